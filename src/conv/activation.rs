@@ -1,0 +1,140 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// The function applied to each sum. As text: `relu`, `leaky_relu:0.2`, `clip:0,1`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(try_from = "String", into = "String")]
+#[strum(serialize_all = "snake_case")]
+pub enum Activation {
+    #[default]
+    None,
+    Relu,
+    Relu6,
+    LeakyRelu { slope: f32 },
+    Clip { low: f32, high: f32 },
+    Sigmoid,
+    Mish,
+    HardSwish { a: f32, b: f32 },
+    Silu,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ActivationError {
+    #[error(
+        "expected none, relu, relu6, leaky_relu[:SLOPE], clip:LO,HI, sigmoid, mish, \
+         hard_swish[:A,B] or silu, not '{0}'"
+    )]
+    Unknown(String),
+    #[error("clip's LO must not be above its HI")]
+    ClipOrder,
+}
+
+impl Activation {
+    /// One of each kind, with its usual parameters.
+    pub const ALL: [Self; 9] = [
+        Self::None,
+        Self::Relu,
+        Self::Relu6,
+        Self::LeakyRelu { slope: 0.1 },
+        Self::Clip { low: 0.0, high: 1.0 },
+        Self::Sigmoid,
+        Self::Mish,
+        Self::HardSwish { a: 1.0 / 6.0, b: 0.5 },
+        Self::Silu,
+    ];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn parameters(self) -> Vec<f32> {
+        match self {
+            Self::LeakyRelu { slope } => vec![slope],
+            Self::Clip { low: a, high: b } | Self::HardSwish { a, b } => vec![a, b],
+            _ => vec![],
+        }
+    }
+
+    /// NaN stays NaN, as in PyTorch.
+    pub fn apply(self, v: f64) -> f64 {
+        let sigmoid = || 1.0 / (1.0 + (-v).exp());
+        match self {
+            Self::None => v,
+            Self::Relu => v.clamp(0.0, f64::INFINITY),
+            Self::Relu6 => v.clamp(0.0, 6.0),
+            Self::LeakyRelu { slope } if v < 0.0 => f64::from(slope) * v,
+            Self::LeakyRelu { .. } => v,
+            Self::Clip { low, high } => v.clamp(low.min(high).into(), high.into()),
+            Self::Sigmoid => sigmoid(),
+            Self::Mish => v * v.exp().ln_1p().tanh(),
+            Self::HardSwish { a, b } => v * (f64::from(a) * v + f64::from(b)).clamp(0.0, 1.0),
+            Self::Silu => v * sigmoid(),
+        }
+    }
+}
+
+impl FromStr for Activation {
+    type Err = ActivationError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let unknown = || ActivationError::Unknown(text.to_owned());
+        let (name, list) = text.split_once(':').map_or((text, None), |(n, list)| (n, Some(list)));
+        let number = |text: &str| text.trim().parse::<f32>().ok().filter(|v| !v.is_nan());
+        let numbers: Option<Vec<f32>> = list.iter().flat_map(|l| l.split(',')).map(number).collect();
+        let usual = Self::ALL.into_iter().find(|a| a.name() == name.trim()).ok_or_else(unknown)?;
+        match (usual, &numbers.ok_or_else(unknown)?[..]) {
+            (Self::Clip { .. }, &[low, high]) if low > high => Err(ActivationError::ClipOrder),
+            (Self::Clip { .. }, &[low, high]) => Ok(Self::Clip { low, high }),
+            (Self::Clip { .. }, _) => Err(unknown()),
+            (_, numbers) if numbers.iter().any(|v| v.is_infinite()) => Err(unknown()),
+            (Self::LeakyRelu { .. }, &[slope]) => Ok(Self::LeakyRelu { slope }),
+            (Self::HardSwish { .. }, &[a, b]) => Ok(Self::HardSwish { a, b }),
+            (usual, []) => Ok(usual),
+            _ => Err(unknown()),
+        }
+    }
+}
+
+impl fmt::Display for Activation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())?;
+        let mut parameters = [':', ','].into_iter().zip(self.parameters());
+        parameters.try_for_each(|(separator, value)| write!(f, "{separator}{value}"))
+    }
+}
+
+impl TryFrom<String> for Activation {
+    type Error = ActivationError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Activation> for String {
+    fn from(activation: Activation) -> Self {
+        activation.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_round_trips() {
+        for activation in Activation::ALL {
+            assert_eq!(activation.to_string().parse(), Ok(activation));
+        }
+        assert_eq!("leaky_relu".parse(), Ok(Activation::LeakyRelu { slope: 0.1 }));
+    }
+
+    #[test]
+    fn bad_text_is_refused() {
+        for text in ["", "gelu", "clip", "clip:1", "clip:2,1", "relu:1", "leaky_relu:nan"] {
+            assert!(text.parse::<Activation>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,58 @@
+use std::sync::Arc;
+
+use super::{Shape, Tensor};
+
+/// What a source hands to the engine. Clones are cheap.
+#[derive(Clone, Debug)]
+pub enum Frame {
+    Values(Arc<Tensor>),
+    /// Live frames stay bytes until they are on the GPU: a quarter of the upload.
+    Rgb8(Arc<Rgb8>),
+}
+
+/// Interleaved 8-bit RGB with no row padding, standing for values of byte / 255.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rgb8 {
+    pub width: usize,
+    pub height: usize,
+    pub bytes: Vec<u8>,
+}
+
+impl Frame {
+    pub fn shape(&self) -> Shape {
+        match self {
+            Self::Values(tensor) => tensor.shape(),
+            Self::Rgb8(picture) => Shape::new(1, 3, picture.height, picture.width),
+        }
+    }
+
+    pub fn to_tensor(&self) -> Arc<Tensor> {
+        match self {
+            Self::Values(tensor) => tensor.clone(),
+            Self::Rgb8(picture) => Arc::new(Tensor::from_fn(self.shape(), |at| {
+                f32::from(picture.bytes[(at.y * picture.width + at.x) * 3 + at.c]) / 255.0
+            })),
+        }
+    }
+
+    /// Whether both are clones of one frame. Never looks at the values.
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Values(a), Self::Values(b)) => Arc::ptr_eq(a, b),
+            (Self::Rgb8(a), Self::Rgb8(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+}
+
+impl From<Tensor> for Frame {
+    fn from(tensor: Tensor) -> Self {
+        Self::Values(Arc::new(tensor))
+    }
+}
+
+impl From<Rgb8> for Frame {
+    fn from(picture: Rgb8) -> Self {
+        Self::Rgb8(Arc::new(picture))
+    }
+}

@@ -1,0 +1,1 @@
+//! All integration tests, as one program: it links once and shares one GPU device.
