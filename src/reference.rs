@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::conv::{Conv, Direction, Geometry, PadMode, Sweep};
+use crate::op::{Op, Pool};
 use crate::tensor::{Index, Shape, Tensor};
 
 /// The right answer for one output element.
@@ -60,6 +61,43 @@ pub fn patch_at(geometry: &Geometry, at: Index, mut input: impl FnMut(Index) -> 
     Exact::copied(value.unwrap_or(0.0).into())
 }
 
+fn pool_at(
+    pool: Pool,
+    geometry: &Geometry,
+    at: Index,
+    mut input: impl FnMut(Index) -> f32,
+) -> Exact {
+    let (height, width) = (geometry.y().size, geometry.x().size);
+    let pixels = (0..height * width).filter_map(|k| pixel(geometry, at, k / width, k % width));
+    let values = pixels.map(|(y, x)| f64::from(input(Index { y, x, ..at })));
+    match pool {
+        Pool::Max => {
+            let larger =
+                |best: f64, value: f64| if value > best || value.is_nan() { value } else { best };
+            Exact::copied(values.fold(f64::NEG_INFINITY, larger))
+        }
+        Pool::Average => {
+            let shares = values.map(|value| value / (height * width) as f64);
+            let (value, magnitude) =
+                shares.fold((0.0, 0.0), |(v, m), share| (v + share, m + share.abs()));
+            Exact { value, magnitude }
+        }
+    }
+}
+
+/// One output of any operation, reading only the inputs that it needs.
+pub fn op_at(op: &Op, at: Index, input: impl FnMut(Index) -> f32) -> Exact {
+    match op {
+        Op::Conv(conv) => conv_at(conv, at, input),
+        Op::Patches(geometry) => patch_at(geometry, at, input),
+        Op::Pool(pool, geometry) => pool_at(*pool, geometry, at, input),
+    }
+}
+
+pub fn op(op: &Op, input: &Tensor) -> Tensor {
+    whole(op.output(), |at| op_at(op, at, |i| input[i]))
+}
+
 pub fn conv(conv: &Conv, input: &Tensor) -> Tensor {
     whole(conv.output(), |at| conv_at(conv, at, |i| input[i]))
 }
@@ -78,7 +116,8 @@ pub fn whole(shape: Shape, exact_at: impl Fn(Index) -> Exact + Sync) -> Tensor {
 fn pixel(geometry: &Geometry, at: Index, ky: usize, kx: usize) -> Option<(usize, usize)> {
     let along = |sweep: Sweep, out: usize, k: usize, len: usize| {
         let [out, k, len] = [out, k, len].map(|v| v as i64);
-        let [stride, dilation, pad] = [sweep.stride, sweep.dilation, sweep.pad[0]].map(|v| v as i64);
+        let [stride, dilation, pad] =
+            [sweep.stride, sweep.dilation, sweep.pad[0]].map(|v| v as i64);
         let i = match geometry.direction() {
             Direction::Forward => out * stride + k * dilation - pad,
             Direction::Transposed if (out + pad - k * dilation) % stride != 0 => return None,

@@ -12,11 +12,19 @@ pub enum Activation {
     None,
     Relu,
     Relu6,
-    LeakyRelu { slope: f32 },
-    Clip { low: f32, high: f32 },
+    LeakyRelu {
+        slope: f32,
+    },
+    Clip {
+        low: f32,
+        high: f32,
+    },
     Sigmoid,
     Mish,
-    HardSwish { a: f32, b: f32 },
+    HardSwish {
+        a: f32,
+        b: f32,
+    },
     Silu,
 }
 
@@ -82,7 +90,8 @@ impl FromStr for Activation {
         let unknown = || ActivationError::Unknown(text.to_owned());
         let (name, list) = text.split_once(':').map_or((text, None), |(n, list)| (n, Some(list)));
         let number = |text: &str| text.trim().parse::<f32>().ok().filter(|v| !v.is_nan());
-        let numbers: Option<Vec<f32>> = list.iter().flat_map(|l| l.split(',')).map(number).collect();
+        let numbers: Option<Vec<f32>> =
+            list.iter().flat_map(|l| l.split(',')).map(number).collect();
         let usual = Self::ALL.into_iter().find(|a| a.name() == name.trim()).ok_or_else(unknown)?;
         match (usual, &numbers.ok_or_else(unknown)?[..]) {
             (Self::Clip { .. }, &[low, high]) if low > high => Err(ActivationError::ClipOrder),

@@ -44,7 +44,8 @@ impl Geometry {
             let padded = len + sweep.pad[0] + sweep.pad[1];
             sweep.outputs(len).ok_or(ConvError::FilterTooLarge { axis, span: sweep.span(), padded })
         };
-        let (out_height, out_width) = (outputs("rows", y, input.h)?, outputs("columns", x, input.w)?);
+        let (out_height, out_width) =
+            (outputs("rows", y, input.h)?, outputs("columns", x, input.w)?);
         Ok(Self { input, y, x, pad_mode, direction: Direction::Forward, out_height, out_width })
     }
 
@@ -138,7 +139,8 @@ impl Geometry {
         let real = under.start.max(0)..under.end.min(self.input.h as isize);
         // Zero padding stays padding, which pooling tells from a zero. The other modes read
         // rows from far away, so the band brings those along as input.
-        let taken = if self.pad_mode == PadMode::Zeros && !real.is_empty() { real } else { under.clone() };
+        let taken =
+            if self.pad_mode == PadMode::Zeros && !real.is_empty() { real } else { under.clone() };
         let pad = match self.direction {
             Direction::Forward => [taken.start - under.start, under.end - taken.end],
             Direction::Transposed => {

@@ -193,7 +193,11 @@ mod tests {
                 ("nchw-cstep", (n * channels + c) * 24 + y * w + x),
             ];
             for (name, address) in expected {
-                assert_eq!(Layout::known(name).bind(shape, 4).unwrap().address(at), address, "{name}");
+                assert_eq!(
+                    Layout::known(name).bind(shape, 4).unwrap().address(at),
+                    address,
+                    "{name}"
+                );
             }
         }
     }
@@ -204,8 +208,14 @@ mod tests {
         let texts = NAMED.map(|(name, _)| name).into_iter().chain(["x/2, c@32, n, y, x%2"]);
         for text in texts.cycle().take(220) {
             let taps = rng.usize(1..5);
-            let shape = Shape::new(rng.usize(1..3), rng.usize(1..7) * taps, rng.usize(1..5), rng.usize(1..6));
-            let memory = Layout::known(text).bind_patches(shape, taps, rng.usize(1..3) * 2).unwrap();
+            let shape = Shape::new(
+                rng.usize(1..3),
+                rng.usize(1..7) * taps,
+                rng.usize(1..5),
+                rng.usize(1..6),
+            );
+            let memory =
+                Layout::known(text).bind_patches(shape, taps, rng.usize(1..3) * 2).unwrap();
             let tensor = Tensor::random(shape, 2);
             let packed = memory.pack(&tensor);
             assert_eq!(memory.unpack(&packed), tensor);
@@ -221,7 +231,8 @@ mod tests {
 
     #[test]
     fn digits_that_lose_or_repeat_elements_are_refused() {
-        for text in ["n, c/4, y, x", "n, c, c, y, x", "c/8, c%4", "p, x, c", "n, q", "c/0, c%0", ""] {
+        for text in ["n, c/4, y, x", "n, c, c, y, x", "c/8, c%4", "p, x, c", "n, q", "c/0, c%0", ""]
+        {
             assert!(text.parse::<Layout>().is_err(), "{text}");
         }
         assert!(Layout::known("c, y, x").bind(Shape::new(2, 1, 1, 1), 4).is_err());

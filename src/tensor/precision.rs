@@ -29,6 +29,14 @@ impl Precision {
         }
     }
 
+    /// Below this magnitude, values or their factors underflow and errors are absolute.
+    pub fn smallest_accurate(self) -> f64 {
+        match self {
+            Self::F32 => 1e-30,
+            Self::F16 => 1e-3,
+        }
+    }
+
     /// The nearest value that this precision can store.
     pub fn round(self, value: f32) -> f32 {
         match self {

@@ -1,0 +1,44 @@
+// NaN stays NaN, as in PyTorch, although min and max may drop it.
+fn activate(v: vec4f) -> vec4f {
+    let a = layer.activation_params.x;
+    let b = layer.activation_params.y;
+    switch layer.activation {
+        case 1u: { // ReLU: as integers, the negative floats but NaN are those up to -infinity
+            return select(v, vec4f(0.0), bitcast<vec4i>(v) <= vec4i(-0x800000));
+        }
+        case 2u: { // leaky ReLU
+            return select(v, a * v, v < vec4f(0.0));
+        }
+        case 3u: { // clip, and ReLU6
+            return select(min(max(v, vec4f(a)), vec4f(b)), v, is_nan(v));
+        }
+        case 4u: { // sigmoid
+            return 1.0 / (1.0 + exp(-v));
+        }
+        case 5u: { // mish: v * tanh(ln(1 + e^v)), in a form that cannot overflow
+            let e = exp(min(v, vec4f(20.0)));
+            let n = e * (e + 2.0);
+            return v * (n / (n + 2.0));
+        }
+        case 6u: { // hard swish
+            return v * clamp(a * v + b, vec4f(0.0), vec4f(1.0));
+        }
+        case 7u: { // SiLU
+            return v / (1.0 + exp(-v));
+        }
+        default: {
+            return v;
+        }
+    }
+}
+
+// The first dispatch of a sum adds the bias, later ones add what is already there, and only the
+// last one activates.
+fn finish(part: vec4f, bias: Quad, so_far: Quad) -> Quad {
+    let sum = part + vec4f(select(so_far, bias, layer.first_channel == 0u));
+    if layer.end_channel < layer.channels {
+        return Quad(sum);
+    }
+    return Quad(activate(sum));
+}
+

@@ -1,0 +1,19 @@
+// The tuned kernels read and write nc4hw4, with zero in the spare lanes.
+@group(0) @binding(1) var<storage> input: array<Quad>;
+
+// One pixel of input plane n * quads + c/4. A row or column of -1 reads as zero.
+fn input_at(plane: u32, y: i32, x: i32) -> vec4f {
+    let inside = (y | x) >= 0;
+    let pixel = select(0u, u32(y) * layer.width + u32(x), inside);
+    return select(vec4f(0.0), vec4f(input[plane * (layer.height * layer.width) + pixel]), inside);
+}
+
+fn output_address(n: u32, quad: u32, oy: u32, ox: u32) -> u32 {
+    return ((n * quads(layer.out_channels) + quad) * layer.out_height + oy) * layer.out_width + ox;
+}
+
+fn without_spare_lanes(quad: u32, value: vec4f) -> Quad {
+    let real = real_lanes(quad, layer.out_channels);
+    return Quad(select(vec4f(0.0), value, real | vec4(layer.out_channels % 4u == 0u)));
+}
+

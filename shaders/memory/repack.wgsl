@@ -1,0 +1,57 @@
+// Moves a tensor between nc4hw4 and any other layout. One invocation takes one quad of nc4hw4.
+{% include "include/precision.wgsl" %}
+struct Repack {
+    shape: vec4u, // n, c, h, w
+    taps: u32,
+    place_count: u32,
+    places: array<vec4u, {{ max_places }}>, // axis, divisor, extent, stride
+}
+
+@group(0) @binding(0) var<uniform> repack: Repack;
+{% if into_quads %}
+@group(0) @binding(1) var<storage, read_write> packed: array<Quad>;
+@group(0) @binding(2) var<storage> other: array<Real>;
+{% else %}
+@group(0) @binding(1) var<storage> packed: array<Quad>;
+@group(0) @binding(2) var<storage, read_write> other: array<Real>;
+{% endif %}
+
+// The addresses of four channels of one pixel.
+fn addresses(n: u32, c: vec4u, y: u32, x: u32) -> vec4u {
+    let pixel = (n * repack.shape.z + y) * repack.shape.w + x;
+    var sum = vec4u(0u);
+    for (var i = 0u; i < repack.place_count; i++) {
+        let place = repack.places[i];
+        if place.x == 1u || place.x == 5u {
+            let value = select(c / repack.taps, c % repack.taps, place.x == 5u);
+            sum += value / place.y % place.z * place.w;
+        } else {
+            let value = select(select(n, y, place.x == 2u), select(x, pixel, place.x == 4u), place.x > 2u);
+            sum += vec4u(value / place.y % place.z * place.w);
+        }
+    }
+    return sum;
+}
+
+@compute @workgroup_size(128)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let area = repack.shape.z * repack.shape.w;
+    if id.x >= area {
+        return;
+    }
+    let at = (id.z * quads(repack.shape.y) + id.y) * area + id.x;
+    let real = real_lanes(id.y, repack.shape.y);
+    let lanes = addresses(id.z, vec4u(0u, 1u, 2u, 3u) + 4u * id.y, id.x / repack.shape.w, id.x % repack.shape.w);
+{% if into_quads %}
+    var quad: Quad;
+    {% for lane in "xyzw" %}
+    if real.{{ lane }} { quad.{{ lane }} = other[lanes.{{ lane }}]; }
+    {% endfor %}
+    packed[at] = quad;
+{% else %}
+    let quad = packed[at];
+    {% for lane in "xyzw" %}
+    if real.{{ lane }} { other[lanes.{{ lane }}] = quad.{{ lane }}; }
+    {% endfor %}
+{% endif %}
+}

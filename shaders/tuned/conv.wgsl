@@ -1,0 +1,147 @@
+// The tuned convolution. One invocation keeps a tile of sums in registers: {{ rows }} pixel(s) down
+// one column by {{ quads }} output quad(s). Neighbouring invocations take neighbouring columns, so
+// their loads and stores are contiguous; and a pixel, once loaded, serves every row of the filter.
+{% include "include/layer.wgsl" %}
+{% include "include/activation.wgsl" %}
+{% include "include/packed.wgsl" %}
+@group(0) @binding(2) var<storage> weights: array<Quad>;
+@group(0) @binding(3) var<storage> bias: array<Quad>;
+{% if split %}
+@group(0) @binding(4) var<storage, read_write> partial_sums: array<vec4f>;
+{% else %}
+@group(0) @binding(4) var<storage, read_write> output: array<Quad>;
+{% endif %}
+
+const ROWS = {{ rows }}u;
+const QUADS = {{ quads }}u;
+// Tile rows lie this far apart, so that a dilated filter reuses pixels too.
+const SPACING = {{ spacing }}u;
+// The sum runs over slices of the input. Dense filters take a quad at a time, with a quad of
+// weights for each of its lanes. Other filters take one channel for each output lane.
+const TAP_WEIGHTS = {{ 4 if mixing == "dense" else 1 }}u;
+{% if staged %}
+
+const STAGED_SLICES = {{ staged }}u;
+const STAGED_RUN = STAGED_SLICES * layer.size.x * layer.size.y * TAP_WEIGHTS;
+var<workgroup> staged: array<vec4f, STAGED_RUN * QUADS * {{ workgroup[1] }}u>;
+{% endif %}
+
+// What the tile that starts at output quad `quad` reads of one slice, at one pixel.
+fn slice_at(n: u32, quad: u32, slice: u32, y: i32, x: i32) -> vec4f {
+    let planes = n * quads(layer.channels);
+    let inputs = layer.channels / layer.groups;
+    let outputs = layer.out_channels / layer.groups;
+{% if mixing == "dense" %}
+    let group = select(0u, min(4u * quad / outputs, layer.groups - 1u), layer.groups > 1u);
+    return input_at(planes + group * inputs / 4u + slice, y, x);
+{% elif mixing == "depthwise" %}
+    return input_at(planes + quad, y, x);
+{% else %}
+    let o = min(vec4u(0u, 1u, 2u, 3u) + 4u * quad, vec4u(layer.out_channels - 1u));
+    let c = o / outputs * inputs + slice;
+    return vec4f(
+    {% for lane in range(4) %}
+        input_at(planes + c[{{ lane }}] / 4u, y, x)[c[{{ lane }}] % 4u],
+    {% endfor %}
+    );
+{% endif %}
+}
+
+fn store(part: u32, n: u32, quad: u32, oy: u32, ox: u32, sum: vec4f) {
+    if n < layer.images && oy < layer.out_height && quad < quads(layer.out_channels) {
+{% if split %}
+        partial_sums[output_address(part * layer.images + n, quad, oy, ox)] = sum;
+{% else %}
+        output[output_address(n, quad, oy, ox)] = without_spare_lanes(quad, activate(sum));
+{% endif %}
+    }
+}
+
+// Channel tiles come first in the dispatch, so that those sharing an input run together.
+@compute @workgroup_size({{ workgroup[0] }}, {{ workgroup[1] }}, 1)
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_id) local: vec3u,
+) {
+    let column = group.y * {{ workgroup[0] }}u + local.x;
+    let strips = (layer.out_height + ROWS * SPACING - 1u) / (ROWS * SPACING) * SPACING;
+    let strip = column / layer.out_width % strips;
+    let ox = column % layer.out_width;
+    let oy = strip / SPACING * ROWS * SPACING + strip % SPACING;
+    let n = column / layer.out_width / strips;
+    let quad = (group.x * {{ workgroup[1] }}u + {{ "local.y" if workgroup[1] > 1 else "0u" }}) * QUADS;
+
+    // A tile past the edge repeats the last image or quad, and stores nothing.
+    let read_n = min(n, layer.images - 1u);
+    let last_quad = quads(layer.out_channels) - 1u;
+    let read_quad = min(quad, last_quad);
+
+    let slices = (layer.channels / layer.groups + TAP_WEIGHTS - 1u) / TAP_WEIGHTS;
+    let slice_weights = layer.size.x * layer.size.y * TAP_WEIGHTS;
+{% if split %}
+    let share = (slices + groups.z - 1u) / groups.z;
+    let first = group.z * share;
+    let end = min(first + share, slices);
+{% else %}
+    let first = 0u;
+    let end = slices;
+{% endif %}
+
+{% for q in range(quads) %}
+    let filter{{ q }} = min(quad + {{ q }}u, last_quad);
+    let bias{{ q }} = {{ "vec4f(0.0)" if split else "vec4f(bias[filter" ~ q ~ "])" }};
+    {% for row in range(rows) %}
+    var sum{{ row }}_{{ q }} = bias{{ q }};
+    {% endfor %}
+{% endfor %}
+
+    for (var slice = first; slice < end; slice++) {
+{% if staged %}
+        let staged_slice = (slice - first) % STAGED_SLICES;
+        if staged_slice == 0u {
+            workgroupBarrier();
+            let invocation = local.y * {{ workgroup[0] }}u + local.x;
+            for (var i = invocation; i < STAGED_RUN * QUADS * {{ workgroup[1] }}u; i += {{ workgroup[0] * workgroup[1] }}u) {
+                let owner = min(group.x * {{ workgroup[1] }}u * QUADS + i / STAGED_RUN, last_quad);
+                let offset = min(slice * slice_weights + i % STAGED_RUN, slices * slice_weights - 1u);
+                staged[i] = vec4f(weights[owner * slices * slice_weights + offset]);
+            }
+            workgroupBarrier();
+        }
+{% endif %}
+        for (var kx = 0u; kx < layer.size.x; kx++) {
+            let x = tap_x(ox, kx);
+            for (var ky = 0u; ky < layer.size.y; ky += {{ reads | length }}u) {
+                let tap = (kx * layer.size.y + ky) * TAP_WEIGHTS;
+{% for load in loads %}
+                let pixel{{ loop.index0 }} = slice_at(read_n, read_quad, slice, tap_y(oy + {{ load.row }}u * SPACING, ky + {{ load.ky }}u), x);
+{% endfor %}
+{% for pixels in reads %}
+  {% set step = loop.index0 %}
+  {% for lane in range(lanes) %}
+    {% for q in range(quads) %}
+                {
+      {% set offset = "tap + " ~ step ~ "u * TAP_WEIGHTS + " ~ lane ~ "u" %}
+      {% if staged %}
+                    let w = staged[(quad % ({{ workgroup[1] }}u * QUADS) + {{ q }}u) * STAGED_RUN + staged_slice * slice_weights + {{ offset }}];
+      {% else %}
+                    let w = vec4f(weights[(filter{{ q }} * slices + slice) * slice_weights + {{ offset }}]);
+      {% endif %}
+      {% for pixel in pixels %}
+                    sum{{ loop.index0 }}_{{ q }} = fma(pixel{{ pixel }}{{ "." ~ "xyzw"[lane] * 4 if mixing == "dense" }}, w, sum{{ loop.index0 }}_{{ q }});
+      {% endfor %}
+                }
+    {% endfor %}
+  {% endfor %}
+{% endfor %}
+            }
+        }
+    }
+
+{% for q in range(quads) %}
+    {% for row in range(rows) %}
+    store(group.z, n, quad + {{ q }}u, oy + {{ row }}u * SPACING, ox, sum{{ row }}_{{ q }});
+    {% endfor %}
+{% endfor %}
+}

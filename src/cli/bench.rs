@@ -1,0 +1,107 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::choices;
+use crate::bench::{BenchError, Measurement, Trial, WORKLOADS, Workload};
+use crate::engine::{Engine, EngineError, Pace};
+use crate::gpu::Gpu;
+use crate::kernel::{Kernel, Tile};
+use crate::tensor::Precision;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A JSON list of layers [default: twelve typical ones]
+    #[arg(long, value_name = "FILE")]
+    workloads: Option<PathBuf>,
+    /// The kernel to time; repeat the flag for several
+    #[arg(long, default_value = "auto")]
+    kernel: Vec<Kernel>,
+    #[arg(long, default_value_t, value_parser = choices::<Precision>())]
+    precision: Precision,
+    /// For tuning: time `auto` with this tile, in place of its own choice; repeat the flag for several
+    #[arg(long, value_name = "ROWS,QUADS,X,Y,STAGED,PARTS", hide_short_help = true)]
+    tile: Vec<Tile>,
+    /// Print one JSON object for each line
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let workloads: Vec<Workload> = match &args.workloads {
+        Some(path) => {
+            read_workloads(path).with_context(|| format!("--workloads {}", path.display()))?
+        }
+        None => serde_json::from_str(WORKLOADS)?,
+    };
+    let gpu = Gpu::open()?;
+    eprintln!("timing on {}", gpu.info.name);
+    let tiles: Vec<_> = if args.tile.is_empty() {
+        vec![None]
+    } else {
+        args.tile.iter().copied().map(Some).collect()
+    };
+
+    let mut all_right = true;
+    for workload in &workloads {
+        let trial =
+            workload.trial().with_context(|| format!("the workload '{}'", workload.name))?;
+        let mut engine = Engine::new(gpu.clone(), Pace::Once);
+        for (kernel, &tile) in
+            args.kernel.iter().flat_map(|kernel| tiles.iter().map(move |tile| (kernel, tile)))
+        {
+            engine.target.tile = tile;
+            let label = tile.map_or(kernel.to_string(), |tile| format!("{kernel}:{tile}"));
+            match trial.measure(&mut engine, kernel, args.precision) {
+                Ok(measurement) => {
+                    all_right &= measurement.check.passed;
+                    println!("{}", args.measured(&workload.name, &label, &trial, measurement));
+                }
+                Err(BenchError::Engine(EngineError::Plan(why))) => {
+                    println!("{}", args.skipped(&workload.name, &label, &why.to_string()));
+                }
+                Err(error) => {
+                    return Err(error).context(format!("the workload '{}'", workload.name));
+                }
+            }
+        }
+    }
+    Ok(super::verdict(all_right))
+}
+
+fn read_workloads(path: &PathBuf) -> Result<Vec<Workload>> {
+    Ok(serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?)
+}
+
+impl Args {
+    fn measured(
+        &self,
+        name: &str,
+        kernel: &str,
+        trial: &Trial,
+        Measurement { median, check }: Measurement,
+    ) -> String {
+        let (precision, us, error) = (self.precision, median.as_nanos() as f64 / 1e3, check.worst);
+        if self.json {
+            return json!({ "name": name, "kernel": kernel, "precision": precision, "us": us, "max_error": error }).to_string();
+        }
+        let tflops = trial.op.conv().map_or(0.0, |conv| 2.0 * conv.macs() as f64 / us / 1e6);
+        let bytes = (trial.op.input().count() + trial.op.output().count() + trial.op.parameters())
+            * precision.bytes();
+        let gb_per_second = bytes as f64 / us / 1e3;
+        let verdict = if check.passed { "" } else { "  WRONG" };
+        format!(
+            "{name:<18} {kernel:<19} {precision} {us:>11.1} µs {tflops:>7.3} TFLOP/s {gb_per_second:>7.1} GB/s  error {error:.1e}{verdict}"
+        )
+    }
+
+    fn skipped(&self, name: &str, kernel: &str, why: &str) -> String {
+        if self.json {
+            json!({ "name": name, "kernel": kernel, "skipped": why }).to_string()
+        } else {
+            format!("{name:<18} {kernel:<19} skipped: {why}")
+        }
+    }
+}

@@ -1,0 +1,60 @@
+use std::sync::Arc;
+
+use crate::gpu::{Buffer, Gpu, GpuError};
+use crate::kernel::Operand;
+use crate::layout::Slot;
+use crate::op::Op;
+use crate::plan::Band;
+use crate::tensor::Shape;
+
+/// A layer's operands, exactly as its kernel read and left them.
+pub struct Memory {
+    /// Of the layer's whole result.
+    pub shape: Shape,
+    pub bands: Vec<MemoryBand>,
+}
+
+pub struct MemoryBand {
+    pub band: Band,
+    /// The band as a layer of its own: what the kernel was really given.
+    pub op: Op,
+    /// In the order of their roles. An image's buffer holds its texels row by row.
+    pub operands: Vec<(Operand, Arc<Buffer>)>,
+}
+
+impl MemoryBand {
+    /// The flat contents of the `i`th operand.
+    pub fn read(&self, gpu: &Gpu, i: usize) -> Result<Vec<f32>, GpuError> {
+        let (operand, buffer) = &self.operands[i];
+        let mut values = super::value::read_buffer(gpu, buffer, operand.precision)?;
+        values.truncate(operand.memory.size());
+        Ok(values)
+    }
+}
+
+impl Memory {
+    /// The kernel's result, flat, with NaN where it wrote nothing. Bands are put where they
+    /// would lie had the device been able to hold them as one.
+    pub fn read_result(&self, gpu: &Gpu) -> Result<Vec<f32>, GpuError> {
+        let last = self.bands[0].operands.len() - 1;
+        if let [only] = &self.bands[..] {
+            return only.read(gpu, last);
+        }
+        let Operand { memory, precision, .. } = &self.bands[0].operands[last].0;
+        let whole = memory.layout().bind_patches(self.shape, memory.taps(), precision.bytes());
+        let whole = whole.expect("the layout held each band");
+        let mut flat = vec![f32::NAN; whole.size()];
+        for part in &self.bands {
+            let memory = &part.operands[last].0.memory;
+            for (address, value) in part.read(gpu, last)?.into_iter().enumerate() {
+                match memory.locate(address) {
+                    Slot::Element(at) | Slot::Spare(at) if at.n < memory.shape().n => {
+                        flat[whole.address(part.band.global(at))] = value;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(flat)
+    }
+}

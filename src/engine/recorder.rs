@@ -1,0 +1,166 @@
+//! Turns plans into batches, and submits one whenever it holds enough work.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::{Constants, EngineError, Memory, MemoryBand, Output, Progress, Value};
+use crate::gpu::{Batch, Gpu, GpuError, Resource};
+use crate::graph::{Node, NodeId};
+use crate::plan::{BandPlan, Local, Slot, Step};
+use crate::tensor::Precision;
+
+pub struct Recorder<'a> {
+    gpu: &'a Gpu,
+    batch: Batch<'a>,
+    /// The node behind each timer of the batch.
+    timed: Vec<NodeId>,
+    times: Vec<(NodeId, Duration)>,
+    repeats: usize,
+    /// Operations: the most for a batch, in this batch, recorded so far, and in the whole job.
+    limit: usize,
+    waiting: usize,
+    recorded: usize,
+    total: usize,
+    progress: Progress<'a>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(
+        gpu: &'a Gpu,
+        limit: usize,
+        repeats: usize,
+        total: usize,
+        progress: Progress<'a>,
+    ) -> Self {
+        let (timed, times) = Default::default();
+        Self {
+            gpu,
+            batch: gpu.batch(),
+            timed,
+            times,
+            repeats,
+            limit,
+            waiting: 0,
+            recorded: 0,
+            total,
+            progress,
+        }
+    }
+
+    pub fn batch(&mut self) -> &mut Batch<'a> {
+        &mut self.batch
+    }
+
+    pub fn layer(
+        &mut self,
+        id: NodeId,
+        node: &Node,
+        input: &Value,
+        bands: &[BandPlan],
+        inspected: bool,
+        constants: &mut Constants,
+    ) -> Result<Output, EngineError> {
+        let (mut results, mut memory) = (Vec::new(), Vec::new());
+        for (i, plan) in bands.iter().enumerate() {
+            // Each band's scratch buffers are free for the next once its batch is submitted.
+            if i > 0 || (self.waiting > 0 && self.waiting + plan.op.operations() > self.limit) {
+                self.flush()?;
+            }
+            let locals: Vec<_> =
+                plan.locals.iter().map(|local| self.allocate(local, constants)).collect();
+            let resource = |slot: &Slot| match *slot {
+                Slot::Input(band) => input.buffer(band).into(),
+                Slot::Local(local) => locals[local].clone(),
+            };
+            self.steps(&plan.before, resource)?;
+            let kernel: Vec<_> = plan.kernel.iter().map(|pass| pass.map(resource)).collect();
+            self.batch.timed(&kernel, self.repeats)?;
+            self.timed.push(id);
+            self.steps(&plan.after, resource)?;
+            self.waiting += plan.op.operations();
+            self.recorded += plan.op.operations();
+
+            let buffer = |slot| resource(slot).buffer().clone();
+            results.push((plan.band.clone(), buffer(&plan.result)));
+            memory.extend(inspected.then(|| {
+                MemoryBand {
+                    band: plan.band.clone(),
+                    op: plan.op.clone(),
+                    operands: plan
+                        .operands
+                        .iter()
+                        .map(|(operand, slot)| (operand.clone(), buffer(slot)))
+                        .collect(),
+                }
+            }));
+        }
+        let value = Value::new(node.op.output(), input.precision(), results);
+        let memory = inspected.then(|| Arc::new(Memory { shape: node.op.output(), bands: memory }));
+        Ok(Output { memory, ..Output::new(value) })
+    }
+
+    /// Runs what has been recorded, then asks whether to go on.
+    pub fn flush(&mut self) -> Result<(), EngineError> {
+        self.run_batch()?;
+        if self.stop_signal()(true) { Err(EngineError::Cancelled) } else { Ok(()) }
+    }
+
+    /// Tells whether the job has been cancelled, asking anew only when its argument is true.
+    pub fn stop_signal(&self) -> impl Fn(bool) -> bool + Sync + use<'a> {
+        let (progress, done) = (self.progress, self.recorded as f32 / self.total.max(1) as f32);
+        let stopped = AtomicBool::new(false);
+        move |ask| {
+            if ask && !progress(done) {
+                stopped.store(true, Ordering::Relaxed);
+            }
+            stopped.load(Ordering::Relaxed)
+        }
+    }
+
+    /// The GPU time of each band that ran.
+    pub fn finish(mut self) -> Result<Vec<(NodeId, Duration)>, GpuError> {
+        self.run_batch().map(|()| self.times)
+    }
+
+    fn run_batch(&mut self) -> Result<(), GpuError> {
+        let finished = std::mem::replace(&mut self.batch, self.gpu.batch()).run()?;
+        let times = finished.times.into_iter().map(|time| time / self.repeats as u32);
+        self.times.extend(self.timed.drain(..).zip(times));
+        self.waiting = 0;
+        Ok(())
+    }
+
+    fn allocate(&self, local: &Local, constants: &mut Constants) -> Resource {
+        match local {
+            Local::Buffer { bytes } => Resource::Buffer(self.gpu.buffer(*bytes)),
+            Local::Constant(tensor, operand) => {
+                Resource::Buffer(constants.get(self.gpu, tensor, operand))
+            }
+            Local::Image { size, precision } => {
+                let format = match precision {
+                    Precision::F32 => wgpu::TextureFormat::Rgba32Float,
+                    Precision::F16 => wgpu::TextureFormat::Rgba16Float,
+                };
+                Resource::Image(self.gpu.image(*size, format))
+            }
+        }
+    }
+
+    fn steps(
+        &mut self,
+        steps: &[Step],
+        resource: impl Fn(&Slot) -> Resource,
+    ) -> Result<(), GpuError> {
+        for step in steps {
+            match step {
+                Step::Clear(slot) => self.batch.clear(resource(slot).buffer()),
+                Step::Copy { from, to, runs } => {
+                    self.batch.copy(resource(from).buffer(), resource(to).buffer(), runs)
+                }
+                Step::Dispatch(pass) => self.batch.dispatch(&pass.map(&resource))?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,223 @@
+//! The one device that computes and draws, and the plumbing that runs passes on it.
+
+mod batch;
+mod pipelines;
+mod pool;
+
+use std::sync::{Arc, Mutex, RwLock, RwLockWriteGuard};
+
+pub use batch::{Batch, Finished, Resource};
+pub use pipelines::Checks;
+use pipelines::Pipelines;
+pub use pool::Buffer;
+use pool::Pool;
+
+use crate::kernel::{Class, Target};
+use crate::shader::{Shader, ShaderError};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum GpuError {
+    #[error(
+        "no GPU was found: install a Vulkan, Metal or Direct3D 12 driver \
+         (on Linux, mesa-vulkan-drivers runs on any CPU)"
+    )]
+    NoAdapter,
+    #[error("the GPU could not be opened: {0}")]
+    Open(String),
+    #[error("the GPU ran out of memory: use a smaller picture, fewer maps or a larger stride")]
+    OutOfMemory,
+    #[error("the GPU failed: {0}")]
+    Failed(String),
+    #[error(transparent)]
+    Shader(#[from] ShaderError),
+}
+
+pub struct Gpu {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub info: wgpu::AdapterInfo,
+    pub target: Target,
+    pipelines: Pipelines,
+    pool: Arc<Pool>,
+    submissions: RwLock<()>,
+    fault: Arc<Mutex<Option<GpuError>>>,
+}
+
+pub fn instance() -> wgpu::Instance {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    wgpu::Instance::new(descriptor.with_env())
+}
+
+/// Every adapter, the preferred one first: the one that `WGPU_ADAPTER_NAME` names, or the fastest kind.
+pub fn adapters(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
+    let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
+    adapters.sort_by_cached_key(preference);
+    adapters
+}
+
+/// Lower is better.
+pub fn preference(adapter: &wgpu::Adapter) -> (bool, Class) {
+    let info = adapter.get_info();
+    let wanted = std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default().to_lowercase();
+    (!info.name.to_lowercase().contains(&wanted), class(&info))
+}
+
+/// Asks for the adapter's real limits, and for the optional features that we can use.
+pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
+    let useful = wgpu::Features::SHADER_F16 | wgpu::Features::TIMESTAMP_QUERY;
+    wgpu::DeviceDescriptor {
+        label: Some("convscope"),
+        required_features: adapter.features() & useful,
+        required_limits: adapter.limits(),
+        ..Default::default()
+    }
+}
+
+fn class(info: &wgpu::AdapterInfo) -> Class {
+    match info.device_type {
+        wgpu::DeviceType::DiscreteGpu => Class::Discrete,
+        wgpu::DeviceType::Cpu => Class::Software,
+        _ => Class::Integrated,
+    }
+}
+
+impl Gpu {
+    /// The preferred adapter, with no window.
+    pub fn open() -> Result<Arc<Self>, GpuError> {
+        Self::open_with(device_descriptor, Checks::Off)
+    }
+
+    pub fn open_with(
+        describe: impl FnOnce(&wgpu::Adapter) -> wgpu::DeviceDescriptor<'static>,
+        checks: Checks,
+    ) -> Result<Arc<Self>, GpuError> {
+        let adapter = adapters(&instance()).into_iter().next().ok_or(GpuError::NoAdapter)?;
+        let opened = pollster::block_on(adapter.request_device(&describe(&adapter)));
+        let (device, queue) = opened.map_err(|error| GpuError::Open(error.to_string()))?;
+        Ok(Self::new(device, queue, checks))
+    }
+
+    /// Shares a device that is already open, such as the window's.
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, checks: Checks) -> Arc<Self> {
+        let fault = Arc::<Mutex<Option<GpuError>>>::default();
+        let unscoped = fault.clone();
+        device.on_uncaptured_error(Arc::new(move |error| {
+            unscoped.lock().unwrap().get_or_insert(error.into());
+        }));
+        let info = device.adapter_info();
+        let f16 = device.features().contains(wgpu::Features::SHADER_F16);
+        Arc::new(Self {
+            target: Target::new(class(&info), f16, &device.limits()),
+            pipelines: Pipelines::new(device.clone(), checks),
+            pool: Arc::new(Pool::new(device.clone())),
+            submissions: RwLock::default(),
+            fault,
+            device,
+            queue,
+            info,
+        })
+    }
+
+    pub fn batch(&self) -> Batch<'_> {
+        Batch::new(self)
+    }
+
+    /// A storage buffer with arbitrary contents, recycled when dropped.
+    pub fn buffer(&self, bytes: usize) -> Arc<Buffer> {
+        self.pool.take(bytes)
+    }
+
+    pub fn buffer_with<T: bytemuck::NoUninit>(&self, contents: &[T]) -> Arc<Buffer> {
+        let bytes: &[u8] = bytemuck::cast_slice(contents);
+        let buffer = self.buffer(bytes.len().next_multiple_of(4));
+        let (words, tail) = bytes.split_at(bytes.len() / 4 * 4);
+        self.queue.write_buffer(buffer.raw(), 0, words);
+        if !tail.is_empty() {
+            let word: [u8; 4] = std::array::from_fn(|i| tail.get(i).copied().unwrap_or(0));
+            self.queue.write_buffer(buffer.raw(), words.len() as u64, &word);
+        }
+        buffer
+    }
+
+    /// An image that shaders can write and read.
+    pub fn image(
+        &self,
+        [width, height]: [usize; 2],
+        format: wgpu::TextureFormat,
+    ) -> wgpu::TextureView {
+        let texture = self.device.create_texture(&wgpu::TextureDescriptor {
+            label: None,
+            size: wgpu::Extent3d {
+                width: width as u32,
+                height: height as u32,
+                depth_or_array_layers: 1,
+            },
+            mip_level_count: 1,
+            sample_count: 1,
+            dimension: wgpu::TextureDimension::D2,
+            format,
+            usage: wgpu::TextureUsages::STORAGE_BINDING | wgpu::TextureUsages::TEXTURE_BINDING,
+            view_formats: &[],
+        });
+        texture.create_view(&Default::default())
+    }
+
+    /// Frees the buffers that have not been reused for a while.
+    pub fn trim(&self) {
+        self.pool.trim();
+    }
+
+    /// Compiles `shader` now, unless it has been.
+    pub fn compile(&self, shader: &Shader) -> Result<(), ShaderError> {
+        self.pipelines.get(shader).map(drop)
+    }
+
+    pub fn is_compiled(&self, shader: &Shader) -> bool {
+        self.pipelines.has(shader)
+    }
+
+    /// Runs `work`, turning the errors that wgpu reports on this thread meanwhile into its result.
+    pub fn scoped<T, E: From<GpuError>>(
+        &self,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        match catch(&self.device, work) {
+            (result, Some(error)) => {
+                drop(result);
+                self.pool.empty();
+                Err(GpuError::from(error).into())
+            }
+            (result, None) => result,
+        }
+    }
+
+    /// The first error since the last call that no [`Self::scoped`] caught.
+    pub fn take_fault(&self) -> Option<GpuError> {
+        self.fault.lock().unwrap().take()
+    }
+
+    /// Holds back every batch. wgpu cannot resize a surface while another thread submits.
+    pub fn pause_submissions(&self) -> RwLockWriteGuard<'_, ()> {
+        self.submissions.write().unwrap()
+    }
+}
+
+/// Running out of memory is reported first: the other errors only follow from it.
+fn catch<T>(device: &wgpu::Device, work: impl FnOnce() -> T) -> (T, Option<wgpu::Error>) {
+    use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+    let scopes = [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
+    let result = work();
+    let errors: Vec<_> =
+        scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+    (result, errors.into_iter().next())
+}
+
+impl From<wgpu::Error> for GpuError {
+    fn from(error: wgpu::Error) -> Self {
+        match error {
+            wgpu::Error::OutOfMemory { .. } => Self::OutOfMemory,
+            error => Self::Failed(error.to_string()),
+        }
+    }
+}

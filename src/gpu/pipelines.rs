@@ -1,0 +1,88 @@
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use crate::shader::{Shader, ShaderError};
+
+const MAX_KEPT: usize = 512;
+
+/// Whether wgpu guards the built-in shaders' indices and loops. That costs them a tenth of their
+/// speed or more, so it is for tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checks {
+    Off,
+    On,
+}
+
+pub struct Pipeline {
+    pub raw: wgpu::ComputePipeline,
+    pub layout: wgpu::BindGroupLayout,
+    pub bindings: Vec<u32>,
+}
+
+type Entry = Arc<OnceLock<Result<Arc<Pipeline>, ShaderError>>>;
+
+/// Compiles each shader once, whichever threads ask for it.
+pub struct Pipelines {
+    device: wgpu::Device,
+    checks: Checks,
+    entries: Mutex<HashMap<Shader, (Entry, Instant)>>,
+}
+
+impl Pipelines {
+    pub fn new(device: wgpu::Device, checks: Checks) -> Self {
+        Self { device, checks, entries: Mutex::default() }
+    }
+
+    pub fn has(&self, shader: &Shader) -> bool {
+        let entries = self.entries.lock().unwrap();
+        entries.get(shader).is_some_and(|(entry, _)| matches!(entry.get(), Some(Ok(_))))
+    }
+
+    pub fn get(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
+        self.entry(shader).get_or_init(|| self.build(shader)).clone()
+    }
+
+    fn entry(&self, shader: &Shader) -> Entry {
+        let mut entries = self.entries.lock().unwrap();
+        let now = Instant::now();
+        let (entry, used) = entries.entry(shader.clone()).or_insert((Entry::default(), now));
+        *used = now;
+        let entry = entry.clone();
+        if entries.len() > MAX_KEPT {
+            let oldest = entries.values().map(|(_, used)| *used).min();
+            entries.retain(|_, (_, used)| Some(*used) != oldest);
+        }
+        entry
+    }
+
+    fn build(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
+        let compiled = shader.compile()?;
+        let label = Some(shader.name());
+        let checks = match self.checks {
+            Checks::On => wgpu::ShaderRuntimeChecks::checked(),
+            Checks::Off => wgpu::ShaderRuntimeChecks::unchecked(),
+        };
+        let (pipeline, error) = super::catch(&self.device, || {
+            let source = wgpu::ShaderSource::Naga(Cow::Owned(compiled.module));
+            let descriptor = wgpu::ShaderModuleDescriptor { label, source };
+            // SAFETY: a `Shader` is one of our templates, which bound every index and loop by
+            // the sizes that the plan allocates for.
+            let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
+            let raw = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label,
+                layout: None,
+                module: &module,
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    zero_initialize_workgroup_memory: self.checks == Checks::On,
+                    ..Default::default()
+                },
+                cache: None,
+            });
+            Pipeline { layout: raw.get_bind_group_layout(0), raw, bindings: compiled.bindings }
+        });
+        error.map_or_else(|| Ok(Arc::new(pipeline)), |error| Err(shader.error(error.to_string())))
+    }
+}

@@ -1,0 +1,56 @@
+use super::Tile;
+
+/// What planning needs to know of a device. It is plain data, so plans are made with no GPU.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub class: Class,
+    pub f16: bool,
+    /// The bytes of one storage buffer.
+    pub max_binding: usize,
+    pub max_image_side: usize,
+    /// Along each axis of a dispatch.
+    pub max_workgroups: usize,
+    pub max_workgroup_bytes: usize,
+    /// Loop iterations for one invocation. lavapipe silently ends loops after about 65,535.
+    pub max_iterations: usize,
+    /// The bytes that all the results of one graph may take.
+    pub memory_budget: usize,
+    /// Used in place of the rule's choice of tile, for tuning.
+    pub tile: Option<Tile>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Class {
+    Discrete,
+    Integrated,
+    /// A driver that runs on the CPU, such as lavapipe.
+    Software,
+}
+
+impl Target {
+    pub fn new(class: Class, f16: bool, limits: &wgpu::Limits) -> Self {
+        let binding = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        Self {
+            class,
+            f16,
+            // Shaders count bytes in 32 bits.
+            max_binding: binding.min(i32::MAX as u64) as usize,
+            max_image_side: limits.max_texture_dimension_2d as usize,
+            max_workgroups: limits.max_compute_workgroups_per_dimension as usize,
+            max_workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
+            max_iterations: 60_000,
+            memory_budget: 12 << 30,
+            tile: None,
+        }
+    }
+
+    /// About as many multiply-adds as the device does in one frame of the window.
+    pub fn operations_per_frame(&self) -> usize {
+        match self.class {
+            Class::Discrete => 40_000_000_000,
+            Class::Integrated => 4_000_000_000,
+            Class::Software => 200_000_000,
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `auto`: the tuned kernels, which read and write nc4hw4 and take every layer.
+
+mod conv;
+mod tile;
+
+use serde_json::{Value, json};
+pub use tile::Tile;
+
+use super::layer_uniform::LayerUniform;
+use super::{Binding, KernelError, Operand, Pass, Program, Role, Target, packed};
+use crate::conv::{Conv, Direction, Geometry, PadMode, Sweep};
+use crate::op::{Op, Pool};
+use crate::shader::Shader;
+use crate::tensor::{Precision, Shape, Tensor};
+
+/// Each tuned shader comes in two forms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// The layer is a uniform, so one pipeline answers at once for any geometry.
+    General,
+    /// The layer is baked into the text: faster, but it must be compiled first.
+    Specialised,
+}
+
+/// Builds the program of one layer.
+struct Builder<'a> {
+    op: &'a Op,
+    precision: Precision,
+    form: Form,
+    program: Program,
+}
+
+pub fn program(
+    op: &Op,
+    precision: Precision,
+    target: &Target,
+    form: Form,
+) -> Result<Program, KernelError> {
+    let operand = |role, shape| {
+        packed(shape, precision).map(|memory| Operand { role, memory, precision, image: None })
+    };
+    let operands = vec![operand(Role::Input, op.input())?, operand(Role::Output, op.output())?];
+    let mut builder =
+        Builder { op, precision, form, program: Program { operands, passes: Vec::new() } };
+    let taps = op.geometry().tap_count();
+    match op {
+        Op::Conv(conv) => builder.conv(conv, target)?,
+        Op::Patches(_) => {
+            let unrolled = (form == Form::Specialised && taps <= 49).then_some(taps);
+            builder.pass_over_quads("tuned/patches.wgsl", json!({ "unrolled": unrolled }));
+        }
+        Op::Pool(kind, _) => builder.pass_over_quads("tuned/pool.wgsl", json!({ "kind": kind })),
+    }
+    Ok(builder.program)
+}
+
+/// The general shaders that editing a layer can reach, to be compiled before they are needed.
+pub fn general_shaders(precision: Precision, target: &Target) -> Vec<Shader> {
+    let (input, sweep) = (Shape::new(1, 4, 1, 1), Sweep::plain(1));
+    let forward = Geometry::new(input, sweep, sweep, PadMode::Zeros).expect("1×1 fits");
+    let transposed = Geometry::transposed(input, sweep, sweep, [0, 0]).expect("1×1 fits");
+    let convs =
+        [(forward, 1), (forward, 4), (forward, 2), (transposed, 1)].map(|(geometry, groups)| {
+            let weights = Tensor::filled(Shape::new(4, 4 / groups, 1, 1), 0.0);
+            Op::Conv(Conv::new(geometry, weights, groups).expect("the weights fit"))
+        });
+    let ops =
+        convs.into_iter().chain([Pool::Max, Pool::Average].map(|pool| Op::Pool(pool, forward)));
+    let programs = ops.filter_map(|op| program(&op, precision, target, Form::General).ok());
+    programs.flat_map(|program| program.passes).map(|pass| pass.shader).collect()
+}
+
+impl Builder<'_> {
+    /// `roles` are bindings 1 to 4; a shader need not declare them all.
+    fn pass(
+        &mut self,
+        template: &str,
+        mut values: Value,
+        roles: [Role; 4],
+        workgroups: [usize; 3],
+    ) {
+        let layer = LayerUniform::new(self.op);
+        values["precision"] = json!(self.precision);
+        values["transposed"] = json!(self.op.geometry().direction() == Direction::Transposed);
+        values["baked"] = json!((self.form == Form::Specialised).then(|| layer.wgsl()));
+        let bindings = [layer.binding()].into_iter().chain(roles.map(Binding::Resource)).collect();
+        self.program.passes.push(Pass {
+            shader: Shader::new(template, values),
+            bindings,
+            workgroups,
+        });
+    }
+
+    /// One invocation for each output pixel and input quad.
+    fn pass_over_quads(&mut self, template: &str, values: Value) {
+        let output = self.op.output();
+        let workgroups = [(output.n * output.area()).div_ceil(128), self.op.input().quads(), 1];
+        self.pass(
+            template,
+            values,
+            [Role::Input, Role::Input, Role::Input, Role::Output],
+            workgroups,
+        );
+    }
+}

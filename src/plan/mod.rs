@@ -1,0 +1,114 @@
+//! Buffers and dispatches for a layer under one device's limits. Plans are plain data.
+
+mod band;
+mod steps;
+
+pub use band::Band;
+pub use steps::{BandPlan, Local, Run, Slot, Step, over_elements};
+
+use crate::graph::{Graph, Node, NodeId};
+use crate::kernel::{Form, KernelError, Target, packed};
+use crate::layout::LayoutError;
+use crate::shader::Shader;
+use crate::tensor::{Precision, Shape};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PlanError {
+    #[error(transparent)]
+    Kernel(#[from] KernelError),
+    #[error(transparent)]
+    Layout(#[from] LayoutError),
+    #[error("this GPU has no f16: use f32")]
+    NoF16,
+    #[error(
+        "the results would take {:.1} GiB, past the limit of {} GiB: \
+         use a smaller picture, fewer maps or a larger stride",
+        *needed as f64 / f64::from(1 << 30), budget >> 30
+    )]
+    Memory { needed: usize, budget: usize },
+    #[error("{what} would be {size}, even for one row of output, and this GPU's limit is {limit}")]
+    Limit { what: String, size: usize, limit: usize },
+}
+
+/// How to plan, besides what.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings<'a> {
+    pub target: &'a Target,
+    pub precision: Precision,
+    pub form: Form,
+    /// The most multiply-adds in one band, and so in one submission.
+    pub max_operations: usize,
+    /// Fill whatever the kernel writes with the "never written" NaN first, even for `auto`.
+    pub poison: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Plan {
+    Gpu(Vec<BandPlan>),
+    /// Read the input back, run the reference, and upload its result.
+    Cpu,
+}
+
+/// Refuses a graph that the device cannot run, before anything is allocated.
+pub fn check(graph: &Graph, target: &Target) -> Result<(), PlanError> {
+    if graph.precision == Precision::F16 && !target.f16 {
+        return Err(PlanError::NoF16);
+    }
+    graph.nodes().try_for_each(|(_, node)| node.kernel.check(&node.op))?;
+    let shapes = (0..=graph.last().0).map(|id| graph.shape(NodeId(id)));
+    let needed =
+        shapes.map(|shape| packed_bytes(shape, graph.precision)).fold(0, usize::saturating_add);
+    if needed > target.memory_budget {
+        return Err(PlanError::Memory { needed, budget: target.memory_budget });
+    }
+    Ok(())
+}
+
+/// The bands in which a tensor from the CPU is stored.
+pub fn storage(
+    shape: Shape,
+    precision: Precision,
+    target: &Target,
+) -> Result<Vec<Band>, PlanError> {
+    band::split(shape, |band, _| {
+        let bytes = packed(band.shape(shape), precision)?.size() * precision.bytes();
+        within("the input's size in bytes", bytes, target.max_binding).map(|()| Some(band))
+    })
+}
+
+/// `input` is how the node's input is stored.
+pub fn layer(node: &Node, input: &[Band], settings: Settings) -> Result<Plan, PlanError> {
+    if node.kernel == crate::kernel::Kernel::Reference {
+        return Ok(Plan::Cpu);
+    }
+    let bands = band::split(node.op.output(), |band, can_shrink| {
+        let (op, input_rows) = node.op.band(band.images.len(), band.rows.clone());
+        if can_shrink && op.operations() > settings.max_operations {
+            return Ok(None);
+        }
+        BandPlan::new(node, band, &op, input_rows, input, settings).map(Some)
+    })?;
+    Ok(Plan::Gpu(bands))
+}
+
+impl Plan {
+    pub fn shaders(&self) -> impl Iterator<Item = &Shader> {
+        let bands = match self {
+            Self::Gpu(bands) => &bands[..],
+            Self::Cpu => &[],
+        };
+        bands.iter().flat_map(BandPlan::passes).map(|pass| &pass.shader)
+    }
+}
+
+fn packed_bytes(shape: Shape, precision: Precision) -> usize {
+    Shape { c: shape.quads() * 4, ..shape }.count().saturating_mul(precision.bytes())
+}
+
+fn within(what: impl ToString, size: usize, limit: usize) -> Result<(), PlanError> {
+    if size <= limit {
+        Ok(())
+    } else {
+        Err(PlanError::Limit { what: what.to_string(), size, limit })
+    }
+}

@@ -1,0 +1,275 @@
+//! One band of one layer: bring its operands into the kernel's layouts, run the kernel, and
+//! bring the result back to nc4hw4. A tuned kernel on an unbanded tensor needs only the middle.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{Band, PlanError, Settings, packed_bytes, within};
+use crate::graph::Node;
+use crate::kernel::{Binding, Kernel, Operand, Pass, Role, Target};
+use crate::op::Op;
+use crate::shader::Shader;
+use crate::tensor::{Precision, Shape, Tensor};
+
+const MAX_PLACES: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct BandPlan {
+    pub band: Band,
+    /// The band as a layer of its own.
+    pub op: Op,
+    pub locals: Vec<Local>,
+    pub before: Vec<Step>,
+    /// The passes that are timed.
+    pub kernel: Vec<Pass<Slot>>,
+    pub after: Vec<Step>,
+    /// The buffer that holds each operand flat, images included, once the band has run.
+    pub operands: Vec<(Operand, Slot)>,
+    /// The band of the layer's result, in nc4hw4.
+    pub result: Slot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// A band of the layer's input.
+    Input(usize),
+    Local(usize),
+}
+
+#[derive(Clone, Debug)]
+pub enum Local {
+    Buffer {
+        bytes: usize,
+    },
+    Image {
+        size: [usize; 2],
+        precision: Precision,
+    },
+    /// Weights or a bias, packed on the CPU.
+    Constant(Arc<Tensor>, Operand),
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Clear(Slot),
+    Copy { from: Slot, to: Slot, runs: Vec<Run> },
+    Dispatch(Pass<Slot>),
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub from: usize,
+    pub to: usize,
+    pub len: usize,
+}
+
+impl BandPlan {
+    pub(super) fn new(
+        node: &Node,
+        band: Band,
+        op: &Op,
+        input_rows: Range<isize>,
+        stored: &[Band],
+        settings: Settings,
+    ) -> Result<Self, PlanError> {
+        let Settings { target, precision, form, .. } = settings;
+        let unbanded = stored.len() == 1 && band == Band::whole(node.op.output());
+        let op = if unbanded { &node.op } else { op };
+        let program = node.kernel.program(op, precision, target, form)?.expect("a GPU kernel");
+        let is_tuned = node.kernel == Kernel::Auto;
+
+        let mut plan = Self {
+            band,
+            op: op.clone(),
+            locals: Vec::new(),
+            before: Vec::new(),
+            kernel: Vec::new(),
+            after: Vec::new(),
+            operands: Vec::new(),
+            result: Slot::Input(0),
+        };
+        let input = if unbanded {
+            Slot::Input(0)
+        } else {
+            plan.gather(&node.op, input_rows, stored, precision)
+        };
+
+        let mut bound = Vec::new();
+        for operand in &program.operands {
+            within(
+                format_args!("the {}'s size in bytes", operand.role),
+                operand.bytes(),
+                target.max_binding,
+            )?;
+            let is_written = operand.role >= Role::Patches;
+            let flat = match (operand.role, op.conv()) {
+                (Role::Input, _) if is_tuned => input,
+                (Role::Weights, Some(conv)) => {
+                    plan.add(Local::Constant(conv.weights().clone(), operand.clone()))
+                }
+                (Role::Bias, Some(conv)) => {
+                    plan.add(Local::Constant(conv.bias().clone(), operand.clone()))
+                }
+                _ => plan.add(Local::Buffer { bytes: operand.bytes() }),
+            };
+            if operand.role == Role::Input && !is_tuned {
+                plan.before.extend([Step::Clear(flat), repack(operand, input, flat, false)?]);
+            }
+            if is_written && (settings.poison || !is_tuned) {
+                let shader = Shader::new("memory/poison.wgsl", json!({}));
+                plan.before.push(Step::Dispatch(over_elements(
+                    shader,
+                    [flat],
+                    operand.bytes() / 4,
+                )));
+            }
+            bound.push((operand.role, plan.as_bound(operand, flat, is_written, target)?));
+            plan.operands.push((operand.clone(), flat));
+        }
+
+        let slot_of =
+            |role: &Role| bound.iter().find(|(other, _)| other == role).expect("an operand").1;
+        plan.kernel = program.passes.iter().map(|pass| pass.map(slot_of)).collect();
+
+        let result = program.result();
+        plan.result =
+            plan.operands.iter().find(|(operand, _)| operand == result).expect("an operand").1;
+        if !is_tuned {
+            let flat = plan.result;
+            plan.result = plan.add(Local::Buffer { bytes: packed_bytes(op.output(), precision) });
+            plan.after.push(repack(result, plan.result, flat, true)?);
+        }
+        plan.check_limits(target).map(|()| plan)
+    }
+
+    pub fn passes(&self) -> impl Iterator<Item = &Pass<Slot>> {
+        let around = self.before.iter().chain(&self.after).filter_map(|step| match step {
+            Step::Dispatch(pass) => Some(pass),
+            Step::Clear(_) | Step::Copy { .. } => None,
+        });
+        around.chain(&self.kernel)
+    }
+
+    fn add(&mut self, local: Local) -> Slot {
+        self.locals.push(local);
+        Slot::Local(self.locals.len() - 1)
+    }
+
+    /// Copies `rows` of the layer's padded input, for this band's images, into one buffer.
+    fn gather(
+        &mut self,
+        layer: &Op,
+        rows: Range<isize>,
+        stored: &[Band],
+        precision: Precision,
+    ) -> Slot {
+        let shape = self.op.input();
+        let to = self.add(Local::Buffer { bytes: packed_bytes(shape, precision) });
+        let sources: Vec<_> =
+            rows.map(|y| layer.geometry().pad_mode().source(y, layer.input().h)).collect();
+        if sources.contains(&None) {
+            self.before.push(Step::Clear(to));
+        }
+        let row_bytes = packed_bytes(Shape::new(1, 4, 1, shape.w), precision);
+        for (i, band) in stored.iter().enumerate() {
+            let held = |(y, source): (usize, &Option<usize>)| {
+                Some((y, source.filter(|s| band.rows.contains(s))?))
+            };
+            let rows: Vec<_> = sources.iter().enumerate().filter_map(held).collect();
+            let mut runs = Vec::new();
+            for n in self.band.images.clone().filter(|n| band.images.contains(n)) {
+                for quad in 0..shape.quads() {
+                    let plane = |images: &Range<usize>| (n - images.start) * shape.quads() + quad;
+                    runs.extend(rows.chunk_by(|a, b| (a.0 + 1, a.1 + 1) == *b).map(|run| Run {
+                        from: (plane(&band.images) * band.rows.len() + run[0].1 - band.rows.start)
+                            * row_bytes,
+                        to: (plane(&self.band.images) * shape.h + run[0].0) * row_bytes,
+                        len: run.len() * row_bytes,
+                    }));
+                }
+            }
+            if !runs.is_empty() {
+                self.before.push(Step::Copy { from: Slot::Input(i), to, runs });
+            }
+        }
+        to
+    }
+
+    /// What the kernel binds for an operand: its flat buffer, or an image copied from it.
+    fn as_bound(
+        &mut self,
+        operand: &Operand,
+        flat: Slot,
+        is_written: bool,
+        target: &Target,
+    ) -> Result<Slot, PlanError> {
+        let Some(size @ [width, height]) = operand.image else { return Ok(flat) };
+        within(
+            format_args!("the height of the {} image", operand.role),
+            height,
+            target.max_image_side,
+        )?;
+        let image = self.add(Local::Image { size, precision: operand.precision });
+        let copy = |into_image: bool| {
+            let values = json!({ "precision": operand.precision, "into_image": into_image });
+            Step::Dispatch(Pass {
+                shader: Shader::new("memory/image.wgsl", values),
+                bindings: [flat, image].map(Binding::Resource).into(),
+                workgroups: [width.div_ceil(16), height.div_ceil(8), 1],
+            })
+        };
+        self.before.push(copy(true));
+        self.after.extend(is_written.then(|| copy(false)));
+        Ok(image)
+    }
+
+    fn check_limits(&self, target: &Target) -> Result<(), PlanError> {
+        for local in &self.locals {
+            if let Local::Buffer { bytes } = local {
+                within("a buffer's size in bytes", *bytes, target.max_binding)?;
+            }
+        }
+        let mut counts = self.passes().flat_map(|pass| pass.workgroups);
+        counts.try_for_each(|count| {
+            within("a dispatch's number of workgroups", count, target.max_workgroups)
+        })
+    }
+}
+
+/// A pass whose invocations stride over `count` elements, however many those are.
+pub fn over_elements<R>(
+    shader: Shader,
+    resources: impl IntoIterator<Item = R>,
+    count: usize,
+) -> Pass<R> {
+    let bindings = resources.into_iter().map(Binding::Resource).collect();
+    Pass { shader, bindings, workgroups: [count.div_ceil(128).min(4096), 1, 1] }
+}
+
+fn repack(
+    operand: &Operand,
+    packed: Slot,
+    other: Slot,
+    into_quads: bool,
+) -> Result<Step, PlanError> {
+    let (memory, shape) = (&operand.memory, operand.memory.shape());
+    within("the number of digits in a layout", memory.places().len(), MAX_PLACES)?;
+    let mut words = vec![shape.into(), [memory.taps(), memory.places().len(), 0, 0]];
+    let places = memory.places().iter();
+    words.extend(places.map(|p| [p.digit.axis as usize, p.digit.divisor, p.extent, p.stride]));
+    words.resize(2 + MAX_PLACES, [0; 4]);
+    let words: Vec<u32> = words.as_flattened().iter().map(|&word| word as u32).collect();
+    let values = json!({ "precision": operand.precision, "into_quads": into_quads, "max_places": MAX_PLACES });
+    Ok(Step::Dispatch(Pass {
+        shader: Shader::new("memory/repack.wgsl", values),
+        bindings: vec![
+            Binding::uniform(&words),
+            Binding::Resource(packed),
+            Binding::Resource(other),
+        ],
+        workgroups: [shape.area().div_ceil(128), shape.quads(), shape.n],
+    }))
+}

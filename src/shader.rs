@@ -1,0 +1,118 @@
+//! The WGSL templates under `shaders/`, rendered and validated without a GPU.
+
+use std::sync::{Arc, LazyLock};
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment};
+
+macro_rules! embed {
+    ($($path:literal),* $(,)?) => {
+        &[$(($path, include_str!(concat!("../shaders/", $path)))),*]
+    };
+}
+
+/// Every template, by its path under `shaders/`.
+pub const TEMPLATES: &[(&str, &str)] = embed![
+    "classic/depthwise.wgsl",
+    "classic/im2col_rows.wgsl",
+    "classic/im2col_tiled.wgsl",
+    "classic/implicit_gemm.wgsl",
+    "classic/implicit_gemm_local.wgsl",
+    "classic/packed_conv.wgsl",
+    "classic/product_rows.wgsl",
+    "classic/product_tiled.wgsl",
+    "include/activation.wgsl",
+    "include/gemm.wgsl",
+    "include/image.wgsl",
+    "include/input_image.wgsl",
+    "include/layer.wgsl",
+    "include/packed.wgsl",
+    "include/precision.wgsl",
+    "include/product.wgsl",
+    "memory/expand_rgb8.wgsl",
+    "memory/image.wgsl",
+    "memory/pick.wgsl",
+    "memory/poison.wgsl",
+    "memory/repack.wgsl",
+    "tuned/add_parts.wgsl",
+    "tuned/conv.wgsl",
+    "tuned/patches.wgsl",
+    "tuned/pool.wgsl",
+    "view/colour.wgsl",
+    "view/histogram.wgsl",
+    "view/shrink.wgsl",
+    "view/summary.wgsl",
+];
+
+static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    let syntax = SyntaxConfig::builder()
+        .trim_blocks(true)
+        .lstrip_blocks(true)
+        .keep_trailing_newline(true)
+        .build();
+    environment.set_syntax(syntax.expect("the default delimiters are valid"));
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_loader(|name| {
+        Ok(TEMPLATES.iter().find(|(path, _)| *path == name).map(|(_, text)| (*text).to_owned()))
+    });
+    environment
+});
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the shader {name} does not compile:\n{report}")]
+pub struct ShaderError {
+    pub name: String,
+    pub report: String,
+}
+
+/// A template and the values that fill it in. Equal shaders share one pipeline.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Shader {
+    template: Arc<str>,
+    values: Arc<serde_json::Value>,
+}
+
+/// A validated shader.
+pub struct Compiled {
+    pub module: naga::Module,
+    /// The bindings that the entry point uses, which are all that its pipeline accepts.
+    pub bindings: Vec<u32>,
+}
+
+impl Shader {
+    pub fn new(template: &str, values: serde_json::Value) -> Self {
+        Self { template: template.into(), values: Arc::new(values) }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.template
+    }
+
+    pub fn wgsl(&self) -> Result<String, ShaderError> {
+        let template = ENVIRONMENT.get_template(&self.template);
+        let text = template.and_then(|template| template.render(Serde(&*self.values)));
+        text.map_err(|error| self.error(format!("{error:#}")))
+    }
+
+    pub fn compile(&self) -> Result<Compiled, ShaderError> {
+        use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+        let wgsl = self.wgsl()?;
+        let module = naga::front::wgsl::parse_str(&wgsl)
+            .map_err(|error| self.error(error.emit_to_string_with_path(&wgsl, self.name())))?;
+        let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+            .validate(&module)
+            .map_err(|error| self.error(error.emit_to_string_with_path(&wgsl, self.name())))?;
+        let globals = module.global_variables.iter();
+        let used = globals.filter(|&(global, _)| !info.get_entry_point(0)[global].is_empty());
+        let bindings =
+            used.filter_map(|(_, global)| Some(global.binding.as_ref()?.binding)).collect();
+        Ok(Compiled { module, bindings })
+    }
+
+    pub fn error(&self, report: String) -> ShaderError {
+        ShaderError { name: self.name().to_owned(), report }
+    }
+}

@@ -1,0 +1,93 @@
+//! A thread that works on the newest request and drops those that it had no time for.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+
+pub struct Worker<Request, Answer> {
+    mailbox: Arc<Mailbox<Request, Answer>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+pub struct Mailbox<Request, Answer> {
+    state: Mutex<State<Request, Answer>>,
+    changed: Condvar,
+}
+
+struct State<Request, Answer> {
+    request: Option<Request>,
+    answer: Option<Answer>,
+    working: bool,
+    closed: bool,
+}
+
+impl<Request: Send + 'static, Answer: Send + 'static> Worker<Request, Answer> {
+    /// `wake` is called after each request, once its answer, if any, can be taken.
+    pub fn spawn(
+        name: &str,
+        wake: impl Fn() + Send + 'static,
+        mut work: impl FnMut(Request, &Mailbox<Request, Answer>) -> Option<Answer> + Send + 'static,
+    ) -> Self {
+        let state = State { request: None, answer: None, working: false, closed: false };
+        let mailbox = Arc::new(Mailbox { state: Mutex::new(state), changed: Condvar::new() });
+        let shared = mailbox.clone();
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
+            while let Some(request) = shared.next_request() {
+                let answer = work(request, &shared);
+                let mut state = shared.lock();
+                state.answer = answer.or(state.answer.take());
+                state.working = false;
+                drop(state);
+                wake();
+            }
+        });
+        Self { mailbox, thread: Some(thread.expect("the system can start a thread")) }
+    }
+
+    pub fn send(&self, request: Request) {
+        self.mailbox.lock().request = Some(request);
+        self.mailbox.changed.notify_one();
+    }
+
+    /// The newest answer not yet taken.
+    pub fn take(&self) -> Option<Answer> {
+        self.mailbox.lock().answer.take()
+    }
+
+    /// Whether a request is waiting or being worked on, or its answer has not been taken.
+    pub fn is_busy(&self) -> bool {
+        let state = self.mailbox.lock();
+        state.working || state.request.is_some() || state.answer.is_some()
+    }
+}
+
+impl<Request, Answer> Mailbox<Request, Answer> {
+    /// Whether to abandon the present work: the worker is closing, or a newer request makes
+    /// it `pointless`.
+    pub fn should_stop(&self, pointless: impl FnOnce(&Request) -> bool) -> bool {
+        let state = self.lock();
+        state.closed || state.request.as_ref().is_some_and(pointless)
+    }
+
+    fn next_request(&self) -> Option<Request> {
+        let waiting = self.changed.wait_while(self.lock(), |s| s.request.is_none() && !s.closed);
+        let mut state = waiting.unwrap_or_else(PoisonError::into_inner);
+        state.working = true;
+        state.request.take().filter(|_| !state.closed)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State<Request, Answer>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Waits for the thread: GPU drivers crash if the process ends while a thread is inside them.
+impl<Request, Answer> Drop for Worker<Request, Answer> {
+    fn drop(&mut self) {
+        self.mailbox.lock().closed = true;
+        self.mailbox.changed.notify_one();
+        if let Some(thread) = self.thread.take() {
+            // A panic there has already been printed.
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! naga validates every variant of every shader. No GPU is needed.
+
+use std::collections::{BTreeSet, HashSet};
+
+use convscope::bench::{WORKLOADS, Workload};
+use convscope::graph::{Node, NodeId};
+use convscope::kernel::{Class, Form, Kernel, Target, general_shaders};
+use convscope::op::{Op, Pool};
+use convscope::plan::{self, Band, Settings};
+use convscope::shader::{Shader, TEMPLATES};
+use convscope::tensor::Precision;
+use fastrand::Rng;
+use serde_json::json;
+use strum::VariantArray;
+
+use crate::fixture::Grouping::{Dense, Depthwise, Grouped};
+use crate::fixture::{random_conv, random_geometry};
+
+fn ops() -> Vec<Op> {
+    let mut rng = Rng::with_seed(1);
+    let workloads: Vec<Workload> = serde_json::from_str(WORKLOADS).unwrap();
+    let mut ops: Vec<_> = workloads.iter().map(|workload| workload.op().unwrap()).collect();
+    for grouping in [Dense, Depthwise, Grouped, Grouped] {
+        ops.extend(
+            [false, true].map(|transposed| Op::Conv(random_conv(&mut rng, grouping, transposed))),
+        );
+    }
+    ops.extend(
+        [Pool::Max, Pool::Average].map(|pool| Op::Pool(pool, random_geometry(&mut rng, 5, false))),
+    );
+    ops
+}
+
+fn planned_shaders(op: &Op, precision: Precision, target: &Target) -> Vec<Shader> {
+    let mut shaders = Vec::new();
+    for kernel in Kernel::built_in().filter(|kernel| kernel.check(op).is_ok()) {
+        let node =
+            Node { name: String::new(), op: op.clone(), kernel, inputs: vec![NodeId::INPUT] };
+        for form in [Form::General, Form::Specialised] {
+            let settings =
+                Settings { target, precision, form, max_operations: usize::MAX, poison: true };
+            shaders.extend(
+                plan::layer(&node, &[Band::whole(op.input())], settings)
+                    .unwrap()
+                    .shaders()
+                    .cloned(),
+            );
+        }
+    }
+    shaders
+}
+
+#[test]
+fn every_shader_variant_is_valid() {
+    let limits = wgpu::Limits {
+        max_storage_buffer_binding_size: 1 << 30,
+        max_buffer_size: 1 << 30,
+        ..Default::default()
+    };
+    let (ops, mut shaders) = (ops(), HashSet::new());
+    for &precision in Precision::VARIANTS {
+        for class in [Class::Discrete, Class::Software] {
+            let target = Target::new(class, true, &limits);
+            shaders.extend(general_shaders(precision, &target));
+            shaders.extend(ops.iter().flat_map(|op| planned_shaders(op, precision, &target)));
+        }
+        // The shaders that show and fetch values take nothing but these.
+        let unplanned = TEMPLATES.iter().filter(|(path, _)| {
+            ["view/", "memory/pick", "memory/expand"].iter().any(|p| path.starts_with(p))
+        });
+        shaders
+            .extend(unplanned.map(|(path, _)| {
+                Shader::new(path, json!({ "precision": precision, "bins": 128 }))
+            }));
+    }
+    for shader in &shaders {
+        shader.compile().unwrap_or_else(|error| panic!("{error}"));
+    }
+    let validated: BTreeSet<_> = shaders.iter().map(Shader::name).collect();
+    let entry_points =
+        TEMPLATES.iter().map(|(path, _)| *path).filter(|path| !path.starts_with("include/"));
+    assert_eq!(validated, entry_points.collect());
+}
