@@ -12,5 +12,6 @@ pub mod op;
 pub mod plan;
 pub mod reference;
 pub mod shader;
+pub mod source;
 pub mod tensor;
 pub mod worker;

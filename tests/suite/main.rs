@@ -4,3 +4,4 @@ mod fixture;
 mod golden;
 mod kernels;
 mod shaders;
+mod sources;

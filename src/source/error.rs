@@ -1,0 +1,97 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::limits::{MAX_PIXELS, MAX_TEXT_BYTES, MAX_VALUES};
+use super::{Axes, MatrixError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: FileError },
+}
+
+/// Why a file was refused. The messages are whole: none has a further `source` to print.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("no such file")]
+    Missing,
+    #[error("{0}")]
+    Io(io::Error),
+    #[error("it is a folder, not a file")]
+    Folder,
+    #[error("the file is empty")]
+    Empty,
+    #[error("the file is truncated: it ends before its data does")]
+    Truncated,
+    #[error("it is not a picture, a NumPy array or a typed matrix")]
+    UnknownFormat,
+    #[error("it is not a NumPy array or a typed matrix")]
+    NotAnArray,
+    #[error("HEIC and AVIF pictures are not supported; save it as JPEG or PNG")]
+    Heif,
+    #[error("cannot be decoded: {0}")]
+    Undecodable(String),
+    #[error("it holds no values")]
+    NoValues,
+    #[error("{height}×{width} is too large: the limit is {MAX_PIXELS} pixels")]
+    TooManyPixels { height: usize, width: usize },
+    #[error("it is too large: the limit is {MAX_VALUES} values")]
+    TooManyValues,
+    #[error("it is too large: the limit for text is {} MiB", MAX_TEXT_BYTES >> 20)]
+    TooMuchText,
+    #[error("there is not enough memory for its {} MiB", bytes >> 20)]
+    OutOfMemory { bytes: usize },
+    #[error("{0} arrays are not supported; save an array of real numbers or booleans")]
+    Dtype(String),
+    #[error("the archive holds no NumPy array; save the tensor with numpy.save")]
+    NoArrays,
+    #[error("it holds the arrays {}; choose one as FILE.npz:NAME", .0.join(", "))]
+    ChooseArray(Vec<String>),
+    #[error("it has {0} axes, and a tensor has at most four: N, C, H and W")]
+    TooManyAxes(usize),
+    #[error("it has {rank} axes, so they cannot be {axes}")]
+    WrongAxes { rank: usize, axes: Axes },
+    #[error("it is text, but not a matrix: {0}")]
+    Matrix(MatrixError),
+}
+
+impl FileError {
+    pub(super) fn of(self, path: &Path) -> SourceError {
+        SourceError::File { path: path.to_owned(), cause: self }
+    }
+}
+
+impl From<io::Error> for FileError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::Missing,
+            io::ErrorKind::UnexpectedEof => Self::Truncated,
+            io::ErrorKind::InvalidData => Self::Undecodable(error.to_string()),
+            _ => Self::Io(error),
+        }
+    }
+}
+
+impl From<image::ImageError> for FileError {
+    fn from(error: image::ImageError) -> Self {
+        match error {
+            image::ImageError::IoError(error) => error.into(),
+            other => Self::Undecodable(other.to_string()),
+        }
+    }
+}
+
+impl From<tiff::TiffError> for FileError {
+    fn from(error: tiff::TiffError) -> Self {
+        match error {
+            tiff::TiffError::IoError(error) => error.into(),
+            other => Self::Undecodable(other.to_string()),
+        }
+    }
+}
+
+impl From<zip::result::ZipError> for FileError {
+    fn from(error: zip::result::ZipError) -> Self {
+        Self::Undecodable(error.to_string())
+    }
+}

@@ -1,0 +1,32 @@
+//! The most that a file may hold. Each is checked before anything of that size is allocated.
+
+use super::FileError;
+
+/// Pixels in a picture or a video frame: 16384 × 16384.
+pub const MAX_PIXELS: usize = 1 << 28;
+/// Values in a tensor: 4 GiB of f32.
+pub const MAX_VALUES: usize = 1 << 30;
+/// Bytes in a typed matrix.
+pub const MAX_TEXT_BYTES: usize = 1 << 28;
+
+pub(super) fn check_pixels(height: usize, width: usize) -> Result<(), FileError> {
+    match height.saturating_mul(width) {
+        0 => Err(FileError::NoValues),
+        1..=MAX_PIXELS => Ok(()),
+        _ => Err(FileError::TooManyPixels { height, width }),
+    }
+}
+
+pub(super) fn count_values(dims: &[usize]) -> Result<usize, FileError> {
+    match dims.iter().copied().fold(1, usize::saturating_mul) {
+        0 => Err(FileError::NoValues),
+        count @ 1..=MAX_VALUES => Ok(count),
+        _ => Err(FileError::TooManyValues),
+    }
+}
+
+/// Zeros that take no memory until written. Running out is an error, not an abort.
+pub(super) fn allocate<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>, FileError> {
+    bytemuck::try_zeroed_vec(count)
+        .map_err(|()| FileError::OutOfMemory { bytes: count.saturating_mul(size_of::<T>()) })
+}

@@ -1,0 +1,81 @@
+//! Bilinear scaling whose filter widens when shrinking, as PyTorch's does with `antialias=True`.
+
+use rayon::prelude::*;
+
+use crate::tensor::{Shape, Tensor};
+
+/// # Panics
+/// If `height` or `width` is zero.
+pub fn resize(tensor: &Tensor, height: usize, width: usize) -> Tensor {
+    let from = tensor.shape();
+    let mut resized = Tensor::filled(Shape { h: height, w: width, ..from }, 0.0);
+    let scaler = Scaler::new([from.h, from.w], [height, width]);
+    let planes = tensor.values().par_chunks(from.area());
+    planes.zip(resized.values_mut().par_chunks_mut(height * width)).for_each(|(from, to)| {
+        scaler.scale::<f32, 1>(from.as_chunks().0, to.as_chunks_mut().0, |value| value);
+    });
+    resized
+}
+
+/// The run of source positions that one new position averages.
+struct Taps {
+    first: usize,
+    weights: Vec<f32>,
+}
+
+impl Taps {
+    fn along(from: usize, to: usize) -> Vec<Self> {
+        let scale = from as f64 / to as f64;
+        let reach = scale.max(1.0);
+        let taps = |position: usize| {
+            let centre = (position as f64 + 0.5) * scale - 0.5;
+            // Only taps with some weight, so that a NaN spreads no further than it must.
+            let first = ((centre - reach).floor() + 1.0) as usize;
+            let end = ((centre + reach).ceil() as usize).min(from);
+            let tent = (first..end).map(|at| 1.0 - (at as f64 - centre).abs() / reach);
+            let total: f64 = tent.clone().sum();
+            Self { first, weights: tent.map(|weight| (weight / total) as f32).collect() }
+        };
+        (0..to).map(taps).collect()
+    }
+}
+
+struct Scaler {
+    from_width: usize,
+    rows: Vec<Taps>,
+    columns: Vec<Taps>,
+}
+
+impl Scaler {
+    fn new(from: [usize; 2], to: [usize; 2]) -> Self {
+        let (rows, columns) = (Taps::along(from[0], to[0]), Taps::along(from[1], to[1]));
+        Self { from_width: from[1], rows, columns }
+    }
+
+    /// Blends whole rows first, which vectorises, and then along the one blended row.
+    fn scale<T: Copy + Into<f32> + Send + Sync, const CHANNELS: usize>(
+        &self,
+        from: &[[T; CHANNELS]],
+        to: &mut [[T; CHANNELS]],
+        store: impl Fn(f32) -> T + Sync,
+    ) {
+        let rows = to.par_chunks_mut(self.columns.len()).zip(&self.rows);
+        rows.for_each_with(vec![[0.0; CHANNELS]; self.from_width], |blend, (row, taps)| {
+            blend.fill([0.0; CHANNELS]);
+            let sources = from[taps.first * self.from_width..].chunks(self.from_width);
+            for (source, weight) in sources.zip(&taps.weights) {
+                for (sum, &value) in blend.as_flattened_mut().iter_mut().zip(source.as_flattened())
+                {
+                    *sum += value.into() * weight;
+                }
+            }
+            for (pixel, taps) in row.iter_mut().zip(&self.columns) {
+                let mut sums = [0.0; CHANNELS];
+                for (source, weight) in blend[taps.first..].iter().zip(&taps.weights) {
+                    sums.iter_mut().zip(source).for_each(|(sum, value)| *sum += value * weight);
+                }
+                *pixel = sums.map(&store);
+            }
+        });
+    }
+}
