@@ -72,7 +72,7 @@ pub fn storage(
 ) -> Result<Vec<Band>, PlanError> {
     band::split(shape, |band, _| {
         let bytes = packed(band.shape(shape), precision)?.size() * precision.bytes();
-        within("the input's size in bytes", bytes, target.max_binding).map(|()| Some(band))
+        within("a tensor's size in bytes", bytes, target.max_binding).map(|()| Some(band))
     })
 }
 

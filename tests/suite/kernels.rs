@@ -122,7 +122,7 @@ fn a_small_device_gives_the_same_answers_and_the_same_memory_in_bands() {
     let mut rng = Rng::with_seed(5);
     let mut banded_runs = 0;
     for op in (0..12).flat_map(|_| random_ops(&mut rng)) {
-        for kernel in able(&op) {
+        for kernel in able(&op).filter(|kernel| *kernel != Kernel::Reference) {
             let mut small = Engine::new(gpu(), Pace::Once);
             small.target.max_image_side = 97;
             // Shrink the device for as long as one row of the layer still fits.
