@@ -8,7 +8,48 @@ use super::{Axes, MatrixError};
 pub enum SourceError {
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: FileError },
+    #[error("camera {index}: {cause}")]
+    Camera { index: usize, cause: CameraError },
+    #[error("cannot list the cameras: {0}")]
+    CameraList(CameraError),
+    #[error("there is no {kind} named \"{name}\"; choose from {}", choices.join(", "))]
+    UnknownName { kind: &'static str, name: String, choices: &'static [&'static str] },
+    #[error("cannot work at {height}×{width}: {cause}")]
+    Size { height: usize, width: usize, cause: FileError },
 }
+
+#[derive(Debug, thiserror::Error)]
+pub enum CameraError {
+    #[error("no camera was found; plug one in, or try the moving test pattern")]
+    NoneFound,
+    #[error("there is no such camera; the last one is number {last}")]
+    NoSuch { last: usize },
+    #[error("permission was denied; {HOW_TO_ALLOW}")]
+    Denied,
+    #[error("it is busy; close the other program that is using it")]
+    Busy,
+    #[error("it was unplugged")]
+    Unplugged,
+    #[error("it sends no pictures")]
+    Silent,
+    #[error("it offers no pixel format that convscope reads")]
+    NoFormat,
+    #[error("it is live, so it works only in the window")]
+    NeedsWindow,
+    #[error("{0}")]
+    Other(String),
+}
+
+const HOW_TO_ALLOW: &str = cfg_select! {
+    target_os = "linux" => "add your user to the \"video\" group and log in again",
+    _ => "allow camera access in the system's privacy settings",
+};
+
+const HOW_TO_GET_FFMPEG: &str = cfg_select! {
+    target_os = "macos" => "brew install ffmpeg",
+    target_os = "windows" => "winget install ffmpeg",
+    _ => "sudo apt install ffmpeg",
+};
 
 /// Why a file was refused. The messages are whole: none has a further `source` to print.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +68,14 @@ pub enum FileError {
     UnknownFormat,
     #[error("it is not a NumPy array or a typed matrix")]
     NotAnArray,
+    #[error("it is not a picture, an array or a video that can be read (ffprobe: {0})")]
+    NotAVideo(String),
+    #[error(
+        "it is not a picture or an array; if it is a video, install ffmpeg ({HOW_TO_GET_FFMPEG})"
+    )]
+    NoFfmpeg,
+    #[error("the folder holds no pictures or arrays")]
+    EmptyFolder,
     #[error("HEIC and AVIF pictures are not supported; save it as JPEG or PNG")]
     Heif,
     #[error("cannot be decoded: {0}")]

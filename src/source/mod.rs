@@ -1,17 +1,28 @@
 //! Where input comes from: files, bundled photos, test patterns, videos and cameras.
 
 mod array;
+mod camera;
+mod clip;
 mod error;
+mod feed;
 mod file;
 pub mod limits;
 mod matrix;
+mod origin;
+mod pattern;
 mod resize;
 mod sample;
+mod size;
 mod strided;
 
 pub use array::{Array, Axes, Reading};
-pub use error::{FileError, SourceError};
+pub use camera::{CameraChoice, CameraInfo, cameras};
+pub use error::{CameraError, FileError, SourceError};
+pub use feed::{Feed, FeedOptions, FeedStatus, Timeline};
 pub use file::{read, read_array, stored_dtype, write_npy};
 pub use matrix::{MatrixError, parse_matrix};
+pub use origin::Source;
+pub use pattern::Pattern;
 pub use resize::resize;
 pub use sample::Sample;
+pub use size::FeedSize;

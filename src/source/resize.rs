@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::{Rgb8, Shape, Tensor};
 
 /// # Panics
 /// If `height` or `width` is zero.
@@ -15,6 +15,14 @@ pub fn resize(tensor: &Tensor, height: usize, width: usize) -> Tensor {
         scaler.scale::<f32, 1>(from.as_chunks().0, to.as_chunks_mut().0, |value| value);
     });
     resized
+}
+
+pub(super) fn resize_rgb8(picture: &Rgb8, height: usize, width: usize) -> Rgb8 {
+    let mut bytes = vec![0; height * width * 3];
+    let scaler = Scaler::new([picture.height, picture.width], [height, width]);
+    let (from, to) = (picture.bytes.as_chunks().0, bytes.as_chunks_mut().0);
+    scaler.scale::<u8, 3>(from, to, |value| (value + 0.5) as u8);
+    Rgb8 { width, height, bytes }
 }
 
 /// The run of source positions that one new position averages.

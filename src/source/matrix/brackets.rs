@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::number::number;
-use super::{MatrixError, bad_cell, line_at};
+use super::{MatrixError, bad_cell, excerpt, line_at};
 use crate::source::Array;
 
 const MAX_DEPTH: usize = 32;
@@ -210,6 +210,11 @@ fn stack<'a>(text: &str, parts: impl IntoIterator<Item = &'a Group>) -> Result<A
     let mut stacked = Array { dims: vec![0], values: Vec::new() };
     for part in parts {
         let array = part.array(text, false)?;
+        // MATLAB joins such blocks side by side or end to end; other languages would stack them.
+        if part.children.is_empty() && array.dims.len() > 1 {
+            let (line, text) = (line_at(text, part.span.start), excerpt(&text[part.span.clone()]));
+            return Err(MatrixError::Arithmetic { line, text });
+        }
         if stacked.dims[0] == 0 {
             stacked.dims.extend(&array.dims);
         } else if stacked.dims[1..] != array.dims {

@@ -11,8 +11,7 @@ static TYPOGRAPHY: LazyLock<Rules> = LazyLock::new(|| {
     compile(&[
         ("[\u{feff}\u{200b}\u{200e}\u{200f}\u{2060}\u{1a}]", ""),
         ("[\u{a0}\u{2000}-\u{200a}\u{202f}\u{3000}⎡⎢⎣⎤⎥⎦⎛⎜⎝⎞⎟⎠]", " "),
-        ("[−–—‐‑‒﹣－]", "-"),
-        ("，", ","),
+        ("[−–—‐‑‒﹣]", "-"),
         ("│", "|"),
         ("[⁄∕]", "/"),
         ("[…⋯⋮⋱]", "..."),
@@ -81,9 +80,17 @@ pub fn rewrite(text: &str) -> String {
             return Cow::Borrowed(line);
         }
         let rules = TYPOGRAPHY.iter().chain(latex).chain(CODE.iter());
-        Cow::Owned(
-            rules.fold(line.to_owned(), |line, (from, to)| from.replace_all(&line, *to).into()),
-        )
+        Cow::Owned(rules.fold(line.chars().map(narrow).collect(), |line: String, (from, to)| {
+            from.replace_all(&line, *to).into()
+        }))
     });
     lines.collect::<Vec<_>>().join("\n")
+}
+
+/// East Asian keyboards type full-width twins of the ASCII characters.
+fn narrow(c: char) -> char {
+    match c {
+        '！'..='～' => char::from((c as u32 - '！' as u32) as u8 + b'!'),
+        _ => c,
+    }
 }

@@ -166,6 +166,7 @@ impl<'a> Line<'a> {
 fn drop_labels(lines: &mut [Line]) {
     let labelled = |line: &Line| {
         line.count() > 2
+            && line.filled().next().is_some_and(|label| label.starts_with(char::is_alphabetic))
             && !line.is_row()
             && line.filled().skip(1).all(|cell| value(cell).is_some())
     };

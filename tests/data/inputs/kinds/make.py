@@ -3,6 +3,7 @@
 Needs numpy, pillow, tifffile and imagecodecs. Run it from this folder.
 """
 
+import io
 import json
 
 import numpy as np
@@ -79,6 +80,16 @@ for orientation in range(2, 9):
     exif[274] = orientation
     Image.fromarray(rgba[..., 0]).save(name, exif=exif)
     expect(name, np.asarray(ImageOps.exif_transpose(Image.open(name))) / 255)
+
+buffer = io.BytesIO()
+Image.fromarray(flat).save(buffer, "jpeg", quality=95, subsampling=1)
+jpeg = buffer.getvalue()
+with open("webcam.mjpeg", "wb") as file:
+    file.write(b"\xff\xd8" + jpeg[jpeg.index(b"\xff\xdb") : jpeg.index(b"\xff\xc4")] + jpeg[jpeg.index(b"\xff\xda") :])
+
+frames = [Image.new("RGB", (8, 6), (level, 0, 255 - level)) for level in range(0, 250, 50)]
+for name in ("five_frames.gif", "five_frames.png", "five_frames.webp"):
+    frames[0].save(name, save_all=True, append_images=frames[1:], duration=20, loop=0, lossless=True)
 
 
 def npy(name, stored, values=None):

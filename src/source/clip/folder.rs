@@ -1,0 +1,71 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use image::ImageFormat;
+
+use super::{Clip, Shot};
+use crate::source::file::Kind;
+use crate::source::{FeedOptions, FileError, SourceError, Timeline};
+
+pub struct Folder {
+    /// Never empty.
+    files: Vec<PathBuf>,
+    options: FeedOptions,
+}
+
+impl Folder {
+    pub fn open(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
+        let entries = fs::read_dir(path).map_err(|error| FileError::from(error).of(path))?;
+        let mut files: Vec<_> =
+            entries.flatten().map(|entry| entry.path()).filter(|file| belongs(file)).collect();
+        if files.is_empty() {
+            return Err(FileError::EmptyFolder.of(path));
+        }
+        files.sort_by_cached_key(|file| (natural_key(&name(file)), file.clone()));
+        Ok(Self { files, options })
+    }
+}
+
+impl Clip for Folder {
+    fn timeline(&self, position: usize) -> Timeline {
+        let label = self.files.get(position).map(|file| name(file));
+        Timeline { position, length: self.files.len(), fps: 4.0, label }
+    }
+
+    fn first(&mut self) -> Result<Shot, SourceError> {
+        Shot::of_file(&self.files[0], self.options)
+    }
+
+    fn shot(&mut self, position: usize) -> Result<Option<Shot>, SourceError> {
+        self.files.get(position).map(|file| Shot::of_file(file, self.options)).transpose()
+    }
+
+    fn is_slideshow(&self) -> bool {
+        true
+    }
+}
+
+fn name(file: &Path) -> String {
+    file.file_name().unwrap_or_default().display().to_string()
+}
+
+/// A file that is named as a picture belongs even if it is broken, so that the user hears of it.
+fn belongs(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_named = ImageFormat::from_extension(&extension).is_some()
+        || ["npy", "npz", "csv", "tsv", "heic"].iter().any(|known| extension == *known);
+    !name(file).starts_with('.')
+        && file.is_file()
+        && (is_named || matches!(Kind::of(file), Ok(Kind::Picture(_) | Kind::Npy)))
+}
+
+/// Puts `frame2` before `frame10`.
+fn natural_key(name: &str) -> Vec<(Vec<u8>, u128)> {
+    let name = name.to_lowercase();
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let key = |run: &[u8]| match str::from_utf8(run).map(str::parse) {
+        Ok(Ok(number)) => (Vec::new(), number),
+        _ => (run.to_vec(), 0),
+    };
+    runs.map(key).collect()
+}

@@ -1,0 +1,96 @@
+//! Opens a source as one picture, as a run of numbered frames, or as a camera.
+
+mod animation;
+mod folder;
+mod moving;
+mod probe;
+mod video;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use video::Ffmpeg;
+
+use super::file::Kind;
+use super::{CameraChoice, FeedOptions, FeedSize, Pattern, Source, SourceError, Timeline, read};
+use crate::tensor::{Frame, Shape};
+
+/// One frame at the working size.
+pub struct Shot {
+    pub frame: Frame,
+    pub full_size: [usize; 2],
+    pub note: Option<String>,
+    /// How long it stays up, where frames differ in that.
+    pub delay: Option<Duration>,
+}
+
+pub trait Clip {
+    /// The length may be an estimate.
+    fn timeline(&self, position: usize) -> Timeline;
+
+    fn first(&mut self) -> Result<Shot, SourceError>;
+
+    /// `None` past the end. The frame after the last one asked for is the quickest.
+    fn shot(&mut self, position: usize) -> Result<Option<Shot>, SourceError>;
+
+    /// Separate pictures start paused, and a bad one does not stop the rest.
+    fn is_slideshow(&self) -> bool {
+        false
+    }
+}
+
+pub enum Opened {
+    Still(Shot),
+    Clip(Box<dyn Clip>),
+    Camera(CameraChoice),
+}
+
+pub fn open(
+    source: &Source,
+    options: FeedOptions,
+    ffmpeg: &Arc<Ffmpeg>,
+) -> Result<Opened, SourceError> {
+    Ok(match source {
+        Source::Sample(sample) => {
+            Opened::Still(Shot::fitted(sample.tensor().into(), options.size)?)
+        }
+        Source::Pattern(Pattern::Moving) => Opened::Clip(Box::new(moving::Moving(options.size))),
+        Source::Pattern(pattern) => Opened::Still(Shot::of_pattern(*pattern, options.size, 0.0)?),
+        Source::Camera(choice) => Opened::Camera(*choice),
+        Source::File(path) if path.is_dir() => {
+            Opened::Clip(Box::new(folder::Folder::open(path, options)?))
+        }
+        Source::File(path) => match Kind::of(path).map_err(|cause| cause.of(path))? {
+            Kind::Other => {
+                Opened::Clip(Box::new(video::Video::open(path, options.size, ffmpeg.clone())?))
+            }
+            Kind::Picture(format)
+                if let Some(animation) = animation::Animation::open(path, format, options.size) =>
+            {
+                Opened::Clip(Box::new(animation))
+            }
+            _ => Opened::Still(Shot::of_file(path, options)?),
+        },
+    })
+}
+
+impl Shot {
+    fn new(frame: Frame, full: Shape) -> Self {
+        Self { frame, full_size: [full.h, full.w], note: None, delay: None }
+    }
+
+    pub fn fitted(frame: Frame, size: FeedSize) -> Result<Self, SourceError> {
+        let full = frame.shape();
+        Ok(Self::new(size.apply(frame)?, full))
+    }
+
+    fn of_pattern(pattern: Pattern, size: FeedSize, phase: f64) -> Result<Self, SourceError> {
+        Ok(Self::new(pattern.draw(size.of(pattern.shape())?, phase), pattern.shape()))
+    }
+
+    fn of_file(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
+        let reading = read(path, options.axes)?;
+        Ok(Self { note: reading.note, ..Self::fitted(reading.tensor.into(), options.size)? })
+    }
+}

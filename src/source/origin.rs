@@ -1,0 +1,109 @@
+use std::ffi::OsStr;
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use image::ImageEncoder;
+use image::codecs::png::PngEncoder;
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+
+use super::clip::{self, Opened};
+use super::{
+    Axes, CameraChoice, CameraError, FeedOptions, FeedSize, FileError, Pattern, Reading, Sample,
+    SourceError,
+};
+use crate::tensor::Rgb8;
+
+/// Where a scene's input comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Sample(Sample),
+    Pattern(Pattern),
+    /// A picture, array, typed matrix, animation, video or folder.
+    File(PathBuf),
+    Camera(CameraChoice),
+}
+
+impl Source {
+    pub fn title(&self) -> String {
+        match self {
+            Self::Sample(sample) => sample.to_string(),
+            Self::Pattern(pattern) => pattern.to_string().replace('-', " "),
+            Self::File(path) => path.file_name().unwrap_or(path.as_ref()).display().to_string(),
+            Self::Camera(choice) => format!("camera {}", choice.index),
+        }
+    }
+
+    /// Blocks, and reads at full size. Never turns a camera on.
+    pub fn first_frame(&self, axes: Option<Axes>) -> Result<Reading, SourceError> {
+        let options = FeedOptions { axes, size: FeedSize::Full };
+        let shot = match clip::open(self, options, &Arc::default())? {
+            Opened::Still(shot) => shot,
+            Opened::Clip(mut clip) => clip.first()?,
+            Opened::Camera(CameraChoice { index, .. }) => {
+                return Err(SourceError::Camera { index, cause: CameraError::NeedsWindow });
+            }
+        };
+        let tensor = shot.frame.to_tensor();
+        drop(shot.frame);
+        Ok(Reading { tensor: Arc::unwrap_or_clone(tensor), note: shot.note })
+    }
+
+    /// Saves a pasted picture or a grabbed frame as a new PNG in `folder`, so that a scene can name it.
+    pub fn from_still(picture: &Rgb8, folder: &Path) -> Result<Self, SourceError> {
+        let save = || -> Result<PathBuf, FileError> {
+            std::fs::create_dir_all(folder)?;
+            let file =
+                tempfile::Builder::new().prefix("still-").suffix(".png").tempfile_in(folder)?;
+            let mut out = BufWriter::new(file);
+            let (width, height) = (picture.width as u32, picture.height as u32);
+            PngEncoder::new(&mut out).write_image(
+                &picture.bytes,
+                width,
+                height,
+                image::ExtendedColorType::Rgb8,
+            )?;
+            let file = out.into_inner().map_err(|error| error.into_error())?;
+            Ok(file.keep().map_err(|error| error.error)?.1)
+        };
+        save().map(Self::File).map_err(|cause| cause.of(folder))
+    }
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::Sample(Sample::default())
+    }
+}
+
+/// `sample:NAME`, `pattern:NAME` or a path.
+impl TryFrom<&OsStr> for Source {
+    type Error = SourceError;
+
+    fn try_from(argument: &OsStr) -> Result<Self, SourceError> {
+        fn named<T: FromStr + VariantNames>(
+            kind: &'static str,
+            name: &str,
+        ) -> Result<T, SourceError> {
+            let unknown =
+                |_| SourceError::UnknownName { kind, name: name.into(), choices: T::VARIANTS };
+            name.parse().map_err(unknown)
+        }
+        match argument.to_str().and_then(|text| text.split_once(':')) {
+            Some(("sample", name)) => named("sample", name).map(Self::Sample),
+            Some(("pattern", name)) => named("pattern", name).map(Self::Pattern),
+            _ => Ok(Self::File(argument.into())),
+        }
+    }
+}
+
+impl FromStr for Source {
+    type Err = SourceError;
+
+    fn from_str(text: &str) -> Result<Self, SourceError> {
+        OsStr::new(text).try_into()
+    }
+}
