@@ -3,6 +3,7 @@
 pub mod bench;
 pub mod cli;
 pub mod conv;
+pub mod diagnose;
 pub mod engine;
 pub mod gpu;
 pub mod graph;

@@ -1,5 +1,6 @@
 //! All integration tests, as one program: it links once and shares one GPU device.
 
+mod diagnose;
 mod fixture;
 mod golden;
 mod kernels;

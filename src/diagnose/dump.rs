@@ -1,0 +1,162 @@
+use half::{bf16, f16};
+
+use super::DiagnoseError;
+use crate::layout::{Addressing, Layout, NAMED};
+use crate::op::Op;
+use crate::tensor::{Index, Tensor};
+
+/// ncnn's packed output, whose planes are 16 bytes apart. In f16 that is not always `nc4hw4`.
+const ALIGNED_QUADS: &str = "n, c/4@16, y, x, c%4";
+
+/// The type of a dump's numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(strum::Display, strum::VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Element {
+    F32,
+    F16,
+    Bf16,
+}
+
+impl Element {
+    pub fn bytes(self) -> usize {
+        if self == Self::F32 { 4 } else { 2 }
+    }
+
+    pub(super) fn round(self, value: f32) -> f32 {
+        match self {
+            Self::F32 => value,
+            Self::F16 => f16::from_f32(value).to_f32(),
+            Self::Bf16 => bf16::from_f32(value).to_f32(),
+        }
+    }
+
+    fn decode(self, bytes: &[u8]) -> f32 {
+        match self {
+            Self::F32 => bytemuck::pod_read_unaligned(bytes),
+            Self::F16 => bytemuck::pod_read_unaligned::<f16>(bytes).to_f32(),
+            Self::Bf16 => bytemuck::pod_read_unaligned::<bf16>(bytes).to_f32(),
+        }
+    }
+}
+
+/// A kernel's output as it lay in memory.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Dump {
+    /// From a file that says what type its numbers are.
+    Values(Vec<f32>),
+    /// Headerless, little-endian f32, f16 or bf16.
+    Bytes(Vec<u8>),
+}
+
+impl Dump {
+    /// The flat values, taking headerless bytes as `element`.
+    pub fn values(&self, element: Element) -> std::borrow::Cow<'_, [f32]> {
+        match self {
+            Self::Values(values) => values.into(),
+            Self::Bytes(bytes) => {
+                bytes.chunks_exact(element.bytes()).map(|v| element.decode(v)).collect()
+            }
+        }
+    }
+
+    /// Every way to read the dump as the output of `op`, named layouts first.
+    pub(super) fn readings(
+        &self,
+        op: &Op,
+        forced: Option<&Layout>,
+    ) -> Result<Vec<Reading<'_>>, DiagnoseError> {
+        let (shape, patches) = (op.output(), op.conv().is_none());
+        let mut layouts: Vec<_> = NAMED.iter().map(|(name, _)| Layout::known(name)).collect();
+        layouts.retain(|layout| patches || !layout.has_taps());
+        layouts.sort_by_key(|layout| !layout.has_taps());
+        layouts.push(Layout::known(ALIGNED_QUADS));
+        let taps = if patches { op.geometry().tap_count() } else { 1 };
+        let (mut readings, mut lengths) =
+            (Vec::<Reading>::new(), Vec::<(usize, Vec<String>)>::new());
+        for &element in <Element as strum::VariantArray>::VARIANTS {
+            for layout in forced.map_or(&layouts[..], std::slice::from_ref) {
+                let memory = layout.bind_patches(shape, taps, element.bytes())?;
+                // Values may have been widened since they lay in memory, gaps and all.
+                let (fitting, element) = match self {
+                    Self::Values(_) => (memory.size(), Element::F32),
+                    Self::Bytes(_) => (memory.size() * element.bytes(), element),
+                };
+                let name = layout.name().map(str::to_owned).or(forced.map(Layout::to_string));
+                match lengths.iter_mut().find(|(size, _)| *size == memory.size()) {
+                    Some((_, names)) => names.extend(name.filter(|name| !names.contains(name))),
+                    None => lengths.extend(name.map(|name| (memory.size(), vec![name]))),
+                }
+                if fitting == self.len() {
+                    let same = |other: &&mut Reading| {
+                        other.element == element && same_addresses(&other.memory, &memory)
+                    };
+                    match readings.iter_mut().find(same) {
+                        Some(other) => other.add_alias(layout),
+                        None => {
+                            readings.push(Reading { dump: self, element, memory, aliases: vec![] })
+                        }
+                    }
+                }
+            }
+        }
+        if readings.is_empty() {
+            lengths.sort();
+            let headerless = matches!(self, Self::Bytes(_));
+            return Err(DiagnoseError::Length { len: self.len(), headerless, shape, lengths });
+        }
+        Ok(readings)
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Self::Values(values) => values.len(),
+            Self::Bytes(bytes) => bytes.len(),
+        }
+    }
+}
+
+/// A dump under one element type and one layout.
+pub(super) struct Reading<'a> {
+    dump: &'a Dump,
+    pub element: Element,
+    pub memory: Addressing,
+    /// Other layouts that give this shape the same addresses.
+    pub aliases: Vec<Layout>,
+}
+
+impl Reading<'_> {
+    pub fn at(&self, at: Index) -> f32 {
+        let (address, size) = (self.memory.address(at), self.element.bytes());
+        match self.dump {
+            Dump::Values(values) => values[address],
+            Dump::Bytes(bytes) => self.element.decode(&bytes[address * size..][..size]),
+        }
+    }
+
+    pub fn tensor(&self) -> Tensor {
+        self.memory.unpack(&self.dump.values(self.element))
+    }
+
+    fn add_alias(&mut self, layout: &Layout) {
+        if layout.name().is_some()
+            && layout != self.memory.layout()
+            && !self.aliases.contains(layout)
+        {
+            self.aliases.push(layout.clone());
+        }
+    }
+}
+
+/// Whether two layouts of one shape agree. An address is a sum of one term for each axis, so
+/// walking each axis alone is enough.
+pub(super) fn same_addresses(a: &Addressing, b: &Addressing) -> bool {
+    let shape = a.shape();
+    let mut walks = (0..shape.n)
+        .map(|n| Index::new(n, 0, 0, 0))
+        .chain((0..shape.c).map(|c| Index::new(0, c, 0, 0)))
+        .chain((0..shape.h).map(|y| Index::new(0, 0, y, 0)))
+        .chain((0..shape.w).map(|x| Index::new(0, 0, 0, x)));
+    walks.all(|at| a.address(at) == b.address(at))
+}

@@ -1,0 +1,63 @@
+//! How well each layout fits: the evidence for the one that is chosen.
+
+use std::collections::HashSet;
+
+use super::dump::Element;
+use super::rounding::Grade;
+use super::search::Trial;
+use super::sums::Prediction;
+use crate::layout::Layout;
+
+/// How a sample of the dump, read in one way, compares with a prediction.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LayoutScore {
+    pub layout: Layout,
+    /// Other layouts that give this shape the same addresses, so that no dump tells them apart.
+    pub aliases: Vec<Layout>,
+    pub element: Element,
+    /// The share of the sample that is right within rounding.
+    pub agreement: f32,
+    /// Spearman's rank correlation, which wild values do not sway.
+    pub correlation: f32,
+    pub beats_chance: bool,
+}
+
+impl LayoutScore {
+    pub(super) fn new(trial: &Trial, prediction: &Prediction) -> Self {
+        let marks = trial.marks(prediction);
+        let right = marks.iter().filter(|(.., mark)| mark.grade != Grade::Wrong);
+        // Zeros after a ReLU agree under any layout, so each value counts once.
+        let distinct = right.clone().map(|(_, got, _)| got.to_bits()).collect::<HashSet<_>>().len();
+        let pairs = marks.iter().map(|&(_, got, mark)| (got, mark.predicted));
+        let (got, predicted): (Vec<_>, Vec<_>) =
+            pairs.filter(|(a, b)| !a.is_nan() && !b.is_nan()).unzip();
+        let correlation = correlation(&centred_ranks(&got), &centred_ranks(&predicted));
+        Self {
+            layout: trial.reading.memory.layout().clone(),
+            aliases: trial.reading.aliases.clone(),
+            element: trial.marker.stored,
+            agreement: right.count() as f32 / marks.len() as f32,
+            correlation,
+            beats_chance: correlation.abs() * (got.len() as f32).sqrt() > 4.5
+                || distinct > 3.max(marks.len() / 5),
+        }
+    }
+
+    pub(super) fn strength(&self) -> f32 {
+        self.agreement + self.correlation.abs() + f32::from(self.beats_chance)
+    }
+}
+
+fn centred_ranks(values: &[f32]) -> Vec<f32> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f32::total_cmp);
+    let rank = |&value: &f32| {
+        sorted.partition_point(|&v| v < value) + sorted.partition_point(|&v| v <= value)
+    };
+    values.iter().map(|value| rank(value) as f32 - values.len() as f32).collect()
+}
+
+fn correlation(a: &[f32], b: &[f32]) -> f32 {
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+    dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(1.0)
+}

@@ -1,0 +1,285 @@
+//! Looks for the layout and the mistake together: first on a sample, then on the whole dump.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashSet};
+
+use rayon::prelude::*;
+
+use super::audit::{Audit, Challenge, Marker};
+use super::dump::{Element, Reading};
+use super::hypothesis::{Hypothesis, terms};
+use super::mistake::Mistake;
+use super::rounding::{Grade, Mark, Rounding, median, storage};
+use super::sums::Prediction;
+use crate::conv::Activation;
+use crate::op::Op;
+use crate::tensor::{Index, Tensor};
+
+/// The most products that one hypothesis may cost on the sample.
+const SAMPLE_PRODUCTS: usize = 1 << 18;
+/// Hypotheses whose errors on the sample are this close explain it equally well.
+const EQUALLY: f32 = 1.3;
+
+/// What all readings of a dump share.
+pub(super) struct Case<'a> {
+    pub input: &'a Tensor,
+    pub right: &'a Hypothesis,
+    pub rounding: Rounding,
+    pub mistakes: Vec<Mistake>,
+    pub sample: Vec<Index>,
+    pub expected: Prediction<'a>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(right: &'a Hypothesis, input: &'a Tensor) -> Self {
+        Self {
+            input,
+            right,
+            rounding: Rounding::new(&right.op, input),
+            mistakes: Mistake::all(&right.op),
+            sample: sample(&right.op),
+            expected: Prediction::whole(right, input),
+        }
+    }
+}
+
+fn sample(op: &Op) -> Vec<Index> {
+    let (shape, mut rng) = (op.output(), fastrand::Rng::with_seed(0));
+    let size = (SAMPLE_PRODUCTS / terms(op)).clamp(128, 1024);
+    if shape.count() <= size {
+        return shape.indices().collect();
+    }
+    // One from each of `size` equal stretches, so that no map of a few is missed.
+    let start = |stretch: usize| stretch * shape.count() / size;
+    (0..size).map(|stretch| shape.index(rng.usize(start(stretch)..start(stretch + 1)))).collect()
+}
+
+/// A mistake that reproduces the whole dump.
+pub(super) struct Explanation {
+    pub mistake: Mistake,
+    pub hypothesis: Hypothesis,
+    pub audit: Audit,
+    /// Mistakes of other faults that do so too.
+    pub equals: Vec<Mistake>,
+}
+
+/// The search under one reading.
+pub(super) struct Trial<'a> {
+    case: &'a Case<'a>,
+    pub reading: Reading<'a>,
+    pub marker: Marker<'a>,
+    pub sample: Vec<(Index, f32)>,
+    whole: OnceCell<(Tensor, Marker<'a>)>,
+    reference: OnceCell<Audit>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(case: &'a Case<'a>, reading: Reading<'a>) -> Self {
+        let values: Vec<f32> = case.sample.iter().map(|&at| reading.at(at)).collect();
+        let shape = reading.memory.shape();
+        let fill = reading.at(shape.index(shape.count() - 1));
+        let marker =
+            Marker { rounding: &case.rounding, stored: storage(reading.element, &values), fill };
+        let sample = case.sample.iter().copied().zip(values).collect();
+        Self { case, reading, marker, sample, whole: OnceCell::new(), reference: OnceCell::new() }
+    }
+
+    /// All elements, and a marker that knows their type for sure.
+    pub fn whole(&self) -> &(Tensor, Marker<'a>) {
+        self.whole.get_or_init(|| {
+            let got = self.reading.tensor();
+            let stored = storage(self.reading.element, got.values());
+            (got, Marker { stored, ..self.marker })
+        })
+    }
+
+    /// The audit of the right answer.
+    pub fn reference(&self) -> &Audit {
+        self.reference.get_or_init(|| self.audit(&self.case.expected))
+    }
+
+    /// Whether the right answer reproduces the dump, and with how much rounding.
+    pub fn agreement(&self) -> Option<Grade> {
+        let passes =
+            self.sample_challenge(&self.case.expected).is_none() && self.reference().reproduces();
+        passes.then(|| self.reference().worst)
+    }
+
+    /// The one mistake that reproduces the dump, and clearly better than the right answer does.
+    pub fn explain(&self) -> Option<Explanation> {
+        let challenge = self.sample_challenge(&self.case.expected);
+        let found = self.search(
+            self.case.right,
+            challenge.unwrap_or_else(|| self.reference().challenge.clone()),
+        )?;
+        let (rival, reference) = (&found.audit, self.reference());
+        let better = match reference.worst {
+            Grade::Wrong => rival.counts.cost < reference.counts.cost,
+            _ => rival.stands_out_from(reference),
+        };
+        (better && !self.could_be_chance(&found)).then_some(found)
+    }
+
+    /// Among hundreds of hypotheses, some fit a dump that says too little.
+    fn could_be_chance(&self, found: &Explanation) -> bool {
+        let ((got, marker), audit) = (self.whole(), &found.audit);
+        let mut values = HashSet::new();
+        let varied =
+            got.values().iter().any(|value| values.insert(value.to_bits()) && values.len() > 3);
+        let few =
+            marker.stored != Element::F32 && !varied && self.reference().count(Grade::Wrong) < 6;
+        let any_constant = audit.counts.unwritten == 1 && marker.fill.is_normal();
+        // f16 taken for bf16 is all nearly zero, and so within rounding of a prediction of zero.
+        let pairs = self
+            .sample
+            .iter()
+            .map(|&(at, got)| [got, marker.stored.round(audit.predicted[at])].map(f64::from));
+        let pairs: Vec<_> =
+            pairs.filter(|[got, predicted]| (got - predicted).is_finite()).collect();
+        let mean = pairs.iter().map(|[got, _]| got).sum::<f64>() / pairs.len() as f64;
+        let variance: f64 = pairs.iter().map(|[got, _]| (got - mean).powi(2)).sum();
+        let residual: f64 = pairs.iter().map(|[got, predicted]| (got - predicted).powi(2)).sum();
+        few || any_constant || (variance > 0.0 && residual > variance / 4.0)
+    }
+
+    /// A second mistake that, with `first`, reproduces the dump clearly better than it does alone.
+    pub fn explain_after(&self, first: &Mistake, alone: Option<&Audit>) -> Option<Explanation> {
+        let kernel = first.made_in(self.case.right);
+        let challenge = match alone {
+            Some(audit) => audit.challenge.clone(),
+            None => self.sample_challenge(&Prediction::lazy(&kernel, self.case.input))?,
+        };
+        self.search(&kernel, challenge).filter(|second| {
+            second.mistake.fault() != first.fault()
+                && alone.is_none_or(|alone| second.audit.stands_out_from(alone))
+        })
+    }
+
+    fn search(&self, kernel: &Hypothesis, mut challenge: Challenge) -> Option<Explanation> {
+        let (input, marker, sample) = (self.case.input, self.marker, &self.sample);
+        let cost = |mistake: &Mistake, elements: &[(Index, f32)]| {
+            let hypothesis = mistake.made_in(kernel);
+            let prediction = Prediction::lazy(&hypothesis, input);
+            let marks = elements.iter().map(|&(at, got)| marker.mark(&prediction, at, got));
+            marks.map(|mark| (mark.grade != Grade::Wrong).then_some(mark.cost)).sum::<Option<f32>>()
+        };
+        let meets = |mistake: &Mistake, challenge: &Challenge| {
+            cost(mistake, &challenge.witnesses).is_some_and(|cost| cost < challenge.cost / 2.0)
+        };
+        let fitted = self.fitted_activations(kernel, &challenge);
+        let mistakes = self
+            .case
+            .mistakes
+            .par_iter()
+            .chain(&fitted)
+            .filter(|mistake| meets(mistake, &challenge));
+        let mut left: Vec<_> =
+            mistakes.filter_map(|mistake| Some((mistake, cost(mistake, sample)?))).collect();
+        loop {
+            let least = left.iter().map(|&(_, cost)| cost).min_by(f32::total_cmp)?;
+            let (mistake, _) =
+                left.remove(left.iter().position(|&(_, cost)| cost <= least * EQUALLY)?);
+            let hypothesis = mistake.made_in(kernel);
+            let audit = self.audit(&Prediction::whole(&hypothesis, input));
+            if audit.reproduces() {
+                left.retain(|&(other, cost)| cost <= least * EQUALLY && !fitted.contains(other));
+                let equals =
+                    self.equals(kernel, mistake, &audit, left.into_iter().map(|(other, _)| other));
+                return Some(Explanation { mistake: mistake.clone(), hypothesis, audit, equals });
+            }
+            challenge = audit.challenge;
+            left.retain(|(mistake, _)| meets(mistake, &challenge));
+        }
+    }
+
+    /// Of `others`, one for each further fault that does as well on the whole dump.
+    fn equals<'m>(
+        &self,
+        kernel: &Hypothesis,
+        found: &Mistake,
+        audit: &Audit,
+        others: impl Iterator<Item = &'m Mistake>,
+    ) -> Vec<Mistake> {
+        let (mut equals, mut refuting) = (Vec::<Mistake>::new(), Vec::<(Index, f32)>::new());
+        for other in others {
+            let hypothesis = other.made_in(kernel);
+            let lazy = Prediction::lazy(&hypothesis, self.case.input);
+            if equals.iter().chain([found]).any(|named| named.fault() == other.fault())
+                || refuting
+                    .iter()
+                    .any(|&(at, got)| self.marker.mark(&lazy, at, got).grade > audit.worst)
+            {
+                continue;
+            }
+            let rival = self.audit(&Prediction::whole(&hypothesis, self.case.input));
+            if rival.reproduces() && rival.counts.cost <= audit.counts.cost * f64::from(EQUALLY) {
+                equals.push(other.clone());
+            } else {
+                refuting.extend(rival.challenge.witnesses);
+            }
+        }
+        equals
+    }
+
+    /// Activations with the parameters that the sample and the witnesses suggest.
+    fn fitted_activations(&self, kernel: &Hypothesis, challenge: &Challenge) -> Vec<Mistake> {
+        let plain = Mistake::Activation(Activation::None).made_in(kernel);
+        let prediction = Prediction::lazy(&plain, self.case.input);
+        let elements: BTreeMap<Index, f32> =
+            self.sample.iter().chain(&challenge.witnesses).copied().collect();
+        let negative = elements.iter().filter(|&(_, &got)| got < 0.0).take(64);
+        let slopes =
+            negative.map(|(&at, &got)| got / self.marker.mark(&prediction, at, got).predicted);
+        let values: Vec<f32> = elements.values().copied().collect();
+        let fitted = leaky_relus(slopes.collect())
+            .into_iter()
+            .chain(clips(&values))
+            .map(Mistake::Activation);
+        fitted
+            .filter(|mistake| kernel.op.conv().is_some() && !self.case.mistakes.contains(mistake))
+            .collect()
+    }
+
+    pub fn marks(&self, prediction: &Prediction) -> Vec<(Index, f32, Mark)> {
+        self.sample
+            .iter()
+            .map(|&(at, got)| (at, got, self.marker.mark(prediction, at, got)))
+            .collect()
+    }
+
+    /// The sample's wrong elements, if it has any.
+    fn sample_challenge(&self, prediction: &Prediction) -> Option<Challenge> {
+        let marks = self.marks(prediction);
+        marks
+            .iter()
+            .any(|(.., mark)| mark.grade == Grade::Wrong)
+            .then(|| Challenge::from_worst(marks))
+    }
+
+    fn audit(&self, prediction: &Prediction) -> Audit {
+        let (got, marker) = self.whole();
+        Audit::new(prediction, *marker, got)
+    }
+}
+
+/// The median of several slopes, as a round number first.
+fn leaky_relus(slopes: Vec<f32>) -> Vec<Activation> {
+    let several = slopes.len() > 3;
+    let slope = median(slopes).filter(|slope| several && (1e-4..0.95).contains(slope));
+    let slopes = slope.into_iter().flat_map(|slope| [(slope * 1e3).round() / 1e3, slope]);
+    slopes.map(|slope| Activation::LeakyRelu { slope }).collect()
+}
+
+/// A bound shows as a value that several elements share and none passes.
+fn clips(values: &[f32]) -> Vec<Activation> {
+    let several =
+        |test: &dyn Fn(f32) -> bool| values.iter().filter(|&&value| test(value)).count() > 2;
+    let low = values.iter().copied().fold(f32::INFINITY, f32::min);
+    let high = values.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    let bounds = [(low, f32::INFINITY), (f32::NEG_INFINITY, high), (low, high)].into_iter();
+    let shown = bounds.filter(|&(low, high)| {
+        let shared = |bound: f32| bound.is_infinite() || several(&|value| value == bound);
+        shared(low) && shared(high) && several(&|value| low < value && value < high)
+    });
+    shown.map(|(low, high)| Activation::Clip { low, high }).collect()
+}

@@ -1,0 +1,186 @@
+//! Findings as sentences.
+
+use std::fmt;
+
+use super::mistake::Mistake;
+use super::remap::{Border, FilterMap, InputMap, Order, Tail};
+use super::{Diagnosis, Element, Fault, Verdict};
+use crate::conv::{Activation, PadMode};
+use crate::tensor::Shape;
+
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Five significant digits.
+pub(super) fn number(value: f32) -> String {
+    let short: f32 = format!("{value:.4e}").parse().unwrap_or(value);
+    if short.is_normal() && !(1e-4..1e6).contains(&short.abs()) {
+        format!("{short:e}")
+    } else {
+        short.to_string()
+    }
+}
+
+pub(super) fn wrong_length(
+    len: usize,
+    headerless: bool,
+    shape: Shape,
+    lengths: &[(usize, Vec<String>)],
+) -> String {
+    let fitting = lengths.iter().map(|(size, names)| format!("{size} ({})", names.join(", ")));
+    let fitting = fitting.collect::<Vec<_>>().join(" or ");
+    let (unit, each) = if headerless {
+        ("byte", ", of 4 bytes each in f32 and 2 in f16 or bf16")
+    } else {
+        ("value", "")
+    };
+    format!(
+        "the dump has {}, but the {shape} output takes {fitting} values{each}",
+        counted(len, unit)
+    )
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let letters = |order: Order| order.map(|axis| ["O", "I", "H", "W"][axis]).concat();
+        let along = |y, x| match (y, x) {
+            (true, false) => " along y",
+            (false, true) => " along x",
+            _ => "",
+        };
+        let last = |count: usize, noun: &str| {
+            if count == 1 { noun.to_owned() } else { counted(count, noun) }
+        };
+        match *self {
+            Self::Filters(FilterMap::Right) | Self::Input(InputMap::Right) => {
+                f.write_str("does nothing wrong")
+            }
+            Self::Filters(FilterMap::Flipped) => f.write_str("rotates each filter by 180°"),
+            Self::Filters(_) if self.fault() == Fault::WeightsTransposed => {
+                f.write_str("exchanges ky and kx")
+            }
+            Self::Filters(FilterMap::ReadAs(order)) => {
+                write!(f, "reads the OIHW weights as {}", letters(order))
+            }
+            Self::Filters(FilterMap::LieAs(order)) => {
+                write!(f, "gets its weights as {} and reads them as OIHW", letters(order))
+            }
+            Self::Filters(FilterMap::Lanes) => {
+                f.write_str("exchanges input and output lanes in each 4×4 block of weights")
+            }
+            Self::Input(InputMap::Reversed(run)) => {
+                write!(f, "reads each {run} input channels backwards")
+            }
+            Self::Input(InputMap::Layout { ref lies, ref read }) => {
+                write!(
+                    f,
+                    "reads its input as '{}' when it lies as '{}'",
+                    read.layout(),
+                    lies.layout()
+                )
+            }
+            Self::Input(InputMap::FirstImage) => {
+                f.write_str("reads the first image for every image")
+            }
+            Self::Input(InputMap::FirstGroup(_)) => {
+                f.write_str("reads the first group's channels for every group")
+            }
+            Self::Input(InputMap::WholeQuads(run)) => {
+                write!(f, "drops the last {} of {run}", last(run % 4, "input channel"))
+            }
+            Self::Padding { top: 0, left: 0 } => {
+                f.write_str("ignores the padding at the top and left")
+            }
+            Self::Padding { top, left } => write!(
+                f,
+                "places its window as if padded by {top} at the top and {left} at the left"
+            ),
+            Self::Border(Border::Padded(PadMode::Zeros)) => {
+                f.write_str("fills the border with zeros")
+            }
+            Self::Border(Border::Padded(mode)) => write!(f, "fills the border in {mode} mode"),
+            Self::Border(Border::Symmetric) => {
+                f.write_str("fills the border with a mirror that repeats the edge")
+            }
+            Self::Border(Border::Flat { .. }) => {
+                f.write_str("reads the neighbouring row where x is out of bounds")
+            }
+            Self::StrideOne { y, x } => write!(f, "uses stride 1{}", along(y, x)),
+            Self::DilationOne { y, x } => write!(f, "uses dilation 1{}", along(y, x)),
+            Self::Swapped { stride, dilation, padding } => {
+                let named = [(stride, "stride"), (dilation, "dilation"), (padding, "padding")];
+                let names: Vec<_> = named
+                    .into_iter()
+                    .filter_map(|(swapped, name)| swapped.then_some(name))
+                    .collect();
+                write!(f, "exchanges height and width in its {}", names.join(" and "))
+            }
+            Self::BiasTimes(0) => f.write_str("adds no bias"),
+            Self::BiasTimes(times) => write!(f, "adds the bias {times} times"),
+            Self::Activation(Activation::None) => f.write_str("applies no activation"),
+            Self::Activation(activation) => write!(f, "applies {activation}"),
+            Self::BiasLast => f.write_str("applies the activation before the bias"),
+            Self::Unwritten(Tail::OfRow(count)) => {
+                write!(f, "never writes the last {} of each row", last(count, "pixel"))
+            }
+            Self::Unwritten(Tail::OfMap(count)) => {
+                write!(f, "never writes the last {} of each map", last(count, "pixel"))
+            }
+            Self::Unwritten(Tail::OfBatch(count)) => {
+                write!(f, "never writes the last {} of the batch", last(count, "pixel"))
+            }
+            Self::Unwritten(Tail::Channels(count)) => {
+                write!(f, "never writes the last {}", last(count, "output channel"))
+            }
+            Self::SplitByWidth => f.write_str("splits a tap's number with KW where KH belongs"),
+        }
+    }
+}
+
+impl Diagnosis {
+    /// The evidence for the verdict, in a sentence or a few.
+    pub fn explanation(&self) -> String {
+        let count = self.got.shape().count();
+        match &self.verdict {
+            Verdict::Match => format!("All {count} elements match the reference."),
+            Verdict::Rounding { arithmetic } => {
+                let element = if self.element == Element::Bf16 { Element::Bf16 } else { Element::F16 };
+                let cause = if *arithmetic { "arithmetic" } else { "storage" };
+                let largest = number(self.largest_rounding());
+                format!("{element} {cause} explains every difference from the reference; the largest is {largest}.")
+            }
+            Verdict::Fault(finding) => {
+                let equals = finding.equals.iter().map(|other| format!(" So does one that {other} ({}).", other.fault()));
+                let (mistake, equals) = (&finding.mistake, equals.collect::<String>());
+                format!("{} A kernel that {mistake} reproduces the whole dump.{equals}", self.errors)
+            }
+            Verdict::Unknown(_) if self.layout().is_none() => {
+                "No layout fits better than chance: check that the dump, the input and the layer belong together.".to_owned()
+            }
+            Verdict::Unknown(clues) => {
+                let fit = clues.fits.iter().max_by(|a, b| a.residual.total_cmp(&b.residual));
+                let clue = match (&clues.pair, fit) {
+                    (Some([first, second]), _) => format!(
+                        " Two together do: a kernel that {first} ({}) and {second} ({}).",
+                        first.fault(),
+                        second.fault()
+                    ),
+                    (None, Some(fit)) => format!(" {fit}"),
+                    (None, None) => String::new(),
+                };
+                format!("{} No single known fault reproduces the dump.{clue}", self.errors)
+            }
+        }
+    }
+
+    fn largest_rounding(&self) -> f32 {
+        let differences = self
+            .got
+            .values()
+            .iter()
+            .zip(self.expected.values())
+            .map(|(got, expected)| (got - expected).abs());
+        differences.fold(0.0, f32::max)
+    }
+}

@@ -1,0 +1,296 @@
+//! Seeded trials over layers, values, layouts and arithmetic. `DIAGNOSE_TRIALS` asks for more.
+
+use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
+use convscope::diagnose::{Diagnosis, Dump, Fault, Verdict, diagnose};
+use convscope::layout::{Layout, NAMED, Slot};
+use convscope::op::Op;
+use convscope::reference;
+use convscope::tensor::{Index, Shape, Tensor};
+use fastrand::Rng;
+use half::{bf16, f16};
+use rayon::prelude::*;
+use strum::VariantArray;
+
+use super::faulty::{self, Arithmetic, Bug};
+
+struct Trial {
+    rng: Rng,
+    op: Op,
+    input: Tensor,
+    arithmetic: Arithmetic,
+    /// Σ|x·w| + |bias| of a typical large output.
+    magnitude: f32,
+    label: String,
+}
+
+impl Trial {
+    fn new(seed: u64, patches: bool) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let groups = rng.choice([1, 1, 1, 2, 3, 5]).unwrap();
+        let most = if groups == 1 { 11 } else { 5 };
+        let (inputs, outputs) = (rng.usize(1..=most), rng.usize(1..=most));
+        let geometry = geometry(&mut rng, groups * inputs);
+        let kinds = [
+            Arithmetic::F16Output,
+            Arithmetic::Bf16Output,
+            Arithmetic::F16Operands,
+            Arithmetic::F16Sums,
+        ];
+        let arithmetic =
+            if rng.u8(..3) == 0 { Arithmetic::F32 } else { rng.choice(kinds).unwrap() };
+        let scales = if arithmetic == Arithmetic::F32 { [1e-12, 1e9] } else { [0.02, 255.0] };
+        let scale = rng.choice([1.0, 1.0, 1.0, scales[0], scales[1]]).unwrap();
+        let (picture, filters) = (rng.usize(..5), rng.usize(..6));
+        // A sigmoid of tiny sums is 0.5 everywhere, which shows neither layout nor fault.
+        let activation = rng
+            .choice(Activation::ALL)
+            .filter(|&choice| choice != Activation::Sigmoid || scale > 1e-6);
+        let input = picture_of(geometry.input(), picture, &mut rng).map(|value| value * scale);
+        let weights = filters_of(
+            Shape::new(groups * outputs, inputs, geometry.y().size, geometry.x().size),
+            filters,
+            &mut rng,
+        );
+        let bias_scale = rng.choice([0.0, 0.1, 1.0, 1.0]).unwrap() * scale;
+        let bias = (0..groups * outputs).map(|_| (rng.f32() * 2.0 - 1.0) * bias_scale).collect();
+        let conv = Conv::new(geometry, weights, groups).unwrap().with_bias(bias).unwrap();
+        let conv = conv.with_activation(activation.unwrap_or_default());
+        let label = format!(
+            "seed {seed}: {arithmetic:?}, picture {picture} × {scale}, filters {filters} {}, bias {bias_scale}, {}, output {}",
+            conv.weights().shape(),
+            conv.activation,
+            conv.output()
+        );
+        let op = if patches { Op::Patches(geometry) } else { Op::Conv(conv) };
+        let some = op.output().indices().step_by(7);
+        let magnitude = some
+            .map(|at| reference::op_at(&op, at, |i| input[i]).magnitude as f32)
+            .fold(0.0, f32::max);
+        Self { rng, op, input, arithmetic, magnitude, label }
+    }
+
+    fn run(&self, bugs: &[Bug], arithmetic: Arithmetic) -> Tensor {
+        match &self.op {
+            Op::Conv(conv) => faulty::conv(conv, &self.input, bugs, arithmetic),
+            op => faulty::patches(op.geometry(), &self.input, bugs)
+                .map(|value| arithmetic.store(value)),
+        }
+    }
+
+    /// Whether `a` is somewhere off by clearly more than this trial's rounding. Where `b` is NaN
+    /// anything goes, because a GPU's min and max may drop it.
+    fn differ(&self, a: &Tensor, b: &Tensor) -> bool {
+        let (of_sum, of_value) = match self.arithmetic {
+            Arithmetic::F32 => (1e-4, 1e-4),
+            Arithmetic::F16Output => (2e-3, 4e-3),
+            Arithmetic::Bf16Output => (2e-2, 4e-2),
+            Arithmetic::F16Operands | Arithmetic::F16Sums => (5e-2, 1e-2),
+        };
+        a.values().iter().zip(b.values()).any(|(a, b)| {
+            b.is_finite()
+                && (a.is_nan()
+                    || (a - b).abs() > of_sum * self.magnitude + of_value * a.abs().max(b.abs()))
+        })
+    }
+
+    /// Dumps `output` in some layout and file type, with junk in the spare lanes.
+    fn diagnose(&mut self, output: &Tensor) -> Diagnosis {
+        let patches = self.op.conv().is_none();
+        let layout = Layout::known(NAMED[self.rng.usize(..if patches { 10 } else { 8 })].0);
+        let bytes = if self.arithmetic == Arithmetic::F32 || self.rng.u8(..4) == 0 { 4 } else { 2 };
+        let memory =
+            layout.bind_patches(output.shape(), self.op.geometry().tap_count(), bytes).unwrap();
+        let values = (0..memory.size()).map(|address| match memory.locate(address) {
+            Slot::Element(at) => output[at],
+            _ => self.rng.choice([0.0, f32::NAN, 1e30, -0.123]).unwrap(),
+        });
+        let values: Vec<f32> = values.collect();
+        let encode = |value: &f32| match self.arithmetic {
+            _ if bytes == 4 => value.to_le_bytes().to_vec(),
+            Arithmetic::Bf16Output => bf16::from_f32(*value).to_le_bytes().to_vec(),
+            _ => f16::from_f32(*value).to_le_bytes().to_vec(),
+        };
+        let dump = if self.rng.bool() {
+            Dump::Bytes(values.iter().flat_map(encode).collect())
+        } else {
+            Dump::Values(values)
+        };
+        self.label += &format!(", {layout}");
+        diagnose(&dump, &self.input, &self.op, None).unwrap()
+    }
+
+    fn bug(&mut self, fault: Fault) -> Bug {
+        (fault, self.rng.usize(..1 << 16))
+    }
+
+    fn expect(&self, holds: bool, diagnosis: &Diagnosis) -> Result<bool, String> {
+        holds.then_some(true).ok_or_else(|| {
+            format!("{}\n  {}: {}", self.label, diagnosis.verdict, diagnosis.explanation())
+        })
+    }
+}
+
+fn geometry(rng: &mut Rng, channels: usize) -> Geometry {
+    loop {
+        let input = Shape::new(rng.usize(1..=2), channels, rng.usize(5..15), rng.usize(5..20));
+        let mut sweep = || Sweep {
+            size: rng.choice([1, 2, 3, 3, 3, 5]).unwrap(),
+            stride: rng.choice([1, 1, 2, 3]).unwrap(),
+            dilation: rng.choice([1, 1, 2]).unwrap(),
+            pad: [rng.usize(..3), rng.usize(..3)],
+        };
+        let (y, x) = (sweep(), sweep());
+        let mode =
+            if rng.bool() { PadMode::Zeros } else { *rng.choice(PadMode::VARIANTS).unwrap() };
+        if let Ok(geometry) = Geometry::new(input, y, if rng.bool() { x } else { y }, mode)
+            && geometry.output(1).area() >= 12
+        {
+            return geometry;
+        }
+    }
+}
+
+/// Noise, a smooth 8-bit photo with flat areas, mostly zeros, or noise with a NaN.
+fn picture_of(shape: Shape, kind: usize, rng: &mut Rng) -> Tensor {
+    let mut picture = Tensor::random(shape, rng.u64(..));
+    let phase = rng.f32() * 6.0;
+    let photo = |Index { n, c, y, x }| {
+        let wave =
+            (phase + 0.2 * x as f32 + 0.1 * c as f32).sin() * (0.15 * y as f32 + n as f32).cos();
+        ((0.5 + 0.7 * wave).clamp(0.0, 1.0) * 255.0).round() / 255.0
+    };
+    match kind {
+        0 => return Tensor::from_fn(shape, photo),
+        1 => return picture.map(|value| (value - 0.6).max(0.0) * 4.0),
+        2 => picture.values_mut()[rng.usize(..shape.count())] = f32::NAN,
+        _ => {}
+    }
+    picture.map(|value| value * 2.0)
+}
+
+/// Symmetric, sparse, positive or random.
+fn filters_of(shape: Shape, kind: usize, rng: &mut Rng) -> Tensor {
+    let random = Tensor::random(shape, rng.u64(..));
+    match kind {
+        0 => Tensor::from_fn(shape, |at| {
+            random[at] + random[Index { y: shape.h - 1 - at.y, x: shape.w - 1 - at.x, ..at }]
+        }),
+        1 => random.map(|weight| if weight.abs() > 0.7 { weight.signum() } else { 0.0 }),
+        2 => random.map(|weight| weight.abs() / (shape.c * shape.area()) as f32),
+        _ => random,
+    }
+}
+
+/// Runs `count` trials, each saying whether it had anything to show, and returns how many did.
+fn run_trials(count: u64, trial: impl Fn(u64) -> Result<bool, String> + Sync) -> usize {
+    let count = std::env::var("DIAGNOSE_TRIALS").map_or(count, |count| count.parse().unwrap());
+    let results: Vec<_> = (0..count).into_par_iter().map(&trial).collect();
+    let failures: Vec<_> =
+        results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
+    assert!(
+        failures.is_empty(),
+        "{} of {count} trials failed:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
+    let shown = results.iter().filter(|result| **result == Ok(true)).count();
+    println!("{shown} of {count} trials had something to show");
+    shown
+}
+
+fn names(diagnosis: &Diagnosis, fault: Fault) -> bool {
+    let Verdict::Fault(finding) = &diagnosis.verdict else { return false };
+    finding.equals.iter().chain([&finding.mistake]).any(|mistake| mistake.fault() == fault)
+}
+
+#[test]
+fn no_correct_dump_is_accused() {
+    run_trials(200, |seed| {
+        let mut trial = Trial::new(seed, seed % 10 == 0);
+        let output = trial.run(&[], trial.arithmetic);
+        let diagnosis = trial.diagnose(&output);
+        let exact = trial.arithmetic != Arithmetic::F32 || diagnosis.verdict == Verdict::Match;
+        let laid_out = !trial.differ(&diagnosis.got, &output);
+        trial.expect(
+            diagnosis.is_right() && exact && laid_out && diagnosis.errors.first.is_none(),
+            &diagnosis,
+        )
+    });
+}
+
+#[test]
+fn every_visible_fault_is_named() {
+    let shown = run_trials(380, |seed| {
+        let fault = Fault::VARIANTS[seed as usize % 19];
+        let mut trial = Trial::new(1_000_000 + seed, seed % 10 == 0);
+        let bugs = [trial.bug(fault)];
+        trial.label += &format!(", {bugs:?}");
+        let (faulty, right) = (trial.run(&bugs, Arithmetic::F32), trial.run(&[], Arithmetic::F32));
+        let diagnosis = trial.diagnose(&trial.run(&bugs, trial.arithmetic));
+        let visible = trial.differ(&faulty, &right);
+        let excused = !visible
+            && (diagnosis.fault().is_none() || !accuses_wrongly(&trial, &diagnosis, &faulty));
+        trial.expect(names(&diagnosis, fault) || excused, &diagnosis).map(|_| visible)
+    });
+    assert!(shown > 150, "only {shown} faults were visible");
+}
+
+/// Whether the dump passes, or gets a name, although what it passes for is not what was computed.
+fn accuses_wrongly(trial: &Trial, diagnosis: &Diagnosis, computed: &Tensor) -> bool {
+    match &diagnosis.verdict {
+        Verdict::Unknown(_) => false,
+        Verdict::Fault(finding) => trial.differ(computed, &finding.predicted),
+        _ => trial.differ(computed, &diagnosis.expected),
+    }
+}
+
+#[test]
+fn two_faults_at_once_get_no_name() {
+    let shown = run_trials(100, |seed| {
+        let mut trial = Trial::new(2_000_000 + seed, false);
+        let faults = trial.rng.choose_multiple(Fault::VARIANTS[..19].iter().copied(), 2);
+        let bugs = [trial.bug(faults[0]), trial.bug(faults[1])];
+        trial.label += &format!(", {bugs:?}");
+        let diagnosis = trial.diagnose(&trial.run(&bugs, trial.arithmetic));
+        let wrong = accuses_wrongly(&trial, &diagnosis, &trial.run(&bugs, Arithmetic::F32));
+        trial.expect(!wrong, &diagnosis).map(|_| matches!(diagnosis.verdict, Verdict::Unknown(_)))
+    });
+    assert!(shown > 15, "only {shown} trials had two visible faults");
+}
+
+#[test]
+fn races_and_corruption_get_no_name() {
+    let shown = run_trials(100, |seed| {
+        let mut trial = Trial::new(3_000_000 + seed, seed % 10 == 0);
+        let right = trial.run(&[], trial.arithmetic);
+        let (mut output, count) = (right.clone(), right.values().len());
+        for _ in 0..trial.rng.choice([1, 3, count / 30 + 1, count / 2 + 1]).unwrap() {
+            let (at, other, share) =
+                (trial.rng.usize(..count), trial.rng.usize(..count), trial.rng.f32());
+            let value =
+                [right.values()[at] * share, right.values()[other], share * trial.magnitude]
+                    [seed as usize % 3];
+            output.values_mut()[at] = trial.arithmetic.store(value);
+        }
+        let (visible, diagnosis) = (trial.differ(&output, &right), trial.diagnose(&output));
+        let unknown = matches!(diagnosis.verdict, Verdict::Unknown(_));
+        trial.expect(unknown || (!visible && diagnosis.is_right()), &diagnosis).map(|_| visible)
+    });
+    assert!(shown > 50, "only {shown} corruptions were visible");
+}
+
+#[test]
+fn ggmls_non_square_im2col_is_named() {
+    let shown = run_trials(60, |seed| {
+        let mut trial = Trial::new(4_000_000 + seed, true);
+        let geometry = *trial.op.geometry();
+        let stale = trial.rng.choice([0.0, f32::NAN, 9.0]).unwrap();
+        let memory = faulty::ggml_im2col(&geometry, &trial.input, stale, &mut trial.rng);
+        let diagnosis = diagnose(&Dump::Values(memory), &trial.input, &trial.op, None).unwrap();
+        let broken = geometry.y().size > 1 && geometry.y().size != geometry.x().size;
+        let named =
+            if broken { names(&diagnosis, Fault::Im2colNonsquare) } else { diagnosis.is_right() };
+        trial.expect(named, &diagnosis).map(|_| broken)
+    });
+    assert!(shown > 8, "only {shown} filters were not square");
+}
