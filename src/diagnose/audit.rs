@@ -50,6 +50,7 @@ impl Challenge {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counts {
     by_grade: [usize; 5],
+    blurred: usize,
     pub unwritten: usize,
     /// Elements in which 16-bit arithmetic would show, and those of them in which it does.
     showing: usize,
@@ -61,6 +62,7 @@ impl Counts {
     fn add(self, other: Self) -> Self {
         Self {
             by_grade: std::array::from_fn(|grade| self.by_grade[grade] + other.by_grade[grade]),
+            blurred: self.blurred + other.blurred,
             unwritten: self.unwritten + other.unwritten,
             showing: self.showing + other.showing,
             shown: self.shown + other.shown,
@@ -94,6 +96,7 @@ impl Audit {
                 let mark = marker.mark(prediction, at, got);
                 (predicted[x], grades[x]) = (mark.predicted, mark.grade);
                 counts.by_grade[mark.grade as usize] += 1;
+                counts.blurred += usize::from(mark.blurred);
                 counts.cost += f64::from(mark.cost);
                 if !prediction.hypothesis.writes(at) {
                     counts.unwritten += 1;
@@ -128,8 +131,7 @@ impl Audit {
     /// Whether the dump looks as if made with 16-bit arithmetic. That rounds all elements alike:
     /// a few small errors among exact values are a bug.
     pub fn rounds_throughout(&self) -> bool {
-        let (rounded, wrong) =
-            (self.count(Grade::Adjacent) + self.count(Grade::Half), self.count(Grade::Wrong));
+        let (rounded, wrong) = (self.counts.blurred, self.count(Grade::Wrong));
         // A 16-bit output hides most of the rounding that came before it.
         let one_in = if self.stored == Element::F32 { 3 } else { 20 };
         rounded * one_in + wrong >= self.counts.showing && rounded * 4 > wrong

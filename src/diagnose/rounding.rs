@@ -14,6 +14,8 @@ const F16_UNIT: f64 = 1.0 / 2048.0;
 const BF16_UNIT: f64 = 1.0 / 256.0;
 /// The relative error of an activation worked out in f32.
 const F32_ACTIVATION: f64 = 2e-6;
+/// The error that few f32 sums pass, as a share of their magnitude.
+const F32_USUAL: f64 = 3e-7;
 const F16_MAX: f64 = 65504.0;
 /// GPUs may flush anything below this to zero.
 const F16_MIN_NORMAL: f64 = 1.0 / 16384.0;
@@ -38,15 +40,16 @@ pub(super) struct Mark {
     /// The square of the error as a share of what [`Grade::Half`] allows, storage aside.
     pub cost: f32,
     pub predicted: f32,
+    /// Whether the error is more than f32 arithmetic and storage usually give. In a long sum that
+    /// is far less than they can give, which is what the grade allows.
+    pub blurred: bool,
 }
 
 impl Mark {
     fn new(grade: Grade, predicted: f64) -> Self {
-        Self {
-            grade,
-            cost: if grade == Grade::Wrong { 4.0 } else { 0.0 },
-            predicted: predicted as f32,
-        }
+        let cost = if grade == Grade::Wrong { 4.0 } else { 0.0 };
+        let blurred = matches!(grade, Grade::Adjacent | Grade::Half);
+        Self { grade, cost, predicted: predicted as f32, blurred }
     }
 
     /// An unwritten element holds the same `fill` as all the others.
@@ -68,7 +71,7 @@ struct Filter {
 pub(super) struct Rounding {
     terms: f64,
     filters: Vec<Filter>,
-    /// The median size of the inputs that are not zero.
+
     typical_input: f64,
 }
 
@@ -87,8 +90,7 @@ impl Rounding {
             None => vec![Filter::default(); op.output().c],
         };
         let some = input.values().iter().step_by((input.values().len() / 4096) | 1);
-        let sizes = some.filter(|value| value.is_normal()).map(|value| value.abs());
-        let typical_input = median(sizes.collect()).unwrap_or(0.0).into();
+        let typical_input = typical_size(some).into();
         Self { terms: terms(op) as f64, filters, typical_input }
     }
 
@@ -132,11 +134,14 @@ impl Rounding {
             * (total.abs() * f64::from(f32::EPSILON) / 2.0 + f64::from(f32::MIN_POSITIVE));
         let (low, high) =
             reach(Precision::F32.tolerance() * magnitude + drift, F32_ACTIVATION * scale);
-        if low <= got && got <= high {
-            return Mark::new(Grade::Exact, predicted);
-        }
-        if holds((low, high)) {
-            return Mark::new(Grade::Stored, predicted);
+        let exact = low <= got && got <= high;
+        if exact || holds((low, high)) {
+            let usual = F32_USUAL * magnitude + drift / 8.0 + F32_ACTIVATION * scale;
+            let blurred = f64::from((got - stored.round(predicted as f32)).abs()) > usual;
+            return Mark {
+                blurred,
+                ..Mark::new(if exact { Grade::Exact } else { Grade::Stored }, predicted)
+            };
         }
         let unit = if stored == Element::Bf16 { BF16_UNIT } else { F16_UNIT };
         let flushed = stored == Element::F16 && got == 0.0 && predicted.abs() < F16_MIN_NORMAL;
@@ -144,7 +149,7 @@ impl Rounding {
         let adjacent = || reach(unit * (bias.abs() + total.abs()), 2.0 * unit * predicted.abs());
         let may_overflow = magnitude > F16_MAX && self.typical_input < F16_MAX;
         let spread = self.half_spread(stored, filter, total, magnitude);
-        let slack = 4.0 * unit * scale;
+        let slack = 4.0 * (F16_UNIT * scale).max(unit * predicted.abs());
         let grade = match () {
             () if flushed || saturated || (stored != Element::F32 && holds(adjacent())) => {
                 Grade::Adjacent
@@ -198,12 +203,18 @@ pub(super) fn storage(declared: Element, got: &[f32]) -> Element {
             .any(|bits| bits >> 16 & 1 == 1 && odd.insert(bits) && odd.len() > 3)
     };
     match declared {
-        Element::F32 if holds(Element::Bf16) && uses_every_bit() => Element::Bf16,
+        Element::F32 if holds(Element::Bf16) && (uses_every_bit() || !holds(Element::F16)) => Element::Bf16,
         Element::F32 if holds(Element::F16) && got.iter().any(|value| value.is_normal()) => {
             Element::F16
         }
         _ => declared,
     }
+}
+
+/// The median size of the values that are not zero, or next to nothing.
+pub(super) fn typical_size<'a>(values: impl IntoIterator<Item = &'a f32>) -> f32 {
+    let sizes = values.into_iter().filter(|value| value.is_normal()).map(|value| value.abs());
+    median(sizes.collect()).unwrap_or(f32::MIN_POSITIVE)
 }
 
 pub(super) fn median(mut values: Vec<f32>) -> Option<f32> {

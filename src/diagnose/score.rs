@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::dump::Element;
-use super::rounding::Grade;
+use super::rounding::{Grade, typical_size};
 use super::search::Trial;
 use super::sums::Prediction;
 use crate::layout::Layout;
@@ -19,6 +19,9 @@ pub struct LayoutScore {
     pub agreement: f32,
     /// Spearman's rank correlation, which wild values do not sway.
     pub correlation: f32,
+    /// The typical size of the dump's values over the prediction's. It tells f16 from bf16, which
+    /// put the same bytes in the same order.
+    pub scale: f32,
     pub beats_chance: bool,
 }
 
@@ -26,8 +29,9 @@ impl LayoutScore {
     pub(super) fn new(trial: &Trial, prediction: &Prediction) -> Self {
         let marks = trial.marks(prediction);
         let right = marks.iter().filter(|(.., mark)| mark.grade != Grade::Wrong);
-        // Zeros after a ReLU agree under any layout, so each value counts once.
-        let distinct = right.clone().map(|(_, got, _)| got.to_bits()).collect::<HashSet<_>>().len();
+        // Zeros after a ReLU agree under any layout, so each value counts once, and only if close.
+        let close = right.clone().filter(|(_, got, mark)| (got / mark.predicted - 1.0).abs() < 0.1);
+        let distinct = close.map(|(_, got, _)| got.to_bits()).collect::<HashSet<_>>().len();
         let pairs = marks.iter().map(|&(_, got, mark)| (got, mark.predicted));
         let (got, predicted): (Vec<_>, Vec<_>) =
             pairs.filter(|(a, b)| !a.is_nan() && !b.is_nan()).unzip();
@@ -38,13 +42,15 @@ impl LayoutScore {
             element: trial.marker.stored,
             agreement: right.count() as f32 / marks.len() as f32,
             correlation,
+            scale: typical_size(&got) / typical_size(&predicted),
             beats_chance: correlation.abs() * (got.len() as f32).sqrt() > 4.5
                 || distinct > 3.max(marks.len() / 5),
         }
     }
 
     pub(super) fn strength(&self) -> f32 {
-        self.agreement + self.correlation.abs() + f32::from(self.beats_chance)
+        let in_scale = 0.1 / (1.0 + self.scale.log2().abs());
+        self.agreement + self.correlation.abs() + in_scale + f32::from(self.beats_chance)
     }
 }
 

@@ -149,3 +149,15 @@ fn an_activations_parameters_are_read_from_the_dump() {
         assert!(explanation.contains(&format!("applies {text} reproduces")), "{explanation}");
     }
 }
+
+#[test]
+fn rounding_is_recognised_in_long_sums() {
+    let (input, sweep) = (Tensor::random(Shape::new(1, 256, 10, 10), 1), Sweep::plain(3));
+    let geometry = Geometry::new(input.shape(), sweep, sweep, PadMode::Zeros).unwrap();
+    let conv = Conv::new(geometry, Tensor::random(Shape::new(8, 256, 3, 3), 2), 1).unwrap();
+    let narrow_input = input.clone().map(|value| Arithmetic::F16Output.store(value));
+    let narrow_sums = faulty::conv(&conv, &input, &[], Arithmetic::F16Sums);
+    for output in [reference::conv(&conv, &narrow_input), narrow_sums] {
+        assert_eq!(judge(output, &conv, &input).verdict, Verdict::Rounding { arithmetic: true });
+    }
+}
