@@ -1,8 +1,11 @@
+use std::path::Path;
+
 use half::{bf16, f16};
 
 use super::DiagnoseError;
 use crate::layout::{Addressing, Layout, NAMED};
 use crate::op::Op;
+use crate::source::{self, FileError, SourceError, limits::MAX_VALUES};
 use crate::tensor::{Index, Tensor};
 
 /// ncnn's packed output, whose planes are 16 bytes apart. In f16 that is not always `nc4hw4`.
@@ -51,6 +54,44 @@ pub enum Dump {
 }
 
 impl Dump {
+    /// Reads an array of any shape and type. Any other file is taken as headerless.
+    pub fn read(path: &Path) -> Result<Self, SourceError> {
+        // Raw numbers can start like text or a picture, so the name counts before the content.
+        let named_raw =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin"));
+        if !named_raw || source::stored_dtype(path).is_some() {
+            match source::read_array(path) {
+                Err(SourceError::File { cause: FileError::NotAnArray, .. }) => {}
+                array => return Ok(Self::Values(array?.values)),
+            }
+        }
+        let bytes = || match path.metadata()?.len() {
+            len if len > 4 * MAX_VALUES as u64 => Err(FileError::TooManyValues),
+            _ => Ok(std::fs::read(path)?),
+        };
+        bytes().map(Self::Bytes).map_err(|cause| SourceError::File { path: path.to_owned(), cause })
+    }
+
+    /// A guess for viewing a dump with no reference. Under another type than their own, the bytes
+    /// of everyday numbers are huge or tiny, except that f16 cannot be either.
+    pub fn likely_element(&self) -> Element {
+        let Self::Bytes(bytes) = self else { return Element::F32 };
+        let sizes = |element: Element| {
+            let some = bytes.chunks_exact(element.bytes()).step_by((bytes.len() / 16384) | 1);
+            some.map(move |bytes| element.decode(bytes).abs())
+        };
+        let everyday = |element| {
+            let odd = sizes(element).filter(|size| size.is_normal() && !(1e-5..1e5).contains(size));
+            odd.count() * 10 <= sizes(element).filter(|size| size.is_normal()).count()
+        };
+        let low_halves_used = bytes.chunks_exact(4).any(|word| word[..2] != [0, 0]);
+        match () {
+            () if low_halves_used && everyday(Element::Bf16) => Element::Bf16,
+            () if bytes.len() % 4 == 0 && everyday(Element::F32) => Element::F32,
+            () => Element::F16,
+        }
+    }
+
     /// The flat values, taking headerless bytes as `element`.
     pub fn values(&self, element: Element) -> std::borrow::Cow<'_, [f32]> {
         match self {

@@ -203,7 +203,9 @@ pub(super) fn storage(declared: Element, got: &[f32]) -> Element {
             .any(|bits| bits >> 16 & 1 == 1 && odd.insert(bits) && odd.len() > 3)
     };
     match declared {
-        Element::F32 if holds(Element::Bf16) && (uses_every_bit() || !holds(Element::F16)) => Element::Bf16,
+        Element::F32 if holds(Element::Bf16) && (uses_every_bit() || !holds(Element::F16)) => {
+            Element::Bf16
+        }
         Element::F32 if holds(Element::F16) && got.iter().any(|value| value.is_normal()) => {
             Element::F16
         }

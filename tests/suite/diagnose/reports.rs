@@ -161,3 +161,21 @@ fn rounding_is_recognised_in_long_sums() {
         assert_eq!(judge(output, &conv, &input).verdict, Verdict::Rounding { arithmetic: true });
     }
 }
+
+#[test]
+fn the_type_of_headerless_numbers_is_guessed_with_no_reference() {
+    let (conv, input) = layer();
+    let values = reference::conv(&conv, &input).into_values();
+    let bytes = |encode: fn(f32) -> Vec<u8>| {
+        Dump::Bytes(values.iter().flat_map(|&value| encode(value)).collect())
+    };
+    assert_eq!(bytes(|value| value.to_le_bytes().into()).likely_element(), Element::F32);
+    assert_eq!(
+        bytes(|value| half::f16::from_f32(value).to_le_bytes().into()).likely_element(),
+        Element::F16
+    );
+    assert_eq!(
+        bytes(|value| half::bf16::from_f32(value).to_le_bytes().into()).likely_element(),
+        Element::Bf16
+    );
+}
