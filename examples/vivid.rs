@@ -9,16 +9,9 @@ use convscope::tensor::Frame;
 
 const SIZE: [usize; 2] = [360, 640];
 /// vivid's 75% colour bars, whose colours are not at the clipping point, so a wrong matrix shows.
-const BARS: [[u8; 3]; 8] = [
-    [255, 255, 255],
-    [191, 191, 0],
-    [0, 191, 191],
-    [0, 191, 0],
-    [191, 0, 191],
-    [191, 0, 0],
-    [0, 0, 191],
-    [0, 0, 0],
-];
+/// The first bar is left out: its grey changes with the colour space's transfer function.
+const BARS: [[u8; 3]; 7] =
+    [[191, 191, 0], [0, 191, 191], [0, 191, 0], [191, 0, 191], [191, 0, 0], [0, 0, 191], [0, 0, 0]];
 
 fn main() {
     match std::env::args().nth(1).as_deref() {
@@ -148,11 +141,10 @@ fn bar_error(status: &FeedStatus, mirrored: bool) -> u8 {
     let Some(Frame::Rgb8(picture)) = &status.frame else { panic!("no live frame") };
     let pixels = picture.bytes.as_chunks::<3>().0;
     let errors = [0, picture.height / 2, picture.height - 1].into_iter().flat_map(|y| {
-        (0..8).flat_map(move |bar| {
-            let got = pixels[y * picture.width + (2 * bar + 1) * picture.width / 16];
-            got.into_iter()
-                .zip(BARS[if mirrored { 7 - bar } else { bar }])
-                .map(|(a, b)| a.abs_diff(b))
+        (1..8).zip(BARS).flat_map(move |(bar, colour)| {
+            let place = if mirrored { 7 - bar } else { bar };
+            let got = pixels[y * picture.width + (2 * place + 1) * picture.width / 16];
+            got.into_iter().zip(colour).map(|(a, b)| a.abs_diff(b))
         })
     });
     errors.max().unwrap()

@@ -46,5 +46,5 @@ chmod +x "$guest/init"
 QEMU_MODULE_DIR="$host/usr/lib/x86_64-linux-gnu/qemu" timeout 300 "$host/usr/bin/qemu-system-x86_64" \
     -L "$host/usr/share/qemu" -L "$host/usr/share/seabios" -m 768 -nodefaults -display none \
     -serial stdio -no-reboot -kernel "$host"/boot/vmlinuz-* -initrd "$work/initramfs" \
-    -append 'console=ttyS0 quiet panic=-1' </dev/null | tee "$work/log"
+    -append 'console=ttyS0 loglevel=2 panic=-1' </dev/null | tee "$work/log"
 grep -q 'vivid: all passed' "$work/log"

@@ -33,7 +33,8 @@ impl FeedSize {
         fits.map(|()| [height, width]).map_err(|cause| SourceError::Size { height, width, cause })
     }
 
-    pub(super) fn apply(self, frame: Frame) -> Result<Frame, SourceError> {
+    /// Unlike a bare [`resize`], refuses a size of zero or one past the limits.
+    pub fn apply(self, frame: Frame) -> Result<Frame, SourceError> {
         let shape = frame.shape();
         let [height, width] = self.of(shape)?;
         Ok(match frame {

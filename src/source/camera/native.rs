@@ -16,9 +16,9 @@ pub fn name(device: &Device) -> String {
     device.name.clone()
 }
 
-pub(super) fn modes(device: &Device) -> Result<Vec<Mode<()>>, CameraError> {
+pub(super) fn modes(device: &Device) -> Result<Vec<Mode<Resolution>>, CameraError> {
     let modes = ::cameras::probe(device)?.formats.into_iter().map(|format| Mode {
-        format: (),
+        format: format.resolution,
         size: [format.resolution.height as usize, format.resolution.width as usize],
         fps: format.framerate_range.max.round() as u32,
     });
@@ -30,10 +30,10 @@ pub struct Stream(Camera);
 impl Stream {
     pub fn open(choice: CameraChoice) -> Result<Self, CameraError> {
         let device = choice.device(devices()?)?;
-        let Mode { size: [height, width], fps, .. } = choice.mode(modes(&device)?)?;
+        let mode = choice.mode(modes(&device)?)?;
         let config = StreamConfig {
-            resolution: Resolution { width: width as u32, height: height as u32 },
-            framerate: fps.min(WANTED_FPS),
+            resolution: mode.format,
+            framerate: mode.fps.min(WANTED_FPS),
             // The system converts, since it knows the camera's range and colour matrix.
             pixel_format: PixelFormat::Bgra8,
         };

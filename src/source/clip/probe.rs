@@ -22,6 +22,8 @@ pub struct Probe {
     pub estimated_length: usize,
     /// Seconds from the start of the file to its first frame.
     pub start: f64,
+    /// How many seconds before a frame a seek must aim. `None` for a stream with no timestamps.
+    pub run_up: Option<f64>,
 }
 
 /// `file:` keeps any name from being taken for an option or a protocol.
@@ -43,15 +45,11 @@ pub fn failed_to_start(error: io::Error) -> FileError {
 
 impl Probe {
     pub fn of(path: &Path) -> Result<Self, FileError> {
-        let output = add_input(&mut Command::new(ffmpeg_sidecar::ffprobe::ffprobe_path()), path)
-            .args(["-select_streams", "V:0", "-show_streams", "-show_format", "-of", "json"])
-            .output()
-            .map_err(failed_to_start)?;
-        let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let (report, log) = ffprobe(path, &["-show_format"])?;
         let (stream, format) = (&report["streams"][0], &report["format"]);
         let (Some(height), Some(width)) = (stream["height"].as_u64(), stream["width"].as_u64())
         else {
-            return Err(FileError::NotAVideo(complaint(&String::from_utf8_lossy(&output.stderr))));
+            return Err(FileError::NotAVideo(complaint(&log)));
         };
         let mut size = [height as usize, width as usize];
         check_pixels(size[0], size[1])?;
@@ -62,14 +60,25 @@ impl Probe {
         }
         let rate =
             rate(&stream["avg_frame_rate"]).or(rate(&stream["r_frame_rate"])).unwrap_or((25, 1));
-        let seconds = number(&stream["duration"]).or(number(&format["duration"])).unwrap_or(0.0);
+        let frames = match number(&stream["duration"]).or(number(&format["duration"])) {
+            Some(seconds) => seconds * f64::from(rate.0) / f64::from(rate.1),
+            // Browsers record without a duration.
+            None => number(&ffprobe(path, &["-count_packets"])?.0["streams"][0]["nb_read_packets"])
+                .unwrap_or(1.0),
+        };
+        let run_up = match format["format_name"].as_str() {
+            Some("h264" | "hevc" | "m4v" | "mpegvideo") => None,
+            // With no index, a seek lands between key frames, and decoding begins at the next.
+            Some("mpegts" | "mpeg") => Some(12.0),
+            _ => Some(0.0),
+        };
         let start = number(&stream["start_time"]).zip(number(&format["start_time"]));
         Ok(Self {
             codec: stream["codec_name"].as_str().unwrap_or("unknown").to_owned(),
             size,
             rate,
-            estimated_length: ((seconds * f64::from(rate.0) / f64::from(rate.1)).round() as usize)
-                .max(1),
+            estimated_length: (frames.round() as usize).max(1),
+            run_up,
             start: start.map_or(0.0, |(stream, file)| stream - file),
         })
     }
@@ -77,6 +86,17 @@ impl Probe {
     pub fn fps(&self) -> f64 {
         f64::from(self.rate.0) / f64::from(self.rate.1)
     }
+}
+
+/// The report on the first video stream, and the log.
+fn ffprobe(path: &Path, options: &[&str]) -> Result<(Value, String), FileError> {
+    let output = add_input(&mut Command::new(ffmpeg_sidecar::ffprobe::ffprobe_path()), path)
+        .args(["-select_streams", "V:0", "-show_streams", "-of", "json"])
+        .args(options)
+        .output()
+        .map_err(failed_to_start)?;
+    let report = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    Ok((report, String::from_utf8_lossy(&output.stderr).into_owned()))
 }
 
 fn number(value: &Value) -> Option<f64> {

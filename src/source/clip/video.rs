@@ -58,15 +58,19 @@ impl Video {
     fn start_at(&self, position: usize) -> Result<ChildStdout, FileError> {
         self.path.metadata()?;
         let mut command = Command::new(ffmpeg_sidecar::paths::ffmpeg_path());
-        if position > 0 {
-            // Half a frame early, so that rounded timestamps cannot skip the frame.
-            let seconds = self.probe.start + (position as f64 - 0.5) / self.probe.fps();
-            command.args(["-ss", &format!("{seconds:.6}")]);
-        }
+        // A little early, so that rounded timestamps cannot skip the frame.
+        let time = self.probe.start + (position as f64 - 0.25) / self.probe.fps();
+        let trim = match self.probe.run_up {
+            Some(run_up) if position > 0 && time > run_up => {
+                command.args(["-ss", &format!("{:.6}", time - run_up)]);
+                format!("start={run_up}")
+            }
+            _ => format!("start_frame={position}"),
+        };
         // Renumbering keeps ffmpeg from repeating or dropping frames to even out their rate.
         let ([height, width], (frames, seconds)) = (self.size, self.probe.rate);
         let filters = format!(
-            "settb={seconds}/{frames},setpts=N,scale={width}:{height}:flags=bilinear+accurate_rnd"
+            "trim={trim},settb={seconds}/{frames},setpts=N,scale={width}:{height}:flags=bilinear+accurate_rnd"
         );
         let mut child = add_input(&mut command, &self.path)
             .args(["-map", "0:V:0", "-vf", &filters, "-r", &format!("{frames}/{seconds}")])

@@ -59,7 +59,7 @@ impl<'a> Expression<'a> {
         let scale = regex!(r"^ *\.?([*/] *(\([^()]*\)|[-\w.√]+))");
         // The rest of a constructor's arguments, and calls that change only the type.
         let harmless = regex!(
-            r"^(\s*(,([^()\[\]]|\([^()]*\))*)?\)|\.((astype|to|type|float|double|half|cuda|cpu)\([^()]*\)|unsqueeze\(0\)))"
+            r"^(\s*(,([^()\[\]]|\([^()]*\))*)?\)|\.((astype|to|type|float|double|half|cuda|cpu)\([^()]*\)|unsqueeze\(0\))|\[None(, ?None)?\])"
         );
         loop {
             let rest = &self.text[at..];

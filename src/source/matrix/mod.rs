@@ -11,6 +11,8 @@ macro_rules! regex {
 
 mod brackets;
 mod expression;
+mod labels;
+mod line;
 mod number;
 mod plain;
 mod table;
@@ -57,7 +59,7 @@ pub fn parse_matrix(text: &str) -> Result<Array, MatrixError> {
     if found.iter().any(|literal| literal.array.dims.len() > 1) {
         found.retain(|literal| literal.array.dims.len() > 1);
     } else if found.iter().all(|literal| !text[literal.span.clone()].contains('\n'))
-        && (found.is_empty() || table::first_row(&text).is_some())
+        && (found.is_empty() || line::first_row(&text).is_some())
     {
         return table::parse(&text);
     }
@@ -67,8 +69,8 @@ pub fn parse_matrix(text: &str) -> Result<Array, MatrixError> {
     let literal = found.swap_remove(0);
     let (before, after) = (&text[..literal.span.start], &text[literal.span.end..]);
     let stray_after =
-        table::first_row(after).map(|line| line_at(&text, literal.span.end) + line - 1);
-    let stray_before = table::first_row(before).map(|_| line_at(&text, literal.span.start));
+        line::first_row(after).map(|line| line_at(&text, literal.span.end) + line - 1);
+    let stray_before = line::first_row(before).map(|_| line_at(&text, literal.span.start));
     match stray_before.or(stray_after) {
         Some(line) => Err(MatrixError::Several { line }),
         None => expression::evaluate(&text, literal),

@@ -29,7 +29,7 @@ fn literal(text: &str) -> Option<f64> {
         "true" => Some(1.0),
         "false" => Some(0.0),
         text => text.parse().ok().or_else(|| {
-            let suffixes = ["f", "h", "u", "l", "f16", "f32", "f64", "i32"];
+            let suffixes = ["f", "d", "h", "u", "l", "f16", "f32", "f64", "i32"];
             let bare = suffixes.iter().find_map(|suffix| text.strip_suffix(suffix))?;
             bare.trim_end_matches('_').parse().ok()
         }),

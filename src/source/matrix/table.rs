@@ -1,27 +1,11 @@
 //! Rows of numbers with no brackets: CSV, spreadsheet cells, markdown, and MATLAB's display.
 
-use super::number::{factor, number};
+use super::labels::{drop_index, drop_labels};
+use super::line::{DELIMITERS, Line, first_row, unquote, value};
 use super::{MatrixError, bad_cell, excerpt};
 use crate::source::Array;
 
-/// In the order in which a tie is settled. A space stands for any run of white space.
-const DELIMITERS: [char; 5] = [',', ';', '\t', '|', ' '];
 const LINES_TO_JUDGE_BY: usize = 200;
-
-struct Line<'a> {
-    number: usize,
-    text: &'a str,
-    cells: Vec<&'a str>,
-}
-
-/// The first line that is nothing but several numbers.
-pub fn first_row(text: &str) -> Option<usize> {
-    let is_row = |line: &str| {
-        let cells = line.split(DELIMITERS).map(unquote).filter(|cell| !cell.is_empty());
-        cells.clone().all(|cell| number(cell).is_some()) && cells.count() > 1
-    };
-    text.lines().position(is_row).map(|index| index + 1)
-}
 
 pub fn parse(text: &str) -> Result<Array, MatrixError> {
     let (delimiter, mut lines) = split(text);
@@ -38,12 +22,11 @@ pub fn parse(text: &str) -> Result<Array, MatrixError> {
             return Err(MatrixError::Elided { line: line.number });
         }
     }
-    let heading_has_corner = lines[..first].last().is_some_and(Line::has_empty_corner);
     lines.truncate(last + 1);
-    lines.drain(..first);
-    drop_index(&mut lines, heading_has_corner);
-    refuse_ambiguous_commas(&lines, delimiter)?;
-    assemble(&lines, scale)
+    let mut rows = lines.split_off(first);
+    drop_index(&mut rows, lines.last());
+    refuse_ambiguous_commas(&rows, delimiter)?;
+    assemble(&rows, scale)
 }
 
 /// Splits into cells by the delimiter that gives the most rows of numbers.
@@ -71,146 +54,6 @@ fn split(text: &str) -> (char, Vec<Line<'_>>) {
     };
     let delimiter = DELIMITERS.into_iter().rev().max_by_key(score).unwrap_or(' ');
     (delimiter, lines(delimiter, usize::MAX))
-}
-
-fn unquote(cell: &str) -> &str {
-    cell.trim_matches(|c: char| c.is_whitespace() || "\"'`".contains(c))
-}
-
-/// A cell's number, which may have a decimal comma.
-fn value(cell: &str) -> Option<f64> {
-    number(cell).or_else(|| number(&cell.replacen(',', ".", 1)))
-}
-
-impl<'a> Line<'a> {
-    fn new(number: usize, text: &'a str, delimiter: char) -> Self {
-        // `K = 1 2 3` is a row, but `sigma = 2` is a heading.
-        let named =
-            text.rsplit_once('=').map(|(_, row)| row).filter(|row| first_row(row).is_some());
-        let row = named.unwrap_or(text);
-        let mut quoted = false;
-        let mut cells: Vec<_> = if delimiter == ' ' {
-            let cells = row.split(|c: char| c.is_whitespace() || c == '|');
-            cells
-                .map(|cell| unquote(cell.trim_end_matches(',')))
-                .filter(|c| !c.is_empty())
-                .collect()
-        } else {
-            let cells = row.split(|c| {
-                quoted ^= c == '"';
-                c == delimiter && !quoted
-            });
-            cells.map(unquote).collect()
-        };
-        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        Self { number, text, cells }
-    }
-
-    fn filled(&self) -> impl Iterator<Item = &'a str> {
-        self.cells.iter().copied().filter(|cell| !cell.is_empty())
-    }
-
-    fn count(&self) -> usize {
-        self.filled().count()
-    }
-
-    fn numbers(&self) -> usize {
-        self.filled().filter_map(value).count()
-    }
-
-    fn is_row(&self) -> bool {
-        self.count() > 0 && self.filled().all(|cell| value(cell).is_some())
-    }
-
-    /// A row with a mistake in it must be refused, not passed over as a heading.
-    fn resembles_row(&self, width: usize) -> bool {
-        let numeric = |cell: &&str| {
-            value(cell).is_some() || regex!(r"^[^a-zA-Z()]*\d[^a-zA-Z()]*$").is_match(cell)
-        };
-        let (numbers, count) = (self.filled().filter(numeric).count(), self.count());
-        let starts_with_number = self.filled().next().and_then(value).is_some();
-        let is_delimited = self.text.contains([',', ';', '\t']);
-        self.is_row()
-            || numbers > 1 && numbers * 2 > count
-            || count == width && (starts_with_number || is_delimited && numbers * 2 >= count)
-            || count == 1 && first_row(self.text).is_some()
-    }
-
-    /// The factor on a line of its own, such as MATLAB's `1.0e+03 *`.
-    fn scale(&self, width: usize) -> Option<f64> {
-        let text = self.text.trim();
-        let marked =
-            text.ends_with('*') || text.starts_with(['*', '/']) && !text[1..].trim().contains(' ');
-        let lone_fraction = width > 1 && self.count() == 1 && text.contains('/');
-        factor(text).filter(|_| marked || lone_fraction)
-    }
-
-    /// Empty, or a ruled line such as markdown's `|---|---|`.
-    fn is_blank(&self) -> bool {
-        let is_rule = ["--", "==", ":-", "─"].iter().any(|rule| self.text.contains(rule));
-        self.count() == 0 || is_rule && !self.text.contains(char::is_alphanumeric)
-    }
-
-    fn has_empty_corner(&self) -> bool {
-        self.count() > 0 && self.text.starts_with([',', ';', '\t', ' '])
-    }
-
-    fn drop_label(&mut self) {
-        if let Some(label) = self.cells.iter_mut().find(|cell| !cell.is_empty()) {
-            *label = "";
-        }
-    }
-}
-
-/// Drops a word from the front of each row, if they all have one.
-fn drop_labels(lines: &mut [Line]) {
-    let labelled = |line: &Line| {
-        line.count() > 2
-            && line.filled().next().is_some_and(|label| label.starts_with(char::is_alphabetic))
-            && !line.is_row()
-            && line.filled().skip(1).all(|cell| value(cell).is_some())
-    };
-    let bare = |line: &&Line| line.is_row() && !counts_up(line.filled());
-    if lines.iter().find(bare).is_none() && lines.iter().filter(|line| labelled(line)).count() > 1 {
-        let mut is_first = true;
-        for line in lines {
-            if labelled(line) {
-                line.drop_label();
-                is_first = false;
-            } else if is_first && line.is_row() {
-                line.cells.clear();
-            }
-        }
-    }
-}
-
-fn counts_up<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    let numbers: Vec<_> = cells.map(|cell| cell.parse::<usize>().ok()).collect();
-    numbers.len() > 1
-        && (0..2).any(|start| numbers.iter().copied().eq((start..start + numbers.len()).map(Some)))
-}
-
-/// Drops the row and column numbers that pandas and spreadsheets put around a table.
-fn drop_index(lines: &mut Vec<Line>, heading_has_corner: bool) {
-    let leading = |lines: &[Line]| {
-        counts_up(
-            lines.iter().filter(|line| !line.is_blank()).filter_map(|line| line.filled().next()),
-        )
-    };
-    let [top, body @ .., bottom] = &lines[..] else { return };
-    let top_counts = counts_up(top.filled());
-    let indexed = top_counts && top.count() + 1 == bottom.count() && leading(&lines[1..]);
-    let over_decimals = top.count() > 2
-        && !body.is_empty()
-        && lines[1..].iter().flat_map(Line::filled).all(|cell| cell.contains('.'));
-    let corner =
-        heading_has_corner && leading(lines) && !top.text.starts_with([',', ';', '\t', ' ']);
-    if indexed || top_counts && over_decimals {
-        lines.remove(0);
-    }
-    if indexed || corner {
-        lines.iter_mut().filter(|line| !line.is_blank()).for_each(Line::drop_label);
-    }
 }
 
 /// `1,250` is a little over one in Paris and over a thousand in London, unless other cells tell.

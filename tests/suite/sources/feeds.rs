@@ -179,7 +179,7 @@ fn animations_seek_step_and_stop_at_their_end() {
 #[test]
 fn a_video_seeks_to_the_very_frame_whatever_it_is_called() {
     let folder = tempfile::tempdir().unwrap();
-    for name in ["-i it's 100%d [a].mp4", "clip.mkv"] {
+    for name in ["-i it's 100%d [a].mp4", "clip.mkv", "clip.ts", "clip.nut"] {
         let watched = Watched::paused(&counting_video(folder.path(), name));
         for position in [1, 30, 29, 33, 7, 0] {
             watched.feed.seek(position);

@@ -31,6 +31,8 @@ fn tables() {
         "# 3 by 3\n1 -2 0.5 # top\n4 0 6 // 7\n% 8 9",
         "Filter 2 (2, 3), sigma = 1.5 [1]\n2×3\n1 -2 0.5\n4 0 6\nSum: 9.5",
         "１，－２，０．５\n４，０，６",
+        "1 -2 ½\n4 0 6",
+        "   a  b    c\n0  1 -2  0.5\n1  4  0  6.0",
         "a,b,c\n1,-2,0.5\n4,0,6",
         "name,a,b,c\ntop,1,-2,0.5\nbottom,4,0,6",
         ",0,1,2\n0,1,-2,0.5\n1,4,0,6",
@@ -86,6 +88,16 @@ fn code() {
 }
 
 #[test]
+fn a_row_or_column_that_happens_to_count_up_is_kept() {
+    assert_all_read(
+        &["  My filter\n1 2 1\n2 4 2", "a,b\n1,2,1\n2,4,2"],
+        &[2, 3],
+        &[1., 2., 1., 2., 4., 2.],
+    );
+    assert_all_read(&["0,1,2\n1,2,3", "0 1 2\n1.0 2.0 3.0"], &[2, 3], &[0., 1., 2., 1., 2., 3.]);
+}
+
+#[test]
 fn other_ranks() {
     let values = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0];
     let stacks = [
@@ -124,6 +136,8 @@ fn what_could_be_misread_is_refused_with_its_line() {
         ("(1),0,1\n(2),0,2", "\"(1)\""),
         ("1-,0,1\n2-,0,2", "\"1-\""),
         ("[[1; 2], [3; 4]]", "cannot work out"),
+        ("0x10 0x20\n1 2", "\"0x10\""),
+        ("1½ 1\n1 2", "\"1½\""),
         ("1/0 1\n1 1", "\"1/0\""),
         ("1,250\t2\n3\t4", "two ways"),
         ("\"1,25\",2.5\n3,4", "two ways"),
@@ -198,7 +212,7 @@ fn random_text_never_panics_and_what_reads_fills_its_shape() {
     ];
     let mut rng = fastrand::Rng::with_seed(1);
     let mut read = 0;
-    for _ in 0..20_000 {
+    for _ in 0..40_000 {
         let text: String = (0..rng.usize(1..14)).map(|_| rng.choice(pieces).unwrap()).collect();
         let parsed = std::panic::catch_unwind(|| parse_matrix(&text));
         if let Ok(array) = parsed.unwrap_or_else(|_| panic!("{text:?}")) {
