@@ -56,6 +56,11 @@ impl Graph {
         self.last()
     }
 
+    /// Without the nodes after `id`.
+    pub fn up_to(&self, id: NodeId) -> Self {
+        Self { nodes: self.nodes[..id.0].to_vec(), ..*self }
+    }
+
     pub fn last(&self) -> NodeId {
         NodeId(self.nodes.len())
     }
@@ -92,6 +97,23 @@ impl Graph {
             }
         }
         fields
+    }
+
+    /// The pixel (y, x) of `id` whose receptive field is centred nearest to this pixel of the input.
+    pub fn centred_on(&self, id: NodeId, y: usize, x: usize) -> [usize; 2] {
+        let shape = self.shape(id);
+        let centre = |y, x| {
+            let field = self
+                .receptive_fields(id, y, x)
+                .swap_remove(0)
+                .expect("every tensor comes from the input");
+            [field.rows, field.columns].map(|range| (range.start + range.end - 1) as f64 / 2.0)
+        };
+        let (first, last) = (centre(0, 0), centre(shape.h - 1, shape.w - 1));
+        [(0, y, shape.h), (1, x, shape.w)].map(|(axis, at, len)| {
+            let share = (at as f64 - first[axis]) / (last[axis] - first[axis]).max(1.0);
+            ((share * (len - 1) as f64).round() as usize).min(len - 1)
+        })
     }
 }
 

@@ -5,7 +5,9 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::choices;
-use crate::bench::{BenchError, Measurement, Trial, WORKLOADS, Workload};
+use strum::VariantArray;
+
+use crate::bench::{BenchError, FrameCase, FrameTimes, Measurement, Trial, WORKLOADS, Workload};
 use crate::engine::{Engine, EngineError, Pace};
 use crate::gpu::Gpu;
 use crate::kernel::{Kernel, Tile};
@@ -16,6 +18,9 @@ pub struct Args {
     /// A JSON list of layers [default: twelve typical ones]
     #[arg(long, value_name = "FILE")]
     workloads: Option<PathBuf>,
+    /// Time whole frames of the window: uploading, layers, statistics and drawing
+    #[arg(long, conflicts_with_all = ["workloads", "kernel", "tile"])]
+    frames: bool,
     /// The kernel to time; repeat the flag for several
     #[arg(long, default_value = "auto")]
     kernel: Vec<Kernel>,
@@ -30,6 +35,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if args.frames {
+        return args.time_frames();
+    }
     let workloads: Vec<Workload> = match &args.workloads {
         Some(path) => {
             read_workloads(path).with_context(|| format!("--workloads {}", path.display()))?
@@ -76,6 +84,28 @@ fn read_workloads(path: &PathBuf) -> Result<Vec<Workload>> {
 }
 
 impl Args {
+    fn time_frames(&self) -> Result<ExitCode> {
+        let gpu = Gpu::open()?;
+        eprintln!("timing on {}", gpu.info.name);
+        for &case in FrameCase::VARIANTS {
+            let FrameTimes { median, worst, frames } = case.measure(&gpu, self.precision)?;
+            let [us, worst_us] = [median, worst].map(|time| time.as_nanos() as f64 / 1e3);
+            let (name, precision, fps) = (case.to_string(), self.precision, 1e6 / us);
+            if self.json {
+                println!(
+                    "{}",
+                    json!({ "name": name, "precision": precision, "us": us, "worst_us": worst_us, "frames": frames })
+                );
+            } else {
+                let (ms, worst) = (us / 1e3, worst_us / 1e3);
+                println!(
+                    "{name:<18} {precision} median {ms:>8.2} ms ({fps:.1} fps)  worst {worst:>8.2} ms  of {frames} frames"
+                );
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
     fn measured(
         &self,
         name: &str,

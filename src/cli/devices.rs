@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::gpu::{self, GpuError};
 
 pub fn run() -> Result<ExitCode> {
-    let adapters = gpu::adapters(&gpu::instance());
+    let adapters = gpu::adapters();
     anyhow::ensure!(!adapters.is_empty(), GpuError::NoAdapter);
     for (i, adapter) in adapters.iter().enumerate() {
         let (info, limits) = (adapter.get_info(), adapter.limits());

@@ -1,7 +1,11 @@
 //! The command line. Exit status: 0 done or matching, 1 compared and different, 2 refused.
 
 mod bench;
+mod convert;
 mod devices;
+mod flags;
+mod run;
+mod window;
 
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -9,25 +13,42 @@ use std::str::FromStr;
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+const EXAMPLES: &str = "\
+Examples:
+  convscope                                   open the window on a bundled photo
+  convscope photo.jpg --weights gabor --size 9
+  convscope run sample:astronaut --pad same -o maps.png
+  convscope run x.npy --weights w.npy --stride 2 --kernel packed-conv --raw -o y.npy";
+
 #[derive(Parser)]
-#[command(version, about, args_conflicts_with_subcommands = true)]
+#[command(version, about, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    window: window::Args,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Time layers on the GPU, and check the timed results
+    /// Run a layer or a scene, and write the result
+    Run(Box<run::Args>),
+    /// Write any picture, tensor or typed matrix as a float32 .npy
+    Convert(convert::Args),
+    /// Time layers or frames on the GPU, and check the timed results
     Bench(bench::Args),
     /// List the GPUs; WGPU_ADAPTER_NAME picks one by part of its name
     Devices,
 }
 
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Bench(args) => bench::run(args),
-        Command::Devices => devices::run(),
+    let cli = Cli::parse();
+    let result = match cli.command {
+        None => window::run(cli.window),
+        Some(Command::Run(args)) => run::run(*args),
+        Some(Command::Convert(args)) => convert::run(args),
+        Some(Command::Bench(args)) => bench::run(args),
+        Some(Command::Devices) => devices::run(),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -57,6 +57,20 @@ impl Activation {
         self.into()
     }
 
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::None => "None",
+            Self::Relu => "ReLU",
+            Self::Relu6 => "ReLU6",
+            Self::LeakyRelu { .. } => "Leaky ReLU",
+            Self::Clip { .. } => "Clip",
+            Self::Sigmoid => "Sigmoid",
+            Self::Mish => "Mish",
+            Self::HardSwish { .. } => "Hard swish",
+            Self::Silu => "SiLU",
+        }
+    }
+
     pub fn parameters(self) -> Vec<f32> {
         match self {
             Self::LeakyRelu { slope } => vec![slope],

@@ -90,8 +90,7 @@ impl<'gpu> Batch<'gpu> {
 
     /// Queues the work and does not wait for it.
     pub fn submit(self) -> wgpu::SubmissionIndex {
-        let _unpaused = self.gpu.submissions.read().unwrap();
-        self.gpu.queue.submit([self.encoder.finish()])
+        self.gpu.submit(self.encoder.finish())
     }
 
     /// Queues the work and waits for it.

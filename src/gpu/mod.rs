@@ -4,7 +4,8 @@ mod batch;
 mod pipelines;
 mod pool;
 
-use std::sync::{Arc, Mutex, RwLock, RwLockWriteGuard};
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, RwLock};
 
 pub use batch::{Batch, Finished, Resource};
 pub use pipelines::Checks;
@@ -32,6 +33,8 @@ pub enum GpuError {
     Shader(#[from] ShaderError),
 }
 
+thread_local!(static IS_EXCLUSIVE: Cell<bool> = const { Cell::new(false) });
+
 pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
@@ -43,14 +46,16 @@ pub struct Gpu {
     fault: Arc<Mutex<Option<GpuError>>>,
 }
 
-pub fn instance() -> wgpu::Instance {
+/// With no validation layers, even in debug builds, unless wgpu's variables ask for them.
+pub fn instance_descriptor() -> wgpu::InstanceDescriptor {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.flags = wgpu::InstanceFlags::empty();
-    wgpu::Instance::new(descriptor.with_env())
+    descriptor.with_env()
 }
 
 /// Every adapter, the preferred one first: the one that `WGPU_ADAPTER_NAME` names, or the fastest kind.
-pub fn adapters(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
+pub fn adapters() -> Vec<wgpu::Adapter> {
+    let instance = wgpu::Instance::new(instance_descriptor());
     let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
     adapters.sort_by_cached_key(preference);
     adapters
@@ -92,7 +97,7 @@ impl Gpu {
         describe: impl FnOnce(&wgpu::Adapter) -> wgpu::DeviceDescriptor<'static>,
         checks: Checks,
     ) -> Result<Arc<Self>, GpuError> {
-        let adapter = adapters(&instance()).into_iter().next().ok_or(GpuError::NoAdapter)?;
+        let adapter = adapters().into_iter().next().ok_or(GpuError::NoAdapter)?;
         let opened = pollster::block_on(adapter.request_device(&describe(&adapter)));
         let (device, queue) = opened.map_err(|error| GpuError::Open(error.to_string()))?;
         Ok(Self::new(device, queue, checks))
@@ -141,26 +146,28 @@ impl Gpu {
     }
 
     /// An image that shaders can write and read.
-    pub fn image(
+    pub fn image(&self, size: [usize; 2], format: wgpu::TextureFormat) -> wgpu::TextureView {
+        let usage = wgpu::TextureUsages::STORAGE_BINDING | wgpu::TextureUsages::TEXTURE_BINDING;
+        self.texture(size, format, usage).create_view(&Default::default())
+    }
+
+    pub fn texture(
         &self,
-        [width, height]: [usize; 2],
+        size: [usize; 2],
         format: wgpu::TextureFormat,
-    ) -> wgpu::TextureView {
-        let texture = self.device.create_texture(&wgpu::TextureDescriptor {
+        usage: wgpu::TextureUsages,
+    ) -> wgpu::Texture {
+        let [width, height] = size.map(|side| side as u32);
+        self.device.create_texture(&wgpu::TextureDescriptor {
             label: None,
-            size: wgpu::Extent3d {
-                width: width as u32,
-                height: height as u32,
-                depth_or_array_layers: 1,
-            },
+            size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
             mip_level_count: 1,
             sample_count: 1,
             dimension: wgpu::TextureDimension::D2,
             format,
-            usage: wgpu::TextureUsages::STORAGE_BINDING | wgpu::TextureUsages::TEXTURE_BINDING,
+            usage,
             view_formats: &[],
-        });
-        texture.create_view(&Default::default())
+        })
     }
 
     /// Frees the buffers that have not been reused for a while.
@@ -197,9 +204,18 @@ impl Gpu {
         self.fault.lock().unwrap().take()
     }
 
-    /// Holds back every batch. wgpu cannot resize a surface while another thread submits.
-    pub fn pause_submissions(&self) -> RwLockWriteGuard<'_, ()> {
-        self.submissions.write().unwrap()
+    /// Runs `work` while other threads' batches are held back. wgpu cannot resize a surface
+    /// while another thread submits.
+    pub fn exclusively(&self, work: impl FnOnce()) {
+        let _others_wait = self.submissions.write().unwrap();
+        IS_EXCLUSIVE.set(true);
+        work();
+        IS_EXCLUSIVE.set(false);
+    }
+
+    fn submit(&self, commands: wgpu::CommandBuffer) -> wgpu::SubmissionIndex {
+        let _allowed = (!IS_EXCLUSIVE.get()).then(|| self.submissions.read().unwrap());
+        self.queue.submit([commands])
     }
 }
 

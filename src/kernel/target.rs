@@ -29,6 +29,8 @@ pub enum Class {
 }
 
 impl Target {
+    pub const MEMORY_BUDGET: usize = 12 << 30;
+
     pub fn new(class: Class, f16: bool, limits: &wgpu::Limits) -> Self {
         let binding = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
         Self {
@@ -40,7 +42,7 @@ impl Target {
             max_workgroups: limits.max_compute_workgroups_per_dimension as usize,
             max_workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
             max_iterations: 60_000,
-            memory_budget: 12 << 30,
+            memory_budget: Self::MEMORY_BUDGET,
             tile: None,
         }
     }

@@ -55,13 +55,14 @@ pub fn check(graph: &Graph, target: &Target) -> Result<(), PlanError> {
         return Err(PlanError::NoF16);
     }
     graph.nodes().try_for_each(|(_, node)| node.kernel.check(&node.op))?;
+    check_memory(graph, target.memory_budget)
+}
+
+pub fn check_memory(graph: &Graph, budget: usize) -> Result<(), PlanError> {
     let shapes = (0..=graph.last().0).map(|id| graph.shape(NodeId(id)));
     let needed =
         shapes.map(|shape| packed_bytes(shape, graph.precision)).fold(0, usize::saturating_add);
-    if needed > target.memory_budget {
-        return Err(PlanError::Memory { needed, budget: target.memory_budget });
-    }
-    Ok(())
+    if needed <= budget { Ok(()) } else { Err(PlanError::Memory { needed, budget }) }
 }
 
 /// The bands in which a tensor from the CPU is stored.

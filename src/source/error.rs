@@ -12,6 +12,8 @@ pub enum SourceError {
     Camera { index: usize, cause: CameraError },
     #[error("cannot list the cameras: {0}")]
     CameraList(CameraError),
+    #[error("{name} ends before frame {position}")]
+    NoFrame { name: String, position: usize },
     #[error("there is no {kind} named \"{name}\"; choose from {}", choices.join(", "))]
     UnknownName { kind: &'static str, name: String, choices: &'static [&'static str] },
     #[error("cannot work at {height}×{width}: {cause}")]

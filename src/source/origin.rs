@@ -39,10 +39,17 @@ impl Source {
 
     /// Blocks, and reads at full size. Never turns a camera on.
     pub fn first_frame(&self, axes: Option<Axes>) -> Result<Reading, SourceError> {
-        let options = FeedOptions { axes, size: FeedSize::Full };
+        self.frame(FeedOptions { axes, size: FeedSize::Full }, 0)
+    }
+
+    /// The frame that a feed with these options shows at `position`. A still has only one.
+    pub fn frame(&self, options: FeedOptions, position: usize) -> Result<Reading, SourceError> {
         let shot = match clip::open(self, options, &Arc::default())? {
             Opened::Still(shot) => shot,
-            Opened::Clip(mut clip) => clip.first()?,
+            Opened::Clip(mut clip) if position == 0 => clip.first()?,
+            Opened::Clip(mut clip) => clip
+                .shot(position)?
+                .ok_or_else(|| SourceError::NoFrame { name: self.title(), position })?,
             Opened::Camera(CameraChoice { index, .. }) => {
                 return Err(SourceError::Camera { index, cause: CameraError::NeedsWindow });
             }

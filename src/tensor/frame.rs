@@ -18,6 +18,17 @@ pub struct Rgb8 {
     pub bytes: Vec<u8>,
 }
 
+impl Rgb8 {
+    /// Image `n` of a tensor of values in 0..1. Grey is repeated for the channels that it lacks.
+    pub fn of(tensor: &Tensor, n: usize) -> Self {
+        let shape = tensor.shape();
+        let planes = [0, 1, 2].map(|c| tensor.plane(n, c % shape.c));
+        let pixels =
+            (0..shape.area()).flat_map(|i| planes.map(|plane| (plane[i] * 255.0).round() as u8));
+        Self { width: shape.w, height: shape.h, bytes: pixels.collect() }
+    }
+}
+
 impl Frame {
     pub fn shape(&self) -> Shape {
         match self {

@@ -1,4 +1,4 @@
-//! Times single layers. `docs/performance.md` has the method and the results.
+//! Times single layers.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use crate::op::Op;
 use crate::reference;
 use crate::tensor::{Frame, Precision, Shape, Tensor};
 
-pub const WORKLOADS: &str = include_str!("../assets/workloads.json");
+pub const WORKLOADS: &str = include_str!("../../assets/workloads.json");
 
 /// Once a layer has taken this long, compiling included, no further samples are started.
 const TIME_FOR_A_LAYER: Duration = Duration::from_millis(1500);

@@ -1,0 +1,98 @@
+//! Times frames from end to end, through the window's own threads and drawing code.
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::conv::Activation;
+use crate::export::SheetCamera;
+use crate::gpu::Gpu;
+use crate::scene::{Kind, Layer, Scene, View};
+use crate::showing::{Live, Request, Showing};
+use crate::source::{self, Sample};
+use crate::tensor::{Frame, Precision, Rgb8};
+
+const TIME_FOR_A_CASE: Duration = Duration::from_secs(3);
+const MOST_FRAMES: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum FrameCase {
+    /// The first launch's layer on a new 512×512 frame each time, drawn at 1280×720.
+    FirstLaunch,
+    /// Three 3×3 layers of 32 maps on a new 1080p frame each time, drawn at 2560×1440.
+    #[strum(to_string = "video-1080p")]
+    Video,
+    /// The same, while the first layer's dilation and stride change on every frame.
+    #[strum(to_string = "slider-1080p")]
+    Slider,
+}
+
+pub struct FrameTimes {
+    pub median: Duration,
+    pub worst: Duration,
+    pub frames: usize,
+}
+
+impl FrameCase {
+    pub fn measure(self, gpu: &Arc<Gpu>, precision: Precision) -> Result<FrameTimes> {
+        let mut scene = Scene { precision, ..Scene::default() };
+        let (size, screen) = if self == Self::FirstLaunch {
+            ([512, 512], [1280, 720])
+        } else {
+            ([1080, 1920], [2560, 1440])
+        };
+        if self != Self::FirstLaunch {
+            let activation = Activation::LeakyRelu { slope: 0.1 };
+            scene.layers = vec![Layer { maps: 32, activation, ..Layer::typical(Kind::Conv, 3) }; 3];
+        }
+        let view = View { layer: scene.layers.len() - 1, ..View::default() };
+        let photo = |sample: Sample| {
+            Frame::from(Rgb8::of(&source::resize(&sample.tensor(), size[0], size[1]), 0))
+        };
+        let frames = [Sample::Astronaut, Sample::Coffee].map(photo);
+
+        let (wake, woken) = mpsc::channel();
+        let mut live = Live::new(gpu.clone(), move || wake.send(()).unwrap_or_default());
+        let mut camera = SheetCamera::new(gpu.clone(), egui::Theme::Dark);
+        let mut show = |scene: &Scene, i: usize, is_at_rest: bool| -> Result<Arc<Showing>> {
+            let request = Request {
+                is_moving: true,
+                ..Request::still(scene.clone(), frames[i % 2].clone(), &view)
+            };
+            loop {
+                let answer = live.update(&request, is_at_rest).transpose()?;
+                if let Some(showing) =
+                    answer.filter(|showing| showing.request.frame.is(&request.frame))
+                {
+                    camera.draw(&showing, &view, screen, 1.0)?;
+                    return Ok(showing);
+                }
+                woken.recv()?;
+            }
+        };
+
+        // The window is at rest first, as it would be, until its specialised shaders are in.
+        let mut i = 0;
+        while !show(&scene, i, true)?.snapshot.awaited().is_empty() || i % 2 == 0 {
+            i += 1;
+        }
+        let (start, mut times) = (Instant::now(), Vec::new());
+        while times.len() < 3 || (times.len() < MOST_FRAMES && start.elapsed() < TIME_FOR_A_CASE) {
+            let (i, began) = (times.len(), Instant::now());
+            if self == Self::Slider {
+                (scene.layers[0].dilation, scene.layers[0].stride) =
+                    ([1 + i % 16; 2], [1 + i / 16 % 3; 2]);
+            }
+            show(&scene, i, self != Self::Slider)?;
+            times.push(began.elapsed());
+        }
+        times.sort();
+        Ok(FrameTimes {
+            median: times[times.len() / 2],
+            worst: times[times.len() - 1],
+            frames: times.len(),
+        })
+    }
+}

@@ -1,0 +1,238 @@
+//! The flags that describe an input and a layer, shared by the window and the subcommands.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use strum::VariantNames;
+
+use super::choices;
+use crate::conv::{Activation, PadMode};
+use crate::filter::Preset;
+use crate::kernel::Kernel;
+use crate::scene::{Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
+use crate::source::{self, Axes, Reading, Source};
+use crate::tensor::{Precision, Shape, Tensor};
+
+#[derive(Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputFlags {
+    /// What an array's axes mean [default: channels first, unless it is clearly a picture]
+    #[arg(long, value_parser = choices::<Axes>())]
+    axes: Option<Axes>,
+    /// Scale the input to this size
+    #[arg(long, value_name = "H,W", value_parser = pair)]
+    resize: Option<[usize; 2]>,
+}
+
+#[derive(Clone, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Layer")]
+pub struct LayerFlags {
+    /// A preset (classics, sobel, scharr, laplacian, gaussian, box, sharpen, emboss, gabor, random,
+    /// identity), a text matrix, or a .npy of (O, C/groups, KH, KW). One matrix filters each
+    /// channel by itself [default: classics]
+    #[arg(long)]
+    weights: Option<OsString>,
+    /// A number, or a .npy with one for each filter [default: 0]
+    #[arg(long, allow_hyphen_values = true)]
+    bias: Option<OsString>,
+    /// The size of a preset, or of im2col's patches [default: 3]
+    #[arg(long, value_name = "K|KH,KW", value_parser = pair)]
+    size: Option<[usize; 2]>,
+    /// [default: 1]
+    #[arg(long, value_name = "S|H,W", value_parser = pair)]
+    stride: Option<[usize; 2]>,
+    /// [default: 1]
+    #[arg(long, value_name = "D|H,W", value_parser = pair)]
+    dilation: Option<[usize; 2]>,
+    /// With `same` the output is ceil(H / stride) high [default: 0]
+    #[arg(long, value_name = "P|H,W|TOP,LEFT,BOTTOM,RIGHT|same", value_parser = padding)]
+    pad: Option<Padding>,
+    /// [default: zeros]
+    #[arg(long, value_parser = choices::<PadMode>())]
+    pad_mode: Option<PadMode>,
+    /// [default: the input's channels divided by the weights' second axis]
+    #[arg(long, value_parser = positive)]
+    groups: Option<usize>,
+    /// none, relu, relu6, leaky_relu[:SLOPE], clip:LO,HI, sigmoid, mish, hard_swish[:A,B] or silu
+    /// [default: none]
+    #[arg(long)]
+    activation: Option<Activation>,
+    /// auto, packed-conv, depthwise, implicit-gemm, implicit-gemm-local, im2col-tiled, im2col-rows
+    /// or reference [default: auto]
+    #[arg(long)]
+    kernel: Option<Kernel>,
+    /// [default: f32]
+    #[arg(long, value_parser = choices::<Precision>())]
+    precision: Option<Precision>,
+    /// Give im2col's patches, (N, C·KH·KW, OH, OW), and not the convolution
+    #[arg(long)]
+    patches: bool,
+}
+
+impl InputFlags {
+    /// A saved scene, or a scene of the source that `input` names, with these flags on top.
+    pub fn open(self, input: &OsStr) -> Result<SceneFile> {
+        let mut file = match SceneFile::is_at(input.as_ref()) {
+            true => SceneFile::read(input.as_ref())?,
+            false => {
+                SceneFile { scene: Scene::of(Source::try_from(input)?), view: Default::default() }
+            }
+        };
+        file.scene.axes = self.axes.or(file.scene.axes);
+        file.scene.resize = self.resize.or(file.scene.resize);
+        Ok(file)
+    }
+}
+
+/// The scene's input at full size. Any choice made in reading it is told on standard error.
+pub fn read_input(file: &SceneFile) -> Result<Tensor> {
+    let Reading { tensor, note } =
+        file.scene.source.frame(file.scene.feed_options(), file.view.frame)?;
+    note.iter().for_each(|note| eprintln!("{}: {note}", file.scene.source.title()));
+    Ok(tensor)
+}
+
+impl LayerFlags {
+    /// Gives a new scene the layer that the flags describe. A saved scene keeps its layers, and
+    /// takes only another kernel or precision.
+    pub fn apply(
+        &self,
+        scene: &mut Scene,
+        is_saved: bool,
+        channels: impl FnOnce() -> Result<usize>,
+    ) -> Result<()> {
+        scene.precision = self.precision.unwrap_or(scene.precision);
+        if !is_saved {
+            scene.layers = vec![self.layer(channels()?)?];
+            return Ok(());
+        }
+        let others = Self { kernel: None, precision: None, ..self.clone() };
+        ensure!(
+            others == Self::default(),
+            "a scene has its own layers: of the layer flags, only --kernel and --precision apply"
+        );
+        for (layer, kernel) in scene.layers.iter_mut().zip(self.kernel.iter().cycle()) {
+            layer.kernel = kernel.clone();
+        }
+        Ok(())
+    }
+
+    /// For an input of `channels`.
+    pub fn layer(&self, channels: usize) -> Result<Layer> {
+        let plain = Layer::default();
+        let mut layer = Layer {
+            size: self.size.unwrap_or(plain.size),
+            stride: self.stride.unwrap_or(plain.stride),
+            dilation: self.dilation.unwrap_or(plain.dilation),
+            pad: self.pad.unwrap_or(Padding::Sides([0; 4])),
+            pad_mode: self.pad_mode.unwrap_or_default(),
+            groups: self.groups.unwrap_or(1),
+            activation: self.activation.unwrap_or_default(),
+            kernel: self.kernel.clone().unwrap_or_default(),
+            ..plain
+        };
+        let name = self.weights.as_deref().unwrap_or("classics".as_ref());
+        self.set_weights(&mut layer, name, channels)
+            .with_context(|| format!("--weights {}", name.display()))?;
+
+        let is_im2col = matches!(&layer.kernel, Kernel::Described(kernel) if kernel.has_patches());
+        if self.patches || (is_im2col && self.size.is_some() && self.weights.is_none()) {
+            let has_sums = self.bias.is_some() || layer.activation != Activation::None;
+            ensure!(
+                !has_sums,
+                "patches have no bias or activation: give --weights, and not --patches, for the convolution"
+            );
+            return Ok(Layer { kind: Kind::Patches, ..layer });
+        }
+        if let Some(bias) = &self.bias {
+            let maps = layer.weights_shape(channels)?.n;
+            layer.bias =
+                read_bias(bias, maps).with_context(|| format!("--bias {}", bias.display()))?;
+        }
+        Ok(layer)
+    }
+
+    fn set_weights(&self, layer: &mut Layer, name: &OsStr, channels: usize) -> Result<()> {
+        let per_channel = self.groups.is_none_or(|groups| groups == channels);
+        if let Some(preset) = name.to_str().and_then(|name| name.parse::<Preset>().ok()) {
+            layer.weights = Weights::Preset(preset.into());
+            match preset.is_bank() {
+                true => layer.maps = layer.maps.next_multiple_of(layer.groups),
+                false if per_channel => layer.kind = Kind::Depthwise,
+                false => layer.maps = layer.groups,
+            }
+            return Ok(());
+        }
+        let path = Path::new(name);
+        ensure!(
+            path.exists() || path.extension().is_some(),
+            "no such file, and the presets are {}",
+            Preset::VARIANTS.join(", ")
+        );
+        match Given::try_from(source::read_array(path)?)? {
+            Given::All(weights) => layer.set_weights(weights, channels, self.groups)?,
+            Given::One(_) if !per_channel => {
+                bail!("one matrix filters each channel by itself, so --groups must be {channels}")
+            }
+            Given::One(matrix) => {
+                (layer.kind, layer.size) = (Kind::Depthwise, [matrix.height, matrix.width]);
+                let shape = Shape::new(1, 1, matrix.height, matrix.width);
+                layer.weights = Weights::Custom(Arc::new(Tensor::new(shape, matrix.values)));
+            }
+        }
+        let [height, width] = layer.size;
+        ensure!(
+            self.size.is_none_or(|size| size == layer.size),
+            "its filters are {height}×{width}, which is not what --size says"
+        );
+        Ok(())
+    }
+}
+
+fn read_bias(argument: &OsStr, maps: usize) -> Result<Vec<f32>> {
+    let number = argument.to_str().and_then(|text| text.parse::<f32>().ok());
+    let values = match number {
+        Some(number) => vec![number],
+        None => source::read_array(argument.as_ref())?.values,
+    };
+    ensure!(
+        number.is_some() || values.len() == maps,
+        "it has {} values for {maps} filters",
+        values.len()
+    );
+    ensure!(values.iter().all(|value| value.is_finite()), "a bias must be finite");
+    Ok(values)
+}
+
+fn numbers(text: &str) -> Option<Vec<usize>> {
+    text.split([',', 'x', '×'])
+        .map(|number| number.trim().parse::<u32>().ok().map(|n| n as usize))
+        .collect()
+}
+
+fn positive(text: &str) -> Result<usize, &'static str> {
+    match numbers(text).as_deref() {
+        Some(&[number @ 1..=usize::MAX]) => Ok(number),
+        _ => Err("expected a whole number above 0"),
+    }
+}
+
+pub fn pair(text: &str) -> Result<[usize; 2], &'static str> {
+    match numbers(text).filter(|numbers| !numbers.contains(&0)).as_deref() {
+        Some(&[both]) => Ok([both, both]),
+        Some(&[height, width]) => Ok([height, width]),
+        _ => Err("expected a whole number above 0, or two as H,W"),
+    }
+}
+
+fn padding(text: &str) -> Result<Padding, &'static str> {
+    match numbers(text).as_deref() {
+        None if text == "same" => Ok(Padding::Same),
+        Some(&[all]) => Ok(Padding::Sides([all; 4])),
+        Some(&[y, x]) => Ok(Padding::Sides([y, x, y, x])),
+        Some(&[top, left, bottom, right]) => Ok(Padding::Sides([top, left, bottom, right])),
+        _ => Err("expected a whole number, H,W, TOP,LEFT,BOTTOM,RIGHT or same"),
+    }
+}

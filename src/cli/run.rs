@@ -1,0 +1,108 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::flags::{InputFlags, LayerFlags, read_input};
+use crate::display::Page;
+use crate::engine::{Engine, Job, Pace};
+use crate::export::{self, SheetCamera};
+use crate::gpu::Gpu;
+use crate::graph::Graph;
+use crate::kernel::Kernel;
+use crate::scene::SceneFile;
+use crate::showing::{Projector, Request};
+use crate::tensor::Tensor;
+use crate::{files, plan, reference};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A picture, tensor, video or scene; sample:NAME for a bundled photo, pattern:NAME for a test pattern
+    input: OsString,
+    /// A .npy for float32 (N, C, H, W), or a .png for the labelled grid of maps
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Write the kernel's output flat, as it lies in memory, with NaN where nothing was written
+    #[arg(long)]
+    raw: bool,
+    #[command(flatten)]
+    input_flags: InputFlags,
+    #[command(flatten)]
+    layer_flags: LayerFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let as_picture = match &*files::extension(&args.output) {
+        "npy" => false,
+        "png" if !args.raw => true,
+        "png" => bail!("--raw writes a .npy, not {}", args.output.display()),
+        _ => bail!("-o {}: the output must be a .npy or a .png", args.output.display()),
+    };
+    // Refuse a place that cannot be written before doing the work.
+    files::Draft::new(&args.output).with_context(|| export::cannot_write(&args.output))?;
+
+    let mut file = args.input_flags.open(&args.input)?;
+    // Opening the device takes as long as reading a large photo.
+    let (input, gpu) = rayon::join(|| read_input(&file), Gpu::open);
+    let (input, is_saved) = (input?, SceneFile::is_at(args.input.as_ref()));
+    args.layer_flags.apply(&mut file.scene, is_saved, || Ok(input.shape().c))?;
+    let (graph, stack) = file.scene.graph(input.shape());
+    match stack.problem {
+        Some(problem) if is_saved => bail!("{}: {problem}", args.input.display()),
+        Some(problem) => bail!(problem.cause),
+        None => {}
+    }
+
+    if as_picture {
+        let view = file.view;
+        let mut projector = Projector::new(Engine::new(gpu?, Pace::Once));
+        let showing = projector.show(Request::still(file.scene, input.into(), &view), &|_| true)?;
+        let (shape, drawn) = (showing.maps.shape(), Page::maps(&showing, &view).len());
+        if shape.n > 1 || drawn < shape.c {
+            eprintln!(
+                "the grid shows {drawn} maps of image {} of the {shape} result",
+                showing.maps.image
+            );
+        }
+        let mut camera = SheetCamera::new(projector.engine.gpu().clone(), egui::Theme::Dark);
+        export::png(&args.output, &camera.grid(&showing, &view)?)?;
+    } else if graph.nodes().all(|(_, node)| node.kernel == Kernel::Reference) {
+        let result = on_the_cpu(&graph, input)?;
+        let dims = if args.raw {
+            vec![result.shape().count()]
+        } else {
+            <[usize; 4]>::from(result.shape()).into()
+        };
+        export::npy(&args.output, &dims, result.values())?;
+    } else {
+        let gpu = gpu?;
+        let job = Job { inspect: args.raw.then(|| graph.last()), ..Job::new(graph, input) };
+        let result = Engine::new(gpu.clone(), Pace::Once).run(&job)?.result().clone();
+        drop(job);
+        match result.memory {
+            Some(memory) => {
+                let flat = gpu.scoped(|| memory.read_result(&gpu))?;
+                export::npy(&args.output, &[flat.len()], &flat)?;
+            }
+            None => {
+                ensure!(!args.raw, "--raw needs a last layer that runs on the GPU");
+                export::tensor(&args.output, &gpu.scoped(|| result.value.read(&gpu))?)?;
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The reference needs no GPU.
+fn on_the_cpu(graph: &Graph, input: Tensor) -> Result<Tensor> {
+    plan::check_memory(graph, crate::kernel::Target::MEMORY_BUDGET)?;
+    let mut tensors = vec![input];
+    for (_, node) in graph.nodes() {
+        tensors.push(
+            reference::op(&node.op, &tensors[node.inputs[0].0])
+                .map(|value| graph.precision.round(value)),
+        );
+    }
+    Ok(tensors.swap_remove(graph.last().0))
+}

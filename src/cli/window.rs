@@ -1,0 +1,56 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::choices;
+use super::flags::{InputFlags, LayerFlags};
+use crate::scene::{SceneFile, Workspace};
+use crate::source::{CameraChoice, Source};
+use crate::ui::{self, Launch};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A picture, tensor, video, folder or scene to open; further files open as if dropped on the window
+    #[arg(value_name = "FILE")]
+    files: Vec<OsString>,
+    /// Turn on a camera
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "0")]
+    camera: Option<usize>,
+    #[arg(long, value_parser = choices::<Workspace>())]
+    workspace: Option<Workspace>,
+    #[command(flatten)]
+    input_flags: InputFlags,
+    #[command(flatten)]
+    layer_flags: LayerFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let first = args.files.first().cloned().unwrap_or("sample:astronaut".into());
+    let is_saved = SceneFile::is_at(first.as_ref());
+    let mut file = args.input_flags.open(&first)?;
+    if let Some(index) = args.camera {
+        file.scene.source = Source::Camera(CameraChoice { index, ..CameraChoice::default() });
+    }
+    if let (Source::File(path), false) = (&file.scene.source, is_saved) {
+        anyhow::ensure!(path.exists(), "{}: no such file or folder", path.display());
+    }
+    if args.layer_flags != LayerFlags::default() {
+        let (source, axes) = (file.scene.source.clone(), file.scene.axes);
+        args.layer_flags.apply(&mut file.scene, is_saved, || match source {
+            Source::Camera(_) => Ok(3),
+            source => Ok(source.first_frame(axes)?.tensor.shape().c),
+        })?;
+    }
+    let asks_for_something = !args.files.is_empty() || file != SceneFile::default();
+    ui::run(Launch {
+        scene: asks_for_something.then_some(file),
+        path: is_saved.then(|| first.into()),
+        dropped: args.files.iter().skip(1).map(PathBuf::from).collect(),
+        camera_allowed: args.camera.is_some(),
+        workspace: args.workspace,
+        ..Launch::for_user()
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

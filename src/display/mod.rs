@@ -1,0 +1,17 @@
+//! Drawing with egui that the window and the exported files share.
+
+mod cells;
+mod colour_bar;
+mod grid;
+pub mod number;
+mod picture;
+mod ramps;
+mod sheet;
+pub mod theme;
+
+pub use cells::{Cells, ink_on};
+pub use colour_bar::{paint_colour_bar, paint_ramp};
+pub use grid::{Grid, Viewport};
+pub use picture::{Picture, Screen, source_tile};
+pub use ramps::Palette;
+pub use sheet::{Page, Sheet};

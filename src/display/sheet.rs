@@ -1,0 +1,253 @@
+//! The grid of maps with its captions and colour bar, on screen and in exported pictures.
+
+use egui::text::{LayoutJob, TextFormat, TextWrapping};
+use egui::{Align2, Color32, Painter, Rect, pos2, vec2};
+
+use super::colour_bar::{ends, paint_colour_bar};
+use super::{Grid, Palette, Picture, Screen, Viewport, number, source_tile, theme};
+use crate::engine::TileRequest;
+use crate::scene::{Mode, Order, View};
+use crate::showing::{Maps, Scale, Showing};
+
+pub struct Sheet {
+    maps: Picture,
+    /// The source under an overlay, or the other side of a wipe.
+    second: Picture,
+}
+
+/// The maps on one page of the sheet, and where they are.
+#[derive(Clone, Debug)]
+pub struct Page {
+    pub maps: Vec<usize>,
+    pub grid: Grid,
+    /// In map pixels.
+    pub region: Rect,
+    bar: Rect,
+}
+
+impl Page {
+    pub const BAR_HEIGHT: f32 = 30.0;
+    pub const MOST_MAPS: usize = 4096;
+
+    /// Every map, in the order that the view asks for.
+    pub fn order(showing: &Showing, view: &View) -> Vec<usize> {
+        let mut order: Vec<_> = (0..showing.maps.shape().c).collect();
+        if view.order == Order::Energy {
+            order.sort_by(|&a, &b| showing.maps.energies[b].total_cmp(&showing.maps.energies[a]));
+        }
+        order
+    }
+
+    pub fn length(view: &View) -> usize {
+        view.per_page.unwrap_or(usize::MAX).clamp(1, Self::MOST_MAPS)
+    }
+
+    /// The maps of the page that holds the selected one.
+    pub fn maps(showing: &Showing, view: &View) -> Vec<usize> {
+        if view.mode == Mode::Rgb {
+            return vec![rgb_maps(&showing.maps, view)[0]];
+        }
+        let order = Self::order(showing, view);
+        let mut pages = order.chunks(Self::length(view));
+        pages
+            .clone()
+            .find(|page| page.contains(&view.map))
+            .or(pages.next_back())
+            .unwrap_or_default()
+            .to_vec()
+    }
+
+    pub fn new(area: Rect, showing: &Showing, view: &View, density: f32) -> Self {
+        let (shape, maps) = (showing.maps.shape(), Self::maps(showing, view));
+        let (tiles, bar) = area.split_top_bottom_at_y(area.bottom() - Self::BAR_HEIGHT);
+        let grid = Grid::fit(tiles, maps.len(), Grid::aspect(shape), density);
+        Self {
+            maps,
+            grid,
+            region: Viewport::region(view.zoom.clamped(shape.h.max(shape.w)), shape),
+            bar,
+        }
+    }
+
+    pub fn viewports(&self) -> impl Iterator<Item = (usize, Viewport)> {
+        self.maps
+            .iter()
+            .zip(&self.grid.tiles)
+            .map(|(&map, &screen)| (map, Viewport { screen, region: self.region }))
+    }
+
+    fn tiles(&self, tile: impl Fn(usize) -> Option<TileRequest>) -> Vec<(Rect, TileRequest)> {
+        self.viewports().filter_map(|(map, viewport)| Some((viewport.screen, tile(map)?))).collect()
+    }
+
+    /// The same part of a tensor of another size.
+    fn region_of(&self, other: &Maps, own: &Maps) -> Rect {
+        let size = |maps: &Maps| vec2(maps.shape().w as f32, maps.shape().h as f32);
+        let scaled = |corner: egui::Pos2| (corner.to_vec2() * size(other) / size(own)).to_pos2();
+        Rect::from_min_max(scaled(self.region.min), scaled(self.region.max))
+    }
+}
+
+fn rgb_maps(maps: &Maps, view: &View) -> [usize; 3] {
+    view.rgb.map(|map| map.min(maps.shape().c - 1))
+}
+
+impl Sheet {
+    pub fn new(screen: &Screen) -> Self {
+        Self { maps: Picture::new(screen), second: Picture::new(screen) }
+    }
+
+    /// The colour bar is that of map `explained`; with `None` it explains every map.
+    pub fn paint(
+        &mut self,
+        painter: &Painter,
+        page: &Page,
+        showing: &Showing,
+        view: &View,
+        explained: Option<usize>,
+    ) {
+        let palette = Palette::new(view, painter.ctx());
+        self.paint_tiles(painter, page, showing, view, &palette);
+        if page.grid.caption > 0.0 {
+            page.viewports().for_each(|(map, viewport)| {
+                paint_caption(painter, viewport.screen, map, showing, view)
+            });
+        }
+
+        let maps = &showing.maps;
+        let scales = || page.maps.iter().map(|&map| maps.scales[map]);
+        let first = maps.scales[page.maps[0]];
+        let bars = match explained.filter(|map| page.maps.contains(map)) {
+            _ if view.mode == Mode::Rgb => Vec::new(),
+            _ if scales().all(|scale| scale == first) => vec![(String::new(), first, ends(first))],
+            Some(map) => vec![(format!("map {map}"), maps.scales[map], ends(maps.scales[map]))],
+            None => [
+                ("signed maps", true, ["−range", "+range"]),
+                ("other maps", false, ["low", "high"]),
+            ]
+            .into_iter()
+            .filter_map(|(title, signed, ends)| {
+                Some((
+                    title.into(),
+                    scales().find(|scale| scale.is_signed() == signed)?,
+                    ends.map(String::from),
+                ))
+            })
+            .collect(),
+        };
+        let has_marks = page.maps.iter().any(|&map| maps.summaries[map].odd > 0);
+        paint_colour_bar(painter, page.bar, &palette, &bars, has_marks);
+    }
+
+    pub fn paint_tiles(
+        &mut self,
+        painter: &Painter,
+        page: &Page,
+        showing: &Showing,
+        view: &View,
+        palette: &Palette,
+    ) {
+        let Showing { maps, source, .. } = showing;
+        let tiles_of =
+            |maps: &Maps| page.tiles(|map| Some(Palette::tile(map, *maps.scales.get(map)?)));
+        let value = (&maps.value, maps.image);
+        match (view.mode, &showing.rival) {
+            (Mode::Rgb, _) => {
+                let tile = TileRequest::Rgb(
+                    rgb_maps(maps, view).map(|map| (map, maps.scales[map].ends())),
+                );
+                self.maps.paint(painter, value, page.region, &page.tiles(|_| Some(tile)), palette);
+            }
+            (Mode::Overlay, _) => {
+                let (under, region) =
+                    (source_tile(source, view.channel.unwrap_or(0)), page.region_of(source, maps));
+                self.second.paint(
+                    painter,
+                    (&source.value, source.image),
+                    region,
+                    &page.tiles(|_| Some(under)),
+                    palette,
+                );
+                let mut over = painter.clone();
+                over.multiply_opacity(view.opacity.clamp(0.0, 1.0));
+                for &tile in &page.grid.tiles {
+                    over.rect_filled(
+                        tile,
+                        0,
+                        palette.colour(0.0, Scale::holding(-1.0, 1.0)).gamma_multiply(0.55),
+                    );
+                }
+                self.maps.paint(
+                    &over,
+                    value,
+                    page.region,
+                    &tiles_of(maps),
+                    &palette.clone().faded(),
+                );
+            }
+            (Mode::Wipe, Some(rival)) => {
+                self.maps.paint(painter, value, page.region, &tiles_of(maps), palette);
+                let share = view.wipe.clamp(0.0, 1.0);
+                let left = |rect: Rect| rect.split_left_right_at_fraction(share).0;
+                let tiles: Vec<_> =
+                    tiles_of(rival).into_iter().map(|(rect, tile)| (left(rect), tile)).collect();
+                self.second.paint(
+                    painter,
+                    (&rival.value, rival.image),
+                    left(page.region_of(rival, maps)),
+                    &tiles,
+                    palette,
+                );
+                for &tile in &page.grid.tiles {
+                    painter.vline(
+                        left(tile).right(),
+                        tile.y_range(),
+                        (3.0, Color32::from_black_alpha(140)),
+                    );
+                    painter.vline(left(tile).right(), tile.y_range(), (1.0, Color32::WHITE));
+                }
+            }
+            _ => self.maps.paint(painter, value, page.region, &tiles_of(maps), palette),
+        }
+    }
+}
+
+fn paint_caption(painter: &Painter, tile: Rect, map: usize, showing: &Showing, view: &View) {
+    let (colours, maps) = (theme::colours(painter.ctx()), &showing.maps);
+    let baseline = tile.top() - 4.0;
+    let range = |scale: Scale| match scale.ends().map(|end| number::significant(end, 2)) {
+        [_, high] if scale.is_signed() => format!("±{high}"),
+        [low, high] => format!("{low} – {high}"),
+    };
+
+    let mut job =
+        LayoutJob { wrap: TextWrapping::truncate_at_width(tile.width()), ..Default::default() };
+    let mut write =
+        |text: String, gap, font, colour| job.append(&text, gap, TextFormat::simple(font, colour));
+    if view.mode == Mode::Rgb {
+        for (name, map) in ["red", "green", "blue"].into_iter().zip(rgb_maps(maps, view)) {
+            write(format!("{name}: map {map}"), 0.0, theme::strong(11.5), colours.text);
+            write(
+                format!("{}     ", range(maps.scales[map])),
+                6.0,
+                theme::regular(11.5),
+                colours.weak,
+            );
+        }
+    } else {
+        write(map.to_string(), 0.0, theme::strong(11.5), colours.text);
+        write(showing.map_name(map).unwrap_or_default(), 6.0, theme::regular(11.5), colours.text);
+    }
+    let title = painter.layout_job(job);
+    let room = tile.width() - title.size().x - 8.0;
+    painter.galley(pos2(tile.left(), baseline - title.size().y), title, colours.text);
+
+    let range = painter.layout_no_wrap(range(maps.scales[map]), theme::regular(10.5), colours.weak);
+    if range.size().x <= room && view.mode != Mode::Rgb {
+        painter.galley(
+            Align2::RIGHT_BOTTOM.anchor_size(pos2(tile.right(), baseline), range.size()).min,
+            range,
+            colours.weak,
+        );
+    }
+}

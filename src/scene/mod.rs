@@ -1,0 +1,111 @@
+//! A scene is everything that decides the numbers on screen. It is also the step of undo.
+
+mod edit;
+mod file;
+mod layer;
+mod view;
+mod weights;
+
+pub use edit::{Given, WeightsError};
+pub use file::{EXTENSION, SceneError, SceneFile};
+pub use layer::{Kind, Layer, LayerError, MAX_MAPS, Padding};
+use serde::{Deserialize, Serialize};
+pub use view::{Diverging, Mode, Order, RangeMode, Sequential, View, Workspace, Zoom};
+pub use weights::Weights;
+
+use crate::graph::{Graph, Node, NodeId};
+use crate::source::{Axes, FeedOptions, FeedSize, Sample, Source};
+use crate::tensor::{Precision, Shape};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scene {
+    pub axes: Option<Axes>,
+    /// Height and width to scale the source to.
+    pub resize: Option<[usize; 2]>,
+    #[serde(default)]
+    pub precision: Precision,
+    pub source: Source,
+    #[serde(default)]
+    pub layers: Vec<Layer>,
+}
+
+/// Layers as nodes of a graph, as far as they could be built.
+#[derive(Clone, Debug, Default)]
+pub struct Stack {
+    /// For each layer that was built, the tensor after it. A bypassed layer repeats its input's.
+    pub outputs: Vec<NodeId>,
+    /// Why the next layer was not.
+    pub problem: Option<StackError>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("layer {}: {cause}", layer + 1)]
+pub struct StackError {
+    pub layer: usize,
+    pub cause: LayerError,
+}
+
+impl Default for Scene {
+    fn default() -> Self {
+        Self::of(Source::Sample(Sample::Astronaut))
+    }
+}
+
+impl Scene {
+    /// The first launch's layer, on `source`.
+    pub fn of(source: Source) -> Self {
+        Self {
+            axes: None,
+            resize: None,
+            precision: Precision::F32,
+            source,
+            layers: vec![Layer::default()],
+        }
+    }
+
+    /// For a source at full size, unless the scene resizes it.
+    pub fn feed_options(&self) -> FeedOptions {
+        FeedOptions { axes: self.axes, size: self.resize.map_or(FeedSize::Full, FeedSize::Exactly) }
+    }
+
+    pub fn graph(&self, input: Shape) -> (Graph, Stack) {
+        let mut graph = Graph::new(input, self.precision);
+        let stack = Stack::build(&mut graph, &self.layers);
+        (graph, stack)
+    }
+
+    /// The input of each layer, as far as the layers before it can be built. It needs no weights.
+    pub fn inputs(&self, source: Shape) -> Vec<Shape> {
+        let mut layers = self.layers.iter();
+        std::iter::successors(Some(source), |&input| layers.next()?.output(input).ok()).collect()
+    }
+}
+
+impl Stack {
+    /// Adds `layers` to `graph`, starting from its input.
+    pub fn build(graph: &mut Graph, layers: &[Layer]) -> Self {
+        let mut stack = Self::default();
+        for (i, layer) in layers.iter().enumerate() {
+            let input = stack.last();
+            if layer.bypassed {
+                stack.outputs.push(input);
+                continue;
+            }
+            match layer.op(graph.shape(input)) {
+                Ok(op) => {
+                    let (name, kernel) = (format!("layer {}", i + 1), layer.kernel.clone());
+                    stack.outputs.push(graph.push(Node { name, op, kernel, inputs: vec![input] }));
+                }
+                Err(cause) => {
+                    return Self { problem: Some(StackError { layer: i, cause }), ..stack };
+                }
+            }
+        }
+        stack
+    }
+
+    pub fn last(&self) -> NodeId {
+        self.outputs.last().copied().unwrap_or(NodeId::INPUT)
+    }
+}

@@ -1,0 +1,127 @@
+//! The projector on a thread of its own, and the compiler on another, so that the window's
+//! thread waits for neither.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::{Projector, Request, ShowError, Showing};
+use crate::engine::{Engine, EngineError, Pace};
+use crate::gpu::Gpu;
+use crate::kernel::general_shaders;
+use crate::shader::Shader;
+use crate::tensor::Precision;
+use crate::worker::Worker;
+
+/// Work that an edit has overtaken is finished anyway for this long, or a slow GPU would show
+/// nothing at all during a drag.
+const PATIENCE: Duration = Duration::from_millis(400);
+
+type Answer = Result<Arc<Showing>, ShowError>;
+
+pub struct Live {
+    projector: Worker<Request, Answer>,
+    compiler: Worker<Vec<Shader>, ()>,
+    gpu: Arc<Gpu>,
+    sent: Option<Request>,
+    /// Specialised shaders that the last showing did without, and whether they have been ordered.
+    awaited: (Vec<Shader>, bool),
+    warmed: Option<Precision>,
+    running: Arc<Mutex<Running>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Running {
+    progress: Option<(Instant, f32)>,
+    cancelled: bool,
+}
+
+impl Live {
+    /// `wake` is called whenever [`Self::update`] has something new.
+    pub fn new(gpu: Arc<Gpu>, wake: impl Fn() + Clone + Send + 'static) -> Self {
+        let running = Arc::<Mutex<Running>>::default();
+        let (mut projector, shared) =
+            (Projector::new(Engine::new(gpu.clone(), Pace::Interactive)), running.clone());
+        let projector =
+            Worker::spawn("projector", wake.clone(), move |request: Request, mailbox| {
+                let (start, scene) = (Instant::now(), request.scene.clone());
+                *shared.lock().unwrap() =
+                    Running { progress: Some((start, 0.0)), cancelled: false };
+                let answer = projector.show(request, &|done| {
+                    let overtaken = mailbox
+                        .should_stop(|next| start.elapsed() > PATIENCE && next.scene != scene);
+                    let mut running = shared.lock().unwrap();
+                    running.progress = Some((start, done));
+                    !overtaken && !running.cancelled
+                });
+                let by_the_user = std::mem::take(&mut *shared.lock().unwrap()).cancelled;
+                let was_overtaken =
+                    matches!(answer, Err(ShowError::Engine(EngineError::Cancelled)))
+                        && !by_the_user;
+                (!was_overtaken).then_some(answer)
+            });
+        let compiling = gpu.clone();
+        let compiler = Worker::spawn("compiler", wake, move |shaders: Vec<Shader>, mailbox| {
+            // A shader that fails to compile just leaves the general one in use.
+            let compiled =
+                |shader| !mailbox.should_stop(|_| true) && compiling.compile(shader).is_ok();
+            shaders.iter().all(compiled).then_some(())
+        });
+        Self {
+            projector,
+            compiler,
+            gpu,
+            sent: None,
+            awaited: Default::default(),
+            warmed: None,
+            running,
+        }
+    }
+
+    /// Asks for `request`, unless it was the last one asked for, and gives the newest answer.
+    /// Specialised shaders are compiled only while the scene `is_at_rest`.
+    pub fn update(&mut self, request: &Request, is_at_rest: bool) -> Option<Answer> {
+        let has_faster_shaders = self.compiler.take().is_some() && self.awaited.1;
+        let is_same = |sent: &Request| {
+            sent.frame.is(&request.frame)
+                && (&sent.scene, &sent.focus) == (&request.scene, &request.focus)
+        };
+        if has_faster_shaders || !self.sent.as_ref().is_some_and(is_same) {
+            self.projector.send(self.sent.insert(request.clone()).clone());
+        }
+
+        let answer = self.projector.take();
+        if let Some(Ok(showing)) = &answer {
+            let awaited = showing.snapshot.awaited();
+            if awaited != self.awaited.0 {
+                self.awaited = (awaited, false);
+            }
+            let precision = showing.snapshot.graph.precision;
+            if self.warmed.replace(precision) != Some(precision) {
+                self.compiler.send(general_shaders(precision, &self.gpu.target));
+            }
+        }
+        if is_at_rest && !self.awaited.1 && !self.awaited.0.is_empty() && !self.compiler.is_busy() {
+            self.compiler.send(self.awaited.0.clone());
+            self.awaited.1 = true;
+        }
+        answer
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.projector.is_busy()
+    }
+
+    /// How long the present request has taken, and the share of it that is done.
+    pub fn progress(&self) -> Option<(Duration, f32)> {
+        self.running.lock().unwrap().progress.map(|(start, done)| (start.elapsed(), done))
+    }
+
+    pub fn cancel(&self) {
+        self.running.lock().unwrap().cancelled = true;
+    }
+
+    /// Makes the next [`Self::update`] ask again.
+    pub fn retry(&mut self) {
+        self.sent = None;
+    }
+}

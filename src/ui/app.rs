@@ -1,0 +1,58 @@
+use egui::{Frame, Margin, Panel, Ui};
+
+use super::explore::Explore;
+use super::shell::{self, MenuBar, StatusBar};
+use super::{Launch, Session, query};
+use crate::display::{Screen, theme};
+use crate::gpu::{Checks, Gpu};
+use crate::scene::Workspace;
+
+pub struct App {
+    menu_bar: MenuBar,
+    status_bar: StatusBar,
+    explore: Explore,
+    pub session: Session,
+}
+
+impl App {
+    /// # Panics
+    /// If eframe does not run on wgpu.
+    pub fn new(creation: &eframe::CreationContext, launch: Launch) -> Self {
+        let state = creation.wgpu_render_state.as_ref().expect("eframe is built with wgpu alone");
+        let gpu = Gpu::new(state.device.clone(), state.queue.clone(), Checks::Off);
+        let screen = Screen { gpu, renderer: state.renderer.clone() };
+        theme::install(&creation.egui_ctx);
+        Self {
+            menu_bar: MenuBar::default(),
+            status_bar: StatusBar::default(),
+            explore: Explore::new(&screen),
+            session: Session::new(&creation.egui_ctx, screen, launch),
+        }
+    }
+
+    /// Whether the last frame was waiting for no other thread.
+    pub fn is_settled(&self) -> bool {
+        !query::was_busy(&self.session.ctx)
+    }
+}
+
+impl eframe::App for App {
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        let session = &mut self.session;
+        session.begin_frame();
+        shell::take_input(session, &mut self.menu_bar);
+
+        let fill = theme::colours(ui.ctx()).panel;
+        let bar = |margin: i8| Frame::new().fill(fill).inner_margin(Margin::symmetric(10, margin));
+        Panel::top("menu").frame(bar(6)).show(ui, |ui| self.menu_bar.show(ui, session));
+        Panel::bottom("status").frame(bar(2)).show(ui, |ui| self.status_bar.show(ui, session));
+        Panel::top("stack").frame(bar(6)).show(ui, |ui| shell::stack_bar(ui, session));
+        let room = ui.available_rect_before_wrap();
+        match session.view.workspace {
+            Workspace::Explore => self.explore.show(ui, session),
+        }
+        shell::notices(room, session);
+        session.show_path_field();
+        session.end_frame();
+    }
+}

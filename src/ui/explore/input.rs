@@ -1,0 +1,156 @@
+//! The source picture, zoomed in step with the maps, with what the cursor's output reads outlined.
+
+use egui::emath::GuiRounding;
+use egui::{Color32, Rect, Sense, Ui, pos2, vec2};
+
+use super::maps::{PrintedValues, navigate};
+use crate::display::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
+use crate::graph::{Field, NodeId};
+use crate::scene::Zoom;
+use crate::showing::Showing;
+use crate::tensor::Index;
+use crate::ui::{Session, widgets};
+
+/// Taps are outlined one by one only where a pixel is at least this large, in points.
+const LEAST_TAP: f32 = 3.0;
+
+pub struct InputView {
+    picture: Picture,
+    values: PrintedValues,
+}
+
+impl InputView {
+    pub fn new(screen: &Screen) -> Self {
+        Self { picture: Picture::new(screen), values: PrintedValues::default() }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing, max_height: f32) {
+        let (source, marked) = (&showing.source, session.marked(showing));
+        let channel = session.view.channel.unwrap_or(0).min(source.shape().c - 1);
+        ui.horizontal(|ui| {
+            widgets::heading(ui, "Input");
+            if ![1, 3].contains(&source.shape().c) {
+                widgets::note(ui, format!("channel {channel}"));
+            }
+            let field = field_of(showing, marked.unwrap_or_default());
+            let text = format!("receptive field {}×{}", field.rows.len(), field.columns.len());
+            widgets::trailing(ui, |ui| {
+                widgets::note(ui, text)
+                    .on_hover_text("How much of the input one output pixel depends on")
+            });
+        });
+
+        let aspect = Grid::aspect(source.shape());
+        let height = (ui.available_width() / aspect).min(max_height);
+        let (line, response) =
+            ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::click_and_drag());
+        let screen = Rect::from_center_size(line.center(), vec2(height * aspect, height))
+            .round_to_pixels(ui.pixels_per_point());
+        let response = response.with_new_rect(screen).accessible_name("Input picture");
+        navigate(&response, screen, &mut session.view.zoom, showing.maps.shape());
+        let viewport = Viewport { screen, region: region(showing, session.view.zoom) };
+        if let Some(pointer) = response.hover_pos().filter(|&pointer| screen.contains(pointer)) {
+            let [y, x] = viewport.pixel_at(pointer, source.shape());
+            let [y, x] = showing.snapshot.graph.centred_on(showing.maps.id, y, x);
+            session.cursor.point_at(Index::new(showing.maps.image, session.view.map, y, x));
+            if response.clicked() {
+                session.view.pin = Some([y, x]);
+            }
+        }
+
+        let (painter, palette) = (ui.painter_at(screen), Palette::new(&session.view, ui.ctx()));
+        painter.rect_filled(screen, 0, theme::colours(ui.ctx()).control);
+        self.picture.paint(
+            &painter,
+            (&source.value, source.image),
+            viewport.region,
+            &[(screen, source_tile(source, channel))],
+            &palette,
+        );
+        if source.shape().c != 3 {
+            let grey = |_, value| Color32::from_gray((source.scales[0].share(value) * 255.0) as u8);
+            self.values.paint(
+                &painter,
+                session,
+                (showing.serial, source),
+                &[(channel, viewport)],
+                grey,
+            );
+        }
+        if let Some(at) = marked {
+            paint_reads(
+                &ui.painter_at(screen.expand(3.0)),
+                viewport,
+                showing,
+                at,
+                session.cursor.tap(),
+            );
+        }
+    }
+}
+
+fn field_of(showing: &Showing, at: Index) -> Field {
+    let fields = showing.snapshot.graph.receptive_fields(showing.maps.id, at.y, at.x);
+    fields.into_iter().next().flatten().expect("every tensor comes from the input")
+}
+
+/// All that the visible part of the maps reads, in the picture's proportions; the whole picture at most.
+fn region(showing: &Showing, zoom: Zoom) -> Rect {
+    let (input, output) = (showing.source.shape(), showing.maps.shape());
+    let (size, zoom) = (vec2(input.w as f32, input.h as f32), zoom.clamped(output.h.max(output.w)));
+    let rect_of = |y: usize, x: usize| {
+        let Field { rows, columns } = field_of(showing, Index::new(0, 0, y, x));
+        Rect::from_min_max(
+            pos2(columns.start as f32, rows.start as f32),
+            pos2(columns.end as f32, rows.end as f32),
+        )
+    };
+    let (first, last) = (rect_of(0, 0), rect_of(output.h - 1, output.w - 1));
+    let step = (last.center() - first.center())
+        / vec2(output.w as f32 - 1.0, output.h as f32 - 1.0).max(vec2(1.0, 1.0));
+    let visible = Viewport::region(zoom, output);
+    let share = (((visible.size() - vec2(1.0, 1.0)) * step + first.size()) / size).max_elem();
+    if share >= 1.0 || zoom.factor == 1.0 {
+        return Rect::from_min_size(pos2(0.0, 0.0), size);
+    }
+    Rect::from_center_size(
+        first.center() + (visible.center().to_vec2() - vec2(0.5, 0.5)) * step,
+        size * share,
+    )
+}
+
+/// The taps of a layer that reads the picture itself; deeper in the stack, the receptive field.
+fn paint_reads(
+    painter: &egui::Painter,
+    viewport: Viewport,
+    showing: &Showing,
+    at: Index,
+    pointed: Option<[usize; 2]>,
+) {
+    let colours = theme::DARK;
+    let geometry = showing
+        .node()
+        .filter(|node| node.inputs[0] == NodeId::INPUT)
+        .map(|node| node.op.geometry());
+    let field = viewport.field(&field_of(showing, at));
+    let pixel = viewport.pixel_size().min_elem();
+    let Some(geometry) = geometry.filter(|g| {
+        pixel * g.x().dilation.min(g.y().dilation) as f32 >= LEAST_TAP && g.tap_count() <= 1024
+    }) else {
+        return widgets::outline(painter, field, colours.input, 9.0);
+    };
+    let taps: Vec<_> = geometry.taps(at.y, at.x).collect();
+    let place = |tap: &crate::conv::Tap| viewport.pixel(tap.position.0, tap.position.1);
+    if pixel < 8.0 {
+        widgets::outline(painter, field.expand(2.0), colours.input, 9.0);
+        for tap in &taps {
+            painter.circle(place(tap).center(), 1.5, colours.input, (0.5, Color32::BLACK));
+        }
+    } else {
+        taps.iter()
+            .for_each(|tap| widgets::outline(painter, place(tap).shrink(1.0), colours.input, 0.0));
+    }
+    if let Some(tap) = taps.iter().find(|tap| Some([tap.ky, tap.kx]) == pointed) {
+        widgets::outline(painter, place(tap).shrink(1.0), colours.filter, 5.0);
+    }
+}

@@ -1,0 +1,183 @@
+use egui::{DragValue, Ui};
+use strum::VariantArray;
+
+use crate::conv::Activation;
+use crate::display::{Page, number};
+use crate::scene::{Diverging, Mode, Order, RangeMode, Sequential, View};
+use crate::showing::Showing;
+use crate::ui::shell::Action;
+use crate::ui::{Session, icon, widgets};
+
+pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    ui.horizontal(|ui| {
+        if widgets::segmented(ui, &mut session.view.mode, Mode::VARIANTS, |mode| mode.to_string()) {
+            session.view.rival = if session.view.mode == Mode::Wipe {
+                session.scene.layers.clone()
+            } else {
+                Vec::new()
+            };
+        }
+        let has_activation = showing.distribution.activation != Activation::None;
+        ui.add_enabled_ui(has_activation, |ui| {
+            ui.toggle_value(&mut session.view.before_activation, "Before activation")
+        })
+        .inner
+        .on_hover_text("Show the sums as they go into the activation")
+        .on_disabled_hover_text("This layer has no activation");
+        widgets::trailing(ui, |ui| {
+            ui.spacing_mut().item_spacing.x = 2.0;
+            Action::ZoomToFit.icon_button(ui, icon::FIT, session);
+            Action::ZoomIn.icon_button(ui, icon::ZOOM_IN, session);
+            Action::ZoomOut.icon_button(ui, icon::ZOOM_OUT, session);
+            ui.add_space(6.0);
+            let button = ui
+                .add(egui::Button::new("Display").right_text(icon::DOWN))
+                .accessible_name("Display");
+            widgets::popover(&button, 330.0, |ui| display_options(ui, &mut session.view, showing));
+        });
+    });
+    second_line(ui, session, showing);
+}
+
+/// What the mode needs, and the pages if there are several.
+fn second_line(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    let (count, length) = (showing.maps.shape().c, Page::length(&session.view));
+    let has_pages = length < count && session.view.mode != Mode::Rgb;
+    if session.view.mode == Mode::Maps && !has_pages {
+        return;
+    }
+    ui.horizontal(|ui| {
+        let view = &mut session.view;
+        match view.mode {
+            Mode::Maps => {}
+            Mode::Overlay => {
+                let label = ui.weak("Strength");
+                ui.add(egui::Slider::new(&mut view.opacity, 0.0..=1.0).show_value(false))
+                    .labelled_by(label.id);
+            }
+            Mode::Rgb => {
+                for (name, map) in ["Red", "Green", "Blue"].into_iter().zip(&mut view.rgb) {
+                    let label = ui.weak(name);
+                    ui.add(DragValue::new(map).range(0..=count - 1).speed(0.1).prefix("map "))
+                        .labelled_by(label.id);
+                }
+            }
+            Mode::Wipe => {
+                ui.weak("Kept");
+                ui.add(egui::Slider::new(&mut view.wipe, 0.0..=1.0).show_value(false))
+                    .accessible_name("Wipe position");
+                ui.weak("Current");
+                let differs = view.rival != session.scene.layers;
+                if ui.add_enabled(differs, egui::Button::new("Keep the current")).clicked() {
+                    view.rival.clone_from(&session.scene.layers);
+                }
+                if !differs {
+                    widgets::note(ui, "Now change a setting.");
+                }
+            }
+        }
+        if has_pages {
+            widgets::trailing(ui, |ui| pager(ui, session, showing, length));
+        }
+    });
+}
+
+fn pager(ui: &mut Ui, session: &mut Session, showing: &Showing, length: usize) {
+    let order = Page::order(showing, &session.view);
+    let pages = order.len().div_ceil(length);
+    let page = order
+        .iter()
+        .position(|&map| map == session.view.map)
+        .map_or(pages - 1, |place| place / length);
+    let mut turn = |ui: &mut Ui, symbol, name, by: usize| {
+        if widgets::icon_button(ui, symbol, name).clicked() {
+            session.view.map = order[(page + by) % pages * length];
+        }
+    };
+    turn(ui, icon::RIGHT, "Next page", 1);
+    ui.weak(format!("{} of {pages}", page + 1));
+    turn(ui, icon::LEFT, "Previous page", pages - 1);
+    if length < Page::MOST_MAPS && ui.button("Show all").clicked() {
+        session.view.per_page = None;
+    }
+}
+
+fn display_options(ui: &mut Ui, view: &mut View, showing: &Showing) {
+    let selected = showing.maps.scales[view.map.min(showing.maps.shape().c - 1)];
+    let locked = if let RangeMode::Locked(_) = view.range {
+        view.range
+    } else {
+        RangeMode::Locked(selected.ends())
+    };
+    let tooltip = "Percentile: each map's own range, without the top and bottom 0.5%.\nPer map: each map's whole range.\n\
+                   Shared: one range for all.\nLocked: a range that you set.";
+    widgets::row(ui, "Range", tooltip, |ui| {
+        ui.spacing_mut().button_padding.x = 5.0;
+        let modes = [RangeMode::Percentile, RangeMode::PerMap, RangeMode::Shared, locked];
+        widgets::segmented(ui, &mut view.range, &modes, |mode| mode.to_string())
+    });
+    if let RangeMode::Locked([low, high]) = &mut view.range {
+        widgets::row(ui, "", "", |ui| {
+            let speed = (*high - *low).abs().max(1e-6) / 200.0;
+            let edit = |ui: &mut Ui, name, value: &mut f32| {
+                let field = DragValue::new(value).range(-1e30..=1e30).speed(speed);
+                let field = field
+                    .custom_formatter(|value, _| number::significant(value, 4).replace('−', "-"));
+                ui.add(field).accessible_name(name).changed()
+            };
+            // A signed range stays centred on zero.
+            if edit(ui, "Range low", low) && *low < 0.0 {
+                *high = -*low;
+            }
+            ui.weak("to");
+            if edit(ui, "Range high", high) && *low < 0.0 {
+                *low = -high.abs();
+            }
+        });
+    }
+    widgets::row(ui, "Order", "Energy is the root mean square of a map", |ui| {
+        widgets::segmented(ui, &mut view.order, Order::VARIANTS, |order| order.to_string())
+    });
+    widgets::row(ui, "On a page", "How many maps are in sight at once", |ui| {
+        let lengths = [None, Some(256), Some(64), Some(16), Some(4), Some(1)];
+        widgets::segmented(ui, &mut view.per_page, &lengths, |length| {
+            length.map_or("All".into(), |length| length.to_string())
+        })
+    });
+    widgets::rule(ui);
+    ui.columns_const(|[signed, unsigned]| {
+        widgets::note(signed, "Signed maps");
+        ramps(signed, view, Diverging::VARIANTS, -1.0, |view| &mut view.signed);
+        widgets::note(unsigned, "Unsigned maps");
+        ramps(unsigned, view, Sequential::VARIANTS, 0.0, |view| &mut view.unsigned);
+    });
+}
+
+/// Colour maps to choose from, each with its swatch from `low` to 1.
+fn ramps<T: Copy + PartialEq + ToString>(
+    ui: &mut Ui,
+    view: &mut View,
+    options: &[T],
+    low: f32,
+    setting: fn(&mut View) -> &mut T,
+) {
+    for &option in options {
+        let button =
+            egui::Button::selectable(*setting(view) == option, option.to_string()).right_text("");
+        let button = ui.add(button.min_size(egui::vec2(ui.available_width(), 0.0)));
+        let mut with_it = view.clone();
+        *setting(&mut with_it) = option;
+        let swatch = egui::Align2::RIGHT_CENTER
+            .align_size_within_rect(egui::vec2(36.0, 10.0), button.rect.shrink(6.0));
+        let scale = crate::showing::Scale::holding(low, 1.0);
+        crate::display::paint_ramp(
+            ui.painter(),
+            swatch,
+            &crate::display::Palette::new(&with_it, ui.ctx()),
+            scale,
+        );
+        if button.clicked() {
+            *view = with_it;
+        }
+    }
+}

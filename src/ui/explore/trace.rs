@@ -1,0 +1,77 @@
+//! The pinned pixel's value over the last frames of a live source.
+
+use std::collections::VecDeque;
+
+use egui::{Align2, Sense, Ui, remap, vec2};
+
+use crate::display::{number, theme};
+use crate::showing::Showing;
+use crate::tensor::Frame;
+use crate::ui::{Session, widgets};
+
+const LENGTH: usize = 240;
+
+#[derive(Default)]
+pub struct Trace {
+    /// The layer, map and pixel that `values` are of.
+    pinned: Option<(usize, usize, [usize; 2])>,
+    last_frame: Option<Frame>,
+    values: VecDeque<f32>,
+}
+
+impl Trace {
+    pub fn show(&mut self, ui: &mut Ui, session: &Session, showing: &Showing) {
+        let (focus, frame) = (&showing.request.focus, &showing.request.frame);
+        let pinned = focus
+            .pin
+            .filter(|_| session.input.status.live)
+            .map(|pin| (focus.layer, focus.map, pin));
+        if pinned != self.pinned {
+            *self = Self { pinned, ..Self::default() };
+        }
+        let Some(value) = pinned.and(showing.pinned) else { return };
+        // An edit while paused changes the present value, and adds none.
+        if self.last_frame.replace(frame.clone()).is_some_and(|last| last.is(frame)) {
+            self.values.pop_back();
+        }
+        self.values.push_back(value);
+        self.values.drain(..self.values.len().saturating_sub(LENGTH));
+
+        widgets::rule(ui);
+        ui.horizontal(|ui| {
+            widgets::heading(ui, "Pinned pixel");
+            widgets::trailing(ui, |ui| {
+                widgets::note(ui, format!("over {} frames", self.values.len()))
+            });
+        });
+        let (plot, _) = ui.allocate_exact_size(vec2(ui.available_width(), 56.0), Sense::hover());
+        let (painter, colours) = (ui.painter(), theme::colours(ui.ctx()));
+        painter.rect_filled(plot, 4, colours.panel);
+        let finite =
+            || self.values.iter().copied().enumerate().filter(|(_, value)| value.is_finite());
+        let (low, high) = finite().fold((f32::MAX, f32::MIN), |(low, high), (_, value)| {
+            (low.min(value), high.max(value))
+        });
+        let line = plot.shrink(4.0).with_min_x(plot.left() + 46.0);
+        let point = |(i, value): (usize, f32)| {
+            let height = if low < high { remap(value, low..=high, 1.0..=0.0) } else { 0.5 };
+            line.lerp_inside([
+                (i + LENGTH - self.values.len()) as f32 / (LENGTH - 1) as f32,
+                height,
+            ])
+        };
+        painter.line(finite().map(point).collect(), (1.5, colours.output));
+        for (align, end) in [(Align2::LEFT_TOP, high), (Align2::LEFT_BOTTOM, low)]
+            .into_iter()
+            .filter(|_| low <= high)
+        {
+            painter.text(
+                align.pos_in_rect(&plot.shrink(4.0)),
+                align,
+                number::significant(end, 3),
+                theme::regular(10.5),
+                colours.weak,
+            );
+        }
+    }
+}

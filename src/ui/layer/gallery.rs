@@ -1,0 +1,190 @@
+//! Ready-made filters, shown by what they do to a photo, and their parameters.
+
+use egui::{Align2, ColorImage, Rect, Sense, TextureHandle, Ui, pos2, vec2};
+use strum::VariantArray;
+
+use crate::display::{Cells, Palette, theme};
+use crate::filter::{Knob, Matrix, Preset, Recipe};
+use crate::scene::{Layer, View, Weights};
+use crate::showing::Scale;
+use crate::source::{self, Sample};
+use crate::tensor::{Index, Shape, Tensor};
+use crate::ui::{icon, widgets};
+
+const SIDE: usize = 76;
+const COLUMNS: usize = 4;
+
+#[derive(Default)]
+pub struct Gallery {
+    thumbnails: Option<(Palette, Vec<(TextureHandle, Matrix)>)>,
+}
+
+impl Gallery {
+    pub fn controls(&mut self, ui: &mut Ui, layer: &mut Layer, channels: usize, view: &View) {
+        let current =
+            if let Weights::Preset(recipe) = &layer.weights { Some(recipe.name) } else { None };
+        widgets::row(ui, "Filters", "The layer's weights", |ui| {
+            let button = egui::Button::new(current.map_or("Your own".into(), Preset::title))
+                .right_text(icon::DOWN);
+            let button = ui
+                .add(button.min_size(vec2(ui.available_width(), 0.0)))
+                .accessible_name("Filter gallery");
+            let width = COLUMNS as f32 * (SIDE as f32 + 14.0) - 6.0;
+            if let Some(Some(preset)) =
+                widgets::popover(&button, width, |ui| self.pick(ui, current, view))
+            {
+                layer.set_preset(preset, channels);
+            }
+        });
+        if let Weights::Preset(recipe) = &mut layer.weights {
+            knobs(ui, recipe, layer.size[0].max(layer.size[1]));
+        }
+    }
+
+    fn pick(&mut self, ui: &mut Ui, current: Option<Preset>, view: &View) -> Option<Preset> {
+        let palette = Palette::new(view, ui.ctx());
+        self.thumbnails.take_if(|(made_with, _)| *made_with != palette);
+        let (_, thumbnails) = self
+            .thumbnails
+            .get_or_insert_with(|| (palette.clone(), thumbnails(ui.ctx(), &palette)));
+        let (colours, mut picked) = (theme::colours(ui.ctx()), None);
+        ui.horizontal_wrapped(|ui| {
+            for (&preset, (texture, filter)) in Preset::VARIANTS.iter().zip(&*thumbnails) {
+                let size = vec2(SIDE as f32 + 8.0, SIDE as f32 + 26.0);
+                let button = egui::Button::selectable(current == Some(preset), "")
+                    .min_size(size)
+                    .sense(Sense::click());
+                let button = ui
+                    .add(button)
+                    .accessible_name(preset.title())
+                    .on_hover_text(preset.description());
+                let picture = Rect::from_min_size(
+                    button.rect.min + vec2(4.0, 4.0),
+                    vec2(SIDE as f32, SIDE as f32),
+                );
+                ui.painter().image(
+                    texture.id(),
+                    picture,
+                    Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)),
+                    egui::Color32::WHITE,
+                );
+                let inset = Align2::RIGHT_BOTTOM
+                    .align_size_within_rect(vec2(21.0, 21.0), picture.shrink(3.0));
+                ui.painter().rect_filled(inset.expand(1.0), 1, colours.text);
+                let scale = Scale::holding(-filter.peak(), 0.0);
+                Cells { rect: inset, rows: filter.height, columns: filter.width }
+                    .paint(ui.painter(), |y, x| {
+                        Some((filter.at(y, x), palette.colour(filter.at(y, x), scale)))
+                    });
+                ui.painter().text(
+                    button.rect.center_bottom() - vec2(0.0, 4.0),
+                    Align2::CENTER_BOTTOM,
+                    preset.title(),
+                    theme::regular(11.5),
+                    colours.text,
+                );
+                if button.clicked() {
+                    picked = Some(preset);
+                    ui.close();
+                }
+            }
+        });
+        picked
+    }
+}
+
+fn knobs(ui: &mut Ui, recipe: &mut Recipe, size: usize) {
+    for knob in recipe.name.knobs() {
+        match knob {
+            Knob::Sigma => {
+                let mut sigma = recipe.sigma(size);
+                if widgets::slider_row(
+                    ui,
+                    "Sigma",
+                    "σ: the width of the bell, in taps",
+                    &mut sigma,
+                    [0.3..=6.0, 0.05..=100.0],
+                ) {
+                    recipe.sigma = Some(sigma);
+                }
+            }
+            Knob::Wavelength => {
+                let mut length = recipe.wavelength(size);
+                if widgets::slider_row(
+                    ui,
+                    "Wavelength",
+                    "From crest to crest, in taps",
+                    &mut length,
+                    [2.0..=16.0, 2.0..=256.0],
+                ) {
+                    recipe.wavelength = Some(length);
+                }
+            }
+            Knob::Angle => {
+                let tooltip = "Of the first map, in degrees clockwise";
+                widgets::slider_row(
+                    ui,
+                    "Angle",
+                    tooltip,
+                    &mut recipe.angle,
+                    [0.0..=180.0, -360.0..=360.0],
+                );
+            }
+            Knob::Seed => widgets::row(ui, "Seed", "The same seed gives the same weights", |ui| {
+                ui.add(egui::DragValue::new(&mut recipe.seed));
+                if widgets::icon_button(ui, icon::SHUFFLE, "Draw new weights").clicked() {
+                    recipe.seed = recipe.seed.wrapping_add(1);
+                }
+            }),
+        }
+    }
+}
+
+/// Small enough for the reference to make at once.
+fn thumbnails(ctx: &egui::Context, palette: &Palette) -> Vec<(TextureHandle, Matrix)> {
+    let side = (SIDE as f32 * ctx.pixels_per_point()) as usize;
+    let photo = Sample::Astronaut.tensor();
+    let face = Tensor::from_fn(Shape::new(1, 1, 200, 200), |at| {
+        photo[Index::new(0, 1, at.y + 15, at.x + 125)]
+    });
+    let face = source::resize(&face, side, side);
+    let thumbnail = |&preset: &Preset| {
+        let size =
+            if matches!(preset, Preset::Gabor | Preset::Gaussian | Preset::Box) { 7 } else { 3 };
+        let weights = Weights::Preset(preset.into());
+        let layer = Layer {
+            size: [size; 2],
+            pad_mode: crate::conv::PadMode::Replicate,
+            weights,
+            ..Layer::default()
+        };
+        let op = layer.op(face.shape()).expect("the presets fit the photo");
+        let maps = crate::reference::op(&op, &face);
+        // A bank shows a different map in each quarter.
+        let map_at = |at: Index| {
+            if preset.is_bank() { [0, 1, 3, 4][2 * (2 * at.y / side) + 2 * at.x / side] } else { 0 }
+        };
+        let scales: Vec<_> = (0..maps.shape().c)
+            .map(|map| {
+                let (low, high) =
+                    maps.plane(0, map).iter().fold((0.0, 0.0), |(l, h), &v| (v.min(l), v.max(h)));
+                if low < 0.0 {
+                    Scale::holding(0.7 * low, 0.7 * high)
+                } else {
+                    Scale::holding(low, high)
+                }
+            })
+            .collect();
+        let pixels = face
+            .shape()
+            .indices()
+            .map(|at| palette.colour(maps[Index { c: map_at(at), ..at }], scales[map_at(at)]));
+        let texture = ctx.load_texture(
+            preset.title(),
+            ColorImage::new([side; 2], pixels.collect()),
+            Default::default(),
+        );
+        (texture, Matrix::slice_of(op.conv().expect("it is a convolution").weights(), 0, 0))
+    };
+    Preset::VARIANTS.iter().map(thumbnail).collect()
+}

@@ -1,0 +1,147 @@
+//! Size, stride, dilation and padding, linked or per axis, and the size that they give.
+
+use std::ops::RangeInclusive;
+
+use egui::{RichText, Ui};
+use strum::VariantArray;
+
+use crate::conv::{Direction, PadMode, Sweep};
+use crate::display::theme;
+use crate::scene::{Layer, Padding};
+use crate::tensor::Shape;
+use crate::ui::{icon, widgets};
+
+pub fn controls(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
+    linked(
+        ui,
+        "Size",
+        "The filter's height and width, in taps",
+        &mut layer.size,
+        &["y", "x"],
+        [1..=15, 1..=128],
+    );
+    linked(
+        ui,
+        "Stride",
+        "How many pixels the filter moves between outputs",
+        &mut layer.stride,
+        &["y", "x"],
+        [1..=8, 1..=256],
+    );
+    if layer.kind.has_dilation() {
+        let tooltip = "How many pixels apart the filter's taps are";
+        linked(ui, "Dilation", tooltip, &mut layer.dilation, &["y", "x"], [1..=16, 1..=256]);
+    }
+
+    let geometry = input.and_then(|input| layer.geometry(input).ok());
+    let mut sides = match (layer.pad, geometry) {
+        (Padding::Sides(sides), _) => sides,
+        (Padding::Same, Some(geometry)) => {
+            [geometry.y().pad[0], geometry.x().pad[0], geometry.y().pad[1], geometry.x().pad[1]]
+        }
+        (Padding::Same, None) => [0; 4],
+    };
+    // "Same" may be uneven. One row stands for it all the same, so that rows do not come and go mid-drag.
+    let mut shown =
+        if layer.pad == Padding::Same && !is_split(ui, "Padding") { [sides[2]; 4] } else { sides };
+    let tooltip = "Pixels added around the input";
+    if linked(
+        ui,
+        "Padding",
+        tooltip,
+        &mut shown,
+        &["top", "left", "bottom", "right"],
+        [0..=16, 0..=1024],
+    ) {
+        sides = shown;
+        layer.pad = Padding::Sides(sides);
+    }
+    widgets::row(ui, "", "", |ui| {
+        let mut is_same = layer.pad == Padding::Same;
+        let tooltip = "Pad so that only the stride changes the size. An odd pixel goes to the bottom and right.";
+        if ui.checkbox(&mut is_same, "Same").on_hover_text(tooltip).changed() {
+            layer.pad = if is_same { Padding::Same } else { Padding::Sides(sides) };
+        }
+        if layer.kind.has_pad_mode() {
+            widgets::choice(ui, "Padding mode", &mut layer.pad_mode, PadMode::VARIANTS)
+                .on_hover_text("What the padding holds");
+        }
+    });
+}
+
+fn is_split(ui: &Ui, name: &str) -> bool {
+    ui.data(|data| data.get_temp(egui::Id::unique(("split", name)))).unwrap_or(false)
+}
+
+/// One slider for all of `values` or, once unlinked or unequal, one for each.
+fn linked(
+    ui: &mut Ui,
+    name: &str,
+    tooltip: &str,
+    values: &mut [usize],
+    parts: &[&str],
+    ranges: [RangeInclusive<usize>; 2],
+) -> bool {
+    let split = is_split(ui, name) || values.iter().any(|&value| value != values[0]);
+    let spare = widgets::ROW_HEIGHT + ui.spacing().item_spacing.x;
+    let (mut changed, mut toggled) = (false, false);
+    for (i, part) in parts.iter().enumerate().take(if split { parts.len() } else { 1 }) {
+        let label = match name {
+            _ if !split => name.to_owned(),
+            "Padding" => format!("Pad {part}"),
+            _ => format!("{name} {part}"),
+        };
+        widgets::row(ui, &label, tooltip, |ui| {
+            changed |= widgets::slider(ui, &label, &mut values[i], ranges.clone(), spare);
+            if i == 0 {
+                let (symbol, verb) =
+                    if split { (icon::UNLINKED, "Link") } else { (icon::LINKED, "Unlink") };
+                toggled =
+                    widgets::icon_button(ui, symbol, &format!("{verb} {}", name.to_lowercase()))
+                        .clicked();
+            }
+        });
+    }
+    // Equal values are no reason to relink while one of them is being dragged past the other.
+    let stays_split = if toggled { !split } else { is_split(ui, name) || (split && changed) };
+    ui.data_mut(|data| data.insert_temp(egui::Id::unique(("split", name)), stays_split));
+    if (changed && !split) || (toggled && split) {
+        changed |= values.iter().any(|&value| value != values[0]);
+        values.fill(values[0]);
+    }
+    changed
+}
+
+/// The output-size formula with the numbers filled in: one line, or one for each axis if they differ.
+pub fn formula(ui: &mut Ui, layer: &Layer, input: Shape) {
+    let Ok(geometry) = layer.geometry(input) else { return };
+    let output = geometry.output(1);
+    let line = |Sweep { size, stride, dilation, pad }: Sweep, len: usize, out: usize| {
+        let (pad, span) = (pad[0] + pad[1], format!("{dilation}·({size} − 1)"));
+        match geometry.direction() {
+            Direction::Forward => format!("⌊({len} + {pad} − {span} − 1) / {stride}⌋ + 1 = {out}"),
+            Direction::Transposed => {
+                let rest = out + pad - (len - 1) * stride - dilation * (size - 1);
+                format!("({len} − 1)·{stride} − {pad} + {span} + {rest} = {out}")
+            }
+        }
+    };
+    let tooltip = match geometry.direction() {
+        Direction::Forward => "⌊(input + padding − dilation·(size − 1) − 1) / stride⌋ + 1",
+        Direction::Transposed => {
+            "(input − 1)·stride − padding + dilation·(size − 1) + 1 + output padding"
+        }
+    };
+    let [rows, columns] =
+        [line(geometry.y(), input.h, output.h), line(geometry.x(), input.w, output.w)];
+    let text = if rows == columns { rows } else { format!("H  {rows}\nW  {columns}") };
+    egui::Frame::new().fill(theme::colours(ui.ctx()).canvas).corner_radius(5).inner_margin(5).show(
+        ui,
+        |ui| {
+            ui.vertical_centered(|ui| {
+                ui.label(RichText::new(text).size(11.5).weak())
+                    .on_hover_text(format!("The output's size:\n{tooltip}"))
+            });
+        },
+    );
+}

@@ -1,0 +1,54 @@
+use egui::{Button, Ui};
+
+use crate::kernel::Kernel;
+use crate::tensor::{Precision, Shape};
+use crate::ui::{Session, widgets};
+
+pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
+    let (has_f16, mut precision) = (session.screen.gpu.target.f16, session.scene.precision);
+    let Some((layer, _)) = session.layer() else { return };
+    widgets::row(ui, "Kernel", "The GPU program that computes this layer", |ui| {
+        widgets::trailing(ui, |ui| {
+            let mut is_half = precision == Precision::F16;
+            let half = ui.add_enabled(has_f16 || is_half, egui::Checkbox::new(&mut is_half, "f16"));
+            half.on_hover_text("Store every layer's values in half precision")
+                .on_disabled_hover_text("This GPU has no f16");
+            precision = if is_half { Precision::F16 } else { Precision::F32 };
+
+            widgets::dropdown(ui, "Kernel", layer.kernel.clone(), |ui| {
+                let op = layer.bare_op(input).ok();
+                for kernel in Kernel::built_in() {
+                    let refusal = op
+                        .as_ref()
+                        .and_then(|op| kernel.check(op).err())
+                        .map(|error| error.to_string());
+                    let entry = ui.add_enabled(
+                        refusal.is_none(),
+                        Button::selectable(kernel == layer.kernel, kernel.to_string()),
+                    );
+                    if entry.on_hover_text(kernel.summary()).clicked() {
+                        layer.kernel = kernel;
+                    }
+                    refusal.into_iter().for_each(|refusal| reason(ui, &refusal));
+                }
+            });
+        });
+    });
+    session.scene.precision = precision;
+}
+
+/// Under a greyed-out kernel, whose name it need not repeat.
+fn reason(ui: &mut Ui, refusal: &str) {
+    let text = refusal.split_once(' ').map_or(refusal, |(_, reason)| reason);
+    let galley = ui.painter().layout(
+        text.into(),
+        crate::display::theme::regular(10.5),
+        ui.visuals().weak_text_color(),
+        220.0,
+    );
+    ui.add_space(-5.0);
+    ui.horizontal(|ui| {
+        ui.add_space(ui.spacing().button_padding.x);
+        ui.label(galley);
+    });
+}

@@ -1,0 +1,118 @@
+//! The controls of the selected layer.
+
+mod activation;
+mod gallery;
+pub mod geometry;
+mod kernel;
+mod weights;
+
+use egui::Ui;
+use gallery::Gallery;
+use strum::VariantArray;
+use weights::WeightEditor;
+
+use super::shell::Action;
+use super::{Session, icon, widgets};
+use crate::scene::{Kind, Layer, MAX_MAPS};
+
+#[derive(Default)]
+pub struct LayerPanel {
+    gallery: Gallery,
+    weights: WeightEditor,
+}
+
+impl LayerPanel {
+    pub const WIDTH: f32 = 284.0;
+
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        if session.scene.layers.is_empty() {
+            widgets::heading(ui, "No layers");
+            ui.weak("The maps are the source's own channels. Add a layer with the + above.");
+            return;
+        }
+        header(ui, session);
+        let view = session.view.clone();
+        let Some((layer, input)) = session.layer() else { return };
+        ui.add_space(2.0);
+        geometry::controls(ui, layer, input);
+        let Some(input) = input else { return };
+        geometry::formula(ui, layer, input);
+
+        if layer.kind.has_weights() {
+            widgets::rule(ui);
+            self.gallery.controls(ui, layer, input.c, &view);
+            if layer.kind.has_maps() {
+                maps_and_groups(ui, layer, input.c);
+            }
+            self.weights.show(ui, session, input.c);
+        }
+        widgets::rule(ui);
+        if let Some((layer, _)) = session.layer().filter(|(layer, _)| layer.kind.has_weights()) {
+            activation::controls(ui, &mut layer.activation);
+        }
+        kernel::controls(ui, session, input);
+    }
+}
+
+fn header(ui: &mut Ui, session: &mut Session) {
+    let (at, count) = (session.view.layer, session.scene.layers.len());
+    ui.horizontal(|ui| {
+        widgets::trailing(ui, |ui| {
+            ui.spacing_mut().item_spacing.x = 2.0;
+            let is_removed = widgets::icon_button(ui, icon::REMOVE, "Remove the layer").clicked();
+            Action::Bypass.icon_toggle(
+                ui,
+                icon::BYPASS,
+                session.scene.layers[at].bypassed,
+                session,
+            );
+            for (symbol, name, to) in [
+                (icon::RIGHT, "Move the layer later", at + 1),
+                (icon::LEFT, "Move the layer earlier", at.wrapping_sub(1)),
+            ] {
+                if ui
+                    .add_enabled_ui(to < count, |ui| widgets::icon_button(ui, symbol, name))
+                    .inner
+                    .clicked()
+                {
+                    session.move_layer(at, to);
+                }
+            }
+            ui.add_space(4.0);
+            let kind = &mut session.scene.layers[at].kind;
+            widgets::dropdown(ui, "Kind of layer", kind.title(), |ui| {
+                Kind::VARIANTS
+                    .iter()
+                    .for_each(|&other| drop(ui.selectable_value(kind, other, other.title())));
+            });
+            if is_removed {
+                session.scene.layers.remove(at);
+                session.view.layer = at.saturating_sub(1);
+            }
+        });
+    });
+}
+
+fn maps_and_groups(ui: &mut Ui, layer: &mut Layer, channels: usize) {
+    let mut changed = widgets::slider_row(
+        ui,
+        "Maps",
+        "Output channels: one for each filter",
+        &mut layer.maps,
+        [1..=2048, 1..=MAX_MAPS],
+    );
+    if channels > 1 || layer.groups > 1 {
+        let (before, divisors) =
+            (layer.groups, (1..=channels).filter(|&groups| channels.is_multiple_of(groups)));
+        widgets::row(
+            ui,
+            "Groups",
+            "Each filter reads only the input channels of its own group",
+            |ui| widgets::choice(ui, "Groups", &mut layer.groups, &divisors.collect::<Vec<_>>()),
+        );
+        changed |= layer.groups != before;
+    }
+    if changed {
+        layer.maps = layer.maps.next_multiple_of(layer.groups.max(1));
+    }
+}

@@ -1,0 +1,248 @@
+//! Edits the filter of the selected map, for one input channel or for all at once.
+
+use std::sync::Arc;
+
+use egui::{DragValue, Rect, Response, RichText, Sense, Ui, vec2};
+
+use crate::display::{Cells, Palette, ink_on, number, theme};
+use crate::filter::Matrix;
+use crate::scene::{Layer, LayerError, Weights};
+
+use crate::tensor::{Shape, Tensor};
+use crate::ui::session::Purpose;
+use crate::ui::{Session, icon, widgets};
+
+/// Up to this many taps a side, each weight is a field of its own.
+const MOST_FIELDS: usize = 7;
+
+#[derive(Default)]
+pub struct WeightEditor {
+    /// The layer's weights as they fit now. A large preset takes too long to make on every frame.
+    fitted: Option<((Weights, Shape, bool), Arc<Tensor>)>,
+    /// The tap that is being edited in a filter too large for fields.
+    tap: [usize; 2],
+}
+
+/// A map, and one of the input channels that its filter reads, or all.
+type Scope = (usize, Option<usize>);
+
+impl WeightEditor {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, channels: usize) {
+        let Some(mut layer) = session.layer().map(|(layer, _)| layer.clone()) else { return };
+        let Ok(weights) = self.weights(&layer, channels) else { return };
+        let shape = weights.shape();
+        let scope = choose_scope(ui, session, shape);
+        let filter = Matrix::of_filter(&weights, scope.0, scope.1);
+
+        let mut edit = Ok(());
+        if let Some(([y, x], value)) = self.grid(ui, session, &filter) {
+            let sharers = if scope.1.is_some() { 1.0 } else { shape.c as f32 };
+            edit = layer.change_filter(channels, scope, |mut slice| {
+                let weight = &mut slice.values[y * slice.width + x];
+                // In this form a slice that held its equal share gets exactly the new one.
+                *weight = value / sharers + (*weight - filter.at(y, x) / sharers);
+                slice
+            });
+        }
+        edit = edit.and(tools(ui, session, &mut layer, channels, scope, &filter));
+        let mut bias = layer.bias_of(scope.0);
+        if widgets::slider_row(
+            ui,
+            "Bias",
+            "Added to every sum of the selected map",
+            &mut bias,
+            [-2.0..=2.0, -1e9..=1e9],
+        ) {
+            layer.set_bias(shape.n, scope.0, bias);
+        }
+        match edit {
+            Ok(()) => session.scene.layers[session.view.layer] = layer,
+            Err(error) => session.complain(error),
+        }
+    }
+
+    fn weights(&mut self, layer: &Layer, channels: usize) -> Result<Arc<Tensor>, LayerError> {
+        let key = (layer.weights.clone(), layer.weights_shape(channels)?, layer.kind.has_maps());
+        let kept = self.fitted.take().filter(|(made_for, _)| *made_for == key);
+        let weights =
+            kept.map_or_else(|| layer.fitted_weights(channels), |(_, weights)| Ok(weights))?;
+        Ok(self.fitted.insert((key, weights)).1.clone())
+    }
+
+    /// Gives the tap that was edited and its new value.
+    fn grid(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        filter: &Matrix,
+    ) -> Option<([usize; 2], f32)> {
+        let (rows, columns) = (filter.height, filter.width);
+        let has_fields = rows.max(columns) <= MOST_FIELDS;
+        let width = (ui.available_width() / columns as f32).min(56.0);
+        let cell = if has_fields {
+            vec2(width, if rows > 5 { 20.0 } else { 24.0 })
+        } else {
+            egui::Vec2::splat(width.min(150.0 / rows as f32))
+        };
+        let size = cell * vec2(columns as f32, rows as f32);
+        let (_, line) = ui.allocate_space(vec2(ui.available_width(), size.y));
+        let cells = Cells { rect: Rect::from_center_size(line.center(), size), rows, columns };
+        let (palette, colours, peak) =
+            (Palette::new(&session.view, ui.ctx()), theme::colours(ui.ctx()), filter.peak());
+        let fill = |y, x| palette.weight(filter.at(y, x), peak);
+
+        let mut edited = None;
+        let mut field = |ui: &mut Ui, [y, x]: [usize; 2], place: Option<Rect>| -> Response {
+            let mut value = filter.at(y, x);
+            let digits = if width < 50.0 && place.is_some() { 4 } else { 6 };
+            let field = DragValue::new(&mut value)
+                .range(-1e9..=1e9)
+                .clamp_existing_to_range(false)
+                .speed(filter.peak().max(0.1) / 100.0);
+            let field = field
+                .custom_formatter(move |value, _| number::fitted(value as f32, digits))
+                .custom_parser(parse_weight);
+            let response = match place {
+                Some(rect) => ui.place(rect, field.update_while_editing(false)),
+                None => ui.add(field.update_while_editing(false)),
+            };
+            // Leaving a field hands back its text, which is the weight rounded, and no edit.
+            let is_rounding = !response.dragged()
+                && parse_weight(&number::fitted(filter.at(y, x), digits)) == Some(value.into());
+            if response.changed() && !is_rounding {
+                edited = Some(([y, x], value));
+            }
+            response.accessible_name(format!("Weight {y}, {x}"))
+        };
+
+        if has_fields {
+            for (y, x) in (0..rows * columns).map(|i| (i / columns, i % columns)) {
+                let mut ui =
+                    ui.new_child(egui::UiBuilder::new().max_rect(cells.rect).id_salt((y, x)));
+                let style = ui.style_mut();
+                (style.spacing.button_padding, style.spacing.interact_size) =
+                    (vec2(0.0, 0.0), cell - vec2(2.0, 2.0));
+                style.drag_value_text_style = egui::TextStyle::Small;
+                for state in
+                    [&mut style.visuals.widgets.inactive, &mut style.visuals.widgets.hovered]
+                {
+                    (state.weak_bg_fill, state.fg_stroke.color, state.corner_radius) =
+                        (fill(y, x), ink_on(fill(y, x)), 3.into());
+                }
+                field(&mut ui, [y, x], Some(cells.cell(y, x).shrink(1.0)));
+            }
+        } else {
+            cells.paint(ui.painter(), |y, x| Some((filter.at(y, x), fill(y, x))));
+            let map = ui
+                .interact(cells.rect, ui.scope_id().with("taps"), Sense::click_and_drag())
+                .accessible_name("Weights");
+            let picked = map
+                .interact_pointer_pos()
+                .and_then(|pointer| cells.at(pointer))
+                .unwrap_or(self.tap);
+            self.tap = [picked[0].min(rows - 1), picked[1].min(columns - 1)];
+            widgets::outline(ui.painter(), cells.cell(self.tap[0], self.tap[1]), colours.text, 4.0);
+            widgets::row(ui, "Tap", "Click a tap above, or give its row and column", |ui| {
+                ui.add(DragValue::new(&mut self.tap[0]).range(0..=rows - 1))
+                    .accessible_name("Tap row");
+                ui.add(DragValue::new(&mut self.tap[1]).range(0..=columns - 1))
+                    .accessible_name("Tap column");
+                ui.weak("=");
+                field(ui, self.tap, None);
+            });
+        }
+
+        if let Some(tap) = ui
+            .ctx()
+            .pointer_hover_pos()
+            .filter(|_| ui.rect_contains_pointer(cells.rect))
+            .and_then(|pointer| cells.at(pointer))
+        {
+            session.cursor.point_at_tap(tap);
+        }
+        if let Some([y, x]) = session.cursor.tap().filter(|&[y, x]| y < rows && x < columns) {
+            widgets::outline(ui.painter(), cells.cell(y, x).shrink(1.0), colours.filter, 4.0);
+        }
+        edited
+    }
+}
+
+/// Also reads fractions and the typographic minus, as a pasted matrix may have them.
+fn parse_weight(text: &str) -> Option<f64> {
+    match crate::source::parse_matrix(text).ok()?.values[..] {
+        [value] if value.is_finite() => Some(value.into()),
+        _ => None,
+    }
+}
+
+fn choose_scope(ui: &mut Ui, session: &mut Session, weights: Shape) -> Scope {
+    let view = &mut session.view;
+    let (mut map, mut channel) =
+        (view.map.min(weights.n - 1), view.channel.map(|channel| channel.min(weights.c - 1)));
+    widgets::row(ui, "Filter of", "Click a map to edit its filter", |ui| {
+        let field = DragValue::new(&mut map).range(0..=weights.n - 1).speed(0.1).prefix("map ");
+        if ui.add(field).accessible_name("Selected map").changed() {
+            view.map = map;
+        }
+        if weights.c == 1 {
+            return;
+        }
+        let title = |channel: Option<usize>| {
+            channel.map_or("all inputs".into(), |channel| format!("input {channel}"))
+        };
+        let chooser = widgets::dropdown(ui, "Input channel", title(channel), |ui| {
+            for option in [None].into_iter().chain((0..weights.c).map(Some)) {
+                if ui.selectable_value(&mut channel, option, title(option)).clicked() {
+                    view.channel = option;
+                }
+            }
+        });
+        chooser.on_hover_text("A filter has a slice for each input channel. “All inputs” shows their sum, and shares an edit equally.");
+    });
+    (map, channel)
+}
+
+fn tools(
+    ui: &mut Ui,
+    session: &mut Session,
+    layer: &mut Layer,
+    channels: usize,
+    scope: Scope,
+    filter: &Matrix,
+) -> Result<(), LayerError> {
+    let changes: [(_, _, &dyn Fn(Matrix) -> Matrix); 4] = [
+        (icon::FLIP_X, "Flip left to right", &|slice| slice.flipped_x()),
+        (icon::FLIP_Y, "Flip top to bottom", &|slice| slice.flipped_y()),
+        (icon::ROTATE, "Rotate clockwise", &|slice| slice.rotated()),
+        (icon::NORMALISE, "Normalise", &|slice| slice.scaled(1.0 / filter.gain())),
+    ];
+    let line = ui.horizontal(|ui| {
+        ui.spacing_mut().item_spacing.x = 3.0;
+        let mut edit = Ok(());
+        for (symbol, name, change) in changes {
+            if widgets::icon_button(ui, symbol, name).clicked() {
+                edit = layer.change_filter(channels, scope, change);
+            }
+        }
+        if widgets::icon_button(ui, icon::COPY, "Give every map this filter").clicked() {
+            edit = layer.copy_filter_to_all(channels, scope.0);
+        }
+        if widgets::icon_button(ui, icon::PASTE, "Paste a matrix").clicked() {
+            ui.ctx().send_viewport_cmd(egui::ViewportCommand::RequestPaste);
+        }
+        if widgets::icon_button(ui, icon::OPEN, "Load weights from a file").clicked() {
+            session.ask_path(
+                "Load a matrix, or a layer's weights",
+                Purpose::Open,
+                Session::open_weights,
+            );
+        }
+        let sum = filter.values.iter().sum::<f32>();
+        let sum = if sum.abs() < 1e-5 * filter.peak() { 0.0 } else { sum };
+        widgets::trailing(ui, |ui| {
+            ui.label(RichText::new(format!("sum {}", number::significant(sum, 3))).small().weak())
+        });
+        edit
+    });
+    line.inner
+}

@@ -1,0 +1,94 @@
+//! The window. A [`Session`] holds the state; views draw it and edit it, and hold no logic.
+
+mod app;
+mod explore;
+mod icon;
+mod layer;
+mod query;
+mod resize_guard;
+mod session;
+mod shell;
+mod widgets;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+pub use app::App;
+use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
+use resize_guard::ResizeGuard;
+pub use session::Session;
+
+use crate::gpu::{self, GpuError};
+use crate::scene::{SceneFile, Workspace};
+
+/// What the window starts with.
+#[derive(Default)]
+pub struct Launch {
+    /// Without one, the last unsaved edits or else the first launch's scene.
+    pub scene: Option<SceneFile>,
+    /// Where that scene is saved.
+    pub path: Option<PathBuf>,
+    pub dropped: Vec<PathBuf>,
+    pub camera_allowed: bool,
+    pub workspace: Option<Workspace>,
+    /// Where unsaved edits and grabbed stills are kept.
+    pub data_folder: PathBuf,
+    /// Otherwise paths are typed into a field.
+    pub system_dialogs: bool,
+}
+
+impl Launch {
+    pub fn for_user() -> Self {
+        let folders = directories::ProjectDirs::from("", "", "convscope");
+        let data_folder =
+            folders.map_or_else(|| PathBuf::from(".convscope"), |f| f.data_local_dir().to_owned());
+        Self { data_folder, system_dialogs: true, ..Self::default() }
+    }
+}
+
+/// eframe makes the device, with the limits and features that the engine wants.
+pub fn wgpu_setup() -> WgpuSetup {
+    WgpuSetup::CreateNew(WgpuSetupCreateNew {
+        instance_descriptor: gpu::instance_descriptor(),
+        native_adapter_selector: Some(Arc::new(|adapters, surface| {
+            let able = adapters
+                .iter()
+                .filter(|adapter| surface.is_none_or(|s| adapter.is_surface_supported(s)));
+            able.min_by_key(|adapter| gpu::preference(adapter))
+                .cloned()
+                .ok_or(GpuError::NoAdapter.to_string())
+        })),
+        device_descriptor: Arc::new(gpu::device_descriptor),
+        ..WgpuSetupCreateNew::without_display_handle()
+    })
+}
+
+pub fn run(launch: Launch) -> Result<()> {
+    let event_loop = winit::event_loop::EventLoop::with_user_event().build();
+    let event_loop = event_loop
+        .ok()
+        .context("there is no display to open the window on; the subcommands need none")?;
+    let viewport = egui::ViewportBuilder::default().with_app_id("convscope");
+    let defaults = eframe::NativeOptions::default();
+    let options = eframe::NativeOptions {
+        viewport: viewport.with_inner_size([1440.0, 860.0]).with_min_inner_size([1000.0, 600.0]),
+        wgpu_options: WgpuConfiguration {
+            wgpu_setup: wgpu_setup(),
+            ..defaults.wgpu_options.clone()
+        },
+        // A map's colours are its values.
+        dithering: false,
+        ..defaults
+    };
+    let gpu = OnceLock::new();
+    let create = |creation: &eframe::CreationContext| {
+        let app = App::new(creation, launch);
+        gpu.get_or_init(|| app.session.screen.gpu.clone());
+        Ok(Box::new(app) as Box<dyn eframe::App>)
+    };
+    let window = eframe::create_native("convscope", options, Box::new(create), &event_loop);
+    event_loop.run_app(&mut ResizeGuard { window, gpu: &gpu })?;
+    // eframe keeps to itself why it could not start, and that is for want of a device.
+    Ok(gpu.get().map(drop).ok_or(GpuError::NoAdapter)?)
+}

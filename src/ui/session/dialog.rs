@@ -1,0 +1,152 @@
+//! Asks for a path: with the system's dialog, or with a field where there is none.
+
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::time::{Duration, Instant};
+
+use super::Session;
+use crate::files;
+use crate::ui::widgets;
+
+/// rfd answers "nothing chosen" when it finds no dialog to show. Nobody cancels this quickly.
+const TOO_QUICK: Duration = Duration::from_millis(400);
+
+#[derive(Clone, Debug)]
+pub enum Purpose {
+    Open,
+    OpenFolder,
+    /// The name to suggest. Its extension is added to a name that lacks it.
+    Save(String),
+}
+
+pub struct Dialogs {
+    use_system: bool,
+    field: Option<(Question, String)>,
+}
+
+type WithPath = Box<dyn FnOnce(&mut Session, PathBuf) + Send>;
+
+struct Question {
+    title: String,
+    purpose: Purpose,
+    then: WithPath,
+}
+
+impl Dialogs {
+    pub fn new(use_system: bool) -> Self {
+        Self { use_system, field: None }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.field.is_some()
+    }
+}
+
+impl Question {
+    fn completed(&self, mut path: PathBuf) -> PathBuf {
+        if let Purpose::Save(name) = &self.purpose
+            && files::extension(&path) != files::extension(name.as_ref())
+        {
+            path.add_extension(files::extension(name.as_ref()));
+        }
+        path
+    }
+}
+
+impl Session {
+    pub fn ask_path(
+        &mut self,
+        title: &str,
+        purpose: Purpose,
+        then: impl FnOnce(&mut Self, PathBuf) + Send + 'static,
+    ) {
+        self.ask(Question { title: title.into(), purpose, then: Box::new(then) });
+    }
+
+    fn ask(&mut self, question: Question) {
+        if !self.dialogs.use_system {
+            let name = if let Purpose::Save(name) = &question.purpose { name } else { "" };
+            let start = std::env::current_dir().unwrap_or_default().join(name);
+            self.dialogs.field = Some((question, start.display().to_string()));
+            return;
+        }
+        let dialog = rfd::AsyncFileDialog::new().set_title(&question.title);
+        let chosen: Pin<Box<dyn Future<Output = Option<rfd::FileHandle>> + Send>> =
+            match &question.purpose {
+                Purpose::Open => Box::pin(dialog.pick_file()),
+                Purpose::OpenFolder => Box::pin(dialog.pick_folder()),
+                Purpose::Save(name) => Box::pin(dialog.set_file_name(name).save_file()),
+            };
+        let start = Instant::now();
+        let wait =
+            move |_: &_| Ok((pollster::block_on(chosen).map(PathBuf::from), start.elapsed()));
+        self.tasks.spawn(None, wait, |session, (chosen, took)| match chosen {
+            // The system's dialog asked about replacing the name as typed, not this one.
+            Some(path)
+                if question.completed(path.clone()) != path
+                    && question.completed(path.clone()).exists() =>
+            {
+                session.dialogs.field = Some((question, path.display().to_string()));
+            }
+            Some(path) => {
+                let path = question.completed(path);
+                (question.then)(session, path);
+            }
+            None if took < TOO_QUICK => {
+                session.dialogs.use_system = false;
+                session.ask(question);
+            }
+            None => {}
+        });
+    }
+
+    pub fn show_path_field(&mut self) {
+        let Some((question, mut text)) = self.dialogs.field.take() else { return };
+        let mut chosen = None;
+        let modal = egui::Modal::new(egui::Id::unique("path")).show(&self.ctx, |ui| {
+            ui.set_width(520.0);
+            ui.heading(&question.title);
+            if !self.dialogs.use_system {
+                ui.weak("This desktop has no file dialog (xdg-desktop-portal or zenity gives one), so type the path.");
+            }
+            ui.add_space(6.0);
+            let field = ui.add(egui::TextEdit::singleline(&mut text).desired_width(f32::INFINITY).margin(6)).accessible_name("Path");
+            let entered = field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
+            if ui.memory(|memory| memory.focused().is_none()) && !entered {
+                field.request_focus();
+            }
+            let path = question.completed(typed_path(&text));
+            let verb = match question.purpose {
+                Purpose::Save(_) if path.exists() => "Replace",
+                Purpose::Save(_) => "Save",
+                Purpose::Open | Purpose::OpenFolder => "Open",
+            };
+            ui.add_space(6.0);
+            ui.horizontal(|ui| {
+                widgets::trailing(ui, |ui| {
+                    let confirmed = ui.add(egui::Button::new(verb).selected(true)).clicked() || (entered && verb != "Replace");
+                    chosen = confirmed.then_some(path);
+                    if ui.button("Cancel").clicked() {
+                        ui.close();
+                    }
+                    if verb == "Replace" {
+                        ui.colored_label(ui.visuals().warn_fg_color, "That file exists.");
+                    }
+                });
+            });
+        });
+        match chosen {
+            Some(path) => (question.then)(self, path),
+            None if modal.should_close() => {}
+            None => self.dialogs.field = Some((question, text)),
+        }
+    }
+}
+
+/// As a shell would read it: without quotes around it, and with `~` for the home folder.
+fn typed_path(text: &str) -> PathBuf {
+    let text = text.trim().trim_matches(['"', '\'']);
+    text.strip_prefix("~/")
+        .zip(std::env::home_dir())
+        .map_or_else(|| text.into(), |(rest, home)| home.join(rest))
+}

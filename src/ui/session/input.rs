@@ -1,0 +1,192 @@
+//! Keeps a feed open on the scene's source.
+
+use std::sync::Arc;
+
+use crate::scene::{Scene, View};
+use crate::source::{
+    CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Sample, Source, SourceError,
+};
+use crate::tensor::Frame;
+use crate::ui::query::waker;
+
+/// A larger source is shrunk to this many pixels, unless the user asks for all of it.
+pub const WORKING_PIXELS: usize = 2560 * 1440;
+
+pub struct Input {
+    ctx: egui::Context,
+    current: Option<Opened>,
+    /// A source that the user has picked. It becomes the scene's only once it gives a picture.
+    candidate: Option<Opened>,
+    pub status: FeedStatus,
+    /// The last good frame, of this source or an earlier one.
+    frame: Option<Frame>,
+    /// Only the user's own act sets this: never a scene file, a draft or an undo.
+    camera_allowed: bool,
+    /// Where the next feed starts.
+    start: usize,
+}
+
+struct Opened {
+    source: Source,
+    options: FeedOptions,
+    feed: Feed,
+}
+
+impl Input {
+    pub fn new(ctx: &egui::Context, camera_allowed: bool, start: usize) -> Self {
+        let (current, candidate, status, frame) = Default::default();
+        Self { ctx: ctx.clone(), current, candidate, status, frame, camera_allowed, start }
+    }
+
+    pub fn frame(&self) -> Option<Frame> {
+        self.frame.clone()
+    }
+
+    pub fn feed(&self) -> Option<&Feed> {
+        self.current.as_ref().map(|opened| &opened.feed)
+    }
+
+    /// Successive frames show the same things. Those of a folder do not.
+    pub fn is_moving(&self) -> bool {
+        self.status.playing
+            && self.status.timeline.as_ref().is_none_or(|timeline| timeline.label.is_none())
+    }
+
+    /// The source that has yet to give a picture or an error.
+    pub fn opening(&self) -> Option<&Source> {
+        let current = self
+            .current
+            .as_ref()
+            .filter(|_| self.status.frame.is_none() && self.status.error.is_none());
+        self.candidate.as_ref().or(current).map(|opened| &opened.source)
+    }
+
+    pub fn is_opening(&self) -> bool {
+        self.opening().is_some()
+    }
+
+    pub fn is_camera_on(&self) -> bool {
+        let is_camera = |opened: &Opened| matches!(opened.source, Source::Camera(_));
+        let runs =
+            self.status.error.is_none() && (self.status.playing || self.status.frame.is_none());
+        self.candidate.as_ref().is_some_and(is_camera)
+            || (runs && self.current.as_ref().is_some_and(is_camera))
+    }
+
+    pub fn allow_camera(&mut self) {
+        self.camera_allowed = true;
+    }
+
+    /// For a scene that has just been opened.
+    pub fn restart_at(&mut self, frame: usize) {
+        (self.current, self.candidate, self.camera_allowed, self.start) =
+            (None, None, false, frame);
+    }
+
+    pub fn cancel(&mut self) {
+        self.candidate = None;
+    }
+
+    /// Opens `source` for the user. If that fails, the scene keeps the one that it has.
+    pub fn try_source(&mut self, source: Source, scene: &mut Scene) {
+        if matches!((&source, &scene.source), (Source::Camera(_), Source::Camera(_))) {
+            // One device cannot be open twice.
+            (scene.source, self.current, self.camera_allowed) = (source, None, true);
+        } else {
+            self.candidate = Some(self.open(source, FeedOptions { axes: None, size: reduced() }));
+        }
+    }
+
+    /// Opens what `scene` asks for and takes in the newest frame. Gives notes and errors to show.
+    pub fn follow(
+        &mut self,
+        scene: &mut Scene,
+        view: &mut View,
+    ) -> Option<Result<String, Arc<SourceError>>> {
+        let mut news = None;
+        let verdict = self.candidate.as_ref().map(|candidate| candidate.feed.status());
+        if let Some(status) =
+            verdict.filter(|status| status.frame.is_some() || status.error.is_some())
+        {
+            let candidate = self.candidate.take().expect("it gave the verdict");
+            // A folder is still worth opening if its first file is bad.
+            if status.frame.is_some()
+                || status.timeline.is_some_and(|timeline| timeline.label.is_some())
+            {
+                *scene = Scene {
+                    source: candidate.source.clone(),
+                    axes: None,
+                    resize: None,
+                    ..scene.clone()
+                };
+                *view = View {
+                    zoom: Default::default(),
+                    pin: None,
+                    image: 0,
+                    full_size: false,
+                    ..view.clone()
+                };
+                (self.current, self.camera_allowed) = (Some(candidate), true);
+                news = status.note.map(Ok);
+            } else {
+                news = status.error.map(Err);
+            }
+        }
+
+        let asked = scene.feed_options();
+        let options = FeedOptions {
+            size: if asked.size == FeedSize::Full && !view.full_size {
+                reduced()
+            } else {
+                asked.size
+            },
+            ..asked
+        };
+        let is_camera = matches!(scene.source, Source::Camera(_));
+        self.camera_allowed &= is_camera;
+        if let Some(stale) = self.current.take_if(|open| {
+            open.options != options || unmirrored(&open.source) != unmirrored(&scene.source)
+        }) {
+            self.start = if stale.source == scene.source { view.frame } else { 0 };
+        }
+        if self.current.is_none() && (self.camera_allowed || !is_camera) {
+            let opened = self.open(scene.source.clone(), options);
+            if self.start > 0 {
+                opened.feed.set_playing(false);
+                opened.feed.seek(std::mem::take(&mut self.start));
+            }
+            self.current = Some(opened);
+        }
+
+        self.status = self.feed().map(Feed::status).unwrap_or_default();
+        if let (Some(open), Source::Camera(choice)) = (&mut self.current, &scene.source)
+            && open.source != scene.source
+        {
+            open.feed.set_mirror(choice.mirror);
+            open.source = scene.source.clone();
+        }
+        if self.status.frame.is_some() {
+            self.frame.clone_from(&self.status.frame);
+            view.frame = self.status.timeline.as_ref().map_or(0, |timeline| timeline.position);
+        } else if self.frame.is_none() && !self.is_opening() {
+            // The layers can still be seen and edited while their source is missing.
+            self.frame = Some(Sample::default().tensor().into());
+        }
+        news
+    }
+
+    fn open(&self, source: Source, options: FeedOptions) -> Opened {
+        Opened { feed: Feed::open(source.clone(), options, waker(&self.ctx)), source, options }
+    }
+}
+
+fn reduced() -> FeedSize {
+    FeedSize::AtMost { pixels: WORKING_PIXELS }
+}
+
+fn unmirrored(source: &Source) -> Source {
+    match source {
+        Source::Camera(choice) => Source::Camera(CameraChoice { mirror: false, ..*choice }),
+        other => other.clone(),
+    }
+}

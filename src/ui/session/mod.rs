@@ -1,0 +1,239 @@
+//! The state that every workspace looks at.
+
+mod dialog;
+mod document;
+mod exports;
+mod history;
+mod input;
+mod opening;
+mod recorder;
+mod tasks;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use dialog::{Dialogs, Purpose};
+use document::Document;
+pub use exports::Export;
+pub use history::History;
+use input::Input;
+use recorder::Recorder;
+use tasks::Tasks;
+
+use super::Launch;
+use super::query::{mark_busy, waker};
+use crate::display::Screen;
+use crate::scene::{Layer, Scene, SceneFile, View};
+use crate::showing::{Live, Request, ShowError, Showing};
+use crate::tensor::{Index, Shape};
+
+pub struct Session {
+    pub ctx: egui::Context,
+    pub screen: Screen,
+    pub scene: Scene,
+    pub view: View,
+    pub cursor: Cursor,
+    /// The last good results. They stay on screen through a `problem`.
+    pub showing: Option<Arc<Showing>>,
+    pub problem: Option<ShowError>,
+    pub notice: Option<Notice>,
+    pub input: Input,
+    pub live: Live,
+    pub history: History,
+    pub document: Document,
+    pub dialogs: Dialogs,
+    pub tasks: Tasks,
+    pub recorder: Option<Recorder>,
+}
+
+/// The one cursor that links every view.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cursor {
+    /// The output that was last pointed at.
+    last: Option<Index>,
+    /// What is pointed at, as of the frame before and so far in this one. Views draw the former,
+    /// so that the order in which they are drawn does not matter.
+    pointed: Pointed,
+    pointing: Pointed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Pointed {
+    output: Option<Index>,
+    tap: Option<[usize; 2]>,
+}
+
+pub struct Notice {
+    pub text: String,
+    pub is_error: bool,
+    pub since: Instant,
+}
+
+impl Cursor {
+    pub fn point_at(&mut self, output: Index) {
+        self.pointing.output = Some(output);
+    }
+
+    /// (ky, kx).
+    pub fn point_at_tap(&mut self, tap: [usize; 2]) {
+        self.pointing.tap = Some(tap);
+    }
+
+    pub fn tap(&self) -> Option<[usize; 2]> {
+        self.pointed.tap
+    }
+
+    /// Whether the frame that has ended moved it.
+    fn settle(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.pointed, std::mem::take(&mut self.pointing));
+        self.last = self.pointed.output.or(self.last);
+        before != self.pointed
+    }
+}
+
+impl Session {
+    pub fn new(ctx: &egui::Context, screen: Screen, launch: Launch) -> Self {
+        let mut document = Document::new(ctx, launch.data_folder);
+        let recovered = launch.scene.is_none().then(|| document.recover_last()).flatten();
+        let SceneFile { scene, view } = launch.scene.unwrap_or_default();
+        document.begin(&scene, launch.path);
+        let mut session = Self {
+            ctx: ctx.clone(),
+            live: Live::new(screen.gpu.clone(), waker(ctx)),
+            history: History::new(&scene),
+            input: Input::new(ctx, launch.camera_allowed, view.frame),
+            dialogs: Dialogs::new(launch.system_dialogs),
+            tasks: Tasks::new(ctx),
+            cursor: Cursor::default(),
+            showing: None,
+            problem: None,
+            notice: None,
+            recorder: None,
+            screen,
+            scene,
+            view,
+            document,
+        };
+        recovered.into_iter().for_each(|draft| session.open_draft(&draft));
+        session.view.workspace = launch.workspace.unwrap_or(session.view.workspace);
+        launch.dropped.into_iter().for_each(|path| session.open(path));
+        session
+    }
+
+    /// Takes in what other threads have finished.
+    pub fn begin_frame(&mut self) {
+        while let Some(finished) = self.tasks.take() {
+            finished(self);
+        }
+        if let Some(error) = self.screen.gpu.take_fault() {
+            self.complain(error);
+        }
+        if let Some(error) = self.document.take_error() {
+            self.complain(error);
+        }
+        self.exchange();
+    }
+
+    pub fn step_history(&mut self, step: fn(&mut History, &mut Scene)) {
+        step(&mut self.history, &mut self.scene);
+        self.document.keep_draft(self.file());
+    }
+
+    /// Sends off what this frame has changed.
+    pub fn end_frame(&mut self) {
+        if self.is_at_rest() && self.history.record(&self.scene) {
+            self.document.keep_draft(self.file());
+            self.ctx.request_repaint();
+        }
+        if self.exchange() | self.cursor.settle() {
+            self.ctx.request_repaint();
+        }
+        if let Some((recorder, showing)) = self.recorder.as_mut().zip(self.showing.as_ref()) {
+            recorder.offer(showing, &self.view);
+        }
+        if self.live.is_busy() || self.input.is_opening() || self.tasks.is_busy() {
+            mark_busy(&self.ctx);
+        }
+    }
+
+    /// Whether anything new came in.
+    fn exchange(&mut self) -> bool {
+        let news = self.input.follow(&mut self.scene, &mut self.view);
+        let is_new = news.is_some();
+        match news {
+            Some(Ok(note)) => self.tell(note),
+            Some(Err(error)) => self.complain(error),
+            None => {}
+        }
+        self.view.layer = self.view.layer.min(self.scene.layers.len().saturating_sub(1));
+        let Some(frame) = self.input.frame() else { return is_new };
+        let request = Request {
+            is_moving: self.input.is_moving(),
+            ..Request::still(self.scene.clone(), frame, &self.view)
+        };
+        match self.live.update(&request, self.is_at_rest()) {
+            None => return is_new,
+            Some(Ok(showing)) => (self.showing, self.problem) = (Some(showing), None),
+            Some(Err(problem)) => self.problem = Some(problem),
+        }
+        true
+    }
+
+    /// No drag or typing is under way.
+    fn is_at_rest(&self) -> bool {
+        !self.ctx.input(|input| input.pointer.any_down()) && !self.ctx.text_edit_focused()
+    }
+
+    pub fn file(&self) -> SceneFile {
+        SceneFile { scene: self.scene.clone(), view: self.view.clone() }
+    }
+
+    /// The selected layer, and its input if the layers before it can be built.
+    pub fn layer(&mut self) -> Option<(&mut Layer, Option<Shape>)> {
+        let input = self.inputs().get(self.view.layer).copied();
+        Some((self.scene.layers.get_mut(self.view.layer)?, input))
+    }
+
+    /// See [`Scene::inputs`].
+    pub fn inputs(&self) -> Vec<Shape> {
+        self.input.frame().map(|frame| self.scene.inputs(frame.shape())).unwrap_or_default()
+    }
+
+    /// The output that views explain: under the pointer, or pinned, or last pointed at, or in the middle.
+    pub fn explained(&self, showing: &Showing) -> Index {
+        let shape = showing.maps.shape();
+        let last = self.cursor.last.map_or([shape.h / 2, shape.w / 2], |last| [last.y, last.x]);
+        let [y, x] = self.view.pin.unwrap_or(last);
+        let at = self.cursor.pointed.output.unwrap_or(Index::new(0, self.view.map, y, x));
+        Index::new(
+            showing.maps.image,
+            at.c.min(shape.c - 1),
+            at.y.min(shape.h - 1),
+            at.x.min(shape.w - 1),
+        )
+    }
+
+    /// The same, while it should be outlined.
+    pub fn marked(&self, showing: &Showing) -> Option<Index> {
+        (self.cursor.pointed != Pointed::default() || self.view.pin.is_some())
+            .then(|| self.explained(showing))
+    }
+
+    pub fn tell(&mut self, text: impl std::fmt::Display) {
+        self.notice =
+            Some(Notice { text: text.to_string(), is_error: false, since: Instant::now() });
+    }
+
+    pub fn complain(&mut self, error: impl std::fmt::Display) {
+        self.notice =
+            Some(Notice { text: format!("{error:#}"), is_error: true, since: Instant::now() });
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Ends the recording, so that the wait for tasks can end.
+        self.recorder = None;
+        self.document.close(self.file());
+    }
+}

@@ -1,0 +1,195 @@
+//! Opening, pasting and saving.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Purpose, Session};
+use crate::files;
+use crate::scene::{EXTENSION, Given, Kind, SceneFile};
+use crate::source::{self, Array, Source};
+use crate::tensor::{Frame, Rgb8};
+
+/// A typed matrix up to this size a side is a filter. A larger one is a picture.
+const LARGEST_DROPPED_FILTER: usize = 16;
+
+impl Session {
+    /// A scene, a filter or a source, by what the file is.
+    pub fn open(&mut self, path: PathBuf) {
+        let source = Source::File(std::path::absolute(&path).unwrap_or(path.clone()));
+        if SceneFile::is_at(&path) {
+            let read = path.clone();
+            self.tasks.spawn(
+                Some("Opening"),
+                move |_| Ok(SceneFile::read(&read)?),
+                |session, file| session.begin(file, Some(path)),
+            );
+        } else if ["csv", "tsv", "txt"].contains(&&*files::extension(&path)) {
+            self.tasks.spawn(
+                Some("Opening"),
+                move |_| Ok(source::read_array(&path)?),
+                |session, array| {
+                    if array.dims.iter().rev().take(2).all(|&side| side <= LARGEST_DROPPED_FILTER) {
+                        session.take_weights(array);
+                    } else {
+                        session.open_source(source);
+                    }
+                },
+            );
+        } else {
+            self.open_source(source);
+        }
+    }
+
+    pub fn open_source(&mut self, source: Source) {
+        self.notice = None;
+        self.input.try_source(source, &mut self.scene);
+    }
+
+    pub fn open_weights(&mut self, path: PathBuf) {
+        self.tasks.spawn(
+            Some("Opening"),
+            move |_| Ok(source::read_array(&path)?),
+            Self::take_weights,
+        );
+    }
+
+    pub fn open_draft(&mut self, draft: &Path) {
+        self.document.keep_draft(self.file());
+        match self.document.adopt(draft) {
+            Ok(file) => {
+                self.replace(file);
+                self.tell("Your unsaved edits are back. File ▸ New scene starts afresh.");
+            }
+            Err(error) => self.complain(error),
+        }
+    }
+
+    /// Turns to another scene. Undo still leads back.
+    pub fn begin(&mut self, file: SceneFile, path: Option<PathBuf>) {
+        self.document.begin(&file.scene, path);
+        self.document.mark_settled();
+        self.notice = None;
+        self.replace(file);
+    }
+
+    fn replace(&mut self, file: SceneFile) {
+        self.input.restart_at(file.view.frame);
+        (self.scene, self.view) = (file.scene, file.view);
+    }
+
+    pub fn save(&mut self) {
+        match self.document.path.clone() {
+            Some(path) => self.save_to(path),
+            None => self.save_as(),
+        }
+    }
+
+    pub fn save_as(&mut self) {
+        self.ask_path(
+            "Save the scene",
+            Purpose::Save(format!("{}.{EXTENSION}", self.name())),
+            Self::save_to,
+        );
+    }
+
+    fn save_to(&mut self, path: PathBuf) {
+        let (file, stills, target) = (self.file(), self.stills_folder(), path.clone());
+        let write = move |_: &_| {
+            let mut portable = file.clone();
+            // A pasted or grabbed picture has no home but ours, so a copy goes with the scene.
+            if let Source::File(still) = &mut portable.scene.source
+                && let Ok(name) = still.strip_prefix(&stills)
+            {
+                let copy = target.with_file_name(name);
+                std::fs::copy(&still, &copy).with_context(|| crate::export::cannot_write(&copy))?;
+                *still = copy;
+            }
+            portable.write(&target)?;
+            Ok(file)
+        };
+        self.tasks.spawn(Some("Saving"), write, |session, file| {
+            session.tell(format_args!("Saved {}", path.display()));
+            session.document.mark_saved(file, path, session.file());
+        });
+    }
+
+    /// What to call the files that are made from this scene.
+    pub fn name(&self) -> String {
+        let title = PathBuf::from(self.scene.source.title());
+        self.document
+            .path
+            .as_ref()
+            .unwrap_or(&title)
+            .file_stem()
+            .unwrap_or_default()
+            .display()
+            .to_string()
+    }
+
+    /// A matrix becomes the selected filter; the path of a file opens it.
+    pub fn paste(&mut self, text: &str) {
+        let path = Path::new(text.trim());
+        match source::parse_matrix(text) {
+            _ if path.is_absolute() && path.exists() => self.open(path.into()),
+            Ok(array) => self.take_weights(array),
+            Err(error) => self.complain(format_args!("the pasted text is not a matrix: {error}")),
+        }
+    }
+
+    pub fn paste_picture(&mut self, picture: &egui::ColorImage) {
+        let bytes = picture
+            .pixels()
+            .iter()
+            .flat_map(|pixel| pixel.to_srgba_unmultiplied().into_iter().take(3));
+        self.open_still(
+            Rgb8 { width: picture.width(), height: picture.height(), bytes: bytes.collect() }
+                .into(),
+        );
+    }
+
+    /// Keeps `frame` as a file and makes that the source.
+    pub fn open_still(&mut self, frame: Frame) {
+        let folder = self.stills_folder();
+        let keep = move |_: &_| Ok(Source::from_still(&Rgb8::of(&frame.to_tensor(), 0), &folder)?);
+        self.tasks.spawn(Some("Keeping the picture"), keep, Self::open_source);
+    }
+
+    fn stills_folder(&self) -> PathBuf {
+        self.document.data_folder.join("stills")
+    }
+
+    fn take_weights(&mut self, array: Array) {
+        match self.set_weights(array) {
+            Ok(done) => self.tell(done),
+            Err(error) => self.complain(error),
+        }
+    }
+
+    fn set_weights(&mut self, array: Array) -> Result<String> {
+        let (map, channel) = (self.view.map, self.view.channel);
+        let (layer, input) = self.layer().context("add a layer to take these weights")?;
+        let channels = input.context("fix the layers before this one first")?.c;
+        anyhow::ensure!(
+            layer.kind.has_weights(),
+            "{} has no weights",
+            Kind::title(layer.kind).to_lowercase()
+        );
+        match Given::try_from(array)? {
+            Given::One(matrix) => {
+                let shape = layer.weights_shape(channels)?;
+                let at = (map.min(shape.n - 1), channel.map(|channel| channel.min(shape.c - 1)));
+                layer.set_filter(channels, at, &matrix)?;
+                Ok(format!(
+                    "The {}×{} matrix is now the filter of map {}.",
+                    matrix.height, matrix.width, at.0
+                ))
+            }
+            Given::All(weights) => {
+                let shape = weights.shape();
+                layer.set_weights(weights, channels, None)?;
+                Ok(format!("The layer now has the {shape} weights."))
+            }
+        }
+    }
+}

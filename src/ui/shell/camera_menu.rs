@@ -1,0 +1,54 @@
+use egui::Ui;
+
+use crate::source::{self, CameraChoice, CameraError, CameraInfo, Pattern, Source, SourceError};
+use crate::ui::query::Query;
+use crate::ui::{Session, widgets};
+
+#[derive(Default)]
+pub struct CameraMenu {
+    /// Listed anew each time the menu opens. Listing starts no stream.
+    openings: u32,
+    list: Query<u32, Result<Vec<CameraInfo>, SourceError>>,
+}
+
+impl CameraMenu {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        let menu = ui.menu_button("Camera", |ui| {
+            ui.set_max_width(260.0);
+            match self.list.get(ui.ctx(), self.openings, source::cameras) {
+                None => drop(ui.weak("Looking for cameras…")),
+                Some((_, Err(error))) => drop(ui.label(widgets::sentence(error))),
+                Some((_, Ok(cameras))) if cameras.is_empty() => {
+                    ui.weak(widgets::sentence(CameraError::NoneFound));
+                    if ui.button("Moving test pattern").clicked() {
+                        session.open_source(Source::Pattern(Pattern::Moving));
+                    }
+                }
+                Some((_, Ok(cameras))) => {
+                    cameras.iter().for_each(|camera| entries(ui, camera, session))
+                }
+            }
+        });
+        self.openings += u32::from(menu.inner.is_none() && self.list.has_asked(&self.openings));
+    }
+}
+
+fn entries(ui: &mut Ui, camera: &CameraInfo, session: &mut Session) {
+    let current =
+        if let Source::Camera(choice) = session.scene.source { Some(choice) } else { None };
+    let mirror = current.is_none_or(|current| current.mirror);
+    let mut entry = |ui: &mut Ui, size, title: String| {
+        let choice = CameraChoice { index: camera.index, size, mirror };
+        if ui.selectable_label(current == Some(choice), title).clicked() {
+            session.open_source(Source::Camera(choice));
+        }
+    };
+    entry(ui, None, camera.name.clone());
+    ui.push_id(camera.index, |ui| {
+        ui.menu_button("    Resolution", |ui| {
+            camera.sizes.iter().for_each(|&[height, width]| {
+                entry(ui, Some([height, width]), format!("{width} × {height}"))
+            });
+        })
+    });
+}

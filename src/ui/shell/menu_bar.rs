@@ -1,0 +1,161 @@
+use egui::{RichText, Ui};
+use strum::VariantArray;
+
+use super::camera_menu::CameraMenu;
+use super::{Action, shortcuts};
+use crate::display::theme;
+use crate::scene::{SceneFile, Workspace};
+use crate::source::{Pattern, Sample, Source};
+use crate::ui::session::Export;
+use crate::ui::{Session, icon, widgets};
+
+#[derive(Default)]
+pub struct MenuBar {
+    pub shows_shortcuts: bool,
+    cameras: CameraMenu,
+    title: String,
+}
+
+impl MenuBar {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        ui.horizontal(|ui| {
+            ui.scope(|ui| {
+                ui.visuals_mut().widgets.inactive.weak_bg_fill = egui::Color32::TRANSPARENT;
+                ui.spacing_mut().item_spacing.x = 2.0;
+                ui.menu_button("File", |ui| file_menu(ui, session));
+                self.cameras.show(ui, session);
+                ui.menu_button("Samples", |ui| samples_menu(ui, session));
+                ui.menu_button("Export", |ui| export_menu(ui, session));
+            });
+            ui.add_space(12.0);
+            widgets::segmented(ui, &mut session.view.workspace, Workspace::VARIANTS, |workspace| {
+                format!("{workspace:?}")
+            });
+            widgets::trailing(ui, |ui| {
+                self.shows_shortcuts |=
+                    widgets::icon_button(ui, icon::HELP, "Keys and gestures").clicked();
+                Action::Theme.icon_button(ui, icon::THEME, session);
+                ui.separator();
+                ui.add_enabled_ui(session.history.can_redo(), |ui| {
+                    Action::Redo.icon_button(ui, icon::REDO, session)
+                });
+                ui.add_enabled_ui(session.history.can_undo(), |ui| {
+                    Action::Undo.icon_button(ui, icon::UNDO, session)
+                });
+                indicators(ui, session);
+            });
+        });
+        if self.shows_shortcuts {
+            self.shows_shortcuts = shortcuts::show(ui.ctx());
+        }
+
+        let edited = if session.document.is_edited(&session.scene) { " (unsaved)" } else { "" };
+        let title = format!("{}{edited} · convscope", session.name());
+        if title != self.title {
+            ui.ctx().send_viewport_cmd(egui::ViewportCommand::Title(title.clone()));
+            self.title = title;
+        }
+    }
+}
+
+/// What must be in sight in every workspace: a running camera, and a running recording.
+fn indicators(ui: &mut Ui, session: &mut Session) {
+    let colours = theme::colours(ui.ctx());
+    let pill = |ui: &mut Ui, icon: &str, text: &str| {
+        let text = RichText::new(format!("{icon}  {text}")).color(colours.bad);
+        ui.add(egui::Button::new(text).fill(colours.panel.lerp_to_gamma(colours.bad, 0.18)))
+    };
+    if session.input.is_camera_on()
+        && pill(ui, icon::CAMERA, "Camera on")
+            .accessible_name("Turn the camera off")
+            .on_hover_text("Turn the camera off")
+            .clicked()
+    {
+        session.input.cancel();
+        session.input.feed().iter().for_each(|feed| feed.set_playing(false));
+    }
+    if let Some(recorder) = &session.recorder {
+        let seconds = recorder.start.elapsed().as_secs();
+        ui.ctx().request_repaint_after_secs(0.25);
+        if pill(ui, icon::RECORD, &format!("Stop recording  {}:{:02}", seconds / 60, seconds % 60))
+            .accessible_name("Stop recording")
+            .clicked()
+        {
+            session.recorder = None;
+        }
+    }
+}
+
+fn file_menu(ui: &mut Ui, session: &mut Session) {
+    [Action::New, Action::Open, Action::OpenFolder]
+        .into_iter()
+        .for_each(|action| action.menu_entry(ui, session));
+    ui.menu_button("Recover unsaved edits", |ui| {
+        let drafts = session.document.drafts();
+        if drafts.is_empty() {
+            ui.weak("There are none");
+        }
+        for (path, time) in drafts {
+            let age = match time.elapsed().unwrap_or_default().as_secs() / 60 {
+                minutes @ ..120 => format!("{minutes} min ago"),
+                minutes @ ..2880 => format!("{} hours ago", minutes / 60),
+                minutes => format!("{} days ago", minutes / 1440),
+            };
+            let entry =
+                ui.button(format!("From {age}")).on_hover_ui(|ui| match SceneFile::read(&path) {
+                    Ok(SceneFile { scene, .. }) => drop(ui.label(format!(
+                        "{}, {} layer(s)",
+                        scene.source.title(),
+                        scene.layers.len()
+                    ))),
+                    Err(error) => drop(ui.label(error.to_string())),
+                });
+            if entry.clicked() {
+                session.open_draft(&path);
+            }
+        }
+    });
+    ui.separator();
+    [Action::Save, Action::SaveAs].into_iter().for_each(|action| action.menu_entry(ui, session));
+}
+
+fn samples_menu(ui: &mut Ui, session: &mut Session) {
+    let photos =
+        Sample::VARIANTS.iter().map(|&sample| (Source::Sample(sample), Some(sample.credit())));
+    let patterns = Pattern::VARIANTS.iter().map(|&pattern| (Source::Pattern(pattern), None));
+    for (i, (source, credit)) in photos.chain(patterns).enumerate() {
+        if i == Sample::VARIANTS.len() {
+            ui.separator();
+            widgets::note(ui, "Test patterns");
+        }
+        let entry =
+            ui.selectable_label(source == session.scene.source, widgets::sentence(source.title()));
+        if credit.into_iter().fold(entry, egui::Response::on_hover_text).clicked() {
+            session.open_source(source);
+        }
+    }
+}
+
+fn export_menu(ui: &mut Ui, session: &mut Session) {
+    for &what in Export::VARIANTS {
+        let is_recording = matches!(what, Export::Gif | Export::Video);
+        if matches!(what, Export::PyTorch | Export::Gif) {
+            ui.separator();
+        }
+        if ui
+            .add_enabled(
+                !is_recording || session.recorder.is_none(),
+                egui::Button::new(format!("{}…", what.title())),
+            )
+            .clicked()
+        {
+            session.export(what);
+        }
+        if what == Export::PyTorch && ui.button("Copy the PyTorch code").clicked() {
+            match session.pytorch().map(|code| ui.ctx().copy_text(code)) {
+                Ok(()) => session.tell("The PyTorch code is on the clipboard."),
+                Err(error) => session.complain(error),
+            }
+        }
+    }
+}

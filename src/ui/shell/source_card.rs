@@ -1,0 +1,59 @@
+//! How the source is read: its working size and its axes.
+
+use egui::Ui;
+use strum::VariantArray;
+
+use crate::source::{Axes, Source};
+use crate::ui::{Session, widgets};
+
+pub fn show(ui: &mut Ui, session: &mut Session) {
+    let Session { scene, view, input, .. } = session;
+    widgets::heading(ui, &scene.source.title());
+    match &scene.source {
+        Source::Sample(sample) => drop(widgets::note(ui, sample.credit())),
+        Source::File(path) => drop(widgets::note(ui, path.display().to_string())),
+        Source::Pattern(_) | Source::Camera(_) => {}
+    }
+    input.status.note.iter().for_each(|note| drop(widgets::note(ui, widgets::sentence(note))));
+    let Some([height, width]) = input.status.full_size else { return };
+
+    widgets::rule(ui);
+    widgets::heading(ui, "Working size");
+    let automatic = ui.radio(scene.resize.is_none() && !view.full_size, "Automatic");
+    if automatic
+        .on_hover_text(
+            "Full size, unless that is over 3.7 megapixels. The command line works at full size.",
+        )
+        .clicked()
+    {
+        (scene.resize, view.full_size) = (None, false);
+    }
+    if ui
+        .radio(scene.resize.is_none() && view.full_size, format!("Full size, {height}×{width}"))
+        .clicked()
+    {
+        (scene.resize, view.full_size) = (None, true);
+    }
+    for (name, divisor) in [("Half", 2), ("A quarter", 4), ("An eighth", 8), ("A sixteenth", 16)] {
+        let [height, width] = [height, width].map(|side| side / divisor);
+        if height.min(width) >= 8 {
+            ui.radio_value(
+                &mut scene.resize,
+                Some([height, width]),
+                format!("{name}, {height}×{width}"),
+            );
+        }
+    }
+
+    let is_array = matches!(&scene.source, Source::File(path) if crate::files::extension(path).starts_with("np"));
+    if is_array {
+        widgets::rule(ui);
+        widgets::heading(ui, "Axes");
+        ui.horizontal_wrapped(|ui| {
+            ui.selectable_value(&mut scene.axes, None, "guess");
+            Axes::VARIANTS.iter().for_each(|&axes| {
+                drop(ui.selectable_value(&mut scene.axes, Some(axes), axes.to_string()))
+            });
+        });
+    }
+}

@@ -1,0 +1,138 @@
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use egui::{RichText, Ui};
+
+use crate::display::{number, theme};
+use crate::engine::SpotCheck;
+use crate::gpu::GpuError;
+use crate::kernel::Kernel;
+use crate::showing::Showing;
+use crate::ui::query::Query;
+use crate::ui::{Session, icon, widgets};
+
+/// Work is mentioned only once it has taken this long, so that the bar does not flicker.
+const NOTICEABLE: Duration = Duration::from_millis(500);
+/// On video, one frame in this many is checked.
+const CHECK_EVERY: u64 = 8;
+
+#[derive(Default)]
+pub struct StatusBar {
+    check: Query<(u64, bool), Result<SpotCheck, GpuError>>,
+    /// The showings of the last second.
+    arrivals: VecDeque<(u64, Instant)>,
+}
+
+impl StatusBar {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        ui.style_mut().override_text_style = Some(egui::TextStyle::Small);
+        ui.horizontal(|ui| {
+            ui.spacing_mut().item_spacing.x = 14.0;
+            if let Some(showing) = session.showing.clone().filter(|_| session.problem.is_none()) {
+                self.layer(ui, session, &showing);
+                self.frame_rate(ui, &showing, session.input.status.playing);
+            }
+            widgets::trailing(ui, |ui| {
+                ui.weak(&session.screen.gpu.info.name);
+                ui.spacing_mut().item_spacing.x = 6.0;
+                work_under_way(ui, session);
+            });
+        });
+    }
+
+    fn layer(&mut self, ui: &mut Ui, session: &Session, showing: &Showing) {
+        let (id, snapshot) = (showing.selected(), showing.snapshot.clone());
+        let Some(node) = snapshot.graph.node(id) else { return };
+        let is_on_cpu = node.kernel == Kernel::Reference;
+        ui.weak(format!("Kernel: {}, {}", node.kernel, snapshot.graph.precision));
+        if let Some(time) = snapshot.outputs[id.0].time {
+            let form = if snapshot.outputs[id.0].awaited.is_empty() {
+                ""
+            } else {
+                " A shader specialised for this layer is on its way."
+            };
+            ui.weak(format!(
+                "{} on the {}",
+                number::time(time),
+                if is_on_cpu { "CPU" } else { "GPU" }
+            ))
+            .on_hover_text(format!("The time of the selected layer's kernel.{form}"));
+        }
+
+        let (gpu, serial, is_moving) =
+            (session.screen.gpu.clone(), showing.serial, showing.request.is_moving);
+        let key = (if is_moving { serial / CHECK_EVERY } else { serial }, is_moving);
+        let colours = theme::colours(ui.ctx());
+        match self
+            .check
+            .get(ui.ctx(), key, move || gpu.scoped(|| snapshot.spot_check(&gpu, id, serial)))
+        {
+            None => {}
+            Some((_, Err(error))) => {
+                drop(ui.colored_label(colours.bad, format!("Not checked: {error}")))
+            }
+            Some((_, Ok(check))) => {
+                let (symbol, verdict, colour) = match check.passed {
+                    true => (icon::CHECK, "Matches the reference", colours.good),
+                    false => (icon::ALERT, "Differs from the reference", colours.bad),
+                };
+                ui.label(RichText::new(format!("{symbol} {verdict}")).color(colour)).on_hover_text(format!(
+                    "{} random outputs were computed again in f64 on the CPU. The largest error is {} of Σ|x·w|, at {}.",
+                    check.samples,
+                    number::significant(check.worst, 2),
+                    check.worst_at
+                ));
+            }
+        }
+    }
+
+    fn frame_rate(&mut self, ui: &mut Ui, showing: &Showing, is_playing: bool) {
+        if self.arrivals.back().is_none_or(|(serial, _)| *serial != showing.serial) {
+            self.arrivals.push_back((showing.serial, Instant::now()));
+        }
+        while self.arrivals.len() > 2 && self.arrivals[0].1.elapsed() > Duration::from_secs(1) {
+            self.arrivals.pop_front();
+        }
+        let span = self.arrivals[self.arrivals.len() - 1].1 - self.arrivals[0].1;
+        if is_playing && !span.is_zero() {
+            let rate = (self.arrivals.len() - 1) as f32 / span.as_secs_f32();
+            ui.weak(format!("{} fps", number::significant(rate, 2)))
+                .on_hover_text("New frames on screen each second");
+        }
+    }
+}
+
+fn work_under_way(ui: &mut Ui, session: &mut Session) {
+    let cancelled = |ui: &mut Ui, label: &str, done: Option<f32>| {
+        let clicked = widgets::icon_button(ui, icon::CLOSE, &format!("Cancel: {label}")).clicked();
+        match done {
+            Some(done) => {
+                ui.add(egui::ProgressBar::new(done).desired_width(110.0).desired_height(5.0))
+            }
+            None => ui.add(egui::Spinner::new().size(12.0)),
+        };
+        ui.label(label);
+        clicked
+    };
+    for task in session.tasks.labelled().filter(|_| session.recorder.is_none()) {
+        if cancelled(ui, task.label.as_deref().unwrap_or_default(), None) {
+            task.cancel.set();
+        }
+    }
+    if session
+        .input
+        .opening()
+        .is_some_and(|source| cancelled(ui, &format!("Opening {}", source.title()), None))
+    {
+        session.input.cancel();
+    }
+    if session.live.is_busy() {
+        ui.ctx().request_repaint_after(NOTICEABLE / 2);
+    }
+    let slow = session.live.progress().filter(|(took, _)| *took > NOTICEABLE);
+    if slow
+        .is_some_and(|(_, done)| cancelled(ui, "Computing", Some(done).filter(|&done| done > 0.0)))
+    {
+        session.live.cancel();
+    }
+}

@@ -1,0 +1,179 @@
+//! The few controls that every panel is made of.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use egui::emath::Numeric;
+use egui::{
+    Align, Button, DragValue, Layout, Response, RichText, Slider, SliderClamping, Ui, vec2,
+};
+
+use crate::display::theme;
+
+pub const ROW_HEIGHT: f32 = 22.0;
+const LABEL_WIDTH: f32 = 70.0;
+const VALUE_WIDTH: f32 = 44.0;
+
+pub fn heading(ui: &mut Ui, text: &str) -> Response {
+    ui.label(RichText::new(text).font(theme::strong(12.5)))
+}
+
+pub fn note(ui: &mut Ui, text: impl Into<String>) -> Response {
+    ui.label(RichText::new(text).small().weak())
+}
+
+/// A line across the panel, with room around it.
+pub fn rule(ui: &mut Ui) {
+    ui.add(egui::Separator::default().spacing(9.0));
+}
+
+/// `name` is its tooltip and what a screen reader says.
+pub fn icon_button(ui: &mut Ui, icon: &str, name: &str) -> Response {
+    icon_toggle(ui, icon, name, false)
+}
+
+pub fn icon_toggle(ui: &mut Ui, icon: &str, name: &str, on: bool) -> Response {
+    let button = Button::new(RichText::new(icon).size(15.0)).selected(on).frame_when_inactive(on);
+    let padding = std::mem::replace(&mut ui.spacing_mut().button_padding, vec2(3.0, 1.0));
+    let response = ui.add_sized([ROW_HEIGHT, ROW_HEIGHT], button);
+    ui.spacing_mut().button_padding = padding;
+    response.accessible_name(name).on_hover_text(name)
+}
+
+/// A label in the panel's first column, and controls beside it. They take their names from it.
+pub fn row<R>(ui: &mut Ui, label: &str, tooltip: &str, controls: impl FnOnce(&mut Ui) -> R) -> R {
+    let line = ui.horizontal(|ui| {
+        ui.allocate_ui_with_layout(
+            vec2(LABEL_WIDTH, ROW_HEIGHT),
+            Layout::left_to_right(Align::Center),
+            |ui| {
+                ui.set_min_width(LABEL_WIDTH);
+                let label = ui.add(egui::Label::new(RichText::new(label).weak()).truncate());
+                if !tooltip.is_empty() {
+                    label.on_hover_text(tooltip);
+                }
+            },
+        );
+        ui.name_inputs(label, controls)
+    });
+    line.inner
+}
+
+/// A slider over the `usual` values and a field that takes any `allowed` one, leaving `spare`
+/// width for what follows.
+pub fn slider<N: Numeric>(
+    ui: &mut Ui,
+    name: &str,
+    value: &mut N,
+    [usual, allowed]: [RangeInclusive<N>; 2],
+    spare: f32,
+) -> bool {
+    ui.spacing_mut().slider_width =
+        ui.available_width() - VALUE_WIDTH - ui.spacing().item_spacing.x - spare;
+    let reach = usual.end().to_f64() - usual.start().to_f64();
+    let slider = Slider::new(value, usual)
+        .show_value(false)
+        .clamping(SliderClamping::Edits)
+        .logarithmic(N::INTEGRAL && reach > 100.0);
+    let slid = ui.add(slider).accessible_name(name).changed();
+    let field = DragValue::new(value)
+        .range(allowed)
+        .clamp_existing_to_range(false)
+        .speed((reach / 200.0).min(1.0))
+        .max_decimals(2);
+    ui.spacing_mut().button_padding.x = 2.0;
+    slid | ui
+        .add_sized([VALUE_WIDTH, ROW_HEIGHT], field)
+        .accessible_name(format!("{name} value"))
+        .changed()
+}
+
+pub fn slider_row<N: Numeric>(
+    ui: &mut Ui,
+    label: &str,
+    tooltip: &str,
+    value: &mut N,
+    ranges: [RangeInclusive<N>; 2],
+) -> bool {
+    row(ui, label, tooltip, |ui| slider(ui, label, value, ranges, 0.0))
+}
+
+/// A drop-down as wide as the room that is left.
+pub fn dropdown(
+    ui: &mut Ui,
+    name: &str,
+    selected: impl Display,
+    entries: impl FnOnce(&mut Ui),
+) -> Response {
+    let combo = egui::ComboBox::from_id_salt(name).selected_text(selected.to_string()).truncate();
+    combo.width(ui.available_width()).show_ui(ui, entries).response.accessible_name(name)
+}
+
+pub fn choice<T: Copy + PartialEq + Display>(
+    ui: &mut Ui,
+    name: &str,
+    value: &mut T,
+    options: &[T],
+) -> Response {
+    dropdown(ui, name, *value, |ui| {
+        options
+            .iter()
+            .for_each(|&option| drop(ui.selectable_value(value, option, option.to_string())));
+    })
+}
+
+/// Buttons joined into one control, of which one is on.
+pub fn segmented<T: Copy + PartialEq>(
+    ui: &mut Ui,
+    value: &mut T,
+    options: &[T],
+    label: impl Fn(T) -> String,
+) -> bool {
+    let frame = egui::Frame::new().fill(theme::colours(ui.ctx()).control).corner_radius(6);
+    let shown = frame.show(ui, |ui| {
+        ui.spacing_mut().item_spacing.x = 0.0;
+        let changes = options
+            .iter()
+            .map(|&option| ui.selectable_value(value, option, label(option)).changed());
+        changes.filter(|&changed| changed).count() > 0
+    });
+    shown.inner
+}
+
+/// A button that opens a panel of controls, which stays open while they are used.
+pub fn popover<R>(button: &Response, width: f32, contents: impl FnOnce(&mut Ui) -> R) -> Option<R> {
+    let popup = egui::Popup::from_toggle_button_response(button)
+        .close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside);
+    let shown = popup.gap(4.0).show(|ui| {
+        ui.set_width(width);
+        contents(ui)
+    });
+    shown.map(|shown| shown.inner)
+}
+
+/// Controls that start from the right edge.
+pub fn trailing<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
+    ui.with_layout(Layout::right_to_left(Align::Center), contents).inner
+}
+
+/// An outline that shows on any colour. A rectangle too small to see is enlarged.
+pub fn outline(painter: &egui::Painter, rect: egui::Rect, colour: egui::Color32, least: f32) {
+    let rect = egui::Rect::from_center_size(rect.center(), rect.size().max(vec2(least, least)));
+    painter.rect_stroke(
+        rect,
+        1,
+        (3.5, egui::Color32::from_black_alpha(170)),
+        egui::StrokeKind::Middle,
+    );
+    painter.rect_stroke(rect, 1, (1.5, colour), egui::StrokeKind::Middle);
+}
+
+/// With a capital, as a message on its own needs.
+pub fn sentence(text: impl Display) -> String {
+    let text = text.to_string();
+    let (first, rest) = text.split_at(text.chars().next().map_or(0, char::len_utf8));
+    // A file's or a kernel's name keeps its spelling.
+    let is_name =
+        text.split(' ').next().is_some_and(|word| word.contains(['.', '/', '-', '_', ':']));
+    if is_name { text.clone() } else { first.to_uppercase() + rest }
+}
