@@ -1,5 +1,6 @@
 //! A scene is everything that decides the numbers on screen. It is also the step of undo.
 
+pub mod debugging;
 mod edit;
 mod file;
 mod layer;

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Layer;
+use super::debugging::Debugging;
 
 /// How a scene is looked at. It is saved beside the scene, and is not a step of undo.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +34,7 @@ pub struct View {
     /// The layers as they were when the wipe began.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rival: Vec<Layer>,
+    pub debug: Debugging,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +44,7 @@ pub struct View {
 pub enum Workspace {
     #[default]
     Explore,
+    Debug,
 }
 
 /// The part of every map that is in sight.
@@ -177,6 +180,7 @@ impl Default for View {
             wipe: 0.5,
             zoom: Zoom::default(),
             rival: Vec::new(),
+            debug: Debugging::default(),
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::gpu::GpuError;
 use crate::graph::{Graph, Node, NodeId};
 use crate::kernel::Kernel;
 use crate::op::Op;
-use crate::scene::{Layer, Mode, RangeMode, Scene, Stack, StackError, View};
+use crate::scene::{Layer, Mode, RangeMode, Scene, Stack, StackError, View, Workspace};
 use crate::tensor::{Frame, Index, Shape, Tensor};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -79,7 +79,8 @@ impl From<&View> for Focus {
     fn from(view: &View) -> Self {
         let View { layer, map, image, range, before_activation, pin, .. } = *view;
         let rival = (view.mode == Mode::Wipe).then(|| view.rival.clone());
-        Self { layer, map, image, range, before_activation, pin, rival, inspect: false }
+        let inspect = view.workspace == Workspace::Debug;
+        Self { layer, map, image, range, before_activation, pin, rival, inspect }
     }
 }
 

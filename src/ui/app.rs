@@ -1,5 +1,6 @@
 use egui::{Frame, Margin, Panel, Ui};
 
+use super::debug::Debugger;
 use super::explore::Explore;
 use super::shell::{self, MenuBar, StatusBar};
 use super::{Launch, Session, query};
@@ -11,6 +12,7 @@ pub struct App {
     menu_bar: MenuBar,
     status_bar: StatusBar,
     explore: Explore,
+    debug: Debugger,
     pub session: Session,
 }
 
@@ -26,6 +28,7 @@ impl App {
             menu_bar: MenuBar::default(),
             status_bar: StatusBar::default(),
             explore: Explore::new(&screen),
+            debug: Debugger::default(),
             session: Session::new(&creation.egui_ctx, screen, launch),
         }
     }
@@ -50,6 +53,7 @@ impl eframe::App for App {
         let room = ui.available_rect_before_wrap();
         match session.view.workspace {
             Workspace::Explore => self.explore.show(ui, session),
+            Workspace::Debug => self.debug.show(ui, session),
         }
         shell::notices(room, session);
         session.show_path_field();

@@ -1,6 +1,7 @@
 //! The window. A [`Session`] holds the state; views draw it and edit it, and hold no logic.
 
 mod app;
+mod debug;
 mod explore;
 mod icon;
 mod layer;
