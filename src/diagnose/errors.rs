@@ -143,7 +143,7 @@ impl Errors {
             Some(first) if wrong == 1 => format!("at {}", first.at),
             _ if !places.is_empty() => format!("only {}", places.join(" and ")),
             _ if wrong * 4 > self.shape.count() => "all over the maps".to_owned(),
-            _ => "scattered with no pattern".to_owned(),
+            _ => "scattered over the maps".to_owned(),
         }
     }
 }

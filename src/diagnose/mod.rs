@@ -9,6 +9,7 @@ mod fault;
 mod fit;
 mod hypothesis;
 mod mistake;
+mod parameters;
 mod remap;
 mod rounding;
 mod score;

@@ -9,7 +9,8 @@ use super::audit::{Audit, Challenge, Marker};
 use super::dump::{Element, Reading};
 use super::hypothesis::{Hypothesis, terms};
 use super::mistake::Mistake;
-use super::rounding::{Grade, Mark, Rounding, median, storage};
+use super::parameters::{clips, leaky_relus};
+use super::rounding::{Grade, Mark, Rounding, storage};
 use super::sums::Prediction;
 use crate::conv::Activation;
 use crate::op::Op;
@@ -260,26 +261,4 @@ impl<'a> Trial<'a> {
         let (got, marker) = self.whole();
         Audit::new(prediction, *marker, got)
     }
-}
-
-/// The median of several slopes, as a round number first.
-fn leaky_relus(slopes: Vec<f32>) -> Vec<Activation> {
-    let several = slopes.len() > 3;
-    let slope = median(slopes).filter(|slope| several && (1e-4..0.95).contains(slope));
-    let slopes = slope.into_iter().flat_map(|slope| [(slope * 1e3).round() / 1e3, slope]);
-    slopes.map(|slope| Activation::LeakyRelu { slope }).collect()
-}
-
-/// A bound shows as a value that several elements share and none passes.
-fn clips(values: &[f32]) -> Vec<Activation> {
-    let several =
-        |test: &dyn Fn(f32) -> bool| values.iter().filter(|&&value| test(value)).count() > 2;
-    let low = values.iter().copied().fold(f32::INFINITY, f32::min);
-    let high = values.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    let bounds = [(low, f32::INFINITY), (f32::NEG_INFINITY, high), (low, high)].into_iter();
-    let shown = bounds.filter(|&(low, high)| {
-        let shared = |bound: f32| bound.is_infinite() || several(&|value| value == bound);
-        shared(low) && shared(high) && several(&|value| low < value && value < high)
-    });
-    shown.map(|(low, high)| Activation::Clip { low, high }).collect()
 }

@@ -70,7 +70,7 @@ impl fmt::Display for Mistake {
                 f.write_str("exchanges input and output lanes in each 4×4 block of weights")
             }
             Self::Input(InputMap::Reversed(run)) => {
-                write!(f, "reads each {run} input channels backwards")
+                write!(f, "reads input channels 0–{} backwards", run - 1)
             }
             Self::Input(InputMap::Layout { ref lies, ref read }) => {
                 write!(
