@@ -3,6 +3,7 @@
 mod bench;
 mod convert;
 mod devices;
+mod diagnose;
 mod flags;
 mod run;
 mod window;
@@ -35,6 +36,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Write any picture, tensor or typed matrix as a float32 .npy
     Convert(convert::Args),
+    /// Find the layout of a kernel's output, compare it with the reference, and name the bug
+    Diagnose(Box<diagnose::Args>),
     /// Time layers or frames on the GPU, and check the timed results
     Bench(bench::Args),
     /// List the GPUs; WGPU_ADAPTER_NAME picks one by part of its name
@@ -47,6 +50,7 @@ pub fn main() -> ExitCode {
         None => window::run(cli.window),
         Some(Command::Run(args)) => run::run(*args),
         Some(Command::Convert(args)) => convert::run(args),
+        Some(Command::Diagnose(args)) => diagnose::run(*args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Devices) => devices::run(),
     };

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use half::{bf16, f16};
@@ -114,36 +115,44 @@ impl Dump {
         layouts.sort_by_key(|layout| !layout.has_taps());
         layouts.push(Layout::known(ALIGNED_QUADS));
         let taps = if patches { op.geometry().tap_count() } else { 1 };
-        let (mut readings, mut lengths) =
-            (Vec::<Reading>::new(), Vec::<(usize, Vec<String>)>::new());
+        let layouts = forced.map_or(&layouts[..], std::slice::from_ref);
+        let mut readings = Vec::<Reading>::new();
         for &element in <Element as strum::VariantArray>::VARIANTS {
-            for layout in forced.map_or(&layouts[..], std::slice::from_ref) {
+            for layout in layouts {
                 let memory = layout.bind_patches(shape, taps, element.bytes())?;
                 // Values may have been widened since they lay in memory, gaps and all.
-                let (fitting, element) = match self {
+                let (fitting, read_as) = match self {
                     Self::Values(_) => (memory.size(), Element::F32),
                     Self::Bytes(_) => (memory.size() * element.bytes(), element),
                 };
-                let name = layout.name().map(str::to_owned).or(forced.map(Layout::to_string));
-                match lengths.iter_mut().find(|(size, _)| *size == memory.size()) {
-                    Some((_, names)) => names.extend(name.filter(|name| !names.contains(name))),
-                    None => lengths.extend(name.map(|name| (memory.size(), vec![name]))),
-                }
                 if fitting == self.len() {
                     let same = |other: &&mut Reading| {
-                        other.element == element && same_addresses(&other.memory, &memory)
+                        other.element == read_as && same_addresses(&other.memory, &memory)
                     };
                     match readings.iter_mut().find(same) {
                         Some(other) => other.add_alias(layout),
-                        None => {
-                            readings.push(Reading { dump: self, element, memory, aliases: vec![] })
-                        }
+                        None => readings.push(Reading {
+                            dump: self,
+                            element: read_as,
+                            memory,
+                            aliases: vec![],
+                        }),
                     }
                 }
             }
         }
         if readings.is_empty() {
-            lengths.sort();
+            let offered =
+                layouts.iter().filter(|layout| forced.is_some() || layout.name().is_some());
+            let mut lengths = BTreeMap::<usize, Vec<String>>::new();
+            for layout in offered {
+                let [wide, narrow] = [4, 2].map(|bytes| layout.bind_patches(shape, taps, bytes));
+                let (wide, narrow) = (wide?.size(), narrow?.size());
+                lengths.entry(wide).or_default().push(layout.to_string());
+                if narrow != wide {
+                    lengths.entry(narrow).or_default().push(format!("{layout} in f16"));
+                }
+            }
             let headerless = matches!(self, Self::Bytes(_));
             return Err(DiagnoseError::Length { len: self.len(), headerless, shape, lengths });
         }

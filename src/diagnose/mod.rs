@@ -17,6 +17,8 @@ mod search;
 mod sums;
 mod wording;
 
+use std::collections::BTreeMap;
+
 use conclusion::{Conclusion, conclude};
 pub use dump::{Dump, Element};
 pub use errors::{Difference, Errors, Tally};
@@ -38,7 +40,7 @@ use crate::tensor::{Shape, Tensor};
 pub enum DiagnoseError {
     /// `lengths` are the numbers of values that would fit, each with its layouts.
     #[error("{}", wording::wrong_length(*len, *headerless, *shape, lengths))]
-    Length { len: usize, headerless: bool, shape: Shape, lengths: Vec<(usize, Vec<String>)> },
+    Length { len: usize, headerless: bool, shape: Shape, lengths: BTreeMap<usize, Vec<String>> },
     #[error("only convolutions and patches can be diagnosed, not pooling or transposed layers")]
     Unsupported,
     #[error(transparent)]

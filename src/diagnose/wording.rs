@@ -1,5 +1,6 @@
 //! Findings as sentences.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::mistake::Mistake;
@@ -26,7 +27,7 @@ pub(super) fn wrong_length(
     len: usize,
     headerless: bool,
     shape: Shape,
-    lengths: &[(usize, Vec<String>)],
+    lengths: &BTreeMap<usize, Vec<String>>,
 ) -> String {
     let fitting = lengths.iter().map(|(size, names)| format!("{size} ({})", names.join(", ")));
     let fitting = fitting.collect::<Vec<_>>().join(" or ");
