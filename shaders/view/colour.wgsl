@@ -16,13 +16,22 @@ struct Tile {
 
 const RGB = 0xffffffffu;
 @group(0) @binding(0) var<uniform> atlas: Atlas;
-@group(0) @binding(1) var<storage> averages: array<f32>;
+@group(0) @binding(1) var<storage> averages: array<vec2f>; // of values, and of their magnitudes
 @group(0) @binding(2) var<storage> tiles: array<Tile>;
 @group(0) @binding(3) var<storage> ramps: array<u32>; // 256 colours each
 @group(0) @binding(4) var picture: texture_storage_2d<rgba8unorm, write>;
 
-fn average(plane: u32, at: vec2u) -> f32 {
+fn average(plane: u32, at: vec2u) -> vec2f {
     return averages[(plane * atlas.tile.y + at.y) * atlas.tile.x + at.x];
+}
+
+// Where values lie in the tile's ranges. Halved, so that the difference of huge values is finite.
+fn share(tile: Tile, value: vec3f) -> vec3f {
+    return saturate((value * 0.5 - tile.low.xyz * 0.5) / max(tile.high.xyz * 0.5 - tile.low.xyz * 0.5, vec3f(1e-37)));
+}
+
+fn ramp(number: u32, share: f32) -> vec4f {
+    return unpack4x8unorm(ramps[number * 256u + u32(share * 255.0 + 0.5)]);
 }
 
 // Each mark has a pattern as well as a colour: solid, chequered and hatched.
@@ -44,15 +53,18 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     let tile = tiles[id.z];
-    var value = vec3f(average(tile.planes.x, id.xy));
+    let first = average(tile.planes.x, id.xy);
+    var value = vec3f(first.x);
+    var colour: vec4f;
     if tile.ramp == RGB {
-        value = vec3f(value.x, average(tile.planes.y, id.xy), average(tile.planes.z, id.xy));
-    }
-    let span = max(tile.high.xyz * 0.5 - tile.low.xyz * 0.5, vec3f(1e-37));
-    let share = saturate((value * 0.5 - tile.low.xyz * 0.5) / span);
-    var colour = vec4f(share, 1.0);
-    if tile.ramp != RGB {
-        colour = unpack4x8unorm(ramps[tile.ramp * 256u + u32(share.x * 255.0 + 0.5)]);
+        value = vec3f(first.x, average(tile.planes.y, id.xy).x, average(tile.planes.z, id.xy).x);
+        colour = vec4f(share(tile, value), 1.0);
+    } else {
+        // Fine detail of both signs would average to zero and vanish. Mixing the colours of the
+        // two signs shows it as a shrunk full-size picture would.
+        let ends = share(tile, vec3f(-first.y, first.y, 0.0));
+        let positive = saturate(0.5 + 0.5 * first.x / max(first.y, 1e-37));
+        colour = mix(ramp(tile.ramp, ends.x), ramp(tile.ramp, ends.y), positive);
     }
 
     let bits = bitcast<vec3u>(value);

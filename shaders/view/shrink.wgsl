@@ -1,5 +1,5 @@
-// Averages the pixels of some maps that lie under each screen pixel. A tensor in bands takes one
-// dispatch for each, and they add up.
+// Averages the values of some maps that lie under each screen pixel, and their magnitudes.
+// A tensor in bands takes one dispatch for each, and they add up.
 {% include "include/precision.wgsl" %}
 struct Shrink {
     origin: vec2f, // the map position of the tile's top left corner
@@ -21,7 +21,7 @@ const UNWRITTEN = 0xffffe000u;
 @group(0) @binding(0) var<uniform> shrink: Shrink;
 @group(0) @binding(1) var<storage> values: array<Quad>;
 @group(0) @binding(2) var<storage> wanted: array<Wanted>;
-@group(0) @binding(3) var<storage, read_write> averages: array<f32>;
+@group(0) @binding(3) var<storage, read_write> averages: array<vec2f>;
 
 @compute @workgroup_size(16, 4)
 fn main(@builtin(global_invocation_id) id: vec3u) {
@@ -46,6 +46,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let request = wanted[id.z];
     let plane = (shrink.first_plane + request.quad) * (shrink.band_rows.y - shrink.band_rows.x);
     var sum = vec4f(0.0);
+    var magnitude = vec4f(0.0);
     var unwritten = vec4(false);
     for (var y = first.y; y < end.y; y += step.y) {
         let row = (plane + y - shrink.band_rows.x) * shrink.map.x;
@@ -54,6 +55,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             let width = (min(f32(x + step.x), high.x) - max(f32(x), low.x)) / (high.x - low.x);
             let value = vec4f(values[row + x]);
             sum += value * (width * height);
+            magnitude += abs(value) * (width * height);
             unwritten |= bitcast<vec4u>(value) >= vec4u(UNWRITTEN);
         }
     }
@@ -62,10 +64,11 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 {% for lane in "xyzw" %}
     if request.planes.{{ lane }} != UNUSED {
         let at = (request.planes.{{ lane }} * shrink.tile.y + id.y) * shrink.tile.x + id.x;
+        var both = vec2f(sum.{{ lane }}, magnitude.{{ lane }});
         if continues {
-            sum.{{ lane }} += averages[at];
+            both += averages[at];
         }
-        averages[at] = bitcast<f32>(select(bitcast<u32>(sum.{{ lane }}), UNUSED, unwritten.{{ lane }}));
+        averages[at] = vec2f(bitcast<f32>(select(bitcast<u32>(both.x), UNUSED, unwritten.{{ lane }})), both.y);
     }
 {% endfor %}
 }

@@ -20,8 +20,8 @@ pub fn significant(value: impl Into<f64>, digits: usize) -> String {
 
 /// In about `width` characters besides the sign, for a cell of a grid.
 pub fn fitted(value: f32, width: usize) -> String {
-    let whole = (value.abs().log10().floor() + 1.0).max(1.0) as usize;
-    let text = trimmed(value.into(), width.saturating_sub(whole + 1));
+    let whole = (value.abs().log10() as usize).saturating_add(1);
+    let text = trimmed(value.into(), width.saturating_sub(whole).saturating_sub(1));
     let is_lost = value != 0.0 && matches!(&*text, "0" | "-0");
     match () {
         () if !value.is_finite() || value == 0.0 => significant(value, 1),
@@ -77,6 +77,7 @@ mod tests {
             (0.000_2, "2e−4"),
             (123_456.0, "1e5"),
             (f32::NAN, "NaN"),
+            (f32::NEG_INFINITY, "−∞"),
         ];
         cases.iter().for_each(|&(value, text)| assert_eq!(fitted(value, 4), text));
         assert_eq!([224, 56_623_104].map(count), ["224", "57 M"]);

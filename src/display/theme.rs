@@ -95,6 +95,8 @@ fn fonts() -> FontDefinitions {
     fonts.font_data.extend(
         bundled.map(|(name, bytes)| (name.to_owned(), Arc::new(FontData::from_static(bytes)))),
     );
+    let lowered = egui::FontTweak { y_offset_factor: 0.1, ..Default::default() };
+    fonts.font_data.entry("icons".into()).and_modify(|icons| Arc::make_mut(icons).tweak = lowered);
     let fallbacks = fonts.families[&FontFamily::Monospace].clone();
     for (family, name) in [(FontFamily::Proportional, "regular"), (strong(1.0).family, "strong")] {
         fonts.families.insert(family, [&[name.into(), "icons".into()], &fallbacks[..]].concat());

@@ -105,7 +105,7 @@ impl Value {
             .map(|(quad, planes)| [planes, [quad as u32, 0, 0, 0]])
             .collect();
 
-        let averages = gpu.buffer(plane_count as usize * width * height * 4);
+        let averages = gpu.buffer(plane_count as usize * width * height * 8);
         let workgroups = |layers| [width.div_ceil(16), height.div_ceil(4), layers];
         let (mut batch, wanted_buffer) = (gpu.batch(), gpu.buffer_with(&wanted));
         for (band, values, first_plane) in self.image_parts(request.image) {

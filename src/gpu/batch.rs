@@ -1,5 +1,5 @@
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Buffer, Gpu, GpuError};
 use crate::kernel::{Binding, Pass};
@@ -18,16 +18,19 @@ pub struct Batch<'gpu> {
     /// Kept from the pool until the work that uses them is in the queue.
     held: Vec<Arc<Buffer>>,
     timers: Vec<wgpu::QuerySet>,
+    /// In place of timers, on a device that has none.
+    clocked: Vec<Duration>,
     downloads: Vec<wgpu::Buffer>,
 }
 
 /// What a batch brought back, each in the order that it was asked for.
 pub struct Finished {
     pub downloads: Vec<Vec<u8>>,
-    /// Empty on a device without timestamps.
+
     pub times: Vec<Duration>,
 }
 
+#[derive(Clone)]
 struct Bound {
     pipeline: wgpu::ComputePipeline,
     group: wgpu::BindGroup,
@@ -37,7 +40,14 @@ struct Bound {
 impl<'gpu> Batch<'gpu> {
     pub(super) fn new(gpu: &'gpu Gpu) -> Self {
         let encoder = gpu.device.create_command_encoder(&Default::default());
-        Self { gpu, encoder, held: Vec::new(), timers: Vec::new(), downloads: Vec::new() }
+        Self {
+            gpu,
+            encoder,
+            held: Vec::new(),
+            timers: Vec::new(),
+            clocked: Vec::new(),
+            downloads: Vec::new(),
+        }
     }
 
     pub fn clear(&mut self, buffer: &Arc<Buffer>) {
@@ -59,17 +69,34 @@ impl<'gpu> Batch<'gpu> {
         Ok(())
     }
 
-    /// Runs `passes` in turn, `repeats` times over, between two timestamps.
+    /// Runs `passes` in turn, `repeats` times over, and times that.
     pub fn timed(&mut self, passes: &[Pass<Resource>], repeats: usize) -> Result<(), GpuError> {
         let bound = passes.iter().map(|pass| self.bind(pass)).collect::<Result<Vec<_>, _>>()?;
-        let device = &self.gpu.device;
-        let timer = device.features().contains(wgpu::Features::TIMESTAMP_QUERY).then(|| {
-            let ty = wgpu::QueryType::Timestamp;
-            device.create_query_set(&wgpu::QuerySetDescriptor { label: None, ty, count: 2 })
-        });
-        self.record(&bound, repeats, timer.as_ref());
-        self.timers.extend(timer);
+        if self.gpu.has_timestamps() {
+            let descriptor =
+                wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
+            let timer = self.gpu.device.create_query_set(&descriptor);
+            self.record(&bound, repeats, Some(&timer));
+            self.timers.push(timer);
+            return Ok(());
+        }
+        // lavapipe compiles a pipeline at its first dispatch, even an empty one.
+        let empty: Vec<_> =
+            bound.iter().map(|pass| Bound { workgroups: [0; 3], ..pass.clone() }).collect();
+        self.record(&empty, 1, None);
+        self.run_recorded()?;
+        self.record(&bound, repeats, None);
+        let start = Instant::now();
+        self.run_recorded()?;
+        self.clocked.push(start.elapsed());
         Ok(())
+    }
+
+    fn run_recorded(&mut self) -> Result<(), GpuError> {
+        let fresh = self.gpu.device.create_command_encoder(&Default::default());
+        let submitted = self.gpu.submit(std::mem::replace(&mut self.encoder, fresh).finish());
+        let wait = wgpu::PollType::Wait { submission_index: Some(submitted), timeout: None };
+        self.gpu.device.poll(wait).map(drop).map_err(failed)
     }
 
     pub fn download(&mut self, buffer: &Arc<Buffer>) {
@@ -89,8 +116,8 @@ impl<'gpu> Batch<'gpu> {
     }
 
     /// Queues the work and does not wait for it.
-    pub fn submit(self) -> wgpu::SubmissionIndex {
-        self.gpu.submit(self.encoder.finish())
+    pub fn submit(self) {
+        self.gpu.submit(self.encoder.finish());
     }
 
     /// Queues the work and waits for it.
@@ -113,8 +140,7 @@ impl<'gpu> Batch<'gpu> {
             self.encoder.map_buffer_on_submit(buffer, wgpu::MapMode::Read, .., report);
         }
         drop(sender);
-        let wait = wgpu::PollType::Wait { submission_index: Some(self.submit()), timeout: None };
-        gpu.device.poll(wait).map_err(failed)?;
+        self.run_recorded()?;
         // Another thread's poll may be the one that runs the callbacks.
         mapped.iter().collect::<Result<(), _>>().map_err(failed)?;
 
@@ -128,7 +154,7 @@ impl<'gpu> Batch<'gpu> {
                 end.saturating_sub(start) as f64 * f64::from(gpu.queue.get_timestamp_period());
             Duration::from_nanos(nanos as u64)
         });
-        Ok(Finished { times: times.collect(), downloads })
+        Ok(Finished { times: times.chain(self.clocked).collect(), downloads })
     }
 
     fn bind(&mut self, pass: &Pass<Resource>) -> Result<Bound, GpuError> {

@@ -124,6 +124,12 @@ impl Gpu {
         })
     }
 
+    /// lavapipe's timestamps do not wait for compute passes, so there the CPU's clock is used.
+    fn has_timestamps(&self) -> bool {
+        self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
+            && self.target.class != Class::Software
+    }
+
     pub fn batch(&self) -> Batch<'_> {
         Batch::new(self)
     }

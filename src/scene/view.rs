@@ -150,6 +150,7 @@ pub enum Sequential {
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
+    #[strum(to_string = "Grid")]
     Maps,
     Overlay,
     #[strum(to_string = "RGB")]

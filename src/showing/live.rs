@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::{Projector, Request, ShowError, Showing};
 use crate::engine::{Engine, EngineError, Pace};
 use crate::gpu::Gpu;
-use crate::kernel::general_shaders;
+use crate::kernel::{Class, general_shaders};
 use crate::shader::Shader;
 use crate::tensor::Precision;
 use crate::worker::Worker;
@@ -100,7 +100,14 @@ impl Live {
                 self.compiler.send(general_shaders(precision, &self.gpu.target));
             }
         }
-        if is_at_rest && !self.awaited.1 && !self.awaited.0.is_empty() && !self.compiler.is_busy() {
+        // A software driver compiles on the thread that also draws, so there it must be worth a pause.
+        let is_worth_it = self.gpu.target.class != Class::Software || request.is_moving;
+        if is_at_rest
+            && is_worth_it
+            && !self.awaited.1
+            && !self.awaited.0.is_empty()
+            && !self.compiler.is_busy()
+        {
             self.compiler.send(self.awaited.0.clone());
             self.awaited.1 = true;
         }

@@ -80,7 +80,7 @@ pub fn slider<N: Numeric>(
         .range(allowed)
         .clamp_existing_to_range(false)
         .speed((reach / 200.0).min(1.0))
-        .max_decimals(2);
+        .max_decimals(if N::INTEGRAL { 0 } else { 2 });
     ui.spacing_mut().button_padding.x = 2.0;
     slid | ui
         .add_sized([VALUE_WIDTH, ROW_HEIGHT], field)
@@ -106,7 +106,21 @@ pub fn dropdown(
     entries: impl FnOnce(&mut Ui),
 ) -> Response {
     let combo = egui::ComboBox::from_id_salt(name).selected_text(selected.to_string()).truncate();
-    combo.width(ui.available_width()).show_ui(ui, entries).response.accessible_name(name)
+    let caret = |ui: &Ui, rect: egui::Rect, visuals: &egui::style::WidgetVisuals, _| {
+        ui.painter().text(
+            rect.center(),
+            egui::Align2::CENTER_CENTER,
+            super::icon::DOWN,
+            theme::regular(12.5),
+            visuals.text_color(),
+        );
+    };
+    combo
+        .icon(caret)
+        .width(ui.available_width())
+        .show_ui(ui, entries)
+        .response
+        .accessible_name(name)
 }
 
 pub fn choice<T: Copy + PartialEq + Display>(

@@ -1,8 +1,11 @@
 //! All integration tests, as one program: it links once and shares one GPU device.
 
+mod cli;
 mod diagnose;
 mod fixture;
 mod golden;
 mod kernels;
+mod scenes;
 mod shaders;
 mod sources;
+mod window;

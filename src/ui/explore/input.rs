@@ -42,14 +42,14 @@ impl InputView {
 
         let aspect = Grid::aspect(source.shape());
         let height = (ui.available_width() / aspect).min(max_height);
-        let (line, response) =
-            ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::click_and_drag());
+        let (id, line) = ui.allocate_space(vec2(ui.available_width(), height));
         let screen = Rect::from_center_size(line.center(), vec2(height * aspect, height))
             .round_to_pixels(ui.pixels_per_point());
-        let response = response.with_new_rect(screen).accessible_name("Input picture");
+        let response =
+            ui.interact(screen, id, Sense::click_and_drag()).accessible_name("Input picture");
         navigate(&response, screen, &mut session.view.zoom, showing.maps.shape());
         let viewport = Viewport { screen, region: region(showing, session.view.zoom) };
-        if let Some(pointer) = response.hover_pos().filter(|&pointer| screen.contains(pointer)) {
+        if let Some(pointer) = response.hover_pos() {
             let [y, x] = viewport.pixel_at(pointer, source.shape());
             let [y, x] = showing.snapshot.graph.centred_on(showing.maps.id, y, x);
             session.cursor.point_at(Index::new(showing.maps.image, session.view.map, y, x));

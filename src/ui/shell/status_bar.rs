@@ -49,14 +49,14 @@ impl StatusBar {
             let form = if snapshot.outputs[id.0].awaited.is_empty() {
                 ""
             } else {
-                " A shader specialised for this layer is on its way."
+                ", in its general form, which needs no compiling"
             };
             ui.weak(format!(
                 "{} on the {}",
                 number::time(time),
                 if is_on_cpu { "CPU" } else { "GPU" }
             ))
-            .on_hover_text(format!("The time of the selected layer's kernel.{form}"));
+            .on_hover_text(format!("The time of the selected layer's kernel{form}"));
         }
 
         let (gpu, serial, is_moving) =

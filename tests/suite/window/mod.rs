@@ -1,0 +1,6 @@
+//! The real window, on a real device, used through its widgets' labels.
+
+mod explore;
+pub mod harness;
+mod keeping;
+mod sources;
