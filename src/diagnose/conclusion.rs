@@ -45,13 +45,17 @@ fn closest_explanation<'a>(
     case: &Case,
     trials: &'a [Trial<'a>],
 ) -> Option<(&'a Trial<'a>, Explanation)> {
+    let likeliest = LayoutScore::new(&trials[0], &case.expected);
     // A reading that lands only on spare lanes or low bytes would pass for an unwritten output.
-    let has_signal = LayoutScore::new(&trials[0], &case.expected).beats_chance;
     let blank = |trial: &Trial| {
         trial.sample.iter().all(|(_, got)| got.to_bits() == trial.marker.fill.to_bits())
     };
+    let ruled_out = |trial: &Trial| {
+        (likeliest.beats_chance && blank(trial))
+            || (likeliest.proves_element && trial.reading.element != trials[0].reading.element)
+    };
     let mut loose = Vec::new();
-    for trial in trials.iter().filter(|trial| !(has_signal && blank(trial))) {
+    for trial in trials.iter().filter(|trial| !ruled_out(trial)) {
         match trial.explain() {
             Some(found) if found.audit.worst < Grade::Half => return Some((trial, found)),
             found => loose.extend(found.map(|found| (trial, found))),

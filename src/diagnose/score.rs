@@ -23,6 +23,8 @@ pub struct LayoutScore {
     /// put the same bytes in the same order.
     pub scale: f32,
     pub beats_chance: bool,
+    /// Whether so many different values are right that the type of the numbers must be too.
+    pub(super) proves_element: bool,
 }
 
 impl LayoutScore {
@@ -45,6 +47,7 @@ impl LayoutScore {
             scale: typical_size(&got) / typical_size(&predicted),
             beats_chance: correlation.abs() * (got.len() as f32).sqrt() > 4.5
                 || distinct > 3.max(marks.len() / 5),
+            proves_element: distinct > 8.max(marks.len() * 2 / 5),
         }
     }
 
