@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::conv::{Conv, Direction, Geometry, PadMode, Sweep};
-use crate::op::{Op, Pool};
+use crate::op::{Elementwise, Function, Gather, GlueKind, Op, Pool, Reduce, Reduction, Term};
 use crate::tensor::{Index, Shape, Tensor};
 
 /// The right answer for one output element.
@@ -33,12 +33,21 @@ impl Exact {
 }
 
 /// One output of a convolution, reading only the inputs that it needs.
-pub fn conv_at(conv: &Conv, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
+pub fn conv_at(conv: &Conv, at: Index, input: impl FnMut(Index) -> f32) -> Exact {
+    residual_conv_at(conv, at, 0.0, input)
+}
+
+fn residual_conv_at(
+    conv: &Conv,
+    at: Index,
+    residual: f64,
+    mut input: impl FnMut(Index) -> f32,
+) -> Exact {
     let weights = conv.weights();
     let filters = weights.shape();
     let group = at.c / (filters.n / conv.groups());
     let bias = f64::from(conv.bias().values()[at.c]);
-    let (mut sum, mut magnitude) = (bias, bias.abs());
+    let (mut sum, mut magnitude) = (bias + residual, bias.abs() + residual.abs());
     for ky in 0..filters.h {
         for kx in 0..filters.w {
             let Some((y, x)) = pixel(conv.geometry(), at, ky, kx) else { continue };
@@ -71,31 +80,94 @@ fn pool_at(
     let pixels = (0..height * width).filter_map(|k| pixel(geometry, at, k / width, k % width));
     let values = pixels.map(|(y, x)| f64::from(input(Index { y, x, ..at })));
     match pool {
-        Pool::Max => {
-            let larger =
-                |best: f64, value: f64| if value > best || value.is_nan() { value } else { best };
-            Exact::copied(values.fold(f64::NEG_INFINITY, larger))
-        }
-        Pool::Average => {
-            let shares = values.map(|value| value / (height * width) as f64);
-            let (value, magnitude) =
-                shares.fold((0.0, 0.0), |(v, m), share| (v + share, m + share.abs()));
-            Exact { value, magnitude }
-        }
+        Pool::Max => largest(values),
+        Pool::Average => total(values.map(|value| value / (height * width) as f64)),
     }
 }
 
-/// One output of any operation, reading only the inputs that it needs.
-pub fn op_at(op: &Op, at: Index, input: impl FnMut(Index) -> f32) -> Exact {
-    match op {
-        Op::Conv(conv) => conv_at(conv, at, input),
-        Op::Patches(geometry) => patch_at(geometry, at, input),
-        Op::Pool(pool, geometry) => pool_at(*pool, geometry, at, input),
+fn elementwise_at(
+    op: &Elementwise,
+    at: Index,
+    mut input: impl FnMut(usize, Index) -> f32,
+) -> Exact {
+    let (mut values, mut number) = ([0.0; 2], 0);
+    for (value, term) in values.iter_mut().zip(&op.terms) {
+        let Shape { n, c, h, w } = term.shape();
+        let broadcast = Index::new(at.n % n, at.c % c, at.y % h, at.x % w);
+        *value = f64::from(match term {
+            Term::Constant(constant) => constant[broadcast],
+            Term::Input(_) => input(number, broadcast),
+        });
+        number += usize::from(term.constant().is_none());
     }
+    let [a, b] = values;
+    let result = op.function.apply(a, b);
+    let magnitude = match op.function {
+        Function::Add | Function::Sub => a.abs() + b.abs(),
+        // GPUs promise the logarithm only to an absolute error near 1.
+        Function::Log => result.abs().max(1.0),
+        _ => result.abs(),
+    };
+    Exact { value: op.activation.apply(result), magnitude }
+}
+
+fn reduce_at(op: &Reduce, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
+    let block = op.span().indices();
+    let values =
+        block.map(|k| f64::from(input(Index::new(at.n + k.n, at.c + k.c, at.y + k.y, at.x + k.x))));
+    match op.reduction {
+        Reduction::Sum => total(values),
+        Reduction::Mean => total(values.map(|value| value / op.span().count() as f64)),
+        Reduction::Max => largest(values),
+    }
+}
+
+fn gather_at(op: &Gather, at: Index, mut input: impl FnMut(usize, Index) -> f32) -> Exact {
+    let sources = op.sources(at).enumerate().filter_map(|(number, source)| Some((number, source?)));
+    let mut shares =
+        sources.map(|(number, (from, weight))| weight * f64::from(input(number, from))).peekable();
+    if shares.peek().is_some() { total(shares) } else { Exact::copied(op.fill.into()) }
+}
+
+/// A NaN wins.
+fn largest(values: impl Iterator<Item = f64>) -> Exact {
+    let larger = |best: f64, value: f64| if value > best || value.is_nan() { value } else { best };
+    Exact::copied(values.fold(f64::NEG_INFINITY, larger))
+}
+
+fn total(shares: impl Iterator<Item = f64>) -> Exact {
+    let (value, magnitude) = shares.fold((0.0, 0.0), |(v, m), share| (v + share, m + share.abs()));
+    Exact { value, magnitude }
+}
+
+/// One output of any operation, reading only what it needs of each input, by its number.
+pub fn node_at(op: &Op, at: Index, mut input: impl FnMut(usize, Index) -> f32) -> Exact {
+    match op {
+        Op::Conv(conv) => {
+            let residual = if conv.has_residual { input(1, at).into() } else { 0.0 };
+            residual_conv_at(conv, at, residual, |i| input(0, i))
+        }
+        Op::Patches(geometry) => patch_at(geometry, at, |i| input(0, i)),
+        Op::Pool(pool, geometry) => pool_at(*pool, geometry, at, |i| input(0, i)),
+        Op::Glue(glue) => match &glue.kind {
+            GlueKind::Elementwise(elementwise) => elementwise_at(elementwise, at, input),
+            GlueKind::Reduce(reduce) => reduce_at(reduce, at, |i| input(0, i)),
+            GlueKind::Gather(gather) => gather_at(gather, at, input),
+        },
+    }
+}
+
+/// One output of an operation with one input.
+pub fn op_at(op: &Op, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
+    node_at(op, at, |_, i| input(i))
+}
+
+pub fn node(op: &Op, inputs: &[&Tensor]) -> Tensor {
+    whole(op.output(), |at| node_at(op, at, |number, i| inputs[number][i]))
 }
 
 pub fn op(op: &Op, input: &Tensor) -> Tensor {
-    whole(op.output(), |at| op_at(op, at, |i| input[i]))
+    node(op, &[input])
 }
 
 pub fn conv(conv: &Conv, input: &Tensor) -> Tensor {

@@ -2,6 +2,7 @@
 {% include "include/layer.wgsl" %}
 {% include "include/activation.wgsl" %}
 {% include "include/packed.wgsl" %}
+{% include "include/residual.wgsl" %}
 @group(0) @binding(2) var<storage> partial_sums: array<vec4f>;
 @group(0) @binding(3) var<storage> bias: array<Quad>;
 @group(0) @binding(4) var<storage, read_write> output: array<Quad>;
@@ -17,5 +18,5 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     for (var part = 0u; part < {{ parts }}u; part++) {
         sum += partial_sums[part * count + id.x];
     }
-    output[id.x] = without_spare_lanes(quad, activate(sum));
+    output[id.x] = without_spare_lanes(quad, activate(with_residual(id.x, sum)));
 }

@@ -4,6 +4,7 @@
 {% include "include/layer.wgsl" %}
 {% include "include/activation.wgsl" %}
 {% include "include/packed.wgsl" %}
+{% include "include/residual.wgsl" %}
 @group(0) @binding(2) var<storage> weights: array<Quad>;
 @group(0) @binding(3) var<storage> bias: array<Quad>;
 {% if split %}
@@ -52,7 +53,8 @@ fn store(part: u32, n: u32, quad: u32, oy: u32, ox: u32, sum: vec4f) {
 {% if split %}
         partial_sums[output_address(part * layer.images + n, quad, oy, ox)] = sum;
 {% else %}
-        output[output_address(n, quad, oy, ox)] = without_spare_lanes(quad, activate(sum));
+        let address = output_address(n, quad, oy, ox);
+        output[address] = without_spare_lanes(quad, activate(with_residual(address, sum)));
 {% endif %}
     }
 }

@@ -99,10 +99,8 @@ fn on_the_cpu(graph: &Graph, input: Tensor) -> Result<Tensor> {
     plan::check_memory(graph, crate::kernel::Target::MEMORY_BUDGET)?;
     let mut tensors = vec![input];
     for (_, node) in graph.nodes() {
-        tensors.push(
-            reference::op(&node.op, &tensors[node.inputs[0].0])
-                .map(|value| graph.precision.round(value)),
-        );
+        let inputs: Vec<_> = node.inputs.iter().map(|id| &tensors[id.0]).collect();
+        tensors.push(reference::node(&node.op, &inputs).map(|value| graph.precision.round(value)));
     }
     Ok(tensors.swap_remove(graph.last().0))
 }

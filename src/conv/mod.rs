@@ -56,6 +56,8 @@ pub struct Conv {
     weights: Arc<Tensor>,
     bias: Arc<Tensor>,
     groups: usize,
+    /// A second input, shaped like the output, joins the sum before the activation.
+    pub has_residual: bool,
     pub activation: Activation,
 }
 
@@ -80,7 +82,14 @@ impl Conv {
             return Err(ConvError::Groups { outputs: shape.n, groups });
         }
         let bias = Arc::new(Tensor::filled(Shape::new(shape.n, 1, 1, 1), 0.0));
-        Ok(Self { geometry, weights, bias, groups, activation: Activation::None })
+        Ok(Self {
+            geometry,
+            weights,
+            bias,
+            groups,
+            has_residual: false,
+            activation: Activation::None,
+        })
     }
 
     pub fn with_bias(self, bias: Vec<f32>) -> Result<Self, ConvError> {

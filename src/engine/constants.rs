@@ -26,8 +26,7 @@ impl Constants {
     }
 
     pub fn forget_unused(&mut self, graph: &Graph) {
-        let convs = graph.nodes().filter_map(|(_, node)| node.op.conv());
-        let used: Vec<_> = convs.flat_map(|conv| [conv.weights(), conv.bias()]).collect();
+        let used: Vec<_> = graph.nodes().flat_map(|(_, node)| node.op.constants()).collect();
         self.entries.retain(|(tensor, ..)| used.contains(&tensor));
     }
 }

@@ -3,6 +3,7 @@
 mod atlas;
 mod constants;
 mod memory;
+mod plans;
 mod recorder;
 mod snapshot;
 mod spot_check;
@@ -15,6 +16,7 @@ use std::time::Instant;
 pub use atlas::{Atlas, AtlasRequest, Colouring, Marks, Ramp, TileRequest};
 use constants::Constants;
 pub use memory::{Memory, MemoryBand};
+use plans::{Order, Planned, Plans, has_arrived};
 use recorder::Recorder;
 pub use snapshot::{Output, Snapshot};
 pub use spot_check::{SpotCheck, sample_indices};
@@ -23,10 +25,9 @@ pub use value::Value;
 
 use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Graph, Node, NodeId};
-use crate::kernel::{Class, Form, Kernel, Target};
-use crate::plan::{self, Plan, PlanError, Settings};
+use crate::kernel::Target;
+use crate::plan::{self, Plan, PlanError};
 use crate::reference::{self, Exact};
-use crate::shader::Shader;
 use crate::tensor::Frame;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,6 +46,16 @@ pub struct Job {
     pub frame: Frame,
     /// The node whose operands are kept, as they lie in memory.
     pub inspect: Option<NodeId>,
+    pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// Each node has its own time.
+    Layers,
+    /// Kernels that follow one another are timed as one, from the first to the last, and the time
+    /// is given to the last.
+    Whole,
 }
 
 /// What the engine puts first.
@@ -66,19 +77,29 @@ pub struct Engine {
     pub target: Target,
     pub pace: Pace,
     constants: Constants,
+    plans: Plans,
     /// Whatever in it is still right is not computed again.
     last: Option<Snapshot>,
 }
 
 impl Job {
     pub fn new(graph: Graph, frame: impl Into<Frame>) -> Self {
-        Self { graph: Arc::new(graph), frame: frame.into(), inspect: None }
+        Self { graph: Arc::new(graph), frame: frame.into(), inspect: None, timing: Timing::Layers }
+    }
+}
+
+impl Pace {
+    fn max_operations(self, target: &Target) -> usize {
+        // Even with nobody watching, systems reset a GPU that is busy for two seconds.
+        let frames = if self == Self::Interactive { 1 } else { 100 };
+        target.operations_per_frame() * frames
     }
 }
 
 impl Engine {
     pub fn new(gpu: Arc<Gpu>, pace: Pace) -> Self {
-        Self { target: gpu.target.clone(), gpu, pace, constants: Constants::default(), last: None }
+        let (constants, plans) = Default::default();
+        Self { target: gpu.target.clone(), gpu, pace, constants, plans, last: None }
     }
 
     pub fn gpu(&self) -> &Arc<Gpu> {
@@ -98,6 +119,7 @@ impl Engine {
         let snapshot = gpu.scoped(|| self.compute(&gpu, job, progress))?;
         self.last = Some(snapshot.clone());
         self.constants.forget_unused(&job.graph);
+        self.plans.forget_after(job.graph.last());
         gpu.trim();
         Ok(snapshot)
     }
@@ -108,10 +130,11 @@ impl Engine {
         job: &Job,
         progress: Progress,
     ) -> Result<Snapshot, EngineError> {
-        let Job { graph, frame, inspect } = job;
+        let Job { graph, frame, inspect, timing } = job;
         let repeats = if let Pace::Benchmark { repeats } = self.pace { repeats } else { 1 };
         let total = graph.nodes().map(|(_, node)| node.op.operations()).sum();
-        let mut recorder = Recorder::new(gpu, self.max_operations(), repeats, total, progress);
+        let limit = self.pace.max_operations(&self.target);
+        let mut recorder = Recorder::new(gpu, limit, *timing, repeats, total, progress);
 
         let last = self.last.as_ref().filter(|last| last.graph.precision == graph.precision);
         let input = match last.filter(|last| last.frame.is(frame)) {
@@ -128,12 +151,20 @@ impl Engine {
                 outputs.push(earlier.clone());
                 continue;
             }
-            let (plan, awaited) = self.plan(node, inputs[0], inspected)?;
-            let output = match plan {
+            let order = Order {
+                node: node.clone(),
+                inputs: inputs.iter().map(|input| input.bands()).collect(),
+                target: self.target.clone(),
+                precision: graph.precision,
+                pace: self.pace,
+                poison: inspected,
+            };
+            let Planned { plan, awaited } = self.plans.get(gpu, id, order)?;
+            let output = match &*plan {
                 Plan::Gpu(bands) => {
-                    recorder.layer(id, node, inputs[0], &bands, inspected, &mut self.constants)?
+                    recorder.layer(id, node, &inputs, bands, inspected, &mut self.constants)?
                 }
-                Plan::Cpu => self.run_reference(node, inputs[0], &mut recorder)?,
+                Plan::Cpu => self.run_reference(node, &inputs, &mut recorder)?,
             };
             outputs.push(Output { awaited, ..output });
         }
@@ -145,61 +176,26 @@ impl Engine {
     }
 
     fn can_reuse(&self, output: &Output, inspected: bool) -> bool {
-        let awaited = &output.awaited;
-        let can_improve =
-            !awaited.is_empty() && awaited.iter().all(|shader| self.gpu.is_compiled(shader));
+        let can_improve = has_arrived(&self.gpu, &output.awaited);
         let is_timed = matches!(self.pace, Pace::Benchmark { .. });
         !can_improve && !is_timed && (!inspected || output.memory.is_some())
-    }
-
-    fn max_operations(&self) -> usize {
-        // Even with nobody watching, systems reset a GPU that is busy for two seconds.
-        let frames = if self.pace == Pace::Interactive { 1 } else { 100 };
-        self.target.operations_per_frame() * frames
-    }
-
-    /// Also gives the specialised shaders that the plan had to do without.
-    fn plan(
-        &self,
-        node: &Node,
-        input: &Value,
-        poison: bool,
-    ) -> Result<(Plan, Vec<Shader>), PlanError> {
-        let (target, max_operations) = (&self.target, self.max_operations());
-        let plan = |form| {
-            let settings =
-                Settings { target, precision: input.precision(), form, max_operations, poison };
-            plan::layer(node, &input.bands(), settings)
-        };
-        let repays = target.class == Class::Software
-            && node.op.operations() > 10 * target.operations_per_frame();
-        if node.kernel != Kernel::Auto || (self.pace == Pace::Once && !repays) {
-            return Ok((plan(Form::General)?, Vec::new()));
-        }
-        let specialised = plan(Form::Specialised)?;
-        let mut awaited: Vec<_> =
-            specialised.shaders().filter(|s| !self.gpu.is_compiled(s)).cloned().collect();
-        awaited.dedup();
-        if self.pace == Pace::Interactive && !awaited.is_empty() {
-            return Ok((plan(Form::General)?, awaited));
-        }
-        Ok((specialised, Vec::new()))
     }
 
     fn run_reference(
         &self,
         node: &Node,
-        input: &Value,
+        inputs: &[&Arc<Value>],
         recorder: &mut Recorder,
     ) -> Result<Output, EngineError> {
         recorder.flush()?;
-        let (tensor, start) = (input.read(&self.gpu)?, Instant::now());
+        let tensors = inputs.iter().map(|input| input.read(&self.gpu));
+        let (tensors, start) = (tensors.collect::<Result<Vec<_>, _>>()?, Instant::now());
         let stop = recorder.stop_signal();
         let result = reference::whole(node.op.output(), |at| {
             if stop(at.x == 0) {
                 Exact::copied(0.0)
             } else {
-                reference::op_at(&node.op, at, |i| tensor[i])
+                reference::node_at(&node.op, at, |number, i| tensors[number][i])
             }
         });
         if stop(true) {
@@ -210,7 +206,7 @@ impl Engine {
             &self.gpu,
             recorder.batch(),
             &result.into(),
-            input.precision(),
+            inputs[0].precision(),
             &self.target,
         )?;
         Ok(Output { time, ..Output::new(value) })

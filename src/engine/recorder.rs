@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::{Constants, EngineError, Memory, MemoryBand, Output, Progress, Value};
+use super::{Constants, EngineError, Memory, MemoryBand, Output, Progress, Timing, Value};
 use crate::gpu::{Batch, Gpu, GpuError, Resource};
 use crate::graph::{Node, NodeId};
+use crate::kernel::Pass;
 use crate::plan::{BandPlan, Local, Slot, Step};
 use crate::tensor::Precision;
 
@@ -16,6 +17,10 @@ pub struct Recorder<'a> {
     /// The node behind each timer of the batch.
     timed: Vec<NodeId>,
     times: Vec<(NodeId, Duration)>,
+    /// Kernels that will share one timer, and the node of the last of them.
+    queued: Vec<Pass<Resource>>,
+    latest: NodeId,
+    timing: Timing,
     repeats: usize,
     /// Operations: the most for a batch, in this batch, recorded so far, and in the whole job.
     limit: usize,
@@ -29,6 +34,7 @@ impl<'a> Recorder<'a> {
     pub fn new(
         gpu: &'a Gpu,
         limit: usize,
+        timing: Timing,
         repeats: usize,
         total: usize,
         progress: Progress<'a>,
@@ -39,6 +45,9 @@ impl<'a> Recorder<'a> {
             batch: gpu.batch(),
             timed,
             times,
+            queued: Vec::new(),
+            latest: NodeId::INPUT,
+            timing,
             repeats,
             limit,
             waiting: 0,
@@ -56,7 +65,7 @@ impl<'a> Recorder<'a> {
         &mut self,
         id: NodeId,
         node: &Node,
-        input: &Value,
+        inputs: &[&Arc<Value>],
         bands: &[BandPlan],
         inspected: bool,
         constants: &mut Constants,
@@ -70,13 +79,16 @@ impl<'a> Recorder<'a> {
             let locals: Vec<_> =
                 plan.locals.iter().map(|local| self.allocate(local, constants)).collect();
             let resource = |slot: &Slot| match *slot {
-                Slot::Input(band) => input.buffer(band).into(),
+                Slot::Input { number, band } => inputs[number].buffer(band).into(),
                 Slot::Local(local) => locals[local].clone(),
             };
             self.steps(&plan.before, resource)?;
             let kernel: Vec<_> = plan.kernel.iter().map(|pass| pass.map(resource)).collect();
-            self.batch.timed(&kernel, self.repeats)?;
-            self.timed.push(id);
+            self.queued.extend(kernel);
+            self.latest = id;
+            if self.timing == Timing::Layers {
+                self.time_queued()?;
+            }
             self.steps(&plan.after, resource)?;
             self.waiting += plan.op.operations();
             self.recorded += plan.op.operations();
@@ -95,7 +107,7 @@ impl<'a> Recorder<'a> {
                 }
             }));
         }
-        let value = Value::new(node.op.output(), input.precision(), results);
+        let value = Value::new(node.op.output(), inputs[0].precision(), results);
         let memory = inspected.then(|| Arc::new(Memory { shape: node.op.output(), bands: memory }));
         Ok(Output { memory, ..Output::new(value) })
     }
@@ -123,7 +135,16 @@ impl<'a> Recorder<'a> {
         self.run_batch().map(|()| self.times)
     }
 
+    fn time_queued(&mut self) -> Result<(), GpuError> {
+        if !self.queued.is_empty() {
+            self.batch.timed(&std::mem::take(&mut self.queued), self.repeats)?;
+            self.timed.push(self.latest);
+        }
+        Ok(())
+    }
+
     fn run_batch(&mut self) -> Result<(), GpuError> {
+        self.time_queued()?;
         let finished = std::mem::replace(&mut self.batch, self.gpu.batch()).run()?;
         let times = finished.times.into_iter().map(|time| time / self.repeats as u32);
         self.times.extend(self.timed.drain(..).zip(times));
@@ -153,6 +174,7 @@ impl<'a> Recorder<'a> {
         resource: impl Fn(&Slot) -> Resource,
     ) -> Result<(), GpuError> {
         for step in steps {
+            self.time_queued()?;
             match step {
                 Step::Clear(slot) => self.batch.clear(resource(slot).buffer()),
                 Step::Copy { from, to, runs } => {

@@ -50,21 +50,25 @@ impl Snapshot {
     pub fn exact(&self, gpu: &Gpu, id: NodeId, outputs: &[Index]) -> Result<Vec<Exact>, GpuError> {
         let node = self.graph.node(id).expect("the input is not computed");
         // The reference says which inputs it reads by reading them; then it gets their values.
-        let mut needed = Vec::new();
+        let mut needed = vec![Vec::new(); node.inputs.len()];
         for &at in outputs {
-            reference::op_at(&node.op, at, |input| {
-                needed.push(input);
+            reference::node_at(&node.op, at, |number, input| {
+                needed[number].push(input);
                 0.0
             });
         }
-        let mut values = self.value(node.inputs[0]).pick(gpu, &needed)?.into_iter();
-        let mut next = |_| values.next().expect("the same reads in the same order");
-        Ok(outputs.iter().map(|&at| reference::op_at(&node.op, at, &mut next)).collect())
+        let mut values = Vec::new();
+        for (&input, needed) in node.inputs.iter().zip(&needed) {
+            values.push(self.value(input).pick(gpu, needed)?.into_iter());
+        }
+        let mut next =
+            |number: usize, _| values[number].next().expect("the same reads in the same order");
+        Ok(outputs.iter().map(|&at| reference::node_at(&node.op, at, &mut next)).collect())
     }
 
     pub fn spot_check(&self, gpu: &Gpu, id: NodeId, seed: u64) -> Result<SpotCheck, GpuError> {
         let op = &self.graph.node(id).expect("the input is not computed").op;
-        let reads = op.channels_of(0).len() * op.geometry().tap_count();
+        let reads = op.reads();
         let indices = sample_indices(op.output(), (20_000 / reads).clamp(4, 64), seed);
         let got = self.value(id).pick(gpu, &indices)?;
         let exact = self.exact(gpu, id, &indices)?;

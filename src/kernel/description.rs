@@ -71,7 +71,9 @@ impl Description {
 
     pub(super) fn refusal(&self, op: &Op) -> Option<String> {
         let conv = match op {
+            Op::Conv(conv) if conv.has_residual => return Some("adds no second input".into()),
             Op::Conv(conv) => conv,
+            Op::Glue(_) => return Some("does only convolutions".into()),
             Op::Patches(_) if self.has_patches() => return None,
             Op::Patches(_) => return Some("never stores the patches".into()),
             Op::Pool(..) => return Some("does not pool".into()),
@@ -104,7 +106,7 @@ impl Description {
         let mut operands = Vec::new();
         for (&role, operand) in &self.operands {
             let shape = match (role, op.conv()) {
-                (Role::Input, _) => op.input(),
+                (Role::Input | Role::FurtherInput(_), _) => op.input(),
                 (Role::Patches, _) => op.geometry().patches(),
                 (_, None) => continue,
                 (Role::Weights, Some(conv)) => conv.weights().shape(),

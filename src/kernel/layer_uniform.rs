@@ -22,7 +22,7 @@ impl LayerUniform {
         let (input, output, geometry) = (op.input(), op.output(), op.geometry());
         let (x, y) = (geometry.x(), geometry.y());
         let groups = op.conv().map_or(1, |conv| conv.groups());
-        let (activation, a, b) = match op.conv().map(|conv| conv.activation).unwrap_or_default() {
+        let (activation, a, b) = match op.activation() {
             Activation::None => (0, 0.0, 0.0),
             Activation::Relu => (1, 0.0, 0.0),
             Activation::LeakyRelu { slope } => (2, slope, 0.0),

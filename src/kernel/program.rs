@@ -17,6 +17,10 @@ pub struct Program {
 #[strum(serialize_all = "snake_case")]
 pub enum Role {
     Input,
+    /// An input after the first, by its number.
+    #[serde(skip)]
+    #[strum(to_string = "input")]
+    FurtherInput(usize),
     Weights,
     Bias,
     Patches,
@@ -46,6 +50,12 @@ pub struct Pass<Resource = Role> {
 pub enum Binding<Resource = Role> {
     Uniform(Vec<u8>),
     Resource(Resource),
+}
+
+impl Role {
+    pub fn input(number: usize) -> Self {
+        if number == 0 { Self::Input } else { Self::FurtherInput(number) }
+    }
 }
 
 impl Program {

@@ -77,17 +77,17 @@ pub fn storage(
     })
 }
 
-/// `input` is how the node's input is stored.
-pub fn layer(node: &Node, input: &[Band], settings: Settings) -> Result<Plan, PlanError> {
+/// `inputs` is how each of the node's inputs is stored.
+pub fn layer(node: &Node, inputs: &[Vec<Band>], settings: Settings) -> Result<Plan, PlanError> {
     if node.kernel == crate::kernel::Kernel::Reference {
         return Ok(Plan::Cpu);
     }
     let bands = band::split(node.op.output(), |band, can_shrink| {
-        let (op, input_rows) = node.op.band(band.images.len(), band.rows.clone());
+        let (op, reaches) = node.op.band(band.images.clone(), band.rows.clone());
         if can_shrink && op.operations() > settings.max_operations {
             return Ok(None);
         }
-        BandPlan::new(node, band, &op, input_rows, input, settings).map(Some)
+        BandPlan::new(node, band, &op, &reaches, inputs, settings).map(Some)
     })?;
     Ok(Plan::Gpu(bands))
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Band, PlanError, Settings, packed_bytes, within};
 use crate::graph::Node;
 use crate::kernel::{Binding, Kernel, Operand, Pass, Role, Target};
-use crate::op::Op;
+use crate::op::{Op, Reach};
 use crate::shader::Shader;
 use crate::tensor::{Precision, Shape, Tensor};
 
@@ -33,8 +33,11 @@ pub struct BandPlan {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
-    /// A band of the layer's input.
-    Input(usize),
+    /// One band of one of the layer's inputs.
+    Input {
+        number: usize,
+        band: usize,
+    },
     Local(usize),
 }
 
@@ -47,7 +50,7 @@ pub enum Local {
         size: [usize; 2],
         precision: Precision,
     },
-    /// Weights or a bias, packed on the CPU.
+    /// Such as weights or a bias, packed on the CPU.
     Constant(Arc<Tensor>, Operand),
 }
 
@@ -71,12 +74,13 @@ impl BandPlan {
         node: &Node,
         band: Band,
         op: &Op,
-        input_rows: Range<isize>,
-        stored: &[Band],
+        reaches: &[Reach],
+        stored: &[Vec<Band>],
         settings: Settings,
     ) -> Result<Self, PlanError> {
         let Settings { target, precision, form, .. } = settings;
-        let unbanded = stored.len() == 1 && band == Band::whole(node.op.output());
+        let unbanded =
+            stored.iter().all(|bands| bands.len() == 1) && band == Band::whole(node.op.output());
         let op = if unbanded { &node.op } else { op };
         let program = node.kernel.program(op, precision, target, form)?.expect("a GPU kernel");
         let is_tuned = node.kernel == Kernel::Auto;
@@ -89,13 +93,18 @@ impl BandPlan {
             kernel: Vec::new(),
             after: Vec::new(),
             operands: Vec::new(),
-            result: Slot::Input(0),
+            result: Slot::Local(0),
         };
-        let input = if unbanded {
-            Slot::Input(0)
-        } else {
-            plan.gather(&node.op, input_rows, stored, precision)
-        };
+        let mut inputs = Vec::new();
+        for (number, (reach, stored)) in reaches.iter().zip(stored).enumerate() {
+            let is_whole = stored.len() == 1 && *reach == Reach::whole(node.op.inputs()[number]);
+            inputs.push(if unbanded || is_whole {
+                Slot::Input { number, band: 0 }
+            } else {
+                plan.gather(&node.op, number, reach, stored, precision)
+            });
+        }
+        let (input, constants) = (inputs[0], op.constants());
 
         let mut bound = Vec::new();
         for operand in &program.operands {
@@ -105,13 +114,12 @@ impl BandPlan {
                 target.max_binding,
             )?;
             let is_written = operand.role >= Role::Patches;
-            let flat = match (operand.role, op.conv()) {
-                (Role::Input, _) if is_tuned => input,
-                (Role::Weights, Some(conv)) => {
-                    plan.add(Local::Constant(conv.weights().clone(), operand.clone()))
-                }
-                (Role::Bias, Some(conv)) => {
-                    plan.add(Local::Constant(conv.bias().clone(), operand.clone()))
+            let flat = match operand.role {
+                Role::Input if is_tuned => input,
+                Role::FurtherInput(number) => inputs[number],
+                Role::Weights | Role::Bias if !constants.is_empty() => {
+                    let constant = constants[usize::from(operand.role == Role::Bias)];
+                    plan.add(Local::Constant(constant.clone(), operand.clone()))
                 }
                 _ => plan.add(Local::Buffer { bytes: operand.bytes() }),
             };
@@ -158,18 +166,19 @@ impl BandPlan {
         Slot::Local(self.locals.len() - 1)
     }
 
-    /// Copies `rows` of the layer's padded input, for this band's images, into one buffer.
+    /// Copies what this band reaches of the layer's padded input `number` into one buffer.
     fn gather(
         &mut self,
         layer: &Op,
-        rows: Range<isize>,
+        number: usize,
+        Reach { images, rows }: &Reach,
         stored: &[Band],
         precision: Precision,
     ) -> Slot {
-        let shape = self.op.input();
+        let (shape, height) = (self.op.inputs()[number], layer.inputs()[number].h);
         let to = self.add(Local::Buffer { bytes: packed_bytes(shape, precision) });
         let sources: Vec<_> =
-            rows.map(|y| layer.geometry().pad_mode().source(y, layer.input().h)).collect();
+            rows.clone().map(|y| layer.geometry().pad_mode().source(y, height)).collect();
         if sources.contains(&None) {
             self.before.push(Step::Clear(to));
         }
@@ -180,19 +189,19 @@ impl BandPlan {
             };
             let rows: Vec<_> = sources.iter().enumerate().filter_map(held).collect();
             let mut runs = Vec::new();
-            for n in self.band.images.clone().filter(|n| band.images.contains(n)) {
+            for n in images.clone().filter(|n| band.images.contains(n)) {
                 for quad in 0..shape.quads() {
                     let plane = |images: &Range<usize>| (n - images.start) * shape.quads() + quad;
                     runs.extend(rows.chunk_by(|a, b| (a.0 + 1, a.1 + 1) == *b).map(|run| Run {
                         from: (plane(&band.images) * band.rows.len() + run[0].1 - band.rows.start)
                             * row_bytes,
-                        to: (plane(&self.band.images) * shape.h + run[0].0) * row_bytes,
+                        to: (plane(images) * shape.h + run[0].0) * row_bytes,
                         len: run.len() * row_bytes,
                     }));
                 }
             }
             if !runs.is_empty() {
-                self.before.push(Step::Copy { from: Slot::Input(i), to, runs });
+                self.before.push(Step::Copy { from: Slot::Input { number, band: i }, to, runs });
             }
         }
         to

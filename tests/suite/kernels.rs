@@ -135,7 +135,7 @@ fn a_small_device_gives_the_same_answers_and_the_same_memory_in_bands() {
                 let settings =
                     Settings { target, precision, form, max_operations: usize::MAX, poison: true };
                 plan::storage(op.input(), precision, target)
-                    .and_then(|bands| plan::layer(&node, &bands, settings))
+                    .and_then(|bands| plan::layer(&node, &[bands], settings))
                     .is_ok()
             };
             let targets =

@@ -3,6 +3,7 @@
 mod cli;
 mod diagnose;
 mod fixture;
+mod glue;
 mod golden;
 mod kernels;
 mod scenes;

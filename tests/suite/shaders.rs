@@ -28,23 +28,20 @@ fn ops() -> Vec<Op> {
     ops.extend(
         [Pool::Max, Pool::Average].map(|pool| Op::Pool(pool, random_geometry(&mut rng, 5, false))),
     );
+    ops.extend(crate::glue::random_ops(&mut rng));
     ops
 }
 
 fn planned_shaders(op: &Op, precision: Precision, target: &Target) -> Vec<Shader> {
     let mut shaders = Vec::new();
+    let stored: Vec<_> = op.inputs().into_iter().map(|shape| vec![Band::whole(shape)]).collect();
     for kernel in Kernel::built_in().filter(|kernel| kernel.check(op).is_ok()) {
         let node =
             Node { name: String::new(), op: op.clone(), kernel, inputs: vec![NodeId::INPUT] };
         for form in [Form::General, Form::Specialised] {
             let settings =
                 Settings { target, precision, form, max_operations: usize::MAX, poison: true };
-            shaders.extend(
-                plan::layer(&node, &[Band::whole(op.input())], settings)
-                    .unwrap()
-                    .shaders()
-                    .cloned(),
-            );
+            shaders.extend(plan::layer(&node, &stored, settings).unwrap().shaders().cloned());
         }
     }
     shaders

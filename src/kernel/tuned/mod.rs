@@ -1,6 +1,7 @@
 //! `auto`: the tuned kernels, which read and write nc4hw4 and take every layer.
 
 mod conv;
+mod glue;
 mod tile;
 
 use serde_json::{Value, json};
@@ -36,12 +37,12 @@ pub fn program(
     target: &Target,
     form: Form,
 ) -> Result<Program, KernelError> {
-    let operand = |role, shape| {
-        packed(shape, precision).map(|memory| Operand { role, memory, precision, image: None })
-    };
-    let operands = vec![operand(Role::Input, op.input())?, operand(Role::Output, op.output())?];
-    let mut builder =
-        Builder { op, precision, form, program: Program { operands, passes: Vec::new() } };
+    let program = Program { operands: Vec::new(), passes: Vec::new() };
+    let mut builder = Builder { op, precision, form, program };
+    for (number, shape) in op.inputs().into_iter().enumerate() {
+        builder.packed_operand(Role::input(number), shape)?;
+    }
+    builder.packed_operand(Role::Output, op.output())?;
     let taps = op.geometry().tap_count();
     match op {
         Op::Conv(conv) => builder.conv(conv, target)?,
@@ -49,6 +50,7 @@ pub fn program(
             let unrolled = (form == Form::Specialised && taps <= 49).then_some(taps);
             builder.pass_over_quads("tuned/patches.wgsl", json!({ "unrolled": unrolled }));
         }
+        Op::Glue(glue) => builder.glue(&glue.kind)?,
         Op::Pool(kind, _) => builder.pass_over_quads("tuned/pool.wgsl", json!({ "kind": kind })),
     }
     Ok(builder.program)
@@ -71,7 +73,13 @@ pub fn general_shaders(precision: Precision, target: &Target) -> Vec<Shader> {
 }
 
 impl Builder<'_> {
-    /// `roles` are bindings 1 to 4; a shader need not declare them all.
+    fn packed_operand(&mut self, role: Role, shape: Shape) -> Result<(), KernelError> {
+        let (memory, precision) = (packed(shape, self.precision)?, self.precision);
+        self.program.operands.push(Operand { role, memory, precision, image: None });
+        Ok(())
+    }
+
+    /// `roles` are bindings 1 to 4, and a residual is 5; a shader need not declare them all.
     fn pass(
         &mut self,
         template: &str,
@@ -83,6 +91,9 @@ impl Builder<'_> {
         values["precision"] = json!(self.precision);
         values["transposed"] = json!(self.op.geometry().direction() == Direction::Transposed);
         values["baked"] = json!((self.form == Form::Specialised).then(|| layer.wgsl()));
+        let has_residual = self.op.conv().is_some_and(|conv| conv.has_residual);
+        values["residual"] = json!(has_residual);
+        let roles = roles.into_iter().chain(has_residual.then_some(Role::input(1)));
         let bindings = [layer.binding()].into_iter().chain(roles.map(Binding::Resource)).collect();
         self.program.passes.push(Pass {
             shader: Shader::new(template, values),

@@ -67,7 +67,7 @@ impl WorkedSum {
             });
         });
         let first = working.channels.start + self.first.min(working.channels.len() - count);
-        if let Some(op) = &working.op {
+        if let Some(op) = working.op.as_ref().filter(|_| count > 0) {
             grids(ui, session, working, op, first..first + count);
         }
         ui.label(total(ui, working, first..first + count));
@@ -181,7 +181,7 @@ fn total(ui: &Ui, working: &Working, in_sight: Range<usize>) -> LayoutJob {
         );
     };
     let lead = match &working.op {
-        None => "value ".into(),
+        None | Some(Op::Glue(_)) => "value ".into(),
         Some(Op::Patches(geometry)) => {
             let tap = working.at.c % geometry.tap_count();
             format!("a copy of tap {}, {}: ", tap / geometry.x().size, tap % geometry.x().size)

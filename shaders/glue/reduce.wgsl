@@ -1,0 +1,53 @@
+// The sum, mean or maximum over some axes. A team of {{ team }} invocation(s) makes one quad.
+{% include "include/glue.wgsl" %}
+@group(0) @binding(3) var<storage> input: array<Quad>;
+
+const TEAM = {{ team }}u;
+var<workgroup> shares: array<vec4f, TEAM>;
+
+fn join(a: vec4f, b: vec4f) -> vec4f {
+    return {{ "larger(a, b)" if reduction == "max" else "a + b" }};
+}
+
+@compute @workgroup_size(WORKGROUP)
+fn main(
+    @builtin(global_invocation_id) id: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_index) local: u32,
+) {
+    let i = invocation(id, groups) / TEAM;
+    let member = local % TEAM;
+    let place = output_place(i);
+    let is_real = place.x < output_shape().x;
+    let shape = vec4u(layer.images, layer.channels, layer.height, layer.width);
+    let span = shape_at(4u);
+    let block = in_quads(span);
+
+    var bits = vec4u({{ "0xff800000u" if reduction == "max" else "0u" }});
+    let nothing = bitcast<vec4f>(bits);
+    var result = nothing;
+    let count = select(0u, block.x * block.y * block.z * block.w, is_real);
+    for (var k = member; k < count; k += TEAM) {
+        let at = place + unravel(k, block);
+        result = join(result, select(nothing, vec4f(input[address(at, shape)]), real_lanes(at.y, shape.y)));
+    }
+{% if team > 1 %}
+    shares[member] = result;
+    for (var half = TEAM / 2u; half > 0u; half /= 2u) {
+        workgroupBarrier();
+        if member < half {
+            result = join(result, shares[member + half]);
+            shares[member] = result;
+        }
+    }
+{% endif %}
+    if span.y > 1u {
+        result = join(join(result.xxxx, result.yyyy), join(result.zzzz, result.wwww));
+    }
+{% if reduction == "mean" %}
+    result /= f32(span.x * span.y * span.z * span.w);
+{% endif %}
+    if is_real && member == 0u {
+        store(i, result);
+    }
+}

@@ -1,0 +1,86 @@
+//! Chooses each node's plan, and keeps it, so that a network's next frame plans nothing.
+
+use std::sync::Arc;
+
+use super::Pace;
+use crate::gpu::Gpu;
+use crate::graph::{Node, NodeId};
+use crate::kernel::{Class, Form, Kernel, Target};
+use crate::plan::{self, Band, Plan, PlanError, Settings};
+use crate::shader::Shader;
+use crate::tensor::Precision;
+
+/// All that a plan depends on.
+#[derive(PartialEq)]
+pub struct Order {
+    pub node: Node,
+    /// How each input is stored.
+    pub inputs: Vec<Vec<Band>>,
+    pub target: Target,
+    pub precision: Precision,
+    pub pace: Pace,
+    pub poison: bool,
+}
+
+#[derive(Clone)]
+pub struct Planned {
+    pub plan: Arc<Plan>,
+    /// The specialised shaders that the plan had to do without.
+    pub awaited: Vec<Shader>,
+}
+
+#[derive(Default)]
+pub struct Plans {
+    /// Indexed by [`NodeId`].
+    kept: Vec<Option<(Order, Planned)>>,
+}
+
+impl Plans {
+    pub fn get(&mut self, gpu: &Gpu, id: NodeId, order: Order) -> Result<Planned, PlanError> {
+        self.kept.resize_with(self.kept.len().max(id.0 + 1), || None);
+        if let Some((kept, planned)) = &self.kept[id.0]
+            && *kept == order
+            && !has_arrived(gpu, &planned.awaited)
+        {
+            return Ok(planned.clone());
+        }
+        let planned = order.plan(gpu)?;
+        self.kept[id.0] = Some((order, planned.clone()));
+        Ok(planned)
+    }
+
+    pub fn forget_after(&mut self, last: NodeId) {
+        self.kept.truncate(last.0 + 1);
+    }
+}
+
+/// Whether shaders were awaited, and have all been compiled since.
+pub fn has_arrived(gpu: &Gpu, awaited: &[Shader]) -> bool {
+    !awaited.is_empty() && awaited.iter().all(|shader| gpu.is_compiled(shader))
+}
+
+impl Order {
+    fn plan(&self, gpu: &Gpu) -> Result<Planned, PlanError> {
+        let Self { node, inputs, target, precision, pace, poison } = self;
+        let (precision, poison, max_operations) =
+            (*precision, *poison, pace.max_operations(target));
+        let planned = |form, awaited| {
+            let settings = Settings { target, precision, form, max_operations, poison };
+            Ok(Planned { plan: Arc::new(plan::layer(node, inputs, settings)?), awaited })
+        };
+        let repays = target.class == Class::Software
+            && node.op.operations() > 10 * target.operations_per_frame();
+        let has_one_form = node.kernel != Kernel::Auto || node.op.glue().is_some();
+        if has_one_form || (*pace == Pace::Once && !repays) {
+            return planned(Form::General, Vec::new());
+        }
+        let specialised = planned(Form::Specialised, Vec::new())?;
+        let mut awaited: Vec<_> =
+            specialised.plan.shaders().filter(|s| !gpu.is_compiled(s)).cloned().collect();
+        awaited.dedup();
+        if *pace == Pace::Interactive && !awaited.is_empty() {
+            return planned(Form::General, awaited);
+        }
+        Ok(specialised)
+    }
+}

@@ -1,0 +1,122 @@
+//! Seeded random residual sums and glue on the GPU, whole and in bands, against the reference.
+
+use std::sync::Arc;
+
+use convscope::conv::Activation;
+use convscope::engine::{Engine, EngineError, Job, Pace, SpotCheck};
+use convscope::graph::{Graph, Node, NodeId};
+use convscope::kernel::Kernel;
+use convscope::op::{
+    Elementwise, Function, Gather, GlueKind, Op, Pick, Reduce, Reduction, Route, Term,
+};
+use convscope::reference;
+use convscope::tensor::{Precision, Shape, Tensor};
+use fastrand::Rng;
+use strum::VariantArray;
+
+use crate::fixture::Grouping::{Dense, Depthwise, Grouped};
+use crate::fixture::{gpu, random_conv};
+
+fn random_shape(rng: &mut Rng) -> Shape {
+    Shape::new(rng.usize(1..=2), rng.usize(1..=9), rng.usize(1..=12), rng.usize(1..=7))
+}
+
+fn elementwise(rng: &mut Rng, function: Function) -> GlueKind {
+    let shape = <[usize; 4]>::from(random_shape(rng));
+    let mut terms = vec![Term::Input(shape.into())];
+    if function.is_binary() {
+        let broadcast = shape.map(|len| if rng.bool() { len } else { 1 }).into();
+        // Whole exponents too, which alone may have a negative base.
+        let constant = Tensor::random(broadcast, rng.u64(..)).map(|v| (4.0 * v).ceil() / 2.0 + 2.0);
+        let other =
+            if rng.bool() { Term::Input(broadcast) } else { Term::Constant(Arc::new(constant)) };
+        terms.insert(rng.usize(..2), other);
+    }
+    let activation = rng.choice([Activation::None, Activation::Relu]).unwrap();
+    GlueKind::Elementwise(Elementwise { function, terms, activation })
+}
+
+fn gather(rng: &mut Rng) -> GlueKind {
+    let output = random_shape(rng);
+    let route = |_| {
+        let input = random_shape(rng);
+        let table = |len| {
+            let pick = |_| {
+                let offset = rng.usize(..=(input.count() - 1) / 3);
+                (rng.usize(..6) > 0).then(|| Pick { offset, weight: rng.f32() + 0.5 })
+            };
+            (0..len).map(pick).collect()
+        };
+        Route { input, tables: [output.n * output.c, output.h, output.w].map(table).into() }
+    };
+    let routes = (0..=output.count() % Gather::MAX_ROUTES).map(route).collect();
+    GlueKind::Gather(Gather::new(routes, 0.25, output))
+}
+
+/// Every function and reduction, some gathers, and convolutions with a residual.
+pub fn random_ops(rng: &mut Rng) -> Vec<Op> {
+    let mut glue: Vec<_> = Function::VARIANTS.iter().map(|&f| elementwise(rng, f)).collect();
+    for &reduction in Reduction::VARIANTS {
+        let (input, axes) = (random_shape(rng), [(); 4].map(|()| rng.bool()));
+        glue.push(GlueKind::Reduce(Reduce { reduction, input, axes }));
+        let (input, axes) = (Shape { h: 41, ..input }, [false, rng.bool(), true, true]);
+        glue.push(GlueKind::Reduce(Reduce { reduction, input, axes }));
+    }
+    glue.extend((0..4).map(|_| gather(rng)));
+    let convs = [Dense, Depthwise, Grouped].map(|grouping| {
+        let mut conv = random_conv(rng, grouping, false);
+        conv.has_residual = true;
+        Op::Conv(conv)
+    });
+    glue.into_iter().map(Op::from).chain(convs).collect()
+}
+
+/// Gives whether it ran in bands. Each input is a random constant added to the graph's one zero.
+fn check(engine: &mut Engine, op: &Op, precision: Precision) -> Result<bool, EngineError> {
+    let zero = Tensor::filled(Shape::new(1, 1, 1, 1), 0.0);
+    let mut graph = Graph::new(zero.shape(), precision);
+    let node = |op, inputs| Node { name: String::new(), op, kernel: Kernel::Auto, inputs };
+    let random = |(shape, seed)| Tensor::random(shape, seed).map(|v| precision.round(3.0 * v));
+    let tensors: Vec<_> = op.inputs().into_iter().zip(1..).map(random).collect();
+    let inputs = tensors.iter().map(|tensor| {
+        let terms = vec![Term::Input(zero.shape()), Term::Constant(Arc::new(tensor.clone()))];
+        let sum = GlueKind::Elementwise(Elementwise::new(Function::Add, terms));
+        graph.push(node(sum.into(), vec![NodeId::INPUT]))
+    });
+    let inputs = inputs.collect();
+    let id = graph.push(node(op.clone(), inputs));
+    let snapshot = engine.run(&Job { inspect: Some(id), ..Job::new(graph, zero) })?;
+    let got = snapshot.value(id).read(engine.gpu())?;
+    let exact = |at| reference::node_at(op, at, |number, i| tensors[number][i]);
+    let samples = got.shape().indices().map(|at| (at, got[at], exact(at)));
+    let fits = |exact: reference::Exact| precision == Precision::F32 || exact.value.abs() < 6e4;
+    let check = SpotCheck::judge(precision, samples.filter(|sample| fits(sample.2)));
+    assert!(check.passed, "{precision}: got {} with {check:?} for {op:?}", got[check.worst_at]);
+    Ok(snapshot.result().memory.as_ref().unwrap().bands.len() > 1)
+}
+
+#[test]
+fn glue_and_residuals_match_the_reference() {
+    let mut rng = Rng::with_seed(1);
+    let paces = [Pace::Once, Pace::Benchmark { repeats: 2 }, Pace::Once];
+    for (pace, precision) in paces.into_iter().zip([Precision::F32, Precision::F32, Precision::F16])
+    {
+        for op in random_ops(&mut rng) {
+            check(&mut Engine::new(gpu(), pace), &op, precision).unwrap();
+        }
+    }
+}
+
+#[test]
+fn glue_and_residuals_are_the_same_in_bands() {
+    let (mut rng, mut banded) = (Rng::with_seed(2), 0);
+    for op in (0..3).flat_map(|_| random_ops(&mut rng)) {
+        let on_the_smallest_device = (7..24).find_map(|bits| {
+            let mut engine = Engine::new(gpu(), Pace::Once);
+            engine.target.max_binding = 1 << bits;
+            check(&mut engine, &op, Precision::F32).ok()
+        });
+        banded += usize::from(on_the_smallest_device.unwrap());
+    }
+    assert!(banded > 40, "only {banded} runs were in bands");
+}
