@@ -40,6 +40,7 @@ pub const TEMPLATES: &[(&str, &str)] = embed![
     "memory/pick.wgsl",
     "memory/poison.wgsl",
     "memory/repack.wgsl",
+    "memory/sample.wgsl",
     "tuned/add_parts.wgsl",
     "tuned/conv.wgsl",
     "tuned/patches.wgsl",

@@ -2,6 +2,7 @@
 
 mod cells;
 mod colour_bar;
+mod flat;
 mod grid;
 pub mod number;
 mod picture;
@@ -11,6 +12,7 @@ pub mod theme;
 
 pub use cells::{Cells, ink_on};
 pub use colour_bar::{paint_colour_bar, paint_ramp};
+pub use flat::{FlatPicture, paint_paper};
 pub use grid::{Grid, Viewport};
 pub use picture::{Picture, Screen, source_tile};
 pub use ramps::Palette;

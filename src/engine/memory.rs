@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
+use super::Flat;
 use crate::gpu::{Buffer, Gpu, GpuError};
-use crate::kernel::Operand;
+use crate::kernel::{Form, Operand};
 use crate::layout::Slot;
 use crate::op::Op;
 use crate::plan::Band;
@@ -18,11 +19,18 @@ pub struct MemoryBand {
     pub band: Band,
     /// The band as a layer of its own: what the kernel was really given.
     pub op: Op,
+    pub form: Form,
     /// In the order of their roles. An image's buffer holds its texels row by row.
     pub operands: Vec<(Operand, Arc<Buffer>)>,
 }
 
 impl MemoryBand {
+    /// The `i`th operand's buffer, still on the GPU.
+    pub fn flat(&self, i: usize) -> Flat {
+        let (operand, buffer) = &self.operands[i];
+        Flat::new(buffer.clone(), operand.precision, operand.memory.size())
+    }
+
     /// The flat contents of the `i`th operand.
     pub fn read(&self, gpu: &Gpu, i: usize) -> Result<Vec<f32>, GpuError> {
         let (operand, buffer) = &self.operands[i];

@@ -2,6 +2,7 @@
 
 mod atlas;
 mod constants;
+mod flat;
 mod memory;
 mod plans;
 mod recorder;
@@ -15,6 +16,7 @@ use std::time::Instant;
 
 pub use atlas::{Atlas, AtlasRequest, Colouring, Marks, Ramp, TileRequest};
 use constants::Constants;
+pub use flat::{Flat, FlatId, is_unwritten};
 pub use memory::{Memory, MemoryBand};
 use plans::{Order, Planned, Plans, has_arrived};
 use recorder::Recorder;

@@ -99,6 +99,7 @@ impl<'a> Recorder<'a> {
                 MemoryBand {
                     band: plan.band.clone(),
                     op: plan.op.clone(),
+                    form: plan.form,
                     operands: plan
                         .operands
                         .iter()

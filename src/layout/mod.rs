@@ -4,11 +4,13 @@
 //! shape it becomes an [`Addressing`], which packs, unpacks and explains addresses.
 
 mod addressing;
+mod folding;
 mod text;
 
 use std::borrow::Cow;
 
 pub use addressing::{Addressing, Place, Slot};
+pub use folding::{Folding, Sampling};
 use serde::{Deserialize, Serialize};
 
 use crate::tensor::Shape;

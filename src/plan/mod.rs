@@ -4,7 +4,7 @@ mod band;
 mod steps;
 
 pub use band::Band;
-pub use steps::{BandPlan, Local, Run, Slot, Step, over_elements};
+pub use steps::{BandPlan, Local, Run, Slot, Step, over_elements, repack};
 
 use crate::graph::{Graph, Node, NodeId};
 use crate::kernel::{Form, KernelError, Target, packed};
@@ -106,7 +106,8 @@ fn packed_bytes(shape: Shape, precision: Precision) -> usize {
     Shape { c: shape.quads() * 4, ..shape }.count().saturating_mul(precision.bytes())
 }
 
-fn within(what: impl ToString, size: usize, limit: usize) -> Result<(), PlanError> {
+/// Refuses a `size` past one of the device's limits.
+pub fn within(what: impl ToString, size: usize, limit: usize) -> Result<(), PlanError> {
     if size <= limit {
         Ok(())
     } else {

@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::{Band, PlanError, Settings, packed_bytes, within};
 use crate::graph::Node;
-use crate::kernel::{Binding, Kernel, Operand, Pass, Role, Target};
+use crate::kernel::{Binding, Form, Kernel, Operand, Pass, Role, Target};
+use crate::layout::Addressing;
 use crate::op::{Op, Reach};
 use crate::shader::Shader;
 use crate::tensor::{Precision, Shape, Tensor};
@@ -20,6 +21,7 @@ pub struct BandPlan {
     pub band: Band,
     /// The band as a layer of its own.
     pub op: Op,
+    pub form: Form,
     pub locals: Vec<Local>,
     pub before: Vec<Step>,
     /// The passes that are timed.
@@ -88,6 +90,7 @@ impl BandPlan {
         let mut plan = Self {
             band,
             op: op.clone(),
+            form,
             locals: Vec::new(),
             before: Vec::new(),
             kernel: Vec::new(),
@@ -124,7 +127,8 @@ impl BandPlan {
                 _ => plan.add(Local::Buffer { bytes: operand.bytes() }),
             };
             if operand.role == Role::Input && !is_tuned {
-                plan.before.extend([Step::Clear(flat), repack(operand, input, flat, false)?]);
+                let pack = repack(&operand.memory, operand.precision, input, flat, false)?;
+                plan.before.extend([Step::Clear(flat), Step::Dispatch(pack)]);
             }
             if is_written && (settings.poison || !is_tuned) {
                 let shader = Shader::new("memory/poison.wgsl", json!({}));
@@ -148,7 +152,8 @@ impl BandPlan {
         if !is_tuned {
             let flat = plan.result;
             plan.result = plan.add(Local::Buffer { bytes: packed_bytes(op.output(), precision) });
-            plan.after.push(repack(result, plan.result, flat, true)?);
+            let unpack = repack(&result.memory, result.precision, plan.result, flat, true)?;
+            plan.after.push(Step::Dispatch(unpack));
         }
         plan.check_limits(target).map(|()| plan)
     }
@@ -258,21 +263,24 @@ pub fn over_elements<R>(
     Pass { shader, bindings, workgroups: [count.div_ceil(128).min(4096), 1, 1] }
 }
 
-fn repack(
-    operand: &Operand,
-    packed: Slot,
-    other: Slot,
+/// Moves a tensor between nc4hw4 in `packed` and `memory` in `other`.
+pub fn repack<R>(
+    memory: &Addressing,
+    precision: Precision,
+    packed: R,
+    other: R,
     into_quads: bool,
-) -> Result<Step, PlanError> {
-    let (memory, shape) = (&operand.memory, operand.memory.shape());
+) -> Result<Pass<R>, PlanError> {
+    let shape = memory.shape();
     within("the number of digits in a layout", memory.places().len(), MAX_PLACES)?;
     let mut words = vec![shape.into(), [memory.taps(), memory.places().len(), 0, 0]];
     let places = memory.places().iter();
     words.extend(places.map(|p| [p.digit.axis as usize, p.digit.divisor, p.extent, p.stride]));
     words.resize(2 + MAX_PLACES, [0; 4]);
     let words: Vec<u32> = words.as_flattened().iter().map(|&word| word as u32).collect();
-    let values = json!({ "precision": operand.precision, "into_quads": into_quads, "max_places": MAX_PLACES });
-    Ok(Step::Dispatch(Pass {
+    let values =
+        json!({ "precision": precision, "into_quads": into_quads, "max_places": MAX_PLACES });
+    Ok(Pass {
         shader: Shader::new("memory/repack.wgsl", values),
         bindings: vec![
             Binding::uniform(&words),
@@ -280,5 +288,5 @@ fn repack(
             Binding::Resource(other),
         ],
         workgroups: [shape.area().div_ceil(128), shape.quads(), shape.n],
-    }))
+    })
 }

@@ -63,7 +63,9 @@ fn every_shader_variant_is_valid() {
         }
         // The shaders that show and fetch values take nothing but these.
         let unplanned = TEMPLATES.iter().filter(|(path, _)| {
-            ["view/", "memory/pick", "memory/expand"].iter().any(|p| path.starts_with(p))
+            ["view/", "memory/pick", "memory/expand", "memory/sample"]
+                .iter()
+                .any(|p| path.starts_with(p))
         });
         shaders
             .extend(unplanned.map(|(path, _)| {
