@@ -7,6 +7,9 @@ fn activate(v: vec4f) -> vec4f {
             return select(v, vec4f(0.0), bitcast<vec4i>(v) <= vec4i(-0x800000));
         }
         case 2u: { // leaky ReLU
+            if 0.0 < a && a < 1.0 {
+                return max(v, a * v);
+            }
             return select(v, a * v, v < vec4f(0.0));
         }
         case 3u: { // clip, and ReLU6

@@ -3,9 +3,8 @@
 
 // One pixel of input plane n * quads + c/4. A row or column of -1 reads as zero.
 fn input_at(plane: u32, y: i32, x: i32) -> vec4f {
-    let inside = (y | x) >= 0;
-    let pixel = select(0u, u32(y) * layer.width + u32(x), inside);
-    return select(vec4f(0.0), vec4f(input[plane * (layer.height * layer.width) + pixel]), inside);
+    let address = plane * (layer.height * layer.width) + u32(max(x, 0)) + u32(max(y, 0)) * layer.width;
+    return select(vec4f(0.0), vec4f(input[address]), (y | x) >= 0);
 }
 
 fn output_address(n: u32, quad: u32, oy: u32, ox: u32) -> u32 {

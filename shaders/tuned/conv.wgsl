@@ -98,48 +98,71 @@ fn main(
     {% endfor %}
 {% endfor %}
 
-    for (var slice = first; slice < end; slice++) {
+{% macro find_rows(ky) %}
+    {% for tap in step.rows %}
+    let y{{ loop.index0 }} = tap_y(oy + {{ tap.row }}u * SPACING, {{ ky }} + {{ tap.ky }}u);
+    {% endfor %}
+{% endmacro %}
+    // One step of the sum is written out in full. Only what it does not cover is a loop: drivers
+    // keep even a loop of one turn, and shuffle the sums between registers around it.
+{% if not step.loops_y %}
+{{ find_rows("0u") }}
+{%- endif %}
 {% if staged %}
-        let staged_slice = (slice - first) % STAGED_SLICES;
-        if staged_slice == 0u {
-            workgroupBarrier();
-            let invocation = local.y * {{ workgroup[0] }}u + local.x;
-            for (var i = invocation; i < STAGED_RUN * QUADS * {{ workgroup[1] }}u; i += {{ workgroup[0] * workgroup[1] }}u) {
-                let owner = min(group.x * {{ workgroup[1] }}u * QUADS + i / STAGED_RUN, last_quad);
-                let offset = min(slice * slice_weights + i % STAGED_RUN, slices * slice_weights - 1u);
-                staged[i] = vec4f(weights[owner * slices * slice_weights + offset]);
-            }
-            workgroupBarrier();
-        }
+    for (var stage = first; stage < end; stage += STAGED_SLICES) {
+    workgroupBarrier();
+    let invocation = local.y * {{ workgroup[0] }}u + local.x;
+    for (var i = invocation; i < STAGED_RUN * QUADS * {{ workgroup[1] }}u; i += {{ workgroup[0] * workgroup[1] }}u) {
+        let owner = min(group.x * {{ workgroup[1] }}u * QUADS + i / STAGED_RUN, last_quad);
+        let offset = min(stage * slice_weights + i % STAGED_RUN, slices * slice_weights - 1u);
+        staged[i] = vec4f(weights[owner * slices * slice_weights + offset]);
+    }
+    workgroupBarrier();
+    for (var slice = stage; slice < min(stage + STAGED_SLICES, end); slice += {{ step.slices }}u) {
+{% else %}
+    for (var slice = first; slice < end; slice += {{ step.slices }}u) {
 {% endif %}
-        for (var kx = 0u; kx < layer.size.x; kx++) {
-            let x = tap_x(ox, kx);
-            for (var ky = 0u; ky < layer.size.y; ky += {{ reads | length }}u) {
-                let tap = (kx * layer.size.y + ky) * TAP_WEIGHTS;
-{% for load in loads %}
-                let pixel{{ loop.index0 }} = slice_at(read_n, read_quad, slice, tap_y(oy + {{ load.row }}u * SPACING, ky + {{ load.ky }}u), x);
-{% endfor %}
-{% for pixels in reads %}
-  {% set step = loop.index0 %}
-  {% for lane in range(lanes) %}
-    {% for q in range(quads) %}
-                {
-      {% set offset = "tap + " ~ step ~ "u * TAP_WEIGHTS + " ~ lane ~ "u" %}
-      {% if staged %}
-                    let w = staged[(quad % ({{ workgroup[1] }}u * QUADS) + {{ q }}u) * STAGED_RUN + staged_slice * slice_weights + {{ offset }}];
-      {% else %}
-                    let w = vec4f(weights[(filter{{ q }} * slices + slice) * slice_weights + {{ offset }}]);
-      {% endif %}
-      {% for pixel in pixels %}
-                    sum{{ loop.index0 }}_{{ q }} = fma(pixel{{ pixel }}{{ "." ~ "xyzw"[lane] * 4 if mixing == "dense" }}, w, sum{{ loop.index0 }}_{{ q }});
+    {{ "for (var kx = 0u; kx < layer.size.x; kx++) {" if step.loops_x else "{ let kx = 0u;" }}
+    {{ "for (var ky = 0u; ky < layer.size.y; ky += " ~ step.reads | length ~ "u) {" if step.loops_y else "{ let ky = 0u;" }}
+{% if step.loops_y %}
+{{ find_rows("ky") }}
+{%- endif %}
+{% if staged %}
+        let tap = quad % ({{ workgroup[1] }}u * QUADS) * STAGED_RUN + (slice - stage) * slice_weights + (kx * layer.size.y + ky) * TAP_WEIGHTS;
+{% else %}
+        let tap = slice * slice_weights + (kx * layer.size.y + ky) * TAP_WEIGHTS;
+{% endif %}
+{% for column in range(step.slices * step.columns) %}
+        {
+            let x = tap_x(ox, kx + {{ column % step.columns }}u);
+  {% for tap in step.rows %}
+            let pixel{{ loop.index0 }} = slice_at(read_n, read_quad, slice + {{ column // step.columns }}u, y{{ loop.index0 }}, x);
+  {% endfor %}
+            var w: vec4f;
+  {% for pixels in step.reads %}
+    {% set ky = loop.index0 %}
+    {% for lane in range(lanes) %}
+      {% set offset = "tap + (" ~ column ~ "u * layer.size.y + " ~ ky ~ "u) * TAP_WEIGHTS + " ~ lane ~ "u" %}
+      {% for q in range(quads) %}
+        {% if staged %}
+            w = staged[{{ q }}u * STAGED_RUN + {{ offset }}];
+        {% else %}
+            w = vec4f(weights[filter{{ q }} * slices * slice_weights + {{ offset }}]);
+        {% endif %}
+        {% for pixel in pixels %}
+            sum{{ loop.index0 }}_{{ q }} = fma(pixel{{ pixel }}{{ "." ~ "xyzw"[lane] * 4 if mixing == "dense" }}, w, sum{{ loop.index0 }}_{{ q }});
+        {% endfor %}
       {% endfor %}
-                }
     {% endfor %}
   {% endfor %}
-{% endfor %}
-            }
         }
+{% endfor %}
     }
+    }
+    }
+{% if staged %}
+    }
+{% endif %}
 
 {% for q in range(quads) %}
     {% for row in range(rows) %}

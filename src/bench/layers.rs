@@ -16,8 +16,9 @@ pub const WORKLOADS: &str = include_str!("../../assets/workloads.json");
 
 /// Once a layer has taken this long, compiling included, no further samples are started.
 const TIME_FOR_A_LAYER: Duration = Duration::from_millis(1500);
-const TIME_FOR_A_SAMPLE: Duration = Duration::from_millis(4);
-const SAMPLES: usize = 15;
+/// An idle GPU lowers its clocks, so samples are long and only their later half counts.
+const TIME_TO_SAMPLE: Duration = Duration::from_millis(500);
+const TIME_FOR_A_SAMPLE: Duration = Duration::from_millis(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum BenchError {
@@ -127,17 +128,23 @@ pub fn time(
         let time: Duration = snapshot.outputs.iter().filter_map(|output| output.time).sum();
         Ok::<_, BenchError>((time, snapshot))
     };
-    let (mut time, mut snapshot) = sample(1)?;
-    let mut times = Vec::new();
-    // A layer that needs the whole allowance for one run has to count its warm-up.
-    while times.len() < SAMPLES
-        && time < TIME_FOR_A_LAYER
-        && (times.is_empty() || start.elapsed() + time < TIME_FOR_A_LAYER)
+    let (first, mut snapshot) = sample(1)?;
+    let (mut times, warming) = (vec![first], Instant::now());
+    // One more run must fit the allowance. A layer too slow for that has to count its first.
+    let has_time = |last: Duration, count| {
+        start.elapsed() + last < TIME_FOR_A_LAYER || (count == 1 && last < TIME_FOR_A_LAYER)
+    };
+    while let Some(&last) = times
+        .last()
+        .filter(|&&last| warming.elapsed() < TIME_TO_SAMPLE && has_time(last, times.len()))
     {
-        let repeats = TIME_FOR_A_SAMPLE.div_duration_f64(time) as usize;
-        (time, snapshot) = sample(repeats.clamp(1, 200))?;
+        let time;
+        (time, snapshot) =
+            sample((TIME_FOR_A_SAMPLE.div_duration_f64(last) as usize).clamp(1, 500))?;
         times.push(time);
     }
+    let settled = times.len() / 2;
+    let times = &mut times[settled..];
     times.sort();
-    Ok((times.get(times.len() / 2).copied().unwrap_or(time), snapshot))
+    Ok((times[times.len() / 2], snapshot))
 }

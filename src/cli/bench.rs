@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, default_value_t, value_parser = choices::<Precision>())]
     precision: Precision,
     /// For tuning: time `auto` with this tile, in place of its own choice; repeat the flag for several
-    #[arg(long, value_name = "ROWS,QUADS,X,Y,STAGED,PARTS", hide_short_help = true)]
+    #[arg(long, value_name = "ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH", hide_short_help = true)]
     tile: Vec<Tile>,
     /// Print one JSON object for each line
     #[arg(long)]

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::json;
 
+use super::step::Step;
 use super::{Builder, Form, Tile};
-use crate::conv::{Conv, Direction};
+use crate::conv::Conv;
 use crate::kernel::{KernelError, Operand, Role, Target, packed};
 use crate::layout::Layout;
 use crate::tensor::{Precision, Shape};
@@ -19,13 +20,6 @@ pub enum Mixing {
     Depthwise,
     /// Groups that cut through quads: each output lane fetches a channel of its own.
     Grouped,
-}
-
-/// A pixel that the inner loop loads, named by the first tile row and filter row that read it.
-#[derive(Serialize)]
-struct Load {
-    row: usize,
-    ky: usize,
 }
 
 impl Mixing {
@@ -69,19 +63,18 @@ impl Builder<'_> {
         }
 
         let specialised = self.form == Form::Specialised;
-        let (spacing, unrolled_rows) = if specialised { reuse(conv, tile.rows) } else { (1, 1) };
-        let (loads, reads) = loads(conv, tile.rows, spacing, unrolled_rows);
+        let step = Step::new(conv, tile, self.form);
+        let spacing = step.spacing;
         let values = json!({
-            "mixing": mixing,
-            "rows": tile.rows,
-            "quads": tile.quads,
-            "workgroup": tile.workgroup,
-            "spacing": spacing,
-            "staged": tile.staged_slices,
-            "split": tile.parts > 1,
-            "lanes": mixing.slice_channels().min(if specialised { weights.c } else { 4 }),
-            "loads": loads,
-            "reads": reads,
+                    "mixing": mixing,
+                    "rows": tile.rows,
+                    "quads": tile.quads,
+                    "workgroup": tile.workgroup,
+                    "spacing": spacing,
+                    "staged": tile.staged_slices,
+                    "split": tile.parts > 1,
+                    "lanes": mixing.slice_channels().min(if specialised { weights.c } else { 4 }),
+                    "step": step,
         });
         let columns = output.n * output.h.div_ceil(tile.rows * spacing) * spacing * output.w;
         let channel_tiles = output.quads().div_ceil(tile.quads * tile.workgroup[1]);
@@ -104,35 +97,4 @@ impl Builder<'_> {
         }
         Ok(())
     }
-}
-
-/// The distance between a tile's rows, and the filter rows that share one set of loads.
-fn reuse(conv: &Conv, rows: usize) -> (usize, usize) {
-    let (y, height) = (conv.geometry().y(), conv.output().h);
-    if conv.geometry().direction() == Direction::Transposed {
-        return (1, 1);
-    }
-    let wasted = height.next_multiple_of(rows * y.dilation) - height;
-    let spacing = if y.stride == 1 && wasted * 8 <= height { y.dilation } else { 1 };
-    (spacing, (1..=11).rfind(|&count| y.size.is_multiple_of(count)).unwrap_or(1))
-}
-
-/// The distinct pixels under a tile, and which of them each filter row reads for each tile row.
-fn loads(
-    conv: &Conv,
-    rows: usize,
-    spacing: usize,
-    filter_rows: usize,
-) -> (Vec<Load>, Vec<Vec<usize>>) {
-    let position = |load: &Load| conv.geometry().y().position(load.row * spacing, load.ky);
-    let mut loads: Vec<Load> = Vec::new();
-    let mut find = |load: Load| {
-        loads.iter().position(|other| position(other) == position(&load)).unwrap_or_else(|| {
-            loads.push(load);
-            loads.len() - 1
-        })
-    };
-    let reads =
-        (0..filter_rows).map(|ky| (0..rows).map(|row| find(Load { row, ky })).collect()).collect();
-    (loads, reads)
 }

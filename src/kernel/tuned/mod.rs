@@ -2,6 +2,7 @@
 
 mod conv;
 mod glue;
+mod step;
 mod tile;
 
 use serde_json::{Value, json};

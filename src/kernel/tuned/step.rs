@@ -1,0 +1,68 @@
+//! The block of the sum that the convolution's shader writes out with no loop.
+
+use serde::Serialize;
+
+use super::{Form, Tile};
+use crate::conv::{Conv, Direction};
+
+#[derive(Serialize)]
+pub struct Step {
+    /// The distance between a tile's rows.
+    pub spacing: usize,
+    /// How many slices of the input, and how many filter columns of each, it covers.
+    slices: usize,
+    columns: usize,
+    /// Whether it has to be repeated along the filter's columns, and along its rows.
+    loops_x: bool,
+    loops_y: bool,
+    /// The distinct input rows that it loads from each column.
+    rows: Vec<Row>,
+    /// For each filter row, which of those each row of the tile reads.
+    reads: Vec<Vec<usize>>,
+}
+
+/// Named by the first tile row and filter row that read it.
+#[derive(Serialize)]
+struct Row {
+    row: usize,
+    ky: usize,
+}
+
+impl Step {
+    pub fn new(conv: &Conv, tile: Tile, form: Form) -> Self {
+        let (geometry, height) = (conv.geometry(), conv.output().h);
+        let (y, x) = (geometry.y(), geometry.x());
+        let shares_rows = form == Form::Specialised && geometry.direction() == Direction::Forward;
+        let wasted = height.next_multiple_of(tile.rows * y.dilation) - height;
+        let spacing =
+            if shares_rows && y.stride == 1 && wasted * 8 <= height { y.dilation } else { 1 };
+        let filter_rows = (1..=if shares_rows { 11 } else { 1 })
+            .rfind(|&count| y.size.is_multiple_of(count))
+            .unwrap_or(1);
+
+        let position = |tap: &Row| y.position(tap.row * spacing, tap.ky);
+        let mut rows: Vec<Row> = Vec::new();
+        let mut find = |tap: Row| {
+            rows.iter().position(|other| position(other) == position(&tap)).unwrap_or_else(|| {
+                rows.push(tap);
+                rows.len() - 1
+            })
+        };
+        let reads = (0..filter_rows)
+            .map(|ky| (0..tile.rows).map(|row| find(Row { row, ky })).collect())
+            .collect();
+
+        let loops_y = form == Form::General || filter_rows < y.size;
+        let whole_filters = tile.depth > 0 && !loops_y;
+        let (slices, columns) = if whole_filters { (tile.depth, x.size) } else { (1, 1) };
+        Self {
+            spacing,
+            slices,
+            columns,
+            loops_x: form == Form::General || columns < x.size,
+            loops_y,
+            rows,
+            reads,
+        }
+    }
+}
