@@ -2,6 +2,8 @@
 
 mod frames;
 mod layers;
+mod network;
 
 pub use frames::{FrameCase, FrameTimes};
 pub use layers::{BenchError, Measurement, Trial, WORKLOADS, Workload};
+pub use network::NetworkTimes;

@@ -1,3 +1,4 @@
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -5,13 +6,18 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::choices;
+use super::flags::pair;
+use super::network::open_model;
 use strum::VariantArray;
 
-use crate::bench::{BenchError, FrameCase, FrameTimes, Measurement, Trial, WORKLOADS, Workload};
+use crate::bench::{
+    BenchError, FrameCase, FrameTimes, Measurement, NetworkTimes, Trial, WORKLOADS, Workload,
+};
 use crate::engine::{Engine, EngineError, Pace};
 use crate::gpu::Gpu;
 use crate::kernel::{Kernel, Tile};
-use crate::tensor::Precision;
+use crate::network::{Network, Settings};
+use crate::tensor::{Precision, Shape};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +27,15 @@ pub struct Args {
     /// Time whole frames of the window: uploading, layers, statistics and drawing
     #[arg(long, conflicts_with_all = ["workloads", "kernel", "tile"])]
     frames: bool,
+    /// Time a whole network: a .onnx file, a model's folder or hf:OWNER/NAME
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["workloads", "kernel", "frames"])]
+    net: Option<OsString>,
+    /// The size of the network's input [default: the model's own, or 224,224]
+    #[arg(long, value_name = "H,W", value_parser = pair, requires = "net")]
+    resize: Option<[usize; 2]>,
+    /// Also time each of the network's fused layers by itself
+    #[arg(long, requires = "net")]
+    each: bool,
     /// The kernel to time; repeat the flag for several
     #[arg(long, default_value = "auto")]
     kernel: Vec<Kernel>,
@@ -37,6 +52,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     if args.frames {
         return args.time_frames();
+    }
+    if let Some(model) = &args.net {
+        return args.time_network(model);
     }
     let workloads: Vec<Workload> = match &args.workloads {
         Some(path) => {
@@ -84,6 +102,61 @@ fn read_workloads(path: &PathBuf) -> Result<Vec<Workload>> {
 }
 
 impl Args {
+    fn time_network(&self, model: &OsStr) -> Result<ExitCode> {
+        let choice = open_model(model)?;
+        let (name, model, precision) =
+            (choice.model.title(), choice.model.model()?, self.precision);
+        let usual = model.usual_input();
+        let input = self.resize.map_or(usual, |[h, w]| Shape { h, w, ..usual });
+        let network = Network::new(
+            model,
+            Settings { input, precision, statistics: None, edits: &choice.edits },
+        )?;
+        let graph = network.graph_of(network.find(&network.model.outputs[0])?)?;
+        let mut engine = Engine::new(Gpu::open()?, Pace::Once);
+        crate::plan::check(&graph, &engine.target)?;
+        eprintln!("timing on {}", engine.gpu().info.name);
+        engine.target.tile = self.tile.first().copied();
+        let NetworkTimes { whole, check, each } = NetworkTimes::measure(&mut engine, graph)?;
+
+        let micros = |time: std::time::Duration| time.as_nanos() as f64 / 1e3;
+        for (id, node) in each.graph.nodes().filter(|_| self.each) {
+            let (us, output) =
+                (micros(each.outputs[id.0].time.unwrap_or_default()), node.op.output());
+            let weights = node.op.conv().map(|conv| conv.weights().shape());
+            if self.json {
+                println!(
+                    "{}",
+                    json!({ "name": node.name, "us": us, "output": output, "weights": weights })
+                );
+            } else {
+                let (output, weights) = (
+                    output.to_string(),
+                    weights.map(|shape| shape.to_string()).unwrap_or_default(),
+                );
+                let tflops = 2.0 * node.op.operations() as f64 / us / 1e6;
+                println!(
+                    "{:<28} {output:<16} {weights:<14} {us:>9.1} µs {tflops:>7.3} TFLOP/s",
+                    node.name
+                );
+            }
+        }
+        let (us, error) = (micros(whole), check.worst);
+        if self.json {
+            println!(
+                "{}",
+                json!({ "name": name, "kernel": "auto", "precision": precision, "us": us, "max_error": error })
+            );
+        } else {
+            let verdict = if check.passed { "" } else { "  WRONG" };
+            println!(
+                "{name} on {input}, {precision}: {us:.1} µs for {} fused layers  error {error:.1e}{verdict}",
+                each.graph.last().0
+            );
+        }
+        Ok(super::verdict(check.passed))
+    }
+
     fn time_frames(&self) -> Result<ExitCode> {
         let gpu = Gpu::open()?;
         eprintln!("timing on {}", gpu.info.name);

@@ -10,6 +10,7 @@ use strum::VariantNames;
 use super::choices;
 use crate::conv::{Activation, PadMode};
 use crate::filter::Preset;
+use crate::import;
 use crate::kernel::Kernel;
 use crate::scene::{Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
 use crate::source::{self, Axes, Reading, Source};
@@ -30,8 +31,8 @@ pub struct InputFlags {
 #[command(next_help_heading = "Layer")]
 pub struct LayerFlags {
     /// A preset (classics, sobel, scharr, laplacian, gaussian, box, sharpen, emboss, gabor, random,
-    /// identity), a text matrix, or a .npy of (O, C/groups, KH, KW). One matrix filters each
-    /// channel by itself [default: classics]
+    /// identity), a text matrix, a .npy of (O, C/groups, KH, KW), or FILE.safetensors:TENSOR. One
+    /// matrix filters each channel by itself [default: classics]
     #[arg(long)]
     weights: Option<OsString>,
     /// A number, or a .npy with one for each filter [default: 0]
@@ -104,10 +105,14 @@ impl LayerFlags {
         channels: impl FnOnce() -> Result<usize>,
     ) -> Result<()> {
         scene.precision = self.precision.unwrap_or(scene.precision);
-        if !is_saved {
+        if !is_saved && scene.network.is_none() {
             scene.layers = vec![self.layer(channels()?)?];
             return Ok(());
         }
+        ensure!(
+            scene.network.is_none() || Self { precision: None, ..self.clone() } == Self::default(),
+            "a network has its own layers: of the layer flags, only --precision applies"
+        );
         let others = Self { kernel: None, precision: None, ..self.clone() };
         ensure!(
             others == Self::default(),
@@ -171,7 +176,7 @@ impl LayerFlags {
             "no such file, and the presets are {}",
             Preset::VARIANTS.join(", ")
         );
-        match Given::try_from(source::read_array(path)?)? {
+        match Given::try_from(read_array(path)?)? {
             Given::All(weights) => layer.set_weights(weights, channels, self.groups)?,
             Given::One(_) if !per_channel => {
                 bail!("one matrix filters each channel by itself, so --groups must be {channels}")
@@ -191,11 +196,18 @@ impl LayerFlags {
     }
 }
 
+fn read_array(path: &Path) -> Result<source::Array> {
+    match import::read_named_tensor(path) {
+        Some(array) => Ok(array?),
+        None => Ok(source::read_array(path)?),
+    }
+}
+
 fn read_bias(argument: &OsStr, maps: usize) -> Result<Vec<f32>> {
     let number = argument.to_str().and_then(|text| text.parse::<f32>().ok());
     let values = match number {
         Some(number) => vec![number],
-        None => source::read_array(argument.as_ref())?.values,
+        None => read_array(argument.as_ref())?.values,
     };
     ensure!(
         number.is_some() || values.len() == maps,

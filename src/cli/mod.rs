@@ -5,6 +5,7 @@ mod convert;
 mod devices;
 mod diagnose;
 mod flags;
+mod network;
 mod run;
 mod window;
 

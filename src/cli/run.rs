@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::{InputFlags, LayerFlags, read_input};
+use super::network::NetworkFlags;
 use crate::display::Page;
 use crate::engine::{Engine, Job, Pace};
 use crate::export::{self, SheetCamera};
@@ -30,6 +31,8 @@ pub struct Args {
     input_flags: InputFlags,
     #[command(flatten)]
     layer_flags: LayerFlags,
+    #[command(flatten)]
+    network_flags: NetworkFlags,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -43,16 +46,24 @@ pub fn run(args: Args) -> Result<ExitCode> {
     files::Draft::new(&args.output).with_context(|| export::cannot_write(&args.output))?;
 
     let mut file = args.input_flags.open(&args.input)?;
+    args.network_flags.apply(&mut file.scene)?;
     // Opening the device takes as long as reading a large photo.
     let (input, gpu) = rayon::join(|| read_input(&file), Gpu::open);
     let (input, is_saved) = (input?, SceneFile::is_at(args.input.as_ref()));
     args.layer_flags.apply(&mut file.scene, is_saved, || Ok(input.shape().c))?;
-    let (graph, stack) = file.scene.graph(input.shape());
-    match stack.problem {
-        Some(problem) if is_saved => bail!("{}: {problem}", args.input.display()),
-        Some(problem) => bail!(problem.cause),
-        None => {}
-    }
+    let (graph, dims) = match file.scene.network.clone() {
+        Some(choice) => args.network_flags.graph(&mut file, &choice, input.shape())?,
+        None => {
+            let (graph, stack) = file.scene.graph(input.shape());
+            match stack.problem {
+                Some(problem) if is_saved => bail!("{}: {problem}", args.input.display()),
+                Some(problem) => bail!(problem.cause),
+                None => {}
+            }
+            let dims = <[usize; 4]>::from(graph.shape(graph.last())).into();
+            (graph, dims)
+        }
+    };
 
     if as_picture {
         let view = file.view;
@@ -69,11 +80,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         export::png(&args.output, &camera.grid(&showing, &view)?)?;
     } else if graph.nodes().all(|(_, node)| node.kernel == Kernel::Reference) {
         let result = on_the_cpu(&graph, input)?;
-        let dims = if args.raw {
-            vec![result.shape().count()]
-        } else {
-            <[usize; 4]>::from(result.shape()).into()
-        };
+        let dims = if args.raw { vec![result.shape().count()] } else { dims };
         export::npy(&args.output, &dims, result.values())?;
     } else {
         let gpu = gpu?;
@@ -87,7 +94,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
             None => {
                 ensure!(!args.raw, "--raw needs a last layer that runs on the GPU");
-                export::tensor(&args.output, &gpu.scoped(|| result.value.read(&gpu))?)?;
+                export::npy(&args.output, &dims, gpu.scoped(|| result.value.read(&gpu))?.values())?;
             }
         }
     }

@@ -6,6 +6,8 @@ use anyhow::Result;
 
 use super::choices;
 use super::flags::{InputFlags, LayerFlags};
+use super::network::NetworkFlags;
+use crate::import::ModelSource;
 use crate::scene::{SceneFile, Workspace};
 use crate::source::{CameraChoice, Source};
 use crate::ui::{self, Launch};
@@ -24,9 +26,14 @@ pub struct Args {
     input_flags: InputFlags,
     #[command(flatten)]
     layer_flags: LayerFlags,
+    #[command(flatten)]
+    network_flags: NetworkFlags,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    // A model is no source: it opens as if dropped on the window.
+    let models: Vec<_> =
+        args.files.extract_if(.., |file| ModelSource::is_at(file.as_ref())).collect();
     let first = args.files.first().cloned().unwrap_or("sample:astronaut".into());
     let is_saved = SceneFile::is_at(first.as_ref());
     let mut file = args.input_flags.open(&first)?;
@@ -36,6 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let (Source::File(path), false) = (&file.scene.source, is_saved) {
         anyhow::ensure!(path.exists(), "{}: no such file or folder", path.display());
     }
+    args.network_flags.apply_to_window(&mut file)?;
     if args.layer_flags != LayerFlags::default() {
         let (source, axes) = (file.scene.source.clone(), file.scene.axes);
         args.layer_flags.apply(&mut file.scene, is_saved, || match source {
@@ -47,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ui::run(Launch {
         scene: asks_for_something.then_some(file),
         path: is_saved.then(|| first.into()),
-        dropped: args.files.iter().skip(1).map(PathBuf::from).collect(),
+        dropped: args.files.iter().skip(1).chain(&models).map(PathBuf::from).collect(),
         camera_allowed: args.camera.is_some(),
         workspace: args.workspace,
         ..Launch::for_user()

@@ -39,7 +39,7 @@ impl Plans {
     pub fn get(&mut self, gpu: &Gpu, id: NodeId, order: Order) -> Result<Planned, PlanError> {
         self.kept.resize_with(self.kept.len().max(id.0 + 1), || None);
         if let Some((kept, planned)) = &self.kept[id.0]
-            && *kept == order
+            && kept.is_same(&order)
             && !has_arrived(gpu, &planned.awaited)
         {
             return Ok(planned.clone());
@@ -60,6 +60,14 @@ pub fn has_arrived(gpu: &Gpu, awaited: &[Shader]) -> bool {
 }
 
 impl Order {
+    /// Equal weights are not enough: a kept plan would have them compared anew in every frame.
+    fn is_same(&self, other: &Self) -> bool {
+        let addresses = |order: &Self| {
+            order.node.op.constants().into_iter().map(Arc::as_ptr).collect::<Vec<_>>()
+        };
+        addresses(self) == addresses(other) && self == other
+    }
+
     fn plan(&self, gpu: &Gpu) -> Result<Planned, PlanError> {
         let Self { node, inputs, target, precision, pace, poison } = self;
         let (precision, poison, max_operations) =

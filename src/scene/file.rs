@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Scene, View};
 use crate::files;
+use crate::import::ModelSource;
 use crate::source::Source;
 
 pub const EXTENSION: &str = "convscope";
@@ -36,6 +37,8 @@ enum Cause {
     TooLarge,
     #[error("one of the scene's numbers is nan")]
     NotANumber,
+    #[error("a scene has either layers or a network, not both")]
+    LayersAndNetwork,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -108,6 +111,9 @@ impl SceneFile {
         table.remove("version");
         let view = table.remove("view").map(|view| view.try_into()).transpose()?;
         let file = Self { scene: table.try_into()?, view: view.unwrap_or_default() };
+        if file.scene.network.is_some() && !file.scene.layers.is_empty() {
+            return Err(Cause::LayersAndNetwork);
+        }
         // Only a NaN differs from itself.
         if file.clone() == file { Ok(file) } else { Err(Cause::NotANumber) }
     }
@@ -117,7 +123,11 @@ impl Scene {
     /// Every file that the scene refers to.
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let source = if let Source::File(path) = &mut self.source { Some(path) } else { None };
-        source.into_iter()
+        let model = self.network.as_mut().and_then(|network| match &mut network.model {
+            ModelSource::File(path) => Some(path),
+            ModelSource::Hub(_) => None,
+        });
+        source.into_iter().chain(model)
     }
 }
 

@@ -4,12 +4,14 @@ pub mod debugging;
 mod edit;
 mod file;
 mod layer;
+mod network;
 mod view;
 mod weights;
 
 pub use edit::{Given, WeightsError};
 pub use file::{EXTENSION, SceneError, SceneFile};
 pub use layer::{Kind, Layer, LayerError, MAX_MAPS, Padding};
+pub use network::NetworkChoice;
 use serde::{Deserialize, Serialize};
 pub use view::{Diverging, Mode, Order, RangeMode, Sequential, View, Workspace, Zoom};
 pub use weights::Weights;
@@ -29,6 +31,8 @@ pub struct Scene {
     pub source: Source,
     #[serde(default)]
     pub layers: Vec<Layer>,
+    /// With one, the scene has no layers of its own.
+    pub network: Option<NetworkChoice>,
 }
 
 /// Layers as nodes of a graph, as far as they could be built.
@@ -62,12 +66,17 @@ impl Scene {
             precision: Precision::F32,
             source,
             layers: vec![Layer::default()],
+            network: None,
         }
     }
 
-    /// For a source at full size, unless the scene resizes it.
+    /// For a source at full size, unless the scene or its network resizes it.
     pub fn feed_options(&self) -> FeedOptions {
-        FeedOptions { axes: self.axes, size: self.resize.map_or(FeedSize::Full, FeedSize::Exactly) }
+        let fixed = self.network.as_ref().and_then(|network| network.fixed_size);
+        FeedOptions {
+            axes: self.axes,
+            size: self.resize.or(fixed).map_or(FeedSize::Full, FeedSize::Exactly),
+        }
     }
 
     pub fn graph(&self, input: Shape) -> (Graph, Stack) {

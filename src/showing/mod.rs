@@ -3,6 +3,7 @@
 
 mod live;
 mod maps;
+mod network;
 mod scale;
 mod working;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 pub use live::Live;
 pub use maps::{Distribution, Maps};
+pub use network::{NetworkShowing, Wiring};
 pub use scale::Scale;
 pub use working::Working;
 
@@ -18,6 +20,7 @@ use crate::engine::{Engine, EngineError, Job, Progress, Snapshot};
 use crate::gpu::GpuError;
 use crate::graph::{Graph, Node, NodeId};
 use crate::kernel::Kernel;
+use crate::network::NetworkError;
 use crate::op::Op;
 use crate::scene::{Layer, Mode, RangeMode, Scene, Stack, StackError, View, Workspace};
 use crate::tensor::{Frame, Index, Shape, Tensor};
@@ -26,6 +29,8 @@ use crate::tensor::{Frame, Index, Shape, Tensor};
 pub enum ShowError {
     #[error(transparent)]
     Layer(#[from] StackError),
+    #[error(transparent)]
+    Network(#[from] NetworkError),
     #[error(transparent)]
     Engine(#[from] EngineError),
 }
@@ -58,7 +63,9 @@ pub struct Showing {
     pub serial: u64,
     pub request: Request,
     pub snapshot: Snapshot,
+    /// Empty if the scene has a network.
     pub stack: Stack,
+    pub network: Option<NetworkShowing>,
     /// The source, as its picture is drawn.
     pub source: Maps,
     /// The selected layer's output, or its sums if the view is before the activation.
@@ -108,14 +115,20 @@ impl Projector {
     ) -> Result<Arc<Showing>, ShowError> {
         let Request { scene, frame, focus, .. } = &request;
         let same_layers = self.last.as_ref().filter(|last| last.has_layers_of(&request));
-        let (mut graph, stack) = match same_layers {
-            Some(last) => (last.snapshot.graph.up_to(last.stack.last()), last.stack.clone()),
-            None => scene.graph(frame.shape()),
+        let earlier = same_layers.and_then(|last| last.network.as_ref());
+        let stage = |choice| NetworkShowing::stage(&request, choice, earlier);
+        let mut network = scene.network.as_ref().map(stage).transpose()?;
+        let (mut graph, stack) = match (&network, same_layers) {
+            (Some(network), _) => (Graph::clone(&network.graph), Stack::default()),
+            (None, Some(last)) => {
+                (last.snapshot.graph.up_to(last.stack.last()), last.stack.clone())
+            }
+            (None, None) => scene.graph(frame.shape()),
         };
         let selected = match (stack.outputs.get(focus.layer), &stack.problem) {
             (Some(&id), _) => id,
             (None, Some(problem)) => return Err(problem.clone().into()),
-            (None, None) => stack.last(),
+            (None, None) => network.as_ref().map_or(stack.last(), |network| network.selected),
         };
         let shape = graph.shape(selected);
         let (image, map) = (focus.image.min(shape.n - 1), focus.map.min(shape.c - 1));
@@ -131,10 +144,10 @@ impl Projector {
         };
         let rival = focus.rival.as_ref().map(|layers| {
             let stack = Stack::build(&mut graph, layers);
-            in_sight(&mut graph, stack.outputs.get(focus.layer).copied().unwrap_or(stack.last()))
+            let own = stack.outputs.get(focus.layer).copied().unwrap_or(stack.last());
+            in_sight(&mut graph, network.as_ref().and_then(|network| network.rival).unwrap_or(own))
         });
-        let activation =
-            graph.node(selected).and_then(|node| node.op.conv()).map(|conv| conv.activation);
+        let activation = graph.node(selected).map(|node| node.op.activation());
 
         let inspect = (focus.inspect && selected != NodeId::INPUT).then_some(selected);
         let snapshot =
@@ -148,7 +161,15 @@ impl Projector {
             let measure = |id, earlier: Option<&Maps>| {
                 Maps::measure(gpu, &snapshot, id, image, focus.range, earlier, glide.is_some())
             };
-            let source = Maps::of_source(gpu, &snapshot, image, last.map(|last| &last.source))?;
+            network
+                .iter_mut()
+                .try_for_each(|network| network.read_classes(gpu, &snapshot, image))?;
+            let source = Maps::of_source(
+                gpu,
+                &snapshot,
+                image.min(frame.shape().n - 1),
+                last.map(|last| &last.source),
+            )?;
             let mut maps = measure(shown, last.map(|last| &last.maps))?;
             let earlier_rival = last.and_then(|last| last.rival.as_ref());
             let mut rival = rival.map(|id| measure(id, earlier_rival)).transpose()?;
@@ -180,8 +201,18 @@ impl Projector {
             ))
         });
         let (serial, source, maps, rival, distribution, pinned) = showing?;
-        let showing =
-            Showing { serial, request, snapshot, stack, source, maps, rival, distribution, pinned };
+        let showing = Showing {
+            serial,
+            request,
+            snapshot,
+            stack,
+            network,
+            source,
+            maps,
+            rival,
+            distribution,
+            pinned,
+        };
         Ok(self.last.insert(Arc::new(showing)).clone())
     }
 }
@@ -189,7 +220,12 @@ impl Projector {
 impl Showing {
     /// The selected layer's output, after its activation.
     pub fn selected(&self) -> NodeId {
-        self.stack.outputs.get(self.request.focus.layer).copied().unwrap_or(self.stack.last())
+        let of_stack = self.stack.outputs.get(self.request.focus.layer).copied();
+        self.network
+            .as_ref()
+            .map(|network| network.selected)
+            .or(of_stack)
+            .unwrap_or(self.stack.last())
     }
 
     /// The node that made the maps in sight. `None` where they are the source's own channels.
@@ -211,17 +247,14 @@ impl Showing {
 /// Where only `map` is wanted and can be computed alone, also the channel that it is then.
 fn add_sums(graph: &mut Graph, id: NodeId, map: Option<usize>) -> (NodeId, Option<usize>) {
     let Some(node) = graph.node(id) else { return (id, None) };
-    let Some(conv) = node.op.conv().filter(|conv| conv.activation != Activation::None) else {
-        return (id, None);
-    };
-    let alone = map.filter(|_| conv.groups() == 1);
-    let sums = alone.map_or_else(
-        || conv.clone().with_activation(Activation::None),
-        |map| one_filter(conv, map),
-    );
+    let sums = node.op.with_activation(Activation::None).filter(|sums| *sums != node.op);
+    let Some(sums) = sums else { return (id, None) };
+    let alone = sums.conv().filter(|conv| conv.groups() == 1 && !conv.has_residual).zip(map);
+    let alone = alone.map(|(conv, map)| Op::Conv(one_filter(conv, map)));
+    let channel = alone.is_some().then_some(0);
     let kernel = if map.is_some() { Kernel::Auto } else { node.kernel.clone() };
-    let node = Node { op: Op::Conv(sums), kernel, ..node.clone() };
-    (graph.push(node), alone.map(|_| 0))
+    let node = Node { op: alone.unwrap_or(sums), kernel, ..node.clone() };
+    (graph.push(node), channel)
 }
 
 fn one_filter(conv: &Conv, map: usize) -> Conv {

@@ -18,6 +18,8 @@ pub struct Working {
     pub op: Option<Op>,
     pub channels: Range<usize>,
     pub taps: Vec<Tap>,
+    /// What a shortcut adds to a convolution's sum.
+    pub residual: Option<f32>,
     /// For each channel, for each tap.
     inputs: Vec<f32>,
 }
@@ -32,6 +34,7 @@ impl Working {
                 op: None,
                 channels: 0..0,
                 taps: Vec::new(),
+                residual: None,
                 inputs: Vec::new(),
             });
         };
@@ -48,7 +51,12 @@ impl Working {
             .into_iter();
         let inputs =
             sources().map(|source| source.and_then(|_| read.next()).unwrap_or(0.0)).collect();
-        Ok(Self { at, value, op: Some(node.op.clone()), channels, taps, inputs })
+        let shortcut = node.op.conv().and(node.inputs.get(1));
+        let residual = shortcut
+            .map(|&id| snapshot.value(id).pick(gpu, &[at]))
+            .transpose()?
+            .map(|values| values[0]);
+        Ok(Self { at, value, op: Some(node.op.clone()), channels, taps, residual, inputs })
     }
 
     /// Each tap with what it read of input channel `c`.

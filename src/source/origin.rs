@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
 use super::clip::{self, Opened};
+use super::file::Kind;
 use super::{
     Axes, CameraChoice, CameraError, FeedOptions, FeedSize, FileError, Pattern, Reading, Sample,
     SourceError,
@@ -35,6 +36,12 @@ impl Source {
             Self::File(path) => path.file_name().unwrap_or(path.as_ref()).display().to_string(),
             Self::Camera(choice) => format!("camera {}", choice.index),
         }
+    }
+
+    /// Whether it is an array or a typed matrix, and not a picture. Reads the file's first bytes.
+    pub fn is_tensor(&self) -> bool {
+        let Self::File(path) = self else { return false };
+        matches!(Kind::of(path), Ok(Kind::Npy | Kind::Npz | Kind::Text))
     }
 
     /// Blocks, and reads at full size. Never turns a camera on.

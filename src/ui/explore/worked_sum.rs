@@ -199,10 +199,12 @@ fn total(ui: &Ui, working: &Working, in_sight: Range<usize>) -> LayoutJob {
             };
             write(&all, sum, colours.text);
             write(" + bias ", bias, colours.text);
+            let residual = working.residual.map(f64::from);
+            residual.iter().for_each(|&residual| write(" + shortcut ", residual, colours.text));
             if conv.activation == Activation::None {
                 " = ".into()
             } else {
-                write(" = ", sum + bias, colours.text);
+                write(" = ", sum + bias + residual.unwrap_or(0.0), colours.text);
                 format!("\n{} → ", conv.activation.title())
             }
         }

@@ -1,0 +1,117 @@
+//! The flags that choose a trained model, and running one.
+
+use std::ffi::{OsStr, OsString};
+use std::io::IsTerminal;
+
+use anyhow::{Context, Result, ensure};
+
+use super::choices;
+use crate::graph::Graph;
+use crate::import::{Hub, ModelSource, Normalize};
+use crate::network::Network;
+use crate::scene::{NetworkChoice, Scene, SceneFile};
+use crate::tensor::Shape;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Network")]
+pub struct NetworkFlags {
+    /// A .onnx file, a folder with config.json and model.safetensors, or hf:OWNER/NAME, which is
+    /// downloaded once
+    #[arg(long, value_name = "MODEL")]
+    net: Option<OsString>,
+    /// An ONNX tensor's name, or a module's path such as layer2.0 [default: the first output]
+    #[arg(long, value_name = "NAME")]
+    layer: Option<String>,
+    /// How a picture's values go in [default: as the model says, or imagenet for ONNX]
+    #[arg(long, value_parser = choices::<Normalize>())]
+    normalize: Option<Normalize>,
+}
+
+/// Reads the model that `--net` names, downloading it first if need be.
+pub fn open_model(argument: &OsStr) -> Result<NetworkChoice> {
+    let source = ModelSource::try_from(argument).context("--net")?;
+    if let ModelSource::Hub(repository) = &source {
+        let (is_terminal, mut told) = (std::io::stderr().is_terminal(), None);
+        let mut tell = |done: u64, total: Option<u64>| {
+            let Some(total) = total.filter(|&total| total > 0) else { return true };
+            let percent = done * 100 / total;
+            let step = if is_terminal { percent } else { percent / 25 };
+            if told.replace(step) != Some(step) {
+                let end = if is_terminal && done < total { '\r' } else { '\n' };
+                eprint!("downloading {source}: {percent}% of {} MB{end}", total / 1_000_000);
+            }
+            true
+        };
+        Hub::for_user()
+            .fetch(repository, &mut tell)
+            .map_err(|error| anyhow::anyhow!("{source}: {error}"))?;
+    }
+    let model = source.read()?;
+    Ok(NetworkChoice::new(source, &model))
+}
+
+impl NetworkFlags {
+    pub fn apply(&self, scene: &mut Scene) -> Result<()> {
+        if let Some(argument) = &self.net {
+            scene.set_network(open_model(argument)?);
+        }
+        let is_tensor = scene.source.is_tensor();
+        let Some(choice) = &mut scene.network else {
+            ensure!(!self.are_given(), "--layer and --normalize need --net");
+            return Ok(());
+        };
+        choice.normalize = self.normalize.or(choice.normalize);
+        let model = choice.model.model()?;
+        if is_tensor {
+            choice.fixed_size = None;
+            self.normalize
+                .iter()
+                .for_each(|_| eprintln!("a tensor goes in as it is: --normalize is for pictures"));
+        } else if choice.normalize.is_none() && choice.normalization(&model).is_some() {
+            eprintln!(
+                "{}: the picture is normalised as for ImageNet; --normalize chooses",
+                choice.model.title()
+            );
+        }
+        Ok(())
+    }
+
+    /// Selects `--layer`, or the first that is worth seeing. With no flags, a scene's missing
+    /// model is left for the window to deal with.
+    pub fn apply_to_window(&self, file: &mut SceneFile) -> Result<()> {
+        if self.are_given() {
+            self.apply(&mut file.scene)?;
+        }
+        let Some(choice) =
+            file.scene.network.as_ref().filter(|_| self.net.is_some() || self.layer.is_some())
+        else {
+            return Ok(());
+        };
+        let network = Network::outline(choice.model.model()?)?;
+        file.view.layer = match &self.layer {
+            Some(name) => network.find(name).context("--layer")?,
+            None => network.first_maps(),
+        };
+        Ok(())
+    }
+
+    fn are_given(&self) -> bool {
+        self.net.is_some() || self.layer.is_some() || self.normalize.is_some()
+    }
+
+    /// Selects the wanted layer in the view. Gives the graph that ends in it, and its own axes.
+    pub fn graph(
+        &self,
+        file: &mut SceneFile,
+        choice: &NetworkChoice,
+        input: Shape,
+    ) -> Result<(Graph, Vec<usize>)> {
+        let network = file.scene.build_network(choice, input)?;
+        file.view.layer = match &self.layer {
+            Some(name) => network.find(name).context("--layer")?,
+            None => network.find(&network.model.outputs[0])?,
+        };
+        let graph = network.graph_of(file.view.layer).with_context(|| choice.model.to_string())?;
+        Ok((graph, network.tensor(file.view.layer)?.dims.clone()))
+    }
+}

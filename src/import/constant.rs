@@ -1,0 +1,142 @@
+use std::sync::Arc;
+
+use crate::tensor::{Shape, Tensor};
+
+/// An array of any rank that is known before the model runs. Clones are cheap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constant {
+    pub dims: Vec<usize>,
+    values: Values,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Values {
+    Real(Arc<Tensor>),
+    /// Integers and booleans: mostly sizes, which f32 would round.
+    Whole(Arc<[i64]>),
+}
+
+/// The four axes that hold an array of any rank, in the same order: (C), (N, C), (N, C, W), or
+/// (N, C, H, W) with any further axes merged into C.
+pub fn shape_of(dims: &[usize]) -> Shape {
+    match *dims {
+        [] => Shape::new(1, 1, 1, 1),
+        [c] => Shape::new(1, c, 1, 1),
+        [n, c] => Shape::new(n, c, 1, 1),
+        [n, c, w] => Shape::new(n, c, 1, w),
+        [n, ref channels @ .., h, w] => Shape::new(n, count_of(channels), h, w),
+    }
+}
+
+/// Saturates, so that absurd sizes fail a limit check.
+pub fn count_of(dims: &[usize]) -> usize {
+    dims.iter().copied().fold(1, usize::saturating_mul)
+}
+
+impl Constant {
+    /// # Panics
+    /// If `values` does not fill `dims` exactly.
+    pub fn real(dims: Vec<usize>, values: Vec<f32>) -> Self {
+        Self { values: Values::Real(Arc::new(Tensor::new(shape_of(&dims), values))), dims }
+    }
+
+    /// # Panics
+    /// If `values` does not fill `dims` exactly.
+    pub fn whole(dims: Vec<usize>, values: Vec<i64>) -> Self {
+        assert_eq!(values.len(), count_of(&dims));
+        Self { values: Values::Whole(values.into()), dims }
+    }
+
+    pub fn scalar(value: f32) -> Self {
+        Self::real(Vec::new(), vec![value])
+    }
+
+    /// Whole numbers are cut towards zero.
+    pub fn from_fn(dims: Vec<usize>, is_whole: bool, value: impl Fn(usize) -> f64) -> Self {
+        let values = (0..count_of(&dims)).map(value);
+        match is_whole {
+            true => Self::whole(dims, values.map(|value| value as i64).collect()),
+            false => Self::real(dims, values.map(|value| value as f32).collect()),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        count_of(&self.dims)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        matches!(self.values, Values::Whole(_))
+    }
+
+    /// By its place in C order.
+    pub fn get(&self, place: usize) -> f64 {
+        match &self.values {
+            Values::Real(tensor) => tensor.values()[place].into(),
+            Values::Whole(values) => values[place] as f64,
+        }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        (0..self.count()).map(|place| self.get(place))
+    }
+
+    /// The same values under other axes.
+    pub fn reshaped(&self, dims: Vec<usize>) -> Self {
+        assert_eq!(count_of(&dims), self.count());
+        Self { dims, values: self.values.clone() }
+    }
+
+    pub fn tensor(&self, shape: Shape) -> Arc<Tensor> {
+        match &self.values {
+            Values::Real(tensor) if tensor.shape() == shape => tensor.clone(),
+            _ => Arc::new(Tensor::new(shape, self.values().map(|value| value as f32).collect())),
+        }
+    }
+}
+
+/// How files store numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Number {
+    F16,
+    Bf16,
+    F32,
+    F64,
+    U8,
+    I8,
+    I32,
+    I64,
+}
+
+impl Number {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::F16 | Self::Bf16 => 2,
+            Self::F32 | Self::I32 => 4,
+            Self::F64 | Self::I64 => 8,
+        }
+    }
+
+    pub fn is_real(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+
+    /// From little-endian bytes, if they fill `dims` exactly.
+    pub fn decode(self, dims: Vec<usize>, bytes: &[u8]) -> Option<Constant> {
+        fn each<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> Vec<T> {
+            bytes.as_chunks().0.iter().map(|&number| read(number)).collect()
+        }
+        (count_of(&dims).checked_mul(self.bytes())? == bytes.len()).then(|| match self {
+            Self::F16 => Constant::real(dims, each(bytes, |b| half::f16::from_le_bytes(b).into())),
+            Self::Bf16 => {
+                Constant::real(dims, each(bytes, |b| half::bf16::from_le_bytes(b).into()))
+            }
+            Self::F32 => Constant::real(dims, each(bytes, f32::from_le_bytes)),
+            Self::F64 => Constant::real(dims, each(bytes, |b| f64::from_le_bytes(b) as f32)),
+            Self::U8 => Constant::whole(dims, each(bytes, |b| u8::from_le_bytes(b).into())),
+            Self::I8 => Constant::whole(dims, each(bytes, |b| i8::from_le_bytes(b).into())),
+            Self::I32 => Constant::whole(dims, each(bytes, |b| i32::from_le_bytes(b).into())),
+            Self::I64 => Constant::whole(dims, each(bytes, i64::from_le_bytes)),
+        })
+    }
+}

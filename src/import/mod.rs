@@ -1,0 +1,153 @@
+//! Reads trained models: ONNX files, and timm's safetensors from a folder or Hugging Face.
+
+mod constant;
+mod hub;
+mod model;
+mod onnx;
+mod tensors;
+mod timm;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{fmt, io};
+
+pub use constant::{Constant, count_of, shape_of};
+pub use hub::{DownloadError, Hub, Repository};
+pub use model::{Attribute, Model, Normalize, Statistics, Step};
+use serde::{Deserialize, Serialize};
+pub use tensors::read_named_tensor;
+
+use crate::files;
+
+/// The most that a model's files may hold together.
+const MAX_BYTES: u64 = 1 << 31;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ModelSource {
+    /// A `.onnx` file, or a folder with `config.json` and `model.safetensors`.
+    File(PathBuf),
+    #[serde(rename = "hf")]
+    Hub(Repository),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{name}: {cause}")]
+pub struct ImportError {
+    name: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cause {
+    #[error("{0}")]
+    Io(String),
+    #[error("it has not been downloaded")]
+    NotDownloaded,
+    #[error("a model may take at most {} GiB", MAX_BYTES >> 30)]
+    TooLarge,
+    #[error("'{0}' is not a file in the model's folder, and nothing outside that is read")]
+    Outside(String),
+    #[error("not an ONNX model, or a damaged one ({0})")]
+    NotOnnx(String),
+    #[error("it uses ONNX's opset {0}, and only opset 7 and later are read")]
+    Opset(i64),
+    #[error("it takes {0} values, and only models that take floats are run")]
+    InputType(String),
+    #[error("its tensor '{0}' does not hold as many values as its shape says")]
+    Damaged(String),
+    #[error("not a safetensors file, or a damaged one ({0})")]
+    NotSafetensors(String),
+    #[error("it has no tensor '{name}'{}", if near.is_empty() { String::new() } else { format!("; it has {}", near.join(", ")) })]
+    NoTensor { name: String, near: Vec<String> },
+    #[error("its tensor '{name}' is of {kind}, which is not read")]
+    TensorType { name: String, kind: String },
+    #[error("its config.json is not timm's ({0}): export other models to ONNX")]
+    NotTimm(String),
+    #[error(
+        "of timm's models only ResNets and MobileNetV2 are built in, not {0}: export it to ONNX"
+    )]
+    Architecture(String),
+}
+
+impl ModelSource {
+    /// Whether `path` looks like a model, and not like a picture or a folder of them.
+    pub fn is_at(path: &Path) -> bool {
+        ["onnx", "safetensors"].contains(&&*files::extension(path))
+            || path.join(timm::WEIGHTS).exists()
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::File(path) => path.file_name().unwrap_or(path.as_ref()).display().to_string(),
+            Self::Hub(repository) => repository.name().into(),
+        }
+    }
+
+    /// Reads it afresh. Never downloads: see [`Hub::fetch`].
+    pub fn read(&self) -> Result<Arc<Model>, ImportError> {
+        let read = || match self {
+            Self::Hub(repository) => {
+                timm::read(&Hub::for_user().cached(repository).ok_or(Cause::NotDownloaded)?)
+            }
+            Self::File(path) if path.is_dir() => timm::read(path),
+            Self::File(path) if files::extension(path) == "safetensors" => timm::read_beside(path),
+            Self::File(path) => onnx::read(path),
+        };
+        let model = Arc::new(read().map_err(|cause| cause.of(self))?);
+        *LATEST.lock().unwrap() = Some((self.clone(), model.clone()));
+        Ok(model)
+    }
+
+    /// The same, unless it is the model that was read last.
+    pub fn model(&self) -> Result<Arc<Model>, ImportError> {
+        let latest = LATEST.lock().unwrap().clone().filter(|(source, _)| source == self);
+        latest.map_or_else(|| self.read(), |(_, model)| Ok(model))
+    }
+}
+
+static LATEST: Mutex<Option<(ModelSource, Arc<Model>)>> = Mutex::new(None);
+
+/// `hf:OWNER/NAME` or a path.
+impl TryFrom<&OsStr> for ModelSource {
+    type Error = DownloadError;
+
+    fn try_from(argument: &OsStr) -> Result<Self, DownloadError> {
+        match argument.to_str().and_then(|text| text.strip_prefix("hf:")) {
+            Some(name) => name.to_owned().try_into().map(Self::Hub),
+            None => Ok(Self::File(argument.into())),
+        }
+    }
+}
+
+impl fmt::Display for ModelSource {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Hub(repository) => write!(f, "hf:{repository}"),
+        }
+    }
+}
+
+impl Cause {
+    fn of(self, name: impl fmt::Display) -> ImportError {
+        ImportError { name: name.to_string(), cause: self }
+    }
+}
+
+impl From<io::Error> for Cause {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error.to_string())
+    }
+}
+
+/// Refuses a pipe or a device, which could keep us waiting, and a file past the limit.
+fn read_file(path: &Path) -> Result<Vec<u8>, Cause> {
+    let metadata = path.metadata()?;
+    match metadata.len() {
+        _ if !metadata.is_file() => Err(Cause::Io("not a file".into())),
+        0..=MAX_BYTES => Ok(std::fs::read(path)?),
+        _ => Err(Cause::TooLarge),
+    }
+}

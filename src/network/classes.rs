@@ -1,0 +1,47 @@
+//! What a classifier says.
+
+use super::Network;
+use crate::import::shape_of;
+
+const IMAGENET: &str = include_str!("../../assets/imagenet/classes.txt");
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Class {
+    pub number: usize,
+    pub name: String,
+    pub probability: f32,
+}
+
+impl Network {
+    /// The layer with one score for each class, if the first output is such.
+    pub fn scores(&self) -> Option<usize> {
+        let layer = self.find(&self.model.outputs[0]).ok()?;
+        let shape = shape_of(&self.layers[layer].tensor.as_ref().ok()?.dims);
+        let is_features = self.layers[layer].name == "global_pool";
+        (shape.area() == 1 && shape.c > 1 && !is_features).then_some(layer)
+    }
+
+    /// The likeliest `count`, from the values of [`Self::scores`] for one image. Unless the model
+    /// names them, a thousand classes are taken to be ImageNet's.
+    pub fn top_classes(&self, scores: &[f32], count: usize) -> Vec<Class> {
+        let is_softmax =
+            self.scores().is_some_and(|layer| self.layers[layer].operator == "Softmax");
+        let peak = scores.iter().copied().fold(f32::MIN, f32::max);
+        let weight = |score: f32| if is_softmax { score } else { (score - peak).exp() };
+        let total: f32 = scores.iter().copied().map(weight).sum();
+        let name = |number: usize| match (&self.model.class_names, scores.len()) {
+            (Some(names), _) => names.get(number).map(String::as_str),
+            (None, 1000) => IMAGENET.lines().nth(number),
+            (None, 1001) => ["background"].into_iter().chain(IMAGENET.lines()).nth(number),
+            (None, _) => None,
+        };
+        let mut order: Vec<_> = (0..scores.len()).collect();
+        order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        let class = |number| Class {
+            number,
+            name: name(number).map_or_else(|| format!("class {number}"), String::from),
+            probability: weight(scores[number]) / total,
+        };
+        order.into_iter().take(count).map(class).collect()
+    }
+}

@@ -1,0 +1,70 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Scene;
+use crate::import::{Model, ModelSource, Normalize, Statistics};
+use crate::network::{Edit, Network, NetworkError, Settings};
+use crate::tensor::Shape;
+
+/// A trained model, in place of hand-built layers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NetworkChoice {
+    pub model: ModelSource,
+    /// In place of what the model's configuration says.
+    pub normalize: Option<Normalize>,
+    /// The only height and width that the model takes.
+    pub fixed_size: Option<[usize; 2]>,
+    /// By the layers' names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub edits: BTreeMap<String, Edit>,
+}
+
+impl NetworkChoice {
+    pub fn new(source: ModelSource, model: &Model) -> Self {
+        Self {
+            model: source,
+            normalize: None,
+            fixed_size: model.fixed_size(),
+            edits: BTreeMap::new(),
+        }
+    }
+
+    /// An edit that changes nothing is not kept.
+    pub fn edit(&mut self, layer: &str, change: impl FnOnce(&mut Edit)) {
+        change(self.edits.entry(layer.into()).or_default());
+        self.edits.retain(|_, edit| *edit != Edit::default());
+    }
+
+    /// `None` where the model's configuration decides.
+    pub fn normalization(&self, model: &Model) -> Option<Normalize> {
+        self.normalize.or(model.statistics.is_none().then(Normalize::default))
+    }
+
+    fn statistics(&self, model: &Model) -> Option<Statistics> {
+        self.normalization(model).map(Normalize::statistics).or(model.statistics)
+    }
+}
+
+impl Scene {
+    /// Makes `choice` the scene's network, which takes the place of its layers.
+    pub fn set_network(&mut self, choice: NetworkChoice) {
+        self.layers.clear();
+        self.network = Some(choice);
+    }
+
+    /// Blocks while the model is read. Never downloads it.
+    pub fn build_network(
+        &self,
+        choice: &NetworkChoice,
+        input: Shape,
+    ) -> Result<Network, NetworkError> {
+        let model = choice.model.model()?;
+        let statistics = choice.statistics(&model).filter(|_| !self.source.is_tensor());
+        Network::new(
+            model,
+            Settings { input, precision: self.precision, statistics, edits: &choice.edits },
+        )
+    }
+}

@@ -1,0 +1,63 @@
+"""Runs ONNX's operator conformance cases through `convscope run`. Each must pass or be refused,
+and every 2-D float case of convolution and pooling must pass.
+
+    pip install onnx
+    python tests/networks/conformance.py target/release/convscope [PART_OF_A_NAME]
+"""
+
+import collections
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx.backend.test.case.node import collect_testcases
+
+REQUIRED = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool", "GlobalAveragePool", "GlobalMaxPool"}
+
+
+def as_array(value):
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def run(program, case, folder):
+    """The verdict on each output. All inputs but the first become constants."""
+    inputs, outputs = ([as_array(value) for value in values] for values in case.data_sets[0])
+    arrays = all(isinstance(value, (np.ndarray, np.generic)) for value in inputs + outputs)
+    if not inputs or not arrays or inputs[0].dtype.name not in ("float16", "float32", "float64"):
+        return
+    graph, x = case.model.graph, np.asarray(inputs[0])
+    for port, value in zip(graph.input[1:], inputs[1:]):
+        graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), port.name))
+    onnx.save(case.model, folder / "model.onnx")
+    np.save(folder / "x.npy", x.reshape((1,) * (4 - x.ndim) + x.shape))
+    for i, (port, expected) in enumerate(zip(graph.output, outputs)):
+        flags = ["--axes", "nchw", "--net", "model.onnx", "--layer", port.name, "-o", "y.npy"]
+        done = subprocess.run([program, "run", "x.npy", *flags], cwd=folder, capture_output=True, text=True)
+        if done.returncode == 2:
+            required = graph.node[0].op_type in REQUIRED and x.ndim == 4 and i == 0
+            yield "FAILED" if required else "refused", done.stderr.splitlines()[-1]
+        elif done.returncode != 0:
+            yield "FAILED", done.stderr
+        else:
+            got, expected = np.load(folder / "y.npy"), np.asarray(expected).astype("f")
+            rtol = 1e-2 if x.dtype == np.float16 else case.rtol
+            same = got.shape == expected.shape and np.allclose(got, expected, rtol, 1e-5, equal_nan=True)
+            yield ("passed", "") if same else ("FAILED", f"got {got.ravel()[:6]}, not {expected.ravel()[:6]}")
+
+
+def main():
+    program, wanted = Path(sys.argv[1]).resolve(), "".join(sys.argv[2:])
+    counts = collections.Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        for case in collect_testcases(None):
+            for verdict, why in run(program, case, Path(folder)) if wanted in case.name else []:
+                counts[verdict] += 1
+                print(verdict, case.name, why, flush=True)
+    print(dict(counts))
+    sys.exit(counts["FAILED"] > 0 or counts["passed"] == 0)
+
+
+main()
