@@ -10,10 +10,10 @@ struct Repack {
 @group(0) @binding(0) var<uniform> repack: Repack;
 {% if into_quads %}
 @group(0) @binding(1) var<storage, read_write> packed: array<Quad>;
-@group(0) @binding(2) var<storage> other: array<Real>;
+@group(0) @binding(2) var<storage> other: array<{{ other }}>;
 {% else %}
 @group(0) @binding(1) var<storage> packed: array<Quad>;
-@group(0) @binding(2) var<storage, read_write> other: array<Real>;
+@group(0) @binding(2) var<storage, read_write> other: array<{{ other }}>;
 {% endif %}
 
 // The addresses of four channels of one pixel.
@@ -45,13 +45,13 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 {% if into_quads %}
     var quad: Quad;
     {% for lane in "xyzw" %}
-    if real.{{ lane }} { quad.{{ lane }} = other[lanes.{{ lane }}]; }
+    if real.{{ lane }} { quad.{{ lane }} = Real(other[lanes.{{ lane }}]); }
     {% endfor %}
     packed[at] = quad;
 {% else %}
     let quad = packed[at];
     {% for lane in "xyzw" %}
-    if real.{{ lane }} { other[lanes.{{ lane }}] = quad.{{ lane }}; }
+    if real.{{ lane }} { other[lanes.{{ lane }}] = {{ other }}(quad.{{ lane }}); }
     {% endfor %}
 {% endif %}
 }

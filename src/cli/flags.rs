@@ -60,8 +60,8 @@ pub struct LayerFlags {
     /// [default: none]
     #[arg(long)]
     activation: Option<Activation>,
-    /// auto, packed-conv, depthwise, implicit-gemm, implicit-gemm-local, im2col-tiled, im2col-rows
-    /// or reference [default: auto]
+    /// auto, packed-conv, depthwise, implicit-gemm, implicit-gemm-local, im2col-tiled, im2col-rows,
+    /// reference, or the path of your own kernel's description [default: auto]
     #[arg(long)]
     kernel: Option<Kernel>,
     /// [default: f32]

@@ -1,6 +1,7 @@
 //! The command line. Exit status: 0 done or matching, 1 compared and different, 2 refused.
 
 mod bench;
+mod check;
 mod convert;
 mod devices;
 mod diagnose;
@@ -39,6 +40,13 @@ enum Command {
     Convert(convert::Args),
     /// Find the layout of a kernel's output, compare it with the reference, and name the bug
     Diagnose(Box<diagnose::Args>),
+    /// Run a kernel on many awkward layers, and shrink any failure to the smallest
+    Check(check::Args),
+    /// Write a copy of a classic kernel, to start your own from
+    NewKernel(check::NewArgs),
+    /// The child process in which `check` and the window try a kernel
+    #[command(name = crate::check::CHILD_COMMAND, hide = true)]
+    TryKernel { kernel: crate::kernel::Kernel },
     /// Time layers or frames on the GPU, and check the timed results
     Bench(bench::Args),
     /// List the GPUs; WGPU_ADAPTER_NAME picks one by part of its name
@@ -52,6 +60,9 @@ pub fn main() -> ExitCode {
         Some(Command::Run(args)) => run::run(*args),
         Some(Command::Convert(args)) => convert::run(args),
         Some(Command::Diagnose(args)) => diagnose::run(*args),
+        Some(Command::Check(args)) => check::run(args),
+        Some(Command::NewKernel(args)) => check::new_kernel(args),
+        Some(Command::TryKernel { kernel }) => check::serve(kernel),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Devices) => devices::run(),
     };

@@ -65,6 +65,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     };
 
+    super::check::try_first(&file.scene, input.shape())?;
+
     if as_picture {
         let view = file.view;
         let mut projector = Projector::new(Engine::new(gpu?, Pace::Once));

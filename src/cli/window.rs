@@ -8,6 +8,7 @@ use super::choices;
 use super::flags::{InputFlags, LayerFlags};
 use super::network::NetworkFlags;
 use crate::import::ModelSource;
+use crate::kernel::Kernel;
 use crate::scene::{SceneFile, Workspace};
 use crate::source::{CameraChoice, Source};
 use crate::ui::{self, Launch};
@@ -31,9 +32,10 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    // A model is no source: it opens as if dropped on the window.
-    let models: Vec<_> =
-        args.files.extract_if(.., |file| ModelSource::is_at(file.as_ref())).collect();
+    // A model or a kernel is no source: it opens as if dropped on the window.
+    let is_program =
+        |file: &mut OsString| ModelSource::is_at(file.as_ref()) || Kernel::is_at(file.as_ref());
+    let programs: Vec<_> = args.files.extract_if(.., is_program).collect();
     let first = args.files.first().cloned().unwrap_or("sample:astronaut".into());
     let is_saved = SceneFile::is_at(first.as_ref());
     let mut file = args.input_flags.open(&first)?;
@@ -55,7 +57,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     ui::run(Launch {
         scene: asks_for_something.then_some(file),
         path: is_saved.then(|| first.into()),
-        dropped: args.files.iter().skip(1).chain(&models).map(PathBuf::from).collect(),
+        dropped: args.files.iter().skip(1).chain(&programs).map(PathBuf::from).collect(),
         camera_allowed: args.camera.is_some(),
         workspace: args.workspace,
         ..Launch::for_user()

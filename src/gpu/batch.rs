@@ -9,6 +9,7 @@ use crate::plan::Run;
 pub enum Resource {
     Buffer(Arc<Buffer>),
     Image(wgpu::TextureView),
+    Sampler(wgpu::Sampler),
 }
 
 /// GPU work that is submitted together.
@@ -162,11 +163,14 @@ impl<'gpu> Batch<'gpu> {
         let resource = |&number: &u32| match &pass.bindings[number as usize] {
             Binding::Uniform(bytes) => Resource::Buffer(self.gpu.buffer_with(bytes)),
             Binding::Resource(resource) => resource.clone(),
+            Binding::Sampler(border) => Resource::Sampler(self.gpu.sampler(*border)),
+            Binding::Trace => self.gpu.trace().into(),
         };
         let resources: Vec<_> = pipeline.bindings.iter().map(resource).collect();
         let entries = pipeline.bindings.iter().zip(&resources).map(|(&binding, resource)| {
             let resource = match resource {
                 Resource::Image(view) => wgpu::BindingResource::TextureView(view),
+                Resource::Sampler(sampler) => wgpu::BindingResource::Sampler(sampler),
                 Resource::Buffer(buffer) => {
                     self.held.push(buffer.clone());
                     let size = wgpu::BufferSize::new(buffer.bytes() as u64);
@@ -211,7 +215,7 @@ impl Resource {
     pub fn buffer(&self) -> &Arc<Buffer> {
         match self {
             Self::Buffer(buffer) => buffer,
-            Self::Image(_) => panic!("plans copy and clear only buffers"),
+            Self::Image(_) | Self::Sampler(_) => panic!("plans copy and clear only buffers"),
         }
     }
 }

@@ -5,7 +5,7 @@ mod pipelines;
 mod pool;
 
 use std::cell::Cell;
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 pub use batch::{Batch, Finished, Resource};
 pub use pipelines::Checks;
@@ -13,8 +13,9 @@ use pipelines::Pipelines;
 pub use pool::Buffer;
 use pool::Pool;
 
+use crate::conv::PadMode;
 use crate::kernel::{Class, Target};
-use crate::shader::{Shader, ShaderError};
+use crate::shader::{Shader, ShaderError, TRACE_BYTES};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GpuError {
@@ -43,6 +44,7 @@ pub struct Gpu {
     pipelines: Pipelines,
     pool: Arc<Pool>,
     submissions: RwLock<()>,
+    trace: OnceLock<Arc<Buffer>>,
     fault: Arc<Mutex<Option<GpuError>>>,
 }
 
@@ -70,7 +72,9 @@ pub fn preference(adapter: &wgpu::Adapter) -> (bool, Class) {
 
 /// Asks for the adapter's real limits, and for the optional features that we can use.
 pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
-    let useful = wgpu::Features::SHADER_F16 | wgpu::Features::TIMESTAMP_QUERY;
+    let useful = wgpu::Features::SHADER_F16 | wgpu::Features::TIMESTAMP_QUERY
+        // For users' shaders.
+        | wgpu::Features::FLOAT32_FILTERABLE | wgpu::Features::ADDRESS_MODE_CLAMP_TO_BORDER | wgpu::Features::ADDRESS_MODE_CLAMP_TO_ZERO | wgpu::Features::SUBGROUP | wgpu::Features::SUBGROUP_BARRIER | wgpu::Features::SHADER_INT64;
     wgpu::DeviceDescriptor {
         label: Some("convscope"),
         required_features: adapter.features() & useful,
@@ -117,6 +121,7 @@ impl Gpu {
             pipelines: Pipelines::new(device.clone(), checks),
             pool: Arc::new(Pool::new(device.clone())),
             submissions: RwLock::default(),
+            trace: OnceLock::new(),
             fault,
             device,
             queue,
@@ -149,6 +154,26 @@ impl Gpu {
             self.queue.write_buffer(buffer.raw(), words.len() as u64, &word);
         }
         buffer
+    }
+
+    /// Where traced shaders record what they should not have done.
+    pub fn trace(&self) -> &Arc<Buffer> {
+        self.trace.get_or_init(|| self.buffer(TRACE_BYTES))
+    }
+
+    fn sampler(&self, border: PadMode) -> wgpu::Sampler {
+        let mode = match border {
+            PadMode::Zeros => wgpu::AddressMode::ClampToBorder,
+            PadMode::Replicate => wgpu::AddressMode::ClampToEdge,
+            PadMode::Reflect => wgpu::AddressMode::MirrorRepeat,
+            PadMode::Circular => wgpu::AddressMode::Repeat,
+        };
+        self.device.create_sampler(&wgpu::SamplerDescriptor {
+            address_mode_u: mode,
+            address_mode_v: mode,
+            border_color: (border == PadMode::Zeros).then_some(wgpu::SamplerBorderColor::Zero),
+            ..Default::default()
+        })
     }
 
     /// An image that shaders can write and read.

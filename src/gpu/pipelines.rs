@@ -8,7 +8,7 @@ use crate::shader::{Shader, ShaderError};
 const MAX_KEPT: usize = 512;
 
 /// Whether wgpu guards the built-in shaders' indices and loops. That costs them a tenth of their
-/// speed or more, so it is for tests.
+/// speed or more, so it is for tests. Users' shaders are always guarded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Checks {
     Off,
@@ -60,14 +60,15 @@ impl Pipelines {
     fn build(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
         let compiled = shader.compile()?;
         let label = Some(shader.name());
-        let checks = match self.checks {
-            Checks::On => wgpu::ShaderRuntimeChecks::checked(),
-            Checks::Off => wgpu::ShaderRuntimeChecks::unchecked(),
+        let is_trusted = self.checks == Checks::Off && matches!(shader, Shader::Template { .. });
+        let checks = match is_trusted {
+            true => wgpu::ShaderRuntimeChecks::unchecked(),
+            false => wgpu::ShaderRuntimeChecks::checked(),
         };
         let (pipeline, error) = super::catch(&self.device, || {
             let source = wgpu::ShaderSource::Naga(Cow::Owned(compiled.module));
             let descriptor = wgpu::ShaderModuleDescriptor { label, source };
-            // SAFETY: a `Shader` is one of our templates, which bound every index and loop by
+            // SAFETY: checks are off only for our templates, which bound every index and loop by
             // the sizes that the plan allocates for.
             let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
             let raw = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
@@ -76,7 +77,7 @@ impl Pipelines {
                 module: &module,
                 entry_point: None,
                 compilation_options: wgpu::PipelineCompilationOptions {
-                    zero_initialize_workgroup_memory: self.checks == Checks::On,
+                    zero_initialize_workgroup_memory: !is_trusted,
                     ..Default::default()
                 },
                 cache: None,

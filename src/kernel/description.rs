@@ -1,35 +1,56 @@
-//! A kernel written down as a TOML file beside its shaders, as the classic ones are.
+//! A kernel written down as a TOML file beside its shaders. `docs/kernels.md` describes the format.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::json;
 
-use super::formula::{self, Formula, Variables};
-use super::layer_uniform::LayerUniform;
-use super::{Binding, KernelError, Operand, Pass, Program, Role, Target};
-use crate::conv::Direction;
+use super::formula::{Formula, Variables};
+use super::pass::Setting;
+use super::{KernelError, Operand, PassDescription, Program, Role, Target};
+use crate::conv::{Activation, Direction, PadMode};
+use crate::files;
 use crate::layout::Layout;
 use crate::op::Op;
-use crate::shader::Shader;
-use crate::tensor::{Index, Precision};
+use crate::shader::{FileError, SourceFile, Tracing};
+use crate::tensor::Precision;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Description {
+    #[serde(default)]
     pub name: String,
+    #[serde(default)]
     pub summary: String,
-    takes: Takes,
+    #[serde(default)]
+    pub takes: Takes,
+    /// Conditions on the layer.
+    #[serde(default)]
+    requires: Vec<Formula>,
+    activations: Option<Vec<String>>,
+    pad_modes: Option<Vec<PadMode>>,
+    precisions: Option<Vec<Precision>>,
+    /// Whether it is meant to read past the ends of its buffers, and discard what it gets.
+    #[serde(default)]
+    pub reads_past_ends: bool,
     operands: BTreeMap<Role, OperandDescription>,
     pub passes: Vec<PassDescription>,
+    /// Where a user's kernel was read from.
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
+    #[serde(skip)]
+    tracing: Option<Tracing>,
 }
 
 /// The convolutions that a kernel can do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Takes {
+pub enum Takes {
+    #[default]
     Dense,
     Depthwise,
+    /// With any number of groups, which includes the other two.
+    Grouped,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -38,38 +59,127 @@ struct OperandDescription {
     layout: Layout,
     /// In texels. Without it the operand is a buffer.
     image_width: Option<Formula>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PassDescription {
-    pub shader: String,
-    bindings: Vec<BindingDescription>,
-    pub workgroup: [usize; 3],
-    /// How many invocations have work, along each axis.
-    invocations: [Formula; 3],
-    /// The invocation that writes element (n, c, y, x) of the pass's result, or tap (ky, kx) of it.
-    writer: [Formula; 3],
-    /// Whether the shader sums only `first_channel..end_channel`, on top of its last output.
+    /// Even when the layer is in f16.
     #[serde(default)]
-    resumable: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum BindingDescription {
-    Layer,
-    #[serde(untagged)]
-    Operand(Role),
+    always_f32: bool,
 }
 
 impl Description {
-    /// Whether it stores the im2col matrix.
-    pub fn has_patches(&self) -> bool {
-        self.operands.contains_key(&Role::Patches)
+    /// Where the description is, given its path or that of a shader of the same name.
+    pub fn path_for(path: &Path) -> PathBuf {
+        if files::extension(path) == "toml" { path.to_owned() } else { path.with_extension("toml") }
     }
 
-    pub(super) fn refusal(&self, op: &Op) -> Option<String> {
+    /// Reads a user's kernel and its shaders. Nothing is compiled.
+    pub fn read(path: &Path) -> Result<Self, KernelError> {
+        let own = Self::path_for(path);
+        if path.is_file() && !own.exists() {
+            return Err(KernelError::Undescribed(own));
+        }
+        let file = SourceFile::read(&own)?;
+        let invalid =
+            |reason: &str| FileError { path: own.clone(), reason: reason.trim_end().into() };
+        let mut kernel: Self = toml::from_str(&file.text()).map_err(|e| invalid(&e.to_string()))?;
+        kernel.passes.iter_mut().try_for_each(|pass| pass.read_code(file.folder()))?;
+        if kernel.name.is_empty() {
+            kernel.name = own.file_stem().unwrap_or_default().display().to_string();
+        }
+        kernel.path = Some(file.path);
+        kernel.flaw().map_or(Ok(kernel), |flaw| Err(invalid(&flaw).into()))
+    }
+
+    /// Every file that a user's kernel is made of.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let code = self.passes.iter().flat_map(|pass| &pass.code);
+        self.path.iter().chain(code.flat_map(|code| code.files()).map(|file| &file.path))
+    }
+
+    /// With its shaders, if they are a user's, rewritten to record their strays and endless loops.
+    pub fn traced(self, max_turns: u32) -> Self {
+        Self { tracing: Some(Tracing { first_record: 0, max_turns }), ..self }
+    }
+
+    /// Whether it stores the im2col matrix.
+    pub fn has_patches(&self) -> bool {
+        self.has(Role::Patches)
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.operands.contains_key(&role)
+    }
+
+    pub fn precisions(&self) -> &[Precision] {
+        let usual: &[_] =
+            if self.path.is_some() { &[Precision::F32] } else { &[Precision::F32, Precision::F16] };
+        self.precisions.as_deref().unwrap_or(usual)
+    }
+
+    fn activations(&self) -> Vec<&str> {
+        let usual = &Activation::ALL[..if self.is_told_all() { Activation::ALL.len() } else { 1 }];
+        match &self.activations {
+            Some(names) => names.iter().map(String::as_str).collect(),
+            None => usual.iter().map(|activation| activation.name()).collect(),
+        }
+    }
+
+    /// A shader that is given the whole layer is expected to follow all of it.
+    fn is_told_all(&self) -> bool {
+        self.passes.iter().any(|pass| pass.bindings.has_layer())
+    }
+
+    fn flaw(&self) -> Option<String> {
+        let mut bound = self.passes.iter().flat_map(|pass| pass.bindings.roles());
+        let is_bound = |role| self.passes.iter().any(|pass| pass.result() == Some(role));
+        let known = Activation::ALL.map(Activation::name);
+        if let Some(role) = bound.find(|&role| !self.has(role)) {
+            Some(format!("a pass binds the {role}, which is not in [operands]"))
+        } else if !self.has(Role::Input) || !(self.has(Role::Output) || self.has_patches()) {
+            Some("[operands] needs an input, and an output or patches".into())
+        } else if self.has(Role::Output) != self.has(Role::Weights) {
+            Some("[operands] needs weights and an output, or neither".into())
+        } else if let Some(role) =
+            [Role::Patches, Role::Output].into_iter().find(|&r| self.has(r) && !is_bound(r))
+        {
+            Some(format!("no pass has the {role} as its result"))
+        } else if let Some(name) = self.activations().iter().find(|name| !known.contains(name)) {
+            Some(format!("the activation '{name}' is none of {}", known.join(", ")))
+        } else {
+            self.passes.iter().find_map(PassDescription::flaw).map(String::from)
+        }
+    }
+
+    /// Every reason why it cannot do `op`.
+    pub fn refusals(&self, op: &Op) -> Result<Vec<String>, KernelError> {
+        let mut reasons = Vec::from_iter(self.wrong_kind(op));
+        if op.conv().is_none() && !matches!(op, Op::Patches(_)) {
+            return Ok(reasons);
+        }
+        let variables = Variables::of(op);
+        for condition in &self.requires {
+            if !condition.value(&variables)?.is_true() {
+                reasons.push(format!(
+                    "needs {condition}, and this layer has {}",
+                    condition.inputs(&variables)
+                ));
+            }
+        }
+        let mode = op.geometry().pad_mode();
+        let usual = self.is_told_all() || mode == PadMode::Zeros;
+        if !self.pad_modes.as_ref().map_or(usual, |modes| modes.contains(&mode)) {
+            reasons.push(format!("does not pad in {mode} mode"));
+        }
+        let Some(conv) = op.conv() else { return Ok(reasons) };
+        let (activation, own) = (conv.activation.name(), self.activations());
+        if !own.contains(&activation) {
+            reasons.push(format!("needs the activation {}, not {activation}", own.join(" or ")));
+        }
+        if !self.has(Role::Bias) && conv.bias().values().iter().any(|&bias| bias != 0.0) {
+            reasons.push("adds no bias".into());
+        }
+        Ok(reasons)
+    }
+
+    fn wrong_kind(&self, op: &Op) -> Option<String> {
         let conv = match op {
             Op::Conv(conv) if conv.has_residual => return Some("adds no second input".into()),
             Op::Conv(conv) => conv,
@@ -80,6 +190,7 @@ impl Description {
         };
         let (groups, weights) = (conv.groups(), conv.weights().shape());
         match self.takes {
+            _ if !self.has(Role::Output) => Some("makes only patches".into()),
             _ if conv.geometry().direction() == Direction::Transposed => {
                 Some("does not do transposed convolutions".into())
             }
@@ -102,7 +213,16 @@ impl Description {
         precision: Precision,
         target: &Target,
     ) -> Result<Program, KernelError> {
-        let variables = formula::variables(op);
+        let unsupported = |reason| KernelError::Unsupported { kernel: self.name.clone(), reason };
+        if !self.precisions().contains(&precision) {
+            return Err(unsupported(format!("does not have {precision} among its `precisions`")));
+        }
+        let activation = op.conv().map(|conv| conv.activation).unwrap_or_default().name();
+        let number = self.activations().iter().position(|&name| name == activation);
+        let variables = Variables::of(op)
+            .with([("activation_number", number.unwrap_or(0)), ("bytes", precision.bytes())])
+            .with([("f16", precision == Precision::F16)]);
+
         let mut operands = Vec::new();
         for (&role, operand) in &self.operands {
             let shape = match (role, op.conv()) {
@@ -113,73 +233,33 @@ impl Description {
                 (Role::Bias, Some(conv)) => conv.bias().shape(),
                 (Role::PartialSums | Role::Output, Some(conv)) => conv.output(),
             };
+            let precision = if operand.always_f32 { Precision::F32 } else { precision };
             let memory =
                 operand.layout.bind_patches(shape, op.geometry().tap_count(), precision.bytes())?;
             let width =
-                operand.image_width.as_ref().map(|width| width.evaluate(&variables)).transpose()?;
-            let width = width.map(|width| width.clamp(1, target.max_image_side));
+                operand.image_width.as_ref().map(|width| width.count(&variables)).transpose()?;
+            let side = target.max_image_side;
+            // Only the built-in shaders know how to fold a wider image.
+            if let Some(width) = width.filter(|&width| width > side && self.path.is_some()) {
+                return Err(unsupported(format!(
+                    "needs its {role} as an image {width} texels wide, and this GPU's limit is {side}"
+                )));
+            }
+            let width = width.map(|width| width.clamp(1, side));
             let image = width.map(|width| [width, memory.size().div_ceil(4 * width)]);
             operands.push(Operand { role, memory, precision, image });
         }
 
+        let tracing = self.tracing;
+        let mut setting =
+            Setting { op, precision, target, variables, operands: &operands, tracing };
         let mut passes = Vec::new();
         for pass in &self.passes {
-            if op.conv().is_some() || pass.result() == Some(Role::Patches) {
-                passes.extend(pass.dispatches(op, precision, target, &variables)?);
+            let mut roles = pass.bindings.roles();
+            if roles.all(|role| operands.iter().any(|operand| operand.role == role)) {
+                passes.extend(pass.dispatches(&mut setting)?);
             }
         }
         Ok(Program { operands, passes })
     }
-}
-
-impl PassDescription {
-    /// The operand that this pass writes.
-    pub fn result(&self) -> Option<Role> {
-        let roles = self.bindings.iter().filter_map(|binding| match binding {
-            BindingDescription::Layer => None,
-            BindingDescription::Operand(role) => Some(*role),
-        });
-        roles.max()
-    }
-
-    /// The global id of the invocation that writes element `at` of [`Self::result`].
-    pub fn writer(&self, op: &Op, at: Index) -> Result<[usize; 3], KernelError> {
-        let taps = if self.result() == Some(Role::Patches) { op.geometry().tap_count() } else { 1 };
-        let (tap, width) = (at.c % taps, op.geometry().x().size);
-        let mut variables = formula::variables(op);
-        variables.extend([("n", at.n), ("c", at.c / taps), ("y", at.y), ("x", at.x)]);
-        variables.extend([("ky", tap / width), ("kx", tap % width)]);
-        evaluate(&self.writer, &variables)
-    }
-
-    fn dispatches(
-        &self,
-        op: &Op,
-        precision: Precision,
-        target: &Target,
-        variables: &Variables,
-    ) -> Result<Vec<Pass>, KernelError> {
-        let shader = Shader::new(&self.shader, json!({ "precision": precision }));
-        let invocations = evaluate(&self.invocations, variables)?;
-        let workgroups =
-            std::array::from_fn(|axis| invocations[axis].div_ceil(self.workgroup[axis]));
-
-        let channels = op.input().c;
-        // A term costs up to three turns of nested loops. Dispatches meet between quads.
-        let quads = target.max_iterations / (4 * 3 * op.geometry().tap_count());
-        let step = if self.resumable { 4 * quads.max(1) } else { channels };
-        let dispatches = (0..channels).step_by(step).map(|first| {
-            let layer = LayerUniform::over_channels(op, first..channels.min(first + step));
-            let bindings = self.bindings.iter().map(|binding| match binding {
-                BindingDescription::Layer => layer.binding(),
-                BindingDescription::Operand(role) => Binding::Resource(*role),
-            });
-            Pass { shader: shader.clone(), bindings: bindings.collect(), workgroups }
-        });
-        Ok(dispatches.collect())
-    }
-}
-
-fn evaluate([x, y, z]: &[Formula; 3], variables: &Variables) -> Result<[usize; 3], KernelError> {
-    Ok([x.evaluate(variables)?, y.evaluate(variables)?, z.evaluate(variables)?])
 }

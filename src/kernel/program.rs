@@ -1,5 +1,6 @@
 use serde::Deserialize;
 
+use crate::conv::PadMode;
 use crate::layout::Addressing;
 use crate::shader::Shader;
 use crate::tensor::Precision;
@@ -50,6 +51,10 @@ pub struct Pass<Resource = Role> {
 pub enum Binding<Resource = Role> {
     Uniform(Vec<u8>),
     Resource(Resource),
+    /// It takes the nearest texel, and outside the image what this padding would hold.
+    Sampler(PadMode),
+    /// The device's [`crate::gpu::Gpu::trace`].
+    Trace,
 }
 
 impl Role {
@@ -78,6 +83,8 @@ impl<Resource> Pass<Resource> {
         let bindings = self.bindings.iter().map(|binding| match binding {
             Binding::Uniform(bytes) => Binding::Uniform(bytes.clone()),
             Binding::Resource(resource) => Binding::Resource(other(resource)),
+            Binding::Sampler(border) => Binding::Sampler(*border),
+            Binding::Trace => Binding::Trace,
         });
         Pass {
             shader: self.shader.clone(),

@@ -84,7 +84,8 @@ pub fn layer(node: &Node, inputs: &[Vec<Band>], settings: Settings) -> Result<Pl
     }
     let bands = band::split(node.op.output(), |band, can_shrink| {
         let (op, reaches) = node.op.band(band.images.clone(), band.rows.clone());
-        if can_shrink && op.operations() > settings.max_operations {
+        // A user's kernel sees the layer as it is, unless that is past a limit.
+        if can_shrink && node.kernel.path().is_none() && op.operations() > settings.max_operations {
             return Ok(None);
         }
         BandPlan::new(node, band, &op, &reaches, inputs, settings).map(Some)

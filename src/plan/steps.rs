@@ -127,7 +127,8 @@ impl BandPlan {
                 _ => plan.add(Local::Buffer { bytes: operand.bytes() }),
             };
             if operand.role == Role::Input && !is_tuned {
-                let pack = repack(&operand.memory, operand.precision, input, flat, false)?;
+                let pack =
+                    convert(&operand.memory, [precision, operand.precision], input, flat, false)?;
                 plan.before.extend([Step::Clear(flat), Step::Dispatch(pack)]);
             }
             if is_written && (settings.poison || !is_tuned) {
@@ -152,7 +153,8 @@ impl BandPlan {
         if !is_tuned {
             let flat = plan.result;
             plan.result = plan.add(Local::Buffer { bytes: packed_bytes(op.output(), precision) });
-            let unpack = repack(&result.memory, result.precision, plan.result, flat, true)?;
+            let unpack =
+                convert(&result.memory, [precision, result.precision], plan.result, flat, true)?;
             plan.after.push(Step::Dispatch(unpack));
         }
         plan.check_limits(target).map(|()| plan)
@@ -271,6 +273,17 @@ pub fn repack<R>(
     other: R,
     into_quads: bool,
 ) -> Result<Pass<R>, PlanError> {
+    convert(memory, [precision; 2], packed, other, into_quads)
+}
+
+/// The same, where `other` may be in f32 although `packed` is in f16.
+fn convert<R>(
+    memory: &Addressing,
+    [precision, other_precision]: [Precision; 2],
+    packed: R,
+    other: R,
+    into_quads: bool,
+) -> Result<Pass<R>, PlanError> {
     let shape = memory.shape();
     within("the number of digits in a layout", memory.places().len(), MAX_PLACES)?;
     let mut words = vec![shape.into(), [memory.taps(), memory.places().len(), 0, 0]];
@@ -278,8 +291,7 @@ pub fn repack<R>(
     words.extend(places.map(|p| [p.digit.axis as usize, p.digit.divisor, p.extent, p.stride]));
     words.resize(2 + MAX_PLACES, [0; 4]);
     let words: Vec<u32> = words.as_flattened().iter().map(|&word| word as u32).collect();
-    let values =
-        json!({ "precision": precision, "into_quads": into_quads, "max_places": MAX_PLACES });
+    let values = json!({ "precision": precision, "other": other_precision, "into_quads": into_quads, "max_places": MAX_PLACES });
     Ok(Pass {
         shader: Shader::new("memory/repack.wgsl", values),
         bindings: vec![

@@ -17,4 +17,5 @@ pub enum Tab {
     Diagnose,
     #[strum(to_string = "Bug gallery")]
     Gallery,
+    Kernel,
 }

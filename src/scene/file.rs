@@ -127,7 +127,8 @@ impl Scene {
             ModelSource::File(path) => Some(path),
             ModelSource::Hub(_) => None,
         });
-        source.into_iter().chain(model)
+        let kernels = self.layers.iter_mut().filter_map(|layer| layer.kernel.path_mut());
+        source.into_iter().chain(model).chain(kernels)
     }
 }
 

@@ -28,7 +28,7 @@ impl App {
             menu_bar: MenuBar::default(),
             status_bar: StatusBar::default(),
             explore: Explore::new(&screen),
-            debug: Debugger::default(),
+            debug: Debugger::new(&screen),
             session: Session::new(&creation.egui_ctx, screen, launch),
         }
     }

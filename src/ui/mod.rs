@@ -37,6 +37,8 @@ pub struct Launch {
     pub data_folder: PathBuf,
     /// Otherwise paths are typed into a field.
     pub system_dialogs: bool,
+    /// The path of convscope, which is started again to try users' kernels.
+    pub program: PathBuf,
 }
 
 impl Launch {
@@ -44,7 +46,8 @@ impl Launch {
         let folders = directories::ProjectDirs::from("", "", "convscope");
         let data_folder =
             folders.map_or_else(|| PathBuf::from(".convscope"), |f| f.data_local_dir().to_owned());
-        Self { data_folder, system_dialogs: true, ..Self::default() }
+        let program = std::env::current_exe().unwrap_or_default();
+        Self { data_folder, program, system_dialogs: true, ..Self::default() }
     }
 }
 

@@ -10,7 +10,7 @@ mod worked_sum;
 
 use egui::{CentralPanel, Frame, Margin, Panel, ScrollArea, Ui};
 use input::InputView;
-use maps::MapsView;
+pub use maps::MapsView;
 use trace::Trace;
 use worked_sum::WorkedSum;
 

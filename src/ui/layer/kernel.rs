@@ -6,6 +6,7 @@ use crate::ui::{Session, widgets};
 
 pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
     let (has_f16, mut precision) = (session.screen.gpu.target.f16, session.scene.precision);
+    let (own, mut opens) = (session.kernels.allowed.clone(), false);
     let Some((layer, _)) = session.layer() else { return };
     widgets::row(ui, "Kernel", "The GPU program that computes this layer", |ui| {
         widgets::trailing(ui, |ui| {
@@ -17,7 +18,7 @@ pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
 
             widgets::dropdown(ui, "Kernel", layer.kernel.clone(), |ui| {
                 let op = layer.bare_op(input).ok();
-                for kernel in Kernel::built_in() {
+                for kernel in own.into_iter().map(Kernel::File).chain(Kernel::built_in()) {
                     let refusal = op
                         .as_ref()
                         .and_then(|op| kernel.check(op).err())
@@ -31,10 +32,15 @@ pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
                     }
                     refusal.into_iter().for_each(|refusal| reason(ui, &refusal));
                 }
+                ui.separator();
+                opens = ui.button("Your own…").on_hover_text("WGSL, GLSL or SPIR-V").clicked();
             });
         });
     });
     session.scene.precision = precision;
+    if opens {
+        session.ask_for_kernel();
+    }
 }
 
 /// Under a greyed-out kernel, whose name it need not repeat.

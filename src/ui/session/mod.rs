@@ -5,6 +5,7 @@ mod document;
 mod exports;
 mod history;
 mod input;
+mod kernels;
 mod opening;
 mod recorder;
 mod tasks;
@@ -17,6 +18,7 @@ use document::Document;
 pub use exports::Export;
 pub use history::History;
 use input::Input;
+use kernels::Kernels;
 use recorder::Recorder;
 use tasks::Tasks;
 
@@ -39,6 +41,7 @@ pub struct Session {
     pub notice: Option<Notice>,
     pub input: Input,
     pub live: Live,
+    pub kernels: Kernels,
     pub history: History,
     pub document: Document,
     pub dialogs: Dialogs,
@@ -95,7 +98,8 @@ impl Session {
     pub fn new(ctx: &egui::Context, screen: Screen, launch: Launch) -> Self {
         let mut document = Document::new(ctx, launch.data_folder);
         let recovered = launch.scene.is_none().then(|| document.recover_last()).flatten();
-        let SceneFile { scene, view } = launch.scene.unwrap_or_default();
+        let SceneFile { mut scene, view } = launch.scene.unwrap_or_default();
+        let kernels = Kernels::new(ctx, launch.program, &mut scene);
         document.begin(&scene, launch.path);
         let mut session = Self {
             ctx: ctx.clone(),
@@ -113,6 +117,7 @@ impl Session {
             scene,
             view,
             document,
+            kernels,
         };
         recovered.into_iter().for_each(|draft| session.open_draft(&draft));
         session.view.workspace = launch.workspace.unwrap_or(session.view.workspace);
@@ -171,6 +176,7 @@ impl Session {
             is_moving: self.input.is_moving(),
             ..Request::still(self.scene.clone(), frame, &self.view)
         };
+        let Some(request) = self.kernels.resolve(request) else { return is_new };
         match self.live.update(&request, self.is_at_rest()) {
             None => return is_new,
             Some(Ok(showing)) => (self.showing, self.problem) = (Some(showing), None),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{Purpose, Session};
 use crate::files;
+use crate::kernel::Kernel;
 use crate::scene::{EXTENSION, Given, Kind, SceneFile};
 use crate::source::{self, Array, Source};
 use crate::tensor::{Frame, Rgb8};
@@ -24,6 +25,8 @@ impl Session {
                 move |_| Ok(SceneFile::read(&read)?),
                 |session, file| session.begin(file, Some(path)),
             );
+        } else if Kernel::is_at(&path) {
+            self.open_kernel(path);
         } else if ["csv", "tsv", "txt"].contains(&&*files::extension(&path)) {
             self.tasks.spawn(
                 Some("Opening"),
@@ -155,7 +158,7 @@ impl Session {
         self.tasks.spawn(Some("Keeping the picture"), keep, Self::open_source);
     }
 
-    fn stills_folder(&self) -> PathBuf {
+    pub fn stills_folder(&self) -> PathBuf {
         self.document.data_folder.join("stills")
     }
 

@@ -8,7 +8,8 @@ use super::Action;
 use crate::display::theme;
 use crate::engine::EngineError;
 use crate::kernel::Kernel;
-use crate::scene::{LayerError, StackError};
+use crate::scene::debugging::Tab;
+use crate::scene::{LayerError, StackError, Workspace};
 use crate::showing::ShowError;
 use crate::source::Source;
 use crate::ui::session::Purpose;
@@ -43,6 +44,7 @@ pub fn notices(room: Rect, session: &mut Session) {
         .fixed_pos(room.right_bottom() - egui::vec2(16.0, 46.0));
     area.order(egui::Order::Middle).show(&ctx, |ui| {
         source_problem(ui, session);
+        kernel_problem(ui, session);
         layer_problem(ui, session);
         if let Some(notice) = &session.notice {
             ctx.request_repaint_after(
@@ -84,6 +86,32 @@ fn source_problem(ui: &mut Ui, session: &mut Session) {
                     );
                 }
             })
+        }
+    }
+}
+
+fn kernel_problem(ui: &mut Ui, session: &mut Session) {
+    let in_tab =
+        (session.view.workspace, session.view.debug.tab) == (Workspace::Debug, Tab::Kernel);
+    for (i, layer) in session.scene.layers.clone().iter().enumerate() {
+        let Some(path) = layer.kernel.path().filter(|_| !layer.bypassed) else { continue };
+        let vetted = session.kernels.vetted(path).filter(|vetted| vetted.problem.is_some());
+        if !session.kernels.is_allowed(path) {
+            let text = format!(
+                "This scene uses the kernel {}. auto stands in for it until you agree to run it.",
+                path.display()
+            );
+            if card(ui, &text, false, |ui| ui.button("Run the kernel").clicked()) {
+                session.kernels.allow(path);
+            }
+        } else if let Some(vetted) = vetted.filter(|_| !in_tab || i != session.view.layer) {
+            let stand_in = if vetted.good.is_some() { "Its last good version" } else { "auto" };
+            let text =
+                format!("The kernel {} cannot run. {stand_in} stands in for it.", layer.kernel);
+            if card(ui, &text, true, |ui| ui.button("Show why").clicked()) {
+                session.view.layer = i;
+                session.show_kernel_tab();
+            }
         }
     }
 }

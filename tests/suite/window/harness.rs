@@ -53,7 +53,8 @@ impl Window {
     }
 
     pub fn launch(launch: Launch, folder: Arc<TempDir>) -> Self {
-        let launch = Launch { data_folder: folder.path().join("data"), ..launch };
+        let program = env!("CARGO_BIN_EXE_convscope").into();
+        let launch = Launch { program, data_folder: folder.path().join("data"), ..launch };
         let builder = Harness::builder()
             .with_size([1280.0, 720.0])
             .with_step_dt(0.05)

@@ -3,4 +3,5 @@
 mod explore;
 pub mod harness;
 mod keeping;
+mod own_kernels;
 mod sources;

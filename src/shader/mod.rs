@@ -1,14 +1,23 @@
-//! The WGSL templates under `shaders/`, rendered and validated without a GPU.
+//! The WGSL templates under `shaders/`, and users' own shaders, validated without a GPU.
+
+mod code;
+mod spir_v;
+mod tools;
+mod trace;
+mod user;
 
 use std::sync::{Arc, LazyLock};
 
+pub use code::{Code, FileError, Language, SourceFile};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment};
+pub use trace::{Action, Site, TRACE_BYTES, Tracing};
+pub use user::{Constant, Need, Translated, UserShader};
 
 macro_rules! embed {
     ($($path:literal),* $(,)?) => {
-        &[$(($path, include_str!(concat!("../shaders/", $path)))),*]
+        &[$(($path, include_str!(concat!("../../shaders/", $path)))),*]
     };
 }
 
@@ -73,11 +82,15 @@ pub struct ShaderError {
     pub report: String,
 }
 
-/// A template and the values that fill it in. Equal shaders share one pipeline.
+/// Equal shaders share one pipeline.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Shader {
-    template: Arc<str>,
-    values: Arc<serde_json::Value>,
+pub enum Shader {
+    /// One of ours, and the values that fill it in.
+    Template {
+        template: Arc<str>,
+        values: Arc<serde_json::Value>,
+    },
+    User(Arc<UserShader>),
 }
 
 /// A validated shader.
@@ -89,22 +102,38 @@ pub struct Compiled {
 
 impl Shader {
     pub fn new(template: &str, values: serde_json::Value) -> Self {
-        Self { template: template.into(), values: Arc::new(values) }
+        Self::Template { template: template.into(), values: Arc::new(values) }
     }
 
     pub fn name(&self) -> &str {
-        &self.template
+        match self {
+            Self::Template { template, .. } => template,
+            Self::User(shader) => shader.code.main.path.to_str().unwrap_or("of the user"),
+        }
     }
 
+    /// A template filled in, or a user's file as it is.
     pub fn wgsl(&self) -> Result<String, ShaderError> {
-        let template = ENVIRONMENT.get_template(&self.template);
-        let text = template.and_then(|template| template.render(Serde(&*self.values)));
-        text.map_err(|error| self.error(format!("{error:#}")))
+        match self {
+            Self::Template { template, values } => {
+                let template = ENVIRONMENT.get_template(template);
+                let text = template.and_then(|template| template.render(Serde(&**values)));
+                text.map_err(|error| self.error(format!("{error:#}")))
+            }
+            Self::User(shader) => Ok(shader.code.main.text().into_owned()),
+        }
     }
 
     pub fn compile(&self) -> Result<Compiled, ShaderError> {
         use naga::valid::{Capabilities, ValidationFlags, Validator};
 
+        if let Self::User(shader) = self {
+            let Translated { module, needs, .. } = &*shader.translate()?;
+            return Ok(Compiled {
+                module: module.clone(),
+                bindings: (0..needs.len() as u32).collect(),
+            });
+        }
         let wgsl = self.wgsl()?;
         let module = naga::front::wgsl::parse_str(&wgsl)
             .map_err(|error| self.error(error.emit_to_string_with_path(&wgsl, self.name())))?;

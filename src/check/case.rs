@@ -1,0 +1,114 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::conv::{Activation, PadMode};
+use crate::filter::Preset;
+use crate::kernel::Kernel;
+use crate::op::Op;
+use crate::scene::{Kind, Layer, Padding, Scene, Weights};
+use crate::tensor::{Precision, Shape, Tensor};
+
+/// One layer to try a kernel on. Its input is always the same noise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub input: Shape,
+    pub precision: Precision,
+    /// Its own kernel does not count.
+    pub layer: Layer,
+}
+
+impl Case {
+    pub fn new(layer: &Layer, input: Shape, precision: Precision) -> Self {
+        Self { input, precision, layer: Layer { kernel: Kernel::Auto, ..layer.clone() } }
+    }
+
+    /// Each layer of `scene` that runs, as far as the layers can be built, with its kernel.
+    pub fn of_scene(scene: &Scene, input: Shape) -> impl Iterator<Item = (&Kernel, Self)> {
+        let layers =
+            scene.layers.iter().zip(scene.inputs(input)).filter(|(layer, _)| !layer.bypassed);
+        layers.map(|(layer, input)| (&layer.kernel, Self::new(layer, input, scene.precision)))
+    }
+
+    /// With stock weights and bias, so that cases which differ only in those are equal.
+    pub fn with_any_values(mut self) -> Self {
+        let has_bias = self.layer.bias.iter().any(|&bias| bias != 0.0);
+        self.layer.bias = vec![f32::from(has_bias)];
+        self.layer.weights = Weights::Preset(Preset::Random.into());
+        self
+    }
+
+    pub fn op(&self) -> Option<Op> {
+        self.layer.bare_op(self.input).ok()
+    }
+
+    pub fn is_taken_by(&self, kernel: &Kernel) -> bool {
+        self.faults_for(kernel) == Some(0)
+    }
+
+    /// How many of the kernel's conditions it breaks. `None` if it is no layer at all.
+    pub(super) fn faults_for(&self, kernel: &Kernel) -> Option<usize> {
+        let op = self.op()?;
+        let Kernel::Described(kernel) = kernel else { return Some(0) };
+        Some(
+            kernel.refusals(&op).ok()?.len()
+                + usize::from(!kernel.precisions().contains(&self.precision)),
+        )
+    }
+
+    /// Large enough for sums to reach the top of ReLU6.
+    pub fn values(&self) -> Tensor {
+        Tensor::random(self.input, 1).map(|value| self.precision.round(8.0 * value))
+    }
+
+    /// With a smaller input, down to about `operations`. Each side loses a multiple of 16, so
+    /// that its last tile stays as full as it was.
+    pub(super) fn cropped(&self, kernel: &Kernel, operations: usize) -> Self {
+        let halved = |side: usize| side - (side / 2).div_ceil(16) * 16 * usize::from(side > 32);
+        let steps = std::iter::successors(Some(self.clone()), |case| {
+            let Shape { n, h, w, .. } = case.input;
+            let input = Shape { n: n.min(2), h: halved(h), w: halved(w), ..case.input };
+            let is_large = case.op()?.operations() > operations && input != case.input;
+            Some(Self { input, ..case.clone() }).filter(|next| is_large && next.is_taken_by(kernel))
+        });
+        steps.last().expect("the first is always there")
+    }
+}
+
+/// It leaves out the settings that are as plain as can be.
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Layer { kind, size: [height, width], maps, groups, pad, pad_mode, activation, .. } =
+            self.layer;
+        write!(f, "input {}, {height}×{width} ", self.input)?;
+        match kind {
+            Kind::Conv | Kind::Transposed => write!(
+                f,
+                "{}, {maps} map{}",
+                kind.title().to_lowercase(),
+                if maps == 1 { "" } else { "s" }
+            )?,
+            Kind::Patches => f.write_str("patches")?,
+            _ => f.write_str(&kind.title().to_lowercase())?,
+        }
+        let pair = |name, [y, x]: [usize; 2]| ([y, x] != [1, 1]).then(|| format!("{name} {y},{x}"));
+        let settings = [
+            (kind.has_maps() && groups > 1).then(|| format!("{groups} groups")),
+            pair("stride", self.layer.stride),
+            pair("dilation", self.layer.dilation),
+            match pad {
+                Padding::Sides([0, 0, 0, 0]) => None,
+                Padding::Sides([top, left, bottom, right]) => {
+                    Some(format!("pad {top},{left},{bottom},{right}"))
+                }
+                Padding::Same => Some("pad same".into()),
+            },
+            (pad_mode != PadMode::Zeros).then(|| pad_mode.to_string()),
+            (kind.has_weights() && self.layer.bias.iter().any(|&bias| bias != 0.0))
+                .then(|| "bias".into()),
+            (kind.has_weights() && activation != Activation::None).then(|| activation.to_string()),
+            (self.precision != Precision::F32).then(|| self.precision.to_string()),
+        ];
+        settings.iter().flatten().try_for_each(|setting| write!(f, ", {setting}"))
+    }
+}

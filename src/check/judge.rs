@@ -1,0 +1,179 @@
+//! Runs one case on the GPU, and says what is wrong with the result.
+
+use std::sync::Arc;
+
+use super::{Ailment, Case, Extra, Named, Outcome, Probe, Symptom};
+use crate::diagnose::{self, Difference, Dump, Errors, Verdict};
+use crate::engine::{Engine, EngineError, Job, Pace, SpotCheck};
+use crate::gpu::{self, Checks, Gpu, GpuError};
+use crate::graph::Graph;
+use crate::kernel::{Binding, Class, Form, Kernel};
+use crate::layout::Layout;
+use crate::op::Op;
+use crate::plan::PlanError;
+use crate::reference;
+use crate::shader::{Action, Shader};
+use crate::tensor::{Precision, Tensor};
+
+/// Of each case. A race shows as runs that differ.
+const RUNS: usize = 3;
+
+pub struct Judge {
+    engine: Engine,
+    kernel: Kernel,
+    max_turns: u32,
+}
+
+impl Judge {
+    pub fn new(kernel: Kernel) -> Result<Self, GpuError> {
+        let gpu = Gpu::open_with(gpu::device_descriptor, Checks::On)?;
+        // A loop must be stopped before the driver silently ends it.
+        let max_turns = if gpu.target.class == Class::Software {
+            gpu.target.max_iterations as u32
+        } else {
+            1 << 20
+        };
+        let kernel = match kernel {
+            Kernel::Described(kernel) => {
+                Kernel::Described(Arc::new(Arc::unwrap_or_clone(kernel).traced(max_turns)))
+            }
+            other => other,
+        };
+        Ok(Self { engine: Engine::new(gpu, Pace::Once), kernel, max_turns })
+    }
+
+    /// An error is a refusal, such as of a shader that does not compile.
+    pub fn outcome(&mut self, case: &Case, extra: Extra) -> Result<Outcome, String> {
+        let op = case.layer.bare_op(case.input).map_err(|error| error.to_string())?;
+        match self.examine(case, &op, extra) {
+            Ok(outcome) => Ok(outcome),
+            Err(EngineError::Plan(PlanError::NoF16)) => {
+                Ok(Outcome { is_skipped: true, ..Outcome::default() })
+            }
+            Err(EngineError::Gpu(GpuError::Failed(error))) => {
+                Ok(Outcome::of(Ailment::Crash, format!("The GPU failed: {}", error.trim_end())))
+            }
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    fn examine(&mut self, case: &Case, op: &Op, extra: Extra) -> Result<Outcome, EngineError> {
+        let (gpu, input, precision) = (self.engine.gpu().clone(), case.values(), case.precision);
+        let mut batch = gpu.batch();
+        batch.clear(gpu.trace());
+        batch.submit();
+        let got = self.run(op, &input, precision)?;
+        let mut outcome = Outcome { symptoms: self.traces(op, precision)?, ..Outcome::default() };
+        if outcome.worst() == Some(Ailment::EndlessLoop) {
+            return Ok(outcome);
+        }
+
+        for _ in 1..RUNS {
+            let again = self.run(op, &input, precision)?;
+            // Atomic sums may add in any order, so rounding is let pass.
+            if let Some(first) = Errors::between(&got, &again, precision.tolerance()).first {
+                let Difference { at, expected, got } = first;
+                let text = format!(
+                    "Runs on the same input differ, which is a race: {at} was {expected}, then {got}."
+                );
+                outcome.symptoms.push(Symptom { kind: Ailment::Race, text });
+                break;
+            }
+        }
+
+        let errors =
+            Errors::new(&reference::op(op, &input), &got, |&Difference { at, got, .. }| {
+                !SpotCheck::judge(precision, [(at, got, reference::op_at(op, at, |i| input[i]))])
+                    .passed
+            });
+        if let Some(first) = errors.first {
+            let diagnosis = (extra == Extra::Name || precision == Precision::F16).then(|| {
+                let dump = Dump::Values(got.values().to_vec());
+                diagnose::diagnose(&dump, &input, op, Some(&Layout::known("nchw"))).ok()
+            });
+            let verdict = diagnosis.flatten().map(|diagnosis| diagnosis.verdict);
+            // A kernel that stores f16 may also sum in it.
+            if !(precision == Precision::F16 && matches!(verdict, Some(Verdict::Rounding { .. }))) {
+                let text = match errors.total.wrong {
+                    1 => format!("One output is wrong: {first}."),
+                    _ => format!("{errors} The first: {first}."),
+                };
+                outcome.symptoms.push(Symptom { kind: Ailment::WrongValues, text });
+            }
+            if let Some(Verdict::Fault(finding)) = verdict {
+                let equals = finding.equals.iter().map(|other| other.fault()).collect();
+                outcome.named = Some(Named {
+                    fault: finding.mistake.fault(),
+                    mistake: finding.mistake.to_string(),
+                    equals,
+                });
+            }
+            if extra == Extra::Probe {
+                let kernel = self.kernel.clone();
+                outcome.probe =
+                    Probe::of(op, &kernel, first.at, |op, input| self.run(op, input, precision))?;
+            }
+        }
+        outcome.symptoms.sort_by_key(|symptom| symptom.kind);
+        Ok(outcome)
+    }
+
+    fn run(
+        &mut self,
+        op: &Op,
+        input: &Tensor,
+        precision: Precision,
+    ) -> Result<Tensor, EngineError> {
+        let job =
+            Job::new(Graph::single(op.clone(), self.kernel.clone(), precision), input.clone());
+        let result = self.engine.run(&job)?.result().value.clone();
+        let gpu = self.engine.gpu();
+        Ok(gpu.scoped(|| result.read(gpu))?)
+    }
+
+    /// What the shaders recorded, the worst first: one symptom for each kind and operand.
+    fn traces(&self, op: &Op, precision: Precision) -> Result<Vec<Symptom>, EngineError> {
+        let gpu = self.engine.gpu();
+        let mut batch = gpu.batch();
+        batch.download(gpu.trace());
+        let records: Vec<[u32; 2]> = bytemuck::pod_collect_to_vec(&batch.run()?.downloads[0]);
+        let program = self
+            .kernel
+            .program(op, precision, &gpu.target, Form::General)
+            .map_err(PlanError::from)?;
+        let reads_past_ends =
+            matches!(&self.kernel, Kernel::Described(kernel) if kernel.reads_past_ends);
+
+        let mut found = std::collections::BTreeMap::new();
+        for pass in program.iter().flat_map(|program| &program.passes) {
+            let Shader::User(shader) = &pass.shader else { continue };
+            for site in &shader.translate().map_err(GpuError::from)?.sites {
+                let Some(&[marked @ 1..=u32::MAX, index]) = records.get(site.record) else {
+                    continue;
+                };
+                let place = site.place.clone().unwrap_or(shader.code.main.name().into());
+                let (kind, verb, binding) = match site.action {
+                    Action::Read { .. } if reads_past_ends => continue,
+                    Action::Read { binding } => (Ailment::StrayRead, "reads", binding),
+                    Action::Write { binding } => (Ailment::StrayWrite, "writes", binding),
+                    Action::Loop => {
+                        let turns = self.max_turns;
+                        let text = format!(
+                            "It loops for ever, or too long for this GPU: after {turns} turns it is still in the loop at {place}."
+                        );
+                        found.entry((Ailment::EndlessLoop, None)).or_insert(text);
+                        continue;
+                    }
+                };
+                let Binding::Resource(role) = pass.bindings[binding] else { continue };
+                let (index, length) = (index.cast_signed(), marked - 1);
+                let side = if index < 0 { "before the start" } else { "past the end" };
+                let text = format!(
+                    "{place} {verb} {side} of the {role}: index {index}, in an array of {length}."
+                );
+                found.entry((kind, Some(role))).or_insert(text);
+            }
+        }
+        Ok(found.into_iter().map(|((kind, _), text)| Symptom { kind, text }).collect())
+    }
+}

@@ -1,0 +1,173 @@
+//! The Check button, its progress and its report.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Context;
+use egui::{Button, Ui};
+
+use super::{reads, verdict};
+use crate::check::{self, Case, CheckError, Failure, Options, Report, Stage};
+use crate::kernel::Kernel;
+use crate::scene::EXTENSION;
+use crate::ui::query::{mark_busy, waker};
+use crate::ui::session::Purpose;
+use crate::ui::{Session, widgets};
+use crate::worker::Worker;
+
+type Answer = Result<Report, CheckError>;
+
+#[derive(Default)]
+pub struct Checking {
+    /// Dropping it cancels the check.
+    running: Option<Worker<(), Answer>>,
+    stage: Arc<Mutex<Option<Stage>>>,
+    /// The kernel that was checked, as the scene names it.
+    subject: Kernel,
+    answer: Option<Answer>,
+}
+
+impl Checking {
+    /// `named` is the layer's kernel, if it may run, and `current` its last good version.
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        named: Option<&Kernel>,
+        current: Option<&Kernel>,
+    ) {
+        if named != Some(&self.subject) {
+            *self = Self { subject: named.cloned().unwrap_or_default(), ..Self::default() };
+        }
+        if let Some(answer) = self.running.as_ref().and_then(Worker::take) {
+            (self.running, self.answer) = (None, Some(answer));
+        }
+        ui.horizontal(|ui| {
+            if self.running.is_some() {
+                self.progress(ui);
+            } else if ui.add_enabled(named.is_some(), Button::new("Check").selected(true)).clicked()
+            {
+                self.start(session);
+            } else {
+                ui.weak(format!("this layer and {} awkward ones", Options::default().cases));
+            }
+        });
+        ui.add_space(2.0);
+        match &self.answer {
+            None => {}
+            Some(Err(error)) => verdict(ui, false, &widgets::sentence(error)),
+            Some(Ok(report)) => {
+                if current.is_some_and(|current| *current != report.kernel) {
+                    ui.colored_label(
+                        ui.visuals().warn_fg_color,
+                        "The kernel has changed since this check.",
+                    );
+                    ui.multiply_opacity(0.5);
+                }
+                verdict(ui, report.failure.is_none(), &report.headline());
+                report
+                    .failure
+                    .iter()
+                    .for_each(|failure| explain(ui, session, &report.kernel, failure));
+            }
+        }
+    }
+
+    fn progress(&mut self, ui: &mut Ui) {
+        mark_busy(ui.ctx());
+        if ui.button("Stop").clicked() {
+            self.running = None;
+        }
+        let stage = self
+            .stage
+            .lock()
+            .unwrap()
+            .unwrap_or(Stage::Sweeping { done: 0, of: Options::default().cases });
+        let share =
+            if let Stage::Sweeping { done, of } = stage { done as f32 / of as f32 } else { 1.0 };
+        ui.add(egui::ProgressBar::new(share).desired_width(110.0).desired_height(5.0))
+            .accessible_name("Progress of the check");
+        ui.weak(stage.to_string());
+    }
+
+    fn start(&mut self, session: &mut Session) {
+        let precision = session.scene.precision;
+        let own =
+            session.layer().and_then(|(layer, input)| Some(Case::new(layer, input?, precision)));
+        (self.stage, self.answer) = Default::default();
+        let (program, named) = (session.kernels.program.clone(), self.subject.clone());
+        let (stage, wake) = (self.stage.clone(), waker(&session.ctx));
+        let worker = Worker::spawn("check", wake.clone(), move |(), mailbox| {
+            let shown = Cell::new(None);
+            let progress = |now| {
+                if shown.replace(Some(now)) != Some(now) {
+                    *stage.lock().unwrap() = Some(now);
+                    wake();
+                }
+                !mailbox.should_stop(|()| false)
+            };
+            let kernel = named.path().map_or(Ok(named.clone()), Kernel::read);
+            Some(kernel.map_err(CheckError::from).and_then(|kernel| {
+                let own = own.as_ref().filter(|own| own.is_taken_by(&kernel));
+                check::check(&program, &kernel, own, Options::default(), &progress)
+            }))
+        });
+        self.running.insert(worker).send(());
+        mark_busy(&session.ctx);
+    }
+}
+
+fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failure) {
+    ui.add_space(6.0);
+    widgets::heading(ui, "The smallest failure");
+    ui.label(widgets::sentence(format!("{}.", failure.smallest)));
+    failure.symptoms.iter().for_each(|symptom| verdict(ui, false, &symptom.text));
+    ui.horizontal(|ui| {
+        let open =
+            ui.button("Open this layer").on_hover_text("In place of the scene. Undo leads back");
+        if open.clicked() {
+            let (kernel, failure) = (kernel.clone(), failure.clone());
+            let folder = session.stills_folder();
+            let write = move |_: &_| {
+                std::fs::create_dir_all(&folder)?;
+                Ok(failure.scene(
+                    &kernel,
+                    &folder.join(format!("noise-{}.npy", failure.smallest.input)),
+                )?)
+            };
+            session.tasks.spawn(Some("Opening"), write, |session, file| session.begin(file, None));
+        }
+        if ui
+            .button("Save its scene…")
+            .on_hover_text("`convscope check` runs it with no window")
+            .clicked()
+        {
+            let (name, kernel, failure) =
+                (format!("{kernel}-failure.{EXTENSION}"), kernel.clone(), failure.clone());
+            session.ask_path("Save the failing scene", Purpose::Save(name), |session, path| {
+                save(session, kernel, failure, path)
+            });
+        }
+    });
+    if let Some(probe) = &failure.probe {
+        ui.add_space(6.0);
+        reads::show(ui, probe, failure.smallest.input);
+    }
+    if let Some(named) = &failure.named {
+        ui.add_space(6.0);
+        widgets::heading(ui, named.fault.about().title);
+        ui.label(named.to_string());
+    }
+}
+
+fn save(session: &mut Session, kernel: Kernel, failure: Failure, path: PathBuf) {
+    let write =
+        move |_: &_| failure.save(&kernel, &path).context("the scene was not saved").map(|()| path);
+    session.tasks.spawn(Some("Saving"), write, |session, path| {
+        session.tell(format_args!(
+            "Saved. To repeat this with no window: convscope check {}",
+            path.display()
+        ));
+    });
+}

@@ -1,0 +1,171 @@
+//! The Kernel tab: open or start a kernel of your own, see each save run, and check it.
+
+mod checking;
+mod reads;
+
+use checking::Checking;
+use egui::{Frame, Margin, Panel, RichText, ScrollArea, Ui};
+
+use crate::check::Symptom;
+use crate::display::{Screen, theme};
+use crate::kernel::Kernel;
+use crate::ui::explore::MapsView;
+use crate::ui::{Session, icon, widgets};
+
+pub struct KernelTab {
+    maps: MapsView,
+    checking: Checking,
+}
+
+impl KernelTab {
+    pub fn new(screen: &Screen) -> Self {
+        Self { maps: MapsView::new(screen), checking: Checking::default() }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        let Some(named) = session.layer().map(|(layer, _)| layer.kernel.clone()) else {
+            ui.weak("Add a layer for a kernel to compute.");
+            return;
+        };
+        let vetted = named.path().and_then(|path| session.kernels.vetted(path)).cloned();
+        let problem = vetted.as_ref().and_then(|vetted| vetted.problem.clone());
+        let running = match named.path() {
+            None => Some(named.clone()),
+            Some(_) => vetted.as_ref().and_then(|vetted| vetted.good.clone()),
+        };
+
+        let margin = Margin { right: 14, top: 6, ..Margin::ZERO };
+        let side = Panel::left("kernel").frame(Frame::new().inner_margin(margin)).resizable(false);
+        side.exact_size((ui.available_width() * 0.4).clamp(340.0, 520.0)).show(ui, |ui| {
+            ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+                about(ui, session, &named, running.as_ref());
+                if let Some(vetted) =
+                    vetted.as_ref().filter(|_| problem.is_none() && session.problem.is_none())
+                {
+                    last_save(ui, &vetted.symptoms);
+                }
+                widgets::rule(ui);
+                // A check reads the files anew, so it needs no version that has worked.
+                let is_allowed = named.path().is_none_or(|path| session.kernels.is_allowed(path));
+                self.checking.show(ui, session, is_allowed.then_some(&named), running.as_ref());
+            });
+        });
+        Frame::new().inner_margin(Margin { left: 14, top: 6, ..Margin::ZERO }).show(ui, |ui| {
+            if let Some(problem) = &problem {
+                error_panel(ui, problem, running.is_some());
+            }
+            if let Some(showing) = session.showing.clone() {
+                self.maps.show(ui, session, &showing);
+            }
+        });
+    }
+}
+
+fn about(ui: &mut Ui, session: &mut Session, named: &Kernel, running: Option<&Kernel>) {
+    let kernel = running.unwrap_or(named);
+    ui.horizontal(|ui| {
+        ui.label(RichText::new(kernel.to_string()).font(theme::strong(15.0)));
+        if session.kernels.is_busy() {
+            ui.spinner();
+        }
+    });
+    if !kernel.summary().is_empty() {
+        ui.weak(kernel.summary());
+    }
+    match kernel {
+        Kernel::Described(description) if named.path().is_some() => {
+            let name = |path: &std::path::PathBuf| {
+                path.file_name().unwrap_or_default().display().to_string()
+            };
+            let names = description.files().map(name).collect::<Vec<_>>().join(", ");
+            let folder = named.path().and_then(|path| path.parent()).unwrap_or("".as_ref());
+            widgets::note(
+                ui,
+                format!("Each save of {names} runs it again. They are in {}.", folder.display()),
+            );
+        }
+        _ if named.path().is_some() => {}
+        _ => drop(widgets::note(
+            ui,
+            "Your own kernel can be WGSL, GLSL or SPIR-V, with a short description beside it.",
+        )),
+    }
+    ui.add_space(4.0);
+    ui.horizontal(|ui| {
+        let open =
+            ui.button(format!("{} Open a kernel…", icon::OPEN)).accessible_name("Open a kernel…");
+        if open.on_hover_text("A description (.toml), or a shader that has one beside it").clicked()
+        {
+            session.ask_for_kernel();
+        }
+        let hint = "Write a working copy as plain WGSL, and open it";
+        if Kernel::classics().any(|classic| classic == *named) {
+            if ui.button("New kernel from this one…").on_hover_text(hint).clicked() {
+                session.new_kernel(named.clone());
+            }
+            return;
+        }
+        let menu = ui.menu_button("New kernel from…", |ui| {
+            for classic in Kernel::classics() {
+                if ui.button(classic.to_string()).on_hover_text(classic.summary()).clicked() {
+                    session.new_kernel(classic);
+                }
+            }
+        });
+        menu.response.on_hover_text(hint);
+    });
+}
+
+fn last_save(ui: &mut Ui, symptoms: &[Symptom]) {
+    widgets::rule(ui);
+    widgets::heading(ui, "On this layer").on_hover_text(
+        "After each save the kernel is tried on a small piece of noise, three times over",
+    );
+    if symptoms.is_empty() {
+        verdict(
+            ui,
+            true,
+            "It matches the reference, stays inside its buffers and gives the same result each time.",
+        );
+    }
+    symptoms.iter().for_each(|symptom| verdict(ui, false, &symptom.text));
+}
+
+/// A sentence with a mark before it.
+fn verdict(ui: &mut Ui, is_good: bool, text: &str) {
+    let colours = theme::colours(ui.ctx());
+    let (symbol, colour) =
+        if is_good { (icon::CHECK, colours.good) } else { (icon::ALERT, colours.bad) };
+    ui.horizontal_top(|ui| {
+        ui.colored_label(colour, symbol);
+        ui.add(egui::Label::new(text).wrap());
+    });
+}
+
+fn error_panel(ui: &mut Ui, problem: &str, has_worked: bool) {
+    let colours = theme::colours(ui.ctx());
+    let frame = Frame::new().fill(colours.panel).corner_radius(6).inner_margin(10);
+    frame.stroke((1.0, colours.line.lerp_to_gamma(colours.bad, 0.6))).show(ui, |ui| {
+        ui.set_width(ui.available_width());
+        let (headline, details) = problem.split_once('\n').unwrap_or((problem, ""));
+        verdict(ui, false, &widgets::sentence(headline));
+        if !details.is_empty() {
+            ScrollArea::both().max_height(ui.available_height() * 0.4).show(ui, |ui| {
+                ui.add(
+                    egui::Label::new(RichText::new(details.trim_end()).monospace())
+                        .extend()
+                        .selectable(true),
+                );
+            });
+        }
+        widgets::note(
+            ui,
+            if has_worked {
+                "The maps are from the last version that worked."
+            } else {
+                "auto stands in for it."
+            },
+        );
+    });
+    ui.add_space(6.0);
+}

@@ -1,0 +1,177 @@
+//! The user's own kernels. A scene names them by path, and the engine gets the last good version.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::{Purpose, Session};
+use crate::check::{Case, Vetted, Vetter, Wanted, nearest_layer};
+use crate::kernel::Kernel;
+use crate::scene::debugging::Tab;
+use crate::scene::{Layer, Scene, Workspace};
+use crate::showing::Request;
+use crate::tensor::Shape;
+use crate::ui::query::{mark_busy, waker};
+use crate::worker::Worker;
+
+/// An editor's save is several changes in quick succession.
+const SETTLING: Duration = Duration::from_millis(40);
+
+/// How often files have changed, and what to vet.
+type Order = (usize, Vec<Wanted>);
+
+pub struct Kernels {
+    /// The path of convscope, for child processes.
+    pub program: PathBuf,
+    /// Those that the user has agreed to run.
+    pub allowed: Vec<PathBuf>,
+    ctx: egui::Context,
+    changes: Arc<AtomicUsize>,
+    vetter: Option<Worker<Order, Vec<Vetted>>>,
+    sent: Order,
+    vetted: Vec<Vetted>,
+}
+
+impl Kernels {
+    /// Kernels of `scene` that have been read were named on the command line, so they are allowed.
+    pub fn new(ctx: &egui::Context, program: PathBuf, scene: &mut Scene) -> Self {
+        let named =
+            scene.layers.iter_mut().filter(|layer| matches!(layer.kernel, Kernel::Described(_)));
+        let allowed = named.filter_map(|layer| layer.kernel.path_mut().cloned()).collect();
+        let (changes, sent, vetted) = Default::default();
+        Self { program, allowed, ctx: ctx.clone(), changes, vetter: None, sent, vetted }
+    }
+
+    pub fn is_allowed(&self, path: &Path) -> bool {
+        self.allowed.iter().any(|allowed| allowed == path)
+    }
+
+    pub fn allow(&mut self, path: &Path) {
+        self.allowed.extend((!self.is_allowed(path)).then(|| path.to_owned()));
+    }
+
+    pub fn vetted(&self, path: &Path) -> Option<&Vetted> {
+        self.vetted
+            .iter()
+            .filter(|vetted| vetted.wanted.0 == path)
+            .min_by_key(|vetted| vetted.problem.is_none())
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.vetter.as_ref().is_some_and(Worker::is_busy)
+    }
+
+    /// `request` with its kernels read. `auto` stands in for one that is not allowed or has never
+    /// worked. `None` while one is being tried on its layer for the first time.
+    pub fn resolve(&mut self, mut request: Request) -> Option<Request> {
+        let (input, mut scene) = (request.frame.shape(), Arc::unwrap_or_clone(request.scene));
+        let mut rival = request.focus.rival.take().map(|layers| Scene { layers, ..scene.clone() });
+        let layers =
+            [&mut scene].into_iter().chain(&mut rival).flat_map(|scene| users_layers(scene, input));
+        let layers: Vec<_> = layers.collect();
+        let wanted =
+            layers.iter().map(|(_, wanted)| wanted).filter(|(path, _)| self.is_allowed(path));
+        self.exchange(wanted.cloned().collect());
+        for (layer, wanted) in layers {
+            let vetted = self.vetted.iter().find(|vetted| vetted.wanted == wanted);
+            let good = if self.is_allowed(&wanted.0) { vetted?.good.clone() } else { None };
+            layer.kernel = good.unwrap_or_default();
+        }
+        (request.scene, request.focus.rival) = (Arc::new(scene), rival.map(|rival| rival.layers));
+        Some(request)
+    }
+
+    fn exchange(&mut self, wanted: Vec<Wanted>) {
+        let order = (self.changes.load(Ordering::Relaxed), wanted);
+        if order.1.is_empty() {
+            // That also ends the watching.
+            (self.vetter, self.sent, self.vetted) = (None, order, Vec::new());
+            return;
+        }
+        let worker = self.vetter.get_or_insert_with(|| {
+            let (changes, wake) = (self.changes.clone(), waker(&self.ctx));
+            let mut vetter = Vetter::new(self.program.clone(), move || {
+                changes.fetch_add(1, Ordering::Relaxed);
+                wake();
+            });
+            Worker::spawn("kernels", waker(&self.ctx), move |(_, wanted): Order, mailbox| {
+                std::thread::sleep(SETTLING);
+                vetter.vet(&wanted, &|| !mailbox.should_stop(|(_, next)| *next != wanted))
+            })
+        });
+        if order != self.sent {
+            worker.send(order.clone());
+            self.sent = order;
+        }
+        if let Some(vetted) = worker.take() {
+            self.vetted = vetted;
+            self.ctx.request_repaint();
+        }
+        if worker.is_busy() {
+            mark_busy(&self.ctx);
+        }
+    }
+}
+
+fn users_layers(scene: &mut Scene, input: Shape) -> impl Iterator<Item = (&mut Layer, Wanted)> {
+    let (inputs, precision) = (scene.inputs(input), scene.precision);
+    scene.layers.iter_mut().zip(inputs).filter_map(move |(layer, input)| {
+        let path = layer.kernel.path().filter(|_| !layer.bypassed)?.to_owned();
+        let case = Case::new(layer, input, precision).with_any_values();
+        Some((layer, (path, case)))
+    })
+}
+
+impl Session {
+    pub fn ask_for_kernel(&mut self) {
+        self.ask_path("Open a kernel's description or shader", Purpose::Open, Self::open_kernel);
+    }
+
+    /// Gives the selected layer the kernel at `path`, and changes the layer if that needs it.
+    pub fn open_kernel(&mut self, path: PathBuf) {
+        let precision = self.scene.precision;
+        // At launch the source is not open yet, and most are colour pictures.
+        let usual = Shape::new(1, 3, 64, 64);
+        let case =
+            self.layer().map(|(layer, input)| Case::new(layer, input.unwrap_or(usual), precision));
+        let read = move |_: &_| {
+            let kernel = Kernel::read(&path)?;
+            Ok((case.and_then(|case| nearest_layer(&kernel, case)), kernel))
+        };
+        self.tasks.spawn(Some("Opening"), read, |session, (fitted, kernel)| {
+            if let Err(error) = session.use_kernel(kernel, fitted) {
+                session.complain(error);
+            }
+        });
+    }
+
+    fn use_kernel(&mut self, mut kernel: Kernel, fitted: Option<Case>) -> anyhow::Result<()> {
+        let (name, precision) = (kernel.to_string(), self.scene.precision);
+        kernel.path_mut().into_iter().for_each(|path| self.kernels.allow(path));
+        let (layer, _) = self.layer().context("add a layer for the kernel to compute")?;
+        layer.kernel = kernel;
+        if let Some(case) = fitted.filter(|case| *case != Case::new(layer, case.input, precision)) {
+            *layer = Layer { kernel: layer.kernel.clone(), ..case.layer.clone() };
+            self.scene.precision = case.precision;
+            self.tell(format_args!("The layer is now one that {name} takes: {case}."));
+        }
+        self.show_kernel_tab();
+        Ok(())
+    }
+
+    /// Writes a working copy of a classic kernel, and opens it.
+    pub fn new_kernel(&mut self, original: Kernel) {
+        let (name, precision) = (format!("my-{original}.toml"), self.scene.precision);
+        self.ask_path("Save the new kernel", Purpose::Save(name), move |session, path| {
+            let write = move |_: &_| Ok(original.write_copy(&path, precision)?);
+            session.tasks.spawn(Some("Saving"), write, Self::open_kernel);
+        });
+    }
+
+    pub fn show_kernel_tab(&mut self) {
+        (self.view.workspace, self.view.debug.tab) = (Workspace::Debug, Tab::Kernel);
+    }
+}
