@@ -60,13 +60,23 @@ impl Cells {
 
     /// Writes `value` in a cell coloured `fill`, if there is room.
     pub fn write(painter: &Painter, cell: Rect, value: f32, fill: Color32) {
+        Self::write_with(painter, cell, fill, |width| number::fitted(value, width));
+    }
+
+    /// The same for any text, given the number of characters that fit.
+    pub fn write_with(
+        painter: &Painter,
+        cell: Rect,
+        fill: Color32,
+        text: impl FnOnce(usize) -> String,
+    ) {
         if Self::is_legible(cell.size()) {
             let font = (cell.width() / 3.3).min(cell.height() * 0.8).clamp(9.0, 13.0).floor();
             let width = ((cell.width() / (0.62 * font)) as usize).clamp(5, 7) - 1;
             painter.text(
                 cell.center(),
                 Align2::CENTER_CENTER,
-                number::fitted(value, width),
+                text(width),
                 theme::regular(font),
                 ink_on(fill),
             );

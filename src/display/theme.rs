@@ -124,6 +124,9 @@ fn restyle(style: &mut egui::Style, colours: Colours) {
     spacing.window_margin = 16.into();
     spacing.tooltip_width = 320.0;
     spacing.combo_height = 400.0;
+    // A hint of the bar shows that there is more, and takes no room.
+    spacing.scroll.dormant_handle_opacity = 0.35;
+    spacing.scroll.floating_width = 3.0;
 
     let visuals = &mut style.visuals;
     visuals.panel_fill = colours.panel;

@@ -105,11 +105,11 @@ pub enum RangeMode {
 pub enum Diverging {
     /// Zero is the colour of the theme's background: dark or light.
     #[default]
-    #[strum(to_string = "Ice and fire")]
+    #[strum(to_string = "Ice, fire")]
     IceFire,
-    #[strum(to_string = "Blue and red")]
+    #[strum(to_string = "Blue, red")]
     BlueRed,
-    #[strum(to_string = "Purple and orange")]
+    #[strum(to_string = "Purple, orange")]
     PurpleOrange,
     Grey,
 }

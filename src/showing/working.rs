@@ -66,6 +66,16 @@ impl Working {
             .zip(self.inputs[(c - self.channels.start) * self.taps.len()..].iter().copied())
     }
 
+    /// What the written-out arithmetic comes to, free of the GPU's rounding.
+    pub fn exact(&self) -> f64 {
+        match &self.op {
+            Some(Op::Conv(conv)) if !conv.has_residual => conv.activation.apply(
+                self.sum(self.channels.clone()) + f64::from(conv.bias().values()[self.at.c]),
+            ),
+            _ => self.value.into(),
+        }
+    }
+
     /// The part of a convolution's sum that comes from these input channels.
     pub fn sum(&self, channels: Range<usize>) -> f64 {
         let Some(Op::Conv(conv)) = &self.op else { return 0.0 };

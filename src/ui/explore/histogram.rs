@@ -25,6 +25,7 @@ pub fn show(ui: &mut Ui, showing: &Showing) {
                 format!("{} zeroed, {} clipped", percent(*below), percent(*above))
             }
             (Some([below, above]), _) => format!("{} clipped", percent(below + above)),
+            (None, activation) if *activation != Activation::None => "before the activation".into(),
             (None, _) => format!(
                 "mean {} · rms {}",
                 number::significant(summary.mean, 2),

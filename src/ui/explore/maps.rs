@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use egui::{Rect, Response, Sense, Ui};
 
-use crate::display::{Cells, Page, Palette, Screen, Sheet, Viewport, theme};
+use crate::display::{Cells, Page, Palette, Screen, Sheet, Viewport, number, theme};
 use crate::gpu::GpuError;
 use crate::scene::{Mode, View, Zoom};
 use crate::showing::Showing;
@@ -183,11 +183,15 @@ impl PrintedValues {
             let Some((c, tile)) = tiles.iter().find(|(c, _)| *c == run[0].c) else { continue };
             let inside = painter.with_clip_rect(tile.screen);
             for (at, &value) in run.iter().zip(values) {
-                Cells::write(
+                // What rounding leaves of a sum that cancels would fill a flat area with noise.
+                let is_residue = value != 0.0 && value.abs() < 5e-7 * maps.scales[*c].high;
+                let text =
+                    |width| if is_residue { "≈0".into() } else { number::fitted(value, width) };
+                Cells::write_with(
                     &inside,
                     tile.pixel(at.y as isize, at.x as isize),
-                    value,
                     colour(*c, value),
+                    text,
                 );
             }
         }

@@ -209,6 +209,16 @@ fn total(ui: &Ui, working: &Working, in_sight: Range<usize>) -> LayoutJob {
             }
         }
     };
-    write(&lead, working.value.into(), colours.output);
+    // Where a sum cancels, what the GPU's rounding leaves of it would look like bad arithmetic.
+    let [exact, stored] =
+        [working.exact(), working.value.into()].map(|value| number::significant(value, 4));
+    write(&lead, working.exact(), colours.output);
+    if exact != stored {
+        job.append(
+            &format!("on the GPU {stored}"),
+            8.0,
+            TextFormat::simple(theme::regular(10.5), colours.weak),
+        );
+    }
     job
 }

@@ -47,6 +47,16 @@ impl Action {
         KeyboardShortcut::new(modifiers, key)
     }
 
+    /// As a list or a tooltip writes the shortcut.
+    pub fn keys(self, ctx: &egui::Context) -> String {
+        match self.shortcut().logical_key {
+            Key::ArrowLeft => "←".into(),
+            Key::ArrowRight => "→".into(),
+            key if self.shortcut().modifiers.is_none() => key.symbol_or_name().into(),
+            _ => ctx.format_shortcut(&self.shortcut()),
+        }
+    }
+
     fn facts(self) -> (&'static str, Modifiers, Key) {
         let (plain, command) = (Modifiers::NONE, Modifiers::COMMAND);
         match self {
@@ -129,8 +139,7 @@ impl Action {
     }
 
     pub fn menu_entry(self, ui: &mut Ui, session: &mut Session) {
-        let button = egui::Button::new(self.title())
-            .shortcut_text(ui.ctx().format_shortcut(&self.shortcut()));
+        let button = egui::Button::new(self.title()).shortcut_text(self.keys(ui.ctx()));
         if ui.add(button).clicked() {
             self.perform(session);
         }
@@ -141,7 +150,7 @@ impl Action {
     }
 
     pub fn icon_toggle(self, ui: &mut Ui, icon: &str, on: bool, session: &mut Session) {
-        let keys = egui::RichText::new(ui.ctx().format_shortcut(&self.shortcut())).weak();
+        let keys = egui::RichText::new(self.keys(ui.ctx())).weak();
         if widgets::icon_toggle(ui, icon, self.title(), on).on_hover_text(keys).clicked() {
             self.perform(session);
         }

@@ -6,9 +6,9 @@ use crate::display::theme;
 
 /// The list of keys and gestures. Returns whether it stays open.
 pub fn show(ctx: &egui::Context) -> bool {
-    let keys = Action::VARIANTS.iter().map(|action| {
-        (ctx.format_shortcut(&action.shortcut()), action.title().trim_end_matches('…'))
-    });
+    let keys = Action::VARIANTS
+        .iter()
+        .map(|action| (action.keys(ctx), action.title().trim_end_matches('…')));
     let others = [
         (
             ctx.format_shortcut(&KeyboardShortcut::new(Modifiers::COMMAND, Key::V)),

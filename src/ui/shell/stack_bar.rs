@@ -1,5 +1,6 @@
 //! The source and the layers, as a row of cards to select, drag and add to.
 
+use egui::scroll_area::ScrollSource;
 use egui::text::{LayoutJob, TextFormat};
 use egui::{Button, Response, RichText, Sense, Ui};
 
@@ -11,32 +12,37 @@ use crate::tensor::Shape;
 use crate::ui::{Session, icon, widgets};
 
 const HEIGHT: f32 = 40.0;
+/// About the width of a card with all its details.
+const FULL_CARD: f32 = 295.0;
 
 /// The place of the card that is being dragged.
 struct Dragged(usize);
 
 pub fn stack_bar(ui: &mut Ui, session: &mut Session) {
-    let area = egui::ScrollArea::horizontal().scroll_source(
-        egui::scroll_area::ScrollSource::MOUSE_WHEEL | egui::scroll_area::ScrollSource::SCROLL_BAR,
-    );
+    let (inputs, count) = (session.inputs(), session.scene.layers.len());
+    let room = ui.available_width() - HEIGHT - 28.0;
+    // When the cards would not fit, only the selected one spells out its costs.
+    let is_crowded = (count as f32 + 0.7) * FULL_CARD > room;
     ui.style_mut().always_scroll_the_only_direction = true;
-    area.show(ui, |ui| {
-        ui.allocate_ui_with_layout(
-            egui::vec2(ui.available_width(), HEIGHT),
-            egui::Layout::left_to_right(egui::Align::Center),
-            |ui| {
-                ui.spacing_mut().item_spacing.x = 4.0;
-                source(ui, session);
-                let inputs = session.inputs();
-                for i in 0..session.scene.layers.len() {
-                    ui.weak(icon::RIGHT);
-                    layer(ui, session, i, inputs.get(i).copied());
-                }
-                ui.weak(icon::RIGHT);
-                add_button(ui, session, inputs.last().map_or(1, |shape| shape.c));
-            },
-        );
-    });
+    ui.allocate_ui_with_layout(
+        egui::vec2(ui.available_width(), HEIGHT),
+        egui::Layout::left_to_right(egui::Align::Center),
+        |ui| {
+            ui.spacing_mut().item_spacing.x = 4.0;
+            egui::ScrollArea::horizontal()
+                .max_width(room)
+                .scroll_source(ScrollSource::MOUSE_WHEEL | ScrollSource::SCROLL_BAR)
+                .show(ui, |ui| {
+                    source(ui, session);
+                    for i in 0..count {
+                        ui.weak(icon::RIGHT);
+                        layer(ui, session, i, inputs.get(i).copied(), is_crowded);
+                    }
+                });
+            ui.weak(icon::RIGHT);
+            add_button(ui, session, inputs.last().map_or(1, |shape| shape.c));
+        },
+    );
 }
 
 fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> Response {
@@ -76,9 +82,10 @@ fn source(ui: &mut Ui, session: &mut Session) {
     widgets::popover(&card.accessible_name("Source"), 260.0, |ui| source_card::show(ui, session));
 }
 
-fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>) {
+fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>, is_crowded: bool) {
     let (layer, colours) = (&session.scene.layers[i], theme::colours(ui.ctx()));
     let selected = i == session.view.layer;
+    let (costs, is_brief) = (costs(session, i), is_crowded && !selected);
     let mut title = RichText::new(title(layer));
     let details = match input.map(|input| layer.output(input)) {
         _ if layer.bypassed => {
@@ -87,13 +94,21 @@ fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>) {
         }
         Some(Ok(output)) if !has_problem(session, i) => {
             let colour = if selected { colours.text.gamma_multiply(0.8) } else { colours.weak };
-            RichText::new([number::shape(output), costs(session, i)].concat()).color(colour)
+            let parts = [Some(number::shape(output)), costs.clone().filter(|_| !is_brief)];
+            RichText::new(parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")).color(colour)
         }
         Some(_) => RichText::new(format!("{} cannot run", icon::ALERT)).color(colours.bad),
         None => RichText::new("waiting for its input").weak(),
     };
     let card = card(ui, title, details, selected).accessible_name(format!("Layer {}", i + 1));
-    if card.clicked() || card.drag_started() {
+    let card = costs.filter(|_| is_brief).into_iter().fold(card, Response::on_hover_text);
+    let last_selected = ui.scope_id().with("selected");
+    if selected
+        && ui.data_mut(|data| std::mem::replace(data.get_temp_mut_or(last_selected, i), i)) != i
+    {
+        card.scroll_to_me(None);
+    }
+    if card.clicked() {
         session.view.layer = i;
     }
     card.dnd_set_drag_payload(Dragged(i));
@@ -137,24 +152,20 @@ fn title(layer: &Layer) -> String {
 }
 
 /// Parameters, operations and time, from the last run.
-fn costs(session: &Session, i: usize) -> String {
-    let costs = || {
-        let showing = session.showing.as_ref()?;
-        let id = *showing.stack.outputs.get(i)?;
-        let op = &showing.snapshot.graph.node(id)?.op;
-        let work = match op.conv() {
-            Some(_) => format!(
-                "{} params · {} MACs",
-                number::count(op.parameters()),
-                number::count(op.operations())
-            ),
-            None => format!("{} reads", number::count(op.operations())),
-        };
-        let time =
-            showing.snapshot.outputs[id.0].time.map(|time| format!(" · {}", number::time(time)));
-        Some(format!(" · {work}{}", time.unwrap_or_default()))
+fn costs(session: &Session, i: usize) -> Option<String> {
+    let showing = session.showing.as_ref()?;
+    let id = *showing.stack.outputs.get(i)?;
+    let op = &showing.snapshot.graph.node(id)?.op;
+    let work = match op.conv() {
+        Some(_) => format!(
+            "{} params · {} MACs",
+            number::count(op.parameters()),
+            number::count(op.operations())
+        ),
+        None => format!("{} reads", number::count(op.operations())),
     };
-    costs().unwrap_or_default()
+    let time = showing.snapshot.outputs[id.0].time.map(|time| format!(" · {}", number::time(time)));
+    Some(work + &time.unwrap_or_default())
 }
 
 fn add_button(ui: &mut Ui, session: &mut Session, channels: usize) {
