@@ -130,9 +130,11 @@ pub fn time(
     };
     let (first, mut snapshot) = sample(1)?;
     let (mut times, warming) = (vec![first], Instant::now());
-    // One more run must fit the allowance. A layer too slow for that has to count its first.
+    // A slow layer runs again only within the allowance, and one too slow for that counts its first run.
     let has_time = |last: Duration, count| {
-        start.elapsed() + last < TIME_FOR_A_LAYER || (count == 1 && last < TIME_FOR_A_LAYER)
+        last < TIME_FOR_A_SAMPLE
+            || start.elapsed() + last < TIME_FOR_A_LAYER
+            || (count == 1 && last < TIME_FOR_A_LAYER)
     };
     while let Some(&last) = times
         .last()

@@ -21,7 +21,7 @@ pub struct Batch<'gpu> {
     timers: Vec<wgpu::QuerySet>,
     /// In place of timers, on a device that has none.
     clocked: Vec<Duration>,
-    downloads: Vec<wgpu::Buffer>,
+    downloads: Vec<Arc<Buffer>>,
 }
 
 /// What a batch brought back, each in the order that it was asked for.
@@ -74,9 +74,7 @@ impl<'gpu> Batch<'gpu> {
     pub fn timed(&mut self, passes: &[Pass<Resource>], repeats: usize) -> Result<(), GpuError> {
         let bound = passes.iter().map(|pass| self.bind(pass)).collect::<Result<Vec<_>, _>>()?;
         if self.gpu.has_timestamps() {
-            let descriptor =
-                wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
-            let timer = self.gpu.device.create_query_set(&descriptor);
+            let timer = self.gpu.pool.timer();
             self.record(&bound, repeats, Some(&timer));
             self.timers.push(timer);
             return Ok(());
@@ -101,12 +99,14 @@ impl<'gpu> Batch<'gpu> {
     }
 
     pub fn download(&mut self, buffer: &Arc<Buffer>) {
-        let size = buffer.bytes() as u64;
-        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let descriptor =
-            wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
-        let staging = self.gpu.device.create_buffer(&descriptor);
-        self.encoder.copy_buffer_to_buffer(buffer.raw(), 0, &staging, 0, size);
+        let staging = self.gpu.pool.read_back(buffer.bytes());
+        self.encoder.copy_buffer_to_buffer(
+            buffer.raw(),
+            0,
+            staging.raw(),
+            0,
+            buffer.bytes() as u64,
+        );
         self.held.push(buffer.clone());
         self.downloads.push(staging);
     }
@@ -138,15 +138,25 @@ impl<'gpu> Batch<'gpu> {
         for buffer in &staging {
             let sender = sender.clone();
             let report = move |result| drop(sender.send(result));
-            self.encoder.map_buffer_on_submit(buffer, wgpu::MapMode::Read, .., report);
+            self.encoder.map_buffer_on_submit(
+                buffer.raw(),
+                wgpu::MapMode::Read,
+                ..buffer.bytes() as u64,
+                report,
+            );
         }
         drop(sender);
         self.run_recorded()?;
         // Another thread's poll may be the one that runs the callbacks.
         mapped.iter().collect::<Result<(), _>>().map_err(failed)?;
 
-        let read =
-            |buffer: &wgpu::Buffer| Ok(buffer.get_mapped_range(..).map_err(failed)?.to_vec());
+        gpu.pool.return_timers(std::mem::take(&mut self.timers));
+        let read = |buffer: &Arc<Buffer>| {
+            let bytes =
+                buffer.raw().get_mapped_range(..buffer.bytes() as u64).map(|view| view.to_vec());
+            buffer.raw().unmap();
+            bytes.map_err(failed)
+        };
         let mut downloads = staging.iter().map(read).collect::<Result<Vec<_>, GpuError>>()?;
         let stamps = downloads.pop_if(|_| timer_count > 0).unwrap_or_default();
         let times = stamps.chunks(spacing).map(|pair| {

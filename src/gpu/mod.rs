@@ -141,7 +141,7 @@ impl Gpu {
 
     /// A storage buffer with arbitrary contents, recycled when dropped.
     pub fn buffer(&self, bytes: usize) -> Arc<Buffer> {
-        self.pool.take(bytes)
+        self.pool.storage(bytes)
     }
 
     pub fn buffer_with<T: bytemuck::NoUninit>(&self, contents: &[T]) -> Arc<Buffer> {

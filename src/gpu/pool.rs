@@ -1,10 +1,13 @@
 use std::sync::{Arc, Mutex};
 
-/// Storage buffers kept for reuse, so that a new frame allocates nothing.
+use wgpu::BufferUsages as Usage;
+
+/// Buffers and timers kept for reuse, so that a new frame allocates nothing.
 pub struct Pool {
     device: wgpu::Device,
     /// Each with the number of trims that it has sat through.
     idle: Mutex<Vec<(wgpu::Buffer, u8)>>,
+    timers: Mutex<Vec<wgpu::QuerySet>>,
 }
 
 /// The first `bytes` of a pooled buffer.
@@ -16,24 +19,51 @@ pub struct Buffer {
 
 impl Pool {
     pub fn new(device: wgpu::Device) -> Self {
-        Self { device, idle: Mutex::default() }
+        Self { device, idle: Mutex::default(), timers: Mutex::default() }
     }
 
-    pub fn take(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
+    pub fn storage(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
+        self.take(
+            bytes,
+            Usage::STORAGE
+                | Usage::UNIFORM
+                | Usage::COPY_SRC
+                | Usage::COPY_DST
+                | Usage::QUERY_RESOLVE,
+        )
+    }
+
+    /// It must be unmapped before it is dropped.
+    pub fn read_back(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
+        self.take(bytes, Usage::MAP_READ | Usage::COPY_DST)
+    }
+
+    /// For the two timestamps around a pass. Making one costs more than a small layer does.
+    pub fn timer(&self) -> wgpu::QuerySet {
+        let descriptor =
+            wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
+        self.timers
+            .lock()
+            .unwrap()
+            .pop()
+            .unwrap_or_else(|| self.device.create_query_set(&descriptor))
+    }
+
+    pub fn return_timers(&self, timers: Vec<wgpu::QuerySet>) {
+        self.timers.lock().unwrap().extend(timers);
+    }
+
+    fn take(self: &Arc<Self>, bytes: usize, usage: Usage) -> Arc<Buffer> {
         // Sizes are rounded to eighths of a power of two, so that near sizes share buffers.
         let step = (bytes.next_power_of_two() / 16).max(256);
         let size = (bytes.next_multiple_of(step) as u64).min(self.device.limits().max_buffer_size);
         let reused = {
             let mut idle = self.idle.lock().unwrap();
-            idle.iter().rposition(|(raw, _)| raw.size() == size).map(|i| idle.remove(i).0)
+            idle.iter()
+                .rposition(|(raw, _)| (raw.size(), raw.usage()) == (size, usage))
+                .map(|i| idle.remove(i).0)
         };
         let raw = reused.unwrap_or_else(|| {
-            use wgpu::BufferUsages as Usage;
-            let usage = Usage::STORAGE
-                | Usage::UNIFORM
-                | Usage::COPY_SRC
-                | Usage::COPY_DST
-                | Usage::QUERY_RESOLVE;
             let descriptor =
                 wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
             self.device.create_buffer(&descriptor)
