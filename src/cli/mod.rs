@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod compare;
 mod convert;
 mod devices;
 mod diagnose;
@@ -47,6 +48,8 @@ enum Command {
     /// The child process in which `check` and the window try a kernel
     #[command(name = crate::check::CHILD_COMMAND, hide = true)]
     TryKernel { kernel: crate::kernel::Kernel },
+    /// Compare another engine's per-layer dumps with a network's own values
+    Compare(compare::Args),
     /// Time layers or frames on the GPU, and check the timed results
     Bench(bench::Args),
     /// List the GPUs; WGPU_ADAPTER_NAME picks one by part of its name
@@ -63,6 +66,7 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::run(args),
         Some(Command::NewKernel(args)) => check::new_kernel(args),
         Some(Command::TryKernel { kernel }) => check::serve(kernel),
+        Some(Command::Compare(args)) => compare::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Devices) => devices::run(),
     };

@@ -88,11 +88,12 @@ impl NetworkFlags {
             return Ok(());
         };
         let network = Network::outline(choice.model.model()?)?;
-        file.view.layer = match &self.layer {
-            Some(name) => network.find(name).context("--layer")?,
-            None => network.first_maps(),
-        };
+        file.view.layer = self.layer(&network)?.unwrap_or(network.first_maps());
         Ok(())
+    }
+
+    pub fn layer(&self, network: &Network) -> Result<Option<usize>> {
+        self.layer.as_deref().map(|name| network.find(name).context("--layer")).transpose()
     }
 
     fn are_given(&self) -> bool {
@@ -107,8 +108,8 @@ impl NetworkFlags {
         input: Shape,
     ) -> Result<(Graph, Vec<usize>)> {
         let network = file.scene.build_network(choice, input)?;
-        file.view.layer = match &self.layer {
-            Some(name) => network.find(name).context("--layer")?,
+        file.view.layer = match self.layer(&network)? {
+            Some(layer) => layer,
             None => network.find(&network.model.outputs[0])?,
         };
         let graph = network.graph_of(file.view.layer).with_context(|| choice.model.to_string())?;

@@ -32,8 +32,13 @@ impl Page {
     /// Every map, in the order that the view asks for.
     pub fn order(showing: &Showing, view: &View) -> Vec<usize> {
         let mut order: Vec<_> = (0..showing.maps.shape().c).collect();
-        if view.order == Order::Energy {
-            order.sort_by(|&a, &b| showing.maps.energies[b].total_cmp(&showing.maps.energies[a]));
+        let ranks = match view.order {
+            Order::Number => &[][..],
+            Order::Energy => &showing.maps.energies,
+            Order::Response => &showing.responses,
+        };
+        if !ranks.is_empty() {
+            order.sort_by(|&a, &b| ranks[b].total_cmp(&ranks[a]));
         }
         order
     }

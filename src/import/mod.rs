@@ -78,6 +78,10 @@ impl ModelSource {
             || path.join(timm::WEIGHTS).exists()
     }
 
+    pub fn at(path: PathBuf) -> Self {
+        Self::File(std::path::absolute(&path).unwrap_or(path))
+    }
+
     pub fn title(&self) -> String {
         match self {
             Self::File(path) => path.file_name().unwrap_or(path.as_ref()).display().to_string(),

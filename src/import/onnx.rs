@@ -77,7 +77,6 @@ fn is_standard(domain: Option<&str>) -> bool {
 fn number(kind: DataType) -> Option<Number> {
     Some(match kind {
         DataType::FLOAT16 => Number::F16,
-        DataType::BFLOAT16 => Number::Bf16,
         DataType::FLOAT => Number::F32,
         DataType::DOUBLE => Number::F64,
         DataType::UINT8 | DataType::BOOL => Number::U8,

@@ -1,6 +1,8 @@
 //! A trained model as a graph for one input shape. `docs/networks.md` lists the operators.
 
+mod cards;
 mod classes;
+mod compare;
 mod edit;
 mod fuse;
 mod intake;
@@ -9,7 +11,9 @@ mod lower;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub use cards::Card;
 pub use classes::Class;
+pub use compare::{CompareError, Comparison, Finding, Gap};
 pub use edit::Edit;
 pub use fuse::Homes;
 use lower::{Call, Lowering, Value};
@@ -60,6 +64,8 @@ pub struct Network {
     pub plain: Graph,
     /// In the order that they run, starting with the model's input. Edits never renumber them.
     pub layers: Vec<Layer>,
+    /// Whether the frame is a picture, and not a tensor that goes in as it is.
+    pub normalises: bool,
 }
 
 /// All that decides a [`Network`], besides its model.
@@ -92,7 +98,7 @@ impl Network {
         builder.add_layer(&model.input, "Input", Vec::new(), Ok(input), None);
         model.steps.iter().for_each(|step| builder.step(step));
         let (plain, layers) = (builder.lowering.graph, builder.layers);
-        Ok(Self { model, plain, layers })
+        Ok(Self { model, plain, layers, normalises: statistics.is_some() })
     }
 
     /// For an input that it is likely to take. Its layers have the same numbers for any other.
@@ -180,11 +186,15 @@ impl<'a> Builder<'a> {
         });
 
         let has_window = ["Conv", "ConvTranspose", "Gemm", "MatMul", "MaxPool", "AveragePool"];
-        let mut added = self.lowering.graph.nodes().skip(before.0);
-        let window = added.find(|(_, node)| node.op.glue().is_none()).map(|(id, _)| id);
+        let window = self
+            .lowering
+            .graph
+            .nodes()
+            .skip(before.0)
+            .find(|(_, node)| node.op.glue().is_none())
+            .map(|(id, _)| id);
         let window =
             window.filter(|_| has_window.contains(&step.operator.as_str()) && outputs.is_ok());
-        drop(added);
         // A tensor's size is known before it is computed.
         let read = step.inputs.iter().take(match step.operator.as_str() {
             "Shape" | "Size" => 0,

@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Scene;
+use super::{Kind, Layer, Mode, Padding, Scene, View, Weights};
+use crate::conv::{Conv, Direction};
 use crate::import::{Model, ModelSource, Normalize, Statistics};
 use crate::network::{Edit, Network, NetworkError, Settings};
 use crate::tensor::Shape;
@@ -44,6 +45,45 @@ impl NetworkChoice {
 
     fn statistics(&self, model: &Model) -> Option<Statistics> {
         self.normalization(model).map(Normalize::statistics).or(model.statistics)
+    }
+}
+
+impl Layer {
+    /// `None` for a transposed convolution with more output padding than padding, which a layer cannot have.
+    pub fn of_conv(conv: &Conv) -> Option<Self> {
+        let (geometry, y, x) = (conv.geometry(), conv.geometry().y(), conv.geometry().x());
+        let layer = Self {
+            kind: if geometry.direction() == Direction::Forward {
+                Kind::Conv
+            } else {
+                Kind::Transposed
+            },
+            size: [y.size, x.size],
+            stride: [y.stride, x.stride],
+            dilation: [y.dilation, x.dilation],
+            pad: Padding::Sides([y.pad[0], x.pad[0], y.pad[1], x.pad[1]]),
+            pad_mode: geometry.pad_mode(),
+            maps: conv.output().c,
+            groups: conv.groups(),
+            bias: conv.bias().values().into(),
+            activation: conv.activation,
+            weights: Weights::Custom(conv.weights().clone()),
+            ..Self::default()
+        };
+        // Output padding gives back what the padding at the end has cropped.
+        let plain = layer.geometry(conv.input()).ok()?.output(1);
+        let [bottom, right] = [(y, conv.output().h - plain.h), (x, conv.output().w - plain.w)]
+            .map(|(sweep, extra)| sweep.pad[1].checked_sub(extra));
+        Some(Self { pad: Padding::Sides([y.pad[0], x.pad[0], bottom?, right?]), ..layer })
+    }
+}
+
+impl View {
+    /// Without what was chosen among the old layers' maps.
+    pub fn for_other_layers(&self) -> Self {
+        let Self { layer, map, channel, pin, zoom, rival, .. } = Self::default();
+        let mode = if self.mode == Mode::Wipe { Mode::Maps } else { self.mode };
+        Self { layer, map, channel, pin, zoom, rival, mode, ..self.clone() }
     }
 }
 

@@ -74,6 +74,9 @@ pub enum Order {
     Number,
     #[strum(to_string = "By energy")]
     Energy,
+    /// At the pinned pixel.
+    #[strum(to_string = "At the pin")]
+    Response,
 }
 
 /// Which values the ends of the colour bar stand for.

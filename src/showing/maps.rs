@@ -6,7 +6,7 @@ use crate::engine::{Histogram, HistogramRequest, Snapshot, Summary, Value};
 use crate::gpu::{Gpu, GpuError};
 use crate::graph::NodeId;
 use crate::scene::RangeMode;
-use crate::tensor::{Frame, Shape};
+use crate::tensor::{Frame, Index, Shape};
 
 /// The share of a map's values, at each end, that the percentile range leaves out.
 const TAIL: f32 = 0.005;
@@ -109,6 +109,13 @@ impl Maps {
         let is_picture = low == 0.0 && (0.3..=1.0).contains(&high);
         maps.scales.fill(if is_picture || high <= low { Scale::UNIT } else { Scale { low, high } });
         Ok(maps)
+    }
+
+    /// Every map's value at one pixel.
+    pub fn responses(&self, gpu: &Gpu, [y, x]: [usize; 2]) -> Result<Vec<f32>, GpuError> {
+        let indices: Vec<_> =
+            (0..self.shape().c).map(|c| Index::new(self.image, c, y, x)).collect();
+        self.value.pick(gpu, &indices)
     }
 
     /// Two settings can only be compared under the same colours.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use live::Live;
 pub use maps::{Distribution, Maps};
-pub use network::{NetworkShowing, Wiring};
+pub use network::{Condition, NetworkShowing, Wiring};
 pub use scale::Scale;
 pub use working::Working;
 
@@ -23,7 +23,7 @@ use crate::kernel::Kernel;
 use crate::network::NetworkError;
 use crate::op::Op;
 use crate::scene::{Layer, Mode, RangeMode, Scene, Stack, StackError, View, Workspace};
-use crate::tensor::{Frame, Index, Shape, Tensor};
+use crate::tensor::{Frame, Shape, Tensor};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ShowError {
@@ -74,6 +74,8 @@ pub struct Showing {
     /// Of the selected map, before its activation.
     pub distribution: Distribution,
     pub pinned: Option<f32>,
+    /// Every map's value at the pinned pixel, if there is one.
+    pub responses: Vec<f32>,
 }
 
 /// Makes each showing, reusing what it can of the one before.
@@ -185,22 +187,19 @@ impl Projector {
                 summary,
                 activation.unwrap_or_default(),
             )?;
-            let pin = focus
-                .pin
-                .map(|[y, x]| Index::new(image, map, y, x))
-                .filter(|&at| shape.contains(at));
-            let pinned =
-                pin.map(|at| maps.value.pick(gpu, &[at])).transpose()?.map(|values| values[0]);
+            let pin = focus.pin.filter(|&[y, x]| y < shape.h && x < shape.w);
+            let responses = pin.map_or(Ok(Vec::new()), |pin| maps.responses(gpu, pin))?;
             Ok::<_, GpuError>((
                 last.map_or(0, |last| last.serial + 1),
                 source,
                 maps,
                 rival,
                 distribution,
-                pinned,
+                responses,
             ))
         });
-        let (serial, source, maps, rival, distribution, pinned) = showing?;
+        let (serial, source, maps, rival, distribution, responses) = showing?;
+        let pinned = responses.get(map).copied();
         let showing = Showing {
             serial,
             request,
@@ -212,6 +211,7 @@ impl Projector {
             rival,
             distribution,
             pinned,
+            responses,
         };
         Ok(self.last.insert(Arc::new(showing)).clone())
     }
@@ -234,6 +234,9 @@ impl Showing {
     }
 
     pub fn map_name(&self, map: usize) -> Option<String> {
+        if self.network.is_some() {
+            return self.condition(map).map(|condition| condition.to_string());
+        }
         let layer = self.request.scene.layers.get(self.request.focus.layer);
         layer?.map_name(map, self.maps.shape().c)
     }

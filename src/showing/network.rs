@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Request;
+use super::{Request, Showing};
+use crate::conv::Activation;
 use crate::engine::Snapshot;
 use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Graph, NodeId};
-use crate::network::{Class, Homes, Network, NetworkError};
+use crate::network::{Card, Class, Homes, Network, NetworkError};
 use crate::scene::NetworkChoice;
 use crate::tensor::Index;
 
@@ -15,6 +16,7 @@ const TOP_CLASSES: usize = 5;
 /// A network and its fused graph, for one scene and input shape.
 pub struct Wiring {
     pub network: Network,
+    pub cards: Vec<Card>,
     graph: Graph,
     homes: Homes,
 }
@@ -32,10 +34,53 @@ pub struct NetworkShowing {
     pub(super) rival: Option<NodeId>,
 }
 
+/// Why a map tells nothing about its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Condition {
+    Silenced,
+    /// Zero everywhere.
+    Dead,
+    /// Its mean is within a tenth of its activation's ceiling.
+    Saturated,
+}
+
+impl Showing {
+    pub fn condition(&self, map: usize) -> Option<Condition> {
+        let (shown, choice) = self.network.as_ref().zip(self.request.scene.network.as_ref())?;
+        let (summary, name) =
+            (self.maps.summaries[map], &shown.wiring.network.layers[shown.layer].name);
+        let ceiling = match self.node()?.op.activation() {
+            Activation::Relu6 => 0.9 * 6.0,
+            Activation::Sigmoid => 0.9,
+            Activation::Clip { low, high } => 0.1 * low.max(0.0) + 0.9 * high,
+            _ => f32::INFINITY,
+        };
+        match () {
+            () if choice.edits.get(name).is_some_and(|edit| edit.silenced.contains(&map)) => {
+                Some(Condition::Silenced)
+            }
+            () if (summary.low, summary.high, summary.odd) == (0.0, 0.0, 0) => {
+                Some(Condition::Dead)
+            }
+            () => (summary.mean >= ceiling).then_some(Condition::Saturated),
+        }
+    }
+}
+
 impl Wiring {
     fn new(network: Network) -> Self {
         let (graph, homes) = network.whole();
-        Self { network, graph, homes }
+        Self { cards: network.cards(&homes), network, graph, homes }
+    }
+
+    pub fn card_of(&self, layer: usize) -> &Card {
+        self.cards.iter().find(|card| card.layers.contains(&layer)).expect("every layer has a card")
+    }
+
+    /// The last node of the fused graph.
+    pub fn last(&self) -> NodeId {
+        self.graph.last()
     }
 
     /// Where every snapshot has `layer`'s values. `None` if it is fused into a later one, or stopped.

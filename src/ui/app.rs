@@ -2,6 +2,7 @@ use egui::{Frame, Margin, Panel, Ui};
 
 use super::debug::Debugger;
 use super::explore::Explore;
+use super::network::NetworkBar;
 use super::shell::{self, MenuBar, StatusBar};
 use super::{Launch, Session, query};
 use crate::display::{Screen, theme};
@@ -11,6 +12,7 @@ use crate::scene::Workspace;
 pub struct App {
     menu_bar: MenuBar,
     status_bar: StatusBar,
+    network_bar: NetworkBar,
     explore: Explore,
     debug: Debugger,
     pub session: Session,
@@ -27,6 +29,7 @@ impl App {
         Self {
             menu_bar: MenuBar::default(),
             status_bar: StatusBar::default(),
+            network_bar: NetworkBar::new(&screen),
             explore: Explore::new(&screen),
             debug: Debugger::new(&screen),
             session: Session::new(&creation.egui_ctx, screen, launch),
@@ -49,7 +52,10 @@ impl eframe::App for App {
         let bar = |margin: i8| Frame::new().fill(fill).inner_margin(Margin::symmetric(10, margin));
         Panel::top("menu").frame(bar(6)).show(ui, |ui| self.menu_bar.show(ui, session));
         Panel::bottom("status").frame(bar(2)).show(ui, |ui| self.status_bar.show(ui, session));
-        Panel::top("stack").frame(bar(6)).show(ui, |ui| shell::stack_bar(ui, session));
+        Panel::top("stack").frame(bar(6)).show(ui, |ui| match session.scene.network {
+            Some(_) => self.network_bar.show(ui, session),
+            None => shell::stack_bar(ui, session),
+        });
         let room = ui.available_rect_before_wrap();
         match session.view.workspace {
             Workspace::Explore => self.explore.show(ui, session),

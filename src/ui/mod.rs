@@ -5,6 +5,7 @@ mod debug;
 mod explore;
 mod icon;
 mod layer;
+mod network;
 mod query;
 mod resize_guard;
 mod session;

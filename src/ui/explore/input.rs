@@ -91,7 +91,8 @@ impl InputView {
 
 fn field_of(showing: &Showing, at: Index) -> Field {
     let fields = showing.snapshot.graph.receptive_fields(showing.maps.id, at.y, at.x);
-    fields.into_iter().next().flatten().expect("every tensor comes from the input")
+    // A network can pad its maps with values that come from nowhere.
+    fields.into_iter().next().flatten().unwrap_or(Field { rows: 0..0, columns: 0..0 })
 }
 
 /// All that the visible part of the maps reads, in the picture's proportions; the whole picture at most.

@@ -15,11 +15,13 @@ use trace::Trace;
 use worked_sum::WorkedSum;
 
 use super::layer::LayerPanel;
+use super::network::NetworkPanel;
 use super::{Session, widgets};
 use crate::display::{Screen, theme};
 
 pub struct Explore {
     layer: LayerPanel,
+    network: NetworkPanel,
     input: InputView,
     worked_sum: WorkedSum,
     trace: Trace,
@@ -30,6 +32,7 @@ impl Explore {
     pub fn new(screen: &Screen) -> Self {
         Self {
             layer: LayerPanel::default(),
+            network: NetworkPanel::default(),
             input: InputView::new(screen),
             worked_sum: WorkedSum::default(),
             trace: Trace::default(),
@@ -45,9 +48,12 @@ impl Explore {
             .resizable(false)
             .exact_size(LayerPanel::WIDTH)
             .show(ui, |ui| {
-                ScrollArea::vertical()
-                    .auto_shrink(false)
-                    .show(ui, |ui| self.layer.show(ui, session));
+                ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+                    match session.scene.network {
+                        Some(_) => self.network.show(ui, session),
+                        None => self.layer.show(ui, session),
+                    }
+                });
             });
 
         let Some(showing) = session.showing.clone() else {

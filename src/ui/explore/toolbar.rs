@@ -63,15 +63,18 @@ fn second_line(ui: &mut Ui, session: &mut Session, showing: &Showing) {
                 }
             }
             Mode::Wipe => {
-                ui.weak("Kept");
+                let is_network = session.scene.network.is_some();
+                ui.weak(if is_network { "As trained" } else { "Kept" });
                 ui.add(egui::Slider::new(&mut view.wipe, 0.0..=1.0).show_value(false))
                     .accessible_name("Wipe position");
-                ui.weak("Current");
+                ui.weak(if is_network { "Edited" } else { "Current" });
                 let differs = view.rival != session.scene.layers;
-                if ui.add_enabled(differs, egui::Button::new("Keep the current")).clicked() {
+                if !is_network
+                    && ui.add_enabled(differs, egui::Button::new("Keep the current")).clicked()
+                {
                     view.rival.clone_from(&session.scene.layers);
                 }
-                if !differs {
+                if !differs && session.scene.network.as_ref().is_none_or(|n| n.edits.is_empty()) {
                     widgets::note(ui, "Now change a setting.");
                 }
             }

@@ -9,7 +9,7 @@ mod weights;
 use egui::Ui;
 use gallery::Gallery;
 use strum::VariantArray;
-use weights::WeightEditor;
+pub use weights::WeightEditor;
 
 use super::shell::Action;
 use super::{Session, icon, widgets};

@@ -70,7 +70,7 @@ impl WeightEditor {
     }
 
     /// Gives the tap that was edited and its new value.
-    fn grid(
+    pub fn grid(
         &mut self,
         ui: &mut Ui,
         session: &mut Session,

@@ -48,6 +48,10 @@ impl Session {
 
     /// The code for the whole stack, or why there is none.
     pub fn pytorch(&self) -> anyhow::Result<String> {
+        anyhow::ensure!(
+            self.scene.network.is_none(),
+            "only hand-built layers are written as PyTorch code"
+        );
         let frame = self.input.frame().ok_or(anyhow::anyhow!("the source is still opening"))?;
         let (graph, stack) = self.scene.graph(frame.shape());
         stack.problem.map_or_else(|| Ok(export::pytorch(&graph)), |problem| Err(problem.into()))

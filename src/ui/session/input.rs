@@ -11,6 +11,8 @@ use crate::ui::query::waker;
 
 /// A larger source is shrunk to this many pixels, unless the user asks for all of it.
 pub const WORKING_PIXELS: usize = 2560 * 1440;
+/// The same for a network's pictures: near the size that classifiers are trained at.
+const NETWORK_PIXELS: usize = 288 * 288;
 
 pub struct Input {
     ctx: egui::Context,
@@ -93,7 +95,9 @@ impl Input {
             // One device cannot be open twice.
             (scene.source, self.current, self.camera_allowed) = (source, None, true);
         } else {
-            self.candidate = Some(self.open(source, FeedOptions { axes: None, size: reduced() }));
+            let with_it =
+                Scene { source: source.clone(), axes: None, resize: None, ..scene.clone() };
+            self.candidate = Some(self.open(source, working_options(&with_it, false)));
         }
     }
 
@@ -133,15 +137,7 @@ impl Input {
             }
         }
 
-        let asked = scene.feed_options();
-        let options = FeedOptions {
-            size: if asked.size == FeedSize::Full && !view.full_size {
-                reduced()
-            } else {
-                asked.size
-            },
-            ..asked
-        };
+        let options = working_options(scene, view.full_size);
         let is_camera = matches!(scene.source, Source::Camera(_));
         self.camera_allowed &= is_camera;
         if let Some(stale) = self.current.take_if(|open| {
@@ -180,8 +176,12 @@ impl Input {
     }
 }
 
-fn reduced() -> FeedSize {
-    FeedSize::AtMost { pixels: WORKING_PIXELS }
+fn working_options(scene: &Scene, full_size: bool) -> FeedOptions {
+    let is_array = matches!(&scene.source, Source::File(path) if crate::files::extension(path).starts_with("np"));
+    let pixels = if scene.network.is_some() && !is_array { NETWORK_PIXELS } else { WORKING_PIXELS };
+    let asked = scene.feed_options();
+    let shrinks = asked.size == FeedSize::Full && !full_size;
+    FeedOptions { size: if shrinks { FeedSize::AtMost { pixels } } else { asked.size }, ..asked }
 }
 
 fn unmirrored(source: &Source) -> Source {

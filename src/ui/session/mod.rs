@@ -6,6 +6,7 @@ mod exports;
 mod history;
 mod input;
 mod kernels;
+mod models;
 mod opening;
 mod recorder;
 mod tasks;
@@ -19,6 +20,7 @@ pub use exports::Export;
 pub use history::History;
 use input::Input;
 use kernels::Kernels;
+use models::Dumps;
 use recorder::Recorder;
 use tasks::Tasks;
 
@@ -47,6 +49,7 @@ pub struct Session {
     pub dialogs: Dialogs,
     pub tasks: Tasks,
     pub recorder: Option<Recorder>,
+    pub dumps: Option<Dumps>,
 }
 
 /// The one cursor that links every view.
@@ -113,6 +116,7 @@ impl Session {
             problem: None,
             notice: None,
             recorder: None,
+            dumps: None,
             screen,
             scene,
             view,
@@ -170,7 +174,11 @@ impl Session {
             Some(Err(error)) => self.complain(error),
             None => {}
         }
-        self.view.layer = self.view.layer.min(self.scene.layers.len().saturating_sub(1));
+        self.view.layer = self.view.layer.min(self.layer_count().saturating_sub(1));
+        // A frame of the old size would keep a network busy for nothing.
+        if self.scene.network.is_some() && self.input.is_opening() {
+            return is_new;
+        }
         let Some(frame) = self.input.frame() else { return is_new };
         let request = Request {
             is_moving: self.input.is_moving(),
@@ -183,6 +191,15 @@ impl Session {
             Some(Err(problem)) => self.problem = Some(problem),
         }
         true
+    }
+
+    /// Of a network, it is known only once that is on screen.
+    fn layer_count(&self) -> usize {
+        match self.shown_network() {
+            Some((_, shown)) => shown.wiring.network.layers.len(),
+            None if self.scene.network.is_some() => usize::MAX,
+            None => self.scene.layers.len(),
+        }
     }
 
     /// No drag or typing is under way.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{Purpose, Session};
 use crate::files;
+use crate::import::ModelSource;
 use crate::kernel::Kernel;
 use crate::scene::{EXTENSION, Given, Kind, SceneFile};
 use crate::source::{self, Array, Source};
@@ -15,10 +16,12 @@ use crate::tensor::{Frame, Rgb8};
 const LARGEST_DROPPED_FILTER: usize = 16;
 
 impl Session {
-    /// A scene, a filter or a source, by what the file is.
+    /// A model, a scene, a filter or a source, by what the file is.
     pub fn open(&mut self, path: PathBuf) {
         let source = Source::File(std::path::absolute(&path).unwrap_or(path.clone()));
-        if SceneFile::is_at(&path) {
+        if ModelSource::is_at(&path) {
+            self.open_model(ModelSource::at(path));
+        } else if SceneFile::is_at(&path) {
             let read = path.clone();
             self.tasks.spawn(
                 Some("Opening"),

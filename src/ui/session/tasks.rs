@@ -1,7 +1,7 @@
 //! One-off jobs, such as an export, each on a thread of its own.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::JoinHandle;
 
 use anyhow::Result;
@@ -25,7 +25,14 @@ pub struct Task {
 }
 
 #[derive(Clone, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+pub struct Cancel(Arc<Signals>);
+
+#[derive(Default)]
+struct Signals {
+    cancelled: AtomicBool,
+    closing: AtomicBool,
+    done: Mutex<Option<f32>>,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("cancelled")]
@@ -33,11 +40,25 @@ pub struct Cancelled;
 
 impl Cancel {
     pub fn set(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.0.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// For work that is of no use once the window closes.
+    pub fn is_wanted(&self) -> bool {
+        self.check().is_ok() && !self.0.closing.load(Ordering::Relaxed)
+    }
+
+    /// Tells the status bar the share of the work that is done.
+    pub fn report(&self, done: f32) {
+        *self.0.done.lock().unwrap() = Some(done);
+    }
+
+    pub fn done(&self) -> Option<f32> {
+        *self.0.done.lock().unwrap()
     }
 
     pub fn check(&self) -> Result<(), Cancelled> {
-        if self.0.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
+        if self.0.cancelled.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
     }
 }
 
@@ -94,6 +115,7 @@ impl Tasks {
 /// Closing the window does not lose a file that is being written.
 impl Drop for Tasks {
     fn drop(&mut self) {
+        self.running.iter().for_each(|task| task.cancel.0.closing.store(true, Ordering::Relaxed));
         self.running
             .drain(..)
             .filter(|task| task.label.is_some())

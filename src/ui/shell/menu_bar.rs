@@ -6,6 +6,7 @@ use super::{Action, shortcuts};
 use crate::display::theme;
 use crate::scene::{SceneFile, Workspace};
 use crate::source::{Pattern, Sample, Source};
+use crate::ui::network::ModelsMenu;
 use crate::ui::session::Export;
 use crate::ui::{Session, icon, widgets};
 
@@ -13,6 +14,7 @@ use crate::ui::{Session, icon, widgets};
 pub struct MenuBar {
     pub shows_shortcuts: bool,
     cameras: CameraMenu,
+    models: ModelsMenu,
     title: String,
 }
 
@@ -25,6 +27,7 @@ impl MenuBar {
                 ui.menu_button("File", |ui| file_menu(ui, session));
                 self.cameras.show(ui, session);
                 ui.menu_button("Samples", |ui| samples_menu(ui, session));
+                self.models.show(ui, session);
                 ui.menu_button("Export", |ui| export_menu(ui, session));
             });
             ui.add_space(12.0);

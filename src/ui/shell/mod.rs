@@ -6,7 +6,7 @@ mod menu_bar;
 mod notices;
 mod shortcuts;
 mod source_card;
-mod stack_bar;
+pub mod stack_bar;
 mod status_bar;
 
 pub use action::{Action, take_input};

@@ -13,7 +13,7 @@ use crate::scene::{LayerError, StackError, Workspace};
 use crate::showing::ShowError;
 use crate::source::Source;
 use crate::ui::session::Purpose;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{Session, icon, network, widgets};
 
 const SHOWN_FOR: Duration = Duration::from_secs(6);
 
@@ -34,7 +34,7 @@ pub fn notices(room: Rect, session: &mut Session) {
             (2.0, colours.accent),
             egui::StrokeKind::Inside,
         );
-        let text = "Drop a picture, tensor, video, folder, filter or scene";
+        let text = "Drop a picture, tensor, video, folder, filter, model or scene";
         painter.text(room.center(), Align2::CENTER_CENTER, text, theme::strong(18.0), colours.text);
     }
 
@@ -129,6 +129,7 @@ fn layer_problem(ui: &mut Ui, session: &mut Session) {
                     .for_each(|layer| layer.kernel = Kernel::Auto);
             }
         }
+        ShowError::Network(problem) => network::remedy(ui, session, &problem),
         ShowError::Engine(EngineError::Cancelled | EngineError::Gpu(_)) => {
             if ui.button("Run again").clicked() {
                 session.live.retry();

@@ -45,7 +45,7 @@ pub fn stack_bar(ui: &mut Ui, session: &mut Session) {
     );
 }
 
-fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> Response {
+pub fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> Response {
     let mut job = LayoutJob::default();
     let style = ui.style().clone();
     title.font(theme::strong(12.0)).append_to(
@@ -62,7 +62,7 @@ fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> Resp
     ui.add(button.wrap_mode(egui::TextWrapMode::Extend).sense(Sense::click_and_drag()))
 }
 
-fn source(ui: &mut Ui, session: &mut Session) {
+pub fn source(ui: &mut Ui, session: &mut Session) {
     let shape = session.input.status.frame.as_ref().map(|frame| frame.shape());
     let details = match shape.zip(session.input.status.full_size) {
         Some((shape, [h, w])) if [h, w] != [shape.h, shape.w] => {

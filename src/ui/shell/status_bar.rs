@@ -115,7 +115,7 @@ fn work_under_way(ui: &mut Ui, session: &mut Session) {
         clicked
     };
     for task in session.tasks.labelled().filter(|_| session.recorder.is_none()) {
-        if cancelled(ui, task.label.as_deref().unwrap_or_default(), None) {
+        if cancelled(ui, task.label.as_deref().unwrap_or_default(), task.cancel.done()) {
             task.cancel.set();
         }
     }

@@ -1,0 +1,52 @@
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use super::flags::{InputFlags, read_input};
+use super::network::NetworkFlags;
+use crate::engine::{Engine, Pace};
+use crate::gpu::Gpu;
+
+#[derive(clap::Args)]
+#[command(mut_arg("layer", |layer| layer.help("Compare only up to this layer")))]
+pub struct Args {
+    /// A folder with a .npy or .bin for each layer, named after it
+    dumps: PathBuf,
+    /// What the other engine was given: a picture, a tensor, sample:NAME or a scene
+    #[arg(long)]
+    input: OsString,
+    #[command(flatten)]
+    input_flags: InputFlags,
+    #[command(flatten)]
+    network_flags: NetworkFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut file = args.input_flags.open(&args.input)?;
+    args.network_flags.apply(&mut file.scene)?;
+    let choice = file.scene.network.as_ref().context("--net must name the model")?;
+    let input = read_input(&file)?;
+    let network = file.scene.build_network(choice, input.shape())?;
+    let last = args.network_flags.layer(&network)?.unwrap_or(usize::MAX);
+    let mut engine = Engine::new(Gpu::open()?, Pace::Once);
+    let mut comparison = network.compare(&mut engine, input.into(), &args.dumps, &|_| true)?;
+    comparison.findings.retain(|finding| finding.layer <= last);
+    anyhow::ensure!(!comparison.findings.is_empty(), "--layer: there is no dump up to that layer");
+
+    network.stop().iter().for_each(|stop| eprintln!("{stop}"));
+    comparison.strays.iter().for_each(|stray| eprintln!("not compared: {stray}"));
+    let (mut out, name) = (std::io::stdout(), |layer: usize| &network.layers[layer].name);
+    for finding in &comparison.findings {
+        let verdict = if finding.differs { "DIFFERS" } else { "matches" };
+        writeln!(out, "{verdict} {}: {}", name(finding.layer), finding.gap)?;
+    }
+    let first = comparison.first_difference();
+    match first {
+        Some(finding) => writeln!(out, "The first layer that differs is {}.", name(finding.layer))?,
+        None => writeln!(out, "All {} layers match.", comparison.findings.len())?,
+    }
+    Ok(super::verdict(first.is_none()))
+}

@@ -1,0 +1,185 @@
+//! Compares another engine's per-layer dumps with our own values.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::Network;
+use crate::diagnose::{Dump, Element};
+use crate::engine::{Engine, EngineError, Job, Progress};
+use crate::files;
+use crate::source::SourceError;
+use crate::tensor::{Frame, Index, Precision, Tensor};
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    #[error("{}: {cause}", folder.display())]
+    Folder { folder: PathBuf, cause: std::io::Error },
+    #[error("{}: no .npy or .bin there is named after a layer, such as {example}.npy", folder.display())]
+    NoDumps { folder: PathBuf, example: String },
+    #[error(transparent)]
+    Dump(#[from] SourceError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+}
+
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    /// In the order that the layers run.
+    pub findings: Vec<Finding>,
+    /// Dumps that are named after no layer that can be computed.
+    pub strays: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub layer: usize,
+    pub gap: Gap,
+    pub differs: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gap {
+    /// The numbers of values.
+    Size { ours: usize, theirs: usize },
+    /// The largest difference, where it is, and its share of our largest magnitude.
+    Values { at: Index, ours: f32, theirs: f32, share: f32, channels_last: bool },
+}
+
+type LayerDump = (usize, PathBuf);
+
+impl Network {
+    /// A dump is a `.npy` or `.bin` named after its layer, in NCHW or NHWC order. In the name, any
+    /// run of characters but letters and digits stands for any other.
+    pub fn compare(
+        &self,
+        engine: &mut Engine,
+        frame: Frame,
+        folder: &Path,
+        progress: Progress,
+    ) -> Result<Comparison, CompareError> {
+        let (dumps, strays) = self.dumps_in(folder)?;
+        let (mut graph, mut homes) = self.whole();
+        let reveal = |(layer, _): &(usize, _)| {
+            homes.reveal(
+                &self.plain,
+                self.tensor(*layer).expect("it was chosen so").node,
+                &mut graph,
+            )
+        };
+        let nodes: Vec<_> = dumps.iter().map(reveal).collect();
+        let snapshot = engine.run_with(&Job::new(graph, frame), progress)?;
+        let mut findings = Vec::new();
+        for ((layer, path), node) in dumps.into_iter().zip(nodes) {
+            if !progress(1.0) {
+                return Err(EngineError::Cancelled.into());
+            }
+            let gpu = engine.gpu();
+            let ours = gpu.scoped(|| snapshot.value(node).read(gpu)).map_err(EngineError::from)?;
+            let dump = Dump::read(&path)?;
+            let element = match &dump {
+                Dump::Bytes(bytes) if bytes.len() == 2 * ours.shape().count() => Element::F16,
+                _ => Element::F32,
+            };
+            let theirs = dump.values(element);
+            let gap = Gap::between(&ours, &theirs);
+            // Values that f16 holds exactly were most likely computed in it.
+            let is_half = self.plain.precision == Precision::F16
+                || theirs.iter().all(|&value| Precision::F16.round(value) == value);
+            findings.push(Finding {
+                layer,
+                differs: gap.share() > if is_half { 3e-2 } else { 1e-3 },
+                gap,
+            });
+        }
+        Ok(Comparison { findings, strays })
+    }
+
+    fn dumps_in(&self, folder: &Path) -> Result<(Vec<LayerDump>, Vec<String>), CompareError> {
+        let unreadable = |cause| CompareError::Folder { folder: folder.into(), cause };
+        let names = self.model.aliases.keys().chain(self.layers.iter().map(|layer| &layer.name));
+        let by_words: HashMap<_, _> = names.map(|name| (words(name), name.as_str())).collect();
+        let (mut dumps, mut strays) = (Vec::new(), Vec::new());
+        for entry in folder.read_dir().map_err(unreadable)? {
+            let path = entry.map_err(unreadable)?.path();
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            if stem.starts_with('.') || !["npy", "bin"].contains(&&*files::extension(&path)) {
+                continue;
+            }
+            let layer =
+                self.find(&stem).ok().or_else(|| self.find(by_words.get(&words(&stem))?).ok());
+            match layer.filter(|&layer| self.tensor(layer).is_ok()) {
+                Some(layer) => dumps.push((layer, path)),
+                None => strays.push(stem),
+            }
+        }
+        if dumps.is_empty() {
+            let example = words(&self.layers[self.first_maps()].name);
+            return Err(CompareError::NoDumps { folder: folder.into(), example });
+        }
+        dumps.sort();
+        strays.sort();
+        Ok((dumps, strays))
+    }
+}
+
+fn words(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("_")
+}
+
+impl Comparison {
+    pub fn first_difference(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.differs)
+    }
+}
+
+impl Gap {
+    /// In whichever order fits better.
+    fn between(ours: &Tensor, theirs: &[f32]) -> Self {
+        let shape = ours.shape();
+        if theirs.len() != shape.count() {
+            return Self::Size { ours: shape.count(), theirs: theirs.len() };
+        }
+        let finite = ours.values().iter().filter(|value| value.is_finite());
+        let peak = finite.fold(f32::MIN_POSITIVE, |peak, value| value.abs().max(peak));
+        let in_order = |channels_last: bool| {
+            let (mut worst, mut total) = (Self::Size { ours: 0, theirs: 0 }, 0.0);
+            let mut largest = -1.0;
+            for (offset, (at, &ours)) in shape.indices().zip(ours.values()).enumerate() {
+                let interleaved = ((at.n * shape.h + at.y) * shape.w + at.x) * shape.c + at.c;
+                let theirs = theirs[if channels_last { interleaved } else { offset }];
+                let share = match (ours - theirs).abs() / peak {
+                    _ if ours == theirs || (ours.is_nan() && theirs.is_nan()) => 0.0,
+                    share if share.is_nan() => f32::INFINITY,
+                    share => share,
+                };
+                total += f64::from(share.min(1.0));
+                if share > largest {
+                    (worst, largest) =
+                        (Self::Values { at, ours, theirs, share, channels_last }, share);
+                }
+            }
+            (worst, total)
+        };
+        let (planar, interleaved) = (in_order(false), in_order(true));
+        if interleaved.1 < planar.1 / 2.0 { interleaved.0 } else { planar.0 }
+    }
+
+    pub fn share(self) -> f32 {
+        if let Self::Values { share, .. } = self { share } else { f32::INFINITY }
+    }
+}
+
+impl std::fmt::Display for Gap {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match *self {
+            Self::Size { ours, theirs } => {
+                write!(f, "the dump has {theirs} values, and the layer {ours}")
+            }
+            Self::Values { at, ours, theirs, share, channels_last } => {
+                let order = if channels_last { ", read as NHWC" } else { "" };
+                write!(f, "error {share:.1e}: the dump has {theirs} for {ours} at {at}{order}")
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What takes the stack's place: the source, the model, and the picture of its graph.
+
+use egui::{RichText, Ui};
+use strum::VariantArray;
+
+use super::graph::GraphPicture;
+use crate::display::{Screen, number};
+use crate::import::Normalize;
+use crate::showing::{NetworkShowing, Showing};
+use crate::tensor::Precision;
+use crate::ui::shell::stack_bar;
+use crate::ui::{Session, icon, widgets};
+
+const CARDS_WIDTH: f32 = 262.0;
+
+pub struct NetworkBar {
+    graph: GraphPicture,
+}
+
+impl NetworkBar {
+    pub fn new(screen: &Screen) -> Self {
+        Self { graph: GraphPicture::new(screen) }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        let shown = session.shown_network();
+        ui.horizontal_top(|ui| {
+            let column = egui::Layout::top_down_justified(egui::Align::Min);
+            ui.allocate_ui_with_layout(egui::vec2(CARDS_WIDTH, 0.0), column, |ui| {
+                ui.spacing_mut().item_spacing.y = 8.0;
+                stack_bar::source(ui, session);
+                model_card(
+                    ui,
+                    session,
+                    shown.as_ref().map(|(showing, network)| (&**showing, network)),
+                );
+            });
+            ui.add_space(6.0);
+            if let Some((showing, network)) = &shown {
+                ui.vertical(|ui| self.graph.show(ui, session, showing, network));
+            }
+        });
+    }
+}
+
+fn normalization_title(normalize: Option<Normalize>) -> &'static str {
+    match normalize {
+        None => "As the model says",
+        Some(Normalize::Imagenet) => "ImageNet's mean and deviation",
+        Some(Normalize::Unit) => "0 to 1",
+        Some(Normalize::Signed) => "−1 to 1",
+        Some(Normalize::Byte) => "0 to 255",
+    }
+}
+
+fn model_card(ui: &mut Ui, session: &mut Session, shown: Option<(&Showing, &NetworkShowing)>) {
+    let Some(choice) = &mut session.scene.network else { return };
+    let details = match shown {
+        None if session.problem.is_some() => "not available".into(),
+        None => "loading…".into(),
+        Some((showing, network)) => {
+            let (wiring, outputs) = (&network.wiring, &showing.snapshot.outputs);
+            let time = outputs[..=wiring.last().0].iter().filter_map(|output| output.time).sum();
+            let taken = match choice.normalization(&wiring.network.model) {
+                _ if !wiring.network.normalises => "input as it is".into(),
+                None => "own normalisation".into(),
+                Some(normalize) => format!("{normalize} normalisation"),
+            };
+            format!("{} · {taken}", number::time(time))
+        }
+    };
+    let edited = if choice.edits.is_empty() { "" } else { " (edited)" };
+    let title = format!("{}{edited}  {}", super::short_name(&choice.model.title(), 26), icon::DOWN);
+    let card = stack_bar::card(ui, RichText::new(title), RichText::new(details).weak(), false);
+    let mut closes = false;
+    widgets::popover(&card.accessible_name("Model"), 280.0, |ui| {
+        widgets::heading(ui, &choice.model.title());
+        widgets::note(ui, choice.model.to_string());
+        if let Some(network) = shown.map(|(_, network)| &network.wiring.network) {
+            let convs = || {
+                network
+                    .layers
+                    .iter()
+                    .filter_map(|layer| network.plain.node(layer.window?)?.op.conv())
+            };
+            let (weights, macs) = convs()
+                .fold((0, 0), |(w, m), conv| (w + conv.weights().shape().count(), m + conv.macs()));
+            let [weights, macs] = [weights, macs].map(number::count);
+            widgets::note(
+                ui,
+                format!("{} layers · {weights} weights · {macs} MACs", network.layers.len() - 1),
+            );
+            widgets::rule(ui);
+            widgets::heading(ui, "A picture goes in as");
+            let own = network.model.statistics.is_some().then_some(None);
+            for option in own.into_iter().chain(Normalize::VARIANTS.iter().copied().map(Some)) {
+                if ui
+                    .radio(
+                        choice.normalization(&network.model) == option,
+                        normalization_title(option),
+                    )
+                    .clicked()
+                {
+                    choice.normalize = option;
+                }
+            }
+        }
+        widgets::rule(ui);
+        widgets::row(ui, "Precision", "How weights and maps are stored", |ui| {
+            widgets::segmented(ui, &mut session.scene.precision, Precision::VARIANTS, |p| {
+                p.to_string()
+            })
+        });
+        widgets::rule(ui);
+        ui.horizontal(|ui| {
+            if ui
+                .add_enabled(!choice.edits.is_empty(), egui::Button::new("Reset all edits"))
+                .clicked()
+            {
+                choice.edits.clear();
+            }
+            closes = ui.button("Close the model").clicked();
+        });
+    });
+    if closes {
+        session.close_model();
+    }
+}

@@ -1,0 +1,104 @@
+//! The layer's channels: silencing one, those that do nothing, and those strongest at the cursor.
+
+use egui::{Sense, Ui};
+
+use super::classes::ranked_line;
+use crate::display::number;
+use crate::gpu::GpuError;
+use crate::scene::Order;
+use crate::showing::{Condition, Showing};
+use crate::tensor::Index;
+use crate::ui::query::Query;
+use crate::ui::{Session, widgets};
+
+const STRONGEST: usize = 4;
+
+#[derive(Default)]
+pub struct Channels {
+    responses: Query<(u64, [usize; 2]), Result<Vec<f32>, GpuError>>,
+}
+
+impl Channels {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing, layer: &str) {
+        let map = session.view.map.min(showing.maps.shape().c - 1);
+        ui.horizontal(|ui| {
+            ui.spacing_mut().item_spacing.x = 4.0;
+            ui.spacing_mut().button_padding.x = 6.0;
+            let mut is_silenced = session.edit_of(layer).silenced.contains(&map);
+            let silence = ui.checkbox(&mut is_silenced, format!("Silence map {map}"));
+            if silence.on_hover_text("Later layers get zeros in its place").changed() {
+                session.edit_layer(layer, |edit| match is_silenced {
+                    true => drop(edit.silenced.insert(map)),
+                    false => drop(edit.silenced.remove(&map)),
+                });
+            }
+            widgets::trailing(ui, |ui| idle(ui, session, showing, map));
+        });
+        self.strongest(ui, session, showing);
+    }
+
+    fn strongest(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+        let (gpu, maps, at) =
+            (session.screen.gpu.clone(), showing.maps.clone(), session.explained(showing));
+        let read = move || gpu.scoped(|| maps.responses(&gpu, [at.y, at.x]));
+        let Some(((_, [y, x]), Ok(responses))) =
+            self.responses.get(ui.ctx(), (showing.serial, [at.y, at.x]), read)
+        else {
+            return;
+        };
+        let at = Index { y: *y, x: *x, ..at };
+        ui.horizontal(|ui| {
+            widgets::note(ui, format!("Strongest at y {}, x {}", at.y, at.x));
+            widgets::trailing(ui, |ui| {
+                let mut sorts = session.view.order == Order::Response;
+                let toggle = ui.toggle_value(&mut sorts, "Sort the maps");
+                if toggle
+                    .on_hover_text("Order the maps by their value at the pinned pixel")
+                    .changed()
+                {
+                    session.view.order = if sorts { Order::Response } else { Order::Number };
+                    session.view.pin = session.view.pin.or(sorts.then_some([at.y, at.x]));
+                }
+            });
+        });
+        let mut order: Vec<_> = (0..responses.len()).collect();
+        order.sort_by(|&a, &b| responses[b].total_cmp(&responses[a]));
+        ui.scope(|ui| {
+            ui.spacing_mut().item_spacing.y = 1.0;
+            for &map in order.iter().take(STRONGEST) {
+                let (value, share) = (responses[map], responses[map] / responses[order[0]].abs());
+                if ranked_line(
+                    ui,
+                    &format!("map {map}"),
+                    &number::significant(value, 3),
+                    share,
+                    Sense::click(),
+                )
+                .clicked()
+                {
+                    session.view.map = map;
+                }
+            }
+        });
+    }
+}
+
+/// Counts the dead and the saturated maps. A click goes to the next of them.
+fn idle(ui: &mut Ui, session: &mut Session, showing: &Showing, selected: usize) {
+    for (condition, meaning) in [
+        (
+            Condition::Saturated,
+            "On this input, their mean is within a tenth of the activation's ceiling.",
+        ),
+        (Condition::Dead, "On this input, they are zero everywhere."),
+    ] {
+        let maps: Vec<_> = (0..showing.maps.shape().c)
+            .filter(|&map| showing.condition(map) == Some(condition))
+            .collect();
+        let Some(&first) = maps.first() else { continue };
+        let count = ui.button(egui::RichText::new(format!("{} {condition}", maps.len())).small());
+        if count.on_hover_text(format!("{meaning} Click for the next.")).clicked() {
+            session.view.map = maps.into_iter().find(|&map| map > selected).unwrap_or(first);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+use egui::{Label, Rect, Ui, vec2};
+
+use crate::display::theme;
+use crate::network::Class;
+use crate::ui::widgets;
+
+const LINE: f32 = 18.0;
+
+/// Each on a bar as long as its probability.
+pub fn show(ui: &mut Ui, classes: &[Class]) {
+    if classes.is_empty() {
+        return;
+    }
+    widgets::heading(ui, "Top classes");
+    ui.scope(|ui| {
+        ui.spacing_mut().item_spacing.y = 1.0;
+        for class in classes {
+            let percent = format!("{:.1}%", 100.0 * class.probability);
+            ranked_line(ui, &class.name, &percent, class.probability, egui::Sense::hover());
+        }
+    });
+    widgets::rule(ui);
+}
+
+/// A name and a value on a bar that fills `share` of the line.
+pub fn ranked_line(
+    ui: &mut Ui,
+    name: &str,
+    value: &str,
+    share: f32,
+    sense: egui::Sense,
+) -> egui::Response {
+    let (line, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE), sense);
+    let colours = theme::colours(ui.ctx());
+    if response.hovered() && sense.senses_click() {
+        ui.painter().rect_filled(line, 3, colours.control);
+    }
+    let bar = Rect::from_min_size(
+        line.min,
+        vec2(line.width() * if share > 0.0 { share.min(1.0) } else { 0.0 }, LINE),
+    );
+    ui.painter().rect_filled(bar, 3, colours.accent.gamma_multiply(0.3));
+    let inside = egui::UiBuilder::new().max_rect(line.shrink2(vec2(6.0, 0.0)));
+    let mut ui = ui.new_child(inside.layout(egui::Layout::right_to_left(egui::Align::Center)));
+    ui.add(Label::new(egui::RichText::new(value).weak()).selectable(false));
+    ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
+        ui.add(Label::new(name).truncate().selectable(false))
+    });
+    response.accessible_name(format!("{name}: {value}"))
+}

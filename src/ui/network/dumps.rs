@@ -1,0 +1,52 @@
+//! What came of comparing another engine's dumps.
+
+use egui::Ui;
+
+use super::short_name;
+use crate::display::theme;
+use crate::showing::{NetworkShowing, Showing};
+use crate::ui::{Session, icon, widgets};
+
+pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing, shown: &NetworkShowing) {
+    let Some(comparison) = session.comparison(showing) else { return };
+    let (colours, findings) = (theme::colours(ui.ctx()), &comparison.findings);
+    ui.horizontal(|ui| {
+        widgets::heading(ui, "Dumps");
+        match findings.iter().filter(|finding| finding.differs).count() {
+            0 => ui.colored_label(
+                colours.good,
+                format!("{} All {} match", icon::CHECK, findings.len()),
+            ),
+            wrong => ui.colored_label(
+                colours.bad,
+                format!("{} {wrong} of {} differ", icon::ALERT, findings.len()),
+            ),
+        };
+        widgets::trailing(ui, |ui| {
+            if widgets::icon_button(ui, icon::CLOSE, "Forget the dumps").clicked() {
+                session.dumps = None;
+            }
+        });
+    });
+    if let Some(first) = comparison.first_difference() {
+        let name = short_name(&shown.wiring.network.layers[first.layer].name, 24);
+        if ui
+            .button(format!("First: {name}"))
+            .accessible_name("Go to the first layer that differs")
+            .clicked()
+        {
+            session.go_to(first);
+        }
+    }
+    let here = findings.iter().find(|finding| finding.layer == shown.layer);
+    widgets::note(
+        ui,
+        here.map_or("This layer has no dump.".into(), |finding| widgets::sentence(finding.gap)),
+    );
+    if !comparison.strays.is_empty() {
+        let strays = &comparison.strays;
+        widgets::note(ui, format!("{} file(s) are named after no computed layer.", strays.len()))
+            .on_hover_text(strays[..strays.len().min(20)].join("\n"));
+    }
+    widgets::rule(ui);
+}

@@ -1,0 +1,396 @@
+//! The picture of the graph: a card for each fused layer, and under them an overview of where the time goes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use egui::text::{LayoutJob, TextWrapping};
+use egui::{Align2, Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2, pos2, vec2};
+
+use super::{operator_title, short_name};
+use crate::display::{Palette, Picture, Screen, number, source_tile, theme};
+use crate::engine::{Summary, TileRequest};
+use crate::graph::NodeId;
+use crate::network::{Card, Comparison};
+use crate::showing::{NetworkShowing, Scale, Showing, Wiring};
+use crate::ui::query::Query;
+use crate::ui::{Session, icon};
+
+const CARD: Vec2 = vec2(172.0, 40.0);
+const PITCH: Vec2 = vec2(190.0, 48.0);
+/// The lanes in sight at least and at most.
+const LANES: [usize; 2] = [2, 3];
+const OVERVIEW: f32 = 14.0;
+/// On video, thumbnails choose their map anew once in this many frames.
+const CHOOSE_EVERY: u64 = 60;
+
+/// For each node, a map and its scale.
+type Liveliest = HashMap<NodeId, (usize, Scale)>;
+
+pub struct GraphPicture {
+    screen: Screen,
+    /// For the cards in sight.
+    thumbnails: HashMap<usize, Picture>,
+    /// The liveliest map of each node in sight.
+    liveliest: Query<(usize, u64, Vec<NodeId>), Liveliest>,
+    /// The layer that was last brought into sight.
+    followed: Option<usize>,
+    /// The point of the graph at the picture's top left corner.
+    offset: Vec2,
+    /// Where that is heading.
+    target: Vec2,
+}
+
+/// What drawing a card needs.
+struct Scenery<'a> {
+    showing: &'a Showing,
+    wiring: &'a Wiring,
+    comparison: Option<Arc<Comparison>>,
+    colours: theme::Colours,
+}
+
+fn place(card: &Card) -> Rect {
+    Rect::from_min_size((vec2(card.column as f32, card.lane as f32) * PITCH).to_pos2(), CARD)
+}
+
+impl GraphPicture {
+    pub fn new(screen: &Screen) -> Self {
+        let (thumbnails, liveliest, followed, offset, target) = Default::default();
+        Self { screen: screen.clone(), thumbnails, liveliest, followed, offset, target }
+    }
+
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        showing: &Showing,
+        network: &NetworkShowing,
+    ) {
+        let (wiring, colours) = (&*network.wiring, theme::colours(ui.ctx()));
+        let scenery = Scenery { showing, wiring, comparison: session.comparison(showing), colours };
+        let extent = wiring
+            .cards
+            .iter()
+            .fold(Vec2::ZERO, |extent, card| extent.max(place(card).max.to_vec2()));
+        let lanes = (extent.y / PITCH.y).ceil().clamp(LANES[0] as f32, LANES[1] as f32);
+        let height = lanes * PITCH.y - 2.0;
+        let (area, background) =
+            ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::drag());
+        let selected = wiring.card_of(session.view.layer.min(wiring.network.layers.len() - 1));
+        self.navigate(
+            &background.accessible_name("Network graph"),
+            place(selected),
+            extent,
+            session.view.layer,
+        );
+
+        let shift = (area.min - self.offset.round()).to_vec2();
+        let painter = ui.painter_at(area.expand(1.0));
+        for card in &wiring.cards {
+            for from in card.inputs.iter().map(|&input| &wiring.cards[input]) {
+                let colour = if [card, from].contains(&selected) {
+                    colours.accent
+                } else {
+                    colours.weak.gamma_multiply(0.6)
+                };
+                painter.line(
+                    edge(from, card).into_iter().map(|point| point + shift).collect(),
+                    Stroke::new(1.2, colour),
+                );
+            }
+        }
+        let cards = wiring.cards.iter().enumerate();
+        let in_sight: Vec<_> =
+            cards.filter(|(_, card)| place(card).translate(shift).intersects(area)).collect();
+        let tiles = self.tiles(
+            ui,
+            showing,
+            network,
+            in_sight.iter().filter_map(|(_, card)| wiring.home(card.last())).collect(),
+        );
+        self.thumbnails.retain(|number, _| in_sight.iter().any(|(other, _)| other == number));
+        let palette = Palette::new(&session.view, ui.ctx());
+        for (number, card) in in_sight {
+            let rect = place(card).translate(shift);
+            let response =
+                ui.interact(rect.intersect(area), ui.scope_id().with(number), Sense::click());
+            let name = &wiring.network.layers[card.last()].name;
+            let response = response
+                .accessible_name(format!("Layer {name}"))
+                .on_hover_ui(|ui| scenery.tooltip(ui, card));
+            if response.clicked() {
+                session.select_layer(card.last());
+            }
+            let thumbnail =
+                scenery.paint_card(&painter, card, rect, card == selected, response.hovered());
+            let shown = match number {
+                0 => Some((NodeId::INPUT, source_tile(&showing.source, 0))),
+                _ => wiring.home(card.last()).and_then(|home| Some((home, *tiles.get(&home)?))),
+            };
+            if let Some((home, tile)) = shown {
+                let value = showing.snapshot.value(home);
+                let region = Rect::from_min_size(
+                    Pos2::ZERO,
+                    vec2(value.shape().w as f32, value.shape().h as f32),
+                );
+                let fitted = Rect::from_center_size(
+                    thumbnail.center(),
+                    region.size() * (thumbnail.size() / region.size()).min_elem(),
+                );
+                let picture =
+                    self.thumbnails.entry(number).or_insert_with(|| Picture::new(&self.screen));
+                let image = showing.maps.image.min(value.shape().n - 1);
+                picture.paint(&painter, (value, image), region, &[(fitted, tile)], &palette);
+            }
+        }
+        self.overview(ui, &scenery, selected, extent.x, area.width());
+    }
+
+    /// A drag or the wheel pans, and a newly selected layer glides into sight.
+    fn navigate(&mut self, area: &egui::Response, selected: Rect, extent: Vec2, layer: usize) {
+        let size = area.rect.size();
+        if self.followed.replace(layer) != Some(layer) {
+            let wanted = selected.expand2(vec2(PITCH.x.min((size.x - CARD.x) / 2.0), 0.0));
+            self.target = self.target.min(wanted.min.to_vec2()).max(wanted.max.to_vec2() - size);
+        }
+        let wheel = match area.contains_pointer() {
+            true => area.ctx.input_mut(|input| std::mem::take(&mut input.smooth_scroll_delta)),
+            false => Vec2::ZERO,
+        };
+        let moved = area.drag_delta() + vec2(2.0 * (wheel.x + wheel.y), 0.0);
+        self.target = (self.target - moved).min(extent + vec2(1.0, 6.0) - size).max(Vec2::ZERO);
+        let rest = self.target - self.offset;
+        if area.dragged() || moved != Vec2::ZERO || rest.length() < 1.0 {
+            self.offset = self.target;
+        } else {
+            self.offset += rest * (1.0 - (-18.0 * area.ctx.input(|input| input.stable_dt)).exp());
+            area.ctx.request_repaint();
+            crate::ui::query::mark_busy(&area.ctx);
+        }
+    }
+
+    fn tiles(
+        &mut self,
+        ui: &Ui,
+        showing: &Showing,
+        network: &NetworkShowing,
+        nodes: Vec<NodeId>,
+    ) -> HashMap<NodeId, TileRequest> {
+        let (gpu, snapshot, image) =
+            (self.screen.gpu.clone(), showing.snapshot.clone(), showing.maps.image);
+        let age =
+            if showing.request.is_moving { showing.serial / CHOOSE_EVERY } else { showing.serial };
+        let key = (Arc::as_ptr(&network.wiring) as usize, age, nodes.clone());
+        let choose = move || {
+            let liveliest = |node: NodeId| {
+                let value = snapshot.value(node);
+                let summaries =
+                    gpu.scoped(|| value.summaries(&gpu, image.min(value.shape().n - 1))).ok()?;
+                let spread = |summary: &Summary| summary.rms.powi(2) - summary.mean.powi(2);
+                let (map, summary) = summaries
+                    .iter()
+                    .enumerate()
+                    .max_by(|a, b| spread(a.1).total_cmp(&spread(b.1)))?;
+                // A few outliers should not leave the rest dark.
+                let reach = 3.0 * spread(summary).max(0.0).sqrt();
+                let scale = Scale::holding(
+                    summary.low.max(summary.mean - reach),
+                    summary.high.min(summary.mean + reach),
+                );
+                Some((node, (map, scale)))
+            };
+            nodes
+                .into_iter()
+                .filter(|&node| snapshot.graph.shape(node).area() > 1)
+                .filter_map(liveliest)
+                .collect()
+        };
+        let Some((_, chosen)) = self.liveliest.get(ui.ctx(), key, choose) else {
+            return HashMap::new();
+        };
+        // The answer may still be an earlier network's.
+        let fits = |node: NodeId, map| {
+            showing.snapshot.outputs.get(node.0).is_some_and(|o| map < o.value.shape().c)
+        };
+        let fitting = chosen.iter().filter(|(node, (map, _))| fits(**node, *map));
+        fitting.map(|(&node, &(map, scale))| (node, Palette::tile(map, scale))).collect()
+    }
+
+    /// A bar for each column, as high as its time. It is also the scroll bar.
+    fn overview(
+        &mut self,
+        ui: &mut Ui,
+        scenery: &Scenery,
+        selected: &Card,
+        extent: f32,
+        in_sight: f32,
+    ) {
+        let (area, response) =
+            ui.allocate_exact_size(vec2(in_sight, OVERVIEW), Sense::click_and_drag());
+        let response = response
+            .accessible_name("Overview of the network")
+            .on_hover_text("Each layer's time. Drag to move along the network.");
+        let (colours, cards, scale) =
+            (scenery.colours, &scenery.wiring.cards, in_sight / extent.max(in_sight));
+        if let Some(pointer) = response.interact_pointer_pos() {
+            self.target.x = ((pointer.x - area.left()) / scale - in_sight / 2.0)
+                .clamp(0.0, (extent - in_sight).max(0.0));
+            self.offset = self.target;
+            ui.ctx().request_repaint();
+        }
+        let span = |from: f32, width: f32| {
+            area.left() + from * scale..=area.left() + (from + width) * scale
+        };
+        let window =
+            Rect::from_x_y_ranges(span(self.offset.x, in_sight.min(extent)), area.y_range());
+        ui.painter().rect_filled(window.expand(1.0), 3, colours.control);
+        let mut times = vec![0.0; cards.iter().map(|card| card.column + 1).max().unwrap_or(0)];
+        cards.iter().for_each(|card| times[card.column] += scenery.time(card).as_secs_f32());
+        let longest = times.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+        let bar = |column: usize, colour| {
+            let top = area.bottom() - 2.0 - (OVERVIEW - 3.0) * times[column] / longest;
+            let rect =
+                Rect::from_x_y_ranges(span(column as f32 * PITCH.x, CARD.x), top..=area.bottom());
+            ui.painter().rect_filled(rect, 1, colour);
+        };
+        (0..times.len()).for_each(|column| bar(column, colours.weak.gamma_multiply(0.45)));
+        let is_wrong = |card: &&Card| {
+            scenery.differs(card) == Some(true)
+                || scenery.wiring.network.tensor(card.last()).is_err()
+        };
+        cards.iter().filter(is_wrong).for_each(|card| bar(card.column, colours.bad));
+        bar(selected.column, colours.accent);
+    }
+}
+
+/// Straight to the next column; further than that, along the gutter under the lower card.
+fn edge(from: &Card, to: &Card) -> Vec<Pos2> {
+    let (start, end) = (place(from).right_center(), place(to).left_center());
+    let (out, back) = (start.x + 6.0, end.x - 6.0);
+    let gutter = place(from).bottom().max(place(to).bottom()) + (PITCH.y - CARD.y) / 2.0;
+    let level = if to.column == from.column + 1 { end.y } else { gutter };
+    let mut points = vec![
+        start,
+        pos2(out, start.y),
+        pos2(out, level),
+        pos2(back, level),
+        pos2(back, end.y),
+        end,
+    ];
+    points.dedup();
+    points
+}
+
+impl Scenery<'_> {
+    fn time(&self, card: &Card) -> Duration {
+        let outputs = &self.showing.snapshot.outputs;
+        self.wiring.nodes_of(card.last()).filter_map(|node| outputs[node.0].time).sum()
+    }
+
+    /// `None` if it has no dump.
+    fn differs(&self, card: &Card) -> Option<bool> {
+        let findings = self.comparison.iter().flat_map(|comparison| &comparison.findings);
+        findings
+            .filter(|finding| card.layers.contains(&finding.layer))
+            .map(|finding| finding.differs)
+            .max()
+    }
+
+    /// Gives the place of its thumbnail.
+    fn paint_card(
+        &self,
+        painter: &Painter,
+        card: &Card,
+        rect: Rect,
+        is_selected: bool,
+        is_hovered: bool,
+    ) -> Rect {
+        let (colours, network) = (self.colours, &self.wiring.network);
+        let fill = match (is_selected, is_hovered) {
+            (true, _) => colours.control.lerp_to_gamma(colours.accent, 0.3),
+            (false, true) => colours.hovered,
+            (false, false) => colours.control,
+        };
+        let stroke = if is_selected { Stroke::new(1.0, colours.accent) } else { Stroke::NONE };
+        painter.rect(rect, 7, fill, stroke, egui::StrokeKind::Inside);
+        let thumbnail = Rect::from_min_size(rect.min + vec2(4.0, 4.0), Vec2::splat(CARD.y - 8.0));
+        painter.rect_filled(thumbnail, 3, colours.canvas);
+
+        let (first, last) = (&network.layers[card.layers[0]], &network.layers[card.last()]);
+        let (details, colour) = match &last.tensor {
+            Err(stop) if stop.name == last.name => {
+                (format!("{}: cannot run", stop.operator), colours.bad)
+            }
+            Err(_) => ("waiting for its input".into(), colours.weak),
+            Ok(flow) => {
+                let dims = flow
+                    .dims
+                    .strip_prefix(&[1])
+                    .filter(|dims| !dims.is_empty())
+                    .unwrap_or(&flow.dims);
+                let dims: Vec<_> = dims.iter().map(usize::to_string).collect();
+                let time = Some(self.time(card)).filter(|time| !time.is_zero());
+                let time =
+                    time.map(|time| format!(" · {}", number::time(time))).unwrap_or_default();
+                (dims.join("×") + &time, if is_selected { colours.text } else { colours.weak })
+            }
+        };
+        let symbol = match &last.tensor {
+            Ok(flow) if network.plain.shape(flow.node).area() > 1 => "",
+            Ok(_) => "1×1",
+            Err(_) => icon::ALERT,
+        };
+        painter.text(
+            thumbnail.center(),
+            Align2::CENTER_CENTER,
+            symbol,
+            theme::regular(11.0),
+            colour,
+        );
+
+        let edits = self.showing.request.scene.network.iter().map(|choice| &choice.edits);
+        let is_edited = edits
+            .flat_map(|edits| edits.keys())
+            .any(|name| card.layers.iter().any(|&l| network.layers[l].name == *name));
+        let line = |text: String, font, colour: Color32, y: f32| {
+            let mut job = LayoutJob::simple_singleline(text, font, colour);
+            job.wrap = TextWrapping::truncate_at_width(rect.right() - thumbnail.right() - 10.0);
+            painter.galley(
+                pos2(thumbnail.right() + 6.0, rect.top() + y),
+                painter.layout_job(job),
+                colour,
+            );
+        };
+        // A name that is only a number says less than the operator does.
+        let is_named = first.name.contains(char::is_alphabetic);
+        let title = if is_named {
+            short_name(&first.name, 21)
+        } else {
+            format!("{} {}", operator_title(&first.operator), first.name)
+        };
+        line(
+            title,
+            theme::strong(11.0),
+            if is_edited { colours.filter } else { colours.text },
+            5.0,
+        );
+        line(details, theme::regular(10.5), colour, 21.0);
+        if let Some(differs) = self.differs(card) {
+            let (symbol, colour) =
+                if differs { (icon::ALERT, colours.bad) } else { (icon::CHECK, colours.good) };
+            let centre = rect.right_top() + vec2(-9.0, 10.0);
+            painter.circle_filled(centre, 8.0, fill);
+            painter.text(centre, Align2::CENTER_CENTER, symbol, theme::regular(13.0), colour);
+        }
+        thumbnail
+    }
+
+    fn tooltip(&self, ui: &mut Ui, card: &Card) {
+        for layer in card.layers.iter().map(|&layer| &self.wiring.network.layers[layer]) {
+            ui.label(format!("{}: {}", operator_title(&layer.operator), layer.name));
+        }
+        if let Err(stop) = self.wiring.network.tensor(card.last()) {
+            ui.colored_label(self.colours.bad, crate::ui::widgets::sentence(stop));
+        }
+    }
+}

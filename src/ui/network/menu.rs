@@ -1,0 +1,97 @@
+use egui::Ui;
+
+use crate::import::{Cause, Hub, ModelSource, Repository};
+use crate::network::NetworkError;
+use crate::ui::session::Purpose;
+use crate::ui::{Session, widgets};
+
+/// Each with its title and the megabytes of its download.
+const OFFERED: [(&str, &str, u32); 3] = [
+    ("ResNet-18", "timm/resnet18.a1_in1k", 47),
+    ("MobileNetV2", "timm/mobilenetv2_100.ra_in1k", 14),
+    ("ResNet-50", "timm/resnet50.a1_in1k", 102),
+];
+
+#[derive(Default)]
+pub struct ModelsMenu {
+    /// Which of the offered models are in the cache, as of when the menu was opened.
+    cached: Option<[bool; 3]>,
+}
+
+fn repository(name: &str) -> Repository {
+    name.to_owned().try_into().expect("the offered names are valid")
+}
+
+impl ModelsMenu {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        if ui.menu_button("Models", |ui| self.entries(ui, session)).inner.is_none() {
+            self.cached = None;
+        }
+    }
+
+    fn entries(&mut self, ui: &mut Ui, session: &mut Session) {
+        let is_cached = |(_, name, _)| Hub::for_user().cached(&repository(name)).is_some();
+        let cached = *self.cached.get_or_insert_with(|| OFFERED.map(is_cached));
+        widgets::note(ui, "Trained on ImageNet");
+        for ((title, name, megabytes), is_cached) in OFFERED.into_iter().zip(cached) {
+            let source = ModelSource::Hub(repository(name));
+            let is_open =
+                session.scene.network.as_ref().is_some_and(|choice| choice.model == source);
+            let cost = if is_cached {
+                "on this computer".into()
+            } else {
+                format!("download {megabytes} MB")
+            };
+            let entry = ui.add(egui::Button::selectable(is_open, title).shortcut_text(cost));
+            let entry =
+                entry.accessible_name(title).on_hover_text(format!("{name}, from Hugging Face"));
+            if entry.clicked() && !is_open {
+                session.open_model(source);
+            }
+        }
+        ui.separator();
+        for (label, purpose) in
+            [("Open an ONNX file…", Purpose::Open), ("Open a timm folder…", Purpose::OpenFolder)]
+        {
+            if ui.button(label).clicked() {
+                session.ask_path(label.trim_end_matches('…'), purpose, |session, path| {
+                    session.open_model(ModelSource::at(path));
+                });
+            }
+        }
+        ui.separator();
+        ui.add_enabled_ui(session.scene.network.is_some(), |ui| {
+            if ui.button("Compare per-layer dumps…").clicked() {
+                session.ask_path(
+                    "A folder of per-layer dumps",
+                    Purpose::OpenFolder,
+                    Session::compare_dumps,
+                );
+            }
+            if ui.button("Close the model").clicked() {
+                session.close_model();
+            }
+        });
+    }
+}
+
+/// The way out of a problem with the scene's network.
+pub fn remedy(ui: &mut Ui, session: &mut Session, problem: &NetworkError) {
+    let Some(source) = session.scene.network.as_ref().map(|choice| choice.model.clone()) else {
+        return;
+    };
+    if let NetworkError::Import(error) = problem {
+        if error.cause == Cause::NotDownloaded {
+            if ui.button("Download it").clicked() {
+                session.restore_model(source);
+            }
+        } else if ui.button("Locate…").clicked() {
+            session.ask_path("Locate the scene's model", Purpose::Open, |session, path| {
+                session.restore_model(ModelSource::at(path));
+            });
+        }
+    }
+    if ui.button("Close the model").clicked() {
+        session.close_model();
+    }
+}

@@ -1,0 +1,185 @@
+//! Opening a model, and the work on a network that takes a thread.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+
+use super::Session;
+use super::tasks::{Cancel, Cancelled};
+use crate::engine::{Engine, EngineError, Job, Pace};
+use crate::export;
+use crate::import::{DownloadError, Hub, ModelSource};
+use crate::network::{CompareError, Comparison, Finding, Gap, Homes, Network};
+use crate::scene::{Layer, NetworkChoice, Scene, View, Workspace};
+use crate::showing::Showing;
+use crate::source::{Axes, Source};
+use crate::tensor::Frame;
+
+/// Another engine's dumps, compared with one scene on one frame.
+pub struct Dumps {
+    scene: Arc<Scene>,
+    frame: Frame,
+    pub comparison: Arc<Comparison>,
+}
+
+impl Session {
+    /// Makes it the scene's network, on the same source. Only this ever downloads.
+    pub fn open_model(&mut self, source: ModelSource) {
+        self.read_model(source, |session, choice, first| {
+            session.scene.set_network(choice);
+            session.view = View { layer: first, ..session.view.for_other_layers() };
+        });
+    }
+
+    /// For a scene whose model is missing. Its edits stay.
+    pub fn restore_model(&mut self, source: ModelSource) {
+        self.read_model(source, |session, found, _| {
+            if let Some(choice) = &mut session.scene.network {
+                (choice.model, choice.fixed_size) = (found.model, found.fixed_size);
+            }
+            session.live.retry();
+        });
+    }
+
+    pub fn close_model(&mut self) {
+        (self.scene.network, self.scene.layers) = (None, vec![Layer::default()]);
+        self.view = self.view.for_other_layers();
+    }
+
+    fn read_model(&mut self, source: ModelSource, then: fn(&mut Self, NetworkChoice, usize)) {
+        let hub = Hub::for_user();
+        let downloads = matches!(&source, ModelSource::Hub(name) if hub.cached(name).is_none());
+        let label =
+            format!("{} {}", if downloads { "Downloading" } else { "Reading" }, source.title());
+        if self.tasks.labelled().any(|task| task.label.as_ref() == Some(&label)) {
+            return;
+        }
+        let ctx = self.ctx.clone();
+        let read = move |cancel: &Cancel| {
+            if let ModelSource::Hub(repository) = &source {
+                let mut report = |done: u64, total: Option<u64>| {
+                    total
+                        .iter()
+                        .for_each(|&total| cancel.report(done as f32 / total.max(1) as f32));
+                    ctx.request_repaint_after_secs(0.1);
+                    cancel.is_wanted()
+                };
+                hub.fetch(repository, &mut report).map_err(|error| match error {
+                    DownloadError::Cancelled => Cancelled.into(),
+                    error => anyhow!("{source}: {error}"),
+                })?;
+            }
+            let model = source.read()?;
+            let choice = NetworkChoice::new(source.clone(), &model);
+            let outline = Network::outline(model).with_context(|| source.to_string())?;
+            cancel.check()?;
+            Ok((choice, outline.first_maps()))
+        };
+        self.notice = None;
+        self.tasks.spawn(Some(&label), read, move |session, (choice, first)| {
+            then(session, choice, first)
+        });
+    }
+
+    /// Turns the convolution of `layer`, and the values that it reads, into a scene of their own.
+    pub fn send_convolution(&mut self, showing: &Showing, layer: usize, workspace: Workspace) {
+        let Some(wiring) = showing.network.as_ref().map(|network| network.wiring.clone()) else {
+            return;
+        };
+        let (gpu, frame) = (self.screen.gpu.clone(), showing.snapshot.frame.clone());
+        let folder = self.stills_folder();
+        let extract = move |cancel: &Cancel| {
+            let (plain, layer) = (&wiring.network.plain, &wiring.network.layers[layer]);
+            let node =
+                layer.window.and_then(|id| plain.node(id)).context("this is no convolution")?;
+            let own = node.op.conv().and_then(Layer::of_conv);
+            let own =
+                own.context("a hand-built layer has no output padding, which this one needs")?;
+            let mut graph = plain.up_to(crate::graph::NodeId::INPUT);
+            Homes::fuse(plain, &node.inputs[..1], &mut graph);
+            let snapshot = Engine::new(gpu.clone(), Pace::Once)
+                .run_with(&Job::new(graph, frame), &|_| cancel.is_wanted());
+            cancel.check()?;
+            let input = snapshot?.result().value.clone();
+            let input = gpu.scoped(|| input.read(&gpu))?;
+
+            std::fs::create_dir_all(&folder).with_context(|| export::cannot_write(&folder))?;
+            let name: String = layer
+                .name
+                .chars()
+                .filter(|&c| c.is_ascii_alphanumeric() || c == '.')
+                .take(40)
+                .collect();
+            let prefix = format!("into-{name}-");
+            let path = tempfile::Builder::new()
+                .prefix(&prefix)
+                .suffix(".npy")
+                .tempfile_in(&folder)?
+                .keep()?
+                .1;
+            export::tensor(&path, &input)?;
+            let scene = Scene::of(Source::File(path));
+            Ok(Scene {
+                axes: Some(Axes::Nchw),
+                precision: plain.precision,
+                layers: vec![own],
+                ..scene
+            })
+        };
+        self.tasks.spawn(Some("Taking the layer out"), extract, move |session, scene| {
+            session.scene = scene;
+            let (map, image) = (session.view.map, session.view.image);
+            session.view = View { workspace, map, image, ..session.view.for_other_layers() };
+            session.tell(
+                "The convolution and its input are now the scene. Undo leads back to the network.",
+            );
+        });
+    }
+
+    /// Compares them with the frame on screen, and goes to the first layer that differs.
+    pub fn compare_dumps(&mut self, folder: PathBuf) {
+        let shown = self.showing.as_ref().filter(|_| self.problem.is_none());
+        let Some((network, request)) =
+            shown.and_then(|s| Some((s.network.clone()?, s.request.clone())))
+        else {
+            return self.complain("there is nothing to compare until a network runs");
+        };
+        self.input.feed().iter().for_each(|feed| feed.set_playing(false));
+        let mut engine = Engine::new(self.screen.gpu.clone(), Pace::Once);
+        let compare = move |cancel: &Cancel| {
+            let (scene, frame) = (request.scene, request.frame);
+            match network
+                .wiring
+                .network
+                .compare(&mut engine, frame.clone(), &folder, &|_| cancel.is_wanted())
+            {
+                Err(CompareError::Engine(EngineError::Cancelled)) => Err(Cancelled.into()),
+                comparison => Ok(Dumps { scene, frame, comparison: Arc::new(comparison?) }),
+            }
+        };
+        self.tasks.spawn(Some("Comparing the dumps"), compare, |session, dumps| {
+            dumps.comparison.first_difference().iter().for_each(|first| session.go_to(first));
+            session.dumps = Some(dumps);
+        });
+    }
+
+    /// The last comparison, while it is of what is on screen.
+    pub fn comparison(&self, showing: &Showing) -> Option<Arc<Comparison>> {
+        let Dumps { scene, frame, comparison } = self.dumps.as_ref()?;
+        (*scene == showing.request.scene && frame.is(&showing.request.frame))
+            .then(|| comparison.clone())
+    }
+
+    /// Selects its layer, and pins its worst pixel.
+    pub fn go_to(&mut self, finding: &Finding) {
+        self.select_layer(finding.layer);
+        if let Gap::Values { at, .. } = finding.gap {
+            (self.view.image, self.view.map, self.view.pin) = (at.n, at.c, Some([at.y, at.x]));
+        }
+    }
+
+    pub fn select_layer(&mut self, layer: usize) {
+        (self.view.layer, self.view.pin, self.view.channel) = (layer, None, None);
+    }
+}
