@@ -10,6 +10,7 @@ pub mod engine;
 pub mod export;
 pub mod files;
 pub mod filter;
+pub mod gallery;
 pub mod gpu;
 pub mod graph;
 pub mod import;

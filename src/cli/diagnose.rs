@@ -91,12 +91,10 @@ fn text(diagnosis: &Diagnosis) -> String {
 }
 
 fn evidence(score: &LayoutScore) -> String {
-    let names: Vec<_> =
-        [&score.layout].into_iter().chain(&score.aliases).map(Layout::to_string).collect();
     let LayoutScore { element, agreement, correlation, .. } = score;
     format!(
         "{} in {element}: {:.0}% of a sample fits, correlation {correlation:.2}",
-        names.join(" = "),
+        score.names(),
         (agreement * 100.0).floor()
     )
 }

@@ -7,10 +7,12 @@ use anyhow::Result;
 use super::choices;
 use super::flags::{InputFlags, LayerFlags};
 use super::network::NetworkFlags;
+use crate::diagnose::{MOST_OFFERS, Offer, Part, cast};
 use crate::import::ModelSource;
 use crate::kernel::Kernel;
 use crate::scene::{SceneFile, Workspace};
 use crate::source::{CameraChoice, Source};
+use crate::tensor::Shape;
 use crate::ui::{self, Launch};
 
 #[derive(clap::Args)]
@@ -36,7 +38,11 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let is_program =
         |file: &mut OsString| ModelSource::is_at(file.as_ref()) || Kernel::is_at(file.as_ref());
     let programs: Vec<_> = args.files.extract_if(.., is_program).collect();
-    let first = args.files.first().cloned().unwrap_or("sample:astronaut".into());
+    let paths: Vec<_> = args.files.iter().map(PathBuf::from).collect();
+    let is_case = Offer::make_a_case(&paths, args.workspace == Some(Workspace::Debug))
+        && paths.iter().all(|path| Offer::could_be(path));
+    let first = if is_case { input_among(&paths)? } else { args.files.first().cloned() };
+    let first = first.unwrap_or("sample:astronaut".into());
     let is_saved = SceneFile::is_at(first.as_ref());
     let mut file = args.input_flags.open(&first)?;
     if let Some(index) = args.camera {
@@ -57,10 +63,27 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     ui::run(Launch {
         scene: asks_for_something.then_some(file),
         path: is_saved.then(|| first.into()),
-        dropped: args.files.iter().skip(1).chain(&programs).map(PathBuf::from).collect(),
+        dropped: args
+            .files
+            .iter()
+            .skip(usize::from(!is_case))
+            .chain(&programs)
+            .map(PathBuf::from)
+            .collect(),
         camera_allowed: args.camera.is_some(),
         workspace: args.workspace,
         ..Launch::for_user()
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Of a dump and its operands, in any order.
+fn input_among(paths: &[PathBuf]) -> Result<Option<OsString>> {
+    let offers = paths.iter().take(MOST_OFFERS).map(|path| Offer::read(path, 0, None));
+    let mut offers = offers.collect::<Result<Vec<_>, _>>()?;
+    cast(&mut offers, Shape::new(1, 3, 512, 512), 8);
+    Ok(offers
+        .into_iter()
+        .find(|offer| offer.part == Some(Part::Input))
+        .map(|offer| offer.path.into()))
 }

@@ -2,19 +2,20 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use half::{bf16, f16};
+use strum::VariantArray;
 
 use super::DiagnoseError;
 use crate::layout::{Addressing, Layout, NAMED};
 use crate::op::Op;
 use crate::source::{self, FileError, SourceError, limits::MAX_VALUES};
-use crate::tensor::{Index, Tensor};
+use crate::tensor::{Index, Shape, Tensor};
 
 /// ncnn's packed output, whose planes are 16 bytes apart. In f16 that is not always `nc4hw4`.
 const ALIGNED_QUADS: &str = "n, c/4@16, y, x, c%4";
 
 /// The type of a dump's numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-#[derive(strum::Display, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Element {
@@ -26,6 +27,20 @@ pub enum Element {
 impl Element {
     pub fn bytes(self) -> usize {
         if self == Self::F32 { 4 } else { 2 }
+    }
+
+    /// The narrowest type that holds all of `values`.
+    pub fn holding(values: &[f32]) -> Self {
+        super::rounding::storage(Self::F32, values)
+    }
+
+    /// The relative difference between two right results in this type.
+    pub fn tolerance(self) -> f64 {
+        match self {
+            Self::F32 => 1e-4,
+            Self::F16 => 4e-3,
+            Self::Bf16 => 3e-2,
+        }
     }
 
     pub(super) fn round(self, value: f32) -> f32 {
@@ -103,21 +118,52 @@ impl Dump {
         }
     }
 
+    /// Whether it has the length of the output of `op`, under `layout` or any.
+    pub fn fits(&self, op: &Op, layout: Option<&Layout>) -> bool {
+        self.readings(op, layout).is_ok()
+    }
+
+    /// With no reference: the first layout of the right length for a tensor of `shape`, and the
+    /// likeliest type, unless they are given. Patches have `taps`.
+    pub fn lay_out(
+        &self,
+        (shape, taps): (Shape, Option<usize>),
+        layout: Option<&Layout>,
+        element: Option<Element>,
+    ) -> Result<(Addressing, Element), DiagnoseError> {
+        let given = element.filter(|_| matches!(self, Self::Bytes(_)));
+        let elements = given.as_ref().map_or(Element::VARIANTS, std::slice::from_ref);
+        let (mut readings, likely) =
+            (self.readings_of((shape, taps), layout, elements)?, self.likely_element());
+        let best = readings.iter().position(|reading| reading.element == likely).unwrap_or(0);
+        let Reading { memory, element, .. } = readings.swap_remove(best);
+        Ok((memory, element))
+    }
+
     /// Every way to read the dump as the output of `op`, named layouts first.
     pub(super) fn readings(
         &self,
         op: &Op,
         forced: Option<&Layout>,
     ) -> Result<Vec<Reading<'_>>, DiagnoseError> {
-        let (shape, patches) = (op.output(), op.conv().is_none());
+        let taps = op.conv().is_none().then(|| op.geometry().tap_count());
+        self.readings_of((op.output(), taps), forced, Element::VARIANTS)
+    }
+
+    fn readings_of(
+        &self,
+        (shape, taps): (Shape, Option<usize>),
+        forced: Option<&Layout>,
+        elements: &[Element],
+    ) -> Result<Vec<Reading<'_>>, DiagnoseError> {
         let mut layouts: Vec<_> = NAMED.iter().map(|(name, _)| Layout::known(name)).collect();
-        layouts.retain(|layout| patches || !layout.has_taps());
+        layouts.retain(|layout| taps.is_some() || !layout.has_taps());
         layouts.sort_by_key(|layout| !layout.has_taps());
         layouts.push(Layout::known(ALIGNED_QUADS));
-        let taps = if patches { op.geometry().tap_count() } else { 1 };
+        let taps = taps.unwrap_or(1);
         let layouts = forced.map_or(&layouts[..], std::slice::from_ref);
         let mut readings = Vec::<Reading>::new();
-        for &element in <Element as strum::VariantArray>::VARIANTS {
+        for &element in elements {
             for layout in layouts {
                 let memory = layout.bind_patches(shape, taps, element.bytes())?;
                 // Values may have been widened since they lay in memory, gaps and all.

@@ -2,6 +2,7 @@
 //! reproduces it. `docs/diagnosis.md` describes the method.
 
 mod audit;
+mod casting;
 mod conclusion;
 mod dump;
 mod errors;
@@ -19,6 +20,7 @@ mod wording;
 
 use std::collections::BTreeMap;
 
+pub use casting::{MOST_OFFERS, Offer, Part, cast};
 use conclusion::{Conclusion, conclude};
 pub use dump::{Dump, Element};
 pub use errors::{Difference, Errors, Tally};
@@ -41,7 +43,9 @@ pub enum DiagnoseError {
     /// `lengths` are the numbers of values that would fit, each with its layouts.
     #[error("{}", wording::wrong_length(*len, *headerless, *shape, lengths))]
     Length { len: usize, headerless: bool, shape: Shape, lengths: BTreeMap<usize, Vec<String>> },
-    #[error("only convolutions and patches can be diagnosed, not pooling or transposed layers")]
+    #[error(
+        "only plain convolutions and patches can be diagnosed, not pooling, transposed or joining layers"
+    )]
     Unsupported,
     #[error(transparent)]
     Layout(#[from] LayoutError),
@@ -54,6 +58,8 @@ pub struct Diagnosis {
     pub memory: Addressing,
     /// The type that the values were stored in, which may be narrower than the file's.
     pub element: Element,
+    /// The type that a headerless dump was read as.
+    pub read_as: Element,
     /// Every reading of the right length, the chosen one first, against the best hypothesis.
     pub scores: Vec<LayoutScore>,
     pub expected: Tensor,
@@ -114,6 +120,13 @@ impl Diagnosis {
     }
 }
 
+/// Whether `op` is of a kind that can be diagnosed.
+pub fn check(op: &Op) -> Result<(), DiagnoseError> {
+    let is_plain = op.conv().map_or(matches!(op, Op::Patches(_)), |conv| !conv.has_residual);
+    let is_forward = op.geometry().direction() == Direction::Forward;
+    if is_plain && is_forward { Ok(()) } else { Err(DiagnoseError::Unsupported) }
+}
+
 /// Judges `dump` as the output of `op` for `input`, under `layout` or the one that fits best.
 ///
 /// # Panics
@@ -125,9 +138,7 @@ pub fn diagnose(
     layout: Option<&Layout>,
 ) -> Result<Diagnosis, DiagnoseError> {
     assert_eq!(input.shape(), op.input());
-    if matches!(op, Op::Pool(..)) || op.geometry().direction() == Direction::Transposed {
-        return Err(DiagnoseError::Unsupported);
-    }
+    check(op)?;
     let (readings, right) = (dump.readings(op, layout)?, Hypothesis::right(op));
     let case = Case::new(&right, input);
     let mut trials: Vec<_> =
@@ -158,6 +169,7 @@ pub fn diagnose(
         verdict,
         memory: trial.reading.memory.clone(),
         element: marker.stored,
+        read_as: trial.reading.element,
         scores,
         expected: reference.predicted.clone(),
         got: got.clone(),

@@ -51,6 +51,12 @@ impl LayoutScore {
         }
     }
 
+    /// Such as "nhwc = nhwc4".
+    pub fn names(&self) -> String {
+        let names = [&self.layout].into_iter().chain(&self.aliases).map(Layout::to_string);
+        names.collect::<Vec<_>>().join(" = ")
+    }
+
     pub(super) fn strength(&self) -> f32 {
         let in_scale = 0.1 / (1.0 + self.scale.log2().abs());
         self.agreement + self.correlation.abs() + in_scale + f32::from(self.beats_chance)

@@ -101,6 +101,14 @@ impl Viewport {
         self.block(&folding.cell(address).map(|cell| cell..cell + 1))
     }
 
+    /// Every scalar that is at least partly in sight.
+    pub fn addresses(&self, folding: Folding) -> impl Iterator<Item = usize> + use<> {
+        let [columns, rows] = self.cells(folding);
+        rows.flat_map(move |row| {
+            columns.clone().filter_map(move |column| folding.address([column, row]))
+        })
+    }
+
     pub fn address_at(&self, folding: Folding, point: egui::Pos2) -> Option<usize> {
         let at = self.to_map(point);
         folding.address([at.x as usize, at.y as usize]).filter(|_| at.x >= 0.0 && at.y >= 0.0)

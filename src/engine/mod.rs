@@ -3,6 +3,7 @@
 mod atlas;
 mod constants;
 mod flat;
+mod gather;
 mod memory;
 mod plans;
 mod recorder;
@@ -17,6 +18,7 @@ use std::time::Instant;
 pub use atlas::{Atlas, AtlasRequest, Colouring, Marks, Ramp, TileRequest};
 use constants::Constants;
 pub use flat::{Flat, FlatId, is_unwritten};
+pub use gather::{GatherTable, Gathered, Origin};
 pub use memory::{Memory, MemoryBand};
 use plans::{Order, Planned, Plans, has_arrived};
 use recorder::Recorder;
@@ -138,7 +140,8 @@ impl Engine {
         let limit = self.pace.max_operations(&self.target);
         let mut recorder = Recorder::new(gpu, limit, *timing, repeats, total, progress);
 
-        let last = self.last.as_ref().filter(|last| last.graph.precision == graph.precision);
+        let last = self.last.clone().filter(|last| last.graph.precision == graph.precision);
+        let last = last.as_ref();
         let input = match last.filter(|last| last.frame.is(frame)) {
             Some(last) => last.value(NodeId::INPUT).clone(),
             None => Value::upload(gpu, recorder.batch(), frame, graph.precision, &self.target)?,
@@ -153,28 +156,48 @@ impl Engine {
                 outputs.push(earlier.clone());
                 continue;
             }
-            let order = Order {
-                node: node.clone(),
-                inputs: inputs.iter().map(|input| input.bands()).collect(),
-                target: self.target.clone(),
-                precision: graph.precision,
-                pace: self.pace,
-                poison: inspected,
-            };
-            let Planned { plan, awaited } = self.plans.get(gpu, id, order)?;
-            let output = match &*plan {
-                Plan::Gpu(bands) => {
-                    recorder.layer(id, node, &inputs, bands, inspected, &mut self.constants)?
-                }
-                Plan::Cpu => self.run_reference(node, &inputs, &mut recorder)?,
-            };
-            outputs.push(Output { awaited, ..output });
+            let output = self.record(&mut recorder, (id, node), &inputs, inspected)?;
+            outputs.push(output);
         }
 
         for (id, time) in recorder.finish()? {
             *outputs[id.0].time.get_or_insert_default() += time;
         }
         Ok(Snapshot { graph: graph.clone(), frame: frame.clone(), outputs })
+    }
+
+    /// Runs one node, with no graph around it, on a tensor that is on the GPU already.
+    pub fn run_node(&mut self, node: &Node, input: &Arc<Value>) -> Result<Arc<Value>, EngineError> {
+        let (gpu, limit) = (self.gpu.clone(), self.pace.max_operations(&self.target));
+        let mut recorder = Recorder::new(&gpu, limit, Timing::Whole, 1, 1, &|_| true);
+        let output = self.record(&mut recorder, (NodeId(1), node), &[input], false)?;
+        recorder.finish()?;
+        Ok(output.value)
+    }
+
+    fn record(
+        &mut self,
+        recorder: &mut Recorder,
+        (id, node): (NodeId, &Node),
+        inputs: &[&Arc<Value>],
+        inspected: bool,
+    ) -> Result<Output, EngineError> {
+        let order = Order {
+            node: node.clone(),
+            inputs: inputs.iter().map(|input| input.bands()).collect(),
+            target: self.target.clone(),
+            precision: inputs[0].precision(),
+            pace: self.pace,
+            poison: inspected,
+        };
+        let Planned { plan, awaited } = self.plans.get(&self.gpu, id, order)?;
+        let output = match &*plan {
+            Plan::Gpu(bands) => {
+                recorder.layer(id, node, inputs, bands, inspected, &mut self.constants)?
+            }
+            Plan::Cpu => self.run_reference(node, inputs, recorder)?,
+        };
+        Ok(Output { awaited, ..output })
     }
 
     fn can_reuse(&self, output: &Output, inspected: bool) -> bool {

@@ -6,11 +6,13 @@ mod copy;
 mod description;
 mod formula;
 mod layer_uniform;
+mod link;
 mod pass;
 mod program;
 mod target;
 mod tuned;
 mod values;
+mod writer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -18,11 +20,13 @@ use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 pub use description::{Description, Takes};
+pub use link::Linked;
 pub use pass::PassDescription;
 pub use program::{Binding, Operand, Pass, Program, Role};
 use serde::{Deserialize, Serialize};
 pub use target::{Class, Target};
 pub use tuned::{Form, Tile, general_shaders};
+pub use writer::Invocation;
 
 use crate::layout::{Addressing, Layout, LayoutError};
 use crate::op::Op;

@@ -4,12 +4,14 @@
 //! shape it becomes an [`Addressing`], which packs, unpacks and explains addresses.
 
 mod addressing;
+mod explain;
 mod folding;
 mod text;
 
 use std::borrow::Cow;
 
 pub use addressing::{Addressing, Place, Slot};
+pub use explain::{FindError, Sought};
 pub use folding::{Folding, Sampling};
 use serde::{Deserialize, Serialize};
 

@@ -74,7 +74,8 @@ impl SceneFile {
             }
             let mut file = Self::parse(&io::read_to_string(file.take(MAX_BYTES))?)?;
             let folder = folder_of(path)?;
-            file.scene.paths().for_each(|relative| *relative = tidy(&folder.join(&relative)));
+            let paths = file.scene.paths().chain(file.view.debug.paths());
+            paths.for_each(|relative| *relative = tidy(&folder.join(&relative)));
             Ok(file)
         };
         read().map_err(|cause| SceneError { path: path.to_owned(), cause })
@@ -82,15 +83,14 @@ impl SceneFile {
 
     pub fn write(&self, path: &Path) -> Result<(), SceneError> {
         let write = |out: &mut io::BufWriter<&std::fs::File>| {
-            let (mut scene, folder) = (self.scene.clone(), folder_of(path)?);
-            for path in scene.paths() {
+            let (Self { mut scene, mut view }, folder) = (self.clone(), folder_of(path)?);
+            for path in scene.paths().chain(view.debug.paths()) {
                 *path = relative(
                     &path.canonicalize().or_else(|_| std::path::absolute(&path))?,
                     &folder,
                 );
             }
-            let text =
-                toml::to_string(&Written { version: VERSION, scene: &scene, view: &self.view })?;
+            let text = toml::to_string(&Written { version: VERSION, scene: &scene, view: &view })?;
             if text.len() as u64 > MAX_BYTES {
                 return Err(Cause::TooLarge);
             }

@@ -83,6 +83,24 @@ impl From<Shape> for [usize; 4] {
     }
 }
 
+/// N, C, H and W, of which the first ones may be left out if they are 1.
+impl std::str::FromStr for Shape {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let words = text.split(|c: char| ",x×()[]".contains(c) || c.is_whitespace());
+        let lengths = words.filter(|word| !word.is_empty()).map(|word| {
+            word.parse::<std::num::NonZeroU32>().ok().map(|length| length.get() as usize)
+        });
+        match lengths.collect::<Option<Vec<_>>>().as_deref() {
+            Some(&[h, w]) => Ok(Self::new(1, 1, h, w)),
+            Some(&[c, h, w]) => Ok(Self::new(1, c, h, w)),
+            Some(&[n, c, h, w]) => Ok(Self::new(n, c, h, w)),
+            _ => Err("expected a shape as N,C,H,W, in whole numbers above 0"),
+        }
+    }
+}
+
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}×{}×{}×{}", self.n, self.c, self.h, self.w)

@@ -63,7 +63,7 @@ fn every_shader_variant_is_valid() {
         }
         // The shaders that show and fetch values take nothing but these.
         let unplanned = TEMPLATES.iter().filter(|(path, _)| {
-            ["view/", "memory/pick", "memory/expand", "memory/sample"]
+            ["view/", "memory/pick", "memory/expand", "memory/s", "memory/gather"]
                 .iter()
                 .any(|p| path.starts_with(p))
         });

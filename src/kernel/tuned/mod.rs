@@ -4,9 +4,11 @@ mod conv;
 mod glue;
 mod step;
 mod tile;
+mod writer;
 
 use serde_json::{Value, json};
 pub use tile::Tile;
+pub use writer::writer;
 
 use super::layer_uniform::LayerUniform;
 use super::{Binding, KernelError, Operand, Pass, Program, Role, Target, packed};

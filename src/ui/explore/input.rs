@@ -7,7 +7,7 @@ use super::maps::{PrintedValues, navigate};
 use crate::display::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
 use crate::graph::{Field, NodeId};
 use crate::scene::Zoom;
-use crate::showing::Showing;
+use crate::showing::{Scale, Showing};
 use crate::tensor::Index;
 use crate::ui::{Session, widgets};
 
@@ -68,12 +68,13 @@ impl InputView {
             &palette,
         );
         if source.shape().c != 3 {
-            let grey = |_, value| Color32::from_gray((source.scales[0].share(value) * 255.0) as u8);
+            let grey = |value, scale: Scale| Color32::from_gray((scale.share(value) * 255.0) as u8);
             self.values.paint(
                 &painter,
                 session,
-                (showing.serial, source),
+                (showing.serial, &source.value, source.image),
                 &[(channel, viewport)],
+                |_| source.scales[0],
                 grey,
             );
         }

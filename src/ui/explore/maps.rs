@@ -1,13 +1,15 @@
 //! The sheet of maps, with zoom, pan, the cursor and, close up, the values.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use egui::{Rect, Response, Sense, Ui};
 
 use crate::display::{Cells, Page, Palette, Screen, Sheet, Viewport, number, theme};
+use crate::engine::Value;
 use crate::gpu::GpuError;
 use crate::scene::{Mode, View, Zoom};
-use crate::showing::Showing;
+use crate::showing::{Scale, Showing};
 use crate::tensor::{Index, Shape};
 use crate::ui::query::Query;
 use crate::ui::shell::Action;
@@ -76,12 +78,13 @@ impl MapsView {
         self.sheet.paint(&painter, &page, showing, view, Some(session.explained(showing).c));
         if view.mode == Mode::Maps {
             let (maps, palette) = (&showing.maps, Palette::new(view, ui.ctx()));
-            let colour = |map: usize, value| palette.colour(value, maps.scales[map]);
+            let colour = |value, scale| palette.colour(value, scale);
             self.values.paint(
                 &painter,
                 session,
-                (showing.serial, maps),
+                (showing.serial, &maps.value, maps.image),
                 &page.viewports().collect::<Vec<_>>(),
+                |map| maps.scales[map],
                 colour,
             );
         }
@@ -93,9 +96,7 @@ impl MapsView {
 pub fn navigate(response: &Response, tile: Rect, zoom: &mut Zoom, shape: Shape) {
     let side = shape.h.max(shape.w);
     if let Some(pointer) = response.hover_pos() {
-        let by = response.ctx.input_mut(|input| {
-            input.zoom_delta() * (std::mem::take(&mut input.smooth_scroll_delta).y / 130.0).exp()
-        });
+        let by = wheel_zoom(&response.ctx);
         let anchor =
             ((pointer - tile.min) / tile.size()).clamp(egui::Vec2::ZERO, egui::Vec2::splat(1.0));
         if by != 1.0 {
@@ -108,6 +109,13 @@ pub fn navigate(response: &Response, tile: Rect, zoom: &mut Zoom, shape: Shape) 
             Zoom { centre: [0, 1].map(|axis| old.centre[axis] - moved[axis] / old.factor), ..old }
                 .clamped(side);
     }
+}
+
+/// How much the wheel or a pinch magnifies in this frame. Nothing else then scrolls.
+pub fn wheel_zoom(ctx: &egui::Context) -> f32 {
+    ctx.input_mut(|input| {
+        input.zoom_delta() * (std::mem::take(&mut input.smooth_scroll_delta).y / 130.0).exp()
+    })
 }
 
 fn paint_marks(
@@ -149,28 +157,28 @@ fn paint_marks(
 }
 
 impl PrintedValues {
-    /// `tiles` are channels of `maps` with their viewports, all of one region. `colour` is that of a channel's value.
+    /// `tiles` are channels of `value` with their viewports, all of one region. `scale` is a channel's.
     pub fn paint(
         &mut self,
         painter: &egui::Painter,
         session: &Session,
-        (serial, maps): (u64, &crate::showing::Maps),
+        (serial, value, image): (u64, &Arc<Value>, usize),
         tiles: &[(usize, Viewport)],
-        colour: impl Fn(usize, f32) -> egui::Color32,
+        scale: impl Fn(usize) -> Scale,
+        colour: impl Fn(f32, Scale) -> egui::Color32,
     ) {
         let Some((_, first)) =
             tiles.first().filter(|(_, tile)| Cells::is_legible(tile.pixel_size()))
         else {
             return;
         };
-        let [rows, columns]: [Range<usize>; 2] = first.in_sight(maps.shape());
+        let [rows, columns]: [Range<usize>; 2] = first.in_sight(value.shape());
         let pixels = || rows.clone().flat_map(|y| columns.clone().map(move |x| (y, x)));
         let wanted: Vec<_> = tiles
             .iter()
-            .flat_map(|&(c, _)| pixels().map(move |(y, x)| Index::new(maps.image, c, y, x)))
+            .flat_map(|&(c, _)| pixels().map(move |(y, x)| Index::new(image, c, y, x)))
             .collect();
-        let (gpu, value, indices) =
-            (session.screen.gpu.clone(), maps.value.clone(), wanted.clone());
+        let (gpu, value, indices) = (session.screen.gpu.clone(), value.clone(), wanted.clone());
         let read = move || gpu.scoped(|| value.pick(&gpu, &indices));
         let Some(((_, indices), Ok(values))) = self.0.get(painter.ctx(), (serial, wanted), read)
         else {
@@ -184,13 +192,13 @@ impl PrintedValues {
             let inside = painter.with_clip_rect(tile.screen);
             for (at, &value) in run.iter().zip(values) {
                 // What rounding leaves of a sum that cancels would fill a flat area with noise.
-                let is_residue = value != 0.0 && value.abs() < 5e-7 * maps.scales[*c].high;
+                let is_residue = value != 0.0 && value.abs() < 5e-7 * scale(*c).high;
                 let text =
                     |width| if is_residue { "≈0".into() } else { number::fitted(value, width) };
                 Cells::write_with(
                     &inside,
                     tile.pixel(at.y as isize, at.x as isize),
-                    colour(*c, value),
+                    colour(value, scale(*c)),
                     text,
                 );
             }

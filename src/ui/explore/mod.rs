@@ -5,12 +5,12 @@ mod input;
 mod maps;
 mod toolbar;
 mod trace;
-mod transport;
+pub mod transport;
 mod worked_sum;
 
 use egui::{CentralPanel, Frame, Margin, Panel, ScrollArea, Ui};
 use input::InputView;
-pub use maps::MapsView;
+pub use maps::{MapsView, PrintedValues, navigate, wheel_zoom};
 use trace::Trace;
 use worked_sum::WorkedSum;
 

@@ -19,10 +19,16 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
             [0..=last, 0..=last],
         );
     }
-    let status = session.input.status.clone();
-    if !status.live {
-        return;
+    if session.input.status.live {
+        playback(ui, session, showing);
     }
+    let label = session.input.status.timeline.clone().and_then(|timeline| timeline.label);
+    label.into_iter().for_each(|name| drop(widgets::note(ui, name)));
+}
+
+/// One line of controls for a moving source.
+pub fn playback(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    let status = session.input.status.clone();
     ui.horizontal(|ui| {
         ui.spacing_mut().item_spacing.x = 2.0;
         Action::PlayPause.icon_button(
@@ -65,9 +71,4 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
             }
         });
     });
-    status
-        .timeline
-        .and_then(|timeline| timeline.label)
-        .into_iter()
-        .for_each(|name| drop(widgets::note(ui, name)));
 }

@@ -7,6 +7,7 @@ mod history;
 mod input;
 mod kernels;
 mod models;
+mod offers;
 mod opening;
 mod recorder;
 mod tasks;
@@ -21,6 +22,7 @@ pub use history::History;
 use input::Input;
 use kernels::Kernels;
 use models::Dumps;
+use offers::Offers;
 use recorder::Recorder;
 use tasks::Tasks;
 
@@ -48,6 +50,7 @@ pub struct Session {
     pub document: Document,
     pub dialogs: Dialogs,
     pub tasks: Tasks,
+    pub offers: Offers,
     pub recorder: Option<Recorder>,
     pub dumps: Option<Dumps>,
 }
@@ -111,6 +114,7 @@ impl Session {
             input: Input::new(ctx, launch.camera_allowed, view.frame),
             dialogs: Dialogs::new(launch.system_dialogs),
             tasks: Tasks::new(ctx),
+            offers: Offers::default(),
             cursor: Cursor::default(),
             showing: None,
             problem: None,
@@ -125,7 +129,7 @@ impl Session {
         };
         recovered.into_iter().for_each(|draft| session.open_draft(&draft));
         session.view.workspace = launch.workspace.unwrap_or(session.view.workspace);
-        launch.dropped.into_iter().for_each(|path| session.open(path));
+        session.open_all(launch.dropped);
         session
     }
 

@@ -81,6 +81,7 @@ impl Session {
 
     fn replace(&mut self, file: SceneFile) {
         self.input.restart_at(file.view.frame);
+        self.offers.files.clear();
         (self.scene, self.view) = (file.scene, file.view);
     }
 

@@ -183,7 +183,7 @@ pub fn take_input(session: &mut Session, menu_bar: &mut MenuBar) {
     let ctx = session.ctx.clone();
     let dropped: Vec<_> = ctx
         .input(|input| input.raw.dropped_files.iter().map(|file| file.path().to_owned()).collect());
-    dropped.into_iter().for_each(|path| session.open(path));
+    session.open_all(dropped);
     if ctx.text_edit_focused() || session.dialogs.is_open() {
         return;
     }

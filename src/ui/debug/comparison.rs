@@ -1,0 +1,293 @@
+//! Expected, got and their difference, one map at a time, with where the errors lie.
+
+use std::sync::Arc;
+
+use egui::{Align2, DragValue, Rect, Sense, Ui, vec2};
+
+use super::profiles;
+use super::tiles::{Numbered, Tiles, exactly, usual_scale};
+use crate::diagnose::Errors;
+use crate::display::{Grid, Palette, Screen, Viewport, number, paint_colour_bar, theme};
+use crate::engine::{Summary, Value};
+use crate::gpu::{Gpu, GpuError};
+use crate::layout::Addressing;
+use crate::scene::Zoom;
+use crate::showing::{Scale, Showing};
+use crate::tensor::{Index, Shape};
+use crate::ui::explore::navigate;
+use crate::ui::query::Query;
+use crate::ui::{Session, icon, widgets};
+
+/// The difference is never magnified more than this, or f32's rounding would look like a fault.
+const FINEST: f32 = 1e-3;
+/// The pixels in sight after a jump: few enough for their numbers.
+const CLOSE_UP: f32 = 7.0;
+
+/// Of a map's values, and of its difference.
+type Scales = [Scale; 2];
+
+/// Expected, got and the difference; or one tensor alone.
+#[derive(Clone)]
+pub struct Compared(Vec<Numbered>);
+
+/// What is known of the tensors besides their values.
+#[derive(Clone, Copy, Default)]
+pub struct Notes<'a> {
+    pub titles: [&'a str; 2],
+    pub errors: Option<&'a Errors>,
+    /// Where `got` lies in its dump, and the bytes of an element.
+    pub memory: Option<(&'a Addressing, usize)>,
+}
+
+pub struct Comparison {
+    tiles: [Tiles; 3],
+    scales: Query<(u64, usize), Result<Vec<Scales>, GpuError>>,
+    values: Query<(u64, Index), Result<Vec<f32>, GpuError>>,
+    /// The colours of the map in sight, held steady on video, and the tensor and map they are of.
+    steady: Option<(u64, usize, Scales)>,
+    zoom: Zoom,
+    /// These stand in for the one cursor when the tensors are not of the layer's shape.
+    selected: Index,
+    hovered: Option<Index>,
+}
+
+impl Compared {
+    pub fn new(gpu: &Gpu, expected: Arc<Value>, got: Arc<Value>) -> Result<Self, GpuError> {
+        let difference = got.minus(gpu, &expected)?;
+        Ok(Self([expected, got, difference].map(Numbered::from).into()))
+    }
+
+    pub fn alone(value: Arc<Value>) -> Self {
+        Self(vec![value.into()])
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.0[0].value.shape()
+    }
+
+    /// For each map of an image.
+    fn scales(&self, gpu: &Gpu, image: usize) -> Result<Vec<Scales>, GpuError> {
+        let summaries = |tensor: &Numbered| tensor.value.summaries(gpu, image);
+        let (values, last) = (summaries(&self.0[0])?, summaries(&self.0[self.0.len() - 1])?);
+        let pair = |(value, difference): (Summary, Summary)| {
+            let scale = usual_scale(value.low, value.high, value.rms);
+            let peak = difference.high.max(-difference.low).min(3.5 * difference.rms);
+            let reach = peak.max(FINEST * scale.high);
+            [scale, Scale::holding(-reach, reach)]
+        };
+        Ok(values.into_iter().zip(last).map(pair).collect())
+    }
+}
+
+impl Comparison {
+    pub fn new(screen: &Screen) -> Self {
+        let (scales, values, steady, zoom, selected, hovered) = Default::default();
+        let tiles = std::array::from_fn(|_| Tiles::new(screen));
+        Self { tiles, scales, values, steady, zoom, selected, hovered }
+    }
+
+    /// Turns to where new errors show best: a map that has some, close up if they are few.
+    pub fn turn_to(&mut self, session: &mut Session, showing: &Showing, errors: &Errors) {
+        self.zoom = Zoom::default();
+        let (shape, at) = (errors.shape, self.spot(session, showing, errors.shape));
+        let Some(largest) = errors.largest else { return };
+        let (tally, most) = (errors.by_channel[at.c], errors.by_channel[largest.at.c]);
+        let is_good_map = tally.wrong * 2 >= most.wrong && errors.by_image[at.n].wrong > 0;
+        let is_sparse = most.wrong * 30 < shape.area() * shape.n && shape.h.max(shape.w) > 48;
+        if is_sparse {
+            self.jump(session, showing, (largest.at, shape), 24.0);
+        } else if !is_good_map {
+            let pin = session.view.pin;
+            self.select(session, showing, (largest.at, shape));
+            session.view.pin = pin;
+        }
+    }
+
+    /// `extra` adds controls to the toolbar.
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        showing: &Showing,
+        (compared, notes): (&Compared, Notes),
+        extra: impl FnOnce(&mut Ui),
+    ) {
+        let shape = compared.shape();
+        let at = self.spot(session, showing, shape);
+        let hovered = self.hovered.take();
+        ui.horizontal(|ui| {
+            self.toolbar(ui, session, showing, (at, shape), notes.errors);
+            widgets::trailing(ui, extra);
+        });
+        let below = 2.0 * widgets::ROW_HEIGHT + 10.0;
+        let below = below + if compared.0.len() > 1 { profiles::HEIGHT + 5.0 } else { 0.0 };
+        let size = (ui.available_size() - vec2(0.0, below)).max(vec2(60.0, 60.0));
+        let (area, response) = ui.allocate_exact_size(size, Sense::click_and_drag());
+        let response = response.accessible_name("Comparison");
+        let grid = Grid::fit(area, compared.0.len(), Grid::aspect(shape), ui.pixels_per_point());
+        let under = |point| grid.tiles.iter().copied().find(|tile| tile.contains(point));
+        let pointed = response.hover_pos().and_then(|pointer| Some((pointer, under(pointer)?)));
+        navigate(&response, pointed.map_or(grid.tiles[0], |(_, tile)| tile), &mut self.zoom, shape);
+        let region = Viewport::region(self.zoom.clamped(shape.h.max(shape.w)), shape);
+        if let Some((pointer, screen)) = pointed {
+            let [y, x] = Viewport { screen, region }.pixel_at(pointer, shape);
+            let at = *self.hovered.insert(Index { y, x, ..at });
+            if shape == showing.maps.shape() {
+                session.cursor.point_at(at);
+            }
+            if response.clicked() {
+                self.select(session, showing, (at, shape));
+            }
+        }
+        if hovered != self.hovered {
+            ui.ctx().request_repaint();
+        }
+
+        let scales = self.scales(session, compared, at);
+        let titles = [notes.titles[0], notes.titles[1], "Difference"];
+        let (painter, colours) = (ui.painter_at(area.expand(3.0)), theme::colours(ui.ctx()));
+        for (i, (tensor, &screen)) in compared.0.iter().zip(&grid.tiles).enumerate() {
+            let (tile, corner) = (Viewport { screen, region }, screen.left_top() - vec2(0.0, 3.0));
+            let caption = painter.with_clip_rect(screen.expand2(vec2(0.0, Grid::CAPTION)));
+            caption.text(corner, Align2::LEFT_BOTTOM, titles[i], theme::strong(12.0), colours.text);
+            let Some(scales) = scales else { continue };
+            self.tiles[i].paint(&painter, session, (tensor, at.n), &[(at.c, tile)], scales[i / 2]);
+            painter.rect_stroke(screen, 0, (1.0, colours.line), egui::StrokeKind::Outside);
+            let (inside, pixel) = (
+                painter.with_clip_rect(screen.expand(2.0)),
+                tile.pixel(at.y as isize, at.x as isize),
+            );
+            widgets::outline(&inside, pixel, theme::DARK.output, 7.0);
+        }
+
+        self.readout(ui, session, (compared, notes), at);
+        let (bar, _) =
+            ui.allocate_exact_size(vec2(ui.available_width(), widgets::ROW_HEIGHT), Sense::hover());
+        paint_bars(ui, session, bar, scales.iter().flatten().take(compared.0.len()));
+        let picked = notes
+            .errors
+            .filter(|errors| errors.shape == shape)
+            .and_then(|errors| profiles::show(ui, errors, at));
+        picked.into_iter().for_each(|at| self.select(session, showing, (at, shape)));
+    }
+
+    fn toolbar(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        showing: &Showing,
+        (at, shape): (Index, Shape),
+        errors: Option<&Errors>,
+    ) {
+        let mut chosen = at;
+        for (name, value, count) in
+            [("Image", &mut chosen.n, shape.n), ("Map", &mut chosen.c, shape.c)]
+        {
+            if count > 1 {
+                ui.weak(name);
+                let field = DragValue::new(value).range(0..=count - 1).speed(0.05);
+                ui.add(field).accessible_name(format!("{name} compared"));
+            }
+        }
+        if chosen != at {
+            self.select(session, showing, (chosen, shape));
+        }
+        let errors = errors.filter(|errors| errors.shape == shape);
+        for (name, error) in [
+            ("First error", errors.and_then(|e| e.first)),
+            ("Largest error", errors.and_then(|e| e.largest)),
+        ] {
+            if let Some(error) = error
+                && ui.button(name).on_hover_text(error.to_string()).clicked()
+            {
+                self.jump(session, showing, (error.at, shape), CLOSE_UP);
+            }
+        }
+        if self.zoom.factor > 1.0 && widgets::icon_button(ui, icon::FIT, "Zoom to fit").clicked() {
+            self.zoom = Zoom::default();
+        }
+    }
+
+    fn readout(
+        &mut self,
+        ui: &mut Ui,
+        session: &Session,
+        (compared, notes): (&Compared, Notes),
+        at: Index,
+    ) {
+        let (gpu, tensors) = (session.screen.gpu.clone(), compared.0.clone());
+        let read = move || {
+            let pick = |tensor: &Numbered| Ok(tensor.value.pick(&gpu, &[at])?[0]);
+            gpu.scoped(|| tensors.iter().map(pick).collect())
+        };
+        let mut text = at.to_string();
+        if let Some((_, Ok(values))) = self
+            .values
+            .get(ui.ctx(), (compared.0[0].serial, at), read)
+            .filter(|(key, _)| key.1 == at)
+        {
+            let names =
+                if values.len() == 1 { ["value"; 3] } else { ["expected", "got", "difference"] };
+            names
+                .iter()
+                .zip(values)
+                .for_each(|(name, &value)| text += &format!("    {name} {}", exactly(value)));
+        }
+        if let Some((memory, bytes)) = notes.memory {
+            text += &format!("    byte {:#x}", memory.address(at) * bytes);
+        }
+        ui.vertical_centered(|ui| ui.add(egui::Label::new(text).truncate()));
+    }
+
+    fn scales(&mut self, session: &Session, compared: &Compared, at: Index) -> Option<Scales> {
+        let (gpu, owned) = (session.screen.gpu.clone(), compared.clone());
+        let measure = move || gpu.scoped(|| owned.scales(&gpu, at.n));
+        let ((serial, _), scales) =
+            self.scales.get(&session.ctx, (compared.0[0].serial, at.n), measure)?;
+        let target = *scales.as_ref().ok()?.get(at.c)?;
+        let scales =
+            match self.steady.filter(|&(_, map, _)| map == at.c && session.input.is_moving()) {
+                Some((of, _, old)) if of == *serial => old,
+                Some((.., old)) => [0, 1].map(|i| old[i].glided(target[i])),
+                None => target,
+            };
+        Some(self.steady.insert((*serial, at.c, scales)).2)
+    }
+
+    fn spot(&self, session: &Session, showing: &Showing, shape: Shape) -> Index {
+        let Index { n, c, y, x } = match shape == showing.maps.shape() {
+            true => session.explained(showing),
+            false => self.hovered.unwrap_or(self.selected),
+        };
+        Index::new(n.min(shape.n - 1), c.min(shape.c - 1), y.min(shape.h - 1), x.min(shape.w - 1))
+    }
+
+    fn select(&mut self, session: &mut Session, showing: &Showing, (at, shape): (Index, Shape)) {
+        self.selected = at;
+        if shape == showing.maps.shape() {
+            let view = &mut session.view;
+            (view.image, view.map, view.pin) = (at.n, at.c, Some([at.y, at.x]));
+        }
+    }
+
+    fn jump(
+        &mut self,
+        session: &mut Session,
+        showing: &Showing,
+        (at, shape): (Index, Shape),
+        pixels: f32,
+    ) {
+        self.select(session, showing, (at, shape));
+        let centre = [(at.x as f32 + 0.5) / shape.w as f32, (at.y as f32 + 0.5) / shape.h as f32];
+        let side = shape.h.max(shape.w);
+        self.zoom = Zoom { factor: shape.w as f32 / pixels, centre }.clamped(side);
+    }
+}
+
+fn paint_bars<'a>(ui: &Ui, session: &Session, area: Rect, scales: impl Iterator<Item = &'a Scale>) {
+    let bar = |(title, scale): (&str, &Scale)| {
+        (title.to_owned(), *scale, scale.ends().map(|end| number::significant(end, 2)))
+    };
+    let bars: Vec<_> = ["Values", "Difference"].into_iter().zip(scales).map(bar).collect();
+    paint_colour_bar(ui.painter(), area, &Palette::new(&session.view, ui.ctx()), &bars, true);
+}

@@ -1,0 +1,233 @@
+//! Reads the dumps and judges them, off the window's thread.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::diagnose::{DiagnoseError, Dump, Element, Errors, LayoutScore, Verdict, diagnose};
+use crate::engine::{Flat, Snapshot, Value};
+use crate::gpu::Gpu;
+use crate::graph::NodeId;
+use crate::layout::{Addressing, Layout};
+use crate::op::Op;
+use crate::scene::debugging::{Against, Case};
+use crate::scene::{Layer, Padding};
+use crate::source;
+use crate::tensor::{Precision, Shape, Tensor};
+use crate::ui::debug::comparison::Compared;
+use crate::ui::debug::verdict::{Report, Tone};
+
+/// A dump on the GPU, under the best layout that we know for it.
+#[derive(Clone)]
+pub struct Loaded {
+    pub flat: Flat,
+    pub memory: Addressing,
+    pub element: Element,
+}
+
+pub struct Answer {
+    pub loaded: Option<Loaded>,
+    pub outcome: Result<Outcome>,
+    /// Other settings of the layer, under which a dump of the wrong length would fit.
+    pub fitting: Vec<(String, Layer)>,
+}
+
+pub struct Outcome {
+    pub report: Report,
+    pub compared: Compared,
+    /// The dump against what the fault that it is accused of would give.
+    pub accused: Option<Compared>,
+    pub errors: Option<Errors>,
+    pub memory: Addressing,
+    /// As the dump's bytes are, and as the kernel had stored them.
+    pub element: Element,
+    pub stored: Element,
+    /// The evidence for the layout, the chosen one first.
+    pub scores: Vec<LayoutScore>,
+}
+
+pub struct Inquiry {
+    pub gpu: Arc<Gpu>,
+    pub case: Case,
+    pub snapshot: Snapshot,
+    pub id: NodeId,
+    pub layer: Option<Layer>,
+}
+
+/// The tensor that node `id` reads, as exactly as we have it.
+pub fn input_of(gpu: &Gpu, snapshot: &Snapshot, id: NodeId) -> Result<Arc<Tensor>> {
+    Ok(match snapshot.graph.node(id).context("there is no layer to compare with")?.inputs[0] {
+        NodeId::INPUT => snapshot.frame.to_tensor(),
+        input => Arc::new(snapshot.value(input).read(gpu)?),
+    })
+}
+
+impl Inquiry {
+    pub fn answer(self) -> Answer {
+        let (dump, layout) = match self.gpu.scoped(|| self.dump()) {
+            Ok(read) => read,
+            Err(error) => return Answer { loaded: None, outcome: Err(error), fitting: Vec::new() },
+        };
+        let outcome = self.gpu.scoped(|| match self.case.against {
+            Against::Reference => self.diagnosed(&dump, layout.as_ref()),
+            Against::Other | Against::Nothing => self.unreferenced(&dump, layout.as_ref()),
+        });
+        let is_misfit = outcome
+            .as_ref()
+            .is_err_and(|error| matches!(error.downcast_ref(), Some(DiagnoseError::Length { .. })));
+        let fitting = if is_misfit && self.case.against == Against::Reference {
+            self.fitting(&dump)
+        } else {
+            Vec::new()
+        };
+        let loaded = self.case.dump.as_ref().and_then(|_| self.load(&dump, outcome.as_ref().ok()));
+        Answer { loaded, outcome, fitting }
+    }
+
+    fn op(&self) -> Option<&Op> {
+        self.snapshot.graph.node(self.id).map(|node| &node.op)
+    }
+
+    /// The type that byte offsets count in. An array's values are always `read_as` f32.
+    fn element(&self, read_as: Element) -> Element {
+        let is_half = match &self.case.dump {
+            Some(path) => source::stored_dtype(path).is_some_and(|name| name == "float16"),
+            None => self.snapshot.graph.precision == Precision::F16,
+        };
+        if is_half { Element::F16 } else { read_as }
+    }
+
+    fn dump(&self) -> Result<(Dump, Option<Layout>)> {
+        if let Some(path) = &self.case.dump {
+            return Ok((read(path)?, self.case.layout.clone()));
+        }
+        let output = &self.snapshot.outputs[self.id.0];
+        let (values, layout) = match &output.memory {
+            None => (output.value.read(&self.gpu)?.into_values(), Layout::known("nchw")),
+            Some(memory) => {
+                let (result, _) =
+                    memory.bands[0].operands.last().context("the kernel has no result")?;
+                (memory.read_result(&self.gpu)?, result.memory.layout().clone())
+            }
+        };
+        Ok((Dump::Values(values), self.case.layout.clone().or(Some(layout))))
+    }
+
+    fn diagnosed(&self, dump: &Dump, layout: Option<&Layout>) -> Result<Outcome> {
+        let (gpu, input) = (&*self.gpu, input_of(&self.gpu, &self.snapshot, self.id)?);
+        let diagnosis = diagnose(dump, &input, self.op().expect("it has an input"), layout)?;
+        let (report, got) = (Report::of(&diagnosis), Value::of(gpu, diagnosis.got)?);
+        let against =
+            |tensor| anyhow::Ok(Compared::new(gpu, Value::of(gpu, tensor)?, got.clone())?);
+        let accused = match diagnosis.verdict {
+            Verdict::Fault(finding) => Some(against(finding.predicted)?),
+            _ => None,
+        };
+        Ok(Outcome {
+            report,
+            accused,
+            compared: against(diagnosis.expected)?,
+            errors: Some(diagnosis.errors),
+            element: self.element(diagnosis.read_as),
+            stored: diagnosis.element,
+            memory: diagnosis.memory,
+            scores: diagnosis.scores,
+        })
+    }
+
+    fn unreferenced(&self, dump: &Dump, layout: Option<&Layout>) -> Result<Outcome> {
+        let (gpu, case) = (&*self.gpu, &self.case);
+        let shape = case.shape.unwrap_or(self.snapshot.graph.shape(self.id));
+        let patches = self.op().filter(|op| matches!(op, Op::Patches(_)) && op.output() == shape);
+        let taps = patches.map(|op| op.geometry().tap_count());
+        let (memory, element) = dump.lay_out((shape, taps), layout, case.element)?;
+        let element = self.element(element);
+        let got = memory.unpack(&dump.values(element));
+        let (report, compared, errors) = match case
+            .other
+            .as_ref()
+            .filter(|_| case.against == Against::Other)
+        {
+            None => {
+                let advice = match case.against {
+                    Against::Other => "Choose the other dump above.",
+                    _ => {
+                        "With no reference, the layout is only the first that has the right length. Try others."
+                    }
+                };
+                let title = format!("{shape}, read as {} in {element}", memory.layout());
+                (
+                    Report::new(Tone::Plain, title, advice),
+                    Compared::alone(Value::of(gpu, got)?),
+                    None,
+                )
+            }
+            Some(path) => {
+                let other = read(path)?;
+                let layout = case.other_layout.as_ref().or(Some(memory.layout()));
+                let laid = other.lay_out((shape, taps), layout, None);
+                let (other_memory, other_element) = laid.context("the other dump does not fit")?;
+                let expected = other_memory.unpack(&other.values(other_element));
+                let tolerance =
+                    [&expected, &got].map(|tensor| Element::holding(tensor.values()).tolerance());
+                let errors = Errors::between(&expected, &got, tolerance[0].max(tolerance[1]));
+                let compared = Compared::new(gpu, Value::of(gpu, expected)?, Value::of(gpu, got)?)?;
+                (Report::between_dumps(&errors), compared, Some(errors))
+            }
+        };
+        Ok(Outcome {
+            report,
+            compared,
+            accused: None,
+            errors,
+            memory,
+            element,
+            stored: element,
+            scores: Vec::new(),
+        })
+    }
+
+    /// A dump that fits nothing is still a row of numbers.
+    fn load(&self, dump: &Dump, outcome: Option<&Outcome>) -> Option<Loaded> {
+        let element = outcome.map(|outcome| outcome.element).or(self.case.element);
+        let element = self.element(element.unwrap_or_else(|| dump.likely_element()));
+        let values = Some(dump.values(element)).filter(|values| !values.is_empty())?;
+        let row =
+            || Layout::known("nchw").bind(Shape::new(1, 1, 1, values.len()), element.bytes()).ok();
+        let memory = outcome.map(|outcome| outcome.memory.clone()).or_else(row)?;
+        Some(Loaded { flat: Flat::upload(&self.gpu, &values).ok()?, memory, element })
+    }
+
+    /// No file says how the filter moves, so the usual ways are tried.
+    fn fitting(&self, dump: &Dump) -> Vec<(String, Layer)> {
+        let Some((layer, op)) = self.layer.as_ref().zip(self.op()) else { return Vec::new() };
+        let pads = (0..4).map(|pad| (pad.to_string(), Padding::Sides([pad; 4])));
+        let pads: Vec<_> = pads.chain([("same".into(), Padding::Same)]).collect();
+        let (mut fitting, mut seen) = (Vec::new(), Vec::new());
+        for dilation in [layer.dilation, [1, 1], [2, 2]] {
+            for (stride, (name, pad)) in
+                (1..=4).flat_map(|stride| pads.iter().map(move |pad| (stride, pad)))
+            {
+                let other = Layer { stride: [stride; 2], dilation, pad: *pad, ..layer.clone() };
+                let Ok(op) = other.bare_op(op.input()) else { continue };
+                if dump.fits(&op, self.case.layout.as_ref()) && !seen.contains(op.geometry()) {
+                    seen.push(*op.geometry());
+                    let dilated = if dilation == layer.dilation {
+                        String::new()
+                    } else {
+                        format!(", dilation {}", dilation[0])
+                    };
+                    fitting.push((format!("Stride {stride}, padding {name}{dilated}"), other));
+                }
+            }
+        }
+        fitting.truncate(4);
+        fitting
+    }
+}
+
+fn read(path: &Path) -> Result<Dump> {
+    ensure!(path.is_file(), "{}: no such file", path.display());
+    Ok(Dump::read(path)?)
+}

@@ -1,0 +1,215 @@
+//! Diagnose: a dump beside the reference, with its layout found and its fault named.
+
+mod inquiry;
+mod mystery;
+mod slots;
+
+use std::sync::Arc;
+
+use egui::Ui;
+pub use inquiry::Loaded;
+use inquiry::{Answer, Inquiry};
+
+use super::comparison::{Comparison, Notes};
+use super::same::Same;
+use super::verdict::{Report, Tone};
+use crate::diagnose::{DiagnoseError, Part};
+use crate::display::{Screen, theme};
+use crate::engine::Value;
+use crate::op::Op;
+use crate::scene::debugging::{Against, Case, Tab};
+use crate::showing::Showing;
+use crate::ui::query::Query;
+use crate::ui::{Session, widgets};
+
+/// All that an answer depends on.
+#[derive(Clone, PartialEq)]
+struct Question {
+    case: Case,
+    readings: u64,
+    op: Option<Op>,
+    /// The layer's input, or its output where that is the dump.
+    tensors: [Option<Same<Value>>; 2],
+}
+
+pub struct DiagnoseTab {
+    answer: Query<Question, Arc<Answer>>,
+    comparison: Comparison,
+    shows_accused: bool,
+    /// The files whose errors the comparison was last turned to, and the verdict on them.
+    turned_to: Option<(Case, u64, String)>,
+}
+
+impl DiagnoseTab {
+    pub fn new(screen: &Screen) -> Self {
+        let (answer, shows_accused, turned_to) = Default::default();
+        Self { answer, comparison: Comparison::new(screen), shows_accused, turned_to }
+    }
+
+    /// The dump, for the memory view.
+    pub fn loaded(&mut self, session: &Session, showing: &Showing) -> Option<Loaded> {
+        session.view.debug.case.dump.as_ref()?;
+        self.ask(session, showing)?.0.loaded.clone()
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+        slots::files(ui, session);
+        let case = session.view.debug.case.clone();
+        if case.dump.is_none() && !case.own_output {
+            return invitation(ui, session, showing);
+        }
+        let answer = self.ask(session, showing);
+        slots::reading(
+            ui,
+            session,
+            showing,
+            answer.as_ref().and_then(|(answer, _)| answer.outcome.as_ref().ok()),
+        );
+        let Some((answer, is_current)) = answer else {
+            return Report::new(Tone::Plain, "Diagnosing…", "").show(ui, true, |_| {});
+        };
+        let is_stale = !is_current && !session.input.status.playing;
+        let outcome = match &answer.outcome {
+            Ok(outcome) => outcome,
+            Err(error) => return refusal(ui, session, (&answer, error), is_stale),
+        };
+        outcome.report.show(ui, is_stale, |_| {});
+
+        let now = Some((case.clone(), session.offers.readings, outcome.report.title.clone()));
+        if is_current && self.turned_to != now {
+            (self.turned_to, self.shows_accused) = (now, false);
+            outcome
+                .errors
+                .iter()
+                .for_each(|errors| self.comparison.turn_to(session, showing, errors));
+        }
+        let accused = outcome.accused.as_ref().filter(|_| self.shows_accused);
+        let titles = match (case.against, &outcome.errors) {
+            (_, None) => ["Dump", ""],
+            (Against::Other, _) => ["The other dump", "Dump"],
+            _ if accused.is_some() => ["Expected with the fault", "Got"],
+            _ => ["Expected", "Got"],
+        };
+        let memory = Some((&outcome.memory, outcome.element.bytes()));
+        let notes = Notes { titles, errors: outcome.errors.as_ref(), memory };
+        let compared = accused.unwrap_or(&outcome.compared);
+        let mut opens_memory = false;
+        self.comparison.show(ui, session, showing, (compared, notes), |ui| {
+            opens_memory = ui.button("See the bytes").clicked();
+            if outcome.accused.is_some() {
+                let name =
+                    |is_accused| if is_accused { "With the fault" } else { "Reference" }.into();
+                widgets::segmented(ui, &mut self.shows_accused, &[true, false], name);
+                ui.weak("Expect");
+            }
+        });
+        if opens_memory {
+            see_the_bytes(session);
+        }
+    }
+
+    /// The latest answer, and whether it is to the present question.
+    fn ask(&mut self, session: &Session, showing: &Showing) -> Option<(Arc<Answer>, bool)> {
+        let (case, snapshot, id) =
+            (session.view.debug.case.clone(), &showing.snapshot, showing.selected());
+        let (node, value) = (snapshot.graph.node(id), |id| Same(snapshot.value(id).clone()));
+        let input =
+            node.filter(|_| case.against == Against::Reference).map(|node| value(node.inputs[0]));
+        let question = Question {
+            readings: session.offers.readings,
+            op: node.map(|node| node.op.clone()),
+            tensors: [input, case.dump.is_none().then(|| value(id))],
+            case: case.clone(),
+        };
+        let layer = showing.request.scene.layers.get(showing.request.focus.layer).cloned();
+        let inquiry = Inquiry {
+            gpu: session.screen.gpu.clone(),
+            case,
+            snapshot: snapshot.clone(),
+            id,
+            layer,
+        };
+        let (asked, answer) =
+            self.answer.get(&session.ctx, question.clone(), || Arc::new(inquiry.answer()))?;
+        Some((answer.clone(), *asked == question))
+    }
+}
+
+fn see_the_bytes(session: &mut Session) {
+    let debug = &mut session.view.debug;
+    debug.tab = Tab::Memory;
+    debug.memory.turn_to(if debug.case.dump.is_some() { "dump" } else { "" });
+}
+
+fn invitation(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    let (area, colours) = (ui.available_rect_before_wrap(), theme::colours(ui.ctx()));
+    ui.painter().rect_stroke(area, 10, (1.0, colours.hovered), egui::StrokeKind::Inside);
+    ui.add_space((area.height() * 0.5 - 130.0).max(0.0));
+    ui.vertical_centered(|ui| {
+        ui.set_max_width(470.0);
+        ui.heading("Drop your kernel's output here, with its input and weights");
+        ui.weak(
+            "A dump is a .npy of any shape, or a headerless .bin of f32, f16 or bf16. convscope \
+             tells the files apart, finds the dump's layout, and names the fault.",
+        );
+        ui.add_space(10.0);
+        let button = |text| egui::Button::new(text).min_size(egui::vec2(230.0, 26.0));
+        if ui.add(button("Choose a dump…").selected(true)).clicked() {
+            slots::choose(session, Part::Dump);
+        }
+        ui.add_space(14.0);
+        ui.weak("None at hand?");
+        let mystery =
+            ui.add_enabled(!session.input.status.playing, button("Make a dump with a fault in it"));
+        let mystery = mystery
+            .on_hover_text("This layer's output, with a random fault and in a random layout");
+        if mystery.on_disabled_hover_text("Pause the picture first").clicked() {
+            mystery::make(session, showing);
+        }
+        session.view.debug.case.own_output |=
+            ui.add(button("Diagnose this layer's own kernel")).clicked();
+    });
+}
+
+/// Says why there is no diagnosis, and offers the ways on.
+fn refusal(
+    ui: &mut Ui,
+    session: &mut Session,
+    (answer, error): (&Answer, &anyhow::Error),
+    is_stale: bool,
+) {
+    let is_misfit = matches!(error.downcast_ref(), Some(DiagnoseError::Length { .. }));
+    let title = if is_misfit { "The dump's length does not fit" } else { "No diagnosis" };
+    Report::new(Tone::Unsure, title, widgets::sentence(format_args!("{error:#}."))).show(
+        ui,
+        is_stale,
+        |ui| {
+            ui.add_space(4.0);
+            if !answer.fitting.is_empty() {
+                ui.horizontal_wrapped(|ui| {
+                    ui.weak("It would fit this layer with");
+                    for (name, fitting) in &answer.fitting {
+                        if let Some((layer, _)) =
+                            session.layer().filter(|_| ui.button(name).clicked())
+                        {
+                            (layer.stride, layer.dilation, layer.pad) =
+                                (fitting.stride, fitting.dilation, fitting.pad);
+                        }
+                    }
+                });
+            }
+            ui.horizontal(|ui| {
+                let against = &mut session.view.debug.case.against;
+                if answer.loaded.is_some()
+                    && *against == Against::Reference
+                    && ui.button("View it with no reference").clicked()
+                {
+                    *against = Against::Nothing;
+                }
+                if answer.loaded.is_some() && ui.button("See the bytes").clicked() {
+                    see_the_bytes(session);
+                }
+            });
+        },
+    );
+}

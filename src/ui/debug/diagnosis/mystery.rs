@@ -1,0 +1,54 @@
+//! A dump with a fault in it, for someone who has none at hand.
+
+use anyhow::{Context, Result, ensure};
+use strum::VariantArray;
+
+use super::inquiry::input_of;
+use crate::diagnose::{Errors, Fault, Hypothesis, Mistake, Part};
+use crate::layout::Layout;
+use crate::op::Op;
+use crate::showing::Showing;
+use crate::tensor::Tensor;
+use crate::ui::Session;
+use crate::{diagnose, export};
+
+const MOST_ELEMENTS: usize = 1 << 25;
+const LAYOUTS: [&str; 5] = ["nchw", "nhwc", "nhwc4", "nc4hw4", "nhc4w4"];
+
+/// Writes the selected layer's output, with a random fault and layout, to a file and opens that.
+pub fn make(session: &mut Session, showing: &Showing) {
+    let (gpu, snapshot, id) =
+        (session.screen.gpu.clone(), showing.snapshot.clone(), showing.selected());
+    let folder = session.document.data_folder.clone();
+    let work = move |_: &_| {
+        let (input, path) = (input_of(&gpu, &snapshot, id)?, folder.join("mystery.npy"));
+        let values = faulty(&snapshot.graph.node(id).expect("it has an input").op, &input)?;
+        std::fs::create_dir_all(&folder).with_context(|| export::cannot_write(&folder))?;
+        export::npy(&path, &[values.len()], &values).map(|()| path)
+    };
+    session.tasks.spawn(Some("Making a dump"), work, |session, path| {
+        session.offer(vec![path], Some(Part::Dump))
+    });
+}
+
+fn faulty(op: &Op, input: &Tensor) -> Result<Vec<f32>> {
+    diagnose::check(op)?;
+    ensure!(
+        op.output().count() <= MOST_ELEMENTS,
+        "this layer is too large for an example: use a smaller picture"
+    );
+    let (right, mut faults) = (Hypothesis::right(op), Fault::VARIANTS.to_vec());
+    let expected = right.run(input);
+    fastrand::shuffle(&mut faults);
+    let outputs = faults
+        .into_iter()
+        .filter_map(|fault| Some(Mistake::typical(fault, op)?.made_in(&right).run(input)));
+    let shows = |output: &Tensor| {
+        let is_blank =
+            output.values().iter().all(|value| value.to_bits() == output.values()[0].to_bits());
+        !is_blank && Errors::between(&expected, output, 1e-2).total.wrong > 0
+    };
+    let output = outputs.into_iter().find(shows).context("no fault would show in this layer")?;
+    let layout = Layout::known(LAYOUTS[fastrand::usize(..LAYOUTS.len())]);
+    Ok(layout.bind(output.shape(), 4)?.pack(&output))
+}

@@ -1,0 +1,176 @@
+//! Which file is which, and how the dump is read.
+
+use std::path::Path;
+
+use egui::{Button, Ui};
+use strum::VariantArray;
+
+use super::inquiry::Outcome;
+use crate::diagnose::{Element, Part};
+use crate::scene::Weights;
+use crate::scene::debugging::Against;
+use crate::showing::Showing;
+use crate::tensor::Shape;
+use crate::ui::debug::fields;
+use crate::ui::session::Purpose;
+use crate::ui::{Session, icon, widgets};
+
+pub fn files(ui: &mut Ui, session: &mut Session) {
+    let parts: &[Part] = match session.view.debug.case.against {
+        Against::Reference => &[Part::Dump, Part::Input, Part::Weights, Part::Bias],
+        Against::Other => &[Part::Dump, Part::Other],
+        Against::Nothing => &[Part::Dump],
+    };
+    let width = ((ui.available_width() - 260.0) / 4.0).clamp(80.0, 240.0);
+    ui.horizontal(|ui| {
+        for &part in parts {
+            ui.weak(part.to_string());
+            fields::narrow(ui, width, |ui| slot(ui, session, part));
+            ui.add_space(2.0);
+        }
+        let has_file = session.view.debug.case.dump.is_some();
+        widgets::trailing(ui, |ui| {
+            if has_file && widgets::icon_button(ui, icon::ROTATE, "Read the dumps again").clicked()
+            {
+                session.offers.readings += 1;
+            }
+        });
+    });
+}
+
+fn slot(ui: &mut Ui, session: &mut Session, part: Part) {
+    let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+    let (case, layer) = (&session.view.debug.case, session.scene.layers.get(session.view.layer));
+    let given = session.offers.source_of(part, layer).map(name);
+    let held = match (part, layer.map(|layer| &layer.weights)) {
+        (Part::Dump, _) => {
+            case.dump.as_deref().map(name).or(case.own_output.then(|| "The kernel's output".into()))
+        }
+        (Part::Other, _) => case.other.as_deref().map(name),
+        (Part::Input, _) if session.view.layer > 0 => Some("The layer before".into()),
+        (Part::Input, _) => Some(session.scene.source.title()),
+        (Part::Weights, Some(Weights::Preset(_))) => Some("The layer's preset".into()),
+        (Part::Weights | Part::Bias, _) => given.or(Some("The layer's own".into())),
+    };
+    widgets::dropdown(ui, &format!("{part} file"), held.as_deref().unwrap_or("None"), |ui| {
+        for offer in session.offers.files.clone() {
+            let dims =
+                offer.dims.iter().flatten().map(usize::to_string).collect::<Vec<_>>().join("×");
+            let entry = Button::selectable(offer.part == Some(part), name(&offer.path));
+            if ui.add(entry.shortcut_text(dims)).accessible_name(name(&offer.path)).clicked() {
+                session.offer(vec![offer.path], Some(part));
+            }
+        }
+        if ui.button("Choose a file…").clicked() {
+            choose(session, part);
+        }
+        let case = &mut session.view.debug.case;
+        if part == Part::Dump {
+            for (text, own_output) in [("The kernel's output", true), ("None", false)] {
+                if ui
+                    .selectable_label(case.dump.is_none() && case.own_output == own_output, text)
+                    .clicked()
+                {
+                    (case.dump, case.own_output) = (None, own_output);
+                    session.offers.files.retain(|offer| offer.part != Some(Part::Dump));
+                }
+            }
+        }
+    });
+}
+
+pub fn choose(session: &mut Session, part: Part) {
+    let title = format!("Choose the {}", part.to_string().to_lowercase());
+    session.ask_path(&title, Purpose::Open, move |session, path| {
+        session.offer(vec![path], Some(part))
+    });
+}
+
+pub fn reading(ui: &mut Ui, session: &mut Session, showing: &Showing, outcome: Option<&Outcome>) {
+    let case = &mut session.view.debug.case;
+    let line = ui.horizontal_wrapped(|ui| {
+        ui.weak("Against");
+        fields::narrow(ui, 118.0, |ui| {
+            widgets::choice(ui, "Against", &mut case.against, Against::VARIANTS)
+        });
+        ui.add_space(2.0);
+        ui.weak("Layout");
+        let hint =
+            if case.against == Against::Reference { "Find it" } else { "The first that fits" };
+        let mut problem = fields::layout(ui, "Layout", hint, &mut case.layout);
+        if case.against == Against::Reference {
+            outcome.into_iter().for_each(|outcome| evidence(ui, outcome));
+            return problem;
+        }
+        if case.against == Against::Other {
+            ui.weak("Other's");
+            problem = problem.or(fields::layout(
+                ui,
+                "Other dump's layout",
+                "The same",
+                &mut case.other_layout,
+            ));
+        }
+        ui.weak("Shape");
+        let words = (
+            "Shape",
+            &*showing.maps.shape().to_string(),
+            "N, C, H, W. Without it, the layer's output.",
+        );
+        problem =
+            problem.or(fields::optional(ui, words, 110.0, &mut case.shape, str::parse::<Shape>));
+        let name = |element: Option<Element>| {
+            element.map_or("Any type".into(), |element| element.to_string())
+        };
+        fields::narrow(ui, 86.0, |ui| {
+            let entries = widgets::dropdown(ui, "Type", name(case.element), |ui| {
+                for element in [None].into_iter().chain(Element::VARIANTS.iter().copied().map(Some))
+                {
+                    ui.selectable_value(&mut case.element, element, name(element));
+                }
+            });
+            entries.on_hover_text("The type of a headerless dump's numbers");
+        });
+        problem
+    });
+    line.inner
+        .into_iter()
+        .for_each(|problem| drop(ui.colored_label(ui.visuals().warn_fg_color, problem)));
+}
+
+fn evidence(ui: &mut Ui, outcome: &Outcome) {
+    let Some(best) = outcome.scores.first() else { return };
+    let percent = |share: f32| format!("{:.0}%", (share * 100.0).floor());
+    let text = format!(
+        "{} in {}: {} of a sample fits",
+        best.names(),
+        outcome.stored,
+        percent(best.agreement)
+    );
+    let button = ui
+        .add(Button::new(text).right_text(icon::DOWN).truncate())
+        .accessible_name("Evidence for the layout");
+    widgets::popover(&button, 400.0, |ui| {
+        widgets::note(
+            ui,
+            "Every layout of the dump's length, against the best explanation of its values.",
+        );
+        egui::Grid::new("scores").num_columns(4).spacing([18.0, 2.0]).show(ui, |ui| {
+            ["Layout", "Type", "Fits", "Correlation"]
+                .into_iter()
+                .for_each(|title| drop(widgets::heading(ui, title)));
+            ui.end_row();
+            for score in outcome.scores.iter().take(12) {
+                let correlation = format!("{:.2}", score.correlation);
+                let cells = [
+                    score.names(),
+                    score.element.to_string(),
+                    percent(score.agreement),
+                    correlation,
+                ];
+                cells.into_iter().for_each(|cell| drop(ui.label(cell)));
+                ui.end_row();
+            }
+        });
+    });
+}

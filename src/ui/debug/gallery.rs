@@ -1,0 +1,241 @@
+//! The bug gallery: a fault switched on in the running layer, with its diagnosis.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use egui::{Align2, Button, Frame, Margin, Panel, ScrollArea, Sense, Ui, vec2};
+
+use super::comparison::{Compared, Comparison, Notes};
+use super::same::Same;
+use super::verdict::{Report, Tone};
+use crate::diagnose::{Dump, Errors, diagnose};
+use crate::display::{Cells, Screen, theme};
+use crate::engine::Value;
+use crate::gallery::{Overrun, Rig, Run, Stage};
+use crate::gpu::Gpu;
+use crate::kernel::Kernel;
+use crate::layout::Layout;
+use crate::op::Op;
+use crate::scene::debugging::{Debugging, Defect, Exhibit};
+use crate::showing::Showing;
+use crate::tensor::Shape;
+use crate::ui::query::Query;
+use crate::ui::{Session, widgets};
+
+#[derive(Clone, PartialEq)]
+struct Setup {
+    exhibit: Exhibit,
+    way: usize,
+    own: Option<(Op, Kernel)>,
+    source: Shape,
+}
+
+/// One frame of an exhibit.
+struct Shown {
+    stage: Arc<Stage>,
+    run: Run,
+    compared: Compared,
+}
+
+/// Each still picture is diagnosed, and only one frame of a moving one.
+type Judged = (Same<Stage>, Option<Same<Shown>>);
+type Rigged = Option<(Setup, Arc<Stage>, Rig)>;
+
+pub struct GalleryTab {
+    /// Only the query's thread locks it.
+    rig: Arc<Mutex<Rigged>>,
+    frames: Query<(Setup, Same<Value>), Result<Arc<Shown>>>,
+    diagnoses: Query<Judged, Result<(Report, Errors)>>,
+    comparison: Comparison,
+    turned_to: Option<(Exhibit, usize)>,
+}
+
+impl GalleryTab {
+    pub fn new(screen: &Screen) -> Self {
+        let (rig, frames, diagnoses, turned_to) = Default::default();
+        Self { rig, frames, diagnoses, comparison: Comparison::new(screen), turned_to }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+        let frame = |margin| Frame::new().inner_margin(margin);
+        let side = Panel::left("exhibits").frame(frame(Margin { right: 8, ..Margin::ZERO }));
+        side.resizable(false).exact_size(186.0).show(ui, |ui| {
+            ScrollArea::vertical()
+                .auto_shrink(false)
+                .show(ui, |ui| list(ui, &mut session.view.debug));
+        });
+        let rest = egui::CentralPanel::default().frame(frame(Margin { left: 12, ..Margin::ZERO }));
+        rest.show(ui, |ui| self.exhibit(ui, session, showing));
+    }
+
+    fn exhibit(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+        let Debugging { exhibit, way, .. } = session.view.debug;
+        let node = showing.snapshot.graph.node(showing.selected());
+        let source =
+            showing.snapshot.value(node.map_or(showing.selected(), |node| node.inputs[0])).clone();
+        let own = node.map(|node| (node.op.clone(), node.kernel.clone()));
+        let setup = Setup { exhibit, way, own, source: source.shape() };
+        let (gpu, rig) = (session.screen.gpu.clone(), self.rig.clone());
+        let key = (setup.clone(), Same(source.clone()));
+        let work =
+            move || gpu.scoped(|| next_frame(&gpu, &mut rig.lock().unwrap(), setup, &source));
+        let frame =
+            self.frames.get(ui.ctx(), key, work).filter(|((made, _), _)| made.exhibit == exhibit);
+
+        let about = exhibit.about();
+        ui.heading(about.title);
+        ui.label(about.description);
+        let (made, shown) = match frame {
+            Some(((made, _), Ok(shown))) => ((exhibit, made.way), shown.clone()),
+            Some((_, Err(error))) => {
+                let evidence = widgets::sentence(format_args!("{error:#}."));
+                return Report::new(Tone::Unsure, "This layer cannot show it", evidence).show(
+                    ui,
+                    false,
+                    |_| {},
+                );
+            }
+            None => return Report::new(Tone::Plain, "Switching it on…", "").show(ui, true, |_| {}),
+        };
+        staging(ui, &shown.stage, &mut session.view.debug.way);
+
+        let (gpu, owned) = (session.screen.gpu.clone(), shown.clone());
+        let key = (
+            Same(shown.stage.clone()),
+            (!session.input.status.playing).then(|| Same(shown.clone())),
+        );
+        let answer = self.diagnoses.get(ui.ctx(), key, move || gpu.scoped(|| judge(&gpu, &owned)));
+        let mut errors = None;
+        let report = match answer.filter(|((stage, _), _)| Arc::ptr_eq(&stage.0, &shown.stage)) {
+            None => None,
+            Some((_, Err(error))) => {
+                Some(Report::new(Tone::Unsure, "No diagnosis", format!("{error:#}")))
+            }
+            Some((_, Ok((report, found)))) => {
+                errors = Some(found);
+                Some(Report { title: format!("Diagnosis: {}", report.title), ..report.clone() })
+            }
+        };
+        let waiting = Report::new(
+            Tone::Plain,
+            "Diagnosing…",
+            "The diagnosis is told nothing but the values.",
+        );
+        let card = Report { hint: Some(about.hint), ..report.clone().unwrap_or(waiting) };
+        card.show(ui, report.is_none(), |ui| {
+            if exhibit == Exhibit::Defect(Defect::ReadsPastEnd) {
+                overrun(ui, &Overrun::of(shown.stage.op.geometry()));
+            }
+        });
+        if let Some(errors) = errors.filter(|_| self.turned_to.replace(made) != Some(made)) {
+            self.comparison.turn_to(session, showing, errors);
+        }
+        let notes = Notes { titles: ["Right", "With the fault"], errors, memory: None };
+        self.comparison.show(ui, session, showing, (&shown.compared, notes), |_| {});
+    }
+}
+
+fn next_frame(
+    gpu: &Arc<Gpu>,
+    rigged: &mut Rigged,
+    setup: Setup,
+    source: &Value,
+) -> Result<Arc<Shown>> {
+    if rigged.take_if(|(old, ..)| *old != setup).is_some() || rigged.is_none() {
+        let own = setup.own.as_ref().map(|(op, kernel)| (op, kernel));
+        let stage = Arc::new(Stage::new(setup.exhibit, own, setup.source)?);
+        let way = stage.ways.get(setup.way).or(stage.ways.first());
+        let way = way.ok_or_else(|| anyhow::anyhow!("it leaves no room for this fault"))?;
+        *rigged = Some((setup, stage.clone(), Rig::new(gpu.clone(), stage.clone(), way)));
+    }
+    let (_, stage, rig) = rigged.as_mut().expect("it was just rigged");
+    let run = rig.run(source)?;
+    let compared = Compared::new(gpu, run.expected.clone(), run.got.clone())?;
+    Ok(Arc::new(Shown { stage: stage.clone(), run, compared }))
+}
+
+fn judge(gpu: &Gpu, Shown { stage, run, .. }: &Shown) -> Result<(Report, Errors)> {
+    let dump = Dump::Values(run.got.read(gpu)?.into_values());
+    let diagnosis =
+        diagnose(&dump, &run.input.read(gpu)?, &stage.op, Some(&Layout::known("nchw")))?;
+    Ok((Report::of(&diagnosis), diagnosis.errors))
+}
+
+fn list(ui: &mut Ui, debug: &mut Debugging) {
+    ui.spacing_mut().item_spacing.y = 0.0;
+    ui.spacing_mut().interact_size.y = 20.0;
+    ui.spacing_mut().button_padding = vec2(6.0, 2.0);
+    let groups: [(_, Vec<_>); 2] = [
+        ("Classic faults", Exhibit::classic_faults().collect()),
+        ("Found in real engines", Exhibit::real_defects().collect()),
+    ];
+    for (title, exhibits) in groups {
+        widgets::note(ui, title);
+        ui.add_space(3.0);
+        for exhibit in exhibits {
+            let entry =
+                Button::selectable(debug.exhibit == exhibit, exhibit.about().title).right_text("");
+            let entry = ui.add(entry.truncate().min_size(vec2(ui.available_width(), 0.0)));
+            if entry.accessible_name(exhibit.about().title).clicked() {
+                (debug.exhibit, debug.way) = (exhibit, 0);
+            }
+        }
+        ui.add_space(8.0);
+    }
+}
+
+/// Which way the kernel has the fault, and what was changed to make room for it.
+fn staging(ui: &mut Ui, stage: &Stage, way: &mut usize) {
+    let said = |way: usize| {
+        stage.ways[way].iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
+    };
+    let shown = if *way < stage.ways.len() { *way } else { 0 };
+    ui.horizontal_wrapped(|ui| {
+        if stage.ways.len() > 1 {
+            ui.weak("This kernel");
+            super::fields::narrow(ui, 330.0, |ui| {
+                widgets::dropdown(ui, "Way to have the fault", said(shown), |ui| {
+                    (0..stage.ways.len())
+                        .for_each(|other| drop(ui.selectable_value(way, other, said(other))));
+                })
+            });
+        }
+        let changes = if stage.changes.is_empty() {
+            String::new()
+        } else {
+            format!(", with {}", stage.changes.join(", "))
+        };
+        widgets::note(ui, format!("Your layer on {}{changes}.", stage.kernel))
+            .on_hover_text("A fault needs room to show. The scene itself is not changed.");
+    });
+}
+
+/// The end of the input's buffer, with the reads that run past it.
+fn overrun(ui: &mut Ui, overrun: &Overrun) {
+    const INSIDE: usize = 12;
+    ui.label(format!(
+        "The last tile has {} pixels too many. They would read {} scalars past the input's end:",
+        overrun.phantoms,
+        overrun.past_the_end()
+    ));
+    let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), 30.0), Sense::hover());
+    let (cells, colours) = (
+        Cells { rect: rect.with_max_y(rect.top() + 14.0), rows: 1, columns: 52 },
+        theme::colours(ui.ctx()),
+    );
+    for column in 0..cells.columns {
+        let is_read = (overrun.size + column)
+            .checked_sub(INSIDE)
+            .is_some_and(|at| overrun.reads.contains(&at));
+        let fill = match (column < INSIDE, is_read) {
+            (true, _) => colours.input,
+            (false, true) => colours.bad,
+            (false, false) => colours.control,
+        };
+        ui.painter().rect_filled(cells.cell(0, column).shrink(1.0), 2, fill);
+    }
+    for (column, text) in [(0, "the input's last scalars"), (INSIDE, "someone else's memory")] {
+        let corner = cells.cell(0, column).left_bottom() + vec2(1.0, 2.0);
+        ui.painter().text(corner, Align2::LEFT_TOP, text, theme::regular(10.5), colours.weak);
+    }
+}

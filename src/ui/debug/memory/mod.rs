@@ -1,0 +1,347 @@
+//! The memory view: a kernel's buffers as they lie on the GPU, beside the tensors that they hold.
+
+mod cards;
+mod controls;
+mod inspector;
+mod lens;
+mod logical;
+mod matrix;
+mod subject;
+mod tint;
+
+use cards::Cards;
+use egui::{Frame, Key, Margin, Panel, Sense, Ui, vec2};
+use inspector::Inspector;
+use lens::{Lens, Page, natural_row};
+use logical::Logical;
+use matrix::{Matrix, RULER};
+use subject::Subject;
+
+use super::diagnosis::Loaded;
+use crate::display::Screen;
+use crate::engine::Memory;
+use crate::graph::Node;
+use crate::kernel::{Kernel, Linked};
+use crate::layout::{FindError, Slot, Sought};
+use crate::scene::debugging::Tint;
+use crate::showing::Showing;
+use crate::tensor::Index;
+use crate::ui::{Session, icon, widgets};
+
+/// The selected map, and its pinned pixel.
+type Pin = (usize, Option<[usize; 2]>);
+
+pub struct MemoryTab {
+    cards: Cards,
+    matrix: Matrix,
+    logical: Logical,
+    inspector: Inspector,
+    lens: Lens,
+    /// The buffer that the rest is about.
+    name: String,
+    hovered: Option<usize>,
+    /// An address that was clicked or found, for as long as the pin stays where that left it.
+    pinned: Option<(usize, Pin)>,
+    /// The pin whose band was last turned to.
+    followed: Option<[usize; 2]>,
+    sought: String,
+    unfound: Option<FindError>,
+    /// Zoom in on the pinned address, once its page is laid out.
+    closes_in: bool,
+}
+
+impl MemoryTab {
+    pub fn new(screen: &Screen) -> Self {
+        let (cards, inspector, lens, name, hovered, pinned) = Default::default();
+        let (followed, sought, unfound, closes_in) = Default::default();
+        let (matrix, logical) = (Matrix::new(screen), Logical::new(screen));
+        Self {
+            cards,
+            matrix,
+            logical,
+            inspector,
+            lens,
+            name,
+            hovered,
+            pinned,
+            followed,
+            sought,
+            unfound,
+            closes_in,
+        }
+    }
+
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        showing: &Showing,
+        dump: Option<&Loaded>,
+    ) {
+        let node = showing.snapshot.graph.node(showing.selected());
+        let memory = showing.snapshot.outputs[showing.selected().0].memory.as_deref().zip(node);
+        let mut subjects = Vec::new();
+        if let Some((memory, node)) = memory {
+            subjects = Subject::operands(memory, self.band(session, showing, memory), node);
+        }
+        let result = subjects.len().saturating_sub(1);
+        subjects.extend(dump.map(|dump| Subject::dump(dump, node.map(|node| &node.op))));
+        if subjects.is_empty() {
+            return nothing_to_show(ui, session, node);
+        }
+
+        let linked = (session.explained(showing), session.cursor.tap());
+        let named = subjects.iter().position(|other| other.name == session.view.debug.memory.shown);
+        let mut shown = named.unwrap_or(result);
+        let cards = ui.horizontal(|ui| self.cards.show(ui, session, (&subjects, shown), linked));
+        if let Some(clicked) = cards.inner.filter(|&clicked| clicked != shown) {
+            session.view.debug.memory.turn_to(&subjects[clicked].name);
+            shown = clicked;
+        }
+        let own = &subjects[shown];
+        if self.name != own.name {
+            (self.name, self.lens, self.logical.zoom) =
+                (own.name.clone(), Lens::default(), Default::default());
+            (self.hovered, self.pinned, self.unfound) = (None, None, None);
+        }
+        let (subject, misfit) = reread(session, own);
+
+        let limit = subject.flat.size().max(subject.memory.size());
+        let pin = (session.view.map, session.view.pin);
+        self.pinned.take_if(|&mut (address, of)| of != pin || address >= limit);
+        let elements = subject.linked(linked);
+        let central = elements.get(elements.len() / 2).map(|&at| subject.memory.address(at));
+        let hovered = self.hovered.take();
+        let focus = hovered.filter(|&address| address < limit);
+        let focus = focus.or(self.pinned.map(|(address, _)| address)).or(central).unwrap_or(0);
+
+        ui.add_space(2.0);
+        let frame = Frame::new().inner_margin(Margin { left: 12, ..Margin::ZERO });
+        let side = Panel::right("tensor").frame(frame).resizable(false);
+        side.exact_size((ui.available_width() * 0.31).clamp(250.0, 560.0)).show(ui, |ui| {
+            self.side(ui, session, showing, (&subject, memory), (&elements, focus));
+        });
+        let frame = Frame::new().inner_margin(Margin { right: 12, ..Margin::ZERO });
+        egui::CentralPanel::default().frame(frame).show(ui, |ui| {
+            let memory = memory.map(|(memory, _)| memory).filter(|_| own.name != "dump");
+            self.page(ui, session, showing, [own, &subject], (memory, misfit), (linked, focus));
+        });
+        if self.hovered != hovered {
+            ui.ctx().request_repaint();
+        }
+    }
+
+    /// The band in sight. It turns to a newly pinned pixel.
+    fn band(&mut self, session: &mut Session, showing: &Showing, memory: &Memory) -> usize {
+        let pin = session.view.pin;
+        let band = &mut session.view.debug.memory.band;
+        if let Some([y, x]) = pin.filter(|_| std::mem::replace(&mut self.followed, pin) != pin) {
+            let at = Index::new(showing.maps.image, 0, y, x);
+            *band =
+                memory.bands.iter().position(|part| part.band.local(at).is_some()).unwrap_or(*band);
+        }
+        *band = (*band).min(memory.bands.len() - 1);
+        *band
+    }
+
+    fn page(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        showing: &Showing,
+        [own, subject]: [&Subject; 2],
+        (memory, misfit): (Option<&Memory>, Option<String>),
+        (linked, focus): (Linked, usize),
+    ) {
+        let target = &session.screen.gpu.target;
+        let has_writer =
+            subject.tie.as_ref().is_some_and(|tie| tie.writer(target, Index::default()).is_some());
+        let (settings, mut zoom) = (&mut session.view.debug.memory, None);
+        let toolbar = ui.horizontal_wrapped(|ui| {
+            let problem = controls::toolbar(ui, settings, (own, subject), has_writer);
+            widgets::trailing(ui, |ui| {
+                ui.spacing_mut().item_spacing.x = 2.0;
+                let buttons = [
+                    (icon::FIT, "Zoom to fit", 0.0),
+                    (icon::ZOOM_IN, "Zoom in", 3.0),
+                    (icon::ZOOM_OUT, "Zoom out", 1.0 / 3.0),
+                ];
+                for (symbol, name, by) in buttons {
+                    zoom = zoom.or(widgets::icon_button(ui, symbol, name).clicked().then_some(by));
+                }
+            });
+            problem
+        });
+        if let Some(memory) = memory.filter(|memory| memory.bands.len() > 1) {
+            ui.horizontal(|ui| controls::band(ui, &mut settings.band, memory));
+        }
+        if let Some(problem) = toolbar.inner.or(misfit) {
+            ui.colored_label(ui.visuals().warn_fg_color, problem);
+        }
+        let tint = Some(settings.tint)
+            .filter(|tint| has_writer || !tint.is_by_writer())
+            .unwrap_or(Tint::Value);
+        let row = settings.row.unwrap_or_else(|| natural_row(subject));
+
+        let size = ui.available_size() - vec2(0.0, widgets::ROW_HEIGHT + 6.0);
+        let (mut area, response) =
+            ui.allocate_exact_size(size.max(vec2(90.0, 30.0)), Sense::click_and_drag());
+        area.min += vec2(RULER, 4.0);
+        let (page, response) = (Page::new(subject, row, area), response.accessible_name("Buffer"));
+        let zoom = zoom.or(std::mem::take(&mut self.closes_in).then_some(f32::INFINITY));
+        if let Some(by) = zoom.or(response.double_clicked().then_some(f32::INFINITY)) {
+            self.lens.magnify(by, &page);
+            if by > 1.0 && self.pinned.is_some() {
+                self.lens.centre_on(focus.min(subject.flat.size() - 1), &page);
+            }
+        }
+        self.lens.navigate(&response, &page);
+        let viewport = self.lens.viewport(&page);
+        let pointer = response.hover_pos().filter(|&pointer| viewport.screen.contains(pointer));
+        match pointer.and_then(|pointer| viewport.address_at(page.folding, pointer)) {
+            Some(address) => self.point_at(session, showing, subject, address, response.clicked()),
+            None if response.clicked() => (self.pinned, session.view.pin) = (None, None),
+            None => {}
+        }
+
+        let scale = self.cards.scale(subject);
+        self.matrix.paint(ui, session, (subject, scale, tint), &page, viewport);
+        let painter = ui.painter_at(viewport.screen.expand(3.0));
+        cards::paint_linked(&painter, (subject, page.folding), viewport, linked);
+        if focus < page.folding.len {
+            widgets::outline(
+                &painter,
+                viewport.scalar(page.folding, focus),
+                egui::Color32::WHITE,
+                7.0,
+            );
+        }
+        ui.horizontal(|ui| controls::legend(ui, session, subject, scale, tint));
+    }
+
+    fn side(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        showing: &Showing,
+        (subject, memory): (&Subject, Option<(&Memory, &Node)>),
+        (elements, focus): (&[Index], usize),
+    ) {
+        let element =
+            if let Slot::Element(at) = subject.memory.locate(focus) { Some(at) } else { None };
+        let (scale, height) =
+            (self.cards.scale(subject), (ui.available_height() - 270.0).max(90.0));
+        let pointed = self.logical.show(ui, session, (subject, scale), (elements, element), height);
+        if let Some((at, is_clicked)) = pointed {
+            self.point_at(session, showing, subject, subject.memory.address(at), is_clicked);
+        }
+        widgets::rule(ui);
+        let hint = if subject.is_per_filter() {
+            "Find o, c, ky, kx or a byte"
+        } else {
+            "Find n, c, y, x or a byte"
+        };
+        let field = egui::TextEdit::singleline(&mut self.sought).hint_text(hint);
+        let field = field.background_color(ui.visuals().faint_bg_color);
+        let field = ui
+            .add_sized([ui.available_width(), widgets::ROW_HEIGHT], field)
+            .accessible_name("Find");
+        self.unfound.take_if(|_| field.changed());
+        if field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter)) {
+            self.unfound = self.find(session, showing, subject, memory).err();
+        }
+        if let Some(error) = &self.unfound {
+            ui.colored_label(ui.visuals().error_fg_color, widgets::sentence(error));
+        }
+        egui::ScrollArea::vertical()
+            .show(ui, |ui| self.inspector.show(ui, session, subject, focus));
+    }
+
+    fn find(
+        &mut self,
+        session: &mut Session,
+        showing: &Showing,
+        subject: &Subject,
+        memory: Option<(&Memory, &Node)>,
+    ) -> Result<(), FindError> {
+        let (subject, address) = match self.sought.parse()? {
+            Sought::Byte(byte) if byte / subject.element.1 < subject.flat.size() => {
+                (subject.clone(), byte / subject.element.1)
+            }
+            Sought::Byte(_) => return Err(FindError::Outside),
+            Sought::Element(at) => {
+                let bands = memory.into_iter().flat_map(|(memory, node)| {
+                    (0..memory.bands.len())
+                        .map(move |band| (band, Subject::operands(memory, band, node)))
+                });
+                let others = bands.filter_map(|(band, all)| {
+                    Some((
+                        band,
+                        reread(session, all.iter().find(|other| other.name == subject.name)?).0,
+                    ))
+                });
+                let (band, subject, at) = [(session.view.debug.memory.band, subject.clone())]
+                    .into_iter()
+                    .chain(others)
+                    .find_map(|(band, subject)| subject.local(at).map(|at| (band, subject, at)))
+                    .ok_or(FindError::Outside)?;
+                let address = subject.memory.address(at);
+                session.view.debug.memory.band = band;
+                (subject, address)
+            }
+        };
+        self.point_at(session, showing, &subject, address, true);
+        self.closes_in = true;
+        Ok(())
+    }
+
+    /// Moves the one cursor to the output that `address` goes into.
+    fn point_at(
+        &mut self,
+        session: &mut Session,
+        showing: &Showing,
+        subject: &Subject,
+        address: usize,
+        pins: bool,
+    ) {
+        self.hovered = Some(address);
+        if let Some((output, tap)) = subject.output(address, session.explained(showing)) {
+            session.cursor.point_at(output);
+            tap.into_iter().for_each(|tap| session.cursor.point_at_tap(tap));
+            if pins {
+                let view = &mut session.view;
+                (view.image, view.map, view.pin) = (output.n, output.c, Some([output.y, output.x]));
+            }
+        }
+        if pins {
+            self.pinned = Some((address, (session.view.map, session.view.pin)));
+        }
+    }
+}
+
+/// The buffer under the layout that the user asks for, and how that does not fit it.
+fn reread(session: &Session, own: &Subject) -> (Subject, Option<String>) {
+    let Some(layout) = &session.view.debug.memory.read_as else { return (own.clone(), None) };
+    match layout.bind_patches(own.memory.shape(), own.taps(), own.element.1) {
+        Err(error) => (own.clone(), Some(widgets::sentence(error))),
+        Ok(memory) => {
+            let (needed, size) = (memory.size(), own.flat.size());
+            let misfit = format!("This layout takes {needed} scalars, and the buffer has {size}.");
+            (Subject { memory, ..own.clone() }, (needed != size).then_some(misfit))
+        }
+    }
+}
+
+fn nothing_to_show(ui: &mut Ui, session: &mut Session, node: Option<&Node>) {
+    ui.add_space(ui.available_height() * 0.35);
+    ui.vertical_centered(|ui| match node {
+        None => drop(ui.weak("No kernel runs here. Add a layer with the + above, or select one.")),
+        Some(node) if node.kernel == Kernel::Reference => {
+            ui.weak("The reference runs on the CPU, so it has no buffers on the GPU.");
+            if let Some((layer, _)) = session.layer().filter(|_| ui.button("Use auto").clicked()) {
+                layer.kernel = Kernel::Auto;
+            }
+        }
+        Some(_) => {}
+    });
+}

@@ -1,0 +1,161 @@
+//! The buffers that the memory view can show, and how each is tied to the cursor.
+
+use std::sync::Arc;
+
+use crate::display::number;
+use crate::engine::{Flat, Memory};
+use crate::graph::Node;
+use crate::kernel::{Form, Invocation, Kernel, Linked, Role, Target};
+use crate::layout::{Addressing, Slot};
+use crate::op::Op;
+use crate::plan::Band;
+use crate::tensor::Index;
+use crate::ui::debug::diagnosis::Loaded;
+
+#[derive(Clone)]
+pub struct Subject {
+    /// Such as "weights" or "dump".
+    pub name: String,
+    pub flat: Flat,
+    pub memory: Addressing,
+    /// The type of one scalar, and its bytes.
+    pub element: (String, usize),
+    /// Its width and height in texels, if it is an image.
+    pub image: Option<[usize; 2]>,
+    pub tie: Option<Arc<Tie>>,
+}
+
+/// What a buffer is to a layer.
+#[derive(Clone, PartialEq)]
+pub struct Tie {
+    pub role: Role,
+    /// The band of the layer's output, and that band as a layer of its own.
+    pub band: Band,
+    pub op: Op,
+    /// The image and row of the whole tensor that the buffer starts with.
+    start: (usize, isize),
+    /// What wrote it, if we know.
+    pub kernel: Option<(Kernel, Form)>,
+}
+
+impl Subject {
+    pub fn operands(memory: &Memory, band: usize, node: &Node) -> Vec<Self> {
+        let part = &memory.bands[band];
+        let Band { images, rows } = &part.band;
+        let (_, reaches) = node.op.band(images.clone(), rows.clone());
+        let start = |role| match role {
+            _ if memory.bands.len() == 1 => (0, 0),
+            Role::Weights | Role::Bias => (0, 0),
+            Role::Input => (reaches[0].images.start, reaches[0].rows.start),
+            Role::FurtherInput(i) => (reaches[i].images.start, reaches[i].rows.start),
+            _ => (images.start, rows.start as isize),
+        };
+        let operands = part.operands.iter().enumerate().map(|(i, (operand, _))| Self {
+            name: match operand.role {
+                Role::FurtherInput(number) => format!("input {}", number + 1),
+                Role::Patches => "im2col matrix".into(),
+                role => role.to_string().replace('_', " "),
+            },
+            flat: part.flat(i),
+            memory: operand.memory.clone(),
+            element: (operand.precision.to_string(), operand.precision.bytes()),
+            image: operand.image,
+            tie: Some(Arc::new(Tie {
+                role: operand.role,
+                band: part.band.clone(),
+                op: part.op.clone(),
+                start: start(operand.role),
+                kernel: Some((node.kernel.clone(), part.form)),
+            })),
+        });
+        operands.collect()
+    }
+
+    pub fn dump(loaded: &Loaded, op: Option<&Op>) -> Self {
+        let op = op.filter(|op| op.output() == loaded.memory.shape());
+        let tie = op.map(|op| Tie {
+            role: Role::Output,
+            band: Band::whole(op.output()),
+            op: op.clone(),
+            start: (0, 0),
+            kernel: None,
+        });
+        Self {
+            name: "dump".into(),
+            flat: loaded.flat.clone(),
+            memory: loaded.memory.clone(),
+            element: (loaded.element.to_string(), loaded.element.bytes()),
+            image: None,
+            tie: tie.map(Arc::new),
+        }
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.tie.as_ref().map(|tie| tie.role)
+    }
+
+    /// Whether its axes are (o, c, ky, kx).
+    pub fn is_per_filter(&self) -> bool {
+        matches!(self.role(), Some(Role::Weights | Role::Bias))
+    }
+
+    /// The taps in each channel of its shape.
+    pub fn taps(&self) -> usize {
+        let has_patches = |tie: &&Arc<Tie>| {
+            tie.role == Role::Patches
+                || (tie.role == Role::Output && matches!(tie.op, Op::Patches(_)))
+        };
+        self.tie.as_ref().filter(has_patches).map_or(1, |tie| tie.op.geometry().tap_count())
+    }
+
+    pub fn bytes(&self) -> String {
+        let bytes = (self.flat.size() * self.element.1) as f64;
+        let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
+        let (size, unit) =
+            units.into_iter().find(|&(size, _)| bytes >= size.into()).unwrap_or((1, "B"));
+        format!("{} {unit}", number::significant(bytes / f64::from(size), 3))
+    }
+
+    /// The elements that go into an output of the whole layer.
+    pub fn linked(&self, (output, tap): Linked) -> Vec<Index> {
+        let Some(tie) = &self.tie else { return Vec::new() };
+        let here = tie
+            .band
+            .local(output)
+            .or(self.is_per_filter().then_some(Index { c: output.c, ..Index::default() }));
+        let elements = here.map(|at| tie.role.elements(&tie.op, self.memory.shape(), (at, tap)));
+        elements.unwrap_or_default()
+    }
+
+    /// The output of the whole layer that an address goes into, as like `near` as can be.
+    pub fn output(&self, address: usize, near: Index) -> Option<Linked> {
+        let (Some(tie), Slot::Element(at)) = (&self.tie, self.memory.locate(address)) else {
+            return None;
+        };
+        let (output, tap) = tie.role.output(&tie.op, at, near)?;
+        Some((if self.is_per_filter() { output } else { tie.band.global(output) }, tap))
+    }
+
+    /// An element of this band as one of the whole tensor. `None` for a row of padding.
+    pub fn global(&self, at: Index) -> Option<Index> {
+        let (image, row) = self.start();
+        Some(Index { n: at.n + image, y: at.y.checked_add_signed(row)?, ..at })
+    }
+
+    pub fn local(&self, at: Index) -> Option<Index> {
+        let (image, row) = self.start();
+        let at = Index { n: at.n.checked_sub(image)?, y: at.y.checked_add_signed(-row)?, ..at };
+        self.memory.shape().contains(at).then_some(at)
+    }
+
+    fn start(&self) -> (usize, isize) {
+        self.tie.as_ref().map_or((0, 0), |tie| tie.start)
+    }
+}
+
+impl Tie {
+    pub fn writer(&self, target: &Target, at: Index) -> Option<Invocation> {
+        let (kernel, form) = self.kernel.as_ref()?;
+        kernel.writer((&self.op, target, *form), self.role, at)
+    }
+}

@@ -1,0 +1,97 @@
+//! The errors summed by row, column, channel, lane and image, as small bar charts.
+
+use egui::{Align2, Rect, Sense, Ui, pos2, vec2};
+
+use crate::diagnose::{Errors, Tally};
+use crate::display::{number, theme};
+use crate::tensor::Index;
+
+pub const HEIGHT: f32 = 62.0;
+
+/// An axis's name, its tallies, the entry to mark, and where a click on an entry leads.
+type Chart<'a> = (&'a str, &'a [Tally], usize, &'a dyn Fn(usize) -> Index);
+
+/// Marks `at`. Gives it moved to the bar that was clicked.
+pub fn show(ui: &mut Ui, errors: &Errors, at: Index) -> Option<Index> {
+    let lane = |lane: usize| Index { c: (at.c / 4 * 4 + lane).min(errors.shape.c - 1), ..at };
+    let charts: [Chart; 5] = [
+        ("row", &errors.by_row, at.y, &|y| Index { y, ..at }),
+        ("column", &errors.by_column, at.x, &|x| Index { x, ..at }),
+        ("channel", &errors.by_channel, at.c, &|c| Index { c, ..at }),
+        ("lane", &errors.by_lane, at.c % 4, &lane),
+        ("image", &errors.by_image, at.n, &|n| Index { n, ..at }),
+    ];
+    let charts = &charts[..if errors.shape.n > 1 { 5 } else { 4 }];
+    let share = |tallies: &[Tally]| (tallies.len() as f32).clamp(9.0, 22.0);
+    let total: f32 = charts.iter().map(|chart| share(chart.1)).sum();
+    let room = ui.available_width() - ui.spacing().item_spacing.x * (charts.len() - 1) as f32;
+    let line = ui.horizontal(|ui| {
+        let clicks = charts.iter().filter_map(|&(name, tallies, marked, moved)| {
+            let each = errors.shape.count().div_ceil(tallies.len());
+            chart(ui, (room * share(tallies) / total).floor(), name, (tallies, each), marked)
+                .map(moved)
+        });
+        clicks.fold(None, |_, at| Some(at))
+    });
+    line.inner
+}
+
+/// Pale bars are the share of the `each` elements that are wrong, and solid ones their summed error.
+fn chart(
+    ui: &mut Ui,
+    width: f32,
+    name: &str,
+    (tallies, each): (&[Tally], usize),
+    marked: usize,
+) -> Option<usize> {
+    let (rect, response) = ui.allocate_exact_size(vec2(width, HEIGHT), Sense::click());
+    let (title, colours, painter) =
+        (format!("Errors by {name}"), theme::colours(ui.ctx()), ui.painter_at(rect));
+    painter.rect_filled(rect, 6, colours.panel);
+    painter.text(
+        rect.min + vec2(7.0, 4.0),
+        Align2::LEFT_TOP,
+        &title,
+        theme::regular(10.5),
+        colours.weak,
+    );
+    let plot = Rect::from_min_max(rect.min + vec2(7.0, 20.0), rect.max - vec2(7.0, 7.0));
+    painter.hline(plot.x_range(), plot.bottom() + 0.5, (1.0, colours.hovered));
+
+    // A bar stands for the worst of its entries, so that one bad row among a thousand shows.
+    let per_bar = tallies.len().div_ceil((plot.width() / 2.0).max(1.0) as usize);
+    let step = plot.width() / tallies.len().div_ceil(per_bar) as f32;
+    let largest = tallies.iter().map(|tally| tally.error).fold(f64::MIN_POSITIVE, f64::max);
+    let bar = |i: usize, share: f64| {
+        let (left, height) = (
+            plot.left() + i as f32 * step,
+            (plot.height() * share as f32).clamp(1.5, plot.height()),
+        );
+        let right = left + step - if step >= 5.0 { 1.5 } else { 0.0 };
+        Rect::from_min_max(pos2(left, plot.bottom() - height), pos2(right, plot.bottom()))
+    };
+    let mut mesh = egui::Mesh::default();
+    for (i, run) in tallies.chunks(per_bar).enumerate() {
+        let wrong = run.iter().map(|tally| tally.wrong).max().unwrap_or(0);
+        let error = run.iter().map(|tally| tally.error).fold(0.0, f64::max);
+        if wrong > 0 {
+            mesh.add_colored_rect(
+                bar(i, wrong as f64 / each as f64),
+                colours.bad.gamma_multiply(0.25),
+            );
+            mesh.add_colored_rect(bar(i, error / largest), colours.bad.gamma_multiply(0.85));
+        }
+    }
+    painter.add(mesh);
+    let mark = bar(marked / per_bar, 0.0).expand2(vec2(0.5, 0.0)).translate(vec2(0.0, 4.5));
+    painter.rect_filled(mark, 0, colours.output);
+
+    let response = response.accessible_name(title);
+    let first = ((response.hover_pos()?.x - plot.left()) / step) as usize * per_bar;
+    let run = tallies.iter().enumerate().skip(first.min(tallies.len() - 1)).take(per_bar);
+    let (i, tally) = run.max_by_key(|(_, tally)| tally.wrong)?;
+    let sum = number::significant(tally.error, 3);
+    let text =
+        format!("{name} {i}: {} wrong (pale), with errors that sum to {sum} (solid)", tally.wrong);
+    response.on_hover_text_at_pointer(text).clicked().then_some(i)
+}

@@ -1,0 +1,64 @@
+//! Some maps of a tensor, each in its own tile, with their numbers when close up.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use egui::Painter;
+
+use crate::display::{Palette, Picture, Screen, Viewport, number};
+use crate::engine::{Value, is_unwritten};
+use crate::showing::Scale;
+use crate::ui::Session;
+use crate::ui::explore::PrintedValues;
+
+/// A tensor on the GPU, with a number that tells it from all others.
+#[derive(Clone)]
+pub struct Numbered {
+    pub serial: u64,
+    pub value: Arc<Value>,
+}
+
+pub struct Tiles {
+    picture: Picture,
+    values: PrintedValues,
+}
+
+impl From<Arc<Value>> for Numbered {
+    fn from(value: Arc<Value>) -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Self { serial: COUNT.fetch_add(1, Ordering::Relaxed), value }
+    }
+}
+
+impl Tiles {
+    pub fn new(screen: &Screen) -> Self {
+        Self { picture: Picture::new(screen), values: PrintedValues::default() }
+    }
+
+    /// `tiles` are channels with their viewports, all of one region and size.
+    pub fn paint(
+        &mut self,
+        painter: &Painter,
+        session: &Session,
+        (Numbered { serial, value }, image): (&Numbered, usize),
+        tiles: &[(usize, Viewport)],
+        scale: Scale,
+    ) {
+        let palette = Palette::new(&session.view, painter.ctx());
+        let requests: Vec<_> =
+            tiles.iter().map(|&(c, tile)| (tile.screen, Palette::tile(c, scale))).collect();
+        self.picture.paint(painter, (value, image), tiles[0].1.region, &requests, &palette);
+        let colour = |value, scale| palette.colour(value, scale);
+        self.values.paint(painter, session, (*serial, value, image), tiles, |_| scale, colour);
+    }
+}
+
+/// A scale for values between `low` and `high`, which leaves out those far beyond their `rms`.
+pub fn usual_scale(low: f32, high: f32, rms: f32) -> Scale {
+    Scale::holding(low.max(-3.5 * rms), high.min(3.5 * rms))
+}
+
+/// Enough digits to tell neighbouring f32 values apart, nearly.
+pub fn exactly(value: f32) -> String {
+    if is_unwritten(value) { "never written".into() } else { number::significant(value, 7) }
+}
