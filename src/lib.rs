@@ -16,6 +16,7 @@ pub mod graph;
 pub mod import;
 pub mod kernel;
 pub mod layout;
+pub mod lesson;
 pub mod network;
 pub mod op;
 pub mod plan;

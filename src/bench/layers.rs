@@ -121,6 +121,15 @@ pub fn time(
     engine: &mut Engine,
     job: &Job,
 ) -> Result<(Duration, crate::engine::Snapshot), BenchError> {
+    time_within(engine, job, TIME_TO_SAMPLE)
+}
+
+/// The same, starting no further samples once `allowance` is spent.
+pub fn time_within(
+    engine: &mut Engine,
+    job: &Job,
+    allowance: Duration,
+) -> Result<(Duration, crate::engine::Snapshot), BenchError> {
     let start = Instant::now();
     let mut sample = |repeats| {
         engine.pace = Pace::Benchmark { repeats };
@@ -136,9 +145,8 @@ pub fn time(
             || start.elapsed() + last < TIME_FOR_A_LAYER
             || (count == 1 && last < TIME_FOR_A_LAYER)
     };
-    while let Some(&last) = times
-        .last()
-        .filter(|&&last| warming.elapsed() < TIME_TO_SAMPLE && has_time(last, times.len()))
+    while let Some(&last) =
+        times.last().filter(|&&last| warming.elapsed() < allowance && has_time(last, times.len()))
     {
         let time;
         (time, snapshot) =

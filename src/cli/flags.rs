@@ -12,7 +12,7 @@ use crate::conv::{Activation, PadMode};
 use crate::filter::Preset;
 use crate::import;
 use crate::kernel::Kernel;
-use crate::scene::{Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
+use crate::scene::{Changes, Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
 use crate::source::{self, Axes, Reading, Source};
 use crate::tensor::{Precision, Shape, Tensor};
 
@@ -157,6 +157,35 @@ impl LayerFlags {
                 read_bias(bias, maps).with_context(|| format!("--bias {}", bias.display()))?;
         }
         Ok(layer)
+    }
+
+    /// Lays the flags that were given over a lesson's own settings.
+    pub fn change(&self, changes: &mut Changes, precision: &mut Precision) -> Result<()> {
+        ensure!(!self.patches, "--patches does not apply to a lesson: see the im2col one");
+        *precision = self.precision.unwrap_or(*precision);
+        let file = self.weights.as_deref().map(Path::new).filter(|path| path.is_file());
+        let dims = file.map(source::read_array).transpose()?.map(|array| array.dims);
+        let groups = self.groups.unwrap_or(1);
+        let channels = dims.as_ref().filter(|dims| dims.len() == 4).map(|dims| dims[1] * groups);
+        let layer = Self { kernel: None, ..self.clone() }.layer(channels.unwrap_or(groups))?;
+        let saved = std::mem::take(changes);
+        *changes = Changes {
+            channels: channels.or(saved.channels),
+            kind: file.map(|_| layer.kind).or(saved.kind),
+            size: file.map(|_| layer.size).or(self.size).or(saved.size),
+            stride: self.stride.or(saved.stride),
+            dilation: self.dilation.or(saved.dilation),
+            pad: self.pad.or(saved.pad),
+            pad_mode: self.pad_mode.or(saved.pad_mode),
+            maps: channels.map(|_| layer.maps).or(saved.maps),
+            groups: channels.map(|_| groups).or(self.groups).or(saved.groups),
+            bias: self.bias.as_ref().map(|_| layer.bias).or(saved.bias),
+            activation: self.activation.or(saved.activation),
+            kernel: self.kernel.clone().filter(|kernel| *kernel != Kernel::Auto).or(saved.kernel),
+            weights: self.weights.as_ref().map(|_| layer.weights).or(saved.weights),
+            ..saved
+        };
+        Ok(())
     }
 
     fn set_weights(&self, layer: &mut Layer, name: &OsStr, channels: usize) -> Result<()> {

@@ -7,6 +7,7 @@ mod convert;
 mod devices;
 mod diagnose;
 mod flags;
+mod lesson;
 mod network;
 mod run;
 mod window;
@@ -50,6 +51,8 @@ enum Command {
     TryKernel { kernel: crate::kernel::Kernel },
     /// Compare another engine's per-layer dumps with a network's own values
     Compare(compare::Args),
+    /// Export a lesson as a GIF, or a step of one as PNG or SVG; or list the lessons
+    Lesson(Box<lesson::Args>),
     /// Time layers or frames on the GPU, and check the timed results
     Bench(bench::Args),
     /// List the GPUs; WGPU_ADAPTER_NAME picks one by part of its name
@@ -67,6 +70,7 @@ pub fn main() -> ExitCode {
         Some(Command::NewKernel(args)) => check::new_kernel(args),
         Some(Command::TryKernel { kernel }) => check::serve(kernel),
         Some(Command::Compare(args)) => compare::run(args),
+        Some(Command::Lesson(args)) => lesson::run(*args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Devices) => devices::run(),
     };

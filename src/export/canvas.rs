@@ -98,8 +98,10 @@ impl Canvas {
             &shapes,
             &screen,
         );
+        let drawn = batch.run().map(drop);
+        // Only now: a texture that lasts one picture is still in use until it is drawn.
         output.textures_delta.free.drain().for_each(|id| renderer.free_texture(&id));
-        batch.run().map(drop)
+        drawn
     }
 
     /// # Panics

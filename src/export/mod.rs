@@ -1,6 +1,8 @@
 //! Results as files: pictures, arrays, recordings and PyTorch code.
 
 mod canvas;
+mod drawn_frames;
+mod lesson;
 mod pictures;
 mod pytorch;
 mod recording;
@@ -9,6 +11,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 pub use canvas::Canvas;
+pub use lesson::LessonCamera;
 pub use pictures::SheetCamera;
 pub use pytorch::pytorch;
 pub use recording::Recording;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use image::RgbaImage;
 
 use super::cannot_write;
+use super::drawn_frames::DrawnFrames;
 use crate::files::{self, Draft};
 
 const VIDEO_FPS: f64 = 30.0;
@@ -17,6 +18,7 @@ const VIDEO_FPS: f64 = 30.0;
 /// Dropping it unfinished leaves no file.
 pub struct Recording {
     encoder: Encoder,
+    drawn: Option<DrawnFrames>,
     draft: Draft,
     path: PathBuf,
     /// The time so far, and the ticks of the encoder's clock that have been written.
@@ -46,7 +48,19 @@ impl Recording {
             "mp4" => Encoder::Video(Ffmpeg::start(draft.path(), size)?),
             _ => bail!("{}: a recording must be a .gif or an .mp4", path.display()),
         };
-        Ok(Self { encoder, draft, path: path.to_owned(), length: Duration::ZERO, ticks: 0 })
+        Ok(Self {
+            encoder,
+            drawn: None,
+            draft,
+            path: path.to_owned(),
+            length: Duration::ZERO,
+            ticks: 0,
+        })
+    }
+
+    /// For flat colours that mostly hold still, and not for photos.
+    pub fn of_drawings(self) -> Self {
+        Self { drawn: Some(DrawnFrames::default()), ..self }
     }
 
     /// A picture too brief for the format is left out, and the next one lasts longer.
@@ -59,8 +73,12 @@ impl Recording {
             Encoder::Gif(_) if ticks < 2 => return Ok(()),
             Encoder::Gif(encoder) => {
                 let (width, height) = picture.dimensions();
-                let frame =
-                    gif::Frame::from_rgba_speed(width as u16, height as u16, &mut picture, 30);
+                let frame = match &mut self.drawn {
+                    Some(drawn) => drawn.next(&picture),
+                    None => {
+                        gif::Frame::from_rgba_speed(width as u16, height as u16, &mut picture, 30)
+                    }
+                };
                 encoder
                     .write_frame(&gif::Frame { delay: ticks.min(u16::MAX.into()) as u16, ..frame })
                     .map_err(Into::into)

@@ -1,5 +1,6 @@
 //! A scene is everything that decides the numbers on screen. It is also the step of undo.
 
+mod bookmark;
 pub mod debugging;
 mod edit;
 mod file;
@@ -8,6 +9,7 @@ mod network;
 mod view;
 mod weights;
 
+pub use bookmark::{Bookmark, Changes, Cut, Setting};
 pub use edit::{Given, WeightsError};
 pub use file::{EXTENSION, SceneError, SceneFile};
 pub use layer::{Kind, Layer, LayerError, MAX_MAPS, Padding};

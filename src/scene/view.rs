@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::Layer;
 use super::debugging::Debugging;
+use super::{Bookmark, Layer};
 
 /// How a scene is looked at. It is saved beside the scene, and is not a step of undo.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,7 @@ pub struct View {
     /// The layers as they were when the wipe began.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rival: Vec<Layer>,
+    pub lesson: Bookmark,
     pub debug: Debugging,
 }
 
@@ -44,6 +45,7 @@ pub struct View {
 pub enum Workspace {
     #[default]
     Explore,
+    Learn,
     Debug,
 }
 
@@ -184,6 +186,7 @@ impl Default for View {
             wipe: 0.5,
             zoom: Zoom::default(),
             rival: Vec::new(),
+            lesson: Bookmark::default(),
             debug: Debugging::default(),
         }
     }

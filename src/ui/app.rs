@@ -2,6 +2,7 @@ use egui::{Frame, Margin, Panel, Ui};
 
 use super::debug::Debugger;
 use super::explore::Explore;
+use super::learn::Learn;
 use super::network::NetworkBar;
 use super::shell::{self, MenuBar, StatusBar};
 use super::{Launch, Session, query};
@@ -14,6 +15,7 @@ pub struct App {
     status_bar: StatusBar,
     network_bar: NetworkBar,
     explore: Explore,
+    pub learn: Learn,
     debug: Debugger,
     pub session: Session,
 }
@@ -32,6 +34,7 @@ impl App {
             network_bar: NetworkBar::new(&screen),
             explore: Explore::new(&screen),
             debug: Debugger::new(&screen),
+            learn: Learn::default(),
             session: Session::new(&creation.egui_ctx, screen, launch),
         }
     }
@@ -50,15 +53,21 @@ impl eframe::App for App {
 
         let fill = theme::colours(ui.ctx()).panel;
         let bar = |margin: i8| Frame::new().fill(fill).inner_margin(Margin::symmetric(10, margin));
-        Panel::top("menu").frame(bar(6)).show(ui, |ui| self.menu_bar.show(ui, session));
+        Panel::top("menu")
+            .frame(bar(6))
+            .show(ui, |ui| self.menu_bar.show(ui, session, &self.learn));
         Panel::bottom("status").frame(bar(2)).show(ui, |ui| self.status_bar.show(ui, session));
-        Panel::top("stack").frame(bar(6)).show(ui, |ui| match session.scene.network {
-            Some(_) => self.network_bar.show(ui, session),
-            None => shell::stack_bar(ui, session),
-        });
+        // A lesson has a layer of its own.
+        if session.view.workspace != Workspace::Learn {
+            Panel::top("stack").frame(bar(6)).show(ui, |ui| match session.scene.network {
+                Some(_) => self.network_bar.show(ui, session),
+                None => shell::stack_bar(ui, session),
+            });
+        }
         let room = ui.available_rect_before_wrap();
         match session.view.workspace {
             Workspace::Explore => self.explore.show(ui, session),
+            Workspace::Learn => self.learn.show(ui, session),
             Workspace::Debug => self.debug.show(ui, session),
         }
         shell::notices(room, session);

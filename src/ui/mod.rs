@@ -5,6 +5,7 @@ mod debug;
 mod explore;
 mod icon;
 mod layer;
+mod learn;
 mod network;
 mod query;
 mod resize_guard;

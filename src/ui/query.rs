@@ -40,6 +40,10 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Query<Key, 
         self.answer.as_ref()
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.worker.as_ref().is_some_and(Worker::is_busy)
+    }
+
     pub fn has_asked(&self, key: &Key) -> bool {
         self.asked.as_ref() == Some(key)
     }

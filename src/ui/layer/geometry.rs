@@ -74,7 +74,7 @@ fn is_split(ui: &Ui, name: &str) -> bool {
 }
 
 /// One slider for all of `values` or, once unlinked or unequal, one for each.
-fn linked(
+pub fn linked(
     ui: &mut Ui,
     name: &str,
     tooltip: &str,

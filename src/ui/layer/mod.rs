@@ -1,7 +1,7 @@
 //! The controls of the selected layer.
 
-mod activation;
-mod gallery;
+pub mod activation;
+pub mod gallery;
 pub mod geometry;
 mod kernel;
 mod weights;

@@ -6,6 +6,7 @@ use super::{Action, shortcuts};
 use crate::display::theme;
 use crate::scene::{SceneFile, Workspace};
 use crate::source::{Pattern, Sample, Source};
+use crate::ui::learn::Learn;
 use crate::ui::network::ModelsMenu;
 use crate::ui::session::Export;
 use crate::ui::{Session, icon, widgets};
@@ -19,7 +20,7 @@ pub struct MenuBar {
 }
 
 impl MenuBar {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, learn: &Learn) {
         ui.horizontal(|ui| {
             ui.scope(|ui| {
                 ui.visuals_mut().widgets.inactive.weak_bg_fill = egui::Color32::TRANSPARENT;
@@ -28,7 +29,10 @@ impl MenuBar {
                 self.cameras.show(ui, session);
                 ui.menu_button("Samples", |ui| samples_menu(ui, session));
                 self.models.show(ui, session);
-                ui.menu_button("Export", |ui| export_menu(ui, session));
+                ui.menu_button("Export", |ui| match session.view.workspace {
+                    Workspace::Learn => learn.export_menu(ui, session),
+                    _ => export_menu(ui, session),
+                });
             });
             ui.add_space(12.0);
             widgets::segmented(ui, &mut session.view.workspace, Workspace::VARIANTS, |workspace| {

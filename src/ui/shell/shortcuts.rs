@@ -3,6 +3,7 @@ use strum::VariantArray;
 
 use super::Action;
 use crate::display::theme;
+use crate::ui::learn::Command;
 
 /// The list of keys and gestures. Returns whether it stays open.
 pub fn show(ctx: &egui::Context) -> bool {
@@ -21,7 +22,11 @@ pub fn show(ctx: &egui::Context) -> bool {
         ("Tab".into(), "Next control"),
         ("?".into(), "This list"),
     ];
-    let entries: Vec<_> = keys.chain(others).collect();
+    let lessons = Command::VARIANTS
+        .iter()
+        .map(|command| command.facts())
+        .map(|(title, keys)| (format!("Learn: {}", keys[0].name()), title));
+    let entries: Vec<_> = keys.chain(others).chain(lessons).collect();
     let modal = egui::Modal::new(egui::Id::unique("shortcuts")).show(ctx, |ui| {
         ui.heading("Keys and gestures");
         ui.add_space(8.0);

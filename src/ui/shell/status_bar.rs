@@ -7,6 +7,7 @@ use crate::display::{number, theme};
 use crate::engine::SpotCheck;
 use crate::gpu::GpuError;
 use crate::kernel::Kernel;
+use crate::scene::Workspace;
 use crate::showing::Showing;
 use crate::ui::query::Query;
 use crate::ui::{Session, icon, widgets};
@@ -28,7 +29,8 @@ impl StatusBar {
         ui.style_mut().override_text_style = Some(egui::TextStyle::Small);
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 14.0;
-            if let Some(showing) = session.showing.clone().filter(|_| session.problem.is_none()) {
+            let has_layer = session.problem.is_none() && session.view.workspace != Workspace::Learn;
+            if let Some(showing) = session.showing.clone().filter(|_| has_layer) {
                 self.layer(ui, session, &showing);
                 self.frame_rate(ui, &showing, session.input.status.playing);
             }

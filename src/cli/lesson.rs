@@ -1,0 +1,105 @@
+use std::ffi::OsString;
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::flags::{InputFlags, LayerFlags, read_input};
+use crate::engine::{Engine, Pace};
+use crate::export::{self, LessonCamera};
+use crate::files;
+use crate::gpu::Gpu;
+use crate::lesson::{Exercise, LESSONS, Moment, Place, Worked};
+use crate::tensor::Frame;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Without one, the lessons' names are listed
+    #[arg(requires = "output")]
+    name: Option<String>,
+    /// A .gif of the lesson, or a .png or .svg of one step
+    #[arg(short, long, value_name = "OUT", requires = "name")]
+    output: Option<PathBuf>,
+    /// Only this step [default: all for a GIF, and otherwise the first]
+    #[arg(long, value_name = "N")]
+    step: Option<NonZeroUsize>,
+    /// For a .png or .svg, how many beats of the step are done [default: all]
+    #[arg(long, value_name = "N")]
+    beat: Option<NonZeroUsize>,
+    /// Use the picture's own values, and not the digits 0 to 9
+    #[arg(long)]
+    exact: bool,
+    /// Draw in the light theme
+    #[arg(long)]
+    light: bool,
+    /// Draw for a projector
+    #[arg(long)]
+    large_type: bool,
+    /// A picture, tensor or video; or a scene, whose patch, drawing and changes to the lesson are used
+    #[arg(long, value_name = "FILE", default_value = "sample:astronaut", help_heading = "Input")]
+    input: OsString,
+    #[command(flatten)]
+    input_flags: InputFlags,
+    #[command(flatten, next_help_heading = "Layer (what is left out is as the lesson has it)")]
+    layer_flags: LayerFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let names = LESSONS.each_ref().map(|lesson| lesson.name);
+    let Some((name, output)) = args.name.as_ref().zip(args.output.as_ref()) else {
+        writeln!(std::io::stdout(), "{}", names.join("\n"))?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let first = Place::named(name)
+        .with_context(|| format!("'{name}' is not a lesson: choose from {}", names.join(", ")))?;
+    let mut steps: Vec<_> = first.siblings().collect();
+    if let Some(step) = args.step {
+        steps = vec![
+            *steps
+                .get(step.get() - 1)
+                .with_context(|| format!("--step {step}: {name} has {} steps", steps.len()))?,
+        ];
+    }
+    let format = files::extension(output);
+    ensure!(
+        ["gif", "png", "svg"].contains(&&*format),
+        "-o {}: the output must be a .gif, a .png or an .svg",
+        output.display()
+    );
+    ensure!(
+        format != "gif" || args.beat.is_none(),
+        "--beat picks a still, and a GIF shows the beats in turn"
+    );
+    files::Draft::new(output).with_context(|| export::cannot_write(output))?;
+
+    let mut file = args.input_flags.open(&args.input)?;
+    let mut bookmark = std::mem::take(&mut file.view.lesson);
+    if Place::of(&bookmark).lesson != first.lesson {
+        first.open(&mut bookmark);
+    }
+    bookmark.cut.exact |= args.exact;
+    args.layer_flags.change(&mut bookmark.changes, &mut file.scene.precision)?;
+    let (input, gpu) = rayon::join(|| read_input(&file), Gpu::open);
+    let (frame, gpu) = (Frame::from(input?), gpu?);
+
+    let mut engine = Engine::new(gpu.clone(), Pace::Once);
+    let mut work = |place: Place| -> Result<_> {
+        let worked =
+            Worked::new(&mut engine, Exercise::new(place, &bookmark, file.scene.precision), &frame);
+        Ok(Arc::new(worked.with_context(|| format!("step {} of {name}", place.step + 1))?))
+    };
+    let mut camera =
+        LessonCamera::new(gpu, egui::Theme::from_dark_mode(!args.light), args.large_type);
+    if format == "gif" {
+        camera.film(output, &steps, work, || Ok(()))?;
+    } else {
+        let worked = work(steps[0])?;
+        let beat = args.beat.map_or(worked.beats(), NonZeroUsize::get);
+        ensure!(beat <= worked.beats(), "--beat {beat}: this step has {} beats", worked.beats());
+        camera.still(output, (steps[0], &worked), Moment::done(beat - 1), false)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,165 @@
+//! One channel: the input, the patch under the window, the filter, their products, the output.
+
+use egui::{Rect, Vec2, vec2};
+
+use super::parts::{self, emphasis, products_in_words, total};
+use crate::lesson::Example;
+use crate::lesson::board::{Board, CELL, Flow};
+use crate::lesson::example::Focus;
+use crate::lesson::figure::{Emphasis, Spot};
+use crate::lesson::stage::{Look, Stage, short};
+use crate::tensor::Index;
+
+struct Boards {
+    patch: Board,
+    filter: Board,
+    products: Board,
+    sum: Rect,
+    output: Board,
+}
+
+/// A beat for each product of the first output, and one to write it.
+pub fn products(stage: &mut Stage, example: &Example) {
+    let (beat, taps, at) = (stage.moment.beat, example.taps(), Index::default());
+    let own = Focus { column: (beat < taps).then_some(beat), ..Focus::on(at) };
+    let focus = example.follow(own, stage.pointer);
+    let made = if stage.pointer.is_some() {
+        taps
+    } else {
+        taps.min(beat + usize::from(stage.moment.is_done()))
+    };
+    let boards =
+        draw(
+            stage,
+            example,
+            [own, focus],
+            at,
+            made,
+            |other| if other == at { taps } else { usize::MAX },
+        );
+    if beat == taps || stage.pointer.is_some() {
+        return deliver(stage, example, &boards, focus);
+    }
+
+    let (term, terms) = (example.term(at, beat), example.terms(at, 0..beat + 1));
+    let to = boards.products.cell(term.ky, term.kx);
+    stage.pending(to);
+    stage.fly(
+        boards.patch.cell(term.ky, term.kx),
+        to,
+        parts::patch(stage, example, 0, beat, focus),
+        [0, 1],
+    );
+    stage.fly(
+        boards.filter.cell(term.ky, term.kx),
+        to,
+        parts::weight(stage, example, 0, beat, focus),
+        [0, 1],
+    );
+    parts::tell_focus(stage, example, focus);
+    stage.fact("out", "…");
+    stage.ask(
+        "What is the next product: this <i:pixel> times its <f:weight>?".into(),
+        total(&terms[beat..]),
+    );
+    stage.answer(format!(
+        "{} = <b:{}> <w:so far>",
+        products_in_words(&terms),
+        short(total(&terms))
+    ));
+}
+
+/// A beat for each output.
+pub fn slide(stage: &mut Stage, example: &Example) {
+    let (out, moment) = (example.out(), stage.moment);
+    let own = Focus::on(out.index(moment.beat));
+    let focus = example.follow(own, stage.pointer);
+    let made = if moment.is_pending() { 0 } else { example.taps() };
+    let boards =
+        draw(stage, example, [own, focus], out.index(moment.previous()), made, |at| out.offset(at));
+    deliver(stage, example, &boards, focus);
+}
+
+fn deliver(stage: &mut Stage, example: &Example, boards: &Boards, focus: Focus) {
+    let to = boards.output.cell(focus.at.y, focus.at.x);
+    stage.pending(to);
+    stage.fly(Some(boards.sum), to, parts::made(stage, example, focus.at, focus, true), [0, 1]);
+    parts::explain_output(stage, example, focus, example.sum_in_words(focus.at));
+}
+
+/// `own` decides what is in sight, so that nothing moves from under the pointer. The first
+/// `made` products are shown.
+fn draw(
+    stage: &mut Stage,
+    example: &Example,
+    [own, focus]: [Focus; 2],
+    before: Index,
+    made: usize,
+    beat_of: impl Fn(Index) -> usize,
+) -> Boards {
+    let (colours, at, mut flow) = (stage.colours, focus.at, Flow::default());
+    let taps = example.filter_board(own.column.unwrap_or(0), 5).within(vec2(135.0, 200.0), CELL);
+    let input = flow.place(example.input_board(own.at, 12).within(Vec2::splat(290.0), CELL));
+    flow.skip(36.0);
+    let (patch, times) = (flow.place(taps.clone()), flow.skip(30.0));
+    let (filter, equals) = (flow.place(taps.clone()), flow.skip(30.0));
+    let products = flow.place(taps);
+    flow.skip(56.0);
+    let output = flow.place(example.output_board(own.at, 8).within(Vec2::splat(216.0), CELL));
+    let sum =
+        Rect::from_center_size(products.rect().center_bottom() + vec2(0.0, 52.0), vec2(52.0, CELL));
+
+    let window = parts::window(stage, example, &input, before, at);
+    stage.beam(window, Some(patch.rect()), colours.input);
+    parts::input(stage, example, &input, 0, focus, true);
+    stage.outline(window, 2.6, colours.input);
+    stage.frame(
+        &input,
+        if example.geometry().y().pad == [0; 2] && example.geometry().x().pad == [0; 2] {
+            "<i:input>"
+        } else {
+            "<i:input> <w:with its padding>"
+        },
+    );
+
+    let terms = example.terms(at, 0..example.taps());
+    let peak =
+        terms.iter().fold(0.0, |peak: f32, (value, weight)| peak.max((value * weight).abs()));
+    for (ky, kx, rect) in patch.cells() {
+        let column = example.column(0, ky, kx);
+        let look =
+            parts::patch(stage, example, example.row(at), column, Focus { pixel: None, ..focus });
+        stage.cell(rect, look);
+    }
+    stage.grid(&products, |ky, kx| {
+        let column = example.column(0, ky, kx);
+        let look =
+            Look::new(colours.weak, total(&terms[column..=column]), peak).when(column < made);
+        look.with(emphasis(false, focus.column == Some(column), Emphasis::Plain))
+    });
+    parts::filter(stage, example, &filter, at.c, 0, focus);
+    stage.title(patch.rect(), "<i:patch>", "");
+    stage.title(filter.rect(), "<f:filter>", &filter.size());
+    stage.title(products.rect(), "<b:products>", "");
+    stage.sign(times, "×");
+    stage.sign(equals, "=");
+
+    stage.arrow(
+        products.rect().center_bottom() + vec2(0.0, 6.0),
+        sum.center_top() - vec2(0.0, 3.0),
+        colours.weak,
+    );
+    let look = Look::new(colours.weak, total(&terms[..made]), example.peaks.sum).when(made > 0);
+    let is_the_sum = made == terms.len() && example.conv.bias().values()[at.c] == 0.0;
+    stage.cell(sum, if is_the_sum { look.of(Spot::Sum(at)) } else { look });
+    stage.label_within(sum.center_bottom() + vec2(0.0, 14.0), 13.0, 90.0, "<w:sum>");
+
+    parts::output(stage, example, &output, at.c, focus, beat_of);
+    let name = if example.out().c > 1 {
+        format!("<o:map {}> <w:of {}>", at.c, example.out().c)
+    } else {
+        "<o:output>".into()
+    };
+    stage.frame(&output, &name);
+    Boards { patch, filter, products, sum, output }
+}

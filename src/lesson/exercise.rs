@@ -1,0 +1,150 @@
+//! From a step and the learner's changes to the convolution that it shows.
+
+use std::sync::Arc;
+
+use super::{Diagram, Place};
+use crate::bench::BenchError;
+use crate::conv::{Conv, ConvError, PadMode, Sweep};
+use crate::engine::EngineError;
+use crate::filter::Preset;
+use crate::gpu::GpuError;
+use crate::kernel::{Kernel, KernelError};
+use crate::op::Op;
+use crate::scene::{Bookmark, Cut, Kind, LayerError, Padding, Setting, Weights};
+use crate::tensor::{Index, Precision, Shape, Tensor};
+
+/// The most values in any tensor of an example, all of which are read back.
+const MOST_VALUES: usize = 1 << 22;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LessonError {
+    #[error(transparent)]
+    Layer(#[from] LayerError),
+    #[error(transparent)]
+    Conv(#[from] ConvError),
+    #[error(transparent)]
+    Kernel(#[from] KernelError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Gpu(#[from] GpuError),
+    #[error(transparent)]
+    Bench(#[from] BenchError),
+    #[error(
+        "this setting needs {0} values, and a lesson holds at most {MOST_VALUES}: use a smaller size, dilation or padding, or fewer channels"
+    )]
+    TooLarge(usize),
+    #[error("this step is about a classic kernel's memory and invocations, so it cannot show {0}")]
+    NotClassic(String),
+}
+
+/// All that decides a step's numbers, besides the source's frame.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exercise {
+    pub diagram: Diagram,
+    pub setting: Setting,
+    pub cut: Cut,
+    pub precision: Precision,
+    /// The learner's kernel refuses what it cannot do. For the lesson's own, the layer is adapted.
+    pub is_own_kernel: bool,
+}
+
+impl Exercise {
+    pub fn new(place: Place, bookmark: &Bookmark, precision: Precision) -> Self {
+        let (diagram, planned) = (place.step().diagram, place.setting());
+        let is_own_kernel = bookmark.changes.kernel.is_none();
+        let needs_depthwise = is_own_kernel
+            && planned.layer.kernel != Kernel::Auto
+            && planned.layer.kind == Kind::Depthwise;
+        let mut setting = bookmark.changes.apply(planned);
+        let layer = &mut setting.layer;
+        layer.kind = match layer.kind {
+            _ if diagram == Diagram::Spread => Kind::Transposed,
+            kind if kind == Kind::Depthwise || needs_depthwise => Kind::Depthwise,
+            _ => Kind::Conv,
+        };
+        // Groups need channels and maps to share out.
+        layer.groups = layer.groups.clamp(1, MOST_VALUES);
+        if layer.kind.has_maps() {
+            setting.channels = setting.channels.min(MOST_VALUES).next_multiple_of(layer.groups);
+            layer.maps = layer.maps.min(MOST_VALUES).next_multiple_of(layer.groups);
+        }
+        Self { diagram, setting, cut: bookmark.cut.clone(), precision, is_own_kernel }
+    }
+
+    /// The patch: no larger than the source, but large enough for the filter to move on it.
+    pub fn input(&self, source: Shape) -> Shape {
+        let Setting { patch, channels, ref layer } = self.setting;
+        let [h, w] = [(0, source.h), (1, source.w)].map(|(axis, available)| {
+            let wanted = if self.cut.drawn { patch[axis] } else { patch[axis].min(available) };
+            let pad = if let Padding::Sides(sides) = layer.pad {
+                [sides[axis], sides[axis + 2]]
+            } else {
+                [0; 2]
+            };
+            let span =
+                Sweep { dilation: layer.dilation[axis], ..Sweep::plain(layer.size[axis]) }.span();
+            let pads = pad[0].saturating_add(pad[1]);
+            let least = match layer.pad {
+                _ if layer.kind == Kind::Transposed => pads
+                    .saturating_add(1)
+                    .saturating_sub(span)
+                    .div_ceil(layer.stride[axis].max(1))
+                    .saturating_add(1),
+                Padding::Same => 1,
+                Padding::Sides(_) => {
+                    span.saturating_add(layer.stride[axis].min(8)).saturating_sub(pads)
+                }
+            };
+            let mirrored = match layer.pad_mode {
+                PadMode::Reflect | PadMode::Circular => {
+                    pad[0].max(pad[1]).max(span / 2).saturating_add(1)
+                }
+                _ => 1,
+            };
+            wanted.max(least).max(mirrored).min(MOST_VALUES)
+        });
+        Shape::new(1, channels, h, w)
+    }
+
+    /// The convolution of an input of `shape`.
+    pub fn conv(&self, shape: Shape) -> Result<Conv, LessonError> {
+        let mut layer = self.setting.layer.clone();
+        let (geometry, filters) = (layer.geometry(shape)?, layer.weights_shape(shape.c)?);
+        let dense = Shape { c: shape.c, ..filters };
+        let largest = [shape, geometry.patches(), geometry.output(filters.n), dense]
+            .map(Shape::count)
+            .into_iter()
+            .fold(0, usize::max);
+        if largest > MOST_VALUES {
+            return Err(LessonError::TooLarge(largest));
+        }
+        if matches!(layer.weights, Weights::Preset(recipe) if recipe.name == Preset::Random)
+            && !self.cut.exact
+        {
+            // −2 to 2, for sums done by hand. Random weights lie within ±√(3 / terms).
+            let scale = 2.49 * ((filters.c * filters.area()) as f32 / 3.0).sqrt();
+            let weights = Arc::unwrap_or_clone(layer.fitted_weights(shape.c)?);
+            layer.weights =
+                Weights::Custom(Arc::new(weights.map(|weight| (weight * scale).round() + 0.0)));
+        }
+        let Op::Conv(conv) = layer.bare_op(shape)? else { unreachable!("the kind has weights") };
+        let refusal = layer.kernel.check(&Op::Conv(conv.clone()));
+        match refusal {
+            Err(_) if self.is_own_kernel => Ok(ungrouped(&conv)?),
+            refusal => Ok(refusal.map(|()| conv)?),
+        }
+    }
+}
+
+/// The same convolution with zeros for the channels that a filter does not read.
+fn ungrouped(conv: &Conv) -> Result<Conv, ConvError> {
+    let grouped = conv.weights();
+    let weights = Tensor::from_fn(Shape { c: conv.input().c, ..grouped.shape() }, |at| {
+        let is_read = conv.channels_of(at.n).contains(&at.c);
+        if is_read { grouped[Index { c: at.c % grouped.shape().c, ..at }] } else { 0.0 }
+    });
+    let dense =
+        Conv::new(*conv.geometry(), weights, 1)?.with_bias(conv.bias().values().to_vec())?;
+    Ok(dense.with_activation(conv.activation))
+}

@@ -1,0 +1,25 @@
+//! Lessons. A step's [`Exercise`] is run on the GPU, and what comes back, a [`Worked`] one, makes
+//! a [`Figure`] for any moment of its animation.
+
+mod board;
+mod catalogue;
+mod diagram;
+mod example;
+mod exercise;
+pub mod figure;
+mod moment;
+mod page;
+mod patch;
+mod race;
+mod stage;
+mod worked;
+
+pub use catalogue::{LESSONS, Lesson, Place, Step};
+pub use diagram::Diagram;
+pub use example::Example;
+pub use exercise::{Exercise, LessonError};
+pub use figure::Figure;
+pub use moment::Moment;
+pub use page::Page;
+pub use patch::{corner, thumbnail};
+pub use worked::Worked;

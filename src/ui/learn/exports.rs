@@ -1,0 +1,91 @@
+//! Learn's entries of the Export menu.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use egui::Ui;
+use strum::VariantArray;
+
+use super::Learn;
+use crate::engine::{Engine, Pace};
+use crate::export::LessonCamera;
+use crate::lesson::{Exercise, Place, Worked};
+use crate::ui::Session;
+use crate::ui::session::Purpose;
+
+#[derive(Clone, Copy, PartialEq, Eq, VariantArray)]
+enum Export {
+    Lesson,
+    Step,
+    Png,
+    Svg,
+}
+
+impl Export {
+    fn title_and_extension(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Lesson => ("This lesson as a GIF", "gif"),
+            Self::Step => ("This step as a GIF", "gif"),
+            Self::Png => ("This figure as PNG", "png"),
+            Self::Svg => ("This figure as SVG", "svg"),
+        }
+    }
+}
+
+impl Learn {
+    pub fn export_menu(&self, ui: &mut Ui, session: &mut Session) {
+        let worked = self.current(session);
+        for &what in Export::VARIANTS {
+            let entry = egui::Button::new(format!("{}…", what.title_and_extension().0));
+            if ui.add_enabled(worked.is_some(), entry).clicked() {
+                worked.clone().into_iter().for_each(|worked| self.export(what, session, worked));
+            }
+        }
+        if ui.button("This step as an exercise…").on_hover_text("Save the scene. It opens at this step, with your changes and any question that is being asked.").clicked() {
+            session.save_as();
+        }
+    }
+
+    fn export(&self, what: Export, session: &mut Session, worked: Arc<Worked>) {
+        let Some(frame) = self.held.clone().map(|held| held.0) else { return };
+        let (bookmark, precision, theme) =
+            (session.view.lesson.clone(), session.scene.precision, session.ctx.theme());
+        let (here, gpu) = (Place::of(&bookmark), session.screen.gpu.clone());
+        let (moment, asks) = (self.player.moment, self.quiz.is_asking(&bookmark));
+        let (title, extension) = what.title_and_extension();
+        let step =
+            if what == Export::Lesson { String::new() } else { format!("-{}", here.step + 1) };
+        let name = format!("{}{step}.{extension}", here.lesson().name);
+
+        session.ask_path(title, Purpose::Save(name), move |session, path: PathBuf| {
+            let message = format!("Wrote {}", path.display());
+            session.tasks.spawn(
+                Some("Exporting"),
+                move |cancel| {
+                    let mut camera = LessonCamera::new(gpu.clone(), theme, bookmark.large_type);
+                    let steps = match what {
+                        Export::Png | Export::Svg => {
+                            return camera.still(&path, (here, &worked), moment, asks);
+                        }
+                        Export::Step => vec![here],
+                        Export::Lesson => here.siblings().collect(),
+                    };
+                    let mut engine = Engine::new(gpu, Pace::Once);
+                    // Each step is as the learner would find it on turning to it.
+                    let work = |place: Place| {
+                        let mut there = bookmark.clone();
+                        place.open(&mut there);
+                        let exercise = Exercise::new(place, &there, precision);
+                        Ok(if place == here {
+                            worked.clone()
+                        } else {
+                            Arc::new(Worked::new(&mut engine, exercise, &frame)?)
+                        })
+                    };
+                    camera.film(&path, &steps, work, || Ok(cancel.check()?))
+                },
+                move |session, ()| session.tell(message),
+            );
+        });
+    }
+}

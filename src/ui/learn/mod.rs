@@ -1,0 +1,155 @@
+//! Learn: the lesson's steps and settings, its figure, and the controls that play it.
+
+mod exports;
+mod panel;
+mod player;
+mod pointer;
+mod quiz;
+mod transport;
+
+use std::sync::Arc;
+
+use egui::emath::TSTransform;
+use egui::{CentralPanel, Frame as Border, Margin, Panel, ScrollArea, Sense, Ui};
+use panel::SettingPanel;
+use player::Player;
+use pointer::Pointer;
+use quiz::Quiz;
+pub use transport::Command;
+
+use super::layer::LayerPanel;
+use super::query::Query;
+use super::{Session, widgets};
+use crate::display::theme;
+use crate::engine::{Engine, Pace};
+use crate::lesson::{Diagram, Exercise, Figure, LessonError, Page, Place, Worked};
+use crate::tensor::Frame;
+
+#[derive(Default)]
+pub struct Learn {
+    work: Query<(Place, Exercise, Still), Result<Arc<Worked>, LessonError>>,
+    /// The last step that could be worked. It stays on screen until the next one is.
+    shown: Option<(Place, Arc<Worked>)>,
+    /// The frame that a race or a question is about, while the source moves on.
+    held: Option<Still>,
+    /// How many times the race has been asked for again.
+    rematches: usize,
+    player: Player,
+    pointer: Pointer,
+    panel: SettingPanel,
+    quiz: Quiz,
+    /// As last drawn.
+    pub figure: Option<Figure>,
+}
+
+/// A frame that equals only its own clones, and a number that tells runs on it apart.
+#[derive(Clone)]
+struct Still(Frame, usize);
+
+impl PartialEq for Still {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.is(&other.0) && self.1 == other.1
+    }
+}
+
+impl Learn {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        let colours = theme::colours(ui.ctx());
+        let border = |y| Border::new().fill(colours.panel).inner_margin(Margin::symmetric(12, y));
+        self.take_keys(session);
+        if !session.view.lesson.large_type {
+            Panel::left("lesson")
+                .frame(border(10))
+                .resizable(false)
+                .exact_size(LayerPanel::WIDTH)
+                .show(ui, |ui| {
+                    ScrollArea::vertical()
+                        .auto_shrink(false)
+                        .show(ui, |ui| self.side_panel(ui, session));
+                });
+        }
+        Panel::bottom("player").frame(border(6)).show(ui, |ui| self.transport(ui, session));
+        let problem = self.work(session);
+        CentralPanel::default()
+            .frame(Border::new().fill(colours.canvas))
+            .show(ui, |ui| self.draw(ui, session, problem));
+    }
+
+    /// Asks for the step's numbers, and tells why there are none.
+    fn work(&mut self, session: &Session) -> Option<String> {
+        let (bookmark, gpu) = (&session.view.lesson, session.screen.gpu.clone());
+        let place = Place::of(bookmark);
+        let exercise = Exercise::new(place, bookmark, session.scene.precision);
+        let holds =
+            session.input.status.live && (bookmark.quiz || exercise.diagram == Diagram::Race);
+        let held = self.held.take().filter(|_| holds).map(|held| held.0);
+        let frame = held.or(session.input.frame())?;
+        let still = self.held.insert(Still(frame.clone(), self.rematches)).clone();
+        let key = (place, exercise.clone(), still);
+        let work =
+            move || Worked::new(&mut Engine::new(gpu, Pace::Once), exercise, &frame).map(Arc::new);
+        match self.work.get(&session.ctx, key, work)? {
+            ((place, ..), Ok(worked)) => self.shown = Some((*place, worked.clone())),
+            (_, Err(error)) => return Some(widgets::sentence(error)),
+        }
+        None
+    }
+
+    /// The numbers of the step that the bookmark is at, once they are in.
+    fn current(&self, session: &Session) -> Option<Arc<Worked>> {
+        self.shown
+            .clone()
+            .filter(|(place, _)| *place == Place::of(&session.view.lesson))
+            .map(|(_, worked)| worked)
+    }
+
+    fn draw(&mut self, ui: &mut Ui, session: &mut Session, problem: Option<String>) {
+        let (area, response) =
+            ui.allocate_exact_size(ui.available_size(), Sense::CLICK | Sense::DRAG);
+        let (colours, is_current) = (theme::colours(ui.ctx()), self.current(session).is_some());
+        let mut painter = ui.painter_at(area);
+        if let Some((place, worked)) = self.shown.clone() {
+            let (page, scale) = Page::filling(area.size(), colours, session.view.lesson.large_type);
+            let to_screen = TSTransform::new(area.min.to_vec2(), scale);
+            let drawn = self.figure.as_ref().filter(|_| is_current);
+            let pointed = drawn.and_then(|figure| {
+                self.pointer.follow(
+                    &response,
+                    to_screen,
+                    figure,
+                    &worked,
+                    session,
+                    &mut self.player,
+                )
+            });
+            let bookmark = &mut session.view.lesson;
+            if is_current {
+                self.player.advance(ui.ctx(), bookmark, worked.beats(), pointed.is_some());
+            }
+            let page = Page { asks: self.quiz.is_asking(bookmark), ..page };
+            let figure =
+                worked.figure(place, &page, self.player.moment, pointed.filter(|_| !page.asks));
+            painter.multiply_opacity(if problem.is_some() { 0.2 } else { 1.0 });
+            figure.paint(&painter, to_screen);
+            response.accessible_name(format!("Figure: {} {}", figure.caption, figure.working));
+            self.figure = Some(figure);
+        }
+        let is_racing =
+            Place::of(&session.view.lesson).step().diagram == Diagram::Race && self.work.is_busy();
+        let note = problem
+            .map(|text| (text, colours.bad))
+            .or(is_racing.then(|| ("Timing the kernels…".into(), colours.text)));
+        if let Some((text, colour)) = note {
+            egui::Area::new(egui::Id::unique("lesson note"))
+                .pivot(egui::Align2::CENTER_CENTER)
+                .fixed_pos(area.center())
+                .interactable(false)
+                .show(ui.ctx(), |ui| {
+                    Border::popup(ui.style()).inner_margin(14).show(ui, |ui| {
+                        ui.set_max_width(480.0);
+                        ui.colored_label(colour, text);
+                    });
+                });
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Moves a bookmark's time.
+
+use crate::lesson::{Moment, Place};
+use crate::scene::Bookmark;
+
+/// At a speed of 1.
+const BEATS_A_SECOND: f32 = 0.7;
+
+pub struct Player {
+    /// The time at which playing will stop.
+    until: Option<f32>,
+    pub speed: f32,
+    /// What is on screen.
+    pub moment: Moment,
+}
+
+impl Default for Player {
+    fn default() -> Self {
+        Self { until: None, speed: 1.0, moment: Moment::done(0) }
+    }
+}
+
+impl Player {
+    pub fn is_playing(&self) -> bool {
+        self.until == Some(f32::INFINITY)
+    }
+
+    /// From the start, if the step is over.
+    pub fn play(&mut self, bookmark: &mut Bookmark, beats: usize) {
+        if bookmark.time >= beats as f32 {
+            bookmark.time = 0.0;
+        }
+        self.until = Some(f32::INFINITY);
+    }
+
+    pub fn pause(&mut self) {
+        self.until = None;
+    }
+
+    /// Plays one beat from its start, as far as `phase`.
+    pub fn play_beat(&mut self, bookmark: &mut Bookmark, beat: usize, phase: f32) {
+        bookmark.time = beat as f32;
+        self.play_to(bookmark, beat as f32 + phase);
+    }
+
+    pub fn play_to(&mut self, bookmark: &mut Bookmark, time: f32) {
+        self.until = (!bookmark.reduced_motion).then_some(time);
+        if bookmark.reduced_motion {
+            bookmark.time = time;
+        }
+    }
+
+    /// The beats that are done, or will be when the one that was asked for ends.
+    pub fn done(&self, bookmark: &Bookmark) -> usize {
+        self.until.filter(|until| until.is_finite()).unwrap_or(bookmark.time) as usize
+    }
+
+    pub fn open(&mut self, bookmark: &mut Bookmark, place: Place) {
+        place.open(bookmark);
+        self.play_beat(bookmark, 0, 1.0);
+    }
+
+    /// Time stands still while `is_held`.
+    pub fn advance(
+        &mut self,
+        ctx: &egui::Context,
+        bookmark: &mut Bookmark,
+        beats: usize,
+        is_held: bool,
+    ) {
+        bookmark.time = bookmark.time.max(0.0).min(beats as f32);
+        if let Some(until) = self.until.map(|until| until.min(beats as f32)) {
+            let passed = if is_held && self.is_playing() {
+                0.0
+            } else {
+                ctx.input(|input| input.stable_dt).min(0.1)
+            };
+            bookmark.time = until.min(bookmark.time + passed * self.speed * BEATS_A_SECOND);
+            self.until.take_if(|_| bookmark.time >= until);
+            ctx.request_repaint();
+        }
+        self.moment = Moment::at(bookmark.time, beats);
+        if bookmark.reduced_motion && !bookmark.quiz {
+            self.moment.phase = 1.0;
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The bar under the figure, and the keys that do the same.
+
+use egui::{Key, Modifiers, RichText, Slider, Ui};
+use strum::VariantArray;
+
+use super::Learn;
+use crate::lesson::Place;
+use crate::scene::Bookmark;
+use crate::ui::{Session, icon, widgets};
+
+const SPEEDS: [f32; 5] = [0.25, 0.5, 1.0, 2.0, 4.0];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
+pub enum Command {
+    PlayPause,
+    Back,
+    Forward,
+    PreviousStep,
+    NextStep,
+    Quiz,
+    LargeType,
+    ReducedMotion,
+}
+
+impl Command {
+    /// Its name and its keys. A presenter's remote sends Page Up and Page Down.
+    pub fn facts(self) -> (&'static str, &'static [Key]) {
+        match self {
+            Self::PlayPause => ("Play or pause the lesson", &[Key::Space]),
+            Self::Back => ("Back one beat", &[Key::ArrowLeft, Key::PageUp]),
+            Self::Forward => ("On one beat", &[Key::ArrowRight, Key::PageDown]),
+            Self::PreviousStep => ("Previous step", &[Key::ArrowUp]),
+            Self::NextStep => ("Next step", &[Key::ArrowDown]),
+            Self::Quiz => ("Ask me what comes next", &[Key::Q]),
+            Self::LargeType => ("Large type", &[Key::L]),
+            Self::ReducedMotion => ("Reduced motion", &[Key::M]),
+        }
+    }
+}
+
+impl Learn {
+    fn perform(&mut self, command: Command, bookmark: &mut Bookmark, beats: usize) {
+        let (done, place) = (self.player.done(bookmark), Place::of(bookmark));
+        let was_quiz = bookmark.quiz;
+        bookmark.quiz &= matches!(command, Command::LargeType | Command::ReducedMotion);
+        self.pointer.is_parked = true;
+        match command {
+            Command::PlayPause if self.player.is_playing() => self.player.pause(),
+            Command::PlayPause => self.player.play(bookmark, beats),
+            Command::Forward if done < beats => self.player.play_beat(bookmark, done, 1.0),
+            Command::Back if bookmark.time > 1.0 => {
+                self.player.pause();
+                bookmark.time = bookmark.time.ceil() - 1.0;
+            }
+            Command::Forward | Command::NextStep => {
+                place.moved(1).into_iter().for_each(|next| self.player.open(bookmark, next))
+            }
+            Command::Back | Command::PreviousStep => {
+                place.moved(-1).into_iter().for_each(|next| self.player.open(bookmark, next))
+            }
+            Command::Quiz if was_quiz => self.player.play_to(bookmark, bookmark.time.ceil()),
+            Command::Quiz => self.ask(bookmark, beats),
+            Command::LargeType => bookmark.large_type ^= true,
+            Command::ReducedMotion => bookmark.reduced_motion ^= true,
+        }
+    }
+
+    /// Until a step's numbers are in, it has no known end.
+    fn beats(&self, session: &Session) -> usize {
+        self.current(session).map_or(usize::MAX, |worked| worked.beats())
+    }
+
+    pub(super) fn take_keys(&mut self, session: &mut Session) {
+        let ctx = session.ctx.clone();
+        if ctx.text_edit_focused() || session.dialogs.is_open() || ctx.any_popup_open() {
+            return;
+        }
+        // A focused control has its own use for the arrows and the space bar.
+        let has_focus = ctx.memory(|memory| memory.focused().is_some());
+        let is_free = |key: &&Key| {
+            !has_focus
+                || !matches!(
+                    key,
+                    Key::Space | Key::ArrowLeft | Key::ArrowRight | Key::ArrowUp | Key::ArrowDown
+                )
+        };
+        for &command in Command::VARIANTS {
+            for &key in command.facts().1.iter().filter(is_free) {
+                for _ in 0..ctx.input_mut(|input| input.count_and_consume_key(Modifiers::NONE, key))
+                {
+                    let beats = self.beats(session);
+                    self.perform(command, &mut session.view.lesson, beats);
+                    // The letter is not the start of an answer.
+                    ctx.input_mut(|input| {
+                        input.events.retain(|event| !matches!(event, egui::Event::Text(_)))
+                    });
+                }
+            }
+        }
+    }
+
+    pub(super) fn transport(&mut self, ui: &mut Ui, session: &mut Session) {
+        let (beats, mut chosen) = (self.beats(session), None);
+        let mut button = |ui: &mut Ui, command: Command, symbol: &str, on: bool| {
+            let (name, keys) = command.facts();
+            let response = match symbol.is_ascii() {
+                true => ui.selectable_label(on, symbol).accessible_name(name).on_hover_text(name),
+                false => widgets::icon_toggle(ui, symbol, name, on),
+            };
+            if response.on_hover_text(RichText::new(keys[0].symbol_or_name()).weak()).clicked() {
+                chosen = Some(command);
+            }
+        };
+        ui.horizontal(|ui| {
+            ui.spacing_mut().item_spacing.x = 3.0;
+            button(ui, Command::PreviousStep, icon::PREVIOUS, false);
+            button(ui, Command::Back, icon::LEFT, false);
+            button(
+                ui,
+                Command::PlayPause,
+                if self.player.is_playing() { icon::PAUSE } else { icon::PLAY },
+                false,
+            );
+            button(ui, Command::Forward, icon::RIGHT, false);
+            button(ui, Command::NextStep, icon::NEXT, false);
+            ui.add_space(8.0);
+            widgets::trailing(ui, |ui| {
+                let bookmark = &session.view.lesson;
+                button(ui, Command::ReducedMotion, "Less motion", bookmark.reduced_motion);
+                button(ui, Command::LargeType, "Large type", bookmark.large_type);
+                button(ui, Command::Quiz, "Quiz me", bookmark.quiz);
+                ui.separator();
+                if session.view.lesson.quiz {
+                    ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
+                        ui.spacing_mut().item_spacing.x = 6.0;
+                        self.quiz(ui, session, beats);
+                    });
+                } else {
+                    self.scrubber(ui, &mut session.view.lesson, beats);
+                }
+            });
+        });
+        chosen
+            .into_iter()
+            .for_each(|command| self.perform(command, &mut session.view.lesson, beats));
+    }
+
+    /// From right to left.
+    fn scrubber(&mut self, ui: &mut Ui, bookmark: &mut Bookmark, beats: usize) {
+        let speeds = egui::ComboBox::from_id_salt("speed")
+            .selected_text(format!("{}×", self.player.speed))
+            .width(62.0)
+            .show_ui(ui, |ui| {
+                SPEEDS.into_iter().for_each(|speed| {
+                    drop(ui.selectable_value(&mut self.player.speed, speed, format!("{speed}×")))
+                });
+            });
+        speeds.response.accessible_name("Speed").on_hover_text("Speed");
+        let beats = self.shown.as_ref().map_or(1, |(_, worked)| worked.beats()).min(beats);
+        let count =
+            RichText::new(format!("{} / {beats}", self.player.moment.beat + 1)).small().weak();
+        ui.add_sized([58.0, widgets::ROW_HEIGHT], egui::Label::new(count));
+        ui.spacing_mut().slider_width = ui.available_width() - 4.0;
+        let mut time = bookmark.time;
+        let slider = Slider::new(&mut time, 0.0..=beats as f32)
+            .show_value(false)
+            .smart_aim(false)
+            .clamping(egui::SliderClamping::Edits);
+        if ui.add(slider).accessible_name("Beat").changed() {
+            self.player.pause();
+            bookmark.time = time;
+        }
+    }
+}
