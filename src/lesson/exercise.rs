@@ -36,6 +36,8 @@ pub enum LessonError {
     TooLarge(usize),
     #[error("this step is about a classic kernel's memory and invocations, so it cannot show {0}")]
     NotClassic(String),
+    #[error("lessons run the built-in kernels only, and {0} is not one: try it in Debug")]
+    NotBuiltIn(String),
 }
 
 /// All that decides a step's numbers, besides the source's frame.
@@ -110,6 +112,9 @@ impl Exercise {
     /// The convolution of an input of `shape`.
     pub fn conv(&self, shape: Shape) -> Result<Conv, LessonError> {
         let mut layer = self.setting.layer.clone();
+        if layer.kernel.path().is_some() {
+            return Err(LessonError::NotBuiltIn(layer.kernel.to_string()));
+        }
         let (geometry, filters) = (layer.geometry(shape)?, layer.weights_shape(shape.c)?);
         let dense = Shape { c: shape.c, ..filters };
         let largest = [shape, geometry.patches(), geometry.output(filters.n), dense]

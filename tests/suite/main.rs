@@ -6,6 +6,7 @@ mod fixture;
 mod glue;
 mod golden;
 mod kernels;
+mod lessons;
 mod own_kernels;
 mod scenes;
 mod shaders;

@@ -9,8 +9,9 @@ mod transport;
 
 use std::sync::Arc;
 
+use egui::accesskit::Role;
 use egui::emath::TSTransform;
-use egui::{CentralPanel, Frame as Border, Margin, Panel, ScrollArea, Sense, Ui};
+use egui::{CentralPanel, Frame as Border, Margin, Panel, ScrollArea, Sense, Ui, WidgetInfo};
 use panel::SettingPanel;
 use player::Player;
 use pointer::Pointer;
@@ -131,7 +132,8 @@ impl Learn {
                 worked.figure(place, &page, self.player.moment, pointed.filter(|_| !page.asks));
             painter.multiply_opacity(if problem.is_some() { 0.2 } else { 1.0 });
             figure.paint(&painter, to_screen);
-            response.accessible_name(format!("Figure: {} {}", figure.caption, figure.working));
+            let name = format!("Figure: {} {}", figure.caption, figure.working);
+            response.widget_info(|| WidgetInfo::labeled(Role::Image, true, &name));
             self.figure = Some(figure);
         }
         let is_racing =

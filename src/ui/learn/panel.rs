@@ -6,7 +6,7 @@ use super::{Learn, Still};
 use crate::display::theme;
 use crate::kernel::Kernel;
 use crate::lesson::{self, Diagram, Exercise, LESSONS, Place};
-use crate::scene::{Changes, Kind, Setting, View, Workspace};
+use crate::scene::{Changes, Kind, Layer, Setting, View, Workspace};
 use crate::tensor::Shape;
 use crate::ui::layer::gallery::Gallery;
 use crate::ui::layer::{activation, geometry};
@@ -41,8 +41,9 @@ impl Learn {
             }
             let own = session.layer().filter(|(layer, _)| layer.kind.has_weights()).and_then(|(layer, input)| Some((layer.clone(), input?.c)));
             let take = ui.add_enabled(own.is_some(), Button::new("Use my layer")).on_hover_text("Teach with the layer that is selected in Explore");
-            if let Some(own) = own.filter(|_| take.clicked()) {
-                (setting.layer, setting.channels) = own;
+            if let Some((layer, channels)) = own.filter(|_| take.clicked()) {
+                let kernel = setting.layer.kernel.clone();
+                (setting.layer, setting.channels) = (Layer { kernel, ..layer }, channels);
             }
             if ui.button("To Explore").on_hover_text("Put this layer in place of the selected one, to see its maps. It can be undone.").clicked() {
                 match session.layer() {
@@ -146,7 +147,7 @@ impl SettingPanel {
     /// The source, on which the patch is moved.
     fn picture(&mut self, ui: &mut Ui, session: &mut Session, input: Option<Shape>) {
         let (slot, response) =
-            ui.allocate_exact_size(vec2(PICTURE + 16.0, PICTURE), Sense::CLICK | Sense::DRAG);
+            ui.allocate_exact_size(vec2(PICTURE + 16.0, PICTURE), Sense::click_and_drag());
         let response = response.accessible_name("Place of the patch");
         let Some(still) = session.input.frame().map(|frame| Still(frame, 0)) else { return };
         let kept = self.thumbnail.take().filter(|(of, _)| *of == still).map(|(_, texture)| texture);

@@ -3,5 +3,6 @@
 mod explore;
 pub mod harness;
 mod keeping;
+mod learn;
 mod own_kernels;
 mod sources;
