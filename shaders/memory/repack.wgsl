@@ -3,8 +3,7 @@
 struct Repack {
     shape: vec4u, // n, c, h, w
     taps: u32,
-    place_count: u32,
-    places: array<vec4u, {{ max_places }}>, // axis, divisor, extent, stride
+    strides: array<vec4u, {{ digits | length }}>, // in x, one for each digit
 }
 
 @group(0) @binding(0) var<uniform> repack: Repack;
@@ -16,20 +15,16 @@ struct Repack {
 @group(0) @binding(2) var<storage, read_write> other: array<{{ other }}>;
 {% endif %}
 
-// The addresses of four channels of one pixel.
-fn addresses(n: u32, c: vec4u, y: u32, x: u32) -> vec4u {
-    let pixel = (n * repack.shape.z + y) * repack.shape.w + x;
+// The addresses of four channels of one pixel. The layout's digits are written out, and only
+// their strides depend on the shape.
+fn addresses(n: u32, channels: vec4u, y: u32, x: u32) -> vec4u {
+    let p = (n * repack.shape.z + y) * repack.shape.w + x;
+    let c = channels{{ " / repack.taps" if has_taps }};
+    let k = channels - c * repack.taps;
     var sum = vec4u(0u);
-    for (var i = 0u; i < repack.place_count; i++) {
-        let place = repack.places[i];
-        if place.x == 1u || place.x == 5u {
-            let value = select(c / repack.taps, c % repack.taps, place.x == 5u);
-            sum += value / place.y % place.z * place.w;
-        } else {
-            let value = select(select(n, y, place.x == 2u), select(x, pixel, place.x == 4u), place.x > 2u);
-            sum += vec4u(value / place.y % place.z * place.w);
-        }
-    }
+{% for digit in digits %}
+    sum += {{ digit.axis }} / {{ digit.divisor }}u{{ " % " ~ digit.modulus ~ "u" if digit.modulus }} * repack.strides[{{ loop.index0 }}].x;
+{% endfor %}
     return sum;
 }
 

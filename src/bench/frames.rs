@@ -74,13 +74,16 @@ impl FrameCase {
         };
 
         // The window is at rest first, as it would be, until its specialised shaders are in.
-        let mut i = 0;
-        while !show(&scene, i, true)?.snapshot.awaited().is_empty() || i % 2 == 0 {
+        let (mut i, start) = (0, Instant::now());
+        while !show(&scene, i, true)?.snapshot.awaited().is_empty()
+            && start.elapsed() < TIME_FOR_A_CASE
+        {
             i += 1;
         }
+        let first = i + 1;
         let (start, mut times) = (Instant::now(), Vec::new());
-        while times.len() < 3 || (times.len() < MOST_FRAMES && start.elapsed() < TIME_FOR_A_CASE) {
-            let (i, began) = (times.len(), Instant::now());
+        while times.is_empty() || (times.len() < MOST_FRAMES && start.elapsed() < TIME_FOR_A_CASE) {
+            let (i, began) = (first + times.len(), Instant::now());
             if self == Self::Slider {
                 (scene.layers[0].dilation, scene.layers[0].stride) =
                     ([1 + i % 16; 2], [1 + i / 16 % 3; 2]);

@@ -138,7 +138,7 @@ pub fn time_within(
         Ok::<_, BenchError>((time, snapshot))
     };
     let (first, mut snapshot) = sample(1)?;
-    let (mut times, warming) = (vec![first], Instant::now());
+    let (mut times, warming, mut length) = (vec![first], Instant::now(), TIME_FOR_A_SAMPLE);
     // A slow layer runs again only within the allowance, and one too slow for that counts its first run.
     let has_time = |last: Duration, count| {
         last < TIME_FOR_A_SAMPLE
@@ -148,9 +148,13 @@ pub fn time_within(
     while let Some(&last) =
         times.last().filter(|&&last| warming.elapsed() < allowance && has_time(last, times.len()))
     {
+        let (began, repeats) =
+            (Instant::now(), (length.div_duration_f64(last) as usize).clamp(1, 500));
         let time;
-        (time, snapshot) =
-            sample((TIME_FOR_A_SAMPLE.div_duration_f64(last) as usize).clamp(1, 500))?;
+        (time, snapshot) = sample(repeats)?;
+        // Keep the GPU busy for most of the time, however long the CPU takes between samples.
+        let between = began.elapsed().saturating_sub(time * repeats as u32);
+        length = (8 * between).clamp(TIME_FOR_A_SAMPLE, TIME_TO_SAMPLE / 6);
         times.push(time);
     }
     let settled = times.len() / 2;

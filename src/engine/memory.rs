@@ -34,7 +34,7 @@ impl MemoryBand {
     /// The flat contents of the `i`th operand.
     pub fn read(&self, gpu: &Gpu, i: usize) -> Result<Vec<f32>, GpuError> {
         let (operand, buffer) = &self.operands[i];
-        let mut values = super::value::read_buffer(gpu, buffer, operand.precision)?;
+        let mut values = operand.precision.decode(&gpu.download(buffer)?).into_owned();
         values.truncate(operand.memory.size());
         Ok(values)
     }

@@ -88,6 +88,9 @@ impl Value {
         requests: &[HistogramRequest],
         max_samples: usize,
     ) -> Result<Vec<Histogram>, GpuError> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
         let shape = self.shape();
         // A step that shared a factor with the width would see only some columns.
         let coprime = |step: &usize| {

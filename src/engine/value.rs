@@ -1,4 +1,3 @@
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -40,7 +39,8 @@ impl Value {
             let memory = value.memory(&band);
             let buffer = match frame {
                 Frame::Values(tensor) => {
-                    gpu.buffer_with(&precision.encode(&memory.pack(&crop(tensor, &band))))
+                    let rows = rows_in(&band, value.shape, tensor.values().chunks(value.shape.w));
+                    gpu.buffer_with(&precision.encode(&memory.pack_rows(rows)))
                 }
                 Frame::Rgb8(picture) => {
                     let row = 3 * picture.width;
@@ -70,22 +70,13 @@ impl Value {
     }
 
     pub fn read(&self, gpu: &Gpu) -> Result<Tensor, GpuError> {
-        let read = |(band, buffer): &(Band, Arc<Buffer>)| {
-            read_buffer(gpu, buffer, self.precision).map(|flat| self.memory(band).unpack(&flat))
-        };
-        if let [only] = &self.parts[..] {
-            return read(only);
+        let mut tensor = Tensor::filled(self.shape, 0.0);
+        for (band, buffer) in &self.parts {
+            let rows =
+                rows_in(band, self.shape, tensor.values_mut().chunks_mut(self.shape.w)).collect();
+            self.memory(band).unpack_rows(&self.precision.decode(&gpu.download(buffer)?), rows);
         }
-        let mut whole = Tensor::filled(self.shape, 0.0);
-        for part @ (band, _) in &self.parts {
-            let piece = read(part)?;
-            for (plane, start) in
-                piece.values().chunks(piece.shape().area()).zip(plane_starts(self.shape, band))
-            {
-                whole.values_mut()[start..][..plane.len()].copy_from_slice(plane);
-            }
-        }
-        Ok(whole)
+        Ok(tensor)
     }
 
     /// Reads back just these elements.
@@ -119,7 +110,7 @@ impl Value {
         }
         let mut values = vec![0.0; indices.len()];
         for (i, value) in
-            order.into_iter().zip(Precision::F32.decode(&batch.run()?.downloads.concat()))
+            order.into_iter().zip(bytemuck::pod_collect_to_vec(&batch.run()?.downloads.concat()))
         {
             values[i] = value;
         }
@@ -153,28 +144,12 @@ impl Value {
     }
 }
 
-pub(super) fn read_buffer(
-    gpu: &Gpu,
-    buffer: &Arc<Buffer>,
-    precision: Precision,
-) -> Result<Vec<f32>, GpuError> {
-    let mut batch = gpu.batch();
-    batch.download(buffer);
-    Ok(precision.decode(&batch.run()?.downloads[0]))
-}
-
-/// Where each of the band's planes starts in the whole tensor.
-fn plane_starts(whole: Shape, band: &Band) -> impl Iterator<Item = usize> {
-    let planes = Shape::new(band.images.len(), whole.c, 1, 1).indices();
-    planes.map(move |at| whole.offset(band.global(at)))
-}
-
-fn crop<'a>(tensor: &'a Tensor, band: &Band) -> Cow<'a, Tensor> {
-    let shape = band.shape(tensor.shape());
-    if shape == tensor.shape() {
-        return Cow::Borrowed(tensor);
-    }
-    let planes =
-        plane_starts(tensor.shape(), band).map(|start| &tensor.values()[start..][..shape.area()]);
-    Cow::Owned(Tensor::new(shape, planes.collect::<Vec<_>>().concat()))
+/// Those of a tensor's rows, in NCHW order, that lie in `band`.
+fn rows_in<Row>(
+    band: &Band,
+    shape: Shape,
+    rows: impl Iterator<Item = Row>,
+) -> impl Iterator<Item = Row> {
+    let starts = Shape { w: 1, ..shape }.indices();
+    rows.zip(starts).filter(|&(_, start)| band.local(start).is_some()).map(|(row, _)| row)
 }

@@ -1,7 +1,7 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use super::{Buffer, Gpu, GpuError};
+use super::{Buffer, Download, Gpu, GpuError};
 use crate::kernel::{Binding, Pass};
 use crate::plan::Run;
 
@@ -26,7 +26,7 @@ pub struct Batch<'gpu> {
 
 /// What a batch brought back, each in the order that it was asked for.
 pub struct Finished {
-    pub downloads: Vec<Vec<u8>>,
+    pub downloads: Vec<Download>,
 
     pub times: Vec<Duration>,
 }
@@ -151,15 +151,13 @@ impl<'gpu> Batch<'gpu> {
         mapped.iter().collect::<Result<(), _>>().map_err(failed)?;
 
         gpu.pool.return_timers(std::mem::take(&mut self.timers));
-        let read = |buffer: &Arc<Buffer>| {
-            let bytes =
-                buffer.raw().get_mapped_range(..buffer.bytes() as u64).map(|view| view.to_vec());
-            buffer.raw().unmap();
-            bytes.map_err(failed)
-        };
-        let mut downloads = staging.iter().map(read).collect::<Result<Vec<_>, GpuError>>()?;
-        let stamps = downloads.pop_if(|_| timer_count > 0).unwrap_or_default();
-        let times = stamps.chunks(spacing).map(|pair| {
+        let mut downloads = staging
+            .into_iter()
+            .map(Download::new)
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(failed)?;
+        let stamps = downloads.pop_if(|_| timer_count > 0);
+        let times = stamps.as_deref().unwrap_or_default().chunks(spacing).map(|pair| {
             let [start, end]: [u64; 2] = bytemuck::pod_read_unaligned(&pair[..16]);
             let nanos =
                 end.saturating_sub(start) as f64 * f64::from(gpu.queue.get_timestamp_period());

@@ -1,6 +1,7 @@
 //! The one device that computes and draws, and the plumbing that runs passes on it.
 
 mod batch;
+mod download;
 mod pipelines;
 mod pool;
 
@@ -8,10 +9,12 @@ use std::cell::Cell;
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 pub use batch::{Batch, Finished, Resource};
+pub use download::Download;
 pub use pipelines::Checks;
 use pipelines::Pipelines;
 pub use pool::Buffer;
 use pool::Pool;
+use rayon::prelude::*;
 
 use crate::conv::PadMode;
 use crate::kernel::{Class, Target};
@@ -147,13 +150,21 @@ impl Gpu {
     pub fn buffer_with<T: bytemuck::NoUninit>(&self, contents: &[T]) -> Arc<Buffer> {
         let bytes: &[u8] = bytemuck::cast_slice(contents);
         let buffer = self.buffer(bytes.len().next_multiple_of(4));
-        let (words, tail) = bytes.split_at(bytes.len() / 4 * 4);
-        self.queue.write_buffer(buffer.raw(), 0, words);
-        if !tail.is_empty() {
-            let word: [u8; 4] = std::array::from_fn(|i| tail.get(i).copied().unwrap_or(0));
-            self.queue.write_buffer(buffer.raw(), words.len() as u64, &word);
+        let size = wgpu::BufferSize::new(buffer.bytes() as u64);
+        if let Some(mut staging) =
+            size.and_then(|size| self.queue.write_buffer_with(buffer.raw(), 0, size))
+        {
+            staging.slice(bytes.len()..).fill(0);
+            copy_in_parallel(staging.slice(..bytes.len()), bytes);
         }
         buffer
+    }
+
+    /// Waits for all that has been submitted, and reads the buffer back.
+    pub fn download(&self, buffer: &Arc<Buffer>) -> Result<Download, GpuError> {
+        let mut batch = self.batch();
+        batch.download(buffer);
+        Ok(batch.run()?.downloads.remove(0))
     }
 
     /// Where traced shaders record what they should not have done.
@@ -248,6 +259,24 @@ impl Gpu {
         let _allowed = (!IS_EXCLUSIVE.get()).then(|| self.submissions.read().unwrap());
         self.queue.submit([commands])
     }
+}
+
+/// One core cannot fill memory that the GPU reads at the rate that the bus takes it.
+fn copy_in_parallel(mut to: wgpu::WriteOnly<[u8]>, from: &[u8]) {
+    const PIECE: usize = 1 << 20;
+    if from.len() <= PIECE {
+        return to.copy_from_slice(from);
+    }
+    // Only slices of a sized type can be sent to another thread, hence the pages.
+    let (pages, mut rest) = to.into_chunks::<PIECE>();
+    let (whole, tail) = from.as_chunks::<PIECE>();
+    pages
+        .into_iter()
+        .collect::<Vec<_>>()
+        .into_par_iter()
+        .zip(whole)
+        .for_each(|(page, bytes)| wgpu::WriteOnly::<[u8]>::from(page).copy_from_slice(bytes));
+    rest.copy_from_slice(tail);
 }
 
 /// Running out of memory is reported first: the other errors only follow from it.

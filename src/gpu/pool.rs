@@ -1,12 +1,20 @@
 use std::sync::{Arc, Mutex};
 
+use std::time::{Duration, Instant};
+
 use wgpu::BufferUsages as Usage;
+
+/// Allocating or freeing a large buffer takes a frame's time, so they are kept through a drag.
+const KEPT_FOR: Duration = Duration::from_secs(5);
+const MOST_IDLE_BYTES: u64 = 2 << 30;
+/// A buffer may serve a request this many times smaller: a stride of 8 shrinks a map so much.
+const MOST_SLACK: u64 = 64;
 
 /// Buffers and timers kept for reuse, so that a new frame allocates nothing.
 pub struct Pool {
     device: wgpu::Device,
-    /// Each with the number of trims that it has sat through.
-    idle: Mutex<Vec<(wgpu::Buffer, u8)>>,
+    /// Each with the time that it came back, oldest first.
+    idle: Mutex<Vec<(wgpu::Buffer, Instant)>>,
     timers: Mutex<Vec<wgpu::QuerySet>>,
 }
 
@@ -59,9 +67,11 @@ impl Pool {
         let size = (bytes.next_multiple_of(step) as u64).min(self.device.limits().max_buffer_size);
         let reused = {
             let mut idle = self.idle.lock().unwrap();
-            idle.iter()
-                .rposition(|(raw, _)| (raw.size(), raw.usage()) == (size, usage))
-                .map(|i| idle.remove(i).0)
+            let fits = |raw: &wgpu::Buffer| {
+                raw.usage() == usage && (size..=size * MOST_SLACK).contains(&raw.size())
+            };
+            let fitting = idle.iter().enumerate().rev().filter(|(_, (raw, _))| fits(raw));
+            fitting.min_by_key(|(_, (raw, _))| raw.size()).map(|(i, _)| i).map(|i| idle.remove(i).0)
         };
         let raw = reused.unwrap_or_else(|| {
             let descriptor =
@@ -72,9 +82,12 @@ impl Pool {
     }
 
     pub fn trim(&self) {
-        self.idle.lock().unwrap().retain_mut(|(_, age)| {
-            *age += 1;
-            *age <= 2
+        let mut idle = self.idle.lock().unwrap();
+        let mut bytes: u64 = idle.iter().map(|(raw, _)| raw.size()).sum();
+        idle.retain(|(raw, since)| {
+            let stays = bytes <= MOST_IDLE_BYTES && since.elapsed() < KEPT_FOR;
+            bytes -= if stays { 0 } else { raw.size() };
+            stays
         });
     }
 
@@ -96,6 +109,6 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.pool.idle.lock().unwrap().push((self.raw.clone(), 0));
+        self.pool.idle.lock().unwrap().push((self.raw.clone(), Instant::now()));
     }
 }

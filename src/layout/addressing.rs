@@ -130,9 +130,14 @@ impl Addressing {
     /// The tensor as it lies in memory, with zero in spare lanes and gaps.
     pub fn pack(&self, tensor: &Tensor) -> Vec<f32> {
         assert_eq!(tensor.shape(), self.shape);
+        self.pack_rows(tensor.values().chunks(self.shape.w))
+    }
+
+    /// The same from the tensor's rows, in NCHW order, wherever they lie.
+    pub fn pack_rows<'a>(&self, rows: impl Iterator<Item = &'a [f32]>) -> Vec<f32> {
         let mut memory = vec![0.0; self.size];
         let addresses = self.rows();
-        for (row, values) in tensor.values().chunks(self.shape.w).enumerate() {
+        for (row, values) in rows.enumerate() {
             addresses(row, &mut |base, columns| {
                 columns.iter().zip(values).for_each(|(x, &value)| memory[base + x] = value);
             });
@@ -144,14 +149,17 @@ impl Addressing {
     /// If `memory` is shorter than the last element's address.
     pub fn unpack(&self, memory: &[f32]) -> Tensor {
         let mut tensor = Tensor::filled(self.shape, 0.0);
+        self.unpack_rows(memory, tensor.values_mut().chunks_mut(self.shape.w).collect());
+        tensor
+    }
+
+    pub fn unpack_rows(&self, memory: &[f32], rows: Vec<&mut [f32]>) {
         let addresses = self.rows();
-        let rows = tensor.values_mut().par_chunks_mut(self.shape.w);
-        rows.with_min_len(64).enumerate().for_each(|(row, values)| {
+        rows.into_par_iter().with_min_len(64).enumerate().for_each(|(row, values)| {
             addresses(row, &mut |base, columns| {
                 columns.iter().zip(&mut *values).for_each(|(x, value)| *value = memory[base + x]);
             });
         });
-        tensor
     }
 
     /// Gives the addresses of one row of the tensor, as a base and an offset for each column.

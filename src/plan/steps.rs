@@ -9,12 +9,10 @@ use serde_json::json;
 use super::{Band, PlanError, Settings, packed_bytes, within};
 use crate::graph::Node;
 use crate::kernel::{Binding, Form, Kernel, Operand, Pass, Role, Target};
-use crate::layout::Addressing;
+use crate::layout::{Addressing, Digit};
 use crate::op::{Op, Reach};
 use crate::shader::Shader;
 use crate::tensor::{Precision, Shape, Tensor};
-
-const MAX_PLACES: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct BandPlan {
@@ -285,13 +283,24 @@ fn convert<R>(
     into_quads: bool,
 ) -> Result<Pass<R>, PlanError> {
     let shape = memory.shape();
-    within("the number of digits in a layout", memory.places().len(), MAX_PLACES)?;
-    let mut words = vec![shape.into(), [memory.taps(), memory.places().len(), 0, 0]];
-    let places = memory.places().iter();
-    words.extend(places.map(|p| [p.digit.axis as usize, p.digit.divisor, p.extent, p.stride]));
-    words.resize(2 + MAX_PLACES, [0; 4]);
-    let words: Vec<u32> = words.as_flattened().iter().map(|&word| word as u32).collect();
-    let values = json!({ "precision": precision, "other": other_precision, "into_quads": into_quads, "max_places": MAX_PLACES });
+    let digits: Vec<_> = memory
+        .places()
+        .iter()
+        .map(|place| {
+            let Digit { axis, divisor, modulus, .. } = place.digit;
+            json!({ "axis": axis.symbol(), "divisor": divisor, "modulus": modulus })
+        })
+        .collect();
+    let strides = memory.places().iter().map(|place| [place.stride, 0, 0, 0]);
+    let words = [shape.into(), [memory.taps(), 0, 0, 0]].into_iter().chain(strides);
+    let words: Vec<u32> = words.flatten().map(|word| word as u32).collect();
+    let values = json!({
+        "precision": precision,
+        "other": other_precision,
+        "into_quads": into_quads,
+        "digits": digits,
+        "has_taps": memory.layout().has_taps(),
+    });
     Ok(Pass {
         shader: Shader::new("memory/repack.wgsl", values),
         bindings: vec![

@@ -56,10 +56,11 @@ impl Precision {
         }
     }
 
-    pub fn decode(self, bytes: &[u8]) -> Vec<f32> {
+    pub fn decode(self, bytes: &[u8]) -> std::borrow::Cow<'_, [f32]> {
         match self {
-            Self::F32 => bytemuck::pod_collect_to_vec(bytes),
-            Self::F16 => bytemuck::pod_collect_to_vec::<u8, f16>(bytes).to_f32_vec(),
+            Self::F32 => bytemuck::try_cast_slice(bytes)
+                .map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Into::into),
+            Self::F16 => bytemuck::pod_collect_to_vec::<u8, f16>(bytes).to_f32_vec().into(),
         }
     }
 }
