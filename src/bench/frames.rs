@@ -32,6 +32,8 @@ pub enum FrameCase {
 pub struct FrameTimes {
     pub median: Duration,
     pub worst: Duration,
+    /// The layers' own GPU time in the last frame.
+    pub layers: Duration,
     pub frames: usize,
 }
 
@@ -81,20 +83,22 @@ impl FrameCase {
             i += 1;
         }
         let first = i + 1;
-        let (start, mut times) = (Instant::now(), Vec::new());
+        let (start, mut times, mut layers) = (Instant::now(), Vec::new(), Duration::ZERO);
         while times.is_empty() || (times.len() < MOST_FRAMES && start.elapsed() < TIME_FOR_A_CASE) {
             let (i, began) = (first + times.len(), Instant::now());
             if self == Self::Slider {
                 (scene.layers[0].dilation, scene.layers[0].stride) =
                     ([1 + i % 16; 2], [1 + i / 16 % 3; 2]);
             }
-            show(&scene, i, self != Self::Slider)?;
+            let showing = show(&scene, i, self != Self::Slider)?;
+            layers = showing.snapshot.outputs.iter().filter_map(|output| output.time).sum();
             times.push(began.elapsed());
         }
         times.sort();
         Ok(FrameTimes {
             median: times[times.len() / 2],
             worst: times[times.len() - 1],
+            layers,
             frames: times.len(),
         })
     }

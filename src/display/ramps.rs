@@ -22,11 +22,16 @@ const GREY: usize = 2;
 impl Palette {
     pub fn new(view: &View, ctx: &egui::Context) -> Self {
         let dark = ctx.theme() == egui::Theme::Dark;
-        let ramps = [
-            ramp(|t| diverging(view.signed, dark, t)),
-            ramp(|t| sequential(view.unsigned, t)),
-            ramp(grey),
-        ];
+        // Several views ask for the palette in every frame, and the ramps take a while to make.
+        let key = egui::Id::unique(("ramps", view.signed as u8, view.unsigned as u8, dark));
+        let make = || {
+            [
+                ramp(|t| diverging(view.signed, dark, t)),
+                ramp(|t| sequential(view.unsigned, t)),
+                ramp(grey),
+            ]
+        };
+        let ramps = ctx.data_mut(|data| data.get_temp_mut_or_insert_with(key, make).clone());
         let marks = Marks {
             nan: [0, 230, 70, 255],
             infinity: [255, 255, 255, 255],

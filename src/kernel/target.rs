@@ -50,7 +50,7 @@ impl Target {
     /// About as many multiply-adds as the device does in one frame of the window.
     pub fn operations_per_frame(&self) -> usize {
         match self.class {
-            Class::Discrete => 40_000_000_000,
+            Class::Discrete => 50_000_000_000,
             Class::Integrated => 4_000_000_000,
             Class::Software => 200_000_000,
         }

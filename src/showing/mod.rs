@@ -5,6 +5,7 @@ mod live;
 mod maps;
 mod network;
 mod scale;
+mod staged;
 mod working;
 
 use std::sync::Arc;
@@ -13,17 +14,15 @@ pub use live::Live;
 pub use maps::{Distribution, Maps};
 pub use network::{Condition, NetworkShowing, Wiring};
 pub use scale::Scale;
+use staged::Staged;
 pub use working::Working;
 
-use crate::conv::{Activation, Conv};
 use crate::engine::{Engine, EngineError, Job, Progress, Snapshot};
-use crate::gpu::GpuError;
-use crate::graph::{Graph, Node, NodeId};
-use crate::kernel::Kernel;
+use crate::gpu::{Gpu, GpuError};
+use crate::graph::{Node, NodeId};
 use crate::network::NetworkError;
-use crate::op::Op;
 use crate::scene::{Layer, Mode, RangeMode, Scene, Stack, StackError, View, Workspace};
-use crate::tensor::{Frame, Shape, Tensor};
+use crate::tensor::Frame;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ShowError {
@@ -115,92 +114,67 @@ impl Projector {
         request: Request,
         progress: Progress,
     ) -> Result<Arc<Showing>, ShowError> {
-        let Request { scene, frame, focus, .. } = &request;
-        let same_layers = self.last.as_ref().filter(|last| last.has_layers_of(&request));
-        let earlier = same_layers.and_then(|last| last.network.as_ref());
-        let stage = |choice| NetworkShowing::stage(&request, choice, earlier);
-        let mut network = scene.network.as_ref().map(stage).transpose()?;
-        let (mut graph, stack) = match (&network, same_layers) {
-            (Some(network), _) => (Graph::clone(&network.graph), Stack::default()),
-            (None, Some(last)) => {
-                (last.snapshot.graph.up_to(last.stack.last()), last.stack.clone())
-            }
-            (None, None) => scene.graph(frame.shape()),
-        };
-        let selected = match (stack.outputs.get(focus.layer), &stack.problem) {
-            (Some(&id), _) => id,
-            (None, Some(problem)) => return Err(problem.clone().into()),
-            (None, None) => network.as_ref().map_or(stack.last(), |network| network.selected),
-        };
-        let shape = graph.shape(selected);
-        let (image, map) = (focus.image.min(shape.n - 1), focus.map.min(shape.c - 1));
+        let same_layers = self.last.as_deref().filter(|last| last.has_layers_of(&request));
+        let (graph, staged) = Staged::new(&request, same_layers)?;
+        let inspect =
+            Some(staged.selected).filter(|&id| request.focus.inspect && id != NodeId::INPUT);
+        let snapshot = self
+            .engine
+            .run_with(&Job { inspect, ..Job::new(graph, request.frame.clone()) }, progress)?;
 
-        let in_sight = |graph: &mut Graph, id| {
-            if focus.before_activation { add_sums(graph, id, None).0 } else { id }
-        };
-        let shown = in_sight(&mut graph, selected);
-        let sums = if shown == selected {
-            add_sums(&mut graph, selected, Some(map))
-        } else {
-            (shown, None)
-        };
-        let rival = focus.rival.as_ref().map(|layers| {
-            let stack = Stack::build(&mut graph, layers);
-            let own = stack.outputs.get(focus.layer).copied().unwrap_or(stack.last());
-            in_sight(&mut graph, network.as_ref().and_then(|network| network.rival).unwrap_or(own))
-        });
-        let activation = graph.node(selected).map(|node| node.op.activation());
-
-        let inspect = (focus.inspect && selected != NodeId::INPUT).then_some(selected);
-        let snapshot =
-            self.engine.run_with(&Job { inspect, ..Job::new(graph, frame.clone()) }, progress)?;
-
+        let glide = request.is_moving && same_layers.is_some();
         let gpu = self.engine.gpu();
         let showing = gpu.scoped(|| {
-            let last = self.last.as_deref();
-            let glide = same_layers
-                .filter(|last| request.is_moving && last.request.focus.range == focus.range);
-            let measure = |id, earlier: Option<&Maps>| {
-                Maps::measure(gpu, &snapshot, id, image, focus.range, earlier, glide.is_some())
-            };
-            network
-                .iter_mut()
-                .try_for_each(|network| network.read_classes(gpu, &snapshot, image))?;
-            let source = Maps::of_source(
-                gpu,
-                &snapshot,
-                image.min(frame.shape().n - 1),
-                last.map(|last| &last.source),
-            )?;
-            let mut maps = measure(shown, last.map(|last| &last.maps))?;
-            let earlier_rival = last.and_then(|last| last.rival.as_ref());
-            let mut rival = rival.map(|id| measure(id, earlier_rival)).transpose()?;
-            rival.iter_mut().for_each(|rival| maps.share_scales(rival));
+            Showing::measure(gpu, request, snapshot, staged, self.last.as_deref(), glide)
+        })?;
+        Ok(self.last.insert(Arc::new(showing)).clone())
+    }
+}
 
-            let summary = (sums.0 == shown).then(|| maps.summaries[map]);
-            let (value, channel) = (snapshot.value(sums.0), sums.1.unwrap_or(map));
-            let distribution = Distribution::measure(
-                gpu,
-                value,
-                image,
-                channel,
-                summary,
-                activation.unwrap_or_default(),
-            )?;
-            let pin = focus.pin.filter(|&[y, x]| y < shape.h && x < shape.w);
-            let responses = pin.map_or(Ok(Vec::new()), |pin| maps.responses(gpu, pin))?;
-            Ok::<_, GpuError>((
-                last.map_or(0, |last| last.serial + 1),
-                source,
-                maps,
-                rival,
-                distribution,
-                responses,
-            ))
-        });
-        let (serial, source, maps, rival, distribution, responses) = showing?;
-        let pinned = responses.get(map).copied();
-        let showing = Showing {
+impl Showing {
+    fn measure(
+        gpu: &Gpu,
+        request: Request,
+        snapshot: Snapshot,
+        staged: Staged,
+        last: Option<&Self>,
+        glide: bool,
+    ) -> Result<Self, GpuError> {
+        let Staged { stack, mut network, selected, shown, sums: (sums, channel), rival, map } =
+            staged;
+        let (focus, shape) = (&request.focus, snapshot.graph.shape(selected));
+        let image = focus.image.min(shape.n - 1);
+        let measure =
+            |id, earlier| Maps::measure(gpu, &snapshot, id, image, focus.range, earlier, glide);
+        let activation =
+            snapshot.graph.node(selected).map(|node| node.op.activation()).unwrap_or_default();
+        let distribute = |summary| {
+            Distribution::measure(gpu, snapshot.value(sums), image, channel, summary, activation)
+        };
+
+        // Each waits for the GPU twice, so sums of their own are measured alongside the maps.
+        let (mut maps, distribution) = std::thread::scope(|scope| {
+            let alongside =
+                (sums != shown).then(|| scope.spawn(|| gpu.scoped(|| distribute(None))));
+            let maps = measure(shown, last.map(|last| &last.maps))?;
+            let distribution = match alongside {
+                Some(thread) => thread.join().expect("measuring does not panic"),
+                None => distribute(Some(maps.summaries[map])),
+            };
+            Ok::<_, GpuError>((maps, distribution?))
+        })?;
+        let mut rival =
+            rival.map(|id| measure(id, last.and_then(|last| last.rival.as_ref()))).transpose()?;
+        rival.iter_mut().for_each(|rival| maps.share_scales(rival));
+
+        network.iter_mut().try_for_each(|network| network.read_classes(gpu, &snapshot, image))?;
+        let source_image = image.min(request.frame.shape().n - 1);
+        let source = Maps::of_source(gpu, &snapshot, source_image, last.map(|last| &last.source))?;
+        let pin = focus.pin.filter(|&[y, x]| y < shape.h && x < shape.w);
+        let responses = pin.map_or(Ok(Vec::new()), |pin| maps.responses(gpu, pin))?;
+        let (serial, pinned) =
+            (last.map_or(0, |last| last.serial + 1), responses.get(map).copied());
+        Ok(Self {
             serial,
             request,
             snapshot,
@@ -212,12 +186,9 @@ impl Projector {
             distribution,
             pinned,
             responses,
-        };
-        Ok(self.last.insert(Arc::new(showing)).clone())
+        })
     }
-}
 
-impl Showing {
     /// The selected layer's output, after its activation.
     pub fn selected(&self) -> NodeId {
         let of_stack = self.stack.outputs.get(self.request.focus.layer).copied();
@@ -244,29 +215,4 @@ impl Showing {
     fn has_layers_of(&self, request: &Request) -> bool {
         self.request.frame.shape() == request.frame.shape() && self.request.scene == request.scene
     }
-}
-
-/// The node that holds the sums of `id` before its activation, added if it is not `id` itself.
-/// Where only `map` is wanted and can be computed alone, also the channel that it is then.
-fn add_sums(graph: &mut Graph, id: NodeId, map: Option<usize>) -> (NodeId, Option<usize>) {
-    let Some(node) = graph.node(id) else { return (id, None) };
-    let sums = node.op.with_activation(Activation::None).filter(|sums| *sums != node.op);
-    let Some(sums) = sums else { return (id, None) };
-    let alone = sums.conv().filter(|conv| conv.groups() == 1 && !conv.has_residual).zip(map);
-    let alone = alone.map(|(conv, map)| Op::Conv(one_filter(conv, map)));
-    let channel = alone.is_some().then_some(0);
-    let kernel = if map.is_some() { Kernel::Auto } else { node.kernel.clone() };
-    let node = Node { op: alone.unwrap_or(sums), kernel, ..node.clone() };
-    (graph.push(node), channel)
-}
-
-fn one_filter(conv: &Conv, map: usize) -> Conv {
-    let shape = Shape { n: 1, ..conv.weights().shape() };
-    let weights = Tensor::new(
-        shape,
-        conv.weights().values()[map * shape.count()..][..shape.count()].to_vec(),
-    );
-    let alone = Conv::new(*conv.geometry(), weights, 1)
-        .and_then(|alone| alone.with_bias(vec![conv.bias().values()[map]]));
-    alone.expect("one filter of a valid layer is a valid layer")
 }
