@@ -61,15 +61,24 @@ impl Case {
         Tensor::random(self.input, 1).map(|value| self.precision.round(8.0 * value))
     }
 
-    /// With a smaller input, down to about `operations`. Each side loses a multiple of 16, so
-    /// that its last tile stays as full as it was.
+    /// With a smaller input, down to about `operations`. At first each side loses a multiple of
+    /// 16, so that its last tile stays as full as it was.
     pub(super) fn cropped(&self, kernel: &Kernel, operations: usize) -> Self {
-        let halved = |side: usize| side - (side / 2).div_ceil(16) * 16 * usize::from(side > 32);
         let steps = std::iter::successors(Some(self.clone()), |case| {
-            let Shape { n, h, w, .. } = case.input;
-            let input = Shape { n: n.min(2), h: halved(h), w: halved(w), ..case.input };
-            let is_large = case.op()?.operations() > operations && input != case.input;
-            Some(Self { input, ..case.clone() }).filter(|next| is_large && next.is_taken_by(kernel))
+            let input @ Shape { n, h, w, .. } = case.input;
+            let cut = |lost: fn(usize) -> usize| {
+                let mut both =
+                    [Shape { h: h - lost(h), ..input }, Shape { w: w - lost(w), ..input }];
+                both.sort_by_key(|shape| shape.h.max(shape.w));
+                both
+            };
+            let smaller = [Shape { n: n.min(2), ..input }]
+                .into_iter()
+                .chain(cut(|side| side / 32 * 16))
+                .chain(cut(|side| side / 2));
+            case.op().filter(|op| op.operations() > operations)?;
+            let mut smaller = smaller.map(|input| Self { input, ..case.clone() });
+            smaller.find(|next| next.input != input && next.is_taken_by(kernel))
         });
         steps.last().expect("the first is always there")
     }
@@ -110,5 +119,21 @@ impl fmt::Display for Case {
             (self.precision != Precision::F32).then(|| self.precision.to_string()),
         ];
         settings.iter().flatten().try_for_each(|setting| write!(f, ", {setting}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cropping_keeps_the_tails_if_it_can_and_always_ends_small() {
+        let crop = |input, maps| {
+            let case = Case::new(&Layer { maps, ..Layer::default() }, input, Precision::F32);
+            case.with_any_values().cropped(&Kernel::Auto, 200_000).input
+        };
+        let Shape { h, w, .. } = crop(Shape::new(1, 3, 1083, 1925), 8);
+        assert!((h % 16, w % 16) == (1083 % 16, 1925 % 16) && h * w * 216 <= 200_000, "{h}×{w}");
+        assert_eq!(crop(Shape::new(9, 256, 56, 56), 256), Shape::new(2, 256, 1, 1));
     }
 }

@@ -72,15 +72,16 @@ impl Default for Options {
     }
 }
 
-/// Runs `kernel` once on a small copy of a layer. `program` is the path of convscope.
+/// Runs `kernel` once on a small copy of a layer, or on any that it takes. `program` is the path of convscope.
 pub fn trial(
     program: &Path,
     kernel: &Kernel,
-    case: &Case,
+    case: Option<&Case>,
     go_on: &dyn Fn() -> bool,
 ) -> Result<Vec<Symptom>, CheckError> {
-    let mut child = Child::new(program, kernel, Options::default().time_limit);
-    Ok(child.run(&case.cropped(kernel, TRIAL_OPERATIONS), Extra::None, go_on)?.symptoms)
+    let options = Options { cases: usize::from(case.is_none()), ..Options::default() };
+    let case = &cases(kernel, case, TRIAL_OPERATIONS, options)?[0];
+    Ok(Child::new(program, kernel, options.time_limit).run(case, Extra::None, go_on)?.symptoms)
 }
 
 /// Tries `own`, a scene's layer, and then the sweep.
@@ -91,11 +92,7 @@ pub fn check(
     options: Options,
     progress: Progress,
 ) -> Result<Report, CheckError> {
-    let own = own.map(|case| case.cropped(kernel, SCENE_OPERATIONS));
-    let cases: Vec<_> = own.into_iter().chain(sweep::cases(kernel, options)?).collect();
-    if cases.is_empty() {
-        return Err(CheckError::TakesNothing(kernel.to_string()));
-    }
+    let cases = cases(kernel, own, SCENE_OPERATIONS, options)?;
     let mut child = Child::new(program, kernel, options.time_limit);
     let (mut report, mut found) = (Report::new(kernel), None);
     for (done, case) in cases.iter().enumerate() {
@@ -115,6 +112,18 @@ pub fn check(
     let go_on = || progress(Stage::Shrinking);
     let failure = found.map(|(case, outcome)| explain(&mut child, kernel, case, outcome, &go_on));
     Ok(Report { failure: failure.transpose()?, ..report })
+}
+
+/// `own`, cut down to about `operations`, and then the sweep. There is at least one.
+fn cases(
+    kernel: &Kernel,
+    own: Option<&Case>,
+    operations: usize,
+    options: Options,
+) -> Result<Vec<Case>, CheckError> {
+    let own = own.map(|case| case.cropped(kernel, operations));
+    let cases: Vec<_> = own.into_iter().chain(sweep::cases(kernel, options)?).collect();
+    if cases.is_empty() { Err(CheckError::TakesNothing(kernel.to_string())) } else { Ok(cases) }
 }
 
 fn explain(

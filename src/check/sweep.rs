@@ -87,7 +87,7 @@ fn kinds(kernel: &Kernel) -> Vec<Kind> {
 /// A random walk among the layers that `kernel` takes.
 pub fn cases(kernel: &Kernel, options: Options) -> Result<Vec<Case>, CheckError> {
     let (mut rng, mut cases, kinds) = (Rng::with_seed(options.seed), Vec::new(), kinds(kernel));
-    for (i, &kind) in kinds.iter().enumerate() {
+    for (i, &kind) in kinds.iter().enumerate().filter(|_| options.cases > 0) {
         let start = Case::new(&Layer { kind, ..plain() }, Shape::new(1, 4, 9, 9), Precision::F32)
             .with_any_values();
         // A mistake in a condition is told as such, and not as a kernel that takes nothing.

@@ -78,7 +78,7 @@ impl Vetter {
 
         // The engine refuses a layer that the kernel does not take, with no need to run it.
         let tried = match case.is_taken_by(&kernel) {
-            true => trial(&self.program, &kernel, case, go_on),
+            true => trial(&self.program, &kernel, Some(case), go_on),
             false => Ok(Vec::new()),
         };
         match tried {

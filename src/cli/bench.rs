@@ -62,6 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         None => serde_json::from_str(WORKLOADS)?,
     };
+    args.kernel.iter().try_for_each(|kernel| super::check::try_once(kernel, None))?;
     let gpu = Gpu::open()?;
     eprintln!("timing on {}", gpu.info.name);
     let tiles: Vec<_> = if args.tile.is_empty() {

@@ -155,14 +155,16 @@ pub fn serve(kernel: Kernel) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Tries the users' kernels of `scene` in a child process, before they run in this one.
 pub fn try_first(scene: &Scene, input: Shape) -> Result<()> {
-    for (kernel, case) in Case::of_scene(scene, input) {
-        if matches!(kernel, Kernel::Described(_)) && kernel.path().is_some() {
-            for symptom in check::trial(&std::env::current_exe()?, kernel, &case, &|| true)? {
-                ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
-                eprintln!("warning: in a trial of {kernel} on noise: {}", symptom.text);
-            }
+    Case::of_scene(scene, input).try_for_each(|(kernel, case)| try_once(kernel, Some(&case)))
+}
+
+/// Tries a user's kernel in a child process, before it runs in this one.
+pub fn try_once(kernel: &Kernel, case: Option<&Case>) -> Result<()> {
+    if matches!(kernel, Kernel::Described(_)) && kernel.path().is_some() {
+        for symptom in check::trial(&std::env::current_exe()?, kernel, case, &|| true)? {
+            ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
+            eprintln!("warning: {kernel} was first tried on noise. {}", symptom.text);
         }
     }
     Ok(())

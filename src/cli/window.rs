@@ -25,6 +25,8 @@ pub struct Args {
     camera: Option<usize>,
     #[arg(long, value_parser = choices::<Workspace>())]
     workspace: Option<Workspace>,
+    #[arg(long = ui::AFTER_LOSS, hide = true)]
+    is_after_loss: bool,
     #[command(flatten)]
     input_flags: InputFlags,
     #[command(flatten)]
@@ -72,6 +74,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             .collect(),
         camera_allowed: args.camera.is_some(),
         workspace: args.workspace,
+        is_after_loss: args.is_after_loss,
         ..Launch::for_user()
     })?;
     Ok(ExitCode::SUCCESS)

@@ -6,6 +6,7 @@ mod pipelines;
 mod pool;
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 pub use batch::{Batch, Finished, Resource};
@@ -49,6 +50,7 @@ pub struct Gpu {
     submissions: RwLock<()>,
     trace: OnceLock<Arc<Buffer>>,
     fault: Arc<Mutex<Option<GpuError>>>,
+    is_lost: Arc<AtomicBool>,
 }
 
 /// With no validation layers, even in debug builds, unless wgpu's variables ask for them.
@@ -117,6 +119,9 @@ impl Gpu {
         device.on_uncaptured_error(Arc::new(move |error| {
             unscoped.lock().unwrap().get_or_insert(error.into());
         }));
+        let is_lost = Arc::<AtomicBool>::default();
+        let flag = is_lost.clone();
+        device.set_device_lost_callback(move |_, _| flag.store(true, Ordering::Relaxed));
         let info = device.adapter_info();
         let f16 = device.features().contains(wgpu::Features::SHADER_F16);
         Arc::new(Self {
@@ -126,6 +131,7 @@ impl Gpu {
             submissions: RwLock::default(),
             trace: OnceLock::new(),
             fault,
+            is_lost,
             device,
             queue,
             info,
@@ -239,6 +245,11 @@ impl Gpu {
             }
             (result, None) => result,
         }
+    }
+
+    /// Systems reset a GPU on which a kernel runs for too long. Nothing works on it after that.
+    pub fn is_lost(&self) -> bool {
+        self.is_lost.load(Ordering::Relaxed)
     }
 
     /// The first error since the last call that no [`Self::scoped`] caught.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use naga::{ImageClass, ImageDimension, ScalarKind, StorageFormat, TypeInner};
+use naga::{ImageClass, ImageDimension, Module, ScalarKind, StorageFormat, TypeInner};
 use serde::Deserialize;
 
 use super::values::Values;
@@ -36,7 +36,12 @@ impl Bindings {
 }
 
 /// Why a shader's variable of type `ty` cannot be `operand`, with the change to make.
-pub fn misfit(operand: &Operand, ty: &TypeInner, is_written: bool) -> Option<String> {
+pub fn misfit(
+    operand: &Operand,
+    ty: &TypeInner,
+    module: &Module,
+    is_written: bool,
+) -> Option<String> {
     let (role, precision) = (operand.role, operand.precision);
     let format = match precision {
         Precision::F32 => StorageFormat::Rgba32Float,
@@ -58,7 +63,13 @@ pub fn misfit(operand: &Operand, ty: &TypeInner, is_written: bool) -> Option<Str
             "is not a 2-D image: use the shader's variant for buffers or for 2-D images".into()
         }
         (_, Some(_)) => format!("is a buffer: take `image_width` from the {role}"),
-        (_, None) => return None,
+        (_, None) => match ty.size(module.to_ctx()) as usize {
+            least if least <= operand.bytes() => return None,
+            least => format!(
+                "needs {least} bytes or more, and the {role} has {}: give it a layout that fills whole vectors, such as with c/4 and c%4",
+                operand.bytes()
+            ),
+        },
     })
 }
 

@@ -185,8 +185,13 @@ impl PassDescription {
                     Some(Given::Operand(role)) => {
                         let operand = operands.iter().find(|operand| operand.role == *role);
                         let ty = &translated.module.types[ty].inner;
-                        bindings::misfit(operand.expect("a declared operand"), ty, is_written)
-                            .map_or(Ok(Binding::Resource(*role)), |reason| refuse(&reason))
+                        bindings::misfit(
+                            operand.expect("a declared operand"),
+                            ty,
+                            &translated.module,
+                            is_written,
+                        )
+                        .map_or(Ok(Binding::Resource(*role)), |reason| refuse(&reason))
                     }
                 }
             }

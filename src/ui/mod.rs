@@ -9,10 +9,12 @@ mod learn;
 mod network;
 mod query;
 mod resize_guard;
+mod restart;
 mod session;
 mod shell;
 mod widgets;
 
+use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -20,6 +22,7 @@ use anyhow::{Context, Result};
 pub use app::App;
 use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
 use resize_guard::ResizeGuard;
+pub use restart::AFTER_LOSS;
 pub use session::Session;
 
 use crate::gpu::{self, GpuError};
@@ -41,6 +44,8 @@ pub struct Launch {
     pub system_dialogs: bool,
     /// The path of convscope, which is started again to try users' kernels.
     pub program: PathBuf,
+    /// This run takes over from one whose GPU was lost.
+    pub is_after_loss: bool,
 }
 
 impl Launch {
@@ -87,14 +92,25 @@ pub fn run(launch: Launch) -> Result<()> {
         dithering: false,
         ..defaults
     };
-    let gpu = OnceLock::new();
+    let (gpu, program, is_after_loss) =
+        (OnceLock::new(), launch.program.clone(), launch.is_after_loss);
     let create = |creation: &eframe::CreationContext| {
         let app = App::new(creation, launch);
         gpu.get_or_init(|| app.session.screen.gpu.clone());
         Ok(Box::new(app) as Box<dyn eframe::App>)
     };
     let window = eframe::create_native("convscope", options, Box::new(create), &event_loop);
-    event_loop.run_app(&mut ResizeGuard { window, gpu: &gpu })?;
+    // eframe panics if it draws on a lost device.
+    let run = || event_loop.run_app(&mut ResizeGuard { window, gpu: &gpu });
+    let ended = panic::catch_unwind(AssertUnwindSafe(run));
+    if gpu.get().is_some_and(|gpu| gpu.is_lost()) {
+        anyhow::ensure!(
+            !is_after_loss,
+            "the GPU was lost again; the scene is kept for the next launch"
+        );
+        return restart::restart(&program);
+    }
+    ended.unwrap_or_else(|cause| panic::resume_unwind(cause))?;
     // eframe keeps to itself why it could not start, and that is for want of a device.
     Ok(gpu.get().map(drop).ok_or(GpuError::NoAdapter)?)
 }

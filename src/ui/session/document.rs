@@ -56,6 +56,11 @@ impl Document {
         self.keep_draft(now);
     }
 
+    /// The next launch carries on with this scene, edited or not.
+    pub fn mark_unsaved(&mut self) {
+        self.saved = None;
+    }
+
     /// The next launch starts afresh, unless there are edits after this.
     pub fn mark_settled(&self) {
         // Failing that, it starts with an older draft, which loses nothing.

@@ -129,6 +129,9 @@ impl Session {
         };
         recovered.into_iter().for_each(|draft| session.open_draft(&draft));
         session.view.workspace = launch.workspace.unwrap_or(session.view.workspace);
+        if launch.is_after_loss {
+            session.complain("the GPU was lost, perhaps to a kernel that ran too long, so convscope has started again with your scene");
+        }
         session.open_all(launch.dropped);
         session
     }
@@ -137,6 +140,9 @@ impl Session {
     pub fn begin_frame(&mut self) {
         while let Some(finished) = self.tasks.take() {
             finished(self);
+        }
+        if self.screen.gpu.is_lost() {
+            self.ctx.send_viewport_cmd(egui::ViewportCommand::Close);
         }
         if let Some(error) = self.screen.gpu.take_fault() {
             self.complain(error);
@@ -261,6 +267,9 @@ impl Drop for Session {
     fn drop(&mut self) {
         // Ends the recording, so that the wait for tasks can end.
         self.recorder = None;
+        if self.screen.gpu.is_lost() {
+            self.document.mark_unsaved();
+        }
         self.document.close(self.file());
     }
 }

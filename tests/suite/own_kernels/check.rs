@@ -107,6 +107,7 @@ fn an_endless_loop_is_reported_and_never_run_by_the_program_itself() {
         .run("run pattern:edge --resize 8,8 --kernel direct.toml -o out.npy")
         .refuses_for("loops for ever");
     assert!(!kernels.path("out.npy").exists());
+    kernels.run("bench --kernel direct.toml").refuses_for("loops for ever");
 }
 
 #[test]

@@ -119,6 +119,10 @@ fn what_cannot_run_is_named_with_the_change_to_make() {
     kernels.edit("separate.comp", "pixel + ivec2(0, quad * output_size.y)", "ivec3(pixel, quad)");
     kernels.run("check separate.toml").refuses_for("binding 3 is not a 2-D image: use");
 
+    let kernels = Kernels::with("separate.toml", "\"o/4, o%4\"", "\"o\"");
+    kernels.edit("separate.toml", "N == 1", "C == 3");
+    kernels.run("check separate.toml").refuses_for("needs 16 bytes or more, and the bias has 12");
+
     let mut check = Command::new(env!("CARGO_BIN_EXE_convscope"));
     let output = check
         .args(["check", "examples/kernels/separate.toml"])

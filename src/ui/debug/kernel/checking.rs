@@ -133,7 +133,10 @@ fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failur
                 std::fs::create_dir_all(&folder)?;
                 Ok(failure.scene(
                     &kernel,
-                    &folder.join(format!("noise-{}.npy", failure.smallest.input)),
+                    &folder.join(format!(
+                        "noise-{}-{}.npy",
+                        failure.smallest.input, failure.smallest.precision
+                    )),
                 )?)
             };
             session.tasks.spawn(Some("Opening"), write, |session, file| session.begin(file, None));

@@ -78,11 +78,8 @@ fn about(ui: &mut Ui, session: &mut Session, named: &Kernel, running: Option<&Ke
                 path.file_name().unwrap_or_default().display().to_string()
             };
             let names = description.files().map(name).collect::<Vec<_>>().join(", ");
-            let folder = named.path().and_then(|path| path.parent()).unwrap_or("".as_ref());
-            widgets::note(
-                ui,
-                format!("Each save of {names} runs it again. They are in {}.", folder.display()),
-            );
+            let note = widgets::note(ui, format!("Runs again on each save of: {names}"));
+            note.on_hover_text(String::from(named.clone()));
         }
         _ if named.path().is_some() => {}
         _ => drop(widgets::note(

@@ -53,7 +53,7 @@ pub fn show(ui: &mut Ui, probe: &Probe, input: Shape) {
     }
 }
 
-/// One channel of the input. A read that is not among the `right` ones is in the colour of errors.
+/// One channel of the input. A read that is not among the `right` ones is outlined, in the colour of errors.
 fn plane(
     ui: &mut Ui,
     title: &str,
@@ -73,6 +73,9 @@ fn plane(
             if right.contains(&read) { colours.input } else { colours.bad }
         });
         ui.painter().rect_filled(cell, 2, fill);
+        if read.is_some_and(|read| !right.contains(&read)) {
+            ui.painter().rect_stroke(cell, 2, (2.0, colours.text), egui::StrokeKind::Inside);
+        }
         if let Some(weight) = read.and_then(|read| read.weight).filter(|_| side >= 24.0) {
             let text = format!("{},{}", weight.y, weight.x);
             ui.painter().text(
