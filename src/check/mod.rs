@@ -27,7 +27,7 @@ use crate::kernel::{Kernel, KernelError};
 use crate::tensor::Shape;
 
 /// The most work, in multiply-adds, of a first try of a kernel.
-const TRIAL_OPERATIONS: usize = 200_000;
+const TRIAL_OPERATIONS: usize = 60_000;
 /// The same, of a scene's own layer in a check.
 const SCENE_OPERATIONS: usize = 50_000_000;
 const MAX_SHRINKING_RUNS: usize = 400;

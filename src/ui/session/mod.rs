@@ -130,7 +130,7 @@ impl Session {
         recovered.into_iter().for_each(|draft| session.open_draft(&draft));
         session.view.workspace = launch.workspace.unwrap_or(session.view.workspace);
         if launch.is_after_loss {
-            session.complain("the GPU was lost, perhaps to a kernel that ran too long, so convscope has started again with your scene");
+            session.complain("the GPU was lost, perhaps to a kernel that ran too long, so convscope has started again with your scene.");
         }
         session.open_all(launch.dropped);
         session

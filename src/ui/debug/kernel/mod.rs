@@ -66,7 +66,7 @@ fn about(ui: &mut Ui, session: &mut Session, named: &Kernel, running: Option<&Ke
     ui.horizontal(|ui| {
         ui.label(RichText::new(kernel.to_string()).font(theme::strong(15.0)));
         if session.kernels.is_busy() {
-            ui.spinner();
+            widgets::note(ui, "trying it…");
         }
     });
     if !kernel.summary().is_empty() {
