@@ -62,8 +62,8 @@ impl NetworkFlags {
         };
         choice.normalize = self.normalize.or(choice.normalize);
         let model = choice.model.model()?;
+        choice.fixed_size = model.fixed_size().filter(|_| !is_tensor);
         if is_tensor {
-            choice.fixed_size = None;
             self.normalize
                 .iter()
                 .for_each(|_| eprintln!("a tensor goes in as it is: --normalize is for pictures"));
@@ -108,11 +108,15 @@ impl NetworkFlags {
         input: Shape,
     ) -> Result<(Graph, Vec<usize>)> {
         let network = file.scene.build_network(choice, input)?;
-        file.view.layer = match self.layer(&network)? {
+        let layer = match self.layer(&network)? {
             Some(layer) => layer,
             None => network.find(&network.model.outputs[0])?,
         };
-        let graph = network.graph_of(file.view.layer).with_context(|| choice.model.to_string())?;
-        Ok((graph, network.tensor(file.view.layer)?.dims.clone()))
+        let graph = network.graph_of(layer).with_context(|| choice.model.to_string())?;
+        // A saved scene is drawn as it was saved.
+        if self.net.is_some() || self.layer.is_some() {
+            file.view.layer = layer;
+        }
+        Ok((graph, network.tensor(layer)?.dims.clone()))
     }
 }

@@ -6,7 +6,7 @@ use super::Constant;
 use crate::tensor::Shape;
 
 /// A trained network as ONNX would describe it, whatever file it came from, for any input size.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Model {
     pub opset: i64,
     pub input: String,

@@ -170,11 +170,22 @@ impl Addressing {
             (0..self.shape.w).map(|x| self.address(Index { x, ..start })).collect()
         };
         let across_rows = self.places.iter().any(|place| place.digit.axis == Axis::Pixel);
-        let shared = (!across_rows).then(|| row_from(Index::default()));
+        // Then an address is also a sum of one offset for each axis. Weights have millions of rows.
+        let shared = (!across_rows).then(|| {
+            let along = |len, at: fn(usize) -> Index| {
+                (0..len).map(|i| self.address(at(i))).collect::<Vec<_>>()
+            };
+            [
+                along(self.shape.n, |n| Index::new(n, 0, 0, 0)),
+                along(self.shape.c, |c| Index::new(0, c, 0, 0)),
+                along(self.shape.h, |y| Index::new(0, 0, y, 0)),
+                row_from(Index::default()),
+            ]
+        });
         move |row, visit| {
             let start = self.shape.index(row * self.shape.w);
             match &shared {
-                Some(columns) => visit(self.address(start), columns),
+                Some([n, c, y, columns]) => visit(n[start.n] + c[start.c] + y[start.y], columns),
                 None => visit(0, &row_from(start)),
             }
         }

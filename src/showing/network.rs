@@ -8,6 +8,7 @@ use crate::engine::Snapshot;
 use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Graph, NodeId};
 use crate::network::{Card, Class, Homes, Network, NetworkError};
+use crate::op::Op;
 use crate::scene::NetworkChoice;
 use crate::tensor::Index;
 
@@ -96,6 +97,15 @@ impl Wiring {
 }
 
 impl NetworkShowing {
+    /// The layer, on the same card as the one in sight, that convolves or pools, and its plain operation.
+    pub fn window(&self) -> Option<(usize, &Op)> {
+        let network = &self.wiring.network;
+        let mut layers = self.wiring.card_of(self.layer).layers.iter();
+        layers.find_map(|&layer| {
+            Some((layer, &network.plain.node(network.layers[layer].window?)?.op))
+        })
+    }
+
     /// `earlier` is of the same scene and input shape.
     pub(super) fn stage(
         request: &Request,

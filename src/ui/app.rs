@@ -3,7 +3,7 @@ use egui::{Frame, Margin, Panel, Ui};
 use super::debug::Debugger;
 use super::explore::Explore;
 use super::learn::Learn;
-use super::network::NetworkBar;
+use super::network::{self, NetworkBar};
 use super::shell::{self, MenuBar, StatusBar};
 use super::{Launch, Session, query};
 use crate::display::{Screen, theme};
@@ -68,6 +68,7 @@ impl eframe::App for App {
         match session.view.workspace {
             Workspace::Explore => self.explore.show(ui, session),
             Workspace::Learn => self.learn.show(ui, session),
+            Workspace::Debug if session.scene.network.is_some() => network::invitation(ui, session),
             Workspace::Debug => self.debug.show(ui, session),
         }
         shell::notices(room, session);

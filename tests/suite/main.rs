@@ -7,6 +7,7 @@ mod glue;
 mod golden;
 mod kernels;
 mod lessons;
+mod networks;
 mod own_kernels;
 mod scenes;
 mod shaders;

@@ -11,7 +11,7 @@ use crate::tensor::Index;
 use crate::ui::query::Query;
 use crate::ui::{Session, widgets};
 
-const STRONGEST: usize = 4;
+const STRONGEST: usize = 3;
 
 #[derive(Default)]
 pub struct Channels {
@@ -51,7 +51,7 @@ impl Channels {
             widgets::note(ui, format!("Strongest at y {}, x {}", at.y, at.x));
             widgets::trailing(ui, |ui| {
                 let mut sorts = session.view.order == Order::Response;
-                let toggle = ui.toggle_value(&mut sorts, "Sort the maps");
+                let toggle = ui.checkbox(&mut sorts, egui::RichText::new("Sort the maps").small());
                 if toggle
                     .on_hover_text("Order the maps by their value at the pinned pixel")
                     .changed()

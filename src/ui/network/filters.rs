@@ -11,9 +11,11 @@ use crate::tensor::{Index, Tensor};
 use crate::ui::layer::WeightEditor;
 use crate::ui::{Session, widgets};
 
-const MOSAIC_HEIGHT: f32 = 124.0;
+const MOSAIC_HEIGHT: f32 = 112.0;
 /// A mosaic shows the page of tiles, with at most this many weights, that holds the picked one.
 const MOST_WEIGHTS: usize = 6000;
+/// The weights of a taller filter are edited in a popover.
+const MOST_ROWS: usize = 3;
 
 #[derive(Default)]
 pub struct Filters {
@@ -49,7 +51,10 @@ impl Filters {
                 signed(weights[Index::new(map, c, y, x)], peak)
             });
         }
-        widgets::row(ui, "Weights of", "As trained, before any batch norm is folded in", |ui| {
+        let tooltip = "The convolution's own. The worked sum has any batch norm folded into them.";
+        let button = widgets::row(ui, "Weights of", tooltip, |ui| {
+            ui.spacing_mut().item_spacing.x = 4.0;
+            ui.spacing_mut().button_padding.x = 5.0;
             ui.add(DragValue::new(&mut map).range(0..=shape.n - 1).speed(0.1).prefix("map "))
                 .accessible_name("Map");
             if shape.c > 1 {
@@ -57,6 +62,7 @@ impl Filters {
                     DragValue::new(&mut channel).range(0..=shape.c - 1).speed(0.1).prefix("input ");
                 ui.add(field).accessible_name("Input channel");
             }
+            (shape.h > MOST_ROWS).then(|| ui.button("Edit…").accessible_name("Edit the weights"))
         });
         if before != (map, channel) {
             (session.view.map, session.view.channel) = (map, Some(channel));
@@ -68,7 +74,14 @@ impl Filters {
             *weight =
                 edit.weight(Index::new(map, channel, i / shape.w, i % shape.w)).unwrap_or(*weight);
         }
-        if let Some(([y, x], value)) = self.editor.grid(ui, session, &filter) {
+        let edited = match button {
+            Some(button) => {
+                widgets::popover(&button, 330.0, |ui| self.editor.grid(ui, session, &filter))
+                    .flatten()
+            }
+            None => self.editor.grid(ui, session, &filter),
+        };
+        if let Some(([y, x], value)) = edited {
             session
                 .edit_layer(layer, |edit| edit.set_weight(Index::new(map, channel, y, x), value));
         }

@@ -32,6 +32,7 @@ impl ModelsMenu {
     fn entries(&mut self, ui: &mut Ui, session: &mut Session) {
         let is_cached = |(_, name, _)| Hub::for_user().cached(&repository(name)).is_some();
         let cached = *self.cached.get_or_insert_with(|| OFFERED.map(is_cached));
+        ui.set_min_width(230.0);
         widgets::note(ui, "Trained on ImageNet");
         for ((title, name, megabytes), is_cached) in OFFERED.into_iter().zip(cached) {
             let source = ModelSource::Hub(repository(name));

@@ -11,7 +11,7 @@ mod panel;
 
 pub use bar::NetworkBar;
 pub use menu::{ModelsMenu, remedy};
-pub use panel::NetworkPanel;
+pub use panel::{NetworkPanel, invitation};
 
 use std::sync::Arc;
 

@@ -23,10 +23,17 @@ pub struct NetworkPanel {
 
 impl NetworkPanel {
     pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        let Some((showing, shown)) = session.shown_network() else { return };
+        let Some((showing, shown)) = session.shown_network() else {
+            return drop(ui.weak(if session.problem.is_some() {
+                "The network cannot run."
+            } else {
+                "Running the network…"
+            }));
+        };
         let network = &shown.wiring.network;
         go_live(ui, session);
-        if let Some(stop) = network.stop() {
+        let wanted = session.view.layer.min(network.layers.len() - 1);
+        if let Some(stop) = network.layers[wanted].tensor.as_ref().err().or(network.stop()) {
             ui.colored_label(
                 theme::colours(ui.ctx()).bad,
                 format!("{} {}", icon::ALERT, widgets::sentence(stop)),
@@ -38,7 +45,6 @@ impl NetworkPanel {
 
         self.header(ui, session, &shown);
         // A layer that an edit has stopped can still be edited back.
-        let wanted = session.view.layer.min(network.layers.len() - 1);
         let name = &network.layers[wanted].name;
         if wanted != shown.layer && network.tensor(wanted).is_err() {
             widgets::note(
@@ -54,25 +60,16 @@ impl NetworkPanel {
             }
             return;
         }
-        let card = shown.wiring.card_of(shown.layer);
-        let windows = card
-            .layers
-            .iter()
-            .filter_map(|&layer| Some((layer, network.plain.node(network.layers[layer].window?)?)));
-        let window = windows.map(|(layer, node)| (layer, &node.op)).next();
-        if let Some((layer, op)) = window {
+        if let Some((layer, op)) = shown.window() {
             geometry(ui, session, &network.layers[layer], op);
             if let Some(conv) = op.conv() {
+                send(ui, session, &showing, layer);
                 widgets::rule(ui);
                 self.filters.show(ui, session, &network.layers[layer].name, conv);
             }
         }
         widgets::rule(ui);
         self.channels.show(ui, session, &showing, &network.layers[shown.layer].name);
-        if let Some((layer, _)) = window.filter(|(_, op)| op.conv().is_some()) {
-            widgets::rule(ui);
-            send(ui, session, &showing, layer);
-        }
     }
 
     /// The layer's name, which opens a list of them all, and the other steps of its card.
@@ -150,7 +147,7 @@ fn go_live(ui: &mut Ui, session: &mut Session) {
     }
     widgets::row(ui, "Run it on", "", |ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
-        ui.spacing_mut().button_padding.x = 7.0;
+        ui.spacing_mut().button_padding.x = 5.0;
         if ui.button("Camera").accessible_name("Run it on the camera").clicked() {
             session.open_source(Source::Camera(CameraChoice::default()));
         }
@@ -224,5 +221,26 @@ fn send(ui: &mut Ui, session: &mut Session, showing: &Showing, layer: usize) {
                 session.send_convolution(showing, layer, workspace);
             }
         }
+    });
+}
+
+/// Stands in for a workspace that takes a hand-built layer.
+pub fn invitation(ui: &mut Ui, session: &mut Session) {
+    let (workspace, fill) = (session.view.workspace, theme::colours(ui.ctx()).canvas);
+    egui::CentralPanel::default().frame(egui::Frame::new().fill(fill)).show(ui, |ui| {
+        let Some((showing, shown)) = session.shown_network() else { return };
+        ui.vertical_centered(|ui| {
+            ui.add_space(ui.available_height() * 0.35);
+            ui.heading(format!("{workspace:?} works on one convolution"));
+            ui.weak("It takes the convolution and the values that it reads. Undo leads back to the network.");
+            ui.add_space(8.0);
+            let Some((layer, _)) = shown.window().filter(|(_, op)| op.conv().is_some()) else {
+                return drop(ui.label("Pick a convolution above."));
+            };
+            let name = short_name(&shown.wiring.network.layers[layer].name, 60);
+            if ui.add(egui::Button::new(format!("Take {name}")).selected(true)).clicked() {
+                session.send_convolution(&showing, layer, workspace);
+            }
+        });
     });
 }

@@ -4,5 +4,6 @@ mod explore;
 pub mod harness;
 mod keeping;
 mod learn;
+mod network;
 mod own_kernels;
 mod sources;

@@ -1,0 +1,156 @@
+"""Writes tests/data/networks: tiny models, each with an input and every layer's right answer.
+ONNX Runtime gives the answers for ONNX files, and timm's own modules those for timm's folders.
+
+    pip install onnx onnxruntime timm
+    python tests/networks/make_data.py
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import timm
+import torch
+from onnx import helper, numpy_helper
+from safetensors.torch import save_file
+from timm.models.resnet import BasicBlock, Bottleneck, ResNet
+
+DATA = Path(__file__).parent.parent / "data" / "networks"
+rng = np.random.default_rng(0)
+
+
+class Graph:
+    def __init__(self, opset, dims):
+        self.opset, self.dims, self.nodes, self.constants = opset, dims, [], []
+
+    def constant(self, value):
+        value = np.asarray(value)
+        value = value.astype("f") if value.dtype == np.float64 else value
+        self.constants.append(numpy_helper.from_array(value, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def __call__(self, operator, outputs, *inputs, **attributes):
+        names = [i if isinstance(i, str) else self.constant(i) for i in inputs]
+        self.nodes.append(helper.make_node(operator, names, outputs.split(), **attributes))
+        return outputs
+
+    def norm(self, name, x, channels):
+        return self("BatchNormalization", name, x, *rng.uniform(0.5, 1.5, (4, channels)) * [[1], [-0.2], [0.1], [1]])
+
+    def model(self, outputs, lists_weights=False):
+        inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.dims)]
+        inputs[:0] = [helper.make_tensor_value_info(c.name, c.data_type, c.dims) for c in self.constants if lists_weights]
+        graph = helper.make_graph(self.nodes, "tiny", inputs, [onnx.ValueInfoProto(name=o) for o in outputs], self.constants)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=8)
+
+    def save(self, name, shape, lists_weights=False, **options):
+        x, names = weights(*shape, spread=1), [output for node in self.nodes for output in node.output]
+        settings = onnxruntime.SessionOptions()
+        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        settings.log_severity_level = 3
+        values = onnxruntime.InferenceSession(self.model(names).SerializeToString(), settings).run(None, {"x": x})
+        answers = {n: v for n, v in zip(names, values) if not n.startswith("_")}
+        onnx.save(self.model(names[-1:], lists_weights), folder(name, x, answers) / "model.onnx", **options)
+
+
+def weights(*shape, spread=None):
+    return (rng.standard_normal(shape) * (spread or (2 / np.prod(shape[1:])) ** 0.5)).astype("f")
+
+
+def folder(name, x, answers):
+    (DATA / name).mkdir(parents=True)
+    np.save(DATA / name / "x.npy", x)
+    np.savez_compressed(DATA / name / "answers.npz", **answers)
+    return DATA / name
+
+
+def classifier():
+    """Batch norms, shortcuts, a squeeze and excitation, and a size that is worked out as it runs."""
+    g = Graph(13, ["n", 3, "h", "w"])
+    g("Conv", "stem", "x", weights(6, 3, 3, 3), strides=[2, 2], pads=[1] * 4)
+    g("Relu", "stem_act", g.norm("stem_norm", "stem", 6))
+    g("MaxPool", "pool", "stem_act", kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1)
+    g("Conv", "a", "pool", weights(6, 1, 3, 3), group=6, pads=[2] * 4, dilations=[2, 2])
+    g("Mul", "a_act", "a", g("Sigmoid", "a_gate", "a"))
+    g("Conv", "b", "a_act", g("Cast", "_half", weights(6, 6, 1, 1).astype("e"), to=1), weights(6))
+    g("Clip", "block", g("Add", "sum", g.norm("b_norm", "b", 6), "pool"), 0.0, 6.0)
+    g("Conv", "squeeze", g("GlobalAveragePool", "mean", "block"), weights(6, 6, 1, 1))
+    g("Mul", "excited", g("HardSigmoid", "gate", "squeeze"), "block")
+    g("ReduceMean", "features", "excited", axes=[-1, -2])
+    g("Unsqueeze", "_batch", g("Gather", "_n", g("Shape", "_shape", "features"), 0), [0])
+    g("Reshape", "flat", "features", g("Concat", "_dims", "_batch", [-1], axis=0))
+    g("Softmax", "classes", g("Gemm", "scores", "flat", weights(5, 6), weights(5), transB=1))
+    g.save("classifier", (2, 3, 17, 22))
+
+
+def mover():
+    """Operators that move values, with tensors of ranks 2 to 5 between them. Its weights are external."""
+    g = Graph(18, [1, 3, 6, 8])
+    g("Conv", "conv", g("Pad", "mirrored", "x", [0, 0, 1, 2, 0, 0, 1, 0], mode="reflect"), weights(6, 3, 3, 3))
+    g("Transpose", "turned", g("Reshape", "groups", "conv", [1, 2, 3, 6, 8]), perm=[0, 2, 1, 3, 4])
+    g("Mul", "scaled", "turned", weights(3, 1, 1, 8, spread=1))
+    g("Split", "left right", g("Reshape", "shuffled", "scaled", [0, -1, 6, 8]), [2, 4], axis=1)
+    g("AveragePool", "small", "right", kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    g("ConvTranspose", "up", "small", weights(4, 3, 3, 3), group=2, strides=[2, 2], pads=[1] * 4, output_padding=[1, 1])
+    g("Resize", "smooth", "small", "", "", [1, 4, 6, 8], mode="linear")
+    g("Resize", "blocky", "small", "", [1.0, 1.0, 2.0, 2.0], nearest_mode="floor", coordinate_transformation_mode="asymmetric")
+    g("Concat", "joined", "left", "up", "smooth", g("PRelu", "bent", "blocky", weights(4, 1, 1)), "x", axis=1)
+    g("Slice", "sliced", "joined", [1, -1], [99, -99], [1, 3], [3, -2])
+    g("Softmax", "soft", g("Reshape", "rows", "sliced", [1, 6, -1]), axis=1)
+    g("Tanh", "y", g("MatMul", "product", g("Squeeze", "matrix", "soft", [0]), weights(24, 7)))
+    g.save("mover", (1, 3, 6, 8), save_as_external_data=True, location="weights.bin", size_threshold=90)
+
+
+def veteran():
+    """Opset 7, with its weights listed as inputs."""
+    g = Graph(7, [1, 3, 9, 10])
+    g("Conv", "conv", "x", weights(5, 3, 2, 4), auto_pad="SAME_LOWER", strides=[2, 1])
+    g("LRN", "response", g("LeakyRelu", "leaky", "conv", alpha=0.2), size=3, alpha=0.5)
+    g("Sum", "sum", "conv", "leaky", g("Dropout", "dropped", "response"))
+    g("Upsample", "large", g("Slice", "cut", "sum", starts=[1], ends=[7], axes=[3]), scales=[1.0, 1.0, 2.0, 1.0])
+    g("Clip", "clipped", g("Pad", "padded", "large", pads=[0, 0, 1, 0, 0, 0, 0, 2], value=0.5), min=-1.0, max=2.0)
+    g("Softmax", "y", g("AveragePool", "pooled", "clipped", kernel_shape=[3, 3], strides=[3, 3], auto_pad="SAME_UPPER"))
+    g.save("veteran", (1, 3, 9, 10), lists_weights=True)
+
+
+def stopped():
+    """What cannot be computed, beside what can."""
+    g = Graph(13, ["n", 3, "h", "w"])
+    g("Relu", "before", g("Conv", "conv", "x", weights(4, 3, 3, 3)))
+    g("Relu", "novel", "before", novelty=1)
+    g("Relu", "after", g("Hardmax", "odd", "before"))
+    onnx.save(g.model(["after"]), DATA / "stopped.onnx")
+
+
+def timm_folder(name, architecture, model, modules):
+    for norm in (m for m in model.modules() if isinstance(m, torch.nn.BatchNorm2d)):
+        for tensor, low in [(norm.weight, 0.8), (norm.bias, -0.1), (norm.running_mean, -0.1), (norm.running_var, 0.5)]:
+            tensor.uniform_(low, low + 0.4)
+    x, answers = weights(1, 3, 19, 33, spread=1), {}
+    for module in modules:
+        model.get_submodule(module).register_forward_hook(lambda _, __, y, key=module: answers.update({key: y.numpy().copy()}))
+    tensors = {key: value.half() if value.is_floating_point() else value for key, value in model.state_dict().items()}
+    model.load_state_dict(tensors)
+    model.eval()(torch.from_numpy(x))
+    path = folder(name, x, answers)
+    save_file(tensors, path / "model.safetensors")
+    config = {"architecture": architecture, "pretrained_cfg": {"mean": [0.1, 0.2, 0.3], "std": [0.5, 0.25, 2.0]}}
+    (path / "config.json").write_text(json.dumps(config) + "\n")
+
+
+shutil.rmtree(DATA, ignore_errors=True)
+classifier(), mover(), veteran(), stopped()
+torch.manual_seed(0)
+torch.set_grad_enabled(False)
+small = dict(channels=(4, 4, 8, 8), num_classes=7, zero_init_last=False)
+names = ["maxpool", "layer1.0.conv1", "layer2.0.downsample", "layer2.0", "layer3", "layer4.0.bn2", "global_pool", "fc"]
+timm_folder("resnet", "resnet18", ResNet(BasicBlock, (1, 2, 1, 1), **small), names)
+deep = dict(stem_type="deep", stem_width=4, avg_down=True, cardinality=2, base_width=32)
+timm_folder("resnext", "resnext50d_32x4d", ResNet(Bottleneck, (1, 1, 1, 1), **small, **deep), names)
+stages = [["ds_r1_k3_s1_c8"], *([f"ir_r{r}_k3_s{s}_e2_c8"] for r, s in [(2, 2), (1, 2), (1, 2), (1, 1), (1, 2), (1, 1)])]
+blocks = timm.models._efficientnet_builder.decode_arch_def(stages)
+mobile = timm.models.EfficientNet(blocks, num_classes=7, num_features=16, stem_size=16, act_layer=torch.nn.ReLU6)
+timm_folder("mobilenet", "mobilenetv2_100", mobile, ["bn1", "blocks.0.0", "blocks.1.0.bn2", "blocks.1.1", "blocks.4", "bn2", "classifier"])

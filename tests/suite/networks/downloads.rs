@@ -1,0 +1,109 @@
+//! Downloads, from a server of our own on this machine.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::thread::JoinHandle;
+
+use convscope::import::{DownloadError, Hub, Repository};
+use tempfile::TempDir;
+
+use super::model_path;
+
+/// What the server does with the weights.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Serving {
+    Whole,
+    CutOff,
+    /// With no length given, the cut looks like the end.
+    CutOffUnannounced,
+    Stalled,
+    Missing,
+}
+
+/// Answers the requests for the configuration and the weights, and then is gone.
+fn serve(serving: Serving, cache: &TempDir) -> (Hub, JoinHandle<()>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    let server = std::thread::spawn(move || {
+        for (file, serving) in [("config.json", Serving::Whole), ("model.safetensors", serving)] {
+            let (mut socket, _) = listener.accept().unwrap();
+            let lines = BufReader::new(&socket).lines().map(Result::unwrap);
+            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            assert_eq!(request[0], format!("GET /owner/tiny/resolve/main/{file} HTTP/1.1"));
+            let body = std::fs::read(model_path("resnet").join(file)).unwrap();
+            let (head, sent) = match serving {
+                Serving::Missing => ("404 Not Found\r\nContent-Length: 0".into(), 0),
+                Serving::CutOffUnannounced => ("200 OK".into(), body.len() / 2),
+                Serving::Whole => (format!("200 OK\r\nContent-Length: {}", body.len()), body.len()),
+                _ => (format!("200 OK\r\nContent-Length: {}", body.len()), body.len() / 2),
+            };
+            write!(socket, "HTTP/1.1 {head}\r\nConnection: close\r\n\r\n").unwrap();
+            socket.write_all(&body[..sent]).unwrap();
+            if serving == Serving::Stalled {
+                drop(socket.read(&mut [0]));
+            }
+        }
+    });
+    (Hub { endpoint, cache: cache.path().into() }, server)
+}
+
+fn tiny() -> Repository {
+    "owner/tiny".to_owned().try_into().unwrap()
+}
+
+#[test]
+fn a_download_reports_its_progress_and_then_works_offline() {
+    let cache = TempDir::new().unwrap();
+    let ((hub, server), mut reports) = (serve(Serving::Whole, &cache), Vec::new());
+    assert_eq!(hub.cached(&tiny()), None);
+    let mut report = |done, total| {
+        reports.push((done, total));
+        true
+    };
+    hub.fetch(&tiny(), &mut report).unwrap();
+    server.join().unwrap();
+    let weights = std::fs::read(model_path("resnet").join("model.safetensors")).unwrap();
+    assert!(reports.is_sorted_by_key(|(done, _)| *done));
+    assert_eq!(reports.last(), Some(&(weights.len() as u64, Some(weights.len() as u64))));
+
+    hub.fetch(&tiny(), &mut |_, _| panic!("the cache has it")).unwrap();
+    assert_eq!(
+        std::fs::read(hub.cached(&tiny()).unwrap().join("model.safetensors")).unwrap(),
+        weights
+    );
+}
+
+#[test]
+fn a_download_that_does_not_finish_leaves_nothing() {
+    for (serving, cause) in [
+        (Serving::CutOff, "cut off"),
+        (Serving::CutOffUnannounced, "damaged"),
+        (Serving::Stalled, "cancelled"),
+        (Serving::Missing, "no public model of that name with a model.safetensors"),
+    ] {
+        let cache = TempDir::new().unwrap();
+        let (hub, _server) = serve(serving, &cache);
+        // The user gives up once the bytes have stopped coming.
+        let mut before = 0;
+        let mut goes_on = |done, _| {
+            serving != Serving::Stalled || done == 0 || std::mem::replace(&mut before, done) < done
+        };
+        let error = hub.fetch(&tiny(), &mut goes_on).unwrap_err().to_string();
+        assert!(error.contains(cause), "{serving:?}: {error}");
+        assert_eq!(
+            (hub.cached(&tiny()), cache.path().read_dir().unwrap().count()),
+            (None, 0),
+            "{serving:?}"
+        );
+    }
+}
+
+#[test]
+fn with_no_server_the_download_fails_plainly() {
+    let (first, cache) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let (hub, server) = serve(Serving::Whole, &first);
+    hub.fetch(&tiny(), &mut |_, _| true).unwrap();
+    server.join().unwrap();
+    let offline = Hub { cache: cache.path().into(), ..hub };
+    assert!(matches!(offline.fetch(&tiny(), &mut |_, _| true), Err(DownloadError::Network(_))));
+}

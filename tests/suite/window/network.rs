@@ -1,0 +1,175 @@
+//! Networks in the window.
+
+use convscope::export;
+use convscope::import::ModelSource;
+use convscope::scene::{NetworkChoice, Scene, SceneFile, Workspace};
+use convscope::source::Source;
+use convscope::tensor::Index;
+use egui::{Key, Modifiers};
+
+use super::harness::Window;
+use crate::fixture::data;
+use crate::networks::{answers, assert_close, model_path, write_dumps};
+
+/// A tiny model, dropped on its own input.
+fn opened(case: &str) -> Window {
+    let mut window = Window::with(Scene::of(Source::File(data(format!("networks/{case}/x.npy")))));
+    window.drop_file(model_path(case));
+    window
+}
+
+fn pick(window: &mut Window, layer: &str) {
+    window.click("Layer");
+    window.control("Find a layer").set_text_value_accesskit(layer);
+    window.settle();
+    window.click(layer);
+}
+
+fn top_class(window: &mut Window) -> (usize, f32) {
+    let class = window.showing().network.as_ref().unwrap().classes[0].clone();
+    assert!(window.says(&format!("{}: {:.1}%", class.name, 100.0 * class.probability)));
+    (class.number, class.probability)
+}
+
+#[test]
+fn any_layer_is_picked_from_the_graph_and_shows_its_true_values() {
+    let (mut window, right) = (opened("classifier"), answers("classifier"));
+    let check = |window: &mut Window, layer: &str| {
+        assert_close(window.maps().values(), &right[layer].1, 2e-5, layer)
+    };
+    check(&mut window, "stem_act");
+    window.click("Conv");
+    check(&mut window, "stem");
+    window.click("Layer block");
+    check(&mut window, "block");
+    assert!(window.says("+ shortcut") && window.says("Matches the reference"));
+    window.click("Before activation");
+    check(&mut window, "sum");
+    window.click("Before activation");
+    for layer in ["a_gate", "excited", "classes"] {
+        pick(&mut window, layer);
+        check(&mut window, layer);
+    }
+    let (number, probability) = top_class(&mut window);
+    assert!((probability - right["classes"].1[number]).abs() < 1e-5);
+    assert!(right["classes"].1[..5].iter().all(|&other| other <= probability + 1e-5));
+}
+
+#[test]
+fn edits_change_the_classes_are_saved_and_can_be_undone() {
+    let mut window = opened("classifier");
+    let (trained, mut seen) = (window.maps(), vec![top_class(&mut window)]);
+    window.set("Weight 1, 1", 3.0);
+    seen.push(top_class(&mut window));
+    window.click("Silence map 0");
+    assert!(window.maps().plane(0, 0).iter().all(|&value| value == 0.0));
+    seen.push(top_class(&mut window));
+    window.click("Wipe");
+    let rival = window.showing().rival.clone().unwrap().value.read(&window.session().screen.gpu);
+    assert_close(rival.unwrap().values(), trained.values(), 2e-5, "as trained");
+    window.set("Stride", 1.0);
+    assert_eq!((window.maps().shape().h, window.maps().shape().w), (17, 22));
+    seen.push(top_class(&mut window));
+    assert!(seen.windows(2).all(|pair| pair[0] != pair[1]), "{seen:?}");
+
+    let path = window.path("edited.convscope");
+    window.session().file().write(&path).unwrap();
+    let edits = |scene: &Scene| scene.network.clone().unwrap().edits;
+    assert_eq!(edits(&SceneFile::read(&path).unwrap().scene), edits(&window.session().scene));
+    (0..3).for_each(|_| window.press(Modifiers::COMMAND, Key::Z));
+    assert_close(window.maps().values(), trained.values(), 2e-5, "undone");
+}
+
+#[test]
+fn maps_are_ranked_by_their_response() {
+    let mut window = opened("classifier");
+    window.click("Sort the maps");
+    let (maps, [y, x]) = (window.maps(), window.session().view.pin.unwrap());
+    let order = convscope::display::Page::order(&window.showing(), &window.session().view);
+    let responses: Vec<_> = order.iter().map(|&c| maps[Index::new(0, c, y, x)]).collect();
+    assert!(responses.is_sorted_by(|a, b| a >= b) && responses[0] > responses[5], "{responses:?}");
+    assert!(window.says(&format!("map {}: ", order[0])));
+}
+
+#[test]
+fn dead_and_saturated_maps_are_counted() {
+    let mut window = opened("mobilenet");
+    let bright = window.path("bright.npy");
+    export::npy(&bright, &[1, 3, 9, 9], &[1e4; 243]).unwrap();
+    window.drop_file(bright);
+    let maps = window.maps();
+    let count = |is: &dyn Fn(&[f32]) -> bool| (0..16).filter(|&c| is(maps.plane(0, c))).count();
+    let dead = count(&|plane| plane.iter().all(|&value| value == 0.0));
+    let saturated = count(&|plane| plane.iter().sum::<f32>() >= 5.4 * plane.len() as f32);
+    assert!(window.says(&format!("{dead} dead")) && window.says(&format!("{saturated} saturated")));
+}
+
+#[test]
+fn a_convolution_goes_to_debug_with_its_real_input_in_one_step() {
+    let mut window = opened("resnet");
+    let network = window.session().scene.clone();
+    pick(&mut window, "layer1.0.act1");
+    window.click("Send to Debug");
+    assert_eq!(
+        (window.session().view.workspace, window.session().scene.layers.len()),
+        (Workspace::Debug, 1)
+    );
+    assert_close(window.maps().values(), &answers("resnet")["layer1.0.conv1"].1, 2e-5, "conv1");
+    window.press(Modifiers::COMMAND, Key::Z);
+    assert_eq!(window.session().scene, network);
+    assert!(window.says("Debug works on one convolution"));
+}
+
+#[test]
+fn comparing_dumps_goes_to_the_first_layer_that_differs() {
+    let mut window = opened("resnet");
+    let dumps = window.path("dumps");
+    write_dumps(&dumps, "resnet");
+    let (dims, mut values) = answers("resnet").remove("layer2.0").unwrap();
+    values[dims[2] * dims[3] + 1] += 1.0;
+    export::npy(&dumps.join("layer2_0.npy"), &dims, &values).unwrap();
+    window.choose("Models", "Compare per-layer dumps…");
+    window.type_path(&dumps, "Open");
+    assert!(window.says("1 of 8 differ"));
+    assert_eq!((window.session().view.map, window.session().view.pin), (1, Some([0, 1])));
+    assert_close(window.maps().values(), &answers("resnet")["layer2.0"].1, 2e-5, "layer2.0");
+}
+
+#[test]
+fn an_unsupported_operator_is_named_and_what_comes_before_it_is_shown() {
+    let mut window = Window::on("pattern:edge");
+    window.drop_file(data("networks/stopped.onnx"));
+    window.click("Layer odd");
+    assert!(
+        window.says("stops at the Hardmax 'odd'") && window.says("The maps are those of before")
+    );
+    assert_eq!(window.maps().shape().c, 4);
+    window.choose("Models", "Close the model");
+    assert_eq!(window.maps().shape().c, 8);
+}
+
+#[test]
+fn a_network_runs_on_moving_pictures_one_click_after_it_opens() {
+    let mut window = Window::open();
+    window.drop_file(model_path("resnet"));
+    window.click("Motion");
+    window.until(|window| window.showing().request.is_moving);
+    let first = window.maps();
+    window.until(|window| window.maps() != first);
+    assert!(window.showing().network.is_some());
+}
+
+#[test]
+fn a_scene_downloads_nothing_until_the_user_asks() {
+    let model = ModelSource::Hub("nobody/not-in-any-cache".to_owned().try_into().unwrap());
+    let mut scene = Scene::default();
+    scene.set_network(NetworkChoice {
+        model,
+        normalize: None,
+        fixed_size: None,
+        edits: Default::default(),
+    });
+    let mut window = Window::with(scene);
+    assert!(window.says("it has not been downloaded") && window.says("Download it"));
+    assert!(!window.session().tasks.is_busy());
+}
