@@ -94,6 +94,11 @@ impl Scene {
         self.network = Some(choice);
     }
 
+    /// Makes `layer` the scene's only one, which takes the place of its network.
+    pub fn set_layer(&mut self, layer: Layer) {
+        (self.network, self.layers) = (None, vec![layer]);
+    }
+
     /// Blocks while the model is read. Never downloads it.
     pub fn build_network(
         &self,

@@ -48,7 +48,7 @@ impl Learn {
             if ui.button("To Explore").on_hover_text("Put this layer in place of the selected one, to see its maps. It can be undone.").clicked() {
                 match session.layer() {
                     Some((layer, _)) => *layer = setting.layer.clone(),
-                    None => session.scene.layers.push(setting.layer.clone()),
+                    None => session.scene.set_layer(setting.layer.clone()),
                 }
                 session.view.workspace = Workspace::Explore;
             }

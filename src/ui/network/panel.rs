@@ -212,7 +212,7 @@ fn send(ui: &mut Ui, session: &mut Session, showing: &Showing, layer: usize) {
     let tooltip = "Make this convolution, with the values that it reads now, a scene of its own";
     widgets::row(ui, "Send to", tooltip, |ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
-        ui.spacing_mut().button_padding.x = 7.0;
+        ui.spacing_mut().button_padding.x = 6.0;
         for &workspace in <Workspace as strum::VariantArray>::VARIANTS {
             let button = ui
                 .button(format!("{workspace:?}"))

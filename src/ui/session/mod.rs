@@ -53,6 +53,8 @@ pub struct Session {
     pub offers: Offers,
     pub recorder: Option<Recorder>,
     pub dumps: Option<Dumps>,
+    /// The network's layer that was selected last, for when undo brings the network back.
+    network_layer: usize,
 }
 
 /// The one cursor that links every view.
@@ -121,6 +123,7 @@ impl Session {
             notice: None,
             recorder: None,
             dumps: None,
+            network_layer: 0,
             screen,
             scene,
             view,
@@ -154,7 +157,11 @@ impl Session {
     }
 
     pub fn step_history(&mut self, step: fn(&mut History, &mut Scene)) {
+        let had_network = self.scene.network.is_some();
         step(&mut self.history, &mut self.scene);
+        if self.scene.network.is_some() && !had_network {
+            self.select_layer(self.network_layer);
+        }
         self.document.keep_draft(self.file());
     }
 
@@ -185,9 +192,12 @@ impl Session {
             None => {}
         }
         self.view.layer = self.view.layer.min(self.layer_count().saturating_sub(1));
-        // A frame of the old size would keep a network busy for nothing.
-        if self.scene.network.is_some() && self.input.is_opening() {
-            return is_new;
+        if self.scene.network.is_some() {
+            self.network_layer = self.view.layer;
+            // A frame of the old size would keep the network busy for nothing.
+            if self.input.is_opening() {
+                return is_new;
+            }
         }
         let Some(frame) = self.input.frame() else { return is_new };
         let request = Request {

@@ -10,8 +10,9 @@ use super::tasks::{Cancel, Cancelled};
 use crate::engine::{Engine, EngineError, Job, Pace};
 use crate::export;
 use crate::import::{DownloadError, Hub, ModelSource};
+use crate::lesson::Place;
 use crate::network::{CompareError, Comparison, Finding, Gap, Homes, Network};
-use crate::scene::{Layer, NetworkChoice, Scene, View, Workspace};
+use crate::scene::{Bookmark, Layer, NetworkChoice, Scene, Setting, View, Weights, Workspace};
 use crate::showing::Showing;
 use crate::source::{Axes, Source};
 use crate::tensor::Frame;
@@ -43,7 +44,7 @@ impl Session {
     }
 
     pub fn close_model(&mut self) {
-        (self.scene.network, self.scene.layers) = (None, vec![Layer::default()]);
+        self.scene.set_layer(Layer::default());
         self.view = self.view.for_other_layers();
     }
 
@@ -88,7 +89,10 @@ impl Session {
             return;
         };
         let (gpu, frame) = (self.screen.gpu.clone(), showing.snapshot.frame.clone());
-        let folder = self.stills_folder();
+        let (folder, at, shape) =
+            (self.stills_folder(), self.explained(showing), showing.maps.shape());
+        let centre =
+            [(at.y, shape.h), (at.x, shape.w)].map(|(at, len)| (at as f32 + 0.5) / len as f32);
         let extract = move |cancel: &Cancel| {
             let (plain, layer) = (&wiring.network.plain, &wiring.network.layers[layer]);
             let node =
@@ -128,6 +132,9 @@ impl Session {
             })
         };
         self.tasks.spawn(Some("Taking the layer out"), extract, move |session, scene| {
+            if workspace == Workspace::Learn {
+                teach(&mut session.view.lesson, &scene.layers[0], centre);
+            }
             session.scene = scene;
             let (map, image) = (session.view.map, session.view.image);
             session.view = View { workspace, map, image, ..session.view.for_other_layers() };
@@ -182,4 +189,18 @@ impl Session {
     pub fn select_layer(&mut self, layer: usize) {
         (self.view.layer, self.view.pin, self.view.channel) = (layer, None, None);
     }
+}
+
+/// Opens the lesson on channels with `layer`, on the true values around `centre`.
+fn teach(bookmark: &mut Bookmark, layer: &Layer, centre: [f32; 2]) {
+    let (Some(place), Weights::Custom(weights)) = (Place::named("channels"), &layer.weights) else {
+        return;
+    };
+    place.open(bookmark);
+    let (planned, channels) = (place.setting(), weights.shape().c * layer.groups);
+    bookmark.changes = Default::default();
+    bookmark
+        .changes
+        .record(&planned, &Setting { channels, layer: layer.clone(), ..planned.clone() });
+    (bookmark.cut.centre, bookmark.cut.exact, bookmark.cut.drawn) = (centre, true, false);
 }

@@ -148,7 +148,7 @@ impl Session {
             return Ok(());
         }
         if self.scene.layers.is_empty() {
-            self.scene.layers.push(Layer::default());
+            self.scene.set_layer(Layer::default());
         }
         let channels = input.context("fix the layers before this one first")?.c;
         let (layer, _) = self.layer().context("select a layer to take these weights")?;

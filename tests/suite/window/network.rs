@@ -5,6 +5,7 @@ use convscope::import::ModelSource;
 use convscope::scene::{NetworkChoice, Scene, SceneFile, Workspace};
 use convscope::source::Source;
 use convscope::tensor::Index;
+use convscope::ui::Session;
 use egui::{Key, Modifiers};
 
 use super::harness::Window;
@@ -117,7 +118,18 @@ fn a_convolution_goes_to_debug_with_its_real_input_in_one_step() {
     assert_close(window.maps().values(), &answers("resnet")["layer1.0.conv1"].1, 2e-5, "conv1");
     window.press(Modifiers::COMMAND, Key::Z);
     assert_eq!(window.session().scene, network);
-    assert!(window.says("Debug works on one convolution"));
+    window.click("Take layer1.0.conv1");
+    assert_eq!(window.session().scene.layers.len(), 1);
+}
+
+#[test]
+fn a_convolution_goes_to_learn_with_its_own_weights() {
+    let mut window = opened("resnet");
+    pick(&mut window, "layer1.0.act1");
+    window.click("Send to Learn");
+    let Session { scene, view, .. } = window.session();
+    assert_eq!((view.workspace, view.lesson.changes.channels), (Workspace::Learn, Some(64)));
+    assert_eq!(view.lesson.changes.weights.as_ref(), Some(&scene.layers[0].weights));
 }
 
 #[test]
