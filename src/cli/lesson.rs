@@ -12,7 +12,8 @@ use crate::engine::{Engine, Pace};
 use crate::export::{self, LessonCamera};
 use crate::files;
 use crate::gpu::Gpu;
-use crate::lesson::{Exercise, LESSONS, Moment, Place, Worked};
+use crate::lesson::{self, Exercise, LESSONS, Moment, Place, Worked};
+use crate::scene::Cut;
 use crate::tensor::Frame;
 
 #[derive(clap::Args)]
@@ -23,9 +24,9 @@ pub struct Args {
     /// A .gif of the lesson, or a .png or .svg of one step
     #[arg(short, long, value_name = "OUT", requires = "name")]
     output: Option<PathBuf>,
-    /// Only this step [default: all for a GIF, and otherwise the first]
-    #[arg(long, value_name = "N")]
-    step: Option<NonZeroUsize>,
+    /// Only these steps [default: all for a GIF, and otherwise the first]
+    #[arg(long, value_name = "N,N", value_delimiter = ',')]
+    step: Vec<NonZeroUsize>,
     /// For a .png or .svg, how many beats of the step are done [default: all]
     #[arg(long, value_name = "N")]
     beat: Option<NonZeroUsize>,
@@ -55,14 +56,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let first = Place::named(name)
         .with_context(|| format!("'{name}' is not a lesson: choose from {}", names.join(", ")))?;
-    let mut steps: Vec<_> = first.siblings().collect();
-    if let Some(step) = args.step {
-        steps = vec![
-            *steps
-                .get(step.get() - 1)
-                .with_context(|| format!("--step {step}: {name} has {} steps", steps.len()))?,
-        ];
-    }
+    let all: Vec<_> = first.siblings().collect();
+    let numbered = |step: &NonZeroUsize| {
+        all.get(step.get() - 1)
+            .copied()
+            .with_context(|| format!("--step {step}: {name} has {} steps", all.len()))
+    };
+    let steps = if args.step.is_empty() {
+        all.clone()
+    } else {
+        args.step.iter().map(numbered).collect::<Result<_>>()?
+    };
     let format = files::extension(output);
     ensure!(
         ["gif", "png", "svg"].contains(&&*format),
@@ -73,6 +77,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         format != "gif" || args.beat.is_none(),
         "--beat picks a still, and a GIF shows the beats in turn"
     );
+    ensure!(format == "gif" || args.step.len() < 2, "--step: a still is of one step");
     files::Draft::new(output).with_context(|| export::cannot_write(output))?;
 
     let mut file = args.input_flags.open(&args.input)?;
@@ -84,6 +89,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     args.layer_flags.change(&mut bookmark.changes, &mut file.scene.precision)?;
     let (input, gpu) = rayon::join(|| read_input(&file), Gpu::open);
     let (frame, gpu) = (Frame::from(input?), gpu?);
+
+    if bookmark.cut.centre == Cut::default().centre {
+        bookmark.cut.centre = lesson::lively_centre(&frame);
+    }
 
     let mut engine = Engine::new(gpu.clone(), Pace::Once);
     let mut work = |place: Place| -> Result<_> {

@@ -9,7 +9,6 @@ use egui::emath::TSTransform;
 use image::RgbaImage;
 
 use super::{Canvas, Recording};
-use crate::display::theme;
 use crate::files;
 use crate::gpu::{Gpu, GpuError};
 use crate::lesson::{Figure, Moment, Page, Place, Worked};
@@ -28,9 +27,7 @@ pub struct LessonCamera {
 
 impl LessonCamera {
     pub fn new(gpu: Arc<Gpu>, theme: egui::Theme, large_type: bool) -> Self {
-        let colours = if theme == egui::Theme::Dark { theme::DARK } else { theme::LIGHT };
-        let page = Page { size: Page::least(large_type), colours, large_type, asks: false };
-        Self { canvas: Canvas::new(gpu, theme), page }
+        Self { canvas: Canvas::new(gpu, theme), page: Page::new(theme, large_type) }
     }
 
     /// As a PNG or an SVG, by the path's extension. With `asks`, the question is written out.
@@ -60,11 +57,18 @@ impl LessonCamera {
         let size = [self.page.size.x as usize, self.page.size.y as usize];
         let mut recording = Recording::start(path, size)?.of_drawings();
         for &place in steps {
-            let worked = work(place)?;
-            for (moment, seconds) in storyboard(worked.beats(), FRAMES / steps.len()) {
+            let (worked, page) = (work(place)?, self.page);
+            let shots = storyboard(worked.beats(), FRAMES / steps.len()).into_iter();
+            let mut figures = shots
+                .map(|(moment, seconds)| (worked.figure(place, &page, moment, None), seconds))
+                .peekable();
+            while let Some((figure, mut seconds)) = figures.next() {
                 check()?;
-                let picture = self.picture(&worked.figure(place, &self.page, moment, None), 1.0)?;
-                recording.push(picture, Duration::from_secs_f32(seconds))?;
+                while let Some((_, more)) = figures.next_if(|(next, _)| next.marks == figure.marks)
+                {
+                    seconds += more;
+                }
+                recording.push(self.picture(&figure, 1.0)?, Duration::from_secs_f32(seconds))?;
             }
         }
         recording.finish()
@@ -93,7 +97,7 @@ fn storyboard(beats: usize, frames: usize) -> Vec<(Moment, f32)> {
         let beat = if i + 1 == shown { beats - 1 } else { beat };
         let tweens =
             (1..TWEENS).filter(|_| i < moving).map(|tween| 0.92 * tween as f32 / TWEENS as f32);
-        shots.extend(tweens.map(|phase| (Moment { beat, phase }, 0.08)));
+        shots.extend(tweens.map(|phase| (Moment { beat, phase }, 0.1)));
         let rest = match i {
             _ if i + 1 == shown => 3.0,
             0 => 1.5,

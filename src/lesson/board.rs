@@ -49,9 +49,10 @@ impl Axis {
         let shown = match most.checked_sub(high - low) {
             _ if len <= most => (0..len).collect(),
             Some(step @ 1..) => ((low / step * step).min(len - most)..).take(most).collect(),
-            _ => wanted.iter().copied().take(most).collect(),
+            _ => wanted.iter().copied().take(most).collect::<Vec<_>>(),
         };
-        Self { shown, len, ..Self::whole(0) }
+        let skips = shown[shown.len() - 1] - shown[0] >= shown.len();
+        Self { shown, len, first: 0, group: if skips { 1 } else { usize::MAX } }
     }
 
     pub fn grouped(self, group: usize) -> Self {

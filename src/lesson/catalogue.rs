@@ -54,7 +54,7 @@ pub struct Step {
     pub(super) text: String,
     pub diagram: Diagram,
     /// The name of its listing.
-    code: String,
+    pub(super) code: String,
     #[serde(default)]
     setting: Changes,
 }
@@ -75,10 +75,8 @@ impl Lesson {
     }
 }
 
-impl Step {
-    pub(super) fn listing(&self) -> &'static str {
-        &LISTINGS[&self.code]
-    }
+pub(super) fn listing(name: &str) -> &'static str {
+    &LISTINGS[name]
 }
 
 impl Place {

@@ -21,5 +21,5 @@ pub use exercise::{Exercise, LessonError};
 pub use figure::Figure;
 pub use moment::Moment;
 pub use page::Page;
-pub use patch::{corner, thumbnail};
+pub use patch::{corner, lively_centre, thumbnail};
 pub use worked::Worked;

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use egui::emath::TSTransform;
-use egui::{Align, Rect, Vec2, pos2, vec2};
+use egui::{Align, Rect, Theme, Vec2, pos2, vec2};
 
-use super::Place;
 use super::figure::{Cell, Face, Figure, Mark, Text};
 use super::stage::Stage;
-use crate::display::theme::Colours;
+use super::{Place, catalogue};
+use crate::display::theme::{Colours, DARK, LIGHT};
 
 const MARGIN: f32 = 24.0;
 const CODE_WIDTH: f32 = 472.0;
@@ -24,15 +24,23 @@ pub struct Page {
 }
 
 impl Page {
-    /// The least size of a page. It may be wider or taller.
-    pub fn least(large_type: bool) -> Vec2 {
-        if large_type { vec2(820.0, 440.0) } else { vec2(960.0, 570.0) }
+    /// The least page. It may be made wider or taller.
+    pub fn new(theme: Theme, large_type: bool) -> Self {
+        let size = if large_type { vec2(820.0, 440.0) } else { vec2(960.0, 570.0) };
+        // A light page is white like a slide, and its cards are the darker colour.
+        let light = Colours { canvas: LIGHT.panel, panel: LIGHT.canvas, ..LIGHT };
+        Self {
+            size,
+            colours: if theme == Theme::Dark { DARK } else { light },
+            large_type,
+            asks: false,
+        }
     }
 
-    /// The page that fills `room`, and its magnification.
-    pub fn filling(room: Vec2, colours: Colours, large_type: bool) -> (Self, f32) {
-        let scale = (room / Self::least(large_type)).min_elem().max(0.01);
-        (Self { size: room / scale, colours, large_type, asks: false }, scale)
+    /// Grown to the shape of `room`, with the magnification that then fills it.
+    pub fn filling(self, room: Vec2) -> (Self, f32) {
+        let scale = (room / self.size).min_elem().max(0.01);
+        (Self { size: room / scale, ..self }, scale)
     }
 
     pub(super) fn compose(&self, place: Place, mut drawn: Stage) -> Figure {
@@ -47,9 +55,11 @@ impl Page {
         let title = format!("<b:{}>", filled(&step.title, facts));
         page.label(header.left_center(), Align::Min, 19.0, &title);
         let beside = header.width() - Text::parse(&title, &self.colours).width(19.0) - 24.0;
-        let listing = filled(step.listing(), facts);
+        let listing = filled(catalogue::listing(drawn.listing.unwrap_or(&step.code)), facts);
         let aside = match listing.lines().find_map(|line| line.strip_prefix('>')) {
-            Some(running) if self.large_type => self.code(running.trim(), true),
+            Some(running) if self.large_type => {
+                self.code(&running.trim().replace("## ", " ## → "), true)
+            }
             _ => Text::plain(place.to_string(), self.colours.weak, Face::Regular),
         };
         let size = aside.size_within(12.5, beside);

@@ -14,6 +14,18 @@ pub fn corner(source: Shape, centre: [f32; 2], size: [usize; 2]) -> [usize; 2] {
     })
 }
 
+/// The usual place for the patch or, if the source is flat there, where it has most contrast.
+pub fn lively_centre(frame: &Frame) -> [f32; 2] {
+    let contrast = |centre: [f32; 2]| {
+        let [low, high] = range(&crop(frame, centre, Shape::new(1, 1, 5, 5)));
+        high - low
+    };
+    let usual = Cut::default().centre;
+    let places = (0..31 * 31).map(|i| [i / 31, i % 31].map(|at| (at + 5) as f32 / 40.0));
+    let best = places.max_by(|&a, &b| contrast(a).total_cmp(&contrast(b))).unwrap_or(usual);
+    if contrast(usual) >= 0.3 * contrast(best) { usual } else { best }
+}
+
 /// The input of `shape`, as `cut` asks for it.
 pub fn input(frame: &Frame, cut: &Cut, shape: Shape) -> Tensor {
     if cut.drawn {

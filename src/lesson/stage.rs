@@ -25,6 +25,8 @@ pub struct Stage {
     /// What fills in the `{names}` of the step's sentences and code.
     pub facts: BTreeMap<&'static str, String>,
     pub prompt: Option<Prompt>,
+    /// Replaces the step's listing, where the learner's changes have made that untrue.
+    pub listing: Option<&'static str>,
 }
 
 /// How one cell is drawn.
@@ -80,7 +82,7 @@ pub fn signed(index: isize) -> String {
 
 impl Stage {
     pub fn new(colours: Colours, moment: Moment, pointer: Option<Spot>) -> Self {
-        let (marks, cells, working, facts, prompt) = Default::default();
+        let (marks, cells, working, facts, prompt, listing) = Default::default();
         Self {
             colours,
             moment,
@@ -91,6 +93,7 @@ impl Stage {
             working,
             facts,
             prompt,
+            listing,
         }
     }
 
@@ -212,7 +215,12 @@ impl Stage {
             _ if value.is_none() && side > 12.0 => Stroke::new(1.0, colours.line),
             _ => Stroke::NONE,
         };
-        self.marks.push(Mark::Box { rect: inner, radius: side / 9.0, fill, outline });
+        self.marks.push(Mark::Box {
+            rect: inner,
+            radius: if side > 14.0 { side / 9.0 } else { 0.0 },
+            fill,
+            outline,
+        });
         if struck {
             let corners = inner.shrink(side / 10.0);
             self.line(
@@ -247,8 +255,13 @@ impl Stage {
         }
     }
 
-    /// A cell on its way. The `order`th of `count` leaves a little after the one before.
-    pub fn fly(
+    /// A cell on its way.
+    pub fn fly(&mut self, from: Option<Rect>, to: Option<Rect>, look: Look) {
+        self.fly_in_turn(from, to, look, [0, 1]);
+    }
+
+    /// Of `count` parties, the `order`th leaves a little after the one before.
+    pub fn fly_in_turn(
         &mut self,
         from: Option<Rect>,
         to: Option<Rect>,

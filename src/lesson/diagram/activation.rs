@@ -100,12 +100,7 @@ pub fn draw(stage: &mut Stage, example: &Example) {
         }
         let dot = Rect::from_center_size(dot, Vec2::splat(14.0));
         stage.fill(dot, 7.0, if moment.is_pending() { colours.weak } else { colours.output });
-        stage.fly(
-            Some(dot),
-            output.cell(at.y, at.x),
-            parts::made(stage, example, at, focus, true),
-            [0, 1],
-        );
+        stage.fly(Some(dot), output.cell(at.y, at.x), parts::made(stage, example, at, focus, true));
     }
     stage.pending(output.cell(at.y, at.x));
 

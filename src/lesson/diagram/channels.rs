@@ -21,8 +21,8 @@ pub fn draw(stage: &mut Stage, example: &Example) {
     let first = example.conv.channels_of(own.c).start;
     let channels = Axis::page(example.input.shape().c, MOST, first);
 
-    let input = example.input_board(own, 7).within(vec2(150.0, 135.0), 30.0);
-    let slice = example.filter_board(0, 5).within(vec2(140.0, 92.0), 28.0);
+    let input = example.input_board(own, 7).within(vec2(156.0, 150.0), 27.0);
+    let slice = example.filter_board(0, 5).within(vec2(140.0, 108.0), 28.0);
     let (pitch, tall) =
         (input.rect().width().max(slice.rect().width()).max(90.0) + 26.0, input.rect().height());
     let filter_y = tall + 28.0 + slice.rect().height() / 2.0;
@@ -107,14 +107,14 @@ pub fn draw(stage: &mut Stage, example: &Example) {
     stage.label_within(pos2(corner.x + size.x / 2.0, corner.y + size.y - 2.0), 12.0, size.x, &note);
     stage.pending(target);
     for (i, &(rect, look)) in sums.iter().enumerate() {
-        stage.fly(Some(rect), target, look, [i, sums.len()]);
+        stage.fly_in_turn(Some(rect), target, look, [i, sums.len()]);
     }
 
     let mut words: Vec<_> =
         read.clone().take(6).map(|c| format!("<b:{}>", factor(partial(c)))).collect();
     words.extend((read.len() > 6).then(|| format!("<w:{} more>", read.len() - 6)));
     let working = match example.columns_of(at.c).len() {
-        ..=9 => example.sum_in_words(at),
+        terms if terms <= 9 || read.len() == 1 => example.sum_in_words(at),
         terms => {
             format!("<w:{terms} products:>  {} {}", words.join(" + "), example.result_in_words(at))
         }

@@ -4,7 +4,7 @@ use egui::{Rect, pos2, vec2};
 
 use super::parts::{self, emphasis};
 use crate::kernel::Role;
-use crate::layout::{Place, Slot};
+use crate::layout::{Digit, Place, Slot};
 use crate::lesson::Example;
 use crate::lesson::board::{Axis, Board};
 use crate::lesson::figure::{Emphasis, Spot};
@@ -131,12 +131,7 @@ pub fn draw(stage: &mut Stage, example: &Example, stored: &Stored) {
         logical.iter().filter(|(at, _)| run.contains(&memory.address(*at))).collect();
     for &&(at, rect) in &moving {
         let address = memory.address(at);
-        stage.fly(
-            Some(rect),
-            in_memory(address),
-            look(at, value(at), Emphasis::Lit),
-            [address - run.start, run.len()],
-        );
+        stage.fly(Some(rect), in_memory(address), look(at, value(at), Emphasis::Lit));
     }
 
     let at = pointed.or(moving.get(moving.len() / 2).map(|(at, _)| *at)).unwrap_or(own);
@@ -153,12 +148,9 @@ pub fn draw(stage: &mut Stage, example: &Example, stored: &Stored) {
             .collect::<Vec<_>>()
             .join(" + ")
     };
-    let formula = sum(&|place| {
-        if place.digit.to_string().len() > 1 {
-            format!("({})", place.digit)
-        } else {
-            place.digit.to_string()
-        }
+    let formula = sum(&|place| match (Digit { align: None, ..place.digit }).to_string() {
+        digit if digit.len() > 1 => format!("({digit})"),
+        axis => axis,
     });
     let filled = sum(&|place| memory.digit_at(place, at).to_string());
     let taps = memory.taps();
@@ -173,6 +165,7 @@ pub fn draw(stage: &mut Stage, example: &Example, stored: &Stored) {
     ];
     facts.into_iter().for_each(|(name, count)| stage.fact(name, count));
     stage.fact("address", if moment.is_pending() { "?".into() } else { address.to_string() });
+    stage.fact("formula", &formula);
     stage.fact("spare", memory.size() - shape.count());
     stage.ask(format!("At which address does <i:{name}> lie?"), address as f32);
     stage.answer(format!(

@@ -23,6 +23,7 @@ pub(super) use workgroups::Writers;
 
 use super::stage::Stage;
 use super::worked::{Extra, Worked};
+use crate::conv::{Activation, Sweep};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -108,8 +109,34 @@ pub(super) fn beats(worked: &Worked) -> usize {
     }
 }
 
+/// The listing that is true of the setting, for diagrams whose steps have simpler ones.
+fn listing(worked: &Worked) -> Option<&'static str> {
+    let (conv, kernel) = (&worked.example.conv, worked.exercise.setting.layer.kernel.to_string());
+    let is_plain = [conv.geometry().y(), conv.geometry().x()]
+        .iter()
+        .all(|&sweep| sweep == Sweep::plain(sweep.size));
+    let is_bare =
+        conv.activation == Activation::None && conv.bias().values().iter().all(|&bias| bias == 0.0);
+    Some(match (shown(worked), &*kernel) {
+        (Diagram::Channels, _) if conv.groups() > 1 => "groups",
+        (Diagram::Channels, _) if worked.exercise.diagram != Diagram::Channels => "channels",
+        (Diagram::Picture, _) if !is_bare || !is_plain || conv.input().c > 1 => "activation",
+        (Diagram::Products | Diagram::Slide, _) if !is_bare || !is_plain => "geometry",
+        (Diagram::Memory, "packed-conv") => "texels",
+        (Diagram::Memory, "im2col-rows") => "rows",
+        (Diagram::Memory, "im2col-tiled") => "tiles",
+        (Diagram::Memory, _) => "layout",
+        (Diagram::Workgroups, "packed-conv") => "packed-conv",
+        (Diagram::Workgroups, "depthwise") => "depthwise",
+        (Diagram::Workgroups, "im2col-rows" | "im2col-tiled") => "product-pass",
+        (Diagram::Workgroups, _) => "implicit-gemm",
+        _ => return None,
+    })
+}
+
 pub(super) fn draw(stage: &mut Stage, worked: &Worked) {
     let example = &worked.example;
+    stage.listing = listing(worked);
     parts::tell_layer(stage, &example.conv);
     stage.fact("kernel", &worked.exercise.setting.layer.kernel);
     match (&worked.extra, shown(worked)) {

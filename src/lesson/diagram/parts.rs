@@ -9,10 +9,10 @@ use crate::lesson::board::{Axis, Board, CELL};
 use crate::lesson::example::Focus;
 use crate::lesson::figure::{Emphasis, Spot};
 use crate::lesson::stage::{Look, Stage, factor, short, signed};
-use crate::tensor::Index;
+use crate::tensor::{Index, Tensor};
 
 /// Longer sums are written with a gap.
-const MOST_TERMS: usize = 9;
+const MOST_TERMS: usize = 12;
 
 /// Where the taps of output `at` fall along one axis of the padded input.
 pub fn tapped(sweep: Sweep, at: usize) -> Vec<usize> {
@@ -36,10 +36,17 @@ pub fn plural(count: usize, thing: &str) -> String {
     format!("{} {thing}{}", number::count(count), if count == 1 { "" } else { "s" })
 }
 
+/// How many cells fit where `most` whole numbers do: fractions need wider ones.
+fn room_for(tensor: &Tensor, most: usize) -> usize {
+    let is_whole = tensor.values().iter().take(256).all(|value| value.fract() == 0.0);
+    if is_whole { most } else { (3 * most).div_ceil(4) }
+}
+
 impl Example {
     /// With its padding, and at most `most` cells a side around the window of `at`.
     pub(super) fn input_board(&self, at: Index, most: usize) -> Board {
-        let (geometry, input) = (self.geometry(), self.input.shape());
+        let (geometry, input, most) =
+            (self.geometry(), self.input.shape(), room_for(&self.input, most));
         Board::new(
             padded_axis(geometry.y(), input.h, most, at.y),
             padded_axis(geometry.x(), input.w, most, at.x),
@@ -48,6 +55,7 @@ impl Example {
 
     pub(super) fn filter_board(&self, column: usize, most: usize) -> Board {
         let (size, tap) = (self.conv.weights().shape(), column % self.taps());
+        let most = room_for(self.conv.weights(), most);
         Board::new(Axis::page(size.h, most, tap / size.w), Axis::page(size.w, most, tap % size.w))
     }
 
@@ -121,7 +129,7 @@ pub fn products_in_words(terms: &[(f32, f32)]) -> String {
     if let [.., last] = terms
         && terms.len() > MOST_TERMS
     {
-        words.truncate(MOST_TERMS - 3);
+        words.truncate(MOST_TERMS / 2);
         words.extend([format!("<w:{} more>", terms.len() - words.len() - 1), product(last)]);
     }
     words.join(" + ")
@@ -318,7 +326,15 @@ pub fn tell_layer(stage: &mut Stage, conv: &Conv) {
         "factor",
         number::significant(geometry.patches().count() as f64 / input.count() as f64, 2),
     );
-    stage.fact("activation", conv.activation.title());
+    let has_bias = conv.bias().values().iter().any(|&bias| bias != 0.0);
+    let total = if has_bias { "total + bias[o]" } else { "total" };
+    stage.fact(
+        "finished",
+        match conv.activation {
+            Activation::None => total.into(),
+            activation => format!("{}({total})", activation.name()),
+        },
+    );
 }
 
 /// The loop indices of `focus`. Those of a term are of the last one, unless it names one.

@@ -87,13 +87,12 @@ pub fn flatten(stage: &mut Stage, example: &Example) {
     draw_weights(stage, example, &matrix, focus, |o, column| {
         (is_pointing && o == focus.at.c) || moment.has_done(o * slices + column / taps % slices)
     });
-    for (i, (ky, kx, rect)) in moving.cells().enumerate() {
+    for (ky, kx, rect) in moving.cells() {
         let column = example.column(first / taps, ky, kx);
         stage.fly(
             Some(rect),
             matrix.cell(column, map),
             parts::weight(stage, example, map, column, focus),
-            [i, taps.min(25)],
         );
     }
 
@@ -141,9 +140,8 @@ pub fn multiply(stage: &mut Stage, example: &Example) {
 
     let target = result.cell(row, at.c);
     stage.pending(target);
-    let shown = &matrix.columns.shown;
-    for (i, &column) in
-        shown.iter().enumerate().filter(|(_, column)| example.columns_of(at.c).contains(column))
+    for &column in
+        matrix.columns.shown.iter().filter(|column| example.columns_of(at.c).contains(column))
     {
         // The row turns to lie against the column, term by term.
         let beside =
@@ -152,7 +150,6 @@ pub fn multiply(stage: &mut Stage, example: &Example) {
             matrix.cell(row, column),
             beside,
             parts::patch(stage, example, row, column, focus),
-            [i, shown.len()],
         );
     }
     parts::explain_output(stage, example, focus, example.sum_in_words(at));
@@ -219,7 +216,7 @@ pub fn fold(stage: &mut Stage, example: &Example) {
             example.output[Index { x, ..own }],
             example.peaks.output,
         );
-        stage.fly(result.cell(row, own.c), target.cell(own.y, x), look, [x, out.w.min(6)]);
+        stage.fly(result.cell(row, own.c), target.cell(own.y, x), look);
     }
     stage.pending(target.cell(asked.y, asked.x));
     let at = focus.at;

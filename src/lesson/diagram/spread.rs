@@ -102,9 +102,9 @@ pub fn draw(stage: &mut Stage, example: &Example) {
             Emphasis::Plain,
         ))
     });
-    for (i, (ky, kx, rect)) in stamp.cells().enumerate() {
+    for (ky, kx, rect) in stamp.cells() {
         let to = landing(pixel, ky, kx).and_then(|at| output.cell(at.y, at.x));
-        stage.fly(Some(rect), to, scaled(ky, kx), [i, size.area().min(25)]);
+        stage.fly(Some(rect), to, scaled(ky, kx));
     }
 
     stage.frame(

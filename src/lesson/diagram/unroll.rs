@@ -74,7 +74,7 @@ fn cell_in_words(example: &Example, at: Index, column: usize) -> String {
 
 /// A beat for each row.
 pub fn rows(stage: &mut Stage, example: &Example) {
-    let (moment, columns) = (stage.moment, example.columns());
+    let moment = stage.moment;
     let own = Focus::on(example.at(0, moment.beat));
     let focus = example.follow(own, stage.pointer);
     let (at, row) = (focus.at, example.row(focus.at));
@@ -87,13 +87,16 @@ pub fn rows(stage: &mut Stage, example: &Example) {
         )
     });
     let shown = &boards.matrix.columns.shown;
-    for (i, &column) in shown.iter().enumerate() {
+    // Each row of the patch travels as one strip.
+    let strip = |column: usize| (column - shown[0]) / example.geometry().x().size;
+    for &column in shown {
         let look = parts::patch(stage, example, row, column, focus);
-        stage.fly(
+        let turn = [strip(column), strip(shown[shown.len() - 1]) + 1];
+        stage.fly_in_turn(
             boards.tap(example, at, column),
             boards.matrix.cell(row, column),
             look,
-            [i, shown.len()],
+            turn,
         );
     }
 
@@ -105,7 +108,7 @@ pub fn rows(stage: &mut Stage, example: &Example) {
         format!("What goes in row {row}, column {asked} of the <i:matrix>?"),
         example.term(at, asked).value,
     );
-    stage.answer(cell_in_words(example, at, focus.column.unwrap_or(asked).min(columns - 1)));
+    stage.answer(cell_in_words(example, at, focus.column.unwrap_or(asked)));
 }
 
 /// A beat for each input pixel.
@@ -130,15 +133,10 @@ pub fn copies(stage: &mut Stage, example: &Example) {
     let is_copy = |&(row, column, _): &(usize, usize, Rect)| {
         focus.pixel.is_some() && example.term(example.at(0, row), column).source == focus.pixel
     };
-    let in_sight: Vec<_> = boards.matrix.cells().filter(is_copy).collect();
+
     let from = focus.column.and_then(|column| boards.tap(example, focus.at, column));
-    for (i, &(row, column, to)) in in_sight.iter().enumerate() {
-        stage.fly(
-            from,
-            Some(to),
-            parts::patch(stage, example, row, column, focus),
-            [i, in_sight.len()],
-        );
+    for (row, column, to) in boards.matrix.cells().filter(is_copy) {
+        stage.fly(from, Some(to), parts::patch(stage, example, row, column, focus));
     }
 
     parts::tell_focus(stage, example, focus);
@@ -193,7 +191,6 @@ pub fn implicit(stage: &mut Stage, example: &Example) {
         boards.tap(example, at, column),
         cell,
         parts::patch(stage, example, row, column, focus),
-        [0, 1],
     );
 
     let right = boards.matrix.rect().right();
@@ -221,7 +218,7 @@ pub fn implicit(stage: &mut Stage, example: &Example) {
                     example,
                     example.at(at.c, other),
                     Focus::on(at),
-                    other <= moment.beat / count && (other == row || other < moment.beat / count),
+                    other == row || other < moment.beat / count,
                 ),
             },
         );

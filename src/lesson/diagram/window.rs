@@ -48,13 +48,11 @@ pub fn products(stage: &mut Stage, example: &Example) {
         boards.patch.cell(term.ky, term.kx),
         to,
         parts::patch(stage, example, 0, beat, focus),
-        [0, 1],
     );
     stage.fly(
         boards.filter.cell(term.ky, term.kx),
         to,
         parts::weight(stage, example, 0, beat, focus),
-        [0, 1],
     );
     parts::tell_focus(stage, example, focus);
     stage.fact("out", "…");
@@ -83,7 +81,7 @@ pub fn slide(stage: &mut Stage, example: &Example) {
 fn deliver(stage: &mut Stage, example: &Example, boards: &Boards, focus: Focus) {
     let to = boards.output.cell(focus.at.y, focus.at.x);
     stage.pending(to);
-    stage.fly(Some(boards.sum), to, parts::made(stage, example, focus.at, focus, true), [0, 1]);
+    stage.fly(Some(boards.sum), to, parts::made(stage, example, focus.at, focus, true));
     parts::explain_output(stage, example, focus, example.sum_in_words(focus.at));
 }
 

@@ -92,7 +92,8 @@ impl Writers {
             );
         }
         let note = format!(
-            "<w:{} of {}, {}.  Outlined: one workgroup.  Marked: one of its invocations.>",
+            "<b:{}><w:, {} of {}, {}.  Outlined: one workgroup.  Marked: one of its invocations.>",
+            stage.facts["kernel"],
             shape.c,
             plural(out.c, "map"),
             map.size()

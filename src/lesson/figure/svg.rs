@@ -1,6 +1,7 @@
 use base64::Engine;
-use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke};
-use image::ImageEncoder;
+use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke, Vec2};
+use image::RgbaImage;
+use image::codecs::png::PngEncoder;
 use minijinja::HtmlEscape;
 
 use super::{Face, Figure, Mark, Run};
@@ -61,7 +62,7 @@ fn element(mark: &Mark) -> String {
             "<image {} preserveAspectRatio=\"none\" image-rendering=\"optimizeSpeed\" \
              style=\"image-rendering:pixelated\" xlink:href=\"data:image/png;base64,{}\"/>",
             place(rect),
-            base64::prelude::BASE64_STANDARD.encode(png(image)),
+            base64::prelude::BASE64_STANDARD.encode(png(image, rect.size())),
         ),
     }
 }
@@ -90,11 +91,18 @@ fn paint(property: &str, colour: Color32) -> String {
     }
 }
 
-fn png(image: &ColorImage) -> Vec<u8> {
-    let (mut bytes, [width, height]) = (Vec::new(), image.resolution().map(|side| side as u32));
-    let pixels: Vec<u8> = image.pixels().iter().flat_map(Color32::to_srgba_unmultiplied).collect();
-    image::codecs::png::PngEncoder::new(&mut bytes)
-        .write_image(&pixels, width, height, image::ExtendedColorType::Rgba8)
-        .expect("a whole picture encodes into memory");
+/// With its pixels repeated up to `size`, since many programs blur what they enlarge.
+fn png(image: &ColorImage, size: Vec2) -> Vec<u8> {
+    let [width, height] = image.resolution();
+    let [across, down] = [size.x as usize / width + 1, size.y as usize / height + 1];
+    let enlarged = RgbaImage::from_fn((across * width) as u32, (down * height) as u32, |x, y| {
+        image.pixels()[y as usize / down * width + x as usize / across]
+            .to_srgba_unmultiplied()
+            .into()
+    });
+    let mut bytes = Vec::new();
+    enlarged
+        .write_with_encoder(PngEncoder::new(&mut bytes))
+        .expect("a picture encodes into memory");
     bytes
 }

@@ -23,7 +23,9 @@ use super::query::Query;
 use super::{Session, widgets};
 use crate::display::theme;
 use crate::engine::{Engine, Pace};
-use crate::lesson::{Diagram, Exercise, Figure, LessonError, Page, Place, Worked};
+use crate::lesson::{self, Diagram, Exercise, Figure, LessonError, Page, Place, Worked};
+use crate::scene::Cut;
+use crate::source::Source;
 use crate::tensor::Frame;
 
 #[derive(Default)]
@@ -33,6 +35,8 @@ pub struct Learn {
     shown: Option<(Place, Arc<Worked>)>,
     /// The frame that a race or a question is about, while the source moves on.
     held: Option<Still>,
+    /// The source on which the patch was last placed for the learner, and where.
+    placed: Option<(Source, [f32; 2])>,
     /// How many times the race has been asked for again.
     rematches: usize,
     player: Player,
@@ -58,6 +62,7 @@ impl Learn {
         let colours = theme::colours(ui.ctx());
         let border = |y| Border::new().fill(colours.panel).inner_margin(Margin::symmetric(12, y));
         self.take_keys(session);
+        self.place_the_patch(session);
         if !session.view.lesson.large_type {
             Panel::left("lesson")
                 .frame(border(10))
@@ -74,6 +79,20 @@ impl Learn {
         CentralPanel::default()
             .frame(Border::new().fill(colours.canvas))
             .show(ui, |ui| self.draw(ui, session, problem));
+    }
+
+    /// On each new source, unless somebody has chosen its place.
+    fn place_the_patch(&mut self, session: &mut Session) {
+        let (source, centre) = (&session.scene.source, &mut session.view.lesson.cut.centre);
+        let is_new = self.placed.as_ref().is_none_or(|(last, _)| last != source);
+        let is_ours = *centre == Cut::default().centre
+            || self.placed.as_ref().is_some_and(|(_, placed)| placed == centre);
+        if let Some(frame) =
+            session.input.frame().filter(|_| is_new && is_ours && !session.input.is_opening())
+        {
+            *centre = lesson::lively_centre(&frame);
+            self.placed = Some((source.clone(), *centre));
+        }
     }
 
     /// Asks for the step's numbers, and tells why there are none.
@@ -110,7 +129,8 @@ impl Learn {
         let (colours, is_current) = (theme::colours(ui.ctx()), self.current(session).is_some());
         let mut painter = ui.painter_at(area);
         if let Some((place, worked)) = self.shown.clone() {
-            let (page, scale) = Page::filling(area.size(), colours, session.view.lesson.large_type);
+            let (page, scale) =
+                Page::new(ui.ctx().theme(), session.view.lesson.large_type).filling(area.size());
             let to_screen = TSTransform::new(area.min.to_vec2(), scale);
             let drawn = self.figure.as_ref().filter(|_| is_current);
             let pointed = drawn.and_then(|figure| {
@@ -126,6 +146,11 @@ impl Learn {
             let bookmark = &mut session.view.lesson;
             if is_current {
                 self.player.advance(ui.ctx(), bookmark, worked.beats(), pointed.is_some());
+                // A scene that was saved with its question answered asks the next one.
+                if self.quiz.is_asking(bookmark) && !self.player.moment.is_pending() {
+                    self.ask(bookmark, worked.beats());
+                    ui.ctx().request_repaint();
+                }
             }
             let page = Page { asks: self.quiz.is_asking(bookmark), ..page };
             let figure =
@@ -134,6 +159,10 @@ impl Learn {
             figure.paint(&painter, to_screen);
             let name = format!("Figure: {} {}", figure.caption, figure.working);
             response.widget_info(|| WidgetInfo::labeled(Role::Image, true, &name));
+            // The controls were drawn for the figure before.
+            if self.figure.as_ref().is_none_or(|before| before.marks != figure.marks) {
+                ui.ctx().request_repaint();
+            }
             self.figure = Some(figure);
         }
         let is_racing =

@@ -23,7 +23,7 @@ pub struct SettingPanel {
 
 impl Learn {
     pub(super) fn side_panel(&mut self, ui: &mut Ui, session: &mut Session) {
-        ui.spacing_mut().item_spacing.y = 3.0;
+        ui.spacing_mut().item_spacing.y = 2.0;
         self.contents(ui, session);
         let (bookmark, precision) = (&session.view.lesson, session.scene.precision);
         let exercise = Exercise::new(Place::of(bookmark), bookmark, precision);
@@ -33,7 +33,7 @@ impl Learn {
         self.input_controls(ui, session, &mut setting, input);
         widgets::rule(ui);
         self.panel.layer_controls(ui, &session.view, &mut setting, exercise.diagram, input);
-        widgets::rule(ui);
+        ui.add_space(3.0);
         ui.horizontal(|ui| {
             let is_changed = session.view.lesson.changes != Changes::default();
             if ui.add_enabled(is_changed, Button::new("Reset")).on_hover_text("Go back to the lesson’s own settings").clicked() {

@@ -1,6 +1,6 @@
 //! Moves a bookmark's time.
 
-use crate::lesson::{Moment, Place};
+use crate::lesson::{Diagram, Moment, Place};
 use crate::scene::Bookmark;
 
 /// At a speed of 1.
@@ -21,6 +21,9 @@ impl Default for Player {
 }
 
 impl Player {
+    /// A time past the end of any step.
+    const THE_END: f32 = 1e9;
+
     pub fn is_playing(&self) -> bool {
         self.until == Some(f32::INFINITY)
     }
@@ -57,7 +60,9 @@ impl Player {
 
     pub fn open(&mut self, bookmark: &mut Bookmark, place: Place) {
         place.open(bookmark);
-        self.play_beat(bookmark, 0, 1.0);
+        // These make sense only whole.
+        let plays_through = matches!(place.step().diagram, Diagram::Picture | Diagram::Race);
+        self.play_beat(bookmark, 0, if plays_through { Self::THE_END } else { 1.0 });
     }
 
     /// Time stands still while `is_held`.

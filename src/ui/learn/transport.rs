@@ -72,17 +72,15 @@ impl Learn {
 
     pub(super) fn take_keys(&mut self, session: &mut Session) {
         let ctx = session.ctx.clone();
-        if ctx.text_edit_focused() || session.dialogs.is_open() || ctx.any_popup_open() {
+        if session.dialogs.is_open() || ctx.any_popup_open() {
             return;
         }
         // A focused control has its own use for the arrows and the space bar.
         let has_focus = ctx.memory(|memory| memory.focused().is_some());
-        let is_free = |key: &&Key| {
-            !has_focus
-                || !matches!(
-                    key,
-                    Key::Space | Key::ArrowLeft | Key::ArrowRight | Key::ArrowUp | Key::ArrowDown
-                )
+        let is_free = |key: &&Key| match key {
+            Key::PageUp | Key::PageDown => true,
+            Key::Q | Key::L | Key::M => !ctx.text_edit_focused(),
+            _ => !has_focus,
         };
         for &command in Command::VARIANTS {
             for &key in command.facts().1.iter().filter(is_free) {
@@ -101,6 +99,9 @@ impl Learn {
 
     pub(super) fn transport(&mut self, ui: &mut Ui, session: &mut Session) {
         let (beats, mut chosen) = (self.beats(session), None);
+        if !session.view.lesson.quiz {
+            self.quiz = Default::default();
+        }
         let mut button = |ui: &mut Ui, command: Command, symbol: &str, on: bool| {
             let (name, keys) = command.facts();
             let response = match symbol.is_ascii() {

@@ -56,6 +56,26 @@ fn an_svg_has_the_users_numbers_as_text() {
 }
 
 #[test]
+fn the_code_beside_a_step_stays_true_when_its_layer_is_changed() {
+    let folder = TempDir::new().unwrap();
+    let cases = [
+        ("sliding-window --step 2", "input[oy : oy + KH"),
+        ("sliding-window --step 2 --stride 2 --activation relu", "= relu(total)"),
+        ("sliding-window --groups 2", "reads = C"),
+        ("packing --kernel im2col-tiled", "texel = 4 * tile"),
+        ("packing --kernel implicit-gemm", "address = c×12 + y×4 + x×1"),
+        ("packing --step 5 --kernel im2col-rows", "(16, 4, 1)"),
+    ];
+    for (arguments, code) in cases {
+        convscope(folder.path(), &format!("lesson {arguments} -o a.svg")).succeeds();
+        assert!(
+            std::fs::read_to_string(folder.path().join("a.svg")).unwrap().contains(code),
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
 fn refusals_name_their_cause_and_leave_no_file() {
     let folder = TempDir::new().unwrap();
     let cases = [

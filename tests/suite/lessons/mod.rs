@@ -5,7 +5,6 @@ mod numbers;
 mod pages;
 
 use convscope::conv::{Activation, PadMode};
-use convscope::display::theme;
 use convscope::engine::{Engine, Pace};
 use convscope::lesson::{Diagram, Exercise, Page, Place, Worked};
 use convscope::scene::{Bookmark, Changes, Padding};
@@ -16,7 +15,7 @@ use strum::VariantArray;
 use crate::fixture::gpu;
 
 fn page(large_type: bool) -> Page {
-    Page { size: Page::least(large_type), colours: theme::DARK, large_type, asks: false }
+    Page::new(egui::Theme::Dark, large_type)
 }
 
 fn noise(channels: usize, height: usize, width: usize) -> Frame {

@@ -200,3 +200,32 @@ fn a_setting_that_cannot_run_says_why_and_keeps_the_last_figure() {
     assert!(window.says("needs one filter for each channel"));
     assert_eq!(window.figure().cells, before.cells);
 }
+
+#[test]
+fn the_patch_finds_an_edge_on_a_source_that_is_flat_at_its_usual_place() {
+    let mut window = Window::learning();
+    window.choose("Samples", "Edge");
+    let inputs =
+        window.figure().cells.into_iter().filter(|cell| matches!(cell.spot, Spot::Input { .. }));
+    let values: Vec<_> = inputs.map(|cell| cell.value).collect();
+    assert!(values.iter().any(|&value| value != values[0]), "{values:?}");
+}
+
+#[test]
+fn the_whole_matrix_zooms_under_the_wheel_and_pans_with_a_drag() {
+    let mut window = Window::learning();
+    window.choose("Lesson", "7. im2col");
+    window.click("The real thing");
+    let middle = window.middle_of(Spot::Matrix { rows: 510 * 510, columns: 27 });
+    let corner = |window: &Window| {
+        window.figure().cells.iter().find_map(|cell| match cell.spot {
+            Spot::Patch { row, column } => Some([row, column]),
+            _ => None,
+        })
+    };
+    window.hover(middle);
+    window.send(egui::Event::Zoom(1e6));
+    let [row, column] = corner(&window).expect("single values are in sight");
+    window.drag(middle, middle - vec2(110.0, 75.0));
+    assert_eq!(corner(&window), Some([row + 3, column + 3]));
+}
