@@ -46,6 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "-o {}: the output must be a .npy",
         args.output.display()
     );
+    super::flags::check_output(&args.output, [&*args.input])?;
     let tensor = match args.from.as_ref().zip(args.shape) {
         Some((layout, shape)) => args.unpacked(layout, shape)?,
         None => read_input(&args.input_flags.open(&args.input)?)?,

@@ -23,7 +23,7 @@ pub struct InputFlags {
     #[arg(long, value_parser = choices::<Axes>())]
     axes: Option<Axes>,
     /// Scale the input to this size
-    #[arg(long, value_name = "H,W", value_parser = pair)]
+    #[arg(long, value_name = "H,W", value_parser = pair, allow_negative_numbers = true)]
     resize: Option<[usize; 2]>,
 }
 
@@ -39,22 +39,22 @@ pub struct LayerFlags {
     #[arg(long, allow_hyphen_values = true)]
     bias: Option<OsString>,
     /// The size of a preset, or of im2col's patches [default: 3]
-    #[arg(long, value_name = "K|KH,KW", value_parser = pair)]
+    #[arg(long, value_name = "K|KH,KW", value_parser = pair, allow_negative_numbers = true)]
     size: Option<[usize; 2]>,
     /// [default: 1]
-    #[arg(long, value_name = "S|H,W", value_parser = pair)]
+    #[arg(long, value_name = "S|H,W", value_parser = pair, allow_negative_numbers = true)]
     stride: Option<[usize; 2]>,
     /// [default: 1]
-    #[arg(long, value_name = "D|H,W", value_parser = pair)]
+    #[arg(long, value_name = "D|H,W", value_parser = pair, allow_negative_numbers = true)]
     dilation: Option<[usize; 2]>,
     /// With `same` the output is ceil(H / stride) high [default: 0]
-    #[arg(long, value_name = "P|H,W|TOP,LEFT,BOTTOM,RIGHT|same", value_parser = padding)]
+    #[arg(long, value_name = "P|H,W|TOP,LEFT,BOTTOM,RIGHT|same", value_parser = padding, allow_negative_numbers = true)]
     pad: Option<Padding>,
     /// [default: zeros]
     #[arg(long, value_parser = choices::<PadMode>())]
     pad_mode: Option<PadMode>,
     /// [default: the input's channels divided by the weights' second axis]
-    #[arg(long, value_parser = positive)]
+    #[arg(long, value_parser = positive, allow_negative_numbers = true)]
     groups: Option<usize>,
     /// none, relu, relu6, leaky_relu[:SLOPE], clip:LO,HI, sigmoid, mish, hard_swish[:A,B] or silu
     /// [default: none]
@@ -122,6 +122,11 @@ impl LayerFlags {
             layer.kernel = kernel.clone();
         }
         Ok(())
+    }
+
+    /// The arguments that may name files.
+    pub fn files(&self) -> impl Iterator<Item = &OsStr> {
+        self.weights.iter().chain(&self.bias).map(OsString::as_os_str)
     }
 
     /// For an input of `channels`.
@@ -276,4 +281,16 @@ fn padding(text: &str) -> Result<Padding, &'static str> {
         Some(&[top, left, bottom, right]) => Ok(Padding::Sides([top, left, bottom, right])),
         _ => Err("expected a whole number, H,W, TOP,LEFT,BOTTOM,RIGHT or same"),
     }
+}
+
+/// Refuses, before any work is done, a place that cannot be written or that is one of `inputs`.
+pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a OsStr>) -> Result<()> {
+    let place = output.canonicalize().ok();
+    let is_input = |input: &OsStr| place.is_some() && Path::new(input).canonicalize().ok() == place;
+    ensure!(
+        !inputs.into_iter().any(is_input),
+        "-o {}: that would overwrite an input",
+        output.display()
+    );
+    crate::files::Draft::new(output).map(drop).with_context(|| crate::export::cannot_write(output))
 }

@@ -2,9 +2,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::flags::{InputFlags, LayerFlags, read_input};
+use super::flags::{InputFlags, LayerFlags, check_output, read_input};
 use super::network::NetworkFlags;
 use crate::display::Page;
 use crate::engine::{Engine, Job, Pace};
@@ -42,8 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "png" => bail!("--raw writes a .npy, not {}", args.output.display()),
         _ => bail!("-o {}: the output must be a .npy or a .png", args.output.display()),
     };
-    // Refuse a place that cannot be written before doing the work.
-    files::Draft::new(&args.output).with_context(|| export::cannot_write(&args.output))?;
+    check_output(&args.output, args.layer_flags.files().chain([&*args.input]))?;
 
     let mut file = args.input_flags.open(&args.input)?;
     args.network_flags.apply(&mut file.scene)?;

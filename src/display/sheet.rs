@@ -5,7 +5,7 @@ use egui::{Align2, Color32, Painter, Rect, pos2, vec2};
 
 use super::colour_bar::{ends, paint_colour_bar};
 use super::{Grid, Palette, Picture, Screen, Viewport, number, source_tile, theme};
-use crate::engine::TileRequest;
+use crate::engine::{Summary, TileRequest};
 use crate::scene::{Mode, Order, View};
 use crate::showing::{Maps, Scale, Showing};
 
@@ -244,13 +244,19 @@ fn paint_caption(painter: &Painter, tile: Rect, map: usize, showing: &Showing, v
         write(showing.map_name(map).unwrap_or_default(), 6.0, theme::regular(11.5), colours.text);
     }
     let title = painter.layout_job(job);
-    let room = tile.width() - title.size().x - 8.0;
+    let room = tile.width() - title.size().x - 16.0;
     painter.galley(pos2(tile.left(), baseline - title.size().y), title, colours.text);
 
-    let range = painter.layout_no_wrap(range(maps.scales[map]), theme::regular(10.5), colours.weak);
+    let Summary { low, high, odd, .. } = maps.summaries[map];
+    let range = if low == high && odd == 0 {
+        format!("all {}", number::significant(low, 3))
+    } else {
+        range(maps.scales[map])
+    };
+    let range = painter.layout_no_wrap(range, theme::regular(10.5), colours.weak);
     if range.size().x <= room && view.mode != Mode::Rgb {
         painter.galley(
-            Align2::RIGHT_BOTTOM.anchor_size(pos2(tile.right(), baseline), range.size()).min,
+            Align2::RIGHT_BOTTOM.anchor_size(pos2(tile.right() - 8.0, baseline), range.size()).min,
             range,
             colours.weak,
         );

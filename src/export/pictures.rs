@@ -59,7 +59,7 @@ impl SheetCamera {
             + density * vec2(Grid::GAP, Grid::GAP + Grid::CAPTION);
         let around =
             density * vec2(2.0 * MARGIN - Grid::GAP, 2.0 * MARGIN - Grid::GAP + Page::BAR_HEIGHT);
-        let size = (tile * counts + around).max(vec2(420.0 * density, 0.0));
+        let size = (tile * counts + around).max(vec2(640.0 * density, 0.0));
         ([size.x as usize, size.y as usize], density)
     }
 

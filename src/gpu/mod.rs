@@ -117,7 +117,11 @@ impl Gpu {
         let fault = Arc::<Mutex<Option<GpuError>>>::default();
         let unscoped = fault.clone();
         device.on_uncaptured_error(Arc::new(move |error| {
-            unscoped.lock().unwrap().get_or_insert(error.into());
+            // A surface that is merely suboptimal is reconfigured outside `exclusively`. If another
+            // thread's work gets in the way, it is tried again on the next frame.
+            if !error.to_string().contains("wait for GPU to come idle") {
+                unscoped.lock().unwrap().get_or_insert(error.into());
+            }
         }));
         let is_lost = Arc::<AtomicBool>::default();
         let flag = is_lost.clone();

@@ -51,7 +51,7 @@ impl Layer {
 
     /// Also takes the number of maps that shows the preset off, unless it is a bank: any number suits those.
     pub fn set_preset(&mut self, preset: Preset, channels: usize) {
-        self.weights = Weights::Preset(preset.into());
+        (self.weights, self.names) = (Weights::Preset(preset.into()), Vec::new());
         if self.groups == 1 {
             let natural = preset.natural_maps().unwrap_or(channels);
             self.maps = if preset.is_bank() { self.maps.max(natural) } else { natural };
@@ -78,7 +78,7 @@ impl Layer {
         )?;
         self.kind = if self.kind == Kind::Transposed { Kind::Transposed } else { Kind::Conv };
         (self.size, self.maps, self.groups) = ([shape.h, shape.w], shape.n, groups);
-        self.weights = Weights::Custom(weights);
+        (self.weights, self.names) = (Weights::Custom(weights), Vec::new());
         Ok(())
     }
 
@@ -98,7 +98,21 @@ impl Layer {
         changed
             .iter()
             .for_each(|(c, slice)| weights.plane_mut(map, *c).copy_from_slice(&slice.values));
-        *self = Self { weights: Weights::Custom(Arc::new(weights)), ..resized };
+        // The filters that were not touched are still what they were called.
+        let maps = weights.shape().n;
+        let names = (0..maps).map(|other| {
+            resized.map_name(other, maps).filter(|_| other != map).unwrap_or_default()
+        });
+        *self = Self {
+            names: names.collect(),
+            weights: self
+                .weights
+                .overlaid(weights, Some(map).filter(|_| resized.size != self.size)),
+            ..resized
+        };
+        self.names.truncate(
+            self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
+        );
         Ok(())
     }
 
@@ -121,10 +135,10 @@ impl Layer {
             .chunks(weights.shape().count() / weights.shape().n)
             .nth(map)
             .unwrap_or_default();
-        self.weights = Weights::Custom(Arc::new(Tensor::new(
-            weights.shape(),
-            filter.repeat(weights.shape().n),
-        )));
+        self.weights = self
+            .weights
+            .overlaid(Tensor::new(weights.shape(), filter.repeat(weights.shape().n)), None);
+        self.names.clear();
         Ok(())
     }
 

@@ -67,6 +67,9 @@ pub struct Layer {
     pub activation: Activation,
     pub kernel: Kernel,
     pub bypassed: bool,
+    /// What to call the maps of custom weights.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
     pub weights: Weights,
 }
 
@@ -115,6 +118,7 @@ impl Default for Layer {
             activation: Activation::None,
             kernel: Kernel::Auto,
             bypassed: false,
+            names: Vec::new(),
             weights: Weights::Preset(Recipe::default()),
         }
     }
@@ -240,6 +244,9 @@ impl Layer {
             )),
             (Weights::Preset(recipe), kind) if kind.has_weights() => {
                 recipe.map_name(map, maps, height.max(width), kind == Kind::Depthwise)
+            }
+            (Weights::Custom(_), kind) if kind.has_weights() => {
+                self.names.get(map).filter(|name| !name.is_empty()).cloned()
             }
             _ => None,
         }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::filter::{Matrix, Recipe};
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::{Index, Shape, Tensor};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -14,8 +14,9 @@ pub enum Weights {
 }
 
 impl Weights {
-    /// Weights of `shape`. Custom ones keep their centres; new maps repeat the old ones, and
-    /// new input channels get zeros.
+    /// Weights of `shape`. Custom ones keep their centres, and new maps repeat the old ones. A filter
+    /// that treats its input channels alike is shared among the new number of them; any other gives
+    /// new channels zeros.
     pub fn fitted(&self, shape: Shape, per_channel: bool) -> Arc<Tensor> {
         let custom = match self {
             Self::Preset(recipe) => return Arc::new(recipe.weights(shape, per_channel)),
@@ -23,11 +24,34 @@ impl Weights {
             Self::Custom(custom) => custom,
         };
         let (old, mut fitted) = (custom.shape(), Tensor::filled(shape, 0.0));
-        for at in Shape::new(shape.n, shape.c.min(old.c), 1, 1).indices() {
-            let slice = Matrix::slice_of(custom, at.n % old.n, at.c).centred(shape.h, shape.w);
-            fitted.plane_mut(at.n, at.c).copy_from_slice(&slice.values);
+        for o in 0..shape.n {
+            let slice = |c| Matrix::slice_of(custom, o % old.n, c);
+            let is_even =
+                (1..old.c).all(|c| custom.plane(o % old.n, c) == custom.plane(o % old.n, 0));
+            let shared = is_even.then(|| slice(0).scaled(old.c as f32 / shape.c as f32));
+            for c in 0..if is_even { shape.c } else { shape.c.min(old.c) } {
+                let slice = shared.clone().unwrap_or_else(|| slice(c));
+                fitted.plane_mut(o, c).copy_from_slice(&slice.centred(shape.h, shape.w).values);
+            }
         }
         Arc::new(fitted)
+    }
+
+    /// With `edited` in place of what fits its shape. Custom maps and taps beyond that are kept,
+    /// for when the layer grows again, but for those of a map that was `replaced`.
+    pub(super) fn overlaid(&self, edited: Tensor, replaced: Option<usize>) -> Self {
+        let Self::Custom(custom) = self else { return Self::Custom(Arc::new(edited)) };
+        let (old, new) = (custom.shape(), edited.shape());
+        let shape = Shape::new(old.n.max(new.n), new.c, old.h.max(new.h), old.w.max(new.w));
+        let mut whole = Arc::unwrap_or_clone(self.fitted(shape, false));
+        for (map, c) in replaced.into_iter().flat_map(|map| (0..shape.c).map(move |c| (map, c))) {
+            whole.plane_mut(map, c).fill(0.0);
+        }
+        let (top, left) =
+            ((shape.h - 1) / 2 - (new.h - 1) / 2, (shape.w - 1) / 2 - (new.w - 1) / 2);
+        new.indices()
+            .for_each(|at| whole[Index { y: at.y + top, x: at.x + left, ..at }] = edited[at]);
+        Self::Custom(Arc::new(whole))
     }
 }
 

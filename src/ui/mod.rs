@@ -83,7 +83,7 @@ pub fn run(launch: Launch) -> Result<()> {
     let viewport = egui::ViewportBuilder::default().with_app_id("convscope");
     let defaults = eframe::NativeOptions::default();
     let options = eframe::NativeOptions {
-        viewport: viewport.with_inner_size([1440.0, 860.0]).with_min_inner_size([1000.0, 600.0]),
+        viewport: viewport.with_inner_size([1440.0, 860.0]).with_min_inner_size([1120.0, 620.0]),
         wgpu_options: WgpuConfiguration {
             wgpu_setup: wgpu_setup(),
             ..defaults.wgpu_options.clone()

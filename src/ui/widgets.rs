@@ -11,7 +11,7 @@ use egui::{
 use crate::display::theme;
 
 pub const ROW_HEIGHT: f32 = 22.0;
-const LABEL_WIDTH: f32 = 70.0;
+const LABEL_WIDTH: f32 = 74.0;
 const VALUE_WIDTH: f32 = 44.0;
 
 pub fn heading(ui: &mut Ui, text: &str) -> Response {

@@ -129,6 +129,7 @@ fn run_draws_a_grid_and_convert_writes_what_was_read() {
         .succeeds();
     let grid = image::open(folder.path().join("grid.png")).unwrap();
     assert!((800..900).contains(&grid.width()) && (400..550).contains(&grid.height()));
+    convscope(folder.path(), "run grid.png -o ./grid.png").refuses_for("overwrite an input");
     convscope(folder.path(), "convert DATA/inputs/images/grey16.png -o out.npy").succeeds();
     assert_same(&folder.path().join("out.npy"), "inputs/images/grey16.expected.npy");
 }
@@ -141,6 +142,7 @@ fn a_refusal_names_its_cause_and_leaves_no_file() {
         ("missing.png", "missing.png"),
         ("DATA/inputs/bad/truncated.jpg", "truncated.jpg"),
         ("sample:cat --stride 0", "--stride"),
+        ("sample:cat --pad -1", "--pad"),
         ("sample:cat --activation gelu", "--activation"),
         ("sample:cat --weights sobol", "the presets are"),
         ("sample:cat --weights DATA/inputs/bad/ragged.csv", "ragged.csv"),

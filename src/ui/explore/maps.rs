@@ -72,7 +72,7 @@ impl MapsView {
 
         let page = Page::new(area, showing, &session.view, density);
         let (mut painter, view) = (ui.painter_at(area.expand(4.0)), &session.view);
-        if session.problem.is_some() {
+        if session.is_stale() {
             painter.multiply_opacity(0.35);
         }
         self.sheet.paint(&painter, &page, showing, view, Some(session.explained(showing).c));

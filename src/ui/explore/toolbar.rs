@@ -19,7 +19,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
         }
         let has_activation = showing.distribution.activation != Activation::None;
         ui.add_enabled_ui(has_activation, |ui| {
-            ui.toggle_value(&mut session.view.before_activation, "Before activation")
+            ui.checkbox(&mut session.view.before_activation, "Before activation")
         })
         .inner
         .on_hover_text("Show the sums as they go into the activation")
@@ -134,7 +134,8 @@ fn display_options(ui: &mut Ui, view: &mut View, showing: &Showing) {
             }
             ui.weak("to");
             if edit(ui, "Range high", high) && *low < 0.0 {
-                *low = -high.abs();
+                *high = high.abs();
+                *low = -*high;
             }
         });
     }

@@ -55,10 +55,7 @@ impl Trace {
         let line = plot.shrink(4.0).with_min_x(plot.left() + 46.0);
         let point = |(i, value): (usize, f32)| {
             let height = if low < high { remap(value, low..=high, 1.0..=0.0) } else { 0.5 };
-            line.lerp_inside([
-                (i + LENGTH - self.values.len()) as f32 / (LENGTH - 1) as f32,
-                height,
-            ])
+            line.lerp_inside([i as f32 / (self.values.len().max(LENGTH / 8) - 1) as f32, height])
         };
         painter.line(finite().map(point).collect(), (1.5, colours.output));
         for (align, end) in [(Align2::LEFT_TOP, high), (Align2::LEFT_BOTTOM, low)]

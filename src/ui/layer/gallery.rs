@@ -121,7 +121,7 @@ fn knobs(ui: &mut Ui, recipe: &mut Recipe, size: usize) {
                 }
             }
             Knob::Angle => {
-                let tooltip = "Of the first map, in degrees clockwise";
+                let tooltip = "In degrees clockwise, of the first map";
                 widgets::slider_row(
                     ui,
                     "Angle",

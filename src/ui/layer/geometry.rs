@@ -41,19 +41,21 @@ pub fn controls(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
         }
         (Padding::Same, None) => [0; 4],
     };
-    // "Same" may be uneven. One row stands for it all the same, so that rows do not come and go mid-drag.
-    let mut shown =
-        if layer.pad == Padding::Same && !is_split(ui, "Padding") { [sides[2]; 4] } else { sides };
     let tooltip = "Pixels added around the input";
-    if linked(
+    if layer.pad == Padding::Same && sides != [sides[0]; 4] && !is_split(ui, "Padding") {
+        // One line, so that rows do not come and go while the size is dragged.
+        let [top, left, bottom, right] = sides;
+        widgets::row(ui, "Padding", tooltip, |ui| {
+            widgets::note(ui, format!("top {top}, left {left}, bottom {bottom}, right {right}"))
+        });
+    } else if linked(
         ui,
         "Padding",
         tooltip,
-        &mut shown,
+        &mut sides,
         &["top", "left", "bottom", "right"],
         [0..=16, 0..=1024],
     ) {
-        sides = shown;
         layer.pad = Padding::Sides(sides);
     }
     widgets::row(ui, "", "", |ui| {
@@ -135,11 +137,17 @@ pub fn formula(ui: &mut Ui, layer: &Layer, input: Shape) {
     let [rows, columns] =
         [line(geometry.y(), input.h, output.h), line(geometry.x(), input.w, output.w)];
     let text = if rows == columns { rows } else { format!("H  {rows}\nW  {columns}") };
+    let width = ui
+        .painter()
+        .layout_no_wrap(text.clone(), theme::regular(11.5), egui::Color32::WHITE)
+        .size()
+        .x;
+    let size = (11.5 * (ui.available_width() - 16.0) / width).clamp(8.0, 11.5);
     egui::Frame::new().fill(theme::colours(ui.ctx()).canvas).corner_radius(5).inner_margin(5).show(
         ui,
         |ui| {
             ui.vertical_centered(|ui| {
-                ui.label(RichText::new(text).size(11.5).weak())
+                ui.label(RichText::new(text).size(size).weak())
                     .on_hover_text(format!("The output's size:\n{tooltip}"))
             });
         },

@@ -167,9 +167,9 @@ impl WeightEditor {
     }
 }
 
-/// Also reads fractions and the typographic minus, as a pasted matrix may have them.
+/// Also reads fractions, a decimal comma and the typographic minus, as a pasted matrix may have them.
 fn parse_weight(text: &str) -> Option<f64> {
-    match crate::source::parse_matrix(text).ok()?.values[..] {
+    match crate::source::parse_matrix(&text.replace(',', ".")).ok()?.values[..] {
         [value] if value.is_finite() => Some(value.into()),
         _ => None,
     }

@@ -33,6 +33,9 @@ use crate::scene::{Layer, Scene, SceneFile, View};
 use crate::showing::{Live, Request, ShowError, Showing};
 use crate::tensor::{Index, Shape};
 
+/// Work is mentioned only once it has taken this long, so that nothing flickers.
+pub const NOTICEABLE: std::time::Duration = std::time::Duration::from_millis(500);
+
 pub struct Session {
     pub ctx: egui::Context,
     pub screen: Screen,
@@ -220,6 +223,17 @@ impl Session {
             None if self.scene.network.is_some() => usize::MAX,
             None => self.scene.layers.len(),
         }
+    }
+
+    /// Whether the maps on screen are not those of the scene, and will not be in a moment.
+    pub fn is_stale(&self) -> bool {
+        let is_slow = self.live.progress().is_some_and(|(took, _)| took > NOTICEABLE);
+        self.problem.is_some()
+            || (is_slow
+                && self
+                    .showing
+                    .as_ref()
+                    .is_some_and(|showing| *showing.request.scene != self.scene))
     }
 
     /// No drag or typing is under way.

@@ -71,17 +71,23 @@ impl Session {
         }
     }
 
-    /// Turns to another scene. Undo still leads back.
+    /// Turns to another scene. Unsaved edits to this one stay in its draft.
     pub fn begin(&mut self, file: SceneFile, path: Option<PathBuf>) {
+        self.notice = None;
+        if self.document.is_edited(&self.scene) {
+            self.document.keep_draft(self.file());
+            self.tell("File ▸ Recover unsaved edits has the scene that you left.");
+        }
         self.document.begin(&file.scene, path);
         self.document.mark_settled();
-        self.notice = None;
         self.replace(file);
     }
 
     fn replace(&mut self, file: SceneFile) {
         self.input.restart_at(file.view.frame);
         self.offers.files.clear();
+        // Undoing into another scene would let Save write that one over this one's file.
+        self.history = super::History::new(&file.scene);
         (self.scene, self.view) = (file.scene, file.view);
     }
 
@@ -186,9 +192,11 @@ impl Session {
             Given::One(matrix) => {
                 let shape = layer.weights_shape(channels)?;
                 let at = (map.min(shape.n - 1), channel.map(|channel| channel.min(shape.c - 1)));
+                let resizes = layer.size != [matrix.height, matrix.width] && shape.n > 1;
                 layer.set_filter(channels, at, &matrix)?;
+                let others = if resizes { " The other filters take its size." } else { "" };
                 Ok(format!(
-                    "The {}×{} matrix is now the filter of map {}.",
+                    "The {}×{} matrix is now the filter of map {}.{others}",
                     matrix.height, matrix.width, at.0
                 ))
             }

@@ -19,7 +19,7 @@ impl CameraMenu {
                 None => drop(ui.weak("Looking for cameras…")),
                 Some((_, Err(error))) => drop(ui.label(widgets::sentence(error))),
                 Some((_, Ok(cameras))) if cameras.is_empty() => {
-                    ui.weak(widgets::sentence(CameraError::NoneFound));
+                    ui.vertical(|ui| ui.weak(widgets::sentence(CameraError::NoneFound)));
                     if ui.button("Moving test pattern").clicked() {
                         session.open_source(Source::Pattern(Pattern::Moving));
                     }

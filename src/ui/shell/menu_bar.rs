@@ -108,16 +108,16 @@ fn file_menu(ui: &mut Ui, session: &mut Session) {
                 minutes @ ..2880 => format!("{} hours ago", minutes / 60),
                 minutes => format!("{} days ago", minutes / 1440),
             };
-            let entry =
-                ui.button(format!("From {age}")).on_hover_ui(|ui| match SceneFile::read(&path) {
-                    Ok(SceneFile { scene, .. }) => drop(ui.label(format!(
-                        "{}, {} layer(s)",
-                        scene.source.title(),
-                        scene.layers.len()
-                    ))),
-                    Err(error) => drop(ui.label(error.to_string())),
-                });
-            if entry.clicked() {
+            let describe = || match SceneFile::read(&path) {
+                Ok(SceneFile { scene, .. }) => {
+                    format!("{}, {} layer(s)", scene.source.title(), scene.layers.len())
+                }
+                Err(_) => "unreadable".into(),
+            };
+            let what = ui.data_mut(|data| {
+                data.get_temp_mut_or_insert_with(egui::Id::unique((&path, time)), describe).clone()
+            });
+            if ui.add(egui::Button::new(what).shortcut_text(age)).clicked() {
                 session.open_draft(&path);
             }
         }

@@ -153,7 +153,7 @@ fn title(layer: &Layer) -> String {
 
 /// Parameters, operations and time, from the last run.
 fn costs(session: &Session, i: usize) -> Option<String> {
-    let showing = session.showing.as_ref()?;
+    let showing = session.showing.as_ref().filter(|_| !session.is_stale())?;
     let id = *showing.stack.outputs.get(i)?;
     let op = &showing.snapshot.graph.node(id)?.op;
     let work = match op.conv() {

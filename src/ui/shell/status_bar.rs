@@ -10,10 +10,9 @@ use crate::kernel::Kernel;
 use crate::scene::Workspace;
 use crate::showing::Showing;
 use crate::ui::query::Query;
+use crate::ui::session::NOTICEABLE;
 use crate::ui::{Session, icon, widgets};
 
-/// Work is mentioned only once it has taken this long, so that the bar does not flicker.
-const NOTICEABLE: Duration = Duration::from_millis(500);
 /// On video, one frame in this many is checked.
 const CHECK_EVERY: u64 = 8;
 
@@ -29,7 +28,7 @@ impl StatusBar {
         ui.style_mut().override_text_style = Some(egui::TextStyle::Small);
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 14.0;
-            let has_layer = session.problem.is_none() && session.view.workspace != Workspace::Learn;
+            let has_layer = !session.is_stale() && session.view.workspace != Workspace::Learn;
             if let Some(showing) = session.showing.clone().filter(|_| has_layer) {
                 self.layer(ui, session, &showing);
                 self.frame_rate(ui, &showing, session.input.status.playing);

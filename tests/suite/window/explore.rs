@@ -183,8 +183,9 @@ fn weights_are_typed_pasted_turned_kept_and_undone() {
     window.click("Link size");
     window.set("Size", 1.0);
     window.set("Maps", 12.0);
+    window.set("Weight 0, 0", 8.0);
     window.set("Size", 3.0);
-    assert_eq!(window.filter(0), [0.0, 6.0, 3.0, 0.0, 5.0, 2.0, 0.0, 4.0, 1.0]);
+    assert_eq!(window.filter(0), [0.0, 6.0, 3.0, 0.0, 8.0, 2.0, 0.0, 4.0, 1.0]);
     while window.session().history.can_undo() {
         window.press(Modifiers::COMMAND, Key::Z);
     }
@@ -318,4 +319,13 @@ fn two_thousand_maps_are_all_on_screen() {
     assert_eq!(window.session().view.map, 2047);
     window.press(Modifiers::NONE, Key::Enter);
     assert_eq!(window.page().maps, [2047]);
+}
+
+#[test]
+fn an_edited_filter_keeps_its_strength_on_another_source_and_the_rest_keep_their_names() {
+    let mut window = Window::open();
+    window.set("Weight 1, 1", 6.0);
+    window.choose("Samples", "Edge");
+    assert_eq!(window.filter(0), [-1.0, 0.0, 1.0, -2.0, 6.0, 2.0, -1.0, 0.0, 1.0]);
+    assert_eq!([0, 1].map(|map| window.showing().map_name(map)), [None, Some("Sobel y".into())]);
 }

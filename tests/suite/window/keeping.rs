@@ -64,7 +64,11 @@ fn unsaved_edits_survive_closing_and_a_crash() {
     assert_eq!(third.session().scene, Scene::default());
     third.click("File");
     third.click("Recover unsaved edits");
-    third.click("From 0 min ago");
+    assert!(
+        !third.session().history.can_undo(),
+        "undo and save would write one scene over another"
+    );
+    third.click("edge, 1 layer(s) 0 min ago");
     assert_eq!(third.session().scene, edited);
 }
 
