@@ -186,15 +186,11 @@ impl<'a> Builder<'a> {
         });
 
         let has_window = ["Conv", "ConvTranspose", "Gemm", "MatMul", "MaxPool", "AveragePool"];
-        let window = self
-            .lowering
-            .graph
-            .nodes()
-            .skip(before.0)
-            .find(|(_, node)| node.op.glue().is_none())
-            .map(|(id, _)| id);
-        let window =
-            window.filter(|_| has_window.contains(&step.operator.as_str()) && outputs.is_ok());
+        let added = self.lowering.graph.nodes().skip(before.0);
+        let windows: Vec<_> = added.filter(|(_, node)| node.op.glue().is_none()).collect();
+        let is_plain =
+            has_window.contains(&step.operator.as_str()) && outputs.is_ok() && windows.len() == 1;
+        let window = is_plain.then(|| windows[0].0);
         // A tensor's size is known before it is computed.
         let read = step.inputs.iter().take(match step.operator.as_str() {
             "Shape" | "Size" => 0,

@@ -4,7 +4,10 @@ use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::conv::{Conv, Geometry, PadMode, Sweep};
 use crate::import::{Constant, count_of};
 use crate::op::{Function, Op};
-use crate::tensor::Shape;
+use crate::tensor::{Shape, Tensor};
+
+/// A larger matrix, such as VGG's, is past some GPUs' limit on a buffer, and goes in pieces.
+const MOST_WEIGHTS: usize = 1 << 24;
 
 impl Lowering {
     pub(super) fn linear(&mut self, call: &Call) -> Lowered {
@@ -94,10 +97,19 @@ impl Lowering {
         let geometry = Geometry::new(self.shape(&x), point, point, PadMode::Zeros)?;
         let mut weights = weights.tensor(Shape::new(weights.dims[0], weights.dims[1], 1, 1));
         call.iter().try_for_each(|call| call.edit.apply(&mut weights))?;
-        let mut dims = x.dims;
-        dims[1] = weights.shape().n;
-        let conv = Conv::new(geometry, weights, groups)?;
-        let conv = conv.with_bias(bias.unwrap_or_else(|| vec![0.0; dims[1]]))?;
-        self.push(Op::Conv(conv), vec![x.node], dims)
+        let (shape, bias) = (weights.shape(), bias.unwrap_or_else(|| vec![0.0; weights.shape().n]));
+        let rows = if groups == 1 { (MOST_WEIGHTS / shape.c).max(1) } else { shape.n };
+        let mut pieces = Vec::new();
+        for (i, bias) in bias.chunks(rows).enumerate() {
+            let piece = Shape { n: bias.len(), ..shape };
+            let own = || {
+                Tensor::new(piece, weights.values()[i * rows * shape.c..][..piece.count()].into())
+            };
+            let weights = if piece == shape { weights.clone() } else { own().into() };
+            let conv = Conv::new(geometry, weights, groups)?.with_bias(bias.into())?;
+            let dims = [&[x.dims[0], piece.n], &x.dims[2..]].concat();
+            pieces.push(self.push(Op::Conv(conv), vec![x.node], dims)?);
+        }
+        self.concat(&pieces, 1)
     }
 }

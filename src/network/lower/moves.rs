@@ -70,7 +70,7 @@ impl Lowering {
         self.rearrange(&aligned, tables, 0.0)
     }
 
-    fn concat(&mut self, inputs: &[Value], axis: usize) -> Lowered {
+    pub(super) fn concat(&mut self, inputs: &[Value], axis: usize) -> Lowered {
         let others =
             |x: &Value| [x.dims().get(..axis), x.dims().get(axis + 1..)].map(|d| d.map(Vec::from));
         if let Some(odd) = inputs.iter().find(|x| others(x) != others(&inputs[0])) {

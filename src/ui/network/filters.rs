@@ -109,7 +109,7 @@ fn mosaic(
     let fits = |&across: &usize| {
         length.div_ceil(across) as f32 * aspect * width / across as f32 <= MOSAIC_HEIGHT
     };
-    let across = (6..).find(fits).expect("tiles shrink without end");
+    let across = (8..).find(fits).expect("tiles shrink without end");
     let down = length.div_ceil(across);
     let size = vec2(width, down as f32 * aspect * width / across as f32);
     let (rect, response) = ui.allocate_exact_size(size, Sense::click_and_drag());
@@ -118,7 +118,7 @@ fn mosaic(
         let cell =
             tiles.cell((tile - first) / across, (tile - first) % across).round_to_pixels(density);
         Rect {
-            max: cell.max - egui::Vec2::splat(if cell.width() > 12.0 { 2.0 } else { 1.0 }),
+            max: cell.max - egui::Vec2::splat((cell.width() / 8.0).round().clamp(1.0, 3.0)),
             ..cell
         }
     };

@@ -11,15 +11,15 @@ use super::{operator_title, short_name};
 use crate::display::{Palette, Picture, Screen, number, source_tile, theme};
 use crate::engine::{Summary, TileRequest};
 use crate::graph::NodeId;
-use crate::network::{Card, Comparison};
+use crate::network::{Card, Comparison, Layer};
 use crate::showing::{NetworkShowing, Scale, Showing, Wiring};
 use crate::ui::query::Query;
 use crate::ui::{Session, icon};
 
 const CARD: Vec2 = vec2(172.0, 40.0);
 const PITCH: Vec2 = vec2(190.0, 48.0);
-/// The lanes in sight at least and at most.
-const LANES: [usize; 2] = [2, 3];
+/// The most of the window's height that the lanes take, though two are always in sight.
+const SHARE: f32 = 0.23;
 const OVERVIEW: f32 = 14.0;
 /// On video, thumbnails choose their map anew once in this many frames.
 const CHOOSE_EVERY: u64 = 60;
@@ -72,7 +72,8 @@ impl GraphPicture {
             .cards
             .iter()
             .fold(Vec2::ZERO, |extent, card| extent.max(place(card).max.to_vec2()));
-        let lanes = (extent.y / PITCH.y).ceil().clamp(LANES[0] as f32, LANES[1] as f32);
+        let room = (ui.ctx().content_rect().height() * SHARE / PITCH.y).floor();
+        let lanes = (extent.y / PITCH.y).ceil().min(room).max(2.0);
         let height = lanes * PITCH.y - 2.0;
         let (area, background) =
             ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::drag());
@@ -263,6 +264,18 @@ impl GraphPicture {
     }
 }
 
+/// PyTorch's exporter names a tensor after its module, and then after its operator.
+fn module_of(layer: &Layer) -> &str {
+    match layer.name.rsplit_once('/') {
+        Some((module, last))
+            if layer.operator == "Conv" && last.starts_with("Conv") && !module.is_empty() =>
+        {
+            module
+        }
+        _ => &layer.name,
+    }
+}
+
 /// Straight to the next column; further than that, along the gutter under the lower card.
 fn edge(from: &Card, to: &Card) -> Vec<Pos2> {
     let (start, end) = (place(from).right_center(), place(to).left_center());
@@ -364,7 +377,7 @@ impl Scenery<'_> {
         // A name that is only a number says less than the operator does.
         let is_named = first.name.contains(char::is_alphabetic);
         let title = if is_named {
-            short_name(&first.name, 21)
+            short_name(module_of(first), 20)
         } else {
             format!("{} {}", operator_title(&first.operator), first.name)
         };

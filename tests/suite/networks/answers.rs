@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use convscope::engine::{Engine, Job, Pace, Timing};
 use convscope::graph::NodeId;
-use convscope::import::ModelSource;
+use convscope::import::{Attribute, Constant, Model, ModelSource, Step};
 use convscope::network::{Edit, Network, Settings};
 use convscope::tensor::{Index, Precision, Shape, Tensor};
 
@@ -167,4 +167,33 @@ fn what_comes_before_an_unsupported_step_still_runs() {
         .collect();
     assert_eq!(stops, [None, None, None, Some("novel"), Some("odd"), Some("odd")]);
     assert_eq!(network.whole().0.shape(NodeId(1)), Shape::new(1, 4, 3, 3));
+}
+
+#[test]
+fn a_matrix_past_a_small_gpus_buffers_is_multiplied_in_pieces() {
+    let (outputs, inputs) = (8200, 4096);
+    // Row r picks input r % 4096, times r.
+    let mut matrix = vec![0.0; outputs * inputs];
+    (0..outputs).for_each(|row| matrix[row * inputs + row % inputs] = row as f32);
+    let names = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
+    let attributes = [("transB".into(), Attribute::Numbers(Constant::scalar(1.0)))].into();
+    let step = Step {
+        operator: "Gemm".into(),
+        inputs: names(&["x", "w"]),
+        outputs: names(&["y"]),
+        attributes,
+    };
+    let model = Model {
+        opset: 13,
+        input: "x".into(),
+        input_dims: Some(vec![None, Some(inputs)]),
+        steps: vec![step],
+        constants: [("w".into(), Constant::real(vec![outputs, inputs], matrix))].into(),
+        outputs: names(&["y"]),
+        ..Model::default()
+    };
+    let x = Tensor::random(Shape::new(1, 1, 1, inputs), 1);
+    let right: Vec<_> = (0..outputs).map(|row| row as f32 * x.values()[row % inputs]).collect();
+    let network = Network::new(model.into(), settings(x.shape())).unwrap();
+    assert_close(run(&network, "y", x).values(), &right, 1e-6, "y");
 }
