@@ -16,10 +16,11 @@ pub use constant::{Constant, count_of, shape_of};
 pub use hub::{DownloadError, Hub, Repository};
 pub use model::{Attribute, Model, Normalize, Statistics, Step};
 use serde::{Deserialize, Serialize};
-pub use tensors::read_named_tensor;
+pub use tensors::{convolutions_in, read_named_tensor};
 
 use crate::files;
 
+pub const SAFETENSORS: &str = "safetensors";
 /// The most that a model's files may hold together.
 const MAX_BYTES: u64 = 1 << 31;
 
@@ -61,6 +62,8 @@ pub enum Cause {
     NotSafetensors(String),
     #[error("it has no tensor '{name}'{}", if near.is_empty() { String::new() } else { format!("; it has {}", near.join(", ")) })]
     NoTensor { name: String, near: Vec<String> },
+    #[error("it holds no convolution's weights")]
+    NoConvolutions,
     #[error("its tensor '{name}' is of {kind}, which is not read")]
     TensorType { name: String, kind: String },
     #[error("its config.json is not timm's ({0}): export other models to ONNX")]
@@ -72,10 +75,13 @@ pub enum Cause {
 }
 
 impl ModelSource {
-    /// Whether `path` looks like a model, and not like a picture or a folder of them.
+    /// Whether `path` looks like a model, and not like bare weights, a picture or a folder of them.
     pub fn is_at(path: &Path) -> bool {
-        ["onnx", "safetensors"].contains(&&*files::extension(path))
-            || path.join(timm::WEIGHTS).exists()
+        match &*files::extension(path) {
+            "onnx" => true,
+            SAFETENSORS => path.with_file_name(timm::CONFIG).exists(),
+            _ => path.join(timm::WEIGHTS).exists(),
+        }
     }
 
     pub fn at(path: PathBuf) -> Self {
@@ -96,7 +102,7 @@ impl ModelSource {
                 timm::read(&Hub::for_user().cached(repository).ok_or(Cause::NotDownloaded)?)
             }
             Self::File(path) if path.is_dir() => timm::read(path),
-            Self::File(path) if files::extension(path) == "safetensors" => timm::read_beside(path),
+            Self::File(path) if files::extension(path) == SAFETENSORS => timm::read_beside(path),
             Self::File(path) => onnx::read(path),
         };
         let model = Arc::new(read().map_err(|cause| cause.of(self))?);
@@ -154,4 +160,12 @@ fn read_file(path: &Path) -> Result<Vec<u8>, Cause> {
         0..=MAX_BYTES => Ok(std::fs::read(path)?),
         _ => Err(Cause::TooLarge),
     }
+}
+
+/// A few of `names` to offer in place of `wanted`: those that hold it, or start most like it.
+pub fn nearest_names(wanted: &str, mut names: Vec<String>) -> Vec<String> {
+    let shared = |name: &str| name.bytes().zip(wanted.bytes()).take_while(|(a, b)| a == b).count();
+    names.sort_by_key(|name| std::cmp::Reverse((name.contains(wanted), shared(name))));
+    names.truncate(5);
+    names
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use safetensors::{Dtype, SafeTensors};
 
 use super::constant::Number;
-use super::{Cause, Constant, ImportError, read_file};
+use super::{Cause, Constant, ImportError, nearest_names, read_file};
 use crate::source::Array;
+use crate::tensor::Shape;
 
 pub struct Tensors<'a>(SafeTensors<'a>);
 
@@ -23,6 +24,15 @@ pub fn read_named_tensor(argument: &Path) -> Option<Result<Array, ImportError>> 
         Ok(Array { values: constant.values().map(|v| v as f32).collect(), dims: constant.dims })
     };
     Some(read().map_err(|cause: Cause| cause.of(file)))
+}
+
+/// The names and shapes of the file's tensors that have four axes.
+pub fn convolutions_in(path: &Path) -> Result<Vec<(String, Shape)>, ImportError> {
+    let list = || {
+        let convolutions = Tensors::parse(&read_file(path)?)?.convolutions();
+        if convolutions.is_empty() { Err(Cause::NoConvolutions) } else { Ok(convolutions) }
+    };
+    list().map_err(|cause| cause.of(path.display()))
 }
 
 impl<'a> Tensors<'a> {
@@ -53,16 +63,16 @@ impl<'a> Tensors<'a> {
         constant.filter(|c| c.count() > 0).ok_or_else(|| Cause::Damaged(name.into()))
     }
 
-    /// Offers the convolutions' weights whose names start most like `name`.
+    fn convolutions(&self) -> Vec<(String, Shape)> {
+        let shape = |name| <[usize; 4]>::try_from(self.0.tensor(name).ok()?.shape()).ok();
+        self.names()
+            .into_iter()
+            .filter_map(|name| Some((name.into(), shape(name)?.into())))
+            .collect()
+    }
+
     fn lacks(&self, name: &str) -> Cause {
-        let mut near = self.names();
-        near.retain(|other| self.0.tensor(other).is_ok_and(|view| view.shape().len() == 4));
-        let shared =
-            |other: &str| other.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
-        near.sort_by_key(|other| std::cmp::Reverse(shared(other)));
-        Cause::NoTensor {
-            name: name.into(),
-            near: near.into_iter().take(5).map(Into::into).collect(),
-        }
+        let others = self.convolutions().into_iter().map(|(other, _)| other);
+        Cause::NoTensor { name: name.into(), near: nearest_names(name, others.collect()) }
     }
 }

@@ -20,7 +20,7 @@ use lower::{Call, Lowering, Value};
 pub use lower::{Flow, Refusal};
 
 use crate::graph::{Graph, NodeId};
-use crate::import::{Constant, ImportError, Model, Statistics, Step};
+use crate::import::{Constant, ImportError, Model, Statistics, Step, nearest_names};
 use crate::op::Function;
 use crate::tensor::{Precision, Shape};
 
@@ -129,12 +129,8 @@ impl Network {
     pub fn find(&self, name: &str) -> Result<usize, NetworkError> {
         let own = self.model.aliases.get(name).map_or(name, String::as_str);
         self.layers.iter().position(|layer| layer.name == own).ok_or_else(|| {
-            let mut near: Vec<_> = self.layers.iter().map(|layer| layer.name.clone()).collect();
-            let shared =
-                |other: &str| other.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
-            near.sort_by_key(|other| std::cmp::Reverse((other.contains(name), shared(other))));
-            near.truncate(5);
-            NetworkError::NoLayer { name: name.into(), near }
+            let names = self.layers.iter().map(|layer| layer.name.clone()).collect();
+            NetworkError::NoLayer { name: name.into(), near: nearest_names(name, names) }
         })
     }
 

@@ -73,6 +73,7 @@ impl eframe::App for App {
         }
         shell::notices(room, session);
         session.show_path_field();
+        session.show_tensor_picker();
         session.end_frame();
     }
 }

@@ -8,10 +8,12 @@ mod filters;
 mod graph;
 mod menu;
 mod panel;
+mod picker;
 
 pub use bar::NetworkBar;
 pub use menu::{ModelsMenu, remedy};
 pub use panel::{NetworkPanel, invitation};
+pub use picker::TensorPicker;
 
 use std::sync::Arc;
 

@@ -27,6 +27,7 @@ use recorder::Recorder;
 use tasks::Tasks;
 
 use super::Launch;
+use super::network::TensorPicker;
 use super::query::{mark_busy, waker};
 use crate::display::Screen;
 use crate::scene::{Layer, Scene, SceneFile, View};
@@ -56,6 +57,7 @@ pub struct Session {
     pub offers: Offers,
     pub recorder: Option<Recorder>,
     pub dumps: Option<Dumps>,
+    pub picker: Option<TensorPicker>,
     /// The network's layer that was selected last, for when undo brings the network back.
     network_layer: usize,
 }
@@ -126,6 +128,7 @@ impl Session {
             notice: None,
             recorder: None,
             dumps: None,
+            picker: None,
             network_layer: 0,
             screen,
             scene,

@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 
 use super::{Purpose, Session};
 use crate::files;
-use crate::import::ModelSource;
+use crate::import::{self, ModelSource};
 use crate::kernel::Kernel;
 use crate::scene::{EXTENSION, Given, Kind, SceneFile};
 use crate::source::{self, Array, Source};
 use crate::tensor::{Frame, Rgb8};
+use crate::ui::network::TensorPicker;
 
 /// A typed matrix up to this size a side is a filter. A larger one is a picture.
 const LARGEST_DROPPED_FILTER: usize = 16;
@@ -21,6 +22,8 @@ impl Session {
         let source = Source::File(std::path::absolute(&path).unwrap_or(path.clone()));
         if ModelSource::is_at(&path) {
             self.open_model(ModelSource::at(path));
+        } else if files::extension(&path) == import::SAFETENSORS {
+            self.open_weights(path);
         } else if SceneFile::is_at(&path) {
             let read = path.clone();
             self.tasks.spawn(
@@ -53,11 +56,19 @@ impl Session {
     }
 
     pub fn open_weights(&mut self, path: PathBuf) {
-        self.tasks.spawn(
-            Some("Opening"),
-            move |_| Ok(source::read_array(&path)?),
-            Self::take_weights,
-        );
+        if files::extension(&path) == import::SAFETENSORS {
+            let list = move |_: &_| {
+                Ok(TensorPicker { convolutions: import::convolutions_in(&path)?, path })
+            };
+            return self
+                .tasks
+                .spawn(Some("Opening"), list, |session, picker| session.picker = Some(picker));
+        }
+        let read = move |_: &_| match import::read_named_tensor(&path) {
+            Some(array) => Ok(array?),
+            None => Ok(source::read_array(&path)?),
+        };
+        self.tasks.spawn(Some("Opening"), read, Self::take_weights);
     }
 
     pub fn open_draft(&mut self, draft: &Path) {

@@ -185,3 +185,16 @@ fn a_scene_downloads_nothing_until_the_user_asks() {
     assert!(window.says("it has not been downloaded") && window.says("Download it"));
     assert!(!window.session().tasks.is_busy());
 }
+
+#[test]
+fn a_hand_built_layer_takes_one_convolution_of_a_safetensors_file() {
+    let mut window = Window::on("pattern:edge");
+    let (input, weights) = (window.path("x.npy"), window.path("weights.safetensors"));
+    let (dims, values) = &answers("resnet")["maxpool"];
+    export::npy(&input, dims, values).unwrap();
+    std::fs::copy(model_path("resnet").join("model.safetensors"), &weights).unwrap();
+    window.drop_file(input);
+    window.drop_file(weights);
+    window.click("layer1.0.conv1.weight");
+    assert_close(window.maps().values(), &answers("resnet")["layer1.0.conv1"].1, 2e-5, "conv1");
+}

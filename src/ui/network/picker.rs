@@ -1,0 +1,58 @@
+//! Asks which of a safetensors file's convolutions the selected layer should take.
+
+use std::path::PathBuf;
+
+use super::short_name;
+use crate::tensor::Shape;
+use crate::ui::{Session, widgets};
+
+pub struct TensorPicker {
+    pub path: PathBuf,
+    pub convolutions: Vec<(String, Shape)>,
+}
+
+impl Session {
+    pub fn show_tensor_picker(&mut self) {
+        let Some(picker) = self.picker.take() else { return };
+        let channels = self.layer().and_then(|(_, input)| input).map(|input| input.c);
+        let mut chosen = None;
+        let modal = egui::Modal::new(egui::Id::unique("tensors")).show(&self.ctx, |ui| {
+            ui.set_width(520.0);
+            ui.heading("Choose a convolution's weights");
+            ui.weak(picker.path.display().to_string());
+            ui.add_space(6.0);
+            let list = egui::ScrollArea::vertical().max_height(360.0);
+            list.show_rows(ui, widgets::ROW_HEIGHT, picker.convolutions.len(), |ui, rows| {
+                for (name, shape) in &picker.convolutions[rows] {
+                    let entry = egui::Button::selectable(false, short_name(name, 56))
+                        .shortcut_text(shape.to_string());
+                    let entry =
+                        entry.min_size(egui::vec2(ui.available_width(), widgets::ROW_HEIGHT));
+                    let fits = channels.is_none_or(|channels| channels.is_multiple_of(shape.c));
+                    let entry = ui.add_enabled(fits, entry).accessible_name(name);
+                    if entry
+                        .on_disabled_hover_text(
+                            "It reads other channels than the layer's input has",
+                        )
+                        .clicked()
+                    {
+                        chosen = Some(format!(":{name}"));
+                    }
+                }
+            });
+            ui.add_space(6.0);
+            if ui.button("Cancel").clicked() {
+                ui.close();
+            }
+        });
+        match chosen {
+            Some(suffix) => {
+                let mut path = picker.path;
+                path.as_mut_os_string().push(suffix);
+                self.open_weights(path);
+            }
+            None if modal.should_close() => {}
+            None => self.picker = Some(picker),
+        }
+    }
+}
