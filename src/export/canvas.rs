@@ -12,6 +12,8 @@ const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
 /// egui with no window, so that files are drawn by the code that draws the screen.
 pub struct Canvas {
     pub screen: Screen,
+    /// The theme's canvas colour, unless changed.
+    pub background: egui::Color32,
     ctx: egui::Context,
     texture: Option<wgpu::Texture>,
 }
@@ -28,13 +30,14 @@ impl Canvas {
         );
         Self {
             screen: Screen { gpu, renderer: Arc::new(RwLock::new(renderer)) },
+            background: theme::colours(&ctx).canvas,
             ctx,
             texture: None,
         }
     }
 
-    /// Draws a picture of `[width, height]` pixels, `density` of them to a point, on the theme's
-    /// canvas colour, and waits for it. It stays on the GPU until [`Self::read`].
+    /// Draws a picture of `[width, height]` pixels, `density` of them to a point, on the
+    /// background, and waits for it. It stays on the GPU until [`Self::read`].
     pub fn draw(
         &mut self,
         pixels: [usize; 2],
@@ -80,8 +83,7 @@ impl Canvas {
             ScreenDescriptor { size_in_pixels: [width, height], pixels_per_point: density },
         );
         renderer.update_buffers(&gpu.device, &gpu.queue, batch.encoder(), &shapes, &screen);
-        let [r, g, b, a] =
-            theme::colours(&self.ctx).canvas.to_normalized_gamma_f32().map(f64::from);
+        let [r, g, b, a] = self.background.to_normalized_gamma_f32().map(f64::from);
         let target = wgpu::RenderPassColorAttachment {
             view: &texture.create_view(&Default::default()),
             resolve_target: None,

@@ -75,6 +75,7 @@ impl LessonCamera {
     }
 
     fn picture(&mut self, figure: &Figure, density: f32) -> Result<RgbaImage, GpuError> {
+        self.canvas.background = figure.background;
         let pixels = [figure.size.x, figure.size.y].map(|side| (side * density) as usize);
         self.canvas
             .draw(pixels, density, |ui| figure.paint(ui.painter(), TSTransform::IDENTITY))?;

@@ -207,7 +207,7 @@ impl Survey {
         let (first, last) = (top / matrix.w, (top + rows - 1) / matrix.w);
         let (from, to) =
             if first == last { (top % matrix.w, top % matrix.w + rows) } else { (0, matrix.w) };
-        let covered = Rect::from_min_max(place(first, from), place(last + 1, to)).expand(1.5);
+        let covered = Rect::from_min_max(place(first, from), place(last + 1, to)).expand(3.0);
         stage.beam(Some(covered), Some(area), colours.input);
         stage.raster(picture, self.thumbnail.clone(), Some(Spot::Source));
         stage.outline(covered, 2.2, colours.input);

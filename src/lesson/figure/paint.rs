@@ -9,13 +9,8 @@ use super::{Face, Figure, Mark, Text};
 use crate::display::theme;
 
 impl Figure {
-    /// `place` takes the figure's coordinates to the painter's.
+    /// Without the background. `place` takes the figure's coordinates to the painter's.
     pub fn paint(&self, painter: &Painter, place: TSTransform) {
-        painter.rect_filled(
-            place * Rect::from_min_size(pos2(0.0, 0.0), self.size),
-            0,
-            self.background,
-        );
         for mark in &self.marks {
             painter.add(match mark.clone().transformed(place) {
                 Mark::Box { rect, radius, fill, outline } => {

@@ -76,9 +76,10 @@ impl Learn {
         }
         Panel::bottom("player").frame(border(6)).show(ui, |ui| self.transport(ui, session));
         let problem = self.work(session);
+        let page = Page::new(ui.ctx().theme(), session.view.lesson.large_type);
         CentralPanel::default()
-            .frame(Border::new().fill(colours.canvas))
-            .show(ui, |ui| self.draw(ui, session, problem));
+            .frame(Border::new().fill(page.colours.canvas))
+            .show(ui, |ui| self.draw(ui, session, page, problem));
     }
 
     /// On each new source, unless somebody has chosen its place.
@@ -123,14 +124,13 @@ impl Learn {
             .map(|(_, worked)| worked)
     }
 
-    fn draw(&mut self, ui: &mut Ui, session: &mut Session, problem: Option<String>) {
+    fn draw(&mut self, ui: &mut Ui, session: &mut Session, page: Page, problem: Option<String>) {
         let (area, response) =
             ui.allocate_exact_size(ui.available_size(), Sense::CLICK | Sense::DRAG);
         let (colours, is_current) = (theme::colours(ui.ctx()), self.current(session).is_some());
         let mut painter = ui.painter_at(area);
         if let Some((place, worked)) = self.shown.clone() {
-            let (page, scale) =
-                Page::new(ui.ctx().theme(), session.view.lesson.large_type).filling(area.size());
+            let (page, scale) = page.filling(area.size());
             let to_screen = TSTransform::new(area.min.to_vec2(), scale);
             let drawn = self.figure.as_ref().filter(|_| is_current);
             let pointed = drawn.and_then(|figure| {

@@ -97,7 +97,9 @@ impl Pointer {
                     );
                 }
             }
-            (Cell { spot: Spot::Source, rect, .. }, Some(_)) => {
+            (Cell { spot: Spot::Source, rect, .. }, _)
+                if pressed.is_some() || response.clicked() =>
+            {
                 let share = (rect.clamp(point) - rect.min) / rect.size();
                 bookmark.cut.centre = [share.y, share.x];
             }
