@@ -46,10 +46,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "-o {}: the output must be a .npy",
         args.output.display()
     );
-    super::flags::check_output(&args.output, [&*args.input])?;
+    let file = args.input_flags.open(&args.input)?;
+    super::flags::check_output(&args.output, &file.scene, std::iter::empty())?;
     let tensor = match args.from.as_ref().zip(args.shape) {
         Some((layout, shape)) => args.unpacked(layout, shape)?,
-        None => read_input(&args.input_flags.open(&args.input)?)?,
+        None => read_input(&file)?,
     };
     match &args.to {
         None => export::tensor(&args.output, &tensor)?,

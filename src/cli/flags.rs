@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use strum::VariantNames;
@@ -14,7 +13,7 @@ use crate::import;
 use crate::kernel::Kernel;
 use crate::scene::{Changes, Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
 use crate::source::{self, Axes, Reading, Source};
-use crate::tensor::{Precision, Shape, Tensor};
+use crate::tensor::{Precision, Tensor};
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Input")]
@@ -118,7 +117,20 @@ impl LayerFlags {
             others == Self::default(),
             "a scene has its own layers: of the layer flags, only --kernel and --precision apply"
         );
-        for (layer, kernel) in scene.layers.iter_mut().zip(self.kernel.iter().cycle()) {
+        let Some(kernel) = &self.kernel else { return Ok(()) };
+        // Naming a scene's own kernel only agrees to run it. Any other is for every convolution.
+        let place = |kernel: &Kernel| kernel.path().and_then(|path| path.canonicalize().ok());
+        let names_it =
+            |layer: &Layer| place(kernel).is_some() && place(&layer.kernel) == place(kernel);
+        let is_its_own = scene.layers.iter().any(names_it);
+        let pools = |layer: &Layer| {
+            matches!(layer.kind, Kind::MaxPool | Kind::AveragePool) && *kernel != Kernel::Reference
+        };
+        for layer in scene
+            .layers
+            .iter_mut()
+            .filter(|layer| if is_its_own { names_it(layer) } else { !pools(layer) })
+        {
             layer.kernel = kernel.clone();
         }
         Ok(())
@@ -215,11 +227,7 @@ impl LayerFlags {
             Given::One(_) if !per_channel => {
                 bail!("one matrix filters each channel by itself, so --groups must be {channels}")
             }
-            Given::One(matrix) => {
-                (layer.kind, layer.size) = (Kind::Depthwise, [matrix.height, matrix.width]);
-                let shape = Shape::new(1, 1, matrix.height, matrix.width);
-                layer.weights = Weights::Custom(Arc::new(Tensor::new(shape, matrix.values)));
-            }
+            Given::One(matrix) => layer.set_matrix(matrix),
         }
         let [height, width] = layer.size;
         ensure!(
@@ -283,12 +291,18 @@ fn padding(text: &str) -> Result<Padding, &'static str> {
     }
 }
 
-/// Refuses, before any work is done, a place that cannot be written or that is one of `inputs`.
-pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a OsStr>) -> Result<()> {
+/// Refuses, before any work is done, a place that cannot be written, or that is the scene's
+/// source or one of the `other` inputs.
+pub fn check_output<'a>(
+    output: &Path,
+    scene: &Scene,
+    mut other: impl Iterator<Item = &'a OsStr>,
+) -> Result<()> {
     let place = output.canonicalize().ok();
-    let is_input = |input: &OsStr| place.is_some() && Path::new(input).canonicalize().ok() == place;
+    let is_output = |input: &Path| place.is_some() && input.canonicalize().ok() == place;
+    let is_source = matches!(&scene.source, Source::File(path) if is_output(path));
     ensure!(
-        !inputs.into_iter().any(is_input),
+        !is_source && !other.any(|input| is_output(input.as_ref())),
         "-o {}: that would overwrite an input",
         output.display()
     );

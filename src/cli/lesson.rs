@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::flags::{InputFlags, LayerFlags, read_input};
 use crate::engine::{Engine, Pace};
-use crate::export::{self, LessonCamera};
+use crate::export::LessonCamera;
 use crate::files;
 use crate::gpu::Gpu;
 use crate::lesson::{self, Exercise, LESSONS, Moment, Place, Worked};
@@ -78,9 +78,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "--beat picks a still, and a GIF shows the beats in turn"
     );
     ensure!(format == "gif" || args.step.len() < 2, "--step: a still is of one step");
-    files::Draft::new(output).with_context(|| export::cannot_write(output))?;
 
     let mut file = args.input_flags.open(&args.input)?;
+    super::flags::check_output(output, &file.scene, args.layer_flags.files())?;
     let mut bookmark = std::mem::take(&mut file.view.lesson);
     if Place::of(&bookmark).lesson != first.lesson {
         first.open(&mut bookmark);

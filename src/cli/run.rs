@@ -42,9 +42,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "png" => bail!("--raw writes a .npy, not {}", args.output.display()),
         _ => bail!("-o {}: the output must be a .npy or a .png", args.output.display()),
     };
-    check_output(&args.output, args.layer_flags.files().chain([&*args.input]))?;
-
     let mut file = args.input_flags.open(&args.input)?;
+    check_output(&args.output, &file.scene, args.layer_flags.files())?;
     args.network_flags.apply(&mut file.scene)?;
     // Opening the device takes as long as reading a large photo.
     let (input, gpu) = rayon::join(|| read_input(&file), Gpu::open);

@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use egui::{Color32, Painter, Rect, Vec2, pos2, vec2};
+use egui::{Color32, Painter, Rect, vec2};
 
 use super::{Palette, Picture, Screen, Viewport};
 use crate::engine::{Flat, FlatId, TileRequest, Value};
@@ -79,12 +79,6 @@ pub fn paint_paper(painter: &Painter, folding: Folding, viewport: Viewport, pape
 }
 
 impl Viewport {
-    /// The whole page of `folding`, stretched over `screen`.
-    pub fn of_page(screen: Rect, folding: Folding) -> Self {
-        let size = Vec2::from(folding.size().map(|cells| cells as f32));
-        Self { screen, region: Rect::from_min_size(pos2(0.0, 0.0), size) }
-    }
-
     /// The columns and rows of a page that are at least partly in sight.
     pub fn cells(&self, folding: Folding) -> [Range<usize>; 2] {
         let Rect { min, max } = self.region;

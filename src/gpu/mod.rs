@@ -15,7 +15,6 @@ pub use pipelines::Checks;
 use pipelines::Pipelines;
 pub use pool::Buffer;
 use pool::Pool;
-use rayon::prelude::*;
 
 use crate::conv::PadMode;
 use crate::kernel::{Class, Target};
@@ -165,7 +164,7 @@ impl Gpu {
             size.and_then(|size| self.queue.write_buffer_with(buffer.raw(), 0, size))
         {
             staging.slice(bytes.len()..).fill(0);
-            copy_in_parallel(staging.slice(..bytes.len()), bytes);
+            staging.slice(..bytes.len()).copy_from_slice(bytes);
         }
         buffer
     }
@@ -274,24 +273,6 @@ impl Gpu {
         let _allowed = (!IS_EXCLUSIVE.get()).then(|| self.submissions.read().unwrap());
         self.queue.submit([commands])
     }
-}
-
-/// One core cannot fill memory that the GPU reads at the rate that the bus takes it.
-fn copy_in_parallel(mut to: wgpu::WriteOnly<[u8]>, from: &[u8]) {
-    const PIECE: usize = 1 << 20;
-    if from.len() <= PIECE {
-        return to.copy_from_slice(from);
-    }
-    // Only slices of a sized type can be sent to another thread, hence the pages.
-    let (pages, mut rest) = to.into_chunks::<PIECE>();
-    let (whole, tail) = from.as_chunks::<PIECE>();
-    pages
-        .into_iter()
-        .collect::<Vec<_>>()
-        .into_par_iter()
-        .zip(whole)
-        .for_each(|(page, bytes)| wgpu::WriteOnly::<[u8]>::from(page).copy_from_slice(bytes));
-    rest.copy_from_slice(tail);
 }
 
 /// Running out of memory is reported first: the other errors only follow from it.

@@ -2,7 +2,7 @@
 
 mod cards;
 mod classes;
-mod compare;
+
 mod edit;
 mod fuse;
 mod intake;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use cards::Card;
 pub use classes::Class;
-pub use compare::{CompareError, Comparison, Finding, Gap};
+
 pub use edit::Edit;
 pub use fuse::Homes;
 use lower::{Call, Lowering, Value};

@@ -82,6 +82,14 @@ impl Layer {
         Ok(())
     }
 
+    /// Makes this a layer in which `matrix` filters each channel by itself.
+    pub fn set_matrix(&mut self, matrix: Matrix) {
+        (self.kind, self.size) = (Kind::Depthwise, [matrix.height, matrix.width]);
+        let shape = Shape::new(1, 1, matrix.height, matrix.width);
+        (self.weights, self.names) =
+            (Weights::Custom(Arc::new(Tensor::new(shape, matrix.values))), Vec::new());
+    }
+
     /// Replaces each slice of `map`'s filter for input `channel`, or for all of them, with what
     /// `change` makes of it. If that is of another size, the layer takes that size.
     pub fn change_filter(

@@ -183,6 +183,8 @@ impl Layer {
         if self.kind.has_maps() && !(1..=MAX_MAPS).contains(&maps) {
             return Err(LayerError::Maps);
         }
+        let [y, x] = self.size.map(Sweep::plain);
+        Geometry::new(Shape::new(1, 1, y.size.max(1), x.size.max(1)), y, x, PadMode::Zeros)?;
         let shape = Shape::new(maps, channels / groups, self.size[0], self.size[1]);
         if shape.count() > MAX_WEIGHTS {
             return Err(LayerError::TooManyWeights(shape.count()));

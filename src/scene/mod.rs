@@ -75,6 +75,7 @@ impl Scene {
     /// For a source at full size, unless the scene or its network resizes it.
     pub fn feed_options(&self) -> FeedOptions {
         let fixed = self.network.as_ref().and_then(|network| network.fixed_size);
+        let fixed = fixed.filter(|_| !self.source.is_named_as_array());
         FeedOptions {
             axes: self.axes,
             size: self.resize.or(fixed).map_or(FeedSize::Full, FeedSize::Exactly),

@@ -156,15 +156,18 @@ impl Showing {
         let (mut maps, distribution) = std::thread::scope(|scope| {
             let alongside =
                 (sums != shown).then(|| scope.spawn(|| gpu.scoped(|| distribute(None))));
-            let maps = measure(shown, last.map(|last| &last.maps))?;
+            // A wipe widens the scales to hold both sides, so those are no start for a still.
+            let earlier = last.filter(|last| glide || last.rival.is_none());
+            let maps = measure(shown, earlier.map(|last| &last.maps))?;
             let distribution = match alongside {
                 Some(thread) => thread.join().expect("measuring does not panic"),
                 None => distribute(Some(maps.summaries[map])),
             };
             Ok::<_, GpuError>((maps, distribution?))
         })?;
-        let mut rival =
-            rival.map(|id| measure(id, last.and_then(|last| last.rival.as_ref()))).transpose()?;
+        let mut rival = rival
+            .map(|id| measure(id, last.and_then(|last| last.rival.as_ref()).filter(|_| glide)))
+            .transpose()?;
         rival.iter_mut().for_each(|rival| maps.share_scales(rival));
 
         network.iter_mut().try_for_each(|network| network.read_classes(gpu, &snapshot, image))?;

@@ -44,6 +44,11 @@ impl Source {
         matches!(Kind::of(path), Ok(Kind::Npy | Kind::Npz | Kind::Text))
     }
 
+    /// The same for NumPy's files, by name alone: cheap enough to ask in every frame.
+    pub fn is_named_as_array(&self) -> bool {
+        matches!(self, Self::File(path) if crate::files::extension(path).starts_with("np"))
+    }
+
     /// Blocks, and reads at full size. Never turns a camera on.
     pub fn first_frame(&self, axes: Option<Axes>) -> Result<Reading, SourceError> {
         self.frame(FeedOptions { axes, size: FeedSize::Full }, 0)

@@ -64,6 +64,7 @@ impl eframe::App for App {
                 None => shell::stack_bar(ui, session),
             });
         }
+        session.keep_selection_in_range();
         let room = ui.available_rect_before_wrap();
         match session.view.workspace {
             Workspace::Explore => self.explore.show(ui, session),

@@ -8,10 +8,11 @@ use egui::text::{LayoutJob, TextWrapping};
 use egui::{Align2, Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2, pos2, vec2};
 
 use super::{operator_title, short_name};
+use crate::compare::Comparison;
 use crate::display::{Palette, Picture, Screen, number, source_tile, theme};
 use crate::engine::{Summary, TileRequest};
 use crate::graph::NodeId;
-use crate::network::{Card, Comparison, Layer};
+use crate::network::{Card, Layer};
 use crate::showing::{NetworkShowing, Scale, Showing, Wiring};
 use crate::ui::query::Query;
 use crate::ui::{Session, icon};

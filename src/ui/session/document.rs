@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use crate::scene::{EXTENSION, Scene, SceneFile};
+use crate::scene::{Changes, EXTENSION, Scene, SceneFile, View};
 use crate::ui::query::waker;
 use crate::worker::Worker;
 
@@ -17,10 +17,19 @@ const SETTLED: &str = "settled";
 /// A draft's path, and its contents or `None` to remove it.
 type Order = (PathBuf, Option<SceneFile>);
 
+/// What the user has made in a lesson. It lies in the view, and is worth keeping all the same.
+type LessonWork = (Changes, Vec<Vec<String>>);
+
+fn lesson_work(view: &View) -> LessonWork {
+    (view.lesson.changes.clone(), view.lesson.cut.drawing.clone())
+}
+
 pub struct Document {
     pub path: Option<PathBuf>,
     pub data_folder: PathBuf,
-    saved: Option<Scene>,
+    saved: Option<(Scene, LessonWork)>,
+    /// As it was when last noted.
+    lesson: LessonWork,
     draft: PathBuf,
     writer: Option<Worker<Order, anyhow::Error>>,
 }
@@ -28,30 +37,44 @@ pub struct Document {
 impl Document {
     pub fn new(ctx: &egui::Context, data_folder: PathBuf) -> Self {
         let writer = Worker::spawn("drafts", waker(ctx), |order, _| carry_out(order).err());
-        Self { path: None, data_folder, saved: None, draft: PathBuf::new(), writer: Some(writer) }
+        Self {
+            path: None,
+            data_folder,
+            saved: None,
+            lesson: LessonWork::default(),
+            draft: PathBuf::new(),
+            writer: Some(writer),
+        }
     }
 
     /// Turns to another scene. The draft of the one before stays, to be recovered.
-    pub fn begin(&mut self, scene: &Scene, path: Option<PathBuf>) {
+    pub fn begin(&mut self, scene: &Scene, view: &View, path: Option<PathBuf>) {
         self.draft = self.drafts_folder().join(format!("{:016x}.{EXTENSION}", fastrand::u64(..)));
-        (self.saved, self.path) = (Some(scene.clone()), path);
+        (self.saved, self.path) = (Some((scene.clone(), lesson_work(view))), path);
     }
 
     /// Carries on from a draft. It is renamed, so that no two windows write to one.
     pub fn adopt(&mut self, draft: &Path) -> Result<SceneFile> {
         let file = SceneFile::read(draft)?;
-        self.begin(&file.scene, None);
+        self.begin(&file.scene, &file.view, None);
         self.saved = None;
         fs::rename(draft, &self.draft)?;
         Ok(file)
     }
 
-    pub fn is_edited(&self, scene: &Scene) -> bool {
-        self.saved.as_ref() != Some(scene)
+    pub fn is_edited(&self, scene: &Scene, view: &View) -> bool {
+        self.saved
+            .as_ref()
+            .is_none_or(|(saved, lesson)| saved != scene || *lesson != lesson_work(view))
+    }
+
+    /// Whether the work in the lesson has changed since the last call.
+    pub fn note_lesson(&mut self, view: &View) -> bool {
+        std::mem::replace(&mut self.lesson, lesson_work(view)) != self.lesson
     }
 
     pub fn mark_saved(&mut self, file: SceneFile, path: PathBuf, now: SceneFile) {
-        (self.saved, self.path) = (Some(file.scene), Some(path));
+        (self.saved, self.path) = (Some((file.scene, lesson_work(&file.view))), Some(path));
         self.mark_settled();
         self.keep_draft(now);
     }
@@ -102,7 +125,7 @@ impl Document {
     }
 
     fn order(&self, file: SceneFile) -> Order {
-        (self.draft.clone(), Some(file).filter(|file| self.is_edited(&file.scene)))
+        (self.draft.clone(), Some(file).filter(|file| self.is_edited(&file.scene, &file.view)))
     }
 
     fn drafts_folder(&self) -> PathBuf {

@@ -143,6 +143,8 @@ impl Input {
         if let Some(stale) = self.current.take_if(|open| {
             open.options != options || unmirrored(&open.source) != unmirrored(&scene.source)
         }) {
+            // A camera that the user has turned off does not come on again by being reopened.
+            self.camera_allowed &= self.status.playing || self.status.frame.is_none();
             self.start = if stale.source == scene.source { view.frame } else { 0 };
         }
         if self.current.is_none() && (self.camera_allowed || !is_camera) {
@@ -177,8 +179,11 @@ impl Input {
 }
 
 fn working_options(scene: &Scene, full_size: bool) -> FeedOptions {
-    let is_array = matches!(&scene.source, Source::File(path) if crate::files::extension(path).starts_with("np"));
-    let pixels = if scene.network.is_some() && !is_array { NETWORK_PIXELS } else { WORKING_PIXELS };
+    let pixels = if scene.network.is_some() && !scene.source.is_named_as_array() {
+        NETWORK_PIXELS
+    } else {
+        WORKING_PIXELS
+    };
     let asked = scene.feed_options();
     let shrinks = asked.size == FeedSize::Full && !full_size;
     FeedOptions { size: if shrinks { FeedSize::AtMost { pixels } } else { asked.size }, ..asked }

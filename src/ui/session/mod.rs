@@ -113,7 +113,7 @@ impl Session {
         let recovered = launch.scene.is_none().then(|| document.recover_last()).flatten();
         let SceneFile { mut scene, view } = launch.scene.unwrap_or_default();
         let kernels = Kernels::new(ctx, launch.program, &mut scene);
-        document.begin(&scene, launch.path);
+        document.begin(&scene, &view, launch.path);
         let mut session = Self {
             ctx: ctx.clone(),
             live: Live::new(screen.gpu.clone(), waker(ctx)),
@@ -173,7 +173,9 @@ impl Session {
 
     /// Sends off what this frame has changed.
     pub fn end_frame(&mut self) {
-        if self.is_at_rest() && self.history.record(&self.scene) {
+        if self.is_at_rest()
+            && (self.history.record(&self.scene) | self.document.note_lesson(&self.view))
+        {
             self.document.keep_draft(self.file());
             self.ctx.request_repaint();
         }
@@ -197,7 +199,7 @@ impl Session {
             Some(Err(error)) => self.complain(error),
             None => {}
         }
-        self.view.layer = self.view.layer.min(self.layer_count().saturating_sub(1));
+        self.keep_selection_in_range();
         if self.scene.network.is_some() {
             self.network_layer = self.view.layer;
             // A frame of the old size would keep the network busy for nothing.
@@ -237,6 +239,11 @@ impl Session {
                     .showing
                     .as_ref()
                     .is_some_and(|showing| *showing.request.scene != self.scene))
+    }
+
+    /// Views take it for granted that the selected layer exists.
+    pub fn keep_selection_in_range(&mut self) {
+        self.view.layer = self.view.layer.min(self.layer_count().saturating_sub(1));
     }
 
     /// No drag or typing is under way.

@@ -7,11 +7,12 @@ use anyhow::{Context, anyhow};
 
 use super::Session;
 use super::tasks::{Cancel, Cancelled};
+use crate::compare::{CompareError, Comparison, Finding, Gap};
 use crate::engine::{Engine, EngineError, Job, Pace};
 use crate::export;
 use crate::import::{DownloadError, Hub, ModelSource};
 use crate::lesson::Place;
-use crate::network::{CompareError, Comparison, Finding, Gap, Homes, Network};
+use crate::network::{Homes, Network};
 use crate::scene::{Bookmark, Layer, NetworkChoice, Scene, Setting, View, Weights, Workspace};
 use crate::showing::Showing;
 use crate::source::{Axes, Source};

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use super::Session;
 use crate::diagnose::{MOST_OFFERS, Offer, Part, cast};
 use crate::scene::debugging::{Against, Tab};
-use crate::scene::{Given, Kind, Layer, Weights, Workspace};
+use crate::scene::{Given, Layer, Workspace};
 use crate::source::{self, Array, Source};
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::Shape;
 
 #[derive(Default)]
 pub struct Offers {
@@ -182,11 +182,7 @@ impl Session {
 fn set_weights(layer: &mut Layer, array: Array, channels: usize) -> Result<()> {
     match Given::try_from(array)? {
         Given::All(weights) => layer.set_weights(weights, channels, None)?,
-        Given::One(matrix) => {
-            (layer.kind, layer.size) = (Kind::Depthwise, [matrix.height, matrix.width]);
-            let shape = Shape::new(1, 1, matrix.height, matrix.width);
-            layer.weights = Weights::Custom(Tensor::new(shape, matrix.values).into());
-        }
+        Given::One(matrix) => layer.set_matrix(matrix),
     }
     Ok(())
 }

@@ -85,11 +85,11 @@ impl Session {
     /// Turns to another scene. Unsaved edits to this one stay in its draft.
     pub fn begin(&mut self, file: SceneFile, path: Option<PathBuf>) {
         self.notice = None;
-        if self.document.is_edited(&self.scene) {
+        if self.document.is_edited(&self.scene, &self.view) {
             self.document.keep_draft(self.file());
             self.tell("File ▸ Recover unsaved edits has the scene that you left.");
         }
-        self.document.begin(&file.scene, path);
+        self.document.begin(&file.scene, &file.view, path);
         self.document.mark_settled();
         self.replace(file);
     }

@@ -56,7 +56,11 @@ impl MenuBar {
             self.shows_shortcuts = shortcuts::show(ui.ctx());
         }
 
-        let edited = if session.document.is_edited(&session.scene) { " (unsaved)" } else { "" };
+        let edited = if session.document.is_edited(&session.scene, &session.view) {
+            " (unsaved)"
+        } else {
+            ""
+        };
         let title = format!("{}{edited} · convscope", session.name());
         if title != self.title {
             ui.ctx().send_viewport_cmd(egui::ViewportCommand::Title(title.clone()));

@@ -45,8 +45,7 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
         }
     }
 
-    let is_array = matches!(&scene.source, Source::File(path) if crate::files::extension(path).starts_with("np"));
-    if is_array {
+    if scene.source.is_named_as_array() {
         widgets::rule(ui);
         widgets::heading(ui, "Axes");
         ui.horizontal_wrapped(|ui| {

@@ -218,7 +218,8 @@ fn layers_are_added_reordered_bypassed_and_removed() {
         assert!(window.says("Matches the reference"), "{kind}");
     }
     assert_eq!(window.showing().maps.shape(), Shape::new(1, 8, 64, 64));
-    window.click("Remove the layer");
+    window.press(Modifiers::NONE, Key::CloseBracket);
+    window.click("Undo");
     // 3×3, then 2×2 at stride 2, then 5×5 and 3×3 at that stride: 3 + 1 + 2·4 + 2·2.
     assert!(window.says("receptive field 16×16"));
 

@@ -6,4 +6,5 @@ mod keeping;
 mod learn;
 mod network;
 mod own_kernels;
+mod random_use;
 mod sources;

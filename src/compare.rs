@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::Network;
 use crate::diagnose::{Dump, Element};
 use crate::engine::{Engine, EngineError, Job, Progress};
 use crate::files;
+use crate::network::Network;
 use crate::source::SourceError;
 use crate::tensor::{Frame, Index, Precision, Tensor};
 
