@@ -134,14 +134,18 @@ fn merit(offers: &[Offer], cast: [Option<usize>; 5], input: Shape, maps: usize) 
             let dump = holder(Part::Dump).filter(|dump| dump.round == offer.round)?;
             let lacks_input = holder(Part::Weights).is_some() && holder(Part::Input).is_none();
             let is_alike = dump.count().zip(offer.count()).is_none_or(|(a, b)| a == b);
-            as_dump(offer).map(|_| if is_alike && !lacks_input { 3 } else { -8 })
+            as_dump(offer).map(|_| if is_alike && !lacks_input { 6 } else { -8 })
         }
         (Part::Input, None) => offer.is_picture().then_some(6),
         (Part::Input, Some(dims)) => offer.shape.filter(|_| dims.len() > 1).map(|_| 0),
         (Part::Weights, Some(&[o, c, h, w])) => {
             let fits = input.c.is_multiple_of(c) && o.is_multiple_of(input.c / c);
-            let is_small = h.max(w) <= 11 && h * w <= input.area();
-            Some(if fits { 4 } else { -2 } + if is_small { 4 } else { -8 } + i32::from(o > 1))
+            let is_small = h.max(w) <= 11 && (h * w < input.area() || h * w == 1);
+            Some(
+                if fits { 4 } else { -2 }
+                    + if is_small { 4 } else { -8 }
+                    + if o > 1 { 1 } else { -3 },
+            )
         }
         (Part::Weights, Some(&[..=16, ..=16])) => Some(2),
         (Part::Bias, Some(dims)) => {

@@ -96,7 +96,11 @@ impl Draft {
         use Fault::*;
         let old = self.layer.clone();
         match exhibit {
-            Exhibit::Fault(WeightsFlipped | WeightsTransposed | WeightsOrder) => self.need_taps(),
+            Exhibit::Fault(WeightsFlipped | WeightsTransposed) => self.need_taps(),
+            Exhibit::Fault(WeightsOrder) => {
+                self.need_taps();
+                self.change(old.maps == 1, "8 maps", |layer| layer.maps = 8);
+            }
             Exhibit::Fault(LanesTransposed | ChannelsReversed | InputLayout) => {
                 self.need_channels()
             }

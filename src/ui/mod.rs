@@ -12,6 +12,7 @@ mod resize_guard;
 mod restart;
 mod session;
 mod shell;
+mod side;
 mod widgets;
 
 use std::panic::{self, AssertUnwindSafe};

@@ -1,6 +1,7 @@
 //! All integration tests, as one program: it links once and shares one GPU device.
 
 mod cli;
+mod debug;
 mod diagnose;
 mod fixture;
 mod glue;

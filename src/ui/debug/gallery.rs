@@ -95,7 +95,9 @@ impl GalleryTab {
                     |_| {},
                 );
             }
-            None => return Report::new(Tone::Plain, "Switching it on…", "").show(ui, true, |_| {}),
+            None => {
+                return Report::new(Tone::Plain, "Switching it on…", "").show(ui, false, |_| {});
+            }
         };
         staging(ui, &shown.stage, &mut session.view.debug.way);
 
@@ -121,8 +123,8 @@ impl GalleryTab {
             "Diagnosing…",
             "The diagnosis is told nothing but the values.",
         );
-        let card = Report { hint: Some(about.hint), ..report.clone().unwrap_or(waiting) };
-        card.show(ui, report.is_none(), |ui| {
+        let card = Report { hint: Some(about.hint), ..report.unwrap_or(waiting) };
+        card.show(ui, false, |ui| {
             if exhibit == Exhibit::Defect(Defect::ReadsPastEnd) {
                 overrun(ui, &Overrun::of(shown.stage.op.geometry()));
             }
@@ -205,7 +207,7 @@ fn staging(ui: &mut Ui, stage: &Stage, way: &mut usize) {
         } else {
             format!(", with {}", stage.changes.join(", "))
         };
-        widgets::note(ui, format!("Your layer on {}{changes}.", stage.kernel))
+        widgets::note(ui, format!("Your layer, run by the {} kernel{changes}.", stage.kernel))
             .on_hover_text("A fault needs room to show. The scene itself is not changed.");
     });
 }

@@ -12,20 +12,20 @@ mod tiles;
 mod verdict;
 
 use diagnosis::DiagnoseTab;
-use egui::{CentralPanel, Frame, Margin, Panel, ScrollArea, Ui};
+use egui::{CentralPanel, Frame, Margin, Ui};
 use gallery::GalleryTab;
 use kernel::KernelTab;
 use memory::MemoryTab;
 use strum::VariantArray;
 
 use super::explore::transport;
-use super::layer::LayerPanel;
+use super::side::Side;
 use super::{Session, widgets};
 use crate::display::{Screen, theme};
 use crate::scene::debugging::Tab;
 
 pub struct Debugger {
-    layer: LayerPanel,
+    side: Side,
     kernel: KernelTab,
     memory: MemoryTab,
     diagnose: DiagnoseTab,
@@ -35,7 +35,7 @@ pub struct Debugger {
 impl Debugger {
     pub fn new(screen: &Screen) -> Self {
         Self {
-            layer: LayerPanel::default(),
+            side: Side::default(),
             memory: MemoryTab::new(screen),
             diagnose: DiagnoseTab::new(screen),
             kernel: KernelTab::new(screen),
@@ -44,33 +44,44 @@ impl Debugger {
     }
 
     pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        let colours = theme::colours(ui.ctx());
-        let frame = |fill| Frame::new().fill(fill).inner_margin(Margin::symmetric(12, 10));
-        let side = Panel::left("layer").frame(frame(colours.panel)).resizable(false);
-        side.exact_size(LayerPanel::WIDTH).show(ui, |ui| {
-            ScrollArea::vertical().auto_shrink(false).show(ui, |ui| self.layer.show(ui, session));
-        });
-        CentralPanel::default().frame(frame(colours.canvas)).show(ui, |ui| {
-            let tab = &mut session.view.debug.tab;
-            let tabs = ui
-                .horizontal(|ui| widgets::segmented(ui, tab, Tab::VARIANTS, |tab| tab.to_string()));
-            let showing = session.showing.clone();
-            if let Some(showing) = showing.as_ref().filter(|_| session.input.status.live) {
-                let rect = tabs.response.rect.with_max_x(ui.max_rect().right());
-                let corner = egui::UiBuilder::new().max_rect(rect.with_min_x(rect.right() - 330.0));
-                transport::playback(&mut ui.new_child(corner), session, showing);
-            }
-            ui.add_space(2.0);
-            match (session.view.debug.tab, showing) {
-                (Tab::Memory, Some(showing)) => {
-                    let dump = self.diagnose.loaded(session, &showing);
-                    self.memory.show(ui, session, &showing, dump.as_ref());
+        self.side.show(ui, session);
+        let frame = Frame::new().fill(theme::colours(ui.ctx()).canvas);
+        CentralPanel::default().frame(frame.inner_margin(Margin::symmetric(12, 10))).show(
+            ui,
+            |ui| {
+                if !ui.visuals().dark_mode {
+                    stand_out(ui.visuals_mut());
                 }
-                (Tab::Diagnose, Some(showing)) => self.diagnose.show(ui, session, &showing),
-                (Tab::Gallery, Some(showing)) => self.gallery.show(ui, session, &showing),
-                (Tab::Kernel, _) => self.kernel.show(ui, session),
-                (_, None) => {}
-            }
-        });
+                let tab = &mut session.view.debug.tab;
+                let tabs = ui.horizontal(|ui| {
+                    widgets::segmented(ui, tab, Tab::VARIANTS, |tab| tab.to_string())
+                });
+                let showing = session.showing.clone();
+                if let Some(showing) = showing.as_ref().filter(|_| session.input.status.live) {
+                    let rect = tabs.response.rect.with_max_x(ui.max_rect().right());
+                    let corner =
+                        egui::UiBuilder::new().max_rect(rect.with_min_x(rect.right() - 330.0));
+                    transport::playback(&mut ui.new_child(corner), session, showing);
+                }
+                ui.add_space(2.0);
+                match (session.view.debug.tab, showing) {
+                    (Tab::Memory, Some(showing)) => {
+                        let dump = self.diagnose.loaded(session, &showing);
+                        self.memory.show(ui, session, &showing, dump.as_ref());
+                    }
+                    (Tab::Diagnose, Some(showing)) => self.diagnose.show(ui, session, &showing),
+                    (Tab::Gallery, Some(showing)) => self.gallery.show(ui, session, &showing),
+                    (Tab::Kernel, _) => self.kernel.show(ui, session),
+                    (_, None) => {}
+                }
+            },
+        );
     }
+}
+
+/// In the light theme, a control has nearly the colour of the canvas.
+fn stand_out(visuals: &mut egui::Visuals) {
+    let idle = &mut visuals.widgets.inactive;
+    (idle.weak_bg_fill, idle.bg_stroke) = (theme::LIGHT.panel, (1.0, theme::LIGHT.line).into());
+    visuals.faint_bg_color = theme::LIGHT.panel;
 }

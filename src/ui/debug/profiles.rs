@@ -61,7 +61,10 @@ fn chart(
     // A bar stands for the worst of its entries, so that one bad row among a thousand shows.
     let per_bar = tallies.len().div_ceil((plot.width() / 2.0).max(1.0) as usize);
     let step = plot.width() / tallies.len().div_ceil(per_bar) as f32;
-    let largest = tallies.iter().map(|tally| tally.error).fold(f64::MIN_POSITIVE, f64::max);
+    // Unwritten elements and NaNs have no size, so they are counted instead.
+    let has_sizes = tallies.iter().any(|tally| tally.error > 0.0);
+    let size = |tally: &Tally| if has_sizes { tally.error } else { tally.wrong as f64 };
+    let largest = tallies.iter().map(size).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |i: usize, share: f64| {
         let (left, height) = (
             plot.left() + i as f32 * step,
@@ -73,7 +76,7 @@ fn chart(
     let mut mesh = egui::Mesh::default();
     for (i, run) in tallies.chunks(per_bar).enumerate() {
         let wrong = run.iter().map(|tally| tally.wrong).max().unwrap_or(0);
-        let error = run.iter().map(|tally| tally.error).fold(0.0, f64::max);
+        let error = run.iter().map(size).fold(0.0, f64::max);
         if wrong > 0 {
             mesh.add_colored_rect(
                 bar(i, wrong as f64 / each as f64),

@@ -58,7 +58,13 @@ pub fn usual_scale(low: f32, high: f32, rms: f32) -> Scale {
     Scale::holding(low.max(-3.5 * rms), high.min(3.5 * rms))
 }
 
-/// Enough digits to tell neighbouring f32 values apart, nearly.
+/// With nearly all the digits that an f32 has.
 pub fn exactly(value: f32) -> String {
-    if is_unwritten(value) { "never written".into() } else { number::significant(value, 7) }
+    match value.abs() {
+        _ if is_unwritten(value) => "never written".into(),
+        size if size.is_finite() && size > 0.0 && !(1e-3..1e6).contains(&size) => {
+            format!("{value:e}").replace('-', "−")
+        }
+        _ => number::significant(value, 7),
+    }
 }

@@ -72,7 +72,8 @@ impl Report {
                 let title = RichText::new(format!("{symbol} {}", self.title));
                 ui.label(title.font(theme::strong(13.5)).color(colour));
                 if is_stale {
-                    ui.add(egui::Spinner::new().size(12.0)).accessible_name("Diagnosing");
+                    // A spinner would repaint all the time, which slows the work on a software GPU.
+                    ui.weak("updating…");
                 }
             });
             if !self.evidence.is_empty() {

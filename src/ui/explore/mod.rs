@@ -14,14 +14,12 @@ pub use maps::{MapsView, PrintedValues, navigate, wheel_zoom};
 use trace::Trace;
 use worked_sum::WorkedSum;
 
-use super::layer::LayerPanel;
-use super::network::NetworkPanel;
+use super::side::Side;
 use super::{Session, widgets};
 use crate::display::{Screen, theme};
 
 pub struct Explore {
-    layer: LayerPanel,
-    network: NetworkPanel,
+    side: Side,
     input: InputView,
     worked_sum: WorkedSum,
     trace: Trace,
@@ -31,8 +29,7 @@ pub struct Explore {
 impl Explore {
     pub fn new(screen: &Screen) -> Self {
         Self {
-            layer: LayerPanel::default(),
-            network: NetworkPanel::default(),
+            side: Side::default(),
             input: InputView::new(screen),
             worked_sum: WorkedSum::default(),
             trace: Trace::default(),
@@ -43,18 +40,7 @@ impl Explore {
     pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
         let colours = theme::colours(ui.ctx());
         let frame = |fill| Frame::new().fill(fill).inner_margin(Margin::symmetric(12, 10));
-        Panel::left("layer")
-            .frame(frame(colours.panel))
-            .resizable(false)
-            .exact_size(LayerPanel::WIDTH)
-            .show(ui, |ui| {
-                ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-                    match session.scene.network {
-                        Some(_) => self.network.show(ui, session),
-                        None => self.layer.show(ui, session),
-                    }
-                });
-            });
+        self.side.show(ui, session);
 
         let Some(showing) = session.showing.clone() else {
             CentralPanel::default().frame(frame(colours.canvas)).show(ui, |_| {});

@@ -131,6 +131,9 @@ impl Session {
     }
 
     fn take_operands(&mut self, news: &[Part], [weights, bias]: [Option<Array>; 2]) -> Result<()> {
+        if weights.is_some() && self.scene.network.is_some() {
+            self.close_model();
+        }
         let files = self.offers.files.clone();
         let mut input = self.inputs().get(self.view.layer).copied();
         if let Some(offer) = holder(&files, Part::Input).filter(|_| news.contains(&Part::Input)) {

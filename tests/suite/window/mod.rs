@@ -1,5 +1,6 @@
 //! The real window, on a real device, used through its widgets' labels.
 
+mod debug;
 mod explore;
 pub mod harness;
 mod keeping;

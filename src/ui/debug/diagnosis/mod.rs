@@ -66,7 +66,7 @@ impl DiagnoseTab {
             answer.as_ref().and_then(|(answer, _)| answer.outcome.as_ref().ok()),
         );
         let Some((answer, is_current)) = answer else {
-            return Report::new(Tone::Plain, "Diagnosing…", "").show(ui, true, |_| {});
+            return Report::new(Tone::Plain, "Diagnosing…", "").show(ui, false, |_| {});
         };
         let is_stale = !is_current && !session.input.status.playing;
         let outcome = match &answer.outcome {
@@ -150,7 +150,8 @@ fn invitation(ui: &mut Ui, session: &mut Session, showing: &Showing) {
         ui.heading("Drop your kernel's output here, with its input and weights");
         ui.weak(
             "A dump is a .npy of any shape, or a headerless .bin of f32, f16 or bf16. convscope \
-             tells the files apart, finds the dump's layout, and names the fault.",
+             tells the files apart, finds the dump's layout, and names the fault. Set the stride, \
+             padding and activation that you meant on the left.",
         );
         ui.add_space(10.0);
         let button = |text| egui::Button::new(text).min_size(egui::vec2(230.0, 26.0));

@@ -7,10 +7,10 @@ use egui::{Align2, Color32, Rect, Sense, Ui, vec2};
 use super::lens::{Lens, Page, natural_row};
 use super::subject::Subject;
 use crate::display::{FlatPicture, Palette, Viewport, theme};
-use crate::engine::{Flat, FlatId};
+use crate::engine::FlatId;
 use crate::gpu::{Gpu, GpuError};
 use crate::kernel::{Linked, Role};
-use crate::layout::Folding;
+use crate::layout::{Addressing, Folding, Slot};
 use crate::showing::Scale;
 use crate::ui::debug::tiles::usual_scale;
 use crate::ui::query::Query;
@@ -24,7 +24,7 @@ pub const MOST_OUTLINES: usize = 600;
 #[derive(Default)]
 pub struct Cards {
     pictures: HashMap<String, FlatPicture>,
-    measured: Query<Vec<FlatId>, Vec<(String, Scale)>>,
+    measured: Query<Vec<(FlatId, Addressing)>, HashMap<String, Scale>>,
     scales: HashMap<String, Scale>,
     /// The showing whose measurements were last taken in.
     followed: u64,
@@ -145,13 +145,14 @@ impl Cards {
     fn measure(&mut self, session: &Session, subjects: &[Subject]) {
         let (gpu, owned) = (session.screen.gpu.clone(), subjects.to_vec());
         let work = move || {
-            let scale = |subject: &Subject| gpu.scoped(|| sampled_scale(&gpu, &subject.flat)).ok();
+            let scale = |subject: &Subject| gpu.scoped(|| sampled_scale(&gpu, subject)).ok();
             owned
                 .iter()
                 .filter_map(|subject| Some((subject.name.clone(), scale(subject)?)))
                 .collect()
         };
-        let key = subjects.iter().map(|subject| subject.flat.id()).collect();
+        let key =
+            subjects.iter().map(|subject| (subject.flat.id(), subject.memory.clone())).collect();
         let Some((_, measured)) = self.measured.get(&session.ctx, key, work) else { return };
         let serial = session.showing.as_ref().map_or(0, |showing| showing.serial);
         let is_new = std::mem::replace(&mut self.followed, serial) != serial;
@@ -166,10 +167,12 @@ impl Cards {
     }
 }
 
-fn sampled_scale(gpu: &Gpu, flat: &Flat) -> Result<Scale, GpuError> {
+/// Spare lanes may hold anything, so only elements count.
+fn sampled_scale(gpu: &Gpu, Subject { flat, memory, .. }: &Subject) -> Result<Scale, GpuError> {
     let mut rng = fastrand::Rng::with_seed(1);
     let address = |i| if flat.size() <= SAMPLES { i } else { rng.usize(..flat.size()) };
-    let addresses: Vec<_> = (0..flat.size().min(SAMPLES)).map(address).collect();
+    let mut addresses: Vec<_> = (0..flat.size().min(SAMPLES)).map(address).collect();
+    addresses.retain(|&address| matches!(memory.locate(address), Slot::Element(_)));
     let mut values = flat.pick(gpu, &addresses)?;
     values.retain(|value| value.is_finite());
     let (low, high) = values.iter().fold((0.0, 0.0), |(low, high), v| (v.min(low), v.max(high)));

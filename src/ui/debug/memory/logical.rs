@@ -57,8 +57,12 @@ impl Logical {
         let (area, response) =
             ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::click_and_drag());
         let response = response.accessible_name("Logical view");
-        let grid =
-            Grid::fit(area, PAGE.min(shape.c - first), Grid::aspect(shape), ui.pixels_per_point());
+        let grid = Grid::fit(
+            area.shrink(1.0),
+            PAGE.min(shape.c - first),
+            Grid::aspect(shape),
+            ui.pixels_per_point(),
+        );
         let under = |point| grid.tiles.iter().position(|tile| tile.contains(point));
         let hovered = response.hover_pos().and_then(|pointer| Some((pointer, under(pointer)?)));
         navigate(&response, grid.tiles[hovered.map_or(0, |(_, i)| i)], &mut self.zoom, shape);

@@ -77,19 +77,17 @@ fn paint_lines(painter: &Painter, folding: Folding, viewport: Viewport) {
     if cell.min_elem() < 8.0 {
         return;
     }
-    let [columns, rows] = viewport.cells(folding);
+    let ([columns, rows], faint) =
+        (viewport.cells(folding), (1.0, Color32::GRAY.gamma_multiply(0.3)));
+    let bold = (if cell.x < 20.0 { 1.0 } else { 3.0 }, paper);
+    for row in rows {
+        painter.hline(viewport.screen.x_range(), viewport.pixel(row as isize, 0).top(), faint);
+    }
     for column in columns {
         let starts_texel =
             [folding.width, column % folding.pitch()].iter().all(|n| n.is_multiple_of(4));
         let x = viewport.pixel(0, column as isize).left();
-        painter.vline(x, viewport.screen.y_range(), (if starts_texel { 3.0 } else { 1.0 }, paper));
-    }
-    for row in rows {
-        painter.hline(
-            viewport.screen.x_range(),
-            viewport.pixel(row as isize, 0).top(),
-            (1.0, paper),
-        );
+        painter.vline(x, viewport.screen.y_range(), if starts_texel { bold } else { faint });
     }
 }
 

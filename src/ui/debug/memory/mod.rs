@@ -46,14 +46,14 @@ pub struct MemoryTab {
     followed: Option<[usize; 2]>,
     sought: String,
     unfound: Option<FindError>,
-    /// Zoom in on the pinned address, once its page is laid out.
-    closes_in: bool,
+    /// The pass in which an address was found. The next one, which has its band, zooms in on it.
+    found_in: Option<u64>,
 }
 
 impl MemoryTab {
     pub fn new(screen: &Screen) -> Self {
         let (cards, inspector, lens, name, hovered, pinned) = Default::default();
-        let (followed, sought, unfound, closes_in) = Default::default();
+        let (followed, sought, unfound, found_in) = Default::default();
         let (matrix, logical) = (Matrix::new(screen), Logical::new(screen));
         Self {
             cards,
@@ -67,7 +67,7 @@ impl MemoryTab {
             followed,
             sought,
             unfound,
-            closes_in,
+            found_in,
         }
     }
 
@@ -188,11 +188,12 @@ impl MemoryTab {
             ui.allocate_exact_size(size.max(vec2(90.0, 30.0)), Sense::click_and_drag());
         area.min += vec2(RULER, 4.0);
         let (page, response) = (Page::new(subject, row, area), response.accessible_name("Buffer"));
-        let zoom = zoom.or(std::mem::take(&mut self.closes_in).then_some(f32::INFINITY));
+        let found = self.found_in.take_if(|pass| *pass < ui.ctx().cumulative_pass_nr());
+        let zoom = zoom.or(found.map(|_| f32::INFINITY));
         if let Some(by) = zoom.or(response.double_clicked().then_some(f32::INFINITY)) {
             self.lens.magnify(by, &page);
-            if by > 1.0 && self.pinned.is_some() {
-                self.lens.centre_on(focus.min(subject.flat.size() - 1), &page);
+            if let Some((address, _)) = self.pinned.filter(|_| by > 1.0) {
+                self.lens.centre_on(address.min(subject.flat.size() - 1), &page);
             }
         }
         self.lens.navigate(&response, &page);
@@ -291,7 +292,8 @@ impl MemoryTab {
             }
         };
         self.point_at(session, showing, &subject, address, true);
-        self.closes_in = true;
+        self.found_in = Some(session.ctx.cumulative_pass_nr());
+        session.ctx.request_repaint();
         Ok(())
     }
 

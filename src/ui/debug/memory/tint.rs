@@ -81,7 +81,7 @@ impl Order {
     fn colour(&self, sample: [usize; 2], target: &Target) -> Color32 {
         let ([column, row], lanes) = (self.sampling.corner(sample), self.sampling.block[0].min(4));
         // Neighbouring samples start at different lanes, so that every lane's colour shows.
-        let cells = (0..lanes).map(|i| [column + (i + sample[0]) % lanes, row]);
+        let cells = (0..lanes).map(|i| [column + (i + sample[0] + sample[1]) % lanes, row]);
         let (mut element, mut unused) = (None, 0.0);
         for address in cells.filter_map(|cell| self.sampling.folding.address(cell)) {
             match self.memory.locate(address) {

@@ -1,0 +1,28 @@
+//! The panel on the left, with the controls of the selected layer of a stack or a network.
+
+use egui::{Frame, Margin, Panel, ScrollArea, Ui};
+
+use super::Session;
+use super::layer::LayerPanel;
+use super::network::NetworkPanel;
+use crate::display::theme;
+
+#[derive(Default)]
+pub struct Side {
+    layer: LayerPanel,
+    network: NetworkPanel,
+}
+
+impl Side {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        let fill = theme::colours(ui.ctx()).panel;
+        let frame = Frame::new().fill(fill).inner_margin(Margin::symmetric(12, 10));
+        let panel = Panel::left("layer").frame(frame).resizable(false);
+        panel.exact_size(LayerPanel::WIDTH).show(ui, |ui| {
+            ScrollArea::vertical().auto_shrink(false).show(ui, |ui| match session.scene.network {
+                Some(_) => self.network.show(ui, session),
+                None => self.layer.show(ui, session),
+            });
+        });
+    }
+}
