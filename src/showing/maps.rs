@@ -58,7 +58,9 @@ impl Maps {
         }
         let summaries = value.summaries(gpu, image)?;
         let whole = summaries.iter().map(|summary| Scale::holding(summary.low, summary.high));
-        let mut scales: Vec<_> = match range {
+        // A map of one pixel has no range of its own.
+        let is_vector = value.shape().area() == 1 && !matches!(range, RangeMode::Locked(_));
+        let mut scales: Vec<_> = match if is_vector { RangeMode::Shared } else { range } {
             RangeMode::PerMap => whole.collect(),
             RangeMode::Shared => {
                 let (low, high) = summaries

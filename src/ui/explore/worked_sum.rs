@@ -41,7 +41,8 @@ impl WorkedSum {
         };
 
         let columns = working.op.as_ref().map_or(1, |op| op.geometry().x().size) as f32;
-        let fitting = ((ui.available_width() - MARGIN + GAP) / (27.5 * columns + GAP)) as usize;
+        let fitting =
+            ((ui.available_width() - MARGIN + GAP) / (27.5 * columns.max(2.0) + GAP)) as usize;
         let count = fitting.clamp(1, 8).min(working.channels.len());
         self.first = self.first.min(working.channels.len() - count);
         ui.horizontal(|ui| {

@@ -51,6 +51,7 @@ fn any_layer_is_picked_from_the_graph_and_shows_its_true_values() {
         pick(&mut window, layer);
         check(&mut window, layer);
     }
+    assert!(window.showing().maps.scales.windows(2).all(|pair| pair[0] == pair[1]));
     let (number, probability) = top_class(&mut window);
     assert!((probability - right["classes"].1[number]).abs() < 1e-5);
     assert!(right["classes"].1[..5].iter().all(|&other| other <= probability + 1e-5));
