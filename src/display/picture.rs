@@ -54,7 +54,11 @@ impl Picture {
         tiles: &[(Rect, TileRequest)],
         palette: &Palette,
     ) {
-        let Some(&(first, _)) = tiles.first() else { return };
+        let Some(&(first, _)) =
+            tiles.first().filter(|(rect, _)| rect.is_positive() && region.is_positive())
+        else {
+            return;
+        };
         let (viewport, density) = (Viewport { screen: first, region }, painter.pixels_per_point());
         let map = Rect::from_min_size(
             pos2(0.0, 0.0),

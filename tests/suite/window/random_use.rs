@@ -1,5 +1,5 @@
 //! Seeded random use: whatever is clicked, dragged or pressed, nothing panics and the GPU reports
-//! no error. `RANDOM_USE=seeds,steps` runs more of it.
+//! no error. `RANDOM_USE=first_seed,end_seed,steps` runs more of it.
 
 use egui::accesskit::Role;
 use egui::{Event, Key, Modifiers, pos2};
@@ -93,13 +93,13 @@ fn act(window: &mut Window, rng: &mut Rng) -> String {
 
 #[test]
 fn random_use_never_panics() {
-    let asked = std::env::var("RANDOM_USE").unwrap_or("3,120".into());
-    let (seeds, steps) = asked.split_once(',').unwrap();
-    for seed in 0..seeds.parse().unwrap() {
+    let asked = std::env::var("RANDOM_USE").unwrap_or("0,3,150".into());
+    let numbers: Vec<u64> = asked.split(',').map(|number| number.parse().unwrap()).collect();
+    for seed in numbers[0]..numbers[1] {
         let mut rng = Rng::with_seed(seed);
         let mut window = Window::on("pattern:impulse");
         window.click(["Explore", "Learn", "Debug"][seed as usize % 3]);
-        for _ in 0..steps.parse().unwrap() {
+        for _ in 0..numbers[2] {
             println!("seed {seed}: {}", act(&mut window, &mut rng));
             // Not settled, so that edits also meet results that are out of date.
             window.harness.run_steps(2);
