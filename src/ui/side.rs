@@ -1,6 +1,6 @@
 //! The panel on the left, with the controls of the selected layer of a stack or a network.
 
-use egui::{Frame, Margin, Panel, ScrollArea, Ui};
+use egui::{Frame, Margin, Panel, Ui};
 
 use super::Session;
 use super::layer::LayerPanel;
@@ -19,7 +19,7 @@ impl Side {
         let frame = Frame::new().fill(fill).inner_margin(Margin::symmetric(12, 10));
         let panel = Panel::left("layer").frame(frame).resizable(false);
         panel.exact_size(LayerPanel::WIDTH).show(ui, |ui| {
-            ScrollArea::vertical().auto_shrink(false).show(ui, |ui| match session.scene.network {
+            super::widgets::scrolling(ui, |ui| match session.scene.network {
                 Some(_) => self.network.show(ui, session),
                 None => self.layer.show(ui, session),
             });

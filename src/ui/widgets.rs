@@ -165,6 +165,18 @@ pub fn popover<R>(button: &Response, width: f32, contents: impl FnOnce(&mut Ui) 
     shown.map(|shown| shown.inner)
 }
 
+/// Fills a panel and scrolls. The bar lies in the panel's margin, where it covers nothing.
+pub fn scrolling(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
+    const BAR: i8 = 10;
+    let room = ui.available_rect_before_wrap();
+    let mut wider = ui
+        .new_child(egui::UiBuilder::new().max_rect(room.with_max_x(room.right() + f32::from(BAR))));
+    let area = egui::ScrollArea::vertical().auto_shrink(false);
+    area.content_margin(egui::Margin { right: BAR, ..Default::default() })
+        .show(&mut wider, contents);
+    ui.advance_cursor_after_rect(room);
+}
+
 /// Controls that start from the right edge.
 pub fn trailing<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
     ui.with_layout(Layout::right_to_left(Align::Center), contents).inner

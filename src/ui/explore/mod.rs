@@ -8,7 +8,7 @@ mod trace;
 pub mod transport;
 mod worked_sum;
 
-use egui::{CentralPanel, Frame, Margin, Panel, ScrollArea, Ui};
+use egui::{CentralPanel, Frame, Margin, Panel, Ui};
 use input::InputView;
 pub use maps::{MapsView, PrintedValues, navigate, wheel_zoom};
 use trace::Trace;
@@ -53,14 +53,11 @@ impl Explore {
             ui,
             |ui| {
                 let room = ui.available_height();
-                ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-                    let is_live = session.input.status.live;
-                    self.input.show(
-                        ui,
-                        session,
-                        &showing,
-                        (room - if is_live { 400.0 } else { 360.0 }).max(120.0),
-                    );
+                widgets::scrolling(ui, |ui| {
+                    // The picture gets the height that the rest leaves.
+                    let live = if session.view.pin.is_some() { 130.0 } else { 40.0 };
+                    let rest = 360.0 + if session.input.status.live { live } else { 0.0 };
+                    self.input.show(ui, session, &showing, (room - rest).max(120.0));
                     transport::show(ui, session, &showing);
                     widgets::rule(ui);
                     self.worked_sum.show(ui, session, &showing);

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use egui::accesskit::Role;
 use egui::emath::TSTransform;
-use egui::{CentralPanel, Frame as Border, Margin, Panel, ScrollArea, Sense, Ui, WidgetInfo};
+use egui::{CentralPanel, Frame as Border, Margin, Panel, Sense, Ui, WidgetInfo};
 use panel::SettingPanel;
 use player::Player;
 use pointer::Pointer;
@@ -69,9 +69,7 @@ impl Learn {
                 .resizable(false)
                 .exact_size(LayerPanel::WIDTH)
                 .show(ui, |ui| {
-                    ScrollArea::vertical()
-                        .auto_shrink(false)
-                        .show(ui, |ui| self.side_panel(ui, session));
+                    super::widgets::scrolling(ui, |ui| self.side_panel(ui, session));
                 });
         }
         Panel::bottom("player").frame(border(6)).show(ui, |ui| self.transport(ui, session));
