@@ -129,7 +129,12 @@ fn run_draws_a_grid_and_convert_writes_what_was_read() {
         .succeeds();
     let grid = image::open(folder.path().join("grid.png")).unwrap();
     assert!((800..900).contains(&grid.width()) && (400..550).contains(&grid.height()));
-    convscope(folder.path(), "run grid.png -o ./grid.png").refuses_for("overwrite an input");
+    std::fs::write(folder.path().join("s.convscope"), "version = 1\nsource.file = 'grid.png'")
+        .unwrap();
+    for command in ["run grid.png", "run s.convscope", "lesson im2col --input grid.png"] {
+        convscope(folder.path(), &format!("{command} -o ./grid.png"))
+            .refuses_for("overwrite an input");
+    }
     convscope(folder.path(), "convert DATA/inputs/images/grey16.png -o out.npy").succeeds();
     assert_same(&folder.path().join("out.npy"), "inputs/images/grey16.expected.npy");
 }

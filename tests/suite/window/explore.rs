@@ -330,3 +330,13 @@ fn an_edited_filter_keeps_its_strength_on_another_source_and_the_rest_keep_their
     assert_eq!(window.filter(0), [-1.0, 0.0, 1.0, -2.0, 6.0, 2.0, -1.0, 0.0, 1.0]);
     assert_eq!([0, 1].map(|map| window.showing().map_name(map)), [None, Some("Sobel y".into())]);
 }
+
+#[test]
+fn leaving_a_wipe_gives_the_maps_their_own_range_back() {
+    let mut window = Window::on("pattern:edge");
+    window.click("Wipe");
+    window.click("Normalise");
+    assert_eq!(window.showing().maps.scales[0].high, 4.0);
+    window.click("Grid");
+    assert_eq!(window.showing().maps.scales[0].high, 1.0);
+}

@@ -140,3 +140,23 @@ fn a_recording_holds_the_changes_made_meanwhile() {
     let video = Source::File(window.path("live.mp4")).first_frame(None).unwrap().tensor;
     assert!(video.shape().w > 600 && video.values().iter().any(|&value| value > 0.5));
 }
+
+#[test]
+fn edits_in_a_lesson_survive_closing_too() {
+    let mut window = Window::on("pattern:edge");
+    window.click("Learn");
+    window.set("Dilation", 2.0);
+    let (folder, changes) = (window.folder.clone(), window.session().view.lesson.changes.clone());
+    assert_ne!(changes, Default::default());
+    drop(window);
+    assert_eq!(Window::launch(Launch::default(), folder).session().view.lesson.changes, changes);
+}
+
+#[test]
+fn a_scene_with_an_impossible_filter_size_opens_and_says_so() {
+    for (size, cause) in [([0, 3], "the size must be between"), ([2000, 2000], "past the limit")] {
+        let mut scene = Scene::of("pattern:impulse".parse().unwrap());
+        scene.layers[0].size = size;
+        assert!(Window::with(scene).says(cause), "{size:?}");
+    }
+}
