@@ -127,6 +127,7 @@ fn restyle(style: &mut egui::Style, colours: Colours) {
     // A hint of the bar shows that there is more, and takes no room.
     spacing.scroll.dormant_handle_opacity = 0.35;
     spacing.scroll.floating_width = 3.0;
+    spacing.scroll.bar_width = 6.0;
 
     let visuals = &mut style.visuals;
     visuals.panel_fill = colours.panel;

@@ -33,11 +33,26 @@ pub fn icon_button(ui: &mut Ui, icon: &str, name: &str) -> Response {
 }
 
 pub fn icon_toggle(ui: &mut Ui, icon: &str, name: &str, on: bool) -> Response {
+    bare_icon(ui, icon, on).accessible_name(name).on_hover_text(name)
+}
+
+/// Names a control, in a tooltip that also gives its `keys`.
+pub fn with_keys(control: Response, name: &str, keys: &str) -> Response {
+    control.accessible_name(name).on_hover_ui(|ui| {
+        ui.horizontal(|ui| {
+            ui.label(name);
+            ui.weak(keys);
+        });
+    })
+}
+
+/// It still needs a name.
+pub fn bare_icon(ui: &mut Ui, icon: &str, on: bool) -> Response {
     let button = Button::new(RichText::new(icon).size(15.0)).selected(on).frame_when_inactive(on);
     let padding = std::mem::replace(&mut ui.spacing_mut().button_padding, vec2(3.0, 1.0));
     let response = ui.add_sized([ROW_HEIGHT, ROW_HEIGHT], button);
     ui.spacing_mut().button_padding = padding;
-    response.accessible_name(name).on_hover_text(name)
+    response
 }
 
 /// A label in the panel's first column, and controls beside it. They take their names from it.
@@ -175,6 +190,17 @@ pub fn scrolling(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     area.content_margin(egui::Margin { right: BAR, ..Default::default() })
         .show(&mut wider, contents);
     ui.advance_cursor_after_rect(room);
+}
+
+/// As it is printed on the key. The fonts lack egui's own arrow symbols.
+pub fn key_name(key: egui::Key) -> &'static str {
+    match key {
+        egui::Key::ArrowLeft => "←",
+        egui::Key::ArrowRight => "→",
+        egui::Key::ArrowUp => "↑",
+        egui::Key::ArrowDown => "↓",
+        key => key.symbol_or_name(),
+    }
 }
 
 /// Controls that start from the right edge.

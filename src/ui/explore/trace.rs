@@ -40,9 +40,7 @@ impl Trace {
         widgets::rule(ui);
         ui.horizontal(|ui| {
             widgets::heading(ui, "Pinned pixel");
-            widgets::trailing(ui, |ui| {
-                widgets::note(ui, format!("over {} frames", self.values.len()))
-            });
+            widgets::trailing(ui, |ui| widgets::note(ui, format!("frames: {}", self.values.len())));
         });
         let (plot, _) = ui.allocate_exact_size(vec2(ui.available_width(), 56.0), Sense::hover());
         let (painter, colours) = (ui.painter(), theme::colours(ui.ctx()));

@@ -105,10 +105,10 @@ impl Learn {
         let mut button = |ui: &mut Ui, command: Command, symbol: &str, on: bool| {
             let (name, keys) = command.facts();
             let response = match symbol.is_ascii() {
-                true => ui.selectable_label(on, symbol).accessible_name(name).on_hover_text(name),
-                false => widgets::icon_toggle(ui, symbol, name, on),
+                true => ui.selectable_label(on, symbol),
+                false => widgets::bare_icon(ui, symbol, on),
             };
-            if response.on_hover_text(RichText::new(keys[0].symbol_or_name()).weak()).clicked() {
+            if widgets::with_keys(response, name, widgets::key_name(keys[0])).clicked() {
                 chosen = Some(command);
             }
         };
@@ -148,15 +148,14 @@ impl Learn {
 
     /// From right to left.
     fn scrubber(&mut self, ui: &mut Ui, bookmark: &mut Bookmark, beats: usize) {
-        let speeds = egui::ComboBox::from_id_salt("speed")
-            .selected_text(format!("{}×", self.player.speed))
-            .width(62.0)
-            .show_ui(ui, |ui| {
-                SPEEDS.into_iter().for_each(|speed| {
-                    drop(ui.selectable_value(&mut self.player.speed, speed, format!("{speed}×")))
-                });
+        ui.allocate_ui(egui::vec2(70.0, widgets::ROW_HEIGHT), |ui| {
+            let speeds = widgets::dropdown(ui, "Speed", format!("{}×", self.player.speed), |ui| {
+                for speed in SPEEDS {
+                    ui.selectable_value(&mut self.player.speed, speed, format!("{speed}×"));
+                }
             });
-        speeds.response.accessible_name("Speed").on_hover_text("Speed");
+            speeds.on_hover_text("Speed");
+        });
         let beats = self.shown.as_ref().map_or(1, |(_, worked)| worked.beats()).min(beats);
         let count =
             RichText::new(format!("{} / {beats}", self.player.moment.beat + 1)).small().weak();

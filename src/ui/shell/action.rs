@@ -49,11 +49,11 @@ impl Action {
 
     /// As a list or a tooltip writes the shortcut.
     pub fn keys(self, ctx: &egui::Context) -> String {
-        match self.shortcut().logical_key {
-            Key::ArrowLeft => "←".into(),
-            Key::ArrowRight => "→".into(),
-            key if self.shortcut().modifiers.is_none() => key.symbol_or_name().into(),
-            _ => ctx.format_shortcut(&self.shortcut()),
+        let shortcut = self.shortcut();
+        if shortcut.modifiers.is_none() {
+            widgets::key_name(shortcut.logical_key).into()
+        } else {
+            ctx.format_shortcut(&shortcut)
         }
     }
 
@@ -150,8 +150,8 @@ impl Action {
     }
 
     pub fn icon_toggle(self, ui: &mut Ui, icon: &str, on: bool, session: &mut Session) {
-        let keys = egui::RichText::new(self.keys(ui.ctx())).weak();
-        if widgets::icon_toggle(ui, icon, self.title(), on).on_hover_text(keys).clicked() {
+        let button = widgets::bare_icon(ui, icon, on);
+        if widgets::with_keys(button, self.title(), &self.keys(ui.ctx())).clicked() {
             self.perform(session);
         }
     }
