@@ -44,6 +44,11 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Query<Key, 
         self.worker.as_ref().is_some_and(Worker::is_busy)
     }
 
+    /// For when the old answer would mislead, and not just lag.
+    pub fn forget(&mut self) {
+        (self.asked, self.answer) = (None, None);
+    }
+
     pub fn has_asked(&self, key: &Key) -> bool {
         self.asked.as_ref() == Some(key)
     }

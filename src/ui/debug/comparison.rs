@@ -80,6 +80,11 @@ impl Compared {
 }
 
 impl Comparison {
+    /// Before it is shown other tensors than a next frame of the same ones.
+    pub fn forget_values(&mut self) {
+        self.values.forget();
+    }
+
     pub fn new(screen: &Screen) -> Self {
         let (scales, values, steady, zoom, selected, hovered) = Default::default();
         let tiles = std::array::from_fn(|_| Tiles::new(screen));

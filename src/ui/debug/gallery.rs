@@ -96,6 +96,7 @@ impl GalleryTab {
                 );
             }
             None => {
+                self.comparison.forget_values();
                 return Report::new(Tone::Plain, "Switching it on…", "").show(ui, false, |_| {});
             }
         };

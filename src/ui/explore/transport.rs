@@ -59,7 +59,7 @@ pub fn playback(ui: &mut Ui, session: &mut Session, showing: &Showing) {
                 feed.set_looping(!status.looping);
             }
             let digits = length.to_string().len();
-            widgets::note(ui, format!(" {:\u{2007}>digits$} / {length} ", position + 1));
+            widgets::note(ui, format!(" {:\u{2007}>digits$} / {length}  ", position + 1));
             ui.spacing_mut().slider_width = ui.available_width() - 6.0;
             let mut sought = position;
             if ui

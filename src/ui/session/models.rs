@@ -140,7 +140,7 @@ impl Session {
             let (map, image) = (session.view.map, session.view.image);
             session.view = View { workspace, map, image, ..session.view.for_other_layers() };
             session.tell(
-                "The convolution and its input are now the scene. Undo leads back to the network.",
+                "The bare convolution and its input are now the scene, with no batch norm, activation or silencing. Undo leads back to the network.",
             );
         });
     }

@@ -8,6 +8,7 @@ use crate::engine::SpotCheck;
 use crate::gpu::GpuError;
 use crate::kernel::Kernel;
 use crate::scene::Workspace;
+use crate::scene::debugging::Tab;
 use crate::showing::Showing;
 use crate::ui::query::Query;
 use crate::ui::session::NOTICEABLE;
@@ -28,7 +29,13 @@ impl StatusBar {
         ui.style_mut().override_text_style = Some(egui::TextStyle::Small);
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 14.0;
-            let has_layer = !session.is_stale() && session.view.workspace != Workspace::Learn;
+            // Beside a lesson, a dump or a staged fault, the layer's own verdict would be taken for theirs.
+            let is_about_the_layer = match session.view.workspace {
+                Workspace::Explore => true,
+                Workspace::Learn => false,
+                Workspace::Debug => matches!(session.view.debug.tab, Tab::Memory | Tab::Kernel),
+            };
+            let has_layer = is_about_the_layer && !session.is_stale();
             if let Some(showing) = session.showing.clone().filter(|_| has_layer) {
                 self.layer(ui, session, &showing);
                 self.frame_rate(ui, &showing, session.input.status.playing);

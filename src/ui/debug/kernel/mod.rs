@@ -115,7 +115,7 @@ fn about(ui: &mut Ui, session: &mut Session, named: &Kernel, running: Option<&Ke
 
 fn last_save(ui: &mut Ui, symptoms: &[Symptom]) {
     widgets::rule(ui);
-    widgets::heading(ui, "On this layer").on_hover_text(
+    widgets::heading(ui, "On this layer, fed a piece of noise").on_hover_text(
         "After each save the kernel is tried on a small piece of noise, three times over",
     );
     if symptoms.is_empty() {
