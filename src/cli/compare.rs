@@ -32,7 +32,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let network = file.scene.build_network(choice, input.shape())?;
     let last = args.network_flags.layer(&network)?.unwrap_or(usize::MAX);
     let mut engine = Engine::new(Gpu::open()?, Pace::Once);
-    let mut comparison = network.compare(&mut engine, input.into(), &args.dumps, &|_| true)?;
+    let mut comparison = network.compare(&mut engine, input, &args.dumps, &|_| true)?;
     comparison.findings.retain(|finding| finding.layer <= last);
     anyhow::ensure!(!comparison.findings.is_empty(), "--layer: there is no dump up to that layer");
 

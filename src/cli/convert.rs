@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     super::flags::check_output(&args.output, &file.scene, std::iter::empty())?;
     let tensor = match args.from.as_ref().zip(args.shape) {
         Some((layout, shape)) => args.unpacked(layout, shape)?,
-        None => read_input(&file)?,
+        None => read_input(&file)?.into_tensor(),
     };
     match &args.to {
         None => export::tensor(&args.output, &tensor)?,

@@ -32,7 +32,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let dump = Dump::read(&args.dump)?;
     let mut file = args.input_flags.open(&args.input)?;
-    let input = read_input(&file)?;
+    let input = read_input(&file)?.into_tensor();
     args.layer_flags
         .apply(&mut file.scene, SceneFile::is_at(args.input.as_ref()), || Ok(input.shape().c))?;
     let layers: Vec<_> = file.scene.layers.iter().filter(|layer| !layer.bypassed).collect();

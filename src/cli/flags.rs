@@ -13,7 +13,7 @@ use crate::import;
 use crate::kernel::Kernel;
 use crate::scene::{Changes, Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
 use crate::source::{self, Axes, Reading, Source};
-use crate::tensor::{Precision, Tensor};
+use crate::tensor::{Frame, Precision};
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Input")]
@@ -87,11 +87,11 @@ impl InputFlags {
 }
 
 /// The scene's input at full size. Any choice made in reading it is told on standard error.
-pub fn read_input(file: &SceneFile) -> Result<Tensor> {
-    let Reading { tensor, note } =
+pub fn read_input(file: &SceneFile) -> Result<Frame> {
+    let Reading { frame, note } =
         file.scene.source.frame(file.scene.feed_options(), file.view.frame)?;
     note.iter().for_each(|note| eprintln!("{}: {note}", file.scene.source.title()));
-    Ok(tensor)
+    Ok(frame)
 }
 
 impl LayerFlags {

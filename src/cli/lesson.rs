@@ -14,7 +14,6 @@ use crate::files;
 use crate::gpu::Gpu;
 use crate::lesson::{self, Exercise, LESSONS, Moment, Place, Worked};
 use crate::scene::Cut;
-use crate::tensor::Frame;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -88,7 +87,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     bookmark.cut.exact |= args.exact;
     args.layer_flags.change(&mut bookmark.changes, &mut file.scene.precision)?;
     let (input, gpu) = rayon::join(|| read_input(&file), Gpu::open);
-    let (frame, gpu) = (Frame::from(input?), gpu?);
+    let (frame, gpu) = (input?, gpu?);
 
     if bookmark.cut.centre == Cut::default().centre {
         bookmark.cut.centre = lesson::lively_centre(&frame);

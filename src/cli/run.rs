@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if as_picture {
         let view = file.view;
         let mut projector = Projector::new(Engine::new(gpu?, Pace::Once));
-        let showing = projector.show(Request::still(file.scene, input.into(), &view), &|_| true)?;
+        let showing = projector.show(Request::still(file.scene, input, &view), &|_| true)?;
         let (shape, drawn) = (showing.maps.shape(), Page::maps(&showing, &view).len());
         if shape.n > 1 || drawn < shape.c {
             eprintln!(
@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let mut camera = SheetCamera::new(projector.engine.gpu().clone(), egui::Theme::Dark);
         export::png(&args.output, &camera.grid(&showing, &view)?)?;
     } else if graph.nodes().all(|(_, node)| node.kernel == Kernel::Reference) {
-        let result = on_the_cpu(&graph, input)?;
+        let result = on_the_cpu(&graph, input.into_tensor())?;
         let dims = if args.raw { vec![result.shape().count()] } else { dims };
         export::npy(&args.output, &dims, result.values())?;
     } else {

@@ -58,7 +58,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         let (source, axes) = (file.scene.source.clone(), file.scene.axes);
         args.layer_flags.apply(&mut file.scene, is_saved, || match source {
             Source::Camera(_) => Ok(3),
-            source => Ok(source.first_frame(axes)?.tensor.shape().c),
+            source => Ok(source.first_frame(axes)?.frame.shape().c),
         })?;
     }
     let asks_for_something = !args.files.is_empty() || file != SceneFile::default();

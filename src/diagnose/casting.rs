@@ -62,7 +62,7 @@ impl Offer {
         let is_dump = matches!(chosen, Some(Part::Dump | Part::Other)) || Self::is_raw(path);
         let dims = source::read_array(path).ok().map(|array| array.dims);
         let shape = match source::read(path, None) {
-            Ok(reading) => Some(reading.tensor.shape()),
+            Ok(reading) => Some(reading.frame.shape()),
             Err(_) if dims.is_some() || (is_dump && path.is_file()) => None,
             Err(error) => return Err(error),
         };

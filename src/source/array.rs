@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::FileError;
 use super::strided::{Strided, shape_of};
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::{Frame, Shape, Tensor};
 
 /// Values in C order, with the axes that they were stored with.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,14 +25,14 @@ pub enum Axes {
 
 #[derive(Clone, Debug)]
 pub struct Reading {
-    pub tensor: Tensor,
+    pub frame: Frame,
     /// A choice made while reading, which the user should be told of.
     pub note: Option<String>,
 }
 
-impl From<Tensor> for Reading {
-    fn from(tensor: Tensor) -> Self {
-        Self { tensor, note: None }
+impl<T: Into<Frame>> From<T> for Reading {
+    fn from(frame: T) -> Self {
+        Self { frame: frame.into(), note: None }
     }
 }
 
@@ -66,7 +66,7 @@ impl Array {
                 "read channels-last, as {c} channels of {h}×{w}; --axes {other} keeps it as stored"
             )
         });
-        Ok(Reading { tensor, note })
+        Ok(Reading { frame: tensor.into(), note })
     }
 
     /// The same array with its axes reversed.

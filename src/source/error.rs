@@ -1,7 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::limits::{MAX_PIXELS, MAX_TEXT_BYTES, MAX_VALUES};
+use super::limits::{MAX_PIXELS, MAX_RESIZED_SIDE, MAX_TEXT_BYTES, MAX_VALUES};
 use super::{Axes, MatrixError};
 
 #[derive(Debug, thiserror::Error)]
@@ -88,6 +88,8 @@ pub enum FileError {
     TooManyPixels { height: usize, width: usize },
     #[error("it is too large: the limit is {MAX_VALUES} values")]
     TooManyValues,
+    #[error("the limit for a side is {MAX_RESIZED_SIDE} pixels")]
+    TooLong,
     #[error("it is too large: the limit for text is {} MiB", MAX_TEXT_BYTES >> 20)]
     TooMuchText,
     #[error("there is not enough memory for its {} MiB", bytes >> 20)]
@@ -109,6 +111,10 @@ pub enum FileError {
 impl FileError {
     pub(super) fn of(self, path: &Path) -> SourceError {
         SourceError::File { path: path.to_owned(), cause: self }
+    }
+
+    pub(super) fn at_size(self, [height, width]: [usize; 2]) -> SourceError {
+        SourceError::Size { height, width, cause: self }
     }
 }
 

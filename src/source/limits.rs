@@ -4,6 +4,8 @@ use super::FileError;
 
 /// Pixels in a picture or a video frame: 16384 × 16384.
 pub const MAX_PIXELS: usize = 1 << 28;
+/// The height or width that a source may be scaled to.
+pub const MAX_RESIZED_SIDE: usize = 1 << 16;
 /// Values in a tensor: 4 GiB of f32.
 pub const MAX_VALUES: usize = 1 << 30;
 /// Bytes in a typed matrix.

@@ -66,9 +66,7 @@ impl Source {
                 return Err(SourceError::Camera { index, cause: CameraError::NeedsWindow });
             }
         };
-        let tensor = shot.frame.to_tensor();
-        drop(shot.frame);
-        Ok(Reading { tensor: Arc::unwrap_or_clone(tensor), note: shot.note })
+        Ok(Reading { frame: shot.frame, note: shot.note })
     }
 
     /// Saves a pasted picture or a grabbed frame as a new PNG in `folder`, so that a scene can name it.

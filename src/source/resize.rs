@@ -2,27 +2,52 @@
 
 use rayon::prelude::*;
 
-use crate::tensor::{Rgb8, Shape, Tensor};
+use super::FileError;
+use super::limits::allocate;
+use super::strided::Strided;
+use crate::tensor::{Frame, Rgb8, Shape, Tensor};
 
 /// # Panics
-/// If `height` or `width` is zero.
+/// If `height` or `width` is zero, or the result is too large to hold.
 pub fn resize(tensor: &Tensor, height: usize, width: usize) -> Tensor {
-    let from = tensor.shape();
-    let mut resized = Tensor::filled(Shape { h: height, w: width, ..from }, 0.0);
-    let scaler = Scaler::new([from.h, from.w], [height, width]);
-    let planes = tensor.values().par_chunks(from.area());
-    planes.zip(resized.values_mut().par_chunks_mut(height * width)).for_each(|(from, to)| {
-        scaler.scale::<f32, 1>(from.as_chunks().0, to.as_chunks_mut().0, |value| value);
-    });
-    resized
+    resize_values(tensor, [height, width]).expect("there is memory for the result")
 }
 
-pub(super) fn resize_rgb8(picture: &Rgb8, height: usize, width: usize) -> Rgb8 {
-    let mut bytes = vec![0; height * width * 3];
-    let scaler = Scaler::new([picture.height, picture.width], [height, width]);
-    let (from, to) = (picture.bytes.as_chunks().0, bytes.as_chunks_mut().0);
-    scaler.scale::<u8, 3>(from, to, |value| (value + 0.5) as u8);
-    Rgb8 { width, height, bytes }
+/// Rounds nothing, even if the frame is of bytes.
+pub(super) fn resize_exactly(frame: &Frame, size: [usize; 2]) -> Result<Tensor, FileError> {
+    match frame {
+        Frame::Values(tensor) => resize_values(tensor, size),
+        Frame::Rgb8(picture) => {
+            let pixels = resize_pixels(picture, size, |value| value / 255.0)?;
+            Strided::interleaved(3, size[0], size[1]).tensor(pixels.as_flattened(), |value| value)
+        }
+    }
+}
+
+pub(super) fn resize_rgb8(picture: &Rgb8, [height, width]: [usize; 2]) -> Result<Rgb8, FileError> {
+    let pixels = resize_pixels(picture, [height, width], |value| (value + 0.5) as u8)?;
+    Ok(Rgb8 { width, height, bytes: pixels.into_flattened() })
+}
+
+fn resize_values(tensor: &Tensor, [h, w]: [usize; 2]) -> Result<Tensor, FileError> {
+    let (from, shape) = (tensor.shape(), Shape { h, w, ..tensor.shape() });
+    let (scaler, mut values) = (Scaler::new([from.h, from.w], [h, w]), allocate(shape.count())?);
+    let planes = tensor.values().par_chunks(from.area());
+    planes.zip(values.par_chunks_mut(h * w)).for_each(|(from, to)| {
+        scaler.scale::<f32, f32, 1>(from.as_chunks().0, to.as_chunks_mut().0, |value| value);
+    });
+    Ok(Tensor::new(shape, values))
+}
+
+fn resize_pixels<T: bytemuck::Zeroable + Send>(
+    picture: &Rgb8,
+    size: [usize; 2],
+    store: impl Fn(f32) -> T + Sync,
+) -> Result<Vec<[T; 3]>, FileError> {
+    let mut pixels = allocate(size[0] * size[1])?;
+    let scaler = Scaler::new([picture.height, picture.width], size);
+    scaler.scale(picture.bytes.as_chunks().0, &mut pixels, store);
+    Ok(pixels)
 }
 
 /// The run of source positions that one new position averages.
@@ -61,11 +86,11 @@ impl Scaler {
     }
 
     /// Blends whole rows first, which vectorises, and then along the one blended row.
-    fn scale<T: Copy + Into<f32> + Send + Sync, const CHANNELS: usize>(
+    fn scale<T: Copy + Into<f32> + Sync, U: Send, const CHANNELS: usize>(
         &self,
         from: &[[T; CHANNELS]],
-        to: &mut [[T; CHANNELS]],
-        store: impl Fn(f32) -> T + Sync,
+        to: &mut [[U; CHANNELS]],
+        store: impl Fn(f32) -> U + Sync,
     ) {
         let rows = to.par_chunks_mut(self.columns.len()).zip(&self.rows);
         rows.for_each_with(vec![[0.0; CHANNELS]; self.from_width], |blend, (row, taps)| {

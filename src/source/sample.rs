@@ -31,7 +31,7 @@ impl Sample {
             Self::Cameraman => include_bytes!("../../assets/photos/camera.png"),
         };
         let format = image::guess_format(bytes).expect("the photos are PNG or JPEG");
-        decode_picture(bytes, format).expect("the bundled photos decode")
+        decode_picture(bytes, format).expect("the bundled photos decode").into_tensor()
     }
 
     pub fn credit(self) -> &'static str {

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
-use super::SourceError;
-use super::limits::{check_pixels, count_values};
-use super::resize::{resize, resize_rgb8};
+use super::limits::{MAX_RESIZED_SIDE, check_pixels, count_values};
+use super::resize::{resize_exactly, resize_rgb8};
+use super::{FileError, SourceError};
 use crate::tensor::{Frame, Shape};
 
 /// The size at which a feed hands over its frames.
@@ -29,18 +29,23 @@ impl FeedSize {
             Self::Full | Self::AtMost { .. } => [h, w],
             Self::Exactly(size) => size,
         };
-        let fits = count_values(&[n, c, height, width]).and(check_pixels(height, width));
-        fits.map(|()| [height, width]).map_err(|cause| SourceError::Size { height, width, cause })
+        let is_too_long = matches!(self, Self::Exactly(_)) && height.max(width) > MAX_RESIZED_SIDE;
+        match check_pixels(height, width).and(count_values(&[n, c, height, width])) {
+            Ok(_) if is_too_long => Err(FileError::TooLong.at_size([height, width])),
+            Ok(_) => Ok([height, width]),
+            Err(cause) => Err(cause.at_size([height, width])),
+        }
     }
 
-    /// Unlike a bare [`resize`], refuses a size of zero or one past the limits.
-    pub fn apply(self, frame: Frame) -> Result<Frame, SourceError> {
+    /// A still is scaled with no rounding. The bytes of a live frame stay bytes, for speed.
+    pub(super) fn apply(self, frame: Frame, is_live: bool) -> Result<Frame, SourceError> {
         let shape = frame.shape();
-        let [height, width] = self.of(shape)?;
-        Ok(match frame {
-            _ if [height, width] == [shape.h, shape.w] => frame,
-            Frame::Values(tensor) => resize(&tensor, height, width).into(),
-            Frame::Rgb8(picture) => resize_rgb8(&picture, height, width).into(),
-        })
+        let size = self.of(shape)?;
+        let resized = match &frame {
+            _ if size == [shape.h, shape.w] => Ok(frame),
+            Frame::Rgb8(picture) if is_live => resize_rgb8(picture, size).map(Frame::from),
+            _ => resize_exactly(&frame, size).map(Frame::from),
+        };
+        resized.map_err(|cause| cause.at_size(size))
     }
 }

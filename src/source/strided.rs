@@ -67,11 +67,11 @@ impl Strided {
     }
 
     /// The elements in C order.
-    pub fn gather<T: Copy + Sync>(
+    pub fn gather<T: Copy + Sync, U: bytemuck::Zeroable + Send>(
         &self,
         stored: &[T],
-        convert: impl Fn(T) -> f32 + Sync,
-    ) -> Result<Vec<f32>, FileError> {
+        convert: impl Fn(T) -> U + Sync,
+    ) -> Result<Vec<U>, FileError> {
         let mut values = allocate(count_values(&self.dims())?)?;
         let (&(width, step), outer) = self.axes.split_last().unwrap_or((&(1, 0), &[]));
         let row_start = |mut row: usize| {

@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::{Shape, Tensor};
 
 /// What a source hands to the engine. Clones are cheap.
 #[derive(Clone, Debug)]
 pub enum Frame {
     Values(Arc<Tensor>),
-    /// Live frames stay bytes until they are on the GPU: a quarter of the upload.
+    /// Colour photos and live frames stay bytes until they are on the GPU: a quarter of the size.
     Rgb8(Arc<Rgb8>),
 }
 
@@ -40,10 +42,23 @@ impl Frame {
     pub fn to_tensor(&self) -> Arc<Tensor> {
         match self {
             Self::Values(tensor) => tensor.clone(),
-            Self::Rgb8(picture) => Arc::new(Tensor::from_fn(self.shape(), |at| {
-                f32::from(picture.bytes[(at.y * picture.width + at.x) * 3 + at.c]) / 255.0
-            })),
+            Self::Rgb8(picture) => {
+                let mut tensor = Tensor::filled(self.shape(), 0.0);
+                let planes = tensor.values_mut().par_chunks_mut(self.shape().area());
+                planes.enumerate().for_each(|(c, plane)| {
+                    let pixels = plane.iter_mut().zip(picture.bytes.as_chunks::<3>().0);
+                    pixels.for_each(|(value, pixel)| *value = f32::from(pixel[c]) / 255.0);
+                });
+                Arc::new(tensor)
+            }
         }
+    }
+
+    /// With no copy, unless the frame has other clones.
+    pub fn into_tensor(self) -> Tensor {
+        let tensor = self.to_tensor();
+        drop(self);
+        Arc::unwrap_or_clone(tensor)
     }
 
     /// Whether both are clones of one frame. Never looks at the values.

@@ -63,10 +63,7 @@ impl Clip for Animation {
             return Ok(None);
         };
         let rgb: RgbImage = frame.buffer().convert();
-        Ok(Some(Shot {
-            delay: Some(delay(&frame)),
-            ..Shot::fitted(Rgb8::from(rgb).into(), self.size)?
-        }))
+        Ok(Some(Shot { delay: Some(delay(&frame)), ..Shot::live(rgb.into(), self.size)? }))
     }
 }
 

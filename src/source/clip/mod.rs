@@ -13,8 +13,10 @@ use std::time::Duration;
 pub use video::Ffmpeg;
 
 use super::file::Kind;
-use super::{CameraChoice, FeedOptions, FeedSize, Pattern, Source, SourceError, Timeline, read};
-use crate::tensor::{Frame, Shape};
+use super::{
+    CameraChoice, FeedOptions, FeedSize, Pattern, Reading, Source, SourceError, Timeline, read,
+};
+use crate::tensor::{Frame, Rgb8, Shape};
 
 /// One frame at the working size.
 pub struct Shot {
@@ -52,9 +54,7 @@ pub fn open(
     ffmpeg: &Arc<Ffmpeg>,
 ) -> Result<Opened, SourceError> {
     Ok(match source {
-        Source::Sample(sample) => {
-            Opened::Still(Shot::fitted(sample.tensor().into(), options.size)?)
-        }
+        Source::Sample(sample) => Opened::Still(Shot::still(sample.tensor().into(), options.size)?),
         Source::Pattern(Pattern::Moving) => Opened::Clip(Box::new(moving::Moving(options.size))),
         Source::Pattern(pattern) => Opened::Still(Shot::of_pattern(*pattern, options.size, 0.0)?),
         Source::Camera(choice) => Opened::Camera(*choice),
@@ -80,9 +80,15 @@ impl Shot {
         Self { frame, full_size: [full.h, full.w], note: None, delay: None }
     }
 
-    pub fn fitted(frame: Frame, size: FeedSize) -> Result<Self, SourceError> {
+    pub fn live(picture: Rgb8, size: FeedSize) -> Result<Self, SourceError> {
+        let frame = Frame::from(picture);
         let full = frame.shape();
-        Ok(Self::new(size.apply(frame)?, full))
+        Ok(Self::new(size.apply(frame, true)?, full))
+    }
+
+    fn still(Reading { frame, note }: Reading, size: FeedSize) -> Result<Self, SourceError> {
+        let full = frame.shape();
+        Ok(Self { note, ..Self::new(size.apply(frame, false)?, full) })
     }
 
     fn of_pattern(pattern: Pattern, size: FeedSize, phase: f64) -> Result<Self, SourceError> {
@@ -90,7 +96,6 @@ impl Shot {
     }
 
     fn of_file(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
-        let reading = read(path, options.axes)?;
-        Ok(Self { note: reading.note, ..Self::fitted(reading.tensor.into(), options.size)? })
+        Self::still(read(path, options.axes)?, options.size)
     }
 }

@@ -54,7 +54,7 @@ fn stream(
         };
         match picture {
             Some(picture) => {
-                let shot = Shot::fitted(if flip { mirror(picture) } else { picture }.into(), size)?;
+                let shot = Shot::live(if flip { mirror(picture) } else { picture }, size)?;
                 last_frame = Instant::now();
                 shared.change(|state| {
                     if state.wants_frame() {

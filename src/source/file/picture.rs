@@ -5,14 +5,14 @@ use std::io::Cursor;
 use image::codecs::bmp::BmpDecoder;
 use image::codecs::pnm::PnmDecoder;
 use image::metadata::Orientation;
-use image::{ImageDecoder, ImageFormat, ImageReader, Limits};
+use image::{ColorType, ImageDecoder, ImageFormat, ImageReader, Limits};
 
 use crate::source::FileError;
 use crate::source::limits::{MAX_VALUES, allocate, check_pixels};
 use crate::source::strided::Strided;
-use crate::tensor::Tensor;
+use crate::tensor::{Frame, Rgb8};
 
-pub fn decode(bytes: &[u8], format: ImageFormat) -> Result<Tensor, FileError> {
+pub fn decode(bytes: &[u8], format: ImageFormat) -> Result<Frame, FileError> {
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut limits = Limits::default();
     limits.max_alloc = Some(MAX_VALUES as u64 * 4);
@@ -28,11 +28,18 @@ pub fn decode(bytes: &[u8], format: ImageFormat) -> Result<Tensor, FileError> {
     let colour = decoder.color_type();
     let samples = usize::from(colour.channel_count());
     let channels = if colour.has_color() && !is_grey_bmp(bytes) { 3 } else { 1 };
-    let order = Strided::interleaved(samples, height, width)
-        .narrowed(0, channels)
-        .upright(decoder.orientation().unwrap_or(Orientation::NoTransforms));
+    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    // A PNM has a maximum of its own.
+    match colour {
+        _ if channels == 1 || format == ImageFormat::Pnm => {}
+        ColorType::Rgb8 => return Ok(rgb8::<3>(decoder, orientation)?.into()),
+        ColorType::Rgba8 => return Ok(rgb8::<4>(decoder, orientation)?.into()),
+        _ => {}
+    }
+    let order =
+        Strided::interleaved(samples, height, width).narrowed(0, channels).upright(orientation);
     let count = height * width * samples;
-    match usize::from(colour.bytes_per_pixel()) / samples {
+    let tensor = match usize::from(colour.bytes_per_pixel()) / samples {
         1 => {
             let levels = levels(u8::MAX.into(), bytes);
             order.tensor(&pixels(decoder, count)?, |level: u8| levels[usize::from(level)])
@@ -42,7 +49,24 @@ pub fn decode(bytes: &[u8], format: ImageFormat) -> Result<Tensor, FileError> {
             order.tensor(&pixels(decoder, count)?, |level: u16| levels[usize::from(level)])
         }
         _ => order.tensor(&pixels(decoder, count)?, |value: f32| value),
+    };
+    Ok(tensor?.into())
+}
+
+/// Most photos are stored just so, and then the decoder's bytes are the frame.
+fn rgb8<const SAMPLES: usize>(
+    decoder: impl ImageDecoder,
+    orientation: Orientation,
+) -> Result<Rgb8, FileError> {
+    let (width, height) = decoder.dimensions();
+    let (height, width) = (height as usize, width as usize);
+    let bytes = pixels(decoder, height * width * SAMPLES)?;
+    if SAMPLES == 3 && orientation == Orientation::NoTransforms {
+        return Ok(Rgb8 { width, height, bytes });
     }
+    let order = Strided::dense(&[1, height, width]).upright(orientation);
+    let rgb = order.gather(bytes.as_chunks::<SAMPLES>().0, |p| [p[0], p[1], p[2]])?;
+    Ok(Rgb8 { height: order.dims()[1], width: order.dims()[2], bytes: rgb.into_flattened() })
 }
 
 fn pixels<T: bytemuck::Pod>(decoder: impl ImageDecoder, count: usize) -> Result<Vec<T>, FileError> {

@@ -47,7 +47,7 @@ pub fn decode(mut bytes: Vec<u8>) -> Result<Reading, FileError> {
         _ => stored,
     };
     let note = tiff.more_images().then(|| "read the first of its pages".to_owned());
-    Ok(Reading { tensor, note })
+    Ok(Reading { frame: tensor.into(), note })
 }
 
 fn open(bytes: &[u8]) -> Result<Tiff<'_>, FileError> {

@@ -139,7 +139,7 @@ fn patterns_are_drawn_at_any_size() {
             assert!(tensor.values().iter().all(|value| (0.0..=1.0).contains(value)));
         }
     }
-    let impulse = Source::Pattern(Pattern::Impulse).first_frame(None).unwrap().tensor;
+    let impulse = Source::Pattern(Pattern::Impulse).first_frame(None).unwrap().frame.into_tensor();
     assert_eq!((impulse[Index::new(0, 0, 16, 16)], impulse.values().iter().sum()), (1.0, 1.0));
 }
 
@@ -219,7 +219,7 @@ fn a_phone_video_is_turned_upright() {
     let turn = [0, 0x10000, 0, -0x10000, 0].map(i32::to_be_bytes);
     bytes[matrix..][..20].copy_from_slice(turn.as_flattened());
     fs::write(&path, bytes).unwrap();
-    let tensor = Source::File(path).first_frame(None).unwrap().tensor;
+    let tensor = Source::File(path).first_frame(None).unwrap().frame.into_tensor();
     assert_eq!(tensor.shape(), Shape::new(1, 3, 64, 32));
     assert!(tensor[Index::new(0, 0, 5, 28)] > 0.95 && tensor[Index::new(0, 0, 58, 3)] < 0.05);
 }
@@ -295,5 +295,8 @@ fn a_saved_still_reads_back_exactly() {
     let folder = tempfile::tempdir().unwrap();
     let picture = Rgb8 { width: 3, height: 2, bytes: (0..18).map(|n| n * 14).collect() };
     let source = Source::from_still(&picture, &folder.path().join("stills")).unwrap();
-    assert_eq!(source.first_frame(None).unwrap().tensor, *Frame::from(picture).to_tensor());
+    assert_eq!(
+        source.first_frame(None).unwrap().frame.into_tensor(),
+        *Frame::from(picture).to_tensor()
+    );
 }

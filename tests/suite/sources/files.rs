@@ -1,8 +1,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use convscope::source::{Axes, Reading, Sample, read, read_array, resize, stored_dtype, write_npy};
-use convscope::tensor::{Index, Shape, Tensor};
+use convscope::source::{
+    Axes, FeedOptions, FeedSize, Reading, Sample, Source, read, read_array, resize, stored_dtype,
+    write_npy,
+};
+use convscope::tensor::{Frame, Index, Shape, Tensor};
 use serde::Deserialize;
 use strum::VariantArray;
 
@@ -11,7 +14,7 @@ use super::input;
 /// What is wrong with the file's reading, if anything.
 fn fault(name: &str, shape: Shape, expected: &[f32], tolerance: f32) -> Option<String> {
     let got = match read(&input(name), None) {
-        Ok(reading) => reading.tensor,
+        Ok(reading) => reading.frame.into_tensor(),
         Err(error) => return Some(error.to_string()),
     };
     if got.shape() != shape {
@@ -153,10 +156,10 @@ fn channels_last_is_noticed_and_can_be_overruled() {
     let expected = Tensor::from_fn(Shape::new(2, 3, 40, 300), |at| {
         (((at.n * 40 + at.y) * 300 + at.x) * 3 + at.c) as f32
     });
-    assert!(guessed.tensor == expected);
+    assert!(guessed.frame.into_tensor() == expected);
     assert!(guessed.note.unwrap().contains("channels-last"));
     let shape =
-        |dims: &[usize], axes| <[usize; 4]>::from(read_written(dims, axes).unwrap().tensor.shape());
+        |dims: &[usize], axes| <[usize; 4]>::from(read_written(dims, axes).unwrap().frame.shape());
     assert_eq!(shape(&[17, 17, 4], None), [1, 4, 17, 17]);
     assert_eq!(shape(&[16, 17, 3], None), [1, 16, 17, 3]);
     assert_eq!(shape(&[20, 20, 3], Some(Axes::Chw)), [1, 20, 20, 3]);
@@ -205,4 +208,16 @@ fn the_samples_decode_and_answer_to_their_other_names() {
     assert_eq!(shapes, ["1×3×512×512", "1×3×300×451", "1×3×400×600", "1×3×427×640", "1×1×512×512"]);
     assert_eq!("chelsea".parse(), Ok(Sample::Cat));
     assert_eq!("camera".parse::<Sample>().unwrap().to_string(), "cameraman");
+}
+
+#[test]
+fn a_colour_photo_stays_bytes_and_is_scaled_with_no_rounding() {
+    let path = input("images/rgb24.bmp");
+    let frame = read(&path, None).unwrap().frame;
+    assert!(matches!(frame, Frame::Rgb8(_)));
+    let options = FeedOptions { axes: None, size: FeedSize::Exactly([5, 7]) };
+    let scaled = Source::File(path).frame(options, 0).unwrap().frame.into_tensor();
+    let expected = resize(&frame.into_tensor(), 5, 7);
+    assert_eq!(scaled.shape(), expected.shape());
+    assert!(scaled.values().iter().zip(expected.values()).all(|(a, b)| (a - b).abs() < 1e-6));
 }

@@ -137,7 +137,8 @@ fn a_recording_holds_the_changes_made_meanwhile() {
     let frames =
         image::codecs::gif::GifDecoder::new(gif).unwrap().into_frames().collect_frames().unwrap();
     assert!(frames.len() >= 2 && frames[0].buffer() != frames[frames.len() - 1].buffer());
-    let video = Source::File(window.path("live.mp4")).first_frame(None).unwrap().tensor;
+    let video =
+        Source::File(window.path("live.mp4")).first_frame(None).unwrap().frame.into_tensor();
     assert!(video.shape().w > 600 && video.values().iter().any(|&value| value > 0.5));
 }
 
