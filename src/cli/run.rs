@@ -94,7 +94,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
             None => {
                 ensure!(!args.raw, "--raw needs a last layer that runs on the GPU");
-                export::npy(&args.output, &dims, gpu.scoped(|| result.value.read(&gpu))?.values())?;
+                export::value(&args.output, &dims, (&result.value, &gpu), || Ok(()))?;
             }
         }
     }

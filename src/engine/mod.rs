@@ -5,6 +5,7 @@ mod constants;
 mod flat;
 mod gather;
 mod memory;
+mod pieces;
 mod plans;
 mod recorder;
 mod snapshot;

@@ -3,12 +3,16 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::EngineError;
+use super::pieces::Piece;
 use crate::gpu::{Batch, Buffer, Gpu, GpuError};
 use crate::kernel::{Target, packed};
 use crate::layout::Addressing;
-use crate::plan::{self, Band, over_elements};
+use crate::plan::{self, Band, Run, over_elements};
 use crate::shader::Shader;
 use crate::tensor::{Frame, Index, Precision, Shape, Tensor};
+
+/// The scalars that move in one go: enough to hide the round trip, and few enough to stay in cache.
+const PIECE: usize = 1 << 21;
 
 /// A tensor on the GPU, in nc4hw4, with a buffer for each band.
 pub struct Value {
@@ -36,11 +40,12 @@ impl Value {
     ) -> Result<Arc<Self>, EngineError> {
         let mut value = Self { shape: frame.shape(), precision, parts: Vec::new() };
         for band in plan::storage(value.shape, precision, target)? {
-            let memory = value.memory(&band);
+            let memory = value.memory(band.shape(value.shape));
             let buffer = match frame {
                 Frame::Values(tensor) => {
-                    let rows = rows_in(&band, value.shape, tensor.values().chunks(value.shape.w));
-                    gpu.buffer_with(&precision.encode(&memory.pack_rows(rows)))
+                    let buffer = gpu.buffer(memory.size() * precision.bytes());
+                    value.fill(gpu, (&band, &buffer), tensor)?;
+                    buffer
                 }
                 Frame::Rgb8(picture) => {
                     let row = 3 * picture.width;
@@ -61,6 +66,26 @@ impl Value {
         Ok(Arc::new(value))
     }
 
+    fn fill(
+        &self,
+        gpu: &Gpu,
+        (band, buffer): (&Band, &Buffer),
+        tensor: &Tensor,
+    ) -> Result<(), GpuError> {
+        for piece in Piece::all(band, self.shape, PIECE) {
+            if piece.offset > 0 {
+                // The queue keeps its copy of the last piece until it has run.
+                gpu.batch().run()?;
+            }
+            let planes = piece.planes(self.shape).map(|plane| &tensor.values()[plane]);
+            let rows = planes.flat_map(|plane| plane.chunks(self.shape.w));
+            let (values, start) =
+                (self.memory(piece.shape).pack_rows(rows), piece.offset * self.precision.bytes());
+            gpu.queue.write_buffer(buffer.raw(), start as u64, &self.precision.encode(&values));
+        }
+        Ok(())
+    }
+
     pub fn shape(&self) -> Shape {
         self.shape
     }
@@ -71,12 +96,34 @@ impl Value {
 
     pub fn read(&self, gpu: &Gpu) -> Result<Tensor, GpuError> {
         let mut tensor = Tensor::filled(self.shape, 0.0);
-        for (band, buffer) in &self.parts {
-            let rows =
-                rows_in(band, self.shape, tensor.values_mut().chunks_mut(self.shape.w)).collect();
-            self.memory(band).unpack_rows(&self.precision.decode(&gpu.download(buffer)?), rows);
-        }
+        self.read_runs(gpu, |start, run| {
+            tensor.values_mut()[start..][..run.len()].copy_from_slice(run);
+            Ok::<_, GpuError>(())
+        })?;
         Ok(tensor)
+    }
+
+    /// Hands over all the values, as runs in no fixed order, each with its start in NCHW order.
+    pub fn read_runs<E: From<GpuError>>(
+        &self,
+        gpu: &Gpu,
+        mut take: impl FnMut(usize, &[f32]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for (band, buffer) in &self.parts {
+            for piece in Piece::all(band, self.shape, PIECE) {
+                let (memory, mut batch) = (self.memory(piece.shape), gpu.batch());
+                let [from, len] =
+                    [piece.offset, memory.size()].map(|scalars| scalars * self.precision.bytes());
+                let copy = gpu.buffer(len);
+                batch.copy(buffer, &copy, &[Run { from, to: 0, len }]);
+                batch.download(&copy);
+                let values = memory.unpack(&self.precision.decode(&batch.run()?.downloads[0]));
+                let mut runs =
+                    piece.planes(self.shape).zip(values.values().chunks(piece.shape.area()));
+                runs.try_for_each(|(plane, run)| take(plane.start, run))?;
+            }
+        }
+        Ok(())
     }
 
     /// Reads back just these elements.
@@ -92,7 +139,7 @@ impl Value {
         let mut batch = gpu.batch();
         let mut order = Vec::new();
         for (band, buffer) in &self.parts {
-            let memory = self.memory(band);
+            let memory = self.memory(band.shape(self.shape));
             let here = indices.iter().enumerate().filter_map(|(i, &at)| Some((i, band.local(at)?)));
             let (positions, addresses): (Vec<_>, Vec<_>) =
                 here.map(|(i, at)| (i, memory.address(at) as u32)).unzip();
@@ -139,17 +186,8 @@ impl Value {
         Shader::new(template, json!({ "precision": self.precision, "bins": super::BINS }))
     }
 
-    fn memory(&self, band: &Band) -> Addressing {
-        packed(band.shape(self.shape), self.precision).expect("a band fits a buffer")
+    /// Of a band or a piece.
+    fn memory(&self, shape: Shape) -> Addressing {
+        packed(shape, self.precision).expect("a band fits a buffer")
     }
-}
-
-/// Those of a tensor's rows, in NCHW order, that lie in `band`.
-fn rows_in<Row>(
-    band: &Band,
-    shape: Shape,
-    rows: impl Iterator<Item = Row>,
-) -> impl Iterator<Item = Row> {
-    let starts = Shape { w: 1, ..shape }.indices();
-    rows.zip(starts).filter(|&(_, start)| band.local(start).is_some()).map(|(row, _)| row)
 }

@@ -149,17 +149,13 @@ impl Addressing {
     /// If `memory` is shorter than the last element's address.
     pub fn unpack(&self, memory: &[f32]) -> Tensor {
         let mut tensor = Tensor::filled(self.shape, 0.0);
-        self.unpack_rows(memory, tensor.values_mut().chunks_mut(self.shape.w).collect());
-        tensor
-    }
-
-    pub fn unpack_rows(&self, memory: &[f32], rows: Vec<&mut [f32]>) {
-        let addresses = self.rows();
-        rows.into_par_iter().with_min_len(64).enumerate().for_each(|(row, values)| {
+        let (addresses, rows) = (self.rows(), tensor.values_mut().par_chunks_mut(self.shape.w));
+        rows.with_min_len(64).enumerate().for_each(|(row, values)| {
             addresses(row, &mut |base, columns| {
                 columns.iter().zip(&mut *values).for_each(|(x, value)| *value = memory[base + x]);
             });
         });
+        tensor
     }
 
     /// Gives the addresses of one row of the tensor, as a base and an offset for each column.

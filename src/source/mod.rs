@@ -19,7 +19,7 @@ pub use array::{Array, Axes, Reading};
 pub use camera::{CameraChoice, CameraInfo, cameras};
 pub use error::{CameraError, FileError, SourceError};
 pub use feed::{Feed, FeedOptions, FeedStatus, Timeline};
-pub use file::{read, read_array, stored_dtype, write_npy};
+pub use file::{read, read_array, stored_dtype, write_npy, write_npy_header};
 pub use matrix::{MatrixError, parse_matrix};
 pub use origin::Source;
 pub use pattern::Pattern;

@@ -123,6 +123,15 @@ fn one_matrix_filters_each_channel_and_padding_goes_where_it_is_told() {
 }
 
 #[test]
+fn a_tensor_that_moves_in_many_pieces_is_written_in_order() {
+    let (folder, input) =
+        (tempfile::tempdir().unwrap(), Tensor::random(Shape::new(1, 5, 800, 700), 1));
+    convscope::export::tensor(&folder.path().join("x.npy"), &input).unwrap();
+    convscope(folder.path(), "run x.npy --weights identity --size 1 -o y.npy").succeeds();
+    assert!(read_tensor(&folder.path().join("y.npy")) == input);
+}
+
+#[test]
 fn run_draws_a_grid_and_convert_writes_what_was_read() {
     let folder = tempfile::tempdir().unwrap();
     convscope(folder.path(), "run sample:astronaut --resize 200,200 --pad 1 -o grid.png")

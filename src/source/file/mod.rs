@@ -11,7 +11,7 @@ use std::path::Path;
 
 use image::ImageFormat;
 pub(super) use kind::Kind;
-pub use npy::write_npy;
+pub use npy::{write_npy, write_npy_header};
 pub(super) use picture::decode as decode_picture;
 
 use super::limits::MAX_TEXT_BYTES;

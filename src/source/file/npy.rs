@@ -17,15 +17,21 @@ const BLOCK_VALUES: usize = 1 << 15;
 /// If `values` does not fill `dims` exactly.
 pub fn write_npy(mut out: impl Write, dims: &[usize], values: &[f32]) -> io::Result<()> {
     assert_eq!(values.len(), dims.iter().product::<usize>(), "values must fill {dims:?}");
+    write_npy_header(&mut out, dims)?;
+    out.write_all(bytemuck::cast_slice(values))?;
+    out.flush()
+}
+
+/// All that comes before the values.
+pub fn write_npy_header(out: impl Write, dims: &[usize]) -> io::Result<()> {
     let shape: Vec<u64> = dims.iter().map(|&length| length as u64).collect();
     let dtype = <f32 as npyz::AutoSerialize>::default_dtype();
     npyz::WriteOptions::new_header_only()
         .dtype(dtype)
         .shape(&shape)
-        .writer(&mut out)
-        .write_header_only()?;
-    out.write_all(bytemuck::cast_slice(values))?;
-    out.flush()
+        .writer(out)
+        .write_header_only()
+        .map(drop)
 }
 
 /// `length` is the most bytes that `file` can give.

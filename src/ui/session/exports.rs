@@ -86,9 +86,8 @@ impl Session {
         let write = move |cancel: &super::tasks::Cancel| match (what, code) {
             (_, Some(code)) => export::text(&target, &code?),
             (Export::Array, _) => {
-                let tensor = gpu.scoped(|| showing.maps.value.read(&gpu))?;
-                cancel.check()?;
-                export::tensor(&target, &tensor)
+                let (value, dims) = (&showing.maps.value, <[usize; 4]>::from(showing.maps.shape()));
+                export::value(&target, &dims, (value, &gpu), || Ok(cancel.check()?))
             }
             _ => {
                 let mut camera = SheetCamera::new(gpu, theme);
