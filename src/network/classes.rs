@@ -1,6 +1,6 @@
 //! What a classifier says.
 
-use super::Network;
+use super::{Layer, Network};
 use crate::import::shape_of;
 
 const IMAGENET: &str = include_str!("../../assets/imagenet/classes.txt");
@@ -24,8 +24,7 @@ impl Network {
     /// The likeliest `count`, from the values of [`Self::scores`] for one image. Unless the model
     /// names them, a thousand classes are taken to be ImageNet's.
     pub fn top_classes(&self, scores: &[f32], count: usize) -> Vec<Class> {
-        let is_softmax =
-            self.scores().is_some_and(|layer| self.layers[layer].operator == "Softmax");
+        let is_softmax = self.scores().is_some_and(|layer| self.is_softmax(layer));
         let peak = scores.iter().copied().fold(f32::MIN, f32::max);
         let weight = |score: f32| if is_softmax { score } else { (score - peak).exp() };
         let total: f32 = scores.iter().copied().map(weight).sum();
@@ -43,5 +42,16 @@ impl Network {
             probability: weight(scores[number]) / total,
         };
         order.into_iter().take(count).map(class).collect()
+    }
+
+    /// Exporters often leave steps that change no value after it.
+    fn is_softmax(&self, layer: usize) -> bool {
+        let Layer { operator, inputs, .. } = &self.layers[layer];
+        match operator.as_str() {
+            "Identity" | "Cast" | "Reshape" | "Flatten" | "Squeeze" | "Transpose" => {
+                inputs.first().is_some_and(|&input| self.is_softmax(input))
+            }
+            operator => operator == "Softmax",
+        }
     }
 }

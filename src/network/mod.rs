@@ -2,7 +2,6 @@
 
 mod cards;
 mod classes;
-
 mod edit;
 mod fuse;
 mod intake;
@@ -13,7 +12,6 @@ use std::sync::Arc;
 
 pub use cards::Card;
 pub use classes::Class;
-
 pub use edit::Edit;
 pub use fuse::Homes;
 use lower::{Call, Lowering, Value};

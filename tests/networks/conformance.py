@@ -60,4 +60,5 @@ def main():
     sys.exit(counts["FAILED"] > 0 or counts["passed"] == 0)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -86,6 +86,11 @@ impl Lowering {
                     self.binary(Function::Elu, &x()?, &call.real("alpha", 1.673_263_2)?.into())?;
                 self.scaled(&elu, call.real("gamma", 1.050_701)?)
             }
+            "Swish" => {
+                let steep = self.scaled(&x()?, call.real("alpha", 1.0)?)?;
+                let gate = self.activate(&steep, Activation::Sigmoid)?;
+                self.binary(Function::Mul, &x()?, &gate)
+            }
             "Gelu" => self.gelu(&x()?, call.choice("approximate", &["none", "tanh"])? == "tanh"),
             _ => Err(Refusal::Operator),
         }

@@ -27,19 +27,23 @@ impl Lowering {
             return Err(Refusal::Unsupported("training".into()));
         }
         let (x, epsilon) = (call.input(0)?, f64::from(call.real("epsilon", 1e-5)?));
-        let channels = x.dims().get(1).copied().unwrap_or(0);
+        let dims = match *x.dims() {
+            [n] => vec![n, 1],
+            [n, c, ref rest @ ..] if rest.len() > 2 => vec![n, c, count_of(rest)],
+            _ => x.dims().into(),
+        };
+        let channels = dims.get(1).copied().unwrap_or(0);
         let statistics = (1..5).map(|i| call.constant(i)).collect::<Result<Vec<_>, _>>()?;
         if statistics.iter().any(|statistic| statistic.count() != channels || channels == 0) {
             return Err(invalid(format!("its statistics do not fit an input of {:?}", x.dims())));
-        }
-        if x.rank() > 4 {
-            return Err(Refusal::Unsupported("an input with three spatial axes".into()));
         }
         let [gain, offset, mean, variance] = [0, 1, 2, 3].map(|i| &statistics[i]);
         let scale = |c| gain.get(c) / (variance.get(c) + epsilon).sqrt();
         let shift = (0..channels).map(|c| (offset.get(c) - mean.get(c) * scale(c)) as f32);
         let weights = Constant::from_fn(vec![channels, 1], false, scale);
-        self.pointwise(&x, &weights, Some(shift.collect()), channels, None)
+        let maps = self.reshape(&x, dims)?;
+        let normalised = self.pointwise(&maps, &weights, Some(shift.collect()), channels, None)?;
+        self.reshape(&normalised, x.dims().into())
     }
 
     fn gemm(&mut self, call: &Call) -> Lowered {

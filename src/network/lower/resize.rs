@@ -49,7 +49,7 @@ impl Lowering {
                         "round_prefer_ceil" => (at + 0.5).floor(),
                         _ => (at - 0.5).ceil(),
                     };
-                    // In f32, as runtimes do it, so that ties fall the same way.
+                    // Rounded to f32, so that an exact tie is not lost to the division's error.
                     let source = |i| round(f64::from(stretch.source(i) as f32)) as usize;
                     tables[stretch.axis] = table(x.dims(), stretch.axis, stretch.to, |i| {
                         Some(source(i).min(stretch.from - 1))
@@ -93,8 +93,14 @@ impl Lowering {
 
 /// Of the axes that change.
 fn stretches(call: &Call, dims: &[usize], is_old: bool) -> Result<Vec<Stretch>, Refusal> {
-    let mappings =
-        ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"];
+    let mappings = [
+        "half_pixel",
+        "half_pixel_symmetric",
+        "pytorch_half_pixel",
+        "align_corners",
+        "asymmetric",
+        "tf_half_pixel_for_nn",
+    ];
     let mapping = if is_old {
         "asymmetric"
     } else {
@@ -148,6 +154,7 @@ impl Stretch {
         let centred = (i + 0.5) / self.scale - 0.5;
         match self.mapping {
             "asymmetric" => i / self.scale,
+            "tf_half_pixel_for_nn" => (i + 0.5) / self.scale,
             "align_corners" | "pytorch_half_pixel" if self.to == 1 => 0.0,
             "align_corners" => i * (from - 1.0) / (to - 1.0),
             "half_pixel_symmetric" => centred + (from - to / self.scale) / 2.0,

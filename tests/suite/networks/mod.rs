@@ -3,6 +3,7 @@
 mod answers;
 mod commands;
 mod downloads;
+mod operators;
 mod refusals;
 
 use std::collections::BTreeMap;
