@@ -60,3 +60,10 @@ pub fn write_atomically<E: From<io::Error>>(
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
+
+/// The first of `STEM-1.EXTENSION`, `STEM-2.EXTENSION`, … that is free in `folder`, which is made.
+pub fn numbered(folder: &Path, stem: &str, extension: &str) -> io::Result<PathBuf> {
+    std::fs::create_dir_all(folder)?;
+    let mut paths = (1..).map(|number: u64| folder.join(format!("{stem}-{number}.{extension}")));
+    Ok(paths.find(|path| !path.exists()).expect("numbers never end"))
+}

@@ -1,5 +1,5 @@
 use std::ffi::OsStr;
-use std::io::BufWriter;
+
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use super::{
     Axes, CameraChoice, CameraError, FeedOptions, FeedSize, FileError, Pattern, Reading, Sample,
     SourceError,
 };
+use crate::files;
 use crate::tensor::Rgb8;
 
 /// Where a scene's input comes from.
@@ -72,19 +73,17 @@ impl Source {
     /// Saves a pasted picture or a grabbed frame as a new PNG in `folder`, so that a scene can name it.
     pub fn from_still(picture: &Rgb8, folder: &Path) -> Result<Self, SourceError> {
         let save = || -> Result<PathBuf, FileError> {
-            std::fs::create_dir_all(folder)?;
-            let file =
-                tempfile::Builder::new().prefix("still-").suffix(".png").tempfile_in(folder)?;
-            let mut out = BufWriter::new(file);
+            let path = files::numbered(folder, "still", "png")?;
             let (width, height) = (picture.width as u32, picture.height as u32);
-            PngEncoder::new(&mut out).write_image(
-                &picture.bytes,
-                width,
-                height,
-                image::ExtendedColorType::Rgb8,
-            )?;
-            let file = out.into_inner().map_err(|error| error.into_error())?;
-            Ok(file.keep().map_err(|error| error.error)?.1)
+            files::write_atomically(&path, |out| {
+                PngEncoder::new(out).write_image(
+                    &picture.bytes,
+                    width,
+                    height,
+                    image::ExtendedColorType::Rgb8,
+                )
+            })?;
+            Ok(path)
         };
         save().map(Self::File).map_err(|cause| cause.of(folder))
     }

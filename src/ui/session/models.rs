@@ -109,20 +109,14 @@ impl Session {
             let input = snapshot?.result().value.clone();
             let input = gpu.scoped(|| input.read(&gpu))?;
 
-            std::fs::create_dir_all(&folder).with_context(|| export::cannot_write(&folder))?;
             let name: String = layer
                 .name
                 .chars()
                 .filter(|&c| c.is_ascii_alphanumeric() || c == '.')
                 .take(40)
                 .collect();
-            let prefix = format!("into-{name}-");
-            let path = tempfile::Builder::new()
-                .prefix(&prefix)
-                .suffix(".npy")
-                .tempfile_in(&folder)?
-                .keep()?
-                .1;
+            let path = crate::files::numbered(&folder, &format!("into-{name}"), "npy")
+                .with_context(|| export::cannot_write(&folder))?;
             export::tensor(&path, &input)?;
             let scene = Scene::of(Source::File(path));
             Ok(Scene {

@@ -125,7 +125,8 @@ impl Session {
             if let Source::File(still) = &mut portable.scene.source
                 && let Ok(name) = still.strip_prefix(&stills)
             {
-                let copy = target.with_file_name(name);
+                let stem = target.file_stem().unwrap_or_default().display();
+                let copy = target.with_file_name(format!("{stem}-{}", name.display()));
                 std::fs::copy(&still, &copy).with_context(|| crate::export::cannot_write(&copy))?;
                 *still = copy;
             }
