@@ -81,7 +81,9 @@ pub fn run(launch: Launch) -> Result<()> {
     let event_loop = event_loop
         .ok()
         .context("there is no display to open the window on; the subcommands need none")?;
-    let viewport = egui::ViewportBuilder::default().with_app_id("convscope");
+    let icon =
+        eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon/convscope.png"))?;
+    let viewport = egui::ViewportBuilder::default().with_app_id("convscope").with_icon(icon);
     let defaults = eframe::NativeOptions::default();
     let options = eframe::NativeOptions {
         viewport: viewport.with_inner_size([1440.0, 860.0]).with_min_inner_size([1120.0, 620.0]),
