@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::choices;
 use super::flags::{InputFlags, pair, read_input};
 use crate::diagnose::{Dump, Element};
-use crate::layout::Layout;
+use crate::layout::{Layout, NAMED};
 use crate::source::limits::MAX_VALUES;
 use crate::tensor::{Shape, Tensor};
 use crate::{export, files};
@@ -20,8 +20,10 @@ pub struct Args {
     /// The .npy to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// The layout that INPUT lies in: nchw, nhwc, nhwc4, nc4hw4, nc8hw8, nc16hw16, nhc4w4,
-    /// nchw-cstep, im2col-rows, im2col-tiled, or digits such as 'n, c/4, y, x, c%4'
+    #[arg(help = format!(
+        "The layout that INPUT lies in: {}, or digits such as 'n, c/4, y, x, c%4'",
+        NAMED.map(|(name, _)| name).join(", ")
+    ))]
     #[arg(long, value_name = "LAYOUT", requires = "shape", conflicts_with_all = ["axes", "resize"])]
     from: Option<Layout>,
     /// The shape of the tensor in the dump

@@ -29,10 +29,11 @@ pub struct InputFlags {
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Layer")]
 pub struct LayerFlags {
-    /// A preset (classics, sobel, scharr, laplacian, gaussian, box, sharpen, emboss, gabor, random,
-    /// identity), a text matrix, a .npy of (O, C/groups, KH, KW), or FILE.safetensors:TENSOR. One
-    /// matrix filters each channel by itself [default: classics]
-    #[arg(long)]
+    #[arg(long, help = format!(
+        "A preset ({}), a text matrix, a .npy of (O, C/groups, KH, KW), or FILE.safetensors:TENSOR. \
+         One matrix filters each channel by itself [default: classics]",
+        Preset::VARIANTS.join(", ")
+    ))]
     weights: Option<OsString>,
     /// A number, or a .npy with one for each filter [default: 0]
     #[arg(long, allow_hyphen_values = true)]
@@ -40,30 +41,32 @@ pub struct LayerFlags {
     /// The size of a preset, or of im2col's patches [default: 3]
     #[arg(long, value_name = "K|KH,KW", value_parser = pair, allow_negative_numbers = true)]
     size: Option<[usize; 2]>,
-    /// [default: 1]
+    /// The step from one window to the next [default: 1]
     #[arg(long, value_name = "S|H,W", value_parser = pair, allow_negative_numbers = true)]
     stride: Option<[usize; 2]>,
-    /// [default: 1]
+    /// The step from one tap to the next [default: 1]
     #[arg(long, value_name = "D|H,W", value_parser = pair, allow_negative_numbers = true)]
     dilation: Option<[usize; 2]>,
     /// With `same` the output is ceil(H / stride) high [default: 0]
     #[arg(long, value_name = "P|H,W|TOP,LEFT,BOTTOM,RIGHT|same", value_parser = padding, allow_negative_numbers = true)]
     pad: Option<Padding>,
-    /// [default: zeros]
+    /// What the padding holds [default: zeros]
     #[arg(long, value_parser = choices::<PadMode>())]
     pad_mode: Option<PadMode>,
-    /// [default: the input's channels divided by the weights' second axis]
+    /// The sets of channels that are filtered apart [default: the input's channels
+    /// divided by the weights' second axis]
     #[arg(long, value_parser = positive, allow_negative_numbers = true)]
     groups: Option<usize>,
     /// none, relu, relu6, leaky_relu[:SLOPE], clip:LO,HI, sigmoid, mish, hard_swish[:A,B] or silu
     /// [default: none]
     #[arg(long)]
     activation: Option<Activation>,
-    /// auto, packed-conv, depthwise, implicit-gemm, implicit-gemm-local, im2col-tiled, im2col-rows,
-    /// reference, or the path of your own kernel's description [default: auto]
-    #[arg(long)]
+    #[arg(long, help = format!(
+        "{}, or the path of your own kernel's description [default: auto]",
+        Kernel::names()
+    ))]
     kernel: Option<Kernel>,
-    /// [default: f32]
+    /// How values are stored; sums are in f32 [default: f32]
     #[arg(long, value_parser = choices::<Precision>())]
     precision: Option<Precision>,
     /// Give im2col's patches, (N, C·KH·KW, OH, OW), and not the convolution
@@ -134,6 +137,16 @@ impl LayerFlags {
             layer.kernel = kernel.clone();
         }
         Ok(())
+    }
+
+    /// Flags that say nothing of the filters or their sweep leave the window's first layer its
+    /// padding. Any others describe a layer, which is then the same as it is for `run`.
+    pub fn for_first_layer(mut self) -> Self {
+        let sweep = [self.size, self.stride, self.dilation];
+        if self.weights.is_none() && self.groups.is_none() && sweep == [None; 3] {
+            self.pad.get_or_insert(Layer::default().pad);
+        }
+        self
     }
 
     /// The arguments that may name files.
@@ -307,4 +320,26 @@ pub fn check_output<'a>(
         output.display()
     );
     crate::files::Draft::new(output).map(drop).with_context(|| crate::export::cannot_write(output))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn the_first_layer_keeps_its_padding_until_flags_describe_another() {
+        for (flags, pad) in [
+            ("--kernel packed-conv --precision f16", Padding::Same),
+            ("--activation relu --bias 1 --pad-mode reflect", Padding::Same),
+            ("--activation relu --pad 2", Padding::Sides([2; 4])),
+            ("--weights sobel", Padding::Sides([0; 4])),
+            ("--stride 2", Padding::Sides([0; 4])),
+        ] {
+            let command = LayerFlags::augment_args(clap::Command::new("").no_binary_name(true));
+            let parsed = LayerFlags::from_arg_matches(&command.get_matches_from(flags.split(' ')));
+            assert_eq!(parsed.unwrap().for_first_layer().layer(3).unwrap().pad, pad, "{flags}");
+        }
+    }
 }

@@ -23,6 +23,7 @@ pub struct Args {
     /// Turn on a camera
     #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "0")]
     camera: Option<usize>,
+    /// Where the window opens
     #[arg(long, value_parser = choices::<Workspace>())]
     workspace: Option<Workspace>,
     #[arg(long = ui::AFTER_LOSS, hide = true)]
@@ -56,7 +57,10 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     args.network_flags.apply_to_window(&mut file)?;
     if args.layer_flags != LayerFlags::default() {
         let (source, axes) = (file.scene.source.clone(), file.scene.axes);
-        args.layer_flags.apply(&mut file.scene, is_saved, || match source {
+        let is_first_layer = !is_saved && file.scene.network.is_none();
+        let flags =
+            if is_first_layer { args.layer_flags.for_first_layer() } else { args.layer_flags };
+        flags.apply(&mut file.scene, is_saved, || match source {
             Source::Camera(_) => Ok(3),
             source => Ok(source.first_frame(axes)?.frame.shape().c),
         })?;

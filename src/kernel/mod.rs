@@ -117,7 +117,7 @@ impl Kernel {
         self.path().map_or_else(|| self.to_string(), |path| path.display().to_string())
     }
 
-    fn names() -> String {
+    pub fn names() -> String {
         Self::built_in().map(|kernel| kernel.to_string()).collect::<Vec<_>>().join(", ")
     }
 
