@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -7,16 +8,22 @@ use crate::gpu::{self, GpuError};
 pub fn run() -> Result<ExitCode> {
     let adapters = gpu::adapters();
     anyhow::ensure!(!adapters.is_empty(), GpuError::NoAdapter);
+    let mut out = std::io::stdout();
     for (i, adapter) in adapters.iter().enumerate() {
         let (info, limits) = (adapter.get_info(), adapter.limits());
         let has = |feature| if adapter.features().contains(feature) { "yes" } else { "no" };
-        println!("{}{}", info.name, if i == 0 { "  (in use)" } else { "" });
-        println!("  kind            {}, through {}", gpu::preference(adapter).1, info.backend);
-        println!("  driver          {} {}", info.driver, info.driver_info);
-        println!("  f16             {}", has(wgpu::Features::SHADER_F16));
-        println!("  timestamps      {}", has(wgpu::Features::TIMESTAMP_QUERY));
-        println!("  largest buffer  {} MiB", limits.max_storage_buffer_binding_size >> 20);
-        println!("  largest image   {} pixels a side", limits.max_texture_dimension_2d);
+        writeln!(out, "{}{}", info.name, if i == 0 { "  (in use)" } else { "" })?;
+        writeln!(
+            out,
+            "  kind            {}, through {}",
+            gpu::preference(adapter).1,
+            info.backend
+        )?;
+        writeln!(out, "  driver          {} {}", info.driver, info.driver_info)?;
+        writeln!(out, "  f16             {}", has(wgpu::Features::SHADER_F16))?;
+        writeln!(out, "  timestamps      {}", has(wgpu::Features::TIMESTAMP_QUERY))?;
+        writeln!(out, "  largest buffer  {} MiB", limits.max_storage_buffer_binding_size >> 20)?;
+        writeln!(out, "  largest image   {} pixels a side", limits.max_texture_dimension_2d)?;
     }
     Ok(ExitCode::SUCCESS)
 }

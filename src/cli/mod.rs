@@ -6,27 +6,23 @@ mod compare;
 mod convert;
 mod devices;
 mod diagnose;
+mod examples;
 mod flags;
 mod lesson;
 mod network;
 mod run;
+mod shell;
 mod window;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
 
-use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-
-const EXAMPLES: &str = "\
-Examples:
-  convscope                                   open the window on a bundled photo
-  convscope photo.jpg --weights gabor --size 9
-  convscope run sample:astronaut --pad same -o maps.png
-  convscope run x.npy --weights w.npy --stride 2 --kernel packed-conv --raw -o y.npy";
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 #[derive(Parser)]
-#[command(version, about, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+#[command(version, about, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -42,10 +38,10 @@ enum Command {
     Convert(convert::Args),
     /// Find the layout of a kernel's output, compare it with the reference, and name the bug
     Diagnose(Box<diagnose::Args>),
-    /// Run a kernel on many awkward layers, and shrink any failure to the smallest
-    Check(check::Args),
     /// Write a copy of a classic kernel, to start your own from
     NewKernel(check::NewArgs),
+    /// Run a kernel on many awkward layers, and shrink any failure to the smallest
+    Check(check::Args),
     /// The child process in which `check` and the window try a kernel
     #[command(name = crate::check::CHILD_COMMAND, hide = true)]
     TryKernel { kernel: crate::kernel::Kernel },
@@ -57,10 +53,19 @@ enum Command {
     Bench(bench::Args),
     /// List the GPUs; WGPU_ADAPTER_NAME picks one by part of its name
     Devices,
+    /// Print the script that completes convscope's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages, for a package
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
+}
+
+fn command() -> clap::Command {
+    examples::added_to(Cli::command())
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let result = match cli.command {
         None => window::run(cli.window),
         Some(Command::Run(args)) => run::run(*args),
@@ -73,6 +78,8 @@ pub fn main() -> ExitCode {
         Some(Command::Lesson(args)) => lesson::run(*args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Devices) => devices::run(),
+        Some(Command::Completions { shell }) => shell::completions(shell),
+        Some(Command::ManPages { folder }) => shell::man_pages(&folder),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -6,6 +6,7 @@ mod diagnose;
 mod fixture;
 mod glue;
 mod golden;
+mod help;
 mod kernels;
 mod lessons;
 mod networks;
