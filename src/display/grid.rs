@@ -13,6 +13,7 @@ use crate::tensor::Shape;
 #[derive(Clone, Debug)]
 pub struct Grid {
     pub tiles: Vec<Rect>,
+    pub columns: usize,
     /// The room above each tile: 0 where tiles are too small for a caption.
     pub caption: f32,
 }
@@ -69,7 +70,7 @@ impl Grid {
                 size,
             )
         };
-        Self { tiles: (0..count).map(tile).collect(), caption }
+        Self { tiles: (0..count).map(tile).collect(), columns, caption }
     }
 }
 

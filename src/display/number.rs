@@ -23,8 +23,11 @@ pub fn fitted(value: f32, width: usize) -> String {
     let whole = (value.abs().log10() as usize).saturating_add(1);
     let text = trimmed(value.into(), width.saturating_sub(whole).saturating_sub(1));
     let is_lost = value != 0.0 && matches!(&*text, "0" | "-0");
+    // Without its first zero, there is room for another decimal.
+    let finer = trimmed(value.into(), width.saturating_sub(1)).replacen("0.", ".", 1);
     match () {
         () if !value.is_finite() || value == 0.0 => significant(value, 1),
+        () if is_lost && finer.contains('.') => finer.replace('-', "−"),
         () if whole > width || is_lost => format!("{value:.0e}").replace('-', "−"),
         () => text.replace('-', "−"),
     }
@@ -74,6 +77,7 @@ mod tests {
         let cases = [
             (-0.333_3, "−0.33"),
             (12.34, "12.3"),
+            (0.003_9, ".004"),
             (0.000_2, "2e−4"),
             (123_456.0, "1e5"),
             (f32::NAN, "NaN"),

@@ -66,6 +66,9 @@ impl Page {
         let (shape, maps) = (showing.maps.shape(), Self::maps(showing, view));
         let (tiles, bar) = area.split_top_bottom_at_y(area.bottom() - Self::BAR_HEIGHT);
         let grid = Grid::fit(tiles, maps.len(), Grid::aspect(shape), density);
+        // The bar stays with the maps, however much room they leave.
+        let spare = bar.top() - grid.tiles[maps.len() - 1].bottom();
+        let bar = bar.translate(vec2(0.0, -(spare - 6.0).max(0.0).floor()));
         Self {
             maps,
             grid,
@@ -114,9 +117,12 @@ impl Sheet {
         let palette = Palette::new(view, painter.ctx());
         self.paint_tiles(painter, page, showing, view, &palette);
         if page.grid.caption > 0.0 {
-            page.viewports().for_each(|(map, viewport)| {
-                paint_caption(painter, viewport.screen, map, showing, view)
-            });
+            // Zero has nearly the colour of the background, so a map needs an edge.
+            let edge = (1.0, theme::colours(painter.ctx()).line);
+            for (map, viewport) in page.viewports() {
+                painter.rect_stroke(viewport.screen, 0, edge, egui::StrokeKind::Outside);
+                paint_caption(painter, viewport.screen, map, showing, view);
+            }
         }
 
         let maps = &showing.maps;

@@ -51,13 +51,13 @@ pub const DARK: Colours = Colours {
 };
 
 pub const LIGHT: Colours = Colours {
-    canvas: rgb(0xe9ebf0),
-    panel: rgb(0xfafbfc),
-    control: rgb(0xe6e8ee),
-    hovered: rgb(0xd8dbe5),
-    line: rgb(0xd5d8e0),
+    canvas: rgb(0xeff1f5),
+    panel: rgb(0xfcfcfd),
+    control: rgb(0xe1e4ec),
+    hovered: rgb(0xcfd4e0),
+    line: rgb(0xd7dae3),
     text: rgb(0x1c1f27),
-    weak: rgb(0x5a6172),
+    weak: rgb(0x565d6e),
     accent: rgb(0x4152d6),
     input: rgb(0x007a62),
     filter: rgb(0x946000),
@@ -65,6 +65,13 @@ pub const LIGHT: Colours = Colours {
     good: rgb(0x17753d),
     bad: rgb(0xc22b2b),
 };
+
+/// The light theme's hues are dark enough for text, and as fills would be muddy.
+pub fn vivid(hue: Color32) -> Option<Color32> {
+    [(LIGHT.input, DARK.input), (LIGHT.filter, DARK.filter), (LIGHT.output, DARK.output)]
+        .into_iter()
+        .find_map(|(light, dark)| (hue == light).then_some(dark))
+}
 
 pub fn colours(ctx: &egui::Context) -> Colours {
     if ctx.theme() == Theme::Dark { DARK } else { LIGHT }
@@ -142,10 +149,10 @@ fn restyle(style: &mut egui::Style, colours: Colours) {
     visuals.error_fg_color = colours.bad;
     visuals.warn_fg_color = colours.filter;
     visuals.selection.bg_fill =
-        colours.panel.lerp_to_gamma(colours.accent, if visuals.dark_mode { 0.38 } else { 0.26 });
+        colours.panel.lerp_to_gamma(colours.accent, if visuals.dark_mode { 0.38 } else { 0.32 });
     visuals.selection.stroke = Stroke::new(1.0, colours.text);
     visuals.slider_trailing_fill = true;
-    visuals.handle_shape = egui::style::HandleShape::Rect { aspect_ratio: 0.55 };
+    visuals.handle_shape = egui::style::HandleShape::Circle;
 
     let widgets = &mut visuals.widgets;
     let states = [

@@ -2,6 +2,7 @@
 //! a [`Figure`] for any moment of its animation.
 
 mod board;
+mod borrowed;
 mod catalogue;
 mod diagram;
 mod example;
@@ -14,6 +15,7 @@ mod race;
 mod stage;
 mod worked;
 
+pub use borrowed::teach;
 pub use catalogue::{LESSONS, Lesson, Place, Step};
 pub use diagram::Diagram;
 pub use example::Example;

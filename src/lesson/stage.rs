@@ -9,7 +9,7 @@ use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke, Vec2, pos2, vec2};
 use super::Moment;
 use super::board::Board;
 use super::figure::{Cell, Emphasis, Face, Mark, Prompt, Spot, Text};
-use crate::display::theme::Colours;
+use crate::display::theme::{self, Colours};
 use crate::display::{ink_on, number};
 
 pub struct Stage {
@@ -81,6 +81,9 @@ pub fn signed(index: isize) -> String {
 }
 
 impl Stage {
+    /// A smaller cell has no number in it.
+    pub const LEGIBLE: f32 = 17.0;
+
     pub fn new(colours: Colours, moment: Moment, pointer: Option<Spot>) -> Self {
         let (marks, cells, working, facts, prompt, listing) = Default::default();
         Self {
@@ -123,7 +126,8 @@ impl Stage {
     /// The colour of a cell whose value is `share` of the peak.
     pub fn shade(&self, hue: Color32, share: f32) -> Color32 {
         let share = if share.is_nan() { 0.0 } else { share.abs().min(1.0) };
-        self.colours.panel.lerp_to_gamma(hue, 0.1 + 0.66 * share)
+        let (hue, most) = theme::vivid(hue).map_or((hue, 0.66), |vivid| (vivid, 0.9));
+        self.colours.panel.lerp_to_gamma(hue, 0.1 + most * share)
     }
 
     pub fn label(&mut self, at: Pos2, align: Align, size: f32, markup: &str) {
@@ -230,16 +234,24 @@ impl Stage {
             );
         }
         let ink = if hollow || emphasis == Emphasis::Dim { colours.weak } else { ink_on(fill) };
-        if let Some(value) = value.filter(|_| side >= 17.0) {
-            let value = if value.abs() < 5e-6 * peak { 0.0 } else { value };
+        let Some(value) = value.map(|value| if value.abs() < 5e-6 * peak { 0.0 } else { value })
+        else {
+            return;
+        };
+        if side >= Self::LEGIBLE {
             let face = if emphasis >= Emphasis::Lit { Face::Strong } else { Face::Regular };
-            let text = Text::plain(
-                number::fitted(value, if (1.0..999.0).contains(&value.abs()) { 3 } else { 4 }),
-                ink,
-                face,
-            );
-            let size = text.size_within((0.56 * side).min(17.0), inner.width() - 3.0);
+            let digits = if (1.0..999.0).contains(&value.abs()) { 3 } else { 4 };
+            let text = Text::plain(number::fitted(value, digits), ink, face);
+            let mut size = (0.56 * side).min(17.0);
+            // Among fractions, a number that happens to be short is no larger than the rest.
+            if peak.fract() != 0.0 {
+                size = Text::plain("0.00", ink, face).size_within(size, inner.width() - 5.0);
+            }
+            let size = text.size_within(size, inner.width() - 3.0);
             self.marks.push(Mark::Label { at: rect.center(), align: Align::Center, size, text });
+        } else if value < 0.0 && side >= 12.0 {
+            // Colour gives only the magnitude.
+            self.line([-0.18, 0.18].map(|x| rect.center() + vec2(x * side, 0.0)), 1.0, ink);
         }
     }
 

@@ -11,8 +11,8 @@ use crate::graph::Graph;
 use crate::kernel::{Kernel, Role};
 use crate::layout::Addressing;
 use crate::op::Op;
-use crate::scene::Cut;
-use crate::tensor::{Frame, Precision, Shape, Tensor};
+use crate::scene::{Cut, Weights};
+use crate::tensor::{Frame, Index, Precision, Shape, Tensor};
 
 /// The longest side of the picture on which a filter is shown at work.
 const PICTURE: usize = 192;
@@ -133,6 +133,20 @@ impl Worked {
         if let Extra::Survey(survey) = &self.extra {
             survey.pan(cut, by);
         }
+    }
+
+    /// The setting's weights with one of the figure's changed, if it has that one.
+    pub fn weights_with(&self, [map, column]: [usize; 2], value: f32) -> Option<Weights> {
+        let (conv, layer) = (&self.example.conv, &self.exercise.setting.layer);
+        // The figure may show the layer with its groups spelled out, and the setting has them packed.
+        let shape = layer.weights_shape(conv.input().c).ok()?;
+        let (each, shown) = (shape.c * shape.area(), conv.weights());
+        let group = |map: usize| map / (shape.n / (conv.input().c / shape.c));
+        let mut weights = Tensor::from_fn(shape, |at| {
+            shown[Index { c: (group(at.n) * shape.c + at.c) % shown.shape().c, ..at }]
+        });
+        weights.values_mut()[map * each + column % each] = value;
+        (column / each == group(map)).then(|| Weights::Custom(weights.into()))
     }
 
     /// `place` gives the words. Whatever `pointer` is on is explained instead of the beat.

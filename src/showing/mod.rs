@@ -52,6 +52,8 @@ pub struct Focus {
 pub struct Request {
     pub scene: Arc<Scene>,
     pub frame: Frame,
+    /// The frame's place in its video, animation or folder.
+    pub position: usize,
     pub focus: Focus,
     /// The frame follows the last one in a moving picture, so colour scales should glide.
     pub is_moving: bool,
@@ -100,7 +102,8 @@ impl From<GpuError> for ShowError {
 
 impl Request {
     pub fn still(scene: Scene, frame: Frame, view: &View) -> Self {
-        Self { scene: Arc::new(scene), frame, focus: view.into(), is_moving: false }
+        let (position, focus) = (view.frame, view.into());
+        Self { scene: Arc::new(scene), frame, position, focus, is_moving: false }
     }
 }
 

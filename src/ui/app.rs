@@ -2,6 +2,7 @@ use egui::{Frame, Margin, Panel, Ui};
 
 use super::debug::Debugger;
 use super::explore::Explore;
+use super::focus::Focus;
 use super::learn::Learn;
 use super::network::{self, NetworkBar};
 use super::shell::{self, MenuBar, StatusBar};
@@ -11,6 +12,7 @@ use crate::gpu::{Checks, Gpu};
 use crate::scene::Workspace;
 
 pub struct App {
+    focus: Focus,
     menu_bar: MenuBar,
     status_bar: StatusBar,
     network_bar: NetworkBar,
@@ -29,6 +31,7 @@ impl App {
         let screen = Screen { gpu, renderer: state.renderer.clone() };
         theme::install(&creation.egui_ctx);
         Self {
+            focus: Focus::default(),
             menu_bar: MenuBar::default(),
             status_bar: StatusBar::default(),
             network_bar: NetworkBar::new(&screen),
@@ -49,7 +52,7 @@ impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let session = &mut self.session;
         session.begin_frame();
-        shell::take_input(session, &mut self.menu_bar);
+        shell::take_events(session);
 
         let fill = theme::colours(ui.ctx()).panel;
         let bar = |margin: i8| Frame::new().fill(fill).inner_margin(Margin::symmetric(10, margin));
@@ -57,6 +60,7 @@ impl eframe::App for App {
             .frame(bar(6))
             .show(ui, |ui| self.menu_bar.show(ui, session, &self.learn));
         Panel::bottom("status").frame(bar(2)).show(ui, |ui| self.status_bar.show(ui, session));
+        shell::problems(ui, session);
         // A lesson has a layer of its own.
         if session.view.workspace != Workspace::Learn {
             Panel::top("stack").frame(bar(6)).show(ui, |ui| match session.scene.network {
@@ -72,9 +76,10 @@ impl eframe::App for App {
             Workspace::Debug if session.scene.network.is_some() => network::invitation(ui, session),
             Workspace::Debug => self.debug.show(ui, session),
         }
-        shell::notices(room, session);
+        shell::drop_target(ui.ctx(), room);
         session.show_path_field();
         session.show_tensor_picker();
+        self.focus.end_frame(ui.ctx());
         session.end_frame();
     }
 }

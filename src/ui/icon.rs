@@ -20,6 +20,7 @@ pub const LOOP: &str = "\u{e3f6}";
 pub const NEXT: &str = "\u{e5a6}";
 pub const NORMALISE: &str = "\u{e21c}";
 pub const OPEN: &str = "\u{e256}";
+pub const PANELS: &str = "\u{ec24}";
 pub const PASTE: &str = "\u{e198}";
 pub const PAUSE: &str = "\u{e39e}";
 pub const PIN: &str = "\u{e3e2}";

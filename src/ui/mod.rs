@@ -3,6 +3,7 @@
 mod app;
 mod debug;
 mod explore;
+mod focus;
 mod icon;
 mod layer;
 mod learn;

@@ -5,10 +5,13 @@ use std::ops::RangeInclusive;
 
 use egui::emath::Numeric;
 use egui::{
-    Align, Button, DragValue, Layout, Response, RichText, Slider, SliderClamping, Ui, vec2,
+    Align, Button, DragValue, Layout, Response, RichText, Slider, SliderClamping, Ui, UiBuilder,
+    vec2,
 };
 
-use crate::display::theme;
+use super::focus;
+use crate::display::{number, theme};
+use crate::source::parse_matrix;
 
 pub const ROW_HEIGHT: f32 = 22.0;
 const LABEL_WIDTH: f32 = 74.0;
@@ -57,50 +60,94 @@ pub fn bare_icon(ui: &mut Ui, icon: &str, on: bool) -> Response {
 
 /// A label in the panel's first column, and controls beside it. They take their names from it.
 pub fn row<R>(ui: &mut Ui, label: &str, tooltip: &str, controls: impl FnOnce(&mut Ui) -> R) -> R {
+    row_with(ui, label, tooltip, |_| {}, controls)
+}
+
+/// The same, with something small at the end of the label's column.
+pub fn row_with<R>(
+    ui: &mut Ui,
+    label: &str,
+    tooltip: &str,
+    badge: impl FnOnce(&mut Ui),
+    controls: impl FnOnce(&mut Ui) -> R,
+) -> R {
     let line = ui.horizontal(|ui| {
-        ui.allocate_ui_with_layout(
-            vec2(LABEL_WIDTH, ROW_HEIGHT),
-            Layout::left_to_right(Align::Center),
-            |ui| {
-                ui.set_min_width(LABEL_WIDTH);
-                let label = ui.add(egui::Label::new(RichText::new(label).weak()).truncate());
-                if !tooltip.is_empty() {
-                    label.on_hover_text(tooltip);
-                }
-            },
-        );
+        let (_, column) = ui.allocate_space(vec2(LABEL_WIDTH, ROW_HEIGHT));
+        let within = |rect, layout| UiBuilder::new().max_rect(rect).layout(layout);
+        let text = ui
+            .new_child(within(column, Layout::left_to_right(Align::Center)))
+            .add(egui::Label::new(RichText::new(label).weak()).truncate());
+        if !tooltip.is_empty() {
+            text.on_hover_text(tooltip);
+        }
+        let end = column.with_max_x(column.right() + 5.0);
+        badge(&mut ui.new_child(within(end, Layout::right_to_left(Align::Center))));
         ui.name_inputs(label, controls)
     });
     line.inner
 }
 
-/// A slider over the `usual` values and a field that takes any `allowed` one, leaving `spare`
-/// width for what follows.
+/// A slider with no number beside it.
+pub fn rail(ui: &mut Ui, name: &str, slider: Slider) -> Response {
+    let (usual, colours) = (ui.style().clone(), theme::colours(ui.ctx()));
+    let style = ui.style_mut();
+    style.spacing.interact_size.y = 16.0;
+    let states = &mut style.visuals.widgets;
+    states.inactive.fg_stroke = (1.5, colours.weak).into();
+    for state in [&mut states.hovered, &mut states.active] {
+        (state.bg_fill, state.fg_stroke) = (colours.accent, (2.0, colours.accent).into());
+    }
+    let response = ui.add(slider.show_value(false));
+    ui.set_style(usual);
+    response.accessible_name(name)
+}
+
+/// A slider over the `usual` values, and a field that takes any `allowed` one.
 pub fn slider<N: Numeric>(
     ui: &mut Ui,
     name: &str,
     value: &mut N,
     [usual, allowed]: [RangeInclusive<N>; 2],
-    spare: f32,
 ) -> bool {
     ui.spacing_mut().slider_width =
-        ui.available_width() - VALUE_WIDTH - ui.spacing().item_spacing.x - spare;
-    let reach = usual.end().to_f64() - usual.start().to_f64();
+        ui.available_width() - VALUE_WIDTH - ui.spacing().item_spacing.x;
+    let (low, high) = (usual.start().to_f64(), usual.end().to_f64());
     let slider = Slider::new(value, usual)
-        .show_value(false)
         .clamping(SliderClamping::Edits)
-        .logarithmic(N::INTEGRAL && reach > 100.0);
-    let slid = ui.add(slider).accessible_name(name).changed();
-    let field = DragValue::new(value)
-        .range(allowed)
-        .clamp_existing_to_range(false)
-        .speed((reach / 200.0).min(1.0))
-        .max_decimals(if N::INTEGRAL { 0 } else { 2 });
+        .trailing_fill(low >= 0.0)
+        .logarithmic(N::INTEGRAL && high - low > 100.0);
+    let slid = rail(ui, name, slider).changed();
     ui.spacing_mut().button_padding.x = 2.0;
-    slid | ui
-        .add_sized([VALUE_WIDTH, ROW_HEIGHT], field)
-        .accessible_name(format!("{name} value"))
-        .changed()
+    let typed = number_field(value, 5, |field| {
+        let field = field.range(allowed).speed(((high - low) / 200.0).min(1.0));
+        ui.add_sized([VALUE_WIDTH, ROW_HEIGHT], field).accessible_name(format!("{name} value"))
+    });
+    slid || typed
+}
+
+/// Shows about `digits` of `value`, and reads whatever a typed matrix may hold, such as a
+/// fraction. `add` puts it on screen. Gives whether the value was edited.
+pub fn number_field<N: Numeric>(
+    value: &mut N,
+    digits: usize,
+    add: impl FnOnce(DragValue) -> Response,
+) -> bool {
+    let show = move |value: f64| number::fitted(value as f32, digits);
+    let read = |text: &str| match parse_matrix(&text.replace(',', ".")).ok()?.values[..] {
+        [value] if value.is_finite() => Some(f64::from(value)),
+        _ => None,
+    };
+    let mut edited = *value;
+    let field =
+        DragValue::new(&mut edited).clamp_existing_to_range(false).update_while_editing(false);
+    let field = add(field.custom_formatter(move |value, _| show(value)).custom_parser(read));
+    // Leaving a field hands back its text, which is the value rounded, and no edit.
+    let is_rounding = !field.dragged() && read(&show(value.to_f64())) == Some(edited.to_f64());
+    let is_edit = field.changed() && !is_rounding;
+    if is_edit {
+        *value = edited;
+    }
+    is_edit
 }
 
 pub fn slider_row<N: Numeric>(
@@ -110,7 +157,7 @@ pub fn slider_row<N: Numeric>(
     value: &mut N,
     ranges: [RangeInclusive<N>; 2],
 ) -> bool {
-    row(ui, label, tooltip, |ui| slider(ui, label, value, ranges, 0.0))
+    row(ui, label, tooltip, |ui| slider(ui, label, value, ranges))
 }
 
 /// A drop-down as wide as the room that is left.
@@ -175,6 +222,7 @@ pub fn popover<R>(button: &Response, width: f32, contents: impl FnOnce(&mut Ui) 
         .close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside);
     let shown = popup.gap(4.0).show(|ui| {
         ui.set_width(width);
+        focus::stay_open(ui);
         contents(ui)
     });
     shown.map(|shown| shown.inner)
@@ -184,11 +232,13 @@ pub fn popover<R>(button: &Response, width: f32, contents: impl FnOnce(&mut Ui) 
 pub fn scrolling(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     const BAR: i8 = 10;
     let room = ui.available_rect_before_wrap();
-    let mut wider = ui
-        .new_child(egui::UiBuilder::new().max_rect(room.with_max_x(room.right() + f32::from(BAR))));
+    let mut wider =
+        ui.new_child(UiBuilder::new().max_rect(room.with_max_x(room.right() + f32::from(BAR))));
     let area = egui::ScrollArea::vertical().auto_shrink(false);
-    area.content_margin(egui::Margin { right: BAR, ..Default::default() })
-        .show(&mut wider, contents);
+    area.content_margin(egui::Margin { right: BAR, ..Default::default() }).show(&mut wider, |ui| {
+        contents(ui);
+        focus::scroll_into_view(ui);
+    });
     ui.advance_cursor_after_rect(room);
 }
 
@@ -199,6 +249,9 @@ pub fn key_name(key: egui::Key) -> &'static str {
         egui::Key::ArrowRight => "→",
         egui::Key::ArrowUp => "↑",
         egui::Key::ArrowDown => "↓",
+        egui::Key::PageUp => "PgUp",
+        egui::Key::PageDown => "PgDn",
+        egui::Key::Equals => "+",
         key => key.symbol_or_name(),
     }
 }
@@ -206,6 +259,31 @@ pub fn key_name(key: egui::Key) -> &'static str {
 /// Controls that start from the right edge.
 pub fn trailing<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
     ui.with_layout(Layout::right_to_left(Align::Center), contents).inner
+}
+
+/// Controls that end at the right edge. Unlike [`trailing`] ones, Tab takes them from the left.
+pub fn flush_right<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
+    let line = ui.available_rect_before_wrap();
+    let place = line.with_min_x(line.right() - flush_width(ui));
+    let layout = Layout::left_to_right(Align::Center);
+    // Its own id, so that what comes and goes before it does not take the focus away.
+    let id = ui.unique_id().with("flush");
+    let shown =
+        ui.scope_builder(UiBuilder::new().scope_id(id).max_rect(place).layout(layout), contents);
+    if (shown.response.rect.width() - place.width()).abs() > 0.5 {
+        ui.data_mut(|data| data.insert_temp(id, shown.response.rect.width()));
+        ui.ctx().request_discard("the width of a line's last controls has changed");
+    }
+    shown.inner
+}
+
+/// The width that is free before this line's [`flush_right`] controls.
+pub fn room_before_flush(ui: &Ui) -> f32 {
+    (ui.available_width() - flush_width(ui) - ui.spacing().item_spacing.x).max(0.0)
+}
+
+fn flush_width(ui: &Ui) -> f32 {
+    ui.data(|data| data.get_temp(ui.unique_id().with("flush"))).unwrap_or(0.0)
 }
 
 /// An outline that shows on any colour. A rectangle too small to see is enlarged.

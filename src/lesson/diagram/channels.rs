@@ -5,8 +5,8 @@ use egui::{Align, Rect, Vec2, pos2, vec2};
 use super::parts::{self, plural, total};
 use crate::lesson::Example;
 use crate::lesson::board::Axis;
-use crate::lesson::example::Focus;
-use crate::lesson::stage::{Look, Stage, factor};
+use crate::lesson::example::{Focus, Term};
+use crate::lesson::stage::{Look, Stage, factor, short};
 use crate::tensor::Index;
 
 const MOST: usize = 4;
@@ -21,8 +21,12 @@ pub fn draw(stage: &mut Stage, example: &Example) {
     let first = example.conv.channels_of(own.c).start;
     let channels = Axis::page(example.input.shape().c, MOST, first);
 
-    let input = example.input_board(own, 7).within(vec2(156.0, 150.0), 27.0);
-    let slice = example.filter_board(0, 5).within(vec2(140.0, 108.0), 28.0);
+    // A large filter is better seen whole, in colours alone, than as a corner of tiny digits.
+    let is_large = example.is_filter_over(5);
+    let [inputs, taps] = if is_large { [15, 14] } else { [7, 5] };
+    let side = if is_large { Stage::LEGIBLE - 0.5 } else { 27.5 };
+    let input = example.input_board(own, inputs).within(vec2(156.0, 150.0), side);
+    let slice = example.filter_board(0, taps).within(vec2(140.0, 108.0), side);
     let (pitch, tall) =
         (input.rect().width().max(slice.rect().width()).max(90.0) + 26.0, input.rect().height());
     let filter_y = tall + 28.0 + slice.rect().height() / 2.0;
@@ -113,7 +117,16 @@ pub fn draw(stage: &mut Stage, example: &Example) {
     let mut words: Vec<_> =
         read.clone().take(6).map(|c| format!("<b:{}>", factor(partial(c)))).collect();
     words.extend((read.len() > 6).then(|| format!("<w:{} more>", read.len() - 6)));
+    let pointed = focus.column.map(|column| example.term(at, column)).filter(|_| is_large);
     let working = match example.columns_of(at.c).len() {
+        terms if let Some(term @ Term { weight: Some(weight), .. }) = pointed => format!(
+            "<w:One of {terms} products, at tap ({}, {}) of channel {}:>  {} = <b:{}>",
+            term.ky,
+            term.kx,
+            term.c,
+            parts::products_in_words(&[(term.value, weight)]),
+            short(term.value * weight)
+        ),
         terms if terms <= 9 || read.len() == 1 => example.sum_in_words(at),
         terms => {
             format!("<w:{terms} products:>  {} {}", words.join(" + "), example.result_in_words(at))

@@ -65,8 +65,22 @@ impl Diagram {
         matches!(self, Self::Memory | Self::Workgroups)
     }
 
+    /// Whether the place and size of the patch, the weights, or the number of maps make any
+    /// difference to it.
+    pub fn shows_the_patch(self) -> bool {
+        !matches!(self, Self::Picture | Self::Whole | Self::Race)
+    }
+
+    pub fn shows_weights(self) -> bool {
+        self.shows_maps() && !matches!(self, Self::Cost | Self::Memory | Self::Race)
+    }
+
+    pub fn shows_maps(self) -> bool {
+        !matches!(self, Self::Size | Self::Unroll | Self::Copies | Self::Whole)
+    }
+
     /// For a stack, the dilation of the later layers over that of the first.
-    pub(super) fn dilations(self) -> Option<[usize; 2]> {
+    pub fn dilations(self) -> Option<[usize; 2]> {
         match self {
             Self::Field => Some([1, 1]),
             Self::DoublingField => Some([2, 4]),

@@ -59,6 +59,12 @@ impl Example {
         Board::new(Axis::page(size.h, most, tap / size.w), Axis::page(size.w, most, tap % size.w))
     }
 
+    /// Whether some of the filter would be out of sight, with `most` cells a side.
+    pub(super) fn is_filter_over(&self, most: usize) -> bool {
+        let size = self.conv.weights().shape();
+        size.h.max(size.w) > room_for(self.conv.weights(), most)
+    }
+
     pub(super) fn output_board(&self, at: Index, most: usize) -> Board {
         Board::new(Axis::page(self.out().h, most, at.y), Axis::page(self.out().w, most, at.x))
     }
@@ -197,8 +203,14 @@ pub fn filter(
     focus: Focus,
 ) {
     stage.claim(board.rect());
+    // Beside a trained layer's strongest filter, most would be pale.
+    let own = example.columns_of(map).filter_map(|column| example.weight(map, column));
+    let peak = own
+        .filter(|weight| weight.is_finite())
+        .fold(0.0, |peak: f32, weight| peak.max(weight.abs()));
     for (ky, kx, rect) in board.cells() {
-        stage.cell(rect, weight(stage, example, map, example.column(c, ky, kx), focus));
+        let look = weight(stage, example, map, example.column(c, ky, kx), focus);
+        stage.cell(rect, Look { peak, ..look });
     }
 }
 

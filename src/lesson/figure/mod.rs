@@ -135,6 +135,22 @@ impl Figure {
     pub fn cell_at(&self, point: Pos2) -> Option<&Cell> {
         self.cells.iter().rfind(|cell| cell.rect.contains(point))
     }
+
+    /// The nearest cell that lies `way` from `from`, with those in line first.
+    pub fn cell_beside(&self, from: &Cell, way: Vec2) -> Option<&Cell> {
+        let offset = |cell: &Cell| cell.rect.center() - from.rect.center();
+        let cost = |cell: &Cell| offset(cell).dot(way) + 4.0 * offset(cell).dot(way.rot90()).abs();
+        let ahead =
+            self.cells.iter().filter(|cell| cell.spot.is_a_number() && offset(cell).dot(way) > 2.0);
+        ahead.min_by(|a, b| cost(a).total_cmp(&cost(b)))
+    }
+}
+
+impl Spot {
+    /// And not a whole picture or matrix.
+    pub fn is_a_number(self) -> bool {
+        !matches!(self, Self::Source | Self::Matrix { .. })
+    }
 }
 
 impl Mark {

@@ -18,7 +18,6 @@ use kernel::KernelTab;
 use memory::MemoryTab;
 use strum::VariantArray;
 
-use super::explore::transport;
 use super::side::Side;
 use super::{Session, widgets};
 use crate::display::{Screen, theme};
@@ -53,16 +52,10 @@ impl Debugger {
                     stand_out(ui.visuals_mut());
                 }
                 let tab = &mut session.view.debug.tab;
-                let tabs = ui.horizontal(|ui| {
+                ui.horizontal(|ui| {
                     widgets::segmented(ui, tab, Tab::VARIANTS, |tab| tab.to_string())
                 });
                 let showing = session.showing.clone();
-                if let Some(showing) = showing.as_ref().filter(|_| session.input.status.live) {
-                    let rect = tabs.response.rect.with_max_x(ui.max_rect().right());
-                    let corner =
-                        egui::UiBuilder::new().max_rect(rect.with_min_x(rect.right() - 330.0));
-                    transport::playback(&mut ui.new_child(corner), session, showing);
-                }
                 ui.add_space(2.0);
                 match (session.view.debug.tab, showing) {
                     (Tab::Memory, Some(showing)) => {

@@ -12,7 +12,8 @@ pub fn show(ui: &mut Ui, showing: &Showing) {
     let (map, colours) =
         (showing.request.focus.map.min(showing.maps.shape().c - 1), theme::colours(ui.ctx()));
     let summary = showing.maps.summaries[map];
-    ui.horizontal(|ui| {
+    ui.scope(|ui| {
+        ui.spacing_mut().item_spacing.y = 1.0;
         let what = if *activation == Activation::None { "Values" } else { "Sums" };
         widgets::heading(ui, &format!("{what} of map {map}"));
         let percent = |share: f32| format!("{}%", number::significant(100.0 * share, 2));
@@ -32,10 +33,10 @@ pub fn show(ui: &mut Ui, showing: &Showing) {
                 number::significant(summary.rms, 2)
             ),
         };
-        widgets::trailing(ui, |ui| widgets::note(ui, facts));
+        widgets::note(ui, facts);
     });
 
-    let height = ui.available_height().clamp(64.0, 150.0);
+    let height = ui.available_height().clamp(54.0, 170.0);
     let (area, response) =
         ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::hover());
     response

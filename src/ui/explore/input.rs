@@ -3,7 +3,7 @@
 use egui::emath::GuiRounding;
 use egui::{Color32, Rect, Sense, Ui, pos2, vec2};
 
-use super::maps::{PrintedValues, navigate};
+use super::{PrintedValues, navigate};
 use crate::display::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
 use crate::graph::{Field, NodeId};
 use crate::scene::Zoom;
@@ -28,10 +28,11 @@ impl InputView {
         let (source, marked) = (&showing.source, session.marked(showing));
         let channel = session.view.channel.unwrap_or(0).min(source.shape().c - 1);
         ui.horizontal(|ui| {
-            widgets::heading(ui, "Input");
-            if ![1, 3].contains(&source.shape().c) {
-                widgets::note(ui, format!("channel {channel}"));
-            }
+            let is_whole = [1, 3].contains(&source.shape().c);
+            widgets::heading(
+                ui,
+                &if is_whole { "Input".into() } else { format!("Input {channel}") },
+            );
             let field = field_of(showing, marked.unwrap_or_default());
             let text = format!("receptive field {}×{}", field.rows.len(), field.columns.len());
             widgets::trailing(ui, |ui| {
@@ -47,9 +48,13 @@ impl InputView {
             .round_to_pixels(ui.pixels_per_point());
         let response =
             ui.interact(screen, id, Sense::click_and_drag()).accessible_name("Input picture");
+        session.steer(&response, showing);
         navigate(&response, screen, &mut session.view.zoom, showing.maps.shape());
+        if response.clicked_by(egui::PointerButton::Primary) {
+            response.surrender_focus();
+        }
         let viewport = Viewport { screen, region: region(showing, session.view.zoom) };
-        if let Some(pointer) = response.hover_pos() {
+        if let Some(pointer) = response.hover_pos().filter(|_| !response.has_focus()) {
             let [y, x] = viewport.pixel_at(pointer, source.shape());
             let [y, x] = showing.snapshot.graph.centred_on(showing.maps.id, y, x);
             session.cursor.point_at(Index::new(showing.maps.image, session.view.map, y, x));
@@ -87,6 +92,18 @@ impl InputView {
                 session.cursor.tap(),
             );
         }
+        which_one(ui, session, source.shape().n);
+    }
+}
+
+/// The image of a batch, and the file of a folder.
+fn which_one(ui: &mut Ui, session: &mut Session, images: usize) {
+    if images > 1 {
+        let (tooltip, all) = ("Which image of the batch is shown", 0..=images - 1);
+        widgets::slider_row(ui, "Image", tooltip, &mut session.view.image, [all.clone(), all]);
+    }
+    if let Some(name) = session.input.status.timeline.as_ref().and_then(|at| at.label.as_ref()) {
+        widgets::note(ui, name);
     }
 }
 

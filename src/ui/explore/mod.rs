@@ -3,20 +3,28 @@
 mod histogram;
 mod input;
 mod maps;
+mod navigation;
 mod toolbar;
 mod trace;
-pub mod transport;
+mod values;
 mod worked_sum;
 
 use egui::{CentralPanel, Frame, Margin, Panel, Ui};
 use input::InputView;
-pub use maps::{MapsView, PrintedValues, navigate, wheel_zoom};
+pub use maps::MapsView;
+pub use navigation::{navigate, wheel_zoom};
 use trace::Trace;
+pub use values::PrintedValues;
 use worked_sum::WorkedSum;
 
 use super::side::Side;
 use super::{Session, widgets};
+use crate::conv::Activation;
 use crate::display::{Screen, theme};
+use crate::showing::Showing;
+
+/// The least width of the input's column: a 3×3 patch beside its filter.
+const COLUMN: f32 = 216.0;
 
 pub struct Explore {
     side: Side,
@@ -38,39 +46,41 @@ impl Explore {
     }
 
     pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        let colours = theme::colours(ui.ctx());
-        let frame = |fill| Frame::new().fill(fill).inner_margin(Margin::symmetric(12, 10));
-        self.side.show(ui, session);
+        let frame =
+            Frame::new().fill(theme::colours(ui.ctx()).canvas).inner_margin(Margin::same(10));
+        let (showing, has_panels) = (session.showing.clone(), !session.chrome.hides_panels);
+        if has_panels {
+            self.side.show(ui, session);
+        }
+        if let Some(showing) = showing.as_ref().filter(|_| has_panels) {
+            // The input grows with the window, like the maps.
+            let width = (ui.available_width() * 0.215).min(ui.available_height() * 0.4).max(COLUMN);
+            let column = Panel::left("input").frame(frame).resizable(false);
+            column.exact_size(width.round()).show(ui, |ui| self.column(ui, session, showing));
+        }
+        CentralPanel::default().frame(frame).show(ui, |ui| {
+            if let Some(showing) = &showing {
+                toolbar::show(ui, session, showing);
+                self.maps.show(ui, session, showing);
+            }
+        });
+    }
 
-        let Some(showing) = session.showing.clone() else {
-            CentralPanel::default().frame(frame(colours.canvas)).show(ui, |_| {});
-            return;
-        };
-        // The input grows with the window, like the maps.
-        let width =
-            (ui.available_width() * 0.27).clamp(300.0, ui.available_height().max(640.0) * 0.5);
-        Panel::left("input").frame(frame(colours.canvas)).resizable(false).exact_size(width).show(
-            ui,
-            |ui| {
-                let room = ui.available_height();
-                widgets::scrolling(ui, |ui| {
-                    // The picture gets the height that the rest leaves.
-                    let live = if session.view.pin.is_some() { 130.0 } else { 40.0 };
-                    let rest = 360.0 + if session.input.status.live { live } else { 0.0 };
-                    self.input.show(ui, session, &showing, (room - rest).max(120.0));
-                    transport::show(ui, session, &showing);
-                    widgets::rule(ui);
-                    self.worked_sum.show(ui, session, &showing);
-                    self.trace.show(ui, session, &showing);
-                    widgets::rule(ui);
-                    histogram::show(ui, &showing);
-                });
-            },
-        );
-        CentralPanel::default().frame(frame(colours.canvas)).show(ui, |ui| {
-            toolbar::show(ui, session, &showing);
-            ui.add_space(2.0);
-            self.maps.show(ui, session, &showing);
+    fn column(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+        let room = ui.available_height();
+        let sums = (0.31 * room).clamp(WorkedSum::LEAST_HEIGHT, 340.0);
+        // The picture gets the height that the rest leaves.
+        let is_traced = session.input.status.live && session.view.pin.is_some();
+        let has_activation = showing.distribution.activation != Activation::None;
+        let rest = sums
+            + if has_activation { 214.0 } else { 198.0 }
+            + if is_traced { Trace::HEIGHT } else { 0.0 };
+        widgets::scrolling(ui, |ui| {
+            self.input.show(ui, session, showing, (room - rest).max(120.0));
+            self.trace.show(ui, session, showing);
+            self.worked_sum.show(ui, session, showing, sums);
+            widgets::rule(ui);
+            histogram::show(ui, showing);
         });
     }
 }

@@ -2,9 +2,9 @@ use egui::{DragValue, Ui};
 use strum::VariantArray;
 
 use crate::conv::Activation;
-use crate::display::{Page, number};
+use crate::display::{Page, Palette, paint_ramp};
 use crate::scene::{Diverging, Mode, Order, RangeMode, Sequential, View};
-use crate::showing::Showing;
+use crate::showing::{Scale, Showing};
 use crate::ui::shell::Action;
 use crate::ui::{Session, icon, widgets};
 
@@ -17,23 +17,23 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
                 Vec::new()
             };
         }
-        let has_activation = showing.distribution.activation != Activation::None;
-        ui.add_enabled_ui(has_activation, |ui| {
-            ui.checkbox(&mut session.view.before_activation, "Before activation")
-        })
-        .inner
-        .on_hover_text("Show the sums as they go into the activation")
-        .on_disabled_hover_text("This layer has no activation");
-        widgets::trailing(ui, |ui| {
-            ui.spacing_mut().item_spacing.x = 2.0;
-            Action::ZoomToFit.icon_button(ui, icon::FIT, session);
-            Action::ZoomIn.icon_button(ui, icon::ZOOM_IN, session);
-            Action::ZoomOut.icon_button(ui, icon::ZOOM_OUT, session);
-            ui.add_space(6.0);
+        ui.scope(|ui| {
+            if showing.distribution.activation != Activation::None {
+                ui.add_space(4.0);
+                ui.checkbox(&mut session.view.before_activation, "Before activation")
+                    .on_hover_text("Show the sums as they go into the activation");
+            }
+        });
+        widgets::flush_right(ui, |ui| {
             let button = ui
                 .add(egui::Button::new("Display").right_text(icon::DOWN))
                 .accessible_name("Display");
             widgets::popover(&button, 330.0, |ui| display_options(ui, &mut session.view, showing));
+            ui.spacing_mut().item_spacing.x = 2.0;
+            Action::ZoomOut.icon_button(ui, icon::ZOOM_OUT, session);
+            Action::ZoomIn.icon_button(ui, icon::ZOOM_IN, session);
+            Action::ZoomToFit.icon_button(ui, icon::FIT, session);
+            Action::HidePanels.icon_toggle(ui, icon::PANELS, session.chrome.hides_panels, session);
         });
     });
     second_line(ui, session, showing);
@@ -51,9 +51,8 @@ fn second_line(ui: &mut Ui, session: &mut Session, showing: &Showing) {
         match view.mode {
             Mode::Maps => {}
             Mode::Overlay => {
-                let label = ui.weak("Strength");
-                ui.add(egui::Slider::new(&mut view.opacity, 0.0..=1.0).show_value(false))
-                    .labelled_by(label.id);
+                ui.weak("Strength");
+                widgets::rail(ui, "Strength", egui::Slider::new(&mut view.opacity, 0.0..=1.0));
             }
             Mode::Rgb => {
                 for (name, map) in ["Red", "Green", "Blue"].into_iter().zip(&mut view.rgb) {
@@ -65,8 +64,7 @@ fn second_line(ui: &mut Ui, session: &mut Session, showing: &Showing) {
             Mode::Wipe => {
                 let is_network = session.scene.network.is_some();
                 ui.weak(if is_network { "As trained" } else { "Kept" });
-                ui.add(egui::Slider::new(&mut view.wipe, 0.0..=1.0).show_value(false))
-                    .accessible_name("Wipe position");
+                widgets::rail(ui, "Wipe position", egui::Slider::new(&mut view.wipe, 0.0..=1.0));
                 ui.weak(if is_network { "Edited" } else { "Current" });
                 let differs = view.rival != session.scene.layers;
                 if !is_network
@@ -80,7 +78,7 @@ fn second_line(ui: &mut Ui, session: &mut Session, showing: &Showing) {
             }
         }
         if has_pages {
-            widgets::trailing(ui, |ui| pager(ui, session, showing, length));
+            widgets::flush_right(ui, |ui| pager(ui, session, showing, length));
         }
     });
 }
@@ -92,17 +90,17 @@ fn pager(ui: &mut Ui, session: &mut Session, showing: &Showing, length: usize) {
         .iter()
         .position(|&map| map == session.view.map)
         .map_or(pages - 1, |place| place / length);
+    if length < Page::MOST_MAPS && ui.button("Show all").clicked() {
+        session.view.per_page = None;
+    }
     let mut turn = |ui: &mut Ui, symbol, name, by: usize| {
         if widgets::icon_button(ui, symbol, name).clicked() {
             session.view.map = order[(page + by) % pages * length];
         }
     };
-    turn(ui, icon::RIGHT, "Next page", 1);
-    ui.weak(format!("{} of {pages}", page + 1));
     turn(ui, icon::LEFT, "Previous page", pages - 1);
-    if length < Page::MOST_MAPS && ui.button("Show all").clicked() {
-        session.view.per_page = None;
-    }
+    ui.weak(format!("{} of {pages}", page + 1));
+    turn(ui, icon::RIGHT, "Next page", 1);
 }
 
 fn display_options(ui: &mut Ui, view: &mut View, showing: &Showing) {
@@ -123,10 +121,9 @@ fn display_options(ui: &mut Ui, view: &mut View, showing: &Showing) {
         widgets::row(ui, "", "", |ui| {
             let speed = (*high - *low).abs().max(1e-6) / 200.0;
             let edit = |ui: &mut Ui, name, value: &mut f32| {
-                let field = DragValue::new(value).range(-1e30..=1e30).speed(speed);
-                let field = field
-                    .custom_formatter(|value, _| number::significant(value, 4).replace('−', "-"));
-                ui.add(field).accessible_name(name).changed()
+                widgets::number_field(value, 6, |field| {
+                    ui.add(field.range(-1e30..=1e30).speed(speed)).accessible_name(name)
+                })
             };
             // A signed range stays centred on zero.
             if edit(ui, "Range low", low) && *low < 0.0 {
@@ -150,35 +147,37 @@ fn display_options(ui: &mut Ui, view: &mut View, showing: &Showing) {
     });
     widgets::rule(ui);
     ui.columns_const(|[signed, unsigned]| {
-        widgets::note(signed, "Signed maps");
-        ramps(signed, view, Diverging::VARIANTS, -1.0, |view| &mut view.signed);
-        widgets::note(unsigned, "Unsigned maps");
-        ramps(unsigned, view, Sequential::VARIANTS, 0.0, |view| &mut view.unsigned);
+        ramps(signed, "Signed maps", view, Diverging::VARIANTS, -1.0, |view| &mut view.signed);
+        ramps(unsigned, "Unsigned maps", view, Sequential::VARIANTS, 0.0, |view| {
+            &mut view.unsigned
+        });
     });
 }
 
 /// Colour maps to choose from, each with its swatch from `low` to 1.
 fn ramps<T: Copy + PartialEq + ToString>(
     ui: &mut Ui,
+    title: &str,
     view: &mut View,
     options: &[T],
     low: f32,
     setting: fn(&mut View) -> &mut T,
 ) {
+    widgets::note(ui, title);
     for &option in options {
         let button =
             egui::Button::selectable(*setting(view) == option, option.to_string()).right_text("");
         let button = ui.add(button.min_size(egui::vec2(ui.available_width(), 0.0)));
+        let button = button.accessible_name(format!("{title}: {}", option.to_string()));
         let mut with_it = view.clone();
         *setting(&mut with_it) = option;
         let swatch = egui::Align2::RIGHT_CENTER
             .align_size_within_rect(egui::vec2(36.0, 10.0), button.rect.shrink(6.0));
-        let scale = crate::showing::Scale::holding(low, 1.0);
-        crate::display::paint_ramp(
+        paint_ramp(
             ui.painter(),
             swatch,
-            &crate::display::Palette::new(&with_it, ui.ctx()),
-            scale,
+            &Palette::new(&with_it, ui.ctx()),
+            Scale::holding(low, 1.0),
         );
         if button.clicked() {
             *view = with_it;

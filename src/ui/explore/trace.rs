@@ -20,6 +20,9 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// With its heading.
+    pub const HEIGHT: f32 = 88.0;
+
     pub fn show(&mut self, ui: &mut Ui, session: &Session, showing: &Showing) {
         let (focus, frame) = (&showing.request.focus, &showing.request.frame);
         let pinned = focus
@@ -37,7 +40,6 @@ impl Trace {
         self.values.push_back(value);
         self.values.drain(..self.values.len().saturating_sub(LENGTH));
 
-        widgets::rule(ui);
         ui.horizontal(|ui| {
             widgets::heading(ui, "Pinned pixel");
             widgets::trailing(ui, |ui| widgets::note(ui, format!("frames: {}", self.values.len())));

@@ -1,11 +1,11 @@
-//! Writes out the cursor's output: patch times filter, channel by channel, then bias and activation.
+//! Writes out the cursor's output as a ledger: patch times filter for each channel, then the
+//! bias, the sum and the activation.
 
 use std::ops::Range;
 
-use egui::text::{LayoutJob, TextFormat};
-use egui::{Align2, Rect, Ui, vec2};
+use egui::{Align2, Color32, Rect, Sense, Ui, Vec2, vec2};
 
-use crate::conv::Activation;
+use crate::conv::{Activation, Tap};
 use crate::display::{Cells, Palette, number, theme};
 use crate::gpu::GpuError;
 use crate::op::Op;
@@ -14,9 +14,12 @@ use crate::tensor::Index;
 use crate::ui::query::Query;
 use crate::ui::{Session, icon, widgets};
 
-/// For the signs to the left of the grids, and between grids.
-const MARGIN: f32 = 14.0;
-const GAP: f32 = 6.0;
+const LINE: f32 = 16.0;
+/// Between a patch and its filter.
+const SIGN: f32 = 14.0;
+/// The least width of a cell in which a signed fraction is not cramped.
+const DIGITS: f32 = 30.0;
+const MOST_CHANNELS: usize = 6;
 
 #[derive(Default)]
 pub struct WorkedSum {
@@ -25,91 +28,156 @@ pub struct WorkedSum {
     first: usize,
 }
 
+/// Where one channel's patch and filter go.
+#[derive(Clone, Copy)]
+struct Block {
+    grid: Vec2,
+    /// From the patch to the filter.
+    offset: Vec2,
+}
+
+impl Block {
+    /// With numbers if there is any way to fit them, and otherwise small enough for three channels.
+    fn new(op: &Op, room: Vec2) -> Self {
+        let taps = vec2(op.geometry().x().size as f32, op.geometry().y().size as f32);
+        let has_filter = op.conv().is_some();
+        let half = if has_filter { (room.x - SIGN) / 2.0 } else { room.x };
+        let beside = |grid| Self { grid, offset: vec2(room.x - half, 0.0) };
+        let share = room.y / 3.0 - LINE;
+        let row = (share / taps.y).clamp(13.0, 22.0).floor();
+        let has_digits = |width: f32| taps.y <= 7.0 && width / taps.x >= DIGITS;
+        match () {
+            () if has_digits(half) => beside(vec2(half, row * taps.y)),
+            () if has_digits(room.x) => {
+                let row = ((room.y - LINE) / 2.0 / taps.y).clamp(13.0, 18.0).floor();
+                Self { grid: vec2(room.x, row * taps.y), offset: vec2(0.0, row * taps.y + 5.0) }
+            }
+            () => beside(taps * (vec2(half, share) / taps).min_elem()),
+        }
+    }
+
+    fn height(self) -> f32 {
+        LINE + self.offset.y + self.grid.y
+    }
+}
+
 impl WorkedSum {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
-        let (gpu, snapshot, id, at) = (
-            session.screen.gpu.clone(),
-            showing.snapshot.clone(),
-            showing.maps.id,
-            session.explained(showing),
-        );
+    /// For the channels of a 3×3 filter on a colour picture.
+    pub const LEAST_HEIGHT: f32 = 3.0 * (LINE + 45.0);
+
+    /// The grids take about `height`.
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing, height: f32) {
+        let (gpu, snapshot) = (session.screen.gpu.clone(), showing.snapshot.clone());
+        let (id, at) = (showing.maps.id, session.explained(showing));
         let read = move || gpu.scoped(|| Working::of(&gpu, &snapshot, id, at));
         let working = match self.working.get(ui.ctx(), (showing.serial, at), read) {
             Some((_, Ok(working))) => working,
             Some((_, Err(error))) => return drop(ui.weak(widgets::sentence(error))),
             None => return,
         };
-
-        let columns = working.op.as_ref().map_or(1, |op| op.geometry().x().size) as f32;
-        let fitting =
-            ((ui.available_width() - MARGIN + GAP) / (27.5 * columns.max(2.0) + GAP)) as usize;
-        let count = fitting.clamp(1, 8).min(working.channels.len());
-        self.first = self.first.min(working.channels.len() - count);
-        ui.horizontal(|ui| {
-            widgets::heading(
-                ui,
-                &format!("Map {} at y {}, x {}", working.at.c, working.at.y, working.at.x),
-            );
-            widgets::trailing(ui, |ui| {
-                ui.spacing_mut().item_spacing.x = 0.0;
-                if session.view.pin.is_some()
-                    && widgets::icon_toggle(ui, icon::PIN, "Unpin the pixel", true).clicked()
-                {
-                    session.view.pin = None;
-                }
-                if count < working.channels.len() {
-                    let next =
-                        widgets::icon_button(ui, icon::RIGHT, "Later input channels").clicked();
-                    let previous =
-                        widgets::icon_button(ui, icon::LEFT, "Earlier input channels").clicked();
-                    self.first = (self.first + usize::from(next) * count)
-                        .saturating_sub(usize::from(previous) * count);
-                }
-            });
-        });
-        let first = working.channels.start + self.first.min(working.channels.len() - count);
-        if let Some(op) = working.op.as_ref().filter(|_| count > 0) {
-            grids(ui, session, working, op, first..first + count);
+        let (at, all) = (working.at, working.channels.clone());
+        let mut count = 0;
+        let block =
+            working.op.as_ref().map(|op| Block::new(op, vec2(ui.available_width(), height)));
+        if let Some(block) = block {
+            count = ((height / block.height()) as usize).clamp(1, MOST_CHANNELS).min(all.len());
         }
-        ui.label(total(ui, working, first..first + count));
+
+        ui.scope(|ui| {
+            ui.spacing_mut().item_spacing = Vec2::ZERO;
+            ui.horizontal(|ui| {
+                widgets::heading(ui, &format!("Map {} at y {}, x {}", at.c, at.y, at.x));
+                widgets::trailing(ui, |ui| {
+                    if session.view.pin.is_some()
+                        && widgets::icon_toggle(ui, icon::PIN, "Unpin the pixel", true).clicked()
+                    {
+                        session.view.pin = None;
+                    }
+                });
+            });
+            self.first = self.first.min(all.len() - count);
+            let in_sight = all.start + self.first..all.start + self.first + count;
+            if let Some((op, block)) = working.op.as_ref().zip(block) {
+                grids(ui, session, (working, op), block, in_sight.clone());
+            }
+            if count < all.len() {
+                let rest = working.sum(all.clone()) - working.sum(in_sight);
+                let turn = other_channels(ui, all.len() - count, rest);
+                self.first = self.first.saturating_add_signed(turn * count as isize);
+            }
+            total(ui, working);
+        });
     }
 }
 
-fn grids(ui: &mut Ui, session: &mut Session, working: &Working, op: &Op, channels: Range<usize>) {
+/// Words on the left and a number on the right.
+fn entry(ui: &mut Ui, (words, ink): (&str, Color32), value: Option<(f64, Color32)>) -> Rect {
+    let (line, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE), Sense::hover());
+    let painter = ui.painter();
+    painter.text(line.left_center(), Align2::LEFT_CENTER, words, theme::regular(11.0), ink);
+    let number = value.map(|(value, colour)| {
+        let number = number::significant(value, 4);
+        painter.text(
+            line.right_center(),
+            Align2::RIGHT_CENTER,
+            &number,
+            theme::strong(11.5),
+            colour,
+        );
+        number
+    });
+    let text = || format!("{words} {}", number.as_deref().unwrap_or_default());
+    response.widget_info(|| egui::WidgetInfo::labeled(egui::accesskit::Role::Label, true, text()));
+    line
+}
+
+/// Gives which way their pages were turned.
+fn other_channels(ui: &mut Ui, count: usize, sum: f64) -> isize {
+    let colours = theme::colours(ui.ctx());
+    ui.add_space(3.0);
+    let line = entry(ui, (&format!("{count} more"), colours.input), Some((sum, colours.text)));
+    let place = Rect::from_center_size(line.center(), vec2(2.0, 1.0) * widgets::ROW_HEIGHT);
+    let layout = egui::Layout::left_to_right(egui::Align::Center);
+    let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(place).layout(layout));
+    let earlier = widgets::icon_button(ui, icon::LEFT, "Earlier input channels").clicked();
+    let later = widgets::icon_button(ui, icon::RIGHT, "Later input channels").clicked();
+    isize::from(later) - isize::from(earlier)
+}
+
+fn grids(
+    ui: &mut Ui,
+    session: &mut Session,
+    (working, op): (&Working, &Op),
+    block: Block,
+    channels: Range<usize>,
+) {
     let (colours, palette) = (theme::colours(ui.ctx()), Palette::new(&session.view, ui.ctx()));
     let (rows, columns) = (op.geometry().y().size, op.geometry().x().size);
-    let width = ((ui.available_width() - MARGIN + GAP) / channels.len() as f32 - GAP)
-        .min(48.0 * columns as f32);
-    let is_legible = width / columns as f32 >= 27.0 && rows <= 7;
-    let size = match is_legible {
-        true => vec2(width, rows as f32 * if rows <= 3 { 17.0 } else { 13.0 }),
-        false => {
-            vec2(columns as f32, rows as f32) * (width / columns as f32).min(66.0 / rows as f32)
-        }
-    };
-    const LINE: f32 = 15.0;
-    let height = LINE + size.y + op.conv().map_or(0.0, |_| GAP + size.y + LINE + 2.0);
-    let (_, area) = ui.allocate_space(vec2(ui.available_width(), height));
-    let painter = ui.painter();
-    let write = |at, text: String, colour| {
-        painter.text(at, Align2::CENTER_CENTER, text, theme::regular(11.0), colour)
-    };
-
-    let peak = |value: &dyn Fn(usize, &crate::conv::Tap, f32) -> f32| {
-        let values = channels
-            .clone()
-            .flat_map(|c| working.patch(c).map(move |(tap, input)| value(c, tap, input).abs()));
-        values.filter(|value| value.is_finite()).fold(1e-30, f32::max)
-    };
-    let weight = |c: usize, tap: &crate::conv::Tap| {
-        op.conv().map_or(0.0, |conv| conv.weight(working.at.c, c, tap))
+    let weight = |c, tap: &Tap| op.conv().map_or(0.0, |conv| conv.weight(working.at.c, c, tap));
+    let peak = |value: &dyn Fn(usize, &Tap, f32) -> f32| {
+        let of = |c| working.patch(c).map(move |(tap, input)| value(c, tap, input).abs());
+        channels.clone().flat_map(of).filter(|value| value.is_finite()).fold(1e-30, f32::max)
     };
     let (input_peak, weight_peak) = (peak(&|_, _, input| input), peak(&|c, tap, _| weight(c, tap)));
-    for (i, c) in channels.clone().enumerate() {
-        let rect =
-            Rect::from_min_size(area.min + vec2(MARGIN + i as f32 * (size.x + GAP), LINE), size);
-        let [patch, filter] = [0.0, size.y + GAP].map(|down| Cells {
-            rect: rect.translate(vec2(0.0, down)),
+
+    for c in channels.clone() {
+        let sum = op.conv().map(|_| (working.sum(c..c + 1), colours.text));
+        let pointed =
+            working.patch(c).find(|(tap, _)| session.cursor.tap() == Some([tap.ky, tap.kx]));
+        let words = match pointed.filter(|_| op.conv().is_some()) {
+            Some((tap, input)) => {
+                let [input, weight] =
+                    [input, weight(c, tap)].map(|value| number::significant(value, 3));
+                format!("{input} × {weight} + …")
+            }
+            None => format!("input {c}"),
+        };
+        entry(ui, (&words, colours.input), sum);
+        let (_, area) = ui.allocate_space(vec2(ui.available_width(), block.height() - LINE));
+        // Grids that are narrower than their room stay next to the sign.
+        let first = vec2((block.offset.x - SIGN - block.grid.x).max(0.0), 0.0);
+        let [patch, filter] = [first, block.offset].map(|offset| Cells {
+            rect: Rect::from_min_size(area.min + offset, block.grid),
             rows,
             columns,
         });
@@ -118,108 +186,64 @@ fn grids(ui: &mut Ui, session: &mut Session, working: &Working, op: &Op, channel
             .patch(c)
             .for_each(|(tap, input)| by_tap[tap.ky * columns + tap.kx] = Some((tap, input)));
 
-        write(rect.center_top() - vec2(0.0, LINE / 2.0 + 1.0), format!("input {c}"), colours.input);
-        patch.paint(painter, |y, x| {
+        patch.paint(ui.painter(), |y, x| {
             let (tap, input) = by_tap[y * columns + x]?;
-            let shade = colours
-                .control
-                .lerp_to_gamma(colours.input, 0.08 + 0.3 * (input.abs() / input_peak).min(1.0));
-            Some((
-                input,
-                if tap.source.is_some() && input.is_finite() { shade } else { colours.panel },
-            ))
+            let strength = 0.08 + 0.3 * (input.abs() / input_peak).min(1.0);
+            let shade = colours.control.lerp_to_gamma(colours.input, strength);
+            let is_real = tap.source.is_some() && input.is_finite();
+            Some((input, if is_real { shade } else { colours.panel }))
         });
-        let mut drawn = vec![patch];
+        session.link_taps(ui, patch);
         if op.conv().is_some() {
-            filter.paint(painter, |y, x| {
+            filter.paint(ui.painter(), |y, x| {
                 let weight = weight(c, by_tap[y * columns + x]?.0);
                 Some((weight, palette.weight(weight, weight_peak)))
             });
-            write(
-                filter.rect.center_bottom() + vec2(0.0, LINE / 2.0 + 2.0),
-                number::significant(working.sum(c..c + 1), 3),
-                colours.text,
-            );
-            if i == 0 {
-                write(
-                    egui::pos2(area.left() + 5.0, filter.rect.center().y),
-                    "×".into(),
-                    colours.weak,
-                );
-                write(
-                    egui::pos2(area.left() + 5.0, filter.rect.bottom() + LINE / 2.0 + 2.0),
-                    "Σ".into(),
-                    colours.weak,
-                );
-            }
-            drawn.push(filter);
-        }
-        for cells in drawn {
-            if let Some(tap) = ui
-                .ctx()
-                .pointer_hover_pos()
-                .filter(|_| ui.rect_contains_pointer(area))
-                .and_then(|pointer| cells.at(pointer))
-            {
-                session.cursor.point_at_tap(tap);
-            }
-            if let Some([y, x]) = session.cursor.tap().filter(|&[y, x]| y < rows && x < columns) {
-                widgets::outline(painter, cells.cell(y, x).shrink(0.5), colours.filter, 3.0);
+            session.link_taps(ui, filter);
+            if block.offset.y == 0.0 {
+                let font = theme::regular(11.0);
+                ui.painter().text(area.center(), Align2::CENTER_CENTER, "×", font, colours.weak);
             }
         }
     }
 }
 
-fn total(ui: &Ui, working: &Working, in_sight: Range<usize>) -> LayoutJob {
+fn total(ui: &mut Ui, working: &Working) {
     let colours = theme::colours(ui.ctx());
-    let mut job = LayoutJob::default();
-    let mut write = |words: &str, value: f64, colour| {
-        job.append(words, 0.0, TextFormat::simple(theme::regular(12.0), colours.weak));
-        job.append(
-            &number::significant(value, 4),
-            0.0,
-            TextFormat::simple(theme::strong(12.0), colour),
-        );
+    let term =
+        |ui: &mut Ui, words, value| entry(ui, (words, colours.weak), Some((value, colours.text)));
+    let rule_off = |ui: &mut Ui| {
+        let (_, gap) = ui.allocate_space(vec2(ui.available_width(), 3.0));
+        ui.painter().hline(gap.right() - 64.0..=gap.right(), gap.center().y, (1.0, colours.weak));
     };
-    let lead = match &working.op {
-        None | Some(Op::Glue(_)) => "value ".into(),
+    ui.add_space(2.0);
+    let mut name = match &working.op {
+        None | Some(Op::Glue(_)) => "value".into(),
         Some(Op::Patches(geometry)) => {
             let tap = working.at.c % geometry.tap_count();
-            format!("a copy of tap {}, {}: ", tap / geometry.x().size, tap % geometry.x().size)
+            format!("a copy of tap {}, {}", tap / geometry.x().size, tap % geometry.x().size)
         }
-        Some(Op::Pool(pool, _)) => format!("{pool} = "),
+        Some(Op::Pool(pool, _)) => pool.to_string(),
         Some(Op::Conv(conv)) => {
-            let (sum, bias) = (
-                working.sum(working.channels.clone()),
-                f64::from(conv.bias().values()[working.at.c]),
-            );
-            let all = if in_sight == working.channels {
-                "sum ".into()
-            } else {
-                format!("sum of all {} inputs ", working.channels.len())
-            };
-            write(&all, sum, colours.text);
-            write(" + bias ", bias, colours.text);
+            let bias = f64::from(conv.bias().values()[working.at.c]);
+            term(ui, "bias", bias);
             let residual = working.residual.map(f64::from);
-            residual.iter().for_each(|&residual| write(" + shortcut ", residual, colours.text));
+            residual.iter().for_each(|&residual| _ = term(ui, "shortcut", residual));
+            rule_off(ui);
             if conv.activation == Activation::None {
-                " = ".into()
+                "sum".into()
             } else {
-                write(" = ", sum + bias + residual.unwrap_or(0.0), colours.text);
-                format!("\n{} → ", conv.activation.title())
+                let sum = working.sum(working.channels.clone());
+                term(ui, "sum", sum + bias + residual.unwrap_or(0.0));
+                conv.activation.title().into()
             }
         }
     };
     // Where a sum cancels, what the GPU's rounding leaves of it would look like bad arithmetic.
     let [exact, stored] =
         [working.exact(), working.value.into()].map(|value| number::significant(value, 4));
-    write(&lead, working.exact(), colours.output);
     if exact != stored {
-        job.append(
-            &format!("on the GPU {stored}"),
-            8.0,
-            TextFormat::simple(theme::regular(10.5), colours.weak),
-        );
+        name += &format!(" (GPU {stored})");
     }
-    job
+    entry(ui, (&name, colours.weak), Some((working.exact(), colours.output)));
 }

@@ -1,6 +1,6 @@
 //! Ready-made filters, shown by what they do to a photo, and their parameters.
 
-use egui::{Align2, ColorImage, Rect, Sense, TextureHandle, Ui, pos2, vec2};
+use egui::{Align2, ColorImage, Rect, TextureHandle, Ui, vec2};
 use strum::VariantArray;
 
 use crate::display::{Cells, Palette, theme};
@@ -9,6 +9,7 @@ use crate::scene::{Layer, View, Weights};
 use crate::showing::Scale;
 use crate::source::{self, Sample};
 use crate::tensor::{Index, Shape, Tensor};
+use crate::ui::query::Query;
 use crate::ui::{icon, widgets};
 
 const SIDE: usize = 76;
@@ -16,7 +17,7 @@ const COLUMNS: usize = 4;
 
 #[derive(Default)]
 pub struct Gallery {
-    thumbnails: Option<(Palette, Vec<(TextureHandle, Matrix)>)>,
+    thumbnails: Query<Palette, Vec<(TextureHandle, Matrix)>>,
 }
 
 impl Gallery {
@@ -43,17 +44,13 @@ impl Gallery {
 
     fn pick(&mut self, ui: &mut Ui, current: Option<Preset>, view: &View) -> Option<Preset> {
         let palette = Palette::new(view, ui.ctx());
-        self.thumbnails.take_if(|(made_with, _)| *made_with != palette);
-        let (_, thumbnails) = self
-            .thumbnails
-            .get_or_insert_with(|| (palette.clone(), thumbnails(ui.ctx(), &palette)));
+        let (ctx, key) = (ui.ctx().clone(), palette.clone());
+        let made = self.thumbnails.get(ui.ctx(), key.clone(), move || thumbnails(&ctx, &key));
         let (colours, mut picked) = (theme::colours(ui.ctx()), None);
         ui.horizontal_wrapped(|ui| {
-            for (&preset, (texture, filter)) in Preset::VARIANTS.iter().zip(&*thumbnails) {
+            for (i, &preset) in Preset::VARIANTS.iter().enumerate() {
                 let size = vec2(SIDE as f32 + 8.0, SIDE as f32 + 26.0);
-                let button = egui::Button::selectable(current == Some(preset), "")
-                    .min_size(size)
-                    .sense(Sense::click());
+                let button = egui::Button::selectable(current == Some(preset), "").min_size(size);
                 let button = ui
                     .add(button)
                     .accessible_name(preset.title())
@@ -62,20 +59,10 @@ impl Gallery {
                     button.rect.min + vec2(4.0, 4.0),
                     vec2(SIDE as f32, SIDE as f32),
                 );
-                ui.painter().image(
-                    texture.id(),
-                    picture,
-                    Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)),
-                    egui::Color32::WHITE,
-                );
-                let inset = Align2::RIGHT_BOTTOM
-                    .align_size_within_rect(vec2(21.0, 21.0), picture.shrink(3.0));
-                ui.painter().rect_filled(inset.expand(1.0), 1, colours.text);
-                let scale = Scale::holding(-filter.peak(), 0.0);
-                Cells { rect: inset, rows: filter.height, columns: filter.width }
-                    .paint(ui.painter(), |y, x| {
-                        Some((filter.at(y, x), palette.colour(filter.at(y, x), scale)))
-                    });
+                match made {
+                    Some((_, made)) => paint_thumbnail(ui, picture, &made[i], &palette),
+                    None => drop(ui.painter().rect_filled(picture, 3, colours.control)),
+                }
                 ui.painter().text(
                     button.rect.center_bottom() - vec2(0.0, 4.0),
                     Align2::CENTER_BOTTOM,
@@ -91,6 +78,23 @@ impl Gallery {
         });
         picked
     }
+}
+
+/// The filter is in its corner.
+fn paint_thumbnail(
+    ui: &Ui,
+    rect: Rect,
+    (texture, filter): &(TextureHandle, Matrix),
+    palette: &Palette,
+) {
+    egui::Image::new(texture).corner_radius(3).paint_at(ui, rect);
+    let inset = Align2::RIGHT_BOTTOM.align_size_within_rect(vec2(21.0, 21.0), rect.shrink(3.0));
+    ui.painter().rect_filled(inset.expand(1.0), 1, theme::colours(ui.ctx()).text);
+    let scale = Scale::holding(-filter.peak(), 0.0);
+    Cells { rect: inset, rows: filter.height, columns: filter.width }
+        .paint(ui.painter(), |y, x| {
+            Some((filter.at(y, x), palette.colour(filter.at(y, x), scale)))
+        });
 }
 
 fn knobs(ui: &mut Ui, recipe: &mut Recipe, size: usize) {
@@ -140,7 +144,7 @@ fn knobs(ui: &mut Ui, recipe: &mut Recipe, size: usize) {
     }
 }
 
-/// Small enough for the reference to make at once.
+/// Small enough for the reference to make.
 fn thumbnails(ctx: &egui::Context, palette: &Palette) -> Vec<(TextureHandle, Matrix)> {
     let side = (SIDE as f32 * ctx.pixels_per_point()) as usize;
     let photo = Sample::Astronaut.tensor();

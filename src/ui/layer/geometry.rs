@@ -85,7 +85,7 @@ pub fn linked(
     ranges: [RangeInclusive<usize>; 2],
 ) -> bool {
     let split = is_split(ui, name) || values.iter().any(|&value| value != values[0]);
-    let spare = widgets::ROW_HEIGHT + ui.spacing().item_spacing.x;
+
     let (mut changed, mut toggled) = (false, false);
     for (i, part) in parts.iter().enumerate().take(if split { parts.len() } else { 1 }) {
         let label = match name {
@@ -93,15 +93,17 @@ pub fn linked(
             "Padding" => format!("Pad {part}"),
             _ => format!("{name} {part}"),
         };
-        widgets::row(ui, &label, tooltip, |ui| {
-            changed |= widgets::slider(ui, &label, &mut values[i], ranges.clone(), spare);
+        let link = |ui: &mut Ui| {
             if i == 0 {
                 let (symbol, verb) =
                     if split { (icon::UNLINKED, "Link") } else { (icon::LINKED, "Unlink") };
-                toggled =
-                    widgets::icon_button(ui, symbol, &format!("{verb} {}", name.to_lowercase()))
-                        .clicked();
+                ui.visuals_mut().widgets.inactive.fg_stroke.color = ui.visuals().weak_text_color();
+                let name = format!("{verb} {}", name.to_lowercase());
+                toggled = widgets::icon_button(ui, symbol, &name).clicked();
             }
+        };
+        changed |= widgets::row_with(ui, &label, tooltip, link, |ui| {
+            widgets::slider(ui, &label, &mut values[i], ranges.clone())
         });
     }
     // Equal values are no reason to relink while one of them is being dragged past the other.

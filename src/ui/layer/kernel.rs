@@ -9,14 +9,8 @@ pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
     let (own, mut opens) = (session.kernels.allowed.clone(), false);
     let Some((layer, _)) = session.layer() else { return };
     widgets::row(ui, "Kernel", "The GPU program that computes this layer", |ui| {
-        widgets::trailing(ui, |ui| {
-            let mut is_half = precision == Precision::F16;
-            let half = ui.add_enabled(has_f16 || is_half, egui::Checkbox::new(&mut is_half, "f16"));
-            half.on_hover_text("Store every layer's values in half precision")
-                .on_disabled_hover_text("This GPU has no f16");
-            precision = if is_half { Precision::F16 } else { Precision::F32 };
-
-            widgets::dropdown(ui, "Kernel", layer.kernel.clone(), |ui| {
+        ui.allocate_ui(egui::vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
+            widgets::dropdown(ui, "Kernel of the layer", layer.kernel.clone(), |ui| {
                 let op = layer.bare_op(input).ok();
                 for kernel in own.into_iter().map(Kernel::File).chain(Kernel::built_in()) {
                     let refusal = op
@@ -35,6 +29,13 @@ pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
                 ui.separator();
                 opens = ui.button("Your own…").on_hover_text("WGSL, GLSL or SPIR-V").clicked();
             });
+        });
+        widgets::flush_right(ui, |ui| {
+            let mut is_half = precision == Precision::F16;
+            let half = ui.add_enabled(has_f16 || is_half, egui::Checkbox::new(&mut is_half, "f16"));
+            half.on_hover_text("Store every layer's values in half precision")
+                .on_disabled_hover_text("This GPU has no f16");
+            precision = if is_half { Precision::F16 } else { Precision::F32 };
         });
     });
     session.scene.precision = precision;

@@ -15,6 +15,9 @@ use super::shell::Action;
 use super::{Session, icon, widgets};
 use crate::scene::{Kind, Layer, MAX_MAPS};
 
+pub const ABOUT_MAPS: &str = "Output channels: one for each filter";
+pub const ABOUT_GROUPS: &str = "Each filter reads only the input channels of its own group";
+
 #[derive(Default)]
 pub struct LayerPanel {
     gallery: Gallery,
@@ -57,59 +60,46 @@ impl LayerPanel {
 fn header(ui: &mut Ui, session: &mut Session) {
     let (at, count) = (session.view.layer, session.scene.layers.len());
     ui.horizontal(|ui| {
-        widgets::trailing(ui, |ui| {
+        ui.allocate_ui(egui::vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
+            let kind = &mut session.scene.layers[at].kind;
+            widgets::dropdown(ui, "Kind of layer", kind.title(), |ui| {
+                for &other in Kind::VARIANTS {
+                    ui.selectable_value(kind, other, other.title());
+                }
+            });
+        });
+        widgets::flush_right(ui, |ui| {
             ui.spacing_mut().item_spacing.x = 2.0;
-            let is_removed = widgets::icon_button(ui, icon::REMOVE, "Remove the layer").clicked();
+            ui.add_enabled_ui(at > 0, |ui| {
+                Action::MoveEarlier.icon_button(ui, icon::LEFT, session)
+            });
+            ui.add_enabled_ui(at + 1 < count, |ui| {
+                Action::MoveLater.icon_button(ui, icon::RIGHT, session)
+            });
             Action::Bypass.icon_toggle(
                 ui,
                 icon::BYPASS,
                 session.scene.layers[at].bypassed,
                 session,
             );
-            for (symbol, name, to) in [
-                (icon::RIGHT, "Move the layer later", at + 1),
-                (icon::LEFT, "Move the layer earlier", at.wrapping_sub(1)),
-            ] {
-                if ui
-                    .add_enabled_ui(to < count, |ui| widgets::icon_button(ui, symbol, name))
-                    .inner
-                    .clicked()
-                {
-                    session.move_layer(at, to);
-                }
-            }
-            ui.add_space(4.0);
-            let kind = &mut session.scene.layers[at].kind;
-            widgets::dropdown(ui, "Kind of layer", kind.title(), |ui| {
-                Kind::VARIANTS
-                    .iter()
-                    .for_each(|&other| drop(ui.selectable_value(kind, other, other.title())));
-            });
-            if is_removed {
-                session.scene.layers.remove(at);
-                session.view.layer = at.saturating_sub(1);
-            }
+            Action::Remove.icon_button(ui, icon::REMOVE, session);
         });
     });
 }
 
+/// The numbers of groups that `channels` can be split into.
+pub fn divisors(channels: usize) -> impl Iterator<Item = usize> {
+    (1..=channels).filter(move |&groups| channels.is_multiple_of(groups))
+}
+
 fn maps_and_groups(ui: &mut Ui, layer: &mut Layer, channels: usize) {
-    let mut changed = widgets::slider_row(
-        ui,
-        "Maps",
-        "Output channels: one for each filter",
-        &mut layer.maps,
-        [1..=2048, 1..=MAX_MAPS],
-    );
+    let mut changed =
+        widgets::slider_row(ui, "Maps", ABOUT_MAPS, &mut layer.maps, [1..=2048, 1..=MAX_MAPS]);
     if channels > 1 || layer.groups > 1 {
-        let (before, divisors) =
-            (layer.groups, (1..=channels).filter(|&groups| channels.is_multiple_of(groups)));
-        widgets::row(
-            ui,
-            "Groups",
-            "Each filter reads only the input channels of its own group",
-            |ui| widgets::choice(ui, "Groups", &mut layer.groups, &divisors.collect::<Vec<_>>()),
-        );
+        let (before, options): (_, Vec<_>) = (layer.groups, divisors(channels).collect());
+        widgets::row(ui, "Groups", ABOUT_GROUPS, |ui| {
+            widgets::choice(ui, "Groups", &mut layer.groups, &options)
+        });
         changed |= layer.groups != before;
     }
     if changed {

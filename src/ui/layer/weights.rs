@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use egui::{DragValue, Rect, Response, RichText, Sense, Ui, vec2};
+use egui::{DragValue, Rect, Sense, Ui, vec2};
 
 use crate::display::{Cells, Palette, ink_on, number, theme};
 use crate::filter::Matrix;
 use crate::scene::{Layer, LayerError, Weights};
-
 use crate::tensor::{Shape, Tensor};
 use crate::ui::session::Purpose;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{Session, focus, icon, widgets};
 
 /// Up to this many taps a side, each weight is a field of its own.
 const MOST_FIELDS: usize = 7;
@@ -46,13 +45,9 @@ impl WeightEditor {
         }
         edit = edit.and(tools(ui, session, &mut layer, channels, scope, &filter));
         let mut bias = layer.bias_of(scope.0);
-        if widgets::slider_row(
-            ui,
-            "Bias",
-            "Added to every sum of the selected map",
-            &mut bias,
-            [-2.0..=2.0, -1e9..=1e9],
-        ) {
+        let slider =
+            |ui: &mut Ui| widgets::slider(ui, "Map’s bias", &mut bias, [-2.0..=2.0, -1e9..=1e9]);
+        if widgets::row(ui, "Bias", "Added to every sum of the selected map", slider) {
             layer.set_bias(shape.n, scope.0, bias);
         }
         match edit {
@@ -91,28 +86,20 @@ impl WeightEditor {
             (Palette::new(&session.view, ui.ctx()), theme::colours(ui.ctx()), filter.peak());
         let fill = |y, x| palette.weight(filter.at(y, x), peak);
 
-        let mut edited = None;
-        let mut field = |ui: &mut Ui, [y, x]: [usize; 2], place: Option<Rect>| -> Response {
+        let (mut edited, mut focused) = (None, None);
+        let mut field = |ui: &mut Ui, [y, x]: [usize; 2], place: Option<Rect>| {
             let mut value = filter.at(y, x);
             let digits = if width < 50.0 && place.is_some() { 4 } else { 6 };
-            let field = DragValue::new(&mut value)
-                .range(-1e9..=1e9)
-                .clamp_existing_to_range(false)
-                .speed(filter.peak().max(0.1) / 100.0);
-            let field = field
-                .custom_formatter(move |value, _| number::fitted(value as f32, digits))
-                .custom_parser(parse_weight);
-            let response = match place {
-                Some(rect) => ui.place(rect, field.update_while_editing(false)),
-                None => ui.add(field.update_while_editing(false)),
-            };
-            // Leaving a field hands back its text, which is the weight rounded, and no edit.
-            let is_rounding = !response.dragged()
-                && parse_weight(&number::fitted(filter.at(y, x), digits)) == Some(value.into());
-            if response.changed() && !is_rounding {
-                edited = Some(([y, x], value));
-            }
-            response.accessible_name(format!("Weight {y}, {x}"))
+            let is_edit = widgets::number_field(&mut value, digits, |field| {
+                let field = field.range(-1e9..=1e9).speed(peak.max(0.1) / 100.0);
+                let field = match place {
+                    Some(rect) => ui.place(rect, field),
+                    None => ui.add(field),
+                };
+                focused = focused.or(field.has_focus().then_some([y, x]));
+                field.accessible_name(format!("Weight {y}, {x}"))
+            });
+            edited = edited.or(is_edit.then_some(([y, x], value)));
         };
 
         if has_fields {
@@ -135,11 +122,12 @@ impl WeightEditor {
             cells.paint(ui.painter(), |y, x| Some((filter.at(y, x), fill(y, x))));
             let map = ui
                 .interact(cells.rect, ui.scope_id().with("taps"), Sense::click_and_drag())
-                .accessible_name("Weights");
-            let picked = map
-                .interact_pointer_pos()
-                .and_then(|pointer| cells.at(pointer))
-                .unwrap_or(self.tap);
+                .accessible_name("Taps of the filter");
+            let [down, right] = focus::arrows(&map).unwrap_or_default();
+            let stepped =
+                [self.tap[0].saturating_add_signed(down), self.tap[1].saturating_add_signed(right)];
+            let picked =
+                map.interact_pointer_pos().and_then(|pointer| cells.at(pointer)).unwrap_or(stepped);
             self.tap = [picked[0].min(rows - 1), picked[1].min(columns - 1)];
             widgets::outline(ui.painter(), cells.cell(self.tap[0], self.tap[1]), colours.text, 4.0);
             widgets::row(ui, "Tap", "Click a tap above, or give its row and column", |ui| {
@@ -152,26 +140,25 @@ impl WeightEditor {
             });
         }
 
-        if let Some(tap) = ui
-            .ctx()
-            .pointer_hover_pos()
-            .filter(|_| ui.rect_contains_pointer(cells.rect))
-            .and_then(|pointer| cells.at(pointer))
-        {
-            session.cursor.point_at_tap(tap);
-        }
-        if let Some([y, x]) = session.cursor.tap().filter(|&[y, x]| y < rows && x < columns) {
-            widgets::outline(ui.painter(), cells.cell(y, x).shrink(1.0), colours.filter, 4.0);
-        }
+        focused.into_iter().for_each(|tap| session.cursor.point_at_tap(tap));
+        session.link_taps(ui, cells);
         edited
     }
 }
 
-/// Also reads fractions, a decimal comma and the typographic minus, as a pasted matrix may have them.
-fn parse_weight(text: &str) -> Option<f64> {
-    match crate::source::parse_matrix(&text.replace(',', ".")).ok()?.values[..] {
-        [value] if value.is_finite() => Some(value.into()),
-        _ => None,
+impl Session {
+    /// Lets the pointer pick a tap on `cells`, and outlines there the one that is picked anywhere.
+    pub fn link_taps(&mut self, ui: &Ui, cells: Cells) {
+        let pointer = ui.ctx().pointer_hover_pos().filter(|_| ui.rect_contains_pointer(cells.rect));
+        if let Some(tap) = pointer.and_then(|pointer| cells.at(pointer)) {
+            self.cursor.point_at_tap(tap);
+        }
+        if let Some([y, x]) =
+            self.cursor.tap().filter(|&[y, x]| y < cells.rows && x < cells.columns)
+        {
+            let colour = theme::colours(ui.ctx()).filter;
+            widgets::outline(ui.painter(), cells.cell(y, x).shrink(1.0), colour, 4.0);
+        }
     }
 }
 
@@ -240,7 +227,7 @@ fn tools(
         let sum = filter.values.iter().sum::<f32>();
         let sum = if sum.abs() < 1e-5 * filter.peak() { 0.0 } else { sum };
         widgets::trailing(ui, |ui| {
-            ui.label(RichText::new(format!("sum {}", number::significant(sum, 3))).small().weak())
+            widgets::note(ui, format!("sum {}", number::significant(sum, 3)))
         });
         edit
     });

@@ -5,6 +5,8 @@ mod panel;
 mod player;
 mod pointer;
 mod quiz;
+mod settings;
+mod source;
 mod transport;
 
 use std::sync::Arc;
@@ -12,15 +14,16 @@ use std::sync::Arc;
 use egui::accesskit::Role;
 use egui::emath::TSTransform;
 use egui::{CentralPanel, Frame as Border, Margin, Panel, Sense, Ui, WidgetInfo};
-use panel::SettingPanel;
+
 use player::Player;
-use pointer::Pointer;
+use pointer::{Pointer, Target};
 use quiz::Quiz;
+use source::SourcePanel;
 pub use transport::Command;
 
-use super::layer::LayerPanel;
+use super::layer::gallery::Gallery;
 use super::query::Query;
-use super::{Session, widgets};
+use super::{Session, focus, widgets};
 use crate::display::theme;
 use crate::engine::{Engine, Pace};
 use crate::lesson::{self, Diagram, Exercise, Figure, LessonError, Page, Place, Worked};
@@ -41,7 +44,8 @@ pub struct Learn {
     rematches: usize,
     player: Player,
     pointer: Pointer,
-    panel: SettingPanel,
+    source: SourcePanel,
+    gallery: Gallery,
     quiz: Quiz,
     /// As last drawn.
     pub figure: Option<Figure>,
@@ -59,20 +63,15 @@ impl PartialEq for Still {
 
 impl Learn {
     pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        let colours = theme::colours(ui.ctx());
-        let border = |y| Border::new().fill(colours.panel).inner_margin(Margin::symmetric(12, y));
         self.take_keys(session);
         self.place_the_patch(session);
         if !session.view.lesson.large_type {
-            Panel::left("lesson")
-                .frame(border(10))
-                .resizable(false)
-                .exact_size(LayerPanel::WIDTH)
-                .show(ui, |ui| {
-                    super::widgets::scrolling(ui, |ui| self.side_panel(ui, session));
-                });
+            self.side_panel(ui, session);
         }
-        Panel::bottom("player").frame(border(6)).show(ui, |ui| self.transport(ui, session));
+        let bar = Border::new().fill(theme::colours(ui.ctx()).panel);
+        Panel::bottom("player")
+            .frame(bar.inner_margin(Margin::symmetric(12, 6)))
+            .show(ui, |ui| self.transport(ui, session));
         let problem = self.work(session);
         let page = Page::new(ui.ctx().theme(), session.view.lesson.large_type);
         CentralPanel::default()
@@ -123,26 +122,29 @@ impl Learn {
     }
 
     fn draw(&mut self, ui: &mut Ui, session: &mut Session, page: Page, problem: Option<String>) {
-        let (area, response) =
-            ui.allocate_exact_size(ui.available_size(), Sense::CLICK | Sense::DRAG);
+        let (_, area) = ui.allocate_space(ui.available_size());
+        let response = ui.interact(area.shrink(6.0), focus::picture(), Sense::click_and_drag());
         let (colours, is_current) = (theme::colours(ui.ctx()), self.current(session).is_some());
+        let is_racing =
+            Place::of(&session.view.lesson).step().diagram == Diagram::Race && self.work.is_busy();
+        let note = problem
+            .map(|text| (text, colours.bad))
+            .or(is_racing.then(|| ("Timing the kernels…".into(), colours.text)));
         let mut painter = ui.painter_at(area);
         if let Some((place, worked)) = self.shown.clone() {
             let (page, scale) = page.filling(area.size());
             let to_screen = TSTransform::new(area.min.to_vec2(), scale);
             let drawn = self.figure.as_ref().filter(|_| is_current);
-            let pointed = drawn.and_then(|figure| {
-                self.pointer.follow(
-                    &response,
-                    to_screen,
-                    figure,
-                    &worked,
-                    session,
-                    &mut self.player,
-                )
-            });
             let bookmark = &mut session.view.lesson;
+            let pointed = drawn.and_then(|figure| {
+                let target = Target { response: &response, to_screen, figure, worked: &worked };
+                self.pointer.follow(target, bookmark, &mut self.player, self.source.ink)
+            });
             if is_current {
+                // Numbers that are about to be replaced may have fewer beats than the next ones.
+                if !self.work.is_busy() {
+                    bookmark.time = bookmark.time.max(0.0).min(worked.beats() as f32);
+                }
                 self.player.advance(ui.ctx(), bookmark, worked.beats(), pointed.is_some());
                 // A scene that was saved with its question answered asks the next one.
                 if self.quiz.is_asking(bookmark) && !self.player.moment.is_pending() {
@@ -153,8 +155,12 @@ impl Learn {
             let page = Page { asks: self.quiz.is_asking(bookmark), ..page };
             let figure =
                 worked.figure(place, &page, self.player.moment, pointed.filter(|_| !page.asks));
-            painter.multiply_opacity(if problem.is_some() { 0.2 } else { 1.0 });
+            painter.multiply_opacity(if note.is_some() { 0.15 } else { 1.0 });
             figure.paint(&painter, to_screen);
+            if let Some(cell) = self.pointer.keyed.and_then(|point| figure.cell_at(point)) {
+                let ring = (2.0, colours.accent);
+                painter.rect_stroke(to_screen * cell.rect, 5, ring, egui::StrokeKind::Outside);
+            }
             let name = format!("Figure: {} {}", figure.caption, figure.working);
             response.widget_info(|| WidgetInfo::labeled(Role::Image, true, &name));
             // The controls were drawn for the figure before.
@@ -163,11 +169,6 @@ impl Learn {
             }
             self.figure = Some(figure);
         }
-        let is_racing =
-            Place::of(&session.view.lesson).step().diagram == Diagram::Race && self.work.is_busy();
-        let note = problem
-            .map(|text| (text, colours.bad))
-            .or(is_racing.then(|| ("Timing the kernels…".into(), colours.text)));
         if let Some((text, colour)) = note {
             egui::Area::new(egui::Id::unique("lesson note"))
                 .pivot(egui::Align2::CENTER_CENTER)

@@ -73,7 +73,6 @@ impl Player {
         beats: usize,
         is_held: bool,
     ) {
-        bookmark.time = bookmark.time.max(0.0).min(beats as f32);
         if let Some(until) = self.until.map(|until| until.min(beats as f32)) {
             let passed = if is_held && self.is_playing() {
                 0.0

@@ -1,140 +1,167 @@
-//! What the pointer does on a figure: explain, draw, change a weight, move and zoom.
-
-use std::sync::Arc;
+//! What the pointer, or the keys in its place, do on a figure: explain, draw, change a weight,
+//! move and zoom.
 
 use egui::emath::TSTransform;
-use egui::{CursorIcon, PointerButton, Response};
+use egui::{CursorIcon, Event, PointerButton, Pos2, Response};
 
 use super::Player;
 use crate::lesson::figure::{Cell, Spot};
 use crate::lesson::{Diagram, Figure, Worked};
-use crate::scene::{Bookmark, Weights};
-use crate::tensor::Tensor;
-use crate::ui::Session;
+use crate::scene::Bookmark;
+use crate::ui::focus;
 
 /// A pointer that has rested this many seconds lets a playing lesson go on.
 const RESTING: f32 = 1.2;
 /// Points of dragging for each step of a weight.
 const NOTCH: f32 = 14.0;
 
+#[derive(Default)]
 pub struct Pointer {
-    /// The digit that drawing writes.
-    pub ink: u32,
     /// The cell on which the drag began, as it was then.
     grabbed: Option<Cell>,
     /// Keys take over from the pointer until it moves again.
     pub is_parked: bool,
+    /// Where on the figure the arrows have led, while it has the focus.
+    pub keyed: Option<Pos2>,
 }
 
-impl Default for Pointer {
-    fn default() -> Self {
-        Self { ink: 9, grabbed: None, is_parked: false }
-    }
+/// The figure as it is on screen.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub response: &'a Response,
+    pub to_screen: TSTransform,
+    pub figure: &'a Figure,
+    pub worked: &'a Worked,
 }
 
 impl Pointer {
-    /// Gives what should be explained.
+    /// Gives what should be explained. `ink` is the digit that the pointer draws with.
     pub fn follow(
         &mut self,
-        response: &Response,
-        to_screen: TSTransform,
-        figure: &Figure,
-        worked: &Worked,
-        session: &mut Session,
+        target: Target,
+        bookmark: &mut Bookmark,
         player: &mut Player,
+        ink: u32,
     ) -> Option<Spot> {
-        let (ctx, bookmark) = (&response.ctx, &mut session.view.lesson);
+        if target.response.is_pointer_button_down_on() {
+            target.response.surrender_focus();
+        }
+        self.keyed.take_if(|_| !target.response.has_focus());
+        let spot = match target.response.has_focus() {
+            true => self.follow_keys(target, bookmark).filter(|_| !player.is_playing()),
+            false => self.follow_pointer(target, bookmark, player, ink),
+        };
+        spot.filter(|spot| spot.is_a_number())
+    }
+
+    fn follow_keys(&mut self, target: Target, bookmark: &mut Bookmark) -> Option<Spot> {
+        let Target { response, figure, worked, .. } = target;
+        let [down, right] = focus::arrows(response).unwrap_or_default();
+        if worked.exercise.diagram == Diagram::Whole {
+            if [down, right] != [0, 0] {
+                worked.pan(&mut bookmark.cut, [down, right]);
+            }
+            return None;
+        }
+        let mut cell =
+            self.keyed.and_then(|point| figure.cell_at(point)).or(figure.cells.first())?;
+        let way = egui::vec2(right as f32, down as f32).normalized();
+        for _ in 0..down.abs().max(right.abs()) {
+            cell = figure.cell_beside(cell, way).unwrap_or(cell);
+        }
+        self.keyed = Some(cell.rect.center());
+        for event in response.ctx.input(|input| input.events.clone()) {
+            match event {
+                Event::Text(text) if text == "+" => turn_weight(bookmark, worked, cell, 1.0),
+                Event::Text(text) if text == "-" => turn_weight(bookmark, worked, cell, -1.0),
+                Event::Text(text) => {
+                    text.parse().into_iter().for_each(|digit| write(bookmark, worked, cell, digit))
+                }
+                _ => {}
+            }
+        }
+        Some(cell.spot)
+    }
+
+    fn follow_pointer(
+        &mut self,
+        target: Target,
+        bookmark: &mut Bookmark,
+        player: &mut Player,
+        ink: u32,
+    ) -> Option<Spot> {
+        let Target { response, to_screen, figure, worked } = target;
+        let ctx = &response.ctx;
         let (origin, rested) = ctx.input(|input| {
             (input.pointer.press_origin(), input.pointer.time_since_last_movement())
         });
         self.is_parked &= !ctx.input(|input| {
-            input.events.iter().any(|event| matches!(event, egui::Event::PointerMoved(_)))
+            input.events.iter().any(|event| matches!(event, Event::PointerMoved(_)))
         });
         let point =
             to_screen.inverse() * response.interact_pointer_pos().or(response.hover_pos())?;
-        let cell = figure.cell_at(point).copied();
+        let cell = figure.cell_at(point);
         let pressed = origin
             .filter(|_| response.is_pointer_button_down_on())
             .map(|origin| to_screen.inverse() * origin);
         self.grabbed = pressed.and_then(|origin| self.grabbed.or(figure.cell_at(origin).copied()));
+        let is_pressing = pressed.is_some() || response.clicked() || response.secondary_clicked();
 
         if worked.exercise.diagram == Diagram::Whole {
-            survey(response, to_screen, figure, worked, bookmark, player);
+            survey(target, bookmark, player);
         }
-        match (self.grabbed.or(cell)?, pressed) {
-            (grabbed @ Cell { spot: Spot::Weight { map, column }, .. }, _) => {
+        let held = self.grabbed.as_ref().or(cell)?;
+        match held.spot {
+            Spot::Weight { .. } => {
                 ctx.set_cursor_icon(CursorIcon::ResizeVertical);
-                if let Some((start, origin)) =
-                    grabbed.value.zip(pressed).filter(|_| response.dragged())
-                {
-                    let step = if bookmark.cut.exact { 0.1 } else { 1.0 };
-                    set_weight(
-                        bookmark,
-                        worked,
-                        [map, column],
-                        start + step * ((origin.y - point.y) / NOTCH).round(),
-                    );
+                if let Some(origin) = pressed.filter(|_| response.dragged()) {
+                    turn_weight(bookmark, worked, held, ((origin.y - point.y) / NOTCH).round());
                 }
-                return Some(grabbed.spot);
+                return Some(held.spot);
             }
-            (Cell { spot: Spot::Input { .. }, .. }, _) if bookmark.cut.drawn => {
+            Spot::Input { .. } if bookmark.cut.drawn => {
                 ctx.set_cursor_icon(CursorIcon::Crosshair);
-                let is_writing =
-                    pressed.is_some() || response.clicked() || response.secondary_clicked();
                 let erases = response.secondary_clicked()
                     || ctx.input(|input| input.pointer.button_down(PointerButton::Secondary));
-                let shape = worked.example.input.shape();
-                if let Some(Spot::Input { c, y, x }) = cell.map(|cell| cell.spot)
-                    && is_writing
-                    && (0..shape.h as isize).contains(&y)
-                    && (0..shape.w as isize).contains(&x)
-                {
-                    bookmark.cut.set_digit(
-                        c,
-                        y as usize,
-                        x as usize,
-                        if erases { 0 } else { self.ink },
-                    );
+                if let Some(cell) = cell.filter(|_| is_pressing) {
+                    write(bookmark, worked, cell, if erases { 0 } else { ink });
                 }
             }
-            (Cell { spot: Spot::Source, rect, .. }, _)
-                if pressed.is_some() || response.clicked() =>
-            {
-                let share = (rect.clamp(point) - rect.min) / rect.size();
+            Spot::Source if is_pressing => {
+                let share = (held.rect.clamp(point) - held.rect.min) / held.rect.size();
                 bookmark.cut.centre = [share.y, share.x];
             }
             _ => {}
         }
         let is_ignored = self.is_parked || (player.is_playing() && rested > RESTING);
-        cell.map(|cell| cell.spot)
-            .filter(|spot| !is_ignored && !matches!(spot, Spot::Source | Spot::Matrix { .. }))
+        cell.map(|cell| cell.spot).filter(|_| !is_ignored)
     }
 }
 
-fn set_weight(bookmark: &mut Bookmark, worked: &Worked, [map, column]: [usize; 2], value: f32) {
-    let (conv, layer) = (&worked.example.conv, &worked.exercise.setting.layer);
-    // The figure may show the layer with its groups spelled out, and the setting has them packed.
-    let Ok(shape) = layer.weights_shape(conv.input().c) else { return };
-    let (each, shown) = (shape.c * shape.area(), conv.weights());
-    let first = |map: usize| map / (shape.n / (conv.input().c / shape.c)) * shape.c;
-    let mut weights = Tensor::from_fn(shape, |at| {
-        shown[crate::tensor::Index { c: (first(at.n) + at.c) % shown.shape().c, ..at }]
-    });
-    if column / each == first(map) / shape.c {
-        weights.values_mut()[map * each + column % each] = value;
-        bookmark.changes.weights = Some(Weights::Custom(Arc::new(weights)));
+/// If `cell` is a pixel of a drawing.
+fn write(bookmark: &mut Bookmark, worked: &Worked, cell: &Cell, digit: u32) {
+    let shape = worked.example.input.shape();
+    if let Spot::Input { c, y, x } = cell.spot
+        && bookmark.cut.drawn
+        && (0..shape.h as isize).contains(&y)
+        && (0..shape.w as isize).contains(&x)
+    {
+        bookmark.cut.set_digit(c, y as usize, x as usize, digit);
+    }
+}
+
+/// If `cell` is a weight.
+fn turn_weight(bookmark: &mut Bookmark, worked: &Worked, cell: &Cell, notches: f32) {
+    if let (Spot::Weight { map, column }, Some(value)) = (cell.spot, cell.value) {
+        let step = if bookmark.cut.exact { 0.1 } else { 1.0 };
+        let weights = worked.weights_with([map, column], value + step * notches);
+        bookmark.changes.weights = weights.or(bookmark.changes.weights.take());
     }
 }
 
 /// The wheel zooms the whole matrix, which is to move through its step, and a drag pans it.
-fn survey(
-    response: &Response,
-    to_screen: TSTransform,
-    figure: &Figure,
-    worked: &Worked,
-    bookmark: &mut Bookmark,
-    player: &mut Player,
-) {
+fn survey(target: Target, bookmark: &mut Bookmark, player: &mut Player) {
+    let Target { response, to_screen, figure, worked } = target;
     let wheel =
         response.ctx.input(|input| input.smooth_scroll_delta.y / 150.0 + input.zoom_delta().ln());
     if wheel != 0.0 {

@@ -54,6 +54,7 @@ impl Learn {
         let field = TextEdit::singleline(&mut self.quiz.guess)
             .id_salt("guess")
             .desired_width(110.0)
+            .margin(egui::Margin::symmetric(6, if bookmark.large_type { 0 } else { 3 }))
             .font(theme::regular(size))
             .hint_text("Your answer");
         let field = ui.add(field).accessible_name("Your answer");

@@ -1,14 +1,17 @@
 //! The bar under the figure, and the keys that do the same.
 
-use egui::{Key, Modifiers, RichText, Slider, Ui};
+use egui::{Key, Modifiers, RichText, Slider, Ui, vec2};
 use strum::VariantArray;
 
 use super::Learn;
 use crate::lesson::Place;
 use crate::scene::Bookmark;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{Session, focus, icon, widgets};
 
 const SPEEDS: [f32; 5] = [0.25, 0.5, 1.0, 2.0, 4.0];
+/// The widths of the count of beats and of the list of speeds.
+const COUNT: f32 = 58.0;
+const SPEED: f32 = 70.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum Command {
@@ -72,15 +75,16 @@ impl Learn {
 
     pub(super) fn take_keys(&mut self, session: &mut Session) {
         let ctx = session.ctx.clone();
-        if session.dialogs.is_open() || ctx.any_popup_open() {
+        if session.dialogs.is_open() || session.chrome.shows_shortcuts || ctx.any_popup_open() {
             return;
         }
         // A focused control has its own use for the arrows and the space bar.
-        let has_focus = ctx.memory(|memory| memory.focused().is_some());
+        let focused = ctx.memory(|memory| memory.focused());
         let is_free = |key: &&Key| match key {
             Key::PageUp | Key::PageDown => true,
             Key::Q | Key::L | Key::M => !ctx.text_edit_focused(),
-            _ => !has_focus,
+            Key::Space if focused == Some(focus::picture()) => true,
+            _ => focused.is_none(),
         };
         for &command in Command::VARIANTS {
             for &key in command.facts().1.iter().filter(is_free) {
@@ -123,22 +127,24 @@ impl Learn {
                 false,
             );
             button(ui, Command::Forward, icon::RIGHT, false);
-            button(ui, Command::NextStep, icon::NEXT, false);
+            // At the end of a step, it shows the way on.
+            let bookmark = &session.view.lesson;
+            let leads_on = bookmark.time >= beats as f32 && Place::of(bookmark).moved(1).is_some();
+            button(ui, Command::NextStep, icon::NEXT, leads_on);
             ui.add_space(8.0);
-            widgets::trailing(ui, |ui| {
-                let bookmark = &session.view.lesson;
-                button(ui, Command::ReducedMotion, "Less motion", bookmark.reduced_motion);
-                button(ui, Command::LargeType, "Large type", bookmark.large_type);
-                button(ui, Command::Quiz, "Quiz me", bookmark.quiz);
-                ui.separator();
-                if session.view.lesson.quiz {
-                    ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
-                        ui.spacing_mut().item_spacing.x = 6.0;
-                        self.quiz(ui, session, beats);
-                    });
-                } else {
-                    self.scrubber(ui, &mut session.view.lesson, beats);
+            ui.allocate_ui(vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
+                ui.spacing_mut().item_spacing.x = 6.0;
+                match session.view.lesson.quiz {
+                    true => self.quiz(ui, session, beats),
+                    false => self.scrubber(ui, &mut session.view.lesson, beats),
                 }
+            });
+            widgets::flush_right(ui, |ui| {
+                let bookmark = &session.view.lesson;
+                ui.separator();
+                button(ui, Command::Quiz, "Quiz me", bookmark.quiz);
+                button(ui, Command::LargeType, "Large type", bookmark.large_type);
+                button(ui, Command::ReducedMotion, "Less motion", bookmark.reduced_motion);
             });
         });
         chosen
@@ -146,9 +152,18 @@ impl Learn {
             .for_each(|command| self.perform(command, &mut session.view.lesson, beats));
     }
 
-    /// From right to left.
     fn scrubber(&mut self, ui: &mut Ui, bookmark: &mut Bookmark, beats: usize) {
-        ui.allocate_ui(egui::vec2(70.0, widgets::ROW_HEIGHT), |ui| {
+        let beats = self.shown.as_ref().map_or(1, |(_, worked)| worked.beats()).min(beats);
+        ui.spacing_mut().slider_width = ui.available_width() - COUNT - SPEED - 16.0;
+        let mut time = bookmark.time;
+        let slider = Slider::new(&mut time, 0.0..=beats as f32).smart_aim(false);
+        if widgets::rail(ui, "Beat", slider.clamping(egui::SliderClamping::Edits)).changed() {
+            self.player.pause();
+            bookmark.time = time;
+        }
+        let count = RichText::new(format!("{} / {beats}", self.player.moment.beat + 1));
+        ui.add_sized([COUNT, widgets::ROW_HEIGHT], egui::Label::new(count.small().weak()));
+        ui.allocate_ui(vec2(SPEED, widgets::ROW_HEIGHT), |ui| {
             let speeds = widgets::dropdown(ui, "Speed", format!("{}×", self.player.speed), |ui| {
                 for speed in SPEEDS {
                     ui.selectable_value(&mut self.player.speed, speed, format!("{speed}×"));
@@ -156,19 +171,5 @@ impl Learn {
             });
             speeds.on_hover_text("Speed");
         });
-        let beats = self.shown.as_ref().map_or(1, |(_, worked)| worked.beats()).min(beats);
-        let count =
-            RichText::new(format!("{} / {beats}", self.player.moment.beat + 1)).small().weak();
-        ui.add_sized([58.0, widgets::ROW_HEIGHT], egui::Label::new(count));
-        ui.spacing_mut().slider_width = ui.available_width() - 4.0;
-        let mut time = bookmark.time;
-        let slider = Slider::new(&mut time, 0.0..=beats as f32)
-            .show_value(false)
-            .smart_aim(false)
-            .clamping(egui::SliderClamping::Edits);
-        if ui.add(slider).accessible_name("Beat").changed() {
-            self.player.pause();
-            bookmark.time = time;
-        }
     }
 }

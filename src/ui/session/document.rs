@@ -28,8 +28,7 @@ pub struct Document {
     pub path: Option<PathBuf>,
     pub data_folder: PathBuf,
     saved: Option<(Scene, LessonWork)>,
-    /// As it was when last noted.
-    lesson: LessonWork,
+
     draft: PathBuf,
     writer: Option<Worker<Order, anyhow::Error>>,
 }
@@ -37,14 +36,7 @@ pub struct Document {
 impl Document {
     pub fn new(ctx: &egui::Context, data_folder: PathBuf) -> Self {
         let writer = Worker::spawn("drafts", waker(ctx), |order, _| carry_out(order).err());
-        Self {
-            path: None,
-            data_folder,
-            saved: None,
-            lesson: LessonWork::default(),
-            draft: PathBuf::new(),
-            writer: Some(writer),
-        }
+        Self { path: None, data_folder, saved: None, draft: PathBuf::new(), writer: Some(writer) }
     }
 
     /// Turns to another scene. The draft of the one before stays, to be recovered.
@@ -66,11 +58,6 @@ impl Document {
         self.saved
             .as_ref()
             .is_none_or(|(saved, lesson)| saved != scene || *lesson != lesson_work(view))
-    }
-
-    /// Whether the work in the lesson has changed since the last call.
-    pub fn note_lesson(&mut self, view: &View) -> bool {
-        std::mem::replace(&mut self.lesson, lesson_work(view)) != self.lesson
     }
 
     pub fn mark_saved(&mut self, file: SceneFile, path: PathBuf, now: SceneFile) {

@@ -29,6 +29,7 @@ use tasks::Tasks;
 use super::Launch;
 use super::network::TensorPicker;
 use super::query::{mark_busy, waker};
+use super::shell::Chrome;
 use crate::display::Screen;
 use crate::scene::{Layer, Scene, SceneFile, View};
 use crate::showing::{Live, Request, ShowError, Showing};
@@ -43,6 +44,7 @@ pub struct Session {
     pub scene: Scene,
     pub view: View,
     pub cursor: Cursor,
+    pub chrome: Chrome,
     /// The last good results. They stay on screen through a `problem`.
     pub showing: Option<Arc<Showing>>,
     pub problem: Option<ShowError>,
@@ -117,12 +119,13 @@ impl Session {
         let mut session = Self {
             ctx: ctx.clone(),
             live: Live::new(screen.gpu.clone(), waker(ctx)),
-            history: History::new(&scene),
+            history: History::new(&scene, &view),
             input: Input::new(ctx, launch.camera_allowed, view.frame),
             dialogs: Dialogs::new(launch.system_dialogs),
             tasks: Tasks::new(ctx),
             offers: Offers::default(),
             cursor: Cursor::default(),
+            chrome: Chrome::default(),
             showing: None,
             problem: None,
             notice: None,
@@ -162,9 +165,9 @@ impl Session {
         self.exchange();
     }
 
-    pub fn step_history(&mut self, step: fn(&mut History, &mut Scene)) {
+    pub fn step_history(&mut self, step: fn(&mut History, &mut Scene, &mut View)) {
         let had_network = self.scene.network.is_some();
-        step(&mut self.history, &mut self.scene);
+        step(&mut self.history, &mut self.scene, &mut self.view);
         if self.scene.network.is_some() && !had_network {
             self.select_layer(self.network_layer);
         }
@@ -173,9 +176,7 @@ impl Session {
 
     /// Sends off what this frame has changed.
     pub fn end_frame(&mut self) {
-        if self.is_at_rest()
-            && (self.history.record(&self.scene) | self.document.note_lesson(&self.view))
-        {
+        if self.is_at_rest() && self.history.record(&self.scene, &self.view) {
             self.document.keep_draft(self.file());
             self.ctx.request_repaint();
         }

@@ -11,9 +11,9 @@ use crate::compare::{CompareError, Comparison, Finding, Gap};
 use crate::engine::{Engine, EngineError, Job, Pace};
 use crate::export;
 use crate::import::{DownloadError, Hub, ModelSource};
-use crate::lesson::Place;
+use crate::lesson;
 use crate::network::{Homes, Network};
-use crate::scene::{Bookmark, Layer, NetworkChoice, Scene, Setting, View, Weights, Workspace};
+use crate::scene::{Layer, NetworkChoice, Scene, View, Workspace};
 use crate::showing::Showing;
 use crate::source::{Axes, Source};
 use crate::tensor::Frame;
@@ -127,11 +127,8 @@ impl Session {
             })
         };
         self.tasks.spawn(Some("Taking the layer out"), extract, move |session, scene| {
-            if workspace == Workspace::Learn {
-                teach(&mut session.view.lesson, &scene.layers[0], centre);
-            }
-            session.scene = scene;
             let (map, image) = (session.view.map, session.view.image);
+if workspace == Workspace::Learn { lesson::teach(&mut session.view.lesson, &scene.layers[0], map, centre); } session.scene = scene;
             session.view = View { workspace, map, image, ..session.view.for_other_layers() };
             session.tell(
                 "The bare convolution and its input are now the scene, with no batch norm, activation or silencing. Undo leads back to the network.",
@@ -184,18 +181,4 @@ impl Session {
     pub fn select_layer(&mut self, layer: usize) {
         (self.view.layer, self.view.pin, self.view.channel) = (layer, None, None);
     }
-}
-
-/// Opens the lesson on channels with `layer`, on the true values around `centre`.
-fn teach(bookmark: &mut Bookmark, layer: &Layer, centre: [f32; 2]) {
-    let (Some(place), Weights::Custom(weights)) = (Place::named("channels"), &layer.weights) else {
-        return;
-    };
-    place.open(bookmark);
-    let (planned, channels) = (place.setting(), weights.shape().c * layer.groups);
-    bookmark.changes = Default::default();
-    bookmark
-        .changes
-        .record(&planned, &Setting { channels, layer: layer.clone(), ..planned.clone() });
-    (bookmark.cut.centre, bookmark.cut.exact, bookmark.cut.drawn) = (centre, true, false);
 }

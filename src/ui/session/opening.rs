@@ -98,7 +98,7 @@ impl Session {
         self.input.restart_at(file.view.frame);
         self.offers.files.clear();
         // Undoing into another scene would let Save write that one over this one's file.
-        self.history = super::History::new(&file.scene);
+        self.history = super::History::new(&file.scene, &file.view);
         (self.scene, self.view) = (file.scene, file.view);
     }
 

@@ -1,98 +1,142 @@
 //! Commands that have a key as well as a button or a menu entry.
 
-use egui::{Event, Key, KeyboardShortcut, Modifiers, Ui};
+use egui::{Key, KeyboardShortcut, Modifiers, Ui};
 use strum::VariantArray;
 
-use super::MenuBar;
-use crate::display::Page;
-use crate::scene::{SceneFile, Zoom};
+use crate::scene::{SceneFile, Workspace, Zoom};
 use crate::ui::session::{Export, History, Purpose};
-use crate::ui::{Session, widgets};
+use crate::ui::{Session, focus, widgets};
 
-/// Of two with the same key, the one with more modifiers comes first: egui lets Shift pass.
+/// In the order in which they are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum Action {
     New,
-    OpenFolder,
     Open,
-    SaveAs,
+    OpenFolder,
     Save,
+    SaveAs,
     ExportGrid,
-    Redo,
     Undo,
+    Redo,
+    Explore,
+    Learn,
+    Debug,
+    ToTheMenus,
+    ToThePicture,
+    Theme,
+    Shortcuts,
+    PreviousLayer,
+    NextLayer,
+    MoveEarlier,
+    MoveLater,
+    Bypass,
+    Remove,
     PlayPause,
     PreviousFrame,
     NextFrame,
-    PreviousLayer,
-    NextLayer,
-    Bypass,
     PreviousMap,
     NextMap,
+    MapAbove,
+    MapBelow,
     Solo,
+    HidePanels,
     BeforeActivation,
     ZoomIn,
     ZoomOut,
     ZoomToFit,
     Pin,
-    Theme,
+}
+
+/// Actions that are listed together, and work in the same workspaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    Scene,
+    Window,
+    Layers,
+    Playback,
+    Maps,
 }
 
 impl Action {
-    pub fn title(self) -> &'static str {
+    fn facts(self) -> (Group, &'static str, Modifiers, Key) {
+        use Group::*;
+        let (plain, alt, command) = (Modifiers::NONE, Modifiers::ALT, Modifiers::COMMAND);
+        let shifted = command | Modifiers::SHIFT;
+        match self {
+            Self::New => (Scene, "New scene", command, Key::N),
+            Self::Open => (Scene, "Open…", command, Key::O),
+            Self::OpenFolder => (Scene, "Open a folder…", shifted, Key::O),
+            Self::Save => (Scene, "Save the scene", command, Key::S),
+            Self::SaveAs => (Scene, "Save the scene as…", shifted, Key::S),
+            Self::ExportGrid => (Scene, "Export the grid…", command, Key::E),
+            Self::Undo => (Scene, "Undo", command, Key::Z),
+            Self::Redo => (Scene, "Redo", shifted, Key::Z),
+            Self::Explore => (Window, "Explore", command, Key::Num1),
+            Self::Learn => (Window, "Learn", command, Key::Num2),
+            Self::Debug => (Window, "Debug", command, Key::Num3),
+            Self::ToTheMenus => (Window, "Go to the menus", plain, Key::F10),
+            Self::ToThePicture => (Window, "Go to the maps or the figure", plain, Key::F6),
+            Self::Theme => (Window, "Dark or light theme", plain, Key::T),
+            Self::Shortcuts => (Window, "Keys and gestures", plain, Key::F1),
+            Self::PreviousLayer => (Layers, "Previous layer", plain, Key::OpenBracket),
+            Self::NextLayer => (Layers, "Next layer", plain, Key::CloseBracket),
+            Self::MoveEarlier => (Layers, "Move the layer earlier", alt, Key::ArrowLeft),
+            Self::MoveLater => (Layers, "Move the layer later", alt, Key::ArrowRight),
+            Self::Bypass => (Layers, "Bypass the layer", plain, Key::B),
+            Self::Remove => (Layers, "Remove the layer", plain, Key::Delete),
+            Self::PlayPause => (Playback, "Play or pause", plain, Key::Space),
+            Self::PreviousFrame => (Playback, "Previous frame", plain, Key::Comma),
+            Self::NextFrame => (Playback, "Next frame", plain, Key::Period),
+            Self::PreviousMap => (Maps, "Previous map", plain, Key::ArrowLeft),
+            Self::NextMap => (Maps, "Next map", plain, Key::ArrowRight),
+            Self::MapAbove => (Maps, "Map above", plain, Key::ArrowUp),
+            Self::MapBelow => (Maps, "Map below", plain, Key::ArrowDown),
+            Self::Solo => (Maps, "Show one map, or all", plain, Key::Enter),
+            Self::HidePanels => (Maps, "Hide or show the panels", plain, Key::F),
+            Self::BeforeActivation => (Maps, "Before or after the activation", plain, Key::A),
+            Self::ZoomIn => (Maps, "Zoom in", plain, Key::Equals),
+            Self::ZoomOut => (Maps, "Zoom out", plain, Key::Minus),
+            Self::ZoomToFit => (Maps, "Zoom to fit", plain, Key::Num0),
+            Self::Pin => (Maps, "Pin or unpin the pixel", plain, Key::P),
+        }
+    }
+
+    pub fn group(self) -> Group {
         self.facts().0
     }
 
+    pub fn title(self) -> &'static str {
+        self.facts().1
+    }
+
     pub fn shortcut(self) -> KeyboardShortcut {
-        let (_, modifiers, key) = self.facts();
+        let (.., modifiers, key) = self.facts();
         KeyboardShortcut::new(modifiers, key)
     }
 
     /// As a list or a tooltip writes the shortcut.
     pub fn keys(self, ctx: &egui::Context) -> String {
-        let shortcut = self.shortcut();
-        if shortcut.modifiers.is_none() {
-            widgets::key_name(shortcut.logical_key).into()
-        } else {
-            ctx.format_shortcut(&shortcut)
-        }
-    }
-
-    fn facts(self) -> (&'static str, Modifiers, Key) {
-        let (plain, command) = (Modifiers::NONE, Modifiers::COMMAND);
+        let key = self.shortcut().logical_key;
+        let held = ctx.format_modifiers(self.shortcut().modifiers);
         match self {
-            Self::New => ("New scene", command, Key::N),
-            Self::OpenFolder => ("Open a folder…", command | Modifiers::SHIFT, Key::O),
-            Self::Open => ("Open…", command, Key::O),
-            Self::SaveAs => ("Save the scene as…", command | Modifiers::SHIFT, Key::S),
-            Self::Save => ("Save the scene", command, Key::S),
-            Self::ExportGrid => ("Export the grid…", command, Key::E),
-            Self::Redo => ("Redo", command | Modifiers::SHIFT, Key::Z),
-            Self::Undo => ("Undo", command, Key::Z),
-            Self::PlayPause => ("Play or pause", plain, Key::Space),
-            Self::PreviousFrame => ("Previous frame", plain, Key::Comma),
-            Self::NextFrame => ("Next frame", plain, Key::Period),
-            Self::PreviousLayer => ("Previous layer", plain, Key::OpenBracket),
-            Self::NextLayer => ("Next layer", plain, Key::CloseBracket),
-            Self::Bypass => ("Bypass the layer", plain, Key::B),
-            Self::PreviousMap => ("Previous map", plain, Key::ArrowLeft),
-            Self::NextMap => ("Next map", plain, Key::ArrowRight),
-            Self::Solo => ("Show one map, or all", plain, Key::Enter),
-            Self::BeforeActivation => ("Before or after the activation", plain, Key::A),
-            Self::ZoomIn => ("Zoom in", plain, Key::Equals),
-            Self::ZoomOut => ("Zoom out", plain, Key::Minus),
-            Self::ZoomToFit => ("Zoom to fit", plain, Key::Num0),
-            Self::Pin => ("Pin or unpin the pixel", plain, Key::P),
-            Self::Theme => ("Dark or light theme", plain, Key::T),
+            Self::Shortcuts => "? or F1".into(),
+            _ if held.is_empty() => widgets::key_name(key).into(),
+            _ => format!("{held}+{}", widgets::key_name(key)),
         }
     }
 
-    /// Whether it works in every workspace, and not only in Explore.
-    fn is_global(self) -> bool {
-        self.shortcut().modifiers.command || self == Self::Theme
+    /// Whether its key works in the workspace in sight.
+    pub fn applies(self, session: &Session) -> bool {
+        match self.group() {
+            Group::Scene | Group::Window => true,
+            Group::Layers | Group::Playback => session.view.workspace != Workspace::Learn,
+            Group::Maps => session.view.workspace == Workspace::Explore,
+        }
     }
 
     pub fn perform(self, session: &mut Session) {
         let (view, feed) = (&mut session.view, session.input.feed());
+        let (at, columns) = (view.layer, session.chrome.columns as isize);
         match self {
             Self::New => session.begin(SceneFile::default(), None),
             Self::Open => session.ask_path(
@@ -108,39 +152,52 @@ impl Action {
             Self::ExportGrid => session.export(Export::Grid),
             Self::Undo => session.step_history(History::undo),
             Self::Redo => session.step_history(History::redo),
-            Self::PlayPause => {
-                feed.iter().for_each(|feed| feed.set_playing(!session.input.status.playing))
-            }
-            Self::PreviousFrame => feed.iter().for_each(|feed| feed.step(-1)),
-            Self::NextFrame => feed.iter().for_each(|feed| feed.step(1)),
-            Self::PreviousLayer => view.layer = view.layer.saturating_sub(1),
-            Self::NextLayer => view.layer += 1,
-            Self::Bypass => {
-                session.layer().into_iter().for_each(|(layer, _)| layer.bypassed ^= true)
-            }
-            Self::PreviousMap => session.step_map(-1),
-            Self::NextMap => session.step_map(1),
-            Self::Solo => view.per_page = (view.per_page != Some(1)).then_some(1),
-            Self::BeforeActivation => view.before_activation ^= true,
-            Self::ZoomIn => session.zoom_by(2.0),
-            Self::ZoomOut => session.zoom_by(0.5),
-            Self::ZoomToFit => view.zoom = Zoom::default(),
-            Self::Pin => {
-                let at = session.showing.as_ref().map(|showing| session.explained(showing));
-                session.view.pin =
-                    at.map(|at| [at.y, at.x]).filter(|&pin| Some(pin) != session.view.pin);
-                session.view.map = at.map_or(session.view.map, |at| at.c);
+            Self::Explore => view.workspace = Workspace::Explore,
+            Self::Learn => view.workspace = Workspace::Learn,
+            Self::Debug => view.workspace = Workspace::Debug,
+            Self::ToTheMenus => session.ctx.memory_mut(|memory| {
+                // With nothing focused, the next control is the first.
+                memory.stop_text_input();
+                memory.move_focus(egui::FocusDirection::Next);
+            }),
+            Self::ToThePicture => {
+                session.ctx.memory_mut(|memory| memory.request_focus(focus::picture()))
             }
             Self::Theme => {
                 let is_dark = session.ctx.theme() == egui::Theme::Dark;
                 session.ctx.set_theme(egui::Theme::from_dark_mode(!is_dark));
             }
+            Self::Shortcuts => session.chrome.shows_shortcuts ^= true,
+            Self::PreviousLayer => view.layer = at.saturating_sub(1),
+            Self::NextLayer => view.layer += 1,
+            Self::MoveEarlier => session.move_layer(at, at.wrapping_sub(1)),
+            Self::MoveLater => session.move_layer(at, at + 1),
+            Self::Bypass => {
+                session.layer().into_iter().for_each(|(layer, _)| layer.bypassed ^= true)
+            }
+            Self::Remove => session.remove_layer(at),
+            Self::PlayPause => {
+                feed.iter().for_each(|feed| feed.set_playing(!session.input.status.playing))
+            }
+            Self::PreviousFrame => feed.iter().for_each(|feed| feed.step(-1)),
+            Self::NextFrame => feed.iter().for_each(|feed| feed.step(1)),
+            Self::PreviousMap => session.step_map(-1),
+            Self::NextMap => session.step_map(1),
+            Self::MapAbove => session.step_map(-columns),
+            Self::MapBelow => session.step_map(columns),
+            Self::Solo => view.per_page = (view.per_page != Some(1)).then_some(1),
+            Self::HidePanels => session.chrome.hides_panels ^= true,
+            Self::BeforeActivation => view.before_activation ^= true,
+            Self::ZoomIn => session.zoom_by(2.0),
+            Self::ZoomOut => session.zoom_by(0.5),
+            Self::ZoomToFit => view.zoom = Zoom::default(),
+            Self::Pin => session.toggle_pin(),
         }
     }
 
     pub fn menu_entry(self, ui: &mut Ui, session: &mut Session) {
         let button = egui::Button::new(self.title()).shortcut_text(self.keys(ui.ctx()));
-        if ui.add(button).clicked() {
+        if ui.add(button).accessible_name(self.title()).clicked() {
             self.perform(session);
         }
     }
@@ -150,66 +207,9 @@ impl Action {
     }
 
     pub fn icon_toggle(self, ui: &mut Ui, icon: &str, on: bool, session: &mut Session) {
-        let button = widgets::bare_icon(ui, icon, on);
-        if widgets::with_keys(button, self.title(), &self.keys(ui.ctx())).clicked() {
+        let keys = if self.applies(session) { self.keys(ui.ctx()) } else { String::new() };
+        if widgets::with_keys(widgets::bare_icon(ui, icon, on), self.title(), &keys).clicked() {
             self.perform(session);
-        }
-    }
-}
-
-impl Session {
-    /// Moves the selection along the maps as they are sorted, and round the ends.
-    pub fn step_map(&mut self, by: isize) {
-        let Some(showing) = &self.showing else { return };
-        let order = Page::order(showing, &self.view);
-        let place = order.iter().position(|&map| map == self.view.map).unwrap_or(order.len() - 1);
-        self.view.map = order[(place as isize + by).rem_euclid(order.len() as isize) as usize];
-    }
-
-    /// Towards the pinned pixel, if there is one.
-    fn zoom_by(&mut self, factor: f32) {
-        let Some(shape) = self.showing.as_ref().map(|showing| showing.maps.shape()) else { return };
-        let (zoom, pin) = (self.view.zoom, self.view.pin);
-        let centre = pin.map_or(zoom.centre, |[y, x]| {
-            [(x as f32 + 0.5) / shape.w as f32, (y as f32 + 0.5) / shape.h as f32]
-        });
-        self.view.zoom =
-            Zoom { factor: zoom.factor * factor, centre }.clamped(shape.h.max(shape.w));
-    }
-}
-
-/// Acts on dropped files, pastes and keys.
-pub fn take_input(session: &mut Session, menu_bar: &mut MenuBar) {
-    let ctx = session.ctx.clone();
-    let dropped: Vec<_> = ctx
-        .input(|input| input.raw.dropped_files.iter().map(|file| file.path().to_owned()).collect());
-    session.open_all(dropped);
-    if ctx.text_edit_focused() || session.dialogs.is_open() {
-        return;
-    }
-    for event in ctx.input(|input| input.events.clone()) {
-        match event {
-            Event::Paste(text) => session.paste(&text),
-            Event::PasteImage(picture) => session.paste_picture(&picture),
-            Event::Text(text) if text == "?" => menu_bar.shows_shortcuts ^= true,
-            Event::Text(text) if text == "+" => Action::ZoomIn.perform(session),
-            _ => {}
-        }
-    }
-    // A focused control has its own use for the arrows, the space bar and Enter.
-    let has_focus = ctx.memory(|memory| memory.focused().is_some());
-    let in_explore = session.view.workspace == crate::scene::Workspace::Explore;
-    for &action in Action::VARIANTS {
-        let is_taken = has_focus
-            && matches!(
-                action.shortcut().logical_key,
-                Key::ArrowLeft | Key::ArrowRight | Key::Space | Key::Enter
-            );
-        if (in_explore || action.is_global())
-            && !is_taken
-            && ctx.input_mut(|input| input.consume_shortcut(&action.shortcut()))
-        {
-            action.perform(session);
         }
     }
 }

@@ -2,7 +2,7 @@ use egui::{RichText, Ui};
 use strum::VariantArray;
 
 use super::camera_menu::CameraMenu;
-use super::{Action, shortcuts};
+use super::{Action, playback, shortcuts};
 use crate::display::theme;
 use crate::scene::{SceneFile, Workspace};
 use crate::source::{Pattern, Sample, Source};
@@ -13,7 +13,6 @@ use crate::ui::{Session, icon, widgets};
 
 #[derive(Default)]
 pub struct MenuBar {
-    pub shows_shortcuts: bool,
     cameras: CameraMenu,
     models: ModelsMenu,
     title: String,
@@ -38,22 +37,23 @@ impl MenuBar {
             widgets::segmented(ui, &mut session.view.workspace, Workspace::VARIANTS, |workspace| {
                 format!("{workspace:?}")
             });
-            widgets::trailing(ui, |ui| {
-                self.shows_shortcuts |=
-                    widgets::icon_button(ui, icon::HELP, "Keys and gestures").clicked();
-                Action::Theme.icon_button(ui, icon::THEME, session);
-                ui.separator();
-                ui.add_enabled_ui(session.history.can_redo(), |ui| {
-                    Action::Redo.icon_button(ui, icon::REDO, session)
-                });
+            let room = widgets::room_before_flush(ui);
+            ui.scope(|ui| playback::show(ui, session, room));
+            widgets::flush_right(ui, |ui| {
+                ui.scope(|ui| indicators(ui, session));
                 ui.add_enabled_ui(session.history.can_undo(), |ui| {
                     Action::Undo.icon_button(ui, icon::UNDO, session)
                 });
-                indicators(ui, session);
+                ui.add_enabled_ui(session.history.can_redo(), |ui| {
+                    Action::Redo.icon_button(ui, icon::REDO, session)
+                });
+                ui.separator();
+                Action::Theme.icon_button(ui, icon::THEME, session);
+                Action::Shortcuts.icon_button(ui, icon::HELP, session);
             });
         });
-        if self.shows_shortcuts {
-            self.shows_shortcuts = shortcuts::show(ui.ctx());
+        if session.chrome.shows_shortcuts {
+            session.chrome.shows_shortcuts = shortcuts::show(ui.ctx());
         }
 
         let edited = if session.document.is_edited(&session.scene, &session.view) {
@@ -153,13 +153,12 @@ fn export_menu(ui: &mut Ui, session: &mut Session) {
         if matches!(what, Export::PyTorch | Export::Gif) {
             ui.separator();
         }
-        if ui
-            .add_enabled(
-                !is_recording || session.recorder.is_none(),
-                egui::Button::new(format!("{}…", what.title())),
-            )
-            .clicked()
-        {
+        let keys =
+            if what == Export::Grid { Action::ExportGrid.keys(ui.ctx()) } else { String::new() };
+        let name = format!("{}…", what.title());
+        let entry = egui::Button::new(&name).shortcut_text(keys);
+        let entry = ui.add_enabled(!is_recording || session.recorder.is_none(), entry);
+        if entry.accessible_name(name).clicked() {
             session.export(what);
         }
         if what == Export::PyTorch && ui.button("Copy the PyTorch code").clicked() {

@@ -2,15 +2,28 @@
 
 mod action;
 mod camera_menu;
+mod events;
 mod menu_bar;
 mod notices;
+mod playback;
 mod shortcuts;
 mod source_card;
 pub mod stack_bar;
 mod status_bar;
 
-pub use action::{Action, take_input};
+pub use action::Action;
+pub use events::{drop_target, take_events};
 pub use menu_bar::MenuBar;
-pub use notices::notices;
+pub use notices::problems;
 pub use stack_bar::stack_bar;
 pub use status_bar::StatusBar;
+
+/// How the window is arranged, as far as keys change it or depend on it. It is not saved.
+#[derive(Default)]
+pub struct Chrome {
+    pub shows_shortcuts: bool,
+    /// Explore gives the maps the whole width.
+    pub hides_panels: bool,
+    /// In the grid of maps, as last drawn.
+    pub columns: usize,
+}

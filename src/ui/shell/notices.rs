@@ -1,8 +1,9 @@
-//! Messages that float over the workspace: what is wrong, with a way out, and what has been done.
+//! What is wrong, with a way out, in a bar of its own; and news, in the status bar. Neither
+//! covers anything.
 
 use std::time::Duration;
 
-use egui::{Align2, Rect, RichText, Ui};
+use egui::{Frame, Label, Margin, Panel, RichText, Ui};
 
 use super::Action;
 use crate::display::theme;
@@ -15,48 +16,33 @@ use crate::source::Source;
 use crate::ui::session::Purpose;
 use crate::ui::{Session, icon, network, widgets};
 
-const SHOWN_FOR: Duration = Duration::from_secs(6);
+const SHOWN_FOR: Duration = Duration::from_secs(8);
 
-pub fn notices(room: Rect, session: &mut Session) {
-    let ctx = session.ctx.clone();
-    if ctx.input(|input| !input.raw.hovered_files.is_empty()) {
-        let (painter, colours) = (
-            ctx.layer_painter(egui::LayerId::new(
-                egui::Order::Foreground,
-                egui::Id::unique("drop"),
-            )),
-            theme::colours(&ctx),
-        );
-        painter.rect(
-            room.shrink(8.0),
-            10,
-            colours.canvas.gamma_multiply(0.85),
-            (2.0, colours.accent),
-            egui::StrokeKind::Inside,
-        );
-        let text = "Drop a picture, tensor, video, folder, filter, model or scene";
-        painter.text(room.center(), Align2::CENTER_CENTER, text, theme::strong(18.0), colours.text);
-    }
-
-    session.notice.take_if(|notice| !notice.is_error && notice.since.elapsed() > SHOWN_FOR);
-    let area = egui::Area::new(egui::Id::unique("notices"))
-        .pivot(Align2::RIGHT_BOTTOM)
-        .fixed_pos(room.right_bottom() - egui::vec2(16.0, 46.0));
-    area.order(egui::Order::Middle).show(&ctx, |ui| {
+pub fn problems(ui: &mut Ui, session: &mut Session) {
+    // It is there even when empty, or the controls after it would change their ids in mid-drag.
+    let bar = Panel::bottom("problems").frame(Frame::NONE).show_separator_line(false);
+    bar.resizable(false).min_size(0.0).default_size(0.0).show(ui, |ui| {
+        ui.spacing_mut().item_spacing.y = 0.0;
         source_problem(ui, session);
         kernel_problem(ui, session);
         layer_problem(ui, session);
-        if let Some(notice) = &session.notice {
-            ctx.request_repaint_after(
-                SHOWN_FOR.checked_sub(notice.since.elapsed()).unwrap_or(Duration::MAX),
-            );
-            if card(ui, &notice.text, notice.is_error, |ui| {
-                widgets::icon_button(ui, icon::CLOSE, "Dismiss").clicked()
-            }) {
-                session.notice = None;
-            }
-        }
+        let dismiss = |ui: &mut Ui| widgets::icon_button(ui, icon::CLOSE, "Dismiss").clicked();
+        session.notice.take_if(|notice| notice.is_error && card(ui, &notice.text, true, dismiss));
     });
+}
+
+/// What has just been done, if anything. Gives whether there was any.
+pub fn news(ui: &mut Ui, session: &mut Session) -> bool {
+    session.notice.take_if(|notice| !notice.is_error && notice.since.elapsed() > SHOWN_FOR);
+    let Some(notice) = session.notice.as_ref().filter(|notice| !notice.is_error) else {
+        return false;
+    };
+    ui.ctx().request_repaint_after(SHOWN_FOR.saturating_sub(notice.since.elapsed()));
+    let text = RichText::new(format!("{}  {}", icon::INFO, widgets::sentence(&notice.text)));
+    let pill = Frame::new().fill(ui.visuals().selection.bg_fill).corner_radius(5);
+    pill.inner_margin(Margin::symmetric(8, 0))
+        .show(ui, |ui| ui.add(Label::new(text.size(12.0)).truncate()));
+    true
 }
 
 fn source_problem(ui: &mut Ui, session: &mut Session) {
@@ -147,18 +133,15 @@ fn card<R>(ui: &mut Ui, text: &str, is_error: bool, buttons: impl FnOnce(&mut Ui
     let colours = theme::colours(ui.ctx());
     let (symbol, colour) =
         if is_error { (icon::ALERT, colours.bad) } else { (icon::INFO, colours.accent) };
-    let frame = egui::Frame::popup(ui.style())
-        .stroke((1.0, colours.line.lerp_to_gamma(colour, 0.6)))
-        .inner_margin(10);
-    let card = frame.show(ui, |ui| {
+    let frame = Frame::new().fill(colours.panel.lerp_to_gamma(colour, 0.16));
+    let card = frame.inner_margin(Margin::symmetric(12, 6)).show(ui, |ui| {
+        ui.set_width(ui.available_width());
+        ui.visuals_mut().widgets.inactive.weak_bg_fill = colours.panel.lerp_to_gamma(colour, 0.32);
         let line = ui.horizontal(|ui| {
-            ui.label(RichText::new(symbol).size(17.0).color(colour));
-            ui.label(ui.painter().layout(
-                widgets::sentence(text),
-                theme::regular(12.5),
-                colours.text,
-                440.0,
-            ));
+            ui.label(RichText::new(symbol).size(16.0).color(colour));
+            let (font, room) = (theme::regular(12.5), ui.available_width() - 180.0);
+            ui.label(ui.painter().layout(widgets::sentence(text), font, colours.text, room));
+            ui.add_space(6.0);
             buttons(ui)
         });
         line.inner

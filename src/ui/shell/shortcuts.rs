@@ -1,47 +1,115 @@
-use egui::{Key, KeyboardShortcut, Modifiers, RichText};
+//! The list of keys and gestures.
+
+use egui::{Frame, Margin, Modifiers, RichText, Ui};
 use strum::VariantArray;
 
 use super::Action;
+use super::action::Group;
 use crate::display::theme;
 use crate::ui::learn::Command;
+use crate::ui::{icon, widgets};
 
-/// The list of keys and gestures. Returns whether it stays open.
-pub fn show(ctx: &egui::Context) -> bool {
-    let keys = Action::VARIANTS
-        .iter()
-        .map(|action| (action.keys(ctx), action.title().trim_end_matches('…')));
-    let others = [
-        (
-            ctx.format_shortcut(&KeyboardShortcut::new(Modifiers::COMMAND, Key::V)),
-            "Paste a matrix or a picture",
-        ),
-        ("Wheel".into(), "Zoom all maps in step"),
-        ("Drag".into(), "Pan"),
-        ("Click".into(), "Select a map and pin a pixel"),
-        ("Double click".into(), "Show one map, or all"),
-        ("Tab".into(), "Next control"),
-        ("?".into(), "This list"),
+const COLUMN: f32 = 246.0;
+
+/// What it does, and its keys or gesture.
+type Entry = (&'static str, String);
+
+/// Columns of titled sections.
+fn entries(ctx: &egui::Context) -> [Vec<(&'static str, Vec<Entry>)>; 4] {
+    let command = ctx.format_modifiers(Modifiers::COMMAND);
+    let typed = |entries: &[(&'static str, &str)]| -> Vec<Entry> {
+        entries.iter().map(|&(title, keys)| (title, keys.replace("Ctrl", &command))).collect()
+    };
+    let actions = |group: Group, more: &[(&'static str, &str)]| -> Vec<Entry> {
+        let actions = Action::VARIANTS.iter().filter(|action| action.group() == group);
+        let entry = |action: &Action| (action.title().trim_end_matches('…'), action.keys(ctx));
+        actions.map(entry).chain(typed(more)).collect()
+    };
+    let lessons = Command::VARIANTS.iter().map(|command| {
+        let (title, keys) = command.facts();
+        (title, keys.iter().map(|&key| widgets::key_name(key)).collect::<Vec<_>>().join(" or "))
+    });
+    let window = [
+        ("Next or previous control", "Tab or Shift+Tab"),
+        ("Leave a control or menu", "Esc"),
+        ("Larger or smaller text", "Ctrl++ or Ctrl+−"),
+        ("Quit", "Ctrl+Q"),
     ];
-    let lessons = Command::VARIANTS
-        .iter()
-        .map(|command| command.facts())
-        .map(|(title, keys)| (format!("Learn: {}", keys[0].name()), title));
-    let entries: Vec<_> = keys.chain(others).chain(lessons).collect();
-    let modal = egui::Modal::new(egui::Id::unique("shortcuts")).show(ctx, |ui| {
-        ui.heading("Keys and gestures");
-        ui.add_space(8.0);
-        let (left, right) = entries.split_at(entries.len().div_ceil(2));
-        egui::Grid::new("keys").spacing([18.0, 2.0]).show(ui, |ui| {
-            for (i, entry) in left.iter().enumerate() {
-                for (keys, title) in [Some(entry), right.get(i)].into_iter().flatten() {
-                    ui.label(RichText::new(keys).font(theme::strong(12.0)));
-                    ui.weak(*title);
+    let on_the_maps = [
+        ("Move the pinned pixel", "Arrows"),
+        ("Move it by ten", "Shift+Arrows"),
+        ("Previous or next map", "PgUp or PgDn"),
+    ];
+    let pointer = [
+        ("Zoom all maps in step", "Wheel"),
+        ("Pan", "Drag"),
+        ("Select a map, pin a pixel", "Click"),
+        ("Show one map, or all", "Double click"),
+    ];
+    let on_the_figure = [
+        ("Point at a number", "Arrows"),
+        ("Change a weight", "+ or −"),
+        ("Write in a drawing", "0 to 9"),
+    ];
+    [
+        vec![
+            ("Window", actions(Group::Window, &window)),
+            ("Video and camera", actions(Group::Playback, &[])),
+        ],
+        vec![
+            ("Scene", actions(Group::Scene, &[("Paste a matrix or a picture", "Ctrl+V")])),
+            ("Layers", actions(Group::Layers, &[])),
+        ],
+        vec![("Maps", actions(Group::Maps, &pointer))],
+        vec![
+            ("Lessons", lessons.collect()),
+            ("On the maps, after F6", typed(&on_the_maps)),
+            ("On a figure, after F6", typed(&on_the_figure)),
+        ],
+    ]
+}
+
+/// Returns whether it stays open.
+pub fn show(ctx: &egui::Context) -> bool {
+    let frame = Frame::popup(&ctx.global_style()).inner_margin(20);
+    let modal = egui::Modal::new(egui::Id::unique("shortcuts")).frame(frame).show(ctx, |ui| {
+        let columns = entries(ctx);
+        ui.set_width(columns.len() as f32 * (COLUMN + 24.0) - 24.0);
+        ui.horizontal(|ui| {
+            ui.heading("Keys and gestures");
+            widgets::trailing(ui, |ui| {
+                if widgets::icon_button(ui, icon::CLOSE, "Close the list").clicked() {
+                    ui.close();
                 }
-                ui.end_row();
+                widgets::note(ui, concat!("convscope ", env!("CARGO_PKG_VERSION")));
+            });
+        });
+        ui.spacing_mut().item_spacing = egui::vec2(24.0, 2.0);
+        ui.columns(columns.len(), |uis| {
+            for (ui, sections) in uis.iter_mut().zip(columns) {
+                sections.iter().for_each(|(title, entries)| section(ui, title, entries));
             }
         });
-        ui.add_space(8.0);
-        ui.weak(concat!("convscope ", env!("CARGO_PKG_VERSION")));
     });
     !modal.should_close()
+}
+
+fn section(ui: &mut Ui, title: &str, entries: &[Entry]) {
+    let colours = theme::colours(ui.ctx());
+    ui.add_space(12.0);
+    ui.label(RichText::new(title).font(theme::strong(12.5)).color(colours.accent));
+    ui.add_space(2.0);
+    for (title, keys) in entries {
+        ui.horizontal(|ui| {
+            ui.spacing_mut().item_spacing.x = 3.0;
+            ui.label(*title);
+            widgets::trailing(ui, |ui| {
+                let cap = Frame::new().fill(colours.control).corner_radius(4);
+                for key in keys.rsplit(" or ") {
+                    let key = RichText::new(key).font(theme::strong(11.0));
+                    cap.inner_margin(Margin::symmetric(6, 0)).show(ui, |ui| ui.label(key));
+                }
+            });
+        });
+    }
 }

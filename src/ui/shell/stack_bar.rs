@@ -9,7 +9,8 @@ use crate::conv::Activation;
 use crate::display::{number, theme};
 use crate::scene::{Kind, Layer};
 use crate::tensor::Shape;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::layer::divisors;
+use crate::ui::{Session, focus, icon, widgets};
 
 const HEIGHT: f32 = 40.0;
 /// About the width of a card with all its details.
@@ -28,21 +29,29 @@ pub fn stack_bar(ui: &mut Ui, session: &mut Session) {
         egui::vec2(ui.available_width(), HEIGHT),
         egui::Layout::left_to_right(egui::Align::Center),
         |ui| {
-            ui.spacing_mut().item_spacing.x = 4.0;
+            ui.spacing_mut().item_spacing.x = 0.0;
             egui::ScrollArea::horizontal()
                 .max_width(room)
                 .scroll_source(ScrollSource::MOUSE_WHEEL | ScrollSource::SCROLL_BAR)
                 .show(ui, |ui| {
                     source(ui, session);
                     for i in 0..count {
-                        ui.weak(icon::RIGHT);
+                        arrow(ui);
                         layer(ui, session, i, inputs.get(i).copied(), is_crowded);
                     }
+                    focus::scroll_into_view(ui);
                 });
-            ui.weak(icon::RIGHT);
+            arrow(ui);
             add_button(ui, session, inputs.last().map_or(1, |shape| shape.c));
         },
     );
+}
+
+fn arrow(ui: &mut Ui) {
+    let (_, gap) = ui.allocate_space(egui::vec2(20.0, HEIGHT));
+    let points =
+        [[-2.0, -4.0], [2.0, 0.0], [-2.0, 4.0]].map(|to| gap.center() + egui::Vec2::from(to));
+    ui.painter().line(points.into(), (1.2, theme::colours(ui.ctx()).weak));
 }
 
 pub fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> Response {
@@ -174,7 +183,7 @@ fn add_button(ui: &mut Ui, session: &mut Session, channels: usize) {
         .corner_radius(7);
     let button = ui.add(button).accessible_name("Add a layer").on_hover_text("Add a layer");
     egui::Popup::menu(&button).show(|ui| {
-        let groups = (2..=channels).find(|&groups| channels.is_multiple_of(groups)).unwrap_or(1);
+        let groups = divisors(channels).nth(1).unwrap_or(1);
         let grouped = Layer {
             groups,
             maps: 8usize.next_multiple_of(groups),
@@ -195,9 +204,16 @@ fn add_button(ui: &mut Ui, session: &mut Session, channels: usize) {
 }
 
 impl Session {
+    pub fn remove_layer(&mut self, at: usize) {
+        if self.scene.network.is_none() && at < self.scene.layers.len() {
+            self.scene.layers.remove(at);
+            self.view.layer = at.saturating_sub(1);
+        }
+    }
+
     /// The moved layer stays selected.
     pub fn move_layer(&mut self, from: usize, to: usize) {
-        if from.max(to) < self.scene.layers.len() {
+        if self.scene.network.is_none() && from.max(to) < self.scene.layers.len() {
             let layer = self.scene.layers.remove(from);
             self.scene.layers.insert(to, layer);
             self.view.layer = to;

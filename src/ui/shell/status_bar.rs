@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 
 use egui::{RichText, Ui};
 
+use super::notices;
 use crate::display::{number, theme};
 use crate::engine::SpotCheck;
 use crate::gpu::GpuError;
@@ -40,10 +41,16 @@ impl StatusBar {
                 self.layer(ui, session, &showing);
                 self.frame_rate(ui, &showing, session.input.status.playing);
             }
+            if session.view.workspace == Workspace::Learn && session.notice.is_none() {
+                ui.weak("Space plays   ·   ← → one beat   ·   ↑ ↓ one step   ·   ? all the keys");
+            }
             widgets::trailing(ui, |ui| {
-                ui.weak(&session.screen.gpu.info.name);
                 ui.spacing_mut().item_spacing.x = 6.0;
                 work_under_way(ui, session);
+                ui.add_space(6.0);
+                if !notices::news(ui, session) {
+                    ui.weak(&session.screen.gpu.info.name);
+                }
             });
         });
     }

@@ -120,7 +120,7 @@ fn hovering_outlines_the_taps_and_writes_out_the_sum() {
     assert!(!outlined(&mut window).is_positive());
     let place = window.place_of(0, 20, 31);
     window.hover(place);
-    assert!(window.says("Map 0 at y 20, x 31") && window.says("sum 4 + bias 0 = 4"));
+    assert!(window.says("Map 0 at y 20, x 31") && window.says("input 0 4") && window.says("sum 4"));
     assert!(
         outlined(&mut window).center().distance(picture.lerp_inside([31.5 / 64.0, 20.5 / 64.0]))
             < 2.0
@@ -134,7 +134,7 @@ fn hovering_outlines_the_taps_and_writes_out_the_sum() {
 fn a_kernel_that_cannot_do_the_layer_is_greyed_out_with_the_reason() {
     let mut window = Window::on("pattern:noise");
     let tuned = window.maps();
-    window.click("Kernel");
+    window.click("Kernel of the layer");
     assert!(window.control("depthwise").accesskit_node().is_disabled());
     assert!(window.says("needs one filter for each channel"));
     window.click("im2col-tiled");
@@ -303,7 +303,7 @@ fn ranges_sorting_and_the_other_ways_of_seeing() {
     assert_close(window.colour_of(2, 4, 7), Color32::from_rgb(64, 255, 128));
 
     window.click("Wipe");
-    window.set("Bias", 2.0);
+    window.set("Map’s bias", 2.0);
     assert_eq!(window.session().view.mode, Mode::Wipe);
     let (palette, scale) = (window.palette(), window.showing().maps.scales[0]);
     assert_close(window.colour_of(0, 4, 1), palette.colour(0.5, scale));

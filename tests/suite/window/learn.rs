@@ -13,14 +13,14 @@ use super::harness::Window;
 
 impl Window {
     /// With reduced motion, so that each action is over at once.
-    fn learning() -> Self {
+    pub fn learning() -> Self {
         let mut window = Self::open();
         window.click("Learn");
         window.click("Reduced motion");
         window
     }
 
-    fn figure(&self) -> Figure {
+    pub fn figure(&self) -> Figure {
         self.harness.state().learn.figure.clone().expect("a figure is on screen")
     }
 
@@ -28,7 +28,7 @@ impl Window {
         self.session().view.lesson.clone()
     }
 
-    fn cell(&self, spot: Spot) -> Cell {
+    pub fn cell(&self, spot: Spot) -> Cell {
         *self
             .figure()
             .cells
@@ -38,11 +38,11 @@ impl Window {
     }
 
     fn middle_of(&self, spot: Spot) -> Pos2 {
-        let area = self.harness.get_by_label_contains("Figure:").rect();
+        let area = self.harness.get_by_label_contains("Figure:").rect().expand(6.0);
         area.min + self.cell(spot).rect.center().to_vec2() * area.width() / self.figure().size.x
     }
 
-    fn key(&mut self, key: Key) {
+    pub fn key(&mut self, key: Key) {
         self.press(Modifiers::NONE, key);
     }
 }
@@ -129,6 +129,18 @@ fn a_drawing_and_a_dragged_weight_change_the_output() {
     assert_eq!(window.cell(FIRST).value, Some(20.0), "three notches up");
     window.click("Reset");
     assert_eq!(window.cell(FIRST).value, Some(8.0));
+
+    // Undo finds its way back from another lesson and another workspace.
+    window.choose("Lesson", "7. im2col");
+    window.click("Explore");
+    window.click("Undo");
+    window.hover(Pos2::ZERO);
+    assert_eq!(window.cell(FIRST).value, Some(20.0));
+    window.click("Undo");
+    window.click("Undo");
+    assert_eq!(window.cell(FIRST).value, Some(0.0), "the drawing as it was cleared");
+    window.click("Redo");
+    assert_eq!(window.cell(FIRST).value, Some(8.0));
 }
 
 #[test]
@@ -196,7 +208,7 @@ fn a_setting_that_cannot_run_says_why_and_keeps_the_last_figure() {
     let mut window = Window::learning();
     window.choose("Lesson", "4. Many channels in and out");
     let before = window.figure();
-    window.choose("Kernel", "depthwise");
+    window.choose("Kernel of the layer", "depthwise");
     assert!(window.says("needs one filter for each channel"));
     assert_eq!(window.figure().cells, before.cells);
 }
@@ -216,6 +228,7 @@ fn the_whole_matrix_zooms_under_the_wheel_and_pans_with_a_drag() {
     let mut window = Window::learning();
     window.choose("Lesson", "7. im2col");
     window.click("The real thing");
+    assert!(window.says("whole source, with all its channels") && !window.says("Channels value"));
     let middle = window.middle_of(Spot::Matrix { rows: 510 * 510, columns: 27 });
     let corner = |window: &Window| {
         window.figure().cells.iter().find_map(|cell| match cell.spot {

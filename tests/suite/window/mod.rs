@@ -4,6 +4,7 @@ mod debug;
 mod explore;
 pub mod harness;
 mod keeping;
+mod keyboard;
 mod learn;
 mod network;
 mod own_kernels;

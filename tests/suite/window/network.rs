@@ -43,7 +43,7 @@ fn any_layer_is_picked_from_the_graph_and_shows_its_true_values() {
     check(&mut window, "stem");
     window.click("Layer block");
     check(&mut window, "block");
-    assert!(window.says("+ shortcut") && window.says("Matches the reference"));
+    assert!(window.says("shortcut") && window.says("Matches the reference"));
     window.click("Before activation");
     check(&mut window, "sum");
     window.click("Before activation");
@@ -127,7 +127,9 @@ fn a_convolution_goes_to_debug_with_its_real_input_in_one_step() {
 fn a_convolution_goes_to_learn_with_its_own_weights() {
     let mut window = opened("resnet");
     pick(&mut window, "layer1.0.act1");
+    window.set("Map", 3.0);
     window.click("Send to Learn");
+    assert!(window.figure().svg().contains("filter 3"));
     let Session { scene, view, .. } = window.session();
     assert_eq!((view.workspace, view.lesson.changes.channels), (Workspace::Learn, Some(64)));
     assert_eq!(view.lesson.changes.weights.as_ref(), Some(&scene.layers[0].weights));

@@ -51,8 +51,8 @@ fn a_scene_runs_its_kernel_only_once_the_user_agrees() {
     assert_eq!(running(&mut window), "auto");
     window.click("Run the kernel");
     assert_eq!(running(&mut window), "direct");
-    window.choose("Kernel", "reference");
-    window.choose("Kernel", "direct");
+    window.choose("Kernel of the layer", "reference");
+    window.choose("Kernel of the layer", "direct");
     assert_eq!(running(&mut window), "direct");
 }
 

@@ -84,6 +84,13 @@ fn a_live_source_pauses_steps_traces_a_pin_and_gives_a_still() {
     let mut window = Window::on("pattern:impulse");
     window.choose("Samples", "Moving");
     window.until(|window| window.position() > 2);
+    // The counter stays with the maps when they stop and the source runs on.
+    window.session().scene.layers[0].groups = 2;
+    window.until(|window| window.session().problem.is_some());
+    let shown = window.showing().request.position;
+    window.until(|window| window.position().abs_diff(shown) > 2);
+    assert!(window.says(&format!("{} / 240", shown + 1)));
+    window.click("Undo");
     window.click("Play or pause");
     window.set("Frame", 5.0);
     window.until(|window| window.position() == 5);

@@ -1,0 +1,64 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::display::{Cells, Viewport, number};
+use crate::engine::Value;
+use crate::gpu::GpuError;
+use crate::showing::Scale;
+use crate::tensor::Index;
+use crate::ui::Session;
+use crate::ui::query::Query;
+
+/// Writes each pixel's number on it, where pixels are large enough.
+#[derive(Default)]
+pub struct PrintedValues(Query<(u64, Vec<Index>), Result<Vec<f32>, GpuError>>);
+
+impl PrintedValues {
+    /// `tiles` are channels of `value` with their viewports, all of one region. `scale` is a channel's.
+    pub fn paint(
+        &mut self,
+        painter: &egui::Painter,
+        session: &Session,
+        (serial, value, image): (u64, &Arc<Value>, usize),
+        tiles: &[(usize, Viewport)],
+        scale: impl Fn(usize) -> Scale,
+        colour: impl Fn(f32, Scale) -> egui::Color32,
+    ) {
+        let Some((_, first)) =
+            tiles.first().filter(|(_, tile)| Cells::is_legible(tile.pixel_size()))
+        else {
+            return;
+        };
+        let [rows, columns]: [Range<usize>; 2] = first.in_sight(value.shape());
+        let pixels = || rows.clone().flat_map(|y| columns.clone().map(move |x| (y, x)));
+        let wanted: Vec<_> = tiles
+            .iter()
+            .flat_map(|&(c, _)| pixels().map(move |(y, x)| Index::new(image, c, y, x)))
+            .collect();
+        let (gpu, value, indices) = (session.screen.gpu.clone(), value.clone(), wanted.clone());
+        let read = move || gpu.scoped(|| value.pick(&gpu, &indices));
+        let Some(((_, indices), Ok(values))) = self.0.get(painter.ctx(), (serial, wanted), read)
+        else {
+            return;
+        };
+        for (run, values) in indices.chunk_by(|a, b| a.c == b.c).scan(0, |start, run| {
+            *start += run.len();
+            Some((run, &values[*start - run.len()..]))
+        }) {
+            let Some((c, tile)) = tiles.iter().find(|(c, _)| *c == run[0].c) else { continue };
+            let inside = painter.with_clip_rect(tile.screen);
+            for (at, &value) in run.iter().zip(values) {
+                // What rounding leaves of a sum that cancels would fill a flat area with noise.
+                let is_residue = value != 0.0 && value.abs() < 5e-7 * scale(*c).high;
+                let text =
+                    |width| if is_residue { "≈0".into() } else { number::fitted(value, width) };
+                Cells::write_with(
+                    &inside,
+                    tile.pixel(at.y as isize, at.x as isize),
+                    colour(value, scale(*c)),
+                    text,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The controls of a lesson's layer: those that make a difference to the step in sight.
+
+use egui::Ui;
+
+use crate::kernel::Kernel;
+use crate::lesson::Diagram;
+use crate::scene::{Kind, Layer, Setting, View};
+use crate::tensor::Shape;
+use crate::ui::layer::gallery::Gallery;
+use crate::ui::layer::{self, activation, geometry};
+use crate::ui::widgets;
+
+pub fn show(
+    ui: &mut Ui,
+    gallery: &mut Gallery,
+    view: &View,
+    Setting { layer, channels, .. }: &mut Setting,
+    diagram: Diagram,
+    input: Option<Shape>,
+) {
+    geometry::controls(ui, layer, input);
+    if diagram.shows_weights() {
+        gallery.controls(ui, layer, *channels, view);
+    }
+    if diagram.shows_maps() && layer.kind.has_maps() {
+        widgets::slider_row(ui, "Maps", layer::ABOUT_MAPS, &mut layer.maps, [1..=16, 1..=512]);
+    }
+    if diagram.shows_maps() && *channels > 1 {
+        widgets::row(ui, "Groups", layer::ABOUT_GROUPS, |ui| groups(ui, layer, *channels));
+    }
+    if diagram.shows_weights() {
+        let (mut bias, ranges) = (layer.bias_of(0), [-20.0..=20.0, -1e6..=1e6]);
+        if widgets::slider_row(ui, "Bias", "Added to every sum", &mut bias, ranges) {
+            layer.bias = vec![bias];
+        }
+        activation::controls(ui, &mut layer.activation);
+    }
+    if diagram != Diagram::Race {
+        let tooltip = "The GPU program that makes these numbers";
+        widgets::row(ui, "Kernel", tooltip, |ui| kernels(ui, &mut layer.kernel, diagram));
+    }
+}
+
+fn groups(ui: &mut Ui, layer: &mut Layer, channels: usize) {
+    let title = |(kind, groups): (Kind, usize)| match kind {
+        Kind::Depthwise => kind.title().into(),
+        _ => groups.to_string(),
+    };
+    let mut chosen = (layer.kind, layer.groups);
+    let dense = if layer.kind == Kind::Transposed { Kind::Transposed } else { Kind::Conv };
+    widgets::dropdown(ui, "Groups", title(chosen), |ui| {
+        let grouped = layer::divisors(channels).map(|groups| (dense, groups));
+        for option in grouped.chain((dense == Kind::Conv).then_some((Kind::Depthwise, 1))) {
+            ui.selectable_value(&mut chosen, option, title(option));
+        }
+    });
+    (layer.kind, layer.groups) = chosen;
+}
+
+fn kernels(ui: &mut Ui, chosen: &mut Kernel, diagram: Diagram) {
+    let fits = |kernel: &Kernel| {
+        matches!(kernel, Kernel::Described(_)) || !diagram.needs_a_classic_kernel()
+    };
+    widgets::dropdown(ui, "Kernel of the layer", chosen.to_string(), |ui| {
+        for kernel in Kernel::built_in().filter(fits) {
+            let (name, summary) = (kernel.to_string(), kernel.summary().to_owned());
+            ui.selectable_value(chosen, kernel, name).on_hover_text(summary);
+        }
+    });
+}

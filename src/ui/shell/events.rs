@@ -1,0 +1,68 @@
+//! Dropped files, pastes and keys.
+
+use egui::{Align2, Event, Key, Rect};
+use strum::VariantArray;
+
+use super::Action;
+use crate::display::theme;
+use crate::ui::Session;
+
+pub fn take_events(session: &mut Session) {
+    let ctx = session.ctx.clone();
+    let dropped: Vec<_> = ctx
+        .input(|input| input.raw.dropped_files.iter().map(|file| file.path().to_owned()).collect());
+    session.open_all(dropped);
+    if session.dialogs.is_open() {
+        return;
+    }
+    let is_typing = ctx.text_edit_focused();
+    for event in ctx.input(|input| input.events.clone()).into_iter().filter(|_| !is_typing) {
+        match event {
+            Event::Paste(text) => session.paste(&text),
+            Event::PasteImage(picture) => session.paste_picture(&picture),
+            // By the sign, because keyboards differ in where they have it.
+            Event::Text(text) if text == "?" => Action::Shortcuts.perform(session),
+            Event::Text(text) if text == "+" && Action::ZoomIn.applies(session) => {
+                Action::ZoomIn.perform(session)
+            }
+            _ => {}
+        }
+    }
+
+    let has_focus = ctx.memory(|memory| memory.focused().is_some()) || ctx.any_popup_open();
+    let is_free = |action: Action| match action.shortcut().logical_key {
+        Key::F1 | Key::F6 | Key::F10 => true,
+        _ if is_typing => false,
+        _ if action.shortcut().modifiers.any() => true,
+        // A focused control has its own use for these.
+        Key::ArrowLeft | Key::ArrowRight | Key::ArrowUp | Key::ArrowDown => !has_focus,
+        Key::Space | Key::Enter => !has_focus,
+        _ => true,
+    };
+    // egui lets Shift and Alt pass, so of two with the same key the longer goes first.
+    let mut actions = Action::VARIANTS.to_vec();
+    actions.sort_by_key(|action| {
+        let modifiers = action.shortcut().modifiers;
+        !(modifiers.shift || modifiers.alt)
+    });
+    for action in actions.into_iter().filter(|&action| is_free(action)) {
+        if action.applies(session)
+            && ctx.input_mut(|input| input.consume_shortcut(&action.shortcut()))
+        {
+            action.perform(session);
+        }
+    }
+}
+
+/// Covers `room` while a file is held over the window.
+pub fn drop_target(ctx: &egui::Context, room: Rect) {
+    if ctx.input(|input| input.raw.hovered_files.is_empty()) {
+        return;
+    }
+    let layer = egui::LayerId::new(egui::Order::Foreground, egui::Id::unique("drop"));
+    let (painter, colours) = (ctx.layer_painter(layer), theme::colours(ctx));
+    let (fill, edge) = (colours.canvas.gamma_multiply(0.85), (2.0, colours.accent));
+    painter.rect(room.shrink(8.0), 10, fill, edge, egui::StrokeKind::Inside);
+    let text = "Drop a picture, tensor, video, folder, filter, model or scene";
+    painter.text(room.center(), Align2::CENTER_CENTER, text, theme::strong(18.0), colours.text);
+}

@@ -1,0 +1,50 @@
+//! The controls of a moving source, which are in sight in every workspace.
+
+use egui::{Slider, Ui};
+
+use super::Action;
+use crate::source::{Source, Timeline};
+use crate::ui::{Session, icon, widgets};
+
+/// Of the whole line, at most and besides its slider.
+const WIDTH: f32 = 460.0;
+const BUTTONS: f32 = 220.0;
+
+/// Fills `room`, or the middle of it.
+pub fn show(ui: &mut Ui, session: &mut Session, room: f32) {
+    let status = session.input.status.clone();
+    let Some(showing) = session.showing.clone().filter(|_| status.live) else { return };
+    ui.add_space((room - WIDTH).max(0.0) / 2.0);
+    ui.spacing_mut().item_spacing.x = 2.0;
+    if status.timeline.is_some() {
+        Action::PreviousFrame.icon_button(ui, icon::PREVIOUS, session);
+    }
+    let symbol = if status.playing { icon::PAUSE } else { icon::PLAY };
+    Action::PlayPause.icon_button(ui, symbol, session);
+    Action::NextFrame.icon_button(ui, icon::NEXT, session);
+
+    if let Some((feed, &Timeline { position, length, .. })) =
+        session.input.feed().zip(status.timeline.as_ref())
+    {
+        // The source does not wait for the GPU, so while it plays it is ahead of the maps.
+        let mut shown = if status.playing { showing.request.position } else { position };
+        ui.add_space(4.0);
+        ui.spacing_mut().slider_width = (room.min(WIDTH) - BUTTONS).max(30.0);
+        let slider = Slider::new(&mut shown, 0..=length.max(2) - 1);
+        if widgets::rail(ui, "Frame", slider).changed() {
+            feed.seek(shown);
+        }
+        let digits = length.to_string().len();
+        widgets::note(ui, format!(" {:\u{2007}>digits$} / {length}  ", shown + 1));
+        if widgets::icon_toggle(ui, icon::LOOP, "Loop", status.looping).clicked() {
+            feed.set_looping(!status.looping);
+        }
+    }
+    if let Source::Camera(choice) = &mut session.scene.source {
+        choice.mirror ^= widgets::icon_toggle(ui, icon::FLIP_X, "Mirror", choice.mirror).clicked();
+    }
+    let is_folder = status.timeline.is_some_and(|timeline| timeline.label.is_some());
+    if !is_folder && widgets::icon_button(ui, icon::GRAB, "Grab a still").clicked() {
+        session.open_still(showing.request.frame.clone());
+    }
+}
