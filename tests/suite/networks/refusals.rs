@@ -35,12 +35,10 @@ fn external_data_comes_only_from_the_models_folder() {
         std::fs::write(folder.join("model.onnx"), proto.write_buf().unwrap()).unwrap();
         folder.join("model.onnx")
     };
-    let mut escapes = vec!["../weights.bin", outside.to_str().unwrap()];
     #[cfg(unix)]
-    {
-        std::os::unix::fs::symlink(&outside, folder.join("link.bin")).unwrap();
-        escapes.push("link.bin");
-    }
+    std::os::unix::fs::symlink(&outside, folder.join("link.bin")).unwrap();
+    let link = cfg!(unix).then_some("link.bin");
+    let escapes = ["../weights.bin", outside.to_str().unwrap()].into_iter().chain(link);
     for location in escapes {
         assert_eq!(refusal(&pointing_at(location)), Cause::Outside(location.into()));
     }
