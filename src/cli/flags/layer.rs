@@ -1,30 +1,17 @@
-//! The flags that describe an input and a layer, shared by the window and the subcommands.
-
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use strum::VariantNames;
 
-use super::choices;
+use super::numbers::{padding, pair, positive};
+use crate::cli::choices;
 use crate::conv::{Activation, PadMode};
 use crate::filter::Preset;
-use crate::import;
 use crate::kernel::Kernel;
-use crate::scene::{Changes, Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
-use crate::source::{self, Axes, Reading, Source};
-use crate::tensor::{Frame, Precision};
-
-#[derive(Clone, Copy, clap::Args)]
-#[command(next_help_heading = "Input")]
-pub struct InputFlags {
-    /// What an array's axes mean [default: channels first, unless it is clearly a picture]
-    #[arg(long, value_parser = choices::<Axes>())]
-    axes: Option<Axes>,
-    /// Scale the input to this size
-    #[arg(long, value_name = "H,W", value_parser = pair, allow_negative_numbers = true)]
-    resize: Option<[usize; 2]>,
-}
+use crate::scene::{Changes, Given, Kind, Layer, Padding, Scene, Weights};
+use crate::tensor::Precision;
+use crate::{import, source};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Layer")]
@@ -72,29 +59,6 @@ pub struct LayerFlags {
     /// Give im2col's patches, (N, C·KH·KW, OH, OW), and not the convolution
     #[arg(long)]
     patches: bool,
-}
-
-impl InputFlags {
-    /// A saved scene, or a scene of the source that `input` names, with these flags on top.
-    pub fn open(self, input: &OsStr) -> Result<SceneFile> {
-        let mut file = match SceneFile::is_at(input.as_ref()) {
-            true => SceneFile::read(input.as_ref())?,
-            false => {
-                SceneFile { scene: Scene::of(Source::try_from(input)?), view: Default::default() }
-            }
-        };
-        file.scene.axes = self.axes.or(file.scene.axes);
-        file.scene.resize = self.resize.or(file.scene.resize);
-        Ok(file)
-    }
-}
-
-/// The scene's input at full size. Any choice made in reading it is told on standard error.
-pub fn read_input(file: &SceneFile) -> Result<Frame> {
-    let Reading { frame, note } =
-        file.scene.source.frame(file.scene.feed_options(), file.view.frame)?;
-    note.iter().for_each(|note| eprintln!("{}: {note}", file.scene.source.title()));
-    Ok(frame)
 }
 
 impl LayerFlags {
@@ -271,55 +235,6 @@ fn read_bias(argument: &OsStr, maps: usize) -> Result<Vec<f32>> {
     );
     ensure!(values.iter().all(|value| value.is_finite()), "a bias must be finite");
     Ok(values)
-}
-
-fn numbers(text: &str) -> Option<Vec<usize>> {
-    text.split([',', 'x', '×'])
-        .map(|number| number.trim().parse::<u32>().ok().map(|n| n as usize))
-        .collect()
-}
-
-fn positive(text: &str) -> Result<usize, &'static str> {
-    match numbers(text).as_deref() {
-        Some(&[number @ 1..=usize::MAX]) => Ok(number),
-        _ => Err("expected a whole number above 0"),
-    }
-}
-
-pub fn pair(text: &str) -> Result<[usize; 2], &'static str> {
-    match numbers(text).filter(|numbers| !numbers.contains(&0)).as_deref() {
-        Some(&[both]) => Ok([both, both]),
-        Some(&[height, width]) => Ok([height, width]),
-        _ => Err("expected a whole number above 0, or two as H,W"),
-    }
-}
-
-fn padding(text: &str) -> Result<Padding, &'static str> {
-    match numbers(text).as_deref() {
-        None if text == "same" => Ok(Padding::Same),
-        Some(&[all]) => Ok(Padding::Sides([all; 4])),
-        Some(&[y, x]) => Ok(Padding::Sides([y, x, y, x])),
-        Some(&[top, left, bottom, right]) => Ok(Padding::Sides([top, left, bottom, right])),
-        _ => Err("expected a whole number, H,W, TOP,LEFT,BOTTOM,RIGHT or same"),
-    }
-}
-
-/// Refuses, before any work is done, a place that cannot be written, or that is the scene's
-/// source or one of the `other` inputs.
-pub fn check_output<'a>(
-    output: &Path,
-    scene: &Scene,
-    mut other: impl Iterator<Item = &'a OsStr>,
-) -> Result<()> {
-    let place = output.canonicalize().ok();
-    let is_output = |input: &Path| place.is_some() && input.canonicalize().ok() == place;
-    let is_source = matches!(&scene.source, Source::File(path) if is_output(path));
-    ensure!(
-        !is_source && !other.any(|input| is_output(input.as_ref())),
-        "-o {}: that would overwrite an input",
-        output.display()
-    );
-    crate::files::Draft::new(output).map(drop).with_context(|| crate::export::cannot_write(output))
 }
 
 #[cfg(test)]

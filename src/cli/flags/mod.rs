@@ -1,0 +1,11 @@
+//! The flags that the window and the subcommands share.
+
+mod input;
+mod layer;
+mod numbers;
+mod output;
+
+pub use input::{InputFlags, read_input};
+pub use layer::LayerFlags;
+pub use numbers::pair;
+pub use output::check_output;
