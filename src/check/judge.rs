@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::{Ailment, Case, Extra, Named, Outcome, Probe, Symptom};
-use crate::diagnose::{self, Difference, Dump, Errors, Verdict};
+use crate::diagnose::{self, Clue, Difference, Dump, Errors, Verdict};
 use crate::engine::{Engine, EngineError, Job, Pace, SpotCheck};
 use crate::gpu::{self, Checks, Gpu, GpuError};
 use crate::graph::Graph;
@@ -68,24 +70,9 @@ impl Judge {
             return Ok(outcome);
         }
 
-        for _ in 1..RUNS {
-            let again = self.run(op, &input, precision)?;
-            // Atomic sums may add in any order, so rounding is let pass.
-            if let Some(first) = Errors::between(&got, &again, precision.tolerance()).first {
-                let Difference { at, expected, got } = first;
-                let text = format!(
-                    "Runs on the same input differ, which is a race: {at} was {expected}, then {got}."
-                );
-                outcome.symptoms.push(Symptom { kind: Ailment::Race, text });
-                break;
-            }
-        }
+        outcome.symptoms.extend(race(&got, precision, || self.run(op, &input, precision))?);
 
-        let errors =
-            Errors::new(&reference::op(op, &input), &got, |&Difference { at, got, .. }| {
-                !SpotCheck::judge(precision, [(at, got, reference::op_at(op, at, |i| input[i]))])
-                    .passed
-            });
+        let errors = errors(op, &input, &got, precision);
         if let Some(first) = errors.first {
             let diagnosis = (extra == Extra::Name || precision == Precision::F16).then(|| {
                 let dump = Dump::Values(got.values().to_vec());
@@ -93,7 +80,11 @@ impl Judge {
             });
             let verdict = diagnosis.flatten().map(|diagnosis| diagnosis.verdict);
             // A kernel that stores f16 may also sum in it.
-            if !(precision == Precision::F16 && matches!(verdict, Some(Verdict::Rounding { .. }))) {
+            let is_rounding = matches!(
+                verdict,
+                Some(Verdict::Rounding { .. } | Verdict::Unknown(Clue::TooPlain))
+            );
+            if !(precision == Precision::F16 && is_rounding) {
                 let text = match errors.total.wrong {
                     1 => format!("One output is wrong: {first}."),
                     _ => format!("{errors} The first: {first}."),
@@ -101,7 +92,7 @@ impl Judge {
                 outcome.symptoms.push(Symptom { kind: Ailment::WrongValues, text });
             }
             if let Some(Verdict::Fault(finding)) = verdict {
-                let equals = finding.equals.iter().map(|other| other.fault()).collect();
+                let equals = finding.faults().skip(1).collect();
                 outcome.named = Some(Named {
                     fault: finding.mistake.fault(),
                     mistake: finding.mistake.to_string(),
@@ -175,5 +166,57 @@ impl Judge {
             }
         }
         Ok(found.into_iter().map(|((kind, _), text)| Symptom { kind, text }).collect())
+    }
+}
+
+/// The outputs that lie further from the reference than `precision` allows.
+fn errors(op: &Op, input: &Tensor, got: &Tensor, precision: Precision) -> Errors {
+    let judged = got.values().par_iter().enumerate().map(|(offset, &value)| {
+        let at = got.shape().index(offset);
+        let exact = reference::op_at(op, at, |i| input[i]);
+        (exact.value as f32, !SpotCheck::judge(precision, [(at, value, exact)]).passed)
+    });
+    let (expected, wrong) = judged.unzip();
+    Errors::new(&Tensor::new(got.shape(), expected), got, wrong)
+}
+
+/// Where a further run on the same input differs from the `first`.
+fn race<E>(
+    first: &Tensor,
+    precision: Precision,
+    mut run: impl FnMut() -> Result<Tensor, E>,
+) -> Result<Option<Symptom>, E> {
+    for _ in 1..RUNS {
+        // Atomic sums may add in any order, so rounding is let pass.
+        let errors = Errors::between(first, &run()?, precision.tolerance());
+        if let Some(Difference { at, expected, got }) = errors.first {
+            let text = format!(
+                "Runs on the same input differ, which is a race: {at} was {expected}, then {got}."
+            );
+            return Ok(Some(Symptom { kind: Ailment::Race, text }));
+        }
+    }
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tensor::Shape;
+
+    /// A real race need not show on a software GPU, so the runs are scripted.
+    #[test]
+    fn a_race_is_any_run_that_differs_by_more_than_rounding() {
+        let output = |last| Tensor::new(Shape::new(1, 1, 1, 3), vec![1.0, f32::NAN, last]);
+        let after = |lasts: [f32; RUNS - 1]| {
+            let mut runs = lasts.into_iter().map(output);
+            race(&output(2.0), Precision::F32, || runs.next().ok_or("too many runs")).unwrap()
+        };
+        assert_eq!(after([2.0, 2.0_f32.next_up()]), None);
+        for (lasts, then) in [([3.0, 2.0], "3"), ([2.0, 3.0], "3"), ([2.0, f32::NAN], "NaN")] {
+            let Symptom { kind, text } = after(lasts).unwrap();
+            assert_eq!(kind, Ailment::Race);
+            assert!(text.ends_with(&format!("(n 0, c 0, y 0, x 2) was 2, then {then}.")), "{text}");
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use super::flags::{InputFlags, LayerFlags, read_input};
-use crate::diagnose::{DiagnoseError, Diagnosis, Dump, LayoutScore, diagnose};
+use crate::diagnose::{DiagnoseError, Diagnosis, Dump, LayoutScore, Verdict, diagnose, either};
 use crate::layout::Layout;
 use crate::scene::SceneFile;
 
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ensure!(op.conv().is_none(), "--layout {layout} lays out patches: add --patches");
     }
     let diagnosis = match diagnose(&dump, &input, &op, args.layout.as_ref()) {
-        Err(error @ DiagnoseError::Length { .. }) => bail!("{}: {error}", args.dump.display()),
+        Err(error @ DiagnoseError::Length(_)) => bail!("{}: {error}", args.dump.display()),
         Err(DiagnoseError::Layout(error)) => bail!("--layout: {error}"),
         result => result?,
     };
@@ -68,8 +68,11 @@ fn json(diagnosis: &Diagnosis) -> String {
 }
 
 fn text(diagnosis: &Diagnosis) -> String {
-    let fault = diagnosis.fault().map(|fault| format!(": {fault}")).unwrap_or_default();
-    let mut lines = vec![format!("{}{fault}", diagnosis.verdict), diagnosis.explanation()];
+    let headline = match &diagnosis.verdict {
+        Verdict::Fault(finding) => format!("fault: {}", either(finding.faults())),
+        verdict => verdict.to_string(),
+    };
+    let mut lines = vec![headline, diagnosis.explanation()];
     lines.extend(diagnosis.fault().map(|fault| format!("Hint: {}", fault.about().hint)));
     lines.push(String::new());
     if let (Some(first), Some(largest), Some(_)) =

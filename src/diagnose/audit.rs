@@ -3,12 +3,16 @@
 use rayon::prelude::*;
 
 use super::dump::Element;
+use super::hypothesis::Hypothesis;
 use super::rounding::{Grade, Mark, Rounding, shows_rounding};
-use super::sums::Prediction;
+use super::sums::{Prediction, rows_of};
 use crate::tensor::{Index, Tensor};
 
 /// How many of the worst elements are kept, to try other hypotheses on.
 const WITNESSES: usize = 24;
+
+/// An element, its value in the dump, and how a prediction did there.
+pub(super) type Marked = (Index, f32, Mark);
 
 /// Marks predictions against one reading of a dump.
 #[derive(Clone, Copy)]
@@ -26,6 +30,33 @@ impl Marker<'_> {
             None => Mark::unwritten(self.fill, got),
         }
     }
+
+    /// Fills in one row, which begins at `start`, and gives its worst element.
+    fn mark_row(
+        &self,
+        prediction: &Prediction,
+        (start, got): (Index, &[f32]),
+        (predicted, grades): (&mut [f32], &mut [Grade]),
+    ) -> (Counts, Marked) {
+        let (mut counts, mut worst, mut left) = (Counts::default(), None::<Marked>, 0.0);
+        for (x, &got) in got.iter().enumerate() {
+            let at = Index { x, ..start };
+            let mark = self.mark(prediction, at, got);
+            (predicted[x], grades[x]) = (mark.predicted, mark.grade);
+            counts.wrong += usize::from(mark.grade == Grade::Wrong);
+            counts.blurred += usize::from(mark.blurred);
+            counts.cost += f64::from(mark.cost);
+            if prediction.hypothesis.writes(at) && shows_rounding(mark.predicted, left) {
+                counts.showing += 1;
+                counts.shown += usize::from(mark.grade == Grade::Half);
+            }
+            if worst.is_none_or(|(.., worst)| (mark.grade, mark.cost) > (worst.grade, worst.cost)) {
+                worst = Some((at, got, mark));
+            }
+            left = mark.predicted;
+        }
+        (counts, worst.expect("rows are not empty"))
+    }
 }
 
 /// Elements where one hypothesis does badly. Another is worth an audit only if it does better.
@@ -36,7 +67,7 @@ pub(super) struct Challenge {
 }
 
 impl Challenge {
-    pub fn from_worst(mut marks: Vec<(Index, f32, Mark)>) -> Self {
+    pub fn from_worst(mut marks: Vec<Marked>) -> Self {
         let worst = marks.iter().map(|(.., mark)| mark.grade).max();
         marks.retain(|(.., mark)| Some(mark.grade) == worst);
         fastrand::Rng::with_seed(0).shuffle(&mut marks);
@@ -49,9 +80,8 @@ impl Challenge {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counts {
-    by_grade: [usize; 5],
+    wrong: usize,
     blurred: usize,
-    pub unwritten: usize,
     /// Elements in which 16-bit arithmetic would show, and those of them in which it does.
     showing: usize,
     shown: usize,
@@ -61,9 +91,9 @@ pub(super) struct Counts {
 impl Counts {
     fn add(self, other: Self) -> Self {
         Self {
-            by_grade: std::array::from_fn(|grade| self.by_grade[grade] + other.by_grade[grade]),
+            wrong: self.wrong + other.wrong,
             blurred: self.blurred + other.blurred,
-            unwritten: self.unwritten + other.unwritten,
+
             showing: self.showing + other.showing,
             shown: self.shown + other.shown,
             cost: self.cost + other.cost,
@@ -81,42 +111,32 @@ pub(super) struct Audit {
 }
 
 impl Audit {
-    pub fn new(prediction: &Prediction, marker: Marker, got: &Tensor) -> Self {
+    /// `goes_on` is told the share that is done.
+    pub fn new(
+        (hypothesis, input): (&Hypothesis, &Tensor),
+        marker: Marker,
+        got: &Tensor,
+        goes_on: impl Fn(f32) -> bool,
+    ) -> Self {
         let shape = got.shape();
         let (mut predicted, mut grades) =
             (Tensor::filled(shape, 0.0), vec![Grade::Exact; shape.count()]);
-        let rows =
-            predicted.values_mut().par_chunks_mut(shape.w).zip(grades.par_chunks_mut(shape.w));
-        let rows = rows.zip(got.values().par_chunks(shape.w)).enumerate();
-        let rows = rows.map(|(row, ((predicted, grades), got))| {
-            let start = shape.index(row * shape.w);
-            let (mut counts, mut worst) = (Counts::default(), None::<(Index, f32, Mark)>);
-            for (x, &got) in got.iter().enumerate() {
-                let at = Index { x, ..start };
-                let mark = marker.mark(prediction, at, got);
-                (predicted[x], grades[x]) = (mark.predicted, mark.grade);
-                counts.by_grade[mark.grade as usize] += 1;
-                counts.blurred += usize::from(mark.blurred);
-                counts.cost += f64::from(mark.cost);
-                if !prediction.hypothesis.writes(at) {
-                    counts.unwritten += 1;
-                } else if shows_rounding(
-                    mark.predicted,
-                    if x == 0 { 0.0 } else { predicted[x - 1] },
-                ) {
-                    counts.showing += 1;
-                    counts.shown += usize::from(mark.grade == Grade::Half);
-                }
-                if worst
-                    .is_none_or(|(.., worst)| (mark.grade, mark.cost) > (worst.grade, worst.cost))
-                {
-                    worst = Some((at, got, mark));
-                }
+        let (mut counts, mut marks) = (Counts::default(), Vec::new());
+        let strips = goes_on(0.0).then(|| Prediction::strips(hypothesis, input));
+        for (rows, prediction) in strips.into_iter().flatten() {
+            let values = rows_of(predicted.values_mut(), shape, rows.clone());
+            let both = values.into_par_iter().zip(rows_of(&mut grades, shape, rows.clone()));
+            let marked = both.map(|((start, predicted), (_, grades))| {
+                let got = &got.values()[shape.offset(start)..][..shape.w];
+                marker.mark_row(&prediction, (start, got), (predicted, grades))
+            });
+            let (parts, worst): (Vec<_>, Vec<_>) = marked.unzip();
+            counts = parts.into_iter().fold(counts, Counts::add);
+            marks.extend(worst);
+            if !goes_on(rows.end as f32 / (shape.n * shape.h) as f32) {
+                break;
             }
-            (counts, worst.expect("rows are not empty"))
-        });
-        let (counts, marks): (Vec<_>, Vec<_>) = rows.unzip();
-        let counts = counts.into_iter().fold(Counts::default(), Counts::add);
+        }
         let worst = marks.iter().map(|(.., mark)| mark.grade).max().unwrap_or(Grade::Exact);
         Self {
             predicted,
@@ -131,14 +151,10 @@ impl Audit {
     /// Whether the dump looks as if made with 16-bit arithmetic. That rounds all elements alike:
     /// a few small errors among exact values are a bug.
     pub fn rounds_throughout(&self) -> bool {
-        let (rounded, wrong) = (self.counts.blurred, self.count(Grade::Wrong));
+        let (rounded, wrong) = (self.counts.blurred, self.counts.wrong);
         // A 16-bit output hides most of the rounding that came before it.
         let one_in = if self.stored == Element::F32 { 3 } else { 20 };
         rounded * one_in + wrong >= self.counts.showing && rounded * 4 > wrong
-    }
-
-    pub fn count(&self, grade: Grade) -> usize {
-        self.counts.by_grade[grade as usize]
     }
 
     /// Whether this hypothesis does clearly better than `other`, which rounding might excuse.

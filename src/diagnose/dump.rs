@@ -69,6 +69,17 @@ pub enum Dump {
     Bytes(Vec<u8>),
 }
 
+/// A dump's length and those that would fit, all in one `unit`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Misfit {
+    pub(super) len: usize,
+    pub(super) unit: &'static str,
+    pub(super) shape: Shape,
+    /// Each length with its layouts, for numbers of four bytes and of two.
+    pub(super) wide: BTreeMap<usize, Vec<String>>,
+    pub(super) narrow: BTreeMap<usize, Vec<String>>,
+}
+
 impl Dump {
     /// Reads an array of any shape and type. Any other file is taken as headerless.
     pub fn read(path: &Path) -> Result<Self, SourceError> {
@@ -161,17 +172,13 @@ impl Dump {
         layouts.sort_by_key(|layout| !layout.has_taps());
         layouts.push(Layout::known(ALIGNED_QUADS));
         let taps = taps.unwrap_or(1);
-        let layouts = forced.map_or(&layouts[..], std::slice::from_ref);
+        let mut layouts = forced.map_or(layouts, |layout| vec![layout.clone()]);
         let mut readings = Vec::<Reading>::new();
         for &element in elements {
-            for layout in layouts {
+            for layout in &layouts {
                 let memory = layout.bind_patches(shape, taps, element.bytes())?;
-                // Values may have been widened since they lay in memory, gaps and all.
-                let (fitting, read_as) = match self {
-                    Self::Values(_) => (memory.size(), Element::F32),
-                    Self::Bytes(_) => (memory.size() * element.bytes(), element),
-                };
-                if fitting == self.len() {
+                let read_as = if matches!(self, Self::Bytes(_)) { element } else { Element::F32 };
+                if self.length_of(&memory, element) == self.len() {
                     let same = |other: &&mut Reading| {
                         other.element == read_as && same_addresses(&other.memory, &memory)
                     };
@@ -188,21 +195,34 @@ impl Dump {
             }
         }
         if readings.is_empty() {
-            let offered =
-                layouts.iter().filter(|layout| forced.is_some() || layout.name().is_some());
-            let mut lengths = BTreeMap::<usize, Vec<String>>::new();
-            for layout in offered {
-                let [wide, narrow] = [4, 2].map(|bytes| layout.bind_patches(shape, taps, bytes));
-                let (wide, narrow) = (wide?.size(), narrow?.size());
-                lengths.entry(wide).or_default().push(layout.to_string());
-                if narrow != wide {
-                    lengths.entry(narrow).or_default().push(format!("{layout} in f16"));
-                }
-            }
-            let headerless = matches!(self, Self::Bytes(_));
-            return Err(DiagnoseError::Length { len: self.len(), headerless, shape, lengths });
+            layouts.retain(|layout| forced.is_some() || layout.name().is_some());
+            return Err(DiagnoseError::Length(self.misfit((shape, taps), &layouts, elements)?));
         }
         Ok(readings)
+    }
+
+    fn misfit(
+        &self,
+        (shape, taps): (Shape, usize),
+        layouts: &[Layout],
+        elements: &[Element],
+    ) -> Result<Misfit, DiagnoseError> {
+        let mut lengths = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+        for (&element, layout) in elements.iter().flat_map(|it| std::iter::repeat(it).zip(layouts))
+        {
+            let length =
+                self.length_of(&layout.bind_patches(shape, taps, element.bytes())?, element);
+            let names = lengths.entry(element.bytes()).or_default().entry(length).or_default();
+            names.extend(Some(layout.to_string()).filter(|name| !names.contains(name)));
+        }
+        let [wide, narrow] = [4, 2].map(|bytes| lengths.remove(&bytes).unwrap_or_default());
+        let unit = if matches!(self, Self::Bytes(_)) { "byte" } else { "value" };
+        Ok(Misfit { len: self.len(), unit, shape, wide, narrow })
+    }
+
+    /// In the unit of [`Self::len`]. Values may have been widened since they lay in memory, gaps and all.
+    fn length_of(&self, memory: &Addressing, element: Element) -> usize {
+        memory.size() * if matches!(self, Self::Bytes(_)) { element.bytes() } else { 1 }
     }
 
     fn len(&self) -> usize {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rayon::prelude::*;
+
 use super::wording::{counted, number};
 use crate::tensor::{Index, Shape, Tensor};
 
@@ -21,10 +23,17 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// Infinite where just one side is NaN.
-    pub fn size(&self) -> f64 {
-        let size = (f64::from(self.got) - f64::from(self.expected)).abs();
-        if size.is_nan() { f64::INFINITY } else { size }
+    fn size(&self) -> f64 {
+        distance(self.expected, self.got).into()
+    }
+}
+
+/// Zero between two NaNs, and infinite where just one side is NaN.
+pub fn distance(a: f32, b: f32) -> f32 {
+    match (a - b).abs() {
+        _ if a == b || (a.is_nan() && b.is_nan()) => 0.0,
+        distance if distance.is_nan() => f32::INFINITY,
+        distance => distance,
     }
 }
 
@@ -49,11 +58,11 @@ pub struct Errors {
 }
 
 impl Errors {
-    /// Sums up the differences that `is_wrong`.
+    /// Sums up the differences that `mask` marks as wrong, in NCHW order.
     ///
     /// # Panics
     /// If the shapes differ.
-    pub fn new(expected: &Tensor, got: &Tensor, is_wrong: impl Fn(&Difference) -> bool) -> Self {
+    pub fn new(expected: &Tensor, got: &Tensor, mask: Vec<bool>) -> Self {
         let shape = expected.shape();
         assert_eq!(shape, got.shape());
         let tallies = |len| vec![Tally::default(); len];
@@ -69,17 +78,13 @@ impl Errors {
             largest: None,
             depth: 0,
             all_alike: true,
-            mask: vec![false; shape.count()],
+            mask: Vec::new(),
         };
-        shape.indices().enumerate().for_each(|(offset, at)| {
-            let difference =
-                Difference { at, expected: expected.values()[offset], got: got.values()[offset] };
-            if is_wrong(&difference) {
-                errors.mask[offset] = true;
-                errors.count(difference);
-            }
-        });
-        errors
+        for (offset, _) in mask.iter().enumerate().filter(|(_, is_wrong)| **is_wrong) {
+            let (expected, got) = (expected.values()[offset], got.values()[offset]);
+            errors.count(Difference { at: shape.index(offset), expected, got });
+        }
+        Self { mask, ..errors }
     }
 
     /// Compares two dumps when there is no reference. Sums cancel, so `tolerance` is a share of
@@ -88,11 +93,13 @@ impl Errors {
         let sizes = first.values().iter().zip(second.values()).map(|(a, b)| a.abs().min(b.abs()));
         let sum: f64 = sizes.filter(|size| size.is_finite()).map(f64::from).sum();
         let mean = sum / first.values().len() as f64;
-        Self::new(first, second, |difference @ &Difference { expected, got, .. }| {
-            let same = expected == got || (expected.is_nan() && got.is_nan());
-            let allowed = tolerance * mean.max(expected.abs().into());
-            !same && (difference.size() > allowed || difference.size().is_infinite())
-        })
+        let pairs = first.values().par_iter().zip(second.values());
+        let mask = pairs.map(|(&expected, &got)| {
+            let (size, allowed) =
+                (distance(expected, got), tolerance * mean.max(expected.abs().into()));
+            f64::from(size) > allowed || size.is_infinite()
+        });
+        Self::new(first, second, mask.collect())
     }
 
     pub fn is_wrong(&self, at: Index) -> bool {

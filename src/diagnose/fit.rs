@@ -21,9 +21,6 @@ const CLEAN: f64 = 0.1;
 #[derive(Clone, Debug, PartialEq)]
 pub struct FilterFit {
     pub map: usize,
-    /// Shaped (1, C/groups, KH, KW).
-    pub filter: Tensor,
-    pub bias: f32,
     /// The share of the map's error that is left with this filter: about 1 when it is no help.
     pub residual: f64,
     /// The weights that clearly differ from the layer's, most first.
@@ -112,23 +109,18 @@ fn fit_map(
     let effects: Vec<f64> =
         columns.iter().zip(&change).map(|(x, w)| w.abs() * dot(x, x).sqrt()).collect();
     let clear = effects.iter().fold(0.0, |most, effect| effect.max(most)) * residual.max(0.02);
-    let mut applied: Vec<f32> =
-        given.iter().zip(&change).map(|(&w, &change)| w + change as f32).collect();
     let mut changed: Vec<usize> = (0..unknowns).filter(|&j| effects[j] > clear).collect();
     changed.sort_by(|&a, &b| effects[b].total_cmp(&effects[a]));
     let weight = |j: usize| (j < shape.count()).then(|| Index { n: o, ..shape.index(j) });
     let changed = changed
         .into_iter()
-        .map(|j| Change { weight: weight(j), given: given[j], applied: applied[j] })
+        .map(|j| Change {
+            weight: weight(j),
+            given: given[j],
+            applied: given[j] + change[j] as f32,
+        })
         .collect();
-    let bias = applied.pop()?;
-    residual.is_finite().then(|| FilterFit {
-        map: o,
-        filter: Tensor::new(shape, applied),
-        bias,
-        residual,
-        changed,
-    })
+    residual.is_finite().then_some(FilterFit { map: o, residual, changed })
 }
 
 /// The one sum that gives `value`, where the activation is steep enough to tell.
@@ -179,9 +171,15 @@ fn least_squares(columns: &[Vec<f64>], target: &[f64]) -> Vec<f64> {
     solution
 }
 
-/// Over the shorter of the two.
+/// Over the shorter of the two. Several sums side by side need not wait for each other.
 fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    let len = a.len().min(b.len());
+    let ((a, a_rest), (b, b_rest)) = (a[..len].as_chunks::<8>(), b[..len].as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+    }
+    a_rest.iter().zip(b_rest).map(|(a, b)| a * b).chain(sums).sum()
 }
 
 impl fmt::Display for FilterFit {

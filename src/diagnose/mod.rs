@@ -6,11 +6,13 @@ mod casting;
 mod conclusion;
 mod dump;
 mod errors;
+mod evidence;
 mod fault;
 mod fit;
 mod hypothesis;
 mod mistake;
 mod parameters;
+mod progress;
 mod remap;
 mod rounding;
 mod score;
@@ -18,37 +20,39 @@ mod search;
 mod sums;
 mod wording;
 
-use std::collections::BTreeMap;
-
 pub use casting::{MOST_OFFERS, Offer, Part, cast};
 use conclusion::{Conclusion, conclude};
-pub use dump::{Dump, Element};
-pub use errors::{Difference, Errors, Tally};
+pub use dump::{Dump, Element, Misfit};
+pub use errors::{Difference, Errors, Tally, distance};
 pub use fault::{About, Fault};
 pub use fit::{Change, FilterFit};
 pub use hypothesis::Hypothesis;
 pub use mistake::Mistake;
+use progress::Watch;
+pub use progress::{Pass, Progress};
 pub use remap::{Beyond, Border, FilterMap, InputMap, Tail};
 pub use score::LayoutScore;
 use search::{Case, Trial};
 use sums::Prediction;
+pub use wording::either;
 
 use crate::conv::Direction;
 use crate::layout::{Addressing, Layout, LayoutError};
 use crate::op::Op;
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::Tensor;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DiagnoseError {
-    /// `lengths` are the numbers of values that would fit, each with its layouts.
-    #[error("{}", wording::wrong_length(*len, *headerless, *shape, lengths))]
-    Length { len: usize, headerless: bool, shape: Shape, lengths: BTreeMap<usize, Vec<String>> },
+    #[error("{0}")]
+    Length(Misfit),
     #[error(
         "only plain convolutions and patches can be diagnosed, not pooling, transposed or joining layers"
     )]
     Unsupported,
     #[error(transparent)]
     Layout(#[from] LayoutError),
+    #[error("cancelled")]
+    Cancelled,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +70,8 @@ pub struct Diagnosis {
     pub got: Tensor,
     /// The differences from `expected` that rounding does not explain.
     pub errors: Errors,
+    /// Whether the layout was given, or fits better than chance.
+    is_read: bool,
 }
 
 /// It displays as `match`, `rounding`, `fault` or `unknown`.
@@ -78,7 +84,7 @@ pub enum Verdict {
         arithmetic: bool,
     },
     Fault(Box<Finding>),
-    Unknown(Box<Clues>),
+    Unknown(Clue),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,14 +96,24 @@ pub struct Finding {
     pub predicted: Tensor,
 }
 
-/// What can be said of a dump that no one fault explains.
+/// What can be said of a dump that is not shown to be right, or to have one fault.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Clues {
-    /// Whether the layout was given, or fits better than chance.
-    pub layout_known: bool,
-    /// Two mistakes that reproduce the dump together.
-    pub pair: Option<[Mistake; 2]>,
-    pub fits: Vec<FilterFit>,
+pub enum Clue {
+    /// It agrees with the reference under one reading, but so might a wrong dump.
+    TooPlain,
+    /// Each reproduces it, but in too few values to rule out chance.
+    Guesses(Vec<Mistake>),
+    /// They reproduce it together.
+    Pair(Box<[Mistake; 2]>),
+    /// No mistake reproduces it. These are the filters that come nearest.
+    Fits(Vec<FilterFit>),
+}
+
+impl Finding {
+    /// Every fault that reproduces the dump, the likeliest first.
+    pub fn faults(&self) -> impl Iterator<Item = Fault> {
+        [&self.mistake].into_iter().chain(&self.equals).map(Mistake::fault)
+    }
 }
 
 impl Diagnosis {
@@ -115,8 +131,7 @@ impl Diagnosis {
 
     /// `None` when no layout fits better than chance.
     pub fn layout(&self) -> Option<&Layout> {
-        let known = !matches!(&self.verdict, Verdict::Unknown(clues) if !clues.layout_known);
-        known.then(|| self.memory.layout())
+        self.is_read.then(|| self.memory.layout())
     }
 }
 
@@ -137,42 +152,46 @@ pub fn diagnose(
     op: &Op,
     layout: Option<&Layout>,
 ) -> Result<Diagnosis, DiagnoseError> {
+    diagnose_with(dump, input, op, layout, &|_| true)
+}
+
+/// The same, for someone who watches it and may stop it.
+pub fn diagnose_with(
+    dump: &Dump,
+    input: &Tensor,
+    op: &Op,
+    layout: Option<&Layout>,
+    progress: Progress,
+) -> Result<Diagnosis, DiagnoseError> {
     assert_eq!(input.shape(), op.input());
     check(op)?;
     let (readings, right) = (dump.readings(op, layout)?, Hypothesis::right(op));
-    let case = Case::new(&right, input);
+    let case = Case::new(&right, input, Watch::new(progress));
     let mut trials: Vec<_> =
         readings.into_iter().map(|reading| Trial::new(&case, reading)).collect();
     trials.sort_by_cached_key(|trial| {
         std::cmp::Reverse(LayoutScore::new(trial, &case.expected).strength().to_bits())
     });
 
-    let Conclusion { trial, mut verdict, best, tolerated } = conclude(&case, &trials);
-    let (got, marker) = trial.whole();
-    let reference = trial.reference();
-    let errors = Errors::new(&reference.predicted, got, |difference| {
-        reference.grades[got.shape().offset(difference.at)] > tolerated
-    });
-    if let Verdict::Unknown(clues) = &mut verdict {
-        clues.layout_known |= layout.is_some();
-        clues.fits = fit::fit_filters(&right, input, got, &errors);
+    let Conclusion { trial, mut verdict, best, tolerated, is_read } = conclude(&case, &trials);
+    let ((got, marker), reference) = (trial.whole(), trial.reference());
+    if case.watch.is_stopped() {
+        return Err(DiagnoseError::Cancelled);
     }
+    let wrong = reference.grades.iter().map(|&grade| grade > tolerated).collect();
+    let errors = Errors::new(&reference.predicted, got, wrong);
+    let (element, is_read) = (marker.stored, is_read || layout.is_some());
+    if let (Verdict::Unknown(Clue::Fits(fits)), true) = (&mut verdict, is_read) {
+        *fits = fit::fit_filters(&right, input, got, &errors);
+    }
+
+    let chosen = trials.iter().position(|other| std::ptr::eq(other, trial));
+    let trial = trials.remove(chosen.expect("it is one of them"));
     let prediction = Prediction::at_some(&best, input, &case.sample);
-    let rivals = trials.iter().filter(|&other| !std::ptr::eq(other, trial));
-    let mut scores: Vec<_> = [trial]
-        .into_iter()
-        .chain(rivals)
-        .map(|trial| LayoutScore::new(trial, &prediction))
-        .collect();
+    let scores = [&trial].into_iter().chain(&trials).map(|it| LayoutScore::new(it, &prediction));
+    let mut scores: Vec<_> = scores.collect();
     scores[1..].sort_by(|a, b| b.strength().total_cmp(&a.strength()));
-    Ok(Diagnosis {
-        verdict,
-        memory: trial.reading.memory.clone(),
-        element: marker.stored,
-        read_as: trial.reading.element,
-        scores,
-        expected: reference.predicted.clone(),
-        got: got.clone(),
-        errors,
-    })
+    let (memory, read_as) = (trial.reading.memory.clone(), trial.reading.element);
+    let [got, expected] = trial.into_tensors();
+    Ok(Diagnosis { verdict, memory, element, read_as, scores, expected, got, errors, is_read })
 }

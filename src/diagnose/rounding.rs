@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::dump::Element;
+use super::errors::distance;
 use super::hypothesis::{Hypothesis, terms};
 use super::sums::Sum;
 use crate::conv::Activation;
@@ -16,6 +17,8 @@ const BF16_UNIT: f64 = 1.0 / 256.0;
 const F32_ACTIVATION: f64 = 2e-6;
 /// The error that few f32 sums pass, as a share of their magnitude.
 const F32_USUAL: f64 = 3e-7;
+/// Past this, what leaks into a sum could pass for any value of an activation with a ceiling.
+const MOST_LEAK: f64 = 100.0;
 const F16_MAX: f64 = 65504.0;
 /// GPUs may flush anything below this to zero.
 const F16_MIN_NORMAL: f64 = 1.0 / 16384.0;
@@ -54,8 +57,7 @@ impl Mark {
 
     /// An unwritten element holds the same `fill` as all the others.
     pub fn unwritten(fill: f32, got: f32) -> Self {
-        let same = got == fill || (got.is_nan() && fill.is_nan());
-        Self::new(if same { Grade::Exact } else { Grade::Wrong }, fill.into())
+        Self::new(if distance(got, fill) == 0.0 { Grade::Exact } else { Grade::Wrong }, fill.into())
     }
 }
 
@@ -71,7 +73,6 @@ struct Filter {
 pub(super) struct Rounding {
     terms: f64,
     filters: Vec<Filter>,
-
     typical_input: f64,
 }
 
@@ -121,8 +122,14 @@ impl Rounding {
             return Mark::new(if overflowed() { Grade::Exact } else { Grade::Wrong }, predicted);
         }
         // Winograd and FFT kernels leak a little of their neighbours' rounding into dark pixels.
-        let magnitude =
-            f64::from(sum.magnitude) + bias.abs() + 0.05 * filter.weight * self.typical_input;
+        let leak = 0.05 * filter.weight * self.typical_input;
+        let leak = match activation {
+            Activation::Relu6 | Activation::Clip { .. } | Activation::Sigmoid => {
+                leak.min(MOST_LEAK)
+            }
+            _ => leak,
+        };
+        let magnitude = f64::from(sum.magnitude) + bias.abs() + leak;
         let scale = activation_scale(activation, total, predicted.abs() + late.abs());
         let reach = |spread: f64, slack: f64| {
             let (low, high) = range(activation, total, predicted - late, spread);
@@ -175,7 +182,7 @@ impl Rounding {
         let partial = total.abs().max(filter.swing * magnitude);
         let alike = partial / magnitude.max(f64::MIN_POSITIVE);
         let additions = (2.5 * self.terms.sqrt() + 0.4 * self.terms * alike) * partial;
-        let subnormals = filter.weight + self.terms * (1.0 + 2.0 * self.typical_input);
+        let subnormals = filter.weight + self.terms * (1.0 + 2.0 * self.typical_input.min(F16_MAX));
         let floor =
             if stored == Element::F16 { F16_UNIT * F16_MIN_NORMAL * subnormals } else { 0.0 };
         F16_UNIT * (4.0 * magnitude + additions) + floor

@@ -21,8 +21,8 @@ pub struct LayoutScore {
     pub correlation: f32,
     /// The typical size of the dump's values over the prediction's. It tells f16 from bf16, which
     /// put the same bytes in the same order.
-    pub scale: f32,
-    pub beats_chance: bool,
+    scale: f32,
+    pub(super) beats_chance: bool,
     /// Whether so many different values are right that the type of the numbers must be too.
     pub(super) proves_element: bool,
 }

@@ -1,16 +1,18 @@
 //! Looks for the layout and the mistake together: first on a sample, then on the whole dump.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::audit::{Audit, Challenge, Marker};
-use super::dump::{Element, Reading};
+use super::audit::{Audit, Challenge, Marked, Marker};
+use super::dump::Reading;
+use super::evidence;
 use super::hypothesis::{Hypothesis, terms};
 use super::mistake::Mistake;
 use super::parameters::{clips, leaky_relus};
-use super::rounding::{Grade, Mark, Rounding, storage};
+use super::progress::{Pass, Watch};
+use super::rounding::{Grade, Rounding, storage};
 use super::sums::Prediction;
 use crate::conv::Activation;
 use crate::op::Op;
@@ -20,6 +22,8 @@ use crate::tensor::{Index, Tensor};
 const SAMPLE_PRODUCTS: usize = 1 << 18;
 /// Hypotheses whose errors on the sample are this close explain it equally well.
 const EQUALLY: f32 = 1.3;
+/// Where two differ in only a few outputs, rounding can favour either by this much more.
+const LUCK: f32 = 1.0;
 
 /// What all readings of a dump share.
 pub(super) struct Case<'a> {
@@ -28,18 +32,22 @@ pub(super) struct Case<'a> {
     pub rounding: Rounding,
     pub mistakes: Vec<Mistake>,
     pub sample: Vec<Index>,
+    /// The right answer, worked out for the sample.
     pub expected: Prediction<'a>,
+    pub watch: Watch<'a>,
 }
 
 impl<'a> Case<'a> {
-    pub fn new(right: &'a Hypothesis, input: &'a Tensor) -> Self {
+    pub fn new(right: &'a Hypothesis, input: &'a Tensor, watch: Watch<'a>) -> Self {
+        let sample = sample(&right.op);
         Self {
             input,
             right,
             rounding: Rounding::new(&right.op, input),
             mistakes: Mistake::all(&right.op),
-            sample: sample(&right.op),
-            expected: Prediction::whole(right, input),
+            expected: Prediction::at_some(right, input, &sample),
+            sample,
+            watch,
         }
     }
 }
@@ -96,7 +104,14 @@ impl<'a> Trial<'a> {
 
     /// The audit of the right answer.
     pub fn reference(&self) -> &Audit {
-        self.reference.get_or_init(|| self.audit(&self.case.expected))
+        self.reference.get_or_init(|| self.audit(self.case.right, None))
+    }
+
+    /// All elements, and the right answer.
+    pub fn into_tensors(mut self) -> [Tensor; 2] {
+        self.reference();
+        let both = self.whole.take().zip(self.reference.take());
+        both.map(|((got, _), audit)| [got, audit.predicted]).expect("an audit makes both")
     }
 
     /// Whether the right answer reproduces the dump, and with how much rounding.
@@ -118,29 +133,12 @@ impl<'a> Trial<'a> {
             Grade::Wrong => rival.counts.cost < reference.counts.cost,
             _ => rival.stands_out_from(reference),
         };
-        (better && !self.could_be_chance(&found)).then_some(found)
+        better.then_some(found)
     }
 
-    /// Among hundreds of hypotheses, some fit a dump that says too little.
-    fn could_be_chance(&self, found: &Explanation) -> bool {
-        let ((got, marker), audit) = (self.whole(), &found.audit);
-        let mut values = HashSet::new();
-        let varied =
-            got.values().iter().any(|value| values.insert(value.to_bits()) && values.len() > 3);
-        let few =
-            marker.stored != Element::F32 && !varied && self.reference().count(Grade::Wrong) < 6;
-        let any_constant = audit.counts.unwritten == 1 && marker.fill.is_normal();
-        // f16 taken for bf16 is all nearly zero, and so within rounding of a prediction of zero.
-        let pairs = self
-            .sample
-            .iter()
-            .map(|&(at, got)| [got, marker.stored.round(audit.predicted[at])].map(f64::from));
-        let pairs: Vec<_> =
-            pairs.filter(|[got, predicted]| (got - predicted).is_finite()).collect();
-        let mean = pairs.iter().map(|[got, _]| got).sum::<f64>() / pairs.len() as f64;
-        let variance: f64 = pairs.iter().map(|[got, _]| (got - mean).powi(2)).sum();
-        let residual: f64 = pairs.iter().map(|[got, predicted]| (got - predicted).powi(2)).sum();
-        few || any_constant || (variance > 0.0 && residual > variance / 4.0)
+    /// Among hundreds of mistakes, some fit a dump that says too little.
+    pub fn bears_out(&self, found: &Explanation) -> bool {
+        evidence::names_a_fault(&self.whole().0, self.marker.fill, &found.audit, self.reference())
     }
 
     /// A second mistake that, with `first`, reproduces the dump clearly better than it does alone.
@@ -153,6 +151,7 @@ impl<'a> Trial<'a> {
         self.search(&kernel, challenge).filter(|second| {
             second.mistake.fault() != first.fault()
                 && alone.is_none_or(|alone| second.audit.stands_out_from(alone))
+                && self.bears_out(second)
         })
     }
 
@@ -181,9 +180,11 @@ impl<'a> Trial<'a> {
             let (mistake, _) =
                 left.remove(left.iter().position(|&(_, cost)| cost <= least * EQUALLY)?);
             let hypothesis = mistake.made_in(kernel);
-            let audit = self.audit(&Prediction::whole(&hypothesis, input));
+            let audit = self.audit(&hypothesis, Some(mistake));
             if audit.reproduces() {
-                left.retain(|&(other, cost)| cost <= least * EQUALLY && !fitted.contains(other));
+                left.retain(|&(other, cost)| {
+                    cost <= least * EQUALLY + LUCK && !fitted.contains(other)
+                });
                 let equals =
                     self.equals(kernel, mistake, &audit, left.into_iter().map(|(other, _)| other));
                 return Some(Explanation { mistake: mistake.clone(), hypothesis, audit, equals });
@@ -212,8 +213,9 @@ impl<'a> Trial<'a> {
             {
                 continue;
             }
-            let rival = self.audit(&Prediction::whole(&hypothesis, self.case.input));
-            if rival.reproduces() && rival.counts.cost <= audit.counts.cost * f64::from(EQUALLY) {
+            let rival = self.audit(&hypothesis, Some(other));
+            let most = audit.counts.cost * f64::from(EQUALLY) + f64::from(LUCK);
+            if rival.reproduces() && rival.counts.cost <= most && !audit.stands_out_from(&rival) {
                 equals.push(other.clone());
             } else {
                 refuting.extend(rival.challenge.witnesses);
@@ -241,7 +243,7 @@ impl<'a> Trial<'a> {
             .collect()
     }
 
-    pub fn marks(&self, prediction: &Prediction) -> Vec<(Index, f32, Mark)> {
+    pub fn marks(&self, prediction: &Prediction) -> Vec<Marked> {
         self.sample
             .iter()
             .map(|&(at, got)| (at, got, self.marker.mark(prediction, at, got)))
@@ -257,8 +259,9 @@ impl<'a> Trial<'a> {
             .then(|| Challenge::from_worst(marks))
     }
 
-    fn audit(&self, prediction: &Prediction) -> Audit {
-        let (got, marker) = self.whole();
-        Audit::new(prediction, *marker, got)
+    fn audit(&self, hypothesis: &Hypothesis, suspect: Option<&Mistake>) -> Audit {
+        let ((got, marker), suspect) = (self.whole(), suspect.map(Mistake::fault));
+        let goes_on = |done| self.case.watch.goes_on(Pass { suspect, done });
+        Audit::new((hypothesis, self.case.input), *marker, got, goes_on)
     }
 }

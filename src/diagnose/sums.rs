@@ -2,17 +2,21 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::errors::distance;
 use super::hypothesis::{Hypothesis, terms};
-use super::remap::InputMap;
+use super::remap::{FilterMap, InputMap};
 use crate::conv::Conv;
 use crate::op::Op;
-use crate::tensor::{Index, Tensor};
+use crate::tensor::{Index, Shape, Tensor};
 
 /// Pixels summed side by side. Their sums and magnitudes fill half of the vector registers.
 const TILE: usize = 16;
+/// About how many sums are kept at a time.
+const STRIP: usize = 1 << 19;
 
 /// Σ x·w and Σ|x·w| of one output, without the bias.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -31,8 +35,11 @@ pub(super) struct Prediction<'a> {
 /// The sums of a convolution that are worked out already.
 enum Known {
     Some(HashMap<Index, Sum>),
-    /// In the order n, y, c, x.
-    All(Vec<Sum>),
+    /// In the order n, y, c, x, from the row that is numbered `first` across the batch.
+    Rows {
+        first: usize,
+        sums: Vec<Sum>,
+    },
 }
 
 impl<'a> Prediction<'a> {
@@ -48,60 +55,98 @@ impl<'a> Prediction<'a> {
         Self { known: Known::Some(sums), ..lazy }
     }
 
-    /// For looking at all of them.
-    pub fn whole(hypothesis: &'a Hypothesis, input: &'a Tensor) -> Self {
-        let sums = hypothesis.op.conv().map(|conv| all_sums(hypothesis, conv, input));
-        Self { hypothesis, input, known: Known::All(sums.unwrap_or_default()) }
+    /// For looking at all of them, a strip at a time. Rows are numbered across the batch.
+    pub fn strips(
+        hypothesis: &'a Hypothesis,
+        input: &'a Tensor,
+    ) -> impl Iterator<Item = (Range<usize>, Self)> {
+        let applied = hypothesis
+            .op
+            .conv()
+            .map(|conv| (conv, hypothesis.weights(conv), hypothesis.input_as_read(input)));
+        let output = hypothesis.op.output();
+        let height = (STRIP / (output.c * output.w)).max(2 * rayon::current_num_threads());
+        (0..output.n * output.h).step_by(height).map(move |first| {
+            let rows = first..(first + height).min(output.n * output.h);
+            let sums = applied.as_ref().map(|(conv, weights, read)| {
+                sum_rows(hypothesis, (conv, weights), read, rows.clone())
+            });
+            let known = Known::Rows { first, sums: sums.unwrap_or_default() };
+            (rows, Self { hypothesis, input, known })
+        })
     }
 
     /// `None` where nothing is written. Of writers that race, the one nearest to `seen` wins.
     pub fn sum(&self, at: Index, seen: f32) -> Option<Sum> {
-        let read = |source: Option<Index>| source.map_or(0.0, |source| self.input[source]);
         let Op::Conv(conv) = &self.hypothesis.op else {
-            let distance = |value: f32| {
-                if value.is_nan() && seen.is_nan() { 0.0 } else { (value - seen).abs() }
-            };
-            let values = self.hypothesis.patch_sources(at).map(read);
-            let value = values.min_by(|&a, &b| distance(a).total_cmp(&distance(b)))?;
+            let values = self.hypothesis.patch_sources(at).map(|source| self.read(source));
+            let value = values.min_by(|&a, &b| distance(a, seen).total_cmp(&distance(b, seen)))?;
             return Some(Sum { value, magnitude: value.abs() });
         };
-        if !self.hypothesis.writes(at) {
-            return None;
-        }
-        match &self.known {
-            Known::All(sums) => {
-                let output = conv.output();
-                return Some(sums[((at.n * output.h + at.y) * output.c + at.c) * output.w + at.x]);
+        self.hypothesis.writes(at).then(|| match &self.known {
+            Known::Rows { first, sums } => {
+                let Shape { c, h, w, .. } = conv.output();
+                sums[((at.n * h + at.y - first) * c + at.c) * w + at.x]
             }
-            Known::Some(sums) if sums.contains_key(&at) => return Some(sums[&at]),
-            Known::Some(_) => {}
-        }
-        let (filters, mut sum) = (conv.weights().shape(), Sum::default());
+            Known::Some(sums) => sums.get(&at).copied().unwrap_or_else(|| self.work_out(conv, at)),
+        })
+    }
+
+    fn read(&self, source: Option<Index>) -> f32 {
+        source.map_or(0.0, |source| self.input[source])
+    }
+
+    fn work_out(&self, conv: &Conv, at: Index) -> Sum {
+        let (hypothesis, shape, filter) = (self.hypothesis, conv.input(), conv.weights().shape());
+        let ([rows, columns], mut sum) = (hypothesis.windows, Sum::default());
+        // Most mistakes leave the weights, or the taps inside the input, where they are.
+        let (has_weights, has_input) =
+            (hypothesis.filters == FilterMap::Right, hypothesis.input == InputMap::Right);
         for (c, channel) in conv.channels_of(at.c).enumerate() {
-            for ky in 0..filters.h {
-                for kx in 0..filters.w {
-                    let weight = self.hypothesis.weight(conv, Index::new(at.c, c, ky, kx));
-                    let product = weight * read(self.hypothesis.tap_source(at, channel, ky, kx));
-                    sum = Sum {
-                        value: sum.value + product,
-                        magnitude: sum.magnitude + product.abs(),
+            let (plane, weights) = (self.input.plane(at.n, channel), conv.weights().plane(at.c, c));
+            for ky in 0..filter.h {
+                let y = rows.position(at.y, ky) as usize;
+                for kx in 0..filter.w {
+                    let x = columns.position(at.x, kx) as usize;
+                    let weight = match has_weights {
+                        true => weights[ky * filter.w + kx],
+                        false => hypothesis.weight(conv, Index::new(at.c, c, ky, kx)),
                     };
+                    let value = match has_input && y < shape.h && x < shape.w {
+                        true => plane[y * shape.w + x],
+                        false => self.read(hypothesis.tap_source(at, channel, ky, kx)),
+                    };
+                    sum.value += weight * value;
+                    sum.magnitude += (weight * value).abs();
                 }
             }
         }
-        Some(sum)
+        sum
     }
 }
 
 impl Hypothesis {
     /// The output on the CPU, with NaN where nothing is written.
     pub fn run(&self, input: &Tensor) -> Tensor {
-        let prediction = Prediction::whole(self, input);
-        let mut output = Tensor::filled(self.op.output(), f32::NAN);
-        fill(&mut output, |at| {
-            prediction.sum(at, 0.0).map_or(f32::NAN, |sum| self.finish(at.c, sum) as f32)
-        });
+        let shape = self.op.output();
+        let mut output = Tensor::filled(shape, f32::NAN);
+        for (rows, prediction) in Prediction::strips(self, input) {
+            fill(&mut output, rows, |at| {
+                prediction.sum(at, 0.0).map_or(f32::NAN, |sum| self.finish(at.c, sum) as f32)
+            });
+        }
         output
+    }
+
+    fn input_as_read<'a>(&self, input: &'a Tensor) -> Cow<'a, Tensor> {
+        if self.input == InputMap::Right {
+            return Cow::Borrowed(input);
+        }
+        let (shape, mut read) = (input.shape(), Tensor::filled(input.shape(), 0.0));
+        fill(&mut read, 0..shape.n * shape.h, |at| {
+            self.input.source(shape, at).map_or(0.0, |source| input[source])
+        });
+        Cow::Owned(read)
     }
 
     /// Applies the bias and the activation of map `o`.
@@ -111,40 +156,49 @@ impl Hypothesis {
     }
 }
 
-fn fill(tensor: &mut Tensor, value_at: impl Fn(Index) -> f32 + Sync) {
+/// The `rows` of every map in `values`, each with its first element.
+pub(super) fn rows_of<T: Send>(
+    values: &mut [T],
+    shape: Shape,
+    rows: Range<usize>,
+) -> Vec<(Index, &mut [T])> {
+    let planes = values.chunks_mut(shape.area()).enumerate();
+    let planes =
+        planes.take(rows.end.div_ceil(shape.h) * shape.c).skip(rows.start / shape.h * shape.c);
+    let rows = planes.flat_map(|(plane, values)| {
+        let (n, c) = (plane / shape.c, plane % shape.c);
+        let own = values.chunks_mut(shape.w).enumerate();
+        let own = own.take(rows.end - n * shape.h).skip(rows.start.saturating_sub(n * shape.h));
+        own.map(move |(y, row)| (Index::new(n, c, y, 0), row))
+    });
+    rows.collect()
+}
+
+fn fill(tensor: &mut Tensor, rows: Range<usize>, value_at: impl Fn(Index) -> f32 + Sync) {
     let shape = tensor.shape();
-    tensor.values_mut().par_chunks_mut(shape.w).enumerate().for_each(|(row, values)| {
-        let start = shape.index(row * shape.w);
-        values
-            .iter_mut()
-            .enumerate()
-            .for_each(|(x, value)| *value = value_at(Index { x, ..start }));
+    rows_of(tensor.values_mut(), shape, rows).into_par_iter().for_each(|(start, row)| {
+        row.iter_mut().enumerate().for_each(|(x, value)| *value = value_at(Index { x, ..start }));
     });
 }
 
-fn all_sums(hypothesis: &Hypothesis, conv: &Conv, input: &Tensor) -> Vec<Sum> {
-    let mut read = Cow::Borrowed(input);
-    if hypothesis.input != InputMap::Right {
-        let source = |at| hypothesis.input.source(input.shape(), at);
-        fill(read.to_mut(), |at| source(at).map_or(0.0, |source| input[source]));
-    }
-    let (weights, output) = (hypothesis.weights(conv), conv.output());
+fn sum_rows(
+    hypothesis: &Hypothesis,
+    (conv, weights): (&Conv, &Tensor),
+    input: &Tensor,
+    rows: Range<usize>,
+) -> Vec<Sum> {
+    let output = conv.output();
     let (terms, maps_per_group) = (terms(&hypothesis.op), output.c / conv.groups());
-    let mut sums = vec![Sum::default(); output.count()];
-    let rows = sums.par_chunks_mut(output.c * output.w).enumerate();
+    let mut sums = vec![Sum::default(); rows.len() * output.c * output.w];
+    let rows = rows.into_par_iter().zip(sums.par_chunks_mut(output.c * output.w));
     rows.for_each_init(
         || vec![[0.0; TILE]; terms],
         |patches, (row, sums)| {
             for x in (0..output.w).step_by(TILE) {
                 for (o, filter) in weights.values().chunks(terms).enumerate() {
                     if o % maps_per_group == 0 {
-                        gather(
-                            hypothesis,
-                            conv,
-                            &read,
-                            Index::new(row / output.h, o, row % output.h, x),
-                            patches,
-                        );
+                        let at = Index::new(row / output.h, o, row % output.h, x);
+                        gather(hypothesis, conv, input, at, patches);
                     }
                     let [values, magnitudes] = multiply(filter, patches);
                     for (lane, sum) in
@@ -199,6 +253,7 @@ fn gather(
 
 // Alone in its function, the loop keeps its sums in vector registers.
 #[inline(never)]
+#[multiversion::multiversion(targets("x86_64+avx+avx2"))]
 fn multiply(filter: &[f32], patches: &[[f32; TILE]]) -> [[f32; TILE]; 2] {
     let (mut values, mut magnitudes) = ([0.0; TILE], [0.0; TILE]);
     for (weight, tile) in filter.iter().zip(patches) {

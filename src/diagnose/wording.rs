@@ -1,13 +1,11 @@
 //! Findings as sentences.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use super::mistake::Mistake;
 use super::remap::{Border, FilterMap, InputMap, Order, Tail};
-use super::{Diagnosis, Element, Fault, Verdict};
+use super::{Clue, Diagnosis, Element, Fault, Misfit, Verdict};
 use crate::conv::{Activation, PadMode};
-use crate::tensor::Shape;
 
 pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -23,23 +21,29 @@ pub(super) fn number(value: f32) -> String {
     }
 }
 
-pub(super) fn wrong_length(
-    len: usize,
-    headerless: bool,
-    shape: Shape,
-    lengths: &BTreeMap<usize, Vec<String>>,
-) -> String {
-    let fitting = lengths.iter().map(|(size, names)| format!("{size} ({})", names.join(", ")));
-    let fitting = fitting.collect::<Vec<_>>().join(" or ");
-    let (unit, each) = if headerless {
-        ("byte", ", of 4 bytes each in f32 and 2 in f16 or bf16")
-    } else {
-        ("value", "")
-    };
-    format!(
-        "the dump has {}, but the {shape} output takes {fitting} values{each}",
-        counted(len, unit)
-    )
+/// Such as "a, b or c".
+pub fn either(items: impl IntoIterator<Item = impl ToString>) -> String {
+    match &items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>()[..] {
+        [rest @ .., last] if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),
+        few => few.concat(),
+    }
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { len, unit, shape, wide, narrow } = self;
+        let named = |(length, names): (_, &Vec<String>)| format!("{length} ({})", names.join(", "));
+        write!(f, "the dump has {}, but the {shape} output takes ", counted(*len, unit))?;
+        let others =
+            either(narrow.keys().filter(|length| *unit == "byte" || !wide.contains_key(length)));
+        match (either(wide.iter().map(named)), others) {
+            (wide, _) if wide.is_empty() => {
+                write!(f, "{} {unit}s", either(narrow.iter().map(named)))
+            }
+            (wide, others) if others.is_empty() => write!(f, "{wide} {unit}s"),
+            (wide, others) => write!(f, "{wide} {unit}s in f32, and {others} in f16 or bf16"),
+        }
+    }
 }
 
 impl fmt::Display for Mistake {
@@ -142,35 +146,43 @@ impl fmt::Display for Mistake {
 impl Diagnosis {
     /// The evidence for the verdict, in a sentence or a few.
     pub fn explanation(&self) -> String {
-        let count = self.got.shape().count();
+        const TRY_MORE: &str = "Try a larger input of random values.";
+        let errors = &self.errors;
+        let one_that = |mistake: &Mistake| format!("{mistake} ({})", mistake.fault());
         match &self.verdict {
-            Verdict::Match => format!("All {count} elements match the reference."),
+            Verdict::Match if errors.shape.count() == 1 => "The one element matches the reference.".into(),
+            Verdict::Match => format!("All {} elements match the reference.", errors.shape.count()),
             Verdict::Rounding { arithmetic } => {
-                let element = if self.element == Element::Bf16 { Element::Bf16 } else { Element::F16 };
+                let element = if self.element == Element::Bf16 { "bf16" } else { "f16" };
                 let cause = if *arithmetic { "arithmetic" } else { "storage" };
                 let largest = number(self.largest_rounding());
                 format!("{element} {cause} explains every difference from the reference; the largest is {largest}.")
             }
             Verdict::Fault(finding) => {
-                let equals = finding.equals.iter().map(|other| format!(" So does one that {other} ({}).", other.fault()));
+                let equals = finding.equals.iter().map(|other| format!(" So does one that {}.", one_that(other)));
                 let (mistake, equals) = (&finding.mistake, equals.collect::<String>());
-                format!("{} A kernel that {mistake} reproduces the whole dump.{equals}", self.errors)
+                format!("{errors} A kernel that {mistake} reproduces the whole dump.{equals}")
             }
-            Verdict::Unknown(_) if self.layout().is_none() => {
-                "No layout fits better than chance: check that the dump, the input and the layer belong together.".to_owned()
+            Verdict::Unknown(Clue::TooPlain) => format!(
+                "Read as {} in {}, the dump agrees with the reference within rounding, but it holds so little that a wrong one could too. {TRY_MORE}",
+                self.memory.layout(),
+                self.element
+            ),
+            Verdict::Unknown(Clue::Guesses(guesses)) => format!(
+                "{errors} That is too little to name a fault, though it fits a kernel that {}. {TRY_MORE}",
+                either(guesses.iter().take(3).map(one_that))
+            ),
+            Verdict::Unknown(Clue::Pair(pair)) => {
+                let [first, second] = pair.each_ref().map(one_that);
+                format!("{errors} No single known fault reproduces the dump. Two together do: a kernel that {first} and {second}.")
             }
-            Verdict::Unknown(clues) => {
-                let fit = clues.fits.iter().max_by(|a, b| a.residual.total_cmp(&b.residual));
-                let clue = match (&clues.pair, fit) {
-                    (Some([first, second]), _) => format!(
-                        " Two together do: a kernel that {first} ({}) and {second} ({}).",
-                        first.fault(),
-                        second.fault()
-                    ),
-                    (None, Some(fit)) => format!(" {fit}"),
-                    (None, None) => String::new(),
-                };
-                format!("{} No single known fault reproduces the dump.{clue}", self.errors)
+            Verdict::Unknown(Clue::Fits(_)) if self.layout().is_none() => {
+                "No layout fits better than chance: check that the dump, the input and the layer belong together.".into()
+            }
+            Verdict::Unknown(Clue::Fits(fits)) => {
+                let fit = fits.iter().max_by(|a, b| a.residual.total_cmp(&b.residual));
+                let fit = fit.map(|fit| format!(" {fit}")).unwrap_or_default();
+                format!("{errors} No single known fault reproduces the dump.{fit}")
             }
         }
     }

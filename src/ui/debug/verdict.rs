@@ -2,7 +2,7 @@
 
 use egui::{Color32, Frame, Margin, RichText, Ui};
 
-use crate::diagnose::{Diagnosis, Errors, Verdict};
+use crate::diagnose::{Clue, Diagnosis, Errors, Fault, Verdict, either};
 use crate::display::theme;
 use crate::ui::icon;
 
@@ -32,13 +32,15 @@ impl Report {
             Verdict::Match => (Tone::Right, "Matches the reference".into()),
             Verdict::Rounding { .. } => (Tone::Right, "Right, but for rounding".into()),
             Verdict::Fault(finding) => {
-                let fault = finding.mistake.fault();
-                (Tone::Wrong, format!("{} ({fault})", fault.about().title))
+                let title = |fault: Fault| format!("{} ({fault})", fault.about().title);
+                (Tone::Wrong, either(finding.faults().map(title)))
             }
-            Verdict::Unknown(clues) if clues.pair.is_some() => {
-                (Tone::Wrong, "Two faults together".into())
+            Verdict::Unknown(Clue::Pair(_)) => (Tone::Wrong, "Two faults together".into()),
+            Verdict::Unknown(Clue::Fits(_)) => (Tone::Unsure, "Unknown fault".into()),
+            Verdict::Unknown(Clue::Guesses(_)) => {
+                (Tone::Unsure, "Wrong, with too little to say why".into())
             }
-            Verdict::Unknown(_) => (Tone::Unsure, "Unknown fault".into()),
+            Verdict::Unknown(Clue::TooPlain) => (Tone::Unsure, "Too little to tell".into()),
         };
         let hint = diagnosis.fault().map(|fault| fault.about().hint);
         Self { tone, title, evidence: diagnosis.explanation(), hint }

@@ -38,7 +38,8 @@ fn convert_reads_headerless_halves_and_refuses_by_cause() {
     std::fs::write(folder.path().join("d.bin"), bytemuck::cast_slice(&halves)).unwrap();
 
     convert("d.bin --from nhwc4").refuses_for("--shape");
-    convert("d.bin --from nchw --shape 1,3,1,2").refuses_for("takes 6 (nchw)");
+    convert("d.bin --from nchw --shape 1,3,1,2")
+        .refuses_for("takes 24 (nchw) bytes in f32, and 12");
     convert("d.bin --from nhwc4 --shape 1,3,1,2 --type f32")
         .refuses_for("d.bin: the dump has 16 bytes");
     convert("d.bin --from nhwc4 --shape 1,0,1,2").refuses_for("above 0");

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use convscope::diagnose::{Dump, Errors, Fault, Verdict, diagnose};
+use convscope::diagnose::{Clue, Dump, Errors, Fault, Verdict, diagnose};
 use convscope::engine::{Value, is_unwritten};
 use convscope::gallery::{Overrun, Rig, Stage};
 use convscope::gpu::{Checks, Gpu};
@@ -57,10 +57,8 @@ fn on_the_first_launchs_layer_every_exhibit_is_diagnosed_as_itself() {
             let diagnosis =
                 diagnose(&dump, &input, &stage.op, Some(&Layout::known("nchw"))).unwrap();
             let named: Vec<_> = match &diagnosis.verdict {
-                Verdict::Fault(finding) => {
-                    [&finding.mistake].into_iter().chain(&finding.equals).collect()
-                }
-                Verdict::Unknown(clues) => clues.pair.iter().flatten().collect(),
+                Verdict::Fault(finding) => finding.faults().collect(),
+                Verdict::Unknown(Clue::Pair(pair)) => pair.iter().map(|it| it.fault()).collect(),
                 _ => Vec::new(),
             };
             let expected = match exhibit {
@@ -71,8 +69,7 @@ fn on_the_first_launchs_layer_every_exhibit_is_diagnosed_as_itself() {
                 Exhibit::Defect(Defect::UnwrittenTail) => vec![Fault::TailPixels],
                 Exhibit::Defect(Defect::ReadsPastEnd) => vec![],
             };
-            let is_named =
-                expected.iter().all(|&fault| named.iter().any(|mistake| mistake.fault() == fault));
+            let is_named = expected.iter().all(|fault| named.contains(fault));
             assert!(
                 is_named && diagnosis.is_right() == expected.is_empty(),
                 "{exhibit:?} on {sample}: {}",

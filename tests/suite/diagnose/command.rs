@@ -62,9 +62,9 @@ fn a_refusal_names_the_file_or_flag() {
     let refusals = [
         (
             "dump.bin",
-            "dump.bin: the dump has 10032 bytes, but the 2×6×9×17 output takes 1836 (nchw, nhwc)",
+            "dump.bin: the dump has 10032 bytes, but the 2×6×9×17 output takes 7344 (nchw, nhwc)",
         ),
-        ("dump.bin --pad 1 --layout nc4hw4", "takes 3344 (nc4hw4) values"),
+        ("dump.bin --pad 1 --layout nc4hw4", "takes 13376 (nc4hw4) bytes in f32, and 6688 in f16"),
         ("dump.bin --pad 1 --layout c,y,x", "--layout: "),
         ("dump.bin --pad 1 --layout im2col-rows", "add --patches"),
         ("absent.bin", "absent.bin: no such file"),

@@ -1,7 +1,12 @@
 //! What a diagnosis says besides its verdict.
 
+use std::cell::RefCell;
+
 use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
-use convscope::diagnose::{Clues, Diagnosis, Dump, Element, Errors, Fault, Verdict, diagnose};
+use convscope::diagnose::{
+    Clue, DiagnoseError, Diagnosis, Dump, Element, Errors, Fault, FilterFit, Verdict, diagnose,
+    diagnose_with,
+};
 use convscope::layout::Layout;
 use convscope::op::Op;
 use convscope::reference;
@@ -23,21 +28,75 @@ fn judge(output: Tensor, conv: &Conv, input: &Tensor) -> Diagnosis {
     diagnose(&Dump::Values(output.into_values()), input, &Op::Conv(conv.clone()), None).unwrap()
 }
 
-fn clues(diagnosis: &Diagnosis) -> &Clues {
-    let Verdict::Unknown(clues) = &diagnosis.verdict else { panic!("{}", diagnosis.explanation()) };
-    clues
+fn fits(diagnosis: &Diagnosis) -> &[FilterFit] {
+    let Verdict::Unknown(Clue::Fits(fits)) = &diagnosis.verdict else {
+        panic!("{}", diagnosis.explanation())
+    };
+    fits
 }
 
 #[test]
-fn a_wrong_length_is_refused_with_those_that_fit() {
+fn a_wrong_length_is_refused_with_those_that_fit_in_the_same_unit() {
     let (conv, input) = layer();
-    let error =
-        diagnose(&Dump::Values(vec![0.0; 1000]), &input, &Op::Conv(conv), None).unwrap_err();
+    let refusal =
+        |dump| diagnose(&dump, &input, &Op::Conv(conv.clone()), None).unwrap_err().to_string();
     assert_eq!(
-        error.to_string(),
-        "the dump has 1000 values, but the 1×6×13×17 output takes 1326 (nchw, nhwc) or 1344 (nchw-cstep) \
-         or 1768 (nhwc4, nc4hw4, nc8hw8, nhc4w4) or 3536 (nc16hw16) values"
+        refusal(Dump::Values(vec![0.0; 1000])),
+        "the dump has 1000 values, but the 1×6×13×17 output takes 1326 (nchw, nhwc), 1344 (nchw-cstep), \
+         1768 (nhwc4, nc4hw4, nc8hw8, nhc4w4) or 3536 (nc16hw16) values"
     );
+    assert_eq!(
+        refusal(Dump::Bytes(vec![0; 1326])),
+        "the dump has 1326 bytes, but the 1×6×13×17 output takes 5304 (nchw, nhwc), 5376 (nchw-cstep), \
+         7072 (nhwc4, nc4hw4, nc8hw8, nhc4w4) or 14144 (nc16hw16) bytes in f32, \
+         and 2652, 2688, 3536 or 7072 in f16 or bf16"
+    );
+}
+
+/// One 3×3 filter on an input of this shape, with no padding and no bias.
+fn plain_layer(shape: Shape) -> (Conv, Tensor) {
+    let geometry = Geometry::new(shape, Sweep::plain(3), Sweep::plain(3), PadMode::Zeros).unwrap();
+    let weights = Tensor::random(Shape::new(1, shape.c, 3, 3), 2);
+    (Conv::new(geometry, weights, 1).unwrap(), Tensor::random(shape, 1))
+}
+
+#[test]
+fn two_elements_can_match_but_name_no_fault() {
+    let (conv, input) = plain_layer(Shape::new(1, 4, 3, 4));
+    assert_eq!(judge(reference::conv(&conv, &input), &conv, &input).verdict, Verdict::Match);
+    let flipped = faulty::conv(&conv, &input, &[(Fault::WeightsFlipped, 0)], Arithmetic::F32);
+    let diagnosis = judge(flipped, &conv, &input);
+    assert!(matches!(diagnosis.verdict, Verdict::Unknown(Clue::Guesses(_))));
+    assert!(diagnosis.explanation().contains("(weights-flipped)"));
+}
+
+#[test]
+fn a_kernel_that_never_ran_is_not_accused_of_dropping_its_three_channels() {
+    let (conv, input) = plain_layer(Shape::new(1, 3, 20, 20));
+    let diagnosis = judge(Tensor::filled(conv.output(), 0.0), &conv, &input);
+    assert!(matches!(diagnosis.verdict, Verdict::Unknown(_)));
+    assert!(diagnosis.explanation().contains("they all hold 0"), "{}", diagnosis.explanation());
+}
+
+#[test]
+fn a_large_dump_reports_each_pass_and_can_be_stopped_within_one() {
+    let (conv, input) = plain_layer(Shape::new(2, 1, 600, 602));
+    let flipped = faulty::conv(&conv, &input, &[(Fault::WeightsFlipped, 0)], Arithmetic::F32);
+    let (dump, op, passes) =
+        (Dump::Values(flipped.into_values()), Op::Conv(conv), RefCell::new(Vec::new()));
+    let watched = |most: usize| {
+        passes.borrow_mut().clear();
+        diagnose_with(&dump, &input, &op, None, &|pass| {
+            passes.borrow_mut().push(pass);
+            passes.borrow().len() < most
+        })
+    };
+    assert_eq!(watched(usize::MAX).unwrap().fault(), Some(Fault::WeightsFlipped));
+    for suspect in [None, Some(Fault::WeightsFlipped)] {
+        assert!(passes.borrow().iter().any(|pass| (pass.suspect, pass.done) == (suspect, 1.0)));
+    }
+    assert_eq!(watched(2), Err(DiagnoseError::Cancelled));
+    assert!(passes.borrow().len() == 2 && passes.borrow()[1].done < 1.0);
 }
 
 #[test]
@@ -89,7 +148,7 @@ fn the_fit_finds_one_changed_weight() {
         .unwrap();
     let diagnosis =
         judge(reference::conv(&changed.with_activation(conv.activation), &input), &conv, &input);
-    let [fit] = &clues(&diagnosis).fits[..] else { panic!() };
+    let [fit] = fits(&diagnosis) else { panic!() };
     assert!(fit.is_clean() && fit.changed.len() == 1 && fit.changed[0].weight == Some(at));
     assert!((fit.changed[0].applied - applied).abs() < 1e-4);
     // In row 0 that tap lies in the padding.
@@ -103,7 +162,7 @@ fn one_small_error_is_not_rounding_and_fits_no_filter() {
     output[at] += 1e-3;
     let diagnosis = judge(output, &conv, &input);
     assert_eq!((diagnosis.errors.total.wrong, diagnosis.errors.first.unwrap().at), (1, at));
-    assert!(!clues(&diagnosis).fits[0].is_clean());
+    assert!(!fits(&diagnosis)[0].is_clean());
 }
 
 #[test]
@@ -114,7 +173,7 @@ fn ignoring_both_stride_and_dilation_is_described() {
         conv.with_geometry(Geometry::new(input.shape(), sweep, sweep, PadMode::Zeros).unwrap());
     let bugs = [(Fault::StrideIgnored, 0), (Fault::DilationIgnored, 0)];
     let diagnosis = judge(faulty::conv(&conv, &input, &bugs, Arithmetic::F32), &conv, &input);
-    let pair = clues(&diagnosis).pair.as_ref().unwrap();
+    let Verdict::Unknown(Clue::Pair(pair)) = diagnosis.verdict else { panic!() };
     assert!(bugs.iter().all(|bug| pair.iter().any(|mistake| mistake.fault() == bug.0)));
 }
 

@@ -1,7 +1,9 @@
 //! Seeded trials over layers, values, layouts and arithmetic. `DIAGNOSE_TRIALS` asks for more.
 
+use std::collections::HashSet;
+
 use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
-use convscope::diagnose::{Diagnosis, Dump, Fault, Verdict, diagnose};
+use convscope::diagnose::{Clue, Diagnosis, Dump, Element, Fault, Verdict, diagnose};
 use convscope::layout::{Layout, NAMED, Slot};
 use convscope::op::Op;
 use convscope::reference;
@@ -13,6 +15,9 @@ use strum::VariantArray;
 
 use super::faulty::{self, Arithmetic, Bug};
 
+/// Seeds from here to the next million give outputs of a few elements.
+const TINY: u64 = 500_000;
+
 struct Trial {
     rng: Rng,
     op: Op,
@@ -20,6 +25,7 @@ struct Trial {
     arithmetic: Arithmetic,
     /// Σ|x·w| + |bias| of a typical large output.
     magnitude: f32,
+    is_tiny: bool,
     label: String,
 }
 
@@ -29,7 +35,10 @@ impl Trial {
         let groups = rng.choice([1, 1, 1, 2, 3, 5]).unwrap();
         let most = if groups == 1 { 11 } else { 5 };
         let (inputs, outputs) = (rng.usize(1..=most), rng.usize(1..=most));
-        let geometry = geometry(&mut rng, groups * inputs);
+        let is_tiny = seed % 1_000_000 >= TINY;
+        let (groups, outputs) =
+            if is_tiny { (groups.min(2), outputs % 3 + 1) } else { (groups, outputs) };
+        let geometry = geometry(&mut rng, groups * inputs, is_tiny);
         let kinds = [
             Arithmetic::F16Output,
             Arithmetic::Bf16Output,
@@ -62,11 +71,11 @@ impl Trial {
             conv.output()
         );
         let op = if patches { Op::Patches(geometry) } else { Op::Conv(conv) };
-        let some = op.output().indices().step_by(7);
+        let some = op.output().indices().step_by(if is_tiny { 1 } else { 7 });
         let magnitude = some
             .map(|at| reference::op_at(&op, at, |i| input[i]).magnitude as f32)
             .fold(0.0, f32::max);
-        Self { rng, op, input, arithmetic, magnitude, label }
+        Self { rng, op, input, arithmetic, magnitude, is_tiny, label }
     }
 
     fn run(&self, bugs: &[Bug], arithmetic: Arithmetic) -> Tensor {
@@ -77,20 +86,22 @@ impl Trial {
         }
     }
 
-    /// Whether `a` is somewhere off by clearly more than this trial's rounding. Where `b` is NaN
-    /// anything goes, because a GPU's min and max may drop it.
     fn differ(&self, a: &Tensor, b: &Tensor) -> bool {
+        a.values().iter().zip(b.values()).any(|(&a, &b)| self.differs(a, b))
+    }
+
+    /// Whether `a` is off by clearly more than this trial's rounding. Where `b` is NaN anything
+    /// goes, because a GPU's min and max may drop it.
+    fn differs(&self, a: f32, b: f32) -> bool {
         let (of_sum, of_value) = match self.arithmetic {
             Arithmetic::F32 => (1e-4, 1e-4),
             Arithmetic::F16Output => (2e-3, 4e-3),
             Arithmetic::Bf16Output => (2e-2, 4e-2),
             Arithmetic::F16Operands | Arithmetic::F16Sums => (5e-2, 1e-2),
         };
-        a.values().iter().zip(b.values()).any(|(a, b)| {
-            b.is_finite()
-                && (a.is_nan()
-                    || (a - b).abs() > of_sum * self.magnitude + of_value * a.abs().max(b.abs()))
-        })
+        b.is_finite()
+            && (a.is_nan()
+                || (a - b).abs() > of_sum * self.magnitude + of_value * a.abs().max(b.abs()))
     }
 
     /// Dumps `output` in some layout and file type, with junk in the spare lanes.
@@ -130,9 +141,16 @@ impl Trial {
     }
 }
 
-fn geometry(rng: &mut Rng, channels: usize) -> Geometry {
+fn geometry(rng: &mut Rng, channels: usize, is_tiny: bool) -> Geometry {
+    let (heights, widths, areas) =
+        if is_tiny { (1..6, 1..6, 1..7) } else { (5..15, 5..20, 12..999) };
     loop {
-        let input = Shape::new(rng.usize(1..=2), channels, rng.usize(5..15), rng.usize(5..20));
+        let input = Shape::new(
+            rng.usize(1..=2),
+            channels,
+            rng.usize(heights.clone()),
+            rng.usize(widths.clone()),
+        );
         let mut sweep = || Sweep {
             size: rng.choice([1, 2, 3, 3, 3, 5]).unwrap(),
             stride: rng.choice([1, 1, 2, 3]).unwrap(),
@@ -143,7 +161,7 @@ fn geometry(rng: &mut Rng, channels: usize) -> Geometry {
         let mode =
             if rng.bool() { PadMode::Zeros } else { *rng.choice(PadMode::VARIANTS).unwrap() };
         if let Ok(geometry) = Geometry::new(input, y, if rng.bool() { x } else { y }, mode)
-            && geometry.output(1).area() >= 12
+            && areas.contains(&geometry.output(1).area())
         {
             return geometry;
         }
@@ -181,10 +199,17 @@ fn filters_of(shape: Shape, kind: usize, rng: &mut Rng) -> Tensor {
     }
 }
 
-/// Runs `count` trials, each saying whether it had anything to show, and returns how many did.
-fn run_trials(count: u64, trial: impl Fn(u64) -> Result<bool, String> + Sync) -> usize {
-    let count = std::env::var("DIAGNOSE_TRIALS").map_or(count, |count| count.parse().unwrap());
-    let results: Vec<_> = (0..count).into_par_iter().map(&trial).collect();
+/// Runs `count` trials, as many tiny ones, and the `rare` ones that have gone wrong before. Each
+/// says whether it had anything to show, and the number that did is returned.
+fn run_trials(
+    count: u64,
+    rare: &[u64],
+    trial: impl Fn(u64) -> Result<bool, String> + Sync,
+) -> usize {
+    let asked = |name| std::env::var(name).map_or(count, |count| count.parse().unwrap());
+    let (usual, tiny) = (0..asked("DIAGNOSE_TRIALS"), TINY..TINY + asked("DIAGNOSE_TINY_TRIALS"));
+    let seeds: Vec<_> = usual.chain(tiny).chain(rare.iter().copied()).collect();
+    let (count, results): (_, Vec<_>) = (seeds.len(), seeds.into_par_iter().map(&trial).collect());
     let failures: Vec<_> =
         results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
     assert!(
@@ -199,20 +224,36 @@ fn run_trials(count: u64, trial: impl Fn(u64) -> Result<bool, String> + Sync) ->
 }
 
 fn names(diagnosis: &Diagnosis, fault: Fault) -> bool {
-    let Verdict::Fault(finding) = &diagnosis.verdict else { return false };
-    finding.equals.iter().chain([&finding.mistake]).any(|mistake| mistake.fault() == fault)
+    matches!(&diagnosis.verdict, Verdict::Fault(finding) if finding.faults().any(|it| it == fault))
+}
+
+/// Whether `output` has so few values, or so few that are not `right`, that no verdict is owed.
+fn says_little(trial: &Trial, output: &Tensor, right: Option<&Tensor>) -> bool {
+    let distinct: HashSet<_> = output.values().iter().map(|value| value.to_bits()).collect();
+    let is_wrong = |&(&a, &b): &(&f32, &f32)| trial.differs(a, b);
+    let wrong =
+        right.map(|right| output.values().iter().zip(right.values()).filter(is_wrong).count());
+    trial.is_tiny || distinct.len() < 6 || wrong.is_some_and(|wrong| wrong < 6)
 }
 
 #[test]
 fn no_correct_dump_is_accused() {
-    run_trials(200, |seed| {
+    run_trials(200, &[], |seed| {
         let mut trial = Trial::new(seed, seed % 10 == 0);
         let output = trial.run(&[], trial.arithmetic);
         let diagnosis = trial.diagnose(&output);
         let exact = trial.arithmetic != Arithmetic::F32 || diagnosis.verdict == Verdict::Match;
         let laid_out = !trial.differ(&diagnosis.got, &output);
+        let is_right = diagnosis.is_right() && exact && laid_out;
+        let is_open = diagnosis.verdict == Verdict::Unknown(Clue::TooPlain)
+            && says_little(&trial, &output, None);
+        // A handful of bf16 values, widened in the file, could as well be f16.
+        let is_misread = trial.is_tiny
+            && trial.arithmetic == Arithmetic::Bf16Output
+            && diagnosis.element == Element::F16
+            && diagnosis.fault().is_none();
         trial.expect(
-            diagnosis.is_right() && exact && laid_out && diagnosis.errors.first.is_none(),
+            is_misread || ((is_right || is_open) && diagnosis.errors.first.is_none()),
             &diagnosis,
         )
     });
@@ -220,7 +261,7 @@ fn no_correct_dump_is_accused() {
 
 #[test]
 fn every_visible_fault_is_named() {
-    let shown = run_trials(380, |seed| {
+    let shown = run_trials(380, &[867, 1536, 2256, TINY + 746, TINY + 1411], |seed| {
         let fault = Fault::VARIANTS[seed as usize % 19];
         let mut trial = Trial::new(1_000_000 + seed, seed % 10 == 0);
         let bugs = [trial.bug(fault)];
@@ -228,11 +269,15 @@ fn every_visible_fault_is_named() {
         let (faulty, right) = (trial.run(&bugs, Arithmetic::F32), trial.run(&[], Arithmetic::F32));
         let diagnosis = trial.diagnose(&trial.run(&bugs, trial.arithmetic));
         let visible = trial.differ(&faulty, &right);
-        let excused = !visible
-            && (diagnosis.fault().is_none() || !accuses_wrongly(&trial, &diagnosis, &faulty));
-        trial.expect(names(&diagnosis, fault) || excused, &diagnosis).map(|_| visible)
+        let is_open = matches!(diagnosis.verdict, Verdict::Unknown(_))
+            && says_little(&trial, &faulty, Some(&right));
+        let excused = is_open
+            || (!visible
+                && (diagnosis.fault().is_none() || !accuses_wrongly(&trial, &diagnosis, &faulty)));
+        let is_named = names(&diagnosis, fault);
+        trial.expect(is_named || excused, &diagnosis).map(|_| visible && is_named)
     });
-    assert!(shown > 150, "only {shown} faults were visible");
+    assert!(shown > 200, "only {shown} faults were visible and named");
 }
 
 /// Whether the dump passes, or gets a name, although what it passes for is not what was computed.
@@ -246,7 +291,7 @@ fn accuses_wrongly(trial: &Trial, diagnosis: &Diagnosis, computed: &Tensor) -> b
 
 #[test]
 fn two_faults_at_once_get_no_name() {
-    let shown = run_trials(100, |seed| {
+    let shown = run_trials(100, &[1987, TINY + 432, TINY + 1253], |seed| {
         let mut trial = Trial::new(2_000_000 + seed, false);
         let faults = trial.rng.choose_multiple(Fault::VARIANTS[..19].iter().copied(), 2);
         let bugs = [trial.bug(faults[0]), trial.bug(faults[1])];
@@ -260,7 +305,7 @@ fn two_faults_at_once_get_no_name() {
 
 #[test]
 fn races_and_corruption_get_no_name() {
-    let shown = run_trials(100, |seed| {
+    let shown = run_trials(100, &[TINY + 898], |seed| {
         let mut trial = Trial::new(3_000_000 + seed, seed % 10 == 0);
         let right = trial.run(&[], trial.arithmetic);
         let (mut output, count) = (right.clone(), right.values().len());
@@ -281,15 +326,22 @@ fn races_and_corruption_get_no_name() {
 
 #[test]
 fn ggmls_non_square_im2col_is_named() {
-    let shown = run_trials(60, |seed| {
-        let mut trial = Trial::new(4_000_000 + seed, true);
+    let shown = run_trials(60, &[], |seed| {
+        let mut trial = Trial { arithmetic: Arithmetic::F32, ..Trial::new(4_000_000 + seed, true) };
         let geometry = *trial.op.geometry();
         let stale = trial.rng.choice([0.0, f32::NAN, 9.0]).unwrap();
         let memory = faulty::ggml_im2col(&geometry, &trial.input, stale, &mut trial.rng);
+        let rows =
+            Layout::known("im2col-rows").bind_patches(geometry.patches(), geometry.tap_count(), 4);
+        let broken = trial.differ(&rows.unwrap().unpack(&memory), &trial.run(&[], Arithmetic::F32));
         let diagnosis = diagnose(&Dump::Values(memory), &trial.input, &trial.op, None).unwrap();
-        let broken = geometry.y().size > 1 && geometry.y().size != geometry.x().size;
-        let named =
-            if broken { names(&diagnosis, Fault::Im2colNonsquare) } else { diagnosis.is_right() };
+        let is_open = matches!(diagnosis.verdict, Verdict::Unknown(_))
+            && says_little(&trial, &diagnosis.got, Some(&diagnosis.expected));
+        let named = if broken {
+            names(&diagnosis, Fault::Im2colNonsquare) || is_open
+        } else {
+            diagnosis.is_right()
+        };
         trial.expect(named, &diagnosis).map(|_| broken)
     });
     assert!(shown > 8, "only {shown} filters were not square");

@@ -75,7 +75,7 @@ impl Inquiry {
         });
         let is_misfit = outcome
             .as_ref()
-            .is_err_and(|error| matches!(error.downcast_ref(), Some(DiagnoseError::Length { .. })));
+            .is_err_and(|error| matches!(error.downcast_ref(), Some(DiagnoseError::Length(_))));
         let fitting = if is_misfit && self.case.against == Against::Reference {
             self.fitting(&dump)
         } else {

@@ -179,7 +179,7 @@ fn refusal(
     (answer, error): (&Answer, &anyhow::Error),
     is_stale: bool,
 ) {
-    let is_misfit = matches!(error.downcast_ref(), Some(DiagnoseError::Length { .. }));
+    let is_misfit = matches!(error.downcast_ref(), Some(DiagnoseError::Length(_)));
     let title = if is_misfit { "The dump's length does not fit" } else { "No diagnosis" };
     Report::new(Tone::Unsure, title, widgets::sentence(format_args!("{error:#}."))).show(
         ui,
