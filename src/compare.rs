@@ -3,12 +3,19 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::diagnose::{Dump, Element};
+use rayon::prelude::*;
+
+use crate::diagnose::{Dump, Element, distance};
 use crate::engine::{Engine, EngineError, Job, Progress};
 use crate::files;
-use crate::network::Network;
+use crate::graph::NodeId;
+use crate::network::{Homes, Network};
 use crate::source::SourceError;
 use crate::tensor::{Frame, Index, Precision, Tensor};
+
+/// The largest difference that passes, as a share of a layer's largest magnitude.
+const F32_SHARE: f32 = 1e-3;
+const F16_SHARE: f32 = 3e-2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
@@ -49,24 +56,22 @@ type LayerDump = (usize, PathBuf);
 
 impl Network {
     /// A dump is a `.npy` or `.bin` named after its layer, in NCHW or NHWC order. In the name, any
-    /// run of characters but letters and digits stands for any other.
+    /// run of characters but letters and digits stands for any other. Dumps of layers after
+    /// `last` are left out, and no layer after the last dump is run.
     pub fn compare(
         &self,
         engine: &mut Engine,
         frame: Frame,
-        folder: &Path,
+        (folder, last): (&Path, Option<usize>),
         progress: Progress,
     ) -> Result<Comparison, CompareError> {
-        let (dumps, strays) = self.dumps_in(folder)?;
-        let (mut graph, mut homes) = self.whole();
-        let reveal = |(layer, _): &(usize, _)| {
-            homes.reveal(
-                &self.plain,
-                self.tensor(*layer).expect("it was chosen so").node,
-                &mut graph,
-            )
-        };
-        let nodes: Vec<_> = dumps.iter().map(reveal).collect();
+        let (mut dumps, strays) = self.dumps_in(folder)?;
+        dumps.retain(|&(layer, _)| last.is_none_or(|last| layer <= last));
+        let node = |&(layer, _): &LayerDump| self.tensor(layer).expect("it was chosen so").node;
+        let wanted: Vec<_> = dumps.iter().map(node).collect();
+        let mut graph = self.plain.up_to(NodeId::INPUT);
+        let homes = Homes::fuse(&self.plain, &wanted, &mut graph);
+        let nodes = wanted.iter().map(|&node| homes.get(node).expect("it is wanted"));
         let snapshot = engine.run_with(&Job::new(graph, frame), progress)?;
         let mut findings = Vec::new();
         for ((layer, path), node) in dumps.into_iter().zip(nodes) {
@@ -87,7 +92,7 @@ impl Network {
                 || theirs.iter().all(|&value| Precision::F16.round(value) == value);
             findings.push(Finding {
                 layer,
-                differs: gap.share() > if is_half { 3e-2 } else { 1e-3 },
+                differs: gap.share() > if is_half { F16_SHARE } else { F32_SHARE },
                 gap,
             });
         }
@@ -142,27 +147,33 @@ impl Gap {
         }
         let finite = ours.values().iter().filter(|value| value.is_finite());
         let peak = finite.fold(f32::MIN_POSITIVE, |peak, value| value.abs().max(peak));
+        // The largest share and where it first is, and the sum of all.
         let in_order = |channels_last: bool| {
-            let (mut worst, mut total) = (Self::Size { ours: 0, theirs: 0 }, 0.0);
-            let mut largest = -1.0;
-            for (offset, (at, &ours)) in shape.indices().zip(ours.values()).enumerate() {
-                let interleaved = ((at.n * shape.h + at.y) * shape.w + at.x) * shape.c + at.c;
-                let theirs = theirs[if channels_last { interleaved } else { offset }];
-                let share = match (ours - theirs).abs() / peak {
-                    _ if ours == theirs || (ours.is_nan() && theirs.is_nan()) => 0.0,
-                    share if share.is_nan() => f32::INFINITY,
-                    share => share,
+            let rows = ours.values().par_chunks(shape.w).enumerate().map(|(row, ours)| {
+                let start = shape.index(row * shape.w);
+                let (first, step) = match channels_last {
+                    true => ((start.n * shape.h + start.y) * shape.w * shape.c + start.c, shape.c),
+                    false => (row * shape.w, 1),
                 };
-                total += f64::from(share.min(1.0));
-                if share > largest {
-                    (worst, largest) =
-                        (Self::Values { at, ours, theirs, share, channels_last }, share);
-                }
-            }
-            (worst, total)
+                let theirs = theirs[first..].iter().step_by(step);
+                let gaps = ours.iter().zip(theirs).enumerate().map(|(x, (&ours, &theirs))| {
+                    let (at, share) = (Index { x, ..start }, distance(ours, theirs) / peak);
+                    (Self::Values { at, ours, theirs, share, channels_last }, share.min(1.0).into())
+                });
+                gaps.reduce(Self::merge).expect("rows are not empty")
+            });
+            rows.reduce_with(Self::merge).expect("tensors are not empty")
         };
-        let (planar, interleaved) = (in_order(false), in_order(true));
+        let planar = in_order(false);
+        if planar.0.share() <= F32_SHARE {
+            return planar.0;
+        }
+        let interleaved = in_order(true);
         if interleaved.1 < planar.1 / 2.0 { interleaved.0 } else { planar.0 }
+    }
+
+    fn merge((a, a_total): (Self, f64), (b, b_total): (Self, f64)) -> (Self, f64) {
+        (if b.share() > a.share() { b } else { a }, a_total + b_total)
     }
 
     pub fn share(self) -> f32 {

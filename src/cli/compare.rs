@@ -30,10 +30,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let choice = file.scene.network.as_ref().context("--net must name the model")?;
     let input = read_input(&file)?;
     let network = file.scene.build_network(choice, input.shape())?;
-    let last = args.network_flags.layer(&network)?.unwrap_or(usize::MAX);
+    let last = args.network_flags.layer(&network)?;
     let mut engine = Engine::new(Gpu::open()?, Pace::Once);
-    let mut comparison = network.compare(&mut engine, input, &args.dumps, &|_| true)?;
-    comparison.findings.retain(|finding| finding.layer <= last);
+    let comparison = network.compare(&mut engine, input, (&args.dumps, last), &|_| true)?;
+
     anyhow::ensure!(!comparison.findings.is_empty(), "--layer: there is no dump up to that layer");
 
     network.stop().iter().for_each(|stop| eprintln!("{stop}"));

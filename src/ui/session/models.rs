@@ -148,11 +148,12 @@ if workspace == Workspace::Learn { lesson::teach(&mut session.view.lesson, &scen
         let mut engine = Engine::new(self.screen.gpu.clone(), Pace::Once);
         let compare = move |cancel: &Cancel| {
             let (scene, frame) = (request.scene, request.frame);
-            match network
-                .wiring
-                .network
-                .compare(&mut engine, frame.clone(), &folder, &|_| cancel.is_wanted())
-            {
+            match network.wiring.network.compare(
+                &mut engine,
+                frame.clone(),
+                (&folder, None),
+                &|_| cancel.is_wanted(),
+            ) {
                 Err(CompareError::Engine(EngineError::Cancelled)) => Err(Cancelled.into()),
                 comparison => Ok(Dumps { scene, frame, comparison: Arc::new(comparison?) }),
             }
