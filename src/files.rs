@@ -1,4 +1,5 @@
-//! Writing a file so that a failure or a kill never leaves half of one.
+//! Reading a file only if it is of a sane size, and writing one so that a failure or a kill never
+//! leaves half of it.
 
 use std::fs::File;
 use std::io::{self, BufWriter};
@@ -23,6 +24,9 @@ impl Draft {
             .prefix(".convscope")
             .make_in(folder, |path| File::create_new(path))?;
         if let Ok(old) = destination.metadata() {
+            if !old.is_file() {
+                return Err(io::Error::other("it is not a file"));
+            }
             if old.permissions().readonly() {
                 return Err(io::ErrorKind::PermissionDenied.into());
             }
@@ -54,6 +58,18 @@ pub fn write_atomically<E: From<io::Error>>(
     write(&mut out)?;
     out.into_inner().map_err(io::IntoInnerError::into_error)?;
     Ok(draft.commit()?)
+}
+
+/// Refuses a pipe or a device, which could keep us waiting, and a file of over `limit` bytes.
+pub fn read_within(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    match path.metadata()? {
+        file if !file.is_file() => Err(io::Error::other("it is not a file")),
+        file if file.len() > limit => Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is past the limit of {} MiB", limit >> 20),
+        )),
+        _ => std::fs::read(path),
+    }
 }
 
 /// In lower case, and empty if there is none.

@@ -103,6 +103,8 @@ pub enum Number {
     F64,
     U8,
     I8,
+    U16,
+    I16,
     I32,
     I64,
 }
@@ -111,7 +113,7 @@ impl Number {
     pub fn bytes(self) -> usize {
         match self {
             Self::U8 | Self::I8 => 1,
-            Self::F16 | Self::Bf16 => 2,
+            Self::F16 | Self::Bf16 | Self::U16 | Self::I16 => 2,
             Self::F32 | Self::I32 => 4,
             Self::F64 | Self::I64 => 8,
         }
@@ -135,6 +137,8 @@ impl Number {
             Self::F64 => Constant::real(dims, each(bytes, |b| f64::from_le_bytes(b) as f32)),
             Self::U8 => Constant::whole(dims, each(bytes, |b| u8::from_le_bytes(b).into())),
             Self::I8 => Constant::whole(dims, each(bytes, |b| i8::from_le_bytes(b).into())),
+            Self::U16 => Constant::whole(dims, each(bytes, |b| u16::from_le_bytes(b).into())),
+            Self::I16 => Constant::whole(dims, each(bytes, |b| i16::from_le_bytes(b).into())),
             Self::I32 => Constant::whole(dims, each(bytes, |b| i32::from_le_bytes(b).into())),
             Self::I64 => Constant::whole(dims, each(bytes, i64::from_le_bytes)),
         })

@@ -17,6 +17,9 @@ const SILENCE: Duration = Duration::from_secs(60);
 /// How often a waiting download asks whether to go on.
 const PULSE: Duration = Duration::from_millis(100);
 const MAX_CONFIG_BYTES: u64 = 1 << 26;
+/// How the folder of a download that is under way begins. No owner's name does.
+const PART: &str = ".part";
+const ABANDONED: Duration = Duration::from_hours(24);
 
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
@@ -24,6 +27,12 @@ pub enum DownloadError {
     Name(String),
     #[error("the server has no public model of that name with a {file} (status {status})")]
     Missing { file: &'static str, status: u16 },
+    #[error(
+        "the server is turning away frequent requests (status 429): try again in a few minutes"
+    )]
+    RateLimited,
+    #[error("it has not been downloaded, and HF_HUB_OFFLINE forbids that")]
+    Offline,
     #[error("the download failed: {0}")]
     Network(#[from] ureq::Error),
     #[error("the download was cut off, and nothing of it is kept: {0}")]
@@ -42,7 +51,8 @@ pub enum DownloadError {
 pub struct Repository(String);
 
 pub struct Hub {
-    pub endpoint: String,
+    /// `None` where the user has forbidden downloads.
+    pub endpoint: Option<String>,
     pub cache: PathBuf,
 }
 
@@ -66,7 +76,8 @@ impl TryFrom<String> for Repository {
 
     fn try_from(text: String) -> Result<Self, DownloadError> {
         let is_word = |word: &str| {
-            word.starts_with(|c: char| c.is_ascii_alphanumeric())
+            word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+                && !word.ends_with(['.', '-'])
                 && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
         let is_valid = text.split_once('/').is_some_and(|(a, b)| is_word(a) && is_word(b));
@@ -81,12 +92,15 @@ impl std::fmt::Display for Repository {
 }
 
 impl Hub {
-    /// `HF_ENDPOINT` names a mirror, and `CONVSCOPE_CACHE` another folder.
+    /// `HF_ENDPOINT` and `HF_HUB_OFFLINE` mean what they do to Hugging Face's own client.
+    /// `CONVSCOPE_CACHE` names another folder.
     pub fn for_user() -> Self {
         let folders = directories::ProjectDirs::from("", "", "convscope");
         let usual = folders.map_or_else(|| ".convscope".into(), |f| f.cache_dir().to_owned());
+        let offline = std::env::var("HF_HUB_OFFLINE").unwrap_or_default().to_uppercase();
+        let endpoint = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         Self {
-            endpoint: std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into()),
+            endpoint: (!["1", "ON", "YES", "TRUE"].contains(&&*offline)).then_some(endpoint),
             cache: std::env::var_os("CONVSCOPE_CACHE").map_or(usual, PathBuf::from).join("models"),
         }
     }
@@ -109,7 +123,8 @@ impl Hub {
 
         let (folder, unwritable) = (self.cache.join(&repository.0), |cause| self.unwritable(cause));
         std::fs::create_dir_all(&self.cache).map_err(unwritable)?;
-        let draft = tempfile::Builder::new().prefix(".part").tempdir_in(&self.cache);
+        self.sweep();
+        let draft = tempfile::Builder::new().prefix(PART).tempdir_in(&self.cache);
         let draft = draft.map_err(unwritable)?;
         std::fs::write(draft.path().join(CONFIG), config).map_err(unwritable)?;
         let mut weights = std::fs::File::create(draft.path().join(WEIGHTS)).map_err(unwritable)?;
@@ -121,6 +136,20 @@ impl Hub {
         std::fs::create_dir_all(&folder).map_err(unwritable)?;
         let keep = |file| std::fs::rename(draft.path().join(file), folder.join(file));
         keep(WEIGHTS).and_then(|()| keep(CONFIG)).map_err(unwritable)
+    }
+
+    /// Removes what killed downloads have left.
+    fn sweep(&self) {
+        let age =
+            |entry: &std::fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        for entry in std::fs::read_dir(&self.cache).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(PART)
+                && age(&entry) > Some(ABANDONED)
+            {
+                // It is tried again with the next download.
+                let _ = std::fs::remove_dir_all(entry.path());
+            }
+        }
     }
 
     fn unwritable(&self, cause: io::Error) -> DownloadError {
@@ -136,8 +165,8 @@ impl Hub {
         out: &mut dyn Write,
         progress: Progress,
     ) -> Result<(), DownloadError> {
-        let url =
-            format!("{}/{repository}/resolve/main/{file}", self.endpoint.trim_end_matches('/'));
+        let endpoint = self.endpoint.as_ref().ok_or(DownloadError::Offline)?;
+        let url = format!("{}/{repository}/resolve/main/{file}", endpoint.trim_end_matches('/'));
         let (sender, arrivals) = mpsc::sync_channel(16);
         std::thread::spawn(move || {
             let result = receive(&url, file, |arrival| sender.send(Ok(arrival)).is_ok());
@@ -187,6 +216,7 @@ fn receive(
         ureq::Error::StatusCode(status @ (401 | 403 | 404)) => {
             DownloadError::Missing { file, status }
         }
+        ureq::Error::StatusCode(429) => DownloadError::RateLimited,
         error => error.into(),
     })?;
     let mut arrival = Arrival::Length(response.body().content_length());

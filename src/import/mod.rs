@@ -6,6 +6,7 @@ mod model;
 mod onnx;
 mod tensors;
 mod timm;
+mod wire;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -48,6 +49,8 @@ pub enum Cause {
     NotDownloaded,
     #[error("a model may take at most {} GiB", MAX_BYTES >> 30)]
     TooLarge,
+    #[error("it is only Git LFS's pointer to the real file: run `git lfs pull`")]
+    LfsPointer,
     #[error("'{0}' is not a file in the model's folder, and nothing outside that is read")]
     Outside(String),
     #[error("not an ONNX model, or a damaged one ({0})")]
@@ -148,18 +151,16 @@ impl Cause {
 
 impl From<io::Error> for Cause {
     fn from(error: io::Error) -> Self {
-        Self::Io(error.to_string())
+        match error.kind() {
+            io::ErrorKind::FileTooLarge => Self::TooLarge,
+            _ => Self::Io(error.to_string()),
+        }
     }
 }
 
-/// Refuses a pipe or a device, which could keep us waiting, and a file past the limit.
 fn read_file(path: &Path) -> Result<Vec<u8>, Cause> {
-    let metadata = path.metadata()?;
-    match metadata.len() {
-        _ if !metadata.is_file() => Err(Cause::Io("not a file".into())),
-        0..=MAX_BYTES => Ok(std::fs::read(path)?),
-        _ => Err(Cause::TooLarge),
-    }
+    let bytes = files::read_within(path, MAX_BYTES)?;
+    if bytes.starts_with(b"version https://git-lfs") { Err(Cause::LfsPointer) } else { Ok(bytes) }
 }
 
 /// A few of `names` to offer in place of `wanted`: those that hold it, or start most like it.

@@ -22,7 +22,8 @@ pub struct Model {
     pub aliases: HashMap<String, String>,
     /// What the model's configuration asks for.
     pub statistics: Option<Statistics>,
-    pub class_names: Option<Vec<String>>,
+    /// By number. Empty if the model names none.
+    pub class_names: HashMap<usize, String>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -2,30 +2,27 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use rten_onnx::onnx::{
     AttributeProto, AttributeType, DataLocation, DataType, ModelProto, NodeProto, TensorProto,
 };
 
 use super::constant::Number;
-use super::{Attribute, Cause, Constant, MAX_BYTES, Model, Step, count_of, read_file};
+use super::{Attribute, Cause, Constant, MAX_BYTES, Model, Step, count_of, read_file, wire};
 
-struct Reader<'a> {
-    folder: &'a Path,
+struct Reader {
+    /// The model's folder, and that of the file that it links to: Hugging Face's cache is all links.
+    folders: [PathBuf; 2],
     /// The bytes of external data that may still be read.
     allowance: u64,
 }
 
 pub fn read(path: &Path) -> Result<Model, Cause> {
-    let bytes = read_file(path)?;
-    let proto = ModelProto::parse_buf(&bytes).map_err(|error| Cause::NotOnnx(error.to_string()))?;
-    let path = std::path::absolute(path)?;
-    let mut reader = Reader {
-        folder: path.parent().unwrap_or(&path),
-        allowance: MAX_BYTES - bytes.len() as u64,
-    };
-    drop(bytes);
+    let (proto, size) = parse(read_file(path)?)?;
+    let folder = |file: PathBuf| file.parent().unwrap_or(&file).canonicalize();
+    let folders = [folder(std::path::absolute(path)?)?, folder(path.canonicalize()?)?];
+    let mut reader = Reader { folders, allowance: MAX_BYTES.saturating_sub(size) };
     let lacks = |what: &str| Cause::NotOnnx(format!("it has no {what}"));
     let graph = proto.graph.ok_or_else(|| lacks("graph"))?;
     let opset = proto.opset_import.iter().find(|set| is_standard(set.domain.as_deref()));
@@ -70,6 +67,14 @@ pub fn read(path: &Path) -> Result<Model, Cause> {
     if model.outputs.is_empty() { Err(lacks("output")) } else { Ok(model) }
 }
 
+/// Also gives the file's size. No more than two copies of the weights exist at once.
+fn parse(file: Vec<u8>) -> Result<(ModelProto, u64), Cause> {
+    let (bytes, size) = (wire::normalised(&file), file.len() as u64);
+    drop(file);
+    let bytes = bytes.ok_or(Cause::NotOnnx("its fields do not fit in the file".into()))?;
+    Ok((ModelProto::parse_buf(&bytes).map_err(|error| Cause::NotOnnx(error.to_string()))?, size))
+}
+
 fn is_standard(domain: Option<&str>) -> bool {
     matches!(domain, None | Some("" | "ai.onnx"))
 }
@@ -77,17 +82,20 @@ fn is_standard(domain: Option<&str>) -> bool {
 fn number(kind: DataType) -> Option<Number> {
     Some(match kind {
         DataType::FLOAT16 => Number::F16,
+        DataType::BFLOAT16 => Number::Bf16,
         DataType::FLOAT => Number::F32,
         DataType::DOUBLE => Number::F64,
         DataType::UINT8 | DataType::BOOL => Number::U8,
         DataType::INT8 => Number::I8,
+        DataType::UINT16 => Number::U16,
+        DataType::INT16 => Number::I16,
         DataType::INT32 => Number::I32,
         DataType::INT64 => Number::I64,
         _ => return None,
     })
 }
 
-impl Reader<'_> {
+impl Reader {
     fn step(&mut self, node: NodeProto) -> Result<Step, Cause> {
         let mut operator = node.op_type.unwrap_or_default();
         if !is_standard(node.domain.as_deref()) {
@@ -117,7 +125,7 @@ impl Reader<'_> {
     }
 
     fn constant(&mut self, mut tensor: TensorProto) -> Result<Constant, Cause> {
-        let name = tensor.name.take().unwrap_or_default();
+        let name = tensor.name.clone().unwrap_or_default();
         let kind = tensor.data_type.unwrap_or(DataType(0));
         let Some(number) = number(kind) else {
             return Err(Cause::TensorType { name, kind: kind.to_string().to_lowercase() });
@@ -143,7 +151,7 @@ impl Reader<'_> {
         number.decode(dims, &bytes).ok_or(Cause::Damaged(name))
     }
 
-    /// Up to `len` bytes, from a file that lies in the model's folder even once links are followed.
+    /// `len` bytes, from a file that lies in the model's folder even once links are followed.
     fn external(&mut self, tensor: &TensorProto, len: u64) -> Result<Vec<u8>, Cause> {
         let entry = |key: &str| {
             let entry = tensor.external_data.iter().find(|e| e.key.as_deref() == Some(key))?;
@@ -156,8 +164,8 @@ impl Reader<'_> {
             return Err(outside());
         }
         let unreadable = |error| Cause::Io(format!("its weights are in '{location}': {error}"));
-        let path = self.folder.join(location).canonicalize().map_err(unreadable)?;
-        if !path.starts_with(self.folder.canonicalize()?) || !path.is_file() {
+        let path = self.folders[0].join(location).canonicalize().map_err(unreadable)?;
+        if !self.folders.iter().any(|folder| path.starts_with(folder)) || !path.is_file() {
             return Err(outside());
         }
         self.allowance = self.allowance.checked_sub(len).ok_or(Cause::TooLarge)?;
@@ -165,9 +173,13 @@ impl Reader<'_> {
             let parsed = entry(key).map_or(Ok(usual), str::parse::<u64>);
             parsed.map_err(|_| Cause::NotOnnx(format!("the {key} in '{location}' is not a number")))
         };
-        let (mut file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
-        file.seek(SeekFrom::Start(count("offset", 0)?))?;
-        file.take(count("length", len)?.min(len)).read_to_end(&mut bytes)?;
+        let (mut file, offset) = (File::open(path).map_err(unreadable)?, count("offset", 0)?);
+        if count("length", len)? != len || file.metadata()?.len().saturating_sub(offset) < len {
+            return Err(Cause::Damaged(tensor.name.clone().unwrap_or_default()));
+        }
+        file.seek(SeekFrom::Start(offset))?;
+        let mut bytes = Vec::new();
+        file.take(len).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 }

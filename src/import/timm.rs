@@ -1,5 +1,6 @@
 //! timm's ResNets and MobileNetV2. The weights' names and shapes tell the depth and widths.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use regex_lite::Regex;
@@ -15,15 +16,28 @@ pub const WEIGHTS: &str = "model.safetensors";
 pub struct Config {
     architecture: String,
     global_pool: Option<String>,
-    #[serde(default)]
-    model_args: serde_json::Map<String, serde_json::Value>,
-    label_names: Option<Vec<String>>,
+    model_args: Option<serde_json::Map<String, serde_json::Value>>,
+    #[serde(alias = "labels")]
+    label_names: Option<Labels>,
     pretrained_cfg: Option<Preprocessing>,
+    /// Where older configurations have it.
+    #[serde(flatten)]
+    bare: Option<Preprocessing>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Labels {
+    Listed(Vec<String>),
+    /// By class number, which may have gaps.
+    Numbered(HashMap<String, String>),
 }
 
 #[derive(Deserialize)]
 struct Preprocessing {
+    #[serde(default)]
     mean: Vec<f32>,
+    #[serde(default)]
     std: Vec<f32>,
 }
 
@@ -61,11 +75,18 @@ pub fn read_beside(weights: &Path) -> Result<Model, Cause> {
     let channels = model.constants[&model.steps[0].inputs[1]].dims[1];
     model.input_dims = Some(vec![None, Some(channels), None, None]);
     model.outputs = vec![last];
-    model.class_names = config.label_names;
+    model.class_names = match config.label_names {
+        None => HashMap::new(),
+        Some(Labels::Listed(names)) => names.into_iter().enumerate().collect(),
+        Some(Labels::Numbered(names)) => {
+            names.into_iter().filter_map(|(n, name)| Some((n.parse().ok()?, name))).collect()
+        }
+    };
     let three =
         |values: &[f32]| Some([*values.first()?, values[values.len() / 2], *values.last()?]);
     model.statistics = config
         .pretrained_cfg
+        .or(config.bare)
         .and_then(|cfg| Some(Statistics { mean: three(&cfg.mean)?, deviation: three(&cfg.std)? }));
     Ok(model)
 }
@@ -84,7 +105,12 @@ impl Config {
         let is = |pattern| Regex::new(pattern).expect("a valid pattern").is_match(name);
         let pool = self.global_pool.as_ref().filter(|pool| *pool != "avg");
         let harmless = |key: &&String| ["in_chans", "num_classes"].contains(&key.as_str());
-        match pool.or(self.model_args.keys().find(|key| !harmless(key))) {
+        match pool.or(self
+            .model_args
+            .iter()
+            .flat_map(|args| args.keys())
+            .find(|key| !harmless(key)))
+        {
             Some(setting) => Err(Cause::Architecture(format!("a {name} with '{setting}'"))),
             None if is(r"^(resnet\d+[cdst]?|wide_resnet\d+_2|resnext\d+d?_\d+x\d+d)$") => {
                 Ok(resnet)

@@ -28,11 +28,13 @@ impl Network {
         let peak = scores.iter().copied().fold(f32::MIN, f32::max);
         let weight = |score: f32| if is_softmax { score } else { (score - peak).exp() };
         let total: f32 = scores.iter().copied().map(weight).sum();
-        let name = |number: usize| match (&self.model.class_names, scores.len()) {
-            (Some(names), _) => names.get(number).map(String::as_str),
-            (None, 1000) => IMAGENET.lines().nth(number),
-            (None, 1001) => ["background"].into_iter().chain(IMAGENET.lines()).nth(number),
-            (None, _) => None,
+        let names = &self.model.class_names;
+        let name = |number: usize| match scores.len() {
+            1000 if names.is_empty() => IMAGENET.lines().nth(number),
+            1001 if names.is_empty() => {
+                ["background"].into_iter().chain(IMAGENET.lines()).nth(number)
+            }
+            _ => names.get(&number).map(String::as_str),
         };
         let mut order: Vec<_> = (0..scores.len()).collect();
         order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));

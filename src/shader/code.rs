@@ -44,12 +44,8 @@ pub struct Code {
 
 impl SourceFile {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let read = || match path.metadata()? {
-            file if !file.is_file() => Err(io::Error::other("not a file")),
-            file if file.len() > MAX_BYTES => {
-                Err(io::Error::other(format!("past the limit of {} MiB", MAX_BYTES >> 20)))
-            }
-            _ => Ok(Self { path: path.canonicalize()?, bytes: std::fs::read(path)? }),
+        let read = || -> io::Result<_> {
+            Ok(Self { bytes: files::read_within(path, MAX_BYTES)?, path: path.canonicalize()? })
         };
         read().map_err(|error| FileError { path: path.to_owned(), reason: error.to_string() })
     }

@@ -108,7 +108,7 @@ fn run_refuses_what_it_cannot_do_and_says_why() {
         (&format!("{stopped} --layer befor"), "no layer 'befor'; the nearest are before"),
         (&format!("{stopped} --stride 2"), "a network has its own layers"),
         ("sample:cat --layer conv1", "need --net"),
-        ("sample:cat --net text.onnx", "text.onnx: not an ONNX model"),
+        ("sample:cat --net text.onnx", "text.onnx: it is only Git LFS's pointer"),
         ("sample:cat --net hf:../up", "not a model's name"),
         (
             "DATA/networks/resnet/x.npy --net DATA/networks/mover/model.onnx",

@@ -18,6 +18,7 @@ enum Serving {
     CutOffUnannounced,
     Stalled,
     Missing,
+    RateLimited,
 }
 
 /// Answers the requests for the configuration and the weights, and then is gone.
@@ -33,6 +34,7 @@ fn serve(serving: Serving, cache: &TempDir) -> (Hub, JoinHandle<()>) {
             let body = std::fs::read(model_path("resnet").join(file)).unwrap();
             let (head, sent) = match serving {
                 Serving::Missing => ("404 Not Found\r\nContent-Length: 0".into(), 0),
+                Serving::RateLimited => ("429 Too Many Requests\r\nContent-Length: 0".into(), 0),
                 Serving::CutOffUnannounced => ("200 OK".into(), body.len() / 2),
                 Serving::Whole => (format!("200 OK\r\nContent-Length: {}", body.len()), body.len()),
                 _ => (format!("200 OK\r\nContent-Length: {}", body.len()), body.len() / 2),
@@ -44,7 +46,7 @@ fn serve(serving: Serving, cache: &TempDir) -> (Hub, JoinHandle<()>) {
             }
         }
     });
-    (Hub { endpoint, cache: cache.path().into() }, server)
+    (Hub { endpoint: Some(endpoint), cache: cache.path().into() }, server)
 }
 
 fn tiny() -> Repository {
@@ -79,6 +81,7 @@ fn a_download_that_does_not_finish_leaves_nothing() {
         (Serving::CutOff, "cut off"),
         (Serving::CutOffUnannounced, "damaged"),
         (Serving::Stalled, "cancelled"),
+        (Serving::RateLimited, "try again in a few minutes"),
         (Serving::Missing, "no public model of that name with a model.safetensors"),
     ] {
         let cache = TempDir::new().unwrap();
@@ -106,4 +109,17 @@ fn with_no_server_the_download_fails_plainly() {
     server.join().unwrap();
     let offline = Hub { cache: cache.path().into(), ..hub };
     assert!(matches!(offline.fetch(&tiny(), &mut |_, _| true), Err(DownloadError::Network(_))));
+    let forbidden = Hub { endpoint: None, ..offline };
+    assert!(matches!(forbidden.fetch(&tiny(), &mut |_, _| true), Err(DownloadError::Offline)));
+}
+
+#[cfg(unix)]
+#[test]
+fn what_a_killed_download_left_long_ago_is_removed() {
+    let cache = TempDir::new().unwrap();
+    let [old, running] = [".partOld", ".partNew"].map(|name| cache.path().join(name));
+    [&old, &running].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
+    std::fs::File::open(&old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    serve(Serving::Whole, &cache).0.fetch(&tiny(), &mut |_, _| true).unwrap();
+    assert_eq!([old.exists(), running.exists()], [false, true]);
 }

@@ -3,6 +3,7 @@
 mod answers;
 mod commands;
 mod downloads;
+mod formats;
 mod operators;
 mod refusals;
 
