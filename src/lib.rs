@@ -21,6 +21,7 @@ pub mod lesson;
 pub mod network;
 pub mod op;
 pub mod plan;
+pub mod process;
 pub mod reference;
 pub mod scene;
 pub mod shader;

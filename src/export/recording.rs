@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,6 +12,7 @@ use image::RgbaImage;
 use super::cannot_write;
 use super::drawn_frames::DrawnFrames;
 use crate::files::{self, Draft};
+use crate::process;
 
 const VIDEO_FPS: f64 = 30.0;
 
@@ -106,20 +107,13 @@ impl Ffmpeg {
     fn start(path: &Path, [width, height]: [usize; 2]) -> Result<Self> {
         let mut output = std::ffi::OsString::from("file:");
         output.push(path);
-        let child = Command::new(ffmpeg_sidecar::paths::ffmpeg_path())
+        let child = process::command(ffmpeg_sidecar::paths::ffmpeg_path())
             .args(["-loglevel", "error", "-y", "-f", "rawvideo", "-pix_fmt", "rgba"])
             .args(["-s", &format!("{width}x{height}"), "-r", &VIDEO_FPS.to_string(), "-i", "-"])
-            // Players expect 4:2:0, which needs even sides.
-            .args([
-                "-vf",
-                "pad=ceil(iw/2)*2:ceil(ih/2)*2",
-                "-pix_fmt",
-                "yuv420p",
-                "-preset",
-                "veryfast",
-                "-f",
-                "mp4",
-            ])
+            // Players expect 4:2:0, which needs even sides. Untold, they guess the colour matrix.
+            .args(["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709"])
+            .args(["-pix_fmt", "yuv420p", "-colorspace", "bt709", "-color_range", "tv"])
+            .args(["-preset", "veryfast", "-f", "mp4"])
             .arg(output)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

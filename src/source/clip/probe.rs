@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+use crate::process;
 use crate::source::FileError;
 use crate::source::limits::check_pixels;
 
@@ -30,8 +31,6 @@ pub struct Probe {
 pub fn add_input<'a>(command: &'a mut Command, path: &Path) -> &'a mut Command {
     let mut input = OsString::from("file:");
     input.push(path);
-    #[cfg(windows)]
-    std::os::windows::process::CommandExt::creation_flags(command, 0x0800_0000); // No console window.
     command.args(["-v", "error", "-protocol_whitelist", "file", "-format_whitelist", CONTAINERS]);
     command.arg("-i").arg(input).stdin(Stdio::null())
 }
@@ -77,7 +76,7 @@ impl Probe {
             codec: stream["codec_name"].as_str().unwrap_or("unknown").to_owned(),
             size,
             rate,
-            estimated_length: (frames.round() as usize).max(1),
+            estimated_length: (frames.round() as u32).max(1) as usize,
             run_up,
             start: start.map_or(0.0, |(stream, file)| stream - file),
         })
@@ -90,7 +89,7 @@ impl Probe {
 
 /// The report on the first video stream, and the log.
 fn ffprobe(path: &Path, options: &[&str]) -> Result<(Value, String), FileError> {
-    let output = add_input(&mut Command::new(ffmpeg_sidecar::ffprobe::ffprobe_path()), path)
+    let output = add_input(&mut process::command(ffmpeg_sidecar::ffprobe::ffprobe_path()), path)
         .args(["-select_streams", "V:0", "-show_streams", "-of", "json"])
         .args(options)
         .output()

@@ -2,11 +2,12 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::probe::{Probe, add_input, failed_to_start};
 use super::{Clip, Shot};
+use crate::process;
 use crate::source::limits::allocate;
 use crate::source::{FeedSize, FileError, SourceError, Timeline};
 use crate::tensor::{Rgb8, Shape};
@@ -57,7 +58,7 @@ impl Video {
 
     fn start_at(&self, position: usize) -> Result<ChildStdout, FileError> {
         self.path.metadata()?;
-        let mut command = Command::new(ffmpeg_sidecar::paths::ffmpeg_path());
+        let mut command = process::command(ffmpeg_sidecar::paths::ffmpeg_path());
         // A little early, so that rounded timestamps cannot skip the frame.
         let time = self.probe.start + (position as f64 - 0.25) / self.probe.fps();
         let trim = match self.probe.run_up {
