@@ -1,4 +1,5 @@
 use std::io;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 use super::limits::{MAX_PIXELS, MAX_RESIZED_SIDE, MAX_TEXT_BYTES, MAX_VALUES};
@@ -34,6 +35,8 @@ pub enum CameraError {
     Unplugged,
     #[error("it sends no pictures")]
     Silent,
+    #[error("its USB port has no bandwidth left; choose a smaller size or another port")]
+    Bandwidth,
     #[error("it offers no pixel format that convscope reads")]
     NoFormat,
     #[error("it is live, so it works only in the window")]
@@ -106,6 +109,12 @@ pub enum FileError {
     WrongAxes { rank: usize, axes: Axes },
     #[error("it is text, but not a matrix: {0}")]
     Matrix(MatrixError),
+}
+
+/// Decoders have been known to panic on a damaged file.
+pub(super) fn guarded<T>(decode: impl FnOnce() -> Result<T, FileError>) -> Result<T, FileError> {
+    let damaged = |_| Err(FileError::Undecodable("the file is damaged".into()));
+    panic::catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(damaged)
 }
 
 impl FileError {

@@ -4,7 +4,7 @@ use std::os::fd::AsRawFd;
 use std::time::Duration;
 use std::{fs, io};
 
-use linuxvideo::format::{Format, FrameSizes, PixFormat, PixelFormat};
+use linuxvideo::format::{Format, FrameIntervals, FrameSizes, PixFormat, PixelFormat};
 use linuxvideo::stream::ReadStream;
 use linuxvideo::{BufType, CapabilityFlags, Device, Fract};
 
@@ -77,12 +77,20 @@ pub(super) fn modes(device: &Device) -> Result<Vec<Mode<PixelFormat>>, CameraErr
             Err(_) => vec![[present.height(), present.width()]],
         };
         modes.extend(sizes.into_iter().map(|[height, width]| {
-            let intervals = device.frame_intervals(format, width, height);
-            let fps = intervals.map_or(WANTED_FPS, |all| all.min().as_f32().recip().round() as u32);
+            let fps = device.frame_intervals(format, width, height).map_or(WANTED_FPS, highest_rate);
             Mode { format, size: [height as usize, width as usize], fps }
         }));
     }
     Ok(modes)
+}
+
+/// Compared as floats: `linuxvideo` panics on the 0/0 that some drivers list.
+fn highest_rate(intervals: FrameIntervals) -> u32 {
+    let rate = |interval: &Fract| interval.as_f32().recip().round() as u32;
+    match intervals {
+        FrameIntervals::Discrete(all) => all.iter().map(|one| rate(one.fract())).max().unwrap_or(0),
+        range => rate(&range.min()),
+    }
 }
 
 fn present_format(device: &Device) -> Result<PixFormat, CameraError> {
@@ -133,9 +141,15 @@ impl Stream {
             return Ok(None);
         }
         // Copied out, so that the driver has both of its buffers while this one is converted.
-        let bytes =
-            self.buffers.dequeue(|buffer| Ok((!buffer.is_error()).then(|| buffer.to_vec())))?;
-        Ok(bytes.and_then(|bytes| self.encoding.decode(&bytes)))
+        match self.buffers.dequeue(|buffer| Ok((!buffer.is_error()).then(|| buffer.to_vec()))) {
+            Ok(bytes) => Ok(bytes.and_then(|bytes| self.encoding.decode(&bytes))),
+            // V4L2 allows EIO for a passing fault, such as a lost signal. One that lasts is silence.
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EIO | libc::EINTR)) => {
+                std::thread::sleep(timeout);
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 }
 
@@ -171,6 +185,7 @@ impl From<io::Error> for CameraError {
         match error.raw_os_error() {
             Some(libc::EACCES | libc::EPERM) => Self::Denied,
             Some(libc::EBUSY) => Self::Busy,
+            Some(libc::ENOSPC) => Self::Bandwidth,
             Some(libc::ENODEV | libc::ENXIO) => Self::Unplugged,
             _ => Self::Other(error.to_string()),
         }

@@ -12,6 +12,7 @@ use image::codecs::webp::WebPDecoder;
 use image::{AnimationDecoder, Frames, ImageDecoder, ImageFormat, Limits, RgbImage};
 
 use super::{Clip, Shot};
+use crate::source::error::guarded;
 use crate::source::limits::check_pixels;
 use crate::source::{FeedOptions, FeedSize, FileError, SourceError, Timeline};
 use crate::tensor::Rgb8;
@@ -33,7 +34,8 @@ impl Animation {
     /// `None` unless the file plays, which leaves it to be read, or refused, as one picture.
     pub fn open(path: &Path, format: ImageFormat, size: FeedSize) -> Option<Self> {
         let length = count_frames(path, format).filter(|&length| length > 1)?;
-        let first_delay = delay(&frames(path, format).ok()?.next()?.ok()?);
+        let first = guarded(|| Ok(frames(path, format)?.next().transpose()?));
+        let first_delay = delay(&first.ok()??);
         let frames = frames(path, format).ok()?;
         Some(Self { path: path.to_owned(), format, size, length, first_delay, frames, next: 0 })
     }
@@ -59,7 +61,9 @@ impl Clip for Animation {
     }
 
     fn shot(&mut self, position: usize) -> Result<Option<Shot>, SourceError> {
-        let Some(frame) = self.decode(position).map_err(|cause| cause.of(&self.path))? else {
+        let Some(frame) =
+            guarded(|| self.decode(position)).map_err(|cause| cause.of(&self.path))?
+        else {
             return Ok(None);
         };
         let rgb: RgbImage = frame.buffer().convert();

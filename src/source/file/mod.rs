@@ -14,6 +14,7 @@ pub(super) use kind::Kind;
 pub use npy::{write_npy, write_npy_header};
 pub(super) use picture::decode as decode_picture;
 
+use super::error::guarded;
 use super::limits::MAX_TEXT_BYTES;
 use super::{Array, Axes, FileError, Reading, SourceError, parse_matrix};
 
@@ -25,14 +26,12 @@ pub fn read(path: &Path, axes: Option<Axes>) -> Result<Reading, SourceError> {
         Kind::Other => Err(FileError::UnknownFormat),
         kind => array(path, kind)?.into_reading(axes),
     };
-    // Decoders have been known to panic on a damaged file.
-    let damaged = |_| Err(FileError::Undecodable("the file is damaged".into()));
-    std::panic::catch_unwind(read).unwrap_or_else(damaged).map_err(|cause| cause.of(path))
+    guarded(read).map_err(|cause| cause.of(path))
 }
 
 /// Reads a `.npy`, `.npz` or typed matrix with the axes that it was stored with.
 pub fn read_array(path: &Path) -> Result<Array, SourceError> {
-    Kind::of(path).and_then(|kind| array(path, kind)).map_err(|cause| cause.of(path))
+    guarded(|| array(path, Kind::of(path)?)).map_err(|cause| cause.of(path))
 }
 
 /// NumPy's name for the type that a `.npy` file stores, such as `float16`.

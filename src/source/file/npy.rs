@@ -9,6 +9,8 @@ use crate::source::limits::{allocate, count_values};
 use crate::source::{Array, FileError};
 
 const MAX_HEADER_BYTES: u64 = 1 << 16;
+/// A plain array's header opens two.
+const MAX_BRACKETS: usize = 4;
 const BLOCK_VALUES: usize = 1 << 15;
 
 /// Writes float32 in C order.
@@ -69,10 +71,28 @@ fn header(file: &mut impl Read) -> Result<NpyHeader, FileError> {
     bytes.resize(length as usize, 0);
     file.read_exact(&mut bytes[12..])?;
     let text = String::from_utf8_lossy(&bytes);
+    // Its parser also takes time that doubles with each level of brackets.
+    if text.matches(['(', '[', '{']).count() > MAX_BRACKETS {
+        return Err(FileError::Dtype("structured".into()));
+    }
+    // The keys may come in any order.
     let shape = text.split_once("shape").map_or("", |(_, rest)| rest);
+    let shape = shape.split([')', ']']).next().unwrap_or_default();
     let lengths = shape.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok());
     count_values(&lengths.collect::<Vec<usize>>())?;
+    respell(&mut bytes[10..]);
     Ok(NpyHeader::from_reader(&bytes[..])?)
+}
+
+/// NumPy reads two spellings that `npyz` does not: Python 2's `3L`, and `=` for this machine's order.
+fn respell(header: &mut [u8]) {
+    for i in 3..header.len() {
+        header[i] = match (header[i - 1], header[i]) {
+            (b'0'..=b'9', b'L') => b' ',
+            (b'\'' | b'"', b'=') if cfg!(target_endian = "little") => b'<',
+            (_, byte) => byte,
+        };
+    }
 }
 
 fn scalar_type(header: &NpyHeader) -> Result<TypeStr, FileError> {

@@ -11,7 +11,7 @@ const BEST_COMPRESSION: u64 = 1032;
 /// Splits `FILE.npz:NAME`, unless a file really has that name.
 pub fn split_name(path: &Path) -> (&Path, Option<&str>) {
     match path.to_str().and_then(|text| text.rsplit_once(':')) {
-        Some((file, name)) if file.ends_with(".npz") && !path.exists() => {
+        Some((file, name)) if crate::files::extension(file.as_ref()) == "npz" && !path.exists() => {
             (Path::new(file), Some(name))
         }
         _ => (path, None),

@@ -221,3 +221,23 @@ fn a_colour_photo_stays_bytes_and_is_scaled_with_no_rounding() {
     assert_eq!(scaled.shape(), expected.shape());
     assert!(scaled.values().iter().zip(expected.values()).all(|(a, b)| (a - b).abs() < 1e-6));
 }
+
+#[test]
+fn npy_headers_read_in_every_form_that_numpy_reads() {
+    for (version, header) in [
+        (1, "{'shape': (1, 2), 'fortran_order': False, 'descr': '<f4'}\n"),
+        (1, "{'descr': '<f4', 'fortran_order': False, 'shape': (1L, 2L), }\n"),
+        (1, "{\"descr\":\"<f4\",\"fortran_order\":False,\"shape\":(1,2,)}   \n"),
+        (1, "{'descr': '=f4', 'fortran_order': False, 'shape': (1, 2)}\n"),
+        (3, "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 2)}\n"),
+    ] {
+        let length = &(header.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+        let values = [1.5_f32, -2.0].map(f32::to_le_bytes);
+        let parts =
+            [b"\x93NUMPY", &[version, 0][..], length, header.as_bytes(), values.as_flattened()];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, parts.concat()).unwrap();
+        let array = read_array(file.path()).unwrap_or_else(|error| panic!("{header}: {error}"));
+        assert_eq!((array.dims, array.values), (vec![1, 2], vec![1.5, -2.0]), "{header}");
+    }
+}
