@@ -55,7 +55,7 @@ const CHANGES: [Change; 17] = [
     },
     |case, rng| case.precision = pick(rng, &[Precision::F32, Precision::F32, Precision::F16]),
     |case, rng| {
-        let (old, new) = (case.layer.groups, pick(rng, &[1, 1, 2, 3]));
+        let (old, new) = (case.layer.groups.max(1), pick(rng, &[1, 1, 2, 3]));
         case.layer.groups = new;
         (case.input.c, case.layer.maps) = (case.input.c / old * new, case.layer.maps / old * new);
     },

@@ -11,10 +11,10 @@ use crate::engine::{Engine, Job, Pace};
 use crate::export::{self, SheetCamera};
 use crate::gpu::Gpu;
 use crate::graph::Graph;
-use crate::kernel::Kernel;
-use crate::scene::SceneFile;
+use crate::kernel::{Kernel, Target};
+use crate::scene::{Scene, SceneFile};
 use crate::showing::{Projector, Request};
-use crate::tensor::Tensor;
+use crate::tensor::{Shape, Tensor};
 use crate::{files, plan, reference};
 
 #[derive(clap::Args)]
@@ -52,6 +52,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (graph, dims) = match file.scene.network.clone() {
         Some(choice) => args.network_flags.graph(&mut file, &choice, input.shape())?,
         None => {
+            check_limits(&file.scene, input.shape())?;
             let (graph, stack) = file.scene.graph(input.shape());
             match stack.problem {
                 Some(problem) if is_saved => bail!("{}: {problem}", args.input.display()),
@@ -101,9 +102,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Making the weights of a scene that is too large would take seconds.
+fn check_limits(scene: &Scene, input: Shape) -> Result<()> {
+    scene.check_weights(input)?;
+    let runs = [true].into_iter().chain(scene.layers.iter().map(|layer| !layer.bypassed));
+    let shapes =
+        scene.inputs(input).into_iter().zip(runs).filter_map(|(shape, runs)| runs.then_some(shape));
+    Ok(plan::check_shapes(shapes, scene.precision, Target::MEMORY_BUDGET)?)
+}
+
 /// The reference needs no GPU.
 fn on_the_cpu(graph: &Graph, input: Tensor) -> Result<Tensor> {
-    plan::check_memory(graph, crate::kernel::Target::MEMORY_BUDGET)?;
+    plan::check_memory(graph, Target::MEMORY_BUDGET)?;
     let mut tensors = vec![input];
     for (_, node) in graph.nodes() {
         let inputs: Vec<_> = node.inputs.iter().map(|id| &tensors[id.0]).collect();

@@ -60,8 +60,16 @@ pub fn check(graph: &Graph, target: &Target) -> Result<(), PlanError> {
 
 pub fn check_memory(graph: &Graph, budget: usize) -> Result<(), PlanError> {
     let shapes = (0..=graph.last().0).map(|id| graph.shape(NodeId(id)));
-    let needed =
-        shapes.map(|shape| packed_bytes(shape, graph.precision)).fold(0, usize::saturating_add);
+    check_shapes(shapes, graph.precision, budget)
+}
+
+/// Refuses tensors that would not fit `budget` together.
+pub fn check_shapes(
+    shapes: impl Iterator<Item = Shape>,
+    precision: Precision,
+    budget: usize,
+) -> Result<(), PlanError> {
+    let needed = shapes.map(|shape| packed_bytes(shape, precision)).fold(0, usize::saturating_add);
     if needed <= budget { Ok(()) } else { Err(PlanError::Memory { needed, budget }) }
 }
 

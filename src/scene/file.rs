@@ -1,8 +1,9 @@
 //! Scenes on disk. `docs/scenes.md` describes the format.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
+use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
 use super::{Scene, View};
@@ -12,6 +13,7 @@ use crate::source::Source;
 
 pub const EXTENSION: &str = "convscope";
 const VERSION: u32 = 1;
+const MAX_LAYERS: usize = 1024;
 const MAX_BYTES: u64 = 1 << 28;
 
 #[derive(Debug, thiserror::Error)]
@@ -25,14 +27,18 @@ pub struct SceneError {
 enum Cause {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("not a scene: {}", .0.to_string().trim_end())]
-    Read(#[from] toml::de::Error),
+    #[error("line {line}: {message}")]
+    Read { line: usize, message: String },
     #[error(transparent)]
     Write(#[from] toml::ser::Error),
     #[error(
         "this scene is of version {0}, and this convscope reads only version {VERSION}: upgrade it"
     )]
     Version(u32),
+    #[error("not a scene: it has no line `version = {VERSION}`")]
+    NoVersion,
+    #[error("a scene may have at most {MAX_LAYERS} layers")]
+    TooManyLayers,
     #[error("a scene may take at most {} MiB", MAX_BYTES >> 20)]
     TooLarge,
     #[error("one of the scene's numbers is nan")]
@@ -56,11 +62,6 @@ struct Written<'a> {
     view: &'a View,
 }
 
-#[derive(Deserialize)]
-struct Versioned {
-    version: u32,
-}
-
 impl SceneFile {
     pub fn is_at(path: &Path) -> bool {
         files::extension(path) == EXTENSION
@@ -68,11 +69,8 @@ impl SceneFile {
 
     pub fn read(path: &Path) -> Result<Self, SceneError> {
         let read = || {
-            let file = std::fs::File::open(path)?;
-            if file.metadata()?.len() > MAX_BYTES {
-                return Err(Cause::TooLarge);
-            }
-            let mut file = Self::parse(&io::read_to_string(file.take(MAX_BYTES))?)?;
+            let bytes = files::read_within(path, MAX_BYTES)?;
+            let mut file = Self::parse(&encoding_rs::UTF_8.decode(&bytes).0)?;
             let folder = folder_of(path)?;
             let paths = file.scene.paths().chain(file.view.debug.paths());
             paths.for_each(|relative| *relative = tidy(&folder.join(&relative)));
@@ -103,16 +101,26 @@ impl SceneFile {
     }
 
     fn parse(text: &str) -> Result<Self, Cause> {
-        let Versioned { version } = toml::from_str(text)?;
+        let located = |error: toml::de::Error| {
+            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            Cause::Read { line, message: error.message().trim_end().into() }
+        };
+        let mut table = toml::de::DeTable::parse(text).map_err(located)?;
+        let mut take = |key| table.get_mut().remove(key).map(IntoDeserializer::into_deserializer);
+        let version =
+            u32::deserialize(take("version").ok_or(Cause::NoVersion)?).map_err(located)?;
         if version != VERSION {
             return Err(Cause::Version(version));
         }
-        let mut table: toml::Table = toml::from_str(text)?;
-        table.remove("version");
-        let view = table.remove("view").map(|view| view.try_into()).transpose()?;
-        let file = Self { scene: table.try_into()?, view: view.unwrap_or_default() };
+        let view = take("view").map(View::deserialize).transpose().map_err(located)?;
+        let scene = Scene::deserialize(table.into_deserializer()).map_err(located)?;
+        let file = Self { scene, view: view.unwrap_or_default() };
         if file.scene.network.is_some() && !file.scene.layers.is_empty() {
             return Err(Cause::LayersAndNetwork);
+        }
+        if file.scene.layers.len().max(file.view.rival.len()) > MAX_LAYERS {
+            return Err(Cause::TooManyLayers);
         }
         // Only a NaN differs from itself.
         if file.clone() == file { Ok(file) } else { Err(Cause::NotANumber) }

@@ -8,7 +8,8 @@ use crate::op::{Op, Pool};
 use crate::tensor::Shape;
 
 pub const MAX_MAPS: usize = 1 << 14;
-const MAX_WEIGHTS: usize = 1 << 27;
+/// Of one layer, and of all together.
+pub(super) const MAX_WEIGHTS: usize = 1 << 27;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum LayerError {
@@ -22,6 +23,8 @@ pub enum LayerError {
     Maps,
     #[error("{0} weights are past the limit of {MAX_WEIGHTS}")]
     TooManyWeights(usize),
+    #[error("with it the layers have {0} weights in all, past the limit of {MAX_WEIGHTS}")]
+    TooManyInAll(usize),
     #[error("some pooling windows would lie wholly in the padding: use less padding")]
     EmptyPool,
 }

@@ -88,18 +88,42 @@ impl Scene {
         (graph, stack)
     }
 
+    /// Refuses layers with too many weights in all, without making any.
+    pub fn check_weights(&self, source: Shape) -> Result<(), StackError> {
+        count_weights(&self.layers, source)
+    }
+
     /// The input of each layer, as far as the layers before it can be built. It needs no weights.
     pub fn inputs(&self, source: Shape) -> Vec<Shape> {
-        let mut layers = self.layers.iter();
-        std::iter::successors(Some(source), |&input| layers.next()?.output(input).ok()).collect()
+        inputs(&self.layers, source).collect()
     }
+}
+
+fn inputs(layers: &[Layer], source: Shape) -> impl Iterator<Item = Shape> {
+    let mut layers = layers.iter();
+    std::iter::successors(Some(source), move |&input| layers.next()?.output(input).ok())
+}
+
+fn count_weights(layers: &[Layer], source: Shape) -> Result<(), StackError> {
+    let mut total = 0;
+    for (i, (layer, input)) in layers.iter().zip(inputs(layers, source)).enumerate() {
+        if layer.kind.has_weights() && !layer.bypassed {
+            total += layer.weights_shape(input.c).map_or(0, Shape::count);
+        }
+        if total > layer::MAX_WEIGHTS {
+            return Err(StackError { layer: i, cause: LayerError::TooManyInAll(total) });
+        }
+    }
+    Ok(())
 }
 
 impl Stack {
     /// Adds `layers` to `graph`, starting from its input.
     pub fn build(graph: &mut Graph, layers: &[Layer]) -> Self {
-        let mut stack = Self::default();
-        for (i, layer) in layers.iter().enumerate() {
+        let problem = count_weights(layers, graph.shape(NodeId::INPUT)).err();
+        let within = problem.as_ref().map_or(layers.len(), |problem| problem.layer);
+        let mut stack = Self { problem, outputs: Vec::new() };
+        for (i, layer) in layers[..within].iter().enumerate() {
             let input = stack.last();
             if layer.bypassed {
                 stack.outputs.push(input);

@@ -77,7 +77,8 @@ fn a_scene_as_an_editor_saves_it_reads_the_same_and_a_bad_one_is_refused_by_caus
     );
     for (from, to, cause) in [
         ("version = 1", "version = 2", "version 2"),
-        ("stride = [1, 2]", "strid = [1, 2]", "strid"),
+        ("version = 1", "", "no line `version = 1`"),
+        ("stride = [1, 2]", "strid = [1, 2]", "line 12: unknown field `strid`"),
         ("0.5 0.25", "0.5", "3 values do not fill"),
         ("bias = [0.5", "bias = [nan", "nan"),
         ("shape = [2, 1, 1, 2]", "shape = [99999999999, 99999999999, 1, 2]", "do not fill"),
