@@ -1,5 +1,7 @@
 //! A thread that works on the newest request and drops those that it had no time for.
 
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
@@ -16,6 +18,7 @@ pub struct Mailbox<Request, Answer> {
 struct State<Request, Answer> {
     request: Option<Request>,
     answer: Option<Answer>,
+    panic: Option<Box<dyn Any + Send>>,
     working: bool,
     closed: bool,
 }
@@ -27,14 +30,18 @@ impl<Request: Send + 'static, Answer: Send + 'static> Worker<Request, Answer> {
         wake: impl Fn() + Send + 'static,
         mut work: impl FnMut(Request, &Mailbox<Request, Answer>) -> Option<Answer> + Send + 'static,
     ) -> Self {
-        let state = State { request: None, answer: None, working: false, closed: false };
+        let state =
+            State { request: None, answer: None, panic: None, working: false, closed: false };
         let mailbox = Arc::new(Mailbox { state: Mutex::new(state), changed: Condvar::new() });
         let shared = mailbox.clone();
         let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
             while let Some(request) = shared.next_request() {
-                let answer = work(request, &shared);
+                let answer = panic::catch_unwind(AssertUnwindSafe(|| work(request, &shared)));
                 let mut state = shared.lock();
-                state.answer = answer.or(state.answer.take());
+                match answer {
+                    Ok(answer) => state.answer = answer.or(state.answer.take()),
+                    Err(cause) => state.panic = Some(cause),
+                }
                 state.working = false;
                 drop(state);
                 wake();
@@ -49,14 +56,21 @@ impl<Request: Send + 'static, Answer: Send + 'static> Worker<Request, Answer> {
     }
 
     /// The newest answer not yet taken.
+    ///
+    /// # Panics
+    /// If the work did. Its owner would otherwise wait for ever.
     pub fn take(&self) -> Option<Answer> {
-        self.mailbox.lock().answer.take()
+        let mut state = self.mailbox.lock();
+        if let Some(cause) = state.panic.take() {
+            panic::resume_unwind(cause);
+        }
+        state.answer.take()
     }
 
     /// Whether a request is waiting or being worked on, or its answer has not been taken.
     pub fn is_busy(&self) -> bool {
         let state = self.mailbox.lock();
-        state.working || state.request.is_some() || state.answer.is_some()
+        state.working || state.request.is_some() || state.answer.is_some() || state.panic.is_some()
     }
 }
 
@@ -86,8 +100,18 @@ impl<Request, Answer> Drop for Worker<Request, Answer> {
         self.mailbox.lock().closed = true;
         self.mailbox.changed.notify_one();
         if let Some(thread) = self.thread.take() {
-            // A panic there has already been printed.
             let _ = thread.join();
         }
     }
+}
+
+#[test]
+#[should_panic(expected = "in the work")]
+fn a_panic_reaches_whoever_takes_the_answer() {
+    let (wake, woken) = std::sync::mpsc::channel();
+    let worker =
+        Worker::<(), ()>::spawn("test", move || _ = wake.send(()), |(), _| panic!("in the work"));
+    worker.send(());
+    woken.recv().unwrap();
+    worker.take();
 }

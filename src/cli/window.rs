@@ -26,8 +26,8 @@ pub struct Args {
     /// Where the window opens
     #[arg(long, value_parser = choices::<Workspace>())]
     workspace: Option<Workspace>,
-    #[arg(long = ui::AFTER_LOSS, hide = true)]
-    is_after_loss: bool,
+    #[arg(long = ui::AFTER_FAILURE, hide = true)]
+    after: Option<ui::Failure>,
     #[command(flatten)]
     input_flags: InputFlags,
     #[command(flatten)]
@@ -78,7 +78,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             .collect(),
         camera_allowed: args.camera.is_some(),
         workspace: args.workspace,
-        is_after_loss: args.is_after_loss,
+        after: args.after,
         ..Launch::for_user()
     })?;
     Ok(ExitCode::SUCCESS)

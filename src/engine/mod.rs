@@ -121,7 +121,12 @@ impl Engine {
         assert_eq!(job.graph.shape(NodeId::INPUT), job.frame.shape());
         plan::check(&job.graph, &self.target)?;
         let gpu = self.gpu.clone();
-        let snapshot = gpu.scoped(|| self.compute(&gpu, job, progress))?;
+        let snapshot = gpu.scoped(|| self.compute(&gpu, job, progress));
+        if let Err(EngineError::Gpu(_)) = snapshot {
+            // Some of them may never have been allocated.
+            self.constants = Constants::default();
+        }
+        let snapshot = snapshot?;
         self.last = Some(snapshot.clone());
         self.constants.forget_unused(&job.graph);
         self.plans.forget_after(job.graph.last());

@@ -6,6 +6,7 @@ mod pipelines;
 mod pool;
 
 use std::cell::Cell;
+use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
@@ -115,10 +116,8 @@ impl Gpu {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, checks: Checks) -> Arc<Self> {
         let fault = Arc::<Mutex<Option<GpuError>>>::default();
         let unscoped = fault.clone();
-        device.on_uncaptured_error(Arc::new(move |error| {
-            // A surface that is merely suboptimal is reconfigured outside `exclusively`. If another
-            // thread's work gets in the way, it is tried again on the next frame.
-            if !error.to_string().contains("wait for GPU to come idle") {
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            if !is_surface_busy(&error) {
                 unscoped.lock().unwrap().get_or_insert(error.into());
             }
         }));
@@ -263,16 +262,24 @@ impl Gpu {
     /// Runs `work` while other threads' batches are held back. wgpu cannot resize a surface
     /// while another thread submits.
     pub fn exclusively(&self, work: impl FnOnce()) {
-        let _others_wait = self.submissions.write().unwrap();
+        let _others_wait = self.submissions.write();
         IS_EXCLUSIVE.set(true);
         work();
         IS_EXCLUSIVE.set(false);
     }
 
     fn submit(&self, commands: wgpu::CommandBuffer) -> wgpu::SubmissionIndex {
-        let _allowed = (!IS_EXCLUSIVE.get()).then(|| self.submissions.read().unwrap());
+        let _allowed = (!IS_EXCLUSIVE.get()).then(|| self.submissions.read());
         self.queue.submit([commands])
     }
+}
+
+/// A surface that is merely suboptimal is reconfigured outside [`Gpu::exclusively`]. If another
+/// thread's work gets in the way, it is tried again on the next frame.
+fn is_surface_busy(error: &wgpu::Error) -> bool {
+    use wgpu::wgc::present::ConfigureSurfaceError::GpuWaitTimeout;
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.any(|cause| matches!(cause.downcast_ref(), Some(GpuWaitTimeout)))
 }
 
 /// Running out of memory is reported first: the other errors only follow from it.

@@ -24,7 +24,7 @@ use anyhow::{Context, Result};
 pub use app::App;
 use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
 use resize_guard::ResizeGuard;
-pub use restart::AFTER_LOSS;
+pub use restart::{AFTER_FAILURE, Failure, Restart};
 pub use session::Session;
 
 use crate::gpu::{self, GpuError};
@@ -46,8 +46,8 @@ pub struct Launch {
     pub system_dialogs: bool,
     /// The path of convscope, which is started again to try users' kernels.
     pub program: PathBuf,
-    /// This run takes over from one whose GPU was lost.
-    pub is_after_loss: bool,
+    /// What ended the run that this one takes over from.
+    pub after: Option<Failure>,
 }
 
 impl Launch {
@@ -96,8 +96,7 @@ pub fn run(launch: Launch) -> Result<()> {
         dithering: false,
         ..defaults
     };
-    let (gpu, program, is_after_loss) =
-        (OnceLock::new(), launch.program.clone(), launch.is_after_loss);
+    let (gpu, restart) = (OnceLock::new(), Restart::new(&launch));
     let create = |creation: &eframe::CreationContext| {
         let app = App::new(creation, launch);
         gpu.get_or_init(|| app.session.screen.gpu.clone());
@@ -107,14 +106,11 @@ pub fn run(launch: Launch) -> Result<()> {
     // eframe panics if it draws on a lost device.
     let run = || event_loop.run_app(&mut ResizeGuard { window, gpu: &gpu });
     let ended = panic::catch_unwind(AssertUnwindSafe(run));
-    if gpu.get().is_some_and(|gpu| gpu.is_lost()) {
-        anyhow::ensure!(
-            !is_after_loss,
-            "the GPU was lost again; the scene is kept for the next launch"
-        );
-        return restart::restart(&program);
+    match (gpu.get(), ended) {
+        (Some(gpu), _) if gpu.is_lost() => return restart.after(Failure::GpuLost),
+        (Some(_), Err(_)) => return restart.after(Failure::Panic),
+        (_, ended) => ended.unwrap_or_else(|cause| panic::resume_unwind(cause))?,
     }
-    ended.unwrap_or_else(|cause| panic::resume_unwind(cause))?;
     // eframe keeps to itself why it could not start, and that is for want of a device.
     Ok(gpu.get().map(drop).ok_or(GpuError::NoAdapter)?)
 }

@@ -1,19 +1,68 @@
-//! eframe cannot replace a device that has been lost, so the program starts again in its place.
+//! After a failure that the window cannot outlive, the program starts again in its own place.
+//! eframe cannot replace a device that has been lost, and after a panic no state is to be trusted.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+
+use super::Launch;
+use super::session::Drafts;
 
 /// The hidden flag of the program that takes over.
-pub const AFTER_LOSS: &str = "after-gpu-loss";
+pub const AFTER_FAILURE: &str = "after-failure";
+/// A second failure within this time is blamed on the scene.
+const RELAPSE: Duration = Duration::from_secs(60);
 
-/// The new program picks up the draft that the session left.
-pub fn restart(program: &Path) -> Result<()> {
-    let mut command = Command::new(program);
-    command.arg(format!("--{AFTER_LOSS}"));
-    #[cfg(unix)]
-    return Err(std::os::unix::process::CommandExt::exec(&mut command).into());
-    #[cfg(not(unix))]
-    Ok(command.spawn().map(drop)?)
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Failure {
+    GpuLost,
+    Panic,
+}
+
+pub struct Restart {
+    program: PathBuf,
+    data_folder: PathBuf,
+    /// When this run took over from one that failed.
+    took_over: Option<Instant>,
+}
+
+impl Failure {
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::GpuLost => {
+                "the GPU was lost, perhaps for want of memory or to a kernel that ran too long"
+            }
+            Self::Panic => "a bug stopped the program",
+        }
+    }
+}
+
+impl Restart {
+    pub fn new(launch: &Launch) -> Self {
+        Self {
+            program: launch.program.clone(),
+            data_folder: launch.data_folder.clone(),
+            took_over: launch.after.map(|_| Instant::now()),
+        }
+    }
+
+    /// The new program picks up the draft that the session left.
+    pub fn after(self, failure: Failure) -> Result<()> {
+        if self.took_over.is_some_and(|time| time.elapsed() < RELAPSE) {
+            Drafts::within(&self.data_folder).settle();
+            bail!(
+                "once again, {}. The next launch starts afresh, and File ▸ Recover unsaved edits has the scene",
+                failure.cause()
+            );
+        }
+        let mut command = Command::new(self.program);
+        command.arg(format!("--{AFTER_FAILURE}={failure}"));
+        #[cfg(unix)]
+        return Err(std::os::unix::process::CommandExt::exec(&mut command).into());
+        #[cfg(not(unix))]
+        Ok(command.spawn().map(drop)?)
+    }
 }

@@ -11,6 +11,9 @@ use crate::ui::widgets;
 /// rfd answers "nothing chosen" when it finds no dialog to show. Nobody cancels this quickly.
 const TOO_QUICK: Duration = Duration::from_millis(400);
 
+const NO_DIALOG: &str =
+    "This desktop has no file dialog (xdg-desktop-portal or zenity gives one), so type the path.";
+
 #[derive(Clone, Debug)]
 pub enum Purpose {
     Open,
@@ -107,11 +110,14 @@ impl Session {
             ui.set_width(520.0);
             ui.heading(&question.title);
             if !self.dialogs.use_system {
-                ui.weak("This desktop has no file dialog (xdg-desktop-portal or zenity gives one), so type the path.");
+                ui.weak(NO_DIALOG);
             }
             ui.add_space(6.0);
-            let field = ui.add(egui::TextEdit::singleline(&mut text).desired_width(f32::INFINITY).margin(6)).accessible_name("Path");
-            let entered = field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
+            let field = ui
+                .add(egui::TextEdit::singleline(&mut text).desired_width(f32::INFINITY).margin(6))
+                .accessible_name("Path");
+            let entered =
+                field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
             if ui.memory(|memory| memory.focused().is_none()) && !entered {
                 field.request_focus();
             }
@@ -124,7 +130,8 @@ impl Session {
             ui.add_space(6.0);
             ui.horizontal(|ui| {
                 widgets::trailing(ui, |ui| {
-                    let confirmed = ui.add(egui::Button::new(verb).selected(true)).clicked() || (entered && verb != "Replace");
+                    let confirmed = ui.add(egui::Button::new(verb).selected(true)).clicked()
+                        || (entered && verb != "Replace");
                     chosen = confirmed.then_some(path);
                     if ui.button("Cancel").clicked() {
                         ui.close();

@@ -1,21 +1,15 @@
 //! Where the scene is saved, and the draft that holds its unsaved edits meanwhile.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::scene::{Changes, EXTENSION, Scene, SceneFile, View};
+use super::Drafts;
+use crate::scene::{Changes, Scene, SceneFile, View};
 use crate::ui::query::waker;
 use crate::worker::Worker;
-
-const DRAFTS_KEPT: usize = 30;
-/// An empty file whose time says when a scene was last saved or begun anew.
-const SETTLED: &str = "settled";
-
-/// A draft's path, and its contents or `None` to remove it.
-type Order = (PathBuf, Option<SceneFile>);
 
 /// What the user has made in a lesson. It lies in the view, and is worth keeping all the same.
 type LessonWork = (Changes, Vec<Vec<String>>);
@@ -24,34 +18,64 @@ fn lesson_work(view: &View) -> LessonWork {
     (view.lesson.changes.clone(), view.lesson.cut.drawing.clone())
 }
 
+/// For the thread that writes drafts.
+enum Order {
+    /// `None` removes the draft.
+    Put(PathBuf, Option<Box<SceneFile>>),
+    Settle,
+}
+
 pub struct Document {
     pub path: Option<PathBuf>,
     pub data_folder: PathBuf,
     saved: Option<(Scene, LessonWork)>,
-
+    drafts: Drafts,
     draft: PathBuf,
-    writer: Option<Worker<Order, anyhow::Error>>,
+    /// The scene came from a draft, and has yet to be seen to run.
+    is_on_trial: bool,
+    orders: Arc<Mutex<Vec<Order>>>,
+    writer: Option<Worker<(), anyhow::Error>>,
 }
 
 impl Document {
     pub fn new(ctx: &egui::Context, data_folder: PathBuf) -> Self {
-        let writer = Worker::spawn("drafts", waker(ctx), |order, _| carry_out(order).err());
-        Self { path: None, data_folder, saved: None, draft: PathBuf::new(), writer: Some(writer) }
+        let (drafts, orders) = (Drafts::within(&data_folder), Arc::default());
+        let (folder, waiting) = (drafts.clone(), Arc::clone(&orders));
+        let write = move |(), _: &_| carry_out(&waiting, &folder).err();
+        Self {
+            path: None,
+            data_folder,
+            saved: None,
+
+            draft: drafts.new_path(),
+            drafts,
+            is_on_trial: false,
+            orders,
+            writer: Some(Worker::spawn("drafts", waker(ctx), write)),
+        }
     }
 
     /// Turns to another scene. The draft of the one before stays, to be recovered.
     pub fn begin(&mut self, scene: &Scene, view: &View, path: Option<PathBuf>) {
-        self.draft = self.drafts_folder().join(format!("{:016x}.{EXTENSION}", fastrand::u64(..)));
+        self.draft = self.drafts.new_path();
         (self.saved, self.path) = (Some((scene.clone(), lesson_work(view))), path);
     }
 
-    /// Carries on from a draft. It is renamed, so that no two windows write to one.
+    /// Carries on from a draft. It is renamed, so that no two windows write to one. Until it has
+    /// run, it does not come back by itself: one that kills the program must not do so at every launch.
     pub fn adopt(&mut self, draft: &Path) -> Result<SceneFile> {
-        let file = SceneFile::read(draft)?;
+        self.drafts.settle();
+        let file = SceneFile::read(draft).context("the unsaved edits cannot be brought back")?;
         self.begin(&file.scene, &file.view, None);
-        self.saved = None;
-        fs::rename(draft, &self.draft)?;
+        (self.saved, self.is_on_trial) = (None, true);
+        // In a folder that cannot be written, the edits can still be had.
+        let _ = std::fs::rename(draft, &self.draft);
         Ok(file)
+    }
+
+    /// Whether an adopted draft was waiting to be seen to run.
+    pub fn end_trial(&mut self) -> bool {
+        std::mem::take(&mut self.is_on_trial)
     }
 
     pub fn is_edited(&self, scene: &Scene, view: &View) -> bool {
@@ -73,12 +97,12 @@ impl Document {
 
     /// The next launch starts afresh, unless there are edits after this.
     pub fn mark_settled(&self) {
-        // Failing that, it starts with an older draft, which loses nothing.
-        let _ = fs::write(self.drafts_folder().join(SETTLED), []);
+        self.order(Order::Settle);
     }
 
     pub fn keep_draft(&self, file: SceneFile) {
-        self.writer.iter().for_each(|writer| writer.send(self.order(file.clone())));
+        let file = Some(file).filter(|file| self.is_edited(&file.scene, &file.view));
+        self.order(Order::Put(self.draft.clone(), file.map(Box::new)));
     }
 
     /// Why a draft could not be written, once.
@@ -88,59 +112,39 @@ impl Document {
 
     pub fn close(&mut self, file: SceneFile) {
         self.writer = None;
-        if let Err(error) = carry_out(self.order(file)) {
+        self.keep_draft(file);
+        if let Err(error) = carry_out(&self.orders, &self.drafts) {
             eprintln!("unsaved edits could not be kept: {error:#}");
         }
     }
 
     /// Other scenes' drafts, newest first.
     pub fn drafts(&self) -> Vec<(PathBuf, SystemTime)> {
-        drafts_in(&self.drafts_folder())
-            .into_iter()
-            .filter(|(path, _)| *path != self.draft)
-            .collect()
+        self.drafts.list().into_iter().filter(|(path, _)| *path != self.draft).collect()
     }
 
     pub fn recover_last(&self) -> Option<PathBuf> {
-        let settled =
-            self.drafts_folder().join(SETTLED).metadata().and_then(|file| file.modified()).ok();
-        self.drafts()
-            .into_iter()
-            .next()
-            .filter(|(_, time)| Some(*time) >= settled)
-            .map(|(path, _)| path)
+        self.drafts.unsettled()
     }
 
-    fn order(&self, file: SceneFile) -> Order {
-        (self.draft.clone(), Some(file).filter(|file| self.is_edited(&file.scene, &file.view)))
-    }
-
-    fn drafts_folder(&self) -> PathBuf {
-        self.data_folder.join("drafts")
+    /// A newer version of a draft takes the place of one that is still waiting.
+    fn order(&self, order: Order) {
+        let mut orders = self.orders.lock().unwrap();
+        orders
+            .retain(|old| !matches!((old, &order), (Order::Put(a, _), Order::Put(b, _)) if a == b));
+        orders.push(order);
+        self.writer.iter().for_each(|writer| writer.send(()));
     }
 }
 
-fn drafts_in(folder: &Path) -> Vec<(PathBuf, SystemTime)> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let timed = |path: PathBuf| Some((path.clone(), path.metadata().ok()?.modified().ok()?));
-    let mut drafts: Vec<_> =
-        paths.filter(|path| SceneFile::is_at(path)).filter_map(timed).collect();
-    drafts.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
-    drafts
-}
-
-fn carry_out((path, file): Order) -> Result<()> {
-    let folder = path.parent().expect("drafts lie in a folder");
-    match file {
-        None if path.exists() => Ok(fs::remove_file(path)?),
-        None => Ok(()),
-        Some(file) => {
-            fs::create_dir_all(folder)?;
-            file.write(&path)?;
-            Ok(drafts_in(folder)
-                .iter()
-                .skip(DRAFTS_KEPT)
-                .try_for_each(|(old, _)| fs::remove_file(old))?)
+/// One failure does not stop the rest.
+fn carry_out(orders: &Mutex<Vec<Order>>, drafts: &Drafts) -> Result<()> {
+    let (orders, mut result) = (std::mem::take(&mut *orders.lock().unwrap()), Ok(()));
+    for order in orders {
+        match order {
+            Order::Put(path, file) => result = result.and(drafts.put(&path, file.as_deref())),
+            Order::Settle => drafts.settle(),
         }
     }
+    result
 }

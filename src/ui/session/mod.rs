@@ -1,7 +1,9 @@
 //! The state that every workspace looks at.
 
+mod cursor;
 mod dialog;
 mod document;
+mod drafts;
 mod exports;
 mod history;
 mod input;
@@ -15,8 +17,10 @@ mod tasks;
 use std::sync::Arc;
 use std::time::Instant;
 
+use cursor::Cursor;
 pub use dialog::{Dialogs, Purpose};
 use document::Document;
+pub use drafts::Drafts;
 pub use exports::Export;
 pub use history::History;
 use input::Input;
@@ -26,14 +30,14 @@ use offers::Offers;
 use recorder::Recorder;
 use tasks::Tasks;
 
-use super::Launch;
 use super::network::TensorPicker;
 use super::query::{mark_busy, waker};
 use super::shell::Chrome;
+use super::{Failure, Launch};
 use crate::display::Screen;
 use crate::scene::{Layer, Scene, SceneFile, View};
 use crate::showing::{Live, Request, ShowError, Showing};
-use crate::tensor::{Index, Shape};
+use crate::tensor::Shape;
 
 /// Work is mentioned only once it has taken this long, so that nothing flickers.
 pub const NOTICEABLE: std::time::Duration = std::time::Duration::from_millis(500);
@@ -64,48 +68,20 @@ pub struct Session {
     network_layer: usize,
 }
 
-/// The one cursor that links every view.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Cursor {
-    /// The output that was last pointed at.
-    last: Option<Index>,
-    /// What is pointed at, as of the frame before and so far in this one. Views draw the former,
-    /// so that the order in which they are drawn does not matter.
-    pointed: Pointed,
-    pointing: Pointed,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Pointed {
-    output: Option<Index>,
-    tap: Option<[usize; 2]>,
-}
-
 pub struct Notice {
     pub text: String,
     pub is_error: bool,
     pub since: Instant,
 }
 
-impl Cursor {
-    pub fn point_at(&mut self, output: Index) {
-        self.pointing.output = Some(output);
-    }
-
-    /// (ky, kx).
-    pub fn point_at_tap(&mut self, tap: [usize; 2]) {
-        self.pointing.tap = Some(tap);
-    }
-
-    pub fn tap(&self) -> Option<[usize; 2]> {
-        self.pointed.tap
-    }
-
-    /// Whether the frame that has ended moved it.
-    fn settle(&mut self) -> bool {
-        let before = std::mem::replace(&mut self.pointed, std::mem::take(&mut self.pointing));
-        self.last = self.pointed.output.or(self.last);
-        before != self.pointed
+impl Notice {
+    /// A message may quote a damaged file, at any length.
+    fn new(text: impl std::fmt::Display, is_error: bool) -> Self {
+        let mut text = format!("{text:#}");
+        if let Some((end, _)) = text.char_indices().nth(800) {
+            text.replace_range(end.., "…");
+        }
+        Self { text, is_error, since: Instant::now() }
     }
 }
 
@@ -141,8 +117,11 @@ impl Session {
         };
         recovered.into_iter().for_each(|draft| session.open_draft(&draft));
         session.view.workspace = launch.workspace.unwrap_or(session.view.workspace);
-        if launch.is_after_loss {
-            session.complain("the GPU was lost, perhaps to a kernel that ran too long, so convscope has started again with your scene.");
+        // A draft that could not be read has said so.
+        let is_restored = session.notice.as_ref().is_none_or(|notice| !notice.is_error);
+        if let Some(cause) = launch.after.filter(|_| is_restored).map(Failure::cause) {
+            session
+                .complain(format_args!("{cause}, so convscope has started again with your scene."));
         }
         session.open_all(launch.dropped);
         session
@@ -219,6 +198,9 @@ impl Session {
             Some(Ok(showing)) => (self.showing, self.problem) = (Some(showing), None),
             Some(Err(problem)) => self.problem = Some(problem),
         }
+        if !self.input.is_opening() && self.document.end_trial() {
+            self.document.keep_draft(self.file());
+        }
         true
     }
 
@@ -267,34 +249,12 @@ impl Session {
         self.input.frame().map(|frame| self.scene.inputs(frame.shape())).unwrap_or_default()
     }
 
-    /// The output that views explain: under the pointer, or pinned, or last pointed at, or in the middle.
-    pub fn explained(&self, showing: &Showing) -> Index {
-        let shape = showing.maps.shape();
-        let last = self.cursor.last.map_or([shape.h / 2, shape.w / 2], |last| [last.y, last.x]);
-        let [y, x] = self.view.pin.unwrap_or(last);
-        let at = self.cursor.pointed.output.unwrap_or(Index::new(0, self.view.map, y, x));
-        Index::new(
-            showing.maps.image,
-            at.c.min(shape.c - 1),
-            at.y.min(shape.h - 1),
-            at.x.min(shape.w - 1),
-        )
-    }
-
-    /// The same, while it should be outlined.
-    pub fn marked(&self, showing: &Showing) -> Option<Index> {
-        (self.cursor.pointed != Pointed::default() || self.view.pin.is_some())
-            .then(|| self.explained(showing))
-    }
-
     pub fn tell(&mut self, text: impl std::fmt::Display) {
-        self.notice =
-            Some(Notice { text: text.to_string(), is_error: false, since: Instant::now() });
+        self.notice = Some(Notice::new(text, false));
     }
 
     pub fn complain(&mut self, error: impl std::fmt::Display) {
-        self.notice =
-            Some(Notice { text: format!("{error:#}"), is_error: true, since: Instant::now() });
+        self.notice = Some(Notice::new(error, true));
     }
 }
 
@@ -302,7 +262,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         // Ends the recording, so that the wait for tasks can end.
         self.recorder = None;
-        if self.screen.gpu.is_lost() {
+        if self.screen.gpu.is_lost() || std::thread::panicking() {
             self.document.mark_unsaved();
         }
         self.document.close(self.file());

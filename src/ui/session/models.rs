@@ -18,6 +18,9 @@ use crate::showing::Showing;
 use crate::source::{Axes, Source};
 use crate::tensor::Frame;
 
+const TAKEN_OUT: &str = "The bare convolution and its input are now the scene, with no batch norm, \
+    activation or silencing. Undo leads back to the network.";
+
 /// Another engine's dumps, compared with one scene on one frame.
 pub struct Dumps {
     scene: Arc<Scene>,
@@ -128,11 +131,12 @@ impl Session {
         };
         self.tasks.spawn(Some("Taking the layer out"), extract, move |session, scene| {
             let (map, image) = (session.view.map, session.view.image);
-if workspace == Workspace::Learn { lesson::teach(&mut session.view.lesson, &scene.layers[0], map, centre); } session.scene = scene;
+            if workspace == Workspace::Learn {
+                lesson::teach(&mut session.view.lesson, &scene.layers[0], map, centre);
+            }
+            session.scene = scene;
             session.view = View { workspace, map, image, ..session.view.for_other_layers() };
-            session.tell(
-                "The bare convolution and its input are now the scene, with no batch norm, activation or silencing. Undo leads back to the network.",
-            );
+            session.tell(TAKEN_OUT);
         });
     }
 

@@ -1,10 +1,12 @@
 //! Opening, pasting and saving.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{Purpose, Session};
+use crate::export::cannot_write;
 use crate::files;
 use crate::import::{self, ModelSource};
 use crate::kernel::Kernel;
@@ -127,10 +129,14 @@ impl Session {
             {
                 let stem = target.file_stem().unwrap_or_default().display();
                 let copy = target.with_file_name(format!("{stem}-{}", name.display()));
-                std::fs::copy(&still, &copy).with_context(|| crate::export::cannot_write(&copy))?;
+                // A still that is gone must not keep the layers from being saved.
+                if let Ok(mut bytes) = File::open(&still) {
+                    files::write_atomically(&copy, |out| std::io::copy(&mut bytes, out).map(drop))
+                        .with_context(|| cannot_write(&copy))?;
+                }
                 *still = copy;
             }
-            portable.write(&target)?;
+            portable.write(&target).context("the scene was not saved")?;
             Ok(file)
         };
         self.tasks.spawn(Some("Saving"), write, |session, file| {

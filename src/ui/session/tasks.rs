@@ -8,6 +8,8 @@ use anyhow::Result;
 
 use super::Session;
 
+const CRASHED: &str = "a bug stopped that task; the scene is unharmed";
+
 type Finished = Box<dyn FnOnce(&mut Session) + Send>;
 
 pub struct Tasks {
@@ -94,7 +96,7 @@ impl Tasks {
             Ok(finished) => Some(finished),
             Err(mpsc::TryRecvError::Empty) => None,
             Err(mpsc::TryRecvError::Disconnected) => {
-                Some(Box::new(|s: &mut Session| s.complain("a task crashed")) as Finished)
+                Some(Box::new(|s: &mut Session| s.complain(CRASHED)) as Finished)
             }
         };
         let (i, finished) =

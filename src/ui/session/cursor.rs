@@ -1,0 +1,64 @@
+use super::Session;
+use crate::showing::Showing;
+use crate::tensor::Index;
+
+/// The one cursor that links every view.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cursor {
+    /// The output that was last pointed at.
+    last: Option<Index>,
+    /// What is pointed at, as of the frame before and so far in this one. Views draw the former,
+    /// so that the order in which they are drawn does not matter.
+    pointed: Pointed,
+    pointing: Pointed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Pointed {
+    output: Option<Index>,
+    tap: Option<[usize; 2]>,
+}
+
+impl Cursor {
+    pub fn point_at(&mut self, output: Index) {
+        self.pointing.output = Some(output);
+    }
+
+    /// (ky, kx).
+    pub fn point_at_tap(&mut self, tap: [usize; 2]) {
+        self.pointing.tap = Some(tap);
+    }
+
+    pub fn tap(&self) -> Option<[usize; 2]> {
+        self.pointed.tap
+    }
+
+    /// Whether the frame that has ended moved it.
+    pub(super) fn settle(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.pointed, std::mem::take(&mut self.pointing));
+        self.last = self.pointed.output.or(self.last);
+        before != self.pointed
+    }
+}
+
+impl Session {
+    /// The output that views explain: under the pointer, or pinned, or last pointed at, or in the middle.
+    pub fn explained(&self, showing: &Showing) -> Index {
+        let shape = showing.maps.shape();
+        let last = self.cursor.last.map_or([shape.h / 2, shape.w / 2], |last| [last.y, last.x]);
+        let [y, x] = self.view.pin.unwrap_or(last);
+        let at = self.cursor.pointed.output.unwrap_or(Index::new(0, self.view.map, y, x));
+        Index::new(
+            showing.maps.image,
+            at.c.min(shape.c - 1),
+            at.y.min(shape.h - 1),
+            at.x.min(shape.w - 1),
+        )
+    }
+
+    /// The same, while it should be outlined.
+    pub fn marked(&self, showing: &Showing) -> Option<Index> {
+        (self.cursor.pointed != Pointed::default() || self.view.pin.is_some())
+            .then(|| self.explained(showing))
+    }
+}
