@@ -28,9 +28,15 @@ pub fn convscope(folder: &Path, arguments: &str) -> Outcome {
         .env_remove("WAYLAND_DISPLAY")
         .output()
         .unwrap();
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Outcome { status: output.status.code(), stdout, stderr }
+    output.into()
+}
+
+impl From<std::process::Output> for Outcome {
+    fn from(output: std::process::Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code(), stdout, stderr }
+    }
 }
 
 impl Outcome {

@@ -1,14 +1,19 @@
 //! All integration tests, as one program: it links once and shares one GPU device.
 
+mod apart;
+mod children;
 mod cli;
 mod debug;
 mod diagnose;
 mod fixture;
+mod fuzz;
 mod glue;
 mod golden;
 mod help;
 mod kernels;
 mod lessons;
+mod limits;
+mod mutation;
 mod networks;
 mod own_kernels;
 mod scenes;

@@ -172,8 +172,13 @@ impl Window {
     }
 
     pub fn drop_file(&mut self, path: impl Into<PathBuf>) {
-        self.harness.input_mut().dropped_files.push(Arc::new(Dropped(path.into())));
+        self.begin_drop(path);
         self.settle();
+    }
+
+    /// It lands in the next frame, together with any others.
+    pub fn begin_drop(&mut self, path: impl Into<PathBuf>) {
+        self.harness.input_mut().dropped_files.push(Arc::new(Dropped(path.into())));
     }
 
     /// Answers the dialog that asks for a path, and confirms with `verb`.

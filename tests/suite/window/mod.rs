@@ -6,6 +6,7 @@ pub mod harness;
 mod keeping;
 mod keyboard;
 mod learn;
+mod mishaps;
 mod network;
 mod own_kernels;
 mod random_use;
