@@ -30,6 +30,8 @@ jobs:
       - uses: Swatinem/rust-cache@v2
 
       - if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
+      - if: runner.os == 'Linux'
         run: .ci/run
       - name: Package the program that was tested
         if: runner.os == 'Linux'

@@ -1,10 +1,14 @@
 // The tuned kernels read and write nc4hw4, with zero in the spare lanes.
 @group(0) @binding(1) var<storage> input: array<Quad>;
 
-// One pixel of input plane n * quads + c/4. A row or column of -1 reads as zero.
+// Of one pixel in input plane n * quads + c/4. A row or column of -1 gives that of the first.
+fn input_address(plane: u32, y: i32, x: i32) -> u32 {
+    return plane * (layer.height * layer.width) + u32(max(x, 0)) + u32(max(y, 0)) * layer.width;
+}
+
+// A row or column of -1 reads as zero.
 fn input_at(plane: u32, y: i32, x: i32) -> vec4f {
-    let address = plane * (layer.height * layer.width) + u32(max(x, 0)) + u32(max(y, 0)) * layer.width;
-    return select(vec4f(0.0), vec4f(input[address]), (y | x) >= 0);
+    return select(vec4f(0.0), vec4f(input[input_address(plane, y, x)]), (y | x) >= 0);
 }
 
 fn output_address(n: u32, quad: u32, oy: u32, ox: u32) -> u32 {

@@ -5,13 +5,7 @@
 {% include "include/activation.wgsl" %}
 {% include "include/packed.wgsl" %}
 {% include "include/residual.wgsl" %}
-@group(0) @binding(2) var<storage> weights: array<Quad>;
-@group(0) @binding(3) var<storage> bias: array<Quad>;
-{% if split %}
-@group(0) @binding(4) var<storage, read_write> partial_sums: array<vec4f>;
-{% else %}
-@group(0) @binding(4) var<storage, read_write> output: array<Quad>;
-{% endif %}
+{% include "include/sums.wgsl" %}
 
 const ROWS = {{ rows }}u;
 const QUADS = {{ quads }}u;
@@ -48,17 +42,6 @@ fn slice_at(n: u32, quad: u32, slice: u32, y: i32, x: i32) -> vec4f {
 {% endif %}
 }
 
-fn store(part: u32, n: u32, quad: u32, oy: u32, ox: u32, sum: vec4f) {
-    if n < layer.images && oy < layer.out_height && quad < quads(layer.out_channels) {
-{% if split %}
-        partial_sums[output_address(part * layer.images + n, quad, oy, ox)] = sum;
-{% else %}
-        let address = output_address(n, quad, oy, ox);
-        output[address] = without_spare_lanes(quad, activate(with_residual(address, sum)));
-{% endif %}
-    }
-}
-
 // Channel tiles come first in the dispatch, so that those sharing an input run together.
 @compute @workgroup_size({{ workgroup[0] }}, {{ workgroup[1] }}, 1)
 fn main(
@@ -66,12 +49,10 @@ fn main(
     @builtin(num_workgroups) groups: vec3u,
     @builtin(local_invocation_id) local: vec3u,
 ) {
-    let column = group.y * {{ workgroup[0] }}u + local.x;
-    let strips = (layer.out_height + ROWS * SPACING - 1u) / (ROWS * SPACING) * SPACING;
-    let strip = column / layer.out_width % strips;
-    let ox = column % layer.out_width;
-    let oy = strip / SPACING * ROWS * SPACING + strip % SPACING;
-    let n = column / layer.out_width / strips;
+    let corner = strip_corner(group.y * {{ workgroup[0] }}u + local.x, ROWS, SPACING);
+    let ox = corner.x;
+    let oy = corner.y;
+    let n = corner.z;
     let quad = (group.x * {{ workgroup[1] }}u + {{ "local.y" if workgroup[1] > 1 else "0u" }}) * QUADS;
 
     // A tile past the edge repeats the last image or quad, and stores nothing.
@@ -81,7 +62,7 @@ fn main(
 
     let slices = (layer.channels / layer.groups + TAP_WEIGHTS - 1u) / TAP_WEIGHTS;
     let slice_weights = layer.size.x * layer.size.y * TAP_WEIGHTS;
-{% if split %}
+{% if parts > 1 %}
     let share = (slices + groups.z - 1u) / groups.z;
     let first = group.z * share;
     let end = min(first + share, slices);
@@ -92,7 +73,7 @@ fn main(
 
 {% for q in range(quads) %}
     let filter{{ q }} = min(quad + {{ q }}u, last_quad);
-    let bias{{ q }} = {{ "vec4f(0.0)" if split else "vec4f(bias[filter" ~ q ~ "])" }};
+    let bias{{ q }} = first_sum(filter{{ q }});
     {% for row in range(rows) %}
     var sum{{ row }}_{{ q }} = bias{{ q }};
     {% endfor %}
@@ -112,7 +93,9 @@ fn main(
     for (var stage = first; stage < end; stage += STAGED_SLICES) {
     workgroupBarrier();
     let invocation = local.y * {{ workgroup[0] }}u + local.x;
-    for (var i = invocation; i < STAGED_RUN * QUADS * {{ workgroup[1] }}u; i += {{ workgroup[0] * workgroup[1] }}u) {
+    {% set invocations = workgroup[0] * workgroup[1] %}
+    for (var round = 0u; round < (STAGED_RUN * QUADS * {{ workgroup[1] }}u + {{ invocations - 1 }}u) / {{ invocations }}u; round++) {
+        let i = min(invocation + round * {{ invocations }}u, STAGED_RUN * QUADS * {{ workgroup[1] }}u - 1u);
         let owner = min(group.x * {{ workgroup[1] }}u * QUADS + i / STAGED_RUN, last_quad);
         let offset = min(stage * slice_weights + i % STAGED_RUN, slices * slice_weights - 1u);
         staged[i] = vec4f(weights[owner * slices * slice_weights + offset]);
@@ -166,7 +149,9 @@ fn main(
 
 {% for q in range(quads) %}
     {% for row in range(rows) %}
-    store(group.z, n, quad + {{ q }}u, oy + {{ row }}u * SPACING, ox, sum{{ row }}_{{ q }});
+    if n < layer.images && oy + {{ row }}u * SPACING < layer.out_height && quad + {{ q }}u <= last_quad {
+        store(group.z, n, quad + {{ q }}u, oy + {{ row }}u * SPACING, ox, sum{{ row }}_{{ q }});
+    }
     {% endfor %}
 {% endfor %}
 }

@@ -1,11 +1,11 @@
 //! Times single layers.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Deserialize;
 
 use crate::conv::{Activation, Conv, ConvError, Geometry, PadMode, Sweep};
-use crate::engine::{Engine, EngineError, Job, Pace, SpotCheck, sample_indices};
+use crate::engine::{Engine, EngineError, Job, SpotCheck, sample_indices};
 use crate::graph::Graph;
 use crate::kernel::Kernel;
 use crate::op::Op;
@@ -13,12 +13,6 @@ use crate::reference;
 use crate::tensor::{Frame, Precision, Shape, Tensor};
 
 pub const WORKLOADS: &str = include_str!("../../assets/workloads.json");
-
-/// Once a layer has taken this long, compiling included, no further samples are started.
-const TIME_FOR_A_LAYER: Duration = Duration::from_millis(1500);
-/// An idle GPU lowers its clocks, so samples are long and only their later half counts.
-const TIME_TO_SAMPLE: Duration = Duration::from_millis(500);
-const TIME_FOR_A_SAMPLE: Duration = Duration::from_millis(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum BenchError {
@@ -105,7 +99,7 @@ impl Trial {
     ) -> Result<Measurement, BenchError> {
         let job =
             Job::new(Graph::single(self.op.clone(), kernel.clone(), precision), self.input.clone());
-        let (median, snapshot) = time(engine, &job)?;
+        let (median, snapshot) = engine.time(&job)?;
         let input = self.input.to_tensor();
         let indices = sample_indices(self.op.output(), 1024, 3);
         let got =
@@ -114,51 +108,4 @@ impl Trial {
         let samples = indices.into_iter().zip(got).map(|(at, got)| (at, got, exact(at)));
         Ok(Measurement { median, check: SpotCheck::judge(precision, samples) })
     }
-}
-
-/// The median time of a job's kernels after a warm-up, and the results of the last run timed.
-pub fn time(
-    engine: &mut Engine,
-    job: &Job,
-) -> Result<(Duration, crate::engine::Snapshot), BenchError> {
-    time_within(engine, job, TIME_TO_SAMPLE)
-}
-
-/// The same, starting no further samples once `allowance` is spent.
-pub fn time_within(
-    engine: &mut Engine,
-    job: &Job,
-    allowance: Duration,
-) -> Result<(Duration, crate::engine::Snapshot), BenchError> {
-    let start = Instant::now();
-    let mut sample = |repeats| {
-        engine.pace = Pace::Benchmark { repeats };
-        let snapshot = engine.run(job)?;
-        let time: Duration = snapshot.outputs.iter().filter_map(|output| output.time).sum();
-        Ok::<_, BenchError>((time, snapshot))
-    };
-    let (first, mut snapshot) = sample(1)?;
-    let (mut times, warming, mut length) = (vec![first], Instant::now(), TIME_FOR_A_SAMPLE);
-    // A slow layer runs again only within the allowance, and one too slow for that counts its first run.
-    let has_time = |last: Duration, count| {
-        last < TIME_FOR_A_SAMPLE
-            || start.elapsed() + last < TIME_FOR_A_LAYER
-            || (count == 1 && last < TIME_FOR_A_LAYER)
-    };
-    while let Some(&last) =
-        times.last().filter(|&&last| warming.elapsed() < allowance && has_time(last, times.len()))
-    {
-        let (began, repeats) =
-            (Instant::now(), (length.div_duration_f64(last) as usize).clamp(1, 500));
-        let time;
-        (time, snapshot) = sample(repeats)?;
-        // Keep the GPU busy for most of the time, however long the CPU takes between samples.
-        let between = began.elapsed().saturating_sub(time * repeats as u32);
-        length = (8 * between).clamp(TIME_FOR_A_SAMPLE, TIME_TO_SAMPLE / 6);
-        times.push(time);
-    }
-    let settled = times.len() / 2;
-    let times = &mut times[settled..];
-    times.sort();
-    Ok((times[times.len() / 2], snapshot))
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::BenchError;
-use super::layers::time;
 use crate::engine::{Engine, EngineError, Job, Pace, Snapshot, SpotCheck, Timing};
 use crate::gpu::Gpu;
 use crate::graph::{Graph, NodeId};
@@ -26,10 +25,10 @@ impl NetworkTimes {
         // This also compiles every shader, so that the allowance is spent on timing.
         engine.pace = Pace::Benchmark { repeats: 1 };
         engine.run(&job)?;
-        let (whole, snapshot) = time(engine, &Job { timing: Timing::Whole, ..job.clone() })?;
+        let (whole, snapshot) = engine.time(&Job { timing: Timing::Whole, ..job.clone() })?;
         let check = worst_check(engine.gpu(), &snapshot)?;
         drop(snapshot);
-        Ok(Self { whole, check, each: time(engine, &job)?.1 })
+        Ok(Self { whole, check, each: engine.time(&job)?.1 })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::bench::{
 };
 use crate::engine::{Engine, EngineError, Pace};
 use crate::gpu::Gpu;
-use crate::kernel::{Kernel, Tile};
+use crate::kernel::{Kernel, Method};
 use crate::network::{Network, Settings};
 use crate::tensor::{Precision, Shape};
 
@@ -42,8 +42,8 @@ pub struct Args {
     #[arg(long, default_value_t, value_parser = choices::<Precision>())]
     precision: Precision,
     /// For tuning: time `auto` with this tile, in place of its own choice; repeat the flag for several
-    #[arg(long, value_name = "ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH", hide_short_help = true)]
-    tile: Vec<Tile>,
+    #[arg(long, value_name = "NUMBERS", hide_short_help = true)]
+    tile: Vec<Method>,
     /// Print one JSON object for each line
     #[arg(long)]
     json: bool,
@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         for (kernel, &tile) in
             args.kernel.iter().flat_map(|kernel| tiles.iter().map(move |tile| (kernel, tile)))
         {
-            engine.target.tile = tile;
+            engine.target.method = tile;
             let label = tile.map_or(kernel.to_string(), |tile| format!("{kernel}:{tile}"));
             match trial.measure(&mut engine, kernel, args.precision) {
                 Ok(measurement) => {
@@ -117,7 +117,7 @@ impl Args {
         let mut engine = Engine::new(Gpu::open()?, Pace::Once);
         crate::plan::check(&graph, &engine.target)?;
         eprintln!("timing on {}", engine.gpu().info.name);
-        engine.target.tile = self.tile.first().copied();
+        engine.target.method = self.tile.first().copied();
         let NetworkTimes { whole, check, each } = NetworkTimes::measure(&mut engine, graph)?;
 
         let micros = |time: std::time::Duration| time.as_nanos() as f64 / 1e3;

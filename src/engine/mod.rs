@@ -11,6 +11,7 @@ mod recorder;
 mod snapshot;
 mod spot_check;
 mod statistics;
+mod timing;
 mod value;
 
 use std::sync::Arc;
@@ -94,6 +95,11 @@ impl Job {
 }
 
 impl Pace {
+    /// The same as far as a plan can tell.
+    fn without_repeats(self) -> Self {
+        if let Self::Benchmark { .. } = self { Self::Benchmark { repeats: 1 } } else { self }
+    }
+
     fn max_operations(self, target: &Target) -> usize {
         // Even with nobody watching, systems reset a GPU that is busy for two seconds.
         let frames = if self == Self::Interactive { 1 } else { 100 };
@@ -193,7 +199,7 @@ impl Engine {
             inputs: inputs.iter().map(|input| input.bands()).collect(),
             target: self.target.clone(),
             precision: inputs[0].precision(),
-            pace: self.pace,
+            pace: self.pace.without_repeats(),
             poison: inspected,
         };
         let Planned { plan, awaited } = self.plans.get(&self.gpu, id, order)?;

@@ -2,6 +2,7 @@
 
 mod batch;
 mod download;
+mod matrices;
 mod pipelines;
 mod pool;
 
@@ -82,7 +83,10 @@ pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'sta
         | wgpu::Features::FLOAT32_FILTERABLE | wgpu::Features::ADDRESS_MODE_CLAMP_TO_BORDER | wgpu::Features::ADDRESS_MODE_CLAMP_TO_ZERO | wgpu::Features::SUBGROUP | wgpu::Features::SUBGROUP_BARRIER | wgpu::Features::SHADER_INT64;
     wgpu::DeviceDescriptor {
         label: Some("convscope"),
-        required_features: adapter.features() & useful,
+        required_features: adapter.features() & useful | matrices::features(adapter),
+        // SAFETY: the one experimental feature is used only by `tuned/matrix.wgsl`, with the
+        // matrices that the adapter lists.
+        experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
         required_limits: adapter.limits(),
         ..Default::default()
     }
@@ -109,11 +113,16 @@ impl Gpu {
         let adapter = adapters().into_iter().next().ok_or(GpuError::NoAdapter)?;
         let opened = pollster::block_on(adapter.request_device(&describe(&adapter)));
         let (device, queue) = opened.map_err(|error| GpuError::Open(error.to_string()))?;
-        Ok(Self::new(device, queue, checks))
+        Ok(Self::new(&adapter, device, queue, checks))
     }
 
     /// Shares a device that is already open, such as the window's.
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue, checks: Checks) -> Arc<Self> {
+    pub fn new(
+        adapter: &wgpu::Adapter,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        checks: Checks,
+    ) -> Arc<Self> {
         let fault = Arc::<Mutex<Option<GpuError>>>::default();
         let unscoped = fault.clone();
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
@@ -127,7 +136,10 @@ impl Gpu {
         let info = device.adapter_info();
         let f16 = device.features().contains(wgpu::Features::SHADER_F16);
         Arc::new(Self {
-            target: Target::new(class(&info), f16, &device.limits()),
+            target: Target {
+                matrices: matrices::of(adapter, device.features()),
+                ..Target::new(class(&info), f16, &device.limits())
+            },
             pipelines: Pipelines::new(device.clone(), checks),
             pool: Arc::new(Pool::new(device.clone())),
             submissions: RwLock::default(),

@@ -24,9 +24,9 @@ pub use link::Linked;
 pub use pass::PassDescription;
 pub use program::{Binding, Operand, Pass, Program, Role};
 use serde::{Deserialize, Serialize};
-pub use target::{Class, Target};
-pub use tuned::{Form, Tile, general_shaders};
-pub use writer::Invocation;
+pub use target::{Class, Matrices, Target};
+pub use tuned::{Form, Method, general_shaders};
+pub use writer::{Invocation, Writers};
 
 use crate::layout::{Addressing, Layout, LayoutError};
 use crate::op::Op;

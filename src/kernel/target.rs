@@ -1,10 +1,11 @@
-use super::Tile;
+use super::Method;
 
 /// What planning needs to know of a device. It is plain data, so plans are made with no GPU.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     pub class: Class,
     pub f16: bool,
+    pub matrices: Option<Matrices>,
     /// The bytes of one storage buffer.
     pub max_binding: usize,
     pub max_image_side: usize,
@@ -15,8 +16,18 @@ pub struct Target {
     pub max_iterations: usize,
     /// The bytes that all the results of one graph may take.
     pub memory_budget: usize,
-    /// Used in place of the rule's choice of tile, for tuning.
-    pub tile: Option<Tile>,
+    /// Used in place of the rules' choice, for tuning.
+    pub method: Option<Method>,
+}
+
+/// Matrix units that multiply square matrices of f16 and sum in f32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Matrices {
+    pub side: usize,
+    /// The invocations of a subgroup, which hold one matrix between them.
+    pub lanes: usize,
+    /// Whether three of their products take much less time than one in f32.
+    pub outrun_f32: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -43,7 +54,8 @@ impl Target {
             max_workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
             max_iterations: 60_000,
             memory_budget: Self::MEMORY_BUDGET,
-            tile: None,
+            method: None,
+            matrices: None,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Form, Kernel, Role, Target, tuned};
 use crate::op::Op;
-use crate::tensor::Index;
+use crate::tensor::{Index, Precision};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Invocation {
@@ -21,22 +21,25 @@ impl Invocation {
     }
 }
 
+/// Names the invocation that writes an element.
+pub type Writers<'a> = Box<dyn Fn(Index) -> Option<Invocation> + Sync + 'a>;
+
 impl Kernel {
-    /// The invocation that writes element `at` of the operand `role`. `None` for one that is only
-    /// read, and for a kernel that does not say.
-    pub fn writer(
-        &self,
-        (op, target, form): (&Op, &Target, Form),
+    /// Of the operand `role`. `None` for one that is only read, and for a kernel that does not say.
+    pub fn writers<'a>(
+        &'a self,
+        (op, precision, target, form): (&'a Op, Precision, &Target, Form),
         role: Role,
-        at: Index,
-    ) -> Option<Invocation> {
+    ) -> Option<Writers<'a>> {
         match self {
             Self::Auto if role >= Role::Patches && op.glue().is_none() => {
-                Some(tuned::writer(op, target, form, role, at))
+                Some(tuned::writers(op, precision, target, form, role))
             }
             Self::Described(description) => {
                 let pass = description.passes.iter().rfind(|pass| pass.result() == Some(role))?;
-                Some(Invocation::new(pass.writer(op, at).ok()?, pass.workgroup))
+                Some(Box::new(|at| {
+                    Some(Invocation::new(pass.writer(op, at).ok()?, pass.workgroup))
+                }))
             }
             Self::Auto | Self::Reference | Self::File(_) => None,
         }

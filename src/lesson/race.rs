@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::worked::Bench;
 use super::{Exercise, LessonError, patch};
-use crate::bench;
+
 use crate::conv::Conv;
 use crate::engine::{Engine, Job, Pace};
 use crate::graph::Graph;
@@ -70,7 +70,7 @@ impl Race {
             );
             let matrix = program.operands.iter().find(|operand| operand.role == Role::Patches);
             let finish = Finish {
-                time: bench::time_within(&mut engine, &job, TIME_FOR_A_KERNEL)?.0,
+                time: engine.time_within(&job, TIME_FOR_A_KERNEL)?.0,
                 bytes: program.operands.iter().map(|operand| operand.bytes()).sum(),
                 matrix_bytes: matrix.map_or(0, |matrix| matrix.bytes()),
                 copies: matrix.map_or(0, |matrix| matrix.memory.shape().count()),

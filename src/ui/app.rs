@@ -27,7 +27,7 @@ impl App {
     /// If eframe does not run on wgpu.
     pub fn new(creation: &eframe::CreationContext, launch: Launch) -> Self {
         let state = creation.wgpu_render_state.as_ref().expect("eframe is built with wgpu alone");
-        let gpu = Gpu::new(state.device.clone(), state.queue.clone(), Checks::Off);
+        let gpu = Gpu::new(&state.adapter, state.device.clone(), state.queue.clone(), Checks::Off);
         let screen = Screen { gpu, renderer: state.renderer.clone() };
         theme::install(&creation.egui_ctx);
         Self {

@@ -94,7 +94,7 @@ fn specialised_shaders_match_the_reference() {
 fn any_tile_gives_the_same_answer() {
     let (mut rng, mut engine) = (Rng::with_seed(3), Engine::new(gpu(), SPECIALISED));
     for tile in ["1,1,32,1,0,1,2", "3,2,16,2,1,1,1", "2,3,32,1,2,3,0", "5,1,8,4,0,2,0"] {
-        engine.target.tile = Some(tile.parse().unwrap());
+        engine.target.method = Some(tile.parse().unwrap());
         for grouping in GROUPINGS {
             let op = Op::Conv(random_conv(&mut rng, grouping, false));
             run_random(&mut engine, &op, &Kernel::Auto, Precision::F32);

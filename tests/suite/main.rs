@@ -13,6 +13,7 @@ mod help;
 mod kernels;
 mod lessons;
 mod limits;
+mod matrix_units;
 mod mutation;
 mod networks;
 mod own_kernels;

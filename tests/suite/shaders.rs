@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use convscope::bench::{WORKLOADS, Workload};
 use convscope::graph::{Node, NodeId};
-use convscope::kernel::{Class, Form, Kernel, Target, general_shaders};
+use convscope::kernel::{Class, Form, Kernel, Matrices, Target, general_shaders};
 use convscope::op::{Op, Pool};
 use convscope::plan::{self, Band, Settings};
 use convscope::shader::{Shader, TEMPLATES};
@@ -47,6 +47,14 @@ fn planned_shaders(op: &Op, precision: Precision, target: &Target) -> Vec<Shader
     shaders
 }
 
+fn workgroup_bytes(module: &naga::Module) -> u32 {
+    let globals = module.global_variables.iter().map(|(_, global)| global);
+    let shared = globals.filter(|global| global.space == naga::AddressSpace::WorkGroup);
+    shared
+        .map(|global| module.types[global.ty].inner.size(module.to_ctx()).next_multiple_of(16))
+        .sum()
+}
+
 #[test]
 fn every_shader_variant_is_valid() {
     let limits = wgpu::Limits {
@@ -56,8 +64,11 @@ fn every_shader_variant_is_valid() {
     };
     let (ops, mut shaders) = (ops(), HashSet::new());
     for &precision in Precision::VARIANTS {
-        for class in [Class::Discrete, Class::Software] {
-            let target = Target::new(class, true, &limits);
+        let matrices = Some(Matrices { side: 16, lanes: 32, outrun_f32: true });
+        for (class, matrices) in
+            [(Class::Discrete, matrices), (Class::Discrete, None), (Class::Software, None)]
+        {
+            let target = Target { matrices, ..Target::new(class, true, &limits) };
             shaders.extend(general_shaders(precision, &target));
             shaders.extend(ops.iter().flat_map(|op| planned_shaders(op, precision, &target)));
         }
@@ -73,7 +84,12 @@ fn every_shader_variant_is_valid() {
             }));
     }
     for shader in &shaders {
-        shader.compile().unwrap_or_else(|error| panic!("{error}"));
+        let module = shader.compile().unwrap_or_else(|error| panic!("{error}")).module;
+        // wgpu does not check this limit, and a GPU can hang past it.
+        assert!(
+            workgroup_bytes(&module) <= limits.max_compute_workgroup_storage_size,
+            "{shader:?}"
+        );
     }
     let validated: BTreeSet<_> = shaders.iter().map(Shader::name).collect();
     let entry_points =

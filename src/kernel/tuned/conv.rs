@@ -1,100 +1,153 @@
-//! Fills in `shaders/tuned/conv.wgsl` for a layer and a tile.
+//! A convolution, by whichever method suits the layer and the device.
 
-use serde::Serialize;
-use serde_json::json;
+use std::fmt;
+use std::str::FromStr;
 
+use serde_json::{Value, json};
+
+use super::block::{Block, Blocked};
 use super::step::Step;
-use super::{Builder, Form, Tile};
+use super::tile::Tile;
+use super::{Builder, Form};
 use crate::conv::Conv;
-use crate::kernel::{KernelError, Operand, Role, Target, packed};
+use crate::kernel::{Binding, Invocation, KernelError, Operand, Role, Target, Writers, packed};
 use crate::layout::Layout;
-use crate::tensor::{Precision, Shape};
+use crate::tensor::{Index, Precision, Shape};
 
-/// How input lanes reach output lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mixing {
-    /// Every lane of an input quad feeds every lane of an output quad.
-    Dense,
-    /// Each lane feeds itself.
-    Depthwise,
-    /// Groups that cut through quads: each output lane fetches a channel of its own.
-    Grouped,
+/// Which shader runs a convolution, and how its work is shared out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Direct(Tile),
+    Matrix(Block),
 }
 
-impl Mixing {
-    pub fn of(conv: &Conv, form: Form) -> Self {
-        let (weights, groups) = (conv.weights().shape(), conv.groups());
-        let whole_quads = weights.c.is_multiple_of(4) && (weights.n / groups).is_multiple_of(4);
-        match form {
-            _ if conv.is_depthwise() => Self::Depthwise,
-            _ if groups == 1 => Self::Dense,
-            Form::Specialised if whole_quads => Self::Dense,
-            _ => Self::Grouped,
-        }
-    }
+/// The pass that makes a convolution's sums.
+pub(super) struct Sums {
+    pub template: &'static str,
+    pub values: Value,
+    pub weights: Layout,
+    /// Filters, pixels and parts of the sum.
+    pub workgroups: [usize; 3],
+    pub uniform: Option<Binding>,
+}
 
-    /// The input channels in one step of the sum, which are also the weight quads of one tap.
-    pub fn slice_channels(self) -> usize {
-        if self == Self::Dense { 4 } else { 1 }
-    }
+/// Invocations in a workgroup of `add_parts.wgsl`.
+const ADDERS: usize = 64;
+
+fn blocked<'a>(
+    conv: &'a Conv,
+    precision: Precision,
+    target: &Target,
+    form: Form,
+) -> Option<Blocked<'a>> {
+    (form == Form::Specialised).then(|| Blocked::choose(conv, precision, target)).flatten()
+}
+
+fn sums(conv: &Conv, precision: Precision, target: &Target, form: Form) -> Sums {
+    blocked(conv, precision, target, form)
+        .map_or_else(|| Tile::choose(conv, target, form).sums(conv, form), |blocked| blocked.sums())
+}
+
+/// Of the output, or of the partial sums.
+pub(super) fn writers<'a>(
+    conv: &'a Conv,
+    precision: Precision,
+    target: &Target,
+    form: Form,
+    role: Role,
+) -> Writers<'a> {
+    let (output, blocked) = (conv.output(), blocked(conv, precision, target, form));
+    let tile = Tile::choose(conv, target, form);
+    let strips = tile.strips(conv, &Step::new(conv, tile, form));
+    let is_added =
+        role == Role::Output && blocked.map_or(tile.parts, |blocked| blocked.block.parts) > 1;
+    Box::new(move |at| {
+        let (part, at) = (at.n / output.n, Index { n: at.n % output.n, ..at });
+        let place = ((at.n * output.quads() + at.c / 4) * output.h + at.y) * output.w + at.x;
+        Some(match blocked {
+            _ if is_added => Invocation::new([place, 0, 0], [ADDERS, 1, 1]),
+            Some(blocked) => blocked.writer(part, at),
+            None => tile.writer(strips, part, at),
+        })
+    })
 }
 
 impl Builder<'_> {
     pub(super) fn conv(&mut self, conv: &Conv, target: &Target) -> Result<(), KernelError> {
-        let mixing = Mixing::of(conv, self.form);
-        let tile = Tile::choose(conv, mixing, target, self.form);
-        let (weights, output) = (conv.weights().shape(), conv.output());
-
-        let order = match mixing {
-            Mixing::Dense => "o/4, c/4, kx, ky, c%4, o%4",
-            Mixing::Depthwise | Mixing::Grouped => "o/4, c, kx, ky, o%4",
-        };
-        for (role, layout, shape) in
-            [(Role::Weights, order, weights), (Role::Bias, "o/4, o%4", conv.bias().shape())]
-        {
-            let memory = Layout::known(layout).bind(shape, self.precision.bytes())?;
-            self.program.operands.push(Operand {
-                role,
-                memory,
-                precision: self.precision,
-                image: None,
-            });
+        let (precision, output) = (self.precision, conv.output());
+        let Sums { template, mut values, weights, workgroups, uniform } =
+            sums(conv, precision, target, self.form);
+        for (role, layout, tensor) in [
+            (Role::Weights, weights, conv.weights()),
+            (Role::Bias, Layout::known("o/4, o%4"), conv.bias()),
+        ] {
+            let memory = layout.bind(tensor.shape(), precision.bytes())?;
+            self.program.operands.push(Operand { role, memory, precision, image: None });
         }
 
-        let specialised = self.form == Form::Specialised;
-        let step = Step::new(conv, tile, self.form);
-        let spacing = step.spacing;
-        let values = json!({
-                    "mixing": mixing,
-                    "rows": tile.rows,
-                    "quads": tile.quads,
-                    "workgroup": tile.workgroup,
-                    "spacing": spacing,
-                    "staged": tile.staged_slices,
-                    "split": tile.parts > 1,
-                    "lanes": mixing.slice_channels().min(if specialised { weights.c } else { 4 }),
-                    "step": step,
-        });
-        let columns = output.n * output.h.div_ceil(tile.rows * spacing) * spacing * output.w;
-        let channel_tiles = output.quads().div_ceil(tile.quads * tile.workgroup[1]);
-        let workgroups = [channel_tiles, columns.div_ceil(tile.workgroup[0]), tile.parts];
-        let sums = if tile.parts > 1 { Role::PartialSums } else { Role::Output };
-        self.pass(
-            "tuned/conv.wgsl",
-            values,
-            [Role::Input, Role::Weights, Role::Bias, sums],
-            workgroups,
-        );
+        let parts = workgroups[2];
+        values["parts"] = json!(parts);
+        let sums = if parts > 1 { Role::PartialSums } else { Role::Output };
+        self.pass(template, values, [Role::Input, Role::Weights, Role::Bias, sums], workgroups)
+            .bindings
+            .extend(uniform);
 
-        if tile.parts > 1 {
+        if parts > 1 {
             let precision = Precision::F32;
-            let memory = packed(Shape { n: output.n * tile.parts, ..output }, precision)?;
+            let memory = packed(Shape { n: output.n * parts, ..output }, precision)?;
             self.program.operands.push(Operand { role: sums, memory, precision, image: None });
-            let workgroups = [(output.n * output.quads() * output.area()).div_ceil(64), 1, 1];
+            let workgroups = [(output.n * output.quads() * output.area()).div_ceil(ADDERS), 1, 1];
             let roles = [Role::Input, sums, Role::Bias, Role::Output];
-            self.pass("tuned/add_parts.wgsl", json!({ "parts": tile.parts }), roles, workgroups);
+            self.pass("tuned/add_parts.wgsl", json!({ "parts": parts }), roles, workgroups);
         }
         Ok(())
+    }
+}
+
+impl Method {
+    pub const SYNTAX: &str =
+        "ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or, on matrix units, ROWS,FILTERS,X,Y,PARTS";
+}
+
+impl FromStr for Method {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers: Option<Vec<usize>> = text.split(',').map(|n| n.parse().ok()).collect();
+        match *numbers.unwrap_or_default() {
+            [
+                rows @ 1..=32,
+                quads @ 1..=16,
+                x @ 1..=256,
+                y @ 1..=16,
+                staged_slices,
+                parts @ 1..=256,
+                depth,
+            ] => Ok(Self::Direct(Tile {
+                rows,
+                quads,
+                workgroup: [x, y],
+                staged_slices,
+                parts,
+                depth,
+            })),
+            [rows @ 1..=8, filters @ 1..=128, x @ 1..=8, y @ 1..=8, parts @ 1..=256] => {
+                Ok(Self::Matrix(Block { rows, filters, subgroups: [x, y], parts }))
+            }
+            _ => Err(format!("expected {}", Self::SYNTAX)),
+        }
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Direct(Tile { rows, quads, workgroup: [x, y], staged_slices, parts, depth }) => {
+                write!(f, "{rows},{quads},{x},{y},{staged_slices},{parts},{depth}")
+            }
+            Self::Matrix(Block { rows, filters, subgroups: [x, y], parts }) => {
+                write!(f, "{rows},{filters},{x},{y},{parts}")
+            }
+        }
     }
 }

@@ -1,21 +1,27 @@
 //! `auto`: the tuned kernels, which read and write nc4hw4 and take every layer.
 
+mod block;
 mod conv;
 mod glue;
+mod halves;
 mod step;
+mod strips;
 mod tile;
-mod writer;
 
+pub use conv::Method;
 use serde_json::{Value, json};
-pub use tile::Tile;
-pub use writer::writer;
 
 use super::layer_uniform::LayerUniform;
-use super::{Binding, KernelError, Operand, Pass, Program, Role, Target, packed};
+use super::{
+    Binding, Invocation, KernelError, Operand, Pass, Program, Role, Target, Writers, packed,
+};
 use crate::conv::{Conv, Direction, Geometry, PadMode, Sweep};
 use crate::op::{Op, Pool};
 use crate::shader::Shader;
 use crate::tensor::{Precision, Shape, Tensor};
+
+/// Invocations in a workgroup of the shaders that take one pixel each.
+const PIXELS: usize = 128;
 
 /// Each tuned shader comes in two forms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +65,22 @@ pub fn program(
     Ok(builder.program)
 }
 
+pub fn writers<'a>(
+    op: &'a Op,
+    precision: Precision,
+    target: &Target,
+    form: Form,
+    role: Role,
+) -> Writers<'a> {
+    if let Op::Conv(conv) = op {
+        return conv::writers(conv, precision, target, form, role);
+    }
+    Box::new(|at| {
+        let pixel = (at.n * op.output().h + at.y) * op.output().w + at.x;
+        Some(Invocation::new([pixel, op.channels_of(at.c).start / 4, 0], [PIXELS, 1, 1]))
+    })
+}
+
 /// The general shaders that editing a layer can reach, to be compiled before they are needed.
 pub fn general_shaders(precision: Precision, target: &Target) -> Vec<Shader> {
     let (input, sweep) = (Shape::new(1, 4, 1, 1), Sweep::plain(1));
@@ -89,26 +111,26 @@ impl Builder<'_> {
         mut values: Value,
         roles: [Role; 4],
         workgroups: [usize; 3],
-    ) {
+    ) -> &mut Pass {
         let layer = LayerUniform::new(self.op);
         values["precision"] = json!(self.precision);
         values["transposed"] = json!(self.op.geometry().direction() == Direction::Transposed);
         values["baked"] = json!((self.form == Form::Specialised).then(|| layer.wgsl()));
         let has_residual = self.op.conv().is_some_and(|conv| conv.has_residual);
         values["residual"] = json!(has_residual);
-        let roles = roles.into_iter().chain(has_residual.then_some(Role::input(1)));
+        let roles = roles.into_iter().chain([Role::input(usize::from(has_residual))]);
         let bindings = [layer.binding()].into_iter().chain(roles.map(Binding::Resource)).collect();
-        self.program.passes.push(Pass {
+        self.program.passes.push_mut(Pass {
             shader: Shader::new(template, values),
             bindings,
             workgroups,
-        });
+        })
     }
 
     /// One invocation for each output pixel and input quad.
     fn pass_over_quads(&mut self, template: &str, values: Value) {
         let output = self.op.output();
-        let workgroups = [(output.n * output.area()).div_ceil(128), self.op.input().quads(), 1];
+        let workgroups = [(output.n * output.area()).div_ceil(PIXELS), self.op.input().quads(), 1];
         self.pass(
             template,
             values,

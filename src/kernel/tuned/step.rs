@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Form, Tile};
+use super::Form;
+use super::tile::Tile;
 use crate::conv::{Conv, Direction};
 
 #[derive(Serialize)]

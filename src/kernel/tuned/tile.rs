@@ -1,11 +1,46 @@
-//! The rule that shares a convolution's work among invocations.
+//! How `shaders/tuned/conv.wgsl` shares a convolution among invocations.
 
-use std::str::FromStr;
+use serde::Serialize;
+use serde_json::json;
 
 use super::Form;
-use super::conv::Mixing;
+use super::conv::{Method, Sums};
+use super::step::Step;
+use super::strips::Strips;
 use crate::conv::Conv;
-use crate::kernel::{Class, Target};
+use crate::kernel::{Class, Invocation, Target};
+use crate::layout::Layout;
+use crate::tensor::Index;
+
+/// How input lanes reach output lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Mixing {
+    /// Every lane of an input quad feeds every lane of an output quad.
+    Dense,
+    /// Each lane feeds itself.
+    Depthwise,
+    /// Groups that cut through quads: each output lane fetches a channel of its own.
+    Grouped,
+}
+
+impl Mixing {
+    fn of(conv: &Conv, form: Form) -> Self {
+        let (weights, groups) = (conv.weights().shape(), conv.groups());
+        let whole_quads = weights.c.is_multiple_of(4) && (weights.n / groups).is_multiple_of(4);
+        match form {
+            _ if conv.is_depthwise() => Self::Depthwise,
+            _ if groups == 1 => Self::Dense,
+            Form::Specialised if whole_quads => Self::Dense,
+            _ => Self::Grouped,
+        }
+    }
+
+    /// The input channels in one step of the sum, which are also the weight quads of one tap.
+    fn slice_channels(self) -> usize {
+        if self == Self::Dense { 4 } else { 1 }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tile {
@@ -24,19 +59,72 @@ pub struct Tile {
 }
 
 impl Tile {
-    pub(super) fn choose(conv: &Conv, mixing: Mixing, target: &Target, form: Form) -> Self {
-        let wish = match (form, target.tile, target.class) {
-            (Form::Specialised, Some(tile), _) => tile,
+    pub(super) fn choose(conv: &Conv, target: &Target, form: Form) -> Self {
+        let mixing = Mixing::of(conv, form);
+        let wish = match (form, target.method, target.class) {
+            (Form::Specialised, Some(Method::Direct(tile)), _) => tile,
+            (Form::General, _, Class::Software) => Self { workgroup: [16, 1], ..Self::PLAIN },
             (Form::General, ..) => Self::PLAIN,
-            // On a CPU every load is dear and barriers are dearer, so only rows pay.
-            (_, _, Class::Software) => Self { rows: conv.output().h.min(8), ..Self::PLAIN },
-            (Form::Specialised, None, class) => Self::for_gpu(conv, mixing, class),
+            (Form::Specialised, _, Class::Software) => Self::for_cpu(conv),
+            (Form::Specialised, _, class) => Self::for_gpu(conv, mixing, class),
         };
         wish.fitted(conv, mixing, target, form)
     }
 
+    pub(super) fn sums(self, conv: &Conv, form: Form) -> Sums {
+        let (mixing, step, output) =
+            (Mixing::of(conv, form), Step::new(conv, self, form), conv.output());
+        let channels = if form == Form::Specialised { conv.weights().shape().c } else { 4 };
+        let columns = self.strips(conv, &step).columns();
+        let channel_tiles = output.quads().div_ceil(self.quads * self.workgroup[1]);
+        Sums {
+            template: "tuned/conv.wgsl",
+            values: json!({
+                "mixing": mixing,
+                "rows": self.rows,
+                "quads": self.quads,
+                "workgroup": self.workgroup,
+                "spacing": step.spacing,
+                "staged": self.staged_slices,
+                "lanes": mixing.slice_channels().min(channels),
+                "step": step,
+            }),
+            weights: Layout::known(match mixing {
+                Mixing::Dense => "o/4, c/4, kx, ky, c%4, o%4",
+                Mixing::Depthwise | Mixing::Grouped => "o/4, c, kx, ky, o%4",
+            }),
+            workgroups: [channel_tiles, columns.div_ceil(self.workgroup[0]), self.parts],
+            uniform: None,
+        }
+    }
+
+    pub(super) fn writer(self, strips: Strips, part: usize, at: Index) -> Invocation {
+        let (column, _) = strips.place(at);
+        let ([across, down], channels) = (self.workgroup, at.c / 4 / self.quads);
+        let global = [
+            channels / down * across + column % across,
+            column / across * down + channels % down,
+            part,
+        ];
+        Invocation::new(global, [across, down, 1])
+    }
+
+    pub(super) fn strips(self, conv: &Conv, step: &Step) -> Strips {
+        Strips { output: conv.output(), rows: self.rows, spacing: step.spacing }
+    }
+
     const PLAIN: Self =
         Self { rows: 4, quads: 2, workgroup: [64, 1], staged_slices: 0, parts: 1, depth: 0 };
+
+    /// Every load is dear and barriers are dearer, so only rows pay. Invocations run eight at a
+    /// time, and one past the edge costs as much as any other.
+    fn for_cpu(conv: &Conv) -> Self {
+        let output = conv.output();
+        let rows = evened(output.h, 8);
+        let columns = output.n * output.h.div_ceil(rows) * output.w;
+        let across = if columns >= 512 { 64 } else { columns.next_power_of_two().min(8) };
+        Self { rows, workgroup: [across, 8usize.div_ceil(across)], ..Self::PLAIN }
+    }
 
     /// The largest tile that still gives the GPU enough invocations, splitting the sum if need be.
     fn for_gpu(conv: &Conv, mixing: Mixing, class: Class) -> Self {
@@ -48,22 +136,27 @@ impl Tile {
         let shares_rows = conv.geometry().y().stride == 1 && weights.h > 1;
         let wastes_rows = output.h.next_multiple_of(4) * 100 > output.h * 104;
         let largest = match mixing {
+            // A long stride scatters the loads, so each has to serve many filters.
+            Mixing::Dense if conv.geometry().x().stride > 2 => (2, 6),
             Mixing::Dense if taps == 1 || (slices == 1 && taps > 25) || output.h <= 1 => (4, 4),
-            Mixing::Dense if shares_rows && output.h <= 16 => {
-                (output.h.div_ceil(output.h.div_ceil(8)), 2)
-            }
+            Mixing::Dense if shares_rows && output.h <= 16 => (8, 2),
             Mixing::Dense if (shares_rows && !wastes_rows) || output.quads() <= 2 => (4, 2),
             Mixing::Dense => (2, 4),
-            Mixing::Depthwise | Mixing::Grouped => (if weights.h > 3 { 8 } else { 4 }, 1),
+            Mixing::Depthwise | Mixing::Grouped if weights.h > 3 => (
+                [9, 8, 7]
+                    .into_iter()
+                    .min_by_key(|&rows| output.h.next_multiple_of(rows))
+                    .unwrap_or(8),
+                1,
+            ),
+            Mixing::Depthwise | Mixing::Grouped => (4, 1),
         };
         let smaller = [(2, 4), (2, 2), (1, 2), (1, 1)]
             .into_iter()
             .filter(|(rows, quads)| rows * quads < largest.0 * largest.1);
         let mut tiles = [largest].into_iter().chain(smaller).map(|(rows, quads)| {
             let quads = if mixing == Mixing::Dense { quads } else { 1 };
-            // Evened out, so that 5 quads are 3 and 2, not 4 and 1.
-            let even = |count: usize, most: usize| count.div_ceil(count.div_ceil(most));
-            (even(output.h, rows), even(output.quads(), quads))
+            (evened(output.h, rows), evened(output.quads(), quads))
         });
 
         let enough: usize = if class == Class::Discrete { 24_000 } else { 6_000 };
@@ -76,7 +169,12 @@ impl Tile {
         let wanted = if slices * taps >= 512 { 2 * enough } else { enough };
         let parts = wanted.div_ceil(invocations((rows, quads))).next_power_of_two().min(most_parts);
 
-        let widest = if invocations((rows, quads)) >= enough / 2 { 128 } else { 64 };
+        // Few workgroups with many staged weights fit on a core, so those are the widest.
+        let widest = match invocations((rows, quads)) >= enough / 2 {
+            true if mixing == Mixing::Dense && taps * quads > 300 => 256,
+            true => 128,
+            false => 64,
+        };
         let across = columns(rows).next_power_of_two().clamp(8, widest);
         let depth = match taps {
             1 => 8,
@@ -124,31 +222,7 @@ impl Tile {
     }
 }
 
-impl FromStr for Tile {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers: Option<Vec<usize>> = text.split(',').map(|n| n.parse().ok()).collect();
-        match numbers.as_deref() {
-            Some(
-                &[
-                    rows @ 1..=32,
-                    quads @ 1..=16,
-                    x @ 1..=256,
-                    y @ 1..=16,
-                    staged_slices,
-                    parts @ 1..=256,
-                    depth,
-                ],
-            ) => Ok(Self { rows, quads, workgroup: [x, y], staged_slices, parts, depth }),
-            _ => Err("expected ROWS,QUADS,WORKGROUP_X,WORKGROUP_Y,STAGED_SLICES,PARTS,DEPTH"),
-        }
-    }
-}
-
-impl std::fmt::Display for Tile {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self { rows, quads, workgroup: [x, y], staged_slices, parts, depth } = self;
-        write!(f, "{rows},{quads},{x},{y},{staged_slices},{parts},{depth}")
-    }
+/// The size of the fewest equal shares of at most `most`: 5 quads are 3 and 2, not 4 and 1.
+pub(super) fn evened(count: usize, most: usize) -> usize {
+    count.div_ceil(count.div_ceil(most))
 }

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use convscope::engine::{Flat, is_unwritten};
-use convscope::gpu::Resource;
+use convscope::gpu::{Gpu, Resource};
 use convscope::kernel::{Class, Form, Kernel, Role, Target};
 use convscope::layout::{Folding, Layout};
 use convscope::op::{Op, Pool};
@@ -104,11 +104,50 @@ fn the_cursor_links_an_output_to_just_the_inputs_that_the_reference_reads() {
 }
 
 /// Runs each pass with only its first workgroups: just their elements may then be written.
+pub fn unwritten_by_half_the_workgroups(
+    gpu: &Gpu,
+    op: &Op,
+    (target, form, kernel): (&Target, Form, &Kernel),
+    rng: &mut Rng,
+) -> usize {
+    let mut partial = 0;
+    let Ok(Some(program)) = kernel.program(op, Precision::F32, target, form) else { return 0 };
+    let written: Vec<_> = program.operands.iter().filter(|o| o.role >= Role::Patches).collect();
+    for (pass, operand) in program.passes.iter().zip(written) {
+        let fill = |role| if role == operand.role { u32::MAX } else { 0 };
+        let buffers: BTreeMap<_, _> = (program.operands.iter())
+            .map(|o| (o.role, gpu.buffer_with(&vec![fill(o.role); o.memory.size()])))
+            .collect();
+        let mut pass = pass.map(|role| Resource::from(&buffers[role]));
+        // Split sums divide their work by the number of workgroups along z.
+        let axis = rng.usize(..2);
+        pass.workgroups[axis] = pass.workgroups[axis].div_ceil(2);
+        let mut batch = gpu.batch();
+        batch.dispatch(&pass).unwrap();
+        batch.download(&buffers[&operand.role]);
+        let finished = batch.run().unwrap();
+        let values = Precision::F32.decode(&finished.downloads[0]);
+        let count = operand.memory.shape().count();
+        let writers = kernel.writers((op, Precision::F32, target, form), operand.role).unwrap();
+        for at in operand.memory.shape().indices().step_by(count / 300 + 1) {
+            let writer = writers(at).unwrap();
+            let has_run = (0..3).all(|axis| writer.workgroup[axis] < pass.workgroups[axis]);
+            assert_eq!(
+                has_run,
+                !is_unwritten(values[operand.memory.address(at)]),
+                "{kernel} {at} {writer:?}"
+            );
+            partial += usize::from(!has_run);
+        }
+    }
+    partial
+}
+
 #[test]
 fn the_named_workgroup_is_the_one_that_really_writes() {
     let (gpu, mut rng) = (gpu(), Rng::with_seed(3));
     let discrete = Target { class: Class::Discrete, ..gpu.target.clone() };
-    let split = Target { tile: Some("3,2,8,2,0,2,0".parse().unwrap()), ..gpu.target.clone() };
+    let split = Target { method: Some("3,2,8,2,0,2,0".parse().unwrap()), ..gpu.target.clone() };
     let classics =
         ["packed-conv", "implicit-gemm", "im2col-rows"].map(|name| name.parse::<Kernel>().unwrap());
     let mut runs = vec![(&gpu.target, Form::General, Kernel::Auto)];
@@ -118,34 +157,7 @@ fn the_named_workgroup_is_the_one_that_really_writes() {
     for (op, (target, form, kernel)) in
         random_ops(&mut rng).iter().flat_map(|op| runs.iter().map(move |run| (op, run)))
     {
-        let Ok(Some(program)) = kernel.program(op, Precision::F32, target, *form) else { continue };
-        let written: Vec<_> = program.operands.iter().filter(|o| o.role >= Role::Patches).collect();
-        for (pass, operand) in program.passes.iter().zip(written) {
-            let fill = |role| if role == operand.role { u32::MAX } else { 0 };
-            let buffers: BTreeMap<_, _> = (program.operands.iter())
-                .map(|o| (o.role, gpu.buffer_with(&vec![fill(o.role); o.memory.size()])))
-                .collect();
-            let mut pass = pass.map(|role| Resource::from(&buffers[role]));
-            // Split sums divide their work by the number of workgroups along z.
-            let axis = rng.usize(..2);
-            pass.workgroups[axis] = pass.workgroups[axis].div_ceil(2);
-            let mut batch = gpu.batch();
-            batch.dispatch(&pass).unwrap();
-            batch.download(&buffers[&operand.role]);
-            let finished = batch.run().unwrap();
-            let values = Precision::F32.decode(&finished.downloads[0]);
-            let count = operand.memory.shape().count();
-            for at in operand.memory.shape().indices().step_by(count / 300 + 1) {
-                let writer = kernel.writer((op, target, *form), operand.role, at).unwrap();
-                let has_run = (0..3).all(|axis| writer.workgroup[axis] < pass.workgroups[axis]);
-                assert_eq!(
-                    has_run,
-                    !is_unwritten(values[operand.memory.address(at)]),
-                    "{kernel} {at} {writer:?}"
-                );
-                partial += usize::from(!has_run);
-            }
-        }
+        partial += unwritten_by_half_the_workgroups(&gpu, op, (target, *form, kernel), &mut rng);
     }
     assert!(partial > 1000, "only {partial} elements told workgroups apart");
 }

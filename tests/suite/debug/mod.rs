@@ -4,3 +4,5 @@ mod casting;
 mod convert;
 mod gallery;
 mod memory;
+
+pub use memory::unwritten_by_half_the_workgroups;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use crate::display::number;
 use crate::engine::{Flat, Memory};
 use crate::graph::Node;
-use crate::kernel::{Form, Invocation, Kernel, Linked, Role, Target};
+use crate::kernel::{Form, Invocation, Kernel, Linked, Role, Target, Writers};
 use crate::layout::{Addressing, Slot};
 use crate::op::Op;
 use crate::plan::Band;
-use crate::tensor::Index;
+use crate::tensor::{Index, Precision};
 use crate::ui::debug::diagnosis::Loaded;
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub struct Tie {
     /// The image and row of the whole tensor that the buffer starts with.
     start: (usize, isize),
     /// What wrote it, if we know.
-    pub kernel: Option<(Kernel, Form)>,
+    pub kernel: Option<(Kernel, Precision, Form)>,
 }
 
 impl Subject {
@@ -65,7 +65,7 @@ impl Subject {
                 band: part.band.clone(),
                 op: part.op.clone(),
                 start: start(operand.role),
-                kernel: Some((node.kernel.clone(), part.form)),
+                kernel: Some((node.kernel.clone(), part.operands[0].0.precision, part.form)),
             })),
         });
         operands.collect()
@@ -155,7 +155,11 @@ impl Subject {
 
 impl Tie {
     pub fn writer(&self, target: &Target, at: Index) -> Option<Invocation> {
-        let (kernel, form) = self.kernel.as_ref()?;
-        kernel.writer((&self.op, target, *form), self.role, at)
+        self.writers(target)?(at)
+    }
+
+    pub fn writers(&self, target: &Target) -> Option<Writers<'_>> {
+        let (kernel, precision, form) = self.kernel.as_ref()?;
+        kernel.writers((&self.op, *precision, target, *form), self.role)
     }
 }

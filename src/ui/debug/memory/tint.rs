@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::subject::{Subject, Tie};
 use crate::display::{Viewport, theme};
-use crate::kernel::Target;
+use crate::kernel::{Target, Writers};
 use crate::layout::{Addressing, Folding, Sampling, Slot};
 use crate::scene::debugging::Tint;
 use crate::tensor::Index;
@@ -75,10 +75,14 @@ impl Order {
     fn image(&self, target: &Target) -> ColorImage {
         let size @ [width, height] = self.sampling.samples;
         let pixels = (0..width * height).into_par_iter().with_min_len(256);
-        ColorImage::new(size, pixels.map(|i| self.colour([i % width, i / width], target)).collect())
+        let writers = self.tie.as_ref().and_then(|tie| tie.writers(target));
+        ColorImage::new(
+            size,
+            pixels.map(|i| self.colour([i % width, i / width], writers.as_ref())).collect(),
+        )
     }
 
-    fn colour(&self, sample: [usize; 2], target: &Target) -> Color32 {
+    fn colour(&self, sample: [usize; 2], writers: Option<&Writers>) -> Color32 {
         let ([column, row], lanes) = (self.sampling.corner(sample), self.sampling.block[0].min(4));
         // Neighbouring samples start at different lanes, so that every lane's colour shows.
         let cells = (0..lanes).map(|i| [column + (i + sample[0] + sample[1]) % lanes, row]);
@@ -89,13 +93,13 @@ impl Order {
                 Slot::Spare(_) | Slot::Gap => unused += VEIL / lanes as f32,
             }
         }
-        let number = element.and_then(|(at, address)| self.number(at, address, target));
+        let number = element.and_then(|(at, address)| self.number(at, address, writers));
         let tint = number.map_or(Color32::TRANSPARENT, |n| category(n).gamma_multiply(STRENGTH));
         tint.blend(self.paper.gamma_multiply(unused))
     }
 
-    fn number(&self, at: Index, address: usize, target: &Target) -> Option<usize> {
-        let writer = || self.tie.as_ref()?.writer(target, at);
+    fn number(&self, at: Index, address: usize, writers: Option<&Writers>) -> Option<usize> {
+        let writer = || writers?(at);
         // Neighbours along any axis get different colours.
         let mixed = |[x, y, z]: [usize; 3]| x + 4 * y + 2 * z;
         match self.tint {

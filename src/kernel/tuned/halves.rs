@@ -1,0 +1,24 @@
+//! What `shaders/include/halves.wgsl` needs to know of the weights to split them.
+
+use crate::kernel::Binding;
+use crate::tensor::Tensor;
+
+/// Their scales must fit in the smallest uniform buffer that a device may have.
+pub const MAX_FILTERS: usize = 3900;
+/// Keeps a scale and its inverse far inside the range of f32.
+const LEAST_LARGEST: f32 = 1e-25;
+
+/// The shader's `Scales`, with room for `count` filters.
+pub fn scales(weights: &Tensor, count: usize) -> Binding {
+    let mut words = vec![1.0, 0.0, 0.0, 0.0];
+    words.extend(weights.values().chunks(weights.shape().count() / weights.shape().n).map(
+        |filter| {
+            // Magnitudes are ordered as their bits are, and integers are compared many at a time.
+            let largest =
+                f32::from_bits(filter.iter().fold(0, |most, w| w.abs().to_bits().max(most)));
+            if largest == 0.0 { 0.0 } else { largest.clamp(LEAST_LARGEST, f32::MAX) }
+        },
+    ));
+    words.resize(4 + count, 0.0);
+    Binding::uniform(&words)
+}
