@@ -47,7 +47,7 @@ impl Grid {
             };
             // Full rows are worth slightly smaller tiles.
             let merit = |&columns: &usize| {
-                width_with(columns) * if count.is_multiple_of(columns) { 1.1 } else { 1.0 }
+                width_with(columns) * if count.is_multiple_of(columns) { 1.05 } else { 1.0 }
             };
             let columns = (1..=count).max_by(|a, b| merit(a).total_cmp(&merit(b))).unwrap_or(1);
             (columns, width_with(columns), gap, caption)

@@ -47,15 +47,15 @@ pub struct Exercise {
     pub setting: Setting,
     pub cut: Cut,
     pub precision: Precision,
-    /// The learner's kernel refuses what it cannot do. For the lesson's own, the layer is adapted.
-    pub is_own_kernel: bool,
+    /// The lesson chose it, so the layer is adapted to it. The learner's refuses what it cannot do.
+    pub is_planned_kernel: bool,
 }
 
 impl Exercise {
     pub fn new(place: Place, bookmark: &Bookmark, precision: Precision) -> Self {
         let (diagram, planned) = (place.step().diagram, place.setting());
-        let is_own_kernel = bookmark.changes.kernel.is_none();
-        let needs_depthwise = is_own_kernel
+        let is_planned_kernel = bookmark.changes.kernel.is_none();
+        let needs_depthwise = is_planned_kernel
             && planned.layer.kernel != Kernel::Auto
             && planned.layer.kind == Kind::Depthwise;
         let mut setting = bookmark.changes.apply(planned);
@@ -71,7 +71,7 @@ impl Exercise {
             setting.channels = setting.channels.min(MOST_VALUES).next_multiple_of(layer.groups);
             layer.maps = layer.maps.min(MOST_VALUES).next_multiple_of(layer.groups);
         }
-        Self { diagram, setting, cut: bookmark.cut.clone(), precision, is_own_kernel }
+        Self { diagram, setting, cut: bookmark.cut.clone(), precision, is_planned_kernel }
     }
 
     /// The patch: no larger than the source, but large enough for the filter to move on it.
@@ -136,7 +136,7 @@ impl Exercise {
         let Op::Conv(conv) = layer.bare_op(shape)? else { unreachable!("the kind has weights") };
         let refusal = layer.kernel.check(&Op::Conv(conv.clone()));
         match refusal {
-            Err(_) if self.is_own_kernel => Ok(ungrouped(&conv)?),
+            Err(_) if self.is_planned_kernel => Ok(ungrouped(&conv)?),
             refusal => Ok(refusal.map(|()| conv)?),
         }
     }

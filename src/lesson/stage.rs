@@ -249,7 +249,11 @@ impl Stage {
             }
             let size = text.size_within(size, inner.width() - 3.0);
             self.marks.push(Mark::Label { at: rect.center(), align: Align::Center, size, text });
-        } else if value < 0.0 && side >= 12.0 {
+        } else if value < 0.0
+            && side >= 9.0
+            && matches!(spot, Some(Spot::Input { .. } | Spot::Weight { .. }))
+            && emphasis != Emphasis::Dim
+        {
             // Colour gives only the magnitude.
             self.line([-0.18, 0.18].map(|x| rect.center() + vec2(x * side, 0.0)), 1.0, ink);
         }

@@ -125,24 +125,28 @@ pub fn slider<N: Numeric>(
     slid || typed
 }
 
-/// Shows about `digits` of `value`, and reads whatever a typed matrix may hold, such as a
-/// fraction. `add` puts it on screen. Gives whether the value was edited.
+/// Whatever a typed matrix may hold, such as a fraction, and also with a decimal comma.
+pub fn read_number(text: &str) -> Option<f64> {
+    match parse_matrix(&text.replace(',', ".")).ok()?.values[..] {
+        [value] if value.is_finite() => Some(value.into()),
+        _ => None,
+    }
+}
+
+/// Shows about `digits` of `value`. `add` puts it on screen. Gives whether the value was edited.
 pub fn number_field<N: Numeric>(
     value: &mut N,
     digits: usize,
     add: impl FnOnce(DragValue) -> Response,
 ) -> bool {
     let show = move |value: f64| number::fitted(value as f32, digits);
-    let read = |text: &str| match parse_matrix(&text.replace(',', ".")).ok()?.values[..] {
-        [value] if value.is_finite() => Some(f64::from(value)),
-        _ => None,
-    };
     let mut edited = *value;
     let field =
         DragValue::new(&mut edited).clamp_existing_to_range(false).update_while_editing(false);
-    let field = add(field.custom_formatter(move |value, _| show(value)).custom_parser(read));
+    let field = add(field.custom_formatter(move |value, _| show(value)).custom_parser(read_number));
     // Leaving a field hands back its text, which is the value rounded, and no edit.
-    let is_rounding = !field.dragged() && read(&show(value.to_f64())) == Some(edited.to_f64());
+    let is_rounding =
+        !field.dragged() && read_number(&show(value.to_f64())) == Some(edited.to_f64());
     let is_edit = field.changed() && !is_rounding;
     if is_edit {
         *value = edited;

@@ -23,7 +23,7 @@ pub fn draw(stage: &mut Stage, example: &Example) {
 
     // A large filter is better seen whole, in colours alone, than as a corner of tiny digits.
     let is_large = example.is_filter_over(5);
-    let [inputs, taps] = if is_large { [15, 14] } else { [7, 5] };
+    let [inputs, taps, outputs] = if is_large { [20, 14, 3] } else { [7, 5, 5] };
     let side = if is_large { Stage::LEGIBLE - 0.5 } else { 27.5 };
     let input = example.input_board(own, inputs).within(vec2(156.0, 150.0), side);
     let slice = example.filter_board(0, taps).within(vec2(140.0, 108.0), side);
@@ -88,7 +88,7 @@ pub fn draw(stage: &mut Stage, example: &Example) {
     let maps = Axis::page(out.c, MOST, own.c);
     let across = maps.shown.len().div_ceil(2);
     let map = example
-        .output_board(own, 5)
+        .output_board(own, outputs)
         .within(Vec2::splat(if maps.len > 1 { 112.0 } else { 170.0 }), 36.0);
     let step = vec2(map.rect().width().max(84.0) + 22.0, map.rect().height() + 36.0);
     let size = step * vec2(across as f32, maps.shown.len().min(2) as f32);

@@ -72,7 +72,8 @@ impl Diagram {
     }
 
     pub fn shows_weights(self) -> bool {
-        self.shows_maps() && !matches!(self, Self::Cost | Self::Memory | Self::Race)
+        self.shows_maps()
+            && !matches!(self, Self::Cost | Self::Memory | Self::Workgroups | Self::Race)
     }
 
     pub fn shows_maps(self) -> bool {

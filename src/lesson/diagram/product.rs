@@ -103,7 +103,11 @@ pub fn flatten(stage: &mut Stage, example: &Example) {
     let (weight, size) = (term.weight.unwrap_or(0.0), example.conv.weights().shape());
     stage.ask(format!("What goes in row {column}, column {map} of the <f:filter matrix>?"), weight);
     let row = format!("({}×{} + {})×{} + {}", term.c, size.h, term.ky, size.w, term.kx);
-    stage.answer(format!("<f:Tap ({}, {})> of channel {} goes to row {row} = {column}, and there filter {map} has <f:{}>", term.ky, term.kx, term.c, short(weight)));
+    let (ky, kx, c, weight) = (term.ky, term.kx, term.c, short(weight));
+    stage.answer(format!(
+        "<f:Tap ({ky}, {kx})> of channel {c} goes to row {row} = {column}, \
+         and there filter {map} has <f:{weight}>"
+    ));
 }
 
 /// A beat for each cell of the product.

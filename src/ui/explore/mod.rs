@@ -19,12 +19,14 @@ use worked_sum::WorkedSum;
 
 use super::side::Side;
 use super::{Session, widgets};
-use crate::conv::Activation;
+
 use crate::display::{Screen, theme};
 use crate::showing::Showing;
 
 /// The least width of the input's column: a 3×3 patch beside its filter.
 const COLUMN: f32 = 216.0;
+/// The height of the picture's heading and of the smallest histogram.
+const REST: f32 = 136.0;
 
 pub struct Explore {
     side: Side,
@@ -32,6 +34,8 @@ pub struct Explore {
     worked_sum: WorkedSum,
     trace: Trace,
     maps: MapsView,
+    /// The height of the trace and the worked sum, as last drawn.
+    workings: f32,
 }
 
 impl Explore {
@@ -42,6 +46,7 @@ impl Explore {
             worked_sum: WorkedSum::default(),
             trace: Trace::default(),
             maps: MapsView::new(screen),
+            workings: 0.0,
         }
     }
 
@@ -69,16 +74,16 @@ impl Explore {
     fn column(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
         let room = ui.available_height();
         let sums = (0.31 * room).clamp(WorkedSum::LEAST_HEIGHT, 340.0);
-        // The picture gets the height that the rest leaves.
-        let is_traced = session.input.status.live && session.view.pin.is_some();
-        let has_activation = showing.distribution.activation != Activation::None;
-        let rest = sums
-            + if has_activation { 214.0 } else { 198.0 }
-            + if is_traced { Trace::HEIGHT } else { 0.0 };
         widgets::scrolling(ui, |ui| {
-            self.input.show(ui, session, showing, (room - rest).max(120.0));
+            // The picture gets the height that the rest leaves.
+            self.input.show(ui, session, showing, (room - self.workings - REST).max(110.0));
+            let top = ui.cursor().top();
             self.trace.show(ui, session, showing);
             self.worked_sum.show(ui, session, showing, sums);
+            let workings = (ui.cursor().top() - top).round();
+            if std::mem::replace(&mut self.workings, workings) != workings {
+                ui.ctx().request_discard("the worked sum has another height");
+            }
             widgets::rule(ui);
             histogram::show(ui, showing);
         });

@@ -20,9 +20,6 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// With its heading.
-    pub const HEIGHT: f32 = 88.0;
-
     pub fn show(&mut self, ui: &mut Ui, session: &Session, showing: &Showing) {
         let (focus, frame) = (&showing.request.focus, &showing.request.frame);
         let pinned = focus

@@ -47,17 +47,18 @@ impl PrintedValues {
         }) {
             let Some((c, tile)) = tiles.iter().find(|(c, _)| *c == run[0].c) else { continue };
             let inside = painter.with_clip_rect(tile.screen);
+            // Part of a number would be another number.
+            let room = tile.screen.expand2(tile.pixel_size() * egui::vec2(0.1, 0.3));
             for (at, &value) in run.iter().zip(values) {
+                let cell = tile.pixel(at.y as isize, at.x as isize);
+                if !room.contains_rect(cell) {
+                    continue;
+                }
                 // What rounding leaves of a sum that cancels would fill a flat area with noise.
                 let is_residue = value != 0.0 && value.abs() < 5e-7 * scale(*c).high;
                 let text =
                     |width| if is_residue { "≈0".into() } else { number::fitted(value, width) };
-                Cells::write_with(
-                    &inside,
-                    tile.pixel(at.y as isize, at.x as isize),
-                    colour(value, scale(*c)),
-                    text,
-                );
+                Cells::write_with(&inside, cell, colour(value, scale(*c)), text);
             }
         }
     }

@@ -38,18 +38,18 @@ struct Block {
 
 impl Block {
     /// With numbers if there is any way to fit them, and otherwise small enough for three channels.
-    fn new(op: &Op, room: Vec2) -> Self {
+    fn new(op: &Op, channels: usize, room: Vec2) -> Self {
         let taps = vec2(op.geometry().x().size as f32, op.geometry().y().size as f32);
         let has_filter = op.conv().is_some();
         let half = if has_filter { (room.x - SIGN) / 2.0 } else { room.x };
         let beside = |grid| Self { grid, offset: vec2(room.x - half, 0.0) };
-        let share = room.y / 3.0 - LINE;
+        let share = room.y / channels.clamp(1, 3) as f32 - LINE;
         let row = (share / taps.y).clamp(13.0, 22.0).floor();
         let has_digits = |width: f32| taps.y <= 7.0 && width / taps.x >= DIGITS;
         match () {
             () if has_digits(half) => beside(vec2(half, row * taps.y)),
             () if has_digits(room.x) => {
-                let row = ((room.y - LINE) / 2.0 / taps.y).clamp(13.0, 18.0).floor();
+                let row = ((room.y - LINE) / 2.0 / taps.y).clamp(13.0, 15.0).floor();
                 Self { grid: vec2(room.x, row * taps.y), offset: vec2(0.0, row * taps.y + 5.0) }
             }
             () => beside(taps * (vec2(half, share) / taps).min_elem()),
@@ -77,8 +77,10 @@ impl WorkedSum {
         };
         let (at, all) = (working.at, working.channels.clone());
         let mut count = 0;
-        let block =
-            working.op.as_ref().map(|op| Block::new(op, vec2(ui.available_width(), height)));
+        let block = working
+            .op
+            .as_ref()
+            .map(|op| Block::new(op, all.len(), vec2(ui.available_width(), height)));
         if let Some(block) = block {
             count = ((height / block.height()) as usize).clamp(1, MOST_CHANNELS).min(all.len());
         }
@@ -188,8 +190,11 @@ fn grids(
 
         patch.paint(ui.painter(), |y, x| {
             let (tap, input) = by_tap[y * columns + x]?;
-            let strength = 0.08 + 0.3 * (input.abs() / input_peak).min(1.0);
-            let shade = colours.control.lerp_to_gamma(colours.input, strength);
+            let (hue, most) =
+                theme::vivid(colours.input).map_or((colours.input, 0.3), |hue| (hue, 0.6));
+            let shade = colours
+                .control
+                .lerp_to_gamma(hue, 0.08 + most * (input.abs() / input_peak).min(1.0));
             let is_real = tap.source.is_some() && input.is_finite();
             Some((input, if is_real { shade } else { colours.panel }))
         });
@@ -240,10 +245,9 @@ fn total(ui: &mut Ui, working: &Working) {
         }
     };
     // Where a sum cancels, what the GPU's rounding leaves of it would look like bad arithmetic.
-    let [exact, stored] =
-        [working.exact(), working.value.into()].map(|value| number::significant(value, 4));
-    if exact != stored {
-        name += &format!(" (GPU {stored})");
+    let (exact, stored) = (working.exact(), f64::from(working.value));
+    if (exact - stored).abs() > 1e-3 * exact.abs() || exact.is_nan() != stored.is_nan() {
+        name += &format!(" (GPU {})", number::significant(stored, 4));
     }
-    entry(ui, (&name, colours.weak), Some((working.exact(), colours.output)));
+    entry(ui, (&name, colours.weak), Some((exact, colours.output)));
 }

@@ -98,31 +98,22 @@ fn paint_thumbnail(
 }
 
 fn knobs(ui: &mut Ui, recipe: &mut Recipe, size: usize) {
+    // A length follows the filter's size until it is set.
+    let length = |ui: &mut Ui, label, tooltip, mut value: f32, ranges| {
+        widgets::slider_row(ui, label, tooltip, &mut value, ranges).then_some(value)
+    };
     for knob in recipe.name.knobs() {
         match knob {
             Knob::Sigma => {
-                let mut sigma = recipe.sigma(size);
-                if widgets::slider_row(
-                    ui,
-                    "Sigma",
-                    "σ: the width of the bell, in taps",
-                    &mut sigma,
-                    [0.3..=6.0, 0.05..=100.0],
-                ) {
-                    recipe.sigma = Some(sigma);
-                }
+                let (tooltip, ranges) =
+                    ("σ: the width of the bell, in taps", [0.3..=6.0, 0.05..=100.0]);
+                recipe.sigma =
+                    length(ui, "Sigma", tooltip, recipe.sigma(size), ranges).or(recipe.sigma);
             }
             Knob::Wavelength => {
-                let mut length = recipe.wavelength(size);
-                if widgets::slider_row(
-                    ui,
-                    "Wavelength",
-                    "From crest to crest, in taps",
-                    &mut length,
-                    [2.0..=16.0, 2.0..=256.0],
-                ) {
-                    recipe.wavelength = Some(length);
-                }
+                let (tooltip, ranges) = ("From crest to crest, in taps", [2.0..=16.0, 2.0..=256.0]);
+                let set = length(ui, "Wavelength", tooltip, recipe.wavelength(size), ranges);
+                recipe.wavelength = set.or(recipe.wavelength);
             }
             Knob::Angle => {
                 let tooltip = "In degrees clockwise, of the first map";

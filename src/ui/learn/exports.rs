@@ -41,7 +41,9 @@ impl Learn {
                 worked.clone().into_iter().for_each(|worked| self.export(what, session, worked));
             }
         }
-        if ui.button("This step as an exercise…").on_hover_text("Save the scene. It opens at this step, with your changes and any question that is being asked.").clicked() {
+        let tooltip = "Save the scene. It opens at this step, with your changes \
+                       and any question that is being asked.";
+        if ui.button("This step as an exercise…").on_hover_text(tooltip).clicked() {
             session.save_as();
         }
     }

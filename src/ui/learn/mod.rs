@@ -27,9 +27,12 @@ use super::{Session, focus, widgets};
 use crate::display::theme;
 use crate::engine::{Engine, Pace};
 use crate::lesson::{self, Diagram, Exercise, Figure, LessonError, Page, Place, Worked};
-use crate::scene::Cut;
+use crate::scene::{Bookmark, Cut};
 use crate::source::Source;
 use crate::tensor::Frame;
+
+/// The opacity of a figure that is out of date.
+const FAINT: f32 = 0.15;
 
 #[derive(Default)]
 pub struct Learn {
@@ -130,56 +133,73 @@ impl Learn {
         let note = problem
             .map(|text| (text, colours.bad))
             .or(is_racing.then(|| ("Timing the kernels…".into(), colours.text)));
+        // The step before fades, if this one keeps the learner waiting.
+        let waited = ui.ctx().animate_bool_with_time(response.id, !is_current, 0.6);
         let mut painter = ui.painter_at(area);
+        painter.multiply_opacity(match note {
+            Some(_) => FAINT,
+            None if is_current => 1.0,
+            None => (1.0 - waited * waited).max(FAINT),
+        });
+        let (page, scale) = page.filling(area.size());
+        let to_screen = TSTransform::new(area.min.to_vec2(), scale);
+
         if let Some((place, worked)) = self.shown.clone() {
-            let (page, scale) = page.filling(area.size());
-            let to_screen = TSTransform::new(area.min.to_vec2(), scale);
-            let drawn = self.figure.as_ref().filter(|_| is_current);
             let bookmark = &mut session.view.lesson;
-            let pointed = drawn.and_then(|figure| {
+            let pointed = self.figure.as_ref().filter(|_| is_current).and_then(|figure| {
                 let target = Target { response: &response, to_screen, figure, worked: &worked };
                 self.pointer.follow(target, bookmark, &mut self.player, self.source.ink)
             });
             if is_current {
-                // Numbers that are about to be replaced may have fewer beats than the next ones.
-                if !self.work.is_busy() {
-                    bookmark.time = bookmark.time.max(0.0).min(worked.beats() as f32);
-                }
-                self.player.advance(ui.ctx(), bookmark, worked.beats(), pointed.is_some());
-                // A scene that was saved with its question answered asks the next one.
-                if self.quiz.is_asking(bookmark) && !self.player.moment.is_pending() {
-                    self.ask(bookmark, worked.beats());
-                    ui.ctx().request_repaint();
-                }
+                self.advance(ui.ctx(), bookmark, worked.beats(), pointed.is_some());
             }
             let page = Page { asks: self.quiz.is_asking(bookmark), ..page };
             let figure =
                 worked.figure(place, &page, self.player.moment, pointed.filter(|_| !page.asks));
-            painter.multiply_opacity(if note.is_some() { 0.15 } else { 1.0 });
             figure.paint(&painter, to_screen);
             if let Some(cell) = self.pointer.keyed.and_then(|point| figure.cell_at(point)) {
                 let ring = (2.0, colours.accent);
                 painter.rect_stroke(to_screen * cell.rect, 5, ring, egui::StrokeKind::Outside);
             }
-            let name = format!("Figure: {} {}", figure.caption, figure.working);
-            response.widget_info(|| WidgetInfo::labeled(Role::Image, true, &name));
             // The controls were drawn for the figure before.
             if self.figure.as_ref().is_none_or(|before| before.marks != figure.marks) {
                 ui.ctx().request_repaint();
             }
             self.figure = Some(figure);
         }
-        if let Some((text, colour)) = note {
-            egui::Area::new(egui::Id::unique("lesson note"))
-                .pivot(egui::Align2::CENTER_CENTER)
-                .fixed_pos(area.center())
-                .interactable(false)
-                .show(ui.ctx(), |ui| {
-                    Border::popup(ui.style()).inner_margin(14).show(ui, |ui| {
-                        ui.set_max_width(480.0);
-                        ui.colored_label(colour, text);
-                    });
-                });
+        response.widget_info(|| {
+            let words = self.figure.as_ref().map(|f| format!("{} {}", f.caption, f.working));
+            WidgetInfo::labeled(Role::Image, true, format!("Figure: {}", words.unwrap_or_default()))
+        });
+        note.into_iter().for_each(|(text, colour)| over_the_figure(ui, area, text, colour));
+    }
+
+    fn advance(
+        &mut self,
+        ctx: &egui::Context,
+        bookmark: &mut Bookmark,
+        beats: usize,
+        is_held: bool,
+    ) {
+        // Numbers that are about to be replaced may have fewer beats than the next ones.
+        if !self.work.is_busy() {
+            bookmark.time = bookmark.time.max(0.0).min(beats as f32);
+        }
+        self.player.advance(ctx, bookmark, beats, is_held);
+        // A scene that was saved with its question answered asks the next one.
+        if self.quiz.is_asking(bookmark) && !self.player.moment.is_pending() {
+            self.ask(bookmark, beats);
+            ctx.request_repaint();
         }
     }
+}
+
+fn over_the_figure(ui: &Ui, area: egui::Rect, text: String, colour: egui::Color32) {
+    let note = egui::Area::new(egui::Id::unique("lesson note")).interactable(false);
+    note.pivot(egui::Align2::CENTER_CENTER).fixed_pos(area.center()).show(ui.ctx(), |ui| {
+        Border::popup(ui.style()).inner_margin(14).show(ui, |ui| {
+            ui.set_max_width(480.0);
+            ui.colored_label(colour, text);
+        });
+    });
 }

@@ -20,7 +20,7 @@ impl Learn {
             foot.show(ui, |ui| edit(session, |session, setting, _| exchange(ui, session, setting)));
             inside(10).show(ui, |ui| {
                 widgets::scrolling(ui, |ui| {
-                    ui.spacing_mut().item_spacing.y = 3.0;
+                    ui.spacing_mut().item_spacing.y = 2.0;
                     self.contents(ui, session);
                     let worked = self.current(session);
                     edit(session, |session, setting, diagram| {
@@ -75,6 +75,7 @@ impl Learn {
                 self.rematches += 1;
                 self.player.play(&mut session.view.lesson, 0);
             }
+            ui.add_space(4.0);
         }
     }
 }

@@ -6,7 +6,7 @@ use super::Learn;
 use crate::display::{number, theme};
 use crate::lesson::Moment;
 use crate::scene::Bookmark;
-use crate::ui::{Session, icon};
+use crate::ui::{Session, icon, widgets};
 
 #[derive(Default)]
 pub struct Quiz {
@@ -62,10 +62,7 @@ impl Learn {
             field.request_focus();
         }
         let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
-        let guess = crate::source::parse_matrix(&self.quiz.guess)
-            .ok()
-            .filter(|typed| typed.values.len() == 1)
-            .map(|typed| typed.values[0]);
+        let guess = widgets::read_number(&self.quiz.guess).map(|guess| guess as f32);
         let is_checked = ui
             .add_enabled(guess.is_some(), egui::Button::new("Check"))
             .on_disabled_hover_text("Type one number")

@@ -144,7 +144,7 @@ impl Learn {
                 ui.separator();
                 button(ui, Command::Quiz, "Quiz me", bookmark.quiz);
                 button(ui, Command::LargeType, "Large type", bookmark.large_type);
-                button(ui, Command::ReducedMotion, "Less motion", bookmark.reduced_motion);
+                button(ui, Command::ReducedMotion, "Reduced motion", bookmark.reduced_motion);
             });
         });
         chosen

@@ -15,7 +15,6 @@ pub enum Action {
     OpenFolder,
     Save,
     SaveAs,
-    ExportGrid,
     Undo,
     Redo,
     Explore,
@@ -45,6 +44,7 @@ pub enum Action {
     ZoomOut,
     ZoomToFit,
     Pin,
+    ExportGrid,
 }
 
 /// Actions that are listed together, and work in the same workspaces.
@@ -68,7 +68,6 @@ impl Action {
             Self::OpenFolder => (Scene, "Open a folder…", shifted, Key::O),
             Self::Save => (Scene, "Save the scene", command, Key::S),
             Self::SaveAs => (Scene, "Save the scene as…", shifted, Key::S),
-            Self::ExportGrid => (Scene, "Export the grid…", command, Key::E),
             Self::Undo => (Scene, "Undo", command, Key::Z),
             Self::Redo => (Scene, "Redo", shifted, Key::Z),
             Self::Explore => (Window, "Explore", command, Key::Num1),
@@ -98,6 +97,7 @@ impl Action {
             Self::ZoomOut => (Maps, "Zoom out", plain, Key::Minus),
             Self::ZoomToFit => (Maps, "Zoom to fit", plain, Key::Num0),
             Self::Pin => (Maps, "Pin or unpin the pixel", plain, Key::P),
+            Self::ExportGrid => (Maps, "Export the grid…", command, Key::E),
         }
     }
 

@@ -30,8 +30,11 @@ pub fn take_events(session: &mut Session) {
     }
 
     let has_focus = ctx.memory(|memory| memory.focused().is_some()) || ctx.any_popup_open();
+    let is_covered = session.chrome.shows_shortcuts;
     let is_free = |action: Action| match action.shortcut().logical_key {
-        Key::F1 | Key::F6 | Key::F10 => true,
+        Key::F1 => true,
+        _ if is_covered => false,
+        Key::F6 | Key::F10 => true,
         _ if is_typing => false,
         _ if action.shortcut().modifiers.any() => true,
         // A focused control has its own use for these.

@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use egui::{RichText, Ui};
+use egui::Ui;
 
 use super::notices;
 use crate::display::{number, theme};
@@ -91,12 +91,14 @@ impl StatusBar {
                     true => (icon::CHECK, "Matches the reference", colours.good),
                     false => (icon::ALERT, "Differs from the reference", colours.bad),
                 };
-                ui.label(RichText::new(format!("{symbol} {verdict}")).color(colour)).on_hover_text(format!(
-                    "{} random outputs were computed again in f64 on the CPU. The largest error is {} of Σ|x·w|, at {}.",
+                let tooltip = format!(
+                    "{} random outputs were computed again in f64 on the CPU. \
+                     The largest error is {} of Σ|x·w|, at {}.",
                     check.samples,
                     number::significant(check.worst, 2),
                     check.worst_at
-                ));
+                );
+                ui.colored_label(colour, format!("{symbol} {verdict}")).on_hover_text(tooltip);
             }
         }
     }

@@ -128,6 +128,7 @@ fn a_convolution_goes_to_learn_with_its_own_weights() {
     let mut window = opened("resnet");
     pick(&mut window, "layer1.0.act1");
     window.set("Map", 3.0);
+    assert_eq!(window.misnamed(), [""; 0]);
     window.click("Send to Learn");
     assert!(window.figure().svg().contains("filter 3"));
     let Session { scene, view, .. } = window.session();
