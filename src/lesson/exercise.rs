@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::{Diagram, Place};
-use crate::bench::BenchError;
 use crate::conv::{Conv, ConvError, PadMode, Sweep};
 use crate::engine::EngineError;
 use crate::filter::Preset;
@@ -28,8 +27,6 @@ pub enum LessonError {
     Engine(#[from] EngineError),
     #[error(transparent)]
     Gpu(#[from] GpuError),
-    #[error(transparent)]
-    Bench(#[from] BenchError),
     #[error(
         "this setting needs {0} values, and a lesson holds at most {MOST_VALUES}: use a smaller size, dilation or padding, or fewer channels"
     )]
