@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::Flat;
 use crate::gpu::{Buffer, Gpu, GpuError};
 use crate::kernel::{Form, Operand};
-use crate::layout::Slot;
+use crate::layout::{Axis, Place, Slot};
 use crate::op::Op;
 use crate::plan::Band;
 use crate::tensor::Shape;
@@ -53,13 +53,20 @@ impl Memory {
         let whole = whole.expect("the layout held each band");
         let mut flat = vec![f32::NAN; whole.size()];
         for part in &self.bands {
-            let memory = &part.operands[last].0.memory;
-            for (address, value) in part.read(gpu, last)?.into_iter().enumerate() {
+            let (memory, values) = (&part.operands[last].0.memory, part.read(gpu, last)?);
+            // What lies below the last digit that bands cut is alike in a band and in the whole.
+            let is_cut =
+                |place: &&Place| matches!(place.digit.axis, Axis::N | Axis::Y | Axis::Pixel);
+            let run = memory.places().iter().rfind(is_cut).map_or(1, |place| place.stride);
+            let mut address = 0;
+            while address < values.len() {
                 match memory.locate(address) {
                     Slot::Element(at) | Slot::Spare(at) if at.n < memory.shape().n => {
-                        flat[whole.address(part.band.global(at))] = value;
+                        let start = whole.address(part.band.global(at));
+                        flat[start..][..run].copy_from_slice(&values[address..][..run]);
+                        address += run;
                     }
-                    _ => {}
+                    _ => address += 1,
                 }
             }
         }
