@@ -49,8 +49,7 @@ impl Lowering {
                         "round_prefer_ceil" => (at + 0.5).floor(),
                         _ => (at - 0.5).ceil(),
                     };
-                    // Rounded to f32, so that an exact tie is not lost to the division's error.
-                    let source = |i| round(f64::from(stretch.source(i) as f32)) as usize;
+                    let source = |i| round(stretch.source(i)) as usize;
                     tables[stretch.axis] = table(x.dims(), stretch.axis, stretch.to, |i| {
                         Some(source(i).min(stretch.from - 1))
                     })?;
@@ -151,13 +150,15 @@ impl Stretch {
     /// Where output `i` lies in the input.
     fn source(&self, i: usize) -> f64 {
         let [i, from, to] = [i, self.from, self.to].map(|value| value as f64);
-        let centred = (i + 0.5) / self.scale - 0.5;
+        // Rounded to f32, like the scale itself, so that 1.5 / 0.6 is a tie.
+        let unscaled = |at: f64| f64::from((at / self.scale) as f32);
+        let centred = unscaled(i + 0.5) - 0.5;
         match self.mapping {
-            "asymmetric" => i / self.scale,
-            "tf_half_pixel_for_nn" => (i + 0.5) / self.scale,
+            "asymmetric" => unscaled(i),
+            "tf_half_pixel_for_nn" => unscaled(i + 0.5),
             "align_corners" | "pytorch_half_pixel" if self.to == 1 => 0.0,
             "align_corners" => i * (from - 1.0) / (to - 1.0),
-            "half_pixel_symmetric" => centred + (from - to / self.scale) / 2.0,
+            "half_pixel_symmetric" => centred + (from - unscaled(to)) / 2.0,
             _ => centred,
         }
     }

@@ -72,6 +72,14 @@ fn resize_knows_tensorflows_half_pixel() {
 }
 
 #[test]
+fn resize_keeps_a_tie_that_its_scale_has_rounded_away() {
+    let resize =
+        step("Resize", &["x", "", "scales"], &[("nearest_mode", Attribute::Text("floor".into()))]);
+    let network = network(&[1, 1, 1, 6], vec![resize], &[("scales", &[1.0, 1.0, 1.0, 0.6])]);
+    assert_eq!(result(&network, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]), [0.0, 2.0, 3.0]);
+}
+
+#[test]
 fn probabilities_are_not_taken_for_scores_when_steps_follow_the_softmax() {
     let steps = vec![
         step("Softmax", &["x"], &[]),
