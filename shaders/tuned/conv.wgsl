@@ -18,7 +18,8 @@ const TAP_WEIGHTS = {{ 4 if mixing == "dense" else 1 }}u;
 
 const STAGED_SLICES = {{ staged }}u;
 const STAGED_RUN = STAGED_SLICES * layer.size.x * layer.size.y * TAP_WEIGHTS;
-var<workgroup> staged: array<vec4f, STAGED_RUN * QUADS * {{ workgroup[1] }}u>;
+const STAGED = STAGED_RUN * QUADS * {{ workgroup[1] }}u;
+var<workgroup> staged: array<vec4f, STAGED>;
 {% endif %}
 
 // What the tile that starts at output quad `quad` reads of one slice, at one pixel.
@@ -70,88 +71,114 @@ fn main(
     let first = 0u;
     let end = slices;
 {% endif %}
-
-{% for q in range(quads) %}
-    let filter{{ q }} = min(quad + {{ q }}u, last_quad);
-    let bias{{ q }} = first_sum(filter{{ q }});
-    {% for row in range(rows) %}
-    var sum{{ row }}_{{ q }} = bias{{ q }};
-    {% endfor %}
-{% endfor %}
+{% set columns = step.slices * step.columns %}
+{% set invocations = workgroup[0] * workgroup[1] %}
 
 {% macro find_rows(ky) %}
-    {% for tap in step.rows %}
+  {% for tap in step.rows %}
     let y{{ loop.index0 }} = tap_y(oy + {{ tap.row }}u * SPACING, {{ ky }} + {{ tap.ky }}u);
-    {% endfor %}
+  {% endfor %}
 {% endmacro %}
-    // One step of the sum is written out in full. Only what it does not cover is a loop: drivers
-    // keep even a loop of one turn, and shuffle the sums between registers around it.
-{% if not step.loops_y %}
-{{ find_rows("0u") }}
-{%- endif %}
-{% if staged %}
-    for (var stage = first; stage < end; stage += STAGED_SLICES) {
-    workgroupBarrier();
-    let invocation = local.y * {{ workgroup[0] }}u + local.x;
-    {% set invocations = workgroup[0] * workgroup[1] %}
-    for (var round = 0u; round < (STAGED_RUN * QUADS * {{ workgroup[1] }}u + {{ invocations - 1 }}u) / {{ invocations }}u; round++) {
-        let i = min(invocation + round * {{ invocations }}u, STAGED_RUN * QUADS * {{ workgroup[1] }}u - 1u);
+{% macro stage_weights() %}
+    for (var round = 0u; round < (STAGED + {{ invocations - 1 }}u) / {{ invocations }}u; round++) {
+        let i = min(round * {{ invocations }}u + local.y * {{ workgroup[0] }}u + local.x, STAGED - 1u);
         let owner = min(group.x * {{ workgroup[1] }}u * QUADS + i / STAGED_RUN, last_quad);
         let offset = min(stage * slice_weights + i % STAGED_RUN, slices * slice_weights - 1u);
         staged[i] = vec4f(weights[owner * slices * slice_weights + offset]);
     }
     workgroupBarrier();
-    for (var slice = stage; slice < min(stage + STAGED_SLICES, end); slice += {{ step.slices }}u) {
-{% else %}
-    for (var slice = first; slice < end; slice += {{ step.slices }}u) {
-{% endif %}
-    {{ "for (var kx = 0u; kx < layer.size.x; kx++) {" if step.loops_x else "{ let kx = 0u;" }}
-    {{ "for (var ky = 0u; ky < layer.size.y; ky += " ~ step.reads | length ~ "u) {" if step.loops_y else "{ let ky = 0u;" }}
-{% if step.loops_y %}
-{{ find_rows("ky") }}
-{%- endif %}
-{% if staged %}
-        let tap = quad % ({{ workgroup[1] }}u * QUADS) * STAGED_RUN + (slice - stage) * slice_weights + (kx * layer.size.y + ky) * TAP_WEIGHTS;
-{% else %}
-        let tap = slice * slice_weights + (kx * layer.size.y + ky) * TAP_WEIGHTS;
-{% endif %}
-{% for column in range(step.slices * step.columns) %}
-        {
-            let x = tap_x(ox, kx + {{ column % step.columns }}u);
+{% endmacro %}
+{% macro load_column(column) %}
+        let x{{ column }} = tap_x(ox, kx + {{ column % step.columns }}u);
   {% for tap in step.rows %}
-            let pixel{{ loop.index0 }} = slice_at(read_n, read_quad, slice + {{ column // step.columns }}u, y{{ loop.index0 }}, x);
+        let pixel{{ column }}_{{ loop.index0 }} = slice_at(read_n, read_quad, slice + {{ column // step.columns }}u, y{{ loop.index0 }}, x{{ column }});
   {% endfor %}
-            var w: vec4f;
+{% endmacro %}
+{# `tile` names the quads whose sums are in registers, counted from `quad`. #}
+{% macro start_sums(tile) %}
+  {% for q in tile %}
+    {% set i = loop.index0 %}
+    let filter{{ i }} = min(quad + {{ q }}, last_quad);
+    let bias{{ i }} = first_sum(filter{{ i }});
+    {% for row in range(rows) %}
+    var sum{{ row }}_{{ i }} = bias{{ i }};
+    {% endfor %}
+  {% endfor %}
+    var w: vec4f;
+{% endmacro %}
+{% macro find_tap() %}
+  {% if staged %}
+        let tap = quad % ({{ workgroup[1] }}u * QUADS) * STAGED_RUN + (slice - stage) * slice_weights + (kx * layer.size.y + ky) * TAP_WEIGHTS;
+  {% else %}
+        let tap = slice * slice_weights + (kx * layer.size.y + ky) * TAP_WEIGHTS;
+  {% endif %}
+{% endmacro %}
+{% macro add_column(column, tile) %}
   {% for pixels in step.reads %}
     {% set ky = loop.index0 %}
     {% for lane in range(lanes) %}
       {% set offset = "tap + (" ~ column ~ "u * layer.size.y + " ~ ky ~ "u) * TAP_WEIGHTS + " ~ lane ~ "u" %}
-      {% for q in range(quads) %}
+      {% for q in tile %}
+        {% set i = loop.index0 %}
         {% if staged %}
-            w = staged[{{ q }}u * STAGED_RUN + {{ offset }}];
+        w = staged[{{ q }} * STAGED_RUN + {{ offset }}];
         {% else %}
-            w = vec4f(weights[filter{{ q }} * slices * slice_weights + {{ offset }}]);
+        w = vec4f(weights[filter{{ i }} * slices * slice_weights + {{ offset }}]);
         {% endif %}
         {% for pixel in pixels %}
-            sum{{ loop.index0 }}_{{ q }} = fma(pixel{{ pixel }}{{ "." ~ "xyzw"[lane] * 4 if mixing == "dense" }}, w, sum{{ loop.index0 }}_{{ q }});
+        sum{{ loop.index0 }}_{{ i }} = fma(pixel{{ column }}_{{ pixel }}{{ "." ~ "xyzw"[lane] * 4 if mixing == "dense" }}, w, sum{{ loop.index0 }}_{{ i }});
         {% endfor %}
       {% endfor %}
     {% endfor %}
   {% endfor %}
-        }
-{% endfor %}
-    }
-    }
-    }
-{% if staged %}
-    }
-{% endif %}
-
-{% for q in range(quads) %}
+{% endmacro %}
+{% macro store_sums(tile) %}
+  {% for q in tile %}
+    {% set i = loop.index0 %}
     {% for row in range(rows) %}
-    if n < layer.images && oy + {{ row }}u * SPACING < layer.out_height && quad + {{ q }}u <= last_quad {
-        store(group.z, n, quad + {{ q }}u, oy + {{ row }}u * SPACING, ox, sum{{ row }}_{{ q }});
+    if n < layer.images && oy + {{ row }}u * SPACING < layer.out_height && quad + {{ q }} <= last_quad {
+        store(group.z, n, quad + {{ q }}, oy + {{ row }}u * SPACING, ox, sum{{ row }}_{{ i }});
     }
     {% endfor %}
-{% endfor %}
+  {% endfor %}
+{% endmacro %}
+{% if not step.loops_y %}
+{{ find_rows("0u") }}
+{% endif %}
+{% if step.is_whole %}
+    // One step is the whole sum, so its pixels stay in registers while the quads take turns.
+  {% for start in ["stage", "slice", "kx", "ky"] %}
+    let {{ start }} = 0u;
+  {% endfor %}
+  {% for column in range(columns) %}{{ load_column(column) }}{% endfor %}
+{{ stage_weights() if staged }}{{ find_tap() }}
+    for (var q = 0u; q < QUADS; q++) {
+{{ start_sums(["q"]) }}
+  {% for column in range(columns) %}{{ add_column(column, ["q"]) }}{% endfor %}
+{{ store_sums(["q"]) }}
+    }
+{% else %}
+  {% set tile = range(quads) | list %}
+{{ start_sums(tile) }}
+    // One step of the sum is written out in full. Only what it does not cover is a loop: drivers
+    // keep even a loop of one turn, and shuffle the sums between registers around it.
+  {% if staged %}
+    for (var stage = first; stage < end; stage += STAGED_SLICES) {
+    workgroupBarrier();
+{{ stage_weights() }}
+    for (var slice = stage; slice < min(stage + STAGED_SLICES, end); slice += {{ step.slices }}u) {
+  {% else %}
+    for (var slice = first; slice < end; slice += {{ step.slices }}u) {
+  {% endif %}
+    {{ "for (var kx = 0u; kx < layer.size.x; kx++) {" if step.loops_x else "{ let kx = 0u;" }}
+    {{ "for (var ky = 0u; ky < layer.size.y; ky += " ~ step.reads | length ~ "u) {" if step.loops_y else "{ let ky = 0u;" }}
+{{ find_rows("ky") if step.loops_y }}{{ find_tap() }}
+  {% for column in range(columns) %}{{ load_column(column) }}{{ add_column(column, tile) }}{% endfor %}
+    }
+    }
+    }
+    {{ "}" if staged }}
+
+{{ store_sums(tile) }}
+{% endif %}
 }

@@ -103,6 +103,23 @@ fn any_tile_gives_the_same_answer() {
 }
 
 #[test]
+fn a_sum_of_one_step_is_right_for_each_quad_in_turn() {
+    let (mut rng, mut engine) = (Rng::with_seed(9), Engine::new(gpu(), SPECIALISED));
+    for (tile, groups) in [("2,3,16,2,2,1,2", 1), ("3,8,32,1,0,1,2", 1), ("2,3,16,1,2,1,2", 2)] {
+        engine.target.method = Some(tile.parse().unwrap());
+        let geometry = random_geometry(&mut rng, 8, false);
+        let weights = Shape::new(
+            if groups == 1 { 22 } else { 24 },
+            8 / groups,
+            geometry.y().size,
+            geometry.x().size,
+        );
+        let conv = Conv::new(geometry, Tensor::random(weights, 1), groups).unwrap();
+        run_random(&mut engine, &Op::Conv(conv), &Kernel::Auto, Precision::F32);
+    }
+}
+
+#[test]
 fn every_kernel_runs_with_default_limits_no_features_and_bounds_checks() {
     let plain = Gpu::open_with(|_| wgpu::DeviceDescriptor::default(), Checks::On).unwrap();
     let (mut rng, mut engine) = (Rng::with_seed(4), Engine::new(plain, SPECIALISED));

@@ -131,15 +131,17 @@ impl<'a> Blocked<'a> {
         let passes = if self.precision == Precision::F32 { 3 } else { 1 };
         let step = passes * sums * self.conv.geometry().y().size + self.staged_lines() * 3 / 8;
         let steps = self.steps().div_ceil(parts);
-        // Too few subgroups fit on a core to hide one another's loads.
-        let stalls = if across * down < 8 && self.workgroup_bytes() > 24_000 && passes > 1 {
-            1.2
-        } else {
-            1.0
+        let work = steps * step + 7 * sums;
+        // A large workgroup has a core to itself, so nothing hides its start. Nor do enough small
+        // ones fit to hide one another's loads, if they split many values.
+        let workgroup = match across * down {
+            8.. => work + 200,
+            _ if passes > 1 && self.workgroup_bytes() > 24_000 => work + work / 5,
+            _ => work,
         };
         let waves = self.workgroups().iter().product::<usize>().div_ceil(CORES);
         let adding = if parts > 1 { 900 + parts * self.conv.output().count() / 3500 } else { 0 };
-        ((waves * (steps * step + 7 * sums)) as f64 * stalls) as usize + 50 * steps + adding
+        waves * workgroup + 50 * steps + adding
     }
 
     pub fn sums(&self) -> Sums {

@@ -16,6 +16,8 @@ pub struct Step {
     /// Whether it has to be repeated along the filter's columns, and along its rows.
     loops_x: bool,
     loops_y: bool,
+    /// Whether it is all of the sum, of a tile with several quads to share it.
+    is_whole: bool,
     /// The distinct input rows that it loads from each column.
     rows: Vec<Row>,
     /// For each filter row, which of those each row of the tile reads.
@@ -60,6 +62,10 @@ impl Step {
             spacing,
             slices,
             columns,
+            is_whole: whole_filters
+                && tile.quads > 1
+                && slices == conv.weights().shape().quads()
+                && tile.parts == 1,
             loops_x: form == Form::General || columns < x.size,
             loops_y,
             rows,

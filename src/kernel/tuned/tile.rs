@@ -7,7 +7,7 @@ use super::Form;
 use super::conv::{Method, Sums};
 use super::step::Step;
 use super::strips::Strips;
-use crate::conv::Conv;
+use crate::conv::{Conv, Direction};
 use crate::kernel::{Class, Invocation, Target};
 use crate::layout::Layout;
 use crate::tensor::Index;
@@ -135,20 +135,16 @@ impl Tile {
         // pixels to hold, too few invocations fit on a core to hide the loads.
         let shares_rows = conv.geometry().y().stride == 1 && weights.h > 1;
         let wastes_rows = output.h.next_multiple_of(4) * 100 > output.h * 104;
+        let rows_held = rows_held(conv).filter(|_| mixing == Mixing::Dense);
         let largest = match mixing {
+            _ if let Some(rows) = rows_held => (rows, 8),
             // A long stride scatters the loads, so each has to serve many filters.
             Mixing::Dense if conv.geometry().x().stride > 2 => (2, 6),
             Mixing::Dense if taps == 1 || (slices == 1 && taps > 25) || output.h <= 1 => (4, 4),
             Mixing::Dense if shares_rows && output.h <= 16 => (8, 2),
             Mixing::Dense if (shares_rows && !wastes_rows) || output.quads() <= 2 => (4, 2),
             Mixing::Dense => (2, 4),
-            Mixing::Depthwise | Mixing::Grouped if weights.h > 3 => (
-                [9, 8, 7]
-                    .into_iter()
-                    .min_by_key(|&rows| output.h.next_multiple_of(rows))
-                    .unwrap_or(8),
-                1,
-            ),
+            Mixing::Depthwise | Mixing::Grouped if weights.h > 3 => (9, 1),
             Mixing::Depthwise | Mixing::Grouped => (4, 1),
         };
         let smaller = [(2, 4), (2, 2), (1, 2), (1, 1)]
@@ -178,6 +174,7 @@ impl Tile {
         let across = columns(rows).next_power_of_two().clamp(8, widest);
         let depth = match taps {
             1 => 8,
+            _ if rows_held.is_some() => slices,
             2..=9 if mixing == Mixing::Dense => 1,
             _ => 0,
         };
@@ -220,6 +217,20 @@ impl Tile {
         self.depth = (1..=self.depth).rfind(divides).unwrap_or(0);
         self
     }
+}
+
+/// The most rows whose every input fits in registers, where it then serves any number of quads.
+fn rows_held(conv: &Conv) -> Option<usize> {
+    let (weights, y) = (conv.weights().shape(), conv.geometry().y());
+    let room = match weights.area() {
+        _ if conv.geometry().direction() == Direction::Transposed => 0,
+        1 => 16,
+        2..=9 => 36,
+        _ => 0,
+    };
+    let row_step = if y.dilation == 1 { y.stride.min(y.size) } else { y.size };
+    let quads = |rows: usize| ((rows - 1) * row_step + y.size) * weights.w * weights.quads();
+    [4, 3, 2].into_iter().find(|&rows| quads(rows) <= room && weights.quads() <= 8)
 }
 
 /// The size of the fewest equal shares of at most `most`: 5 quads are 3 and 2, not 4 and 1.
