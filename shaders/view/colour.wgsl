@@ -36,10 +36,11 @@ fn ramp(number: u32, share: f32) -> vec4f {
 
 // Each mark has a pattern as well as a colour: solid, chequered and hatched.
 fn mark(bits: u32, at: vec2u) -> vec4f {
-    let cell = at / atlas.mark_size;
+    // A CPU divides floats eight at a time, and integers one by one.
+    let cell = vec3u((vec3f(vec3u(at, at.x + at.y)) + 0.5) / f32(atlas.mark_size));
     let shade = vec4f(0.55, 0.55, 0.55, 1.0);
     if bits >= 0xffffe000u {
-        return unpack4x8unorm(atlas.marks.z) * select(vec4f(1.0), shade, (at.x + at.y) / atlas.mark_size % 2u == 1u);
+        return unpack4x8unorm(atlas.marks.z) * select(vec4f(1.0), shade, cell.z % 2u == 1u);
     }
     if (bits & 0x007fffffu) == 0u {
         return unpack4x8unorm(atlas.marks.y) * select(vec4f(1.0), shade, (cell.x + cell.y) % 2u == 1u);
@@ -47,17 +48,12 @@ fn mark(bits: u32, at: vec2u) -> vec4f {
     return unpack4x8unorm(atlas.marks.x);
 }
 
-@compute @workgroup_size(16, 4)
-fn main(@builtin(global_invocation_id) id: vec3u) {
-    if any(id.xy >= atlas.tile) {
-        return;
-    }
-    let tile = tiles[id.z];
-    let first = average(tile.planes.x, id.xy);
+fn colour_at(tile: Tile, at: vec2u) -> vec4f {
+    let first = average(tile.planes.x, at);
     var value = vec3f(first.x);
     var colour: vec4f;
     if tile.ramp == RGB {
-        value = vec3f(first.x, average(tile.planes.y, id.xy).x, average(tile.planes.z, id.xy).x);
+        value = vec3f(first.x, average(tile.planes.y, at).x, average(tile.planes.z, at).x);
         colour = vec4f(share(tile, value), 1.0);
     } else {
         // Fine detail of both signs would average to zero and vanish. Mixing the colours of the
@@ -69,8 +65,15 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 
     let bits = bitcast<vec3u>(value);
     let odd = select(vec3u(0u), bits, (bits & vec3u(0x7f800000u)) == vec3u(0x7f800000u));
-    if any(odd != vec3u(0u)) {
-        colour = mark(max(odd.x, max(odd.y, odd.z)), id.xy);
+    return select(colour, mark(max(odd.x, max(odd.y, odd.z)), at), any(odd != vec3u(0u)));
+}
+
+// An invocation takes several rows, since on a CPU loading the tile costs more than a pixel does.
+@compute @workgroup_size(16, 4)
+fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    let tile = tiles[id.z];
+    let corner = vec2u(id.z % atlas.columns, id.z / atlas.columns) * atlas.tile;
+    for (var at = id.xy; all(at < atlas.tile); at.y += groups.y * 4u) {
+        textureStore(picture, corner + at, colour_at(tile, at));
     }
-    textureStore(picture, vec2u(id.z % atlas.columns, id.z / atlas.columns) * atlas.tile + id.xy, colour);
 }

@@ -106,7 +106,8 @@ impl Value {
             .collect();
 
         let averages = gpu.buffer(plane_count as usize * width * height * 8);
-        let workgroups = |layers| [width.div_ceil(16), height.div_ceil(4), layers];
+        let workgroups =
+            |rows: usize, layers| [width.div_ceil(16), height.div_ceil(4 * rows), layers];
         let (mut batch, wanted_buffer) = (gpu.batch(), gpu.buffer_with(&wanted));
         for (band, values, first_plane) in self.image_parts(request.image) {
             let scale = [0, 1].map(|axis| request.extent[axis] / request.tile_size[axis] as f32);
@@ -123,7 +124,7 @@ impl Value {
                     (&wanted_buffer).into(),
                     (&averages).into(),
                 ],
-                workgroups: workgroups(wanted.len()),
+                workgroups: workgroups(1, wanted.len()),
             })?;
         }
 
@@ -141,7 +142,7 @@ impl Value {
                 (&gpu.buffer_with(&ramps)).into(),
                 Binding::Resource(Resource::Image(texture.clone())),
             ],
-            workgroups: workgroups(tiles.len()),
+            workgroups: workgroups(8, tiles.len()),
         })?;
         batch.submit();
         Ok(Atlas { texture, size, columns })

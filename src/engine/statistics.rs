@@ -131,7 +131,7 @@ impl Value {
 /// Workgroups of 64 for each of `planes` planes: enough to fill a GPU and to keep loops short,
 /// and few enough that the results stay small.
 fn workgroups_for(area: usize, planes: usize) -> usize {
-    area.div_ceil(64 * 32).min(2048 / planes).max(area.div_ceil(64 * 16_384))
+    area.div_ceil(64 * 128).min(2048 / planes).max(area.div_ceil(64 * 16_384))
 }
 
 impl Summary {
