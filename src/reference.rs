@@ -174,10 +174,6 @@ pub fn conv(conv: &Conv, input: &Tensor) -> Tensor {
     whole(conv.output(), |at| conv_at(conv, at, |i| input[i]))
 }
 
-pub fn patches(geometry: &Geometry, input: &Tensor) -> Tensor {
-    whole(geometry.patches(), |at| patch_at(geometry, at, |i| input[i]))
-}
-
 /// Every element of `shape`, rounded once to f32.
 pub fn whole(shape: Shape, exact_at: impl Fn(Index) -> Exact + Sync) -> Tensor {
     let offsets = (0..shape.count()).into_par_iter();

@@ -137,7 +137,7 @@ fn main(
     {% set i = loop.index0 %}
     {% for row in range(rows) %}
     if n < layer.images && oy + {{ row }}u * SPACING < layer.out_height && quad + {{ q }} <= last_quad {
-        store(group.z, n, quad + {{ q }}, oy + {{ row }}u * SPACING, ox, sum{{ row }}_{{ i }});
+        store(group.z, n, quad + {{ q }}, oy + {{ row }}u * SPACING, ox, sum{{ row }}_{{ i }}{{ " + carried" ~ row ~ "_" ~ i if step.steps_to_carry }});
     }
     {% endfor %}
   {% endfor %}
@@ -160,6 +160,15 @@ fn main(
 {% else %}
   {% set tile = range(quads) | list %}
 {{ start_sums(tile) }}
+  {% if step.steps_to_carry %}
+    // Like terms round one way every time, so a long sum is made as a sum of short ones.
+    var steps = 0u;
+    {% for q in tile %}
+      {% for row in range(rows) %}
+    var carried{{ row }}_{{ q }} = vec4f();
+      {% endfor %}
+    {% endfor %}
+  {% endif %}
     // One step of the sum is written out in full. Only what it does not cover is a loop: drivers
     // keep even a loop of one turn, and shuffle the sums between registers around it.
   {% if staged %}
@@ -174,6 +183,18 @@ fn main(
     {{ "for (var ky = 0u; ky < layer.size.y; ky += " ~ step.reads | length ~ "u) {" if step.loops_y else "{ let ky = 0u;" }}
 {{ find_rows("ky") if step.loops_y }}{{ find_tap() }}
   {% for column in range(columns) %}{{ load_column(column) }}{{ add_column(column, tile) }}{% endfor %}
+  {% if step.steps_to_carry %}
+        steps++;
+        if steps == {{ step.steps_to_carry }}u {
+            steps = 0u;
+    {% for q in tile %}
+      {% for row in range(rows) %}
+            carried{{ row }}_{{ q }} += sum{{ row }}_{{ q }};
+            sum{{ row }}_{{ q }} = vec4f();
+      {% endfor %}
+    {% endfor %}
+        }
+  {% endif %}
     }
     }
     }

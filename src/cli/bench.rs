@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["workloads", "kernel", "tile"])]
     frames: bool,
     /// Time a whole network: a .onnx file, a model's folder or hf:OWNER/NAME
-    #[arg(long, value_name = "MODEL", conflicts_with_all = ["workloads", "kernel", "frames"])]
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["workloads", "kernel", "frames", "tile"])]
     net: Option<OsString>,
     /// The size of the network's input [default: the model's own, or 224,224]
     #[arg(long, value_name = "H,W", value_parser = pair, requires = "net")]
@@ -41,7 +41,8 @@ pub struct Args {
     kernel: Vec<Kernel>,
     #[arg(long, default_value_t, value_parser = choices::<Precision>())]
     precision: Precision,
-    /// For tuning: time `auto` with this tile, in place of its own choice; repeat the flag for several
+    /// For tuning: time `auto` with this tile, in place of its own choice; repeat the flag for several.
+    /// It is ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or, on matrix units, ROWS,FILTERS,X,Y,PARTS
     #[arg(long, value_name = "NUMBERS", hide_short_help = true)]
     tile: Vec<Method>,
     /// Print one JSON object for each line
@@ -117,7 +118,7 @@ impl Args {
         let mut engine = Engine::new(Gpu::open()?, Pace::Once);
         crate::plan::check(&graph, &engine.target)?;
         eprintln!("timing on {}", engine.gpu().info.name);
-        engine.target.method = self.tile.first().copied();
+
         let NetworkTimes { whole, check, each } = NetworkTimes::measure(&mut engine, graph)?;
 
         let micros = |time: std::time::Duration| time.as_nanos() as f64 / 1e3;

@@ -67,7 +67,7 @@ pub enum Timing {
 /// What the engine puts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
-    /// The time to one result: specialise only a layer large enough to repay the compiler.
+    /// The time to one result. Specialising repays the compiler only on a CPU, for a large layer.
     Once,
     /// The window: never wait for a specialised shader, and submit work in short slices.
     Interactive,

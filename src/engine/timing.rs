@@ -24,8 +24,10 @@ impl Engine {
     ) -> Result<(Duration, Snapshot), EngineError> {
         let start = Instant::now();
         let mut sample = |repeats| {
-            self.pace = Pace::Benchmark { repeats };
-            let snapshot = self.run(job)?;
+            let usual = std::mem::replace(&mut self.pace, Pace::Benchmark { repeats });
+            let snapshot = self.run(job);
+            self.pace = usual;
+            let snapshot = snapshot?;
             let time: Duration = snapshot.outputs.iter().filter_map(|output| output.time).sum();
             Ok::<_, EngineError>((time, snapshot))
         };

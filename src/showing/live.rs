@@ -61,10 +61,14 @@ impl Live {
             });
         let compiling = gpu.clone();
         let compiler = Worker::spawn("compiler", wake, move |shaders: Vec<Shader>, mailbox| {
-            // A shader that fails to compile just leaves the general one in use.
-            let compiled =
-                |shader| !mailbox.should_stop(|_| true) && compiling.compile(shader).is_ok();
-            shaders.iter().all(compiled).then_some(())
+            // A shader that fails to compile just leaves its layer's general one in use.
+            for shader in &shaders {
+                if mailbox.should_stop(|_| true) {
+                    return None;
+                }
+                drop(compiling.compile(shader));
+            }
+            Some(())
         });
         Self {
             projector,

@@ -69,9 +69,11 @@ impl Working {
     /// What the written-out arithmetic comes to, free of the GPU's rounding.
     pub fn exact(&self) -> f64 {
         match &self.op {
-            Some(Op::Conv(conv)) if !conv.has_residual => conv.activation.apply(
-                self.sum(self.channels.clone()) + f64::from(conv.bias().values()[self.at.c]),
-            ),
+            Some(Op::Conv(conv)) => {
+                let added =
+                    [conv.bias().values()[self.at.c], self.residual.unwrap_or(0.0)].map(f64::from);
+                conv.activation.apply(self.sum(self.channels.clone()) + added[0] + added[1])
+            }
             _ => self.value.into(),
         }
     }

@@ -193,6 +193,34 @@ fn a_sum_longer_than_a_driver_allows_a_loop_is_split() {
 }
 
 #[test]
+fn a_long_sum_of_like_terms_does_not_drift() {
+    for (channels, size, groups) in [(1, 63, 1), (512, 3, 1), (2, 31, 2), (8192, 1, 1), (3, 128, 1)]
+    {
+        let (input, sweep) = (Shape::new(24, channels, size, size), Sweep::plain(size));
+        let geometry = Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap();
+        let weights = Shape::new(groups, channels / groups, size, size);
+        let blur = Tensor::filled(weights, 1.0 / weights.count() as f32);
+        let op = Op::Conv(Conv::new(geometry, blur, groups).unwrap());
+        let greys = input.indices().map(|at| (10 * at.n + 7) as f32 / 255.0);
+        let greys = Tensor::new(input, greys.collect());
+        for pace in [Pace::Once, SPECIALISED] {
+            run(&mut Engine::new(gpu(), pace), &op, &greys, &Kernel::Auto, Precision::F32);
+        }
+    }
+}
+
+#[test]
+fn the_parts_of_a_sum_hold_whole_steps() {
+    // Five turns for each slice: 12 slices are cut into parts of at most 8, which are 6 and 6.
+    let (mut engine, sweep) = (Engine::new(gpu(), SPECIALISED), Sweep::plain(1));
+    engine.target.max_iterations = 5 * 8;
+    engine.target.method = Some("1,1,8,1,0,1,4".parse().unwrap());
+    let geometry = Geometry::new(Shape::new(1, 48, 2, 3), sweep, sweep, PadMode::Zeros).unwrap();
+    let conv = Conv::new(geometry, Tensor::random(Shape::new(4, 48, 1, 1), 1), 1).unwrap();
+    run_random(&mut engine, &Op::Conv(conv), &Kernel::Auto, Precision::F32);
+}
+
+#[test]
 fn nan_and_infinity_spoil_only_the_outputs_that_read_them() {
     let (mut rng, mut engine) = (Rng::with_seed(6), Engine::new(gpu(), Pace::Once));
     let ops: Vec<_> = (0..18).flat_map(|_| random_ops(&mut rng)).collect();

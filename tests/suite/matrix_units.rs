@@ -26,7 +26,7 @@ fn engine(block: &str) -> Engine {
 
 fn uses_them(engine: &Engine, op: &Op, precision: Precision) -> bool {
     let program = Kernel::Auto.program(op, precision, &engine.target, Form::Specialised);
-    program.unwrap().unwrap().passes[0].shader.name() == "tuned/matrix.wgsl"
+    program.is_ok_and(|program| program.unwrap().passes[0].shader.name() == "tuned/matrix.wgsl")
 }
 
 /// Inspecting a layer poisons its output first, so an element left unwritten fails.

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::conv::{Method, Sums};
 use super::halves;
+use super::step::SHORT_SUM;
 use super::strips::Strips;
 use super::tile::evened;
 use crate::conv::{Conv, Direction};
@@ -69,9 +70,9 @@ impl<'a> Blocked<'a> {
         fits.then(|| self.with_parts(self.block.parts))
     }
 
-    /// With no part left empty.
+    /// With no part left empty, and none so long that adding up its steps could drift.
     fn with_parts(mut self, parts: usize) -> Self {
-        self.block.parts = self.steps().div_ceil(self.steps().div_ceil(parts));
+        self.block.parts = self.steps().div_ceil(self.steps().div_ceil(parts).min(SHORT_SUM));
         self
     }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde_json::{Value, json};
 
 use super::block::{Block, Blocked};
-use super::step::Step;
+
 use super::tile::Tile;
 use super::{Builder, Form};
 use crate::conv::Conv;
@@ -43,9 +43,22 @@ fn blocked<'a>(
     (form == Form::Specialised).then(|| Blocked::choose(conv, precision, target)).flatten()
 }
 
-fn sums(conv: &Conv, precision: Precision, target: &Target, form: Form) -> Sums {
-    blocked(conv, precision, target, form)
-        .map_or_else(|| Tile::choose(conv, target, form).sums(conv, form), |blocked| blocked.sums())
+fn sums(
+    conv: &Conv,
+    precision: Precision,
+    target: &Target,
+    form: Form,
+) -> Result<Sums, KernelError> {
+    match (blocked(conv, precision, target, form), target.method) {
+        (Some(blocked), _) => Ok(blocked.sums()),
+        (None, Some(method @ Method::Matrix(_))) if form == Form::Specialised => {
+            Err(KernelError::Unsupported {
+                kernel: format!("the tile {method}"),
+                reason: "needs matrix units that it and the layer fit".into(),
+            })
+        }
+        (None, _) => Ok(Tile::choose(conv, target, form).sums(conv, form)),
+    }
 }
 
 /// Of the output, or of the partial sums.
@@ -58,7 +71,7 @@ pub(super) fn writers<'a>(
 ) -> Writers<'a> {
     let (output, blocked) = (conv.output(), blocked(conv, precision, target, form));
     let tile = Tile::choose(conv, target, form);
-    let strips = tile.strips(conv, &Step::new(conv, tile, form));
+    let strips = tile.strips(conv, form);
     let is_added =
         role == Role::Output && blocked.map_or(tile.parts, |blocked| blocked.block.parts) > 1;
     Box::new(move |at| {
@@ -76,7 +89,7 @@ impl Builder<'_> {
     pub(super) fn conv(&mut self, conv: &Conv, target: &Target) -> Result<(), KernelError> {
         let (precision, output) = (self.precision, conv.output());
         let Sums { template, mut values, weights, workgroups, uniform } =
-            sums(conv, precision, target, self.form);
+            sums(conv, precision, target, self.form)?;
         for (role, layout, tensor) in [
             (Role::Weights, weights, conv.weights()),
             (Role::Bias, Layout::known("o/4, o%4"), conv.bias()),
@@ -104,13 +117,8 @@ impl Builder<'_> {
     }
 }
 
-impl Method {
-    pub const SYNTAX: &str =
-        "ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or, on matrix units, ROWS,FILTERS,X,Y,PARTS";
-}
-
 impl FromStr for Method {
-    type Err = String;
+    type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let numbers: Option<Vec<usize>> = text.split(',').map(|n| n.parse().ok()).collect();
@@ -134,7 +142,7 @@ impl FromStr for Method {
             [rows @ 1..=8, filters @ 1..=128, x @ 1..=8, y @ 1..=8, parts @ 1..=256] => {
                 Ok(Self::Matrix(Block { rows, filters, subgroups: [x, y], parts }))
             }
-            _ => Err(format!("expected {}", Self::SYNTAX)),
+            _ => Err("expected ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or ROWS,FILTERS,X,Y,PARTS"),
         }
     }
 }

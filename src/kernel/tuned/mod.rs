@@ -91,8 +91,10 @@ pub fn general_shaders(precision: Precision, target: &Target) -> Vec<Shader> {
             let weights = Tensor::filled(Shape::new(4, 4 / groups, 1, 1), 0.0);
             Op::Conv(Conv::new(geometry, weights, groups).expect("the weights fit"))
         });
-    let ops =
-        convs.into_iter().chain([Pool::Max, Pool::Average].map(|pool| Op::Pool(pool, forward)));
+    let ops = convs
+        .into_iter()
+        .chain([Pool::Max, Pool::Average].map(|pool| Op::Pool(pool, forward)))
+        .chain([Op::Patches(forward)]);
     let programs = ops.filter_map(|op| program(&op, precision, target, Form::General).ok());
     programs.flat_map(|program| program.passes).map(|pass| pass.shader).collect()
 }

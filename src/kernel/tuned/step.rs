@@ -6,6 +6,11 @@ use super::Form;
 use super::tile::Tile;
 use crate::conv::{Conv, Direction};
 
+/// A running sum of n like terms can be off by n · 3·10⁻⁸ of it, so up to this many stay within the
+/// tolerance. A longer sum is cut into sums of `SHORT_SUM` terms, and a part has as many of those.
+const LONGEST_PLAIN_SUM: usize = 320;
+pub const SHORT_SUM: usize = 144;
+
 #[derive(Serialize)]
 pub struct Step {
     /// The distance between a tile's rows.
@@ -18,6 +23,8 @@ pub struct Step {
     loops_y: bool,
     /// Whether it is all of the sum, of a tile with several quads to share it.
     is_whole: bool,
+    /// How many make one short sum, where the sum is long.
+    steps_to_carry: Option<usize>,
     /// The distinct input rows that it loads from each column.
     rows: Vec<Row>,
     /// For each filter row, which of those each row of the tile reads.
@@ -32,7 +39,8 @@ struct Row {
 }
 
 impl Step {
-    pub fn new(conv: &Conv, tile: Tile, form: Form) -> Self {
+    /// A slice has `lanes` terms under each tap.
+    pub fn new(conv: &Conv, tile: Tile, lanes: usize, form: Form) -> Self {
         let (geometry, height) = (conv.geometry(), conv.output().h);
         let (y, x) = (geometry.y(), geometry.x());
         let shares_rows = form == Form::Specialised && geometry.direction() == Direction::Forward;
@@ -58,14 +66,21 @@ impl Step {
         let loops_y = form == Form::General || filter_rows < y.size;
         let whole_filters = tile.depth > 0 && !loops_y;
         let (slices, columns) = if whole_filters { (tile.depth, x.size) } else { (1, 1) };
+        let terms = conv.weights().shape().c.div_ceil(lanes).div_ceil(tile.parts)
+            * lanes
+            * geometry.tap_count();
+        let is_long = form == Form::General || terms > LONGEST_PLAIN_SUM;
+        let is_whole = whole_filters
+            && tile.quads > 1
+            && slices == conv.weights().shape().quads()
+            && tile.parts == 1;
         Self {
             spacing,
+            is_whole: is_whole && !is_long,
+            steps_to_carry: is_long
+                .then(|| (SHORT_SUM / (slices * columns * filter_rows * lanes)).max(1)),
             slices,
             columns,
-            is_whole: whole_filters
-                && tile.quads > 1
-                && slices == conv.weights().shape().quads()
-                && tile.parts == 1,
             loops_x: form == Form::General || columns < x.size,
             loops_y,
             rows,

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Form;
 use super::conv::{Method, Sums};
-use super::step::Step;
+use super::step::{SHORT_SUM, Step};
 use super::strips::Strips;
 use crate::conv::{Conv, Direction};
 use crate::kernel::{Class, Invocation, Target};
@@ -34,6 +34,15 @@ impl Mixing {
             Form::Specialised if whole_quads => Self::Dense,
             _ => Self::Grouped,
         }
+    }
+
+    /// The channels of a slice that are not known to be spare.
+    fn lanes(self, conv: &Conv, form: Form) -> usize {
+        self.slice_channels().min(if form == Form::Specialised {
+            conv.weights().shape().c
+        } else {
+            4
+        })
     }
 
     /// The input channels in one step of the sum, which are also the weight quads of one tap.
@@ -72,10 +81,8 @@ impl Tile {
     }
 
     pub(super) fn sums(self, conv: &Conv, form: Form) -> Sums {
-        let (mixing, step, output) =
-            (Mixing::of(conv, form), Step::new(conv, self, form), conv.output());
-        let channels = if form == Form::Specialised { conv.weights().shape().c } else { 4 };
-        let columns = self.strips(conv, &step).columns();
+        let (mixing, step, output) = (Mixing::of(conv, form), self.step(conv, form), conv.output());
+        let columns = self.strips(conv, form).columns();
         let channel_tiles = output.quads().div_ceil(self.quads * self.workgroup[1]);
         Sums {
             template: "tuned/conv.wgsl",
@@ -86,7 +93,7 @@ impl Tile {
                 "workgroup": self.workgroup,
                 "spacing": step.spacing,
                 "staged": self.staged_slices,
-                "lanes": mixing.slice_channels().min(channels),
+                "lanes": mixing.lanes(conv, form),
                 "step": step,
             }),
             weights: Layout::known(match mixing {
@@ -109,8 +116,12 @@ impl Tile {
         Invocation::new(global, [across, down, 1])
     }
 
-    pub(super) fn strips(self, conv: &Conv, step: &Step) -> Strips {
-        Strips { output: conv.output(), rows: self.rows, spacing: step.spacing }
+    pub(super) fn strips(self, conv: &Conv, form: Form) -> Strips {
+        Strips { output: conv.output(), rows: self.rows, spacing: self.step(conv, form).spacing }
+    }
+
+    fn step(self, conv: &Conv, form: Form) -> Step {
+        Step::new(conv, self, Mixing::of(conv, form).lanes(conv, form), form)
     }
 
     const PLAIN: Self =
@@ -203,9 +214,11 @@ impl Tile {
         }
 
         // A tap costs up to three turns of nested loops.
-        let longest_part = (target.max_iterations / (3 * weights.area() + 2)).max(1);
-        let part = slices.div_ceil(self.parts).min(longest_part);
-        self.parts = slices.div_ceil(part);
+        let turns_allow = target.max_iterations / (3 * weights.area() + 2);
+        let rounding_allows = SHORT_SUM * SHORT_SUM / (weights.area() * mixing.slice_channels());
+        let longest_part = slices.div_ceil(self.parts).min(turns_allow).min(rounding_allows).max(1);
+        self.parts = slices.div_ceil(longest_part);
+        let part = slices.div_ceil(self.parts);
 
         let slice_bytes =
             16 * weights.area() * mixing.slice_channels() * self.quads * self.workgroup[1];

@@ -267,7 +267,7 @@ fn the_closest_view_of_the_whole_matrix_is_the_references_and_pans_by_rows() {
         let first_row = |bookmark: &Bookmark| {
             let worked = work(place, bookmark, &frame);
             let geometry = worked.exercise.setting.layer.geometry(frame.shape()).unwrap();
-            let matrix = reference::patches(&geometry, &frame.to_tensor());
+            let matrix = reference::op(&convscope::op::Op::Patches(geometry), &frame.to_tensor());
             let figure = worked.figure(place, &page(false), Moment::done(worked.beats() - 1), None);
             let rows = figure.cells.iter().filter_map(|cell| {
                 let Spot::Patch { row, column } = cell.spot else { return None };
