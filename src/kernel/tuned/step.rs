@@ -47,9 +47,9 @@ impl Step {
         let wasted = height.next_multiple_of(tile.rows * y.dilation) - height;
         let spacing =
             if shares_rows && y.stride == 1 && wasted * 8 <= height { y.dilation } else { 1 };
-        let filter_rows = (1..=if shares_rows { 11 } else { 1 })
-            .rfind(|&count| y.size.is_multiple_of(count))
-            .unwrap_or(1);
+        // A step takes a whole share of the filter's rows: a large one only if there is no good small one.
+        let mut shares = (5..=11).rev().chain((1..=31).rev()).filter(|_| shares_rows);
+        let filter_rows = shares.find(|&count| y.size.is_multiple_of(count)).unwrap_or(1);
 
         let position = |tap: &Row| y.position(tap.row * spacing, tap.ky);
         let mut rows: Vec<Row> = Vec::new();
