@@ -21,6 +21,10 @@ pub fn run() -> Result<ExitCode> {
         )?;
         writeln!(out, "  driver          {} {}", info.driver, info.driver_info)?;
         writeln!(out, "  f16             {}", has(wgpu::Features::SHADER_F16))?;
+        let matrices = gpu::matrices::of(adapter, adapter.features());
+        let precisions = matrices
+            .map_or("no", |units| if units.outrun_f32 { "for f16 and f32" } else { "for f16" });
+        writeln!(out, "  matrix units    {precisions}")?;
         writeln!(out, "  timestamps      {}", has(wgpu::Features::TIMESTAMP_QUERY))?;
         writeln!(out, "  largest buffer  {} MiB", limits.max_storage_buffer_binding_size >> 20)?;
         writeln!(out, "  largest image   {} pixels a side", limits.max_texture_dimension_2d)?;

@@ -2,7 +2,7 @@
 
 mod batch;
 mod download;
-mod matrices;
+pub mod matrices;
 mod pipelines;
 mod pool;
 
