@@ -8,6 +8,7 @@ mod pool;
 
 use std::cell::Cell;
 use std::error::Error;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
@@ -33,6 +34,8 @@ pub enum GpuError {
     Open(String),
     #[error("the GPU ran out of memory: use a smaller picture, fewer maps or a larger stride")]
     OutOfMemory,
+    #[error("the GPU was lost, perhaps for want of memory or to a kernel that ran too long")]
+    Lost,
     #[error("the GPU failed: {0}")]
     Failed(String),
     #[error(transparent)]
@@ -251,14 +254,18 @@ impl Gpu {
         &self,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
-        match catch(&self.device, work) {
-            (result, Some(error)) => {
-                drop(result);
-                self.pool.empty();
-                Err(GpuError::from(error).into())
-            }
-            (result, None) => result,
-        }
+        // wgpu panics when it waits on a device that has been lost.
+        let (result, error) = catch(&self.device, || panic::catch_unwind(AssertUnwindSafe(work)));
+        let error = match (error.map(GpuError::from), result) {
+            (Some(GpuError::OutOfMemory), _) => GpuError::OutOfMemory,
+            _ if self.is_lost() => GpuError::Lost,
+            (_, Err(cause)) => panic::resume_unwind(cause),
+            (Some(error), _) => error,
+            (None, Ok(result)) => return result,
+        };
+        // The result has been dropped by now, so its buffers go too.
+        self.pool.empty();
+        Err(error.into())
     }
 
     /// Systems reset a GPU on which a kernel runs for too long. Nothing works on it after that.

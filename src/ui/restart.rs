@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 
 use super::Launch;
 use super::session::Drafts;
+use crate::gpu::GpuError;
 
 /// The hidden flag of the program that takes over.
 pub const AFTER_FAILURE: &str = "after-failure";
@@ -30,12 +31,10 @@ pub struct Restart {
 }
 
 impl Failure {
-    pub fn cause(self) -> &'static str {
+    pub fn cause(self) -> String {
         match self {
-            Self::GpuLost => {
-                "the GPU was lost, perhaps for want of memory or to a kernel that ran too long"
-            }
-            Self::Panic => "a bug stopped the program",
+            Self::GpuLost => GpuError::Lost.to_string(),
+            Self::Panic => "a bug stopped the program".into(),
         }
     }
 }

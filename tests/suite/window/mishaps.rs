@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use convscope::engine::{Engine, Job, Pace};
+use convscope::gpu::GpuError;
 use convscope::scene::{Scene, SceneFile};
 use convscope::ui::{Failure, Launch, Restart};
 use egui::{Key, Modifiers};
@@ -35,6 +37,12 @@ fn a_lost_gpu_closes_the_window_and_the_next_has_the_scene_but_not_for_ever() {
     let gpu = window.session().screen.gpu.clone();
     gpu.device.destroy();
     drop(gpu.device.poll(wgpu::PollType::wait_indefinitely()));
+    let job = Job::new(
+        window.showing().snapshot.graph.as_ref().clone(),
+        window.showing().request.frame.clone(),
+    );
+    let failed = Engine::new(gpu.clone(), Pace::Once).run(&job).err();
+    assert_eq!(failed, Some(GpuError::Lost.into()));
     let ctx = window.session().ctx.clone();
     let mut output = ctx.run_ui(Default::default(), |_| window.session().begin_frame());
     output.textures_delta.clear();
