@@ -5,10 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 
-use super::flags::{InputFlags, LayerFlags, read_input};
+use super::flags::{InputFlags, LayerFlags};
 use crate::diagnose::{DiagnoseError, Diagnosis, Dump, LayoutScore, Verdict, diagnose, either};
 use crate::layout::Layout;
-use crate::scene::SceneFile;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,9 +31,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let dump = Dump::read(&args.dump)?;
     let mut file = args.input_flags.open(&args.input)?;
-    let input = read_input(&file)?.into_tensor();
-    args.layer_flags
-        .apply(&mut file.scene, SceneFile::is_at(args.input.as_ref()), || Ok(input.shape().c))?;
+    let input = args.layer_flags.load(&mut file, &args.input)?.into_tensor();
     let layers: Vec<_> = file.scene.layers.iter().filter(|layer| !layer.bypassed).collect();
     let [layer] = layers[..] else {
         bail!(

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 
-use super::flags::{InputFlags, LayerFlags, check_output, read_input};
+use super::flags::{InputFlags, LayerFlags, check_output};
 use super::network::NetworkFlags;
 use crate::display::Page;
 use crate::engine::{Engine, Job, Pace};
@@ -46,9 +46,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     check_output(&args.output, &file.scene, args.layer_flags.files())?;
     args.network_flags.apply(&mut file.scene)?;
     // Opening the device takes as long as reading a large photo.
-    let (input, gpu) = rayon::join(|| read_input(&file), Gpu::open);
+    let (input, gpu) = rayon::join(|| args.layer_flags.load(&mut file, &args.input), Gpu::open);
     let (input, is_saved) = (input?, SceneFile::is_at(args.input.as_ref()));
-    args.layer_flags.apply(&mut file.scene, is_saved, || Ok(input.shape().c))?;
+
     let (graph, dims) = match file.scene.network.clone() {
         Some(choice) => args.network_flags.graph(&mut file, &choice, input.shape())?,
         None => {

@@ -9,8 +9,8 @@ use crate::cli::choices;
 use crate::conv::{Activation, PadMode};
 use crate::filter::Preset;
 use crate::kernel::Kernel;
-use crate::scene::{Changes, Given, Kind, Layer, Padding, Scene, Weights};
-use crate::tensor::Precision;
+use crate::scene::{Changes, Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
+use crate::tensor::{Frame, Precision};
 use crate::{import, source};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
@@ -62,6 +62,13 @@ pub struct LayerFlags {
 }
 
 impl LayerFlags {
+    /// Reads the input of `file`, which was opened from `input`, and applies the flags to its scene.
+    pub fn load(&self, file: &mut SceneFile, input: &OsStr) -> Result<Frame> {
+        let frame = super::read_input(file)?;
+        self.apply(&mut file.scene, SceneFile::is_at(input.as_ref()), || Ok(frame.shape().c))?;
+        Ok(frame)
+    }
+
     /// Gives a new scene the layer that the flags describe. A saved scene keeps its layers, and
     /// takes only another kernel or precision.
     pub fn apply(
