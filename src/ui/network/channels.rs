@@ -14,30 +14,12 @@ use crate::ui::{Session, widgets};
 const STRONGEST: usize = 3;
 
 #[derive(Default)]
-pub struct Channels {
+pub struct Strongest {
     responses: Query<(u64, [usize; 2]), Result<Vec<f32>, GpuError>>,
 }
 
-impl Channels {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing, layer: &str) {
-        let map = session.view.map.min(showing.maps.shape().c - 1);
-        ui.horizontal(|ui| {
-            ui.spacing_mut().item_spacing.x = 4.0;
-            ui.spacing_mut().button_padding.x = 6.0;
-            let mut is_silenced = session.edit_of(layer).silenced.contains(&map);
-            let silence = ui.checkbox(&mut is_silenced, format!("Silence map {map}"));
-            if silence.on_hover_text("Later layers get zeros in its place").changed() {
-                session.edit_layer(layer, |edit| match is_silenced {
-                    true => drop(edit.silenced.insert(map)),
-                    false => drop(edit.silenced.remove(&map)),
-                });
-            }
-            widgets::trailing(ui, |ui| idle(ui, session, showing, map));
-        });
-        self.strongest(ui, session, showing);
-    }
-
-    fn strongest(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+impl Strongest {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
         let (gpu, maps, at) =
             (session.screen.gpu.clone(), showing.maps.clone(), session.explained(showing));
         let read = move || gpu.scoped(|| maps.responses(&gpu, [at.y, at.x]));
@@ -81,6 +63,24 @@ impl Channels {
             }
         });
     }
+}
+
+/// The selected map's switch, beside the counts of idle maps.
+pub fn silence(ui: &mut Ui, session: &mut Session, showing: &Showing, layer: &str) {
+    let map = session.view.map.min(showing.maps.shape().c - 1);
+    ui.horizontal(|ui| {
+        ui.spacing_mut().item_spacing.x = 4.0;
+        ui.spacing_mut().button_padding.x = 6.0;
+        let mut is_silenced = session.edit_of(layer).silenced.contains(&map);
+        let silence = ui.checkbox(&mut is_silenced, format!("Silence map {map}"));
+        if silence.on_hover_text("Later layers get zeros in its place").changed() {
+            session.edit_layer(layer, |edit| match is_silenced {
+                true => drop(edit.silenced.insert(map)),
+                false => drop(edit.silenced.remove(&map)),
+            });
+        }
+        widgets::trailing(ui, |ui| idle(ui, session, showing, map));
+    });
 }
 
 /// Counts the dead and the saturated maps. A click goes to the next of them.

@@ -32,9 +32,12 @@ pub fn ranked_line(
 ) -> egui::Response {
     let (line, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE), sense);
     let colours = theme::colours(ui.ctx());
-    if response.hovered() && sense.senses_click() {
-        ui.painter().rect_filled(line, 3, colours.control);
-    }
+    let is_lit = response.hovered() && sense.senses_click();
+    ui.painter().rect_filled(
+        line,
+        3,
+        colours.control.gamma_multiply(if is_lit { 1.0 } else { 0.5 }),
+    );
     let bar = Rect::from_min_size(
         line.min,
         vec2(line.width() * if share > 0.0 { share.min(1.0) } else { 0.0 }, LINE),

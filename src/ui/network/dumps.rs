@@ -45,7 +45,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing, shown: &Netwo
     );
     if !comparison.strays.is_empty() {
         let strays = &comparison.strays;
-        widgets::note(ui, format!("{} file(s) are named after no computed layer.", strays.len()))
+        widgets::note(ui, format!("Files named after no computed layer: {}.", strays.len()))
             .on_hover_text(strays[..strays.len().min(20)].join("\n"));
     }
     widgets::rule(ui);

@@ -9,7 +9,7 @@ use crate::filter::Matrix;
 use crate::showing::Scale;
 use crate::tensor::{Index, Tensor};
 use crate::ui::layer::WeightEditor;
-use crate::ui::{Session, widgets};
+use crate::ui::{Session, focus, widgets};
 
 const MOSAIC_HEIGHT: f32 = 112.0;
 /// A mosaic shows the page of tiles, with at most this many weights, that holds the picked one.
@@ -136,12 +136,15 @@ fn mosaic(
         theme::colours(ui.ctx()).accent,
         5.0,
     );
-    let pointed =
-        response.accessible_name(name).interact_pointer_pos().and_then(|pointer| tiles.at(pointer));
+    let response = response.accessible_name(name);
+    let pointed = response.interact_pointer_pos().and_then(|pointer| tiles.at(pointer));
     *picked = pointed
         .map(|[row, column]| first + row * across + column)
         .filter(|tile| page.contains(tile))
         .unwrap_or(*picked);
+    if let Some([down, right]) = focus::arrows(&response) {
+        *picked = picked.saturating_add_signed(down * across as isize + right).min(count - 1);
+    }
     if length < count {
         widgets::note(ui, format!("{} to {} of {count}", page.start, page.end - 1));
     }

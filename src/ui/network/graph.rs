@@ -2,20 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use egui::text::{LayoutJob, TextWrapping};
-use egui::{Align2, Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2, pos2, vec2};
+use egui::{Pos2, Rect, Sense, Stroke, Ui, Vec2, pos2, vec2};
 
-use super::{operator_title, short_name};
-use crate::compare::Comparison;
-use crate::display::{Palette, Picture, Screen, number, source_tile, theme};
+use super::card::Scenery;
+use crate::display::{Palette, Picture, Screen, source_tile, theme};
 use crate::engine::{Summary, TileRequest};
 use crate::graph::NodeId;
-use crate::network::{Card, Layer};
-use crate::showing::{NetworkShowing, Scale, Showing, Wiring};
+use crate::network::Card;
+use crate::showing::{NetworkShowing, Scale, Showing};
 use crate::ui::query::Query;
-use crate::ui::{Session, icon};
+use crate::ui::{Session, focus};
 
 const CARD: Vec2 = vec2(172.0, 40.0);
 const PITCH: Vec2 = vec2(190.0, 48.0);
@@ -40,14 +37,6 @@ pub struct GraphPicture {
     offset: Vec2,
     /// Where that is heading.
     target: Vec2,
-}
-
-/// What drawing a card needs.
-struct Scenery<'a> {
-    showing: &'a Showing,
-    wiring: &'a Wiring,
-    comparison: Option<Arc<Comparison>>,
-    colours: theme::Colours,
 }
 
 fn place(card: &Card) -> Rect {
@@ -77,14 +66,9 @@ impl GraphPicture {
         let lanes = (extent.y / PITCH.y).ceil().min(room).max(2.0);
         let height = lanes * PITCH.y - 2.0;
         let (area, background) =
-            ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::drag());
+            ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::DRAG);
         let selected = wiring.card_of(session.view.layer.min(wiring.network.layers.len() - 1));
-        self.navigate(
-            &background.accessible_name("Network graph"),
-            place(selected),
-            extent,
-            session.view.layer,
-        );
+        self.navigate(&background, place(selected), extent, session.view.layer);
 
         let shift = (area.min - self.offset.round()).to_vec2();
         let painter = ui.painter_at(area.expand(1.0));
@@ -145,7 +129,9 @@ impl GraphPicture {
                 picture.paint(&painter, (value, image), region, &[(fitted, tile)], &palette);
             }
         }
-        self.overview(ui, &scenery, selected, extent.x, area.width());
+        if let Some(layer) = self.overview(ui, &scenery, selected, extent.x, area.width()) {
+            session.select_layer(layer);
+        }
     }
 
     /// A drag or the wheel pans, and a newly selected layer glides into sight.
@@ -218,7 +204,8 @@ impl GraphPicture {
         fitting.map(|(&node, &(map, scale))| (node, Palette::tile(map, scale))).collect()
     }
 
-    /// A bar for each column, as high as its time. It is also the scroll bar.
+    /// A bar for each column, as high as its time. It is also the scroll bar. Gives the layer
+    /// that a click or an arrow goes to.
     fn overview(
         &mut self,
         ui: &mut Ui,
@@ -226,12 +213,12 @@ impl GraphPicture {
         selected: &Card,
         extent: f32,
         in_sight: f32,
-    ) {
+    ) -> Option<usize> {
         let (area, response) =
             ui.allocate_exact_size(vec2(in_sight, OVERVIEW), Sense::click_and_drag());
         let response = response
             .accessible_name("Overview of the network")
-            .on_hover_text("Each layer's time. Drag to move along the network.");
+            .on_hover_text("Each layer's time. Click to go to a layer, or drag to move along.");
         let (colours, cards, scale) =
             (scenery.colours, &scenery.wiring.cards, in_sight / extent.max(in_sight));
         if let Some(pointer) = response.interact_pointer_pos() {
@@ -262,18 +249,13 @@ impl GraphPicture {
         };
         cards.iter().filter(is_wrong).for_each(|card| bar(card.column, colours.bad));
         bar(selected.column, colours.accent);
-    }
-}
 
-/// PyTorch's exporter names a tensor after its module, and then after its operator.
-fn module_of(layer: &Layer) -> &str {
-    match layer.name.rsplit_once('/') {
-        Some((module, last))
-            if layer.operator == "Conv" && last.starts_with("Conv") && !module.is_empty() =>
-        {
-            module
-        }
-        _ => &layer.name,
+        let clicked = response.interact_pointer_pos().filter(|_| response.clicked());
+        let column = match focus::arrows(&response) {
+            Some([_, right]) => selected.column.saturating_add_signed(right).min(times.len() - 1),
+            None => ((clicked?.x - area.left()) / scale / PITCH.x) as usize,
+        };
+        cards.iter().find(|card| card.column == column).map(Card::last)
     }
 }
 
@@ -293,118 +275,4 @@ fn edge(from: &Card, to: &Card) -> Vec<Pos2> {
     ];
     points.dedup();
     points
-}
-
-impl Scenery<'_> {
-    fn time(&self, card: &Card) -> Duration {
-        let outputs = &self.showing.snapshot.outputs;
-        self.wiring.nodes_of(card.last()).filter_map(|node| outputs[node.0].time).sum()
-    }
-
-    /// `None` if it has no dump.
-    fn differs(&self, card: &Card) -> Option<bool> {
-        let findings = self.comparison.iter().flat_map(|comparison| &comparison.findings);
-        findings
-            .filter(|finding| card.layers.contains(&finding.layer))
-            .map(|finding| finding.differs)
-            .max()
-    }
-
-    /// Gives the place of its thumbnail.
-    fn paint_card(
-        &self,
-        painter: &Painter,
-        card: &Card,
-        rect: Rect,
-        is_selected: bool,
-        is_hovered: bool,
-    ) -> Rect {
-        let (colours, network) = (self.colours, &self.wiring.network);
-        let fill = match (is_selected, is_hovered) {
-            (true, _) => colours.control.lerp_to_gamma(colours.accent, 0.3),
-            (false, true) => colours.hovered,
-            (false, false) => colours.control,
-        };
-        let stroke = if is_selected { Stroke::new(1.0, colours.accent) } else { Stroke::NONE };
-        painter.rect(rect, 7, fill, stroke, egui::StrokeKind::Inside);
-        let thumbnail = Rect::from_min_size(rect.min + vec2(4.0, 4.0), Vec2::splat(CARD.y - 8.0));
-        painter.rect_filled(thumbnail, 3, colours.canvas);
-
-        let (first, last) = (&network.layers[card.layers[0]], &network.layers[card.last()]);
-        let (details, colour) = match &last.tensor {
-            Err(stop) if stop.name == last.name => {
-                (format!("{}: cannot run", stop.operator), colours.bad)
-            }
-            Err(_) => ("waiting for its input".into(), colours.weak),
-            Ok(flow) => {
-                let dims = flow
-                    .dims
-                    .strip_prefix(&[1])
-                    .filter(|dims| !dims.is_empty())
-                    .unwrap_or(&flow.dims);
-                let dims: Vec<_> = dims.iter().map(usize::to_string).collect();
-                let time = Some(self.time(card)).filter(|time| !time.is_zero());
-                let time =
-                    time.map(|time| format!(" · {}", number::time(time))).unwrap_or_default();
-                (dims.join("×") + &time, if is_selected { colours.text } else { colours.weak })
-            }
-        };
-        let symbol = match &last.tensor {
-            Ok(flow) if network.plain.shape(flow.node).area() > 1 => "",
-            Ok(_) => "1×1",
-            Err(_) => icon::ALERT,
-        };
-        painter.text(
-            thumbnail.center(),
-            Align2::CENTER_CENTER,
-            symbol,
-            theme::regular(11.0),
-            colour,
-        );
-
-        let edits = self.showing.request.scene.network.iter().map(|choice| &choice.edits);
-        let is_edited = edits
-            .flat_map(|edits| edits.keys())
-            .any(|name| card.layers.iter().any(|&l| network.layers[l].name == *name));
-        let line = |text: String, font, colour: Color32, y: f32| {
-            let mut job = LayoutJob::simple_singleline(text, font, colour);
-            job.wrap = TextWrapping::truncate_at_width(rect.right() - thumbnail.right() - 10.0);
-            painter.galley(
-                pos2(thumbnail.right() + 6.0, rect.top() + y),
-                painter.layout_job(job),
-                colour,
-            );
-        };
-        // A name that is only a number says less than the operator does.
-        let is_named = first.name.contains(char::is_alphabetic);
-        let title = if is_named {
-            short_name(module_of(first), 20)
-        } else {
-            format!("{} {}", operator_title(&first.operator), first.name)
-        };
-        line(
-            title,
-            theme::strong(11.0),
-            if is_edited { colours.filter } else { colours.text },
-            5.0,
-        );
-        line(details, theme::regular(10.5), colour, 21.0);
-        if let Some(differs) = self.differs(card) {
-            let (symbol, colour) =
-                if differs { (icon::ALERT, colours.bad) } else { (icon::CHECK, colours.good) };
-            let centre = rect.right_top() + vec2(-9.0, 10.0);
-            painter.circle_filled(centre, 8.0, fill);
-            painter.text(centre, Align2::CENTER_CENTER, symbol, theme::regular(13.0), colour);
-        }
-        thumbnail
-    }
-
-    fn tooltip(&self, ui: &mut Ui, card: &Card) {
-        for layer in card.layers.iter().map(|&layer| &self.wiring.network.layers[layer]) {
-            ui.label(format!("{}: {}", operator_title(&layer.operator), layer.name));
-        }
-        if let Err(stop) = self.wiring.network.tensor(card.last()) {
-            ui.colored_label(self.colours.bad, crate::ui::widgets::sentence(stop));
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! A trained network in the window: its menu, the picture of its graph, and the selected layer's panel.
 
 mod bar;
+mod card;
 mod channels;
 mod classes;
 mod dumps;

@@ -1,24 +1,25 @@
 //! The controls of a network's selected layer.
 
-use egui::{DragValue, Ui};
+use egui::{Button, DragValue, Key, Response, ScrollArea, TextEdit, Ui};
 
-use super::channels::Channels;
+use super::channels::{self, Strongest};
 use super::filters::Filters;
 use super::{classes, dumps, operator_title, short_name};
 use crate::display::{number, theme};
+use crate::network::Layer;
 use crate::op::Op;
 use crate::scene::Workspace;
 use crate::showing::{NetworkShowing, Showing};
 use crate::source::{CameraChoice, Pattern, Source};
 use crate::ui::session::Purpose;
 use crate::ui::shell::Action;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{Session, focus, icon, widgets};
 
 #[derive(Default)]
 pub struct NetworkPanel {
     search: String,
     filters: Filters,
-    channels: Channels,
+    strongest: Strongest,
 }
 
 impl NetworkPanel {
@@ -54,22 +55,19 @@ impl NetworkPanel {
                     network.layers[shown.layer].name
                 ),
             );
-            if session.edit_of(name) != Default::default() && ui.button("Reset its edits").clicked()
-            {
-                session.edit_layer(name, |edit| *edit = Default::default());
-            }
-            return;
+            return reset(ui, session, name);
         }
+        channels::silence(ui, session, &showing, &network.layers[shown.layer].name);
         if let Some((layer, op)) = shown.window() {
+            widgets::rule(ui);
             geometry(ui, session, &network.layers[layer], op);
             if let Some(conv) = op.conv() {
                 send(ui, session, &showing, layer);
-                widgets::rule(ui);
                 self.filters.show(ui, session, &network.layers[layer].name, conv);
             }
         }
         widgets::rule(ui);
-        self.channels.show(ui, session, &showing, &network.layers[shown.layer].name);
+        self.strongest.show(ui, session, &showing);
     }
 
     /// The layer's name, which opens a list of them all, and the other steps of its card.
@@ -77,54 +75,14 @@ impl NetworkPanel {
         let layers = &shown.wiring.network.layers;
         let selected = session.view.layer.min(layers.len() - 1);
         ui.horizontal(|ui| {
-            widgets::trailing(ui, |ui| {
-                ui.spacing_mut().item_spacing.x = 2.0;
-                Action::NextLayer.icon_button(ui, icon::RIGHT, session);
-                Action::PreviousLayer.icon_button(ui, icon::LEFT, session);
-                let name = egui::Button::new(short_name(&layers[selected].name, 28))
-                    .right_text(icon::DOWN);
-                let button = ui
-                    .add_sized([ui.available_width(), widgets::ROW_HEIGHT], name)
-                    .accessible_name("Layer");
-                widgets::popover(&button, 380.0, |ui| {
-                    let field = egui::TextEdit::singleline(&mut self.search)
-                        .hint_text("Find a layer")
-                        .desired_width(f32::INFINITY);
-                    let field = ui.add(field).accessible_name("Find a layer");
-                    if button.clicked() {
-                        field.request_focus();
-                    }
-                    let wanted = self.search.trim().to_lowercase();
-                    let labels = layers
-                        .iter()
-                        .map(|layer| (layer.name.as_str(), operator_title(&layer.operator)))
-                        .enumerate();
-                    let found: Vec<_> = labels
-                        .filter(|(_, (name, kind))| {
-                            format!("{name} {kind}").to_lowercase().contains(&wanted)
-                        })
-                        .collect();
-                    let list = egui::ScrollArea::vertical()
-                        .max_height(320.0)
-                        .min_scrolled_height(320.0)
-                        .auto_shrink(false);
-                    list.show_rows(ui, widgets::ROW_HEIGHT, found.len(), |ui, rows| {
-                        for &(layer, (name, kind)) in &found[rows] {
-                            let entry =
-                                egui::Button::selectable(layer == selected, short_name(name, 40))
-                                    .shortcut_text(kind);
-                            if ui
-                                .add_sized([ui.available_width(), widgets::ROW_HEIGHT], entry)
-                                .accessible_name(name)
-                                .clicked()
-                            {
-                                session.select_layer(layer);
-                                ui.close();
-                            }
-                        }
-                    });
-                });
-            });
+            ui.spacing_mut().item_spacing.x = 2.0;
+            let name = Button::new(short_name(&layers[selected].name, 28)).right_text(icon::DOWN);
+            let size =
+                [ui.available_width() - 2.0 * (widgets::ROW_HEIGHT + 2.0), widgets::ROW_HEIGHT];
+            let button = ui.add_sized(size, name.truncate()).accessible_name("Layer");
+            widgets::popover(&button, 380.0, |ui| self.list(ui, session, layers, &button));
+            Action::PreviousLayer.icon_button(ui, icon::LEFT, session);
+            Action::NextLayer.icon_button(ui, icon::RIGHT, session);
         });
         ui.horizontal_wrapped(|ui| {
             ui.spacing_mut().item_spacing.x = 2.0;
@@ -137,6 +95,54 @@ impl NetworkPanel {
                 }
             }
         });
+    }
+
+    /// The layers whose name or kind has what is typed. Enter takes the first.
+    fn list(&mut self, ui: &mut Ui, session: &mut Session, layers: &[Layer], button: &Response) {
+        let field = TextEdit::singleline(&mut self.search).hint_text("Find a layer");
+        let field = ui.add(field.desired_width(f32::INFINITY)).accessible_name("Find a layer");
+        // A popup's first frame is only measured, and drops the focus that is asked for in it.
+        if !field.lost_focus()
+            && ui.memory(|memory| memory.focused().is_none_or(|id| id == button.id))
+        {
+            field.request_focus();
+        }
+        let (wanted, kind) =
+            (self.search.trim().to_lowercase(), |i: usize| operator_title(&layers[i].operator));
+        let is_wanted =
+            |&i: &usize| format!("{} {}", layers[i].name, kind(i)).to_lowercase().contains(&wanted);
+        let found: Vec<_> = (0..layers.len()).filter(is_wanted).collect();
+        let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        let mut chosen = found.first().copied().filter(|_| is_entered);
+        if found.is_empty() {
+            ui.weak("No layer has that in its name.");
+        }
+        let room =
+            (ui.ctx().content_rect().bottom() - button.rect.bottom() - 90.0).clamp(120.0, 420.0);
+        let list =
+            ScrollArea::vertical().max_height(room).min_scrolled_height(room).auto_shrink(false);
+        list.show_rows(ui, widgets::ROW_HEIGHT, found.len(), |ui, rows| {
+            for &i in &found[rows] {
+                let entry =
+                    Button::selectable(i == session.view.layer, short_name(&layers[i].name, 40));
+                let entry = ui.add_sized(
+                    [ui.available_width(), widgets::ROW_HEIGHT],
+                    entry.shortcut_text(kind(i)),
+                );
+                chosen = chosen.or(entry.accessible_name(&layers[i].name).clicked().then_some(i));
+            }
+            focus::scroll_into_view(ui);
+        });
+        if let Some(layer) = chosen {
+            session.select_layer(layer);
+            ui.close();
+        }
+    }
+}
+
+fn reset(ui: &mut Ui, session: &mut Session, layer: &str) {
+    if session.edit_of(layer) != Default::default() && ui.button("Reset its edits").clicked() {
+        session.edit_layer(layer, |edit| *edit = Default::default());
     }
 }
 
@@ -161,7 +167,7 @@ fn go_live(ui: &mut Ui, session: &mut Session) {
     widgets::rule(ui);
 }
 
-fn geometry(ui: &mut Ui, session: &mut Session, layer: &crate::network::Layer, op: &Op) {
+fn geometry(ui: &mut Ui, session: &mut Session, layer: &Layer, op: &Op) {
     let (y, x) = (op.geometry().y(), op.geometry().x());
     let mut facts = format!("{}×{} · {} → {}", y.size, x.size, op.input().c, op.output().c);
     if let Some(conv) = op.conv() {
@@ -176,34 +182,17 @@ fn geometry(ui: &mut Ui, session: &mut Session, layer: &crate::network::Layer, o
     if ["Gemm", "MatMul"].contains(&layer.operator.as_str()) {
         return;
     }
-    let edited = session.edit_of(&layer.name).stride;
-    let mut stride = edited.unwrap_or([y.stride, x.stride]);
+    let mut stride = session.edit_of(&layer.name).stride.map_or(x.stride, |[_, x]| x);
     widgets::row(
         ui,
         "Stride",
         "Down and across. Branches that meet must still be of one size.",
         |ui| {
-            let mut both = stride[1];
-            if ui
-                .add(
-                    DragValue::new(&mut both)
-                        .range(1..=16)
-                        .speed(0.03)
-                        .clamp_existing_to_range(false),
-                )
-                .accessible_name("Stride")
-                .changed()
-            {
-                stride = [both; 2];
-                session.edit_layer(&layer.name, |edit| edit.stride = Some(stride));
+            let field = DragValue::new(&mut stride).range(1..=16).speed(0.03);
+            if ui.add(field.clamp_existing_to_range(false)).accessible_name("Stride").changed() {
+                session.edit_layer(&layer.name, |edit| edit.stride = Some([stride; 2]));
             }
-            if session.edit_of(&layer.name) != Default::default() {
-                widgets::trailing(ui, |ui| {
-                    if ui.button("Reset its edits").clicked() {
-                        session.edit_layer(&layer.name, |edit| *edit = Default::default());
-                    }
-                });
-            }
+            widgets::trailing(ui, |ui| reset(ui, session, &layer.name));
         },
     );
 }
@@ -228,17 +217,22 @@ fn send(ui: &mut Ui, session: &mut Session, showing: &Showing, layer: usize) {
 pub fn invitation(ui: &mut Ui, session: &mut Session) {
     let (workspace, fill) = (session.view.workspace, theme::colours(ui.ctx()).canvas);
     egui::CentralPanel::default().frame(egui::Frame::new().fill(fill)).show(ui, |ui| {
-        let Some((showing, shown)) = session.shown_network() else { return };
         ui.vertical_centered(|ui| {
             ui.add_space(ui.available_height() * 0.35);
             ui.heading(format!("{workspace:?} works on one convolution"));
             ui.weak("It takes the convolution and the values that it reads. Undo leads back to the network.");
             ui.add_space(8.0);
-            let Some((layer, _)) = shown.window().filter(|(_, op)| op.conv().is_some()) else {
-                return drop(ui.label("Pick a convolution above."));
+            let Some((showing, shown)) = session.shown_network() else { return };
+            let (network, card) = (&shown.wiring.network, shown.wiring.card_of(shown.layer));
+            let is_conv = |&layer: &usize| {
+                let node = network.layers[layer].window.and_then(|id| network.plain.node(id));
+                node.is_some_and(|node| node.op.conv().is_some())
             };
-            let name = short_name(&shown.wiring.network.layers[layer].name, 60);
-            if ui.add(egui::Button::new(format!("Take {name}")).selected(true)).clicked() {
+            // The selected card's, or else the nearest before it, or after.
+            let mut nearest = (0..=card.last()).rev().chain(card.last()..network.layers.len());
+            let Some(layer) = nearest.find(is_conv) else { return drop(ui.label("This network has none.")) };
+            let name = short_name(&network.layers[layer].name, 60);
+            if ui.add(Button::new(format!("Take {name}")).selected(true)).clicked() {
                 session.send_convolution(&showing, layer, workspace);
             }
         });

@@ -58,6 +58,34 @@ fn any_layer_is_picked_from_the_graph_and_shows_its_true_values() {
 }
 
 #[test]
+fn the_panel_works_from_the_keyboard_and_its_switch_is_in_sight() {
+    let mut window = opened("classifier");
+    window.click("Layer");
+    window.send(egui::Event::Text("block".into()));
+    window.press(Modifiers::NONE, Key::Enter);
+    let showing = window.showing();
+    let shown = showing.network.as_ref().unwrap();
+    assert!(shown.wiring.network.layers[shown.layer].name.contains("block"));
+    assert!(window.control("Silence map 0").rect().bottom() < 500.0);
+    assert_eq!(window.misnamed(), [""; 0]);
+
+    window.control("Input channels").focus();
+    window.settle();
+    window.press(Modifiers::NONE, Key::ArrowRight);
+    assert_eq!(window.session().view.channel, Some(1));
+
+    window.click_at(
+        window.control("Overview of the network").rect().left_center() + egui::vec2(4.0, 0.0),
+    );
+    assert_eq!(window.session().view.layer, 0);
+    window.click("Debug");
+    assert!(
+        window.says("Take stem"),
+        "the input's card has no convolution, so the nearest is offered"
+    );
+}
+
+#[test]
 fn edits_change_the_classes_are_saved_and_can_be_undone() {
     let mut window = opened("classifier");
     let (trained, mut seen) = (window.maps(), vec![top_class(&mut window)]);
