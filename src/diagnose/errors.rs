@@ -11,6 +11,8 @@ use crate::tensor::{Index, Shape, Tensor};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {
     pub wrong: usize,
+    /// How many elements there are. Lanes differ in that, when the last quad is not full.
+    pub of: usize,
     /// Σ|got − expected| over those that are finite.
     pub error: f64,
 }
@@ -65,13 +67,15 @@ impl Errors {
     pub fn new(expected: &Tensor, got: &Tensor, mask: Vec<bool>) -> Self {
         let shape = expected.shape();
         assert_eq!(shape, got.shape());
-        let tallies = |len| vec![Tally::default(); len];
+        let tally = |of| Tally { of, ..Tally::default() };
+        let tallies = |len| vec![tally(shape.count() / len); len];
+        let lane = |lane: usize| tally(shape.count() / shape.c * (shape.c - lane).div_ceil(4));
         let mut errors = Self {
             shape,
-            total: Tally::default(),
+            total: tally(shape.count()),
             by_image: tallies(shape.n),
             by_channel: tallies(shape.c),
-            by_lane: tallies(shape.c.min(4)),
+            by_lane: (0..shape.c.min(4)).map(lane).collect(),
             by_row: tallies(shape.h),
             by_column: tallies(shape.w),
             first: None,

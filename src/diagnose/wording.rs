@@ -41,7 +41,10 @@ impl fmt::Display for Misfit {
                 write!(f, "{} {unit}s", either(narrow.iter().map(named)))
             }
             (wide, others) if others.is_empty() => write!(f, "{wide} {unit}s"),
-            (wide, others) => write!(f, "{wide} {unit}s in f32, and {others} in f16 or bf16"),
+            (wide, others) if *unit == "byte" => {
+                write!(f, "{wide} bytes in f32, and {others} in f16 or bf16")
+            }
+            (wide, others) => write!(f, "{wide} values, or {others} with the gaps of 16-bit ones"),
         }
     }
 }

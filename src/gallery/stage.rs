@@ -41,7 +41,13 @@ impl Stage {
         source: Shape,
     ) -> Result<Self, LayerError> {
         let layer = own.and_then(|(op, _)| as_layer(op));
-        let changes = layer.is_none().then_some("a 3×3 convolution").into_iter().collect();
+        let changes = Vec::from_iter(match own {
+            _ if layer.is_none() => Some("a 3×3 convolution"),
+            Some((Op::Patches(_), _)) if exhibit != Exhibit::Fault(Fault::Im2colNonsquare) => {
+                Some("the classic filters")
+            }
+            _ => None,
+        });
         let mut draft = Draft { layer: layer.unwrap_or_default(), input: source, changes };
         draft.crop_to_limit();
         draft.make_room(exhibit);

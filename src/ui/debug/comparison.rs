@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use egui::{Align2, DragValue, Rect, Sense, Ui, vec2};
+use egui::{Align2, DragValue, Key, Rect, Response, Sense, Ui, vec2};
 
-use super::profiles;
 use super::tiles::{Numbered, Tiles, exactly, usual_scale};
+use super::{keys, profiles};
 use crate::diagnose::Errors;
 use crate::display::{Grid, Palette, Screen, Viewport, number, paint_colour_bar, theme};
 use crate::engine::{Summary, Value};
@@ -16,7 +16,8 @@ use crate::showing::{Scale, Showing};
 use crate::tensor::{Index, Shape};
 use crate::ui::explore::navigate;
 use crate::ui::query::Query;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::shell::Action;
+use crate::ui::{Session, focus, widgets};
 
 /// The difference is never magnified more than this, or f32's rounding would look like a fault.
 const FINEST: f32 = 1e-3;
@@ -35,6 +36,8 @@ pub struct Compared(Vec<Numbered>);
 pub struct Notes<'a> {
     pub titles: [&'a str; 2],
     pub errors: Option<&'a Errors>,
+    /// Whether the first tensor is what a fault gives, which leaves none of the `errors`.
+    pub is_explained: bool,
     /// Where `got` lies in its dump, and the bytes of an element.
     pub memory: Option<(&'a Addressing, usize)>,
 }
@@ -122,26 +125,36 @@ impl Comparison {
         let hovered = self.hovered.take();
         ui.horizontal(|ui| {
             self.toolbar(ui, session, showing, (at, shape), notes.errors);
-            widgets::trailing(ui, extra);
+            widgets::flush_right(ui, |ui| {
+                extra(ui);
+                if let Some(by) = keys::zoom(ui, session) {
+                    self.zoom_to((at, shape), self.zoom.factor * by);
+                }
+            });
         });
         let below = 2.0 * widgets::ROW_HEIGHT + 10.0;
         let below = below + if compared.0.len() > 1 { profiles::HEIGHT + 5.0 } else { 0.0 };
         let size = (ui.available_size() - vec2(0.0, below)).max(vec2(60.0, 60.0));
-        let (area, response) = ui.allocate_exact_size(size, Sense::click_and_drag());
-        let response = response.accessible_name("Comparison");
+        let (_, area) = ui.allocate_space(size);
+        let response = ui
+            .interact(area, focus::picture(), Sense::click_and_drag())
+            .accessible_name("Comparison");
+        self.steer(session, showing, &response, (at, shape));
         let grid = Grid::fit(area, compared.0.len(), Grid::aspect(shape), ui.pixels_per_point());
         let under = |point| grid.tiles.iter().copied().find(|tile| tile.contains(point));
         let pointed = response.hover_pos().and_then(|pointer| Some((pointer, under(pointer)?)));
         navigate(&response, pointed.map_or(grid.tiles[0], |(_, tile)| tile), &mut self.zoom, shape);
         let region = Viewport::region(self.zoom.clamped(shape.h.max(shape.w)), shape);
-        if let Some((pointer, screen)) = pointed {
+        let is_clicked = response.clicked_by(egui::PointerButton::Primary);
+        if let Some((pointer, screen)) = pointed.filter(|_| is_clicked || !response.has_focus()) {
             let [y, x] = Viewport { screen, region }.pixel_at(pointer, shape);
             let at = *self.hovered.insert(Index { y, x, ..at });
             if shape == showing.maps.shape() {
                 session.cursor.point_at(at);
             }
-            if response.clicked() {
+            if is_clicked {
                 self.select(session, showing, (at, shape));
+                response.surrender_focus();
             }
         }
         if hovered != self.hovered {
@@ -169,10 +182,12 @@ impl Comparison {
         let (bar, _) =
             ui.allocate_exact_size(vec2(ui.available_width(), widgets::ROW_HEIGHT), Sense::hover());
         paint_bars(ui, session, bar, scales.iter().flatten().take(compared.0.len()));
-        let picked = notes
-            .errors
-            .filter(|errors| errors.shape == shape)
-            .and_then(|errors| profiles::show(ui, errors, at));
+        let picked = notes.errors.filter(|errors| errors.shape == shape).and_then(|errors| {
+            match errors.total.wrong == 0 || notes.is_explained {
+                true => profiles::none(ui),
+                false => profiles::show(ui, errors, at),
+            }
+        });
         picked.into_iter().for_each(|at| self.select(session, showing, (at, shape)));
     }
 
@@ -208,8 +223,33 @@ impl Comparison {
                 self.jump(session, showing, (error.at, shape), CLOSE_UP);
             }
         }
-        if self.zoom.factor > 1.0 && widgets::icon_button(ui, icon::FIT, "Zoom to fit").clicked() {
-            self.zoom = Zoom::default();
+    }
+
+    /// Keys turn the maps, and on a `picture` that has the focus, arrows move the selected pixel.
+    fn steer(
+        &mut self,
+        session: &mut Session,
+        showing: &Showing,
+        picture: &Response,
+        (at, shape): (Index, Shape),
+    ) {
+        let turns = |key, action| {
+            let is_paged = picture.has_focus() && picture.ctx.input(|input| input.key_pressed(key));
+            usize::from(is_paged || keys::is_pressed(session, action))
+        };
+        let (back, on) =
+            (turns(Key::PageUp, Action::PreviousMap), turns(Key::PageDown, Action::NextMap));
+        let [down, right] = focus::arrows(picture).unwrap_or_default();
+        let [y, x] = [(at.y, down, shape.h), (at.x, right, shape.w)]
+            .map(|(at, by, len)| at.saturating_add_signed(by).min(len - 1));
+        let moved = Index { c: (at.c + shape.c + on - back) % shape.c, y, x, ..at };
+        if moved != at {
+            self.select(session, showing, (moved, shape));
+            let middle = egui::pos2(x as f32 + 0.5, y as f32 + 0.5);
+            if !Viewport::region(self.zoom, shape).contains(middle) {
+                self.zoom_to((moved, shape), self.zoom.factor);
+            }
+            session.ctx.request_repaint();
         }
     }
 
@@ -283,9 +323,12 @@ impl Comparison {
         pixels: f32,
     ) {
         self.select(session, showing, (at, shape));
+        self.zoom_to((at, shape), shape.w as f32 / pixels);
+    }
+
+    fn zoom_to(&mut self, (at, shape): (Index, Shape), factor: f32) {
         let centre = [(at.x as f32 + 0.5) / shape.w as f32, (at.y as f32 + 0.5) / shape.h as f32];
-        let side = shape.h.max(shape.w);
-        self.zoom = Zoom { factor: shape.w as f32 / pixels, centre }.clamped(side);
+        self.zoom = Zoom { factor, centre }.clamped(shape.h.max(shape.w));
     }
 }
 

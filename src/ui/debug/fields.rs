@@ -1,15 +1,17 @@
-//! Typed settings that take effect as soon as their text makes sense.
+//! Controls that Debug's tabs share.
 
 use std::fmt::Display;
 
 use egui::{TextEdit, Ui};
 
+use crate::display::theme;
 use crate::layout::{Layout, NAMED};
 use crate::ui::{icon, widgets};
 
 const SYNTAX: &str = "A layout's name, or its digits from the slowest to the fastest, such as \
                       n, c/4, y, x, c%4. After a digit, @16 rounds its stride up to 16 bytes.";
 
+/// A typed setting that takes effect as soon as it makes sense.
 /// Empty text is `None`, for which `hint` stands. Gives what is wrong with the text, if anything.
 pub fn optional<T: Display + PartialEq, E: Display>(
     ui: &mut Ui,
@@ -57,4 +59,14 @@ pub fn layout(ui: &mut Ui, name: &str, hint: &str, value: &mut Option<Layout>) -
 pub fn narrow<R>(ui: &mut Ui, width: f32, dropdown: impl FnOnce(&mut Ui) -> R) -> R {
     let layout = egui::Layout::left_to_right(egui::Align::Center);
     ui.allocate_ui_with_layout(egui::vec2(width, widgets::ROW_HEIGHT), layout, dropdown).inner
+}
+
+/// How far some `work` is, after a button to stop it. Gives whether that was clicked.
+pub fn stoppable(ui: &mut Ui, work: &str, done: f32, stage: impl Display) -> bool {
+    let stop = ui.small_button("Stop").accessible_name(format!("Stop the {work}"));
+    ui.visuals_mut().extreme_bg_color = theme::colours(ui.ctx()).hovered;
+    ui.add(egui::ProgressBar::new(done).desired_width(110.0).desired_height(5.0))
+        .accessible_name(format!("Progress of the {work}"));
+    ui.weak(stage.to_string());
+    stop.clicked()
 }

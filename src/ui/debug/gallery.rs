@@ -6,9 +6,10 @@ use anyhow::Result;
 use egui::{Align2, Button, Frame, Margin, Panel, ScrollArea, Sense, Ui, vec2};
 
 use super::comparison::{Compared, Comparison, Notes};
+use super::diagnosing::Diagnosing;
 use super::same::Same;
 use super::verdict::{Report, Tone};
-use crate::diagnose::{Dump, Errors, diagnose};
+use crate::diagnose::{Dump, Errors, Progress, diagnose_with};
 use crate::display::{Cells, Screen, theme};
 use crate::engine::Value;
 use crate::gallery::{Overrun, Rig, Run, Stage};
@@ -20,7 +21,7 @@ use crate::scene::debugging::{Debugging, Defect, Exhibit};
 use crate::showing::Showing;
 use crate::tensor::Shape;
 use crate::ui::query::Query;
-use crate::ui::{Session, widgets};
+use crate::ui::{Session, focus, widgets};
 
 #[derive(Clone, PartialEq)]
 struct Setup {
@@ -45,7 +46,7 @@ pub struct GalleryTab {
     /// Only the query's thread locks it.
     rig: Arc<Mutex<Rigged>>,
     frames: Query<(Setup, Same<Value>), Result<Arc<Shown>>>,
-    diagnoses: Query<Judged, Result<(Report, Errors)>>,
+    diagnoses: Diagnosing<Judged, Arc<(Report, Option<Errors>)>>,
     comparison: Comparison,
     turned_to: Option<(Exhibit, usize)>,
 }
@@ -60,9 +61,10 @@ impl GalleryTab {
         let frame = |margin| Frame::new().inner_margin(margin);
         let side = Panel::left("exhibits").frame(frame(Margin { right: 8, ..Margin::ZERO }));
         side.resizable(false).exact_size(186.0).show(ui, |ui| {
-            ScrollArea::vertical()
-                .auto_shrink(false)
-                .show(ui, |ui| list(ui, &mut session.view.debug));
+            ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+                list(ui, &mut session.view.debug);
+                focus::scroll_into_view(ui);
+            });
         });
         let rest = egui::CentralPanel::default().frame(frame(Margin { left: 12, ..Margin::ZERO }));
         rest.show(ui, |ui| self.exhibit(ui, session, showing));
@@ -88,16 +90,15 @@ impl GalleryTab {
         let (made, shown) = match frame {
             Some(((made, _), Ok(shown))) => ((exhibit, made.way), shown.clone()),
             Some((_, Err(error))) => {
-                let evidence = widgets::sentence(format_args!("{error:#}."));
-                return Report::new(Tone::Unsure, "This layer cannot show it", evidence).show(
+                return Report::failure("This layer cannot show it", error).show(
                     ui,
-                    false,
+                    |_| {},
                     |_| {},
                 );
             }
             None => {
                 self.comparison.forget_values();
-                return Report::new(Tone::Plain, "Switching it on…", "").show(ui, false, |_| {});
+                return Report::new(Tone::Plain, "Switching it on…", "").show(ui, |_| {}, |_| {});
             }
         };
         staging(ui, &shown.stage, &mut session.view.debug.way);
@@ -107,33 +108,35 @@ impl GalleryTab {
             Same(shown.stage.clone()),
             (!session.input.status.playing).then(|| Same(shown.clone())),
         );
-        let answer = self.diagnoses.get(ui.ctx(), key, move || gpu.scoped(|| judge(&gpu, &owned)));
-        let mut errors = None;
-        let report = match answer.filter(|((stage, _), _)| Arc::ptr_eq(&stage.0, &shown.stage)) {
-            None => None,
-            Some((_, Err(error))) => {
-                Some(Report::new(Tone::Unsure, "No diagnosis", format!("{error:#}")))
-            }
-            Some((_, Ok((report, found)))) => {
-                errors = Some(found);
-                Some(Report { title: format!("Diagnosis: {}", report.title), ..report.clone() })
-            }
+        let work = move |progress: Progress| {
+            Arc::new(match gpu.scoped(|| judge(&gpu, &owned, progress)) {
+                Ok((report, errors)) => (
+                    Report { title: format!("Diagnosis: {}", report.title), ..report },
+                    Some(errors),
+                ),
+                Err(error) => (Report::failure("No diagnosis", &error), None),
+            })
         };
-        let waiting = Report::new(
-            Tone::Plain,
-            "Diagnosing…",
-            "The diagnosis is told nothing but the values.",
-        );
+        let answer = self.diagnoses.get(ui.ctx(), (key, false), work);
+        let answer = answer.filter(|((stage, _), _)| Arc::ptr_eq(&stage.0, &shown.stage));
+        let report = answer.as_ref().map(|(_, answer)| answer.0.clone());
+        let errors = answer.as_ref().and_then(|(_, answer)| answer.1.as_ref());
+        let waiting = Report::new(Tone::Plain, "Diagnosis", "It is told nothing but the values.");
         let card = Report { hint: Some(about.hint), ..report.unwrap_or(waiting) };
-        card.show(ui, false, |ui| {
-            if exhibit == Exhibit::Defect(Defect::ReadsPastEnd) {
-                overrun(ui, &Overrun::of(shown.stage.op.geometry()));
-            }
-        });
+        card.show(
+            ui,
+            |ui| self.diagnoses.controls(ui),
+            |ui| {
+                if exhibit == Exhibit::Defect(Defect::ReadsPastEnd) {
+                    overrun(ui, &Overrun::of(shown.stage.op.geometry()));
+                }
+            },
+        );
         if let Some(errors) = errors.filter(|_| self.turned_to.replace(made) != Some(made)) {
             self.comparison.turn_to(session, showing, errors);
         }
-        let notes = Notes { titles: ["Right", "With the fault"], errors, memory: None };
+        let notes =
+            Notes { titles: ["Expected", "Got, with the fault"], errors, ..Notes::default() };
         self.comparison.show(ui, session, showing, (&shown.compared, notes), |_| {});
     }
 }
@@ -157,10 +160,19 @@ fn next_frame(
     Ok(Arc::new(Shown { stage: stage.clone(), run, compared }))
 }
 
-fn judge(gpu: &Gpu, Shown { stage, run, .. }: &Shown) -> Result<(Report, Errors)> {
+fn judge(
+    gpu: &Gpu,
+    Shown { stage, run, .. }: &Shown,
+    progress: Progress,
+) -> Result<(Report, Errors)> {
     let dump = Dump::Values(run.got.read(gpu)?.into_values());
-    let diagnosis =
-        diagnose(&dump, &run.input.read(gpu)?, &stage.op, Some(&Layout::known("nchw")))?;
+    let diagnosis = diagnose_with(
+        &dump,
+        &run.input.read(gpu)?,
+        &stage.op,
+        Some(&Layout::known("nchw")),
+        progress,
+    )?;
     Ok((Report::of(&diagnosis), diagnosis.errors))
 }
 
@@ -233,7 +245,7 @@ fn overrun(ui: &mut Ui, overrun: &Overrun) {
         let fill = match (column < INSIDE, is_read) {
             (true, _) => colours.input,
             (false, true) => colours.bad,
-            (false, false) => colours.control,
+            (false, false) => colours.hovered,
         };
         ui.painter().rect_filled(cells.cell(0, column).shrink(1.0), 2, fill);
     }

@@ -1,10 +1,12 @@
 //! Debug: the layer's controls, beside one tab for each way of looking into its kernel.
 
 mod comparison;
+mod diagnosing;
 mod diagnosis;
 mod fields;
 mod gallery;
 mod kernel;
+mod keys;
 mod memory;
 mod profiles;
 mod same;
@@ -65,7 +67,10 @@ impl Debugger {
                     (Tab::Diagnose, Some(showing)) => self.diagnose.show(ui, session, &showing),
                     (Tab::Gallery, Some(showing)) => self.gallery.show(ui, session, &showing),
                     (Tab::Kernel, _) => self.kernel.show(ui, session),
-                    (_, None) => {}
+                    (_, None) if session.live.is_busy() => drop(ui.weak("Computing the layer…")),
+                    (_, None) => {
+                        drop(ui.weak("There is nothing to look into until the layer has run."))
+                    }
                 }
             },
         );

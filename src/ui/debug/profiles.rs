@@ -11,6 +11,17 @@ pub const HEIGHT: f32 = 62.0;
 /// An axis's name, its tallies, the entry to mark, and where a click on an entry leads.
 type Chart<'a> = (&'a str, &'a [Tally], usize, &'a dyn Fn(usize) -> Index);
 
+/// Keeps the charts' room, so that the maps stay where they are.
+pub fn none(ui: &mut Ui) -> Option<Index> {
+    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), HEIGHT));
+    ui.painter().rect_filled(rect, 6, theme::colours(ui.ctx()).panel);
+    ui.put(
+        rect,
+        egui::Label::new(egui::RichText::new("No element differs by more than rounding.").weak()),
+    );
+    None
+}
+
 /// Marks `at`. Gives it moved to the bar that was clicked.
 pub fn show(ui: &mut Ui, errors: &Errors, at: Index) -> Option<Index> {
     let lane = |lane: usize| Index { c: (at.c / 4 * 4 + lane).min(errors.shape.c - 1), ..at };
@@ -27,23 +38,15 @@ pub fn show(ui: &mut Ui, errors: &Errors, at: Index) -> Option<Index> {
     let room = ui.available_width() - ui.spacing().item_spacing.x * (charts.len() - 1) as f32;
     let line = ui.horizontal(|ui| {
         let clicks = charts.iter().filter_map(|&(name, tallies, marked, moved)| {
-            let each = errors.shape.count().div_ceil(tallies.len());
-            chart(ui, (room * share(tallies) / total).floor(), name, (tallies, each), marked)
-                .map(moved)
+            chart(ui, (room * share(tallies) / total).floor(), name, tallies, marked).map(moved)
         });
         clicks.fold(None, |_, at| Some(at))
     });
     line.inner
 }
 
-/// Pale bars are the share of the `each` elements that are wrong, and solid ones their summed error.
-fn chart(
-    ui: &mut Ui,
-    width: f32,
-    name: &str,
-    (tallies, each): (&[Tally], usize),
-    marked: usize,
-) -> Option<usize> {
+/// Pale bars are the share of the elements that are wrong, and solid ones their mean error.
+fn chart(ui: &mut Ui, width: f32, name: &str, tallies: &[Tally], marked: usize) -> Option<usize> {
     let (rect, response) = ui.allocate_exact_size(vec2(width, HEIGHT), Sense::click());
     let (title, colours, painter) =
         (format!("Errors by {name}"), theme::colours(ui.ctx()), ui.painter_at(rect));
@@ -63,7 +66,8 @@ fn chart(
     let step = plot.width() / tallies.len().div_ceil(per_bar) as f32;
     // Unwritten elements and NaNs have no size, so they are counted instead.
     let has_sizes = tallies.iter().any(|tally| tally.error > 0.0);
-    let size = |tally: &Tally| if has_sizes { tally.error } else { tally.wrong as f64 };
+    let wrong = |tally: &Tally| tally.wrong as f64 / tally.of as f64;
+    let size = |tally: &Tally| if has_sizes { tally.error / tally.of as f64 } else { wrong(tally) };
     let largest = tallies.iter().map(size).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |i: usize, share: f64| {
         let (left, height) = (
@@ -75,13 +79,10 @@ fn chart(
     };
     let mut mesh = egui::Mesh::default();
     for (i, run) in tallies.chunks(per_bar).enumerate() {
-        let wrong = run.iter().map(|tally| tally.wrong).max().unwrap_or(0);
+        let wrong = run.iter().map(wrong).fold(0.0, f64::max);
         let error = run.iter().map(size).fold(0.0, f64::max);
-        if wrong > 0 {
-            mesh.add_colored_rect(
-                bar(i, wrong as f64 / each as f64),
-                colours.bad.gamma_multiply(0.25),
-            );
+        if wrong > 0.0 {
+            mesh.add_colored_rect(bar(i, wrong), colours.bad.gamma_multiply(0.25));
             mesh.add_colored_rect(bar(i, error / largest), colours.bad.gamma_multiply(0.85));
         }
     }
@@ -90,11 +91,17 @@ fn chart(
     painter.rect_filled(mark, 0, colours.output);
 
     let response = response.accessible_name(title);
-    let first = ((response.hover_pos()?.x - plot.left()) / step) as usize * per_bar;
-    let run = tallies.iter().enumerate().skip(first.min(tallies.len() - 1)).take(per_bar);
-    let (i, tally) = run.max_by_key(|(_, tally)| tally.wrong)?;
-    let sum = number::significant(tally.error, 3);
-    let text =
-        format!("{name} {i}: {} wrong (pale), with errors that sum to {sum} (solid)", tally.wrong);
+    let worst = |first: usize, count: usize| {
+        let run = tallies.iter().enumerate().skip(first.min(tallies.len() - 1)).take(count);
+        run.max_by(|(_, a), (_, b)| size(a).total_cmp(&size(b)))
+    };
+    if response.clicked() && !response.clicked_by(egui::PointerButton::Primary) {
+        return worst(0, tallies.len()).map(|(i, _)| i);
+    }
+    let (i, tally) =
+        worst(((response.hover_pos()?.x - plot.left()) / step) as usize * per_bar, per_bar)?;
+    let (Tally { wrong, of, .. }, mean) =
+        (tally, number::significant(tally.error / tally.of as f64, 3));
+    let text = format!("{name} {i}: {wrong} of {of} wrong (pale), mean error {mean} (solid)");
     response.on_hover_text_at_pointer(text).clicked().then_some(i)
 }

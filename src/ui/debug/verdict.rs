@@ -2,9 +2,9 @@
 
 use egui::{Color32, Frame, Margin, RichText, Ui};
 
-use crate::diagnose::{Clue, Diagnosis, Errors, Fault, Verdict, either};
+use crate::diagnose::{Clue, DiagnoseError, Diagnosis, Errors, Fault, Verdict, either};
 use crate::display::theme;
-use crate::ui::icon;
+use crate::ui::{icon, widgets};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
@@ -53,8 +53,17 @@ impl Report {
         }
     }
 
-    /// `is_stale` while a newer one is being worked out. `below` adds to the card.
-    pub fn show(&self, ui: &mut Ui, is_stale: bool, below: impl FnOnce(&mut Ui)) {
+    pub fn failure(title: &str, error: &anyhow::Error) -> Self {
+        match error.downcast_ref() {
+            Some(DiagnoseError::Cancelled) => {
+                Self::new(Tone::Plain, "The diagnosis was stopped", "")
+            }
+            _ => Self::new(Tone::Unsure, title, widgets::sentence(format_args!("{error:#}."))),
+        }
+    }
+
+    /// Adds to the card `beside` its title, and `below` its text.
+    pub fn show(&self, ui: &mut Ui, beside: impl FnOnce(&mut Ui), below: impl FnOnce(&mut Ui)) {
         let colours = theme::colours(ui.ctx());
         let (symbol, colour): (_, Color32) = match self.tone {
             Tone::Right => (icon::CHECK, colours.good),
@@ -73,10 +82,8 @@ impl Report {
             ui.horizontal(|ui| {
                 let title = RichText::new(format!("{symbol} {}", self.title));
                 ui.label(title.font(theme::strong(13.5)).color(colour));
-                if is_stale {
-                    // A spinner would repaint all the time, which slows the work on a software GPU.
-                    ui.weak("updating…");
-                }
+                ui.add_space(4.0);
+                beside(ui);
             });
             if !self.evidence.is_empty() {
                 ui.label(&self.evidence);

@@ -3,12 +3,13 @@ use std::sync::Arc;
 
 use convscope::conv::Activation;
 use convscope::display::number;
-use convscope::scene::debugging::Against;
+use convscope::scene::debugging::{Against, Tab};
 use convscope::scene::{Scene, SceneFile, Workspace};
 use convscope::source::Source;
 use convscope::tensor::Index;
 use convscope::ui::Launch;
 use egui::{Key, Modifiers};
+use strum::VariantArray;
 use tempfile::TempDir;
 
 use super::harness::Window;
@@ -68,7 +69,7 @@ fn an_index_finds_its_byte_and_a_byte_its_index_under_any_layout() {
     type_in(&mut window, "Read as", "n, c/4, y, x");
     assert!(window.says("do not fit together"));
 
-    window.click("Input");
+    window.click("Input buffer");
     assert!(window.says("n 0, c 1, y 2, x 3"), "the middle of the pinned output's patch");
     type_in(&mut window, "Find", "0xc");
     assert!(window.says("Spare"));
@@ -80,7 +81,7 @@ fn an_index_finds_its_byte_and_a_byte_its_index_under_any_layout() {
 fn pointing_at_memory_moves_the_cursor_of_every_workspace() {
     let mut window = debugging(10, 12);
     run_on(&mut window, "im2col-tiled");
-    window.click("im2col matrix");
+    window.click("im2col matrix buffer");
     for tint in ["Lane", "Invocation", "Value"] {
         window.choose("Colour by", tint);
     }
@@ -88,7 +89,7 @@ fn pointing_at_memory_moves_the_cursor_of_every_workspace() {
     type_in(&mut window, "Find", &((30 * 36 - 1) * 16).to_string());
     assert!(window.says("n 0, y 9, x 11, c 0, ky 2, kx 2") && window.says("(35, 29), lane 0"));
 
-    window.click("Output");
+    window.click("Output buffer");
     window.session().view.pin = None;
     let corner = window.control("Buffer").rect().center() + egui::vec2(60.0, -30.0);
     window.hover(corner);
@@ -128,8 +129,10 @@ fn dropped_files_are_diagnosed_and_the_case_is_saved_with_the_scene() {
     });
     let mut window = launched(copies.collect(), folder.clone());
     assert!(window.says("length does not fit"));
+    assert!(window.says("The dump has 6864 bytes") && window.says("9360 (nhwc4"));
+    assert!(window.says("dilation 2, padding 1") && !window.says("stride 1"));
     window.set("Dilation value", 2.0);
-    window.click("Stride 1, padding 1");
+    window.click("padding 1");
     assert!(window.says("(dilation-ignored)") && window.says("uses dilation 1"));
     window.click("Evidence for the layout");
     assert!(window.says("nhc4w4") && window.says("100%"));
@@ -193,6 +196,7 @@ fn with_no_files_there_is_something_to_try_in_each_tab() {
     window.click("Make a dump with a fault in it");
     assert!(window.says("reproduces the whole dump"));
     window.click("With the fault");
+    assert!(window.says("No element differs"));
 
     let scene = window.session().scene.clone();
     window.click("Bug gallery");
@@ -201,4 +205,50 @@ fn with_no_files_there_is_something_to_try_in_each_tab() {
     window.click("ncnn: reads past the end");
     assert!(window.says("Diagnosis: Matches the reference") && window.says("past the input's end"));
     assert_eq!(window.session().scene, scene);
+}
+
+#[test]
+fn an_activation_that_no_file_told_of_is_one_click_away() {
+    let mut window =
+        launched(case("lanes-transposed", "dump.bin"), Arc::new(TempDir::new().unwrap()));
+    assert!(window.says("Two faults together"));
+    window.click("Set it to relu");
+    assert!(window.says("Transposed 4×4 blocks (lanes-transposed)") && !window.says("Set it to"));
+}
+
+#[test]
+fn keys_alone_move_about_memory_and_a_comparison() {
+    let mut window = debugging(40, 36);
+    run_on(&mut window, "packed-conv");
+    type_in(&mut window, "Find", "5, 2, 3");
+    for key in [Key::F6, Key::ArrowDown, Key::ArrowRight] {
+        window.press(Modifiers::NONE, key);
+    }
+    assert!(window.says("n 0, c 6, y 3, x 3"), "a row of nhwc4 down, and a lane on");
+
+    for tab in ["Memory", "Bug gallery"] {
+        window.click(tab);
+        window.press(Modifiers::NONE, Key::Num0);
+        let fitted = window.screenshot();
+        window.press(Modifiers::NONE, Key::Equals);
+        assert!(window.screenshot() != fitted, "{tab}");
+        window.press(Modifiers::NONE, Key::Num0);
+        assert!(window.screenshot() == fitted, "{tab}");
+    }
+    let map = window.session().view.map;
+    for key in [Key::F6, Key::ArrowUp, Key::PageDown] {
+        window.press(Modifiers::NONE, key);
+    }
+    assert_eq!((window.session().view.map, window.session().view.pin), (map + 1, Some([2, 3])));
+}
+
+#[test]
+fn every_control_has_a_name_of_its_own() {
+    let mut window =
+        launched(case("lanes-transposed", "dump.bin"), Arc::new(TempDir::new().unwrap()));
+    for tab in Tab::VARIANTS {
+        window.session().view.debug.tab = *tab;
+        window.settle();
+        assert_eq!(window.misnamed(), [""; 0], "{tab}");
+    }
 }

@@ -5,7 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::diagnose::{DiagnoseError, Dump, Element, Errors, LayoutScore, Verdict, diagnose};
+use crate::conv::Activation;
+use crate::diagnose::{
+    Clue, DiagnoseError, Dump, Element, Errors, LayoutScore, Mistake, Progress, Verdict,
+    diagnose_with,
+};
 use crate::engine::{Flat, Snapshot, Value};
 use crate::gpu::Gpu;
 use crate::graph::NodeId;
@@ -38,6 +42,8 @@ pub struct Outcome {
     pub compared: Compared,
     /// The dump against what the fault that it is accused of would give.
     pub accused: Option<Compared>,
+    /// The activation that the kernel is accused of applying.
+    pub applied: Option<Activation>,
     pub errors: Option<Errors>,
     pub memory: Addressing,
     /// As the dump's bytes are, and as the kernel had stored them.
@@ -64,20 +70,20 @@ pub fn input_of(gpu: &Gpu, snapshot: &Snapshot, id: NodeId) -> Result<Arc<Tensor
 }
 
 impl Inquiry {
-    pub fn answer(self) -> Answer {
+    pub fn answer(self, progress: Progress) -> Answer {
         let (dump, layout) = match self.gpu.scoped(|| self.dump()) {
             Ok(read) => read,
             Err(error) => return Answer { loaded: None, outcome: Err(error), fitting: Vec::new() },
         };
         let outcome = self.gpu.scoped(|| match self.case.against {
-            Against::Reference => self.diagnosed(&dump, layout.as_ref()),
+            Against::Reference => self.diagnosed(&dump, layout.as_ref(), progress),
             Against::Other | Against::Nothing => self.unreferenced(&dump, layout.as_ref()),
         });
         let is_misfit = outcome
             .as_ref()
             .is_err_and(|error| matches!(error.downcast_ref(), Some(DiagnoseError::Length(_))));
         let fitting = if is_misfit && self.case.against == Against::Reference {
-            self.fitting(&dump)
+            self.fitting(&dump, layout.as_ref())
         } else {
             Vec::new()
         };
@@ -114,9 +120,24 @@ impl Inquiry {
         Ok((Dump::Values(values), self.case.layout.clone().or(Some(layout))))
     }
 
-    fn diagnosed(&self, dump: &Dump, layout: Option<&Layout>) -> Result<Outcome> {
+    fn diagnosed(
+        &self,
+        dump: &Dump,
+        layout: Option<&Layout>,
+        progress: Progress,
+    ) -> Result<Outcome> {
         let (gpu, input) = (&*self.gpu, input_of(&self.gpu, &self.snapshot, self.id)?);
-        let diagnosis = diagnose(dump, &input, self.op().expect("it has an input"), layout)?;
+        let op = self.op().expect("it has an input");
+        let diagnosis = diagnose_with(dump, &input, op, layout, progress)?;
+        let mistakes = match &diagnosis.verdict {
+            Verdict::Fault(finding) => std::slice::from_ref(&finding.mistake),
+            Verdict::Unknown(Clue::Pair(pair)) => &pair[..],
+            _ => &[],
+        };
+        let applied = mistakes.iter().find_map(|mistake| match mistake {
+            Mistake::Activation(activation) => Some(*activation),
+            _ => None,
+        });
         let (report, got) = (Report::of(&diagnosis), Value::of(gpu, diagnosis.got)?);
         let against =
             |tensor| anyhow::Ok(Compared::new(gpu, Value::of(gpu, tensor)?, got.clone())?);
@@ -127,6 +148,7 @@ impl Inquiry {
         Ok(Outcome {
             report,
             accused,
+            applied,
             compared: against(diagnosis.expected)?,
             errors: Some(diagnosis.errors),
             element: self.element(diagnosis.read_as),
@@ -180,6 +202,7 @@ impl Inquiry {
             report,
             compared,
             accused: None,
+            applied: None,
             errors,
             memory,
             element,
@@ -200,29 +223,35 @@ impl Inquiry {
     }
 
     /// No file says how the filter moves, so the usual ways are tried.
-    fn fitting(&self, dump: &Dump) -> Vec<(String, Layer)> {
+    fn fitting(&self, dump: &Dump, layout: Option<&Layout>) -> Vec<(String, Layer)> {
         let Some((layer, op)) = self.layer.as_ref().zip(self.op()) else { return Vec::new() };
         let pads = (0..4).map(|pad| (pad.to_string(), Padding::Sides([pad; 4])));
         let pads: Vec<_> = pads.chain([("same".into(), Padding::Same)]).collect();
-        let (mut fitting, mut seen) = (Vec::new(), Vec::new());
+        let (mut fitting, mut seen) = (Vec::new(), vec![*op.geometry()]);
         for dilation in [layer.dilation, [1, 1], [2, 2]] {
             for (stride, (name, pad)) in
                 (1..=4).flat_map(|stride| pads.iter().map(move |pad| (stride, pad)))
             {
                 let other = Layer { stride: [stride; 2], dilation, pad: *pad, ..layer.clone() };
-                let Ok(op) = other.bare_op(op.input()) else { continue };
-                if dump.fits(&op, self.case.layout.as_ref()) && !seen.contains(op.geometry()) {
-                    seen.push(*op.geometry());
-                    let dilated = if dilation == layer.dilation {
-                        String::new()
-                    } else {
-                        format!(", dilation {}", dilation[0])
-                    };
-                    fitting.push((format!("Stride {stride}, padding {name}{dilated}"), other));
+                let Ok(refitted) = other.bare_op(op.input()) else { continue };
+                if dump.fits(&refitted, layout) && !seen.contains(refitted.geometry()) {
+                    seen.push(*refitted.geometry());
+                    // Naming only what changes, no offer reads like the settings that were refused.
+                    let is_padded_alike = Layer { pad: layer.pad, ..other.clone() }
+                        .geometry(op.input())
+                        .is_ok_and(|geometry| geometry == *refitted.geometry());
+                    let changes = [
+                        (other.stride != layer.stride).then(|| format!("stride {stride}")),
+                        (dilation != layer.dilation).then(|| format!("dilation {}", dilation[0])),
+                        (!is_padded_alike).then(|| format!("padding {name}")),
+                    ];
+                    let changes: Vec<_> = changes.into_iter().flatten().collect();
+                    fitting.push((changes.join(", "), other));
                 }
             }
         }
-        fitting.truncate(4);
+        fitting.sort_by_key(|(changes, _)| changes.matches(',').count());
+        fitting.truncate(5);
         fitting
     }
 }

@@ -11,15 +11,16 @@ pub use inquiry::Loaded;
 use inquiry::{Answer, Inquiry};
 
 use super::comparison::{Comparison, Notes};
+use super::diagnosing::Diagnosing;
 use super::same::Same;
 use super::verdict::{Report, Tone};
+use crate::conv::Activation;
 use crate::diagnose::{DiagnoseError, Part};
 use crate::display::{Screen, theme};
 use crate::engine::Value;
 use crate::op::Op;
 use crate::scene::debugging::{Against, Case, Tab};
 use crate::showing::Showing;
-use crate::ui::query::Query;
 use crate::ui::{Session, widgets};
 
 /// All that an answer depends on.
@@ -33,7 +34,7 @@ struct Question {
 }
 
 pub struct DiagnoseTab {
-    answer: Query<Question, Arc<Answer>>,
+    answer: Diagnosing<Question, Arc<Answer>>,
     comparison: Comparison,
     shows_accused: bool,
     /// The files whose errors the comparison was last turned to, and the verdict on them.
@@ -66,14 +67,23 @@ impl DiagnoseTab {
             answer.as_ref().and_then(|(answer, _)| answer.outcome.as_ref().ok()),
         );
         let Some((answer, is_current)) = answer else {
-            return Report::new(Tone::Plain, "Diagnosing…", "").show(ui, false, |_| {});
+            return Report::new(Tone::Plain, "Diagnosis", "").show(
+                ui,
+                |ui| self.answer.controls(ui),
+                |_| {},
+            );
         };
-        let is_stale = !is_current && !session.input.status.playing;
+        let is_playing = session.input.status.playing;
+        let controls = |ui: &mut Ui| {
+            if !is_playing {
+                self.answer.controls(ui);
+            }
+        };
         let outcome = match &answer.outcome {
             Ok(outcome) => outcome,
-            Err(error) => return refusal(ui, session, (&answer, error), is_stale),
+            Err(error) => return refusal(ui, session, (&answer, error), controls),
         };
-        outcome.report.show(ui, is_stale, |_| {});
+        outcome.report.show(ui, controls, |ui| adopt(ui, session, outcome.applied));
 
         let now = Some((case.clone(), session.offers.readings, outcome.report.title.clone()));
         if is_current && self.turned_to != now {
@@ -91,17 +101,22 @@ impl DiagnoseTab {
             _ => ["Expected", "Got"],
         };
         let memory = Some((&outcome.memory, outcome.element.bytes()));
-        let notes = Notes { titles, errors: outcome.errors.as_ref(), memory };
+        let notes = Notes {
+            titles,
+            errors: outcome.errors.as_ref(),
+            is_explained: accused.is_some(),
+            memory,
+        };
         let compared = accused.unwrap_or(&outcome.compared);
         let mut opens_memory = false;
         self.comparison.show(ui, session, showing, (compared, notes), |ui| {
-            opens_memory = ui.button("See the bytes").clicked();
             if outcome.accused.is_some() {
                 let name =
                     |is_accused| if is_accused { "With the fault" } else { "Reference" }.into();
-                widgets::segmented(ui, &mut self.shows_accused, &[true, false], name);
                 ui.weak("Expect");
+                widgets::segmented(ui, &mut self.shows_accused, &[false, true], name);
             }
+            opens_memory = ui.button("See the bytes").clicked();
         });
         if opens_memory {
             see_the_bytes(session);
@@ -129,9 +144,23 @@ impl DiagnoseTab {
             id,
             layer,
         };
+        let key = (question.clone(), session.input.status.playing);
         let (asked, answer) =
-            self.answer.get(&session.ctx, question.clone(), || Arc::new(inquiry.answer()))?;
-        Some((answer.clone(), *asked == question))
+            self.answer.get(&session.ctx, key, |progress| Arc::new(inquiry.answer(progress)))?;
+        Some((answer, asked == question))
+    }
+}
+
+/// No file says what the layer's activation is, so the one that the kernel applied may be meant.
+fn adopt(ui: &mut Ui, session: &mut Session, applied: Option<Activation>) {
+    let Some((applied, (layer, _))) = applied.zip(session.layer()) else { return };
+    if layer.activation == Activation::None {
+        ui.horizontal(|ui| {
+            ui.weak("The layer on the left has no activation. If it should have one:");
+            if ui.button(format!("Set it to {applied}")).clicked() {
+                layer.activation = applied;
+            }
+        });
     }
 }
 
@@ -177,40 +206,35 @@ fn refusal(
     ui: &mut Ui,
     session: &mut Session,
     (answer, error): (&Answer, &anyhow::Error),
-    is_stale: bool,
+    controls: impl FnOnce(&mut Ui),
 ) {
     let is_misfit = matches!(error.downcast_ref(), Some(DiagnoseError::Length(_)));
     let title = if is_misfit { "The dump's length does not fit" } else { "No diagnosis" };
-    Report::new(Tone::Unsure, title, widgets::sentence(format_args!("{error:#}."))).show(
-        ui,
-        is_stale,
-        |ui| {
-            ui.add_space(4.0);
-            if !answer.fitting.is_empty() {
-                ui.horizontal_wrapped(|ui| {
-                    ui.weak("It would fit this layer with");
-                    for (name, fitting) in &answer.fitting {
-                        if let Some((layer, _)) =
-                            session.layer().filter(|_| ui.button(name).clicked())
-                        {
-                            (layer.stride, layer.dilation, layer.pad) =
-                                (fitting.stride, fitting.dilation, fitting.pad);
-                        }
+    Report::failure(title, error).show(ui, controls, |ui| {
+        ui.add_space(4.0);
+        if !answer.fitting.is_empty() {
+            ui.horizontal_wrapped(|ui| {
+                ui.weak("It would fit with");
+                for (name, fitting) in &answer.fitting {
+                    if let Some((layer, _)) = session.layer().filter(|_| ui.button(name).clicked())
+                    {
+                        (layer.stride, layer.dilation, layer.pad) =
+                            (fitting.stride, fitting.dilation, fitting.pad);
                     }
-                });
-            }
-            ui.horizontal(|ui| {
-                let against = &mut session.view.debug.case.against;
-                if answer.loaded.is_some()
-                    && *against == Against::Reference
-                    && ui.button("View it with no reference").clicked()
-                {
-                    *against = Against::Nothing;
-                }
-                if answer.loaded.is_some() && ui.button("See the bytes").clicked() {
-                    see_the_bytes(session);
                 }
             });
-        },
-    );
+        }
+        ui.horizontal(|ui| {
+            let against = &mut session.view.debug.case.against;
+            if answer.loaded.is_some()
+                && *against == Against::Reference
+                && ui.button("View it with no reference").clicked()
+            {
+                *against = Against::Nothing;
+            }
+            if answer.loaded.is_some() && ui.button("See the bytes").clicked() {
+                see_the_bytes(session);
+            }
+        });
+    });
 }

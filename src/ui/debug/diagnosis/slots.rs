@@ -96,7 +96,7 @@ pub fn reading(ui: &mut Ui, session: &mut Session, showing: &Showing, outcome: O
         ui.add_space(2.0);
         ui.weak("Layout");
         let hint =
-            if case.against == Against::Reference { "Find it" } else { "The first that fits" };
+            if case.against == Against::Reference { "The best fit" } else { "The first that fits" };
         let mut problem = fields::layout(ui, "Layout", hint, &mut case.layout);
         if case.against == Against::Reference {
             outcome.into_iter().for_each(|outcome| evidence(ui, outcome));

@@ -11,6 +11,7 @@ use super::{reads, verdict};
 use crate::check::{self, Case, CheckError, Failure, Options, Report, Stage};
 use crate::kernel::Kernel;
 use crate::scene::EXTENSION;
+use crate::ui::debug::fields;
 use crate::ui::query::{mark_busy, waker};
 use crate::ui::session::Purpose;
 use crate::ui::{Session, widgets};
@@ -29,7 +30,7 @@ pub struct Checking {
 }
 
 impl Checking {
-    /// `named` is the layer's kernel, if it may run, and `current` its last good version.
+    /// `named` is the layer's kernel, if it may run, and `current` its newest version, if that runs.
     pub fn show(
         &mut self,
         ui: &mut Ui,
@@ -58,7 +59,7 @@ impl Checking {
             None => {}
             Some(Err(error)) => verdict(ui, false, &widgets::sentence(error)),
             Some(Ok(report)) => {
-                if current.is_some_and(|current| *current != report.kernel) {
+                if current != Some(&report.kernel) {
                     ui.colored_label(
                         ui.visuals().warn_fg_color,
                         "The kernel has changed since this check.",
@@ -76,9 +77,7 @@ impl Checking {
 
     fn progress(&mut self, ui: &mut Ui) {
         mark_busy(ui.ctx());
-        if ui.button("Stop").clicked() {
-            self.running = None;
-        }
+
         let stage = self
             .stage
             .lock()
@@ -86,9 +85,9 @@ impl Checking {
             .unwrap_or(Stage::Sweeping { done: 0, of: Options::default().cases });
         let share =
             if let Stage::Sweeping { done, of } = stage { done as f32 / of as f32 } else { 1.0 };
-        ui.add(egui::ProgressBar::new(share).desired_width(110.0).desired_height(5.0))
-            .accessible_name("Progress of the check");
-        ui.weak(stage.to_string());
+        if fields::stoppable(ui, "check", share, stage) {
+            self.running = None;
+        }
     }
 
     fn start(&mut self, session: &mut Session) {

@@ -9,8 +9,10 @@ use egui::{Frame, Margin, Panel, RichText, ScrollArea, Ui};
 use crate::check::Symptom;
 use crate::display::{Screen, theme};
 use crate::kernel::Kernel;
+use crate::ui::debug::keys;
 use crate::ui::explore::MapsView;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::shell::Action;
+use crate::ui::{Session, focus, icon, widgets};
 
 pub struct KernelTab {
     maps: MapsView,
@@ -47,7 +49,9 @@ impl KernelTab {
                 widgets::rule(ui);
                 // A check reads the files anew, so it needs no version that has worked.
                 let is_allowed = named.path().is_none_or(|path| session.kernels.is_allowed(path));
-                self.checking.show(ui, session, is_allowed.then_some(&named), running.as_ref());
+                let current = running.as_ref().filter(|_| problem.is_none());
+                self.checking.show(ui, session, is_allowed.then_some(&named), current);
+                focus::scroll_into_view(ui);
             });
         });
         Frame::new().inner_margin(Margin { left: 14, top: 6, ..Margin::ZERO }).show(ui, |ui| {
@@ -55,6 +59,12 @@ impl KernelTab {
                 error_panel(ui, problem, running.is_some());
             }
             if let Some(showing) = session.showing.clone() {
+                use Action::*;
+                for action in [PreviousMap, NextMap, ZoomIn, ZoomOut, ZoomToFit, Pin] {
+                    if keys::is_pressed(session, action) {
+                        action.perform(session);
+                    }
+                }
                 self.maps.show(ui, session, &showing);
             }
         });

@@ -69,7 +69,7 @@ fn plane(
     let read_at = |y, x| reads.iter().copied().find(|read| read.input == Index { y, x, ..first });
     for Index { y, x, .. } in Shape::new(1, 1, input.h, input.w).indices() {
         let (cell, read) = (cells.cell(y, x).shrink(1.0), read_at(y, x));
-        let fill = read.map_or(colours.control, |read| {
+        let fill = read.map_or(colours.hovered, |read| {
             if right.contains(&read) { colours.input } else { colours.bad }
         });
         ui.painter().rect_filled(cell, 2, fill);

@@ -89,12 +89,16 @@ impl Cards {
             let title =
                 if subject.name.starts_with("im2col") { subject.name.clone() } else { title };
             response.widget_info(|| {
-                egui::WidgetInfo::selected(egui::Role::Button, true, i == shown, &title)
+                egui::WidgetInfo::selected(
+                    egui::Role::Button,
+                    true,
+                    i == shown,
+                    format!("{title} buffer"),
+                )
             });
             clicked = clicked.or(response.clicked().then_some(i));
             let fill = if response.hovered() { colours.control } else { colours.panel };
-            let is_lit = i == shown || response.has_focus();
-            let edge = if is_lit { (1.5, colours.accent) } else { (1.0, colours.line) };
+            let edge = if i == shown { (1.5, colours.accent) } else { (1.0, colours.line) };
             ui.painter().rect(rect, 7, fill, edge, egui::StrokeKind::Inside);
 
             let (inside, painter) = (rect.shrink(6.0), ui.painter_at(rect.shrink(3.0)));

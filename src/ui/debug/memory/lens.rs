@@ -114,6 +114,14 @@ impl Lens {
         self.centre = cell / page.size();
     }
 
+    /// Centres on `address` if it is out of sight.
+    pub fn reveal(&mut self, address: usize, page: &Page) {
+        let viewport = self.viewport(page);
+        if !viewport.screen.contains(viewport.scalar(page.folding, address).center()) {
+            self.centre_on(address, page);
+        }
+    }
+
     fn shift(&mut self, cells: Vec2, page: &Page) {
         self.centre = (self.viewport(page).region.center().to_vec2() + cells) / page.size();
     }

@@ -16,7 +16,7 @@ use crate::tensor::{Index, Shape, Tensor};
 use crate::ui::debug::tiles::{Numbered, Tiles};
 use crate::ui::explore::navigate;
 use crate::ui::query::Query;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{Session, focus, icon, widgets};
 
 const PAGE: usize = 36;
 
@@ -112,6 +112,12 @@ impl Logical {
             paint_outlines(&inside, focus.iter().filter_map(cell), egui::Color32::WHITE);
         }
 
+        if let Some([down, right]) = focus::arrows(&response) {
+            let at = focus.unwrap_or_default();
+            let [y, x] = [(at.y, down, own.h), (at.x, right, own.w)]
+                .map(|(at, by, len)| at.saturating_add_signed(by).min(len - 1));
+            return Some((Index { y, x, ..at }, true));
+        }
         let (pointer, (c, tile)) = hovered.map(|(pointer, i)| (pointer, tiles[i]))?;
         let [y, x] = tile.pixel_at(pointer, shape);
         Some((own.index(shape.offset(Index::new(image, c, y, x))), response.clicked()))

@@ -2,6 +2,7 @@
 
 mod cards;
 mod controls;
+mod finder;
 mod inspector;
 mod lens;
 mod logical;
@@ -10,7 +11,8 @@ mod subject;
 mod tint;
 
 use cards::Cards;
-use egui::{Frame, Key, Margin, Panel, Sense, Ui, vec2};
+use egui::{Frame, Margin, Panel, Sense, Ui, vec2};
+use finder::Finder;
 use inspector::Inspector;
 use lens::{Lens, Page, natural_row};
 use logical::Logical;
@@ -18,15 +20,16 @@ use matrix::{Matrix, RULER};
 use subject::Subject;
 
 use super::diagnosis::Loaded;
+use super::keys;
 use crate::display::Screen;
 use crate::engine::Memory;
 use crate::graph::Node;
 use crate::kernel::{Kernel, Linked};
-use crate::layout::{FindError, Slot, Sought};
+use crate::layout::Slot;
 use crate::scene::debugging::Tint;
 use crate::showing::Showing;
 use crate::tensor::Index;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{Session, focus, widgets};
 
 /// The selected map, and its pinned pixel.
 type Pin = (usize, Option<[usize; 2]>);
@@ -44,8 +47,7 @@ pub struct MemoryTab {
     pinned: Option<(usize, Pin)>,
     /// The pin whose band was last turned to.
     followed: Option<[usize; 2]>,
-    sought: String,
-    unfound: Option<FindError>,
+    finder: Finder,
     /// The pass in which an address was found. The next one, which has its band, zooms in on it.
     found_in: Option<u64>,
 }
@@ -53,7 +55,7 @@ pub struct MemoryTab {
 impl MemoryTab {
     pub fn new(screen: &Screen) -> Self {
         let (cards, inspector, lens, name, hovered, pinned) = Default::default();
-        let (followed, sought, unfound, found_in) = Default::default();
+        let (followed, finder, found_in) = Default::default();
         let (matrix, logical) = (Matrix::new(screen), Logical::new(screen));
         Self {
             cards,
@@ -65,8 +67,7 @@ impl MemoryTab {
             hovered,
             pinned,
             followed,
-            sought,
-            unfound,
+            finder,
             found_in,
         }
     }
@@ -102,9 +103,9 @@ impl MemoryTab {
         if self.name != own.name {
             (self.name, self.lens, self.logical.zoom) =
                 (own.name.clone(), Lens::default(), Default::default());
-            (self.hovered, self.pinned, self.unfound) = (None, None, None);
+            (self.hovered, self.pinned, self.finder.error) = (None, None, None);
         }
-        let (subject, misfit) = reread(session, own);
+        let (subject, misfit) = own.read_as(session.view.debug.memory.read_as.as_ref());
 
         let limit = subject.flat.size().max(subject.memory.size());
         let pin = (session.view.map, session.view.pin);
@@ -156,26 +157,16 @@ impl MemoryTab {
         let target = &session.screen.gpu.target;
         let has_writer =
             subject.tie.as_ref().is_some_and(|tie| tie.writer(target, Index::default()).is_some());
-        let (settings, mut zoom) = (&mut session.view.debug.memory, None);
-        let toolbar = ui.horizontal_wrapped(|ui| {
+        let toolbar = ui.horizontal(|ui| {
+            let settings = &mut session.view.debug.memory;
             let problem = controls::toolbar(ui, settings, (own, subject), has_writer);
-            widgets::trailing(ui, |ui| {
-                ui.spacing_mut().item_spacing.x = 2.0;
-                let buttons = [
-                    (icon::FIT, "Zoom to fit", 0.0),
-                    (icon::ZOOM_IN, "Zoom in", 3.0),
-                    (icon::ZOOM_OUT, "Zoom out", 1.0 / 3.0),
-                ];
-                for (symbol, name, by) in buttons {
-                    zoom = zoom.or(widgets::icon_button(ui, symbol, name).clicked().then_some(by));
-                }
-            });
-            problem
+            (problem, widgets::flush_right(ui, |ui| keys::zoom(ui, session)))
         });
+        let ((problem, zoom), settings) = (toolbar.inner, &mut session.view.debug.memory);
         if let Some(memory) = memory.filter(|memory| memory.bands.len() > 1) {
             ui.horizontal(|ui| controls::band(ui, &mut settings.band, memory));
         }
-        if let Some(problem) = toolbar.inner.or(misfit) {
+        if let Some(problem) = problem.or(misfit) {
             ui.colored_label(ui.visuals().warn_fg_color, problem);
         }
         let tint = Some(settings.tint)
@@ -183,26 +174,40 @@ impl MemoryTab {
             .unwrap_or(Tint::Value);
         let row = settings.row.unwrap_or_else(|| natural_row(subject));
 
+        ui.add_space(4.0);
         let size = ui.available_size() - vec2(0.0, widgets::ROW_HEIGHT + 6.0);
-        let (mut area, response) =
-            ui.allocate_exact_size(size.max(vec2(90.0, 30.0)), Sense::click_and_drag());
+        let (_, mut area) = ui.allocate_space(size.max(vec2(90.0, 30.0)));
+        let response = ui.interact(area, focus::picture(), Sense::click_and_drag());
         area.min += vec2(RULER, 4.0);
         let (page, response) = (Page::new(subject, row, area), response.accessible_name("Buffer"));
         let found = self.found_in.take_if(|pass| *pass < ui.ctx().cumulative_pass_nr());
         let zoom = zoom.or(found.map(|_| f32::INFINITY));
         if let Some(by) = zoom.or(response.double_clicked().then_some(f32::INFINITY)) {
             self.lens.magnify(by, &page);
-            if let Some((address, _)) = self.pinned.filter(|_| by > 1.0) {
+            if by > 1.0 && (self.pinned.is_some() || !response.hovered()) {
+                let address = self.pinned.map_or(focus, |(address, _)| address);
                 self.lens.centre_on(address.min(subject.flat.size() - 1), &page);
             }
         }
+        if let Some([down, right]) = focus::arrows(&response) {
+            let by = down * page.folding.width as isize + right;
+            let address = focus.saturating_add_signed(by).min(subject.flat.size() - 1);
+            self.point_at(session, showing, subject, address, true);
+            self.lens.reveal(address, &page);
+        }
         self.lens.navigate(&response, &page);
         let viewport = self.lens.viewport(&page);
-        let pointer = response.hover_pos().filter(|&pointer| viewport.screen.contains(pointer));
+        let is_clicked = response.clicked_by(egui::PointerButton::Primary);
+        // A pointer that happens to lie on the buffer gives way to the keys.
+        let pointer = response.hover_pos().filter(|_| is_clicked || !response.has_focus());
+        let pointer = pointer.filter(|&pointer| viewport.screen.contains(pointer));
         match pointer.and_then(|pointer| viewport.address_at(page.folding, pointer)) {
-            Some(address) => self.point_at(session, showing, subject, address, response.clicked()),
-            None if response.clicked() => (self.pinned, session.view.pin) = (None, None),
+            Some(address) => self.point_at(session, showing, subject, address, is_clicked),
+            None if is_clicked => (self.pinned, session.view.pin) = (None, None),
             None => {}
+        }
+        if is_clicked {
+            response.surrender_focus();
         }
 
         let scale = self.cards.scale(subject);
@@ -237,64 +242,13 @@ impl MemoryTab {
             self.point_at(session, showing, subject, subject.memory.address(at), is_clicked);
         }
         widgets::rule(ui);
-        let hint = if subject.is_per_filter() {
-            "Find o, c, ky, kx or a byte"
-        } else {
-            "Find n, c, y, x or a byte"
-        };
-        let field = egui::TextEdit::singleline(&mut self.sought).hint_text(hint);
-        let field = field.background_color(ui.visuals().faint_bg_color);
-        let field = ui
-            .add_sized([ui.available_width(), widgets::ROW_HEIGHT], field)
-            .accessible_name("Find");
-        self.unfound.take_if(|_| field.changed());
-        if field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter)) {
-            self.unfound = self.find(session, showing, subject, memory).err();
-        }
-        if let Some(error) = &self.unfound {
-            ui.colored_label(ui.visuals().error_fg_color, widgets::sentence(error));
+        if let Some((subject, address)) = self.finder.show(ui, session, subject, memory) {
+            self.point_at(session, showing, &subject, address, true);
+            self.found_in = Some(ui.ctx().cumulative_pass_nr());
+            ui.ctx().request_repaint();
         }
         egui::ScrollArea::vertical()
             .show(ui, |ui| self.inspector.show(ui, session, subject, focus));
-    }
-
-    fn find(
-        &mut self,
-        session: &mut Session,
-        showing: &Showing,
-        subject: &Subject,
-        memory: Option<(&Memory, &Node)>,
-    ) -> Result<(), FindError> {
-        let (subject, address) = match self.sought.parse()? {
-            Sought::Byte(byte) if byte / subject.element.1 < subject.flat.size() => {
-                (subject.clone(), byte / subject.element.1)
-            }
-            Sought::Byte(_) => return Err(FindError::Outside),
-            Sought::Element(at) => {
-                let bands = memory.into_iter().flat_map(|(memory, node)| {
-                    (0..memory.bands.len())
-                        .map(move |band| (band, Subject::operands(memory, band, node)))
-                });
-                let others = bands.filter_map(|(band, all)| {
-                    Some((
-                        band,
-                        reread(session, all.iter().find(|other| other.name == subject.name)?).0,
-                    ))
-                });
-                let (band, subject, at) = [(session.view.debug.memory.band, subject.clone())]
-                    .into_iter()
-                    .chain(others)
-                    .find_map(|(band, subject)| subject.local(at).map(|at| (band, subject, at)))
-                    .ok_or(FindError::Outside)?;
-                let address = subject.memory.address(at);
-                session.view.debug.memory.band = band;
-                (subject, address)
-            }
-        };
-        self.point_at(session, showing, &subject, address, true);
-        self.found_in = Some(session.ctx.cumulative_pass_nr());
-        session.ctx.request_repaint();
-        Ok(())
     }
 
     /// Moves the one cursor to the output that `address` goes into.
@@ -317,19 +271,6 @@ impl MemoryTab {
         }
         if pins {
             self.pinned = Some((address, (session.view.map, session.view.pin)));
-        }
-    }
-}
-
-/// The buffer under the layout that the user asks for, and how that does not fit it.
-fn reread(session: &Session, own: &Subject) -> (Subject, Option<String>) {
-    let Some(layout) = &session.view.debug.memory.read_as else { return (own.clone(), None) };
-    match layout.bind_patches(own.memory.shape(), own.taps(), own.element.1) {
-        Err(error) => (own.clone(), Some(widgets::sentence(error))),
-        Ok(memory) => {
-            let (needed, size) = (memory.size(), own.flat.size());
-            let misfit = format!("This layout takes {needed} scalars, and the buffer has {size}.");
-            (Subject { memory, ..own.clone() }, (needed != size).then_some(misfit))
         }
     }
 }

@@ -6,11 +6,12 @@ use crate::display::number;
 use crate::engine::{Flat, Memory};
 use crate::graph::Node;
 use crate::kernel::{Form, Invocation, Kernel, Linked, Role, Target, Writers};
-use crate::layout::{Addressing, Slot};
+use crate::layout::{Addressing, Layout, Slot};
 use crate::op::Op;
 use crate::plan::Band;
 use crate::tensor::{Index, Precision};
 use crate::ui::debug::diagnosis::Loaded;
+use crate::ui::widgets;
 
 #[derive(Clone)]
 pub struct Subject {
@@ -87,6 +88,20 @@ impl Subject {
             element: (loaded.element.to_string(), loaded.element.bytes()),
             image: None,
             tie: tie.map(Arc::new),
+        }
+    }
+
+    /// The same bytes under another `layout`, and how that does not fit them.
+    pub fn read_as(&self, layout: Option<&Layout>) -> (Self, Option<String>) {
+        let Some(layout) = layout else { return (self.clone(), None) };
+        match layout.bind_patches(self.memory.shape(), self.taps(), self.element.1) {
+            Err(error) => (self.clone(), Some(widgets::sentence(error))),
+            Ok(memory) => {
+                let (needed, size) = (memory.size(), self.flat.size());
+                let misfit =
+                    format!("This layout takes {needed} scalars, and the buffer has {size}.");
+                (Self { memory, ..self.clone() }, (needed != size).then_some(misfit))
+            }
         }
     }
 
