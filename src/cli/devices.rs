@@ -9,16 +9,17 @@ pub fn run() -> Result<ExitCode> {
     let adapters = gpu::adapters();
     anyhow::ensure!(!adapters.is_empty(), GpuError::NoAdapter);
     let mut out = std::io::stdout();
-    for (i, adapter) in adapters.iter().enumerate() {
+    let in_use = gpu::preferred(&adapters).ok();
+    for adapter in &adapters {
         let (info, limits) = (adapter.get_info(), adapter.limits());
         let has = |feature| if adapter.features().contains(feature) { "yes" } else { "no" };
-        writeln!(out, "{}{}", info.name, if i == 0 { "  (in use)" } else { "" })?;
         writeln!(
             out,
-            "  kind            {}, through {}",
-            gpu::preference(adapter).1,
-            info.backend
+            "{}{}",
+            info.name,
+            if in_use.as_ref() == Some(adapter) { "  (in use)" } else { "" }
         )?;
+        writeln!(out, "  kind            {}, through {}", gpu::class(&info), info.backend)?;
         writeln!(out, "  driver          {} {}", info.driver, info.driver_info)?;
         writeln!(out, "  f16             {}", has(wgpu::Features::SHADER_F16))?;
         let matrices = gpu::matrices::of(adapter, adapter.features());

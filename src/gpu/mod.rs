@@ -30,6 +30,10 @@ pub enum GpuError {
          (on Linux, mesa-vulkan-drivers runs on any CPU)"
     )]
     NoAdapter,
+    #[error(
+        "WGPU_ADAPTER_NAME is '{0}', and no GPU has that in its name: `convscope devices` lists them"
+    )]
+    Unnamed(String),
     #[error("the GPU could not be opened: {0}")]
     Open(String),
     #[error("the GPU ran out of memory: use a smaller picture, fewer maps or a larger stride")]
@@ -64,19 +68,23 @@ pub fn instance_descriptor() -> wgpu::InstanceDescriptor {
     descriptor.with_env()
 }
 
-/// Every adapter, the preferred one first: the one that `WGPU_ADAPTER_NAME` names, or the fastest kind.
 pub fn adapters() -> Vec<wgpu::Adapter> {
     let instance = wgpu::Instance::new(instance_descriptor());
-    let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
-    adapters.sort_by_cached_key(preference);
-    adapters
+    pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()))
 }
 
-/// Lower is better.
-pub fn preference(adapter: &wgpu::Adapter) -> (bool, Class) {
-    let info = adapter.get_info();
-    let wanted = std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default().to_lowercase();
-    (!info.name.to_lowercase().contains(&wanted), class(&info))
+/// The fastest kind among those that `WGPU_ADAPTER_NAME` names, or among all if it is not set.
+pub fn preferred<'a>(
+    adapters: impl IntoIterator<Item = &'a wgpu::Adapter>,
+) -> Result<wgpu::Adapter, GpuError> {
+    let wanted = std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default();
+    let is_named = |adapter: &wgpu::Adapter| {
+        adapter.get_info().name.to_lowercase().contains(&wanted.to_lowercase())
+    };
+    let best =
+        adapters.into_iter().min_by_key(|adapter| (!is_named(adapter), class(&adapter.get_info())));
+    let best = best.ok_or(GpuError::NoAdapter)?;
+    is_named(best).then(|| best.clone()).ok_or(GpuError::Unnamed(wanted))
 }
 
 /// Asks for the adapter's real limits, and for the optional features that we can use.
@@ -95,7 +103,7 @@ pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'sta
     }
 }
 
-fn class(info: &wgpu::AdapterInfo) -> Class {
+pub fn class(info: &wgpu::AdapterInfo) -> Class {
     match info.device_type {
         wgpu::DeviceType::DiscreteGpu => Class::Discrete,
         wgpu::DeviceType::Cpu => Class::Software,
@@ -113,7 +121,7 @@ impl Gpu {
         describe: impl FnOnce(&wgpu::Adapter) -> wgpu::DeviceDescriptor<'static>,
         checks: Checks,
     ) -> Result<Arc<Self>, GpuError> {
-        let adapter = adapters().into_iter().next().ok_or(GpuError::NoAdapter)?;
+        let adapter = preferred(&adapters())?;
         let opened = pollster::block_on(adapter.request_device(&describe(&adapter)));
         let (device, queue) = opened.map_err(|error| GpuError::Open(error.to_string()))?;
         Ok(Self::new(&adapter, device, queue, checks))

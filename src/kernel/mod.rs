@@ -66,6 +66,10 @@ pub enum KernelError {
     Undescribed(PathBuf),
     #[error("the scene uses the kernel {0}, which runs only when you ask: add --kernel {0}")]
     Unopened(String),
+    #[error(
+        "a driver on the CPU may silently cut short a sum of {0} terms: use a GPU or fewer channels, or make the pass `resumable`"
+    )]
+    LongSum(usize),
     #[error("the kernel's description has no `writer`")]
     NoWriter,
 }

@@ -11,7 +11,7 @@ use super::bindings::{self, Bindings, Given};
 use super::formula::{Formula, Variables};
 use super::layer_uniform::LayerUniform;
 use super::values::Values;
-use super::{Binding, KernelError, Operand, Pass, Role, Target};
+use super::{Binding, Class, KernelError, Operand, Pass, Role, Target};
 use crate::conv::PadMode;
 use crate::op::Op;
 use crate::shader::{Code, Constant, Language, Need, Shader, Tracing, UserShader};
@@ -124,6 +124,14 @@ impl PassDescription {
         let channels = op.input().c;
         // A term costs up to three turns of nested loops. Dispatches meet between quads.
         let quads = target.max_iterations / (4 * 3 * op.geometry().tap_count());
+        let is_too_long = op.conv().is_some_and(|conv| conv.weights().shape().c > 4 * quads.max(1));
+        if is_too_long
+            && !self.resumable
+            && self.result() == Some(Role::Output)
+            && target.class == Class::Software
+        {
+            return Err(KernelError::LongSum(op.reads()));
+        }
         let step = if self.resumable { 4 * quads.max(1) } else { channels };
         let dispatches = (0..channels).step_by(step).map(|first| {
             let layer = LayerUniform::over_channels(op, first..channels.min(first + step));

@@ -68,9 +68,7 @@ pub fn wgpu_setup() -> WgpuSetup {
             let able = adapters
                 .iter()
                 .filter(|adapter| surface.is_none_or(|s| adapter.is_surface_supported(s)));
-            able.min_by_key(|adapter| gpu::preference(adapter))
-                .cloned()
-                .ok_or(GpuError::NoAdapter.to_string())
+            gpu::preferred(able).map_err(|error| error.to_string())
         })),
         device_descriptor: Arc::new(gpu::device_descriptor),
         ..WgpuSetupCreateNew::without_display_handle()

@@ -1,8 +1,9 @@
+use convscope::conv::{Conv, Geometry, PadMode, Sweep};
 use convscope::engine::{Engine, Job, Pace};
 use convscope::graph::Graph;
-use convscope::kernel::Kernel;
+use convscope::kernel::{Class, Form, Kernel, Target};
 use convscope::op::Op;
-use convscope::tensor::{Precision, Tensor};
+use convscope::tensor::{Precision, Shape, Tensor};
 use fastrand::Rng;
 
 use super::Kernels;
@@ -99,4 +100,22 @@ fn the_descriptions_of_other_engines_shaders_are_valid() {
         let error = Kernel::read(&path).unwrap_err().to_string();
         assert!(error.contains(".comp: "), "only the shader is missing: {error}");
     }
+}
+
+#[test]
+fn a_sum_that_a_cpu_driver_would_cut_short_is_refused() {
+    let kernel = Kernel::read("examples/kernels/direct.toml".as_ref()).unwrap();
+    let plan = |channels, class| {
+        let (shape, sweep) = (Shape::new(1, channels, 3, 3), Sweep::plain(3));
+        let geometry = Geometry::new(shape, sweep, sweep, PadMode::Zeros).unwrap();
+        let op = Op::Conv(Conv::new(geometry, Tensor::random(shape, 1), 1).unwrap());
+        kernel.program(
+            &op,
+            Precision::F32,
+            &Target { class, ..gpu().target.clone() },
+            Form::General,
+        )
+    };
+    assert!(plan(2048, Class::Software).is_ok() && plan(4000, Class::Discrete).is_ok());
+    assert!(plan(4000, Class::Software).unwrap_err().to_string().contains("36000 terms"));
 }

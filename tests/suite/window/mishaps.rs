@@ -108,6 +108,9 @@ fn with_no_display_or_no_adapter_the_program_says_so() {
     command.args(["run", "sample:cat", "-o", "out.npy"]).env("WGPU_BACKEND", "webgpu");
     let output = command.current_dir(folder.path()).output().unwrap();
     crate::cli::Outcome::from(output).refuses_for("no GPU was found");
+    let output =
+        command.env_remove("WGPU_BACKEND").env("WGPU_ADAPTER_NAME", "nvidea").output().unwrap();
+    crate::cli::Outcome::from(output).refuses_for("WGPU_ADAPTER_NAME is 'nvidea'");
 }
 
 #[cfg(target_os = "linux")]
