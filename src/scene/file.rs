@@ -115,7 +115,9 @@ impl SceneFile {
         }
         let view = take("view").map(View::deserialize).transpose().map_err(located)?;
         let scene = Scene::deserialize(table.into_deserializer()).map_err(located)?;
-        let file = Self { scene, view: view.unwrap_or_default() };
+        let mut file = Self { scene, view: view.unwrap_or_default() };
+        // No map is this large, and drawing it would overflow.
+        file.view.pin.take_if(|pin| pin.iter().any(|&at| i32::try_from(at).is_err()));
         if file.scene.network.is_some() && !file.scene.layers.is_empty() {
             return Err(Cause::LayersAndNetwork);
         }

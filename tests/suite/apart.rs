@@ -41,7 +41,7 @@ pub fn apart(work: impl FnOnce(&Path)) {
     assert!(status.success(), "{status}");
 }
 
-/// Three or two numbers from an environment variable, such as `0,20,300`.
+/// Numbers from an environment variable, such as `0,20,300`.
 pub fn numbers_from<const N: usize>(variable: &str, usual: [u64; N]) -> [u64; N] {
     let parse = |text: String| text.split(',').map(|n| n.parse().unwrap()).collect::<Vec<_>>();
     std::env::var(variable).map_or(usual, |text| parse(text).try_into().unwrap())

@@ -75,6 +75,8 @@ fn a_scene_as_an_editor_saves_it_reads_the_same_and_a_bad_one_is_refused_by_caus
         read(format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap().scene.layers,
         version_1().scene.layers
     );
+    let far = text.replace("pin = [3, 4]", "pin = [3, 9223372036854775807]");
+    assert_eq!(read(far).unwrap().view.pin, None);
     for (from, to, cause) in [
         ("version = 1", "version = 2", "version 2"),
         ("version = 1", "", "no line `version = 1`"),

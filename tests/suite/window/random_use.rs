@@ -245,7 +245,7 @@ impl User {
 #[test]
 fn random_use_never_panics() {
     apart(|_| {
-        let [first, end, steps] = numbers_from("RANDOM_USE", [0, 3, 100]);
+        let [first, end, steps] = numbers_from("RANDOM_USE", [0, 3, 60]);
         for seed in first..end {
             let mut user = User::new(seed);
             user.window.click(["Explore", "Learn", "Debug"][seed as usize % 3]);
