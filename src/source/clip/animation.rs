@@ -53,7 +53,7 @@ impl Animation {
 impl Clip for Animation {
     fn timeline(&self, position: usize) -> Timeline {
         let fps = self.first_delay.as_secs_f32().recip();
-        Timeline { position, length: self.length, fps, label: None }
+        Timeline { position, length: self.length, fps, names: None }
     }
 
     fn first(&mut self) -> Result<Shot, SourceError> {

@@ -1,5 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use image::ImageFormat;
 
@@ -10,6 +11,7 @@ use crate::source::{FeedOptions, FileError, SourceError, Timeline};
 pub struct Folder {
     /// Never empty.
     files: Vec<PathBuf>,
+    names: Arc<[String]>,
     options: FeedOptions,
 }
 
@@ -22,14 +24,13 @@ impl Folder {
             return Err(FileError::EmptyFolder.of(path));
         }
         files.sort_by_cached_key(|file| (natural_key(&name(file)), file.clone()));
-        Ok(Self { files, options })
+        Ok(Self { names: files.iter().map(|file| name(file)).collect(), files, options })
     }
 }
 
 impl Clip for Folder {
     fn timeline(&self, position: usize) -> Timeline {
-        let label = self.files.get(position).map(|file| name(file));
-        Timeline { position, length: self.files.len(), fps: 4.0, label }
+        Timeline { position, length: self.files.len(), fps: 4.0, names: Some(self.names.clone()) }
     }
 
     fn first(&mut self) -> Result<Shot, SourceError> {

@@ -7,7 +7,7 @@ pub struct Moving(pub FeedSize);
 
 impl Clip for Moving {
     fn timeline(&self, position: usize) -> Timeline {
-        Timeline { position, length: LENGTH, fps: 30.0, label: None }
+        Timeline { position, length: LENGTH, fps: 30.0, names: None }
     }
 
     fn first(&mut self) -> Result<Shot, SourceError> {

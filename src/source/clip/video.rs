@@ -105,7 +105,7 @@ impl Video {
 impl Clip for Video {
     fn timeline(&self, position: usize) -> Timeline {
         let (length, fps) = (self.probe.estimated_length, self.probe.fps() as f32);
-        Timeline { position, length, fps, label: None }
+        Timeline { position, length, fps, names: None }
     }
 
     fn first(&mut self) -> Result<Shot, SourceError> {

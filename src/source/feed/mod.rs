@@ -41,8 +41,8 @@ pub struct Timeline {
     /// For a video, an estimate until its end has been seen.
     pub length: usize,
     pub fps: f32,
-    /// The name of a folder's current file.
-    pub label: Option<String>,
+    /// The names of a folder's files.
+    pub names: Option<Arc<[String]>>,
 }
 
 /// No method blocks. Dropping the feed stops its camera or ffmpeg.

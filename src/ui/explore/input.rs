@@ -92,17 +92,19 @@ impl InputView {
                 session.cursor.tap(),
             );
         }
-        which_one(ui, session, source.shape().n);
+        which_one(ui, session, showing);
     }
 }
 
 /// The image of a batch, and the file of a folder.
-fn which_one(ui: &mut Ui, session: &mut Session, images: usize) {
+fn which_one(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    let images = showing.source.shape().n;
     if images > 1 {
         let (tooltip, all) = ("Which image of the batch is shown", 0..=images - 1);
         widgets::slider_row(ui, "Image", tooltip, &mut session.view.image, [all.clone(), all]);
     }
-    if let Some(name) = session.input.status.timeline.as_ref().and_then(|at| at.label.as_ref()) {
+    let names = session.input.status.timeline.as_ref().and_then(|timeline| timeline.names.as_ref());
+    if let Some(name) = names.and_then(|names| names.get(showing.request.position)) {
         widgets::note(ui, name);
     }
 }

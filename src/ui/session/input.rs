@@ -51,7 +51,7 @@ impl Input {
     /// Successive frames show the same things. Those of a folder do not.
     pub fn is_moving(&self) -> bool {
         self.status.playing
-            && self.status.timeline.as_ref().is_none_or(|timeline| timeline.label.is_none())
+            && self.status.timeline.as_ref().is_none_or(|timeline| timeline.names.is_none())
     }
 
     /// The source that has yet to give a picture or an error.
@@ -115,7 +115,7 @@ impl Input {
             let candidate = self.candidate.take().expect("it gave the verdict");
             // A folder is still worth opening if its first file is bad.
             if status.frame.is_some()
-                || status.timeline.is_some_and(|timeline| timeline.label.is_some())
+                || status.timeline.is_some_and(|timeline| timeline.names.is_some())
             {
                 *scene = Scene {
                     source: candidate.source.clone(),

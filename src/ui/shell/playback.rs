@@ -43,7 +43,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, room: f32) {
     if let Source::Camera(choice) = &mut session.scene.source {
         choice.mirror ^= widgets::icon_toggle(ui, icon::FLIP_X, "Mirror", choice.mirror).clicked();
     }
-    let is_folder = status.timeline.is_some_and(|timeline| timeline.label.is_some());
+    let is_folder = status.timeline.is_some_and(|timeline| timeline.names.is_some());
     if !is_folder && widgets::icon_button(ui, icon::GRAB, "Grab a still").clicked() {
         session.open_still(showing.request.frame.clone());
     }

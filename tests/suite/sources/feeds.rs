@@ -278,8 +278,8 @@ fn a_folder_is_sorted_naturally_and_outlives_a_bad_file() {
         let status = watched.at(position);
         let timeline = status.timeline.unwrap();
         assert_eq!(
-            (timeline.label.as_deref(), timeline.length, status.playing),
-            (Some(name), 4, false)
+            (&*timeline.names.unwrap()[timeline.position], timeline.length, status.playing),
+            (name, 4, false)
         );
         assert_eq!(status.error.is_some(), name == "frame2.png");
         watched.feed.step(1);
