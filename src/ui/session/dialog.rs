@@ -24,6 +24,8 @@ pub enum Purpose {
 
 pub struct Dialogs {
     use_system: bool,
+    /// The system's dialog can lie behind the window, where it is easily asked for again.
+    awaits_system: bool,
     field: Option<(Question, String)>,
 }
 
@@ -37,7 +39,7 @@ struct Question {
 
 impl Dialogs {
     pub fn new(use_system: bool) -> Self {
-        Self { use_system, field: None }
+        Self { use_system, awaits_system: false, field: None }
     }
 
     pub fn is_open(&self) -> bool {
@@ -73,6 +75,9 @@ impl Session {
             self.dialogs.field = Some((question, start.display().to_string()));
             return;
         }
+        if std::mem::replace(&mut self.dialogs.awaits_system, true) {
+            return self.tell("A file dialog is open already.");
+        }
         let dialog = rfd::AsyncFileDialog::new().set_title(&question.title);
         let chosen: Pin<Box<dyn Future<Output = Option<rfd::FileHandle>> + Send>> =
             match &question.purpose {
@@ -83,23 +88,26 @@ impl Session {
         let start = Instant::now();
         let wait =
             move |_: &_| Ok((pollster::block_on(chosen).map(PathBuf::from), start.elapsed()));
-        self.tasks.spawn(None, wait, |session, (chosen, took)| match chosen {
-            // The system's dialog asked about replacing the name as typed, not this one.
-            Some(path)
-                if question.completed(path.clone()) != path
-                    && question.completed(path.clone()).exists() =>
-            {
-                session.dialogs.field = Some((question, path.display().to_string()));
+        self.tasks.spawn(None, wait, |session, (chosen, took)| {
+            session.dialogs.awaits_system = false;
+            match chosen {
+                // The system's dialog asked about replacing the name as typed, not this one.
+                Some(path)
+                    if question.completed(path.clone()) != path
+                        && question.completed(path.clone()).exists() =>
+                {
+                    session.dialogs.field = Some((question, path.display().to_string()));
+                }
+                Some(path) => {
+                    let path = question.completed(path);
+                    (question.then)(session, path);
+                }
+                None if took < TOO_QUICK => {
+                    session.dialogs.use_system = false;
+                    session.ask(question);
+                }
+                None => {}
             }
-            Some(path) => {
-                let path = question.completed(path);
-                (question.then)(session, path);
-            }
-            None if took < TOO_QUICK => {
-                session.dialogs.use_system = false;
-                session.ask(question);
-            }
-            None => {}
         });
     }
 
