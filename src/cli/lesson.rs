@@ -102,7 +102,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut camera =
         LessonCamera::new(gpu, egui::Theme::from_dark_mode(!args.light), args.large_type);
     if format == "gif" {
-        camera.film(output, &steps, work, || Ok(()))?;
+        camera.film(output, &steps, work, |_| Ok(()))?;
     } else {
         let worked = work(steps[0])?;
         let beat = args.beat.map_or(worked.beats(), NonZeroUsize::get);

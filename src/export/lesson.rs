@@ -46,24 +46,26 @@ impl LessonCamera {
         }
     }
 
-    /// `work` gives each step's numbers. `check` is asked before each picture, and may cancel.
+    /// `work` gives each step's numbers. `progress` is told the share that is done before each
+    /// picture, and may cancel.
     pub fn film(
         &mut self,
         path: &Path,
         steps: &[Place],
         mut work: impl FnMut(Place) -> Result<Arc<Worked>>,
-        check: impl Fn() -> Result<()>,
+        progress: impl Fn(f32) -> Result<()>,
     ) -> Result<()> {
         let size = [self.page.size.x as usize, self.page.size.y as usize];
         let mut recording = Recording::start(path, size)?.of_drawings();
-        for &place in steps {
+        for (step, &place) in steps.iter().enumerate() {
             let (worked, page) = (work(place)?, self.page);
             let shots = storyboard(worked.beats(), FRAMES / steps.len()).into_iter();
             let mut figures = shots
                 .map(|(moment, seconds)| (worked.figure(place, &page, moment, None), seconds))
                 .peekable();
+            let count = figures.len() as f32;
             while let Some((figure, mut seconds)) = figures.next() {
-                check()?;
+                progress((step as f32 + 1.0 - figures.len() as f32 / count) / steps.len() as f32)?;
                 while let Some((_, more)) = figures.next_if(|(next, _)| next.marks == figure.marks)
                 {
                     seconds += more;

@@ -3,6 +3,7 @@
 use egui::{Align, Rect, Vec2, pos2, remap_clamp, vec2};
 
 use super::parts::{self, emphasis};
+use crate::conv::Activation;
 use crate::lesson::Example;
 use crate::lesson::board::{CELL, Flow};
 use crate::lesson::example::Focus;
@@ -57,7 +58,7 @@ pub fn draw(stage: &mut Stage, example: &Example) {
         plot.with_min_y(plot.top() + 14.0),
         &format!(
             "<b:{}>",
-            if activation == Default::default() { "No activation" } else { activation.title() }
+            if activation == Activation::None { "No activation" } else { activation.title() }
         ),
         "",
     );
@@ -107,12 +108,13 @@ pub fn draw(stage: &mut Stage, example: &Example) {
     let pairs = || example.sums.values().iter().zip(example.output.values());
     stage.fact("changed", pairs().filter(|(sum, output)| sum != output).count());
     stage.fact("outputs", out.count());
-    let name = if activation == Default::default() { "unchanged" } else { activation.title() };
+    let name = if activation == Activation::None { "unchanged" } else { activation.title() };
     parts::explain_output(
         stage,
         example,
         focus,
         format!("{name}(<b:{}>) = <o:{}>", short(example.sums[at]), short(example.output[at])),
     );
+    // The sums are given here, even while a question hides the output.
     stage.fact("sum", short(example.sums[at]));
 }

@@ -2,6 +2,7 @@
 
 use egui::{Rect, Vec2, pos2, vec2};
 
+use super::parts::plural;
 use crate::display::number;
 use crate::lesson::Example;
 use crate::lesson::stage::Stage;
@@ -137,7 +138,7 @@ pub fn draw(stage: &mut Stage, example: &Example) {
             "<o:{} maps> × <i:{} read> × <f:{}>",
             part.maps,
             part.inputs / part.groups,
-            super::parts::plural(part.taps, "tap")
+            plural(part.taps, "tap")
         )
     };
     let ratio =

@@ -15,6 +15,9 @@ pub fn draw(stage: &mut Stage, example: &Example) {
     let (colours, moment, geometry) = (stage.colours, stage.moment, example.geometry());
     let (input, out) = (example.input.shape(), example.out());
     let is_counted = moment.beat >= out.h.max(out.w);
+    let known = |count: usize| {
+        if is_counted && !moment.is_pending() { count.to_string() } else { "?".into() }
+    };
     let axes = [("height", geometry.y(), input.h, out.h), ("width", geometry.x(), input.w, out.w)];
     let deepest = out.h.max(out.w).min(7);
     for (i, (name, sweep, len, outputs)) in axes.into_iter().enumerate() {
@@ -80,8 +83,7 @@ pub fn draw(stage: &mut Stage, example: &Example) {
         }
 
         let y = places.corner.y + 28.0 * deepest as f32 + 26.0;
-        let result =
-            if is_counted && !moment.is_pending() { outputs.to_string() } else { "?".into() };
+        let result = known(outputs);
         let formula = format!(
             "⌊(<i:{len}> + {pads} − <f:{}>) / {}⌋ + 1 = <o:{result}>",
             sweep.span(),
@@ -90,9 +92,6 @@ pub fn draw(stage: &mut Stage, example: &Example) {
         stage.label(pos2(middle, y), Align::Center, 20.0, &formula);
         stage.claim(Rect::from_center_size(pos2(middle, y), vec2(WIDTH + 30.0, 30.0)));
     }
-    let known = |count: usize| {
-        if is_counted && !moment.is_pending() { count.to_string() } else { "?".into() }
-    };
     stage.fact("OH", known(out.h));
     stage.fact("OW", known(out.w));
     stage.working =

@@ -3,12 +3,12 @@
 use egui::{Vec2, vec2};
 
 use super::parts::{self, emphasis, products_in_words, total};
-use crate::conv::Tap;
+use crate::conv::{Sweep, Tap};
 use crate::lesson::Example;
 use crate::lesson::board::{Axis, Board, CELL, Flow};
 use crate::lesson::example::Focus;
 use crate::lesson::figure::{Emphasis, Spot};
-use crate::lesson::stage::{Look, Stage, short};
+use crate::lesson::stage::{Look, Stage, short, signed};
 use crate::tensor::Index;
 
 /// A beat for each input pixel that the first map reads.
@@ -49,7 +49,7 @@ pub fn draw(stage: &mut Stage, example: &Example) {
     let (input, times) = (flow.place(input), flow.skip(36.0));
     let (filter, equals) = (flow.place(taps.clone()), flow.skip(36.0));
     let (stamp, onto) = (flow.place(taps), flow.skip(88.0));
-    let near = |sweep: crate::conv::Sweep, at: usize, len: usize| {
+    let near = |sweep: Sweep, at: usize, len: usize| {
         let ends =
             [0, sweep.size - 1].map(|k| sweep.position(at, k).clamp(0, len as isize - 1) as usize);
         Axis::around(len, 11, &[ends[0], ends[1].min(ends[0] + 10)])
@@ -138,7 +138,7 @@ pub fn draw(stage: &mut Stage, example: &Example) {
         ),
         None => {
             let [y, x] = [(geometry.y(), pixel.y), (geometry.x(), pixel.x)]
-                .map(|(sweep, at)| crate::lesson::stage::signed(sweep.position(at, 0)));
+                .map(|(sweep, at)| signed(sweep.position(at, 0)));
             let corner = [(example.input[pixel], first)];
             format!(
                 "The stamp starts with {} = <b:{}>, and is added from <o:row {y}, column {x}>.",

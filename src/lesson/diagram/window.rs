@@ -111,14 +111,14 @@ fn draw(
     stage.beam(window, Some(patch.rect()), colours.input);
     parts::input(stage, example, &input, 0, focus, true);
     stage.outline(window, 2.6, colours.input);
-    stage.frame(
-        &input,
-        if example.geometry().y().pad == [0; 2] && example.geometry().x().pad == [0; 2] {
-            "<i:input>"
-        } else {
-            "<i:input> <w:with its padding>"
-        },
+    let is_padded = example.geometry().y().pad != [0; 2] || example.geometry().x().pad != [0; 2];
+    let has_unread = example.input.shape().indices().any(|at| example.copies(at) == 0);
+    stage.title(
+        input.rect(),
+        if is_padded { "<i:input> <w:with its padding>" } else { "<i:input>" },
+        &(input.size() + if has_unread { "; crossed: never read" } else { "" }),
     );
+    stage.rulers(&input);
 
     let terms = example.terms(at, 0..example.taps());
     let peak =

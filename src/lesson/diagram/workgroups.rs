@@ -91,10 +91,10 @@ impl Writers {
                 &format!("<o:map {c}>  <w:quad {}, lane {}>", c / 4, c % 4),
             );
         }
+        let part = if shape.c < out.c { format!("{} of ", shape.c) } else { String::new() };
         let note = format!(
-            "<b:{}><w:, {} of {}, {}.  Outlined: one workgroup.  Marked: one of its invocations.>",
+            "<b:{}><w:, {part}{}, {}.  Outlined: one workgroup.  Marked: one of its invocations.>",
             stage.facts["kernel"],
-            shape.c,
             plural(out.c, "map"),
             map.size()
         );

@@ -84,7 +84,10 @@ impl Learn {
                             Arc::new(Worked::new(&mut engine, exercise, &frame)?)
                         })
                     };
-                    camera.film(&path, &steps, work, || Ok(cancel.check()?))
+                    camera.film(&path, &steps, work, |done| {
+                        cancel.report(done);
+                        Ok(cancel.check()?)
+                    })
                 },
                 move |session, ()| session.tell(message),
             );

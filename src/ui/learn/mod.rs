@@ -130,11 +130,13 @@ impl Learn {
         let (colours, is_current) = (theme::colours(ui.ctx()), self.current(session).is_some());
         let is_racing =
             Place::of(&session.view.lesson).step().diagram == Diagram::Race && self.work.is_busy();
-        let note = problem
-            .map(|text| (text, colours.bad))
-            .or(is_racing.then(|| ("Timing the kernels…".into(), colours.text)));
         // The step before fades, if this one keeps the learner waiting.
         let waited = ui.ctx().animate_bool_with_time(response.id, !is_current, 0.6);
+        let is_slow = !is_current && waited == 1.0 && self.work.is_busy();
+        let note = problem
+            .map(|text| (text, colours.bad))
+            .or(is_racing.then(|| ("Timing the kernels…".into(), colours.text)))
+            .or(is_slow.then(|| ("Working out this step…".into(), colours.text)));
         let mut painter = ui.painter_at(area);
         painter.multiply_opacity(match note {
             Some(_) => FAINT,
