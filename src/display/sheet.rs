@@ -181,11 +181,13 @@ impl Sheet {
                 );
                 let mut over = painter.clone();
                 over.multiply_opacity(view.opacity.clamp(0.0, 1.0));
-                for &tile in &page.grid.tiles {
+                // A veil of the colour that the map gives zero, against which its strong values stand out.
+                for (map, viewport) in page.viewports() {
+                    let Some(&scale) = maps.scales.get(map) else { continue };
                     over.rect_filled(
-                        tile,
+                        viewport.screen,
                         0,
-                        palette.colour(0.0, Scale::holding(-1.0, 1.0)).gamma_multiply(0.55),
+                        palette.colour(0.0, scale).gamma_multiply(0.55),
                     );
                 }
                 self.maps.paint(

@@ -236,11 +236,15 @@ impl Layer {
         Ok(op)
     }
 
+    /// Whether each map is still the map that came in, at most pooled.
+    pub fn keeps_maps(&self) -> bool {
+        self.bypassed || matches!(self.kind, Kind::MaxPool | Kind::AveragePool)
+    }
+
     /// What to call map `map` of `maps`, if there is more to say than its number.
     pub fn map_name(&self, map: usize, maps: usize) -> Option<String> {
         let [height, width] = self.size;
         match (&self.weights, self.kind) {
-            _ if self.bypassed => None,
             (_, Kind::Patches) => Some(format!(
                 "c {} · tap {}, {}",
                 map / width / height,
@@ -251,7 +255,9 @@ impl Layer {
                 recipe.map_name(map, maps, height.max(width), kind == Kind::Depthwise)
             }
             (Weights::Custom(_), kind) if kind.has_weights() => {
-                self.names.get(map).filter(|name| !name.is_empty()).cloned()
+                // A part of a Laplacian is no Laplacian.
+                let name = self.names.get(map).filter(|name| !name.is_empty());
+                name.filter(|_| !self.weights.crops(map, self.size)).cloned()
             }
             _ => None,
         }

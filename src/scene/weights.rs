@@ -37,6 +37,17 @@ impl Weights {
         Arc::new(fitted)
     }
 
+    /// Whether fitting to `height` and `width` cuts off weights of `map` that are not zero.
+    pub(super) fn crops(&self, map: usize, [height, width]: [usize; 2]) -> bool {
+        let Self::Custom(custom) = self else { return false };
+        let old = custom.shape();
+        (old.h > height || old.w > width)
+            && (0..old.c).any(|c| {
+                let slice = Matrix::slice_of(custom, map % old.n, c);
+                slice.centred(height, width).centred(old.h, old.w).values != slice.values
+            })
+    }
+
     /// With `edited` in place of what fits its shape. Custom maps and taps beyond that are kept,
     /// for when the layer grows again, but for those of a map that was `replaced`.
     pub(super) fn overlaid(&self, edited: Tensor, replaced: Option<usize>) -> Self {

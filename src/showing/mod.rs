@@ -214,8 +214,8 @@ impl Showing {
         if self.network.is_some() {
             return self.condition(map).map(|condition| condition.to_string());
         }
-        let layer = self.request.scene.layers.get(self.request.focus.layer);
-        layer?.map_name(map, self.maps.shape().c)
+        let layers = self.request.scene.layers.get(..=self.request.focus.layer)?;
+        layers.iter().rfind(|layer| !layer.keeps_maps())?.map_name(map, self.maps.shape().c)
     }
 
     fn has_layers_of(&self, request: &Request) -> bool {

@@ -37,9 +37,13 @@ impl Trace {
         self.values.push_back(value);
         self.values.drain(..self.values.len().saturating_sub(LENGTH));
 
+        let frames = match self.values.len() {
+            1 => "1 frame".into(),
+            count => format!("{count} frames"),
+        };
         ui.horizontal(|ui| {
             widgets::heading(ui, "Pinned pixel");
-            widgets::trailing(ui, |ui| widgets::note(ui, format!("frames: {}", self.values.len())));
+            widgets::trailing(ui, |ui| widgets::note(ui, frames));
         });
         let (plot, _) = ui.allocate_exact_size(vec2(ui.available_width(), 56.0), Sense::hover());
         let (painter, colours) = (ui.painter(), theme::colours(ui.ctx()));
@@ -55,10 +59,14 @@ impl Trace {
             line.lerp_inside([i as f32 / (self.values.len().max(LENGTH / 8) - 1) as f32, height])
         };
         painter.line(finite().map(point).collect(), (1.5, colours.output));
-        for (align, end) in [(Align2::LEFT_TOP, high), (Align2::LEFT_BOTTOM, low)]
-            .into_iter()
-            .filter(|_| low <= high)
-        {
+        let Some(latest) = finite().next_back() else { return };
+        painter.circle_filled(point(latest), 2.5, colours.output);
+        let ends: &[_] = if low < high {
+            &[(Align2::LEFT_TOP, high), (Align2::LEFT_BOTTOM, low)]
+        } else {
+            &[(Align2::LEFT_CENTER, low)]
+        };
+        for &(align, end) in ends {
             painter.text(
                 align.pos_in_rect(&plot.shrink(4.0)),
                 align,

@@ -208,7 +208,13 @@ fn tools(
         let mut edit = Ok(());
         for (symbol, name, change) in changes {
             if widgets::icon_button(ui, symbol, name).clicked() {
+                let size = layer.size;
                 edit = layer.change_filter(channels, scope, change);
+                if layer.size != size
+                    && layer.weights_shape(channels).is_ok_and(|shape| shape.n > 1)
+                {
+                    session.tell("The other filters are cropped or padded to the new size.");
+                }
             }
         }
         if widgets::icon_button(ui, icon::COPY, "Give every map this filter").clicked() {

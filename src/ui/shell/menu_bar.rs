@@ -1,3 +1,4 @@
+use egui::style::StyleModifier;
 use egui::{RichText, Ui};
 use strum::VariantArray;
 
@@ -20,7 +21,7 @@ pub struct MenuBar {
 
 impl MenuBar {
     pub fn show(&mut self, ui: &mut Ui, session: &mut Session, learn: &Learn) {
-        ui.horizontal(|ui| {
+        egui::MenuBar::new().style(StyleModifier::default()).ui(ui, |ui| {
             ui.scope(|ui| {
                 ui.visuals_mut().widgets.inactive.weak_bg_fill = egui::Color32::TRANSPARENT;
                 ui.spacing_mut().item_spacing.x = 2.0;

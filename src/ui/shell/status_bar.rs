@@ -104,6 +104,9 @@ impl StatusBar {
     }
 
     fn frame_rate(&mut self, ui: &mut Ui, showing: &Showing, is_playing: bool) {
+        if !is_playing {
+            return self.arrivals.clear();
+        }
         if self.arrivals.back().is_none_or(|(serial, _)| *serial != showing.serial) {
             self.arrivals.push_back((showing.serial, Instant::now()));
         }
@@ -111,7 +114,7 @@ impl StatusBar {
             self.arrivals.pop_front();
         }
         let span = self.arrivals[self.arrivals.len() - 1].1 - self.arrivals[0].1;
-        if is_playing && !span.is_zero() {
+        if !span.is_zero() {
             let rate = (self.arrivals.len() - 1) as f32 / span.as_secs_f32();
             ui.weak(format!("{} fps", number::significant(rate, 2)))
                 .on_hover_text("New frames on screen each second");
@@ -124,6 +127,7 @@ fn work_under_way(ui: &mut Ui, session: &mut Session) {
         let clicked = widgets::icon_button(ui, icon::CLOSE, &format!("Cancel: {label}")).clicked();
         match done {
             Some(done) => {
+                ui.ctx().request_repaint_after_secs(0.25);
                 ui.add(egui::ProgressBar::new(done).desired_width(110.0).desired_height(5.0))
             }
             None => ui.add(egui::Spinner::new().size(12.0)),

@@ -340,3 +340,24 @@ fn leaving_a_wipe_gives_the_maps_their_own_range_back() {
     window.click("Grid");
     assert_eq!(window.showing().maps.scales[0].high, 1.0);
 }
+
+#[test]
+fn a_map_keeps_its_name_through_pooling_and_loses_it_with_part_of_its_filter() {
+    let mut window = Window::on("pattern:impulse");
+    window.choose("Add a layer", "Max pooling");
+    assert_eq!(window.showing().map_name(3).as_deref(), Some("Laplacian"));
+    window.click("Layer 1");
+    window.send(Event::Paste("1 2 3 4 5; 1 2 3 4 5; 1 2 3 4 5".into()));
+    assert_eq!(window.showing().map_name(3).as_deref(), Some("Laplacian"));
+    window.click("Rotate clockwise");
+    assert_eq!(window.showing().map_name(3), None);
+}
+
+#[test]
+fn the_pointer_moves_an_open_menu_along_the_bar() {
+    let mut window = Window::on("pattern:impulse");
+    window.click("File");
+    let samples = window.control("Samples").rect().center();
+    window.hover(samples);
+    assert!(window.says("Zone plate") && !window.says("New scene"));
+}

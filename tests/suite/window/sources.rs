@@ -102,7 +102,7 @@ fn a_live_source_pauses_steps_traces_a_pin_and_gives_a_still() {
         window.until(|window| window.position() == position);
         window.settle();
     }
-    assert!(window.says("frames: 4"));
+    assert!(window.says("4 frames"));
 
     let frame = window.input();
     window.click("Grab a still");
