@@ -56,7 +56,7 @@ impl Learn {
             .desired_width(110.0)
             .margin(egui::Margin::symmetric(6, if bookmark.large_type { 0 } else { 3 }))
             .font(theme::regular(size))
-            .hint_text("Your answer");
+            .hint_text(RichText::new("Your answer").size(size));
         let field = ui.add(field).accessible_name("Your answer");
         if std::mem::take(&mut self.quiz.wants_focus) {
             field.request_focus();
