@@ -53,7 +53,7 @@ impl Trace {
         let (low, high) = finite().fold((f32::MAX, f32::MIN), |(low, high), (_, value)| {
             (low.min(value), high.max(value))
         });
-        let line = plot.shrink(4.0).with_min_x(plot.left() + 46.0);
+        let line = plot.shrink(4.0).with_min_x(plot.left() + 58.0);
         let point = |(i, value): (usize, f32)| {
             let height = if low < high { remap(value, low..=high, 1.0..=0.0) } else { 0.5 };
             line.lerp_inside([i as f32 / (self.values.len().max(LENGTH / 8) - 1) as f32, height])
