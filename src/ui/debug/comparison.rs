@@ -70,16 +70,21 @@ impl Compared {
 
     /// For each map of an image.
     fn scales(&self, gpu: &Gpu, image: usize) -> Result<Vec<Scales>, GpuError> {
-        let summaries = |tensor: &Numbered| tensor.value.summaries(gpu, image);
-        let (values, last) = (summaries(&self.0[0])?, summaries(&self.0[self.0.len() - 1])?);
-        let pair = |(value, difference): (Summary, Summary)| {
-            let scale = usual_scale(value.low, value.high, value.rms);
-            let peak = difference.high.max(-difference.low).min(3.5 * difference.rms);
-            let reach = peak.max(FINEST * scale.high);
-            [scale, Scale::holding(-reach, reach)]
-        };
-        Ok(values.into_iter().zip(last).map(pair).collect())
+        let summaries = self.0.iter().map(|tensor| tensor.value.summaries(gpu, image));
+        let summaries = summaries.collect::<Result<Vec<_>, _>>()?;
+        let of_map = |c: usize| std::array::from_fn(|i| summaries[i % summaries.len()][c]);
+        Ok((0..self.shape().c).map(|c| scales_of(of_map(c))).collect())
     }
+}
+
+/// The expected values set the size of the scale, which garbage would otherwise swamp.
+fn scales_of([expected, got, difference]: [Summary; 3]) -> Scales {
+    let usual = usual_scale(expected.low, expected.high, expected.rms);
+    // On a ramp that starts at zero, a missing ReLU would look just like a ReLU.
+    let low = if got.low < -FINEST * usual.high { -usual.high } else { usual.low };
+    let peak = difference.high.max(-difference.low).min(3.5 * difference.rms);
+    let reach = peak.max(FINEST * usual.high);
+    [Scale::holding(low, usual.high), Scale::holding(-reach, reach)]
 }
 
 impl Comparison {
@@ -338,4 +343,17 @@ fn paint_bars<'a>(ui: &Ui, session: &Session, area: Rect, scales: impl Iterator<
     };
     let bars: Vec<_> = ["Values", "Difference"].into_iter().zip(scales).map(bar).collect();
     paint_colour_bar(ui.painter(), area, &Palette::new(&session.view, ui.ctx()), &bars, true);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn negative_values_show_where_none_are_expected() {
+        let down_to = |low| Summary { low, high: 2.0, mean: 0.0, rms: 1.0, odd: 0 };
+        let ends = |low| scales_of([0.0, low, low].map(down_to))[0].ends();
+        assert_eq!([0.0, -1e-6].map(ends), [[0.0, 2.0]; 2]);
+        assert_eq!([-0.5, -1e30].map(ends), [[-2.0, 2.0]; 2]);
+    }
 }
