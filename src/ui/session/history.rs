@@ -3,6 +3,7 @@ use crate::scene::{Bookmark, Scene, View, Workspace};
 const DEPTH: usize = 500;
 
 /// Undo and redo. A step is a whole scene and the work in a lesson, so every edit has one.
+#[derive(Clone)]
 pub struct History {
     past: Vec<Step>,
     present: Step,

@@ -87,9 +87,12 @@ fn check_shrinks_a_failure_that_can_be_saved_and_opened() {
     );
     assert_eq!(kernels.failure("bug.convscope --cases 0")["fault"], "im2col-nonsquare");
 
+    let before = window.maps().shape();
     window.click("Open this layer");
     assert_eq!(
         (running(&mut window), window.maps().shape()),
         ("unroll".into(), Shape::new(1, 2, 1, 1))
     );
+    window.click("Undo");
+    assert_eq!((running(&mut window), window.maps().shape()), ("unroll".into(), before));
 }

@@ -138,7 +138,12 @@ fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failur
                     )),
                 )?)
             };
-            session.tasks.spawn(Some("Opening"), write, |session, file| session.begin(file, None));
+            session.tasks.spawn(Some("Opening"), write, |session, file| {
+                // This scene has no file, so none can be saved over after an undo.
+                let history = session.history.clone();
+                session.begin(file, None);
+                session.history = history;
+            });
         }
         if ui
             .button("Save its scene…")
