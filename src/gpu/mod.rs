@@ -64,6 +64,7 @@ pub struct Gpu {
 /// With no validation layers, even in debug builds, unless wgpu's variables ask for them.
 pub fn instance_descriptor() -> wgpu::InstanceDescriptor {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.backends = wgpu::Backends::PRIMARY;
     descriptor.flags = wgpu::InstanceFlags::empty();
     descriptor.with_env()
 }

@@ -119,9 +119,14 @@ pub fn slider<N: Numeric>(
     let slid = rail(ui, name, slider).changed();
     ui.spacing_mut().button_padding.x = 2.0;
     let typed = number_field(value, 5, |field| {
-        let field = field.range(allowed).speed(((high - low) / 200.0).min(1.0));
+        let field = field.range(allowed.clone()).speed(((high - low) / 200.0).min(1.0));
         ui.add_sized([VALUE_WIDTH, ROW_HEIGHT], field).accessible_name(format!("{name} value"))
     });
+    // A screen reader's value is not held to the field's range.
+    if typed {
+        *value =
+            N::from_f64(value.to_f64().clamp(allowed.start().to_f64(), allowed.end().to_f64()));
+    }
     slid || typed
 }
 

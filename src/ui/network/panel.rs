@@ -190,7 +190,8 @@ fn geometry(ui: &mut Ui, session: &mut Session, layer: &Layer, op: &Op) {
         |ui| {
             let field = DragValue::new(&mut stride).range(1..=16).speed(0.03);
             if ui.add(field.clamp_existing_to_range(false)).accessible_name("Stride").changed() {
-                session.edit_layer(&layer.name, |edit| edit.stride = Some([stride; 2]));
+                session
+                    .edit_layer(&layer.name, |edit| edit.stride = Some([stride.clamp(1, 16); 2]));
             }
             widgets::trailing(ui, |ui| reset(ui, session, &layer.name));
         },

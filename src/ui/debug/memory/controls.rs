@@ -49,7 +49,7 @@ pub fn toolbar(
         .on_hover_text("Scalars in each row on screen. Drag it to find an unknown stride.")
         .changed()
     {
-        settings.row = Some(row).filter(|&row| row != natural);
+        settings.row = Some(row.clamp(1, subject.flat.size())).filter(|&row| row != natural);
     }
     problem
 }
