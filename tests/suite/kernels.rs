@@ -9,7 +9,7 @@ use convscope::graph::{Graph, Node, NodeId};
 use convscope::kernel::{Class, Form, Kernel, Target};
 use convscope::op::{Op, Pool};
 use convscope::plan::{self, PlanError, Settings};
-use convscope::tensor::{Index, Precision, Shape, Tensor};
+use convscope::tensor::{Index, Precision, Rgb8, Shape, Tensor};
 use fastrand::Rng;
 
 use crate::fixture::Grouping::{self, Dense, Depthwise, Grouped};
@@ -237,6 +237,18 @@ fn nan_and_infinity_spoil_only_the_outputs_that_read_them() {
         };
         able(&op).for_each(|kernel| drop(run(&mut engine, &op, &input, &kernel, Precision::F32)));
     }
+}
+
+#[test]
+fn every_byte_of_a_picture_is_exactly_its_share_of_255() {
+    let shape = Shape::new(1, 3, 16, 16);
+    let shares = Tensor::new(
+        shape,
+        (0..=255u8).cycle().take(768).map(|byte| f32::from(byte) / 255.0).collect(),
+    );
+    let job = Job::new(Graph::new(shape, Precision::F32), Rgb8::of(&shares, 0));
+    let snapshot = Engine::new(gpu(), Pace::Once).run(&job).unwrap();
+    assert_eq!(snapshot.value(NodeId::INPUT).read(&gpu()).unwrap().values(), shares.values());
 }
 
 #[test]

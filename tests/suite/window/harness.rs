@@ -53,6 +53,8 @@ impl Window {
     }
 
     pub fn launch(launch: Launch, folder: Arc<TempDir>) -> Self {
+        // NVIDIA's driver can be loaded only about thirty times, and a device that stays open keeps it loaded.
+        crate::fixture::gpu();
         let program = env!("CARGO_BIN_EXE_convscope").into();
         let launch = Launch { program, data_folder: folder.path().join("data"), ..launch };
         let builder = Harness::builder()
