@@ -291,6 +291,12 @@ fn only_what_follows_a_change_is_computed_again() {
     let corner =
         |snapshot: &Snapshot| snapshot.result().value.pick(&gpu(), &[Index::default()]).unwrap();
     assert_ne!(corner(&before), corner(&after));
+
+    let inspecting =
+        Job { inspect: Some(NodeId(1)), ..Job::new(graph_with(3), after.frame.clone()) };
+    let inspected = engine.run(&inspecting).unwrap();
+    assert!(inspected.outputs[1].memory.is_some());
+    assert!(Arc::ptr_eq(inspected.value(NodeId(2)), after.value(NodeId(2))));
 }
 
 #[test]
