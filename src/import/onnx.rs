@@ -1,5 +1,6 @@
 //! ONNX files, with their external data.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
@@ -32,8 +33,10 @@ pub fn read(path: &Path) -> Result<Model, Cause> {
     }
 
     let mut model = Model { opset, ..Model::default() };
+    let mut types = HashMap::new();
     for tensor in graph.initializer {
         let name = tensor.name.clone().unwrap_or_default();
+        types.extend(tensor.data_type.map(|kind| (name.clone(), kind)));
         match reader.constant(tensor) {
             Ok(constant) => drop(model.constants.insert(name, constant)),
             Err(Cause::TensorType { kind, .. }) => {
@@ -63,8 +66,23 @@ pub fn read(path: &Path) -> Result<Model, Cause> {
     );
 
     model.steps = graph.node.into_iter().map(|node| reader.step(node)).collect::<Result<_, _>>()?;
+    model.steps.iter_mut().for_each(|step| name_cast_type(step, &types));
     model.outputs = graph.output.into_iter().filter_map(|output| output.name).collect();
     if model.outputs.is_empty() { Err(lacks("output")) } else { Ok(model) }
+}
+
+/// A constant forgets its type once it is read, so a cast to the type of one becomes a plain cast.
+fn name_cast_type(step: &mut Step, types: &HashMap<String, DataType>) {
+    if let ("CastLike", [_, like]) = (&*step.operator, &step.inputs[..])
+        && let Some(kind) = types.get(like)
+    {
+        step.attributes.extend([(
+            "to".into(),
+            Attribute::Numbers(Constant::whole(Vec::new(), vec![kind.0.into()])),
+        )]);
+        step.operator = "Cast".into();
+        step.inputs.pop();
+    }
 }
 
 /// Also gives the file's size. No more than two copies of the weights exist at once.

@@ -69,3 +69,17 @@ fn older_and_sparser_timm_configurations_are_read() {
         );
     }
 }
+
+#[test]
+fn a_cast_like_a_weight_is_a_cast_to_its_type() {
+    let folder = TempDir::new().unwrap();
+    let like = field(5, &[&[0x10, 16], &field(8, &[b"like"]), &field(9, &[&[0x80, 0x3f]])]);
+    let ports = [field(1, &[b"x"]), field(1, &[b"like"]), field(2, &[b"y"])].concat();
+    let cast = field(1, &[&ports, &field(4, &[b"CastLike"])]);
+    let input = field(11, &[&field(1, &[b"x"]), &field(2, &[&field(1, &[&[0x08, 1]])])]);
+    let graph = field(7, &[&cast, &like, &input, &field(12, &[&field(1, &[b"y"])])]);
+    fs::write(folder.path().join("m.onnx"), [graph, field(8, &[&[0x10, 15]])].concat()).unwrap();
+
+    let run = crate::cli::convscope(folder.path(), "run sample:cat --net m.onnx -o y.npy");
+    run.refuses_for("a cast to bfloat16 is not supported");
+}
