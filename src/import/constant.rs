@@ -6,6 +6,8 @@ use crate::tensor::{Shape, Tensor};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Constant {
     pub dims: Vec<usize>,
+    /// The type that the model gives it, whatever type holds its values here.
+    number: Number,
     values: Values,
 }
 
@@ -37,14 +39,15 @@ impl Constant {
     /// # Panics
     /// If `values` does not fill `dims` exactly.
     pub fn real(dims: Vec<usize>, values: Vec<f32>) -> Self {
-        Self { values: Values::Real(Arc::new(Tensor::new(shape_of(&dims), values))), dims }
+        let values = Values::Real(Arc::new(Tensor::new(shape_of(&dims), values)));
+        Self { dims, number: Number::F32, values }
     }
 
     /// # Panics
     /// If `values` does not fill `dims` exactly.
     pub fn whole(dims: Vec<usize>, values: Vec<i64>) -> Self {
         assert_eq!(values.len(), count_of(&dims));
-        Self { values: Values::Whole(values.into()), dims }
+        Self { dims, number: Number::I64, values: Values::Whole(values.into()) }
     }
 
     pub fn scalar(value: f32) -> Self {
@@ -52,12 +55,28 @@ impl Constant {
     }
 
     /// Whole numbers are cut towards zero.
-    pub fn from_fn(dims: Vec<usize>, is_whole: bool, value: impl Fn(usize) -> f64) -> Self {
+    pub fn from_fn(dims: Vec<usize>, number: Number, value: impl Fn(usize) -> f64) -> Self {
         let values = (0..count_of(&dims)).map(value);
-        match is_whole {
-            true => Self::whole(dims, values.map(|value| value as i64).collect()),
-            false => Self::real(dims, values.map(|value| value as f32).collect()),
+        let constant = match number.is_real() {
+            true => Self::real(dims, values.map(|value| value as f32).collect()),
+            false => Self::whole(dims, values.map(|value| value as i64).collect()),
+        };
+        Self { number, ..constant }
+    }
+
+    /// The same values as another type. Floats are not rounded, since the engine has one precision.
+    pub fn cast(&self, number: Number) -> Self {
+        match number {
+            Number::Bool => {
+                Self::from_fn(self.dims.clone(), number, |i| (self.get(i) != 0.0).into())
+            }
+            _ if number.is_real() == self.number.is_real() => Self { number, ..self.clone() },
+            _ => Self::from_fn(self.dims.clone(), number, |i| self.get(i)),
         }
+    }
+
+    pub fn number(&self) -> Number {
+        self.number
     }
 
     pub fn count(&self) -> usize {
@@ -65,7 +84,7 @@ impl Constant {
     }
 
     pub fn is_whole(&self) -> bool {
-        matches!(self.values, Values::Whole(_))
+        !self.number.is_real()
     }
 
     /// By its place in C order.
@@ -83,7 +102,7 @@ impl Constant {
     /// The same values under other axes.
     pub fn reshaped(&self, dims: Vec<usize>) -> Self {
         assert_eq!(count_of(&dims), self.count());
-        Self { dims, values: self.values.clone() }
+        Self { dims, number: self.number, values: self.values.clone() }
     }
 
     pub fn tensor(&self, shape: Shape) -> Arc<Tensor> {
@@ -101,6 +120,7 @@ pub enum Number {
     Bf16,
     F32,
     F64,
+    Bool,
     U8,
     I8,
     U16,
@@ -112,7 +132,7 @@ pub enum Number {
 impl Number {
     pub fn bytes(self) -> usize {
         match self {
-            Self::U8 | Self::I8 => 1,
+            Self::Bool | Self::U8 | Self::I8 => 1,
             Self::F16 | Self::Bf16 | Self::U16 | Self::I16 => 2,
             Self::F32 | Self::I32 => 4,
             Self::F64 | Self::I64 => 8,
@@ -128,19 +148,25 @@ impl Number {
         fn each<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> Vec<T> {
             bytes.as_chunks().0.iter().map(|&number| read(number)).collect()
         }
-        (count_of(&dims).checked_mul(self.bytes())? == bytes.len()).then(|| match self {
+        if count_of(&dims).checked_mul(self.bytes())? != bytes.len() {
+            return None;
+        }
+        let constant = match self {
             Self::F16 => Constant::real(dims, each(bytes, |b| half::f16::from_le_bytes(b).into())),
             Self::Bf16 => {
                 Constant::real(dims, each(bytes, |b| half::bf16::from_le_bytes(b).into()))
             }
             Self::F32 => Constant::real(dims, each(bytes, f32::from_le_bytes)),
             Self::F64 => Constant::real(dims, each(bytes, |b| f64::from_le_bytes(b) as f32)),
-            Self::U8 => Constant::whole(dims, each(bytes, |b| u8::from_le_bytes(b).into())),
+            Self::Bool | Self::U8 => {
+                Constant::whole(dims, each(bytes, |b| u8::from_le_bytes(b).into()))
+            }
             Self::I8 => Constant::whole(dims, each(bytes, |b| i8::from_le_bytes(b).into())),
             Self::U16 => Constant::whole(dims, each(bytes, |b| u16::from_le_bytes(b).into())),
             Self::I16 => Constant::whole(dims, each(bytes, |b| i16::from_le_bytes(b).into())),
             Self::I32 => Constant::whole(dims, each(bytes, |b| i32::from_le_bytes(b).into())),
             Self::I64 => Constant::whole(dims, each(bytes, i64::from_le_bytes)),
-        })
+        };
+        Some(Constant { number: self, ..constant })
     }
 }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
-pub use constant::{Constant, count_of, shape_of};
+pub use constant::{Constant, Number, count_of, shape_of};
 pub use hub::{DownloadError, Hub, Repository};
 pub use model::{Attribute, Model, Normalize, Statistics, Step};
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,5 @@
 //! ONNX files, with their external data.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
@@ -33,10 +32,8 @@ pub fn read(path: &Path) -> Result<Model, Cause> {
     }
 
     let mut model = Model { opset, ..Model::default() };
-    let mut types = HashMap::new();
     for tensor in graph.initializer {
         let name = tensor.name.clone().unwrap_or_default();
-        types.extend(tensor.data_type.map(|kind| (name.clone(), kind)));
         match reader.constant(tensor) {
             Ok(constant) => drop(model.constants.insert(name, constant)),
             Err(Cause::TensorType { kind, .. }) => {
@@ -55,7 +52,8 @@ pub fn read(path: &Path) -> Result<Model, Cause> {
     let mut inputs = inputs.into_iter().map(|input| (input.name.unwrap_or_default(), input.r#type));
     let (name, kind) = inputs.next().ok_or_else(|| lacks("input"))?;
     let kind = kind.and_then(|kind| kind.tensor_type).ok_or_else(|| lacks("tensor as input"))?;
-    if let Some(other) = kind.elem_type.filter(|&kind| !number(kind).is_some_and(Number::is_real)) {
+    let is_real = |kind| Number::from_onnx(kind).is_some_and(Number::is_real);
+    if let Some(other) = kind.elem_type.filter(|&kind| !is_real(kind)) {
         return Err(Cause::InputType(other.to_string().to_lowercase()));
     }
     let fixed = |value: Option<i64>| usize::try_from(value?).ok().filter(|&len| len > 0);
@@ -66,23 +64,8 @@ pub fn read(path: &Path) -> Result<Model, Cause> {
     );
 
     model.steps = graph.node.into_iter().map(|node| reader.step(node)).collect::<Result<_, _>>()?;
-    model.steps.iter_mut().for_each(|step| name_cast_type(step, &types));
     model.outputs = graph.output.into_iter().filter_map(|output| output.name).collect();
     if model.outputs.is_empty() { Err(lacks("output")) } else { Ok(model) }
-}
-
-/// A constant forgets its type once it is read, so a cast to the type of one becomes a plain cast.
-fn name_cast_type(step: &mut Step, types: &HashMap<String, DataType>) {
-    if let ("CastLike", [_, like]) = (&*step.operator, &step.inputs[..])
-        && let Some(kind) = types.get(like)
-    {
-        step.attributes.extend([(
-            "to".into(),
-            Attribute::Numbers(Constant::whole(Vec::new(), vec![kind.0.into()])),
-        )]);
-        step.operator = "Cast".into();
-        step.inputs.pop();
-    }
 }
 
 /// Also gives the file's size. No more than two copies of the weights exist at once.
@@ -97,20 +80,29 @@ fn is_standard(domain: Option<&str>) -> bool {
     matches!(domain, None | Some("" | "ai.onnx"))
 }
 
-fn number(kind: DataType) -> Option<Number> {
-    Some(match kind {
-        DataType::FLOAT16 => Number::F16,
-        DataType::BFLOAT16 => Number::Bf16,
-        DataType::FLOAT => Number::F32,
-        DataType::DOUBLE => Number::F64,
-        DataType::UINT8 | DataType::BOOL => Number::U8,
-        DataType::INT8 => Number::I8,
-        DataType::UINT16 => Number::U16,
-        DataType::INT16 => Number::I16,
-        DataType::INT32 => Number::I32,
-        DataType::INT64 => Number::I64,
-        _ => return None,
-    })
+const TYPES: [(DataType, Number); 11] = [
+    (DataType::FLOAT16, Number::F16),
+    (DataType::BFLOAT16, Number::Bf16),
+    (DataType::FLOAT, Number::F32),
+    (DataType::DOUBLE, Number::F64),
+    (DataType::BOOL, Number::Bool),
+    (DataType::UINT8, Number::U8),
+    (DataType::INT8, Number::I8),
+    (DataType::UINT16, Number::U16),
+    (DataType::INT16, Number::I16),
+    (DataType::INT32, Number::I32),
+    (DataType::INT64, Number::I64),
+];
+
+impl Number {
+    pub fn from_onnx(kind: DataType) -> Option<Self> {
+        TYPES.into_iter().find_map(|(onnx, number)| (onnx == kind).then_some(number))
+    }
+
+    pub fn to_onnx(self) -> DataType {
+        let kind = TYPES.into_iter().find_map(|(onnx, number)| (number == self).then_some(onnx));
+        kind.expect("every number is listed")
+    }
 }
 
 impl Reader {
@@ -145,7 +137,7 @@ impl Reader {
     fn constant(&mut self, mut tensor: TensorProto) -> Result<Constant, Cause> {
         let name = tensor.name.clone().unwrap_or_default();
         let kind = tensor.data_type.unwrap_or(DataType(0));
-        let Some(number) = number(kind) else {
+        let Some(number) = Number::from_onnx(kind) else {
             return Err(Cause::TensorType { name, kind: kind.to_string().to_lowercase() });
         };
         let dims: Option<Vec<usize>> = tensor.dims.iter().map(|&len| len.try_into().ok()).collect();

@@ -18,7 +18,7 @@ use lower::{Call, Lowering, Value};
 pub use lower::{Flow, Refusal};
 
 use crate::graph::{Graph, NodeId};
-use crate::import::{Constant, ImportError, Model, Statistics, Step, nearest_names};
+use crate::import::{Constant, ImportError, Model, Number, Statistics, Step, nearest_names};
 use crate::op::Function;
 use crate::tensor::{Precision, Shape};
 
@@ -243,8 +243,9 @@ impl<'a> Builder<'a> {
         };
         let shape = self.lowering.graph.shape(flow.node);
         let maps = Value::Flow(Flow { dims: <[usize; 4]>::from(shape).into(), ..flow });
-        let mask =
-            Constant::from_fn(vec![shape.c, 1, 1], false, |c| (!silenced.contains(&c)).into());
+        let mask = Constant::from_fn(vec![shape.c, 1, 1], Number::F32, |c| {
+            (!silenced.contains(&c)).into()
+        });
         let masked = self.lowering.binary(Function::Mul, &maps, &mask.into())?;
         Ok(Flow { dims: flow.dims, ..self.lowering.flow(&masked)? })
     }

@@ -5,7 +5,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 use super::call::only;
 use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, invalid};
 use crate::conv::Activation;
-use crate::import::{Constant, shape_of};
+use crate::import::{Constant, Number, shape_of};
 use crate::op::{Elementwise, Function, GlueKind, Term};
 
 impl Lowering {
@@ -161,7 +161,7 @@ impl Lowering {
     ) -> Lowered {
         if let Some(constants) = values.iter().map(|v| v.constant()).collect::<Option<Vec<_>>>() {
             let apply = |v: &[f64]| activation.apply(function.apply(v[0], v[v.len() - 1]));
-            return self.combine(&constants, constants[0].is_whole(), apply);
+            return self.combine(&constants, constants[0].number(), apply);
         }
         let dims = broadcast(values.iter().map(|value| value.dims()))?;
         super::check_computable(&dims)?;
@@ -190,7 +190,7 @@ impl Lowering {
     pub(super) fn combine(
         &mut self,
         constants: &[&Constant],
-        is_whole: bool,
+        number: Number,
         function: impl Fn(&[f64]) -> f64,
     ) -> Lowered {
         let dims = broadcast(constants.iter().map(|constant| &constant.dims[..]))?;
@@ -201,7 +201,7 @@ impl Lowering {
             let values = spread.iter().filter_map(Value::constant).map(|c| c.get(place));
             function(&values.collect::<Vec<_>>())
         };
-        Ok(Constant::from_fn(dims, is_whole, element).into())
+        Ok(Constant::from_fn(dims, number, element).into())
     }
 }
 

@@ -4,7 +4,7 @@ use rten_onnx::onnx::DataType;
 
 use super::call::{only, sizes, wholes};
 use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, check_size, invalid};
-use crate::import::{Constant, count_of};
+use crate::import::{Constant, Number, count_of};
 
 impl Lowering {
     pub(super) fn known(&mut self, call: &Call) -> Lowered {
@@ -21,14 +21,14 @@ impl Lowering {
         };
         let constants = constants(arity).map_err(|_| Refusal::Operator)?;
         let is_test = !["Where", "Mod"].contains(&call.step.operator.as_str());
-        let is_whole = is_test || constants[arity - 1].is_whole();
-        self.combine(&constants.iter().collect::<Vec<_>>(), is_whole, function)
+        let number = if is_test { Number::Bool } else { constants[arity - 1].number() };
+        self.combine(&constants.iter().collect::<Vec<_>>(), number, function)
     }
 
     fn literal(&mut self, call: &Call) -> Lowered {
-        let filled = |dims: Vec<usize>, is_whole, value: &dyn Fn(usize) -> f64| {
+        let filled = |dims: Vec<usize>, number, value: &dyn Fn(usize) -> f64| {
             check_size(&dims, MAX_CONSTANT_VALUES)?;
-            Ok(Constant::from_fn(dims, is_whole, value).into())
+            Ok(Constant::from_fn(dims, number, value).into())
         };
         match call.step.operator.as_str() {
             "Constant" => {
@@ -40,16 +40,16 @@ impl Lowering {
             }
             "ConstantOfShape" => {
                 let value = call.numbers("value")?;
-                let is_whole = value.as_ref().is_some_and(Constant::is_whole);
+                let number = value.as_ref().map_or(Number::F32, Constant::number);
                 let value = only("value", value, 0.0)?;
-                filled(sizes(&wholes(&call.constant(0)?))?, is_whole, &|_| value)
+                filled(sizes(&wholes(&call.constant(0)?))?, number, &|_| value)
             }
             "Range" => {
                 let [start, end, step] =
                     [0, 1, 2].map(|i| only("input", Some(call.constant(i)?), 0.0));
                 let (start, end, step) = (start?, end?, step?);
                 let len = ((end - start) / step).ceil() as usize;
-                filled(vec![len], call.constant(0)?.is_whole(), &|i| start + i as f64 * step)
+                filled(vec![len], call.constant(0)?.number(), &|i| start + i as f64 * step)
             }
             "Shape" => {
                 let input = call.input(0)?;
@@ -58,11 +58,13 @@ impl Lowering {
                     |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
                 let (start, end) =
                     (within(call.whole("start", 0)?), within(call.whole("end", rank)?));
-                filled(vec![end.saturating_sub(start)], true, &|i| input.dims()[start + i] as f64)
+                filled(vec![end.saturating_sub(start)], Number::I64, &|i| {
+                    input.dims()[start + i] as f64
+                })
             }
             "Size" => {
                 let count = count_of(call.input(0)?.dims());
-                filled(Vec::new(), true, &|_| count as f64)
+                filled(Vec::new(), Number::I64, &|_| count as f64)
             }
             "Identity" => call.input(0),
             "Dropout" => {
@@ -74,10 +76,10 @@ impl Lowering {
                 }
             }
             "Cast" => cast(call, DataType(call.whole("to", 0)? as i32)),
-            "CastLike" => match call.input(1)?.constant().is_some_and(Constant::is_whole) {
-                true => cast(call, DataType::INT64),
-                false => cast(call, DataType::FLOAT),
-            },
+            "CastLike" => {
+                let like = call.input(1)?.constant().map_or(Number::F32, Constant::number);
+                cast(call, like.to_onnx())
+            }
             _ => Err(Refusal::Operator),
         }
     }
@@ -85,20 +87,15 @@ impl Lowering {
 
 /// All floats are computed in the engine's precision, so a cast between them changes nothing.
 fn cast(call: &Call, to: DataType) -> Lowered {
+    use Number::{Bool, F16, F32, F64, I32, I64};
     call.allow(&["saturate", "round_mode"]);
-    let is_real = [DataType::FLOAT, DataType::FLOAT16, DataType::DOUBLE].contains(&to);
-    match (call.input(0)?, to) {
-        (Value::Constant(from), DataType::BOOL) => {
-            Ok(Constant::from_fn(from.dims.clone(), true, |i| (from.get(i) != 0.0).into()).into())
+    match (call.input(0)?, Number::from_onnx(to)) {
+        (Value::Constant(from), Some(number)) if from.number() == number => Ok(from.into()),
+        (Value::Constant(from), Some(number @ (F16 | F32 | F64 | Bool | I32 | I64))) => {
+            Ok(from.cast(number).into())
         }
-        (Value::Constant(from), DataType::INT32 | DataType::INT64) => {
-            Ok(Constant::from_fn(from.dims.clone(), true, |i| from.get(i)).into())
-        }
-        (Value::Constant(from), _) if is_real && from.is_whole() => {
-            Ok(Constant::from_fn(from.dims.clone(), false, |i| from.get(i)).into())
-        }
-        (value, _) if is_real => Ok(value),
-        (_, DataType(0)) => Err(invalid("it names no type")),
+        (flow, Some(F16 | F32 | F64)) => Ok(flow),
+        _ if to == DataType(0) => Err(invalid("it names no type")),
         _ => Err(Refusal::Unsupported(format!("a cast to {}", to.to_string().to_lowercase()))),
     }
 }

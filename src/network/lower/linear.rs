@@ -2,7 +2,7 @@
 
 use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::conv::{Conv, Geometry, PadMode, Sweep};
-use crate::import::{Constant, count_of};
+use crate::import::{Constant, Number, count_of};
 use crate::op::{Function, Op};
 use crate::tensor::{Shape, Tensor};
 
@@ -40,7 +40,7 @@ impl Lowering {
         let [gain, offset, mean, variance] = [0, 1, 2, 3].map(|i| &statistics[i]);
         let scale = |c| gain.get(c) / (variance.get(c) + epsilon).sqrt();
         let shift = (0..channels).map(|c| (offset.get(c) - mean.get(c) * scale(c)) as f32);
-        let weights = Constant::from_fn(vec![channels, 1], false, scale);
+        let weights = Constant::from_fn(vec![channels, 1], Number::F32, scale);
         let maps = self.reshape(&x, dims)?;
         let normalised = self.pointwise(&maps, &weights, Some(shift.collect()), channels, None)?;
         self.reshape(&normalised, x.dims().into())

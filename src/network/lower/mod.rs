@@ -179,7 +179,7 @@ impl Lowering {
                 });
                 shares.reduce(|a, b| a + b).unwrap_or(fill.into())
             };
-            return Ok(Constant::from_fn(dims, constants[0].is_whole(), element).into());
+            return Ok(Constant::from_fn(dims, constants[0].number(), element).into());
         }
         check_computable(&dims)?;
         let inputs = values.iter().map(|value| Ok(self.flow(value)?.node));

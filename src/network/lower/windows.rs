@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::call::sizes;
 use super::{Call, Flow, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::conv::{Conv, ConvError, Geometry, MAX_STEP, PadMode, Sweep};
-use crate::import::{Constant, count_of, shape_of};
+use crate::import::{Constant, Number, count_of, shape_of};
 use crate::op::{Function, Op, Pool};
 use crate::tensor::{Index, Shape, Tensor};
 
@@ -132,7 +132,7 @@ impl Lowering {
             pooled,
             |pooled, (i, dims)| {
                 let factor = |at| stated[i].size as f64 / counted(stated[i], lengths[i], at) as f64;
-                let factors = Constant::from_fn(dims, false, factor);
+                let factors = Constant::from_fn(dims, Number::F32, factor);
                 let is_right = factors.values().all(|factor| factor == 1.0);
                 match is_right {
                     true => Ok(pooled),

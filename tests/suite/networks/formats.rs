@@ -71,15 +71,28 @@ fn older_and_sparser_timm_configurations_are_read() {
 }
 
 #[test]
-fn a_cast_like_a_weight_is_a_cast_to_its_type() {
+fn a_cast_like_a_constant_is_a_cast_to_its_type() {
+    let node = |operator: &str, inputs: &[&str], output: &str, attribute: &[u8]| {
+        let inputs = inputs.iter().flat_map(|name| field(1, &[name.as_bytes()]));
+        let ends = [Vec::from_iter(inputs), field(2, &[output.as_bytes()])].concat();
+        field(1, &[&ends, &field(4, &[operator.as_bytes()]), attribute])
+    };
+    let bfloat16 =
+        |name: &[u8]| field(5, &[&[0x10, 16], &field(8, &[name]), &field(9, &[&[0x80, 0x3f]])]);
+    let value = field(5, &[&field(1, &[b"value"]), &bfloat16(b""), &[0xa0, 1, 4]]);
     let folder = TempDir::new().unwrap();
-    let like = field(5, &[&[0x10, 16], &field(8, &[b"like"]), &field(9, &[&[0x80, 0x3f]])]);
-    let ports = [field(1, &[b"x"]), field(1, &[b"like"]), field(2, &[b"y"])].concat();
-    let cast = field(1, &[&ports, &field(4, &[b"CastLike"])]);
-    let input = field(11, &[&field(1, &[b"x"]), &field(2, &[&field(1, &[&[0x08, 1]])])]);
-    let graph = field(7, &[&cast, &like, &input, &field(12, &[&field(1, &[b"y"])])]);
-    fs::write(folder.path().join("m.onnx"), [graph, field(8, &[&[0x10, 15]])].concat()).unwrap();
+    for like in [
+        bfloat16(b"l"),
+        node("Constant", &[], "l", &value),
+        [bfloat16(b"w"), node("Neg", &["w"], "l", &[])].concat(),
+    ] {
+        let cast = node("CastLike", &["x", "l"], "y", &[]);
+        let input = field(11, &[&field(1, &[b"x"]), &field(2, &[&field(1, &[&[0x08, 1]])])]);
+        let graph = field(7, &[&like, &cast, &input, &field(12, &[&field(1, &[b"y"])])]);
+        let model = [graph, field(8, &[&[0x10, 15]])].concat();
+        fs::write(folder.path().join("m.onnx"), model).unwrap();
 
-    let run = crate::cli::convscope(folder.path(), "run sample:cat --net m.onnx -o y.npy");
-    run.refuses_for("a cast to bfloat16 is not supported");
+        let run = crate::cli::convscope(folder.path(), "run sample:cat --net m.onnx -o y.npy");
+        run.refuses_for("a cast to bfloat16 is not supported");
+    }
 }

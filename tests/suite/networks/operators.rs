@@ -89,3 +89,15 @@ fn probabilities_are_not_taken_for_scores_when_steps_follow_the_softmax() {
     let top = network(&[1, 2], steps, &[]).top_classes(&[0.25, 0.75], 1);
     assert_eq!((top[0].number, top[0].probability), (1, 0.75));
 }
+
+#[test]
+fn a_cast_like_a_comparison_gives_booleans() {
+    let steps = vec![
+        step("Less", &["w", "w"], &[]),
+        step("CastLike", &["w", "Less"], &[]),
+        step("Cast", &["CastLike"], &[("to", Attribute::Numbers(Constant::scalar(1.0)))]),
+        step("Add", &["x", "Cast"], &[]),
+    ];
+    let network = network(&[3], steps, &[("w", &[0.0, 0.5, -3.0])]);
+    assert_eq!(result(&network, &[10.0; 3]), [10.0, 11.0, 11.0]);
+}
