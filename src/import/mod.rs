@@ -61,6 +61,8 @@ pub enum Cause {
     InputType(String),
     #[error("its tensor '{0}' does not hold as many values as its shape says")]
     Damaged(String),
+    #[error("its weights are in PyTorch's own format: save it with `safe_serialization=True`")]
+    Pickled,
     #[error("not a safetensors file, or a damaged one ({0})")]
     NotSafetensors(String),
     #[error("it has no tensor '{name}'{}", if near.is_empty() { String::new() } else { format!("; it has {}", near.join(", ")) })]
@@ -75,6 +77,8 @@ pub enum Cause {
         "of timm's models only ResNets and MobileNetV2 are built in, not {0}: export it to ONNX"
     )]
     Architecture(String),
+    #[error("its config.json sets '{key}' to {value}, which is not built in: export it to ONNX")]
+    Setting { key: String, value: String },
 }
 
 impl ModelSource {
@@ -83,7 +87,7 @@ impl ModelSource {
         match &*files::extension(path) {
             "onnx" => true,
             SAFETENSORS => path.with_file_name(timm::CONFIG).exists(),
-            _ => path.join(timm::WEIGHTS).exists(),
+            _ => [timm::WEIGHTS, timm::PICKLED_WEIGHTS].iter().any(|name| path.join(name).exists()),
         }
     }
 

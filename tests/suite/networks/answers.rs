@@ -197,3 +197,28 @@ fn a_matrix_past_a_small_gpus_buffers_is_multiplied_in_pieces() {
     let network = Network::new(model.into(), settings(x.shape())).unwrap();
     assert_close(run(&network, "y", x).values(), &right, 1e-6, "y");
 }
+
+#[test]
+fn a_folder_that_timm_saved_opens_with_the_pooling_that_it_names() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let weights = "model.safetensors";
+    std::fs::copy(data("networks/mobilenet").join(weights), folder.path().join(weights)).unwrap();
+    let saved = std::fs::read_to_string(data("networks/save_for_hf.json")).unwrap();
+    let check = |pooling: &str, layer: &str, right: &[f32]| {
+        std::fs::write(folder.path().join("config.json"), saved.replace("avg", pooling)).unwrap();
+        let model = ModelSource::File(folder.path().into()).read().unwrap();
+        let network = Network::new(model, settings(input("mobilenet").shape())).unwrap();
+        assert_close(run(&network, layer, input("mobilenet")).values(), right, 2e-5, pooling);
+    };
+    let answers = answers("mobilenet");
+    check("avg", "classifier", &answers["classifier"].1);
+
+    // Each of the last maps has two pixels.
+    let maps = answers["bn2"].1.as_chunks().0;
+    let pooled = |pool: fn(f32, f32) -> f32| Vec::from_iter(maps.iter().map(|&[a, b]| pool(a, b)));
+    let (means, maxima) = (pooled(f32::midpoint), pooled(f32::max));
+    assert_ne!(means, maxima);
+    check("max", "global_pool", &maxima);
+    check("avgmax", "global_pool", &pooled(|a, b| a.midpoint(b).midpoint(a.max(b))));
+    check("catavgmax", "global_pool", &[means, maxima].concat());
+}

@@ -61,8 +61,11 @@ fn other_architectures_are_not_taken_for_resnets() {
     .unwrap();
     for (config, cause) in [
         (r#"{"architecture": "resnetblur18"}"#, "not resnetblur18"),
-        (r#"{"architecture": "resnet18", "global_pool": "max"}"#, "a resnet18 with 'max'"),
+        (r#"{"architecture": "resnet18", "global_pool": "token"}"#, "'global_pool' to \"token\""),
         (r#"{"architecture": "resnet18", "model_args": {"output_stride": 8}}"#, "'output_stride'"),
+        (r#"{"architecture": "resnet18", "model_args": {"act_layer": "relu6"}}"#, "'act_layer'"),
+        (r#"{"architecture": "resnet18", "model_args": {"novelty": 1}}"#, "'novelty' to 1"),
+        (r#"{"architecture": "resnet18", "model_args": {"global_pool": ""}}"#, "with fc."),
         (r#"{"architecture": "mobilenetv2_100"}"#, "no tensor 'conv_stem.weight'"),
         (r#"{"architectures": ["ResNetForImageClassification"]}"#, "is not timm's"),
     ] {
@@ -70,6 +73,10 @@ fn other_architectures_are_not_taken_for_resnets() {
         let said = refusal(folder.path()).to_string();
         assert!(said.contains(cause), "{said}");
     }
+    let file = |name| folder.path().join(name);
+    std::fs::write(file("config.json"), r#"{"architecture": "resnet18"}"#).unwrap();
+    std::fs::rename(file("model.safetensors"), file("pytorch_model.bin")).unwrap();
+    assert!(refusal(folder.path()).to_string().contains("safe_serialization=True"));
 }
 
 #[test]

@@ -1,54 +1,27 @@
 //! timm's ResNets and MobileNetV2. The weights' names and shapes tell the depth and widths.
 
-use std::collections::HashMap;
+mod config;
+
 use std::path::Path;
 
-use regex_lite::Regex;
-use serde::Deserialize;
+pub use config::Config;
+use config::{Design, Family, Pooling};
 
 use super::tensors::Tensors;
-use super::{Attribute, Cause, Constant, Model, Statistics, Step, read_file};
+use super::{Attribute, Cause, Constant, Model, Step, read_file};
 
 pub const CONFIG: &str = "config.json";
 pub const WEIGHTS: &str = "model.safetensors";
-
-#[derive(Deserialize)]
-pub struct Config {
-    architecture: String,
-    global_pool: Option<String>,
-    model_args: Option<serde_json::Map<String, serde_json::Value>>,
-    #[serde(alias = "labels")]
-    label_names: Option<Labels>,
-    pretrained_cfg: Option<Preprocessing>,
-    /// Where older configurations have it.
-    #[serde(flatten)]
-    bare: Option<Preprocessing>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Labels {
-    Listed(Vec<String>),
-    /// By class number, which may have gaps.
-    Numbered(HashMap<String, String>),
-}
-
-#[derive(Deserialize)]
-struct Preprocessing {
-    #[serde(default)]
-    mean: Vec<f32>,
-    #[serde(default)]
-    std: Vec<f32>,
-}
+/// What `save_for_hf` writes unless it is asked for safetensors.
+pub const PICKLED_WEIGHTS: &str = "pytorch_model.bin";
 
 /// Writes steps that each continue from the one before.
 struct Writer<'a> {
+    design: Design,
     tensors: Tensors<'a>,
     model: Model,
     last: String,
 }
-
-type Architecture = fn(&mut Writer) -> Result<(), Cause>;
 
 pub fn read(folder: &Path) -> Result<Model, Cause> {
     read_beside(&folder.join(WEIGHTS))
@@ -61,12 +34,20 @@ pub fn read_beside(weights: &Path) -> Result<Model, Cause> {
         read_file(path).map_err(|cause| Cause::Io(format!("{name}: {cause}")))
     };
     let config = Config::parse(&read(&weights.with_file_name(CONFIG))?)?;
-    let (write, bytes) = (config.writer()?, read(weights)?);
+    if !weights.exists() && weights.with_file_name(PICKLED_WEIGHTS).exists() {
+        return Err(Cause::Pickled);
+    }
+    let design = config.design()?;
+    let bytes = read(weights)?;
     let model = Model { opset: 13, input: "input".into(), ..Model::default() };
-    let mut writer = Writer { tensors: Tensors::parse(&bytes)?, last: model.input.clone(), model };
-    write(&mut writer)?;
+    let mut writer =
+        Writer { design, tensors: Tensors::parse(&bytes)?, last: model.input.clone(), model };
+    match design.family {
+        Family::ResNet => resnet(&mut writer)?,
+        Family::MobileNetV2 => mobilenet_v2(&mut writer)?,
+    }
 
-    let Writer { tensors, mut model, last } = writer;
+    let Writer { tensors, mut model, last, .. } = writer;
     let is_unused =
         |name: &&str| !model.constants.contains_key(*name) && !name.ends_with("_tracked");
     if let Some(unused) = tensors.names().into_iter().find(is_unused) {
@@ -75,50 +56,9 @@ pub fn read_beside(weights: &Path) -> Result<Model, Cause> {
     let channels = model.constants[&model.steps[0].inputs[1]].dims[1];
     model.input_dims = Some(vec![None, Some(channels), None, None]);
     model.outputs = vec![last];
-    model.class_names = match config.label_names {
-        None => HashMap::new(),
-        Some(Labels::Listed(names)) => names.into_iter().enumerate().collect(),
-        Some(Labels::Numbered(names)) => {
-            names.into_iter().filter_map(|(n, name)| Some((n.parse().ok()?, name))).collect()
-        }
-    };
-    let three =
-        |values: &[f32]| Some([*values.first()?, values[values.len() / 2], *values.last()?]);
-    model.statistics = config
-        .pretrained_cfg
-        .or(config.bare)
-        .and_then(|cfg| Some(Statistics { mean: three(&cfg.mean)?, deviation: three(&cfg.std)? }));
+    model.class_names = config.class_names();
+    model.statistics = config.statistics();
     Ok(model)
-}
-
-impl Config {
-    /// Refuses an architecture that is not built in.
-    pub fn parse(json: &[u8]) -> Result<Self, Cause> {
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let config: Self =
-            serde_json::from_slice(json).map_err(|e| Cause::NotTimm(e.to_string()))?;
-        config.writer().map(|_| config)
-    }
-
-    fn writer(&self) -> Result<Architecture, Cause> {
-        let name = &self.architecture;
-        let is = |pattern| Regex::new(pattern).expect("a valid pattern").is_match(name);
-        let pool = self.global_pool.as_ref().filter(|pool| *pool != "avg");
-        let harmless = |key: &&String| ["in_chans", "num_classes"].contains(&key.as_str());
-        match pool.or(self
-            .model_args
-            .iter()
-            .flat_map(|args| args.keys())
-            .find(|key| !harmless(key)))
-        {
-            Some(setting) => Err(Cause::Architecture(format!("a {name} with '{setting}'"))),
-            None if is(r"^(resnet\d+[cdst]?|wide_resnet\d+_2|resnext\d+d?_\d+x\d+d)$") => {
-                Ok(resnet)
-            }
-            None if is(r"^mobilenetv2_\d+d?$") => Ok(mobilenet_v2),
-            None => Err(Cause::Architecture(name.clone())),
-        }
-    }
 }
 
 fn resnet(w: &mut Writer) -> Result<(), Cause> {
@@ -185,9 +125,6 @@ fn residual_block(w: &mut Writer, block: &str, stride: i64) -> Result<(), Cause>
 }
 
 fn mobilenet_v2(w: &mut Writer) -> Result<(), Cause> {
-    w.model
-        .constants
-        .extend([("0", 0.0), ("6", 6.0)].map(|(n, v)| (n.into(), Constant::scalar(v))));
     w.conv("conv_stem", 2)?;
     w.norm_and_relu6("bn1")?;
     for (stage, stride) in [1, 2, 2, 2, 1, 2, 1].into_iter().enumerate() {
@@ -241,6 +178,12 @@ impl Writer<'_> {
         Ok(names)
     }
 
+    /// Takes a number into the model, and gives its name.
+    fn scalar(&mut self, value: f32) -> String {
+        self.model.constants.insert(value.to_string(), Constant::scalar(value));
+        value.to_string()
+    }
+
     /// How many of these numbered tensors there are.
     fn count(&self, name: impl Fn(usize) -> String) -> usize {
         (0..).take_while(|&i| self.tensors.has(&name(i))).count()
@@ -279,25 +222,52 @@ impl Writer<'_> {
 
     fn norm_as(&mut self, module: &str, name: &str) -> Result<(), Cause> {
         let tensors = self.load(module, &["weight", "bias", "running_mean", "running_var"])?;
+        let epsilon = Attribute::Numbers(Constant::scalar(self.design.epsilon));
         self.step("BatchNormalization", name, &tensors, &[]);
+        let norm = self.model.steps.last_mut().expect("it was just added");
+        norm.attributes.insert("epsilon".into(), epsilon);
         Ok(())
     }
 
     /// timm makes one module of the two.
     fn norm_and_relu6(&mut self, module: &str) -> Result<(), Cause> {
         self.norm_as(module, &format!("{module}.drop"))?;
-        self.step("Clip", module, &["0".into(), "6".into()], &[]);
+        let bounds = [self.scalar(0.0), self.scalar(6.0)];
+        self.step("Clip", module, &bounds, &[]);
         self.alias(&format!("{module}.act"));
         Ok(())
     }
 
     fn head(&mut self, classifier: &str) -> Result<(), Cause> {
-        self.step("GlobalAveragePool", "global_pool.pool", &[], &[]);
+        let pooled = "global_pool.pool";
+        match self.design.pooling {
+            // A classifier needs a pooling before it, so its weights are then reported as unused.
+            Pooling::None => return Ok(()),
+            Pooling::Average => self.step("GlobalAveragePool", pooled, &[], &[]),
+            Pooling::Max => self.step("GlobalMaxPool", pooled, &[], &[]),
+            Pooling::MeanOfBoth => {
+                let max = self.pool_both_ways();
+                self.step("Mean", pooled, &[max], &[]);
+            }
+            Pooling::Both => {
+                let max = self.pool_both_ways();
+                self.step("Concat", pooled, &[max], &[("axis", &[1])]);
+            }
+        }
         self.step("Flatten", "global_pool", &[], &[]);
         if self.tensors.has(&format!("{classifier}.weight")) {
             let tensors = self.load(classifier, &["weight", "bias"])?;
             self.step("Gemm", classifier, &tensors, &[("transB", &[1])]);
         }
         Ok(())
+    }
+
+    /// Continues from the average, and gives the name of the maximum.
+    fn pool_both_ways(&mut self) -> String {
+        let maps = self.last.clone();
+        self.step("GlobalMaxPool", "global_pool.max", &[], &[]);
+        let max = std::mem::replace(&mut self.last, maps);
+        self.step("GlobalAveragePool", "global_pool.avg", &[], &[]);
+        max
     }
 }
