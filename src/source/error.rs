@@ -83,6 +83,8 @@ pub enum FileError {
     EmptyFolder,
     #[error("HEIC and AVIF pictures are not supported; save it as JPEG or PNG")]
     Heif,
+    #[error("it is a camera's raw file; develop it, and save it as TIFF, PNG or JPEG")]
+    CameraRaw,
     #[error("cannot be decoded: {0}")]
     Undecodable(String),
     #[error("it holds no values")]
@@ -151,6 +153,15 @@ impl From<tiff::TiffError> for FileError {
     fn from(error: tiff::TiffError) -> Self {
         match error {
             tiff::TiffError::IoError(error) => error.into(),
+            other => Self::Undecodable(other.to_string()),
+        }
+    }
+}
+
+impl From<exr::error::Error> for FileError {
+    fn from(error: exr::error::Error) -> Self {
+        match error {
+            exr::error::Error::Io(error) => error.into(),
             other => Self::Undecodable(other.to_string()),
         }
     }

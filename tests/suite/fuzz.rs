@@ -157,8 +157,9 @@ fn scenes() {
 
 #[test]
 fn pictures_and_arrays() {
-    let folders = ["images", "kinds", "tensors"].map(|folder| data("inputs").join(folder));
-    let others = [".expected.npy", ".json", ".py"];
+    let folders = ["images", "kinds", "libtiff", "planes", "tensors"]
+        .map(|folder| data("inputs").join(folder));
+    let others = [".expected.npy", ".json", ".md", ".py"];
     let samples = files_in(&folders, |name| !others.iter().any(|end| name.ends_with(end)));
     fuzz(1000, |folder, rng| {
         let sample = rng.choice(&samples).unwrap();

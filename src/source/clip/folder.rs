@@ -6,7 +6,7 @@ use image::ImageFormat;
 
 use super::{Clip, Shot};
 use crate::source::file::Kind;
-use crate::source::{FeedOptions, FileError, SourceError, Timeline};
+use crate::source::{FeedOptions, FileError, SourceError, Timeline, natural_key};
 
 pub struct Folder {
     /// Never empty.
@@ -58,15 +58,4 @@ fn belongs(file: &Path) -> bool {
     !name(file).starts_with('.')
         && file.is_file()
         && (is_named || matches!(Kind::of(file), Ok(Kind::Picture(_) | Kind::Npy)))
-}
-
-/// Puts `frame2` before `frame10`.
-fn natural_key(name: &str) -> Vec<(Vec<u8>, u128)> {
-    let name = name.to_lowercase();
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    let key = |run: &[u8]| match str::from_utf8(run).map(str::parse) {
-        Ok(Ok(number)) => (Vec::new(), number),
-        _ => (run.to_vec(), 0),
-    };
-    runs.map(key).collect()
 }

@@ -1,5 +1,6 @@
 //! Pictures, arrays and typed matrices, told apart by their content.
 
+mod exr;
 mod kind;
 mod npy;
 mod npz;
@@ -22,6 +23,7 @@ use super::{Array, Axes, FileError, Reading, SourceError, parse_matrix};
 pub fn read(path: &Path, axes: Option<Axes>) -> Result<Reading, SourceError> {
     let read = || match Kind::of(path)? {
         Kind::Picture(ImageFormat::Tiff) => tiff::decode(fs::read(path)?),
+        Kind::Picture(ImageFormat::OpenExr) => exr::decode(&fs::read(path)?),
         Kind::Picture(format) => Ok(picture::decode(&fs::read(path)?, format)?.into()),
         Kind::Other => Err(FileError::UnknownFormat),
         kind => array(path, kind)?.into_reading(axes),

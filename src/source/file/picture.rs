@@ -1,4 +1,4 @@
-//! Every picture format but TIFF, through the `image` crate.
+//! Every picture format but TIFF and OpenEXR, through the `image` crate.
 
 use std::io::Cursor;
 
@@ -95,7 +95,6 @@ fn is_cut_short(bytes: &[u8], format: ImageFormat, pixels: usize) -> bool {
     match format {
         ImageFormat::Jpeg => pixels_per_byte > 8 * 64 || !has_jpeg_end(bytes),
         ImageFormat::Png => pixels_per_byte > 8 * 1032,
-        ImageFormat::OpenExr => pixels_per_byte > 1032,
         ImageFormat::Qoi | ImageFormat::Tga => pixels_per_byte > 64,
         ImageFormat::Pnm => pixels_per_byte > 8,
         _ => false,

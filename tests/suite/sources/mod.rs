@@ -1,6 +1,7 @@
 mod feeds;
 mod files;
 mod matrices;
+mod pictures;
 
 use std::path::{Path, PathBuf};
 

@@ -48,7 +48,7 @@ tiff("bigtiff_white_is_zero", grey, 1 - grey / 65535, bigtiff=True, photometric=
 tiff("planar", chw(rgb), chw(rgb) / 65535, photometric="rgb", planarconfig="separate", rowsperstrip=2)
 tiff("planar_tiled", chw(rgb), chw(rgb) / 65535, photometric="rgb", planarconfig="separate", tile=(16, 16), compression="zlib")
 tiff("planar_alpha", chw(rgba), chw(rgba)[:3] / 255, photometric="rgb", planarconfig="separate", extrasamples=[2])
-tiff("rgb_extra", rgba, chw(rgba)[:3] / 255, photometric="rgb", extrasamples=[0], compression="lzw", predictor=True)
+tiff("rgb_extra", rgba, chw(rgba) / 255, photometric="rgb", extrasamples=[0], compression="lzw", predictor=True)
 tiff("grey_alpha", rgba[..., :2], rgba[..., 0] / 255, photometric="minisblack", extrasamples=[2])
 tiff("white_is_zero_alpha", rgba[..., :2], 1 - rgba[..., 0] / 255, photometric="miniswhite", extrasamples=[2], byteorder=">")
 tiff("four_bands", rgba, chw(rgba) / 255, photometric="minisblack", planarconfig="contig", extrasamples=[0, 0, 0])

@@ -1,91 +1,33 @@
-//! TIFF as microscopes, scanners and satellites write it, which is more than `image` reads.
-
-use std::io::Cursor;
+//! A page's samples, of any depth and order.
 
 use bytemuck::Pod;
 use image::metadata::Orientation;
-use tiff::decoder::{Decoder, DecodingSampleType as Type, Limits};
+use tiff::decoder::DecodingSampleType as Type;
 use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
 
-use crate::source::limits::{MAX_VALUES, allocate, check_pixels, count_values};
+use super::container::Tiff;
+use crate::source::FileError;
+use crate::source::limits::{allocate, check_pixels, count_values};
 use crate::source::strided::Strided;
-use crate::source::{FileError, Reading};
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::Tensor;
 
-type Tiff<'a> = Decoder<Cursor<&'a [u8]>>;
-
-pub fn decode(mut bytes: Vec<u8>) -> Result<Reading, FileError> {
-    let mut tiff = open(&bytes)?;
-    let photometric =
-        tiff.find_tag_unsigned(Tag::PhotometricInterpretation)?.and_then(Photometric::from_u16);
-    let has_extras = tiff.find_tag(Tag::ExtraSamples)?.is_some();
-    if has_extras || matches!(photometric, Some(Photometric::RGBPalette | Photometric::WhiteIsZero))
-    {
-        let directory = tiff.ifd_pointer().map_or(0, |pointer| pointer.0 as usize);
-        relabel_as_grey(&mut bytes, directory);
-        tiff = open(&bytes)?;
-    }
-    let (stored, is_float) = samples(&mut tiff, photometric)?;
-    let tensor = match photometric {
-        Some(Photometric::WhiteIsZero) if !is_float => stored.map(|value| 1.0 - value),
-        Some(Photometric::RGBPalette) => {
-            let palette = tiff.get_tag_u16_vec(Tag::ColorMap)?;
-            let colours = palette.len() / 3;
-            to_rgb(&stored, |c, sample| {
-                let entry = (sample(0) * (colours as f32 - 1.0)).round() as usize;
-                palette.get(c * colours + entry).map_or(0.0, |&level| f32::from(level) / 65535.0)
-            })?
-        }
-        Some(Photometric::CMYK) => {
-            to_rgb(&stored, |c, sample| (1.0 - sample(c)) * (1.0 - sample(3)))?
-        }
-        Some(Photometric::YCbCr) => to_rgb(&stored, |c, sample| {
-            let [blue, red] = [[0.0, 1.402], [-0.344_136, -0.714_136], [1.772, 0.0]][c];
-            let chroma = |plane| sample(plane) - 128.0 / 255.0;
-            (sample(0) + blue * chroma(1) + red * chroma(2)).clamp(0.0, 1.0)
-        })?,
-        _ => stored,
-    };
-    let note = tiff.more_images().then(|| "read the first of its pages".to_owned());
-    Ok(Reading { frame: tensor.into(), note })
-}
-
-fn open(bytes: &[u8]) -> Result<Tiff<'_>, FileError> {
-    let mut limits = Limits::default();
-    limits.intermediate_buffer_size = MAX_VALUES * 2;
-    limits.decoding_buffer_size = MAX_VALUES * 2;
-    Ok(Decoder::new(Cursor::new(bytes))?.with_limits(limits))
-}
-
-/// The decoder refuses palettes and most inverted greys, and garbles some extra channels, but
-/// hands over every sample as stored once they are called plain grey.
-fn relabel_as_grey(bytes: &mut [u8], directory: usize) {
-    let little_endian = bytes[0] == b'I';
-    let encode = |n: u16| if little_endian { n.to_le_bytes() } else { n.to_be_bytes() };
-    let is_big_tiff = bytes[2..4] == encode(43);
-    let (count_size, entry_size, value_at) = if is_big_tiff { (8, 20, 12) } else { (2, 12, 8) };
-    let tag = encode(Tag::PhotometricInterpretation.to_u16());
-    let mut entries = bytes[directory + count_size..].chunks_exact_mut(entry_size);
-    if let Some(entry) = entries.find(|entry| entry.starts_with(&tag)) {
-        entry[value_at..][..2].copy_from_slice(&encode(Photometric::BlackIsZero.to_u16()));
-    }
-}
-
-/// The upright samples without alpha, integers divided by their largest value, and whether
-/// they were floats.
-fn samples(tiff: &mut Tiff, photometric: Option<Photometric>) -> Result<(Tensor, bool), FileError> {
+/// The upright samples without alpha. Integers are divided by their largest value.
+pub fn read(tiff: &mut Tiff, photometric: Photometric) -> Result<Tensor, FileError> {
     let (width, height) = tiff.dimensions()?;
     let (height, width) = (height as usize, width as usize);
     check_pixels(height, width)?;
     let colour = tiff.colortype()?;
     let per_pixel = usize::from(colour.num_samples());
     count_values(&[per_pixel, height, width])?;
-    let extras = tiff.find_tag_unsigned_vec::<u16>(Tag::ExtraSamples)?.unwrap_or_default();
-    let channels = match (photometric, &extras[..]) {
-        (Some(Photometric::RGB), _) => per_pixel.min(3),
-        (_, [.., 1 | 2]) => per_pixel - 1,
-        _ => per_pixel,
+    let extras = match tiff.find_tag_unsigned_vec::<u16>(Tag::ExtraSamples)? {
+        Some(extras) => extras,
+        // Old writers left their alpha unmarked.
+        None if photometric == Photometric::RGB && per_pixel == 4 => vec![2],
+        None => Vec::new(),
     };
+    let extra = |sample: usize| extras.get((sample + extras.len()).checked_sub(per_pixel)?);
+    let is_alpha = |sample| matches!(extra(sample), Some(1 | 2));
+    let channels = (0..per_pixel).rfind(|&sample| !is_alpha(sample)).unwrap_or(0) + 1;
     let orientation = tiff.find_tag_unsigned(Tag::Orientation)?.and_then(Orientation::from_exif);
 
     let layout = tiff.image_buffer_layout()?;
@@ -126,7 +68,18 @@ fn samples(tiff: &mut Tiff, photometric: Option<Photometric>) -> Result<(Tensor,
         Some(Type::F64) => convert(&order, bytes, |value: f64| value as f32),
         _ => Err(FileError::Undecodable(format!("{bits}-bit TIFF samples are not supported"))),
     };
-    Ok((tensor?, matches!(layout.sample_type, Some(Type::F16 | Type::F32 | Type::F64))))
+    Ok(without_planes(tensor?, (0..channels - 1).filter(|&sample| is_alpha(sample))))
+}
+
+/// `planes` is in rising order.
+fn without_planes(tensor: Tensor, planes: impl DoubleEndedIterator<Item = usize>) -> Tensor {
+    let mut shape = tensor.shape();
+    let mut values = tensor.into_values();
+    for plane in planes.rev() {
+        values.drain(plane * shape.area()..(plane + 1) * shape.area());
+        shape.c -= 1;
+    }
+    Tensor::new(shape, values)
 }
 
 /// Chunk by chunk, since the decoder lets one plane's bottom tiles spill into the next plane.
@@ -177,19 +130,4 @@ fn unpack(bytes: &[u8], bits: usize, per_row: usize) -> Vec<u8> {
     let sample = move |row: &[u8], x: usize| row[x * bits / 8] << (x * bits % 8) >> (8 - bits);
     let rows = bytes.chunks_exact((per_row * bits).div_ceil(8));
     rows.flat_map(|row| (0..per_row).map(move |x| sample(row, x))).collect()
-}
-
-/// `colour` gives channel `c` of a pixel from that pixel's stored samples.
-fn to_rgb(
-    stored: &Tensor,
-    colour: impl Fn(usize, &dyn Fn(usize) -> f32) -> f32,
-) -> Result<Tensor, FileError> {
-    let shape = Shape { c: 3, ..stored.shape() };
-    let mut rgb = Tensor::new(shape, allocate(shape.count())?);
-    for c in 0..3 {
-        for (pixel, value) in rgb.plane_mut(0, c).iter_mut().enumerate() {
-            *value = colour(c, &|plane| stored.plane(0, plane)[pixel]);
-        }
-    }
-    Ok(rgb)
 }

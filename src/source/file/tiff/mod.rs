@@ -1,0 +1,69 @@
+//! TIFF as microscopes, scanners and satellites write it, which is more than `image` reads.
+
+mod colour;
+mod container;
+mod samples;
+mod stack;
+
+use container::{Container, Page};
+use stack::Stack;
+use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
+
+use crate::source::limits::{allocate, check_pixels, count_values};
+use crate::source::{FileError, Reading};
+use crate::tensor::{Shape, Tensor};
+
+pub fn decode(bytes: Vec<u8>) -> Result<Reading, FileError> {
+    let mut file = Container::new(bytes)?;
+    let pages = file.pages()?;
+    let mut first = file.decoder(pages[0])?;
+    let description = first.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
+    let stack = Stack::described(&description, pages.len());
+
+    let (width, height) = first.dimensions()?;
+    check_pixels(height as usize, width as usize)?;
+    count_values(&[stack.channels, height as usize, width as usize])?;
+    let tensor = match stack.channels {
+        1 => read_page(&mut file, stack.page(0, &pages)?, Palette::Apply)?,
+        _ => read_channels(&mut file, &stack, &pages)?,
+    };
+    Ok(Reading { frame: tensor.into(), note: stack.note })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Palette {
+    Apply,
+    /// A channel of a stack has a palette only to tint it on screen.
+    Ignore,
+}
+
+fn read_channels(file: &mut Container, stack: &Stack, pages: &[Page]) -> Result<Tensor, FileError> {
+    let pages = match pages {
+        &[only] => file.frames_from(only, stack.page_number(stack.channels - 1) + 1)?,
+        _ => pages.to_vec(),
+    };
+    let pages = (0..stack.channels).map(|channel| stack.page(channel, &pages));
+    let pages = pages.collect::<Result<Vec<_>, _>>()?;
+
+    let first = read_page(file, pages[0], Palette::Ignore)?;
+    let each = first.shape();
+    let mut values = allocate(count_values(&[pages.len(), each.count()])?)?;
+    values[..each.count()].copy_from_slice(&first.into_values());
+    for (&page, values) in pages.iter().zip(values.chunks_mut(each.count())).skip(1) {
+        let channel = read_page(file, page, Palette::Ignore)?;
+        if channel.shape() != each {
+            return Err(FileError::Undecodable("its channels differ in size".into()));
+        }
+        values.copy_from_slice(channel.values());
+    }
+    Ok(Tensor::new(Shape { c: pages.len() * each.c, ..each }, values))
+}
+
+fn read_page(file: &mut Container, page: Page, palette: Palette) -> Result<Tensor, FileError> {
+    let (mut tiff, photometric) = file.plain_decoder(page)?;
+    let stored = samples::read(&mut tiff, photometric)?;
+    match photometric {
+        Photometric::RGBPalette if palette == Palette::Ignore => Ok(stored),
+        _ => colour::convert(stored, photometric, &mut tiff),
+    }
+}
