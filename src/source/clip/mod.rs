@@ -2,6 +2,7 @@
 
 mod animation;
 mod folder;
+mod hdr;
 mod moving;
 mod probe;
 mod video;

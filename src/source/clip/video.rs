@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::hdr::ToneMap;
 use super::probe::{Probe, add_input, failed_to_start};
 use super::{Clip, Shot};
 use crate::process;
@@ -44,6 +45,7 @@ pub struct Video {
     path: PathBuf,
     probe: Probe,
     size: [usize; 2],
+    tone_map: Option<ToneMap>,
     ffmpeg: Arc<Ffmpeg>,
     /// The pipe, and the number of the next frame in it.
     pipe: Option<(ChildStdout, usize)>,
@@ -53,29 +55,34 @@ impl Video {
     pub fn open(path: &Path, size: FeedSize, ffmpeg: Arc<Ffmpeg>) -> Result<Self, SourceError> {
         let probe = Probe::of(path).map_err(|cause| cause.of(path))?;
         let size = size.of(Shape::new(1, 3, probe.size[0], probe.size[1]))?;
-        Ok(Self { path: path.to_owned(), probe, size, ffmpeg, pipe: None })
+        let tone_map = probe.hdr.map(ToneMap::new);
+        Ok(Self { path: path.to_owned(), probe, size, tone_map, ffmpeg, pipe: None })
     }
 
     fn start_at(&self, position: usize) -> Result<ChildStdout, FileError> {
         self.path.metadata()?;
         let mut command = process::command(ffmpeg_sidecar::paths::ffmpeg_path());
-        // A little early, so that rounded timestamps cannot skip the frame.
-        let time = self.probe.start + (position as f64 - 0.25) / self.probe.fps();
+        // ffmpeg builds its filters anew when a stream changes size or turns, so none of them may
+        // count frames. A cut comes a little early, so that rounded timestamps cannot skip the frame.
+        let since_first = (position as f64 - 0.25) / self.probe.fps();
+        let time = self.probe.start + since_first;
         let trim = match self.probe.run_up {
-            Some(run_up) if position > 0 && time > run_up => {
+            _ if position == 0 => "null".to_owned(),
+            Some(run_up) if time > run_up => {
                 command.args(["-ss", &format!("{:.6}", time - run_up)]);
-                format!("start={run_up}")
+                format!("trim=start={run_up}")
             }
-            _ => format!("start_frame={position}"),
+            // With no seek, ffmpeg counts such a stream's time from its own start.
+            Some(_) => format!("trim=start={since_first:.6}"),
+            None => {
+                let (frames, seconds) = self.probe.rate;
+                command.args(["-r", &format!("{frames}/{seconds}")]);
+                format!("trim=start={since_first:.6}")
+            }
         };
-        // Renumbering keeps ffmpeg from repeating or dropping frames to even out their rate.
-        let ([height, width], (frames, seconds)) = (self.size, self.probe.rate);
-        let filters = format!(
-            "trim={trim},settb={seconds}/{frames},setpts=N,scale={width}:{height}:flags=bilinear+accurate_rnd"
-        );
-        let mut child = add_input(&mut command, &self.path)
-            .args(["-map", "0:V:0", "-vf", &filters, "-r", &format!("{frames}/{seconds}")])
-            .args(["-f", "rawvideo", "-pix_fmt", "rgb24", "pipe:1"])
+        let mut child = add_input(command.arg("-noautorotate"), &self.path)
+            .args(["-map", "0:V:0", "-vf", &format!("{trim},{}", self.filters())])
+            .args([self.probe.pacing_option, "passthrough", "-f", "rawvideo", "pipe:1"])
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
@@ -85,20 +92,66 @@ impl Video {
         Ok(pipe)
     }
 
+    /// From any frame of the stream to an upright one of the working size.
+    fn filters(&self) -> String {
+        let turn = self.probe.turn;
+        let stored = |[height, width]: [usize; 2]| {
+            if turn.transposes { [width, height] } else { [height, width] }
+        };
+        let [height, width] = stored(self.size);
+        let [full_height, full_width] = stored(self.probe.size);
+        // A frame of other proportions than the first gets bars, and is not stretched.
+        let wider = format!("(dar*{full_height}/{full_width})");
+        let fitted = |side, share: &str| {
+            format!("'if(lt({share},0.97),max(1,round({side}*{share})),{side})'")
+        };
+        let fitted_width = fitted(width, &wider);
+        let fitted_height = fitted(height, &format!("1/{wider}"));
+        let (colours, format) = match self.tone_map {
+            Some(_) => (":out_range=tv:out_color_matrix=bt2020", "yuv444p16le"),
+            None => ("", "rgb24"),
+        };
+        // Without `full_chroma_int` the scaler converts by coarse tables, and white comes out as 253.
+        let flags = "bilinear+accurate_rnd+full_chroma_int";
+        let mut filters = vec![
+            format!("scale={fitted_width}:{fitted_height}:flags={flags}{colours}"),
+            format!("format={format}"),
+            format!("pad={width}:{height}:-1:-1"),
+        ];
+        filters.extend(turn.transposes.then(|| "transpose=cclock_flip".into()));
+        filters.extend(turn.flips_x.then(|| "hflip".into()));
+        filters.extend(turn.flips_y.then(|| "vflip".into()));
+        filters.join(",")
+    }
+
     fn decode(&mut self, position: usize) -> Result<Option<Shot>, FileError> {
         let (mut pipe, next) = match self.pipe.take() {
             Some((pipe, next)) if (next..next + MAX_SKIP).contains(&position) => (pipe, next),
             _ => (self.start_at(position)?, position),
         };
         let [height, width] = self.size;
-        let mut bytes = allocate(height * width * 3)?;
+        let sample_bytes = if self.tone_map.is_some() { 2 } else { 1 };
+        let mut bytes = allocate(height * width * 3 * sample_bytes)?;
         if (next..=position).any(|_| pipe.read_exact(&mut bytes).is_err()) {
             self.ffmpeg.replace(None);
             return Ok(None);
         }
         self.pipe = Some((pipe, position + 1));
+        if let Some(tone_map) = &self.tone_map {
+            let planes = std::mem::replace(&mut bytes, allocate(height * width * 3)?);
+            tone_map.apply(planes.as_chunks().0, bytes.as_chunks_mut().0);
+        }
         let frame = Rgb8 { width, height, bytes }.into();
-        Ok(Some(Shot { frame, full_size: self.probe.size, note: None, delay: None }))
+        Ok(Some(Shot { frame, full_size: self.probe.size, note: self.note(), delay: None }))
+    }
+
+    fn note(&self) -> Option<String> {
+        let changes = [
+            self.probe.hdr.map(|_| "tone-mapped from HDR"),
+            (self.probe.pixel_shape != 1.0).then_some("scaled to make its pixels square"),
+        ];
+        let changes: Vec<_> = changes.into_iter().flatten().collect();
+        (!changes.is_empty()).then(|| changes.join(", and "))
     }
 }
 

@@ -16,8 +16,8 @@ use super::input;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Looks at a feed only when woken, as the window does.
-struct Watched {
-    feed: Feed,
+pub struct Watched {
+    pub feed: Feed,
     wakes: Receiver<()>,
 }
 
@@ -28,7 +28,7 @@ impl Watched {
         Self { feed, wakes }
     }
 
-    fn paused(path: &Path) -> Self {
+    pub fn paused(path: &Path) -> Self {
         let watched = Self::open(Source::File(path.into()), FeedSize::Full);
         watched.feed.set_playing(false);
         watched.until(|status| status.timeline.is_some());
@@ -52,7 +52,7 @@ impl Watched {
     }
 
     #[track_caller]
-    fn at(&self, position: usize) -> FeedStatus {
+    pub fn at(&self, position: usize) -> FeedStatus {
         self.until(|status| status.timeline.as_ref().is_some_and(|at| at.position == position))
     }
 
@@ -65,7 +65,7 @@ impl Watched {
     }
 }
 
-fn red(status: &FeedStatus) -> u8 {
+pub fn red(status: &FeedStatus) -> u8 {
     match &status.frame {
         Some(Frame::Rgb8(picture)) => picture.bytes[0],
         other => panic!("{other:?} is not a live frame"),

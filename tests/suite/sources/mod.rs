@@ -2,6 +2,7 @@ mod feeds;
 mod files;
 mod matrices;
 mod pictures;
+mod videos;
 
 use std::path::{Path, PathBuf};
 
