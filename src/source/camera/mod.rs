@@ -75,6 +75,19 @@ impl CameraChoice {
         };
         modes.into_iter().min_by_key(cost).ok_or(CameraError::NoFormat)
     }
+
+    /// For Windows, where `cameras` opens the first mode of a size whatever its rate. Unless a
+    /// size was chosen, sizes that would stutter are passed over.
+    #[cfg(any(test, not(target_os = "linux")))]
+    fn first_of_each_size<Format>(self, mut modes: Vec<Mode<Format>>) -> Vec<Mode<Format>> {
+        let mut sizes = std::collections::HashSet::new();
+        modes.retain(|mode| sizes.insert(mode.size));
+        let is_smooth = |mode: &Mode<Format>| mode.fps >= 24;
+        if self.size.is_none() && modes.iter().any(is_smooth) {
+            modes.retain(is_smooth);
+        }
+        modes
+    }
 }
 
 #[cfg(test)]
@@ -96,5 +109,19 @@ mod tests {
         };
         assert_eq!(chosen(None), ("mjpeg", [720, 1280]));
         assert_eq!(chosen(Some([400, 600])), ("yuyv", [480, 640]));
+    }
+
+    #[test]
+    fn where_only_first_modes_open_the_default_is_one_that_is_smooth() {
+        let chosen = |size, small_fps| {
+            let modes = [([720, 1280], 10), ([480, 640], small_fps), ([720, 1280], 30)];
+            let modes = modes.map(|(size, fps)| Mode { format: (), size, fps });
+            let choice = CameraChoice { size, ..CameraChoice::default() };
+            let mode = choice.mode(choice.first_of_each_size(modes.into())).unwrap();
+            (mode.size, mode.fps)
+        };
+        assert_eq!(chosen(None, 30), ([480, 640], 30));
+        assert_eq!(chosen(None, 15), ([720, 1280], 10));
+        assert_eq!(chosen(Some([720, 1280]), 30), ([720, 1280], 10));
     }
 }

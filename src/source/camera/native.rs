@@ -1,5 +1,6 @@
 //! AVFoundation on macOS and Media Foundation on Windows, through the `cameras` crate.
 
+use std::io;
 use std::time::Duration;
 
 use ::cameras::{Camera, Device, Error, PixelFormat, Resolution, StreamConfig};
@@ -30,7 +31,11 @@ pub struct Stream(Camera);
 impl Stream {
     pub fn open(choice: CameraChoice) -> Result<Self, CameraError> {
         let device = choice.device(devices()?)?;
-        let mode = choice.mode(modes(&device)?)?;
+        let mut modes = modes(&device)?;
+        if cfg!(windows) {
+            modes = choice.first_of_each_size(modes);
+        }
+        let mode = choice.mode(modes)?;
         let config = StreamConfig {
             resolution: mode.format,
             framerate: mode.fps.min(WANTED_FPS),
@@ -63,13 +68,42 @@ impl From<Error> for CameraError {
             Error::DeviceInUse => Self::Busy,
             Error::DeviceNotFound(_) | Error::StreamEnded => Self::Unplugged,
             Error::FormatNotSupported => Self::NoFormat,
-            // Media Foundation's reasons arrive only as codes in the text.
-            other => match other.to_string().to_uppercase() {
-                text if text.contains("0X80070005") => Self::Denied,
-                text if text.contains("0XC00D3704") => Self::Busy,
-                text if text.contains("0XC00D3EA2") => Self::Unplugged,
-                _ => Self::Other(other.to_string()),
-            },
+            Error::Backend { platform: "windows", message } => from_windows(message),
+            other => Self::Other(other.to_string()),
         }
+    }
+}
+
+/// `cameras` passes on Windows' message, in the user's language, and drops its code. So the
+/// message is compared with what Windows says for each code that we know.
+fn from_windows(message: String) -> CameraError {
+    const E_ACCESSDENIED: u32 = 0x8007_0005;
+    const E_SHARING_VIOLATION: u32 = 0x8007_0020;
+    const MF_E_HW_MFT_FAILED_START_STREAMING: u32 = 0xc00d_3704;
+    const MF_E_VIDEO_RECORDING_DEVICE_INVALIDATED: u32 = 0xc00d_3ea2;
+    const MF_E_VIDEO_RECORDING_DEVICE_PREEMPTED: u32 = 0xc00d_3ea3;
+    const MF_E_VIDEO_DEVICE_LOCKED: u32 = 0xc00d_4e24;
+
+    let is = |code: u32| {
+        let known = io::Error::from_raw_os_error(code as i32).to_string();
+        let words = known.split(" (os error").next().unwrap_or_default();
+        !words.is_empty() && message.contains(words)
+    };
+    let busy = [
+        E_SHARING_VIOLATION,
+        MF_E_HW_MFT_FAILED_START_STREAMING,
+        MF_E_VIDEO_RECORDING_DEVICE_PREEMPTED,
+        MF_E_VIDEO_DEVICE_LOCKED,
+    ];
+    if is(E_ACCESSDENIED) {
+        CameraError::Denied
+    } else if busy.into_iter().any(is) {
+        CameraError::Busy
+    } else if is(MF_E_VIDEO_RECORDING_DEVICE_INVALIDATED) {
+        CameraError::Unplugged
+    } else if message.is_empty() {
+        CameraError::Other("Windows gives no reason; another program may be using it".into())
+    } else {
+        CameraError::Other(message)
     }
 }
