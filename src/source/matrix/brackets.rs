@@ -158,6 +158,7 @@ impl Group {
 
     /// The numbers of a group with no brackets inside: a list, or rows as MATLAB writes them.
     fn rows(&self, text: &str, lines_are_rows: bool) -> Result<Array, MatrixError> {
+        // Counts from the start of the text, so it is only for errors.
         let line = |index: usize| line_at(text, self.span.start) + index;
         let mut values = Vec::new();
         let mut row_ends: Vec<(usize, usize)> = Vec::new();
@@ -193,7 +194,8 @@ impl Group {
                 end_row(values.len(), index);
             }
         }
-        let &(expected, _) = row_ends.first().ok_or(MatrixError::EmptyCell { line: line(0) })?;
+        let &(expected, _) =
+            row_ends.first().ok_or_else(|| MatrixError::EmptyCell { line: line(0) })?;
         for pair in row_ends.windows(2) {
             let found = pair[1].0 - pair[0].0;
             if found != expected {

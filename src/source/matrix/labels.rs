@@ -1,56 +1,95 @@
 //! Row names, row numbers and column numbers, which stand among a table's values.
 
-use super::line::{Line, value};
+use super::line::{Line, Lines};
 
 /// Drops a word from the front of each row, if they all have one.
-pub fn drop_labels(lines: &mut [Line]) {
-    let labelled = |line: &Line| {
-        line.count() > 2
-            && line.filled().next().is_some_and(|label| label.starts_with(char::is_alphabetic))
-            && !line.is_row()
-            && line.filled().skip(1).all(|cell| value(cell).is_some())
-    };
-    let bare = |line: &&Line| line.is_row() && !counts_up(line.filled());
-    if lines.iter().find(bare).is_none() && lines.iter().filter(|line| labelled(line)).count() > 1 {
-        let mut is_first = true;
-        for line in lines {
-            if labelled(line) {
-                line.drop_label();
-                is_first = false;
-            } else if is_first && line.is_row() {
-                line.cells.clear();
-            }
+pub fn drop_names<'a>(lines: impl Lines<'a>) -> impl Lines<'a> {
+    let has_word = |line: &Line| line.first().starts_with(char::is_alphabetic) && !line.is_row();
+    let is_named =
+        move |line: &Line| line.count > 2 && line.numbers + 1 == line.count && has_word(line);
+    let has_bare_row = lines.clone().any(|line| line.is_row() && !counts_up(line.filled()));
+    let mut named = lines.clone().take_while(|_| !has_bare_row).filter(is_named);
+    let first = named.next().filter(|_| named.next().is_some());
+    lines.map(move |line| match &first {
+        // A spreadsheet's sums are no row of the matrix.
+        Some(_) if line.first().eq_ignore_ascii_case("total") => Line::new(line.number, "", ' '),
+        // A row with a bad cell loses its name too, so that it is refused for that cell.
+        Some(first) if is_named(&line) || has_word(&line) && line.lines_up_with(first) => {
+            line.without_label()
         }
-    }
+        // The numbers of the columns.
+        Some(first) if line.number < first.number && line.is_row() => {
+            Line::new(line.number, "", ' ')
+        }
+        _ => line,
+    })
+}
+
+/// Drops the row and column numbers that pandas, R and spreadsheets put around a table. A first
+/// column that merely counts up is kept: its heading or its quotes must mark it as an index.
+pub fn drop_index<'a>(rows: impl Lines<'a>, mut headings: impl Lines<'a>) -> impl Lines<'a> {
+    let (top, below) = (rows.clone().next(), rows.clone().skip(1));
+    let header = top.filter(|top| counts_up(top.filled()));
+    let (is_header, is_indexed) = match header.zip(below.clone().next()) {
+        Some((header, second)) => {
+            let is_indexed = leaves_corner(&header, &second)
+                && (header.text.starts_with("\"\"") || is_counted(below.clone()));
+            // With no index, pandas writes `0,1,2` above floats that all have a point.
+            let is_above_floats = header.text.starts_with("0,1,2")
+                && second.count > 0
+                && below.flat_map(|row| row.filled()).all(|cell| cell.contains('.'));
+            (is_indexed || is_above_floats, is_indexed)
+        }
+        None => (false, false),
+    };
+    let is_under_heading = headings.any(|heading| {
+        let Some(top) = top else { return false };
+        // One word, such as a title, can stand over a second column by chance.
+        let has_corner = leaves_corner(&heading, &top);
+        has_corner && heading.count > 1
+            || (has_corner || names_index(&heading, &top)) && is_counted(rows.clone())
+    });
+    let rows = rows.skip(usize::from(is_header));
+    let are_quoted = rows.clone().all(|row| row.count == 0 || has_quoted_label(&row));
+    let has_index = is_indexed || is_under_heading || are_quoted;
+    rows.map(move |row| if has_index && row.count > 0 { row.without_label() } else { row })
+}
+
+/// Whether `heading` stands over every column of `row` but the first.
+fn leaves_corner(heading: &Line, row: &Line) -> bool {
+    let indent = |line: &Line| line.cells().take_while(|cell| cell.is_empty()).count();
+    let is_aligned = || word_ends(heading.text).eq(word_ends(row.text).skip(1));
+    heading.count > 0
+        && (heading.count + 1 >= row.count && indent(heading) == indent(row) + 1
+            || heading.count + 1 == row.count && is_aligned())
+}
+
+/// Whether `heading` calls the first column an index, or has R's names for all but the first.
+fn names_index(heading: &Line, row: &Line) -> bool {
+    let index = regex!(r"(?i)^(index|idx|id|row|element|unnamed: 0)$");
+    heading.count == row.count && row.count > 1 && index.is_match(heading.first())
+        || heading.count + 1 == row.count && ["V1", "X1"].contains(&heading.first())
+}
+
+/// R quotes its row numbers, and no values.
+fn has_quoted_label(row: &Line) -> bool {
+    let parts = row.text.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+    row.count > 1
+        && parts.is_some_and(|(label, rest)| label.parse::<usize>().is_ok() && !rest.contains('"'))
+}
+
+/// The columns in which words end.
+fn word_ends(text: &str) -> impl Iterator<Item = usize> {
+    let pairs = text.chars().zip(text.chars().skip(1).chain([' '])).enumerate();
+    pairs.filter(|&(_, (c, next))| c != ' ' && next == ' ').map(|(column, _)| column)
+}
+
+fn is_counted<'a>(rows: impl Lines<'a>) -> bool {
+    counts_up(rows.filter(|row| row.count > 0).map(|row| row.first()))
 }
 
 fn counts_up<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    let numbers: Vec<_> = cells.map(|cell| cell.parse::<usize>().ok()).collect();
-    numbers.len() > 1
-        && (0..2).any(|start| numbers.iter().copied().eq((start..start + numbers.len()).map(Some)))
-}
-
-/// Drops the row and column numbers that pandas and spreadsheets put around a table. A first
-/// column that merely counts up is kept: only a header with an empty corner marks it as an index.
-pub fn drop_index(rows: &mut Vec<Line>, heading: Option<&Line>) {
-    let indexes = |header: &Line, rows: &[Line]| {
-        let is_aligned = header.text.starts_with(' ') && header.text.len() == rows[0].text.len();
-        let has_corner = header.text.starts_with([',', ';', '\t']) && !rows[0].cells[0].is_empty();
-        (is_aligned || has_corner)
-            && header.count() + 1 == rows[0].count()
-            && counts_up(rows.iter().filter_map(|row| row.filled().next()))
-    };
-    let [top, second, ..] = &rows[..] else { return };
-    let is_header = counts_up(top.filled()) && second.count() > 0;
-    let has_index = is_header && indexes(top, &rows[1..]);
-    // With no index, pandas writes `0,1,2` above floats that all have a point.
-    let is_above_floats = top.text.starts_with("0,1,2")
-        && rows[1..].iter().flat_map(Line::filled).all(|cell| cell.contains('.'));
-    let has_named_index = heading.is_some_and(|heading| indexes(heading, rows));
-    if has_index || is_header && is_above_floats {
-        rows.remove(0);
-    }
-    if has_index || has_named_index {
-        rows.iter_mut().for_each(Line::drop_label);
-    }
+    let mut numbers = cells.map(|cell| cell.parse::<usize>().ok()).peekable();
+    let Some(Some(start @ (0 | 1))) = numbers.next() else { return false };
+    numbers.peek().is_some() && numbers.zip(start + 1..).all(|(number, next)| number == Some(next))
 }

@@ -5,11 +5,25 @@ use super::number::{factor, number};
 /// In the order in which a tie is settled. A space stands for any run of white space.
 pub const DELIMITERS: [char; 5] = [',', ';', '\t', '|', ' '];
 
+/// Cells are split out again whenever they are needed, so that a large table takes no memory here.
+#[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub number: usize,
     pub text: &'a str,
-    pub cells: Vec<&'a str>,
+    /// The part of `text` that holds the cells.
+    row: &'a str,
+    delimiter: char,
+    /// Its first cell is a label, and counts as empty.
+    is_labelled: bool,
+    /// The cells up to the last filled one, those that are filled, and those that are numbers.
+    pub columns: usize,
+    pub count: usize,
+    pub numbers: usize,
 }
+
+/// The lines of a table, which can be gone through many times.
+pub trait Lines<'a>: Iterator<Item = Line<'a>> + Clone {}
+impl<'a, T: Iterator<Item = Line<'a>> + Clone> Lines<'a> for T {}
 
 /// The first line that is nothing but several numbers.
 pub fn first_row(text: &str) -> Option<usize> {
@@ -29,62 +43,101 @@ pub fn value(cell: &str) -> Option<f64> {
     number(cell).or_else(|| number(&cell.replacen(',', ".", 1)))
 }
 
+/// What R, pandas and spreadsheets write where they have no number.
+fn is_missing(cell: &str) -> bool {
+    regex!(r"(?i)^(n\.?/?a\.?|<na>|null!?|none|missing|\?|div/0!|value!|ref!|name\?|num!)$")
+        .is_match(cell)
+}
+
 impl<'a> Line<'a> {
     pub fn new(number: usize, text: &'a str, delimiter: char) -> Self {
         // `K = 1 2 3` is a row, but `sigma = 2` is a heading.
         let named =
             text.rsplit_once('=').map(|(_, row)| row).filter(|row| first_row(row).is_some());
         let row = named.unwrap_or(text);
-        let mut quoted = false;
-        let mut cells: Vec<_> = if delimiter == ' ' {
-            let cells = row.split(|c: char| c.is_whitespace() || c == '|');
-            cells
-                .map(|cell| unquote(cell.trim_end_matches(',')))
-                .filter(|c| !c.is_empty())
-                .collect()
-        } else {
-            let cells = row.split(|c| {
-                quoted ^= c == '"';
-                c == delimiter && !quoted
-            });
-            cells.map(unquote).collect()
-        };
-        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        Self { number, text, cells }
+        Self { number, text, row, delimiter, is_labelled: false, columns: 0, count: 0, numbers: 0 }
+            .counted()
     }
 
-    pub fn filled(&self) -> impl Iterator<Item = &'a str> {
-        self.cells.iter().copied().filter(|cell| !cell.is_empty())
+    fn counted(self) -> Self {
+        let (mut columns, mut count, mut numbers) = (0, 0, 0);
+        for (cell, column) in self.cells().zip(1..).filter(|(cell, _)| !cell.is_empty()) {
+            (columns, count) = (column, count + 1);
+            numbers += usize::from(value(cell).is_some());
+        }
+        Self { columns, count, numbers, ..self }
     }
 
-    pub fn count(&self) -> usize {
-        self.filled().count()
+    pub fn without_label(self) -> Self {
+        Self { is_labelled: true, ..self }.counted()
     }
 
-    pub fn numbers(&self) -> usize {
-        self.filled().filter_map(value).count()
+    pub fn cells(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let Self { row, delimiter, mut is_labelled, .. } = *self;
+        let by_spaces = delimiter == ' ';
+        // Among spaces, quotes hold a label together, but not a row of numbers.
+        let has_quotes = !by_spaces
+            || row.strip_prefix('"').is_some_and(|it| it.starts_with(char::is_alphabetic));
+        let (mut is_quoted, mut previous) = (false, delimiter);
+        let cells = row.split(move |c: char| {
+            // A quote within a cell opens nothing: it may close a label from the line before.
+            let may_toggle = is_quoted || [delimiter, ' ', '"'].contains(&previous);
+            is_quoted ^= has_quotes && c == '"' && may_toggle;
+            previous = c;
+            !is_quoted && if by_spaces { c.is_whitespace() || c == '|' } else { c == delimiter }
+        });
+        cells
+            .map(move |cell| unquote(if by_spaces { cell.trim_end_matches(',') } else { cell }))
+            .filter(move |cell| !(by_spaces && cell.is_empty()))
+            .map(
+                move |cell| {
+                    if !cell.is_empty() && std::mem::take(&mut is_labelled) { "" } else { cell }
+                },
+            )
+    }
+
+    pub fn filled(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.cells().filter(|cell| !cell.is_empty())
+    }
+
+    pub fn first(&self) -> &'a str {
+        self.filled().next().unwrap_or_default()
     }
 
     pub fn is_row(&self) -> bool {
-        self.count() > 0 && self.filled().all(|cell| value(cell).is_some())
+        self.count > 0 && self.numbers == self.count
     }
 
-    /// A row with a mistake in it must be refused, not passed over as a heading.
-    pub fn resembles_row(&self, width: usize) -> bool {
+    /// Whether it holds a number or stands for some, and is cut into as many cells as `row` is.
+    pub fn lines_up_with(&self, row: &Line) -> bool {
+        let cells = || self.filled().skip(usize::from(!self.is_labelled));
+        (self.numbers > 0 || self.count > 1 && cells().all(is_missing))
+            && self.cells().count() == row.cells().count()
+    }
+
+    /// A row with a mistake in it must be refused, not passed over as a heading. `widest` is the
+    /// table's widest sound row.
+    pub fn resembles_row(&self, widest: Option<&Line>) -> bool {
+        if self.is_row() || self.count == 0 {
+            return self.is_row();
+        }
         let numeric = |cell: &&str| {
             value(cell).is_some() || regex!(r"^[^a-zA-Z()]*\d[^a-zA-Z()]*$").is_match(cell)
         };
-        let (numbers, count) = (self.filled().filter(numeric).count(), self.count());
-        let starts_with_number = self.filled().next().and_then(value).is_some();
+        let (numbers, count) = (self.filled().filter(numeric).count(), self.count);
         let all_start_with_digits =
             self.filled().all(|cell| cell.trim_start_matches('-').starts_with(char::is_numeric));
         let is_delimited = self.text.contains([',', ';', '\t']);
-        self.is_row()
-            || numbers > 1 && numbers * 2 > count
-            || count == width
-                && (starts_with_number
-                    || count > 1 && all_start_with_digits
-                    || is_delimited && numbers * 2 >= count)
+        let looks_like = |row: &Line| {
+            (self.is_labelled || self.delimiter != ' ') && self.lines_up_with(row)
+                || count == row.count
+                    && (value(self.first()).is_some()
+                        || self.filled().all(|cell| is_missing(cell) || value(cell).is_some())
+                        || count > 1 && all_start_with_digits
+                        || is_delimited && numbers * 2 >= count)
+        };
+        numbers > 1 && numbers * 2 > count
+            || widest.is_some_and(looks_like)
             || count == 1 && first_row(self.text).is_some()
     }
 
@@ -93,19 +146,13 @@ impl<'a> Line<'a> {
         let text = self.text.trim();
         let marked =
             text.ends_with('*') || text.starts_with(['*', '/']) && !text[1..].trim().contains(' ');
-        let lone_fraction = width > 1 && self.count() == 1 && text.contains('/');
+        let lone_fraction = width > 1 && self.count == 1 && text.contains('/');
         factor(text).filter(|_| marked || lone_fraction)
     }
 
     /// Empty, or a ruled line such as markdown's `|---|---|`.
     pub fn is_blank(&self) -> bool {
         let is_rule = ["--", "==", ":-", "─"].iter().any(|rule| self.text.contains(rule));
-        self.count() == 0 || is_rule && !self.text.contains(char::is_alphanumeric)
-    }
-
-    pub fn drop_label(&mut self) {
-        if let Some(label) = self.cells.iter_mut().find(|cell| !cell.is_empty()) {
-            *label = "";
-        }
+        self.count == 0 || is_rule && !self.text.contains(char::is_alphanumeric)
     }
 }

@@ -1,64 +1,108 @@
 //! Rows of numbers with no brackets: CSV, spreadsheet cells, markdown, and MATLAB's display.
+//! The text is gone through several times, and only the values are kept.
 
-use super::labels::{drop_index, drop_labels};
-use super::line::{DELIMITERS, Line, first_row, unquote, value};
+use super::labels::{drop_index, drop_names};
+use super::line::{DELIMITERS, Line, Lines, first_row, unquote, value};
 use super::{MatrixError, bad_cell, excerpt};
 use crate::source::Array;
 
+/// The delimiter is chosen by the starts of the first lines.
 const LINES_TO_JUDGE_BY: usize = 200;
+const BYTES_TO_JUDGE_BY: usize = 2000;
 
 pub fn parse(text: &str) -> Result<Array, MatrixError> {
-    let (delimiter, mut lines) = split(text);
-    drop_labels(&mut lines);
-    let width = lines.iter().filter(|line| line.is_row()).map(Line::count).max().unwrap_or(0);
+    let (delimiter, lines) = split(text);
+    let lines = drop_names(lines);
+    let widest = lines.clone().filter(Line::is_row).max_by_key(|line| line.count);
+    let width = widest.map_or(0, |line| line.count);
 
-    let mut scale = 1.0;
-    let is_data = |line: &Line| line.resembles_row(width) && line.scale(width).is_none();
-    let first = lines.iter().position(is_data).ok_or(MatrixError::NoNumbers)?;
-    let last = lines.iter().rposition(is_data).unwrap_or(first);
-    for line in lines[..first].iter().chain(&lines[last + 1..]) {
-        scale *= line.scale(width).unwrap_or(1.0);
-        if line.text.trim() == "..." {
-            return Err(MatrixError::Elided { line: line.number });
+    // The rows run from the first line of data to the last. Only lines around them may scale them.
+    let mut span = None;
+    let (mut before, mut after) = (Margin::default(), Margin::default());
+    for (index, line) in lines.clone().enumerate() {
+        if line.resembles_row(widest.as_ref()) && line.scale(width).is_none() {
+            span.get_or_insert(index..index).end = index + 1;
+            after = Margin::default();
+        } else if span.is_some() {
+            after.add(&line, width);
+        } else {
+            before.add(&line, width);
         }
     }
-    lines.truncate(last + 1);
-    let mut rows = lines.split_off(first);
-    drop_index(&mut rows, lines.last());
-    refuse_ambiguous_commas(&rows, delimiter)?;
-    assemble(&rows, scale)
+    let span = span.ok_or(MatrixError::NoNumbers)?;
+    if let Some(line) = before.elision.or(after.elision) {
+        return Err(MatrixError::Elided { line });
+    }
+    let rows = drop_index(lines.clone().take(span.end).skip(span.start), lines.take(span.start));
+    refuse_ambiguous_commas(rows.clone(), delimiter)?;
+    assemble(rows, before.scale * after.scale)
+}
+
+/// What the lines above or below the rows say.
+struct Margin {
+    scale: f64,
+    /// The line of a `...`.
+    elision: Option<usize>,
+}
+
+impl Default for Margin {
+    fn default() -> Self {
+        Self { scale: 1.0, elision: None }
+    }
+}
+
+impl Margin {
+    fn add(&mut self, line: &Line, width: usize) {
+        self.scale *= line.scale(width).unwrap_or(1.0);
+        self.elision = self.elision.or((line.text.trim() == "...").then_some(line.number));
+    }
 }
 
 /// Splits into cells by the delimiter that gives the most rows of numbers.
-fn split(text: &str) -> (char, Vec<Line<'_>>) {
-    let sample = || text.lines().take(LINES_TO_JUDGE_BY);
-    // In `1 2 3; 4 5 6`, a semicolon ends a row.
-    let ends_rows = sample().filter(|line| line.contains(';')).any(|line| {
-        let row = line.split(';').next().unwrap_or_default();
-        first_row(row).is_some() && value(unquote(row)).is_none()
+fn split(text: &str) -> (char, impl Lines<'_>) {
+    let sample = text.lines().take(LINES_TO_JUDGE_BY).map(|line| match line.len() {
+        ..=BYTES_TO_JUDGE_BY => line,
+        _ => line[..line.floor_char_boundary(BYTES_TO_JUDGE_BY)]
+            .trim_end_matches(|c| !DELIMITERS.contains(&c)),
     });
-    let lines = |delimiter: char, count: usize| -> Vec<Line> {
-        let numbered = text.lines().zip(1..).take(count);
-        let rows = numbered.flat_map(|(line, number)| {
-            let rows = line.trim_end_matches([';', ' ']).split(move |c| ends_rows && c == ';');
-            rows.map(move |row| Line::new(number, row, delimiter))
-        });
-        rows.collect()
-    };
+    // In `1 2 3; 4 5 6`, a semicolon ends a row.
+    let ends_rows = text.lines().take(LINES_TO_JUDGE_BY).any(|line| {
+        line.split_once(';')
+            .is_some_and(|(row, _)| first_row(row).is_some() && value(unquote(row)).is_none())
+    });
     let score = |&delimiter: &char| {
-        let lines = lines(delimiter, LINES_TO_JUDGE_BY);
-        let clean = lines
-            .iter()
-            .filter(|line| line.cells.iter().skip(1).all(|c| c.is_empty() || value(c).is_some()));
-        (clean.map(Line::numbers).sum::<usize>(), lines.iter().map(Line::numbers).sum::<usize>())
+        let lines = lines(sample.clone(), delimiter, ends_rows);
+        // The `1` of a cell `row 1` is no value.
+        let splits_label = |line: &Line| {
+            delimiter == ' ' && !line.is_row() && line.text.contains([',', ';', '\t', '|'])
+        };
+        let clean = lines.clone().filter(|line| {
+            line.cells().skip(1).all(|c| c.is_empty() || value(c).is_some()) && !splits_label(line)
+        });
+        let numbers = |line: Line| line.numbers;
+        (clean.map(numbers).sum::<usize>(), lines.map(numbers).sum::<usize>())
     };
     let delimiter = DELIMITERS.into_iter().rev().max_by_key(score).unwrap_or(' ');
-    (delimiter, lines(delimiter, usize::MAX))
+    (delimiter, lines(text.lines(), delimiter, ends_rows))
+}
+
+fn lines<'a>(
+    texts: impl Iterator<Item = &'a str> + Clone,
+    delimiter: char,
+    semicolons_end_rows: bool,
+) -> impl Lines<'a> {
+    texts.zip(1..).flat_map(move |(text, number)| {
+        let has_empty_cells = delimiter == ';' && !semicolons_end_rows;
+        let text = if has_empty_cells { text } else { text.trim_end_matches([';', ' ']) };
+        let rows = text.splitn(if semicolons_end_rows { usize::MAX } else { 1 }, ';');
+        rows.map(move |row| Line::new(number, row, delimiter))
+    })
 }
 
 /// `1,250` is a little over one in Paris and over a thousand in London, unless other cells tell.
-fn refuse_ambiguous_commas(lines: &[Line], delimiter: char) -> Result<(), MatrixError> {
-    let cells = || lines.iter().flat_map(|line| line.filled().map(|cell| (line.number, cell)));
+fn refuse_ambiguous_commas<'a>(lines: impl Lines<'a>, delimiter: char) -> Result<(), MatrixError> {
+    let cells =
+        || lines.clone().flat_map(|line| line.filled().map(move |cell| (line.number, cell)));
     let mut commas =
         cells().filter(|(_, cell)| cell.contains(',') && value(cell).is_some()).peekable();
     let Some(&(line, cell)) = commas.peek() else { return Ok(()) };
@@ -82,71 +126,92 @@ enum Gap {
     MoreColumns,
 }
 
-fn assemble(lines: &[Line], scale: f64) -> Result<Array, MatrixError> {
-    let mut gaps = Vec::new();
-    for line in lines.iter().filter(|line| !line.is_row()) {
-        gaps.push(match line.text {
-            _ if line.is_blank() => Gap::Blank,
-            text if regex!(r"\(:, ?:, ?\d+\) =").is_match(text) => Gap::Page,
-            text if regex!(r"^\s*Columns? \d").is_match(text) => Gap::MoreColumns,
-            text if line.numbers() == 0
+impl Gap {
+    /// `top` is the table's first row.
+    fn of(line: &Line, top: &Line) -> Result<Self, MatrixError> {
+        match line.text {
+            _ if line.is_blank() => Ok(Self::Blank),
+            text if regex!(r"\(:, ?:, ?\d+\) =").is_match(text) => Ok(Self::Page),
+            text if regex!(r"^\s*Columns? \d").is_match(text) => Ok(Self::MoreColumns),
+            text if line.numbers == 0
                 && !text.contains("...")
-                && !line.resembles_row(0)
-                && line.count() != lines[0].count() =>
+                && !line.resembles_row(None)
+                && line.count != top.count =>
             {
-                return Err(MatrixError::Several { line: line.number });
+                Err(MatrixError::Several { line: line.number })
             }
             text => {
                 let cell = line.filled().find(|cell| value(cell).is_none());
-                return Err(bad_cell(line.number, cell.unwrap_or(text)));
+                Err(bad_cell(line.number, cell.unwrap_or(text)))
             }
-        });
-    }
-    let blocks: Vec<&[Line]> =
-        lines.split(|line| !line.is_row()).filter(|block| !block.is_empty()).collect();
-    let first = blocks.first().ok_or(MatrixError::NoNumbers)?;
-    let (height, width) = (first.len(), first[0].count());
-    let uneven = blocks.iter().find(|block| block.len() != height);
-    let scaled = |line: &Line| {
-        line.filled().filter_map(value).map(|value| (value * scale) as f32).collect::<Vec<_>>()
-    };
-    if let Some(block) = uneven.filter(|_| gaps.iter().any(|&gap| gap != Gap::Blank)) {
-        return Err(MatrixError::UnevenBlocks { line: block[0].number });
-    }
-    if gaps.contains(&Gap::MoreColumns) {
-        if gaps.contains(&Gap::Page) {
-            return Err(MatrixError::Several { line: blocks[1][0].number });
         }
-        blocks.iter().try_for_each(|block| check_even(block.iter()))?;
-        let values: Vec<_> = (0..height)
-            .flat_map(|y| blocks.iter().flat_map(move |block| scaled(&block[y])))
-            .collect();
-        return Ok(Array { dims: vec![height, values.len() / height], values });
     }
-    check_even(blocks.iter().copied().flatten())?;
-    let values: Vec<_> = blocks.iter().copied().flatten().flat_map(scaled).collect();
-    let squares = blocks.len() > 1 && uneven.is_none() && height == width && height > 1;
-    let dims = match gaps.contains(&Gap::Page) || squares {
-        true => vec![blocks.len(), height, width],
-        false => vec![values.len() / width, width],
-    };
-    Ok(Array { dims, values })
 }
 
-/// Every row must have its numbers in the same columns as the first.
-fn check_even<'a>(mut rows: impl Iterator<Item = &'a Line<'a>>) -> Result<(), MatrixError> {
-    let Some(first) = rows.next() else { return Ok(()) };
-    let gaps = |row: &'a Line| row.cells.iter().map(|cell| cell.is_empty());
-    for row in rows {
-        let (line, found, expected) = (row.number, row.count(), first.count());
-        if !gaps(row).eq(gaps(first)) {
-            let has_hole = |row: &Line| row.cells.len() > row.count();
-            return Err(match found == expected || row.cells.len() == first.cells.len() {
-                true if has_hole(row) => MatrixError::EmptyCell { line },
-                true => MatrixError::EmptyCell { line: first.number },
-                false => MatrixError::Ragged { line, found, expected },
-            });
+/// A run of rows.
+struct Block {
+    line: usize,
+    height: usize,
+    width: usize,
+}
+
+fn assemble<'a>(lines: impl Lines<'a>, scale: f64) -> Result<Array, MatrixError> {
+    let top = lines.clone().find(Line::is_row).or_else(|| lines.clone().next());
+    let top = top.ok_or(MatrixError::NoNumbers)?;
+    let (mut values, mut blocks, mut gaps) = (Vec::new(), Vec::<Block>::new(), Vec::new());
+    let (mut block_top, mut in_block) = (top, false);
+    for line in lines {
+        if !line.is_row() {
+            let gap = Gap::of(&line, &top)?;
+            gaps.extend(Some(gap).filter(|gap| *gap != Gap::Blank && !gaps.contains(gap)));
+            in_block = false;
+            continue;
+        }
+        if !std::mem::replace(&mut in_block, true) {
+            blocks.push(Block { line: line.number, height: 0, width: line.count });
+            block_top = line;
+        }
+        check_even(&line, if gaps.contains(&Gap::MoreColumns) { &block_top } else { &top })?;
+        blocks.last_mut().expect("one has begun").height += 1;
+        values.extend(line.filled().filter_map(value).map(|value| (value * scale) as f32));
+    }
+    let &Block { height, width, .. } = blocks.first().ok_or(MatrixError::NoNumbers)?;
+    let uneven = blocks.iter().find(|block| block.height != height);
+    let are_squares = blocks.len() > 1 && uneven.is_none() && height == width && height > 1;
+    match (&gaps[..], uneven) {
+        ([], _) if !are_squares => Ok(Array { dims: vec![values.len() / width, width], values }),
+        (_, Some(block)) => Err(MatrixError::UnevenBlocks { line: block.line }),
+        ([Gap::MoreColumns], _) => Ok(side_by_side(&blocks, &values)),
+        ([] | [_], _) => Ok(Array { dims: vec![blocks.len(), height, width], values }),
+        _ => {
+            Err(MatrixError::Several { line: blocks.get(1).map_or(top.number, |block| block.line) })
         }
     }
-    Ok(())
+}
+
+/// `values` holds one block after another.
+fn side_by_side(blocks: &[Block], values: &[f32]) -> Array {
+    let height = blocks[0].height;
+    let mut joined = Vec::with_capacity(values.len());
+    for y in 0..height {
+        let mut start = 0;
+        for block in blocks {
+            joined.extend(&values[start + y * block.width..][..block.width]);
+            start += height * block.width;
+        }
+    }
+    Array { dims: vec![height, values.len() / height], values: joined }
+}
+
+/// A row must have its numbers in the same columns as the first.
+fn check_even(row: &Line, first: &Line) -> Result<(), MatrixError> {
+    let (line, found, expected) = (row.number, row.count, first.count);
+    let has_holes = row.columns > found;
+    let same_holes = || row.cells().zip(first.cells()).all(|(a, b)| a.is_empty() == b.is_empty());
+    match (found == expected, row.columns == first.columns) {
+        (true, true) if !has_holes || same_holes() => Ok(()),
+        (false, false) => Err(MatrixError::Ragged { line, found, expected }),
+        _ if has_holes && found <= expected => Err(MatrixError::EmptyCell { line }),
+        _ => Err(MatrixError::EmptyCell { line: first.number }),
+    }
 }

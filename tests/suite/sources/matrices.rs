@@ -54,6 +54,58 @@ fn tables() {
 }
 
 #[test]
+fn row_labels_are_never_values() {
+    let texts = [
+        // R's write.csv, write.csv2 and write.table, with and without quotes and headings.
+        "\"\",\"V1\",\"V2\",\"V3\"\n\"1\",1,-2,0.5\n\"2\",4,0,6\n",
+        "\"\",\"a\",\"b\",\"c\"\n\"7\",1,-2,0.5\n\"3\",4,0,6\n",
+        "\"\",\"1\",\"2\",\"3\"\n\"7\",1,-2,0.5\n\"3\",4,0,6\n",
+        "\"\";\"V1\";\"V2\";\"V3\"\n\"1\";1;-2;0,5\n\"2\";4;0;6\n",
+        "\"V1\" \"V2\" \"V3\"\n\"1\" 1 -2 0.5\n\"2\" 4 0 6\n",
+        "\"1\"\t1\t-2\t0.5\n\"2\"\t4\t0\t6\n",
+        "V1 V2 V3\n1 1 -2 0.5\n2 4 0 6\n",
+        "\"a\" \"b\" \"c\"\n\"row 1\" 1 -2 0.5\n\"row 2\" 4 0 6\n",
+        // R's print, of a matrix that is too wide for the screen.
+        "     [,1] [,2]\n[1,]    1   -2\n[2,]    4    0\n     [,3]\n[1,]  0.5\n[2,]    6",
+        // pandas, after sorting or filtering.
+        ",a,b,c\n9,1,-2,0.5\n4,4,0,6",
+        "   a  b    c\n9  1 -2  0.5\n4  4  0  6.0",
+        "|    | a | b | c |\n|---:|--:|--:|--:|\n|  0 | 1 | -2 | 0.5 |\n|  1 | 4 | 0 | 6 |",
+        ",a,b,c\n,m,m,s\n9,1,-2,0.5\n4,4,0,6",
+        ",a,b,c,d\n9,1,-2,0.5,\n4,4,0,6,",
+        "name,a,b,c\n\"top\nrow\",1,-2,0.5\nbottom,4,0,6\nTotal,5,-2,6.5",
+        "Element, x, y, z\n0, 1, -2, 0.5\n1, 4, 0, 6",
+        "row 1\t1\t-2\t0.5\nrow 2\t4\t0\t6",
+        "row 1, 1, -2, 0.5\nrow 2, 4, 0, 6",
+    ];
+    assert_all_read(&texts, &[2, 3], &[1.0, -2.0, 0.5, 4.0, 0.0, 6.0]);
+}
+
+#[test]
+fn a_bad_cell_is_refused_with_its_line_wherever_it_stands() {
+    let mut faults = String::new();
+    for (delimiter, names) in [",", ";", "\t", " "].into_iter().flat_map(|it| [(it, 0), (it, 1)]) {
+        for (bad, row, spoiled) in ["n/a", "NA", "?", "#N/A"]
+            .into_iter()
+            .flat_map(|bad| (0..4 * 7).map(move |at| (bad, at / 7, at % 7 + 1)))
+        {
+            let line = |y: usize| {
+                let cell = |x: usize| if y == row && spoiled >> x & 1 == 1 { bad } else { "5" };
+                let name = ["top", "upper", "lower", "bottom"][y];
+                [name, cell(0), cell(1), cell(2)][1 - names..].join(delimiter)
+            };
+            let heading = ["name", "left", "mid", "right"][1 - names..].join(delimiter);
+            let text = [heading, line(0), line(1), line(2), line(3)].join("\n");
+            match parse_matrix(&text) {
+                Err(error) if error.to_string().starts_with(&format!("line {}:", row + 2)) => {}
+                other => faults += &format!("{text:?} gave {other:?}\n"),
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults}");
+}
+
+#[test]
 fn code() {
     let texts = [
         "[[ 1.  -2.   0.5]\n [ 4.   0.\n   6. ]]",
@@ -103,6 +155,7 @@ fn other_ranks() {
     let stacks = [
         "[[[1 2]\n  [3 4]]\n\n [[5 6]\n  [7 8]]]",
         "1 2\n3 4\n\n5 6\n7 8",
+        ", , 1\n\n     [,1] [,2]\n[1,]    1    2\n[2,]    3    4\n\n, , 2\n\n     [,1] [,2]\n[1,]    5    6\n[2,]    7    8\n",
         "k(:,:,1) =\n 1 2\n 3 4\nk(:,:,2) =\n 5 6\n 7 8",
     ];
     assert_all_read(&stacks, &[2, 2, 2], &values);
@@ -129,6 +182,7 @@ fn what_could_be_misread_is_refused_with_its_line() {
         ("1,x,3\n4,5,6\n7,8,9", "line 1: \"x\""),
         ("x,2,3\n4,5,6\n7,8,9", "line 1: \"x\""),
         ("1,2,3\n4,5,6\n7,8,O", "line 3: \"O\""),
+        ("top,,,1\nmid,1,2,3\nlow,4,5,6", "line 1: a cell is empty"),
         ("1,2\n3,4\n#DIV/0!,6", "line 3"),
         ("[[x, 1], [2, 3]]", "\"x\" is not a number"),
         ("1 2 1\n2 4 2 / 16\n1 2 1", "line 2"),
