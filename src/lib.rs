@@ -18,6 +18,7 @@ pub mod import;
 pub mod kernel;
 pub mod layout;
 pub mod lesson;
+pub mod names;
 pub mod network;
 pub mod op;
 pub mod plan;

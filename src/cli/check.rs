@@ -88,7 +88,7 @@ fn subjects(target: &str) -> Result<Vec<(Kernel, Option<Case>)>> {
             layer.kernel = Kernel::read(path)?;
         }
     }
-    let input = read_input(&file)?.shape();
+    let input = read_input(&mut file)?.shape();
     if let Some(problem) = file.scene.graph(input).1.problem {
         bail!("{target}: {problem}");
     }

@@ -27,8 +27,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut file = args.input_flags.open(&args.input)?;
     args.network_flags.apply(&mut file.scene)?;
+    let input = read_input(&mut file)?;
     let choice = file.scene.network.as_ref().context("--net must name the model")?;
-    let input = read_input(&file)?;
     let network = file.scene.build_network(choice, input.shape())?;
     let last = args.network_flags.layer(&network)?;
     let mut engine = Engine::new(Gpu::open()?, Pace::Once);

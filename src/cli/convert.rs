@@ -48,11 +48,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "-o {}: the output must be a .npy",
         args.output.display()
     );
-    let file = args.input_flags.open(&args.input)?;
+    let mut file = args.input_flags.open(&args.input)?;
     super::flags::check_output(&args.output, &file.scene, std::iter::empty())?;
     let tensor = match args.from.as_ref().zip(args.shape) {
         Some((layout, shape)) => args.unpacked(layout, shape)?,
-        None => read_input(&file)?.into_tensor(),
+        None => read_input(&mut file)?.into_tensor(),
     };
     match &args.to {
         None => export::tensor(&args.output, &tensor)?,

@@ -11,7 +11,7 @@ use crate::layout::Layout;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The kernel's output as it lay in memory: a .npy, or a headerless .bin of f32, f16 or bf16
+    /// The kernel's output as it lay in memory: a .npy, FILE:NAME, or a headerless .bin of f32, f16 or bf16
     dump: PathBuf,
     /// What the kernel was given: a picture, a tensor, sample:NAME or a scene of one layer
     #[arg(long)]
@@ -31,7 +31,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let dump = Dump::read(&args.dump)?;
     let mut file = args.input_flags.open(&args.input)?;
-    let input = args.layer_flags.load(&mut file, &args.input)?.into_tensor();
+    let layout = args.layout.as_ref();
+    let input = args.layer_flags.load_for_dump(&mut file, &args.input, Some(&dump), layout)?;
+    let input = input.into_tensor();
     let layers: Vec<_> = file.scene.layers.iter().filter(|layer| !layer.bypassed).collect();
     let [layer] = layers[..] else {
         bail!(
@@ -41,10 +43,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     };
     let op = layer.op(input.shape())?;
-    if let Some(layout) = args.layout.as_ref().filter(|layout| layout.has_taps()) {
+    if let Some(layout) = layout.filter(|layout| layout.has_taps()) {
         ensure!(op.conv().is_none(), "--layout {layout} lays out patches: add --patches");
     }
-    let diagnosis = match diagnose(&dump, &input, &op, args.layout.as_ref()) {
+    let diagnosis = match diagnose(&dump, &input, &op, layout) {
         Err(error @ DiagnoseError::Length(_)) => bail!("{}: {error}", args.dump.display()),
         Err(DiagnoseError::Layout(error)) => bail!("--layout: {error}"),
         result => result?,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::flags::{InputFlags, LayerFlags, read_input};
+use super::flags::{InputFlags, LayerFlags};
 use crate::engine::{Engine, Pace};
 use crate::export::LessonCamera;
 use crate::files;
@@ -85,8 +85,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         first.open(&mut bookmark);
     }
     bookmark.cut.exact |= args.exact;
-    args.layer_flags.change(&mut bookmark.changes, &mut file.scene.precision)?;
-    let (input, gpu) = rayon::join(|| read_input(&file), Gpu::open);
+    let load = || args.layer_flags.load_for_lesson(&mut file, &mut bookmark.changes);
+    let (input, gpu) = rayon::join(load, Gpu::open);
     let (frame, gpu) = (input?, gpu?);
 
     if bookmark.cut.centre == Cut::default().centre {

@@ -10,7 +10,7 @@ use super::network::NetworkFlags;
 use crate::diagnose::{MOST_OFFERS, Offer, Part, cast};
 use crate::import::ModelSource;
 use crate::kernel::Kernel;
-use crate::scene::{SceneFile, Workspace};
+use crate::scene::{InputDims, Known, SceneFile, Workspace};
 use crate::source::{CameraChoice, Source};
 use crate::tensor::Shape;
 use crate::ui::{self, Launch};
@@ -52,18 +52,19 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         file.scene.source = Source::Camera(CameraChoice { index, ..CameraChoice::default() });
     }
     if let (Source::File(path), false) = (&file.scene.source, is_saved) {
-        anyhow::ensure!(path.exists(), "{}: no such file or folder", path.display());
+        let exists = crate::source::file_of(path).exists();
+        anyhow::ensure!(exists, "{}: no such file or folder", path.display());
     }
     args.network_flags.apply_to_window(&mut file)?;
-    if args.layer_flags != LayerFlags::default() {
-        let (source, axes) = (file.scene.source.clone(), file.scene.axes);
-        let is_first_layer = !is_saved && file.scene.network.is_none();
-        let flags =
-            if is_first_layer { args.layer_flags.for_first_layer() } else { args.layer_flags };
-        flags.apply(&mut file.scene, is_saved, || match source {
-            Source::Camera(_) => Ok(3),
-            source => Ok(source.first_frame(axes)?.frame.shape().c),
-        })?;
+    let has_flags = args.layer_flags != LayerFlags::default();
+    if is_saved || file.scene.network.is_some() {
+        args.layer_flags.adjust(&mut file.scene)?;
+    } else if has_flags {
+        let input = InputDims::of(&file.scene.source)?;
+        args.layer_flags.for_first_layer().describe(&mut file.scene, Known::of(&input))?;
+    }
+    if let Some(note) = file.scene.state_axes() {
+        eprintln!("{}: {note}", file.scene.source.title());
     }
     let asks_for_something = !args.files.is_empty() || file != SceneFile::default();
     ui::run(Launch {

@@ -17,7 +17,6 @@ pub use constant::{Constant, Number, count_of, shape_of};
 pub use hub::{DownloadError, Hub, Repository};
 pub use model::{Attribute, Model, Normalize, Statistics, Step};
 use serde::{Deserialize, Serialize};
-pub use tensors::{convolutions_in, read_named_tensor};
 
 use crate::files;
 
@@ -67,8 +66,6 @@ pub enum Cause {
     NotSafetensors(String),
     #[error("it has no tensor '{name}'{}", if near.is_empty() { String::new() } else { format!("; it has {}", near.join(", ")) })]
     NoTensor { name: String, near: Vec<String> },
-    #[error("it holds no convolution's weights")]
-    NoConvolutions,
     #[error("its tensor '{name}' is of {kind}, which is not read")]
     TensorType { name: String, kind: String },
     #[error("its config.json is not timm's ({0}): export other models to ONNX")]
@@ -165,12 +162,4 @@ impl From<io::Error> for Cause {
 fn read_file(path: &Path) -> Result<Vec<u8>, Cause> {
     let bytes = files::read_within(path, MAX_BYTES)?;
     if bytes.starts_with(b"version https://git-lfs") { Err(Cause::LfsPointer) } else { Ok(bytes) }
-}
-
-/// A few of `names` to offer in place of `wanted`: those that hold it, or start most like it.
-pub fn nearest_names(wanted: &str, mut names: Vec<String>) -> Vec<String> {
-    let shared = |name: &str| name.bytes().zip(wanted.bytes()).take_while(|(a, b)| a == b).count();
-    names.sort_by_key(|name| std::cmp::Reverse((name.contains(wanted), shared(name))));
-    names.truncate(5);
-    names
 }

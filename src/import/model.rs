@@ -104,6 +104,29 @@ impl Model {
         }
     }
 
+    /// Whether a tensor of this shape has the channels, height and width that it takes.
+    pub fn takes(&self, input: Shape) -> bool {
+        let declared = self.picture_dims().map(Vec::from).or_else(|| self.input_dims.clone());
+        let lengths = [input.w, input.h, input.c];
+        let is_declared = (declared.iter().flatten().rev().zip(lengths))
+            .all(|(wanted, length)| wanted.is_none_or(|wanted| wanted == length));
+        is_declared && self.convolved_channels().is_none_or(|channels| channels == input.c)
+    }
+
+    /// The channels that a 2-D convolution reads straight from the input, if one does.
+    fn convolved_channels(&self) -> Option<usize> {
+        let reads_input = |step: &&Step| step.inputs.first() == Some(&self.input);
+        let conv = self.steps.iter().filter(reads_input).find(|step| step.operator == "Conv")?;
+        let groups = match conv.attributes.get("group") {
+            Some(Attribute::Numbers(groups)) => groups.values().next()? as usize,
+            _ => 1,
+        };
+        let [_, channels, _, _] = self.constants.get(conv.inputs.get(1)?)?.dims[..] else {
+            return None;
+        };
+        channels.checked_mul(groups)
+    }
+
     /// The only height and width that it takes, if there is only one.
     pub fn fixed_size(&self) -> Option<[usize; 2]> {
         let [_, _, height, width] = self.picture_dims()?;

@@ -18,7 +18,8 @@ use lower::{Call, Lowering, Value};
 pub use lower::{Flow, Refusal};
 
 use crate::graph::{Graph, NodeId};
-use crate::import::{Constant, ImportError, Model, Number, Statistics, Step, nearest_names};
+use crate::import::{Constant, ImportError, Model, Number, Statistics, Step};
+use crate::names::nearest_names;
 use crate::op::Function;
 use crate::tensor::{Precision, Shape};
 

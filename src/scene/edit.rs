@@ -11,11 +11,15 @@ use crate::tensor::{Shape, Tensor};
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum WeightsError {
     #[error(
-        "weights must be one (KH, KW) matrix or have four axes, (O, C/groups, KH, KW), not {0:?}"
+        "weights must be one (KH, KW) matrix, (O, C/groups, K) or (O, C/groups, KH, KW), not {0:?}"
     )]
     Axes(Vec<usize>),
     #[error("the weights hold a NaN or an infinity")]
     NotFinite,
+    #[error("one matrix filters each channel by itself, so --groups must be {0}")]
+    MatrixGroups(usize),
+    #[error("{0}")]
+    Unreadable(String),
     #[error(transparent)]
     Layer(#[from] LayerError),
 }
@@ -35,7 +39,7 @@ impl TryFrom<Array> for Given {
         }
         match dims[..] {
             [] | [_] => Ok(Self::One(Matrix { height: 1, width: values.len(), values })),
-            [height, width] | [1, height, width] | [1, 1, height, width] => {
+            [height, width] | [1, 1, height, width] => {
                 Ok(Self::One(Matrix { height, width, values }))
             }
             [n, c, h, w] => Ok(Self::All(Tensor::new(Shape { n, c, h, w }, values))),

@@ -88,6 +88,10 @@ impl Kind {
         }
     }
 
+    pub fn pools(self) -> bool {
+        matches!(self, Self::MaxPool | Self::AveragePool)
+    }
+
     pub fn has_weights(self) -> bool {
         matches!(self, Self::Conv | Self::Depthwise | Self::Transposed)
     }
@@ -238,7 +242,7 @@ impl Layer {
 
     /// Whether each map is still the map that came in, at most pooled.
     pub fn keeps_maps(&self) -> bool {
-        self.bypassed || matches!(self.kind, Kind::MaxPool | Kind::AveragePool)
+        self.bypassed || self.kind.pools()
     }
 
     /// What to call map `map` of `maps`, if there is more to say than its number.

@@ -1,5 +1,6 @@
 //! A scene is everything that decides the numbers on screen. It is also the step of undo.
 
+mod axes;
 mod bookmark;
 pub mod debugging;
 mod edit;
@@ -9,6 +10,7 @@ mod network;
 mod view;
 mod weights;
 
+pub use axes::{AxesError, InputDims, Known, Settled};
 pub use bookmark::{Bookmark, Changes, Cut, Setting};
 pub use edit::{Given, WeightsError};
 pub use file::{EXTENSION, SceneError, SceneFile};

@@ -1,26 +1,12 @@
-use serde::{Deserialize, Serialize};
-
-use super::FileError;
-use super::strided::{Strided, shape_of};
-use crate::tensor::{Frame, Shape, Tensor};
+use super::strided::Strided;
+use super::{Axes, FileError};
+use crate::tensor::Frame;
 
 /// Values in C order, with the axes that they were stored with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
     pub dims: Vec<usize>,
     pub values: Vec<f32>,
-}
-
-/// What the axes of a stored array mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Axes {
-    Chw,
-    Hwc,
-    Nchw,
-    Nhwc,
 }
 
 #[derive(Clone, Debug)]
@@ -36,37 +22,12 @@ impl<T: Into<Frame>> From<T> for Reading {
     }
 }
 
-impl Axes {
-    fn rank(self) -> usize {
-        match self {
-            Self::Chw | Self::Hwc => 3,
-            Self::Nchw | Self::Nhwc => 4,
-        }
-    }
-}
-
 impl Array {
+    /// With no `axes`, its shape alone decides.
     pub(super) fn into_reading(self, axes: Option<Axes>) -> Result<Reading, FileError> {
-        let rank = self.dims.len();
-        let stored = shape_of(&self.dims)?;
-        let channels_last = match axes {
-            Some(axes) if axes.rank() != rank => return Err(FileError::WrongAxes { rank, axes }),
-            Some(axes) => matches!(axes, Axes::Hwc | Axes::Nhwc),
-            None => matches!(self.dims[..], [.., h, w, 3 | 4] if h > 16 && w > 16),
-        };
-        if !channels_last {
-            return Ok(Tensor::new(stored, self.values).into());
-        }
-        let order = Strided::dense(&<[usize; 4]>::from(stored)).permuted([0, 3, 1, 2]);
-        let tensor = order.tensor(&self.values, |value| value)?;
-        let note = axes.is_none().then(|| {
-            let Shape { c, h, w, .. } = tensor.shape();
-            let other = if rank == 3 { Axes::Chw } else { Axes::Nchw };
-            format!(
-                "read channels-last, as {c} channels of {h}×{w}; --axes {other} keeps it as stored"
-            )
-        });
-        Ok(Reading { frame: tensor.into(), note })
+        let guess = Axes::likeliest(&self.dims).filter(|_| axes.is_none());
+        let note = guess.and_then(|guess| guess.note(&self.dims));
+        Ok(Reading { frame: self.into_tensor(axes.or(guess))?.into(), note })
     }
 
     /// The same array with its axes reversed.

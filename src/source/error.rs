@@ -2,8 +2,8 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
+use super::MatrixError;
 use super::limits::{MAX_PIXELS, MAX_RESIZED_SIDE, MAX_TEXT_BYTES, MAX_VALUES};
-use super::{Axes, MatrixError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SourceError {
@@ -101,16 +101,27 @@ pub enum FileError {
     OutOfMemory { bytes: usize },
     #[error("{0} arrays are not supported; save an array of real numbers or booleans")]
     Dtype(String),
-    #[error("the archive holds no NumPy array; save the tensor with numpy.save")]
+    #[error("it holds no arrays; save them with numpy.savez, or torch.save to a .pt")]
     NoArrays,
-    #[error("it holds the arrays {}; choose one as FILE.npz:NAME", .0.join(", "))]
+    #[error("it holds the arrays {}; choose one as FILE:NAME", some_of(.0))]
     ChooseArray(Vec<String>),
+    #[error("it has no tensor '{wanted}'; it has {}", near.join(", "))]
+    NoSuchArray { wanted: String, near: Vec<String> },
+    #[error("it is only Git LFS's pointer to the real file: run `git lfs pull`")]
+    LfsPointer,
     #[error("it has {0} axes, and a tensor has at most four: N, C, H and W")]
     TooManyAxes(usize),
     #[error("it has {rank} axes, so they cannot be {axes}")]
-    WrongAxes { rank: usize, axes: Axes },
+    WrongAxes { rank: usize, axes: String },
     #[error("it is text, but not a matrix: {0}")]
     Matrix(MatrixError),
+}
+
+fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(12) {
+        Some((some, rest @ [_, ..])) => format!("{} and {} more", some.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }
 
 /// Decoders have been known to panic on a damaged file.

@@ -1,6 +1,7 @@
 //! Where input comes from: files, bundled photos, test patterns, videos and cameras.
 
 mod array;
+mod axes;
 mod camera;
 mod clip;
 mod error;
@@ -16,11 +17,15 @@ mod sample;
 mod size;
 mod strided;
 
-pub use array::{Array, Axes, Reading};
+pub use array::{Array, Reading};
+pub use axes::{Axes, WeightsAxes};
 pub use camera::{CameraChoice, CameraInfo, cameras};
 pub use error::{CameraError, FileError, SourceError};
 pub use feed::{Feed, FeedOptions, FeedStatus, Timeline};
-pub use file::{read, read_array, stored_dtype, write_npy, write_npy_header};
+pub use file::{
+    array_dims, file_of, is_named_as_array, list_arrays, read, read_array, read_parameter,
+    split_name, stored_dtype, write_npy, write_npy_header,
+};
 pub use matrix::{MatrixError, parse_matrix};
 use order::natural_key;
 pub use origin::Source;

@@ -34,7 +34,11 @@ impl Source {
         match self {
             Self::Sample(sample) => sample.to_string(),
             Self::Pattern(pattern) => pattern.to_string().replace('-', " "),
-            Self::File(path) => path.file_name().unwrap_or(path.as_ref()).display().to_string(),
+            Self::File(path) => {
+                let (file, array) = super::split_name(path);
+                let name = file.file_name().unwrap_or(file.as_ref()).display();
+                array.map_or(name.to_string(), |array| format!("{name}:{array}"))
+            }
             Self::Camera(choice) => format!("camera {}", choice.index),
         }
     }
@@ -42,12 +46,21 @@ impl Source {
     /// Whether it is an array or a typed matrix, and not a picture. Reads the file's first bytes.
     pub fn is_tensor(&self) -> bool {
         let Self::File(path) = self else { return false };
-        matches!(Kind::of(path), Ok(Kind::Npy | Kind::Npz | Kind::Text))
+        matches!(Kind::of(path), Ok(Kind::Npy | Kind::Bundle(_) | Kind::Text))
     }
 
-    /// The same for NumPy's files, by name alone: cheap enough to ask in every frame.
+    /// The same for binary arrays, by name alone: cheap enough to ask in every frame.
     pub fn is_named_as_array(&self) -> bool {
-        matches!(self, Self::File(path) if crate::files::extension(path).starts_with("np"))
+        matches!(self, Self::File(path) if super::is_named_as_array(path))
+    }
+
+    /// The dimensions of an array or typed matrix as stored, or `None` for any other source. Of an
+    /// array, only the header is read.
+    pub fn array_dims(&self) -> Result<Option<Vec<usize>>, SourceError> {
+        match self {
+            Self::File(path) if !path.is_dir() => super::array_dims(path),
+            _ => Ok(None),
+        }
     }
 
     /// Blocks, and reads at full size. Never turns a camera on.

@@ -38,7 +38,7 @@ impl FeedSize {
     }
 
     /// A still is scaled with no rounding. The bytes of a live frame stay bytes, for speed.
-    pub(super) fn apply(self, frame: Frame, is_live: bool) -> Result<Frame, SourceError> {
+    pub fn apply(self, frame: Frame, is_live: bool) -> Result<Frame, SourceError> {
         let shape = frame.shape();
         let size = self.of(shape)?;
         let resized = match &frame {

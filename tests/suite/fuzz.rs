@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use convscope::import::{self, ModelSource};
+use convscope::import::ModelSource;
 use convscope::kernel::{Class, Form, Kernel, Target};
 use convscope::layout::{Layout, Slot};
 use convscope::network::Network;
@@ -175,6 +175,21 @@ fn pictures_and_arrays() {
 }
 
 #[test]
+fn files_of_named_arrays() {
+    let samples = files_in(&[data("inputs/arrays")], |name| !name.ends_with(".npy"));
+    fuzz(600, |folder, rng| {
+        let sample = rng.choice(&samples).unwrap();
+        let bytes = mutation::bytes(&fs::read(sample).unwrap(), rng);
+        let path = written(folder.join(sample.file_name().unwrap()), bytes);
+        let Ok(arrays) = source::list_arrays(&path) else { return false };
+        arrays.iter().all(|(name, dims)| {
+            let array = source::read_array(format!("{}:{name}", path.display()).as_ref());
+            array.inspect(|it| assert_eq!(it.values.len(), dims.iter().product::<usize>())).is_ok()
+        })
+    });
+}
+
+#[test]
 fn models() {
     let cases = crate::networks::CASES.map(|case| data("networks").join(case));
     fuzz(800, |folder, rng| {
@@ -189,7 +204,6 @@ fn models() {
         }
         let is_onnx = case.join("model.onnx").exists();
         let path = folder.join(if is_onnx { "model.onnx" } else { "model.safetensors" });
-        drop(import::convolutions_in(&path));
         let Ok(model) = ModelSource::File(path).read() else { return false };
         Network::outline(model).is_ok_and(|network| network.whole().0.nodes().count() > 0)
     });

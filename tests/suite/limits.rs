@@ -144,7 +144,7 @@ fn files_that_are_too_long_are_not_read() {
     let folder = tempfile::tempdir().unwrap();
     for (name, arguments, cause) in [
         ("m.onnx", "sample:cat --net m.onnx", "at most 2 GiB"),
-        ("w.safetensors", "sample:cat --weights w.safetensors:w", "at most 2 GiB"),
+        ("w.safetensors", "sample:cat --weights w.safetensors:w", "its header claims"),
         ("s.convscope", "s.convscope", "limit of 256 MiB"),
         ("k.toml", "sample:cat --kernel k.toml", "limit of 16 MiB"),
         ("t.csv", "t.csv", "limit for text is 256 MiB"),

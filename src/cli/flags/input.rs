@@ -1,17 +1,18 @@
 use std::ffi::OsStr;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::pair;
 use crate::cli::choices;
-use crate::scene::{Scene, SceneFile};
-use crate::source::{Axes, Reading, Source};
+use crate::scene::{AxesError, InputDims, Known, Scene, SceneFile, Settled};
+use crate::source::{self, Array, Axes, Reading, Source};
 use crate::tensor::Frame;
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputFlags {
-    /// What an array's axes mean [default: channels first, unless it is clearly a picture]
+    /// What an array's axes mean [default: channels first, unless its shape, the weights, the
+    /// model or the dump say otherwise]
     #[arg(long, value_parser = choices::<Axes>())]
     axes: Option<Axes>,
     /// Scale the input to this size
@@ -28,16 +29,94 @@ impl InputFlags {
                 SceneFile { scene: Scene::of(Source::try_from(input)?), view: Default::default() }
             }
         };
+        if let Some(axes) = self.axes {
+            // A folder may hold arrays, and a missing file has a refusal of its own.
+            let source = &file.scene.source;
+            let is_unknown =
+                matches!(source, Source::File(path) if !source::file_of(path).is_file());
+            ensure!(
+                is_unknown || source.is_tensor(),
+                "--axes {axes}: {} is not an array",
+                source.title()
+            );
+        }
         file.scene.axes = self.axes.or(file.scene.axes);
         file.scene.resize = self.resize.or(file.scene.resize);
         Ok(file)
     }
 }
 
-/// The scene's input at full size. Any choice made in reading it is told on standard error.
-pub fn read_input(file: &SceneFile) -> Result<Frame> {
-    let Reading { frame, note } =
-        file.scene.source.frame(file.scene.feed_options(), file.view.frame)?;
-    note.iter().for_each(|note| eprintln!("{}: {note}", file.scene.source.title()));
-    Ok(frame)
+/// A scene's input. An array waits as it was stored until its axes are settled.
+pub enum Input {
+    Array(Array),
+    Frame(Frame),
+}
+
+impl Input {
+    /// Any choice made in reading it is told on standard error.
+    pub fn read(file: &SceneFile) -> Result<Self> {
+        let source = &file.scene.source;
+        if let Source::File(path) = source
+            && source.is_tensor()
+        {
+            return Ok(Self::Array(source::read_array(path)?));
+        }
+        let Reading { frame, note } = source.frame(file.scene.feed_options(), file.view.frame)?;
+        if let Some(note) = note {
+            eprintln!("{}: {note}", source.title());
+        }
+        Ok(Self::Frame(frame))
+    }
+
+    pub fn dims(&self) -> InputDims {
+        match self {
+            Self::Array(array) => InputDims::Stored(array.dims.clone()),
+            Self::Frame(frame) => InputDims::Fixed(frame.shape()),
+        }
+    }
+
+    /// Under the axes that have been settled in `scene`, and at its size.
+    pub fn into_frame(self, scene: &Scene) -> Result<Frame> {
+        match self {
+            Self::Frame(frame) => Ok(frame),
+            Self::Array(array) => {
+                let tensor = array.into_tensor(scene.axes).with_context(|| scene.source.title())?;
+                Ok(scene.feed_options().size.apply(tensor.into(), false)?)
+            }
+        }
+    }
+}
+
+/// The input at full size, where no more is known of it than its scene says.
+pub fn read_input(file: &mut SceneFile) -> Result<Frame> {
+    let input = Input::read(file)?;
+    let settled = file.scene.settle(&input.dims());
+    adopt(&mut file.scene, settled, "")?;
+    input.into_frame(&file.scene)
+}
+
+/// Settles the axes from `known` and the scene's own word, and keeps the input's in `scene`.
+pub fn settle(scene: &mut Scene, known: Known, weights_name: &str) -> Result<Settled> {
+    let settled = Known { axes: scene.axes, resize: scene.resize, ..known }.settle();
+    adopt(scene, settled, weights_name)
+}
+
+/// Also tells of any reading but the documented one.
+fn adopt(
+    scene: &mut Scene,
+    settled: Result<Settled, AxesError>,
+    weights_name: &str,
+) -> Result<Settled> {
+    let title = scene.source.title();
+    let settled = match settled {
+        Err(error @ AxesError::Input(_)) => return Err(error).context(title),
+        settled => settled.with_context(|| format!("--weights {weights_name}"))?,
+    };
+    for (name, note) in [(&*title, &settled.input_note), (weights_name, &settled.weights_note)] {
+        if let Some(note) = note {
+            eprintln!("{name}: {note}");
+        }
+    }
+    scene.axes = settled.axes.or(scene.axes);
+    Ok(settled)
 }

@@ -1,28 +1,37 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use strum::VariantNames;
 
+use super::input::{Input, read_input, settle};
 use super::numbers::{padding, pair, positive};
 use crate::cli::choices;
 use crate::conv::{Activation, PadMode};
+use crate::diagnose::Dump;
 use crate::filter::Preset;
 use crate::kernel::Kernel;
-use crate::scene::{Changes, Given, Kind, Layer, Padding, Scene, SceneFile, Weights};
+use crate::layout::Layout;
+use crate::scene::{
+    Changes, InputDims, Kind, Known, Layer, Padding, Scene, SceneFile, Settled, Weights,
+};
+use crate::source::{self, Array, WeightsAxes};
 use crate::tensor::{Frame, Precision};
-use crate::{import, source};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Layer")]
 pub struct LayerFlags {
     #[arg(long, help = format!(
-        "A preset ({}), a text matrix, a .npy of (O, C/groups, KH, KW), or FILE.safetensors:TENSOR. \
+        "A preset ({}), a text matrix, a .npy of (O, C/groups, KH, KW) or (O, C/groups, K), or \
+         FILE:NAME for one of a .npz, .safetensors, .pt or .pth. \
          One matrix filters each channel by itself [default: classics]",
         Preset::VARIANTS.join(", ")
     ))]
     weights: Option<OsString>,
-    /// A number, or a .npy with one for each filter [default: 0]
+    /// What the axes of the weights mean [default: oihw, unless they are clearly hwio or do not fit]
+    #[arg(long, value_name = "AXES", value_parser = choices::<WeightsAxes>())]
+    weights_axes: Option<WeightsAxes>,
+    /// A number, or a .npy or FILE:NAME with one for each filter [default: 0]
     #[arg(long, allow_hyphen_values = true)]
     bias: Option<OsString>,
     /// The size of a preset, or of im2col's patches [default: 3]
@@ -64,24 +73,40 @@ pub struct LayerFlags {
 impl LayerFlags {
     /// Reads the input of `file`, which was opened from `input`, and applies the flags to its scene.
     pub fn load(&self, file: &mut SceneFile, input: &OsStr) -> Result<Frame> {
-        let frame = super::read_input(file)?;
-        self.apply(&mut file.scene, SceneFile::is_at(input.as_ref()), || Ok(frame.shape().c))?;
-        Ok(frame)
+        self.load_for_dump(file, input, None, None)
     }
 
-    /// Gives a new scene the layer that the flags describe. A saved scene keeps its layers, and
-    /// takes only another kernel or precision.
-    pub fn apply(
+    /// The same, where the layer's output is known to be `dump`, and perhaps in `layout`.
+    pub fn load_for_dump(
         &self,
-        scene: &mut Scene,
-        is_saved: bool,
-        channels: impl FnOnce() -> Result<usize>,
-    ) -> Result<()> {
-        scene.precision = self.precision.unwrap_or(scene.precision);
-        if !is_saved && scene.network.is_none() {
-            scene.layers = vec![self.layer(channels()?)?];
-            return Ok(());
+        file: &mut SceneFile,
+        argument: &OsStr,
+        dump: Option<&Dump>,
+        dump_layout: Option<&Layout>,
+    ) -> Result<Frame> {
+        if SceneFile::is_at(argument.as_ref()) || file.scene.network.is_some() {
+            self.adjust(&mut file.scene)?;
+            return read_input(file);
         }
+        let input = Input::read(file)?;
+        self.describe(&mut file.scene, Known { dump, dump_layout, ..Known::of(&input.dims()) })?;
+        input.into_frame(&file.scene)
+    }
+
+    /// Gives a new scene the layer that the flags describe, and its input the axes that fit that.
+    pub fn describe(&self, scene: &mut Scene, known: Known) -> Result<()> {
+        scene.precision = self.precision.unwrap_or(scene.precision);
+        let weights = self.read_weights()?;
+        let template = self.layer_without_arrays(1);
+        let known = self.known(known, weights.as_ref(), &template);
+        let settled = settle(scene, known, &self.weights_name())?;
+        scene.layers = vec![self.layer(weights, &settled)?];
+        Ok(())
+    }
+
+    /// A saved scene or a network keeps its layers, and takes only another kernel or precision.
+    pub fn adjust(&self, scene: &mut Scene) -> Result<()> {
+        scene.precision = self.precision.unwrap_or(scene.precision);
         ensure!(
             scene.network.is_none() || Self { precision: None, ..self.clone() } == Self::default(),
             "a network has its own layers: of the layer flags, only --precision applies"
@@ -97,9 +122,7 @@ impl LayerFlags {
         let names_it =
             |layer: &Layer| place(kernel).is_some() && place(&layer.kernel) == place(kernel);
         let is_its_own = scene.layers.iter().any(names_it);
-        let pools = |layer: &Layer| {
-            matches!(layer.kind, Kind::MaxPool | Kind::AveragePool) && *kernel != Kernel::Reference
-        };
+        let pools = |layer: &Layer| layer.kind.pools() && *kernel != Kernel::Reference;
         for layer in scene
             .layers
             .iter_mut()
@@ -125,8 +148,95 @@ impl LayerFlags {
         self.weights.iter().chain(&self.bias).map(OsString::as_os_str)
     }
 
-    /// For an input of `channels`.
-    pub fn layer(&self, channels: usize) -> Result<Layer> {
+    /// Lays the flags that were given over a lesson's own settings, and reads its input.
+    pub fn load_for_lesson(&self, file: &mut SceneFile, changes: &mut Changes) -> Result<Frame> {
+        ensure!(!self.patches, "--patches does not apply to a lesson: see the im2col one");
+        let (input, weights) = (Input::read(file)?, self.read_weights()?);
+        let scene = &mut file.scene;
+        scene.precision = self.precision.unwrap_or(scene.precision);
+
+        // A lesson takes the channels and the patch that its weights need, so they need not fit.
+        let (dims, template) = (input.dims(), Layer::default());
+        let with_input = self.known(Known::of(&dims), weights.as_ref(), &template);
+        let fits = Known { axes: scene.axes, ..with_input }.settle().is_ok_and(|it| it.fits);
+        let settled = if weights.is_some() && fits && matches!(input, Input::Array(_)) {
+            settle(scene, with_input, &self.weights_name())?
+        } else {
+            settle(scene, Known::of(&dims), "")?;
+            settle(scene, Known { input: &InputDims::Any, ..with_input }, &self.weights_name())?
+        };
+        let is_bank = settled.weights_axes.is_some();
+        let layer = Self { kernel: None, ..self.clone() }.layer(weights, &settled)?;
+        self.change(changes, layer, is_bank.then_some(settled.input.c));
+        input.into_frame(scene)
+    }
+
+    /// `layer` is what the flags describe, and `channels` what its weights read, if they say.
+    fn change(&self, changes: &mut Changes, layer: Layer, channels: Option<usize>) {
+        let file = self.weights.as_ref().filter(|_| self.preset().is_none());
+        let saved = std::mem::take(changes);
+        *changes = Changes {
+            channels: channels.or(saved.channels),
+            kind: file.map(|_| layer.kind).or(saved.kind),
+            size: file.map(|_| layer.size).or(self.size).or(saved.size),
+            stride: self.stride.or(saved.stride),
+            dilation: self.dilation.or(saved.dilation),
+            pad: self.pad.map(|_| layer.pad).or(saved.pad),
+            pad_mode: self.pad_mode.or(saved.pad_mode),
+            maps: channels.map(|_| layer.maps).or(saved.maps),
+            groups: channels.map(|_| layer.groups).or(self.groups).or(saved.groups),
+            bias: self.bias.as_ref().map(|_| layer.bias).or(saved.bias),
+            activation: self.activation.or(saved.activation),
+            kernel: self.kernel.clone().filter(|kernel| *kernel != Kernel::Auto).or(saved.kernel),
+            weights: self.weights.as_ref().map(|_| layer.weights).or(saved.weights),
+            ..saved
+        };
+    }
+
+    /// Adds what the flags say to `known`.
+    fn known<'a>(
+        &self,
+        known: Known<'a>,
+        weights: Option<&'a Array>,
+        layer: &'a Layer,
+    ) -> Known<'a> {
+        Known {
+            weights: weights.map(|array| &array.dims[..]),
+            weights_axes: self.weights_axes,
+            groups: self.groups,
+            layer: Some(layer),
+            ..known
+        }
+    }
+
+    fn weights_name(&self) -> String {
+        self.weights.as_deref().unwrap_or("classics".as_ref()).display().to_string()
+    }
+
+    fn preset(&self) -> Option<Preset> {
+        self.weights_name().parse().ok()
+    }
+
+    /// `None` for a preset.
+    fn read_weights(&self) -> Result<Option<Array>> {
+        let Some(name) = self.weights.as_ref().filter(|_| self.preset().is_none()) else {
+            ensure!(self.weights_axes.is_none(), "--weights-axes needs --weights with an array");
+            return Ok(None);
+        };
+        let path = Path::new(name);
+        let read = || {
+            ensure!(
+                path.exists() || source::file_of(path).extension().is_some(),
+                "no such file, and the presets are {}",
+                Preset::VARIANTS.join(", ")
+            );
+            Ok(source::read_parameter(path, "weight")?)
+        };
+        read().map(Some).with_context(|| format!("--weights {}", name.display()))
+    }
+
+    /// All that the flags say by themselves, for an input of `channels`.
+    fn layer_without_arrays(&self, channels: usize) -> Layer {
         let plain = Layer::default();
         let mut layer = Layer {
             size: self.size.unwrap_or(plain.size),
@@ -139,12 +249,32 @@ impl LayerFlags {
             kernel: self.kernel.clone().unwrap_or_default(),
             ..plain
         };
-        let name = self.weights.as_deref().unwrap_or("classics".as_ref());
-        self.set_weights(&mut layer, name, channels)
-            .with_context(|| format!("--weights {}", name.display()))?;
+        if let Some(preset) = self.preset() {
+            layer.weights = Weights::Preset(preset.into());
+            let per_channel = self.groups.is_none_or(|groups| groups == channels);
+            match preset.is_bank() {
+                true => layer.maps = layer.maps.next_multiple_of(layer.groups),
+                false if per_channel => layer.kind = Kind::Depthwise,
+                false => layer.maps = layer.groups,
+            }
+        }
+        if self.gives_patches() { Layer { kind: Kind::Patches, ..layer } } else { layer }
+    }
 
-        let is_im2col = matches!(&layer.kernel, Kernel::Described(kernel) if kernel.has_patches());
-        if self.patches || (is_im2col && self.size.is_some() && self.weights.is_none()) {
+    fn gives_patches(&self) -> bool {
+        let is_im2col =
+            matches!(&self.kernel, Some(Kernel::Described(kernel)) if kernel.has_patches());
+        self.patches || (is_im2col && self.size.is_some() && self.weights.is_none())
+    }
+
+    fn layer(&self, weights: Option<Array>, settled: &Settled) -> Result<Layer> {
+        let channels = settled.input.c;
+        let mut layer = self.layer_without_arrays(channels);
+        if let Some(weights) = weights {
+            self.set_weights(&mut layer, weights, settled)
+                .with_context(|| format!("--weights {}", self.weights_name()))?;
+        }
+        if self.gives_patches() {
             let has_sums = self.bias.is_some() || layer.activation != Activation::None;
             ensure!(
                 !has_sums,
@@ -160,59 +290,8 @@ impl LayerFlags {
         Ok(layer)
     }
 
-    /// Lays the flags that were given over a lesson's own settings.
-    pub fn change(&self, changes: &mut Changes, precision: &mut Precision) -> Result<()> {
-        ensure!(!self.patches, "--patches does not apply to a lesson: see the im2col one");
-        *precision = self.precision.unwrap_or(*precision);
-        let file = self.weights.as_deref().map(Path::new).filter(|path| path.is_file());
-        let dims = file.map(source::read_array).transpose()?.map(|array| array.dims);
-        let groups = self.groups.unwrap_or(1);
-        let channels = dims.as_ref().filter(|dims| dims.len() == 4).map(|dims| dims[1] * groups);
-        let layer = Self { kernel: None, ..self.clone() }.layer(channels.unwrap_or(groups))?;
-        let saved = std::mem::take(changes);
-        *changes = Changes {
-            channels: channels.or(saved.channels),
-            kind: file.map(|_| layer.kind).or(saved.kind),
-            size: file.map(|_| layer.size).or(self.size).or(saved.size),
-            stride: self.stride.or(saved.stride),
-            dilation: self.dilation.or(saved.dilation),
-            pad: self.pad.or(saved.pad),
-            pad_mode: self.pad_mode.or(saved.pad_mode),
-            maps: channels.map(|_| layer.maps).or(saved.maps),
-            groups: channels.map(|_| groups).or(self.groups).or(saved.groups),
-            bias: self.bias.as_ref().map(|_| layer.bias).or(saved.bias),
-            activation: self.activation.or(saved.activation),
-            kernel: self.kernel.clone().filter(|kernel| *kernel != Kernel::Auto).or(saved.kernel),
-            weights: self.weights.as_ref().map(|_| layer.weights).or(saved.weights),
-            ..saved
-        };
-        Ok(())
-    }
-
-    fn set_weights(&self, layer: &mut Layer, name: &OsStr, channels: usize) -> Result<()> {
-        let per_channel = self.groups.is_none_or(|groups| groups == channels);
-        if let Some(preset) = name.to_str().and_then(|name| name.parse::<Preset>().ok()) {
-            layer.weights = Weights::Preset(preset.into());
-            match preset.is_bank() {
-                true => layer.maps = layer.maps.next_multiple_of(layer.groups),
-                false if per_channel => layer.kind = Kind::Depthwise,
-                false => layer.maps = layer.groups,
-            }
-            return Ok(());
-        }
-        let path = Path::new(name);
-        ensure!(
-            path.exists() || path.extension().is_some(),
-            "no such file, and the presets are {}",
-            Preset::VARIANTS.join(", ")
-        );
-        match Given::try_from(read_array(path)?)? {
-            Given::All(weights) => layer.set_weights(weights, channels, self.groups)?,
-            Given::One(_) if !per_channel => {
-                bail!("one matrix filters each channel by itself, so --groups must be {channels}")
-            }
-            Given::One(matrix) => layer.set_matrix(matrix),
-        }
+    fn set_weights(&self, layer: &mut Layer, weights: Array, settled: &Settled) -> Result<()> {
+        settled.set_weights(layer, settled.arrange(weights)?)?;
         let [height, width] = layer.size;
         ensure!(
             self.size.is_none_or(|size| size == layer.size),
@@ -222,18 +301,11 @@ impl LayerFlags {
     }
 }
 
-fn read_array(path: &Path) -> Result<source::Array> {
-    match import::read_named_tensor(path) {
-        Some(array) => Ok(array?),
-        None => Ok(source::read_array(path)?),
-    }
-}
-
 fn read_bias(argument: &OsStr, maps: usize) -> Result<Vec<f32>> {
     let number = argument.to_str().and_then(|text| text.parse::<f32>().ok());
     let values = match number {
         Some(number) => vec![number],
-        None => read_array(argument.as_ref())?.values,
+        None => source::read_parameter(argument.as_ref(), "bias")?.values,
     };
     ensure!(
         number.is_some() || values.len() == maps,
@@ -261,7 +333,11 @@ mod tests {
         ] {
             let command = LayerFlags::augment_args(clap::Command::new("").no_binary_name(true));
             let parsed = LayerFlags::from_arg_matches(&command.get_matches_from(flags.split(' ')));
-            assert_eq!(parsed.unwrap().for_first_layer().layer(3).unwrap().pad, pad, "{flags}");
+            assert_eq!(
+                parsed.unwrap().for_first_layer().layer_without_arrays(3).pad,
+                pad,
+                "{flags}"
+            );
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use image::ImageFormat;
 
-use super::npz;
+use super::bundle::{Format, split_name};
 use crate::source::FileError;
 
 /// What a file holds, by its first bytes.
@@ -13,7 +13,7 @@ use crate::source::FileError;
 pub enum Kind {
     Picture(ImageFormat),
     Npy,
-    Npz,
+    Bundle(Format),
     Text,
     /// Perhaps a video.
     Other,
@@ -21,7 +21,7 @@ pub enum Kind {
 
 impl Kind {
     pub fn of(path: &Path) -> Result<Self, FileError> {
-        let (path, _) = npz::split_name(path);
+        let (path, _) = split_name(path);
         let metadata = path.metadata()?;
         if metadata.is_dir() {
             return Err(FileError::Folder);
@@ -36,7 +36,12 @@ impl Kind {
         let is_text = !text(&head).contains(|c: char| c < ' ' && !c.is_whitespace() && c != '\x1a');
         Ok(match image::guess_format(&head) {
             _ if starts(&[b"\x93NUMPY"]) => Self::Npy,
-            _ if starts(&[b"PK\x03\x04", b"PK\x05\x06"]) => Self::Npz,
+            _ if let Some(format @ (Format::Safetensors | Format::PyTorch)) =
+                Format::by_extension(path) =>
+            {
+                Self::Bundle(format)
+            }
+            _ if starts(&[b"PK\x03\x04", b"PK\x05\x06"]) => Self::Bundle(Format::Npz),
             _ if starts(&[b"II+\0", b"MM\0+"]) => Self::Picture(ImageFormat::Tiff),
             _ if starts(&[b"YUV4MPEG2"]) => Self::Other,
             _ if is_heif(&head) => return Err(FileError::Heif),

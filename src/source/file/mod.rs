@@ -1,39 +1,86 @@
 //! Pictures, arrays and typed matrices, told apart by their content.
 
+mod bundle;
 mod exr;
 mod kind;
 mod npy;
-mod npz;
 mod picture;
+mod scalar;
 mod tiff;
 
 use std::fs::{self, File};
 use std::path::Path;
 
+pub use bundle::split_name;
 use image::ImageFormat;
 pub(super) use kind::Kind;
 pub use npy::{write_npy, write_npy_header};
 pub(super) use picture::decode as decode_picture;
 
 use super::error::guarded;
-use super::limits::MAX_TEXT_BYTES;
+use super::limits::{MAX_TEXT_BYTES, count_values};
 use super::{Array, Axes, FileError, Reading, SourceError, parse_matrix};
 
-/// Reads a picture, `.npy`, `.npz` or typed matrix as (N, C, H, W). `axes` is for arrays only.
+/// Reads a picture, array or typed matrix as (N, C, H, W). `axes` is for arrays only.
 pub fn read(path: &Path, axes: Option<Axes>) -> Result<Reading, SourceError> {
     let read = || match Kind::of(path)? {
         Kind::Picture(ImageFormat::Tiff) => tiff::decode(fs::read(path)?),
         Kind::Picture(ImageFormat::OpenExr) => exr::decode(&fs::read(path)?),
         Kind::Picture(format) => Ok(picture::decode(&fs::read(path)?, format)?.into()),
         Kind::Other => Err(FileError::UnknownFormat),
-        kind => array(path, kind)?.into_reading(axes),
+        kind => array(path, kind, None)?.into_reading(axes),
     };
     guarded(read).map_err(|cause| cause.of(path))
 }
 
-/// Reads a `.npy`, `.npz` or typed matrix with the axes that it was stored with.
+/// Reads a `.npy`, one array of `FILE:NAME` or a typed matrix, with the axes that it was stored with.
 pub fn read_array(path: &Path) -> Result<Array, SourceError> {
-    guarded(|| array(path, Kind::of(path)?)).map_err(|cause| cause.of(path))
+    guarded(|| array(path, Kind::of(path)?, None)).map_err(|cause| cause.of(path))
+}
+
+/// The same, where NAME may also be a module's, which stands for its `parameter`, such as `weight`.
+pub fn read_parameter(path: &Path, parameter: &str) -> Result<Array, SourceError> {
+    guarded(|| array(path, Kind::of(path)?, Some(parameter))).map_err(|cause| cause.of(path))
+}
+
+/// The dimensions of what [`read_array`] gives, or `None` for a picture or video. Only a header is
+/// read, but for a typed matrix, which has none.
+pub fn array_dims(path: &Path) -> Result<Option<Vec<usize>>, SourceError> {
+    let read = || match Kind::of(path)? {
+        Kind::Npy => npy::dims(File::open(path)?, path.metadata()?.len()).map(Some),
+        Kind::Bundle(format) => {
+            let (mut bundle, name) = format.open_at(path, None)?;
+            let dims = bundle.dims(&name)?;
+            count_values(&dims).map(|_| Some(dims))
+        }
+        Kind::Text => Ok(Some(array(path, Kind::Text, None)?.dims)),
+        Kind::Picture(_) | Kind::Other => Ok(None),
+    };
+    guarded(read).map_err(|cause| cause.of(path))
+}
+
+/// The names and dimensions of the arrays to choose among in a `.npz`, `.safetensors`, `.pt` or
+/// `.pth`. Any other file has none, and nor has `FILE:NAME`.
+pub fn list_arrays(path: &Path) -> Result<Vec<(String, Vec<usize>)>, SourceError> {
+    let list = || {
+        let (Kind::Bundle(format), (_, None)) = (Kind::of(path)?, split_name(path)) else {
+            return Ok(Vec::new());
+        };
+        let mut bundle = format.open(path)?;
+        let names = bundle.names().into_iter();
+        Ok(names.filter_map(|name| bundle.dims(&name).ok().map(|dims| (name, dims))).collect())
+    };
+    guarded(list).map_err(|cause| cause.of(path))
+}
+
+/// Whether its name says that it is a binary array, or one of a file of them.
+pub fn is_named_as_array(path: &Path) -> bool {
+    crate::files::extension(path) == "npy" || bundle::Format::by_extension(file_of(path)).is_some()
+}
+
+/// The file of `FILE:NAME`, or `path` itself.
+pub fn file_of(path: &Path) -> &Path {
+    split_name(path).0
 }
 
 /// NumPy's name for the type that a `.npy` file stores, such as `float16`.
@@ -41,10 +88,13 @@ pub fn stored_dtype(path: &Path) -> Option<String> {
     npy::dtype_name(File::open(path).ok()?)
 }
 
-fn array(path: &Path, kind: Kind) -> Result<Array, FileError> {
+fn array(path: &Path, kind: Kind, parameter: Option<&str>) -> Result<Array, FileError> {
     match kind {
         Kind::Npy => npy::read(File::open(path)?, path.metadata()?.len()),
-        Kind::Npz => npz::read(path),
+        Kind::Bundle(format) => {
+            let (mut bundle, name) = format.open_at(path, parameter)?;
+            bundle.read(&name)
+        }
         Kind::Text if path.metadata()?.len() > MAX_TEXT_BYTES as u64 => Err(FileError::TooMuchText),
         Kind::Text => parse_matrix(&kind::text(&fs::read(path)?)).map_err(FileError::Matrix),
         Kind::Picture(_) | Kind::Other => Err(FileError::NotAnArray),

@@ -1,17 +1,16 @@
-//! NumPy's array file. `npyz` handles the header; the data moves in blocks, for speed.
+//! NumPy's array file. `npyz` handles the header.
 
 use std::io::{self, Read, Write};
 
-use half::f16;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 
-use crate::source::limits::{allocate, count_values};
+use super::scalar::{Numbers, Scalar};
+use crate::source::limits::count_values;
 use crate::source::{Array, FileError};
 
 const MAX_HEADER_BYTES: u64 = 1 << 16;
 /// A plain array's header opens two.
 const MAX_BRACKETS: usize = 4;
-const BLOCK_VALUES: usize = 1 << 15;
 
 /// Writes float32 in C order.
 ///
@@ -40,17 +39,27 @@ pub fn write_npy_header(out: impl Write, dims: &[usize]) -> io::Result<()> {
 pub fn read(mut file: impl Read, length: u64) -> Result<Array, FileError> {
     let header = header(&mut file)?;
     let dtype = scalar_type(&header)?;
-    let mut dims: Vec<usize> = header.shape().iter().map(|&length| length as usize).collect();
+    let mut dims = dims_within(&header, length)?;
+    let is_big_endian = dtype.endianness() == Endianness::Big;
     let count = count_values(&dims)?;
-    if (count as u64).saturating_mul(dtype.size_field()) > length {
-        return Err(FileError::Truncated);
-    }
-    let values = Data { file, count, dtype }.values()?;
+    let values = Numbers { file, count, scalar: scalar(&dtype)?, is_big_endian }.read()?;
     if header.order() == Order::C {
         return Ok(Array { dims, values });
     }
     dims.reverse();
     Array { dims, values }.transposed()
+}
+
+/// Reads only the header.
+pub fn dims(mut file: impl Read, length: u64) -> Result<Vec<usize>, FileError> {
+    dims_within(&header(&mut file)?, length)
+}
+
+fn dims_within(header: &NpyHeader, length: u64) -> Result<Vec<usize>, FileError> {
+    let size = scalar_type(header)?.size_field();
+    let dims: Vec<usize> = header.shape().iter().map(|&length| length as usize).collect();
+    let bytes = (count_values(&dims)? as u64).saturating_mul(size);
+    if bytes > length { Err(FileError::Truncated) } else { Ok(dims) }
 }
 
 pub fn dtype_name(mut file: impl Read) -> Option<String> {
@@ -115,59 +124,22 @@ fn name(dtype: &TypeStr) -> String {
     }
 }
 
-struct Data<R> {
-    file: R,
-    count: usize,
-    dtype: TypeStr,
-}
-
-impl<R: Read> Data<R> {
-    fn values(self) -> Result<Vec<f32>, FileError> {
-        match (self.dtype.type_char(), self.dtype.size_field()) {
-            (TypeChar::Bool, 1) => self.decode(|[byte]| f32::from(byte != 0)),
-            (TypeChar::Uint, 1) => self.decode(|bytes| u8::from_le_bytes(bytes).into()),
-            (TypeChar::Uint, 2) => self.decode(|bytes| u16::from_le_bytes(bytes).into()),
-            (TypeChar::Uint, 4) => self.decode(|bytes| u32::from_le_bytes(bytes) as f32),
-            (TypeChar::Uint, 8) => self.decode(|bytes| u64::from_le_bytes(bytes) as f32),
-            (TypeChar::Int, 1) => self.decode(|bytes| i8::from_le_bytes(bytes).into()),
-            (TypeChar::Int, 2) => self.decode(|bytes| i16::from_le_bytes(bytes).into()),
-            (TypeChar::Int, 4) => self.decode(|bytes| i32::from_le_bytes(bytes) as f32),
-            (TypeChar::Int, 8) => self.decode(|bytes| i64::from_le_bytes(bytes) as f32),
-            (TypeChar::Float, 2) => self.decode(|bytes| f16::from_le_bytes(bytes).into()),
-            (TypeChar::Float, 4) => self.decode(f32::from_le_bytes),
-            (TypeChar::Float, 8) => self.decode(|bytes| f64::from_le_bytes(bytes) as f32),
-            // The file does not say whose long double it holds; like NumPy, take this machine's.
-            (TypeChar::Float, 16) if cfg!(target_arch = "x86_64") => self.decode(x87_extended),
-            _ => Err(FileError::Dtype(name(&self.dtype))),
-        }
-    }
-
-    fn decode<const SIZE: usize>(
-        mut self,
-        from_le_bytes: impl Fn([u8; SIZE]) -> f32,
-    ) -> Result<Vec<f32>, FileError> {
-        let mut values = allocate(self.count)?;
-        let mut block = vec![[0; SIZE]; BLOCK_VALUES.min(self.count)];
-        for values in values.chunks_mut(BLOCK_VALUES) {
-            let block = &mut block[..values.len()];
-            self.file.read_exact(block.as_flattened_mut())?;
-            if self.dtype.endianness() == Endianness::Big {
-                block.iter_mut().for_each(|bytes| bytes.reverse());
-            }
-            values.iter_mut().zip(block).for_each(|(value, bytes)| *value = from_le_bytes(*bytes));
-        }
-        // An archive checks its checksum only when read to the end.
-        io::copy(&mut self.file.take(1), &mut io::sink())?;
-        Ok(values)
-    }
-}
-
-fn x87_extended(bytes: [u8; 16]) -> f32 {
-    let bits = u128::from_le_bytes(bytes);
-    let (mantissa, exponent) = (bits as u64, (bits >> 64) as i32 & 0x7fff);
-    let magnitude = match exponent {
-        0x7fff if mantissa << 1 != 0 => f64::NAN,
-        _ => mantissa as f64 * f64::from(exponent - 16383 - 63).exp2(),
-    };
-    if bits >> 79 & 1 == 1 { -magnitude as f32 } else { magnitude as f32 }
+fn scalar(dtype: &TypeStr) -> Result<Scalar, FileError> {
+    Ok(match (dtype.type_char(), dtype.size_field()) {
+        (TypeChar::Bool, 1) => Scalar::Bool,
+        (TypeChar::Uint, 1) => Scalar::U8,
+        (TypeChar::Uint, 2) => Scalar::U16,
+        (TypeChar::Uint, 4) => Scalar::U32,
+        (TypeChar::Uint, 8) => Scalar::U64,
+        (TypeChar::Int, 1) => Scalar::I8,
+        (TypeChar::Int, 2) => Scalar::I16,
+        (TypeChar::Int, 4) => Scalar::I32,
+        (TypeChar::Int, 8) => Scalar::I64,
+        (TypeChar::Float, 2) => Scalar::F16,
+        (TypeChar::Float, 4) => Scalar::F32,
+        (TypeChar::Float, 8) => Scalar::F64,
+        // The file does not say whose long double it holds; like NumPy, take this machine's.
+        (TypeChar::Float, 16) if cfg!(target_arch = "x86_64") => Scalar::X87,
+        _ => return Err(FileError::Dtype(name(dtype))),
+    })
 }

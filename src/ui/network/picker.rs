@@ -1,20 +1,22 @@
-//! Asks which of a safetensors file's convolutions the selected layer should take.
+//! Asks which of a file's tensors the selected layer should take.
 
 use std::path::PathBuf;
 
 use super::short_name;
-use crate::tensor::Shape;
+use crate::scene::{InputDims, Known};
 use crate::ui::{Session, widgets};
 
 pub struct TensorPicker {
     pub path: PathBuf,
-    pub convolutions: Vec<(String, Shape)>,
+    /// With their dimensions as stored.
+    pub convolutions: Vec<(String, Vec<usize>)>,
 }
 
 impl Session {
     pub fn show_tensor_picker(&mut self) {
         let Some(picker) = self.picker.take() else { return };
-        let channels = self.layer().and_then(|(_, input)| input).map(|input| input.c);
+        let input = self.layer().and_then(|(_, input)| input);
+        let input = input.map_or(InputDims::Any, InputDims::Fixed);
         let mut chosen = None;
         let modal = egui::Modal::new(egui::Id::unique("tensors")).show(&self.ctx, |ui| {
             ui.set_width(520.0);
@@ -23,12 +25,14 @@ impl Session {
             ui.add_space(6.0);
             let list = egui::ScrollArea::vertical().max_height(360.0);
             list.show_rows(ui, widgets::ROW_HEIGHT, picker.convolutions.len(), |ui, rows| {
-                for (name, shape) in &picker.convolutions[rows] {
+                for (name, dims) in &picker.convolutions[rows] {
+                    let shape: Vec<_> = dims.iter().map(usize::to_string).collect();
                     let entry = egui::Button::selectable(false, short_name(name, 56))
-                        .shortcut_text(shape.to_string());
+                        .shortcut_text(shape.join("×"));
                     let entry =
                         entry.min_size(egui::vec2(ui.available_width(), widgets::ROW_HEIGHT));
-                    let fits = channels.is_none_or(|channels| channels.is_multiple_of(shape.c));
+                    let known = Known { weights: Some(dims), ..Known::of(&input) };
+                    let fits = known.settle().is_ok_and(|settled| settled.fits);
                     let entry = ui.add_enabled(fits, entry).accessible_name(name);
                     if entry
                         .on_disabled_hover_text(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::scene::{Scene, View};
 use crate::source::{
-    CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Sample, Source, SourceError,
+    Axes, CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Sample, Source, SourceError,
 };
 use crate::tensor::Frame;
 use crate::ui::query::waker;
@@ -90,13 +90,12 @@ impl Input {
     }
 
     /// Opens `source` for the user. If that fails, the scene keeps the one that it has.
-    pub fn try_source(&mut self, source: Source, scene: &mut Scene) {
+    pub fn try_source(&mut self, source: Source, axes: Option<Axes>, scene: &mut Scene) {
         if matches!((&source, &scene.source), (Source::Camera(_), Source::Camera(_))) {
             // One device cannot be open twice.
             (scene.source, self.current, self.camera_allowed) = (source, None, true);
         } else {
-            let with_it =
-                Scene { source: source.clone(), axes: None, resize: None, ..scene.clone() };
+            let with_it = Scene { source: source.clone(), axes, resize: None, ..scene.clone() };
             self.candidate = Some(self.open(source, working_options(&with_it, false)));
         }
     }
@@ -119,7 +118,7 @@ impl Input {
             {
                 *scene = Scene {
                     source: candidate.source.clone(),
-                    axes: None,
+                    axes: candidate.options.axes,
                     resize: None,
                     ..scene.clone()
                 };

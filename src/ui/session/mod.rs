@@ -1,5 +1,6 @@
 //! The state that every workspace looks at.
 
+mod axes;
 mod cursor;
 mod dialog;
 mod document;

@@ -34,6 +34,7 @@ impl Session {
         self.read_model(source, |session, choice, first| {
             session.scene.set_network(choice);
             session.view = View { layer: first, ..session.view.for_other_layers() };
+            session.suit_array_to_network();
         });
     }
 

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Session;
-use crate::diagnose::{MOST_OFFERS, Offer, Part, cast};
+use super::axes::Handed;
+use crate::diagnose::{Dump, MOST_OFFERS, Offer, Part, cast};
 use crate::scene::debugging::{Against, Tab};
-use crate::scene::{Given, Layer, Workspace};
+use crate::scene::{Layer, Workspace};
 use crate::source::{self, Array, Source};
 use crate::tensor::Shape;
 
@@ -51,6 +52,7 @@ impl Session {
         let (mut files, inputs) = (self.offers.files.clone(), self.inputs());
         let shape = |at: usize| inputs.get(at).copied().unwrap_or(Shape::new(1, 3, 512, 512));
         let (input, maps) = (shape(self.view.layer), shape(self.view.layer + 1).c);
+        let source = self.scene.source.clone();
         let work = move |_: &_| {
             ensure!(
                 paths.len() <= MOST_OFFERS,
@@ -88,7 +90,16 @@ impl Session {
                     .filter(|_| news.contains(&part) || news.contains(&Part::Input));
                 offer.map(|offer| source::read_array(&offer.path)).transpose()
             };
-            let arrays = [array(Part::Weights)?, array(Part::Bias)?];
+            let weights = array(Part::Weights)?.map(|weights| Handed {
+                weights,
+                source_dims: match holder(&files, Part::Input).filter(|_| is_new(Part::Input)) {
+                    Some(input) => input.dims.clone(),
+                    None => source.array_dims().unwrap_or_default(),
+                },
+                // One that cannot be read is reported by the diagnosis.
+                dump: holder(&files, Part::Dump).and_then(|dump| Dump::read(&dump.path).ok()),
+            });
+            let arrays = (weights, array(Part::Bias)?);
             Ok((files, news, arrays))
         };
         self.tasks.spawn(Some("Opening"), work, |session, (files, news, arrays)| {
@@ -130,7 +141,11 @@ impl Session {
         self.offers.readings += 1;
     }
 
-    fn take_operands(&mut self, news: &[Part], [weights, bias]: [Option<Array>; 2]) -> Result<()> {
+    fn take_operands(
+        &mut self,
+        news: &[Part],
+        (weights, bias): (Option<Handed>, Option<Array>),
+    ) -> Result<()> {
         if weights.is_some() && self.scene.network.is_some() {
             self.close_model();
         }
@@ -153,14 +168,18 @@ impl Session {
         if self.scene.layers.is_empty() {
             self.scene.set_layer(Layer::default());
         }
-        let channels = input.context("fix the layers before this one first")?.c;
-        let (layer, _) = self.layer().context("select a layer to take these weights")?;
+        let input = input.context("fix the layers before this one first")?;
+        self.layer().context("select a layer to take these weights")?;
         let name = |part| {
             holder(&files, part).map_or(String::new(), |offer| offer.path.display().to_string())
         };
-        if let Some(weights) = weights {
-            set_weights(layer, weights, channels).with_context(|| name(Part::Weights))?;
-        }
+        let channels = match weights {
+            Some(weights) => {
+                self.fill_layer(weights, input).with_context(|| name(Part::Weights))?
+            }
+            None => input.c,
+        };
+        let layer = &mut self.scene.layers[self.view.layer];
         if let Some(Array { values, .. }) = bias {
             let maps = layer.weights_shape(channels)?.n;
             ensure!(
@@ -179,13 +198,16 @@ impl Session {
         self.offers.layer = Some(layer.clone());
         Ok(())
     }
-}
 
-/// One matrix filters each channel by itself.
-fn set_weights(layer: &mut Layer, array: Array, channels: usize) -> Result<()> {
-    match Given::try_from(array)? {
-        Given::All(weights) => layer.set_weights(weights, channels, None)?,
-        Given::One(matrix) => layer.set_matrix(matrix),
+    /// Gives the selected layer all its weights. Returns the channels that its input then has.
+    fn fill_layer(&mut self, handed: Handed, input: Shape) -> Result<usize> {
+        let settled = self.settle_axes(&handed, input)?;
+        let (layer, channels) = (&mut self.scene.layers[self.view.layer], settled.input.c);
+        settled.set_weights(layer, settled.arrange(handed.weights)?)?;
+        let notes = self.adopt_axes(settled);
+        if !notes.is_empty() {
+            self.tell(notes.trim());
+        }
+        Ok(channels)
     }
-    Ok(())
 }

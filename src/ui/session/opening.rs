@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::axes::Handed;
 use super::{Purpose, Session};
 use crate::export::cannot_write;
 use crate::files;
 use crate::import::{self, ModelSource};
 use crate::kernel::Kernel;
 use crate::scene::{EXTENSION, Given, Kind, SceneFile};
-use crate::source::{self, Array, Source};
+use crate::source::{self, Source};
 use crate::tensor::{Frame, Rgb8};
 use crate::ui::network::TensorPicker;
 
@@ -30,7 +31,11 @@ impl Session {
             let read = path.clone();
             self.tasks.spawn(
                 Some("Opening"),
-                move |_| Ok(SceneFile::read(&read)?),
+                move |_| {
+                    let mut file = SceneFile::read(&read)?;
+                    file.scene.state_axes();
+                    Ok(file)
+                },
                 |session, file| session.begin(file, Some(path)),
             );
         } else if Kernel::is_at(&path) {
@@ -41,7 +46,7 @@ impl Session {
                 move |_| Ok(source::read_array(&path)?),
                 |session, array| {
                     if array.dims.iter().rev().take(2).all(|&side| side <= LARGEST_DROPPED_FILTER) {
-                        session.take_weights(array);
+                        session.take_weights(array.into());
                     } else {
                         session.open_source(source);
                     }
@@ -54,23 +59,39 @@ impl Session {
 
     pub fn open_source(&mut self, source: Source) {
         self.notice = None;
-        self.input.try_source(source, &mut self.scene);
+        if source.is_named_as_array() {
+            self.open_array(source);
+        } else {
+            self.input.try_source(source, None, &mut self.scene);
+        }
     }
 
+    /// Asks which, if the file holds several.
     pub fn open_weights(&mut self, path: PathBuf) {
-        if files::extension(&path) == import::SAFETENSORS {
-            let list = move |_: &_| {
-                Ok(TensorPicker { convolutions: import::convolutions_in(&path)?, path })
-            };
-            return self
-                .tasks
-                .spawn(Some("Opening"), list, |session, picker| session.picker = Some(picker));
+        enum Found {
+            One(Handed),
+            Several(TensorPicker),
         }
-        let read = move |_: &_| match import::read_named_tensor(&path) {
-            Some(array) => Ok(array?),
-            None => Ok(source::read_array(&path)?),
+        let input = self.scene.source.clone();
+        let read = move |_: &_| {
+            let mut convolutions = source::list_arrays(&path)?;
+            if convolutions.len() > 1 {
+                convolutions.retain(|(_, dims)| matches!(dims.len(), 3 | 4) && !dims.contains(&0));
+                let name = path.display();
+                anyhow::ensure!(
+                    !convolutions.is_empty(),
+                    "{name}: it holds no convolution's weights"
+                );
+                return Ok(Found::Several(TensorPicker { path, convolutions }));
+            }
+            let weights = source::read_parameter(&path, "weight")?;
+            let source_dims = input.array_dims().unwrap_or_default();
+            Ok(Found::One(Handed { source_dims, ..weights.into() }))
         };
-        self.tasks.spawn(Some("Opening"), read, Self::take_weights);
+        self.tasks.spawn(Some("Opening"), read, |session, found| match found {
+            Found::One(handed) => session.take_weights(handed),
+            Found::Several(picker) => session.picker = Some(picker),
+        });
     }
 
     pub fn open_draft(&mut self, draft: &Path) {
@@ -162,8 +183,8 @@ impl Session {
     pub fn paste(&mut self, text: &str) {
         let path = Path::new(text.trim());
         match source::parse_matrix(text) {
-            _ if path.is_absolute() && path.exists() => self.open(path.into()),
-            Ok(array) => self.take_weights(array),
+            _ if path.is_absolute() && source::file_of(path).exists() => self.open(path.into()),
+            Ok(array) => self.take_weights(array.into()),
             Err(error) => self.complain(format_args!("the pasted text is not a matrix: {error}")),
         }
     }
@@ -190,23 +211,25 @@ impl Session {
         self.document.data_folder.join("stills")
     }
 
-    fn take_weights(&mut self, array: Array) {
-        match self.set_weights(array) {
+    fn take_weights(&mut self, handed: Handed) {
+        match self.set_weights(handed) {
             Ok(done) => self.tell(done),
             Err(error) => self.complain(error),
         }
     }
 
-    fn set_weights(&mut self, array: Array) -> Result<String> {
+    fn set_weights(&mut self, handed: Handed) -> Result<String> {
         let (map, channel) = (self.view.map, self.view.channel);
-        let (layer, input) = self.layer().context("add a layer to take these weights")?;
-        let channels = input.context("fix the layers before this one first")?.c;
+        let (_, input) = self.layer().context("add a layer to take these weights")?;
+        let input = input.context("fix the layers before this one first")?;
+        let settled = self.settle_axes(&handed, input)?;
+        let (layer, channels) = (&mut self.scene.layers[self.view.layer], input.c);
         anyhow::ensure!(
             layer.kind.has_weights(),
             "{} has no weights",
             Kind::title(layer.kind).to_lowercase()
         );
-        match Given::try_from(array)? {
+        match settled.arrange(handed.weights)? {
             Given::One(matrix) => {
                 let shape = layer.weights_shape(channels)?;
                 let at = (map.min(shape.n - 1), channel.map(|channel| channel.min(shape.c - 1)));
@@ -220,8 +243,8 @@ impl Session {
             }
             Given::All(weights) => {
                 let shape = weights.shape();
-                layer.set_weights(weights, channels, None)?;
-                Ok(format!("The layer now has the {shape} weights."))
+                settled.set_weights(layer, Given::All(weights))?;
+                Ok(format!("The layer now has the {shape} weights.{}", self.adopt_axes(settled)))
             }
         }
     }

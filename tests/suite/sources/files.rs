@@ -161,6 +161,9 @@ fn channels_last_is_noticed_and_can_be_overruled() {
     let shape =
         |dims: &[usize], axes| <[usize; 4]>::from(read_written(dims, axes).unwrap().frame.shape());
     assert_eq!(shape(&[17, 17, 4], None), [1, 4, 17, 17]);
+    assert_eq!(shape(&[28, 28, 1], None), [1, 1, 28, 28]);
+    assert_eq!(shape(&[2, 30, 30, 16], None), [2, 16, 30, 30]);
+    assert_eq!(shape(&[30, 30, 17], None), [1, 30, 30, 17]);
     assert_eq!(shape(&[16, 17, 3], None), [1, 16, 17, 3]);
     assert_eq!(shape(&[20, 20, 3], Some(Axes::Chw)), [1, 20, 20, 3]);
     assert_eq!(shape(&[2, 3, 5], Some(Axes::Hwc)), [1, 5, 2, 3]);

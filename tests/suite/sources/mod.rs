@@ -1,3 +1,4 @@
+pub mod arrays;
 mod feeds;
 mod files;
 mod matrices;

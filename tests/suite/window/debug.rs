@@ -252,3 +252,39 @@ fn every_control_has_a_name_of_its_own() {
         assert_eq!(window.misnamed(), [""; 0], "{tab}");
     }
 }
+
+fn of_orders(array: &str) -> PathBuf {
+    data(format!("inputs/arrays/orders.npz:{array}"))
+}
+
+#[test]
+fn dropped_arrays_are_read_in_the_orders_that_fit_together() {
+    for case in ["narrow", "tflite", "depthwise"] {
+        let folder = Arc::new(TempDir::new().unwrap());
+        let mut file = SceneFile::default();
+        file.scene.layers[0].pad = convscope::scene::Padding::Sides([0; 4]);
+        let dropped = ["w", "y", "x"].map(|part| of_orders(&format!("{case}.{part}"))).into();
+        let launch = Launch {
+            scene: Some(file),
+            dropped,
+            workspace: Some(Workspace::Debug),
+            ..Launch::default()
+        };
+        let mut window = Window::launch(launch, folder);
+        assert_eq!(window.maps().values(), crate::sources::arrays::answer(case).1, "{case}");
+    }
+}
+
+#[test]
+fn an_array_is_read_as_the_layers_weights_say_whichever_comes_first() {
+    let mut window = Window::open();
+    window.session().scene.layers[0].pad = convscope::scene::Padding::Sides([0; 4]);
+    window.drop_file(of_orders("narrow.x"));
+    window.session().open_weights(of_orders("narrow.w"));
+    window.settle();
+    let answer = crate::sources::arrays::answer("narrow").1;
+    assert_eq!(window.maps().values(), answer);
+    window.drop_file(of_orders("small.x"));
+    window.drop_file(of_orders("narrow.x"));
+    assert_eq!(window.maps().values(), answer);
+}

@@ -257,6 +257,6 @@ impl Inquiry {
 }
 
 fn read(path: &Path) -> Result<Dump> {
-    ensure!(path.is_file(), "{}: no such file", path.display());
+    ensure!(source::file_of(path).is_file(), "{}: no such file", path.display());
     Ok(Dump::read(path)?)
 }
