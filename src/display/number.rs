@@ -7,35 +7,74 @@ use crate::tensor::Shape;
 /// About `digits` significant digits, with a real minus sign and no trailing zeros.
 pub fn significant(value: impl Into<f64>, digits: usize) -> String {
     let value: f64 = value.into();
-    let exponent = value.abs().log10().floor();
     let text = match value {
         _ if value.is_nan() => "NaN".into(),
         _ if value.is_infinite() => format!("{}∞", if value < 0.0 { "-" } else { "" }),
         0.0 => "0".into(),
-        _ if !(-3.0..6.0).contains(&exponent) => format!("{value:.0$e}", digits.min(3) - 1),
-        _ => trimmed(value, (digits as f64 - 1.0 - exponent).max(0.0) as usize),
+        _ if (1e-3..1e6).contains(&value.abs()) => decimal(value, digits),
+        _ => scientific(value, digits),
     };
     text.replace('-', "−")
 }
 
-/// In about `width` characters besides the sign, for a cell of a grid.
-pub fn fitted(value: f32, width: usize) -> String {
-    let whole = (value.abs().log10() as usize).saturating_add(1);
-    let text = trimmed(value.into(), width.saturating_sub(whole).saturating_sub(1));
-    let is_lost = value != 0.0 && matches!(&*text, "0" | "-0");
-    // Without its first zero, there is room for another decimal.
-    let finer = trimmed(value.into(), width.saturating_sub(1)).replacen("0.", ".", 1);
-    match () {
-        () if !value.is_finite() || value == 0.0 => significant(value, 1),
-        () if is_lost && finer.contains('.') => finer.replace('-', "−"),
-        () if whole > width || is_lost => format!("{value:.0e}").replace('-', "−"),
-        () => text.replace('-', "−"),
-    }
+/// The ends of a range: about `digits` significant digits, and more where the ends lie so close
+/// together that those would hide their distance.
+pub fn ends([low, high]: [f32; 2], digits: usize) -> [String; 2] {
+    let size = f64::from(low.abs().max(high.abs()));
+    let shared = if low < high { (size / (f64::from(high) - f64::from(low))).log10() } else { 0.0 };
+    [low, high].map(|end| significant(end, digits + shared as usize))
 }
 
-fn trimmed(value: f64, decimals: usize) -> String {
-    let text = format!("{value:.decimals$}");
-    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').to_owned() }
+/// "−3.9 to 2.1", or "all 0.25".
+pub fn range([low, high]: [f32; 2]) -> String {
+    if low == high {
+        return format!("all {}", significant(low, 3));
+    }
+    ends([low, high], 2).join(" to ")
+}
+
+/// For a cell of a grid: as many digits as fit in `width` characters besides the sign, and at
+/// least one. So a larger value never reads as less than a smaller one.
+pub fn fitted(value: f32, width: usize) -> String {
+    if !value.is_finite() || value == 0.0 {
+        return significant(value, 1);
+    }
+    let size = f64::from(value.abs());
+    let mut spellings = (1..=width).rev().flat_map(|digits| {
+        let usual = decimal(size, digits);
+        // The leading zero gives way only where digits are scarce.
+        let bare = (size < 0.1 && digits <= 2).then(|| usual[1..].to_owned());
+        let with_exponent = (!(1e-3..1.0).contains(&size)).then(|| scientific(size, digits));
+        [Some(usual), bare, with_exponent].into_iter().flatten()
+    });
+    let text = spellings.find(|text| text.len() <= width);
+    let sign = if value < 0.0 { "-" } else { "" };
+    format!("{sign}{}", text.unwrap_or_else(|| scientific(size, 1))).replace('-', "−")
+}
+
+fn decimal(value: f64, digits: usize) -> String {
+    let exponent = value.abs().log10().floor();
+    without_trailing_zeros(&format!("{value:.0$}", (digits as f64 - 1.0 - exponent) as usize))
+        .into()
+}
+
+fn scientific(value: f64, digits: usize) -> String {
+    let text = format!("{value:.0$e}", digits - 1);
+    let (mantissa, exponent) = text.split_once('e').expect("it was asked for");
+    format!("{}e{exponent}", without_trailing_zeros(mantissa))
+}
+
+fn without_trailing_zeros(text: &str) -> &str {
+    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
+}
+
+/// A share from 0 to 1. Only none and all read as 0% and 100%.
+pub fn percent(share: f32) -> String {
+    match 100.0 * share {
+        percent if percent > 0.0 && percent < 0.1 => "<0.1%".into(),
+        percent if percent > 99.9 && percent < 100.0 => ">99.9%".into(),
+        percent => format!("{}%", without_trailing_zeros(&format!("{percent:.1}"))),
+    }
 }
 
 /// 224, 57 M, 1.2 G.
@@ -70,7 +109,7 @@ mod tests {
             (-0.031_26, "−0.0313"),
             (1234.56, "1235"),
             (2.0, "2"),
-            (1.5e-7, "1.50e−7"),
+            (1.5e-7, "1.5e−7"),
             (-0.0, "0"),
         ];
         cases.iter().for_each(|&(value, text)| assert_eq!(significant(value, 3), text));

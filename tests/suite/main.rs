@@ -16,6 +16,7 @@ mod limits;
 mod matrix_units;
 mod mutation;
 mod networks;
+mod numbers;
 mod own_kernels;
 mod scenes;
 mod shaders;

@@ -3,7 +3,8 @@
 use egui::{Align2, Mesh, Rect, Sense, Ui, pos2, remap, vec2};
 
 use crate::conv::Activation;
-use crate::display::{number, theme};
+use crate::display::number::{self, percent};
+use crate::display::theme;
 use crate::showing::{Distribution, Showing};
 use crate::ui::widgets;
 
@@ -16,7 +17,6 @@ pub fn show(ui: &mut Ui, showing: &Showing) {
         ui.spacing_mut().item_spacing.y = 1.0;
         let what = if *activation == Activation::None { "Values" } else { "Sums" };
         widgets::heading(ui, &format!("{what} of map {map}"));
-        let percent = |share: f32| format!("{}%", number::significant(100.0 * share, 2));
         let facts = match (flattened, activation) {
             _ if summary.odd > 0 => format!("{} NaN or infinite", summary.odd),
             (Some([below, _]), Activation::Relu | Activation::HardSwish { .. }) => {
@@ -36,6 +36,9 @@ pub fn show(ui: &mut Ui, showing: &Showing) {
         widgets::note(ui, facts);
     });
 
+    if histogram.total() == 0 {
+        return;
+    }
     let height = ui.available_height().clamp(54.0, 170.0);
     let (area, response) =
         ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::hover());
@@ -65,21 +68,16 @@ pub fn show(ui: &mut Ui, showing: &Showing) {
     painter.add(bars);
     painter.hline(plot.x_range(), plot.bottom(), (1.0, colours.hovered));
 
-    let label = |x: f32, align: Align2, value: f32| {
-        painter.text(
-            pos2(x, plot.bottom() + 2.0),
-            align,
-            number::significant(value, 3),
-            theme::regular(10.5),
-            colours.weak,
-        )
+    let label = |x: f32, align: Align2, text: String| {
+        painter.text(pos2(x, plot.bottom() + 2.0), align, text, theme::regular(10.5), colours.weak)
     };
+    let [left, right] = number::ends([low, high], 3);
     let ends =
-        [label(plot.left(), Align2::LEFT_TOP, low), label(plot.right(), Align2::RIGHT_TOP, high)];
+        [label(plot.left(), Align2::LEFT_TOP, left), label(plot.right(), Align2::RIGHT_TOP, right)];
     let zero =
         plot.lerp_inside([(f64::from(low) / (f64::from(low) - f64::from(high))) as f32, 0.0]).x;
     if low < 0.0 && high > 0.0 && ends[0].right() + 8.0 < zero && zero < ends[1].left() - 8.0 {
-        label(zero, Align2::CENTER_TOP, 0.0);
+        label(zero, Align2::CENTER_TOP, "0".into());
     }
 
     if *activation != Activation::None && low < high {

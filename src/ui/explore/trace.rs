@@ -61,19 +61,15 @@ impl Trace {
         painter.line(finite().map(point).collect(), (1.5, colours.output));
         let Some(latest) = finite().next_back() else { return };
         painter.circle_filled(point(latest), 2.5, colours.output);
-        let ends: &[_] = if low < high {
-            &[(Align2::LEFT_TOP, high), (Align2::LEFT_BOTTOM, low)]
+        let [bottom, top] = number::ends([low, high], 3);
+        let ends = if low < high {
+            vec![(Align2::LEFT_TOP, top), (Align2::LEFT_BOTTOM, bottom)]
         } else {
-            &[(Align2::LEFT_CENTER, low)]
+            vec![(Align2::LEFT_CENTER, bottom)]
         };
-        for &(align, end) in ends {
-            painter.text(
-                align.pos_in_rect(&plot.shrink(4.0)),
-                align,
-                number::significant(end, 3),
-                theme::regular(10.5),
-                colours.weak,
-            );
+        for (align, end) in ends {
+            let at = align.pos_in_rect(&plot.shrink(4.0));
+            painter.text(at, align, end, theme::regular(10.5), colours.weak);
         }
     }
 }
