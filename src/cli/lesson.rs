@@ -95,8 +95,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let mut engine = Engine::new(gpu.clone(), Pace::Once);
     let mut work = |place: Place| -> Result<_> {
-        let worked =
-            Worked::new(&mut engine, Exercise::new(place, &bookmark, file.scene.precision), &frame);
+        let exercise = Exercise::new(place, &bookmark, file.scene.precision, frame.shape());
+        let worked = Worked::new(&mut engine, exercise, &frame);
         Ok(Arc::new(worked.with_context(|| format!("step {} of {name}", place.step + 1))?))
     };
     let mut camera =

@@ -20,6 +20,9 @@ pub fn teach(bookmark: &mut Bookmark, layer: &Layer, map: usize, centre: [f32; 2
     });
     bookmark.changes = Changes::default();
     bookmark.changes.record(&planned, &Setting { patch, channels, layer: layer.clone() });
+    // Even if they are the lesson's own, which would give way to a small source.
+    bookmark.changes.patch = Some(patch);
+    bookmark.changes.size = Some(layer.size);
     (bookmark.cut.centre, bookmark.cut.exact, bookmark.cut.drawn) = (centre, true, false);
     if let Ok(out) = layer.output(Shape::new(1, channels, patch[0], patch[1])) {
         let middle = out.offset(Index::new(0, 0, out.h / 2, out.w / 2));

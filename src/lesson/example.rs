@@ -6,9 +6,10 @@ use super::{LessonError, worked::Bench};
 use crate::conv::{Activation, Conv, Direction, Geometry, Sweep};
 use crate::kernel::Kernel;
 use crate::op::Op;
+use crate::reference::{self, Exact};
 use crate::tensor::{Index, Shape, Tensor};
 
-/// All but the input are as the GPU left them.
+/// All but the input are as the GPU left them, except that a sum which [`cancels`] is zero.
 pub struct Example {
     pub conv: Conv,
     pub input: Tensor,
@@ -65,8 +66,8 @@ impl Example {
         input: Tensor,
     ) -> Result<Self, LessonError> {
         let geometry = *conv.geometry();
-        let output = bench.read(Op::Conv(conv.clone()), kernel, &input)?;
-        let sums = match conv.activation {
+        let mut output = bench.read(Op::Conv(conv.clone()), kernel, &input)?;
+        let mut sums = match conv.activation {
             Activation::None => output.clone(),
             _ => bench.read(
                 Op::Conv(conv.clone().with_activation(Activation::None)),
@@ -74,6 +75,7 @@ impl Example {
                 &input,
             )?,
         };
+        clear_residues(&conv, &input, &mut sums, &mut output);
         let gatherer =
             if kernel.check(&Op::Patches(geometry)).is_ok() { kernel } else { &Kernel::Auto };
         let is_forward = geometry.direction() == Direction::Forward;
@@ -216,6 +218,28 @@ impl Example {
                 }
             }
             _ => own,
+        }
+    }
+}
+
+/// The share of Σ|x·w| that rounding the factors to f32 can leave of a sum of zero.
+const RESIDUE: f64 = 2e-7;
+
+/// Whether all that is left of a sum is rounding, which would look like bad arithmetic.
+pub(super) fn cancels(sum: Exact) -> bool {
+    sum.value.is_finite() && sum.value.abs() <= RESIDUE * sum.magnitude
+}
+
+fn clear_residues(conv: &Conv, input: &Tensor, sums: &mut Tensor, output: &mut Tensor) {
+    let linear = conv.clone().with_activation(Activation::None);
+    let terms = conv.weights().shape().count() / conv.output().c;
+    // Only these are worth working out again.
+    let small = 1e-5 * peak(input) * peak(conv.weights()) * terms as f32;
+    for at in sums.shape().indices() {
+        let is_small = sums[at] != 0.0 && sums[at].abs() <= small;
+        if is_small && cancels(reference::conv_at(&linear, at, |from| input[from])) {
+            sums[at] = 0.0;
+            output[at] = conv.activation.apply(0.0) as f32;
         }
     }
 }

@@ -9,11 +9,15 @@ use crate::filter::Preset;
 use crate::gpu::GpuError;
 use crate::kernel::{Kernel, KernelError};
 use crate::op::Op;
-use crate::scene::{Bookmark, Cut, Kind, LayerError, Padding, Setting, Weights};
+use crate::scene::{Bookmark, Cut, Kind, Layer, LayerError, Padding, Setting, Weights};
 use crate::tensor::{Index, Precision, Shape, Tensor};
 
 /// The most values in any tensor of an example, all of which are read back.
 const MOST_VALUES: usize = 1 << 22;
+
+/// A source of up to this many pixels, and this many a side, is taken whole.
+const SMALL_AREA: usize = 144;
+const SMALL_SIDE: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LessonError {
@@ -49,7 +53,8 @@ pub struct Exercise {
 }
 
 impl Exercise {
-    pub fn new(place: Place, bookmark: &Bookmark, precision: Precision) -> Self {
+    /// Where the learner has not chosen, the step's setting gives way to the `source`.
+    pub fn new(place: Place, bookmark: &Bookmark, precision: Precision, source: Shape) -> Self {
         let (diagram, planned) = (place.step().diagram, place.setting());
         let is_planned_kernel = bookmark.changes.kernel.is_none();
         let needs_depthwise = is_planned_kernel
@@ -68,14 +73,23 @@ impl Exercise {
             setting.channels = setting.channels.min(MOST_VALUES).next_multiple_of(layer.groups);
             layer.maps = layer.maps.min(MOST_VALUES).next_multiple_of(layer.groups);
         }
+        if !bookmark.cut.drawn {
+            if bookmark.changes.patch.is_none() && is_small(source) {
+                setting.patch = [source.h, source.w];
+            }
+            if bookmark.changes.size.is_none() {
+                setting.layer.size = size_within(&setting.layer, source);
+            }
+        }
         Self { diagram, setting, cut: bookmark.cut.clone(), precision, is_planned_kernel }
     }
 
-    /// The patch: no larger than the source, but large enough for the filter to move on it.
+    /// The patch: large enough for the filter to move on it, and no larger than the source
+    /// unless the filter would not fit at all.
     pub fn input(&self, source: Shape) -> Shape {
         let Setting { patch, channels, ref layer } = self.setting;
         let [h, w] = [(0, source.h), (1, source.w)].map(|(axis, available)| {
-            let wanted = if self.cut.drawn { patch[axis] } else { patch[axis].min(available) };
+            let available = if self.cut.drawn { usize::MAX } else { available };
             let pad = if let Padding::Sides(sides) = layer.pad {
                 [sides[axis], sides[axis + 2]]
             } else {
@@ -92,7 +106,9 @@ impl Exercise {
                     .saturating_add(1),
                 Padding::Same => 1,
                 Padding::Sides(_) => {
-                    span.saturating_add(layer.stride[axis].min(8)).saturating_sub(pads)
+                    let fits = span.saturating_sub(pads);
+                    let moves = span.saturating_add(layer.stride[axis].min(8)).saturating_sub(pads);
+                    moves.min(available).max(fits)
                 }
             };
             let mirrored = match layer.pad_mode {
@@ -101,7 +117,7 @@ impl Exercise {
                 }
                 _ => 1,
             };
-            wanted.max(least).max(mirrored).min(MOST_VALUES)
+            patch[axis].min(available).max(least).max(mirrored).min(MOST_VALUES)
         });
         Shape::new(1, channels, h, w)
     }
@@ -137,6 +153,23 @@ impl Exercise {
             refusal => Ok(refusal.map(|()| conv)?),
         }
     }
+}
+
+pub(super) fn is_small(source: Shape) -> bool {
+    source.area() <= SMALL_AREA && source.h.max(source.w) <= SMALL_SIDE
+}
+
+/// The layer's size, less the rows and columns that would reach past the padded `source`. So a
+/// signal of one row gets a filter of one row.
+fn size_within(layer: &Layer, source: Shape) -> [usize; 2] {
+    let Padding::Sides(sides) = layer.pad else { return layer.size };
+    if layer.kind == Kind::Transposed {
+        return layer.size;
+    }
+    [(0, source.h), (1, source.w)].map(|(axis, len)| {
+        let padded = len.saturating_add(sides[axis]).saturating_add(sides[axis + 2]);
+        layer.size[axis].min((padded - 1) / layer.dilation[axis].max(1) + 1)
+    })
 }
 
 /// The same convolution with zeros for the channels that a filter does not read.

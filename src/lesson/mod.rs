@@ -9,6 +9,7 @@ mod example;
 mod exercise;
 pub mod figure;
 mod moment;
+mod origin;
 mod page;
 mod patch;
 mod race;

@@ -43,7 +43,7 @@ impl Page {
         (Self { size: room / scale, ..self }, scale)
     }
 
-    pub(super) fn compose(&self, place: Place, mut drawn: Stage) -> Figure {
+    pub(super) fn compose(&self, place: Place, origin: &str, mut drawn: Stage) -> Figure {
         let mut page = Stage::new(self.colours, drawn.moment, None);
         let inside = Rect::from_min_size(pos2(0.0, 0.0), self.size).shrink2(vec2(MARGIN, 12.0));
         let (header, rest) = inside.split_top_bottom_at_y(inside.top() + 32.0);
@@ -62,13 +62,16 @@ impl Page {
             }
             _ => Text::plain(place.to_string(), self.colours.weak, Face::Regular),
         };
-        let size = aside.size_within(12.5, beside);
-        page.marks.push(Mark::Label {
-            at: header.right_center(),
-            align: Align::Max,
-            size,
-            text: aside,
-        });
+        let note = Text::plain(origin, self.colours.weak, Face::Regular);
+        let lines = match origin {
+            "" => vec![(0.0, 12.5, aside)],
+            _ => vec![(-8.0, 12.5, aside), (9.0, 11.5, note)],
+        };
+        for (down, size, text) in lines {
+            let (at, size) =
+                (header.right_center() + vec2(0.0, down), text.size_within(size, beside));
+            page.marks.push(Mark::Label { at, align: Align::Max, size, text });
+        }
 
         let working = match &drawn.prompt {
             Some(prompt) if self.asks && drawn.moment.is_pending() => &prompt.question,
@@ -107,6 +110,7 @@ impl Page {
                 .collect(),
             caption: caption.to_string().replace('\n', " "),
             working,
+            origin: origin.into(),
             prompt: drawn.prompt,
         }
     }

@@ -2,6 +2,8 @@
 
 use egui::{Color32, ColorImage};
 
+use super::exercise::is_small;
+use super::origin::{self, Resizing, Scaling};
 use crate::scene::Cut;
 use crate::tensor::{Frame, Index, Shape, Tensor};
 
@@ -26,20 +28,23 @@ pub fn lively_centre(frame: &Frame) -> [f32; 2] {
     if contrast(usual) >= 0.3 * contrast(best) { usual } else { best }
 }
 
-/// The input of `shape`, as `cut` asks for it.
-pub fn input(frame: &Frame, cut: &Cut, shape: Shape) -> Tensor {
+/// The input of `shape`, as `cut` asks for it, and how it differs from what the user gave.
+pub fn input(frame: &Frame, cut: &Cut, shape: Shape) -> (Tensor, String) {
     if cut.drawn {
-        return Tensor::from_fn(shape, |at| cut.digit(at.c, at.y, at.x) as f32);
+        let drawing = Tensor::from_fn(shape, |at| cut.digit(at.c, at.y, at.x) as f32);
+        return (drawing, origin::of_drawing(cut, shape));
     }
-    let patch = crop(frame, cut.centre, shape);
-    let is_small_and_whole = patch.values().iter().all(|v| v.fract() == 0.0 && v.abs() < 1000.0);
-    if cut.exact || is_small_and_whole {
-        return patch;
+    let (source, patch) = (frame.shape(), crop(frame, cut.centre, shape));
+    let told = |scaling| origin::of_source(source, shape, Resizing::Cropped, scaling);
+    let is_averaged = shape.c == 1 && source.c > 1;
+    let are_small_integers = patch.values().iter().all(|v| v.fract() == 0.0 && v.abs() < 1000.0);
+    if cut.exact || are_small_integers || (is_small(source) && !is_averaged) {
+        return (patch, told(Scaling::None));
     }
     let [low, high] = range(&patch);
     // A flat patch has nothing to stretch.
     let [low, high] = if low < high { [low, high] } else { [low.min(0.0), high.max(1.0)] };
-    patch.map(|value| (9.0 * (value - low) / (high - low)).round())
+    (patch.map(|value| (9.0 * (value - low) / (high - low)).round()), told(Scaling::ToDigits))
 }
 
 /// One channel is the source's mean. Channels that the source lacks come from further along it,

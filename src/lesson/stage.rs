@@ -65,9 +65,8 @@ impl Look {
     }
 }
 
-/// Short, and without the dust that a sum of rounded products leaves.
 pub fn short(value: f32) -> String {
-    number::significant(if value.abs() < 5e-6 { 0.0 } else { value }, 3)
+    number::significant(value, 3)
 }
 
 /// In brackets if it is negative, to follow a sign.
@@ -234,10 +233,7 @@ impl Stage {
             );
         }
         let ink = if hollow || emphasis == Emphasis::Dim { colours.weak } else { ink_on(fill) };
-        let Some(value) = value.map(|value| if value.abs() < 5e-6 * peak { 0.0 } else { value })
-        else {
-            return;
-        };
+        let Some(value) = value else { return };
         if side >= Self::LEGIBLE {
             let face = if emphasis >= Emphasis::Lit { Face::Strong } else { Face::Regular };
             let digits = if (1.0..999.0).contains(&value.abs()) { 3 } else { 4 };

@@ -1,7 +1,9 @@
 //! Runs an exercise on the GPU, and keeps what its diagram needs.
 
 use super::diagram::{self, Survey, Writers};
+use super::exercise::is_small;
 use super::figure::Spot;
+use super::origin::{self, Resizing, Scaling};
 use super::race::Race;
 use super::stage::Stage;
 use super::{Diagram, Example, Exercise, Figure, LessonError, Moment, Page, Place, patch};
@@ -23,6 +25,8 @@ pub struct Worked {
     pub exercise: Exercise,
     pub example: Example,
     pub(super) extra: Extra,
+    /// See [`Figure::origin`].
+    origin: String,
 }
 
 /// What some diagrams need besides the example.
@@ -86,8 +90,10 @@ impl Worked {
             shape = Shape { h: shape.h.max(h), w: shape.w.max(w), ..shape };
             conv = exercise.conv(shape)?;
         }
-        let example =
-            Example::run(bench, conv, &layer.kernel, patch::input(frame, &exercise.cut, shape))?;
+        let (input, mut origin) = patch::input(frame, &exercise.cut, shape);
+        let example = Example::run(bench, conv, &layer.kernel, input)?;
+        let cropped =
+            |input| origin::of_source(frame.shape(), input, Resizing::Cropped, Scaling::None);
 
         let classic = || match &layer.kernel {
             Kernel::Described(description) => Ok(description),
@@ -95,12 +101,19 @@ impl Worked {
         };
         let extra = match exercise.diagram {
             Diagram::Picture => {
-                Extra::Picture(Box::new(on_the_picture(bench, &exercise, &example, frame)?))
+                let whole = on_the_picture(bench, &exercise, &example, frame, &mut origin)?;
+                Extra::Picture(Box::new(whole))
             }
             Diagram::Whole => {
-                Extra::Survey(Box::new(Survey::take(bench, &exercise, shape, frame)?))
+                let survey = Survey::take(bench, &exercise, shape, frame)?;
+                origin = cropped(survey.input());
+                Extra::Survey(Box::new(survey))
             }
-            Diagram::Race => Extra::Race(Race::run(bench, &exercise, &example.conv, frame)?),
+            Diagram::Race => {
+                let race = Race::run(bench, &exercise, &example.conv, frame)?;
+                origin = cropped(race.conv.input());
+                Extra::Race(race)
+            }
             Diagram::Memory => in_memory(bench, &example, &layer.kernel, classic()?.has_patches())?,
             Diagram::Workgroups => Extra::Writers(Writers::new(
                 classic()?.passes.last().expect("a kernel has a pass"),
@@ -121,7 +134,7 @@ impl Worked {
             }
             _ => Extra::None,
         };
-        Ok(Self { exercise, example, extra })
+        Ok(Self { exercise, example, extra, origin })
     }
 
     pub fn beats(&self) -> usize {
@@ -161,7 +174,7 @@ impl Worked {
         let moment = if pointer.is_some() { Moment::done(beat) } else { Moment { beat, ..moment } };
         let mut stage = Stage::new(page.colours, moment, pointer);
         diagram::draw(&mut stage, self);
-        page.compose(place, stage)
+        page.compose(place, &self.origin, stage)
     }
 }
 
@@ -173,6 +186,8 @@ fn stacked(exercise: &Exercise, first: &Conv, factors: [usize; 2]) -> (Vec<Exerc
             let before = |len: usize, factor: &usize| {
                 (len - 1) * sweep.stride + (sweep.span() - 1) * factor + 1
             };
+            // Along a filter of one tap there is no field to see.
+            let outputs = if sweep.size == 1 { 1 } else { outputs };
             before(factors.iter().rev().fold(outputs, before), &1)
         })
     };
@@ -194,13 +209,19 @@ fn on_the_picture(
     exercise: &Exercise,
     small: &Example,
     frame: &Frame,
+    origin: &mut String,
 ) -> Result<Example, LessonError> {
     let (layer, least) = (&exercise.setting.layer, small.input.shape());
     let affordable = ((1 << 22) / small.columns().max(small.out().c)).isqrt();
     let mut input = patch::shrunk(frame, least.c, PICTURE.min(affordable.max(1)));
-    if input.shape().h < least.h || input.shape().w < least.w {
+    let shrunk = input.shape();
+    let told = |scaling| origin::of_source(frame.shape(), shrunk, Resizing::Shrunk, scaling);
+    if shrunk.h < least.h || shrunk.w < least.w {
         input = small.input.clone();
-    } else if !exercise.cut.exact {
+    } else if exercise.cut.exact || is_small(frame.shape()) {
+        *origin = told(Scaling::None);
+    } else {
+        *origin = told(Scaling::ToPeakOfNine);
         // The same range as the digits of the other steps.
         let peak = patch::peak(&input).max(f32::MIN_POSITIVE);
         input = input.map(|value| 9.0 * value / peak);

@@ -6,9 +6,10 @@ use crate::conv::{Activation, Conv, Sweep};
 use crate::display::number;
 use crate::lesson::Example;
 use crate::lesson::board::{Axis, Board, CELL};
-use crate::lesson::example::Focus;
+use crate::lesson::example::{Focus, cancels};
 use crate::lesson::figure::{Emphasis, Spot};
 use crate::lesson::stage::{Look, Stage, factor, short, signed};
+use crate::reference::Exact;
 use crate::tensor::{Index, Tensor};
 
 /// Longer sums are written with a gap.
@@ -125,7 +126,9 @@ impl Example {
 }
 
 pub fn total(terms: &[(f32, f32)]) -> f32 {
-    terms.iter().map(|&(value, weight)| f64::from(value) * f64::from(weight)).sum::<f64>() as f32
+    let products = || terms.iter().map(|&(value, weight)| f64::from(value) * f64::from(weight));
+    let exact = Exact { value: products().sum(), magnitude: products().map(f64::abs).sum() };
+    if cancels(exact) { 0.0 } else { exact.value as f32 }
 }
 
 pub fn products_in_words(terms: &[(f32, f32)]) -> String {

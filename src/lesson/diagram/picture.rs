@@ -34,7 +34,7 @@ pub fn draw(stage: &mut Stage, whole: &Example) {
     let source = frame(&mut flow);
     stage.raster(source, patch::picture(&whole.input), None);
     sweep(stage, source, colours.input);
-    named(stage, source, "<i:input>", &format!("the source at {} × {}", input.h, input.w));
+    named(stage, source, "<i:input>", &format!("{} × {}", input.h, input.w));
     let focus = Focus::on(Index::new(0, 0, rows.clamp(1, out.h) - 1, out.w - 1));
     let has_activation = whole.conv.activation != Activation::None;
     if !has_activation {

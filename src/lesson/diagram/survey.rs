@@ -132,6 +132,10 @@ impl Survey {
         })
     }
 
+    pub fn input(&self) -> Shape {
+        self.geometry.input()
+    }
+
     pub fn beats(&self) -> usize {
         self.zoom.levels() + 1
     }
@@ -212,11 +216,10 @@ impl Survey {
         stage.raster(picture, self.thumbnail.clone(), Some(Spot::Source));
         stage.outline(covered, 2.2, colours.input);
         let input = self.geometry.input();
-        let part = if input == self.source { "" } else { "a part: " };
         stage.title(
             picture.with_min_y(picture.top() + 14.0),
             "<i:source>",
-            &format!("{part}{}", number::shape(input)),
+            &number::shape(self.source),
         );
 
         let lines: Vec<_> = zoom.lines(level, 1).collect();

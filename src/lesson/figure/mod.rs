@@ -23,6 +23,8 @@ pub struct Figure {
     /// The step's sentences and its working, as plain text.
     pub caption: String,
     pub working: String,
+    /// How the input differs from the user's source. Empty if it does not.
+    pub origin: String,
     pub prompt: Option<Prompt>,
 }
 

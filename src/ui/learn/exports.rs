@@ -77,7 +77,7 @@ impl Learn {
                     let work = |place: Place| {
                         let mut there = bookmark.clone();
                         place.open(&mut there);
-                        let exercise = Exercise::new(place, &there, precision);
+                        let exercise = Exercise::new(place, &there, precision, frame.shape());
                         Ok(if place == here {
                             worked.clone()
                         } else {

@@ -100,11 +100,11 @@ impl Learn {
     fn work(&mut self, session: &Session) -> Option<String> {
         let (bookmark, gpu) = (&session.view.lesson, session.screen.gpu.clone());
         let place = Place::of(bookmark);
-        let exercise = Exercise::new(place, bookmark, session.scene.precision);
         let holds =
-            session.input.status.live && (bookmark.quiz || exercise.diagram == Diagram::Race);
+            session.input.status.live && (bookmark.quiz || place.step().diagram == Diagram::Race);
         let held = self.held.take().filter(|_| holds).map(|held| held.0);
         let frame = held.or(session.input.frame())?;
+        let exercise = Exercise::new(place, bookmark, session.scene.precision, frame.shape());
         let still = self.held.insert(Still(frame.clone(), self.rematches)).clone();
         let key = (place, exercise.clone(), still);
         let work =
@@ -170,7 +170,10 @@ impl Learn {
             self.figure = Some(figure);
         }
         response.widget_info(|| {
-            let words = self.figure.as_ref().map(|f| format!("{} {}", f.caption, f.working));
+            let words = self
+                .figure
+                .as_ref()
+                .map(|figure| format!("{} {} {}", figure.caption, figure.origin, figure.working));
             WidgetInfo::labeled(Role::Image, true, format!("Figure: {}", words.unwrap_or_default()))
         });
         note.into_iter().for_each(|(text, colour)| over_the_figure(ui, area, text, colour));

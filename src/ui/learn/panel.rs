@@ -6,6 +6,7 @@ use super::{Learn, settings};
 use crate::display::theme;
 use crate::lesson::{Diagram, Exercise, LESSONS, Place};
 use crate::scene::{Changes, Layer, Setting, Workspace};
+use crate::tensor::Shape;
 use crate::ui::layer::LayerPanel;
 use crate::ui::{Session, widgets};
 
@@ -83,7 +84,9 @@ impl Learn {
 /// Keeps what `controls` do to the step's setting as the learner's changes.
 fn edit(session: &mut Session, controls: impl FnOnce(&mut Session, &mut Setting, Diagram)) {
     let bookmark = &session.view.lesson;
-    let exercise = Exercise::new(Place::of(bookmark), bookmark, session.scene.precision);
+    // Until the source is open, the lesson is as it would be on a picture.
+    let source = session.input.frame().map_or(Shape::new(1, 3, 512, 512), |frame| frame.shape());
+    let exercise = Exercise::new(Place::of(bookmark), bookmark, session.scene.precision, source);
     let mut setting = exercise.setting.clone();
     controls(session, &mut setting, exercise.diagram);
     session.view.lesson.changes.record(&exercise.setting, &setting);

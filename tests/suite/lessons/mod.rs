@@ -1,6 +1,7 @@
 //! Lessons: their numbers against the reference, their pages against real fonts, and their files.
 
 mod command;
+mod inputs;
 mod numbers;
 mod pages;
 
@@ -24,7 +25,7 @@ fn noise(channels: usize, height: usize, width: usize) -> Frame {
 
 #[track_caller]
 fn work(place: Place, bookmark: &Bookmark, frame: &Frame) -> Worked {
-    let exercise = Exercise::new(place, bookmark, Precision::F32);
+    let exercise = Exercise::new(place, bookmark, Precision::F32, frame.shape());
     Worked::new(&mut Engine::new(gpu(), Pace::Once), exercise, frame)
         .unwrap_or_else(|error| panic!("{place} with {:?}: {error}", bookmark.changes))
 }

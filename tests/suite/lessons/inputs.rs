@@ -1,0 +1,112 @@
+//! A step shows the user's input as it is, or says what it has done to it.
+
+use convscope::lesson::{Diagram, Moment, Place};
+use convscope::scene::{Bookmark, Changes};
+use convscope::tensor::{Shape, Tensor};
+
+use super::{noise, page, quick_steps, work};
+
+fn counting(channels: usize, height: usize, width: usize) -> Tensor {
+    let shape = Shape::new(1, channels, height, width);
+    Tensor::from_fn(shape, |at| 0.25 * shape.offset(at) as f32 - 1.0)
+}
+
+/// The step's input, and what its figure says of that.
+fn shown(place: Place, bookmark: &Bookmark, source: &Tensor) -> (Tensor, String) {
+    let worked = work(place, bookmark, &source.clone().into());
+    let figure = worked.figure(place, &page(false), Moment::done(0), None);
+    assert!(figure.svg().contains(&figure.origin), "{place} does not draw it");
+    (worked.example.input, figure.origin)
+}
+
+#[test]
+fn no_step_cuts_a_small_input_or_alters_it_in_silence() {
+    for source in [counting(3, 5, 5), counting(1, 1, 10), counting(1, 12, 12), counting(2, 7, 1)] {
+        let own = source.shape();
+        for place in quick_steps() {
+            let (input, origin) = shown(place, &Bookmark::default(), &source);
+            let shape = input.shape();
+            let label = format!("{place} on {own}: {shape}, '{origin}'");
+            assert!(!origin.contains("part of"), "{label}");
+            if place.step().diagram == Diagram::Whole {
+                assert_eq!(origin, "", "{label}");
+                continue;
+            }
+            assert_eq!(origin.is_empty(), input == source, "{label}");
+            assert_eq!(origin.contains("channels"), shape.c != own.c, "{label}");
+            // Only a stack of layers can need more pixels than there are.
+            let is_resized = (shape.h, shape.w) != (own.h, own.w);
+            assert_eq!(origin.contains("repeated"), is_resized, "{label}");
+            assert!(
+                !is_resized
+                    || place.step().title.contains("field")
+                    || place.step().title.contains("Doubling"),
+                "{label}"
+            );
+        }
+    }
+}
+
+#[test]
+fn im2col_keeps_every_row_and_a_signal_stays_one_row() {
+    let step = |step| Place { step, ..Place::named("im2col").unwrap() };
+    for (place, source) in [(step(5), counting(3, 5, 5)), (step(0), counting(1, 1, 10))] {
+        assert_eq!(shown(place, &Bookmark::default(), &source), (source, String::new()));
+    }
+    let worked = work(step(0), &Bookmark::default(), &counting(1, 1, 10).into());
+    assert_eq!(worked.example.output.shape(), Shape::new(1, 2, 1, 8));
+}
+
+#[test]
+fn every_step_says_what_it_takes_of_a_large_source() {
+    let source = noise(3, 300, 200).to_tensor();
+    for place in quick_steps() {
+        let (input, origin) = shown(place, &Bookmark::default(), &source);
+        let Shape { h, w, .. } = input.shape();
+        match place.step().diagram {
+            Diagram::Whole => assert_eq!(origin, ""),
+            Diagram::Picture => {
+                assert!(origin.contains("your 300 × 200, shrunk to 150 × 100"), "{origin}")
+            }
+            _ => assert!(
+                origin.contains(&format!("a {h} × {w} part of your 300 × 200"))
+                    && origin.ends_with("stretched to 0–9"),
+                "{place}: {origin}"
+            ),
+        }
+    }
+}
+
+#[test]
+fn the_learners_own_patch_filter_and_drawing_are_accounted_for() {
+    let place = Place::named("sliding-window").unwrap();
+    let with = |changes| Bookmark { changes, ..Bookmark::default() };
+    let patch = with(Changes { patch: Some([4, 4]), ..Changes::default() });
+    assert_eq!(shown(place, &patch, &counting(1, 5, 5)).1, "Input: a 4 × 4 part of your 5 × 5");
+    let filter = with(Changes { size: Some([3, 3]), ..Changes::default() });
+    let origin = shown(place, &filter, &counting(1, 1, 10)).1;
+    assert_eq!(origin, "Input: your 1 × 10, repeated to fill 3 × 10");
+
+    let mut drawing = Bookmark::default();
+    drawing.cut.drawn = true;
+    drawing.cut.set_digit(0, 5, 5, 7);
+    assert_eq!(shown(place, &drawing, &counting(1, 5, 5)).1, "");
+    drawing.cut.set_digit(0, 6, 0, 7);
+    assert!(shown(place, &drawing, &counting(1, 5, 5)).1.contains("part of your drawing"));
+}
+
+#[test]
+fn tiny_values_are_written_out_and_a_sum_that_cancels_is_zero() {
+    let place = Place { step: 1, ..Place::named("sliding-window").unwrap() };
+    let working = |source: Tensor| {
+        let worked = work(place, &Bookmark::default(), &source.into());
+        worked.figure(place, &page(false), Moment::done(0), None).working
+    };
+    let shape = Shape::new(1, 1, 3, 3);
+    // Sobel's filter gives 8 times the slope.
+    let ramp = working(Tensor::from_fn(shape, |at| 1e-7 * at.x as f32));
+    assert!(ramp.ends_with("= 8e−7"), "{ramp}");
+    let values = [0.1, 0.0, 0.3, 0.3, 0.0, 0.1, 0.2, 0.0, 0.4];
+    let cancelled = working(Tensor::new(shape, values.into()));
+    assert!(cancelled.ends_with("= 0"), "{cancelled}");
+}
