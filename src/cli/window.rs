@@ -61,7 +61,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         args.layer_flags.adjust(&mut file.scene)?;
     } else if has_flags {
         let input = InputDims::of(&file.scene.source)?;
-        args.layer_flags.for_first_layer().describe(&mut file.scene, Known::of(&input))?;
+        args.layer_flags.describe_for_window(&mut file.scene, Known::of(&input))?;
     }
     if let Some(note) = file.scene.state_axes() {
         eprintln!("{}: {note}", file.scene.source.title());

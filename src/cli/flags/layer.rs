@@ -6,6 +6,7 @@ use strum::VariantNames;
 
 use super::input::{Input, read_input, settle};
 use super::numbers::{padding, pair, positive};
+use crate::check::{Case, nearest_layer};
 use crate::cli::choices;
 use crate::conv::{Activation, PadMode};
 use crate::diagnose::Dump;
@@ -16,7 +17,7 @@ use crate::scene::{
     Changes, InputDims, Kind, Known, Layer, Padding, Scene, SceneFile, Settled, Weights,
 };
 use crate::source::{self, Array, WeightsAxes};
-use crate::tensor::{Frame, Precision};
+use crate::tensor::{Frame, Precision, Shape};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Layer")]
@@ -94,14 +95,48 @@ impl LayerFlags {
     }
 
     /// Gives a new scene the layer that the flags describe, and its input the axes that fit that.
-    pub fn describe(&self, scene: &mut Scene, known: Known) -> Result<()> {
+    /// Returns the input's shape.
+    fn describe(&self, scene: &mut Scene, known: Known) -> Result<Shape> {
         scene.precision = self.precision.unwrap_or(scene.precision);
         let weights = self.read_weights()?;
         let template = self.layer_without_arrays(1);
         let known = self.known(known, weights.as_ref(), &template);
         let settled = settle(scene, known, &self.weights_name())?;
         scene.layers = vec![self.layer(weights, &settled)?];
+        Ok(settled.input)
+    }
+
+    /// The same for the window. If the kernel does not take that layer, it gets the nearest that it
+    /// does, as when it is dropped on the window, unless that would go against a flag.
+    pub fn describe_for_window(&self, scene: &mut Scene, known: Known) -> Result<()> {
+        let input = self.clone().for_first_layer().describe(scene, known)?;
+        let kernel = scene.layers[0].kernel.clone();
+        let case = Case::new(&scene.layers[0], input, scene.precision);
+        if case.op().is_some()
+            && !case.is_taken_by(&kernel)
+            && let Some(nearest) = nearest_layer(&kernel, case)
+            && self.allow(&nearest, &scene.layers[0].bias)
+        {
+            scene.precision = nearest.precision;
+            scene.set_layer(Layer { kernel, ..nearest.layer });
+        }
         Ok(())
+    }
+
+    /// Whether `case` has all that the flags ask for, `bias` being theirs. Filters that they name
+    /// fit only their own layer.
+    fn allow(&self, case: &Case, bias: &[f32]) -> bool {
+        let layer = &case.layer;
+        let names_filters = self.weights.is_some() || self.groups.is_some() || self.patches;
+        !names_filters
+            && (self.bias.is_none() || layer.bias == bias)
+            && self.size.is_none_or(|size| size == layer.size)
+            && self.stride.is_none_or(|stride| stride == layer.stride)
+            && self.dilation.is_none_or(|dilation| dilation == layer.dilation)
+            && self.pad.is_none_or(|pad| pad == layer.pad)
+            && self.pad_mode.is_none_or(|mode| mode == layer.pad_mode)
+            && self.activation.is_none_or(|activation| activation == layer.activation)
+            && self.precision.is_none_or(|precision| precision == case.precision)
     }
 
     /// A saved scene or a network keeps its layers, and takes only another kernel or precision.
@@ -135,7 +170,7 @@ impl LayerFlags {
 
     /// Flags that say nothing of the filters or their sweep leave the window's first layer its
     /// padding. Any others describe a layer, which is then the same as it is for `run`.
-    pub fn for_first_layer(mut self) -> Self {
+    fn for_first_layer(mut self) -> Self {
         let sweep = [self.size, self.stride, self.dilation];
         if self.weights.is_none() && self.groups.is_none() && sweep == [None; 3] {
             self.pad.get_or_insert(Layer::default().pad);
@@ -339,5 +374,24 @@ mod tests {
                 "{flags}"
             );
         }
+    }
+
+    #[test]
+    fn the_first_layer_is_one_that_its_kernel_takes_unless_the_flags_forbid_it() {
+        let layer = |more: &str| {
+            let line = format!("--kernel examples/kernels/separate.toml {more}");
+            let command = LayerFlags::augment_args(clap::Command::new("").no_binary_name(true));
+            let matches = command.get_matches_from(line.split_whitespace());
+            let flags = LayerFlags::from_arg_matches(&matches).unwrap();
+            let mut scene = Scene::default();
+            let input = InputDims::Fixed(Shape::new(1, 3, 64, 64));
+            flags.describe_for_window(&mut scene, Known::of(&input)).unwrap();
+            (scene.layers[0].kind, scene.layers[0].size)
+        };
+        assert_eq!(layer(""), (Kind::Depthwise, [3, 3]));
+        assert_eq!(layer("--size 5"), (Kind::Depthwise, [5, 5]));
+        assert_eq!(layer("--activation sigmoid").0, Kind::Conv);
+        assert_eq!(layer("--groups 1").0, Kind::Conv);
+        assert_eq!(layer("--size 99").0, Kind::Conv);
     }
 }
