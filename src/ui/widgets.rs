@@ -118,15 +118,10 @@ pub fn slider<N: Numeric>(
         .logarithmic(N::INTEGRAL && high - low > 100.0);
     let slid = rail(ui, name, slider).changed();
     ui.spacing_mut().button_padding.x = 2.0;
-    let typed = number_field(value, 5, |field| {
-        let field = field.range(allowed.clone()).speed(((high - low) / 200.0).min(1.0));
+    let typed = number_field(value, allowed, 5, |field| {
+        let field = field.speed(((high - low) / 200.0).min(1.0));
         ui.add_sized([VALUE_WIDTH, ROW_HEIGHT], field).accessible_name(format!("{name} value"))
     });
-    // A screen reader's value is not held to the field's range.
-    if typed {
-        *value =
-            N::from_f64(value.to_f64().clamp(allowed.start().to_f64(), allowed.end().to_f64()));
-    }
     slid || typed
 }
 
@@ -138,21 +133,43 @@ pub fn read_number(text: &str) -> Option<f64> {
     }
 }
 
-/// Shows about `digits` of `value`. `add` puts it on screen. Gives whether the value was edited.
+/// A number to drag or type. `add` puts it on screen. Gives whether it was edited. A value outside
+/// `allowed` is shown as it is, and every edit is held within: egui does not hold a screen reader's.
+pub fn field<N: Numeric>(
+    value: &mut N,
+    allowed: RangeInclusive<N>,
+    add: impl FnOnce(DragValue) -> Response,
+) -> bool {
+    let (low, high) = (allowed.start().to_f64(), allowed.end().to_f64());
+    let hold = |edit: Option<f64>| {
+        if let Some(edit) = edit.filter(|edit| !edit.is_nan()) {
+            *value = N::from_f64(edit.clamp(low, high));
+        }
+        value.to_f64()
+    };
+    let field = DragValue::from_get_set(hold).range(allowed).clamp_existing_to_range(false);
+    add(if N::INTEGRAL { field.max_decimals(0) } else { field }).changed()
+}
+
+/// A [`field`] that shows about `digits` of `value`, and takes fractions.
 pub fn number_field<N: Numeric>(
     value: &mut N,
+    allowed: RangeInclusive<N>,
     digits: usize,
     add: impl FnOnce(DragValue) -> Response,
 ) -> bool {
     let show = move |value: f64| number::fitted(value as f32, digits);
     let mut edited = *value;
-    let field =
-        DragValue::new(&mut edited).clamp_existing_to_range(false).update_while_editing(false);
-    let field = add(field.custom_formatter(move |value, _| show(value)).custom_parser(read_number));
+    let mut is_dragged = false;
+    let is_changed = field(&mut edited, allowed, |field| {
+        let field = field.update_while_editing(false).custom_parser(read_number);
+        let response = add(field.custom_formatter(move |value, _| show(value)));
+        is_dragged = response.dragged();
+        response
+    });
     // Leaving a field hands back its text, which is the value rounded, and no edit.
-    let is_rounding =
-        !field.dragged() && read_number(&show(value.to_f64())) == Some(edited.to_f64());
-    let is_edit = field.changed() && !is_rounding;
+    let is_rounding = !is_dragged && read_number(&show(value.to_f64())) == Some(edited.to_f64());
+    let is_edit = is_changed && !is_rounding;
     if is_edit {
         *value = edited;
     }

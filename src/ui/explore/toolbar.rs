@@ -110,8 +110,8 @@ fn display_options(ui: &mut Ui, view: &mut View, showing: &Showing) {
     } else {
         RangeMode::Locked(selected.ends())
     };
-    let tooltip = "Percentile: each map's own range, without the top and bottom 0.5%.\nPer map: each map's whole range.\n\
-                   Shared: one range for all.\nLocked: a range that you set.";
+    let tooltip = "Percentile: each map's own range, without the top and bottom 0.5% unless it is small or sparse.\n\
+                   Per map: each map's whole range.\nShared: one range for all.\nLocked: a range that you set.";
     widgets::row(ui, "Range", tooltip, |ui| {
         ui.spacing_mut().button_padding.x = 5.0;
         let modes = [RangeMode::Percentile, RangeMode::PerMap, RangeMode::Shared, locked];
@@ -121,8 +121,8 @@ fn display_options(ui: &mut Ui, view: &mut View, showing: &Showing) {
         widgets::row(ui, "", "", |ui| {
             let speed = (*high - *low).abs().max(1e-6) / 200.0;
             let edit = |ui: &mut Ui, name, value: &mut f32| {
-                widgets::number_field(value, 6, |field| {
-                    ui.add(field.range(-1e30..=1e30).speed(speed)).accessible_name(name)
+                widgets::number_field(value, -1e30..=1e30, 6, |field| {
+                    ui.add(field.speed(speed)).accessible_name(name)
                 })
             };
             // A signed range stays centred on zero.

@@ -90,8 +90,8 @@ impl WeightEditor {
         let mut field = |ui: &mut Ui, [y, x]: [usize; 2], place: Option<Rect>| {
             let mut value = filter.at(y, x);
             let digits = if width < 50.0 && place.is_some() { 4 } else { 6 };
-            let is_edit = widgets::number_field(&mut value, digits, |field| {
-                let field = field.range(-1e9..=1e9).speed(peak.max(0.1) / 100.0);
+            let is_edit = widgets::number_field(&mut value, -1e9..=1e9, digits, |field| {
+                let field = field.speed(peak.max(0.1) / 100.0);
                 let field = match place {
                     Some(rect) => ui.place(rect, field),
                     None => ui.add(field),
