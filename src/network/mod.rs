@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 pub use cards::Card;
-pub use classes::Class;
+pub use classes::{Class, Scoring};
 pub use edit::Edit;
 pub use fuse::Homes;
 use lower::{Call, Lowering, Value};

@@ -1,22 +1,42 @@
 use egui::{Label, Rect, Ui, vec2};
 
-use crate::display::theme;
-use crate::network::Class;
+use crate::display::{number, theme};
+use crate::network::{Class, Scoring};
 use crate::ui::widgets;
 
 const LINE: f32 = 18.0;
 
-/// Each on a bar as long as its probability.
-pub fn show(ui: &mut Ui, classes: &[Class]) {
+/// Each on a bar as long as its probability, if it has one.
+pub fn show(ui: &mut Ui, scoring: Scoring, classes: &[Class]) {
     if classes.is_empty() {
         return;
     }
-    widgets::heading(ui, "Top classes");
+    let (heading, meaning) = match scoring {
+        Scoring::Logits => ("Top classes", "softmax of the scores"),
+        Scoring::Softmax | Scoring::LogSoftmax => ("Top classes", "the model’s softmax"),
+        Scoring::Sigmoid => ("Top classes", "a sigmoid for each"),
+        Scoring::Plain => ("Top scores", "as the model gives them"),
+    };
+    ui.horizontal(|ui| {
+        widgets::heading(ui, if classes.len() == 1 { "Output" } else { heading });
+        let is_one_score = classes.len() == 1 && scoring == Scoring::Plain;
+        let meaning = if is_one_score { "as the model gives it" } else { meaning };
+        widgets::trailing(ui, |ui| widgets::note(ui, meaning));
+    });
     ui.scope(|ui| {
         ui.spacing_mut().item_spacing.y = 1.0;
         for class in classes {
-            let percent = format!("{:.1}%", 100.0 * class.probability);
-            ranked_line(ui, &class.name, &percent, class.probability, egui::Sense::hover());
+            let value = match class.probability {
+                Some(probability) => number::percent(probability),
+                None => number::significant(class.score, 4),
+            };
+            ranked_line(
+                ui,
+                &class.name,
+                &value,
+                class.probability.unwrap_or(0.0),
+                egui::Sense::hover(),
+            );
         }
     });
     widgets::rule(ui);

@@ -42,7 +42,7 @@ impl NetworkPanel {
             widgets::rule(ui);
         }
         dumps::show(ui, session, &showing, &shown);
-        classes::show(ui, &shown.classes);
+        classes::show(ui, network.scoring(), &shown.classes);
 
         self.header(ui, session, &shown);
         // A layer that an edit has stopped can still be edited back.
@@ -188,10 +188,9 @@ fn geometry(ui: &mut Ui, session: &mut Session, layer: &Layer, op: &Op) {
         "Stride",
         "Down and across. Branches that meet must still be of one size.",
         |ui| {
-            let field = DragValue::new(&mut stride).range(1..=16).speed(0.03);
-            if ui.add(field.clamp_existing_to_range(false)).accessible_name("Stride").changed() {
-                session
-                    .edit_layer(&layer.name, |edit| edit.stride = Some([stride.clamp(1, 16); 2]));
+            let add = |field: DragValue| ui.add(field.speed(0.03)).accessible_name("Stride");
+            if widgets::field(&mut stride, 1..=16, add) {
+                session.edit_layer(&layer.name, |edit| edit.stride = Some([stride; 2]));
             }
             widgets::trailing(ui, |ui| reset(ui, session, &layer.name));
         },

@@ -153,7 +153,7 @@ fn a_thousand_classes_have_imagenets_names() {
     let top = network("resnet").top_classes(&scores, 2);
     assert_eq!([&top[0].name, &top[1].name], ["tabby", "toilet tissue"]);
     let total = 998.0 + 9f32.exp() + 8f32.exp();
-    assert!((top[0].probability - 9f32.exp() / total).abs() < 1e-4);
+    assert!((top[0].probability.unwrap() - 9f32.exp() / total).abs() < 1e-4);
 }
 
 #[test]

@@ -22,11 +22,11 @@ fn step(operator: &str, inputs: &[&str], attributes: &[(&str, Attribute)]) -> St
 }
 
 /// Of an input `x` with these `dims`.
-fn network(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Network {
+fn model(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Model {
     let constant = |&(name, values): &(&str, &[f32])| {
         (name.into(), Constant::real(vec![values.len()], values.into()))
     };
-    let model = Model {
+    Model {
         opset: 24,
         input: "x".into(),
         input_dims: Some(dims.iter().copied().map(Some).collect()),
@@ -34,7 +34,11 @@ fn network(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Ne
         steps,
         constants: constants.iter().map(constant).collect(),
         ..Model::default()
-    };
+    }
+}
+
+fn network(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Network {
+    let model = model(dims, steps, constants);
     Network::new(model.into(), settings(shape_of(&[&[1; 4][dims.len()..], dims].concat()))).unwrap()
 }
 
@@ -80,14 +84,30 @@ fn resize_keeps_a_tie_that_its_scale_has_rounded_away() {
 }
 
 #[test]
-fn probabilities_are_not_taken_for_scores_when_steps_follow_the_softmax() {
-    let steps = vec![
-        step("Softmax", &["x"], &[]),
-        step("Flatten", &["Softmax"], &[]),
-        step("Identity", &["Flatten"], &[]),
-    ];
-    let top = network(&[1, 2], steps, &[]).top_classes(&[0.25, 0.75], 1);
-    assert_eq!((top[0].number, top[0].probability), (1, 0.75));
+fn the_last_steps_decide_how_scores_are_read() {
+    let first = |operators: &[&str], scores: [f32; 2]| {
+        let inputs = ["x"].iter().chain(operators);
+        let step = |(&operator, &input): (&&str, &&str)| match operator {
+            "MatMul" | "Div" => step(operator, &[input, "w"], &[]),
+            _ => step(operator, &[input], &[]),
+        };
+        let steps: Vec<_> = operators.iter().zip(inputs).map(step).collect();
+        let weights = Constant::real(vec![2, 2], vec![1.0, 2.0, 3.0, 4.0]);
+        let mut model = model(&[1, 2], steps, &[]);
+        model.constants.insert("w".into(), weights);
+        let network = Network::new(model.into(), settings(shape_of(&[1, 1, 1, 2]))).unwrap();
+        network.top_classes(&scores, 1)[0].probability.map(|p| (1000.0 * p).round())
+    };
+    let logs = [0.25f32.ln(), 0.75f32.ln()];
+    assert_eq!(first(&["MatMul", "Flatten"], [0.0, 3f32.ln()]), Some(750.0));
+    assert_eq!(first(&["MatMul", "Div"], [0.0, 3f32.ln()]), Some(750.0));
+    assert_eq!(first(&["Softmax", "Flatten", "Identity"], [0.25, 0.75]), Some(750.0));
+    assert_eq!(first(&["LogSoftmax", "Flatten"], logs), Some(750.0));
+    assert_eq!(first(&["Softmax", "Log"], logs), Some(750.0));
+    assert_eq!(first(&["LogSoftmax", "Exp"], [0.25, 0.75]), Some(750.0));
+    assert_eq!(first(&["MatMul", "Sigmoid", "Flatten", "Dropout"], [0.9, 0.8]), Some(900.0));
+    assert_eq!(first(&["MatMul", "Tanh"], [0.9, 0.8]), None);
+    assert_eq!(first(&["MatMul", "Relu"], [0.9, 0.8]), None);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Networks in the window.
 
+use convscope::display::number;
 use convscope::export;
 use convscope::import::ModelSource;
 use convscope::scene::{NetworkChoice, Scene, SceneFile, Workspace};
@@ -13,13 +14,13 @@ use crate::fixture::data;
 use crate::networks::{answers, assert_close, model_path, write_dumps};
 
 /// A tiny model, dropped on its own input.
-fn opened(case: &str) -> Window {
+pub fn opened(case: &str) -> Window {
     let mut window = Window::with(Scene::of(Source::File(data(format!("networks/{case}/x.npy")))));
     window.drop_file(model_path(case));
     window
 }
 
-fn pick(window: &mut Window, layer: &str) {
+pub fn pick(window: &mut Window, layer: &str) {
     window.click("Layer");
     window.control("Find a layer").set_text_value_accesskit(layer);
     window.settle();
@@ -28,8 +29,9 @@ fn pick(window: &mut Window, layer: &str) {
 
 fn top_class(window: &mut Window) -> (usize, f32) {
     let class = window.showing().network.as_ref().unwrap().classes[0].clone();
-    assert!(window.says(&format!("{}: {:.1}%", class.name, 100.0 * class.probability)));
-    (class.number, class.probability)
+    let probability = class.probability.unwrap();
+    assert!(window.says(&format!("{}: {}", class.name, number::percent(probability))));
+    (class.number, probability)
 }
 
 #[test]
