@@ -3,6 +3,53 @@ use egui::{Align2, Color32, Mesh, Painter, Rect, vec2};
 use super::{Palette, number, theme};
 use crate::showing::Scale;
 
+/// A ramp with its title and its ends written out. An end that values lie beyond is an arrowhead.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ColourBar {
+    pub title: String,
+    pub scale: Scale,
+    pub ends: [String; 2],
+    pub clipped: [bool; 2],
+}
+
+impl ColourBar {
+    /// `extent` is the lowest and the highest value that is drawn in these colours.
+    pub fn new(title: impl Into<String>, scale: Scale, extent: Option<[f32; 2]>) -> Self {
+        let clipped = extent.map_or([false; 2], |extent| scale.clips(extent));
+        Self { title: title.into(), scale, ends: number::ends(scale.ends(), 3), clipped }
+    }
+
+    /// The title, and the labels of the low and the high end.
+    pub fn labels(&self) -> [String; 3] {
+        let title = match (&*self.title, self.clipped) {
+            (title, [false, false]) => title.into(),
+            ("", _) => "clipped".into(),
+            (title, _) => format!("{title}, clipped"),
+        };
+        let end = |side: usize, sign: &str| {
+            format!("{}{}", if self.clipped[side] { sign } else { "" }, self.ends[side])
+        };
+        [title, end(0, "≤ "), end(1, "≥ ")]
+    }
+
+    fn paint_ramp(&self, painter: &Painter, rect: Rect, palette: &Palette) {
+        const HEAD: f32 = 9.0;
+        let [left, right] = self.clipped.map(|is_clipped| if is_clipped { HEAD } else { 0.0 });
+        let ramp = rect.with_min_x(rect.left() + left).with_max_x(rect.right() - right);
+        paint_ramp(painter, ramp, palette, self.scale);
+        let heads = [
+            [ramp.left_bottom(), rect.left_center(), ramp.left_top()],
+            [ramp.right_top(), rect.right_center(), ramp.right_bottom()],
+        ];
+        // An end may have nearly the colour of the background.
+        let edge = (1.0, theme::colours(painter.ctx()).weak);
+        for side in (0..2).filter(|&side| self.clipped[side]) {
+            let fill = palette.colour(self.scale.ends()[side], self.scale);
+            painter.add(egui::Shape::convex_polygon(heads[side].into(), fill, edge));
+        }
+    }
+}
+
 /// The colours of `scale`, from left to right.
 pub fn paint_ramp(painter: &Painter, rect: Rect, palette: &Palette, scale: Scale) {
     const STEPS: u32 = 64;
@@ -17,13 +64,12 @@ pub fn paint_ramp(painter: &Painter, rect: Rect, palette: &Palette, scale: Scale
     painter.add(mesh);
 }
 
-/// Bars side by side in `area`, each with its title and its ends written out; then, if
-/// `with_marks`, what the marks mean.
+/// Bars side by side in `area`; then, if `with_marks`, what the marks mean.
 pub fn paint_colour_bar(
     painter: &Painter,
     area: Rect,
     palette: &Palette,
-    bars: &[(String, Scale, [String; 2])],
+    bars: &[ColourBar],
     with_marks: bool,
 ) {
     let colours = theme::colours(painter.ctx());
@@ -34,19 +80,20 @@ pub fn paint_colour_bar(
     let marks = &marks[..if with_marks { 3 } else { 0 }];
 
     // Each piece is a text, or a swatch of some width.
-    enum Piece {
+    enum Piece<'a> {
         Text(std::sync::Arc<egui::Galley>),
-        Ramp(Scale),
+        Ramp(&'a ColourBar),
         Mark([u8; 4]),
     }
     let ramp_width = (area.width() * 0.3 / bars.len().max(1) as f32).clamp(40.0, 220.0);
-    let bars = bars.iter().flat_map(|(title, scale, [low, high])| {
+    let bars = bars.iter().flat_map(|bar| {
+        let [title, low, high] = &bar.labels();
         let [title, low, high] =
             [text(title, colours.weak), text(low, colours.text), text(high, colours.text)];
         [
             (16.0, Piece::Text(title)),
             (10.0, Piece::Text(low)),
-            (6.0, Piece::Ramp(*scale)),
+            (6.0, Piece::Ramp(bar)),
             (6.0, Piece::Text(high)),
         ]
     });
@@ -71,7 +118,7 @@ pub fn paint_colour_bar(
                 galley,
                 colours.text,
             ),
-            Piece::Ramp(scale) => paint_ramp(painter, rect, palette, scale),
+            Piece::Ramp(bar) => bar.paint_ramp(painter, rect, palette),
             Piece::Mark([r, g, b, _]) => drop(painter.rect(
                 rect,
                 2,
@@ -81,8 +128,4 @@ pub fn paint_colour_bar(
             )),
         }
     }
-}
-
-pub(super) fn ends(scale: Scale) -> [String; 2] {
-    scale.ends().map(|end| number::significant(end, 3))
 }

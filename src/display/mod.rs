@@ -1,5 +1,6 @@
 //! Drawing with egui that the window and the exported files share.
 
+mod caption;
 mod cells;
 mod colour_bar;
 mod flat;
@@ -10,8 +11,9 @@ mod ramps;
 mod sheet;
 pub mod theme;
 
+pub use caption::Caption;
 pub use cells::{Cells, ink_on};
-pub use colour_bar::{paint_colour_bar, paint_ramp};
+pub use colour_bar::{ColourBar, paint_colour_bar, paint_ramp};
 pub use flat::{FlatPicture, paint_paper};
 pub use grid::{Grid, Viewport};
 pub use picture::{Picture, Screen, source_tile};

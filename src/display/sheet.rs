@@ -1,13 +1,13 @@
 //! The grid of maps with its captions and colour bar, on screen and in exported pictures.
 
-use egui::text::{LayoutJob, TextFormat, TextWrapping};
-use egui::{Align2, Color32, Painter, Rect, pos2, vec2};
+use egui::{Color32, Painter, Rect, vec2};
 
-use super::colour_bar::{ends, paint_colour_bar};
-use super::{Grid, Palette, Picture, Screen, Viewport, number, source_tile, theme};
-use crate::engine::{Summary, TileRequest};
+use super::caption::{Caption, extent};
+use super::colour_bar::{ColourBar, paint_colour_bar};
+use super::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
+use crate::engine::TileRequest;
 use crate::scene::{Mode, Order, View};
-use crate::showing::{Maps, Scale, Showing};
+use crate::showing::{Maps, Showing, hull};
 
 pub struct Sheet {
     maps: Picture,
@@ -84,6 +84,32 @@ impl Page {
             .map(|(&map, &screen)| (map, Viewport { screen, region: self.region }))
     }
 
+    /// One bar if the maps share their colours. Otherwise that of map `explained` or, with `None`,
+    /// one with no numbers for each kind of ramp. A map with no finite value has no colours.
+    pub fn colour_bars(&self, showing: &Showing, explained: Option<usize>) -> Vec<ColourBar> {
+        let scale = |map: usize| showing.maps.scales[map];
+        let bar = |map| ColourBar::new(format!("map {map}"), scale(map), extent(showing, map));
+        let coloured = || self.maps.iter().copied().filter(|&map| extent(showing, map).is_some());
+        let Some(first) = coloured().next() else { return Vec::new() };
+        if coloured().all(|map| scale(map) == scale(first)) {
+            let extent = hull(coloured().filter_map(|map| extent(showing, map)));
+            return vec![ColourBar::new("", scale(first), extent)];
+        }
+        if let Some(map) = coloured().find(|&map| Some(map) == explained) {
+            return vec![bar(map)];
+        }
+        let of_kind = |title: &str, is_signed: bool, ends: [&str; 2]| {
+            let alike = coloured().filter(|&map| scale(map).is_signed() == is_signed).map(bar);
+            let joined = alike.reduce(|a, b| ColourBar {
+                clipped: [0, 1].map(|side| a.clipped[side] || b.clipped[side]),
+                ..a
+            })?;
+            Some(ColourBar { title: title.into(), ends: ends.map(String::from), ..joined })
+        };
+        let signed = of_kind("signed maps", true, ["−limit", "+limit"]);
+        signed.into_iter().chain(of_kind("other maps", false, ["low", "high"])).collect()
+    }
+
     fn tiles(&self, tile: impl Fn(usize) -> Option<TileRequest>) -> Vec<(Rect, TileRequest)> {
         self.viewports().filter_map(|(map, viewport)| Some((viewport.screen, tile(map)?))).collect()
     }
@@ -115,37 +141,24 @@ impl Sheet {
         explained: Option<usize>,
     ) {
         let palette = Palette::new(view, painter.ctx());
+        let maps = &showing.maps;
         self.paint_tiles(painter, page, showing, view, &palette);
         if page.grid.caption > 0.0 {
             // Zero has nearly the colour of the background, so a map needs an edge.
             let edge = (1.0, theme::colours(painter.ctx()).line);
             for (map, viewport) in page.viewports() {
                 painter.rect_stroke(viewport.screen, 0, edge, egui::StrokeKind::Outside);
-                paint_caption(painter, viewport.screen, map, showing, view);
+                if view.mode == Mode::Rgb {
+                    let captions = rgb_maps(maps, view).map(|map| Caption::new(showing, map));
+                    Caption::paint_rgb(captions, painter, viewport.screen);
+                } else {
+                    Caption::new(showing, map).paint(painter, viewport.screen, explained.is_none());
+                }
             }
         }
 
-        let maps = &showing.maps;
-        let scales = || page.maps.iter().map(|&map| maps.scales[map]);
-        let first = maps.scales[page.maps[0]];
-        let bars = match explained.filter(|map| page.maps.contains(map)) {
-            _ if view.mode == Mode::Rgb => Vec::new(),
-            _ if scales().all(|scale| scale == first) => vec![(String::new(), first, ends(first))],
-            Some(map) => vec![(format!("map {map}"), maps.scales[map], ends(maps.scales[map]))],
-            None => [
-                ("signed maps", true, ["−range", "+range"]),
-                ("other maps", false, ["low", "high"]),
-            ]
-            .into_iter()
-            .filter_map(|(title, signed, ends)| {
-                Some((
-                    title.into(),
-                    scales().find(|scale| scale.is_signed() == signed)?,
-                    ends.map(String::from),
-                ))
-            })
-            .collect(),
-        };
+        let bars =
+            if view.mode == Mode::Rgb { Vec::new() } else { page.colour_bars(showing, explained) };
         let has_marks = page.maps.iter().any(|&map| maps.summaries[map].odd > 0);
         paint_colour_bar(painter, page.bar, &palette, &bars, has_marks);
     }
@@ -222,51 +235,5 @@ impl Sheet {
             }
             _ => self.maps.paint(painter, value, page.region, &tiles_of(maps), palette),
         }
-    }
-}
-
-fn paint_caption(painter: &Painter, tile: Rect, map: usize, showing: &Showing, view: &View) {
-    let (colours, maps) = (theme::colours(painter.ctx()), &showing.maps);
-    let baseline = tile.top() - 4.0;
-    let range = |scale: Scale| match scale.ends().map(|end| number::significant(end, 2)) {
-        [_, high] if scale.is_signed() => format!("±{high}"),
-        [low, high] => format!("{low} – {high}"),
-    };
-
-    let mut job =
-        LayoutJob { wrap: TextWrapping::truncate_at_width(tile.width()), ..Default::default() };
-    let mut write =
-        |text: String, gap, font, colour| job.append(&text, gap, TextFormat::simple(font, colour));
-    if view.mode == Mode::Rgb {
-        for (name, map) in ["red", "green", "blue"].into_iter().zip(rgb_maps(maps, view)) {
-            write(format!("{name}: map {map}"), 0.0, theme::strong(11.5), colours.text);
-            write(
-                format!("{}     ", range(maps.scales[map])),
-                6.0,
-                theme::regular(11.5),
-                colours.weak,
-            );
-        }
-    } else {
-        write(map.to_string(), 0.0, theme::strong(11.5), colours.text);
-        write(showing.map_name(map).unwrap_or_default(), 6.0, theme::regular(11.5), colours.text);
-    }
-    let title = painter.layout_job(job);
-    let room = tile.width() - title.size().x - 16.0;
-    painter.galley(pos2(tile.left(), baseline - title.size().y), title, colours.text);
-
-    let Summary { low, high, odd, .. } = maps.summaries[map];
-    let range = if low == high && odd == 0 {
-        format!("all {}", number::significant(low, 3))
-    } else {
-        range(maps.scales[map])
-    };
-    let range = painter.layout_no_wrap(range, theme::regular(10.5), colours.weak);
-    if range.size().x <= room && view.mode != Mode::Rgb {
-        painter.galley(
-            Align2::RIGHT_BOTTOM.anchor_size(pos2(tile.right() - 8.0, baseline), range.size()).min,
-            range,
-            colours.weak,
-        );
     }
 }

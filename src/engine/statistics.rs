@@ -7,6 +7,8 @@ use crate::gpu::{Gpu, GpuError};
 use crate::kernel::{Binding, Pass};
 
 pub const BINS: usize = 128;
+/// As in `histogram.wgsl`: the bins, and the other three counts of a [`Histogram`].
+const COUNTS: usize = BINS + 3;
 
 /// Of one map's finite values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +37,8 @@ pub struct Histogram {
     pub below: u32,
     pub bins: Vec<u32>,
     pub above: u32,
+    /// How many differ from the pixel before them. A flat background has none.
+    pub varied: u32,
 }
 
 /// `Summary` in `summary.wgsl`: a share of four maps.
@@ -100,7 +104,7 @@ impl Value {
         let mut batch = gpu.batch();
         for requests in requests.chunks(gpu.target.max_workgroups) {
             let (wanted, totals) =
-                (gpu.buffer_with(requests), gpu.buffer(requests.len() * (BINS + 2) * 4));
+                (gpu.buffer_with(requests), gpu.buffer(requests.len() * COUNTS * 4));
             batch.clear(&totals);
             for (band, values, first_plane) in self.image_parts(n) {
                 let area = band.rows.len() * shape.w;
@@ -118,11 +122,12 @@ impl Value {
             batch.download(&totals);
         }
         let counts: Vec<u32> = bytemuck::pod_collect_to_vec(&batch.run()?.downloads.concat());
-        let histograms = counts.chunks(BINS + 2).zip(requests).map(|(counts, request)| Histogram {
+        let histograms = counts.chunks(COUNTS).zip(requests).map(|(counts, request)| Histogram {
             range: request.low..=request.high,
             below: counts[0],
             bins: counts[1..=BINS].to_vec(),
             above: counts[BINS + 1],
+            varied: counts[BINS + 2],
         });
         Ok(histograms.collect())
     }
@@ -135,6 +140,10 @@ fn workgroups_for(area: usize, planes: usize) -> usize {
 }
 
 impl Summary {
+    pub fn ends(self) -> [f32; 2] {
+        [self.low, self.high]
+    }
+
     fn merged<'a>(shares: impl Iterator<Item = &'a Share>, lane: usize, area: usize) -> Self {
         let (mut low, mut high, mut sum, mut squares, mut finite) =
             (f32::MAX, f32::MIN, 0.0, 0.0, 0);
@@ -161,9 +170,8 @@ impl Histogram {
         self.below + self.bins.iter().sum::<u32>() + self.above
     }
 
-    /// The whole bins that hold everything but `tail` of the values at each end.
-    pub fn without_tails(&self, tail: f32) -> RangeInclusive<f32> {
-        let allowed = (self.total() as f32 * tail) as u32;
+    /// The whole bins that hold everything but `allowed` values at each end.
+    pub fn without_tails(&self, allowed: u32) -> RangeInclusive<f32> {
         let dropped = |bins: &mut dyn Iterator<Item = &u32>, mut count: u32| {
             let within = bins.take_while(|&&bin| {
                 count += bin;

@@ -6,8 +6,8 @@ use image::RgbaImage;
 use super::Canvas;
 use crate::display::{Grid, Page, Palette, Picture, Sheet};
 use crate::gpu::{Gpu, GpuError};
-use crate::scene::View;
-use crate::showing::Showing;
+use crate::scene::{RangeMode, View};
+use crate::showing::{Scale, Showing};
 
 const MARGIN: f32 = 14.0;
 
@@ -42,13 +42,7 @@ impl SheetCamera {
     pub fn natural_size(showing: &Showing, view: &View, longest: usize) -> ([usize; 2], f32) {
         let (shape, count) = (showing.maps.shape(), Page::maps(showing, view).len());
         let aspect = Grid::aspect(shape);
-        let wanted = (count as f32 * 1.8 / aspect).sqrt().round() as usize;
-        let near = wanted.saturating_sub(1).max(1)..=wanted + 1;
-        let columns = near
-            .filter(|&c| count.is_multiple_of(c))
-            .min_by_key(|c| c.abs_diff(wanted))
-            .unwrap_or(wanted);
-        let columns = columns.clamp(1, count);
+        let columns = columns_for(count, aspect);
         let counts = vec2(columns as f32, count.div_ceil(columns) as f32);
 
         let own = (shape.w as f32).max(shape.h as f32 * aspect);
@@ -69,11 +63,18 @@ impl SheetCamera {
         self.canvas.read()
     }
 
-    /// The whole of the selected map, with one pixel for each value and nothing around it.
+    /// The whole of the selected map, with one pixel for each value and nothing around it. With no
+    /// colour bar to say so, it is clipped only to a range that the user has locked.
     pub fn map(&mut self, showing: &Showing, view: &View) -> Result<RgbaImage, GpuError> {
         const PIECE: usize = 4096;
         let (maps, shape) = (&showing.maps, showing.maps.shape());
         let map = view.map.min(shape.c - 1);
+        let scale = match (view.range, maps.extent(map)) {
+            (RangeMode::Percentile, Some([low, high])) if shape.area() > 1 => {
+                Scale::holding(low, high)
+            }
+            _ => maps.scales[map],
+        };
         let mut picture = Picture::new(&self.canvas.screen);
         let mut whole = RgbaImage::new(shape.w as u32, shape.h as u32);
         for (y, x) in (0..shape.h)
@@ -82,7 +83,7 @@ impl SheetCamera {
         {
             self.canvas.draw([PIECE.min(shape.w - x), PIECE.min(shape.h - y)], 1.0, |ui| {
                 let (rect, palette) = (ui.max_rect(), Palette::new(view, ui.ctx()));
-                let tiles = [(rect, Palette::tile(map, maps.scales[map]))];
+                let tiles = [(rect, Palette::tile(map, scale))];
                 picture.paint(
                     ui.painter(),
                     (&maps.value, maps.image),
@@ -95,4 +96,14 @@ impl SheetCamera {
         }
         Ok(whole)
     }
+}
+
+/// For a grid of `count` tiles that is a little wider than high, with full rows if possible.
+fn columns_for(count: usize, aspect: f32) -> usize {
+    let wanted = (count as f32 * 1.8 / aspect).sqrt().round() as usize;
+    let is_wide = |columns: &usize| *columns as f32 * aspect >= count.div_ceil(*columns) as f32;
+    let near = (wanted.saturating_sub(1).max(1)..=wanted + 1).filter(is_wide);
+    let best =
+        near.min_by_key(|&columns| (!count.is_multiple_of(columns), columns.abs_diff(wanted)));
+    best.unwrap_or(wanted).clamp(1, count)
 }

@@ -17,12 +17,15 @@ pub enum FindError {
 pub enum Sought {
     Byte(usize),
     Element(Index),
+    /// In an im2col matrix: an output pixel with an input channel, and (ky, kx).
+    Tap(Index, [usize; 2]),
 }
 
 impl std::str::FromStr for Sought {
     type Err = FindError;
 
-    /// One number is a byte offset. More are the last axes of (n, c, y, x).
+    /// One number is a byte offset. Up to four are the last axes of (n, c, y, x), and more are
+    /// those of (n, y, x, c, ky, kx).
     fn from_str(text: &str) -> Result<Self, FindError> {
         let text = text.to_lowercase().replace('_', "");
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-−.".contains(c));
@@ -36,6 +39,8 @@ impl std::str::FromStr for Sought {
             Some(&[y, x]) => Ok(Self::Element(Index::new(0, 0, y, x))),
             Some(&[c, y, x]) => Ok(Self::Element(Index::new(0, c, y, x))),
             Some(&[n, c, y, x]) => Ok(Self::Element(Index::new(n, c, y, x))),
+            Some(&[y, x, c, ky, kx]) => Ok(Self::Tap(Index::new(0, c, y, x), [ky, kx])),
+            Some(&[n, y, x, c, ky, kx]) => Ok(Self::Tap(Index::new(n, c, y, x), [ky, kx])),
             _ => Err(FindError::Unreadable),
         }
     }
@@ -82,7 +87,7 @@ mod tests {
         for text in ["0x1F0", "496", " 0x01f0 ", "byte 496"] {
             assert_eq!(text.parse(), Ok(Sought::Byte(496)), "{text}");
         }
-        for text in ["", "1, 2, 3, 4, 5", "-1, 2", "1.5", "1f0"] {
+        for text in ["", "1, 2, 3, 4, 5, 6, 7", "-1, 2", "1.5", "1f0"] {
             assert_eq!(text.parse::<Sought>(), Err(FindError::Unreadable), "{text}");
         }
     }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::Scale;
+use super::{Scale, hull};
 use crate::conv::Activation;
 use crate::engine::{Histogram, HistogramRequest, Snapshot, Summary, Value};
 use crate::gpu::{Gpu, GpuError};
@@ -8,8 +8,11 @@ use crate::graph::NodeId;
 use crate::scene::RangeMode;
 use crate::tensor::{Frame, Index, Shape};
 
-/// The share of a map's values, at each end, that the percentile range leaves out.
+/// The share of a map's values, at each end, that the percentile range leaves out. A flat
+/// background does not count towards it.
 const TAIL: f32 = 0.005;
+/// A map with a smaller tail is small or sparse. Its extremes are what it shows, so they are kept.
+const LEAST_TAIL: u32 = 10;
 /// Enough pixels of a map to place that tail.
 const SAMPLES: usize = 1 << 15;
 
@@ -40,6 +43,11 @@ impl Maps {
         self.value.shape()
     }
 
+    /// The lowest and highest finite value of a map, if it has any.
+    pub fn extent(&self, map: usize) -> Option<[f32; 2]> {
+        extent(self.summaries.get(map)?, &self.value)
+    }
+
     /// `earlier` is reused if it is of the same values, and glided from if `glide` is set.
     pub fn measure(
         gpu: &Gpu,
@@ -63,9 +71,8 @@ impl Maps {
         let mut scales: Vec<_> = match if is_vector { RangeMode::Shared } else { range } {
             RangeMode::PerMap => whole.collect(),
             RangeMode::Shared => {
-                let (low, high) = summaries
-                    .iter()
-                    .fold((f32::MAX, f32::MIN), |(l, h), s| (l.min(s.low), h.max(s.high)));
+                let extents = summaries.iter().filter_map(|summary| extent(summary, &value));
+                let [low, high] = hull(extents).unwrap_or_default();
                 vec![Scale::holding(low, high); summaries.len()]
             }
             RangeMode::Locked([low, high]) => vec![Scale::holding(low, high); summaries.len()],
@@ -129,7 +136,12 @@ impl Maps {
     }
 }
 
-fn percentile_scales(
+fn extent(summary: &Summary, of: &Value) -> Option<[f32; 2]> {
+    (summary.odd < of.shape().area()).then(|| summary.ends())
+}
+
+/// A scale for each map of an image that a few outliers do not swamp.
+pub fn percentile_scales(
     gpu: &Gpu,
     value: &Value,
     image: usize,
@@ -145,14 +157,18 @@ fn percentile_scales(
         let histograms = value.histograms(gpu, image, &unsettled, SAMPLES)?;
         let looked_at = std::mem::take(&mut unsettled);
         for (wide, histogram) in looked_at.iter().zip(histograms) {
-            let (low, high) = histogram.without_tails(TAIL).into_inner();
+            let tail = (histogram.varied as f32 * TAIL) as u32;
+            if tail < LEAST_TAIL {
+                continue;
+            }
+            let (low, high) = histogram.without_tails(tail).into_inner();
             let narrow = request(wide.channel as usize, low, high);
             ranges[wide.channel as usize] = narrow;
             unsettled.extend((high - low < (wide.high - wide.low) / 16.0).then_some(narrow));
         }
     }
     let scale = |(range, summary): (&HistogramRequest, &Summary)| {
-        // A map that is flat but for a few pixels, such as an impulse's, is about those pixels.
+        // A map that holds only rounding errors but for a few pixels is about those pixels.
         let is_flat = range.high - range.low < (summary.high - summary.low) * 1e-5;
         let (low, high) =
             if is_flat { (summary.low, summary.high) } else { (range.low, range.high) };

@@ -11,9 +11,9 @@ mod working;
 use std::sync::Arc;
 
 pub use live::Live;
-pub use maps::{Distribution, Maps};
+pub use maps::{Distribution, Maps, percentile_scales};
 pub use network::{Condition, NetworkShowing, Wiring};
-pub use scale::Scale;
+pub use scale::{Scale, hull};
 use staged::Staged;
 pub use working::Working;
 

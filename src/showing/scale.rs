@@ -54,9 +54,19 @@ impl Scale {
         ((value / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0)).clamp(0.0, 1.0)
     }
 
+    /// Whether values from `low` to `high` reach past its low end, and past its high end.
+    pub fn clips(self, [low, high]: [f32; 2]) -> [bool; 2] {
+        [low < self.low, high > self.high]
+    }
+
     pub fn ends(self) -> [f32; 2] {
         [self.low, self.high]
     }
+}
+
+/// The least range that holds all of `ranges`, if there are any.
+pub fn hull(ranges: impl IntoIterator<Item = [f32; 2]>) -> Option<[f32; 2]> {
+    ranges.into_iter().reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
 }
 
 #[cfg(test)]

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use egui::{Align2, DragValue, Key, Rect, Response, Sense, Ui, vec2};
 
-use super::tiles::{Numbered, Tiles, exactly, usual_scale};
+use super::tiles::{Numbered, Tiles, exactly};
 use super::{keys, profiles};
 use crate::diagnose::Errors;
-use crate::display::{Grid, Palette, Screen, Viewport, number, paint_colour_bar, theme};
+use crate::display::{ColourBar, Grid, Palette, Screen, Viewport, paint_colour_bar, theme};
 use crate::engine::{Summary, Value};
 use crate::gpu::{Gpu, GpuError};
 use crate::layout::Addressing;
 use crate::scene::Zoom;
-use crate::showing::{Scale, Showing};
+use crate::showing::{Scale, Showing, hull, percentile_scales};
 use crate::tensor::{Index, Shape};
 use crate::ui::explore::navigate;
 use crate::ui::query::Query;
@@ -26,6 +26,8 @@ const CLOSE_UP: f32 = 7.0;
 
 /// Of a map's values, and of its difference.
 type Scales = [Scale; 2];
+/// The same, with the lowest and highest value that each of them colours.
+type Measured = (Scales, [Option<[f32; 2]>; 2]);
 
 /// Expected, got and the difference; or one tensor alone.
 #[derive(Clone)]
@@ -44,7 +46,7 @@ pub struct Notes<'a> {
 
 pub struct Comparison {
     tiles: [Tiles; 3],
-    scales: Query<(u64, usize), Result<Vec<Scales>, GpuError>>,
+    scales: Query<(u64, usize), Result<Vec<Measured>, GpuError>>,
     values: Query<(u64, Index), Result<Vec<f32>, GpuError>>,
     /// The colours of the map in sight, held steady on video, and the tensor and map they are of.
     steady: Option<(u64, usize, Scales)>,
@@ -69,17 +71,21 @@ impl Compared {
     }
 
     /// For each map of an image.
-    fn scales(&self, gpu: &Gpu, image: usize) -> Result<Vec<Scales>, GpuError> {
+    fn scales(&self, gpu: &Gpu, image: usize) -> Result<Vec<Measured>, GpuError> {
         let summaries = self.0.iter().map(|tensor| tensor.value.summaries(gpu, image));
         let summaries = summaries.collect::<Result<Vec<_>, _>>()?;
-        let of_map = |c: usize| std::array::from_fn(|i| summaries[i % summaries.len()][c]);
-        Ok((0..self.shape().c).map(|c| scales_of(of_map(c))).collect())
+        let usual = percentile_scales(gpu, &self.0[0].value, image, &summaries[0])?;
+        let measure = |c: usize| {
+            let [expected, got, difference] = [0, 1, 2].map(|i| summaries[i % summaries.len()][c]);
+            let extents = [hull([expected.ends(), got.ends()]), Some(difference.ends())];
+            (scales_of(usual[c], got, difference), extents)
+        };
+        Ok((0..self.shape().c).map(measure).collect())
     }
 }
 
-/// The expected values set the size of the scale, which garbage would otherwise swamp.
-fn scales_of([expected, got, difference]: [Summary; 3]) -> Scales {
-    let usual = usual_scale(expected.low, expected.high, expected.rms);
+/// The `usual` scale of the expected values sets the size, which garbage would otherwise swamp.
+fn scales_of(usual: Scale, got: Summary, difference: Summary) -> Scales {
     // On a ramp that starts at zero, a missing ReLU would look just like a ReLU.
     let low = if got.low < -FINEST * usual.high { -usual.high } else { usual.low };
     let peak = difference.high.max(-difference.low).min(3.5 * difference.rms);
@@ -173,7 +179,7 @@ impl Comparison {
             let (tile, corner) = (Viewport { screen, region }, screen.left_top() - vec2(0.0, 3.0));
             let caption = painter.with_clip_rect(screen.expand2(vec2(0.0, Grid::CAPTION)));
             caption.text(corner, Align2::LEFT_BOTTOM, titles[i], theme::strong(12.0), colours.text);
-            let Some(scales) = scales else { continue };
+            let Some((scales, _)) = scales else { continue };
             self.tiles[i].paint(&painter, session, (tensor, at.n), &[(at.c, tile)], scales[i / 2]);
             painter.rect_stroke(screen, 0, (1.0, colours.line), egui::StrokeKind::Outside);
             let (inside, pixel) = (
@@ -186,7 +192,7 @@ impl Comparison {
         self.readout(ui, session, (compared, notes), at);
         let (bar, _) =
             ui.allocate_exact_size(vec2(ui.available_width(), widgets::ROW_HEIGHT), Sense::hover());
-        paint_bars(ui, session, bar, scales.iter().flatten().take(compared.0.len()));
+        paint_bars(ui, session, bar, scales, compared.0.len() > 1);
         let picked = notes.errors.filter(|errors| errors.shape == shape).and_then(|errors| {
             match errors.total.wrong == 0 || notes.is_explained {
                 true => profiles::none(ui),
@@ -289,19 +295,19 @@ impl Comparison {
         ui.vertical_centered(|ui| ui.add(egui::Label::new(text).truncate()));
     }
 
-    fn scales(&mut self, session: &Session, compared: &Compared, at: Index) -> Option<Scales> {
+    fn scales(&mut self, session: &Session, compared: &Compared, at: Index) -> Option<Measured> {
         let (gpu, owned) = (session.screen.gpu.clone(), compared.clone());
         let measure = move || gpu.scoped(|| owned.scales(&gpu, at.n));
         let ((serial, _), scales) =
             self.scales.get(&session.ctx, (compared.0[0].serial, at.n), measure)?;
-        let target = *scales.as_ref().ok()?.get(at.c)?;
+        let (target, extents) = *scales.as_ref().ok()?.get(at.c)?;
         let scales =
             match self.steady.filter(|&(_, map, _)| map == at.c && session.input.is_moving()) {
                 Some((of, _, old)) if of == *serial => old,
                 Some((.., old)) => [0, 1].map(|i| old[i].glided(target[i])),
                 None => target,
             };
-        Some(self.steady.insert((*serial, at.c, scales)).2)
+        Some((self.steady.insert((*serial, at.c, scales)).2, extents))
     }
 
     fn spot(&self, session: &Session, showing: &Showing, shape: Shape) -> Index {
@@ -337,11 +343,17 @@ impl Comparison {
     }
 }
 
-fn paint_bars<'a>(ui: &Ui, session: &Session, area: Rect, scales: impl Iterator<Item = &'a Scale>) {
-    let bar = |(title, scale): (&str, &Scale)| {
-        (title.to_owned(), *scale, scale.ends().map(|end| number::significant(end, 2)))
-    };
-    let bars: Vec<_> = ["Values", "Difference"].into_iter().zip(scales).map(bar).collect();
+fn paint_bars(
+    ui: &Ui,
+    session: &Session,
+    area: Rect,
+    measured: Option<Measured>,
+    has_difference: bool,
+) {
+    let Some((scales, extents)) = measured else { return };
+    let titles = ["Values", "Difference"];
+    let bar = |i: usize| ColourBar::new(titles[i], scales[i], extents[i]);
+    let bars: Vec<_> = (0..=usize::from(has_difference)).map(bar).collect();
     paint_colour_bar(ui.painter(), area, &Palette::new(&session.view, ui.ctx()), &bars, true);
 }
 
@@ -352,7 +364,7 @@ mod tests {
     #[test]
     fn negative_values_show_where_none_are_expected() {
         let down_to = |low| Summary { low, high: 2.0, mean: 0.0, rms: 1.0, odd: 0 };
-        let ends = |low| scales_of([0.0, low, low].map(down_to))[0].ends();
+        let ends = |low| scales_of(Scale::holding(0.0, 2.0), down_to(low), down_to(low))[0].ends();
         assert_eq!([0.0, -1e-6].map(ends), [[0.0, 2.0]; 2]);
         assert_eq!([-0.5, -1e30].map(ends), [[-2.0, 2.0]; 2]);
     }

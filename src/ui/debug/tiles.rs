@@ -53,11 +53,6 @@ impl Tiles {
     }
 }
 
-/// A scale for values between `low` and `high`, which leaves out those far beyond their `rms`.
-pub fn usual_scale(low: f32, high: f32, rms: f32) -> Scale {
-    Scale::holding(low.max(-3.5 * rms), high.min(3.5 * rms))
-}
-
 /// With nearly all the digits that an f32 has.
 pub fn exactly(value: f32) -> String {
     match value.abs() {

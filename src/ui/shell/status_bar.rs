@@ -34,7 +34,10 @@ impl StatusBar {
             let is_about_the_layer = match session.view.workspace {
                 Workspace::Explore => true,
                 Workspace::Learn => false,
-                Workspace::Debug => matches!(session.view.debug.tab, Tab::Memory | Tab::Kernel),
+                Workspace::Debug => match session.view.debug.tab {
+                    Tab::Memory => shows_the_layers_memory(session),
+                    tab => tab == Tab::Kernel,
+                },
             };
             let has_layer = is_about_the_layer && !session.is_stale();
             if let Some(showing) = session.showing.clone().filter(|_| has_layer) {
@@ -120,6 +123,13 @@ impl StatusBar {
                 .on_hover_text("New frames on screen each second");
         }
     }
+}
+
+/// And not the dump, which is also all that there is to show if the layer has no buffers.
+fn shows_the_layers_memory(session: &Session) -> bool {
+    let has_buffers =
+        |showing: &Showing| showing.snapshot.outputs[showing.selected().0].memory.is_some();
+    session.view.debug.memory.shown != "dump" && session.showing.as_deref().is_some_and(has_buffers)
 }
 
 fn work_under_way(ui: &mut Ui, session: &mut Session) {

@@ -6,13 +6,12 @@ use egui::{Align2, Color32, Rect, Sense, Ui, vec2};
 
 use super::lens::{Lens, Page, natural_row};
 use super::subject::Subject;
-use crate::display::{FlatPicture, Palette, Viewport, theme};
-use crate::engine::FlatId;
-use crate::gpu::{Gpu, GpuError};
+use crate::display::{ColourBar, FlatPicture, Palette, Viewport, theme};
+use crate::engine::{EngineError, FlatId};
+use crate::gpu::Gpu;
 use crate::kernel::{Linked, Role};
 use crate::layout::{Addressing, Folding, Slot};
-use crate::showing::Scale;
-use crate::ui::debug::tiles::usual_scale;
+use crate::showing::{Scale, hull};
 use crate::ui::query::Query;
 use crate::ui::{Session, widgets};
 
@@ -21,11 +20,18 @@ const SAMPLES: usize = 2048;
 /// More elements than this are not outlined one by one.
 pub const MOST_OUTLINES: usize = 600;
 
+/// A buffer's colours and, if they were all looked at, the extent of its values.
+type Measured = (Scale, Option<[f32; 2]>);
+/// Each buffer with how it is read, and which of them is in sight.
+type Buffers = (Vec<(FlatId, Addressing)>, usize);
+
 #[derive(Default)]
 pub struct Cards {
     pictures: HashMap<String, FlatPicture>,
-    measured: Query<Vec<(FlatId, Addressing)>, HashMap<String, Scale>>,
+    measured: Query<Buffers, HashMap<String, Measured>>,
     scales: HashMap<String, Scale>,
+    /// The lowest and highest value of the buffer in sight.
+    extent: Option<[f32; 2]>,
     /// The showing whose measurements were last taken in.
     followed: u64,
 }
@@ -70,6 +76,11 @@ impl Cards {
         self.scales.get(&subject.name).copied().unwrap_or(Scale::UNIT)
     }
 
+    /// For the buffer in sight.
+    pub fn colour_bar(&self, subject: &Subject) -> ColourBar {
+        ColourBar::new("", self.scale(subject), self.extent)
+    }
+
     /// Gives the one that was clicked.
     pub fn show(
         &mut self,
@@ -78,7 +89,7 @@ impl Cards {
         (subjects, shown): (&[Subject], usize),
         linked: Linked,
     ) -> Option<usize> {
-        self.measure(session, subjects);
+        self.measure(session, subjects, shown);
         let (colours, palette) = (theme::colours(ui.ctx()), Palette::new(&session.view, ui.ctx()));
         let gap = ui.spacing().item_spacing.x;
         let width = ((ui.available_width() + gap) / subjects.len() as f32 - gap).min(260.0).floor();
@@ -146,21 +157,24 @@ impl Cards {
         clicked
     }
 
-    fn measure(&mut self, session: &Session, subjects: &[Subject]) {
+    fn measure(&mut self, session: &Session, subjects: &[Subject], shown: usize) {
         let (gpu, owned) = (session.screen.gpu.clone(), subjects.to_vec());
         let work = move || {
-            let scale = |subject: &Subject| gpu.scoped(|| sampled_scale(&gpu, subject)).ok();
-            owned
-                .iter()
-                .filter_map(|subject| Some((subject.name.clone(), scale(subject)?)))
-                .collect()
+            let measured = owned.iter().enumerate().filter_map(|(i, subject)| {
+                let measured = gpu.scoped(|| measure(&gpu, subject, i == shown));
+                Some((subject.name.clone(), measured.ok()?))
+            });
+            measured.collect()
         };
         let key =
             subjects.iter().map(|subject| (subject.flat.id(), subject.memory.clone())).collect();
-        let Some((_, measured)) = self.measured.get(&session.ctx, key, work) else { return };
+        let Some((_, measured)) = self.measured.get(&session.ctx, (key, shown), work) else {
+            return;
+        };
+        self.extent = measured.get(&subjects[shown].name).and_then(|(_, extent)| *extent);
         let serial = session.showing.as_ref().map_or(0, |showing| showing.serial);
         let is_new = std::mem::replace(&mut self.followed, serial) != serial;
-        for (name, target) in measured {
+        for (name, (target, _)) in measured {
             let scale = self.scales.entry(name.clone()).or_insert(*target);
             match session.input.is_moving() {
                 true if is_new => *scale = scale.glided(*target),
@@ -171,16 +185,25 @@ impl Cards {
     }
 }
 
-/// Spare lanes may hold anything, so only elements count.
-fn sampled_scale(gpu: &Gpu, Subject { flat, memory, .. }: &Subject) -> Result<Scale, GpuError> {
+/// From a sample of its elements: spare lanes may hold anything. The scale leaves out values far
+/// beyond their root mean square, unless the buffer is so small or sparse that they are its content.
+fn measure(gpu: &Gpu, subject: &Subject, is_in_sight: bool) -> Result<Measured, EngineError> {
+    let Subject { flat, memory, .. } = subject;
     let mut rng = fastrand::Rng::with_seed(1);
-    let address = |i| if flat.size() <= SAMPLES { i } else { rng.usize(..flat.size()) };
-    let mut addresses: Vec<_> = (0..flat.size().min(SAMPLES)).map(address).collect();
+    let mut addresses: Vec<_> = (0..SAMPLES).map(|_| rng.usize(..flat.size())).collect();
     addresses.retain(|&address| matches!(memory.locate(address), Slot::Element(_)));
     let mut values = flat.pick(gpu, &addresses)?;
     values.retain(|value| value.is_finite());
-    let (low, high) = values.iter().fold((0.0, 0.0), |(low, high), v| (v.min(low), v.max(high)));
+
+    let varied = values.windows(2).filter(|pair| pair[0] != pair[1]).count();
+    let keeps_peaks = flat.size() <= SAMPLES || varied <= values.len() / 4;
+    // A dump may be too short for its layout, and then has no tensor to look through.
+    let extent = (keeps_peaks || is_in_sight).then(|| subject.extent(gpu).ok()).flatten().flatten();
+    let sampled = hull(values.iter().map(|&value| [value; 2]));
+    let [low, high] = extent.filter(|_| keeps_peaks).or(sampled).unwrap_or_default();
+
     let used = values.iter().filter(|&&value| value != 0.0).count().max(1);
     let squares: f64 = values.iter().map(|&value| f64::from(value).powi(2)).sum();
-    Ok(usual_scale(low, high, (squares / used as f64).sqrt() as f32))
+    let reach = if keeps_peaks { f32::MAX } else { 3.5 * (squares / used as f64).sqrt() as f32 };
+    Ok((Scale::holding(low.clamp(-reach, 0.0), high.clamp(0.0, reach)), extent))
 }

@@ -6,11 +6,10 @@ use strum::VariantArray;
 use super::lens::natural_row;
 use super::subject::Subject;
 use super::tint::{category, hatch};
-use crate::display::{Palette, number, paint_colour_bar, theme};
+use crate::display::{ColourBar, Palette, paint_colour_bar, theme};
 use crate::engine::Memory;
 use crate::layout::Slot;
 use crate::scene::debugging::{MemorySettings, Tint};
-use crate::showing::Scale;
 use crate::ui::debug::fields;
 use crate::ui::{Session, widgets};
 
@@ -43,13 +42,12 @@ pub fn toolbar(
     ui.weak("Row");
     let natural = natural_row(subject);
     let mut row = settings.row.unwrap_or(natural);
-    let field = DragValue::new(&mut row).range(1..=subject.flat.size()).speed(0.2);
-    let field = ui.add(field.clamp_existing_to_range(false)).accessible_name("Row length");
-    if field
-        .on_hover_text("Scalars in each row on screen. Drag it to find an unknown stride.")
-        .changed()
-    {
-        settings.row = Some(row.clamp(1, subject.flat.size())).filter(|&row| row != natural);
+    let is_edited = widgets::field(&mut row, 1..=subject.flat.size(), |field| {
+        let tooltip = "Scalars in each row on screen. Drag it to find an unknown stride.";
+        ui.add(field.speed(0.2)).accessible_name("Row length").on_hover_text(tooltip)
+    });
+    if is_edited {
+        settings.row = Some(row).filter(|&row| row != natural);
     }
     problem
 }
@@ -73,7 +71,7 @@ pub fn band(ui: &mut Ui, band: &mut usize, memory: &Memory) {
     widgets::note(ui, format!("{image}output rows {}–{}", part.rows.start, part.rows.end - 1));
 }
 
-pub fn legend(ui: &mut Ui, session: &Session, subject: &Subject, scale: Scale, tint: Tint) {
+pub fn legend(ui: &mut Ui, session: &Session, subject: &Subject, bar: ColourBar, tint: Tint) {
     let colours = theme::colours(ui.ctx());
     let swatch = |ui: &mut Ui, fill: Color32, name: &str| {
         let (rect, _) = ui.allocate_exact_size(vec2(10.0, 10.0), Sense::hover());
@@ -90,7 +88,6 @@ pub fn legend(ui: &mut Ui, session: &Session, subject: &Subject, scale: Scale, t
     let shape = subject.memory.shape();
     let (name, count) = match tint {
         Tint::Value => {
-            let bar = (String::new(), scale, scale.ends().map(|end| number::significant(end, 3)));
             let palette = Palette::new(&session.view, ui.ctx());
             return paint_colour_bar(
                 ui.painter(),

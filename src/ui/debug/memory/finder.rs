@@ -7,6 +7,7 @@ use crate::engine::Memory;
 use crate::graph::Node;
 use crate::layout::{FindError, Sought};
 use crate::scene::debugging::MemorySettings;
+use crate::tensor::Index;
 use crate::ui::{Session, widgets};
 
 #[derive(Default)]
@@ -24,7 +25,11 @@ impl Finder {
         subject: &Subject,
         memory: Option<(&Memory, &Node)>,
     ) -> Option<(Subject, usize)> {
-        let axes = if subject.is_per_filter() { "o, c, ky, kx" } else { "n, c, y, x" };
+        let axes = match subject.taps() {
+            _ if subject.is_per_filter() => "o, c, ky, kx",
+            1 => "n, c, y, x",
+            _ => "n, y, x, c, ky, kx",
+        };
         let field =
             TextEdit::singleline(&mut self.text).hint_text(format!("Find {axes} or a byte"));
         let field = field.background_color(ui.visuals().faint_bg_color);
@@ -51,13 +56,15 @@ fn find(
     subject: &Subject,
     memory: Option<(&Memory, &Node)>,
 ) -> Result<(Subject, usize), FindError> {
-    let at = match text.parse()? {
+    let (at, tap) = match text.parse()? {
         Sought::Byte(byte) if byte / subject.element.1 < subject.flat.size() => {
             return Ok((subject.clone(), byte / subject.element.1));
         }
         Sought::Byte(_) => return Err(FindError::Outside),
-        Sought::Element(at) => at,
+        Sought::Element(at) => (at, [0, 0]),
+        Sought::Tap(at, tap) => (at, tap),
     };
+    let at = Index { c: subject.channel_of(at.c, tap).ok_or(FindError::Outside)?, ..at };
     let others = memory.into_iter().flat_map(|(memory, node)| {
         (0..memory.bands.len()).filter_map(|band| {
             let own = Subject::operands(memory, band, node)

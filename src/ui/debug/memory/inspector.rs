@@ -80,19 +80,10 @@ impl Inspector {
 }
 
 fn name(subject: &Subject, Index { n, c, y, x }: Index) -> String {
-    let (taps, width) =
-        (subject.taps(), subject.tie.as_ref().map_or(1, |tie| tie.op.geometry().x().size));
     match subject.role() {
         Some(Role::Weights) => format!("o {n}, c {c}, ky {y}, kx {x}"),
         Some(Role::Bias) => format!("o {n}"),
-        _ if taps > 1 => {
-            format!(
-                "n {n}, y {y}, x {x}, c {}, ky {}, kx {}",
-                c / taps,
-                c % taps / width,
-                c % width
-            )
-        }
+        _ if subject.taps() > 1 => format!("n {n}, y {y}, x {x}, {}", subject.channel_name(c)),
         _ => format!("n {n}, c {c}, y {y}, x {x}"),
     }
 }

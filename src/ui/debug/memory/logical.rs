@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use egui::{Align2, Sense, Ui, vec2};
+use egui::{Sense, Ui, vec2};
 
 use super::cards::{MOST_OUTLINES, link_colour, paint_outlines};
 use super::subject::Subject;
@@ -96,11 +96,13 @@ impl Logical {
                 let caption = match is_per_filter {
                     true if own.c > 1 => format!("o {} · c {}", c / own.c, c % own.c),
                     true => format!("o {c}"),
-                    false => format!("c {c}"),
+                    false => subject.channel_name(c),
                 };
-                let (corner, font) =
-                    (tile.screen.left_top() - vec2(0.0, 2.0), theme::regular(10.5));
-                painter.text(corner, Align2::LEFT_BOTTOM, caption, font, colours.weak);
+                let caption = painter.layout_no_wrap(caption, theme::regular(10.5), colours.weak);
+                if caption.size().x <= tile.screen.width() + Grid::GAP {
+                    let corner = tile.screen.left_top() - vec2(0.0, 2.0 + caption.size().y);
+                    painter.galley(corner, caption, colours.weak);
+                }
             }
             let cell = |at: &Index| {
                 let at = Some(shown(*at)).filter(|at| (at.n, at.c) == (image, c))?;

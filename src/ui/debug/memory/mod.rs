@@ -222,7 +222,9 @@ impl MemoryTab {
                 7.0,
             );
         }
-        ui.horizontal(|ui| controls::legend(ui, session, subject, scale, tint));
+        ui.horizontal(|ui| {
+            controls::legend(ui, session, subject, self.cards.colour_bar(subject), tint)
+        });
     }
 
     fn side(

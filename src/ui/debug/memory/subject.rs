@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use crate::display::number;
-use crate::engine::{Flat, Memory};
+use crate::engine::{EngineError, Flat, Memory};
+use crate::gpu::Gpu;
 use crate::graph::Node;
 use crate::kernel::{Form, Invocation, Kernel, Linked, Role, Target, Writers};
 use crate::layout::{Addressing, Layout, Slot};
 use crate::op::Op;
 use crate::plan::Band;
+use crate::showing::hull;
 use crate::tensor::{Index, Precision};
 use crate::ui::debug::diagnosis::Loaded;
 use crate::ui::widgets;
@@ -121,6 +123,48 @@ impl Subject {
                 || (tie.role == Role::Output && matches!(tie.op, Op::Patches(_)))
         };
         self.tie.as_ref().filter(has_patches).map_or(1, |tie| tie.op.geometry().tap_count())
+    }
+
+    /// The rows and columns of those taps.
+    fn window(&self) -> [usize; 2] {
+        let geometry = self.tie.as_ref().filter(|_| self.taps() > 1).map(|tie| tie.op.geometry());
+        geometry.map_or([1, 1], |geometry| [geometry.y().size, geometry.x().size])
+    }
+
+    /// A channel of its shape in words. In an im2col matrix, that is an input channel and a tap.
+    pub fn channel_name(&self, channel: usize) -> String {
+        let (taps, [_, width]) = (self.taps(), self.window());
+        match taps {
+            1 => format!("c {channel}"),
+            _ => format!(
+                "c {}, ky {}, kx {}",
+                channel / taps,
+                channel % taps / width,
+                channel % width
+            ),
+        }
+    }
+
+    /// The reverse of that name.
+    pub fn channel_of(&self, c: usize, [ky, kx]: [usize; 2]) -> Option<usize> {
+        let [height, width] = self.window();
+        let first = c.checked_mul(self.taps()).filter(|_| ky < height && kx < width)?;
+        first.checked_add(ky * width + kx)
+    }
+
+    /// The lowest and highest of all its finite elements.
+    pub fn extent(&self, gpu: &Gpu) -> Result<Option<[f32; 2]>, EngineError> {
+        let value = self.flat.unpack(gpu, &self.memory)?;
+        // Each filter is an image, and each image would take a pass.
+        if self.is_per_filter() {
+            let weights = value.read(gpu)?.into_values().into_iter();
+            return Ok(hull(weights.filter(|weight| weight.is_finite()).map(|weight| [weight; 2])));
+        }
+        let mut summaries = Vec::new();
+        for image in 0..value.shape().n {
+            summaries.extend(value.summaries(gpu, image)?);
+        }
+        Ok(hull(summaries.into_iter().map(|summary| summary.ends())))
     }
 
     pub fn bytes(&self) -> String {
