@@ -1,6 +1,7 @@
 //! Folds batch norms, additions and activations into the node before them, and brings back any
 //! tensor that this has hidden.
 
+use super::Network;
 use crate::conv::{Activation, Conv};
 use crate::graph::{Graph, Node, NodeId};
 use crate::op::{Elementwise, Function, GlueKind, Op, Term};
@@ -8,7 +9,27 @@ use crate::tensor::{Shape, Tensor};
 
 /// For each tensor of a plain graph, the one in another graph that holds its values, if any.
 #[derive(Clone, Debug)]
-pub struct Homes(Vec<Option<NodeId>>);
+pub struct Homes {
+    homes: Vec<Option<NodeId>>,
+    /// For each tensor, the one before it that was fused into the same node.
+    absorbed: Vec<Option<NodeId>>,
+}
+
+/// A fused convolution as the model has it.
+#[derive(Clone, Debug)]
+pub struct Unfolded {
+    pub conv: Conv,
+    /// What was folded into its weights and bias, in the order that the model applies it.
+    pub steps: Vec<Affine>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Affine {
+    /// Otherwise it is a product or a sum with a constant, or a depthwise 1×1 layer.
+    pub is_batch_norm: bool,
+    /// The scale and shift of each map.
+    pub maps: Vec<(f32, f32)>,
+}
 
 impl Homes {
     /// Adds to `graph` the fewest nodes that compute the `wanted` tensors of `plain`.
@@ -23,12 +44,16 @@ impl Homes {
 
         // A fused node takes the place of its last part, by when all its inputs are there.
         let mut nodes: Vec<Option<Node>> = vec![None; readers.len()];
+        let mut absorbed = vec![None; readers.len()];
         for (id, node) in plain.nodes().filter(|(id, _)| readers[id.0] > 0) {
             let sole = node.inputs.iter().filter(|input| readers[input.0] == 1);
             let fused = sole
                 .copied()
                 .find_map(|input| Some((input, fused(nodes[input.0].as_ref()?, input, node)?)));
-            fused.iter().for_each(|(input, _)| nodes[input.0] = None);
+            if let Some((input, _)) = fused {
+                nodes[input.0] = None;
+                absorbed[id.0] = Some(input);
+            }
             nodes[id.0] = Some(fused.map_or_else(|| node.clone(), |(_, fused)| fused));
         }
 
@@ -40,11 +65,28 @@ impl Homes {
             });
             homes.push(home);
         }
-        Self(homes)
+        Self { homes, absorbed }
     }
 
     pub fn get(&self, plain: NodeId) -> Option<NodeId> {
-        self.0[plain.0]
+        self.homes[plain.0]
+    }
+
+    /// The parts of the home of `id`, if that is a convolution with other weights than the model's.
+    pub fn unfolded(&self, network: &Network, id: NodeId) -> Option<Unfolded> {
+        self.get(id)?;
+        let parts = std::iter::successors(Some(id), |part| self.absorbed[part.0]);
+        let mut parts: Vec<_> = parts.filter_map(|part| network.plain.node(part)).collect();
+        let conv = parts.pop()?.op.conv()?.clone();
+        let affine = |node: &Node| {
+            let layer = network.layers.iter().find(|layer| layer.name == node.name);
+            // Silencing a batch norm's map adds a product under the same name.
+            let is_batch_norm = node.op.conv().is_some()
+                && layer.is_some_and(|layer| layer.operator == "BatchNormalization");
+            Some(Affine { is_batch_norm, maps: per_channel(&node.op)? })
+        };
+        let steps: Vec<_> = parts.into_iter().rev().filter_map(affine).collect();
+        (!steps.is_empty()).then_some(Unfolded { conv, steps })
     }
 
     /// The home of `id`. If it has none, its plain nodes are added to `graph`, beside the fused ones.
@@ -59,7 +101,7 @@ impl Homes {
         for (at, node) in plain.nodes().filter(|(at, _)| *at <= id && needed[at.0]) {
             if self.get(at).is_none() {
                 let inputs = node.inputs.iter().filter_map(|&input| self.get(input)).collect();
-                self.0[at.0] = Some(graph.push(Node { inputs, ..node.clone() }));
+                self.homes[at.0] = Some(graph.push(Node { inputs, ..node.clone() }));
             }
         }
         self.get(id).expect("it was just added")

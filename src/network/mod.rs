@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use cards::Card;
 pub use classes::{Class, Scoring};
 pub use edit::Edit;
-pub use fuse::Homes;
+pub use fuse::{Homes, Unfolded};
 use lower::{Call, Lowering, Value};
 pub use lower::{Flow, Refusal};
 

@@ -15,14 +15,14 @@ pub use maps::{Distribution, Maps, percentile_scales};
 pub use network::{Condition, NetworkShowing, Wiring};
 pub use scale::{Scale, hull};
 use staged::Staged;
-pub use working::Working;
+pub use working::{Folded, Working};
 
 use crate::engine::{Engine, EngineError, Job, Progress, Snapshot};
 use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Node, NodeId};
 use crate::network::NetworkError;
 use crate::scene::{Layer, Mode, RangeMode, Scene, Stack, StackError, View, Workspace};
-use crate::tensor::Frame;
+use crate::tensor::{Frame, Index};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ShowError {
@@ -57,6 +57,8 @@ pub struct Request {
     pub focus: Focus,
     /// The frame follows the last one in a moving picture, so colour scales should glide.
     pub is_moving: bool,
+    /// An output to work out along with the frame. A change of it alone is no new request.
+    pub explained: Option<Index>,
 }
 
 pub struct Showing {
@@ -77,6 +79,8 @@ pub struct Showing {
     pub pinned: Option<f32>,
     /// Every map's value at the pinned pixel, if there is one.
     pub responses: Vec<f32>,
+    /// Of the request's `explained`.
+    pub working: Option<Working>,
 }
 
 /// Makes each showing, reusing what it can of the one before.
@@ -103,7 +107,7 @@ impl From<GpuError> for ShowError {
 impl Request {
     pub fn still(scene: Scene, frame: Frame, view: &View) -> Self {
         let (position, focus) = (view.frame, view.into());
-        Self { scene: Arc::new(scene), frame, position, focus, is_moving: false }
+        Self { scene: Arc::new(scene), frame, position, focus, is_moving: false, explained: None }
     }
 }
 
@@ -180,7 +184,7 @@ impl Showing {
         let responses = pin.map_or(Ok(Vec::new()), |pin| maps.responses(gpu, pin))?;
         let (serial, pinned) =
             (last.map_or(0, |last| last.serial + 1), responses.get(map).copied());
-        Ok(Self {
+        let mut showing = Self {
             serial,
             request,
             snapshot,
@@ -192,7 +196,11 @@ impl Showing {
             distribution,
             pinned,
             responses,
-        })
+            working: None,
+        };
+        showing.working =
+            showing.request.explained.map(|at| Working::of(gpu, &showing, at)).transpose()?;
+        Ok(showing)
     }
 
     /// The selected layer's output, after its activation.

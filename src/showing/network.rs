@@ -7,7 +7,7 @@ use crate::conv::Activation;
 use crate::engine::Snapshot;
 use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Graph, NodeId};
-use crate::network::{Card, Class, Homes, Network, NetworkError};
+use crate::network::{Card, Class, Homes, Network, NetworkError, Unfolded};
 use crate::op::Op;
 use crate::scene::NetworkChoice;
 use crate::tensor::Index;
@@ -104,6 +104,12 @@ impl NetworkShowing {
         layers.find_map(|&layer| {
             Some((layer, &network.plain.node(network.layers[layer].window?)?.op))
         })
+    }
+
+    /// The model's own weights, if the layer in sight runs with a batch norm folded into them.
+    pub(super) fn unfolded(&self) -> Option<Unfolded> {
+        let Wiring { network, homes, .. } = &*self.wiring;
+        homes.unfolded(network, network.tensor(self.layer).ok()?.node)
     }
 
     /// `earlier` is of the same scene and input shape.

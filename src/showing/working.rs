@@ -2,61 +2,92 @@
 
 use std::ops::Range;
 
+use super::Showing;
 use crate::conv::Tap;
-use crate::engine::Snapshot;
 use crate::gpu::{Gpu, GpuError};
-use crate::graph::NodeId;
 use crate::op::Op;
 use crate::tensor::Index;
 
 #[derive(Clone, Debug)]
 pub struct Working {
     pub at: Index,
-    /// What the kernel wrote there.
-    pub value: f32,
-    /// `None` for the source's own values.
+    /// What the kernel wrote at that pixel, in every map.
+    pub responses: Vec<f32>,
+    /// `None` for the source's own values. A network's has the model's own weights and bias.
     pub op: Option<Op>,
+    /// What a network does to the convolution's sum, and the GPU has folded into its weights.
+    pub folded: Vec<Folded>,
     pub channels: Range<usize>,
     pub taps: Vec<Tap>,
-    /// What a shortcut adds to a convolution's sum.
+    /// What a shortcut adds after that.
     pub residual: Option<f32>,
     /// For each channel, for each tap.
     inputs: Vec<f32>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Folded {
+    pub is_batch_norm: bool,
+    pub scale: f32,
+    pub shift: f32,
+}
+
+impl Folded {
+    pub fn apply(self, sum: f64) -> f64 {
+        sum * f64::from(self.scale) + f64::from(self.shift)
+    }
+}
+
 impl Working {
-    pub fn of(gpu: &Gpu, snapshot: &Snapshot, id: NodeId, at: Index) -> Result<Self, GpuError> {
-        let value = snapshot.value(id).pick(gpu, &[at])?[0];
-        let Some(node) = snapshot.graph.node(id) else {
-            return Ok(Self {
-                at,
-                value,
-                op: None,
-                channels: 0..0,
-                taps: Vec::new(),
-                residual: None,
-                inputs: Vec::new(),
-            });
+    /// Of an output of the maps in sight, or of the nearest that they have.
+    pub fn of(gpu: &Gpu, showing: &Showing, near: Index) -> Result<Self, GpuError> {
+        let Showing { snapshot, maps, .. } = showing;
+        let shape = maps.shape();
+        let [c, y, x] = [near.c.min(shape.c - 1), near.y.min(shape.h - 1), near.x.min(shape.w - 1)];
+        let at = Index::new(maps.image, c, y, x);
+        let mut working = Self {
+            at,
+            responses: maps.responses(gpu, [y, x])?,
+            op: None,
+            folded: Vec::new(),
+            channels: 0..0,
+            taps: Vec::new(),
+            residual: None,
+            inputs: Vec::new(),
         };
-        let (channels, taps): (_, Vec<_>) =
-            (node.op.channels_of(at.c), node.op.geometry().taps(at.y, at.x).collect());
-        let sources = || {
-            channels.clone().flat_map(|c| {
-                taps.iter().map(move |tap| tap.source.map(|(y, x)| Index { c, y, x, ..at }))
-            })
-        };
-        let mut read = snapshot
-            .value(node.inputs[0])
-            .pick(gpu, &sources().flatten().collect::<Vec<_>>())?
-            .into_iter();
-        let inputs =
-            sources().map(|source| source.and_then(|_| read.next()).unwrap_or(0.0)).collect();
-        let shortcut = node.op.conv().and(node.inputs.get(1));
-        let residual = shortcut
-            .map(|&id| snapshot.value(id).pick(gpu, &[at]))
-            .transpose()?
-            .map(|values| values[0]);
-        Ok(Self { at, value, op: Some(node.op.clone()), channels, taps, residual, inputs })
+        let Some(node) = showing.node() else { return Ok(working) };
+        working.op = Some(node.op.clone());
+        working.channels = node.op.channels_of(c);
+        working.taps = node.op.geometry().taps(y, x).collect();
+        working.unfold(showing);
+
+        let sources = working.channels.clone().flat_map(|c| {
+            working.taps.iter().map(move |tap| tap.source.map(|(y, x)| Index { c, y, x, ..at }))
+        });
+        let inside: Vec<_> = sources.clone().flatten().collect();
+        let mut read = snapshot.value(node.inputs[0]).pick(gpu, &inside)?.into_iter();
+        working.inputs =
+            sources.map(|source| source.and_then(|_| read.next()).unwrap_or(0.0)).collect();
+        if let Some(&shortcut) = node.op.conv().and(node.inputs.get(1)) {
+            working.residual = Some(snapshot.value(shortcut).pick(gpu, &[at])?[0]);
+        }
+        Ok(working)
+    }
+
+    /// Goes back to the weights that the user sees and edits.
+    fn unfold(&mut self, showing: &Showing) {
+        let unfolded = showing.network.as_ref().and_then(|network| network.unfolded());
+        let (Some(unfolded), Some(op)) = (unfolded, &mut self.op) else { return };
+        *op = Op::Conv(unfolded.conv.with_activation(op.activation()));
+        for step in unfolded.steps {
+            let (scale, shift) = step.maps[self.at.c];
+            self.folded.push(Folded { is_batch_norm: step.is_batch_norm, scale, shift });
+        }
+    }
+
+    /// What the kernel wrote.
+    pub fn value(&self) -> f32 {
+        self.responses[self.at.c]
     }
 
     /// Each tap with what it read of input channel `c`.
@@ -66,15 +97,24 @@ impl Working {
             .zip(self.inputs[(c - self.channels.start) * self.taps.len()..].iter().copied())
     }
 
+    /// A convolution's products and its bias.
+    pub fn biased_sum(&self) -> f64 {
+        let conv = self.op.as_ref().and_then(Op::conv);
+        let bias = conv.map_or(0.0, |conv| conv.bias().values()[self.at.c]);
+        self.sum(self.channels.clone()) + f64::from(bias)
+    }
+
+    /// What goes into a convolution's activation.
+    pub fn total(&self) -> f64 {
+        let scaled = self.folded.iter().fold(self.biased_sum(), |sum, step| step.apply(sum));
+        scaled + f64::from(self.residual.unwrap_or(0.0))
+    }
+
     /// What the written-out arithmetic comes to, free of the GPU's rounding.
     pub fn exact(&self) -> f64 {
         match &self.op {
-            Some(Op::Conv(conv)) => {
-                let added =
-                    [conv.bias().values()[self.at.c], self.residual.unwrap_or(0.0)].map(f64::from);
-                conv.activation.apply(self.sum(self.channels.clone()) + added[0] + added[1])
-            }
-            _ => self.value.into(),
+            Some(Op::Conv(conv)) => conv.activation.apply(self.total()),
+            _ => self.value().into(),
         }
     }
 

@@ -8,6 +8,9 @@ mod toolbar;
 mod trace;
 mod values;
 mod worked_sum;
+mod workings;
+
+use std::sync::Arc;
 
 use egui::{CentralPanel, Frame, Margin, Panel, Ui};
 use input::InputView;
@@ -16,6 +19,7 @@ pub use navigation::{navigate, wheel_zoom};
 use trace::Trace;
 pub use values::PrintedValues;
 use worked_sum::WorkedSum;
+pub use workings::Workings;
 
 use super::side::Side;
 use super::{Session, widgets};
@@ -71,7 +75,7 @@ impl Explore {
         });
     }
 
-    fn column(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    fn column(&mut self, ui: &mut Ui, session: &mut Session, showing: &Arc<Showing>) {
         let room = ui.available_height();
         let sums = (0.31 * room).clamp(WorkedSum::LEAST_HEIGHT, 340.0);
         widgets::scrolling(ui, |ui| {

@@ -9,6 +9,9 @@ use crate::tensor::Index;
 use crate::ui::Session;
 use crate::ui::query::Query;
 
+/// The opacity of numbers that may be those of the frame before.
+const LAGGING: f32 = 0.45;
+
 /// Writes each pixel's number on it, where pixels are large enough.
 #[derive(Default)]
 pub struct PrintedValues(Query<(u64, Vec<Index>), Result<Vec<f32>, GpuError>>);
@@ -37,10 +40,15 @@ impl PrintedValues {
             .collect();
         let (gpu, value, indices) = (session.screen.gpu.clone(), value.clone(), wanted.clone());
         let read = move || gpu.scoped(|| value.pick(&gpu, &indices));
-        let Some(((_, indices), Ok(values))) = self.0.get(painter.ctx(), (serial, wanted), read)
+        let Some(((of, indices), Ok(values))) = self.0.get(painter.ctx(), (serial, wanted), read)
         else {
             return;
         };
+        // They come after the picture. On video they stay faint, where they would otherwise blink.
+        let mut painter = painter.clone();
+        if *of != serial || session.input.status.playing {
+            painter.multiply_opacity(LAGGING);
+        }
         for (run, values) in indices.chunk_by(|a, b| a.c == b.c).scan(0, |start, run| {
             *start += run.len();
             Some((run, &values[*start - run.len()..]))

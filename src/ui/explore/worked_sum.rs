@@ -1,17 +1,16 @@
 //! Writes out the cursor's output as a ledger: patch times filter for each channel, then the
-//! bias, the sum and the activation.
+//! bias, the sum, any batch norm and the activation.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use egui::{Align2, Color32, Rect, Sense, Ui, Vec2, vec2};
 
+use super::Workings;
 use crate::conv::{Activation, Tap};
 use crate::display::{Cells, Palette, number, theme};
-use crate::gpu::GpuError;
 use crate::op::Op;
-use crate::showing::{Showing, Working};
-use crate::tensor::Index;
-use crate::ui::query::Query;
+use crate::showing::{Folded, Showing, Working};
 use crate::ui::{Session, icon, widgets};
 
 const LINE: f32 = 16.0;
@@ -23,7 +22,7 @@ const MOST_CHANNELS: usize = 6;
 
 #[derive(Default)]
 pub struct WorkedSum {
-    working: Query<(u64, Index), Result<Working, GpuError>>,
+    working: Workings,
     /// The first of the filter's channels in sight.
     first: usize,
 }
@@ -66,13 +65,16 @@ impl WorkedSum {
     pub const LEAST_HEIGHT: f32 = 3.0 * (LINE + 45.0);
 
     /// The grids take about `height`.
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing, height: f32) {
-        let (gpu, snapshot) = (session.screen.gpu.clone(), showing.snapshot.clone());
-        let (id, at) = (showing.maps.id, session.explained(showing));
-        let read = move || gpu.scoped(|| Working::of(&gpu, &snapshot, id, at));
-        let working = match self.working.get(ui.ctx(), (showing.serial, at), read) {
-            Some((_, Ok(working))) => working,
-            Some((_, Err(error))) => return drop(ui.weak(widgets::sentence(error))),
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        session: &mut Session,
+        showing: &Arc<Showing>,
+        height: f32,
+    ) {
+        let working = match self.working.get(session, showing) {
+            Some(Ok(working)) => working,
+            Some(Err(error)) => return drop(ui.weak(widgets::sentence(error))),
             None => return,
         };
         let (at, all) = (working.at, working.channels.clone());
@@ -215,8 +217,9 @@ fn grids(
 
 fn total(ui: &mut Ui, working: &Working) {
     let colours = theme::colours(ui.ctx());
-    let term =
-        |ui: &mut Ui, words, value| entry(ui, (words, colours.weak), Some((value, colours.text)));
+    let term = |ui: &mut Ui, words: &str, value| {
+        entry(ui, (words, colours.weak), Some((value, colours.text)))
+    };
     let rule_off = |ui: &mut Ui| {
         let (_, gap) = ui.allocate_space(vec2(ui.available_width(), 3.0));
         ui.painter().hline(gap.right() - 64.0..=gap.right(), gap.center().y, (1.0, colours.weak));
@@ -230,24 +233,52 @@ fn total(ui: &mut Ui, working: &Working) {
         }
         Some(Op::Pool(pool, _)) => pool.to_string(),
         Some(Op::Conv(conv)) => {
-            let bias = f64::from(conv.bias().values()[working.at.c]);
-            term(ui, "bias", bias);
-            let residual = working.residual.map(f64::from);
-            residual.iter().for_each(|&residual| _ = term(ui, "shortcut", residual));
-            rule_off(ui);
-            if conv.activation == Activation::None {
-                "sum".into()
-            } else {
-                let sum = working.sum(working.channels.clone());
-                term(ui, "sum", sum + bias + residual.unwrap_or(0.0));
-                conv.activation.title().into()
+            term(ui, "bias", conv.bias().values()[working.at.c].into());
+            let mut name = "sum".to_owned();
+            // Each step makes a new value of the line above it.
+            let mut value = working.biased_sum();
+            if !working.folded.is_empty() {
+                rule_off(ui);
             }
+            for &step in &working.folded {
+                term(ui, &name, value);
+                name = step_in_words(step);
+                value = step.apply(value);
+            }
+            if let Some(residual) = working.residual {
+                if !working.folded.is_empty() {
+                    term(ui, &name, value);
+                }
+                term(ui, "shortcut", residual.into());
+                name = "sum".into();
+            }
+            if working.folded.is_empty() || working.residual.is_some() {
+                rule_off(ui);
+            }
+            if conv.activation != Activation::None {
+                term(ui, &name, working.total());
+                name = conv.activation.title().into();
+            }
+            name
         }
     };
     // Where a sum cancels, what the GPU's rounding leaves of it would look like bad arithmetic.
-    let (exact, stored) = (working.exact(), f64::from(working.value));
+    let (exact, stored) = (working.exact(), f64::from(working.value()));
     if (exact - stored).abs() > 1e-3 * exact.abs() || exact.is_nan() != stored.is_nan() {
         name += &format!(" (GPU {})", number::significant(stored, 4));
     }
     entry(ui, (&name, colours.weak), Some((exact, colours.output)));
+}
+
+/// "batch norm × 0.69 − 0.12"
+fn step_in_words(Folded { is_batch_norm, scale, shift }: Folded) -> String {
+    let times = format!("× {}", number::significant(scale, 4));
+    let sign = if shift < 0.0 { '−' } else { '+' };
+    let plus = format!("{sign} {}", number::significant(shift.abs(), 4));
+    match () {
+        () if is_batch_norm => format!("batch norm {times} {plus}"),
+        () if shift == 0.0 => times,
+        () if scale == 1.0 => plus,
+        () => format!("{times} {plus}"),
+    }
 }

@@ -1,34 +1,28 @@
 //! The layer's channels: silencing one, those that do nothing, and those strongest at the cursor.
 
+use std::sync::Arc;
+
 use egui::{Sense, Ui};
 
 use super::classes::ranked_line;
 use crate::display::number;
-use crate::gpu::GpuError;
 use crate::scene::Order;
-use crate::showing::{Condition, Showing};
-use crate::tensor::Index;
-use crate::ui::query::Query;
+use crate::showing::{Condition, Showing, Working};
+use crate::ui::explore::Workings;
 use crate::ui::{Session, widgets};
 
 const STRONGEST: usize = 3;
 
 #[derive(Default)]
 pub struct Strongest {
-    responses: Query<(u64, [usize; 2]), Result<Vec<f32>, GpuError>>,
+    workings: Workings,
 }
 
 impl Strongest {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
-        let (gpu, maps, at) =
-            (session.screen.gpu.clone(), showing.maps.clone(), session.explained(showing));
-        let read = move || gpu.scoped(|| maps.responses(&gpu, [at.y, at.x]));
-        let Some(((_, [y, x]), Ok(responses))) =
-            self.responses.get(ui.ctx(), (showing.serial, [at.y, at.x]), read)
-        else {
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Arc<Showing>) {
+        let Some(Ok(Working { at, responses, .. })) = self.workings.get(session, showing) else {
             return;
         };
-        let at = Index { y: *y, x: *x, ..at };
         ui.horizontal(|ui| {
             widgets::note(ui, format!("Strongest at y {}, x {}", at.y, at.x));
             widgets::trailing(ui, |ui| {

@@ -51,7 +51,7 @@ impl Filters {
                 signed(weights[Index::new(map, c, y, x)], peak)
             });
         }
-        let tooltip = "The convolution's own. The worked sum has any batch norm folded into them.";
+        let tooltip = "The convolution's own, before any batch norm that follows it";
         let button = widgets::row(ui, "Weights of", tooltip, |ui| {
             ui.spacing_mut().item_spacing.x = 4.0;
             ui.spacing_mut().button_padding.x = 5.0;

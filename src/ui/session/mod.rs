@@ -191,6 +191,7 @@ impl Session {
         let Some(frame) = self.input.frame() else { return is_new };
         let request = Request {
             is_moving: self.input.is_moving(),
+            explained: self.showing.as_ref().map(|showing| self.explained(showing)),
             ..Request::still(self.scene.clone(), frame, &self.view)
         };
         let Some(request) = self.kernels.resolve(request) else { return is_new };

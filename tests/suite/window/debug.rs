@@ -15,14 +15,14 @@ use tempfile::TempDir;
 use super::harness::Window;
 use crate::fixture::data;
 
-fn debugging(height: usize, width: usize) -> Window {
+pub fn debugging(height: usize, width: usize) -> Window {
     let mut window = Window::with(Scene { resize: Some([height, width]), ..Scene::default() });
     window.click("Debug");
     window
 }
 
 /// As `convscope FILES --workspace debug` opens them.
-fn launched(dropped: Vec<PathBuf>, folder: Arc<TempDir>) -> Window {
+pub fn launched(dropped: Vec<PathBuf>, folder: Arc<TempDir>) -> Window {
     let scene = Some(SceneFile {
         scene: Scene { resize: Some([8, 8]), ..Scene::default() },
         ..SceneFile::default()
@@ -33,18 +33,18 @@ fn launched(dropped: Vec<PathBuf>, folder: Arc<TempDir>) -> Window {
     )
 }
 
-fn case(name: &str, dump: &str) -> Vec<PathBuf> {
+pub fn case(name: &str, dump: &str) -> Vec<PathBuf> {
     ["weights.npy", dump, "bias.npy", "input.npy"]
         .map(|file| data("faults").join(name).join(file))
         .into()
 }
 
-fn run_on(window: &mut Window, kernel: &str) {
+pub fn run_on(window: &mut Window, kernel: &str) {
     window.session().scene.layers[0].kernel = kernel.parse().unwrap();
     window.settle();
 }
 
-fn type_in(window: &mut Window, field: &str, text: &str) {
+pub fn type_in(window: &mut Window, field: &str, text: &str) {
     window.click(field);
     window.press(Modifiers::COMMAND, Key::A);
     window.send(egui::Event::Text(text.into()));

@@ -11,7 +11,7 @@ use egui_kittest::kittest::NodeT;
 use super::harness::Window;
 
 impl Window {
-    fn page(&mut self) -> Page {
+    pub fn page(&mut self) -> Page {
         let area = self.control("Maps grid").rect();
         Page::new(area, &self.showing(), &self.session().view, 1.0)
     }

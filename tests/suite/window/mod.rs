@@ -10,4 +10,5 @@ mod mishaps;
 mod network;
 mod own_kernels;
 mod random_use;
+mod readouts;
 mod sources;
