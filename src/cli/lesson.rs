@@ -12,7 +12,7 @@ use crate::engine::{Engine, Pace};
 use crate::export::LessonCamera;
 use crate::files;
 use crate::gpu::Gpu;
-use crate::lesson::{self, Exercise, LESSONS, Moment, Place, Worked};
+use crate::lesson::{self, LESSONS, Moment, Place, Worked};
 use crate::scene::Cut;
 
 #[derive(clap::Args)]
@@ -95,8 +95,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let mut engine = Engine::new(gpu.clone(), Pace::Once);
     let mut work = |place: Place| -> Result<_> {
-        let exercise = Exercise::new(place, &bookmark, file.scene.precision, frame.shape());
-        let worked = Worked::new(&mut engine, exercise, &frame);
+        let exercise = place.exercise(&bookmark, file.scene.precision, frame.shape());
+        let worked = Worked::new(&mut engine, place.step().diagram, exercise, &frame);
         Ok(Arc::new(worked.with_context(|| format!("step {} of {name}", place.step + 1))?))
     };
     let mut camera =

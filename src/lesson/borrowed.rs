@@ -1,6 +1,6 @@
 //! A lesson on a trained convolution.
 
-use super::Place;
+use super::catalogue::Place;
 use crate::conv::Sweep;
 use crate::scene::{Bookmark, Changes, Layer, Setting, Weights};
 use crate::tensor::{Index, Shape};

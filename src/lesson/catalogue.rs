@@ -6,9 +6,11 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::Diagram;
+use super::diagram::{self, DiagramKind};
+use super::exercise::Exercise;
 use crate::filter::Preset;
 use crate::scene::{Bookmark, Changes, Layer, Padding, Setting, Weights};
+use crate::tensor::{Precision, Shape};
 
 macro_rules! lessons {
     ($($name:literal),*) => {
@@ -52,7 +54,8 @@ pub struct Lesson {
 pub struct Step {
     pub title: String,
     pub(super) text: String,
-    pub diagram: Diagram,
+    #[serde(deserialize_with = "diagram::by_name")]
+    pub diagram: DiagramKind,
     /// The name of its listing.
     pub(super) code: String,
     #[serde(default)]
@@ -119,6 +122,12 @@ impl Place {
         let layer = Layer { pad: Padding::Sides([0; 4]), maps: 1, weights, ..Layer::default() };
         let plain = Setting { patch: [6, 6], channels: 1, layer };
         self.step().setting.apply(self.lesson().setting.apply(plain))
+    }
+
+    /// With the learner's changes, for a source of this shape.
+    pub fn exercise(self, bookmark: &Bookmark, precision: Precision, source: Shape) -> Exercise {
+        let is_transposed = self.step().diagram.is_transposed;
+        Exercise::new(self.setting(), is_transposed, bookmark, precision, source)
     }
 
     /// Turns to this step. The learner's changes last through a lesson, until a step is about

@@ -1,8 +1,9 @@
 //! A small convolution with all its numbers, and what pointing at one of them means.
 
+use super::bench::Bench;
+use super::error::LessonError;
 use super::figure::Spot;
 use super::patch::peak;
-use super::{LessonError, worked::Bench};
 use crate::conv::{Activation, Conv, Direction, Geometry, Sweep};
 use crate::kernel::Kernel;
 use crate::op::Op;

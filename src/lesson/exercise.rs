@@ -2,49 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{Diagram, Place};
+use super::error::{LessonError, MOST_VALUES};
 use crate::conv::{Conv, ConvError, PadMode, Sweep};
-use crate::engine::EngineError;
 use crate::filter::Preset;
-use crate::gpu::GpuError;
-use crate::kernel::{Kernel, KernelError};
+use crate::kernel::Kernel;
 use crate::op::Op;
-use crate::scene::{Bookmark, Cut, Kind, Layer, LayerError, Padding, Setting, Weights};
+use crate::scene::{Bookmark, Cut, Kind, Layer, Padding, Setting, Weights};
 use crate::tensor::{Index, Precision, Shape, Tensor};
-
-/// The most values in any tensor of an example, all of which are read back.
-const MOST_VALUES: usize = 1 << 22;
 
 /// A source of up to this many pixels, and this many a side, is taken whole.
 const SMALL_AREA: usize = 144;
 const SMALL_SIDE: usize = 64;
 
-#[derive(Debug, thiserror::Error)]
-pub enum LessonError {
-    #[error(transparent)]
-    Layer(#[from] LayerError),
-    #[error(transparent)]
-    Conv(#[from] ConvError),
-    #[error(transparent)]
-    Kernel(#[from] KernelError),
-    #[error(transparent)]
-    Engine(#[from] EngineError),
-    #[error(transparent)]
-    Gpu(#[from] GpuError),
-    #[error(
-        "this setting needs {0} values, and a lesson holds at most {MOST_VALUES}: use a smaller size, dilation or padding, or fewer channels"
-    )]
-    TooLarge(usize),
-    #[error("this step is about a classic kernel's memory and invocations, so it cannot show {0}")]
-    NotClassic(String),
-    #[error("lessons run the built-in kernels only, and {0} is not one: try it in Debug")]
-    NotBuiltIn(String),
-}
-
-/// All that decides a step's numbers, besides the source's frame.
+/// All that decides a step's numbers, besides its diagram and the source's frame.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exercise {
-    pub diagram: Diagram,
     pub setting: Setting,
     pub cut: Cut,
     pub precision: Precision,
@@ -53,9 +25,14 @@ pub struct Exercise {
 }
 
 impl Exercise {
-    /// Where the learner has not chosen, the step's setting gives way to the `source`.
-    pub fn new(place: Place, bookmark: &Bookmark, precision: Precision, source: Shape) -> Self {
-        let (diagram, planned) = (place.step().diagram, place.setting());
+    /// Where the learner has not chosen, the `planned` setting gives way to the `source`.
+    pub(super) fn new(
+        planned: Setting,
+        is_transposed: bool,
+        bookmark: &Bookmark,
+        precision: Precision,
+        source: Shape,
+    ) -> Self {
         let is_planned_kernel = bookmark.changes.kernel.is_none();
         let needs_depthwise = is_planned_kernel
             && planned.layer.kernel != Kernel::Auto
@@ -63,7 +40,7 @@ impl Exercise {
         let mut setting = bookmark.changes.apply(planned);
         let layer = &mut setting.layer;
         layer.kind = match layer.kind {
-            _ if diagram == Diagram::Spread => Kind::Transposed,
+            _ if is_transposed => Kind::Transposed,
             kind if kind == Kind::Depthwise || needs_depthwise => Kind::Depthwise,
             _ => Kind::Conv,
         };
@@ -81,7 +58,7 @@ impl Exercise {
                 setting.layer.size = size_within(&setting.layer, source);
             }
         }
-        Self { diagram, setting, cut: bookmark.cut.clone(), precision, is_planned_kernel }
+        Self { setting, cut: bookmark.cut.clone(), precision, is_planned_kernel }
     }
 
     /// The patch: large enough for the filter to move on it, and no larger than the source

@@ -1,10 +1,12 @@
 //! Lessons. A step's [`Exercise`] is run on the GPU, and what comes back, a [`Worked`] one, makes
 //! a [`Figure`] for any moment of its animation.
 
+mod bench;
 mod board;
 mod borrowed;
 mod catalogue;
 mod diagram;
+mod error;
 mod example;
 mod exercise;
 pub mod figure;
@@ -18,9 +20,10 @@ mod worked;
 
 pub use borrowed::teach;
 pub use catalogue::{LESSONS, Lesson, Place, Step};
-pub use diagram::Diagram;
+pub use diagram::{Control, DiagramKind};
+pub use error::LessonError;
 pub use example::Example;
-pub use exercise::{Exercise, LessonError};
+pub use exercise::Exercise;
 pub use figure::Figure;
 pub use moment::Moment;
 pub use page::Page;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use egui::emath::TSTransform;
 use egui::{Align, Rect, Theme, Vec2, pos2, vec2};
 
+use super::catalogue::{self, Place};
 use super::figure::{Cell, Face, Figure, Mark, Text};
 use super::stage::Stage;
-use super::{Place, catalogue};
 use crate::display::theme::{Colours, DARK, LIGHT};
 
 const MARGIN: f32 = 24.0;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::worked::Bench;
-use super::{Exercise, LessonError, patch};
-
+use super::bench::Bench;
+use super::error::LessonError;
+use super::exercise::Exercise;
+use super::patch;
 use crate::conv::Conv;
 use crate::engine::{Engine, Job, Pace};
 use crate::graph::Graph;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke, Vec2, pos2, vec2};
 
-use super::Moment;
 use super::board::Board;
 use super::figure::{Cell, Emphasis, Face, Mark, Prompt, Spot, Text};
+use super::moment::Moment;
 use crate::display::theme::{self, Colours};
 use crate::display::{ink_on, number};
 

@@ -4,9 +4,8 @@ use egui::{Align, Rect, pos2, vec2};
 
 use crate::conv::{Activation, Conv, Sweep};
 use crate::display::number;
-use crate::lesson::Example;
 use crate::lesson::board::{Axis, Board, CELL};
-use crate::lesson::example::{Focus, cancels};
+use crate::lesson::example::{Example, Focus, cancels};
 use crate::lesson::figure::{Emphasis, Spot};
 use crate::lesson::stage::{Look, Stage, factor, short, signed};
 use crate::reference::Exact;
@@ -123,6 +122,14 @@ impl Example {
             ),
         }
     }
+}
+
+/// Whether the simplest listing is true of it: no stride, padding, dilation, bias or activation.
+pub fn is_plain(conv: &Conv) -> bool {
+    let sweeps = [conv.geometry().y(), conv.geometry().x()];
+    sweeps.iter().all(|&sweep| sweep == Sweep::plain(sweep.size))
+        && conv.activation == Activation::None
+        && conv.bias().values().iter().all(|&bias| bias == 0.0)
 }
 
 pub fn total(terms: &[(f32, f32)]) -> f32 {

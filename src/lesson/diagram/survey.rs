@@ -3,18 +3,19 @@
 
 use egui::{Align, ColorImage, Rect, pos2, vec2};
 
+use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, emphasis};
 use crate::conv::Geometry;
 use crate::display::number;
 use crate::kernel::Kernel;
 use crate::lesson::board::{Axis, Board};
+use crate::lesson::example::Example;
 use crate::lesson::figure::{Emphasis, Spot};
+use crate::lesson::patch;
 use crate::lesson::stage::{Look, Stage, short, signed};
-use crate::lesson::worked::Bench;
-use crate::lesson::{Exercise, LessonError, patch};
 use crate::op::Op;
 use crate::scene::Cut;
-use crate::tensor::{Frame, Index, Shape};
+use crate::tensor::{Index, Shape};
 
 /// Rows and columns: the most that are drawn at once, and those of the closest view.
 const LINES: [usize; 2] = [288, 54];
@@ -22,7 +23,18 @@ const CLOSEST: [usize; 2] = [12, 18];
 /// The magnification from one beat to the next.
 const STEP: f32 = 4.0;
 
-pub struct Survey {
+pub const WHOLE: DiagramKind = DiagramKind {
+    hides: &[
+        Control::Patch,
+        Control::PatchSize,
+        Control::Channels,
+        Control::Maps,
+        Control::Weights,
+    ],
+    ..DiagramKind::new("whole", Survey::prepare)
+};
+
+struct Survey {
     zoom: Zoom,
     geometry: Geometry,
     source: Shape,
@@ -81,12 +93,9 @@ fn row_at(cut: &Cut, geometry: &Geometry, source: Shape, corner: [usize; 2]) -> 
 }
 
 impl Survey {
-    pub(in crate::lesson) fn take(
-        bench: &mut Bench,
-        exercise: &Exercise,
-        least: Shape,
-        frame: &Frame,
-    ) -> Result<Self, LessonError> {
+    fn prepare(setup: &mut Setup) -> Prepared {
+        let Setup { exercise, example, frame, .. } = *setup;
+        let (bench, least) = (&mut setup.bench, example.input.shape());
         let (source, layer, cut) = (frame.shape(), &exercise.setting.layer, &exercise.cut);
         let affordable = (bench.engine.target.operations_per_frame() / 8).min(1 << 28);
         let pixels = (affordable / (source.c * layer.size[0] * layer.size[1])).max(1);
@@ -120,27 +129,30 @@ impl Survey {
             .iter()
             .filter(|value| value.is_finite())
             .fold(f32::MIN_POSITIVE, |peak, value| peak.max(value.abs()));
-        Ok(Self {
-            zoom,
-            geometry,
-            source,
-            corner,
-            thumbnail: patch::thumbnail(frame, 160),
-            sampled,
-            values,
-            peak,
-        })
+        let thumbnail = patch::thumbnail(frame, 160);
+        setup.set_origin_to_crop(shape);
+        Ok(Box::new(Self { zoom, geometry, source, corner, thumbnail, sampled, values, peak }))
     }
 
-    pub fn input(&self) -> Shape {
-        self.geometry.input()
+    /// Of the nearest cell that was read.
+    fn value(&self, row: usize, column: usize) -> f32 {
+        let [row, column] = [(0, row), (1, column)]
+            .map(|(axis, at)| self.sampled[axis].partition_point(|&s| s <= at).max(1) - 1);
+        self.values[row * self.sampled[1].len() + column]
     }
+}
 
-    pub fn beats(&self) -> usize {
+impl Diagram for Survey {
+    /// The first beat shows it whole, and each later one comes closer.
+    fn beats(&self, _: &Example) -> usize {
         self.zoom.levels() + 1
     }
 
-    pub fn pan(&self, cut: &mut Cut, [down, across]: [isize; 2]) {
+    fn can_pan(&self) -> bool {
+        true
+    }
+
+    fn pan(&self, cut: &mut Cut, [down, across]: [isize; 2]) {
         let (input, out, [rows, columns]) =
             (self.geometry.input(), self.geometry.output(1), self.zoom.size);
         let row = row_at(cut, &self.geometry, self.source, self.corner)
@@ -158,15 +170,7 @@ impl Survey {
             cut.column.saturating_add_signed(across).min(columns.saturating_sub(CLOSEST[1]));
     }
 
-    /// Of the nearest cell that was read.
-    fn value(&self, row: usize, column: usize) -> f32 {
-        let [row, column] = [(0, row), (1, column)]
-            .map(|(axis, at)| self.sampled[axis].partition_point(|&s| s <= at).max(1) - 1);
-        self.values[row * self.sampled[1].len() + column]
-    }
-
-    /// The first beat shows it whole, and each later one comes closer.
-    pub fn draw(&self, stage: &mut Stage) {
+    fn draw(&self, stage: &mut Stage, _: &Example) {
         let (colours, zoom, matrix) = (stage.colours, &self.zoom, self.geometry.patches());
         let level = (stage.moment.beat as f32 + stage.moment.phase - 1.0).max(0.0);
         let [(top, rows), (left, columns)] = [0, 1].map(|axis| zoom.sight(level, axis));

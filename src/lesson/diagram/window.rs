@@ -2,10 +2,11 @@
 
 use egui::{Rect, Vec2, vec2};
 
+use super::channels::Channels;
+use super::kind::{Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, emphasis, products_in_words, total};
-use crate::lesson::Example;
 use crate::lesson::board::{Board, CELL, Flow};
-use crate::lesson::example::Focus;
+use crate::lesson::example::{Example, Focus};
 use crate::lesson::figure::{Emphasis, Spot};
 use crate::lesson::stage::{Look, Stage, short};
 use crate::tensor::Index;
@@ -18,64 +19,89 @@ struct Boards {
     output: Board,
 }
 
-/// A beat for each product of the first output, and one to write it.
-pub fn products(stage: &mut Stage, example: &Example) {
-    let (beat, taps, at) = (stage.moment.beat, example.taps(), Index::default());
-    let own = Focus { column: (beat < taps).then_some(beat), ..Focus::on(at) };
-    let focus = example.follow(own, stage.pointer);
-    let made = if stage.pointer.is_some() {
-        taps
-    } else {
-        taps.min(beat + usize::from(stage.moment.is_done()))
-    };
-    let boards =
-        draw(
-            stage,
-            example,
-            [own, focus],
-            at,
-            made,
-            |other| if other == at { taps } else { usize::MAX },
-        );
-    if beat == taps || stage.pointer.is_some() {
-        return deliver(stage, example, &boards, focus);
+pub const PRODUCTS: DiagramKind =
+    DiagramKind::new("products", |setup| on_one_channel(setup, Products));
+
+struct Products;
+
+impl Diagram for Products {
+    /// A beat for each product of the first output, and one to write it.
+    fn beats(&self, example: &Example) -> usize {
+        example.taps() + 1
     }
 
-    let (term, terms) = (example.term(at, beat), example.terms(at, 0..beat + 1));
-    let to = boards.products.cell(term.ky, term.kx);
-    stage.pending(to);
-    stage.fly(
-        boards.patch.cell(term.ky, term.kx),
-        to,
-        parts::patch(stage, example, 0, beat, focus),
-    );
-    stage.fly(
-        boards.filter.cell(term.ky, term.kx),
-        to,
-        parts::weight(stage, example, 0, beat, focus),
-    );
-    parts::tell_focus(stage, example, focus);
-    stage.fact("out", "…");
-    stage.ask(
-        "What is the next product: this <i:pixel> times its <f:weight>?".into(),
-        total(&terms[beat..]),
-    );
-    stage.answer(format!(
-        "{} = <b:{}> <w:so far>",
-        products_in_words(&terms),
-        short(total(&terms))
-    ));
+    fn draw(&self, stage: &mut Stage, example: &Example) {
+        let (beat, taps, at) = (stage.moment.beat, example.taps(), Index::default());
+        let own = Focus { column: (beat < taps).then_some(beat), ..Focus::on(at) };
+        let focus = example.follow(own, stage.pointer);
+        let made = if stage.pointer.is_some() {
+            taps
+        } else {
+            taps.min(beat + usize::from(stage.moment.is_done()))
+        };
+        let boards = draw_boards(stage, example, [own, focus], at, made, |other| {
+            if other == at { taps } else { usize::MAX }
+        });
+        if beat == taps || stage.pointer.is_some() {
+            return deliver(stage, example, &boards, focus);
+        }
+
+        let (term, terms) = (example.term(at, beat), example.terms(at, 0..beat + 1));
+        let to = boards.products.cell(term.ky, term.kx);
+        stage.pending(to);
+        stage.fly(
+            boards.patch.cell(term.ky, term.kx),
+            to,
+            parts::patch(stage, example, 0, beat, focus),
+        );
+        stage.fly(
+            boards.filter.cell(term.ky, term.kx),
+            to,
+            parts::weight(stage, example, 0, beat, focus),
+        );
+        parts::tell_focus(stage, example, focus);
+        stage.fact("out", "…");
+        stage.ask(
+            "What is the next product: this <i:pixel> times its <f:weight>?".into(),
+            total(&terms[beat..]),
+        );
+        stage.answer(format!(
+            "{} = <b:{}> <w:so far>",
+            products_in_words(&terms),
+            short(total(&terms))
+        ));
+    }
 }
 
-/// A beat for each output.
-pub fn slide(stage: &mut Stage, example: &Example) {
-    let (out, moment) = (example.out(), stage.moment);
-    let own = Focus::on(out.index(moment.beat));
-    let focus = example.follow(own, stage.pointer);
-    let made = if moment.is_pending() { 0 } else { example.taps() };
-    let boards =
-        draw(stage, example, [own, focus], out.index(moment.previous()), made, |at| out.offset(at));
-    deliver(stage, example, &boards, focus);
+pub const SLIDE: DiagramKind = DiagramKind::new("slide", |setup| on_one_channel(setup, Slide));
+
+struct Slide;
+
+impl Diagram for Slide {
+    /// A beat for each output.
+    fn beats(&self, example: &Example) -> usize {
+        example.out().count()
+    }
+
+    fn draw(&self, stage: &mut Stage, example: &Example) {
+        let (out, moment) = (example.out(), stage.moment);
+        let own = Focus::on(out.index(moment.beat));
+        let focus = example.follow(own, stage.pointer);
+        let made = if moment.is_pending() { 0 } else { example.taps() };
+        let boards =
+            draw_boards(stage, example, [own, focus], out.index(moment.previous()), made, |at| {
+                out.offset(at)
+            });
+        deliver(stage, example, &boards, focus);
+    }
+}
+
+/// A window over one plane cannot show a sum over several.
+fn on_one_channel(setup: &Setup, diagram: impl Diagram + 'static) -> Prepared {
+    if setup.example.input.shape().c > 1 {
+        return Ok(Box::new(Channels { listing: Some("channels") }));
+    }
+    Ok(Box::new(diagram))
 }
 
 fn deliver(stage: &mut Stage, example: &Example, boards: &Boards, focus: Focus) {
@@ -87,7 +113,7 @@ fn deliver(stage: &mut Stage, example: &Example, boards: &Boards, focus: Focus) 
 
 /// `own` decides what is in sight, so that nothing moves from under the pointer. The first
 /// `made` products are shown.
-fn draw(
+fn draw_boards(
     stage: &mut Stage,
     example: &Example,
     [own, focus]: [Focus; 2],
@@ -95,6 +121,7 @@ fn draw(
     made: usize,
     beat_of: impl Fn(Index) -> usize,
 ) -> Boards {
+    stage.listing = (!parts::is_plain(&example.conv)).then_some("geometry");
     let (colours, at, mut flow) = (stage.colours, focus.at, Flow::default());
     let taps = example.filter_board(own.column.unwrap_or(0), 5).within(vec2(135.0, 200.0), CELL);
     let input = flow.place(example.input_board(own.at, 12).within(Vec2::splat(290.0), CELL));

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use egui::{Vec2, pos2, vec2};
 
+use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{emphasis, plural};
-use crate::kernel::{KernelError, PassDescription};
-use crate::lesson::Example;
 use crate::lesson::board::{Axis, Board};
+use crate::lesson::example::Example;
 use crate::lesson::figure::{Emphasis, Spot};
 use crate::lesson::stage::{Look, Stage};
 use crate::op::Op;
@@ -15,24 +15,36 @@ use crate::tensor::{Index, Shape};
 
 type Id = [usize; 3];
 
-pub struct Writers {
+pub const WORKGROUPS: DiagramKind = DiagramKind {
+    hides: &[Control::Weights],
+    needs_a_classic_kernel: true,
+    ..DiagramKind::new("workgroups", Writers::prepare)
+};
+
+struct Writers {
     workgroup: Id,
     /// The corner of the output that is in sight, and the invocation that writes each element.
     shape: Shape,
     ids: Vec<Id>,
     /// The invocation of each beat: the first few, and then the first of each later workgroup.
-    pub tour: Vec<Id>,
+    tour: Vec<Id>,
+    listing: &'static str,
 }
 
 impl Writers {
-    pub(in crate::lesson) fn new(
-        pass: &PassDescription,
-        example: &Example,
-    ) -> Result<Self, KernelError> {
+    fn prepare(setup: &mut Setup) -> Prepared {
+        let example = setup.example;
+        let pass = setup.classic_kernel()?.passes.last().expect("a kernel has a pass");
+        let listing = match setup.kernel().to_string().as_str() {
+            "packed-conv" => "packed-conv",
+            "depthwise" => "depthwise",
+            "im2col-rows" | "im2col-tiled" => "product-pass",
+            _ => "implicit-gemm",
+        };
         let (op, out) = (Op::Conv(example.conv.clone()), example.out());
         let shape = Shape::new(1, out.c.min(8), out.h.min(12), out.w.min(20));
         let ids = shape.indices().map(|at| pass.writer(&op, at)).collect::<Result<Vec<_>, _>>()?;
-        let mut writers = Self { workgroup: pass.workgroup, shape, ids, tour: Vec::new() };
+        let mut writers = Self { workgroup: pass.workgroup, shape, ids, tour: Vec::new(), listing };
         let slowest_first = |[x, y, z]: Id| [z, y, x];
         let ordered: BTreeSet<_> = writers
             .ids
@@ -43,14 +55,21 @@ impl Writers {
         let stops =
             ordered.into_iter().enumerate().filter(|&(i, (group, _))| seen.insert(group) || i < 4);
         writers.tour = stops.map(|(_, (_, id))| slowest_first(id)).collect();
-        Ok(writers)
+        Ok(Box::new(writers))
     }
 
     fn group(&self, id: Id) -> Id {
         std::array::from_fn(|axis| id[axis] / self.workgroup[axis])
     }
+}
 
-    pub fn draw(&self, stage: &mut Stage, example: &Example) {
+impl Diagram for Writers {
+    fn beats(&self, _: &Example) -> usize {
+        self.tour.len()
+    }
+
+    fn draw(&self, stage: &mut Stage, example: &Example) {
+        stage.listing = Some(self.listing);
         let (colours, shape, out) = (stage.colours, self.shape, example.out());
         let id = match stage.pointer {
             Some(Spot::Output(at)) if shape.contains(at) => self.ids[shape.offset(at)],

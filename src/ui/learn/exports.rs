@@ -9,7 +9,7 @@ use strum::VariantArray;
 use super::Learn;
 use crate::engine::{Engine, Pace};
 use crate::export::LessonCamera;
-use crate::lesson::{Exercise, Place, Worked};
+use crate::lesson::{Place, Worked};
 use crate::ui::Session;
 use crate::ui::session::Purpose;
 
@@ -77,11 +77,16 @@ impl Learn {
                     let work = |place: Place| {
                         let mut there = bookmark.clone();
                         place.open(&mut there);
-                        let exercise = Exercise::new(place, &there, precision, frame.shape());
+                        let exercise = place.exercise(&there, precision, frame.shape());
                         Ok(if place == here {
                             worked.clone()
                         } else {
-                            Arc::new(Worked::new(&mut engine, exercise, &frame)?)
+                            Arc::new(Worked::new(
+                                &mut engine,
+                                place.step().diagram,
+                                exercise,
+                                &frame,
+                            )?)
                         })
                     };
                     camera.film(&path, &steps, work, |done| {

@@ -26,7 +26,7 @@ use super::query::Query;
 use super::{Session, focus, widgets};
 use crate::display::theme;
 use crate::engine::{Engine, Pace};
-use crate::lesson::{self, Diagram, Exercise, Figure, LessonError, Page, Place, Worked};
+use crate::lesson::{self, Exercise, Figure, LessonError, Page, Place, Worked};
 use crate::scene::{Bookmark, Cut};
 use crate::source::Source;
 use crate::tensor::Frame;
@@ -100,15 +100,16 @@ impl Learn {
     fn work(&mut self, session: &Session) -> Option<String> {
         let (bookmark, gpu) = (&session.view.lesson, session.screen.gpu.clone());
         let place = Place::of(bookmark);
-        let holds =
-            session.input.status.live && (bookmark.quiz || place.step().diagram == Diagram::Race);
+        let holds = session.input.status.live && (bookmark.quiz || place.step().diagram.is_timed);
         let held = self.held.take().filter(|_| holds).map(|held| held.0);
         let frame = held.or(session.input.frame())?;
-        let exercise = Exercise::new(place, bookmark, session.scene.precision, frame.shape());
+        let exercise = place.exercise(bookmark, session.scene.precision, frame.shape());
         let still = self.held.insert(Still(frame.clone(), self.rematches)).clone();
         let key = (place, exercise.clone(), still);
-        let work =
-            move || Worked::new(&mut Engine::new(gpu, Pace::Once), exercise, &frame).map(Arc::new);
+        let work = move || {
+            Worked::new(&mut Engine::new(gpu, Pace::Once), place.step().diagram, exercise, &frame)
+                .map(Arc::new)
+        };
         match self.work.get(&session.ctx, key, work)? {
             ((place, ..), Ok(worked)) => self.shown = Some((*place, worked.clone())),
             (_, Err(error)) => return Some(widgets::sentence(error)),
@@ -129,7 +130,7 @@ impl Learn {
         let response = ui.interact(area.shrink(6.0), focus::picture(), Sense::click_and_drag());
         let (colours, is_current) = (theme::colours(ui.ctx()), self.current(session).is_some());
         let is_racing =
-            Place::of(&session.view.lesson).step().diagram == Diagram::Race && self.work.is_busy();
+            Place::of(&session.view.lesson).step().diagram.is_timed && self.work.is_busy();
         // The step before fades, if this one keeps the learner waiting.
         let waited = ui.ctx().animate_bool_with_time(response.id, !is_current, 0.6);
         let is_slow = !is_current && waited == 1.0 && self.work.is_busy();

@@ -4,7 +4,7 @@ use egui::{Button, Frame, Margin, Panel, Ui, vec2};
 
 use super::{Learn, settings};
 use crate::display::theme;
-use crate::lesson::{Diagram, Exercise, LESSONS, Place};
+use crate::lesson::{DiagramKind, LESSONS, Place};
 use crate::scene::{Changes, Layer, Setting, Workspace};
 use crate::tensor::Shape;
 use crate::ui::layer::LayerPanel;
@@ -69,7 +69,7 @@ impl Learn {
             self.player.open(&mut session.view.lesson, place);
         }
         widgets::rule(ui);
-        if here.step().diagram == Diagram::Race {
+        if here.step().diagram.is_timed {
             let again = ui
                 .add_sized([ui.available_width(), widgets::ROW_HEIGHT], Button::new("Race again"));
             if again.clicked() {
@@ -82,13 +82,14 @@ impl Learn {
 }
 
 /// Keeps what `controls` do to the step's setting as the learner's changes.
-fn edit(session: &mut Session, controls: impl FnOnce(&mut Session, &mut Setting, Diagram)) {
+fn edit(session: &mut Session, controls: impl FnOnce(&mut Session, &mut Setting, DiagramKind)) {
     let bookmark = &session.view.lesson;
     // Until the source is open, the lesson is as it would be on a picture.
     let source = session.input.frame().map_or(Shape::new(1, 3, 512, 512), |frame| frame.shape());
-    let exercise = Exercise::new(Place::of(bookmark), bookmark, session.scene.precision, source);
+    let place = Place::of(bookmark);
+    let exercise = place.exercise(bookmark, session.scene.precision, source);
     let mut setting = exercise.setting.clone();
-    controls(session, &mut setting, exercise.diagram);
+    controls(session, &mut setting, place.step().diagram);
     session.view.lesson.changes.record(&exercise.setting, &setting);
 }
 

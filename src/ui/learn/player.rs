@@ -1,6 +1,6 @@
 //! Moves a bookmark's time.
 
-use crate::lesson::{Diagram, Moment, Place};
+use crate::lesson::{Moment, Place};
 use crate::scene::Bookmark;
 
 /// At a speed of 1.
@@ -60,8 +60,7 @@ impl Player {
 
     pub fn open(&mut self, bookmark: &mut Bookmark, place: Place) {
         place.open(bookmark);
-        // These make sense only whole.
-        let plays_through = matches!(place.step().diagram, Diagram::Picture | Diagram::Race);
+        let plays_through = place.step().diagram.plays_through;
         self.play_beat(bookmark, 0, if plays_through { Self::THE_END } else { 1.0 });
     }
 

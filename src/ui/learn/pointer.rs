@@ -6,7 +6,7 @@ use egui::{CursorIcon, Event, PointerButton, Pos2, Response};
 
 use super::Player;
 use crate::lesson::figure::{Cell, Spot};
-use crate::lesson::{Diagram, Figure, Worked};
+use crate::lesson::{Figure, Worked};
 use crate::scene::Bookmark;
 use crate::ui::focus;
 
@@ -57,7 +57,7 @@ impl Pointer {
     fn follow_keys(&mut self, target: Target, bookmark: &mut Bookmark) -> Option<Spot> {
         let Target { response, figure, worked, .. } = target;
         let [down, right] = focus::arrows(response).unwrap_or_default();
-        if worked.exercise.diagram == Diagram::Whole {
+        if worked.can_pan() {
             if [down, right] != [0, 0] {
                 worked.pan(&mut bookmark.cut, [down, right]);
             }
@@ -107,7 +107,7 @@ impl Pointer {
         self.grabbed = pressed.and_then(|origin| self.grabbed.or(figure.cell_at(origin).copied()));
         let is_pressing = pressed.is_some() || response.clicked() || response.secondary_clicked();
 
-        if worked.exercise.diagram == Diagram::Whole {
+        if worked.can_pan() {
             survey(target, bookmark, player);
         }
         let held = self.grabbed.as_ref().or(cell)?;

@@ -3,7 +3,7 @@
 use egui::Ui;
 
 use crate::kernel::Kernel;
-use crate::lesson::Diagram;
+use crate::lesson::{Control, DiagramKind};
 use crate::scene::{Kind, Layer, Setting, View};
 use crate::tensor::Shape;
 use crate::ui::layer::gallery::Gallery;
@@ -15,27 +15,27 @@ pub fn show(
     gallery: &mut Gallery,
     view: &View,
     Setting { layer, channels, .. }: &mut Setting,
-    diagram: Diagram,
+    diagram: DiagramKind,
     input: Option<Shape>,
 ) {
     geometry::controls(ui, layer, input);
-    if diagram.shows_weights() {
+    if diagram.shows(Control::Weights) {
         gallery.controls(ui, layer, *channels, view);
     }
-    if diagram.shows_maps() && layer.kind.has_maps() {
+    if diagram.shows(Control::Maps) && layer.kind.has_maps() {
         widgets::slider_row(ui, "Maps", layer::ABOUT_MAPS, &mut layer.maps, [1..=16, 1..=512]);
     }
-    if diagram.shows_maps() && *channels > 1 {
+    if diagram.shows(Control::Maps) && *channels > 1 {
         widgets::row(ui, "Groups", layer::ABOUT_GROUPS, |ui| groups(ui, layer, *channels));
     }
-    if diagram.shows_weights() {
+    if diagram.shows(Control::Weights) {
         let (mut bias, ranges) = (layer.bias_of(0), [-20.0..=20.0, -1e6..=1e6]);
         if widgets::slider_row(ui, "Bias", "Added to every sum", &mut bias, ranges) {
             layer.bias = vec![bias];
         }
         activation::controls(ui, &mut layer.activation);
     }
-    if diagram != Diagram::Race {
+    if diagram.shows(Control::Kernel) {
         let tooltip = "The GPU program that makes these numbers";
         widgets::row(ui, "Kernel", tooltip, |ui| kernels(ui, &mut layer.kernel, diagram));
     }
@@ -57,10 +57,9 @@ fn groups(ui: &mut Ui, layer: &mut Layer, channels: usize) {
     (layer.kind, layer.groups) = chosen;
 }
 
-fn kernels(ui: &mut Ui, chosen: &mut Kernel, diagram: Diagram) {
-    let fits = |kernel: &Kernel| {
-        matches!(kernel, Kernel::Described(_)) || !diagram.needs_a_classic_kernel()
-    };
+fn kernels(ui: &mut Ui, chosen: &mut Kernel, diagram: DiagramKind) {
+    let fits =
+        |kernel: &Kernel| matches!(kernel, Kernel::Described(_)) || !diagram.needs_a_classic_kernel;
     widgets::dropdown(ui, "Kernel of the layer", chosen.to_string(), |ui| {
         for kernel in Kernel::built_in().filter(fits) {
             let (name, summary) = (kernel.to_string(), kernel.summary().to_owned());

@@ -4,7 +4,7 @@ use egui::{Rect, Sense, TextureHandle, Ui, Vec2, vec2};
 
 use super::Still;
 use crate::display::theme;
-use crate::lesson::{self, Diagram, Worked};
+use crate::lesson::{self, Control, DiagramKind, Worked};
 use crate::scene::{Cut, Setting};
 use crate::ui::layer::geometry;
 use crate::ui::{Session, focus, widgets};
@@ -30,22 +30,21 @@ impl SourcePanel {
         ui: &mut Ui,
         session: &mut Session,
         setting: &mut Setting,
-        diagram: Diagram,
+        diagram: DiagramKind,
         worked: Option<&Worked>,
     ) {
-        if diagram == Diagram::Whole {
+        if !diagram.shows(Control::Channels) {
             widgets::note(ui, "The input is the whole source, with all its channels.");
             return;
         }
-        if diagram.shows_the_patch() {
+        if diagram.shows(Control::Patch) {
             ui.horizontal_top(|ui| {
                 self.picture(ui, session, worked);
                 ui.vertical(|ui| self.origin(ui, &mut session.view.lesson.cut, worked));
             });
             ui.add_space(3.0);
         }
-        // A stack's input is as large as its receptive field.
-        if diagram.shows_the_patch() && diagram.dilations().is_none() {
+        if diagram.shows(Control::PatchSize) {
             let tooltip = "The input’s height and width. It grows if the filter would not fit.";
             geometry::linked(
                 ui,

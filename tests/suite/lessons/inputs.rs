@@ -1,6 +1,6 @@
 //! A step shows the user's input as it is, or says what it has done to it.
 
-use convscope::lesson::{Diagram, Moment, Place};
+use convscope::lesson::{Moment, Place};
 use convscope::scene::{Bookmark, Changes};
 use convscope::tensor::{Shape, Tensor};
 
@@ -28,7 +28,7 @@ fn no_step_cuts_a_small_input_or_alters_it_in_silence() {
             let shape = input.shape();
             let label = format!("{place} on {own}: {shape}, '{origin}'");
             assert!(!origin.contains("part of"), "{label}");
-            if place.step().diagram == Diagram::Whole {
+            if place.step().diagram.name == "whole" {
                 assert_eq!(origin, "", "{label}");
                 continue;
             }
@@ -63,9 +63,9 @@ fn every_step_says_what_it_takes_of_a_large_source() {
     for place in quick_steps() {
         let (input, origin) = shown(place, &Bookmark::default(), &source);
         let Shape { h, w, .. } = input.shape();
-        match place.step().diagram {
-            Diagram::Whole => assert_eq!(origin, ""),
-            Diagram::Picture => {
+        match place.step().diagram.name {
+            "whole" => assert_eq!(origin, ""),
+            "picture" => {
                 assert!(origin.contains("your 300 × 200, shrunk to 150 × 100"), "{origin}")
             }
             _ => assert!(

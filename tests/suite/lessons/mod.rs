@@ -7,7 +7,7 @@ mod pages;
 
 use convscope::conv::{Activation, PadMode};
 use convscope::engine::{Engine, Pace};
-use convscope::lesson::{Diagram, Exercise, Page, Place, Worked};
+use convscope::lesson::{Page, Place, Worked};
 use convscope::scene::{Bookmark, Changes, Padding};
 use convscope::tensor::{Frame, Precision, Shape, Tensor};
 use fastrand::Rng;
@@ -25,14 +25,14 @@ fn noise(channels: usize, height: usize, width: usize) -> Frame {
 
 #[track_caller]
 fn work(place: Place, bookmark: &Bookmark, frame: &Frame) -> Worked {
-    let exercise = Exercise::new(place, bookmark, Precision::F32, frame.shape());
-    Worked::new(&mut Engine::new(gpu(), Pace::Once), exercise, frame)
+    let exercise = place.exercise(bookmark, Precision::F32, frame.shape());
+    Worked::new(&mut Engine::new(gpu(), Pace::Once), place.step().diagram, exercise, frame)
         .unwrap_or_else(|error| panic!("{place} with {:?}: {error}", bookmark.changes))
 }
 
 /// The race has a test of its own: it takes a second each time.
 fn quick_steps() -> impl Iterator<Item = Place> {
-    Place::all().filter(|place| place.step().diagram != Diagram::Race)
+    Place::all().filter(|place| place.step().diagram.name != "race")
 }
 
 fn random_bookmark(rng: &mut Rng) -> Bookmark {

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use convscope::conv::{Activation, Conv, Direction};
 use convscope::lesson::figure::{Cell, Emphasis, Spot};
-use convscope::lesson::{Diagram, Figure, Moment, Place, Worked};
+use convscope::lesson::{Figure, Moment, Place, Worked};
 use convscope::reference;
 use convscope::scene::{Bookmark, Changes};
 use convscope::tensor::{Index, Tensor};
@@ -13,11 +13,11 @@ use super::{noise, page, quick_steps, random_bookmark, work};
 /// Runs `check` on each step that `wanted` takes, under several random settings.
 fn for_random_settings(
     rounds: usize,
-    wanted: impl Fn(Diagram) -> bool,
+    wanted: impl Fn(&'static str) -> bool,
     mut check: impl FnMut(&mut Rng, Place, &Worked),
 ) {
     let mut rng = Rng::with_seed(1);
-    for place in quick_steps().filter(|place| wanted(place.step().diagram)) {
+    for place in quick_steps().filter(|place| wanted(place.step().diagram.name)) {
         for _ in 0..rounds {
             let frame = noise(rng.choice([1, 3]).unwrap(), rng.usize(1..24), rng.usize(1..24));
             let worked = work(place, &random_bookmark(&mut rng), &frame);
@@ -83,7 +83,7 @@ fn every_number_in_every_step_is_the_references() {
     let mut checked = 0;
     for_random_settings(
         6,
-        |diagram| !matches!(diagram, Diagram::Whole | Diagram::Picture),
+        |diagram| !matches!(diagram, "whole" | "picture"),
         |rng, place, worked| {
             let (conv, input) = (&worked.example.conv, &worked.example.input);
             let mut pointer = None;
@@ -113,9 +113,7 @@ fn every_number_in_every_step_is_the_references() {
 
 #[test]
 fn the_lit_pixels_are_those_that_the_reference_reads() {
-    let has_window = |diagram| {
-        matches!(diagram, Diagram::Products | Diagram::Slide | Diagram::Channels | Diagram::Spread)
-    };
+    let has_window = |diagram| matches!(diagram, "products" | "slide" | "channels" | "spread");
     let mut lit = 0;
     for_random_settings(8, has_window, |rng, place, worked| {
         let conv = &worked.example.conv;
@@ -154,7 +152,7 @@ fn pointing_at_a_pixel_or_at_a_copy_marks_all_its_copies_and_readers() {
     let mut marked = 0;
     for_random_settings(
         10,
-        |diagram| matches!(diagram, Diagram::Unroll | Diagram::Copies | Diagram::Product),
+        |diagram| matches!(diagram, "unroll" | "copies" | "product"),
         |rng, place, worked| {
             let (conv, moment) = (&worked.example.conv, Moment::done(rng.usize(..worked.beats())));
             let source = |cell: &Cell| match cell.spot {
@@ -191,16 +189,8 @@ fn pointing_at_a_pixel_or_at_a_copy_marks_all_its_copies_and_readers() {
 
 #[test]
 fn a_question_hides_its_cell_and_its_answer_is_the_references() {
-    let asks_for_an_output = |diagram| {
-        matches!(
-            diagram,
-            Diagram::Slide
-                | Diagram::Channels
-                | Diagram::Activation
-                | Diagram::Product
-                | Diagram::Fold
-        )
-    };
+    let asks_for_an_output =
+        |diagram| matches!(diagram, "slide" | "channels" | "activation" | "product" | "fold");
     for_random_settings(3, asks_for_an_output, |rng, place, worked| {
         let moment = Moment { beat: rng.usize(..worked.beats()), phase: Moment::ASKED };
         let figure = worked.figure(place, &page(false), moment, None);
@@ -257,7 +247,7 @@ fn answers_that_are_counts_are_the_textbook_ones() {
 fn the_closest_view_of_the_whole_matrix_is_the_references_and_pans_by_rows() {
     let (mut rng, place) = (
         Rng::with_seed(2),
-        Place::all().find(|place| place.step().diagram == Diagram::Whole).unwrap(),
+        Place::all().find(|place| place.step().diagram.name == "whole").unwrap(),
     );
     let frame = noise(3, 61, 47);
     for _ in 0..12 {

@@ -2,7 +2,7 @@
 
 use convscope::display::theme;
 use convscope::lesson::figure::Mark;
-use convscope::lesson::{Diagram, Figure, Moment, Page, Place, Worked};
+use convscope::lesson::{Figure, Moment, Page, Place, Worked};
 use convscope::scene::{Bookmark, Changes, Padding};
 use convscope::source::Sample;
 use egui::{Align, Align2, Pos2, Rect};
@@ -98,7 +98,7 @@ fn every_step_as_the_lesson_has_it_is_clean_and_legible() {
         let worked = work(place, &Bookmark::default(), &frame);
         assert!(worked.beats() > 1, "{place} does not move");
         reader.read(place, &worked, 7.5);
-        if place.step().diagram == Diagram::Race {
+        if place.step().diagram.name == "race" {
             let svg =
                 worked.figure(place, &page(false), Moment::done(worked.beats() - 1), None).svg();
             let kernels = [
