@@ -3,6 +3,7 @@
 {% include "include/activation.wgsl" %}
 {% include "include/packed.wgsl" %}
 {% include "include/residual.wgsl" %}
+{% include "include/long_sum.wgsl" %}
 @group(0) @binding(2) var<storage> partial_sums: array<vec4f>;
 @group(0) @binding(3) var<storage> bias: array<Quad>;
 @group(0) @binding(4) var<storage, read_write> output: array<Quad>;
@@ -14,9 +15,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     let quad = output_pixel(id.x).z % quads(layer.out_channels);
-    var sum = vec4f(bias[quad]);
+    var sum = add_term(LongSum(), vec4f(bias[quad]));
     for (var part = 0u; part < {{ parts }}u; part++) {
-        sum += partial_sums[part * count + id.x];
+        sum = add_term(sum, partial_sums[part * count + id.x]);
     }
-    output[id.x] = without_spare_lanes(quad, activate(with_residual(id.x, sum)));
+    output[id.x] = without_spare_lanes(quad, activate(with_residual(id.x, total(sum))));
 }

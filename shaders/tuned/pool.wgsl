@@ -1,6 +1,7 @@
 // Max or average pooling. One invocation makes one pixel of one quad.
 {% include "include/layer.wgsl" %}
 {% include "include/packed.wgsl" %}
+{% include "include/long_sum.wgsl" %}
 @group(0) @binding(4) var<storage, read_write> output: array<Quad>;
 
 @compute @workgroup_size(128)
@@ -15,7 +16,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     var bits = vec4u(0xff800000u);
     var result = bitcast<vec4f>(bits);
 {% else %}
-    var result = vec4f(0.0);
+    var sum = LongSum();
 {% endif %}
     for (var ky = 0u; ky < layer.size.y; ky++) {
         for (var kx = 0u; kx < layer.size.x; kx++) {
@@ -26,9 +27,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             let wins = ((value > result) & !is_nan(result)) | is_nan(value);
             result = select(result, value, wins & vec4((y | x) >= 0));
 {% else %}
-            result += value / f32(layer.size.x * layer.size.y);
+            sum = add_term(sum, value / f32(layer.size.x * layer.size.y));
 {% endif %}
         }
     }
-    output[output_address(at.z, id.y, at.y, at.x)] = without_spare_lanes(id.y, result);
+    output[output_address(at.z, id.y, at.y, at.x)] = without_spare_lanes(id.y, {{ "result" if kind == "max" else "total(sum)" }});
 }

@@ -41,6 +41,7 @@ pub const TEMPLATES: &[(&str, &str)] = embed![
     "include/image.wgsl",
     "include/input_image.wgsl",
     "include/layer.wgsl",
+    "include/long_sum.wgsl",
     "include/packed.wgsl",
     "include/precision.wgsl",
     "include/product.wgsl",
