@@ -1,6 +1,7 @@
 // Fills an f32 tensor with elements of another, as a table says, and adds a number for each
 // channel. A source in bands takes one dispatch for each.
 {% include "include/precision.wgsl" %}
+{% include "include/mark.wgsl" %}
 struct Gather {
     // This band of the source, among the scalars of all of them.
     first: u32,
@@ -8,10 +9,9 @@ struct Gather {
     area: u32,
 }
 
-const UNWRITTEN = 0xffffffffu;
 @group(0) @binding(0) var<uniform> gather: Gather;
 @group(0) @binding(1) var<storage> table: array<vec4u>;
-@group(0) @binding(2) var<storage> source: array<Real>;
+@group(0) @binding(2) var<storage> source: array<u32>;
 @group(0) @binding(3) var<storage> addends: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4u>;
 
@@ -26,7 +26,8 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
         let addend = addends[i / gather.area % arrayLength(&addends)];
 {% for lane in "xyzw" %}
         if at.{{ lane }} < gather.len {
-            quad.{{ lane }} = bitcast<u32>(f32(source[at.{{ lane }}]) + addend.{{ lane }});
+            let bits = widen_scalar(source[at.{{ lane }} / SCALARS_IN_A_WORD], at.{{ lane }});
+            quad.{{ lane }} = select(bitcast<u32>(bitcast<f32>(bits) + addend.{{ lane }}), bits, bits >= WIDENED_MARK);
         }
 {% endfor %}
         result[i] = quad;

@@ -1,5 +1,7 @@
 // Moves a tensor between nc4hw4 and any other layout. One invocation takes one quad of nc4hw4.
 {% include "include/precision.wgsl" %}
+{% include "include/mark.wgsl" %}
+{% set narrows = into_quads and other != precision %}
 struct Repack {
     shape: vec4u, // n, c, h, w
     taps: u32,
@@ -7,7 +9,10 @@ struct Repack {
 }
 
 @group(0) @binding(0) var<uniform> repack: Repack;
-{% if into_quads %}
+{% if narrows %}
+@group(0) @binding(1) var<storage, read_write> packed: array<StoredQuad>;
+@group(0) @binding(2) var<storage> other: array<u32>;
+{% elif into_quads %}
 @group(0) @binding(1) var<storage, read_write> packed: array<Quad>;
 @group(0) @binding(2) var<storage> other: array<{{ other }}>;
 {% else %}
@@ -37,10 +42,16 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let at = (id.z * quads(repack.shape.y) + id.y) * area + id.x;
     let real = real_lanes(id.y, repack.shape.y);
     let lanes = addresses(id.z, vec4u(0u, 1u, 2u, 3u) + 4u * id.y, id.x / repack.shape.w, id.x % repack.shape.w);
-{% if into_quads %}
+{% if narrows %}
+    var bits: vec4u;
+    {% for lane in "xyzw" %}
+    if real.{{ lane }} { bits.{{ lane }} = other[lanes.{{ lane }}]; }
+    {% endfor %}
+    packed[at] = StoredQuad(narrow_pair(bits.xy), narrow_pair(bits.zw));
+{% elif into_quads %}
     var quad: Quad;
     {% for lane in "xyzw" %}
-    if real.{{ lane }} { quad.{{ lane }} = Real(other[lanes.{{ lane }}]); }
+    if real.{{ lane }} { quad.{{ lane }} = other[lanes.{{ lane }}]; }
     {% endfor %}
     packed[at] = quad;
 {% else %}

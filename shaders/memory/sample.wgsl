@@ -1,6 +1,7 @@
 // Takes one value from each block of cells of a buffer that is laid out as a folded matrix: the
 // largest in size, since the mean of interleaved channels would cancel out.
 {% include "include/precision.wgsl" %}
+{% include "include/mark.wgsl" %}
 struct Sampling {
     first: vec2u,   // the first block's corner, in cells
     block: vec2u,
@@ -13,7 +14,7 @@ struct Sampling {
 }
 
 @group(0) @binding(0) var<uniform> sampling: Sampling;
-@group(0) @binding(1) var<storage> values: array<Real>;
+@group(0) @binding(1) var<storage> values: array<u32>;
 @group(0) @binding(2) var<storage, read_write> samples: array<vec4u>;
 
 @compute @workgroup_size(16, 4)
@@ -36,7 +37,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     for (var y = start.y; y < end.y; y += sampling.skip.y) {
         let row = (fold * sampling.fold_rows + y) * sampling.width;
         for (var i = row + start.x; i < min(row + end.x, sampling.len); i += sampling.skip.x) {
-            let bits = bitcast<u32>(f32(values[i]));
+            let bits = widen_scalar(values[i / SCALARS_IN_A_WORD], i);
             let is_odd = (bits & 0x7f800000u) == 0x7f800000u;
             odd = select(odd, max(odd, bits), is_odd);
             largest = select(largest, bits, !is_odd && (bits << 1u) > (largest << 1u));

@@ -1,6 +1,7 @@
 // Averages the values of some maps that lie under each screen pixel, and their magnitudes.
 // A tensor in bands takes one dispatch for each, and they add up.
 {% include "include/precision.wgsl" %}
+{% include "include/mark.wgsl" %}
 struct Shrink {
     origin: vec2f, // the map position of the tile's top left corner
     scale: vec2f,  // map pixels for each screen pixel
@@ -17,9 +18,8 @@ struct Wanted {
 }
 
 const UNUSED = 0xffffffffu;
-const UNWRITTEN = 0xffffe000u;
 @group(0) @binding(0) var<uniform> shrink: Shrink;
-@group(0) @binding(1) var<storage> values: array<Quad>;
+@group(0) @binding(1) var<storage> values: array<StoredQuad>;
 @group(0) @binding(2) var<storage> wanted: array<Wanted>;
 @group(0) @binding(3) var<storage, read_write> averages: array<vec2f>;
 
@@ -53,10 +53,11 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         let height = (min(f32(min(y + step.y, end.y)), high.y) - max(f32(y), low.y)) / (high.y - low.y);
         for (var x = first.x; x < end.x; x += step.x) {
             let width = (min(f32(x + step.x), high.x) - max(f32(x), low.x)) / (high.x - low.x);
-            let value = vec4f(values[row + x]);
+            let bits = widen_quad(values[row + x]);
+            let value = bitcast<vec4f>(bits);
             sum += value * (width * height);
             magnitude += abs(value) * (width * height);
-            unwritten |= bitcast<vec4u>(value) >= vec4u(UNWRITTEN);
+            unwritten |= bits >= vec4u(WIDENED_MARK);
         }
     }
 

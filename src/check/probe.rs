@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::conv::{Activation, Conv};
+use crate::engine::is_unwritten;
 use crate::kernel::Kernel;
 use crate::op::Op;
 use crate::reference;
@@ -41,7 +42,7 @@ impl Probe {
             return Ok(None);
         }
         let op = op.conv().map_or_else(|| op.clone(), |conv| numbered(conv, kernel));
-        let is_written = run(&op, &Tensor::filled(op.input(), 0.0))?[output].to_bits() != u32::MAX;
+        let is_written = !is_unwritten(run(&op, &Tensor::filled(op.input(), 0.0))?[output]);
         let read = reads(&op, |input| Ok(run(&op, input)?[output]))?;
         let should_read =
             reads(&op, |input| Ok(reference::op_at(&op, output, |i| input[i]).value as f32))?;

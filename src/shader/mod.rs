@@ -42,6 +42,7 @@ pub const TEMPLATES: &[(&str, &str)] = embed![
     "include/input_image.wgsl",
     "include/layer.wgsl",
     "include/long_sum.wgsl",
+    "include/mark.wgsl",
     "include/packed.wgsl",
     "include/precision.wgsl",
     "include/product.wgsl",
