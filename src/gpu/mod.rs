@@ -34,6 +34,11 @@ pub enum GpuError {
         "WGPU_ADAPTER_NAME is '{0}', and no GPU has that in its name: `convscope devices` lists them"
     )]
     Unnamed(String),
+    #[error(
+        "{0} was found, but it cannot draw a window on this display. The subcommands, such as \
+         `convscope run`, need no window. On Linux, mesa-vulkan-drivers draws on any display"
+    )]
+    CannotPresent(String),
     #[error("the GPU could not be opened: {0}")]
     Open(String),
     #[error("the GPU ran out of memory: use a smaller picture, fewer maps or a larger stride")]

@@ -27,7 +27,7 @@ use resize_guard::ResizeGuard;
 pub use restart::{AFTER_FAILURE, Failure, Restart};
 pub use session::Session;
 
-use crate::gpu::{self, GpuError};
+use crate::gpu::{self, Gpu, GpuError};
 use crate::scene::{SceneFile, Workspace};
 
 /// What the window starts with.
@@ -109,6 +109,9 @@ pub fn run(launch: Launch) -> Result<()> {
         (Some(_), Err(_)) => return restart.after(Failure::Panic),
         (_, ended) => ended.unwrap_or_else(|cause| panic::resume_unwind(cause))?,
     }
-    // eframe keeps to itself why it could not start, and that is for want of a device.
-    Ok(gpu.get().map(drop).ok_or(GpuError::NoAdapter)?)
+    if gpu.get().is_none() {
+        // eframe keeps to itself why it could not start. If a device opens with no window, it was the display.
+        return Err(GpuError::CannotPresent(Gpu::open()?.info.name.clone()).into());
+    }
+    Ok(())
 }
