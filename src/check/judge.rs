@@ -63,12 +63,17 @@ impl Judge {
         let (gpu, input, precision) = (self.engine.gpu().clone(), case.values(), case.precision);
         let mut batch = gpu.batch();
         batch.clear(gpu.trace());
-        batch.submit();
-        let got = self.run(op, &input, precision)?;
+        batch.submit()?;
+        // A driver on the CPU cuts an endless loop short, and the traces say where it is.
+        let got = match self.run(op, &input, precision) {
+            Err(error) if error != GpuError::CutShort.into() => return Err(error),
+            got => got,
+        };
         let mut outcome = Outcome { symptoms: self.traces(op, precision)?, ..Outcome::default() };
         if outcome.worst() == Some(Ailment::EndlessLoop) {
             return Ok(outcome);
         }
+        let got = got?;
 
         outcome.symptoms.extend(race(&got, precision, || self.run(op, &input, precision))?);
 

@@ -12,6 +12,7 @@ pub fn run() -> Result<ExitCode> {
     let in_use = gpu::preferred(&adapters).ok();
     for adapter in &adapters {
         let (info, limits) = (adapter.get_info(), adapter.limits());
+        let target = gpu::target(adapter, adapter.features(), &limits);
         let has = |feature| if adapter.features().contains(feature) { "yes" } else { "no" };
         writeln!(
             out,
@@ -22,12 +23,13 @@ pub fn run() -> Result<ExitCode> {
         writeln!(out, "  kind            {}, through {}", gpu::class(&info), info.backend)?;
         writeln!(out, "  driver          {} {}", info.driver, info.driver_info)?;
         writeln!(out, "  f16             {}", has(wgpu::Features::SHADER_F16))?;
-        let matrices = gpu::matrices::of(adapter, adapter.features());
-        let precisions = matrices
+        let precisions = target
+            .matrices
             .map_or("no", |units| if units.outrun_f32 { "for f16 and f32" } else { "for f16" });
         writeln!(out, "  matrix units    {precisions}")?;
         writeln!(out, "  timestamps      {}", has(wgpu::Features::TIMESTAMP_QUERY))?;
-        writeln!(out, "  largest buffer  {} MiB", limits.max_storage_buffer_binding_size >> 20)?;
+        writeln!(out, "  memory budget   {} MiB", target.memory_budget >> 20)?;
+        writeln!(out, "  largest buffer  {} MiB", target.max_binding >> 20)?;
         writeln!(out, "  largest image   {} pixels a side", limits.max_texture_dimension_2d)?;
     }
     Ok(ExitCode::SUCCESS)

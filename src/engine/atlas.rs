@@ -80,7 +80,8 @@ impl Value {
         let columns = tiles.len().min(gpu.target.max_image_side / width).max(1);
         let size = [columns * width, tiles.len().div_ceil(columns) * height];
         let reused = old.filter(|old| old.size == size).map(|old| old.texture.clone());
-        let texture = reused.unwrap_or_else(|| gpu.image(size, wgpu::TextureFormat::Rgba8Unorm));
+        let texture =
+            reused.unwrap_or_else(|| gpu.image("atlas", size, wgpu::TextureFormat::Rgba8Unorm));
 
         // Each channel in sight gets one plane of averages, however many tiles show it.
         let mut planes_of_quad = BTreeMap::<usize, [u32; 4]>::new();
@@ -144,7 +145,7 @@ impl Value {
             ],
             workgroups: workgroups(8, tiles.len()),
         })?;
-        batch.submit();
+        batch.submit()?;
         Ok(Atlas { texture, size, columns })
     }
 }

@@ -85,7 +85,7 @@ impl Flat {
             ],
             workgroups: [width.div_ceil(16), height.div_ceil(4), 1],
         })?;
-        batch.submit();
+        batch.submit()?;
         Ok(result.as_value(Shape::new(1, 1, height, width)))
     }
 
@@ -112,7 +112,7 @@ impl Flat {
             within("a dispatch's number of workgroups", count, gpu.target.max_workgroups)?;
         }
         batch.dispatch(&pass)?;
-        batch.submit();
+        batch.submit()?;
         Ok(result.as_value(shape))
     }
 

@@ -79,7 +79,7 @@ impl GatherTable {
             }
             parts.push((band.clone(), result));
         }
-        batch.submit();
+        batch.submit()?;
         Ok(Value::new(shape, Precision::F32, parts))
     }
 }
@@ -129,7 +129,7 @@ impl Value {
     pub fn of(gpu: &Gpu, tensor: Tensor) -> Result<Arc<Self>, EngineError> {
         let mut batch = gpu.batch();
         let value = Self::upload(gpu, &mut batch, &tensor.into(), Precision::F32, &gpu.target)?;
-        batch.submit();
+        batch.submit()?;
         Ok(value)
     }
 
@@ -146,7 +146,7 @@ impl Value {
             batch.dispatch(&over_elements(shader, resources, result.bytes() / 4))?;
             parts.push((band, result));
         }
-        batch.submit();
+        batch.submit()?;
         Ok(Self::new(self.shape(), Precision::F32, parts))
     }
 }

@@ -164,7 +164,7 @@ impl<'a> Recorder<'a> {
                     Precision::F32 => wgpu::TextureFormat::Rgba32Float,
                     Precision::F16 => wgpu::TextureFormat::Rgba16Float,
                 };
-                Resource::Image(self.gpu.image(*size, format))
+                Resource::Image(self.gpu.image("operand", *size, format))
             }
         }
     }

@@ -43,8 +43,10 @@ impl Engine {
             .last()
             .filter(|&&last| warming.elapsed() < allowance && has_time(last, times.len()))
         {
-            let (began, repeats) =
-                (Instant::now(), (length.div_duration_f64(last) as usize).clamp(1, 500));
+            let began = Instant::now();
+            // A time of zero is a timestamp that failed, and tells nothing of how many runs are safe.
+            let fitting = if last.is_zero() { 1.0 } else { length.div_duration_f64(last) };
+            let repeats = (fitting as usize).clamp(1, 500);
             let time;
             (time, snapshot) = sample(repeats)?;
             // Keep the GPU busy for most of the time, however long the CPU takes between samples.

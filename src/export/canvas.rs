@@ -69,7 +69,7 @@ impl Canvas {
         self.texture.take_if(|texture| texture.size() != size);
         let usage = wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC;
         let texture = self.texture.get_or_insert_with(|| {
-            gpu.texture([width, height].map(|side| side as usize), FORMAT, usage)
+            gpu.texture("canvas", [width, height].map(|side| side as usize), FORMAT, usage)
         });
 
         let mut renderer = renderer.write();
@@ -84,8 +84,10 @@ impl Canvas {
         );
         renderer.update_buffers(&gpu.device, &gpu.queue, batch.encoder(), &shapes, &screen);
         let [r, g, b, a] = self.background.to_normalized_gamma_f32().map(f64::from);
+        let label = Some("canvas");
         let target = wgpu::RenderPassColorAttachment {
-            view: &texture.create_view(&Default::default()),
+            view: &texture
+                .create_view(&wgpu::TextureViewDescriptor { label, ..Default::default() }),
             resolve_target: None,
             ops: wgpu::Operations {
                 load: wgpu::LoadOp::Clear(wgpu::Color { r, g, b, a }),
@@ -93,8 +95,11 @@ impl Canvas {
             },
             depth_slice: None,
         };
-        let descriptor =
-            wgpu::RenderPassDescriptor { color_attachments: &[Some(target)], ..Default::default() };
+        let descriptor = wgpu::RenderPassDescriptor {
+            label,
+            color_attachments: &[Some(target)],
+            ..Default::default()
+        };
         renderer.render(
             &mut batch.encoder().begin_render_pass(&descriptor).forget_lifetime(),
             &shapes,

@@ -5,19 +5,24 @@ mod download;
 pub mod matrices;
 mod pipelines;
 mod pool;
+mod resource;
+mod tally;
 
 use std::cell::Cell;
 use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
+use std::time::Instant;
 
-pub use batch::{Batch, Finished, Resource};
+pub use batch::{Batch, Finished};
 pub use download::Download;
 pub use pipelines::Checks;
 use pipelines::Pipelines;
 pub use pool::Buffer;
 use pool::Pool;
+pub use resource::Resource;
+use tally::Tally;
 
 use crate::conv::PadMode;
 use crate::kernel::{Class, Target};
@@ -45,6 +50,11 @@ pub enum GpuError {
     OutOfMemory,
     #[error("the GPU was lost, perhaps for want of memory or to a kernel that ran too long")]
     Lost,
+    #[error(
+        "this driver runs on the CPU, and cut short the loops of a shader after 65,535 turns: \
+         if they do end, use a GPU, fewer channels or a smaller filter"
+    )]
+    CutShort,
     #[error("the GPU failed: {0}")]
     Failed(String),
     #[error(transparent)]
@@ -60,10 +70,18 @@ pub struct Gpu {
     pub target: Target,
     pipelines: Pipelines,
     pool: Arc<Pool>,
+    tally: Tally,
     submissions: RwLock<()>,
     trace: OnceLock<Arc<Buffer>>,
     fault: Arc<Mutex<Option<GpuError>>>,
     is_lost: Arc<AtomicBool>,
+}
+
+struct Submitted {
+    index: wgpu::SubmissionIndex,
+    at: Instant,
+    /// What the [`Tally`] is once it has run.
+    tally: u32,
 }
 
 /// With no validation layers, even in debug builds, unless wgpu's variables ask for them.
@@ -117,6 +135,13 @@ pub fn class(info: &wgpu::AdapterInfo) -> Class {
     }
 }
 
+/// What plans must keep to, on a device of `adapter` with these features and limits.
+pub fn target(adapter: &wgpu::Adapter, features: wgpu::Features, limits: &wgpu::Limits) -> Target {
+    let f16 = features.contains(wgpu::Features::SHADER_F16);
+    let plain = Target::new(class(&adapter.get_info()), f16, limits);
+    Target { matrices: matrices::of(adapter, features), ..plain }
+}
+
 impl Gpu {
     /// The preferred adapter, with no window.
     pub fn open() -> Result<Arc<Self>, GpuError> {
@@ -151,14 +176,13 @@ impl Gpu {
         let flag = is_lost.clone();
         device.set_device_lost_callback(move |_, _| flag.store(true, Ordering::Relaxed));
         let info = device.adapter_info();
-        let f16 = device.features().contains(wgpu::Features::SHADER_F16);
+        let target = target(adapter, device.features(), &device.limits());
+        let pool = Arc::new(Pool::new(device.clone(), target.memory_budget as u64 / 6));
         Arc::new(Self {
-            target: Target {
-                matrices: matrices::of(adapter, device.features()),
-                ..Target::new(class(&info), f16, &device.limits())
-            },
-            pipelines: Pipelines::new(device.clone(), checks),
-            pool: Arc::new(Pool::new(device.clone())),
+            pipelines: Pipelines::new(device.clone(), checks, target.class == Class::Software),
+            tally: Tally::new(pool.storage(size_of::<u32>())),
+            target,
+            pool,
             submissions: RwLock::default(),
             trace: OnceLock::new(),
             fault,
@@ -217,6 +241,7 @@ impl Gpu {
             PadMode::Circular => wgpu::AddressMode::Repeat,
         };
         self.device.create_sampler(&wgpu::SamplerDescriptor {
+            label: Some("nearest texel"),
             address_mode_u: mode,
             address_mode_v: mode,
             border_color: (border == PadMode::Zeros).then_some(wgpu::SamplerBorderColor::Zero),
@@ -224,21 +249,30 @@ impl Gpu {
         })
     }
 
-    /// An image that shaders can write and read.
-    pub fn image(&self, size: [usize; 2], format: wgpu::TextureFormat) -> wgpu::TextureView {
-        let usage = wgpu::TextureUsages::STORAGE_BINDING | wgpu::TextureUsages::TEXTURE_BINDING;
-        self.texture(size, format, usage).create_view(&Default::default())
+    /// An image that shaders and copies can write and read.
+    pub fn image(
+        &self,
+        label: &str,
+        size: [usize; 2],
+        format: wgpu::TextureFormat,
+    ) -> wgpu::TextureView {
+        use wgpu::TextureUsages as Usage;
+        let usage =
+            Usage::STORAGE_BINDING | Usage::TEXTURE_BINDING | Usage::COPY_SRC | Usage::COPY_DST;
+        let view = wgpu::TextureViewDescriptor { label: Some(label), ..Default::default() };
+        self.texture(label, size, format, usage).create_view(&view)
     }
 
     pub fn texture(
         &self,
+        label: &str,
         size: [usize; 2],
         format: wgpu::TextureFormat,
         usage: wgpu::TextureUsages,
     ) -> wgpu::Texture {
         let [width, height] = size.map(|side| side as u32);
         self.device.create_texture(&wgpu::TextureDescriptor {
-            label: None,
+            label: Some(label),
             size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
             mip_level_count: 1,
             sample_count: 1,
@@ -301,9 +335,40 @@ impl Gpu {
         IS_EXCLUSIVE.set(false);
     }
 
-    fn submit(&self, commands: wgpu::CommandBuffer) -> wgpu::SubmissionIndex {
+    /// `passes` is the number of its compute passes, which each add to the tally.
+    fn submit(&self, encoder: wgpu::CommandEncoder, passes: u32) -> Result<Submitted, GpuError> {
+        let commands = self.or_error(|| encoder.finish())?;
         let _allowed = (!IS_EXCLUSIVE.get()).then(|| self.submissions.read());
-        self.queue.submit([commands])
+        let submit = || self.or_error(|| (Instant::now(), self.queue.submit([commands])));
+        let ((at, index), tally) = self.tally.count(passes, submit)?;
+        Ok(Submitted { index, at, tally })
+    }
+
+    fn or_error<T>(&self, work: impl FnOnce() -> T) -> Result<T, GpuError> {
+        let (result, error) = catch(&self.device, work);
+        error.map_or(Ok(result), |error| Err(error.into()))
+    }
+
+    /// Waits for one submission, or with `None` for all so far.
+    fn wait(&self, submitted: Option<&Submitted>) -> Result<wgpu::PollStatus, GpuError> {
+        let submission_index = submitted.map(|submitted| submitted.index.clone());
+        let wait = wgpu::PollType::Wait { submission_index, timeout: None };
+        self.device.poll(wait).map_err(GpuError::failed)
+    }
+
+    /// Once work has gone missing, no buffer can be trusted, so the device counts as lost.
+    fn check_tally(&self, submitted: &Submitted, read_back: &[u8]) -> Result<(), GpuError> {
+        if read_back != submitted.tally.to_ne_bytes() {
+            self.is_lost.store(true, Ordering::Relaxed);
+            return Err(GpuError::Lost);
+        }
+        Ok(())
+    }
+}
+
+impl GpuError {
+    fn failed(error: impl ToString) -> Self {
+        Self::Failed(error.to_string())
     }
 }
 

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use crate::shader::{Shader, ShaderError};
+use crate::shader::{Shader, ShaderError, watch_for_cuts};
 
 const MAX_KEPT: usize = 512;
 
@@ -19,6 +19,8 @@ pub struct Pipeline {
     pub raw: wgpu::ComputePipeline,
     pub layout: wgpu::BindGroupLayout,
     pub bindings: Vec<u32>,
+    /// The binding of the flag that it sets if the driver cut its loops short.
+    pub cut_short_flag: Option<u32>,
 }
 
 type Entry = Arc<OnceLock<Result<Arc<Pipeline>, ShaderError>>>;
@@ -27,12 +29,13 @@ type Entry = Arc<OnceLock<Result<Arc<Pipeline>, ShaderError>>>;
 pub struct Pipelines {
     device: wgpu::Device,
     checks: Checks,
+    driver_cuts_loops: bool,
     entries: Mutex<HashMap<Shader, (Entry, Instant)>>,
 }
 
 impl Pipelines {
-    pub fn new(device: wgpu::Device, checks: Checks) -> Self {
-        Self { device, checks, entries: Mutex::default() }
+    pub fn new(device: wgpu::Device, checks: Checks, driver_cuts_loops: bool) -> Self {
+        Self { device, checks, driver_cuts_loops, entries: Mutex::default() }
     }
 
     pub fn has(&self, shader: &Shader) -> bool {
@@ -58,7 +61,17 @@ impl Pipelines {
     }
 
     fn build(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
-        let compiled = shader.compile()?;
+        let mut compiled = shader.compile()?;
+        // wgpu does not check this limit, and a GPU can hang or give wrong values past it.
+        let used = compiled.workgroup_bytes();
+        let allowed = self.device.limits().max_compute_workgroup_storage_size;
+        if used > allowed.into() {
+            return Err(shader.error(format!(
+                "it uses {used} bytes of workgroup memory, and this GPU's limit is {allowed}"
+            )));
+        }
+        let cut_short_flag =
+            self.driver_cuts_loops.then(|| watch_for_cuts(&mut compiled.module)).flatten();
         let label = Some(shader.name());
         let is_trusted = self.checks == Checks::Off && matches!(shader, Shader::Template { .. });
         let checks = match is_trusted {
@@ -82,7 +95,8 @@ impl Pipelines {
                 },
                 cache: None,
             });
-            Pipeline { layout: raw.get_bind_group_layout(0), raw, bindings: compiled.bindings }
+            let layout = raw.get_bind_group_layout(0);
+            Pipeline { layout, raw, bindings: compiled.bindings, cut_short_flag }
         });
         error.map_or_else(|| Ok(Arc::new(pipeline)), |error| Err(shader.error(error.to_string())))
     }

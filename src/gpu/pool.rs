@@ -6,16 +6,16 @@ use wgpu::BufferUsages as Usage;
 
 /// Allocating or freeing a large buffer takes a frame's time, so they are kept through a drag.
 const KEPT_FOR: Duration = Duration::from_secs(5);
-const MOST_IDLE_BYTES: u64 = 2 << 30;
 /// A buffer may serve a request this many times smaller: a stride of 8 shrinks a map so much.
 const MOST_SLACK: u64 = 64;
 
-/// Buffers and timers kept for reuse, so that a new frame allocates nothing.
+/// Buffers and query sets kept for reuse, so that a new frame allocates nothing.
 pub struct Pool {
     device: wgpu::Device,
+    most_idle_bytes: u64,
     /// Each with the time that it came back, oldest first.
     idle: Mutex<Vec<(wgpu::Buffer, Instant)>>,
-    timers: Mutex<Vec<wgpu::QuerySet>>,
+    query_sets: Mutex<Vec<wgpu::QuerySet>>,
 }
 
 /// The first `bytes` of a pooled buffer.
@@ -26,12 +26,13 @@ pub struct Buffer {
 }
 
 impl Pool {
-    pub fn new(device: wgpu::Device) -> Self {
-        Self { device, idle: Mutex::default(), timers: Mutex::default() }
+    pub fn new(device: wgpu::Device, most_idle_bytes: u64) -> Self {
+        Self { device, most_idle_bytes, idle: Mutex::default(), query_sets: Mutex::default() }
     }
 
     pub fn storage(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
         self.take(
+            "pooled storage",
             bytes,
             Usage::STORAGE
                 | Usage::UNIFORM
@@ -43,25 +44,25 @@ impl Pool {
 
     /// It must be unmapped before it is dropped.
     pub fn read_back(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
-        self.take(bytes, Usage::MAP_READ | Usage::COPY_DST)
+        self.take("pooled read-back", bytes, Usage::MAP_READ | Usage::COPY_DST)
     }
 
-    /// For the two timestamps around a pass. Making one costs more than a small layer does.
-    pub fn timer(&self) -> wgpu::QuerySet {
-        let descriptor =
-            wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
-        self.timers
-            .lock()
-            .unwrap()
-            .pop()
-            .unwrap_or_else(|| self.device.create_query_set(&descriptor))
+    /// One serves all the passes of a batch: Metal allows a process only 32.
+    pub fn query_set(&self) -> wgpu::QuerySet {
+        let descriptor = wgpu::QuerySetDescriptor {
+            label: Some("timestamps"),
+            ty: wgpu::QueryType::Timestamp,
+            count: wgpu::QUERY_SET_MAX_QUERIES,
+        };
+        let idle = self.query_sets.lock().unwrap().pop();
+        idle.unwrap_or_else(|| self.device.create_query_set(&descriptor))
     }
 
-    pub fn return_timers(&self, timers: Vec<wgpu::QuerySet>) {
-        self.timers.lock().unwrap().extend(timers);
+    pub fn return_query_set(&self, set: wgpu::QuerySet) {
+        self.query_sets.lock().unwrap().push(set);
     }
 
-    fn take(self: &Arc<Self>, bytes: usize, usage: Usage) -> Arc<Buffer> {
+    fn take(self: &Arc<Self>, label: &str, bytes: usize, usage: Usage) -> Arc<Buffer> {
         // Sizes are rounded to eighths of a power of two, so that near sizes share buffers.
         let step = (bytes.next_power_of_two() / 16).max(256);
         let size = (bytes.next_multiple_of(step) as u64).min(self.device.limits().max_buffer_size);
@@ -74,8 +75,12 @@ impl Pool {
             fitting.min_by_key(|(_, (raw, _))| raw.size()).map(|(i, _)| i).map(|i| idle.remove(i).0)
         };
         let raw = reused.unwrap_or_else(|| {
-            let descriptor =
-                wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+            let descriptor = wgpu::BufferDescriptor {
+                label: Some(label),
+                size,
+                usage,
+                mapped_at_creation: false,
+            };
             self.device.create_buffer(&descriptor)
         });
         Arc::new(Buffer { raw, bytes, pool: self.clone() })
@@ -85,7 +90,7 @@ impl Pool {
         let mut idle = self.idle.lock().unwrap();
         let mut bytes: u64 = idle.iter().map(|(raw, _)| raw.size()).sum();
         idle.retain(|(raw, since)| {
-            let stays = bytes <= MOST_IDLE_BYTES && since.elapsed() < KEPT_FOR;
+            let stays = bytes <= self.most_idle_bytes && since.elapsed() < KEPT_FOR;
             bytes -= if stays { 0 } else { raw.size() };
             stays
         });

@@ -1,6 +1,7 @@
 //! The WGSL templates under `shaders/`, and users' own shaders, validated without a GPU.
 
 mod code;
+mod cut_short;
 mod spir_v;
 mod tools;
 mod trace;
@@ -9,6 +10,7 @@ mod user;
 use std::sync::{Arc, LazyLock};
 
 pub use code::{Code, FileError, Language, SourceFile};
+pub use cut_short::{CUT_SHORT_FLAG, watch_for_cuts};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment};
@@ -56,6 +58,7 @@ pub const TEMPLATES: &[(&str, &str)] = embed![
     "memory/repack.wgsl",
     "memory/sample.wgsl",
     "memory/subtract.wgsl",
+    "memory/tally.wgsl",
     "tuned/add_parts.wgsl",
     "tuned/conv.wgsl",
     "tuned/matrix.wgsl",
@@ -105,6 +108,16 @@ pub struct Compiled {
     pub module: naga::Module,
     /// The bindings that the entry point uses, which are all that its pipeline accepts.
     pub bindings: Vec<u32>,
+}
+
+impl Compiled {
+    /// As WGSL counts it, with each variable rounded up to 16 bytes.
+    pub fn workgroup_bytes(&self) -> u64 {
+        let globals = self.module.global_variables.iter().map(|(_, global)| global);
+        let shared = globals.filter(|global| global.space == naga::AddressSpace::WorkGroup);
+        let sizes = shared.map(|it| self.module.types[it.ty].inner.size(self.module.to_ctx()));
+        sizes.map(|size| u64::from(size).next_multiple_of(16)).sum()
+    }
 }
 
 impl Shader {

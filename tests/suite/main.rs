@@ -5,6 +5,7 @@ mod children;
 mod cli;
 mod debug;
 mod diagnose;
+mod faulty_drivers;
 mod fixture;
 mod fuzz;
 mod glue;

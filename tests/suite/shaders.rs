@@ -47,14 +47,6 @@ fn planned_shaders(op: &Op, precision: Precision, target: &Target) -> Vec<Shader
     shaders
 }
 
-fn workgroup_bytes(module: &naga::Module) -> u32 {
-    let globals = module.global_variables.iter().map(|(_, global)| global);
-    let shared = globals.filter(|global| global.space == naga::AddressSpace::WorkGroup);
-    shared
-        .map(|global| module.types[global.ty].inner.size(module.to_ctx()).next_multiple_of(16))
-        .sum()
-}
-
 #[test]
 fn every_shader_variant_is_valid() {
     let limits = wgpu::Limits {
@@ -74,22 +66,18 @@ fn every_shader_variant_is_valid() {
         }
         // The shaders that show and fetch values take nothing but these.
         let unplanned = TEMPLATES.iter().filter(|(path, _)| {
-            ["view/", "memory/pick", "memory/expand", "memory/s", "memory/gather"]
+            ["view/", "memory/pick", "memory/expand", "memory/s", "memory/gather", "memory/tally"]
                 .iter()
                 .any(|p| path.starts_with(p))
         });
-        shaders
-            .extend(unplanned.map(|(path, _)| {
-                Shader::new(path, json!({ "precision": precision, "bins": 128 }))
-            }));
+        shaders.extend(unplanned.map(|(path, _)| {
+            Shader::new(path, json!({ "precision": precision, "bins": 128, "step": 1 }))
+        }));
     }
     for shader in &shaders {
-        let module = shader.compile().unwrap_or_else(|error| panic!("{error}")).module;
-        // wgpu does not check this limit, and a GPU can hang past it.
-        assert!(
-            workgroup_bytes(&module) <= limits.max_compute_workgroup_storage_size,
-            "{shader:?}"
-        );
+        let compiled = shader.compile().unwrap_or_else(|error| panic!("{error}"));
+        let allowed = limits.max_compute_workgroup_storage_size;
+        assert!(compiled.workgroup_bytes() <= allowed.into(), "{shader:?}");
     }
     let validated: BTreeSet<_> = shaders.iter().map(Shader::name).collect();
     let entry_points =

@@ -1,0 +1,82 @@
+//! The program on `tests/data/faulty_driver.c`, which gives lavapipe the habits of Metal.
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::cli::{Outcome, convscope};
+use crate::fixture::{data, read_npy};
+
+/// A folder with the driver, a scene, and the reference's answer for it.
+struct Machine(TempDir);
+
+impl Machine {
+    fn with_layers(count: usize) -> Self {
+        let machine = Self(TempDir::new().unwrap());
+        let library = machine.path("driver.so");
+        let mut compile = Command::new("cc");
+        compile.args(["-shared", "-fPIC", "-o"]).arg(&library).arg(data("faulty_driver.c"));
+        assert!(compile.arg("-ldl").status().unwrap().success());
+        let driver = json!({ "library_path": library, "api_version": "1.3.0" });
+        let manifest = json!({ "file_format_version": "1.0.0", "ICD": driver });
+        fs::write(machine.path("driver.json"), manifest.to_string()).unwrap();
+
+        for (name, kernel) in [("scene", "auto"), ("exact", "reference")] {
+            let layer = format!("[[layers]]\nmaps = 4\nkernel = \"{kernel}\"\n").repeat(count);
+            let scene = format!("version = 1\nsource.pattern = \"edge\"\nresize = [8, 8]\n{layer}");
+            fs::write(machine.path(format!("{name}.convscope")), scene).unwrap();
+        }
+        convscope(machine.0.path(), "run exact.convscope -o exact.npy").succeeds();
+        machine
+    }
+
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Submissions count from 1.
+    fn run(&self, dropped_submission: usize) -> Outcome {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+        command.args(["run", "scene.convscope", "-o", "out.npy"]).current_dir(self.0.path());
+        for name in ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {
+            command.env(name, self.path("driver.json"));
+        }
+        command.env_remove("WGPU_ADAPTER_NAME").env("DROP", dropped_submission.to_string());
+        command.output().unwrap().into()
+    }
+
+    #[track_caller]
+    fn assert_output_is_right(&self) {
+        let [(_, got), (_, exact)] =
+            ["out.npy", "exact.npy"].map(|name| read_npy(&self.path(name)));
+        let largest = exact.iter().fold(0.0, |largest, value| value.abs().max(largest));
+        assert!(largest > 0.0 && got.len() == exact.len());
+        assert!(got.iter().zip(exact).all(|(got, exact)| (got - exact).abs() < 1e-3 * largest));
+    }
+}
+
+#[test]
+fn more_layers_than_metal_has_query_sets_are_run_and_timed() {
+    let machine = Machine::with_layers(40);
+    machine.run(0).succeeds();
+    machine.assert_output_is_right();
+}
+
+#[test]
+fn work_that_the_gpu_drops_in_silence_is_never_written() {
+    let machine = Machine::with_layers(2);
+    for submission in 1.. {
+        let outcome = machine.run(submission);
+        if !outcome.stderr.contains("dropped a submission") {
+            assert!(submission > 2, "{}", outcome.stderr);
+            outcome.succeeds();
+            return machine.assert_output_is_right();
+        }
+        outcome.refuses_for("the GPU was lost");
+        assert!(!machine.path("out.npy").exists());
+    }
+}
