@@ -1,6 +1,7 @@
 //! convscope shows what a convolution does. `docs/architecture.md` is the map of these modules.
 
 pub mod bench;
+pub mod budget;
 pub mod check;
 pub mod cli;
 pub mod compare;

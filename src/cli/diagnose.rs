@@ -33,6 +33,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut file = args.input_flags.open(&args.input)?;
     let layout = args.layout.as_ref();
     let input = args.layer_flags.load_for_dump(&mut file, &args.input, Some(&dump), layout)?;
+    let input = input.into_frame(&file.scene)?;
     let input = input.into_tensor();
     let layers: Vec<_> = file.scene.layers.iter().filter(|layer| !layer.bypassed).collect();
     let [layer] = layers[..] else {

@@ -11,11 +11,11 @@ use crate::engine::{Engine, Job, Pace};
 use crate::export::{self, SheetCamera};
 use crate::gpu::Gpu;
 use crate::graph::Graph;
-use crate::kernel::{Kernel, Target};
-use crate::scene::{Scene, SceneFile};
+use crate::kernel::Kernel;
+use crate::scene::SceneFile;
 use crate::showing::{Projector, Request};
-use crate::tensor::{Shape, Tensor};
-use crate::{files, plan, reference};
+use crate::tensor::Tensor;
+use crate::{budget, files, plan, reference};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,12 +48,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // Opening the device takes as long as reading a large photo.
     let (input, gpu) = rayon::join(|| args.layer_flags.load(&mut file, &args.input), Gpu::open);
     let (input, is_saved) = (input?, SceneFile::is_at(args.input.as_ref()));
+    let shape = input.shape(&file.scene)?;
 
     let (graph, dims) = match file.scene.network.clone() {
-        Some(choice) => args.network_flags.graph(&mut file, &choice, input.shape())?,
+        Some(choice) => args.network_flags.graph(&mut file, &choice, shape)?,
         None => {
-            check_limits(&file.scene, input.shape())?;
-            let (graph, stack) = file.scene.graph(input.shape());
+            file.scene.check_limits(shape, budget::MAX_RESULTS)?;
+            let (graph, stack) = file.scene.graph(shape);
             match stack.problem {
                 Some(problem) if is_saved => bail!("{}: {problem}", args.input.display()),
                 Some(problem) => bail!(problem.cause),
@@ -64,7 +65,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     };
 
-    super::check::try_first(&file.scene, input.shape())?;
+    let needs_gpu = as_picture || graph.nodes().any(|(_, node)| node.kernel != Kernel::Reference);
+    let device = gpu.as_ref().ok().filter(|_| needs_gpu);
+    let budget = device.map_or_else(budget::in_system_memory, |gpu| gpu.target.memory_budget);
+    plan::check_memory(&graph, budget)?;
+    let input = input.into_frame(&file.scene)?;
+
+    super::check::try_first(&file.scene, shape)?;
 
     if as_picture {
         let view = file.view;
@@ -79,8 +86,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         let mut camera = SheetCamera::new(projector.engine.gpu().clone(), egui::Theme::Dark);
         export::png(&args.output, &camera.grid(&showing, &view)?)?;
-    } else if graph.nodes().all(|(_, node)| node.kernel == Kernel::Reference) {
-        let result = on_the_cpu(&graph, input.into_tensor())?;
+    } else if !needs_gpu {
+        let result = on_the_cpu(&graph, input.into_tensor());
         let dims = if args.raw { vec![result.shape().count()] } else { dims };
         export::npy(&args.output, &dims, result.values())?;
     } else {
@@ -102,22 +109,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Making the weights of a scene that is too large would take seconds.
-fn check_limits(scene: &Scene, input: Shape) -> Result<()> {
-    scene.check_weights(input)?;
-    let runs = [true].into_iter().chain(scene.layers.iter().map(|layer| !layer.bypassed));
-    let shapes =
-        scene.inputs(input).into_iter().zip(runs).filter_map(|(shape, runs)| runs.then_some(shape));
-    Ok(plan::check_shapes(shapes, scene.precision, Target::MEMORY_BUDGET)?)
-}
-
 /// The reference needs no GPU.
-fn on_the_cpu(graph: &Graph, input: Tensor) -> Result<Tensor> {
-    plan::check_memory(graph, Target::MEMORY_BUDGET)?;
+fn on_the_cpu(graph: &Graph, input: Tensor) -> Tensor {
     let mut tensors = vec![input];
     for (_, node) in graph.nodes() {
         let inputs: Vec<_> = node.inputs.iter().map(|id| &tensors[id.0]).collect();
         tensors.push(reference::node(&node.op, &inputs).map(|value| graph.precision.round(value)));
     }
-    Ok(tensors.swap_remove(graph.last().0))
+    tensors.swap_remove(graph.last().0)
 }

@@ -1,6 +1,7 @@
 //! The most that a file may hold. Each is checked before anything of that size is allocated.
 
 use super::FileError;
+use crate::budget;
 
 /// Pixels in a picture or a video frame: 16384 × 16384.
 pub const MAX_PIXELS: usize = 1 << 28;
@@ -29,6 +30,9 @@ pub(super) fn count_values(dims: &[usize]) -> Result<usize, FileError> {
 
 /// Zeros that take no memory until written. Running out is an error, not an abort.
 pub(super) fn allocate<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>, FileError> {
-    bytemuck::try_zeroed_vec(count)
-        .map_err(|()| FileError::OutOfMemory { bytes: count.saturating_mul(size_of::<T>()) })
+    let bytes = count.saturating_mul(size_of::<T>());
+    // A system may promise more than it has, and end the program when that is written.
+    let fits = bytes <= budget::machine_memory() / 4 * 3;
+    let zeros = fits.then(|| bytemuck::try_zeroed_vec(count).ok()).flatten();
+    zeros.ok_or(FileError::OutOfMemory { bytes })
 }

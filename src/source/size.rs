@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::limits::{MAX_RESIZED_SIDE, check_pixels, count_values};
 use super::resize::{resize_exactly, resize_rgb8};
 use super::{FileError, SourceError};
+use crate::budget;
 use crate::tensor::{Frame, Shape};
 
 /// The size at which a feed hands over its frames.
@@ -19,7 +20,7 @@ pub enum FeedSize {
 
 impl FeedSize {
     /// The height and width that a source of this shape is given.
-    pub(super) fn of(self, Shape { n, c, h, w }: Shape) -> Result<[usize; 2], SourceError> {
+    pub fn of(self, Shape { n, c, h, w }: Shape) -> Result<[usize; 2], SourceError> {
         let [height, width] = match self {
             Self::AtMost { pixels } if h * w > pixels => {
                 let scale = (pixels as f64 / (h * w) as f64).sqrt();
@@ -29,9 +30,14 @@ impl FeedSize {
             Self::Full | Self::AtMost { .. } => [h, w],
             Self::Exactly(size) => size,
         };
-        let is_too_long = matches!(self, Self::Exactly(_)) && height.max(width) > MAX_RESIZED_SIDE;
+        let is_chosen = matches!(self, Self::Exactly(_));
+        let is_too_long = is_chosen && height.max(width) > MAX_RESIZED_SIDE;
         match check_pixels(height, width).and(count_values(&[n, c, height, width])) {
             Ok(_) if is_too_long => Err(FileError::TooLong.at_size([height, width])),
+            // Scaling holds up to two copies of its result.
+            Ok(values) if is_chosen && 4 * values > budget::machine_memory() / 3 => {
+                Err(FileError::OutOfMemory { bytes: 4 * values }.at_size([height, width]))
+            }
             Ok(_) => Ok([height, width]),
             Err(cause) => Err(cause.at_size([height, width])),
         }

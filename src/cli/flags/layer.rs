@@ -4,7 +4,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use strum::VariantNames;
 
-use super::input::{Input, read_input, settle};
+use super::input::{Input, settle};
 use super::numbers::{padding, pair, positive};
 use crate::check::{Case, nearest_layer};
 use crate::cli::choices;
@@ -73,7 +73,7 @@ pub struct LayerFlags {
 
 impl LayerFlags {
     /// Reads the input of `file`, which was opened from `input`, and applies the flags to its scene.
-    pub fn load(&self, file: &mut SceneFile, input: &OsStr) -> Result<Frame> {
+    pub fn load(&self, file: &mut SceneFile, input: &OsStr) -> Result<Input> {
         self.load_for_dump(file, input, None, None)
     }
 
@@ -84,14 +84,14 @@ impl LayerFlags {
         argument: &OsStr,
         dump: Option<&Dump>,
         dump_layout: Option<&Layout>,
-    ) -> Result<Frame> {
+    ) -> Result<Input> {
         if SceneFile::is_at(argument.as_ref()) || file.scene.network.is_some() {
             self.adjust(&mut file.scene)?;
-            return read_input(file);
+            return Input::read_and_settle(file);
         }
         let input = Input::read(file)?;
         self.describe(&mut file.scene, Known { dump, dump_layout, ..Known::of(&input.dims()) })?;
-        input.into_frame(&file.scene)
+        Ok(input)
     }
 
     /// Gives a new scene the layer that the flags describe, and its input the axes that fit that.
