@@ -1,5 +1,6 @@
 // The sum, mean or maximum over some axes. A team of {{ team }} invocation(s) makes one quad.
 {% include "include/glue.wgsl" %}
+{% include "include/long_sum.wgsl" %}
 @group(0) @binding(3) var<storage> input: array<Quad>;
 
 const TEAM = {{ team }}u;
@@ -26,11 +27,22 @@ fn main(
     var bits = vec4u({{ "0xff800000u" if reduction == "max" else "0u" }});
     let nothing = bitcast<vec4f>(bits);
     var result = nothing;
+    var sum = LongSum();
     let count = select(0u, block.x * block.y * block.z * block.w, is_real);
-    for (var k = member; k < count; k += TEAM) {
-        let at = place + unravel(k, block);
-        result = join(result, select(nothing, vec4f(input[address(at, shape)]), real_lanes(at.y, shape.y)));
+    // A turn takes several quads where one each would be more turns than a driver allows.
+    for (var first = member; first < count; first += {{ quads_in_a_turn }}u * TEAM) {
+        var turn = nothing;
+{% for i in range(quads_in_a_turn) %}
+        if first + {{ i }}u * TEAM < count {
+            let at = place + unravel(first + {{ i }}u * TEAM, block);
+            turn = join(turn, select(nothing, vec4f(input[address(at, shape)]), real_lanes(at.y, shape.y)));
+        }
+{% endfor %}
+        {{ "result = larger(result, turn)" if reduction == "max" else "sum = add_term(sum, turn)" }};
     }
+{% if reduction != "max" %}
+    result = total(sum);
+{% endif %}
 {% if team > 1 %}
     shares[member] = result;
     for (var half = TEAM / 2u; half > 0u; half /= 2u) {

@@ -35,13 +35,17 @@ fn activate(v: vec4f) -> vec4f {
     }
 }
 
+// Where a sum takes several dispatches, the output is in f32, so that no part of it is rounded.
+alias OutputReal = {{ output_precision or precision }};
+alias OutputQuad = vec4<OutputReal>;
+
 // The first dispatch of a sum adds the bias, later ones add what is already there, and only the
 // last one activates.
-fn finish(part: vec4f, bias: Quad, so_far: Quad) -> Quad {
-    let sum = part + vec4f(select(so_far, bias, layer.first_channel == 0u));
+fn finish(part: vec4f, bias: Quad, so_far: OutputQuad) -> OutputQuad {
+    let sum = part + select(vec4f(so_far), vec4f(bias), layer.first_channel == 0u);
     if layer.end_channel < layer.channels {
-        return Quad(sum);
+        return OutputQuad(sum);
     }
-    return Quad(activate(sum));
+    return OutputQuad(activate(sum));
 }
 

@@ -3,9 +3,10 @@
 @group(0) @binding(1) var<storage> input: array<Real>;   // n, c, y, x
 @group(0) @binding(2) var<storage> weights: array<Quad>; // o/4, c, ky, kx
 @group(0) @binding(3) var<storage> bias: array<Quad>;
-@group(0) @binding(4) var<storage, read_write> output: array<Quad>; // n, o/4, oy, ox
+@group(0) @binding(4) var<storage, read_write> output: array<OutputQuad>; // n, o/4, oy, ox
 
 const REAL_BYTES = {{ 2 if precision == "f16" else 4 }}u;
+const OUTPUT_QUAD_BYTES = {{ 8 if (output_precision or precision) == "f16" else 16 }}u;
 
 fn plane_step(elements: u32, element_bytes: u32) -> u32 {
     return (elements * element_bytes + 15u) / 16u * 16u / element_bytes;
@@ -27,7 +28,7 @@ fn matrix_cell(n: u32, pixel: vec3u, c: u32, ky: u32, kx: u32) -> f32 {
 }
 
 fn output_address(n: u32, out_quad: u32, p: u32) -> u32 {
-    return (n * quads(layer.out_channels) + out_quad) * plane_step(pixel_count(), 4u * REAL_BYTES) + p;
+    return (n * quads(layer.out_channels) + out_quad) * plane_step(pixel_count(), OUTPUT_QUAD_BYTES) + p;
 }
 
 // `sums` has a column for each of four pixels.

@@ -18,7 +18,6 @@ enable f16;
 {% set cells = side // 4 %}
 {% set blocks = filters // side %}
 {% set threads = lanes * subgroups[0] * subgroups[1] %}
-{% set staged_rows = (rows * subgroups[1] - 1) * row_step + filter_rows %}
 {# A subgroup stages half the cells of a row at once. Two teams take a half each, or one takes both. #}
 {% set teams = 2 if subgroups[1] % 2 == 0 else 1 %}
 {% set team_size = subgroups[1] // teams %}

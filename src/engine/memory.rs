@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::Flat;
 use crate::gpu::{Buffer, Gpu, GpuError};
-use crate::kernel::{Form, Operand};
+use crate::kernel::{Operand, WorkSplit};
 use crate::layout::{Axis, Place, Slot};
 use crate::op::Op;
 use crate::plan::Band;
@@ -19,7 +19,7 @@ pub struct MemoryBand {
     pub band: Band,
     /// The band as a layer of its own: what the kernel was really given.
     pub op: Op,
-    pub form: Form,
+    pub split: Option<WorkSplit>,
     /// In the order of their roles. An image's buffer holds its texels row by row.
     pub operands: Vec<(Operand, Arc<Buffer>)>,
 }

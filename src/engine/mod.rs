@@ -29,6 +29,7 @@ pub use spot_check::{SpotCheck, sample_indices};
 pub use statistics::{BINS, Histogram, HistogramRequest, Summary};
 pub use value::Value;
 
+use crate::budget;
 use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Graph, Node, NodeId};
 use crate::kernel::{Kernel, Target};
@@ -100,8 +101,8 @@ impl Pace {
         if let Self::Benchmark { .. } = self { Self::Benchmark { repeats: 1 } } else { self }
     }
 
+    /// Between two reports of progress. [`Target::max_cost`] bounds a submission at any pace.
     fn max_operations(self, target: &Target) -> usize {
-        // Even with nobody watching, systems reset a GPU that is busy for two seconds.
         let frames = if self == Self::Interactive { 1 } else { 100 };
         target.operations_per_frame() * frames
     }
@@ -110,7 +111,12 @@ impl Pace {
 impl Engine {
     pub fn new(gpu: Arc<Gpu>, pace: Pace) -> Self {
         let (constants, plans) = Default::default();
-        Self { target: gpu.target.clone(), gpu, pace, constants, plans, last: None }
+        let mut target = gpu.target.clone();
+        if pace == Pace::Interactive {
+            // The last results stay on screen while the next are made.
+            target = target.sharing_memory(budget::machine_memory() / 3);
+        }
+        Self { target, gpu, pace, constants, plans, last: None }
     }
 
     pub fn gpu(&self) -> &Arc<Gpu> {
@@ -149,8 +155,7 @@ impl Engine {
         let Job { graph, frame, inspect, timing } = job;
         let repeats = if let Pace::Benchmark { repeats } = self.pace { repeats } else { 1 };
         let total = graph.nodes().map(|(_, node)| node.op.operations()).sum();
-        let limit = self.pace.max_operations(&self.target);
-        let mut recorder = Recorder::new(gpu, limit, *timing, repeats, total, progress);
+        let mut recorder = Recorder::new(gpu, *timing, repeats, total, progress);
 
         let last = self.last.clone().filter(|last| last.graph.precision == graph.precision);
         let last = last.as_ref();
@@ -186,8 +191,8 @@ impl Engine {
 
     /// Runs one node, with no graph around it, on a tensor that is on the GPU already.
     pub fn run_node(&mut self, node: &Node, input: &Arc<Value>) -> Result<Arc<Value>, EngineError> {
-        let (gpu, limit) = (self.gpu.clone(), self.pace.max_operations(&self.target));
-        let mut recorder = Recorder::new(&gpu, limit, Timing::Whole, 1, 1, &|_| true);
+        let gpu = self.gpu.clone();
+        let mut recorder = Recorder::new(&gpu, Timing::Whole, 1, 1, &|_| true);
         let output = self.record(&mut recorder, (NodeId(1), node), &[input], false)?;
         recorder.finish()?;
         Ok(output.value)

@@ -22,9 +22,9 @@ pub struct Recorder<'a> {
     latest: NodeId,
     timing: Timing,
     repeats: usize,
-    /// Operations: the most for a batch, in this batch, recorded so far, and in the whole job.
-    limit: usize,
-    waiting: usize,
+    /// The share of a submission that the batch holds.
+    load: f64,
+    /// Operations: recorded so far, and in the whole job.
     recorded: usize,
     total: usize,
     progress: Progress<'a>,
@@ -33,7 +33,6 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn new(
         gpu: &'a Gpu,
-        limit: usize,
         timing: Timing,
         repeats: usize,
         total: usize,
@@ -49,8 +48,7 @@ impl<'a> Recorder<'a> {
             latest: NodeId::INPUT,
             timing,
             repeats,
-            limit,
-            waiting: 0,
+            load: 0.0,
             recorded: 0,
             total,
             progress,
@@ -73,7 +71,7 @@ impl<'a> Recorder<'a> {
         let (mut results, mut memory) = (Vec::new(), Vec::new());
         for (i, plan) in bands.iter().enumerate() {
             // Each band's scratch buffers are free for the next once its batch is submitted.
-            if i > 0 || (self.waiting > 0 && self.waiting + plan.op.operations() > self.limit) {
+            if i > 0 || self.is_too_full_for(plan.load) {
                 self.flush()?;
             }
             let locals: Vec<_> =
@@ -83,14 +81,20 @@ impl<'a> Recorder<'a> {
                 Slot::Local(local) => locals[local].clone(),
             };
             self.steps(&plan.before, resource)?;
-            let kernel: Vec<_> = plan.kernel.iter().map(|pass| pass.map(resource)).collect();
-            self.queued.extend(kernel);
-            self.latest = id;
+            let load = plan.load / plan.kernel.len() as f64;
+            for pass in &plan.kernel {
+                // Repeats must start from the first pass: a later one may add to the output.
+                if self.repeats == 1 && self.is_too_full_for(load) {
+                    self.flush()?;
+                }
+                self.queued.push(pass.map(resource));
+                self.latest = id;
+                self.load += load;
+            }
             if self.timing == Timing::Layers {
                 self.time_queued()?;
             }
             self.steps(&plan.after, resource)?;
-            self.waiting += plan.op.operations();
             self.recorded += plan.op.operations();
 
             let buffer = |slot| resource(slot).buffer().clone();
@@ -99,7 +103,7 @@ impl<'a> Recorder<'a> {
                 MemoryBand {
                     band: plan.band.clone(),
                     op: plan.op.clone(),
-                    form: plan.form,
+                    split: plan.split,
                     operands: plan
                         .operands
                         .iter()
@@ -136,6 +140,10 @@ impl<'a> Recorder<'a> {
         self.run_batch().map(|()| self.times)
     }
 
+    fn is_too_full_for(&self, load: f64) -> bool {
+        self.load > 0.0 && self.load + load > 1.0
+    }
+
     fn time_queued(&mut self) -> Result<(), GpuError> {
         if !self.queued.is_empty() {
             self.batch.timed(&std::mem::take(&mut self.queued), self.repeats)?;
@@ -149,7 +157,7 @@ impl<'a> Recorder<'a> {
         let finished = std::mem::replace(&mut self.batch, self.gpu.batch()).run()?;
         let times = finished.times.into_iter().map(|time| time / self.repeats as u32);
         self.times.extend(self.timed.drain(..).zip(times));
-        self.waiting = 0;
+        self.load = 0.0;
         Ok(())
     }
 
@@ -180,6 +188,9 @@ impl<'a> Recorder<'a> {
                 Step::Clear(slot) => self.batch.clear(resource(slot).buffer()),
                 Step::Copy { from, to, runs } => {
                     self.batch.copy(resource(from).buffer(), resource(to).buffer(), runs)
+                }
+                Step::CopyImage { from, to, pitch } => {
+                    self.batch.copy_image(&resource(from), &resource(to), *pitch)
                 }
                 Step::Dispatch(pass) => self.batch.dispatch(&pass.map(&resource))?,
             }

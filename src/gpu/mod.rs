@@ -24,6 +24,7 @@ use pool::Pool;
 pub use resource::Resource;
 use tally::Tally;
 
+use crate::budget;
 use crate::conv::PadMode;
 use crate::kernel::{Class, Target};
 use crate::shader::{Shader, ShaderError, TRACE_BYTES};
@@ -140,6 +141,7 @@ pub fn target(adapter: &wgpu::Adapter, features: wgpu::Features, limits: &wgpu::
     let f16 = features.contains(wgpu::Features::SHADER_F16);
     let plain = Target::new(class(&adapter.get_info()), f16, limits);
     Target { matrices: matrices::of(adapter, features), ..plain }
+        .sharing_memory(budget::in_system_memory())
 }
 
 impl Gpu {

@@ -223,6 +223,10 @@ impl Description {
             .with([("activation_number", number.unwrap_or(0)), ("bytes", precision.bytes())])
             .with([("f16", precision == Precision::F16)]);
 
+        // A built-in kernel keeps a sum that it resumes in f32. A user's says so itself.
+        let resumes = |pass: &PassDescription| pass.channels_at_once(op, target) < op.input().c;
+        let has_f32_output = self.path.is_none() && self.passes.iter().any(resumes);
+
         let mut operands = Vec::new();
         for (&role, operand) in &self.operands {
             let shape = match (role, op.conv()) {
@@ -233,7 +237,8 @@ impl Description {
                 (Role::Bias, Some(conv)) => conv.bias().shape(),
                 (Role::PartialSums | Role::Output, Some(conv)) => conv.output(),
             };
-            let precision = if operand.always_f32 { Precision::F32 } else { precision };
+            let is_f32 = operand.always_f32 || (has_f32_output && role == Role::Output);
+            let precision = if is_f32 { Precision::F32 } else { precision };
             let memory =
                 operand.layout.bind_patches(shape, op.geometry().tap_count(), precision.bytes())?;
             let width =
@@ -260,6 +265,6 @@ impl Description {
                 passes.extend(pass.dispatches(&mut setting)?);
             }
         }
-        Ok(Program { operands, passes })
+        Ok(Program { operands, passes, split: None })
     }
 }

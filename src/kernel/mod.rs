@@ -5,6 +5,7 @@ mod bindings;
 mod copy;
 mod description;
 mod formula;
+mod invocation;
 mod layer_uniform;
 mod link;
 mod pass;
@@ -20,13 +21,13 @@ use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 pub use description::{Description, Takes};
+pub use invocation::Invocation;
 pub use link::Linked;
 pub use pass::PassDescription;
 pub use program::{Binding, Operand, Pass, Program, Role};
 use serde::{Deserialize, Serialize};
 pub use target::{Class, Matrices, Target};
-pub use tuned::{Form, Method, general_shaders};
-pub use writer::{Invocation, Writers};
+pub use tuned::{FilterScales, Form, Method, WorkSplit, general_shaders};
 
 use crate::layout::{Addressing, Layout, LayoutError};
 use crate::op::Op;
@@ -70,6 +71,10 @@ pub enum KernelError {
         "a driver on the CPU may silently cut short a sum of {0} terms: use a GPU or fewer channels, or make the pass `resumable`"
     )]
     LongSum(usize),
+    #[error(
+        "a sum of {0} terms takes many dispatches, and each would round it to f16: use f32, or make the output `always_f32`"
+    )]
+    LongSumInF16(usize),
     #[error("the kernel's description has no `writer`")]
     NoWriter,
 }
@@ -153,9 +158,21 @@ impl Kernel {
         target: &Target,
         form: Form,
     ) -> Result<Option<Program>, KernelError> {
+        self.band_program(op, precision, target, form, &FilterScales::default())
+    }
+
+    /// The same for one band of a layer. All its bands share `scales`.
+    pub fn band_program(
+        &self,
+        op: &Op,
+        precision: Precision,
+        target: &Target,
+        form: Form,
+        scales: &FilterScales,
+    ) -> Result<Option<Program>, KernelError> {
         self.check(op)?;
         let mut program = match self {
-            Self::Auto => tuned::program(op, precision, target, form)?,
+            Self::Auto => tuned::program(op, precision, target, form, scales)?,
             Self::Described(description) => description.program(op, precision, target)?,
             Self::File(_) => return Err(KernelError::Unopened(self.spelled())),
             Self::Reference => return Ok(None),

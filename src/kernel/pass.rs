@@ -1,6 +1,7 @@
 //! One shader of a described kernel: how it is compiled, bound and dispatched.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,12 +11,16 @@ use serde_json::json;
 use super::bindings::{self, Bindings, Given};
 use super::formula::{Formula, Variables};
 use super::layer_uniform::LayerUniform;
+use super::target::turns_over;
 use super::values::Values;
 use super::{Binding, Class, KernelError, Operand, Pass, Role, Target};
 use crate::conv::PadMode;
 use crate::op::Op;
 use crate::shader::{Code, Constant, Language, Need, Shader, Tracing, UserShader};
 use crate::tensor::{Index, Precision};
+
+/// Each rounds the sum so far, and more than these would pass the tolerance of f16.
+const MOST_DISPATCHES_IN_F16: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,6 +46,8 @@ pub struct PassDescription {
     /// Whether the shader sums only `first_channel..end_channel`, on top of its last output.
     #[serde(default)]
     resumable: bool,
+    /// What `first_channel` must be a multiple of, if not 4.
+    resume_step: Option<NonZero<u8>>,
     #[serde(skip)]
     pub code: Option<Arc<Code>>,
 }
@@ -108,23 +115,36 @@ impl PassDescription {
         }
     }
 
+    /// The input channels that one dispatch sums.
+    pub(super) fn channels_at_once(&self, op: &Op, target: &Target) -> usize {
+        if !self.resumable {
+            return op.input().c;
+        }
+        let step = self.resume_step.map_or(4, |step| step.get().into());
+        let fitting = target.max_iterations / turns_over(op.geometry().tap_count());
+        (fitting / step).max(1) * step
+    }
+
     pub(super) fn dispatches(&self, setting: &mut Setting) -> Result<Vec<Pass>, KernelError> {
         let Setting { op, target, .. } = *setting;
         let invocations = counts(&self.invocations, &setting.variables)?;
         let workgroups =
             std::array::from_fn(|axis| invocations[axis].div_ceil(self.workgroup[axis]));
+        let output = setting.operands.iter().find(|operand| operand.role == Role::Output);
+        let output = output.map(|operand| operand.precision);
         let shader = match &self.code {
             Some(code) => Shader::User(Arc::new(self.user_shader(code, setting)?)),
-            None => Shader::new(&self.shader, json!({ "precision": setting.precision })),
+            None => {
+                let values = json!({ "precision": setting.precision, "output_precision": output });
+                Shader::new(&self.shader, values)
+            }
         };
         if let (Shader::User(shader), Some(tracing)) = (&shader, &mut setting.tracing) {
             tracing.first_record += shader.translate()?.sites.len();
         }
 
-        let channels = op.input().c;
-        // A term costs up to three turns of nested loops. Dispatches meet between quads.
-        let quads = target.max_iterations / (4 * 3 * op.geometry().tap_count());
-        let is_too_long = op.conv().is_some_and(|conv| conv.weights().shape().c > 4 * quads.max(1));
+        // The driver's cut is caught when it happens. This refuses a likely one before it runs.
+        let is_too_long = op.channels_of(0).len() > 4 && 3 * op.reads() > target.max_iterations;
         if is_too_long
             && !self.resumable
             && self.result() == Some(Role::Output)
@@ -132,7 +152,11 @@ impl PassDescription {
         {
             return Err(KernelError::LongSum(op.reads()));
         }
-        let step = if self.resumable { 4 * quads.max(1) } else { channels };
+        let channels = op.input().c;
+        let step = self.channels_at_once(op, target);
+        if output == Some(Precision::F16) && channels.div_ceil(step) > MOST_DISPATCHES_IN_F16 {
+            return Err(KernelError::LongSumInF16(op.reads()));
+        }
         let dispatches = (0..channels).step_by(step).map(|first| {
             let layer = LayerUniform::over_channels(op, first..channels.min(first + step));
             let bindings = match &shader {

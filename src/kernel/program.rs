@@ -1,5 +1,6 @@
 use serde::Deserialize;
 
+use super::WorkSplit;
 use crate::conv::PadMode;
 use crate::layout::Addressing;
 use crate::shader::Shader;
@@ -11,6 +12,8 @@ pub struct Program {
     /// In the order of their roles.
     pub operands: Vec<Operand>,
     pub passes: Vec<Pass>,
+    /// Only a tuned convolution has one.
+    pub split: Option<WorkSplit>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, strum::Display)]

@@ -1,4 +1,5 @@
 use super::Method;
+use crate::budget;
 
 /// What planning needs to know of a device. It is plain data, so plans are made with no GPU.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,8 +13,10 @@ pub struct Target {
     /// Along each axis of a dispatch.
     pub max_workgroups: usize,
     pub max_workgroup_bytes: usize,
-    /// Loop iterations for one invocation. lavapipe silently ends loops after about 65,535.
+    /// Turns of all the loops of one invocation. lavapipe silently ends them after 65,535.
     pub max_iterations: usize,
+    /// Of one submission, as `plan/load.rs` counts it: a fifth of a second on a slow GPU of its class.
+    pub max_cost: usize,
     /// The bytes that all the results of one graph may take.
     pub memory_budget: usize,
     /// Used in place of the rules' choice, for tuning.
@@ -40,8 +43,6 @@ pub enum Class {
 }
 
 impl Target {
-    pub const MEMORY_BUDGET: usize = 12 << 30;
-
     pub fn new(class: Class, f16: bool, limits: &wgpu::Limits) -> Self {
         let binding = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
         Self {
@@ -53,9 +54,28 @@ impl Target {
             max_workgroups: limits.max_compute_workgroups_per_dimension as usize,
             max_workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
             max_iterations: 60_000,
-            memory_budget: Self::MEMORY_BUDGET,
+            max_cost: match class {
+                Class::Discrete => 200_000_000_000,
+                Class::Integrated => 40_000_000_000,
+                // No system resets it.
+                Class::Software => usize::MAX,
+            },
+            memory_budget: budget::MAX_RESULTS,
             method: None,
             matrices: None,
+        }
+    }
+
+    /// The same with `bytes` for results, if the device takes its memory from the system's.
+    pub fn sharing_memory(self, bytes: usize) -> Self {
+        if self.class == Class::Discrete {
+            return self;
+        }
+        Self {
+            memory_budget: self.memory_budget.min(bytes),
+            // A band's scratch buffers are not in the budget, so they must be small beside it.
+            max_binding: self.max_binding.min((bytes / 4).max(128 << 20)),
+            ..self
         }
     }
 
@@ -67,4 +87,11 @@ impl Target {
             Class::Software => 200_000_000,
         }
     }
+}
+
+/// The most turns that one channel takes in nested loops over channels and the rows and columns
+/// of `taps`. lavapipe counts the turn in which a loop ends, and in that turn enters each inner
+/// loop once more: 1×1 takes six.
+pub(super) fn turns_over(taps: usize) -> usize {
+    3 * taps + 3
 }

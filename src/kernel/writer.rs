@@ -1,45 +1,26 @@
 //! Which invocation writes which element.
 
-use super::{Form, Kernel, Role, Target, tuned};
+use super::{Invocation, Kernel, Role, WorkSplit, tuned};
 use crate::op::Op;
-use crate::tensor::{Index, Precision};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Invocation {
-    pub workgroup: [usize; 3],
-    /// Its place in the workgroup.
-    pub local: [usize; 3],
-    /// Its place in the dispatch.
-    pub global: [usize; 3],
-}
-
-impl Invocation {
-    /// In workgroups of `size`.
-    pub(super) fn new(global: [usize; 3], size: [usize; 3]) -> Self {
-        let workgroup = std::array::from_fn(|axis| global[axis] / size[axis]);
-        Self { workgroup, local: std::array::from_fn(|axis| global[axis] % size[axis]), global }
-    }
-}
-
-/// Names the invocation that writes an element.
-pub type Writers<'a> = Box<dyn Fn(Index) -> Option<Invocation> + Sync + 'a>;
+use crate::tensor::Index;
 
 impl Kernel {
-    /// Of the operand `role`. `None` for one that is only read, and for a kernel that does not say.
-    pub fn writers<'a>(
-        &'a self,
-        (op, precision, target, form): (&'a Op, Precision, &Target, Form),
+    /// Of element `at` of the operand `role`, where `split` is that of the program for `op`.
+    /// `None` for an operand that is only read, and for a kernel that does not say.
+    pub fn writer(
+        &self,
+        op: &Op,
+        split: Option<WorkSplit>,
         role: Role,
-    ) -> Option<Writers<'a>> {
+        at: Index,
+    ) -> Option<Invocation> {
         match self {
             Self::Auto if role >= Role::Patches && op.glue().is_none() => {
-                Some(tuned::writers(op, precision, target, form, role))
+                Some(tuned::writer(op, split, role, at))
             }
             Self::Described(description) => {
                 let pass = description.passes.iter().rfind(|pass| pass.result() == Some(role))?;
-                Some(Box::new(|at| {
-                    Some(Invocation::new(pass.writer(op, at).ok()?, pass.workgroup))
-                }))
+                Some(Invocation::new(pass.writer(op, at).ok()?, pass.workgroup))
             }
             Self::Auto | Self::Reference | Self::File(_) => None,
         }

@@ -1,13 +1,15 @@
 //! Buffers and dispatches for a layer under one device's limits. Plans are plain data.
 
 mod band;
+mod load;
 mod steps;
 
 pub use band::Band;
 pub use steps::{BandPlan, Local, Run, Slot, Step, over_elements, repack};
 
+use crate::budget::{self, MemoryError};
 use crate::graph::{Graph, Node, NodeId};
-use crate::kernel::{Form, KernelError, Target, packed};
+use crate::kernel::{FilterScales, Form, KernelError, Target, packed};
 use crate::layout::LayoutError;
 use crate::shader::Shader;
 use crate::tensor::{Precision, Shape};
@@ -20,12 +22,13 @@ pub enum PlanError {
     Layout(#[from] LayoutError),
     #[error("this GPU has no f16: use f32")]
     NoF16,
+    #[error(transparent)]
+    Memory(#[from] MemoryError),
     #[error(
-        "the results would take {:.1} GiB, past the limit of {} GiB: \
-         use a smaller picture, fewer maps or a larger stride",
-        *needed as f64 / f64::from(1 << 30), budget >> 30
+        "even one row of this layer's output could keep the GPU busy until the system resets it: \
+         use a narrower picture, fewer maps or a smaller filter"
     )]
-    Memory { needed: usize, budget: usize },
+    TooSlow,
     #[error("{what} would be {size}, even for one row of output, and this GPU's limit is {limit}")]
     Limit { what: String, size: usize, limit: usize },
 }
@@ -36,7 +39,7 @@ pub struct Settings<'a> {
     pub target: &'a Target,
     pub precision: Precision,
     pub form: Form,
-    /// The most multiply-adds in one band, and so in one submission.
+    /// The most multiply-adds between two chances to cancel.
     pub max_operations: usize,
     /// Fill whatever the kernel writes with the "never written" NaN first, even for `auto`.
     pub poison: bool,
@@ -55,22 +58,12 @@ pub fn check(graph: &Graph, target: &Target) -> Result<(), PlanError> {
         return Err(PlanError::NoF16);
     }
     graph.nodes().try_for_each(|(_, node)| node.kernel.check(&node.op))?;
-    check_memory(graph, target.memory_budget)
+    Ok(check_memory(graph, target.memory_budget)?)
 }
 
-pub fn check_memory(graph: &Graph, budget: usize) -> Result<(), PlanError> {
+pub fn check_memory(graph: &Graph, budget: usize) -> Result<(), MemoryError> {
     let shapes = (0..=graph.last().0).map(|id| graph.shape(NodeId(id)));
-    check_shapes(shapes, graph.precision, budget)
-}
-
-/// Refuses tensors that would not fit `budget` together.
-pub fn check_shapes(
-    shapes: impl Iterator<Item = Shape>,
-    precision: Precision,
-    budget: usize,
-) -> Result<(), PlanError> {
-    let needed = shapes.map(|shape| packed_bytes(shape, precision)).fold(0, usize::saturating_add);
-    if needed <= budget { Ok(()) } else { Err(PlanError::Memory { needed, budget }) }
+    budget::check(shapes, graph.precision, budget)
 }
 
 /// The bands in which a tensor from the CPU is stored.
@@ -90,13 +83,17 @@ pub fn layer(node: &Node, inputs: &[Vec<Band>], settings: Settings) -> Result<Pl
     if node.kernel == crate::kernel::Kernel::Reference {
         return Ok(Plan::Cpu);
     }
+    let scales = FilterScales::default();
     let bands = band::split(node.op.output(), |band, can_shrink| {
         let (op, reaches) = node.op.band(band.images.clone(), band.rows.clone());
-        // A user's kernel sees the layer as it is, unless that is past a limit.
-        if can_shrink && node.kernel.path().is_none() && op.operations() > settings.max_operations {
+        if can_shrink && load::needs_bands(&node.kernel, &op, settings) {
             return Ok(None);
         }
-        BandPlan::new(node, band, &op, &reaches, inputs, settings).map(Some)
+        let plan = BandPlan::new(node, band, &op, &reaches, inputs, settings, &scales)?;
+        if load::risks_a_reset(&node.kernel, &op, plan.kernel.len(), settings.target) {
+            return Err(PlanError::TooSlow);
+        }
+        Ok(Some(plan))
     })?;
     Ok(Plan::Gpu(bands))
 }
@@ -109,10 +106,6 @@ impl Plan {
         };
         bands.iter().flat_map(BandPlan::passes).map(|pass| &pass.shader)
     }
-}
-
-fn packed_bytes(shape: Shape, precision: Precision) -> usize {
-    Shape { c: shape.quads() * 4, ..shape }.count().saturating_mul(precision.bytes())
 }
 
 /// Refuses a `size` past one of the device's limits.

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Band, PlanError, Settings, packed_bytes, within};
+use super::{Band, PlanError, Settings, load, within};
+use crate::budget::packed_bytes;
 use crate::graph::Node;
-use crate::kernel::{Binding, Form, Kernel, Operand, Pass, Role, Target};
+use crate::kernel::{Binding, FilterScales, Kernel, Operand, Pass, Role, Target, WorkSplit};
 use crate::layout::{Addressing, Digit};
 use crate::op::{Op, Reach};
 use crate::shader::Shader;
@@ -19,7 +20,9 @@ pub struct BandPlan {
     pub band: Band,
     /// The band as a layer of its own.
     pub op: Op,
-    pub form: Form,
+    pub split: Option<WorkSplit>,
+    /// The share of one submission that it takes.
+    pub load: f64,
     pub locals: Vec<Local>,
     pub before: Vec<Step>,
     /// The passes that are timed.
@@ -57,7 +60,17 @@ pub enum Local {
 #[derive(Clone, Debug)]
 pub enum Step {
     Clear(Slot),
-    Copy { from: Slot, to: Slot, runs: Vec<Run> },
+    Copy {
+        from: Slot,
+        to: Slot,
+        runs: Vec<Run>,
+    },
+    /// Between an image and a buffer whose rows lie `pitch` bytes apart.
+    CopyImage {
+        from: Slot,
+        to: Slot,
+        pitch: usize,
+    },
     Dispatch(Pass<Slot>),
 }
 
@@ -77,18 +90,21 @@ impl BandPlan {
         reaches: &[Reach],
         stored: &[Vec<Band>],
         settings: Settings,
+        scales: &FilterScales,
     ) -> Result<Self, PlanError> {
         let Settings { target, precision, form, .. } = settings;
         let unbanded =
             stored.iter().all(|bands| bands.len() == 1) && band == Band::whole(node.op.output());
         let op = if unbanded { &node.op } else { op };
-        let program = node.kernel.program(op, precision, target, form)?.expect("a GPU kernel");
+        let program = node.kernel.band_program(op, precision, target, form, scales)?;
+        let program = program.expect("a GPU kernel");
         let is_tuned = node.kernel == Kernel::Auto;
 
         let mut plan = Self {
             band,
             op: op.clone(),
-            form,
+            split: program.split,
+            load: load::share(&node.kernel, op, settings),
             locals: Vec::new(),
             before: Vec::new(),
             kernel: Vec::new(),
@@ -161,7 +177,7 @@ impl BandPlan {
     pub fn passes(&self) -> impl Iterator<Item = &Pass<Slot>> {
         let around = self.before.iter().chain(&self.after).filter_map(|step| match step {
             Step::Dispatch(pass) => Some(pass),
-            Step::Clear(_) | Step::Copy { .. } => None,
+            Step::Clear(_) | Step::Copy { .. } | Step::CopyImage { .. } => None,
         });
         around.chain(&self.kernel)
     }
@@ -227,16 +243,28 @@ impl BandPlan {
             target.max_image_side,
         )?;
         let image = self.add(Local::Image { size, precision: operand.precision });
-        let copy = |into_image: bool| {
-            let values = json!({ "precision": operand.precision, "into_image": into_image });
+        // A copy keeps the bits of the "never written" NaN, as a shader's image store need not.
+        let row = 4 * width * operand.precision.bytes();
+        let pitch = row.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize);
+        let spaced = self.add(Local::Buffer { bytes: pitch * height });
+        let respace = |from: Slot, to: Slot, from_pitch: usize, to_pitch: usize| {
+            let words = [row, from_pitch, to_pitch, 0].map(|bytes| bytes as u32 / 8);
             Step::Dispatch(Pass {
-                shader: Shader::new("memory/image.wgsl", values),
-                bindings: [flat, image].map(Binding::Resource).into(),
-                workgroups: [width.div_ceil(16), height.div_ceil(8), 1],
+                shader: Shader::new("memory/pitch.wgsl", json!({})),
+                bindings: vec![
+                    Binding::uniform(&words),
+                    Binding::Resource(from),
+                    Binding::Resource(to),
+                ],
+                workgroups: [row.div_ceil(8 * 64), height, 1],
             })
         };
-        self.before.push(copy(true));
-        self.after.extend(is_written.then(|| copy(false)));
+        self.before.push(respace(flat, spaced, row, pitch));
+        self.before.push(Step::CopyImage { from: spaced, to: image, pitch });
+        if is_written {
+            self.after.push(Step::CopyImage { from: image, to: spaced, pitch });
+            self.after.push(respace(spaced, flat, pitch, row));
+        }
         Ok(image)
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
 use convscope::engine::{Engine, EngineError, Job, Pace, Snapshot};
-use convscope::gpu::{Checks, Gpu};
+use convscope::gpu::{Checks, Gpu, GpuError};
 use convscope::graph::{Graph, Node, NodeId};
 use convscope::kernel::{Class, Form, Kernel, Target};
 use convscope::op::{Op, Pool};
@@ -193,6 +193,43 @@ fn a_sum_longer_than_a_driver_allows_a_loop_is_split() {
 }
 
 #[test]
+fn every_kernel_is_right_under_the_largest_filters() {
+    let mut engine = Engine::new(gpu(), Pace::Once);
+    // Positive, so that every term counts, and of few bits, so that no sum is rounded in f32.
+    let few_bits = |shape, seed| Tensor::random(shape, seed).map(|v| (2.0 * v).round() + 3.0);
+    for (channels, groups, [height, width]) in [
+        (5, 1, [128, 128]),
+        (5, 1, [1, 16_384]),
+        (5, 1, [16_384, 1]),
+        (2, 2, [16_384, 1]),
+        (33_000, 1, [1, 1]),
+    ] {
+        let (y, x) = (Sweep::plain(height), Sweep::plain(width));
+        let input = few_bits(Shape::new(1, channels, height, width + 1), 1);
+        let geometry = Geometry::new(input.shape(), y, x, PadMode::Zeros).unwrap();
+        let weights = few_bits(Shape::new(2, channels / groups, height, width), 2);
+        let op = Op::Conv(Conv::new(geometry, weights.map(|w| w / 1024.0), groups).unwrap());
+        for precision in precisions() {
+            able(&op).for_each(|kernel| drop(run(&mut engine, &op, &input, &kernel, precision)));
+        }
+    }
+}
+
+#[test]
+fn a_sum_that_the_driver_cuts_short_is_never_a_result() {
+    let mut engine = Engine::new(gpu(), Pace::Once);
+    engine.target.max_iterations = 1 << 30;
+    let (input, sweep) = (Shape::new(1, 8, 128, 128), Sweep::plain(128));
+    let geometry = Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap();
+    let op = Op::Conv(Conv::new(geometry, Tensor::filled(input, 1.0), 1).unwrap());
+    let graph = Graph::single(op, "implicit-gemm".parse().unwrap(), Precision::F32);
+    match engine.run(&Job::new(graph, Tensor::filled(input, 1.0))) {
+        Ok(whole) => assert_eq!(whole.result().value.read(&gpu()).unwrap().values(), [131_072.0]),
+        Err(error) => assert_eq!(error, GpuError::CutShort.into()),
+    }
+}
+
+#[test]
 fn a_long_sum_of_like_terms_does_not_drift() {
     for (channels, size, groups) in [(1, 63, 1), (512, 3, 1), (2, 31, 2), (8192, 1, 1), (3, 128, 1)]
     {
@@ -206,14 +243,16 @@ fn a_long_sum_of_like_terms_does_not_drift() {
         for pace in [Pace::Once, SPECIALISED] {
             run(&mut Engine::new(gpu(), pace), &op, &greys, &Kernel::Auto, Precision::F32);
         }
+        let pool = Op::Pool(Pool::Average, geometry);
+        run(&mut Engine::new(gpu(), Pace::Once), &pool, &greys, &Kernel::Auto, Precision::F32);
     }
 }
 
 #[test]
 fn the_parts_of_a_sum_hold_whole_steps() {
-    // Five turns for each slice: 12 slices are cut into parts of at most 8, which are 6 and 6.
+    // Six turns for each slice: 12 slices are cut into parts of at most 8, which are 6 and 6.
     let (mut engine, sweep) = (Engine::new(gpu(), SPECIALISED), Sweep::plain(1));
-    engine.target.max_iterations = 5 * 8;
+    engine.target.max_iterations = 6 * 8;
     engine.target.method = Some("1,1,8,1,0,1,4".parse().unwrap());
     let geometry = Geometry::new(Shape::new(1, 48, 2, 3), sweep, sweep, PadMode::Zeros).unwrap();
     let conv = Conv::new(geometry, Tensor::random(Shape::new(4, 48, 1, 1), 1), 1).unwrap();
@@ -324,5 +363,5 @@ fn a_result_past_the_memory_budget_is_refused_before_anything_runs() {
         Tensor::random(geometry.input(), 1),
     );
     let error = Engine::new(gpu(), Pace::Once).run(&job).err().unwrap();
-    assert!(matches!(error, EngineError::Plan(PlanError::Memory { .. })), "{error}");
+    assert!(matches!(error, EngineError::Plan(PlanError::Memory(_))), "{error}");
 }

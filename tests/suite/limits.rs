@@ -122,6 +122,10 @@ fn layers_and_scenes() {
         ("--resize 20000,20000", "the limit is 268435456 pixels"),
         ("--resize 1,200000000", "the limit for a side"),
         ("--pad 16384", "past the limit of 12 GiB"),
+        ("--resize 16384,16384", "memory"),
+        ("--resize 9000,9000", "this machine can spare 2.0 GiB"),
+        ("--resize 9000,9000 --kernel reference", "this machine can spare 2.0 GiB"),
+        ("--pad 6000", "this machine can spare 2.0 GiB"),
     ] {
         capped(folder.path(), &format!("run sample:cat {flags} -o out.npy")).refuses_for(cause);
     }

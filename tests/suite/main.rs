@@ -4,6 +4,7 @@ mod apart;
 mod children;
 mod cli;
 mod debug;
+mod devices;
 mod diagnose;
 mod faulty_drivers;
 mod fixture;

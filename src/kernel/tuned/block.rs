@@ -2,34 +2,24 @@
 
 use serde_json::json;
 
-use super::conv::{Method, Sums};
-use super::halves;
+use super::halves::{self, FilterScales};
+use super::method::{Block, Method};
+use super::split::WorkSplit;
 use super::step::SHORT_SUM;
 use super::strips::Strips;
+use super::sums::Sums;
 use super::tile::evened;
 use crate::conv::{Conv, Direction};
-use crate::kernel::{Class, Invocation, Matrices, Target};
-use crate::tensor::{Index, Precision};
+use crate::kernel::{Class, Matrices, Target};
+use crate::tensor::Precision;
 
 /// The cores that the estimates share the workgroups among: an H100's.
 const CORES: usize = 132;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Block {
-    /// Output rows for each subgroup, each as wide as a matrix.
-    pub rows: usize,
-    /// Output channels for each workgroup.
-    pub filters: usize,
-    /// Across and down.
-    pub subgroups: [usize; 2],
-    /// Workgroups that each take a part of the sum.
-    pub parts: usize,
-}
-
 /// A block on one layer and one device.
 #[derive(Clone, Copy)]
 pub(super) struct Blocked<'a> {
-    pub block: Block,
+    block: Block,
     conv: &'a Conv,
     precision: Precision,
     matrices: Matrices,
@@ -145,7 +135,7 @@ impl<'a> Blocked<'a> {
         waves * workgroup + 50 * steps + adding
     }
 
-    pub fn sums(&self) -> Sums {
+    pub fn sums(&self, scales: &FilterScales) -> Sums {
         let (Block { rows, filters, subgroups, .. }, Matrices { side, lanes, .. }) =
             (self.block, self.matrices);
         let run = (side / 4).min(1 << self.conv.input().quads().trailing_zeros());
@@ -161,26 +151,16 @@ impl<'a> Blocked<'a> {
                 "subgroups": subgroups,
                 "filter_rows": self.conv.geometry().y().size,
                 "row_step": self.row_step(),
+                "staged_rows": self.staged_rows(),
                 "run": run,
                 "padded_quads": padded_filters / 4,
             }),
             weights: layout.parse().expect("the digits fit together"),
             workgroups: self.workgroups(),
+            split: WorkSplit::Matrix(self.block, self.strips(), self.matrices),
             uniform: (self.precision == Precision::F32)
-                .then(|| halves::scales(self.conv.weights(), padded_filters)),
+                .then(|| scales.uniform(self.conv.weights(), padded_filters)),
         }
-    }
-
-    pub fn writer(&self, part: usize, at: Index) -> Invocation {
-        let (Block { rows, filters, subgroups: [across, down], .. }, Matrices { side, lanes, .. }) =
-            (self.block, self.matrices);
-        let (column, row) = self.strips().place(at);
-        let subgroup = row / rows * across + column % self.width() / side;
-        let lane = column % side / 8 * side + at.c % side / 8 * 8 + column % 8;
-        let threads = lanes * across * down;
-        let global =
-            [at.c / filters * threads + subgroup * lanes + lane, column / self.width(), part];
-        Invocation::new(global, [threads, 1, 1])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Builder;
+use super::builder::Builder;
 use crate::kernel::layer_uniform::LayerUniform;
 use crate::kernel::{Binding, KernelError, Pass, Role};
 use crate::op::{Elementwise, Gather, GlueKind, Pick, Reduce, Term};
@@ -44,8 +44,14 @@ impl Builder<'_> {
     fn reduce(&mut self, reduce: &Reduce) {
         // A long reduction gets a whole workgroup.
         let team = if reduce.span().count() < WORKGROUP / 4 { 1 } else { WORKGROUP };
-        let values = json!({ "reduction": reduce.reduction.to_string(), "team": team });
-        self.glue_pass("glue/reduce.wgsl", values, &words(reduce.span()), &[Role::Input], team);
+        let span = reduce.span();
+        let quads = Shape { c: span.quads(), ..span }.count();
+        let values = json!({
+            "reduction": reduce.reduction.to_string(),
+            "team": team,
+            "quads_in_a_turn": quads.div_ceil(team * self.target.max_iterations),
+        });
+        self.glue_pass("glue/reduce.wgsl", values, &words(span), &[Role::Input], team);
     }
 
     fn gather(&mut self, gather: &Gather) {

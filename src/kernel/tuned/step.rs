@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use super::Form;
-use super::tile::Tile;
+use super::method::{Form, Tile};
 use crate::conv::{Conv, Direction};
 
 /// A running sum of n like terms can be off by n · 3·10⁻⁸ of it, so up to this many stay within the

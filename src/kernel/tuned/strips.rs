@@ -3,7 +3,7 @@
 use crate::tensor::{Index, Shape};
 
 /// The output, cut into strips of `rows` rows that lie `spacing` apart.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Strips {
     pub output: Shape,
     pub rows: usize,

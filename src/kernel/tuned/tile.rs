@@ -3,14 +3,15 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::Form;
-use super::conv::{Method, Sums};
+use super::method::{Form, Method, Tile};
+use super::split::WorkSplit;
 use super::step::{SHORT_SUM, Step};
 use super::strips::Strips;
+use super::sums::Sums;
 use crate::conv::{Conv, Direction};
-use crate::kernel::{Class, Invocation, Target};
+use crate::kernel::target::turns_over;
+use crate::kernel::{Class, Target};
 use crate::layout::Layout;
-use crate::tensor::Index;
 
 /// How input lanes reach output lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -51,22 +52,6 @@ impl Mixing {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tile {
-    /// Output pixels, down one column, for each invocation.
-    pub rows: usize,
-    /// Output quads for each invocation.
-    pub quads: usize,
-    /// Invocations across columns and across channel tiles.
-    pub workgroup: [usize; 2],
-    /// Slices whose weights the workgroup holds at once; 0 reads them straight from the buffer.
-    pub staged_slices: usize,
-    /// Workgroups that each take a part of the sum.
-    pub parts: usize,
-    /// Slices whose taps are all written out in one step; 0 writes out one filter column.
-    pub depth: usize,
-}
-
 impl Tile {
     pub(super) fn choose(conv: &Conv, target: &Target, form: Form) -> Self {
         let mixing = Mixing::of(conv, form);
@@ -82,7 +67,7 @@ impl Tile {
 
     pub(super) fn sums(self, conv: &Conv, form: Form) -> Sums {
         let (mixing, step, output) = (Mixing::of(conv, form), self.step(conv, form), conv.output());
-        let columns = self.strips(conv, form).columns();
+        let strips = self.strips(conv, form);
         let channel_tiles = output.quads().div_ceil(self.quads * self.workgroup[1]);
         Sums {
             template: "tuned/conv.wgsl",
@@ -100,23 +85,13 @@ impl Tile {
                 Mixing::Dense => "o/4, c/4, kx, ky, c%4, o%4",
                 Mixing::Depthwise | Mixing::Grouped => "o/4, c, kx, ky, o%4",
             }),
-            workgroups: [channel_tiles, columns.div_ceil(self.workgroup[0]), self.parts],
+            workgroups: [channel_tiles, strips.columns().div_ceil(self.workgroup[0]), self.parts],
+            split: WorkSplit::Direct(self, strips),
             uniform: None,
         }
     }
 
-    pub(super) fn writer(self, strips: Strips, part: usize, at: Index) -> Invocation {
-        let (column, _) = strips.place(at);
-        let ([across, down], channels) = (self.workgroup, at.c / 4 / self.quads);
-        let global = [
-            channels / down * across + column % across,
-            column / across * down + channels % down,
-            part,
-        ];
-        Invocation::new(global, [across, down, 1])
-    }
-
-    pub(super) fn strips(self, conv: &Conv, form: Form) -> Strips {
+    fn strips(self, conv: &Conv, form: Form) -> Strips {
         Strips { output: conv.output(), rows: self.rows, spacing: self.step(conv, form).spacing }
     }
 
@@ -213,8 +188,10 @@ impl Tile {
             self.quads = (1..=self.quads.min(group_quads)).rfind(fits).unwrap_or(1);
         }
 
-        // A tap costs up to three turns of nested loops.
-        let turns_allow = target.max_iterations / (3 * weights.area() + 2);
+        // Staging a slice takes a turn for each invocation's share of its weights, and its two loops a few more.
+        let shares = weights.area() * mixing.slice_channels() * self.quads / self.workgroup[0];
+        let staging = if self.staged_slices > 0 { shares + 8 } else { 0 };
+        let turns_allow = target.max_iterations / (turns_over(weights.area()) + staging);
         let rounding_allows = SHORT_SUM * SHORT_SUM / (weights.area() * mixing.slice_channels());
         let longest_part = slices.div_ceil(self.parts).min(turns_allow).min(rounding_allows).max(1);
         self.parts = slices.div_ceil(longest_part);

@@ -128,9 +128,8 @@ pub fn unwritten_by_half_the_workgroups(
         let finished = batch.run().unwrap();
         let values = Precision::F32.decode(&finished.downloads[0]);
         let count = operand.memory.shape().count();
-        let writers = kernel.writers((op, Precision::F32, target, form), operand.role).unwrap();
         for at in operand.memory.shape().indices().step_by(count / 300 + 1) {
-            let writer = writers(at).unwrap();
+            let writer = kernel.writer(op, program.split, operand.role, at).unwrap();
             let has_run = (0..3).all(|axis| writer.workgroup[axis] < pass.workgroups[axis]);
             assert_eq!(
                 has_run,

@@ -57,7 +57,7 @@ impl Inspector {
             facts.push(("Address", format!("{digits}\n= {numbers}\n= {address}")));
         }
         if let (Slot::Element(at), Some(tie)) = (slot, &subject.tie)
-            && let Some(writer) = tie.writer(&session.screen.gpu.target, at)
+            && let Some(writer) = tie.writer(at)
         {
             let [group, local, global] = [writer.workgroup, writer.local, writer.global]
                 .map(|[x, y, z]| format!("({x}, {y}, {z})"));

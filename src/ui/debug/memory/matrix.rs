@@ -45,7 +45,7 @@ impl Matrix {
         let tile = if tint == Tint::Value { Palette::tile } else { Palette::grey_tile }(0, scale);
         let (flat, gpu) = (subject.flat.clone(), session.screen.gpu.clone());
         self.picture.paint(&painter, (&flat, folding), viewport, (tile, &palette), colours.canvas);
-        self.overlay.paint(&painter, (subject, folding), viewport, (tint, &gpu.target));
+        self.overlay.paint(&painter, (subject, folding), viewport, tint);
         tint::paint_hatching(&painter, &subject.memory, folding, viewport);
         paint_lines(&painter, folding, viewport);
         paint_paper(&painter, folding, viewport, colours.canvas);

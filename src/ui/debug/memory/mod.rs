@@ -154,9 +154,8 @@ impl MemoryTab {
         (memory, misfit): (Option<&Memory>, Option<String>),
         (linked, focus): (Linked, usize),
     ) {
-        let target = &session.screen.gpu.target;
         let has_writer =
-            subject.tie.as_ref().is_some_and(|tie| tie.writer(target, Index::default()).is_some());
+            subject.tie.as_ref().is_some_and(|tie| tie.writer(Index::default()).is_some());
         let toolbar = ui.horizontal(|ui| {
             let settings = &mut session.view.debug.memory;
             let problem = controls::toolbar(ui, settings, (own, subject), has_writer);

@@ -6,12 +6,12 @@ use crate::display::number;
 use crate::engine::{EngineError, Flat, Memory};
 use crate::gpu::Gpu;
 use crate::graph::Node;
-use crate::kernel::{Form, Invocation, Kernel, Linked, Role, Target, Writers};
+use crate::kernel::{Invocation, Kernel, Linked, Role, WorkSplit};
 use crate::layout::{Addressing, Layout, Slot};
 use crate::op::Op;
 use crate::plan::Band;
 use crate::showing::hull;
-use crate::tensor::{Index, Precision};
+use crate::tensor::Index;
 use crate::ui::debug::diagnosis::Loaded;
 use crate::ui::widgets;
 
@@ -38,7 +38,7 @@ pub struct Tie {
     /// The image and row of the whole tensor that the buffer starts with.
     start: (usize, isize),
     /// What wrote it, if we know.
-    pub kernel: Option<(Kernel, Precision, Form)>,
+    pub kernel: Option<(Kernel, Option<WorkSplit>)>,
 }
 
 impl Subject {
@@ -68,7 +68,7 @@ impl Subject {
                 band: part.band.clone(),
                 op: part.op.clone(),
                 start: start(operand.role),
-                kernel: Some((node.kernel.clone(), part.operands[0].0.precision, part.form)),
+                kernel: Some((node.kernel.clone(), part.split)),
             })),
         });
         operands.collect()
@@ -213,12 +213,8 @@ impl Subject {
 }
 
 impl Tie {
-    pub fn writer(&self, target: &Target, at: Index) -> Option<Invocation> {
-        self.writers(target)?(at)
-    }
-
-    pub fn writers(&self, target: &Target) -> Option<Writers<'_>> {
-        let (kernel, precision, form) = self.kernel.as_ref()?;
-        kernel.writers((&self.op, *precision, target, *form), self.role)
+    pub fn writer(&self, at: Index) -> Option<Invocation> {
+        let (kernel, split) = self.kernel.as_ref()?;
+        kernel.writer(&self.op, *split, self.role, at)
     }
 }

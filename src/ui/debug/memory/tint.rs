@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use super::subject::{Subject, Tie};
 use crate::display::{Viewport, theme};
-use crate::kernel::{Target, Writers};
 use crate::layout::{Addressing, Folding, Sampling, Slot};
 use crate::scene::debugging::Tint;
 use crate::tensor::Index;
@@ -44,7 +43,7 @@ impl Overlay {
         painter: &Painter,
         (subject, folding): (&Subject, Folding),
         viewport: Viewport,
-        (tint, target): (Tint, &Target),
+        tint: Tint,
     ) {
         let (ctx, paper) = (painter.ctx().clone(), theme::colours(painter.ctx()).canvas);
         // A writer takes a formula to work out.
@@ -59,8 +58,8 @@ impl Overlay {
             tint,
             paper,
         };
-        let (asked, target) = (order.clone(), target.clone());
-        let work = move || ctx.load_texture("tints", asked.image(&target), TextureOptions::NEAREST);
+        let asked = order.clone();
+        let work = move || ctx.load_texture("tints", asked.image(), TextureOptions::NEAREST);
         let Some((made, texture)) = self.0.get(painter.ctx(), order.clone(), work) else { return };
         if (&made.memory, made.sampling.folding) == (&order.memory, folding) {
             let (first, end) = (made.sampling.first, made.sampling.corner(made.sampling.samples));
@@ -72,17 +71,13 @@ impl Overlay {
 }
 
 impl Order {
-    fn image(&self, target: &Target) -> ColorImage {
+    fn image(&self) -> ColorImage {
         let size @ [width, height] = self.sampling.samples;
         let pixels = (0..width * height).into_par_iter().with_min_len(256);
-        let writers = self.tie.as_ref().and_then(|tie| tie.writers(target));
-        ColorImage::new(
-            size,
-            pixels.map(|i| self.colour([i % width, i / width], writers.as_ref())).collect(),
-        )
+        ColorImage::new(size, pixels.map(|i| self.colour([i % width, i / width])).collect())
     }
 
-    fn colour(&self, sample: [usize; 2], writers: Option<&Writers>) -> Color32 {
+    fn colour(&self, sample: [usize; 2]) -> Color32 {
         let ([column, row], lanes) = (self.sampling.corner(sample), self.sampling.block[0].min(4));
         // Neighbouring samples start at different lanes, so that every lane's colour shows.
         let cells = (0..lanes).map(|i| [column + (i + sample[0] + sample[1]) % lanes, row]);
@@ -93,13 +88,13 @@ impl Order {
                 Slot::Spare(_) | Slot::Gap => unused += VEIL / lanes as f32,
             }
         }
-        let number = element.and_then(|(at, address)| self.number(at, address, writers));
+        let number = element.and_then(|(at, address)| self.number(at, address));
         let tint = number.map_or(Color32::TRANSPARENT, |n| category(n).gamma_multiply(STRENGTH));
         tint.blend(self.paper.gamma_multiply(unused))
     }
 
-    fn number(&self, at: Index, address: usize, writers: Option<&Writers>) -> Option<usize> {
-        let writer = || writers?(at);
+    fn number(&self, at: Index, address: usize) -> Option<usize> {
+        let writer = || self.tie.as_ref()?.writer(at);
         // Neighbours along any axis get different colours.
         let mixed = |[x, y, z]: [usize; 3]| x + 4 * y + 2 * z;
         match self.tint {

@@ -1,0 +1,17 @@
+/// One thread of a dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Invocation {
+    pub workgroup: [usize; 3],
+    /// Its place in the workgroup.
+    pub local: [usize; 3],
+    /// Its place in the dispatch.
+    pub global: [usize; 3],
+}
+
+impl Invocation {
+    /// In workgroups of `size`.
+    pub(super) fn new(global: [usize; 3], size: [usize; 3]) -> Self {
+        let workgroup = std::array::from_fn(|axis| global[axis] / size[axis]);
+        Self { workgroup, local: std::array::from_fn(|axis| global[axis] % size[axis]), global }
+    }
+}

@@ -1,0 +1,93 @@
+//! The choices that make a tuned shader, as plain data.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// Each tuned shader comes in two forms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// The layer is a uniform, so one pipeline answers at once for any geometry.
+    General,
+    /// The layer is baked into the text: faster, but it must be compiled first.
+    Specialised,
+}
+
+/// Which shader runs a convolution, and how its work is shared out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Direct(Tile),
+    Matrix(Block),
+}
+
+/// For `shaders/tuned/conv.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tile {
+    /// Output pixels, down one column, for each invocation.
+    pub rows: usize,
+    /// Output quads for each invocation.
+    pub quads: usize,
+    /// Invocations across columns and across channel tiles.
+    pub workgroup: [usize; 2],
+    /// Slices whose weights the workgroup holds at once; 0 reads them straight from the buffer.
+    pub staged_slices: usize,
+    /// Workgroups that each take a part of the sum.
+    pub parts: usize,
+    /// Slices whose taps are all written out in one step; 0 writes out one filter column.
+    pub depth: usize,
+}
+
+/// For `shaders/tuned/matrix.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block {
+    /// Output rows for each subgroup, each as wide as a matrix.
+    pub rows: usize,
+    /// Output channels for each workgroup.
+    pub filters: usize,
+    /// Across and down.
+    pub subgroups: [usize; 2],
+    /// Workgroups that each take a part of the sum.
+    pub parts: usize,
+}
+
+impl FromStr for Method {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers: Option<Vec<usize>> = text.split(',').map(|n| n.parse().ok()).collect();
+        match *numbers.unwrap_or_default() {
+            [
+                rows @ 1..=32,
+                quads @ 1..=16,
+                x @ 1..=256,
+                y @ 1..=16,
+                staged_slices,
+                parts @ 1..=256,
+                depth,
+            ] => Ok(Self::Direct(Tile {
+                rows,
+                quads,
+                workgroup: [x, y],
+                staged_slices,
+                parts,
+                depth,
+            })),
+            [rows @ 1..=8, filters @ 1..=128, x @ 1..=8, y @ 1..=8, parts @ 1..=256] => {
+                Ok(Self::Matrix(Block { rows, filters, subgroups: [x, y], parts }))
+            }
+            _ => Err("expected ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or ROWS,FILTERS,X,Y,PARTS"),
+        }
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Direct(Tile { rows, quads, workgroup: [x, y], staged_slices, parts, depth }) => {
+                write!(f, "{rows},{quads},{x},{y},{staged_slices},{parts},{depth}")
+            }
+            Self::Matrix(Block { rows, filters, subgroups: [x, y], parts }) => {
+                write!(f, "{rows},{filters},{x},{y},{parts}")
+            }
+        }
+    }
+}
