@@ -2,7 +2,7 @@
 //! leaves half of it.
 
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -18,11 +18,7 @@ impl Draft {
         // Writing through a link must not replace the link.
         let destination =
             destination.canonicalize().or_else(|_| std::path::absolute(destination))?;
-        let folder = destination.parent().unwrap_or(Path::new("."));
-        // Made with `File` and not the library's default, which only its owner could read.
-        let temporary = tempfile::Builder::new()
-            .prefix(".convscope")
-            .make_in(folder, |path| File::create_new(path))?;
+        let temporary = temporary_in(destination.parent().unwrap_or(Path::new(".")))?;
         if let Ok(old) = destination.metadata() {
             if !old.is_file() {
                 return Err(io::Error::other("it is not a file"));
@@ -77,9 +73,45 @@ pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// The first of `STEM-1.EXTENSION`, `STEM-2.EXTENSION`, … that is free in `folder`, which is made.
-pub fn numbered(folder: &Path, stem: &str, extension: &str) -> io::Result<PathBuf> {
+/// Whether both paths lead to one existing file or folder, through links of either kind.
+pub fn is_same(a: &Path, b: &Path) -> bool {
+    // Comparing opens both, and opening a pipe would wait.
+    let can_open = |path: &Path| path.is_file() || path.is_dir();
+    can_open(a) && can_open(b) && same_file::is_same_file(a, b).unwrap_or(false)
+}
+
+/// Stores `bytes` as the first of `STEM-1.EXTENSION`, `STEM-2.EXTENSION`, … that is free or holds
+/// them already. It replaces no file, since some scene may use it.
+pub fn add_numbered(
+    folder: &Path,
+    stem: &str,
+    extension: &str,
+    bytes: &[u8],
+) -> io::Result<PathBuf> {
     std::fs::create_dir_all(folder)?;
-    let mut paths = (1..).map(|number: u64| folder.join(format!("{stem}-{number}.{extension}")));
-    Ok(paths.find(|path| !path.exists()).expect("numbers never end"))
+    let mut temporary = temporary_in(folder)?;
+    temporary.write_all(bytes)?;
+    for number in 1.. {
+        let path = folder.join(format!("{stem}-{number}.{extension}"));
+        match temporary.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {
+                return Err(failed.error);
+            }
+            Err(_) if holds(&path, bytes) => return Ok(path),
+            Err(failed) => temporary = failed.file,
+        }
+    }
+    unreachable!("numbers never end")
+}
+
+fn holds(path: &Path, bytes: &[u8]) -> bool {
+    let length = bytes.len() as u64;
+    path.metadata().is_ok_and(|file| file.len() == length)
+        && read_within(path, length).is_ok_and(|held| held == bytes)
+}
+
+/// Made with `File` and not the library's default, which only its owner could read.
+fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().prefix(".convscope").make_in(folder, |path| File::create_new(path))
 }

@@ -64,7 +64,9 @@ impl FrameCase {
                 ..Request::still(scene.clone(), frames[i % 2].clone(), &view)
             };
             loop {
-                let answer = live.update(&request, is_at_rest).transpose()?;
+                live.ask(request.clone(), true);
+                let answer =
+                    live.take_answer(is_at_rest).map(|answer| answer.result).transpose()?;
                 if let Some(showing) =
                     answer.filter(|showing| showing.request.frame.is(&request.frame))
                 {

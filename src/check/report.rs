@@ -5,11 +5,10 @@ use std::io;
 use std::path::Path;
 
 use super::{Case, Named, Outcome, Probe, Symptom};
-use crate::files;
 use crate::kernel::Kernel;
 use crate::scene::debugging::Tab;
 use crate::scene::{Layer, Scene, SceneFile, View, Workspace};
-use crate::source::{self, Axes, Source};
+use crate::source::{Axes, Source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
@@ -62,23 +61,27 @@ impl Failure {
 
     /// Writes the smallest case as a scene, with its input beside it.
     pub fn save(&self, kernel: &Kernel, path: &Path) -> io::Result<()> {
-        self.scene(kernel, &path.with_extension("input.npy"))?.write(path).map_err(io::Error::other)
+        let folder = std::path::absolute(path.with_file_name("."))?;
+        folder.metadata()?;
+        let stem = format!("{}-input", path.file_stem().unwrap_or_default().display());
+        self.scene(kernel, &folder, &stem)?.write(path).map(drop).map_err(io::Error::other)
     }
 
-    /// Writes the smallest case's input to `input`, and gives the scene that runs `kernel` on it.
-    pub fn scene(&self, kernel: &Kernel, input: &Path) -> io::Result<SceneFile> {
+    /// Writes the smallest case's input to a file in `folder` whose name starts with `stem`, and
+    /// gives the scene that runs `kernel` on it.
+    pub fn scene(&self, kernel: &Kernel, folder: &Path, stem: &str) -> io::Result<SceneFile> {
         let Case { input: shape, precision, ref layer } = self.smallest;
-        let (dims, values) = (<[usize; 4]>::from(shape), self.smallest.values());
-        files::write_atomically(input, |out| source::write_npy(out, &dims, values.values()))?;
+        let source = Source::from_tensor(&self.smallest.values(), folder, stem);
         let mut layer = Layer { kernel: kernel.clone(), ..layer.clone() };
         layer.kernel.path_mut();
         layer.bias.truncate(layer.maps.max(shape.c).max(2));
-        let scene = Scene {
+        let mut scene = Scene {
             axes: Some(Axes::Nchw),
             precision,
             layers: vec![layer],
-            ..Scene::of(Source::File(input.into()))
+            ..Scene::of(source.map_err(io::Error::other)?)
         };
+        scene.adapt_to(shape);
         let mut view = View { workspace: Workspace::Debug, ..View::default() };
         view.debug.tab = Tab::Kernel;
         if let Some(Probe { output, .. }) = self.probe {

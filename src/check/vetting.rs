@@ -98,6 +98,7 @@ impl Vetter {
 
     /// Editors save by renaming, so it is the folder that is watched.
     fn watch(&mut self, file: &Path) {
+        let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
         if let Some((watcher, folder)) = self.watcher.as_mut().zip(file.parent())
             && !self.watched.contains(folder)
             && watcher.watch(folder, RecursiveMode::NonRecursive).is_ok()

@@ -63,7 +63,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         None => serde_json::from_str(WORKLOADS)?,
     };
-    args.kernel.iter().try_for_each(|kernel| super::check::try_once(kernel, None))?;
+    let mut all_right = true;
+    for kernel in &args.kernel {
+        all_right &= super::check::try_once(kernel, None)?;
+    }
     let gpu = Gpu::open()?;
     eprintln!("timing on {}", gpu.info.name);
     let tiles: Vec<_> = if args.tile.is_empty() {
@@ -72,7 +75,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.tile.iter().copied().map(Some).collect()
     };
 
-    let mut all_right = true;
     for workload in &workloads {
         let trial =
             workload.trial().with_context(|| format!("the workload '{}'", workload.name))?;

@@ -104,10 +104,7 @@ fn save(report: &Report, args: &Args) -> Result<Option<PathBuf>> {
     let name = report.kernel.to_string().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let path = args.output.clone().unwrap_or(format!("{name}-failure.{EXTENSION}").into());
     // The scene that is being checked is the user's to keep.
-    if path
-        .canonicalize()
-        .is_ok_and(|path| Path::new(&args.target).canonicalize().is_ok_and(|it| it == path))
-    {
+    if crate::files::is_same(&path, args.target.as_ref()) {
         return Ok(None);
     }
     failure.save(&report.kernel, &path).with_context(|| export::cannot_write(&path))?;
@@ -155,17 +152,24 @@ pub fn serve(kernel: Kernel) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn try_first(scene: &Scene, input: Shape) -> Result<()> {
-    Case::of_scene(scene, input).try_for_each(|(kernel, case)| try_once(kernel, Some(&case)))
+/// Gives whether each of the user's kernels in the scene was right in its trial.
+pub fn try_first(scene: &Scene, input: Shape) -> Result<bool> {
+    let mut are_right = true;
+    for (kernel, case) in Case::of_scene(scene, input) {
+        are_right &= try_once(kernel, Some(&case))?;
+    }
+    Ok(are_right)
 }
 
-/// Tries a user's kernel in a child process, before it runs in this one.
-pub fn try_once(kernel: &Kernel, case: Option<&Case>) -> Result<()> {
-    if matches!(kernel, Kernel::Described(_)) && kernel.path().is_some() {
-        for symptom in check::trial(&std::env::current_exe()?, kernel, case, &|| true)? {
-            ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
-            eprintln!("warning: {kernel} was first tried on noise. {}", symptom.text);
-        }
+/// Tries a user's kernel in a child process, before it runs in this one. Gives whether it was right.
+pub fn try_once(kernel: &Kernel, case: Option<&Case>) -> Result<bool> {
+    if !matches!(kernel, Kernel::Described(_)) || kernel.path().is_none() {
+        return Ok(true);
     }
-    Ok(())
+    let symptoms = check::trial(&std::env::current_exe()?, kernel, case, &|| true)?;
+    for symptom in &symptoms {
+        ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
+        eprintln!("{kernel} is wrong: it was first tried on noise. {}", symptom.text);
+    }
+    Ok(symptoms.is_empty())
 }

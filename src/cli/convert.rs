@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.output.display()
     );
     let mut file = args.input_flags.open(&args.input)?;
-    super::flags::check_output(&args.output, &file.scene, std::iter::empty())?;
+    super::flags::check_output(&args.output, &file, std::iter::empty())?;
     let tensor = match args.from.as_ref().zip(args.shape) {
         Some((layout, shape)) => args.unpacked(layout, shape)?,
         None => read_input(&mut file)?.into_tensor(),

@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(format == "gif" || args.step.len() < 2, "--step: a still is of one step");
 
     let mut file = args.input_flags.open(&args.input)?;
-    super::flags::check_output(output, &file.scene, args.layer_flags.files())?;
+    super::flags::check_output(output, &file, args.layer_flags.files())?;
     let mut bookmark = std::mem::take(&mut file.view.lesson);
     if Place::of(&bookmark).lesson != first.lesson {
         first.open(&mut bookmark);

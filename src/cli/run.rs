@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::flags::{InputFlags, LayerFlags, check_output};
 use super::network::NetworkFlags;
 use crate::display::Page;
-use crate::engine::{Engine, Job, Pace};
+use crate::engine::{Engine, Job, Pace, Snapshot};
 use crate::export::{self, SheetCamera};
 use crate::gpu::Gpu;
 use crate::graph::Graph;
@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         _ => bail!("-o {}: the output must be a .npy or a .png", args.output.display()),
     };
     let mut file = args.input_flags.open(&args.input)?;
-    check_output(&args.output, &file.scene, args.layer_flags.files())?;
+    check_output(&args.output, &file, args.layer_flags.files())?;
     args.network_flags.apply(&mut file.scene)?;
     // Opening the device takes as long as reading a large photo.
     let (input, gpu) = rayon::join(|| args.layer_flags.load(&mut file, &args.input), Gpu::open);
@@ -60,6 +60,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 Some(problem) => bail!(problem.cause),
                 None => {}
             }
+            for (layer, misfit) in file.scene.misfits(shape) {
+                eprintln!("layer {}: {}", layer + 1, misfit.adaptation());
+            }
             let dims = <[usize; 4]>::from(graph.shape(graph.last())).into();
             (graph, dims)
         }
@@ -71,12 +74,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     plan::check_memory(&graph, budget)?;
     let input = input.into_frame(&file.scene)?;
 
-    super::check::try_first(&file.scene, shape)?;
+    let mut is_right = super::check::try_first(&file.scene, shape)?;
 
     if as_picture {
         let view = file.view;
         let mut projector = Projector::new(Engine::new(gpu?, Pace::Once));
         let showing = projector.show(Request::still(file.scene, input, &view), &|_| true)?;
+        is_right &= own_kernels_match(&showing.snapshot, projector.engine.gpu())?;
         let (shape, drawn) = (showing.maps.shape(), Page::maps(&showing, &view).len());
         if shape.n > 1 || drawn < shape.c {
             eprintln!(
@@ -93,8 +97,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         let gpu = gpu?;
         let job = Job { inspect: args.raw.then(|| graph.last()), ..Job::new(graph, input) };
-        let result = Engine::new(gpu.clone(), Pace::Once).run(&job)?.result().clone();
-        drop(job);
+        let snapshot = Engine::new(gpu.clone(), Pace::Once).run(&job)?;
+        is_right &= own_kernels_match(&snapshot, &gpu)?;
+        let result = snapshot.result().clone();
+        drop((job, snapshot));
         match result.memory {
             Some(memory) => {
                 let flat = gpu.scoped(|| memory.read_result(&gpu))?;
@@ -106,7 +112,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(super::verdict(is_right))
+}
+
+/// A trial is on a small layer, so a user's kernel is also checked on the real one.
+fn own_kernels_match(snapshot: &Snapshot, gpu: &Gpu) -> Result<bool> {
+    let mut all_match = true;
+    for (id, node) in snapshot.graph.nodes().filter(|(_, node)| node.kernel.path().is_some()) {
+        let check = gpu.scoped(|| snapshot.spot_check(gpu, id, 0))?;
+        if !check.passed {
+            eprintln!(
+                "{} is wrong: it differs from the reference at {}",
+                node.kernel, check.worst_at
+            );
+        }
+        all_match &= check.passed;
+    }
+    Ok(all_match)
 }
 
 /// The reference needs no GPU.

@@ -69,7 +69,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let asks_for_something = !args.files.is_empty() || file != SceneFile::default();
     ui::run(Launch {
         scene: asks_for_something.then_some(file),
-        path: is_saved.then(|| first.into()),
+        saved: is_saved.then(|| SceneFile::open(first.as_ref())).transpose()?,
         dropped: args
             .files
             .iter()

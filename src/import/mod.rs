@@ -11,6 +11,7 @@ mod wire;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 use std::{fmt, io};
 
 pub use constant::{Constant, Number, count_of, shape_of};
@@ -109,19 +110,42 @@ impl ModelSource {
             Self::File(path) if files::extension(path) == SAFETENSORS => timm::read_beside(path),
             Self::File(path) => onnx::read(path),
         };
+        let version = self.version();
         let model = Arc::new(read().map_err(|cause| cause.of(self))?);
-        *LATEST.lock().unwrap() = Some((self.clone(), model.clone()));
+        *LATEST.lock().unwrap() = Some((version, model.clone()));
         Ok(model)
     }
 
-    /// The same, unless it is the model that was read last.
+    /// The same, unless it is the model that was read last and its files have not changed.
     pub fn model(&self) -> Result<Arc<Model>, ImportError> {
-        let latest = LATEST.lock().unwrap().clone().filter(|(source, _)| source == self);
+        let latest = LATEST.lock().unwrap().clone().filter(|(read, _)| *read == self.version());
         latest.map_or_else(|| self.read(), |(_, model)| Ok(model))
+    }
+
+    fn version(&self) -> Version {
+        let files = match self {
+            Self::File(path) if path.is_dir() => {
+                vec![path.join(timm::CONFIG), path.join(timm::WEIGHTS)]
+            }
+            Self::File(path) => vec![path.clone(), path.with_file_name(timm::CONFIG)],
+            Self::Hub(_) => Vec::new(),
+        };
+        let stamp = |path: &PathBuf| {
+            let file = path.metadata().ok()?;
+            Some((file.len(), file.modified().ok()?))
+        };
+        Version { source: self.clone(), stamps: files.iter().filter_map(stamp).collect() }
     }
 }
 
-static LATEST: Mutex<Option<(ModelSource, Arc<Model>)>> = Mutex::new(None);
+/// A model's source, with the length and time of each of its files.
+#[derive(Clone, PartialEq)]
+struct Version {
+    source: ModelSource,
+    stamps: Vec<(u64, SystemTime)>,
+}
+
+static LATEST: Mutex<Option<(Version, Arc<Model>)>> = Mutex::new(None);
 
 /// `hf:OWNER/NAME` or a path.
 impl TryFrom<&OsStr> for ModelSource {

@@ -84,7 +84,8 @@ impl Description {
         if kernel.name.is_empty() {
             kernel.name = own.file_stem().unwrap_or_default().display().to_string();
         }
-        kernel.path = Some(file.path);
+        // With its links unresolved, as a scene is to save it.
+        kernel.path = Some(std::path::absolute(&own).unwrap_or(file.path));
         kernel.flaw().map_or(Ok(kernel), |flaw| Err(invalid(&flaw).into()))
     }
 

@@ -7,7 +7,7 @@ use crate::conv::{Activation, PadMode};
 use crate::kernel::Kernel;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Bookmark {
     /// Any other than a lesson's name stands for the first lesson.
     pub name: String,
@@ -24,7 +24,7 @@ pub struct Bookmark {
 
 /// Where a lesson's input comes from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Cut {
     /// The middle of the patch, (y, x), as shares of the source's height and width.
     pub centre: [f32; 2],

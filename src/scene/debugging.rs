@@ -9,7 +9,7 @@ use crate::layout::Layout;
 use crate::tensor::Shape;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Debugging {
     pub tab: Tab,
     pub exhibit: Exhibit,
@@ -32,7 +32,7 @@ pub enum Tab {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct MemorySettings {
     /// A buffer's name, such as "weights" or "dump". Any other stands for the kernel's result.
     pub shown: String,
@@ -60,7 +60,7 @@ pub enum Tint {
 
 /// What is diagnosed. Its input and weights are the scene's own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Case {
     pub dump: Option<PathBuf>,
     /// With no dump: judge what the layer's own kernel leaves in memory.
@@ -120,12 +120,5 @@ impl MemorySettings {
     /// Shows another buffer, as it really is.
     pub fn turn_to(&mut self, name: &str) {
         (self.shown, self.read_as, self.row) = (name.into(), None, None);
-    }
-}
-
-impl Debugging {
-    /// Every file that it refers to.
-    pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.case.dump.iter_mut().chain(&mut self.case.other)
     }
 }

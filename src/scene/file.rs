@@ -1,19 +1,15 @@
-//! Scenes on disk. `docs/scenes.md` describes the format.
+//! Scenes and drafts on disk.
 
 use std::io::{self, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::{Scene, View};
+use super::format::{self, FormatError, Parsed};
+use super::{Layer, Scene, View, comments, migration, paths};
 use crate::files;
-use crate::import::ModelSource;
-use crate::source::Source;
 
 pub const EXTENSION: &str = "convscope";
-const VERSION: u32 = 1;
-const MAX_LAYERS: usize = 1024;
 const MAX_BYTES: u64 = 1 << 28;
 
 #[derive(Debug, thiserror::Error)]
@@ -27,24 +23,10 @@ pub struct SceneError {
 enum Cause {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("line {line}: {message}")]
-    Read { line: usize, message: String },
     #[error(transparent)]
-    Write(#[from] toml::ser::Error),
-    #[error(
-        "this scene is of version {0}, and this convscope reads only version {VERSION}: upgrade it"
-    )]
-    Version(u32),
-    #[error("not a scene: it has no line `version = {VERSION}`")]
-    NoVersion,
-    #[error("a scene may have at most {MAX_LAYERS} layers")]
-    TooManyLayers,
+    Format(#[from] FormatError),
     #[error("a scene may take at most {} MiB", MAX_BYTES >> 20)]
     TooLarge,
-    #[error("one of the scene's numbers is nan")]
-    NotANumber,
-    #[error("a scene has either layers or a network, not both")]
-    LayersAndNetwork,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,13 +35,19 @@ pub struct SceneFile {
     pub view: View,
 }
 
-/// What stands beside the scene's own keys.
-#[derive(Serialize)]
-struct Written<'a> {
-    version: u32,
-    #[serde(flatten)]
-    scene: &'a Scene,
-    view: &'a View,
+/// The file that a scene was last read from or written to, and what it held then.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Origin {
+    pub path: PathBuf,
+    checksum: u32,
+}
+
+/// Unsaved edits, and the file that they are edits of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draft {
+    pub file: SceneFile,
+    pub origin: Option<Origin>,
 }
 
 impl SceneFile {
@@ -68,98 +56,131 @@ impl SceneFile {
     }
 
     pub fn read(path: &Path) -> Result<Self, SceneError> {
-        let read = || {
+        Ok(Self::open(path)?.0)
+    }
+
+    pub fn open(path: &Path) -> Result<(Self, Origin), SceneError> {
+        about(path, || {
             let bytes = files::read_within(path, MAX_BYTES)?;
-            let mut file = Self::parse(&encoding_rs::UTF_8.decode(&bytes).0)?;
-            let folder = folder_of(path)?;
-            let paths = file.scene.paths().chain(file.view.debug.paths());
-            paths.for_each(|relative| *relative = tidy(&folder.join(&relative)));
-            Ok(file)
-        };
-        read().map_err(|cause| SceneError { path: path.to_owned(), cause })
+            Ok((load(&bytes, path)?.file, Origin::new(path, &bytes)?))
+        })
     }
 
+    pub fn write(&self, path: &Path) -> Result<Origin, SceneError> {
+        self.write_with_comments(path, None)
+    }
+
+    /// `commented` is an earlier version of this scene, whose comments are kept.
+    pub fn write_with_comments(
+        &self,
+        path: &Path,
+        commented: Option<&Path>,
+    ) -> Result<Origin, SceneError> {
+        about(path, || {
+            let folder = paths::folder_of(path)?;
+            let mut portable = self.with_absolute_paths()?;
+            for path in portable.paths_mut() {
+                *path = paths::relative(path, &folder);
+            }
+            let mut text = format::print(&portable, None)?;
+            if let Some(Ok(old)) = commented.map(|path| files::read_within(path, MAX_BYTES)) {
+                text = with_comments_of(&decode(&old), text, &portable.scene.layers);
+            }
+            store(&text, path)?;
+            Ok(Origin::new(path, text.as_bytes())?)
+        })
+    }
+
+    fn with_absolute_paths(&self) -> io::Result<Self> {
+        let mut file = self.clone();
+        for path in file.paths_mut() {
+            *path = std::path::absolute(&path)?;
+        }
+        Ok(file)
+    }
+}
+
+impl Origin {
+    fn new(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        Ok(Self { path: std::path::absolute(path)?, checksum: crc32fast::hash(bytes) })
+    }
+
+    /// Whether something else has written to the file since. One that is gone has nothing to lose.
+    pub fn has_changed(&self) -> bool {
+        let bytes = files::read_within(&self.path, MAX_BYTES);
+        self.path.exists() && !bytes.is_ok_and(|bytes| crc32fast::hash(&bytes) == self.checksum)
+    }
+}
+
+impl Draft {
+    pub fn read(path: &Path) -> Result<Self, SceneError> {
+        about(path, || {
+            let Parsed { file, edits_of, .. } = load(&files::read_within(path, MAX_BYTES)?, path)?;
+            Ok(Self { file, origin: edits_of })
+        })
+    }
+
+    /// Its paths are absolute, since drafts lie far from what they refer to.
     pub fn write(&self, path: &Path) -> Result<(), SceneError> {
-        let write = |out: &mut io::BufWriter<&std::fs::File>| {
-            let (Self { mut scene, mut view }, folder) = (self.clone(), folder_of(path)?);
-            for path in scene.paths().chain(view.debug.paths()) {
-                *path = relative(
-                    &path.canonicalize().or_else(|_| std::path::absolute(&path))?,
-                    &folder,
-                );
-            }
-            let text = toml::to_string(&Written { version: VERSION, scene: &scene, view: &view })?;
-            if text.len() as u64 > MAX_BYTES {
-                return Err(Cause::TooLarge);
-            }
-            out.write_all(text.as_bytes())?;
-            out.flush()?;
-            Ok(out.get_ref().sync_all()?)
-        };
-        files::write_atomically(path, write)
-            .map_err(|cause| SceneError { path: path.to_owned(), cause })
+        about(path, || {
+            let text = format::print(&self.file.with_absolute_paths()?, self.origin.as_ref())?;
+            store(&text, path)
+        })
     }
+}
 
-    fn parse(text: &str) -> Result<Self, Cause> {
-        let located = |error: toml::de::Error| {
-            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-            let line = 1 + before.filter(|&byte| byte == b'\n').count();
-            Cause::Read { line, message: error.message().trim_end().into() }
-        };
-        let mut table = toml::de::DeTable::parse(text).map_err(located)?;
-        let mut take = |key| table.get_mut().remove(key).map(IntoDeserializer::into_deserializer);
-        let version =
-            u32::deserialize(take("version").ok_or(Cause::NoVersion)?).map_err(located)?;
-        if version != VERSION {
-            return Err(Cause::Version(version));
+fn about<T>(path: &Path, work: impl FnOnce() -> Result<T, Cause>) -> Result<T, SceneError> {
+    work().map_err(|cause| SceneError { path: path.to_owned(), cause })
+}
+
+fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+fn load(bytes: &[u8], path: &Path) -> Result<Parsed, Cause> {
+    let mut parsed = format::parse(&decode(bytes))?;
+    let folder = paths::folder_of(path)?;
+    for path in parsed.file.paths_mut() {
+        *path = paths::resolve(path, &folder);
+    }
+    if parsed.version == 1 {
+        migration::from_version_1(&mut parsed.file);
+    }
+    Ok(parsed)
+}
+
+fn store(text: &str, path: &Path) -> Result<(), Cause> {
+    if text.len() as u64 > MAX_BYTES {
+        return Err(Cause::TooLarge);
+    }
+    Ok(files::write_atomically(path, |out| {
+        out.write_all(text.as_bytes())?;
+        out.flush()?;
+        out.get_ref().sync_all()
+    })?)
+}
+
+fn with_comments_of(old: &str, new: String, layers: &[Layer]) -> String {
+    if !old.contains('#') {
+        return new;
+    }
+    let old_layers = format::parse(old).map(|old| old.file.scene.layers).unwrap_or_default();
+    let moves = match_layers(&old_layers, layers);
+    comments::carry_over(old, &new, |number| *moves.get(number)?)
+}
+
+/// For each old layer, the new one that it has become: an equal one or, failing that, the first
+/// that is left of its kind.
+fn match_layers(old: &[Layer], new: &[Layer]) -> Vec<Option<usize>> {
+    let is_equal = |a: &Layer, b: &Layer| Layer { adapt: b.adapt, ..a.clone() } == *b;
+    let is_same_kind = |a: &Layer, b: &Layer| a.kind == b.kind;
+    let mut moves = vec![None; old.len()];
+    let mut left: Vec<_> = (0..new.len()).collect();
+    for is_match in [is_equal, is_same_kind] {
+        for (layer, moved) in old.iter().zip(&mut moves).filter(|(_, moved)| moved.is_none()) {
+            let found = left.iter().position(|&number| is_match(layer, &new[number]));
+            *moved = found.map(|at| left.remove(at));
         }
-        let view = take("view").map(View::deserialize).transpose().map_err(located)?;
-        let scene = Scene::deserialize(table.into_deserializer()).map_err(located)?;
-        let mut file = Self { scene, view: view.unwrap_or_default() };
-        // No map is this large, and drawing it would overflow.
-        file.view.pin.take_if(|pin| pin.iter().any(|&at| i32::try_from(at).is_err()));
-        if file.scene.network.is_some() && !file.scene.layers.is_empty() {
-            return Err(Cause::LayersAndNetwork);
-        }
-        if file.scene.layers.len().max(file.view.rival.len()) > MAX_LAYERS {
-            return Err(Cause::TooManyLayers);
-        }
-        // Only a NaN differs from itself.
-        if file.clone() == file { Ok(file) } else { Err(Cause::NotANumber) }
     }
-}
-
-impl Scene {
-    /// Every file that the scene refers to.
-    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let source = if let Source::File(path) = &mut self.source { Some(path) } else { None };
-        let model = self.network.as_mut().and_then(|network| match &mut network.model {
-            ModelSource::File(path) => Some(path),
-            ModelSource::Hub(_) => None,
-        });
-        let kernels = self.layers.iter_mut().filter_map(|layer| layer.kernel.path_mut());
-        source.into_iter().chain(model).chain(kernels)
-    }
-}
-
-/// With links resolved, so that `..` means what it says.
-fn folder_of(file: &Path) -> io::Result<PathBuf> {
-    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
-    file.parent().unwrap_or(&file).canonicalize()
-}
-
-fn tidy(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-/// With forward slashes, which every system reads. A file on another drive stays absolute.
-fn relative(path: &Path, folder: &Path) -> PathBuf {
-    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-    if shared == 0 {
-        return path.to_owned();
-    }
-    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
-    let parts: Vec<_> =
-        up.chain(path.components().skip(shared)).map(Component::as_os_str).collect();
-    if parts.is_empty() { ".".into() } else { parts.join("/".as_ref()).into() }
+    moves
 }

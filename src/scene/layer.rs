@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::Weights;
+use super::{Misfit, Weights};
 use crate::conv::{Activation, Conv, ConvError, Geometry, PadMode, Sweep};
 use crate::filter::{Preset, Recipe};
 use crate::kernel::{Kernel, KernelError};
@@ -27,6 +27,8 @@ pub enum LayerError {
     TooManyInAll(usize),
     #[error("some pooling windows would lie wholly in the padding: use less padding")]
     EmptyPool,
+    #[error("{0}: correct the layer, or add `adapt = true` to it")]
+    Misfit(Misfit),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::VariantArray)]
@@ -70,6 +72,10 @@ pub struct Layer {
     pub activation: Activation,
     pub kernel: Kernel,
     pub bypassed: bool,
+    /// Weights and biases of another shape than the layer's are cropped, padded or repeated, and
+    /// not refused.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub adapt: bool,
     /// What to call the maps of custom weights.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
@@ -125,6 +131,7 @@ impl Default for Layer {
             activation: Activation::None,
             kernel: Kernel::Auto,
             bypassed: false,
+            adapt: false,
             names: Vec::new(),
             weights: Weights::Preset(Recipe::default()),
         }

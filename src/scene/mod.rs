@@ -2,25 +2,33 @@
 
 mod axes;
 mod bookmark;
+mod comments;
 pub mod debugging;
 mod edit;
 mod file;
+mod fit;
+mod format;
 mod layer;
 mod limits;
+mod migration;
 mod network;
+mod paths;
 mod view;
 mod weights;
+mod work;
 
 pub use axes::{AxesError, InputDims, Known, Settled};
 pub use bookmark::{Bookmark, Changes, Cut, Setting};
 pub use edit::{Given, WeightsError};
-pub use file::{EXTENSION, SceneError, SceneFile};
+pub use file::{Draft, EXTENSION, Origin, SceneError, SceneFile};
+pub use fit::Misfit;
 pub use layer::{Kind, Layer, LayerError, MAX_MAPS, Padding};
 pub use limits::LimitError;
 pub use network::NetworkChoice;
 use serde::{Deserialize, Serialize};
 pub use view::{Diverging, Mode, Order, RangeMode, Sequential, View, Workspace, Zoom};
 pub use weights::Weights;
+pub use work::Work;
 
 use crate::graph::{Graph, Node, NodeId};
 use crate::source::{Axes, FeedOptions, FeedSize, Sample, Source};
@@ -133,7 +141,8 @@ impl Stack {
                 stack.outputs.push(input);
                 continue;
             }
-            match layer.op(graph.shape(input)) {
+            let shape = graph.shape(input);
+            match layer.check_fit(shape.c).and_then(|()| layer.op(shape)) {
                 Ok(op) => {
                     let (name, kernel) = (format!("layer {}", i + 1), layer.kernel.clone());
                     stack.outputs.push(graph.push(Node { name, op, kernel, inputs: vec![input] }));

@@ -5,7 +5,7 @@ use super::{Bookmark, Layer};
 
 /// How a scene is looked at. It is saved beside the scene, and is not a step of undo.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct View {
     pub workspace: Workspace,
     /// The selected layer, map, image of the batch, and channel of the layer's input.
@@ -51,6 +51,7 @@ pub enum Workspace {
 
 /// The part of every map that is in sight.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Zoom {
     pub factor: f32,
     /// (x, y), as shares of the map's width and height.

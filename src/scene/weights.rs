@@ -37,6 +37,13 @@ impl Weights {
         Arc::new(fitted)
     }
 
+    pub fn is_finite(&self) -> bool {
+        match self {
+            Self::Preset(_) => true,
+            Self::Custom(custom) => custom.values().iter().all(|value| value.is_finite()),
+        }
+    }
+
     /// Whether fitting to `height` and `width` cuts off weights of `map` that are not zero.
     pub(super) fn crops(&self, map: usize, [height, width]: [usize; 2]) -> bool {
         let Self::Custom(custom) = self else { return false };

@@ -16,13 +16,18 @@ use crate::worker::Worker;
 /// nothing at all during a drag.
 const PATIENCE: Duration = Duration::from_millis(400);
 
-type Answer = Result<Arc<Showing>, ShowError>;
+pub struct Answer {
+    pub revision: u64,
+    pub result: Result<Arc<Showing>, ShowError>,
+    reading: u64,
+}
 
 pub struct Live {
     projector: Worker<Request, Answer>,
     compiler: Worker<Vec<Shader>, ()>,
     gpu: Arc<Gpu>,
     sent: Option<Request>,
+    revision: u64,
     /// Specialised shaders that the last showing did without, and whether they have been ordered.
     awaited: (Vec<Shader>, bool),
     warmed: Option<Precision>,
@@ -36,19 +41,23 @@ struct Running {
 }
 
 impl Live {
-    /// `wake` is called whenever [`Self::update`] has something new.
+    /// `wake` is called whenever [`Self::take_answer`] has something new.
     pub fn new(gpu: Arc<Gpu>, wake: impl Fn() + Clone + Send + 'static) -> Self {
         let running = Arc::<Mutex<Running>>::default();
         let (mut projector, shared) =
             (Projector::new(Engine::new(gpu.clone(), Pace::Interactive)), running.clone());
         let projector =
             Worker::spawn("projector", wake.clone(), move |request: Request, mailbox| {
-                let (start, scene) = (Instant::now(), request.scene.clone());
+                let start = Instant::now();
+                let scene = request.scene.clone();
+                let Request { reading, revision, .. } = request;
                 *shared.lock().unwrap() =
                     Running { progress: Some((start, 0.0)), cancelled: false };
                 let answer = projector.show(request, &|done| {
-                    let overtaken = mailbox
-                        .should_stop(|next| start.elapsed() > PATIENCE && next.scene != scene);
+                    let overtaken = mailbox.should_stop(|next| {
+                        next.reading != reading
+                            || (start.elapsed() > PATIENCE && next.scene != scene)
+                    });
                     let mut running = shared.lock().unwrap();
                     running.progress = Some((start, done));
                     !overtaken && !running.cancelled
@@ -57,7 +66,7 @@ impl Live {
                 let was_overtaken =
                     matches!(answer, Err(ShowError::Engine(EngineError::Cancelled)))
                         && !by_the_user;
-                (!was_overtaken).then_some(answer)
+                (!was_overtaken).then_some(Answer { revision, result: answer, reading })
             });
         let compiling = gpu.clone();
         let compiler = Worker::spawn("compiler", wake, move |shaders: Vec<Shader>, mailbox| {
@@ -75,26 +84,40 @@ impl Live {
             compiler,
             gpu,
             sent: None,
+            revision: 0,
             awaited: Default::default(),
             warmed: None,
             running,
         }
     }
 
-    /// Asks for `request`, unless it was the last one asked for, and gives the newest answer.
-    /// Specialised shaders are compiled only while the scene `is_at_rest`.
-    pub fn update(&mut self, request: &Request, is_at_rest: bool) -> Option<Answer> {
+    /// Asks for `request`, unless it was the last one asked for. Gives its revision.
+    pub fn ask(&mut self, request: Request, is_playing: bool) -> u64 {
         let has_faster_shaders = self.compiler.take().is_some() && self.awaited.1;
-        let is_same = |sent: &Request| {
-            sent.frame.is(&request.frame)
-                && (&sent.scene, &sent.focus) == (&request.scene, &request.focus)
-        };
-        if has_faster_shaders || !self.sent.as_ref().is_some_and(is_same) {
-            self.projector.send(self.sent.insert(request.clone()).clone());
+        let same_scene = self.sent.as_ref().filter(|sent| {
+            sent.reading == request.reading
+                && sent.scene == request.scene
+                && sent.focus == request.focus
+        });
+        let is_same = same_scene.is_some_and(|sent| sent.frame.is(&request.frame));
+        let is_next_frame = same_scene.is_some() && is_playing;
+        if !is_same && !is_next_frame {
+            self.revision += 1;
         }
+        if !is_same || has_faster_shaders {
+            let request = Request { revision: self.revision, ..request };
+            self.projector.send(self.sent.insert(request).clone());
+        }
+        self.revision
+    }
 
+    /// The newest answer, unless it is of files that have been read anew since. Specialised shaders
+    /// are compiled only while the scene `is_at_rest`.
+    pub fn take_answer(&mut self, is_at_rest: bool) -> Option<Answer> {
         let answer = self.projector.take();
-        if let Some(Ok(showing)) = &answer {
+        let request = self.sent.as_ref()?;
+        let answer = answer.filter(|answer| answer.reading == request.reading);
+        if let Some(Answer { result: Ok(showing), .. }) = &answer {
             let awaited = showing.snapshot.awaited();
             if awaited != self.awaited.0 {
                 self.awaited = (awaited, false);
@@ -131,7 +154,7 @@ impl Live {
         self.running.lock().unwrap().cancelled = true;
     }
 
-    /// Makes the next [`Self::update`] ask again.
+    /// Makes the next [`Self::ask`] ask again, and drops any answer until then.
     pub fn retry(&mut self) {
         self.sent = None;
     }

@@ -57,6 +57,10 @@ pub struct Request {
     pub focus: Focus,
     /// The frame follows the last one in a moving picture, so colour scales should glide.
     pub is_moving: bool,
+    /// Differs once the scene's files have been read anew, since they may have changed.
+    pub reading: u64,
+    /// Differs whenever anything else does, but for the next frame of a source that plays.
+    pub revision: u64,
     /// An output to work out along with the frame. A change of it alone is no new request.
     pub explained: Option<Index>,
 }
@@ -92,7 +96,9 @@ pub struct Projector {
 impl From<&View> for Focus {
     fn from(view: &View) -> Self {
         let View { layer, map, image, range, before_activation, pin, .. } = *view;
-        let rival = (view.mode == Mode::Wipe).then(|| view.rival.clone());
+        // The source may have other channels by now than when the wipe began.
+        let adapting = |layer: &Layer| Layer { adapt: true, ..layer.clone() };
+        let rival = (view.mode == Mode::Wipe).then(|| view.rival.iter().map(adapting).collect());
         let inspect = view.workspace == Workspace::Debug;
         Self { layer, map, image, range, before_activation, pin, rival, inspect }
     }
@@ -107,7 +113,16 @@ impl From<GpuError> for ShowError {
 impl Request {
     pub fn still(scene: Scene, frame: Frame, view: &View) -> Self {
         let (position, focus) = (view.frame, view.into());
-        Self { scene: Arc::new(scene), frame, position, focus, is_moving: false, explained: None }
+        Self {
+            scene: Arc::new(scene),
+            frame,
+            position,
+            focus,
+            is_moving: false,
+            reading: 0,
+            revision: 0,
+            explained: None,
+        }
     }
 }
 
@@ -227,6 +242,8 @@ impl Showing {
     }
 
     fn has_layers_of(&self, request: &Request) -> bool {
-        self.request.frame.shape() == request.frame.shape() && self.request.scene == request.scene
+        self.request.frame.shape() == request.frame.shape()
+            && self.request.reading == request.reading
+            && self.request.scene == request.scene
     }
 }

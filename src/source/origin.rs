@@ -16,7 +16,7 @@ use super::{
     SourceError,
 };
 use crate::files;
-use crate::tensor::Rgb8;
+use crate::tensor::{Rgb8, Tensor};
 
 /// Where a scene's input comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +63,16 @@ impl Source {
         }
     }
 
+    /// Whether `path` is its file, or one of its folder's.
+    pub fn reads(&self, path: &Path) -> bool {
+        let Self::File(own) = self else { return false };
+        if own.is_dir() {
+            return clip::files_in(own)
+                .is_ok_and(|all| all.iter().any(|f| files::is_same(f, path)));
+        }
+        files::is_same(super::file_of(own), path)
+    }
+
     /// Blocks, and reads at full size. Never turns a camera on.
     pub fn first_frame(&self, axes: Option<Axes>) -> Result<Reading, SourceError> {
         self.frame(FeedOptions { axes, size: FeedSize::Full }, 0)
@@ -86,17 +96,24 @@ impl Source {
     /// Saves a pasted picture or a grabbed frame as a new PNG in `folder`, so that a scene can name it.
     pub fn from_still(picture: &Rgb8, folder: &Path) -> Result<Self, SourceError> {
         let save = || -> Result<PathBuf, FileError> {
-            let path = files::numbered(folder, "still", "png")?;
-            let (width, height) = (picture.width as u32, picture.height as u32);
-            files::write_atomically(&path, |out| {
-                PngEncoder::new(out).write_image(
-                    &picture.bytes,
-                    width,
-                    height,
-                    image::ExtendedColorType::Rgb8,
-                )
-            })?;
-            Ok(path)
+            let mut png = Vec::new();
+            PngEncoder::new(&mut png).write_image(
+                &picture.bytes,
+                picture.width as u32,
+                picture.height as u32,
+                image::ExtendedColorType::Rgb8,
+            )?;
+            Ok(files::add_numbered(folder, "still", "png", &png)?)
+        };
+        save().map(Self::File).map_err(|cause| cause.of(folder))
+    }
+
+    /// The same for a tensor, as a `.npy` of (N, C, H, W) whose name starts with `stem`.
+    pub fn from_tensor(tensor: &Tensor, folder: &Path, stem: &str) -> Result<Self, SourceError> {
+        let save = || -> Result<PathBuf, FileError> {
+            let mut npy = Vec::new();
+            super::write_npy(&mut npy, &<[usize; 4]>::from(tensor.shape()), tensor.values())?;
+            Ok(files::add_numbered(folder, stem, "npy", &npy)?)
         };
         save().map(Self::File).map_err(|cause| cause.of(folder))
     }

@@ -12,7 +12,7 @@ use crate::tensor::{Frame, Shape};
 pub enum FeedSize {
     #[default]
     Full,
-    /// Shrinks a larger source, keeping its proportions.
+    /// Shrinks a larger picture, keeping its proportions. An array stays as it is.
     AtMost { pixels: usize },
     /// Height and width.
     Exactly([usize; 2]),

@@ -6,6 +6,7 @@ use super::focus::Focus;
 use super::learn::Learn;
 use super::network::{self, NetworkBar};
 use super::shell::{self, MenuBar, StatusBar};
+use super::typeahead::Typeahead;
 use super::{Launch, Session, query};
 use crate::display::{Screen, theme};
 use crate::gpu::{Checks, Gpu};
@@ -30,6 +31,7 @@ impl App {
         let gpu = Gpu::new(&state.adapter, state.device.clone(), state.queue.clone(), Checks::Off);
         let screen = Screen { gpu, renderer: state.renderer.clone() };
         theme::install(&creation.egui_ctx);
+        creation.egui_ctx.add_plugin(Typeahead::default());
         Self {
             focus: Focus::default(),
             menu_bar: MenuBar::default(),
@@ -52,7 +54,7 @@ impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let session = &mut self.session;
         session.begin_frame();
-        shell::take_events(session);
+        let postponed = shell::take_events(session);
 
         let fill = theme::colours(ui.ctx()).panel;
         let bar = |margin: i8| Frame::new().fill(fill).inner_margin(Margin::symmetric(10, margin));
@@ -81,5 +83,8 @@ impl eframe::App for App {
         session.show_tensor_picker();
         self.focus.end_frame(ui.ctx());
         session.end_frame();
+        if let Some(postponed) = postponed {
+            postponed.perform(session);
+        }
     }
 }

@@ -14,6 +14,7 @@ mod restart;
 mod session;
 mod shell;
 mod side;
+mod typeahead;
 mod widgets;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -25,18 +26,18 @@ pub use app::App;
 use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
 use resize_guard::ResizeGuard;
 pub use restart::{AFTER_FAILURE, Failure, Restart};
-pub use session::Session;
+pub use session::{Export, Session, Stale};
 
 use crate::gpu::{self, Gpu, GpuError};
-use crate::scene::{SceneFile, Workspace};
+use crate::scene::{Origin, SceneFile, Workspace};
 
 /// What the window starts with.
 #[derive(Default)]
 pub struct Launch {
     /// Without one, the last unsaved edits or else the first launch's scene.
     pub scene: Option<SceneFile>,
-    /// Where that scene is saved.
-    pub path: Option<PathBuf>,
+    /// That scene as its file has it, before any flags.
+    pub saved: Option<(SceneFile, Origin)>,
     pub dropped: Vec<PathBuf>,
     pub camera_allowed: bool,
     pub workspace: Option<Workspace>,

@@ -160,15 +160,15 @@ pub fn number_field<N: Numeric>(
 ) -> bool {
     let show = move |value: f64| number::fitted(value as f32, digits);
     let mut edited = *value;
-    let mut is_dragged = false;
+    let mut is_held = false;
     let is_changed = field(&mut edited, allowed, |field| {
         let field = field.update_while_editing(false).custom_parser(read_number);
         let response = add(field.custom_formatter(move |value, _| show(value)));
-        is_dragged = response.dragged();
+        is_held = response.dragged() || response.has_focus();
         response
     });
     // Leaving a field hands back its text, which is the value rounded, and no edit.
-    let is_rounding = !is_dragged && read_number(&show(value.to_f64())) == Some(edited.to_f64());
+    let is_rounding = !is_held && read_number(&show(value.to_f64())) == Some(edited.to_f64());
     let is_edit = is_changed && !is_rounding;
     if is_edit {
         *value = edited;
@@ -332,4 +332,12 @@ pub fn sentence(text: impl Display) -> String {
     let is_name =
         text.split(' ').next().is_some_and(|word| word.contains(['.', '/', '-', '_', ':']));
     if is_name { text.clone() } else { first.to_uppercase() + rest }
+}
+
+pub fn ago(age: std::time::Duration) -> String {
+    match age.as_secs() / 60 {
+        minutes @ ..120 => format!("{minutes} min ago"),
+        minutes @ ..2880 => format!("{} hours ago", minutes / 60),
+        minutes => format!("{} days ago", minutes / 1440),
+    }
 }

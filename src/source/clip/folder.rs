@@ -17,9 +17,7 @@ pub struct Folder {
 
 impl Folder {
     pub fn open(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
-        let entries = fs::read_dir(path).map_err(|error| FileError::from(error).of(path))?;
-        let mut files: Vec<_> =
-            entries.flatten().map(|entry| entry.path()).filter(|file| belongs(file)).collect();
+        let mut files = files_in(path).map_err(|error| FileError::from(error).of(path))?;
         if files.is_empty() {
             return Err(FileError::EmptyFolder.of(path));
         }
@@ -44,6 +42,12 @@ impl Clip for Folder {
     fn is_slideshow(&self) -> bool {
         true
     }
+}
+
+/// The pictures and arrays of a folder, in no order.
+pub fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    Ok(paths.filter(|file| belongs(file)).collect())
 }
 
 fn name(file: &Path) -> String {

@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use folder::files_in;
 pub use video::Ffmpeg;
 
 use super::file::Kind;
@@ -97,6 +98,11 @@ impl Shot {
     }
 
     fn of_file(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
-        Self::still(read(path, options.axes)?, options.size)
+        let size = match options.size {
+            // Averaging suits a photo, and would falsify measurements.
+            FeedSize::AtMost { .. } if Kind::of(path).is_ok_and(Kind::is_array) => FeedSize::Full,
+            size => size,
+        };
+        Self::still(read(path, options.axes)?, size)
     }
 }

@@ -20,6 +20,10 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn is_array(self) -> bool {
+        !matches!(self, Self::Picture(_) | Self::Other)
+    }
+
     pub fn of(path: &Path) -> Result<Self, FileError> {
         let (path, _) = split_name(path);
         let metadata = path.metadata()?;

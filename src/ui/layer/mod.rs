@@ -47,6 +47,7 @@ impl LayerPanel {
             if layer.kind.has_maps() {
                 maps_and_groups(ui, layer, input.c);
             }
+            adaptations(ui, layer, input.c);
             self.weights.show(ui, session, input.c);
         }
         widgets::rule(ui);
@@ -85,6 +86,14 @@ fn header(ui: &mut Ui, session: &mut Session) {
             Action::Remove.icon_button(ui, icon::REMOVE, session);
         });
     });
+}
+
+/// What has been cut, padded or repeated to give the weights and biases the layer's shape.
+fn adaptations(ui: &mut Ui, layer: &Layer, channels: usize) {
+    for misfit in layer.misfits(channels).into_iter().filter(|_| layer.adapt) {
+        let text = format!("{}  {}", icon::INFO, widgets::sentence(misfit.adaptation()));
+        ui.label(egui::RichText::new(text).small().color(ui.visuals().warn_fg_color));
+    }
 }
 
 /// The numbers of groups that `channels` can be split into.

@@ -20,6 +20,9 @@ pub struct WeightEditor {
     fitted: Option<((Weights, Shape, bool), Arc<Tensor>)>,
     /// The tap that is being edited in a filter too large for fields.
     tap: [usize; 2],
+    /// The field that has the keyboard, and what it holds. A sum over the input channels may
+    /// differ from that in its last bit, and egui would then replace the text under the caret.
+    typed: Option<([usize; 2], f32)>,
 }
 
 /// A map, and one of the input channels that its filter reads, or all.
@@ -86,12 +89,16 @@ impl WeightEditor {
             (Palette::new(&session.view, ui.ctx()), theme::colours(ui.ctx()), filter.peak());
         let fill = |y, x| palette.weight(filter.at(y, x), peak);
 
+        let typed = self.typed;
         let (mut edited, mut focused) = (None, None);
         let mut field = |ui: &mut Ui, [y, x]: [usize; 2], place: Option<Rect>| {
-            let mut value = filter.at(y, x);
+            let own = typed.filter(|&(tap, typed)| {
+                tap == [y, x] && (typed - filter.at(y, x)).abs() <= 1e-5 * peak
+            });
+            let mut value = own.map_or(filter.at(y, x), |(_, typed)| typed);
             let digits = if width < 50.0 && place.is_some() { 4 } else { 6 };
             let is_edit = widgets::number_field(&mut value, -1e9..=1e9, digits, |field| {
-                let field = field.speed(peak.max(0.1) / 100.0);
+                let field = field.speed(peak.max(0.1) / 100.0).update_while_editing(true);
                 let field = match place {
                     Some(rect) => ui.place(rect, field),
                     None => ui.add(field),
@@ -140,7 +147,10 @@ impl WeightEditor {
             });
         }
 
-        focused.into_iter().for_each(|tap| session.cursor.point_at_tap(tap));
+        self.typed = edited.or(typed).filter(|&(tap, _)| Some(tap) == focused);
+        if let Some(tap) = focused {
+            session.cursor.point_at_tap(tap);
+        }
         session.link_taps(ui, cells);
         edited
     }

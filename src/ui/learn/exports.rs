@@ -11,7 +11,7 @@ use crate::engine::{Engine, Pace};
 use crate::export::LessonCamera;
 use crate::lesson::{Place, Worked};
 use crate::ui::Session;
-use crate::ui::session::Purpose;
+use crate::ui::session::{Effect, Purpose, Stale};
 
 #[derive(Clone, Copy, PartialEq, Eq, VariantArray)]
 enum Export {
@@ -49,6 +49,10 @@ impl Learn {
     }
 
     fn export(&self, what: Export, session: &mut Session, worked: Arc<Worked>) {
+        if session.input.is_stand_in() && !session.view.lesson.cut.drawn {
+            return session
+                .complain(format_args!("nothing was exported: {}", Stale::SourceStandsIn));
+        }
         let Some(frame) = self.held.clone().map(|held| held.0) else { return };
         let (bookmark, precision, theme) =
             (session.view.lesson.clone(), session.scene.precision, session.ctx.theme());
@@ -62,7 +66,8 @@ impl Learn {
         session.ask_path(title, Purpose::Save(name), move |session, path: PathBuf| {
             let message = format!("Wrote {}", path.display());
             session.tasks.spawn(
-                Some("Exporting"),
+                "Exporting",
+                Effect::Outside,
                 move |cancel| {
                     let mut camera = LessonCamera::new(gpu.clone(), theme, bookmark.large_type);
                     let steps = match what {

@@ -106,10 +106,11 @@ fn exchange(ui: &mut Ui, session: &mut Session, setting: &mut Setting) {
         }
         let tooltip = "Put this layer in place of the selected one, to see its maps";
         if ui.button("To Explore").on_hover_text(tooltip).clicked() {
-            match session.layer() {
-                Some((layer, _)) => *layer = setting.layer.clone(),
-                None => session.scene.set_layer(setting.layer.clone()),
-            }
+            let selected = session.view.layer;
+            session.replace_layers(|scene| match scene.layers.get_mut(selected) {
+                Some(layer) => *layer = setting.layer.clone(),
+                None => scene.set_layer(setting.layer.clone()),
+            });
             session.view.workspace = Workspace::Explore;
         }
         widgets::trailing(ui, |ui| {

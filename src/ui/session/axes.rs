@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Session;
+use super::{Effect, Session};
 use crate::diagnose::Dump;
 use crate::scene::{InputDims, Known, Scene, Settled};
 use crate::source::{Array, Source};
@@ -26,7 +26,7 @@ impl Session {
     pub(super) fn open_array(&mut self, source: Source) {
         let mut scene = Scene { source, axes: None, resize: None, ..self.scene.clone() };
         let settle = move |_: &_| Ok((scene.state_axes(), scene));
-        self.tasks.spawn(Some("Opening"), settle, |session, (note, scene)| {
+        self.tasks.spawn("Opening", Effect::Edit, settle, |session, (note, scene)| {
             note.into_iter().for_each(|note| session.tell(note));
             session.input.try_source(scene.source, scene.axes, &mut session.scene);
         });
@@ -38,7 +38,7 @@ impl Session {
         }
         let mut scene = self.scene.clone();
         let settle = move |_: &_| Ok((scene.state_axes(), scene));
-        self.tasks.spawn(Some("Opening"), settle, |session, (note, scene)| {
+        self.tasks.spawn("Opening", Effect::Edit, settle, |session, (note, scene)| {
             if session.scene.source == scene.source && session.scene.axes.is_none() {
                 session.scene.axes = scene.axes;
                 note.into_iter().for_each(|note| session.tell(note));

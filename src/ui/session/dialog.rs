@@ -35,6 +35,7 @@ struct Question {
     title: String,
     purpose: Purpose,
     then: WithPath,
+    scenes_opened: u64,
 }
 
 impl Dialogs {
@@ -65,7 +66,21 @@ impl Session {
         purpose: Purpose,
         then: impl FnOnce(&mut Self, PathBuf) + Send + 'static,
     ) {
-        self.ask(Question { title: title.into(), purpose, then: Box::new(then) });
+        let scenes_opened = self.tasks.scenes_opened();
+        self.ask(Question { title: title.into(), purpose, then: Box::new(then), scenes_opened });
+    }
+
+    fn answer(&mut self, question: Question, path: PathBuf) {
+        if question.scenes_opened != self.tasks.scenes_opened() {
+            self.complain("that dialog was for the scene before this one, so nothing was done");
+        } else if matches!(question.purpose, Purpose::Save(_)) && self.file().reads(&path) {
+            self.complain(format_args!(
+                "{} is an input of this scene: choose another name",
+                path.display()
+            ));
+        } else {
+            (question.then)(self, path);
+        }
     }
 
     fn ask(&mut self, question: Question) {
@@ -86,9 +101,8 @@ impl Session {
                 Purpose::Save(name) => Box::pin(dialog.set_file_name(name).save_file()),
             };
         let start = Instant::now();
-        let wait =
-            move |_: &_| Ok((pollster::block_on(chosen).map(PathBuf::from), start.elapsed()));
-        self.tasks.spawn(None, wait, |session, (chosen, took)| {
+        let wait = move || (pollster::block_on(chosen).map(PathBuf::from), start.elapsed());
+        self.tasks.await_user(wait, |session, (chosen, took)| {
             session.dialogs.awaits_system = false;
             match chosen {
                 // The system's dialog asked about replacing the name as typed, not this one.
@@ -100,7 +114,7 @@ impl Session {
                 }
                 Some(path) => {
                     let path = question.completed(path);
-                    (question.then)(session, path);
+                    session.answer(question, path);
                 }
                 None if took < TOO_QUICK => {
                     session.dialogs.use_system = false;
@@ -151,7 +165,7 @@ impl Session {
             });
         });
         match chosen {
-            Some(path) => (question.then)(self, path),
+            Some(path) => self.answer(question, path),
             None if modal.should_close() => {}
             None => self.dialogs.field = Some((question, text)),
         }

@@ -2,51 +2,50 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::Drafts;
-use crate::scene::{Changes, Scene, SceneFile, View};
+use super::drafts::{DraftEntry, Drafts};
+use crate::scene::{Draft, Origin, Scene, SceneFile, View, Work};
 use crate::ui::query::waker;
 use crate::worker::Worker;
 
-/// What the user has made in a lesson. It lies in the view, and is worth keeping all the same.
-type LessonWork = (Changes, Vec<Vec<String>>);
-
-fn lesson_work(view: &View) -> LessonWork {
-    (view.lesson.changes.clone(), view.lesson.cut.drawing.clone())
-}
-
 /// For the thread that writes drafts.
-enum Order {
-    /// `None` removes the draft.
-    Put(PathBuf, Option<Box<SceneFile>>),
+enum DraftOrder {
+    Write(PathBuf, Box<Draft>),
+    Remove(PathBuf),
     Settle,
 }
 
 pub struct Document {
-    pub path: Option<PathBuf>,
     pub data_folder: PathBuf,
-    saved: Option<(Scene, LessonWork)>,
+    /// Edits of this scene that an earlier run left unsaved.
+    pub earlier_edits: Option<DraftEntry>,
+    origin: Option<Origin>,
+    /// What needs no draft. `None` if everything does.
+    saved: Option<Work>,
     drafts: Drafts,
     draft: PathBuf,
     /// The scene came from a draft, and has yet to be seen to run.
     is_on_trial: bool,
-    orders: Arc<Mutex<Vec<Order>>>,
+    orders: Arc<Mutex<Vec<DraftOrder>>>,
     writer: Option<Worker<(), anyhow::Error>>,
 }
 
 impl Document {
     pub fn new(ctx: &egui::Context, data_folder: PathBuf) -> Self {
-        let (drafts, orders) = (Drafts::within(&data_folder), Arc::default());
-        let (folder, waiting) = (drafts.clone(), Arc::clone(&orders));
-        let write = move |(), _: &_| carry_out(&waiting, &folder).err();
+        let drafts = Drafts::within(&data_folder);
+        let orders = Arc::default();
+        let write = {
+            let drafts = drafts.clone();
+            let orders = Arc::clone(&orders);
+            move |(), _: &_| carry_out(&orders, &drafts).err()
+        };
         Self {
-            path: None,
             data_folder,
+            earlier_edits: None,
+            origin: None,
             saved: None,
-
             draft: drafts.new_path(),
             drafts,
             is_on_trial: false,
@@ -55,21 +54,39 @@ impl Document {
         }
     }
 
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.origin().map(|origin| origin.path.as_path())
+    }
+
     /// Turns to another scene. The draft of the one before stays, to be recovered.
-    pub fn begin(&mut self, scene: &Scene, view: &View, path: Option<PathBuf>) {
+    pub fn begin(&mut self, saved: &SceneFile, origin: Option<Origin>) {
         self.draft = self.drafts.new_path();
-        (self.saved, self.path) = (Some((scene.clone(), lesson_work(view))), path);
+        self.saved = Some(Work::of(&saved.scene, &saved.view));
+        self.origin = origin;
+        self.earlier_edits = None;
+    }
+
+    /// Leaves the draft of `file` to be recovered, and writes later edits to another.
+    pub fn set_aside(&mut self, file: SceneFile) {
+        self.keep_draft(file);
+        self.draft = self.drafts.new_path();
     }
 
     /// Carries on from a draft. It is renamed, so that no two windows write to one. Until it has
     /// run, it does not come back by itself: one that kills the program must not do so at every launch.
-    pub fn adopt(&mut self, draft: &Path) -> Result<SceneFile> {
+    pub fn adopt(&mut self, path: &Path) -> Result<SceneFile> {
         self.drafts.settle();
-        let file = SceneFile::read(draft).context("the unsaved edits cannot be brought back")?;
-        self.begin(&file.scene, &file.view, None);
-        (self.saved, self.is_on_trial) = (None, true);
+        let Draft { file, origin } =
+            Draft::read(path).context("the unsaved edits cannot be brought back")?;
+        self.begin(&file, origin);
+        self.saved = None;
+        self.is_on_trial = true;
         // In a folder that cannot be written, the edits can still be had.
-        let _ = std::fs::rename(draft, &self.draft);
+        let _ = std::fs::rename(path, &self.draft);
         Ok(file)
     }
 
@@ -79,13 +96,13 @@ impl Document {
     }
 
     pub fn is_edited(&self, scene: &Scene, view: &View) -> bool {
-        self.saved
-            .as_ref()
-            .is_none_or(|(saved, lesson)| saved != scene || *lesson != lesson_work(view))
+        self.saved.as_ref().is_none_or(|saved| !saved.is(scene, view))
     }
 
-    pub fn mark_saved(&mut self, file: SceneFile, path: PathBuf, now: SceneFile) {
-        (self.saved, self.path) = (Some((file.scene, lesson_work(&file.view))), Some(path));
+    /// `saved` has been written to `origin`, and the scene has become `now` meanwhile.
+    pub fn mark_saved(&mut self, saved: &SceneFile, origin: Origin, now: SceneFile) {
+        self.saved = Some(Work::of(&saved.scene, &saved.view));
+        self.origin = Some(origin);
         self.mark_settled();
         self.keep_draft(now);
     }
@@ -97,12 +114,23 @@ impl Document {
 
     /// The next launch starts afresh, unless there are edits after this.
     pub fn mark_settled(&self) {
-        self.order(Order::Settle);
+        self.order(DraftOrder::Settle);
     }
 
     pub fn keep_draft(&self, file: SceneFile) {
-        let file = Some(file).filter(|file| self.is_edited(&file.scene, &file.view));
-        self.order(Order::Put(self.draft.clone(), file.map(Box::new)));
+        let path = self.draft.clone();
+        if self.is_edited(&file.scene, &file.view) {
+            let draft = Draft { file, origin: self.origin.clone() };
+            self.order(DraftOrder::Write(path, Box::new(draft)));
+        } else {
+            self.order(DraftOrder::Remove(path));
+        }
+    }
+
+    pub fn discard_earlier_edits(&mut self) {
+        if let Some(draft) = self.earlier_edits.take() {
+            self.order(DraftOrder::Remove(draft.path));
+        }
     }
 
     /// Why a draft could not be written, once.
@@ -118,32 +146,44 @@ impl Document {
         }
     }
 
-    /// Other scenes' drafts, newest first.
-    pub fn drafts(&self) -> Vec<(PathBuf, SystemTime)> {
-        self.drafts.list().into_iter().filter(|(path, _)| *path != self.draft).collect()
+    pub fn drafts(&self) -> &Drafts {
+        &self.drafts
     }
 
-    pub fn recover_last(&self) -> Option<PathBuf> {
-        self.drafts.unsettled()
+    /// Newest first.
+    pub fn other_drafts(&self) -> Vec<DraftEntry> {
+        self.drafts.list().into_iter().filter(|draft| draft.path != self.draft).collect()
     }
 
-    /// A newer version of a draft takes the place of one that is still waiting.
-    fn order(&self, order: Order) {
+    /// A newer order for a draft takes the place of one that is still waiting.
+    fn order(&self, order: DraftOrder) {
         let mut orders = self.orders.lock().unwrap();
-        orders
-            .retain(|old| !matches!((old, &order), (Order::Put(a, _), Order::Put(b, _)) if a == b));
+        orders.retain(|waiting| waiting.path().is_none() || waiting.path() != order.path());
         orders.push(order);
-        self.writer.iter().for_each(|writer| writer.send(()));
+        if let Some(writer) = &self.writer {
+            writer.send(());
+        }
+    }
+}
+
+impl DraftOrder {
+    fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Write(path, _) | Self::Remove(path) => Some(path),
+            Self::Settle => None,
+        }
     }
 }
 
 /// One failure does not stop the rest.
-fn carry_out(orders: &Mutex<Vec<Order>>, drafts: &Drafts) -> Result<()> {
-    let (orders, mut result) = (std::mem::take(&mut *orders.lock().unwrap()), Ok(()));
+fn carry_out(orders: &Mutex<Vec<DraftOrder>>, drafts: &Drafts) -> Result<()> {
+    let orders = std::mem::take(&mut *orders.lock().unwrap());
+    let mut result = Ok(());
     for order in orders {
         match order {
-            Order::Put(path, file) => result = result.and(drafts.put(&path, file.as_deref())),
-            Order::Settle => drafts.settle(),
+            DraftOrder::Write(path, draft) => result = result.and(drafts.write(&path, &draft)),
+            DraftOrder::Remove(path) => result = result.and(drafts.remove(&path)),
+            DraftOrder::Settle => drafts.settle(),
         }
     }
     result

@@ -1,19 +1,34 @@
-//! The folder in which unsaved edits are kept, as scenes.
+//! The folder in which unsaved edits are kept.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use crate::scene::{EXTENSION, SceneFile};
+use crate::files;
+use crate::scene::{Draft, EXTENSION, Origin, SceneFile};
 
-const KEPT: usize = 30;
+/// A draft is deleted only when there are this many newer ones, and it has this age.
+const ALWAYS_KEPT: usize = 30;
+const KEPT_FOR: Duration = Duration::from_hours(24 * 365);
 /// An empty file. No draft that is older than it comes back by itself.
 const SETTLED: &str = "settled";
 
 #[derive(Clone)]
 pub struct Drafts(PathBuf);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DraftEntry {
+    pub path: PathBuf,
+    pub written: SystemTime,
+}
+
+impl DraftEntry {
+    pub fn age(&self) -> Duration {
+        self.written.elapsed().unwrap_or_default()
+    }
+}
 
 impl Drafts {
     pub fn within(data_folder: &Path) -> Self {
@@ -25,19 +40,37 @@ impl Drafts {
     }
 
     /// Newest first.
-    pub fn list(&self) -> Vec<(PathBuf, SystemTime)> {
+    pub fn list(&self) -> Vec<DraftEntry> {
         let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
-        let timed = |path: PathBuf| modified(&path).map(|time| (path, time));
+        let entry = |path: PathBuf| modified(&path).map(|written| DraftEntry { path, written });
         let mut drafts: Vec<_> =
-            paths.filter(|path| SceneFile::is_at(path)).filter_map(timed).collect();
-        drafts.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+            paths.filter(|path| SceneFile::is_at(path)).filter_map(entry).collect();
+        drafts.sort_by_key(|draft| std::cmp::Reverse(draft.written));
         drafts
     }
 
     /// The one that a launch carries on with.
     pub fn unsettled(&self) -> Option<PathBuf> {
-        let (path, time) = self.list().into_iter().next()?;
-        (Some(time) > modified(&self.0.join(SETTLED))).then_some(path)
+        let newest = self.list().into_iter().next()?;
+        (Some(newest.written) > modified(&self.0.join(SETTLED))).then_some(newest.path)
+    }
+
+    /// The newest draft of the file of `origin`, unless that has been saved since or `is_saved`
+    /// finds nothing new in it. Reads drafts until it has found one.
+    pub fn edits_of(
+        &self,
+        origin: &Origin,
+        is_saved: impl Fn(&SceneFile) -> bool,
+    ) -> Option<DraftEntry> {
+        let saved_at = modified(&origin.path);
+        self.list().into_iter().find(|entry| {
+            let Ok(Draft { file, origin: Some(own) }) = Draft::read(&entry.path) else {
+                return false;
+            };
+            files::is_same(&own.path, &origin.path)
+                && (Some(entry.written) > saved_at || !own.has_changed())
+                && !is_saved(&file)
+        })
     }
 
     /// The next launch starts afresh, unless a draft is written after this.
@@ -46,18 +79,21 @@ impl Drafts {
         let _ = fs::File::create(self.0.join(SETTLED)).and_then(touch);
     }
 
-    /// `None` removes the draft.
-    pub fn put(&self, path: &Path, file: Option<&SceneFile>) -> Result<()> {
-        match file {
-            None if path.exists() => Ok(fs::remove_file(path)?),
-            None => Ok(()),
-            Some(file) => {
-                fs::create_dir_all(&self.0)?;
-                file.write(path)?;
-                touch(fs::File::options().append(true).open(path)?)?;
-                Ok(self.list().iter().skip(KEPT).try_for_each(|(old, _)| fs::remove_file(old))?)
-            }
+    pub fn write(&self, path: &Path, draft: &Draft) -> Result<()> {
+        fs::create_dir_all(&self.0)?;
+        draft.write(path)?;
+        touch(fs::File::options().append(true).open(path)?)?;
+        for old in self.list().iter().skip(ALWAYS_KEPT).filter(|old| old.age() > KEPT_FOR) {
+            self.remove(&old.path)?;
         }
+        Ok(())
+    }
+
+    pub fn remove(&self, path: &Path) -> Result<()> {
+        if path.exists() {
+            fs::remove_file(path)?;
+        }
+        Ok(())
     }
 }
 

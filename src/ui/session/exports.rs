@@ -1,8 +1,19 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
 
 use super::recorder::Recorder;
-use super::{Purpose, Session};
+use super::tasks::{Cancel, Effect};
+use super::{Purpose, Session, Stale};
 use crate::export::{self, SheetCamera};
+use crate::gpu::Gpu;
+use crate::scene::View;
+use crate::showing::Showing;
+
+/// An export that waits for the scene's maps, and the view of them.
+pub type WaitingExport = mpsc::Sender<Result<(Arc<Showing>, View), Stale>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
 pub enum Export {
@@ -40,6 +51,11 @@ impl Export {
 
 impl Session {
     pub fn export(&mut self, what: Export) {
+        if let Err(stale) = self.result()
+            && stale != Stale::Computing
+        {
+            return self.complain(format_args!("there is nothing to export: {stale}"));
+        }
         let name = what.file_name(&self.name(), self.view.map);
         self.ask_path(what.title(), Purpose::Save(name), move |session, path| {
             session.export_to(what, path)
@@ -52,54 +68,92 @@ impl Session {
             self.scene.network.is_none(),
             "only hand-built layers are written as PyTorch code"
         );
+        anyhow::ensure!(!self.input.is_stand_in(), Stale::SourceStandsIn);
         let frame = self.input.frame().ok_or(anyhow::anyhow!("the source is still opening"))?;
         let (graph, stack) = self.scene.graph(frame.shape());
         stack.problem.map_or_else(|| Ok(export::pytorch(&graph)), |problem| Err(problem.into()))
     }
 
-    fn export_to(&mut self, what: Export, path: PathBuf) {
-        // What is on screen through a problem is not this scene's result.
-        let Some(showing) = self.showing.clone().filter(|_| self.problem.is_none()) else {
-            return self.complain("there is nothing to export until the layer runs");
-        };
-        let (gpu, view, theme, target) =
-            (self.screen.gpu.clone(), self.view.clone(), self.ctx.theme(), path.clone());
-        let done =
-            move |session: &mut Self, ()| session.tell(format_args!("Wrote {}", path.display()));
-        if matches!(what, Export::Gif | Export::Video) {
-            let (recorder, record) = Recorder::new(gpu, theme, target);
-            self.recorder = Some(recorder);
-            // The error is part of the result, so that a failed recording is ended too.
-            return self.tasks.spawn(
-                Some("Recording"),
-                |cancel| Ok(record(cancel)),
-                move |session, result| match result {
-                    Ok(()) => done(session, ()),
-                    Err(error) => {
-                        session.recorder = None;
-                        session.complain(error);
-                    }
-                },
-            );
+    /// Hands the maps to the exports that wait for them, once they are the scene's.
+    pub(super) fn serve_exports(&mut self) {
+        let result = self.result();
+        if result.as_ref().err() != Some(&Stale::Computing) {
+            for export in self.waiting_exports.drain(..) {
+                // It may have been cancelled.
+                let _ = export.send(result.clone().map(|showing| (showing, self.view.clone())));
+            }
         }
-        let code = (what == Export::PyTorch).then(|| self.pytorch());
-        let write = move |cancel: &super::tasks::Cancel| match (what, code) {
-            (_, Some(code)) => export::text(&target, &code?),
-            (Export::Array, _) => {
-                let (value, dims) = (&showing.maps.value, <[usize; 4]>::from(showing.maps.shape()));
-                export::value(&target, &dims, (value, &gpu), || Ok(cancel.check()?))
-            }
-            _ => {
-                let mut camera = SheetCamera::new(gpu, theme);
-                let picture = if what == Export::Map {
-                    camera.map(&showing, &view)
-                } else {
-                    camera.grid(&showing, &view)
-                }?;
-                cancel.check()?;
-                export::png(&target, &picture)
-            }
-        };
-        self.tasks.spawn(Some("Exporting"), write, done);
     }
+
+    pub fn export_to(&mut self, what: Export, path: PathBuf) {
+        match what {
+            Export::Gif | Export::Video => self.record(path),
+            Export::PyTorch => {
+                let code = self.pytorch();
+                let write = move |_: &_| export::text(&path, &code?).map(|()| path);
+                self.tasks.spawn("Exporting", Effect::Outside, write, Self::tell_written);
+            }
+            Export::Grid | Export::Map | Export::Array => self.export_maps(what, path),
+        }
+    }
+
+    fn export_maps(&mut self, what: Export, path: PathBuf) {
+        let (sender, maps) = mpsc::channel();
+        self.waiting_exports.push(sender);
+        let gpu = self.screen.gpu.clone();
+        let theme = self.ctx.theme();
+        let write = move |cancel: &Cancel| {
+            let (showing, view) = await_maps(&maps, cancel)
+                .with_context(|| format!("{} was not written", path.display()))?;
+            match what {
+                Export::Array => write_array(&path, &showing, &gpu, cancel)?,
+                _ => {
+                    let mut camera = SheetCamera::new(gpu, theme);
+                    let draw =
+                        if what == Export::Map { SheetCamera::map } else { SheetCamera::grid };
+                    let picture = draw(&mut camera, &showing, &view)?;
+                    cancel.check()?;
+                    export::png(&path, &picture)?;
+                }
+            }
+            Ok(path)
+        };
+        self.tasks.spawn("Exporting", Effect::Outside, write, Self::tell_written);
+    }
+
+    fn record(&mut self, path: PathBuf) {
+        let (recorder, record) =
+            Recorder::new(self.screen.gpu.clone(), self.ctx.theme(), path.clone());
+        self.recorder = Some(recorder);
+        // The error is part of the result, so that a failed recording is ended too.
+        let work = |cancel: &_| Ok(record(cancel));
+        self.tasks.spawn("Recording", Effect::Outside, work, |session, result| match result {
+            Ok(()) => session.tell_written(path),
+            Err(error) => {
+                session.recorder = None;
+                session.complain(error);
+            }
+        });
+    }
+
+    fn tell_written(&mut self, path: PathBuf) {
+        self.tell(format_args!("Wrote {}", path.display()));
+    }
+}
+
+fn await_maps<T>(maps: &mpsc::Receiver<Result<T, Stale>>, cancel: &Cancel) -> Result<T> {
+    loop {
+        match maps.recv_timeout(Duration::from_millis(50)) {
+            Ok(maps) => return Ok(maps?),
+            Err(mpsc::RecvTimeoutError::Timeout) => cancel.check()?,
+            Err(mpsc::RecvTimeoutError::Disconnected) => {
+                bail!("the scene was closed before its maps were ready")
+            }
+        }
+    }
+}
+
+fn write_array(path: &Path, showing: &Showing, gpu: &Gpu, cancel: &Cancel) -> Result<()> {
+    let dims = <[usize; 4]>::from(showing.maps.shape());
+    export::value(path, &dims, (&showing.maps.value, gpu), || Ok(cancel.check()?))
 }

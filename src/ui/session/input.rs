@@ -9,7 +9,7 @@ use crate::source::{
 use crate::tensor::Frame;
 use crate::ui::query::waker;
 
-/// A larger source is shrunk to this many pixels, unless the user asks for all of it.
+/// A larger picture is shrunk to this many pixels, unless the user asks for all of it.
 pub const WORKING_PIXELS: usize = 2560 * 1440;
 /// The same for a network's pictures: near the size that classifiers are trained at.
 const NETWORK_PIXELS: usize = 288 * 288;
@@ -26,6 +26,7 @@ pub struct Input {
     camera_allowed: bool,
     /// Where the next feed starts.
     start: usize,
+    feeds_opened: u64,
 }
 
 struct Opened {
@@ -36,12 +37,39 @@ struct Opened {
 
 impl Input {
     pub fn new(ctx: &egui::Context, camera_allowed: bool, start: usize) -> Self {
-        let (current, candidate, status, frame) = Default::default();
-        Self { ctx: ctx.clone(), current, candidate, status, frame, camera_allowed, start }
+        Self {
+            ctx: ctx.clone(),
+            current: None,
+            candidate: None,
+            status: FeedStatus::default(),
+            frame: None,
+            camera_allowed,
+            start,
+            feeds_opened: 0,
+        }
     }
 
+    /// The source's frame, or one that stands in for it. `None` while the source opens.
     pub fn frame(&self) -> Option<Frame> {
-        self.frame.clone()
+        self.frame.clone().filter(|_| !self.is_waiting())
+    }
+
+    /// The source has failed, or is a camera that the user has not turned on.
+    pub fn is_stand_in(&self) -> bool {
+        match &self.current {
+            None => self.frame.is_some(),
+            // The last frame of a camera is still that camera's.
+            Some(Opened { source: Source::Camera(_), .. }) if self.status.frame.is_some() => false,
+            Some(_) => self.status.error.is_some(),
+        }
+    }
+
+    pub fn feeds_opened(&self) -> u64 {
+        self.feeds_opened
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.current.is_some() && self.status.frame.is_none() && self.status.error.is_none()
     }
 
     pub fn feed(&self) -> Option<&Feed> {
@@ -56,10 +84,7 @@ impl Input {
 
     /// The source that has yet to give a picture or an error.
     pub fn opening(&self) -> Option<&Source> {
-        let current = self
-            .current
-            .as_ref()
-            .filter(|_| self.status.frame.is_none() && self.status.error.is_none());
+        let current = self.current.as_ref().filter(|_| self.is_waiting());
         self.candidate.as_ref().or(current).map(|opened| &opened.source)
     }
 
@@ -81,8 +106,7 @@ impl Input {
 
     /// For a scene that has just been opened.
     pub fn restart_at(&mut self, frame: usize) {
-        (self.current, self.candidate, self.camera_allowed, self.start) =
-            (None, None, false, frame);
+        *self = Self { feeds_opened: self.feeds_opened, ..Self::new(&self.ctx, false, frame) };
     }
 
     pub fn cancel(&mut self) {
@@ -130,6 +154,7 @@ impl Input {
                     ..view.clone()
                 };
                 (self.current, self.camera_allowed) = (Some(candidate), true);
+                self.feeds_opened += 1;
                 news = status.note.map(Ok);
             } else {
                 news = status.error.map(Err);
@@ -153,6 +178,7 @@ impl Input {
                 opened.feed.seek(std::mem::take(&mut self.start));
             }
             self.current = Some(opened);
+            self.feeds_opened += 1;
         }
 
         self.status = self.feed().map(Feed::status).unwrap_or_default();
@@ -178,11 +204,7 @@ impl Input {
 }
 
 fn working_options(scene: &Scene, full_size: bool) -> FeedOptions {
-    let pixels = if scene.network.is_some() && !scene.source.is_named_as_array() {
-        NETWORK_PIXELS
-    } else {
-        WORKING_PIXELS
-    };
+    let pixels = if scene.network.is_some() { NETWORK_PIXELS } else { WORKING_PIXELS };
     let asked = scene.feed_options();
     let shrinks = asked.size == FeedSize::Full && !full_size;
     FeedOptions { size: if shrinks { FeedSize::AtMost { pixels } } else { asked.size }, ..asked }

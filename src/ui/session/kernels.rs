@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::{Purpose, Session};
+use super::{Effect, Purpose, Session};
 use crate::check::{Case, Vetted, Vetter, Wanted, nearest_layer};
 use crate::kernel::Kernel;
 use crate::scene::debugging::Tab;
@@ -58,6 +58,15 @@ impl Kernels {
             .iter()
             .filter(|vetted| vetted.wanted.0 == path)
             .min_by_key(|vetted| vetted.problem.is_none())
+    }
+
+    /// Whether some layer runs on another kernel than the file that `scene` names.
+    pub fn has_stand_in(&self, scene: &Scene) -> bool {
+        let running = scene.layers.iter().filter(|layer| !layer.bypassed);
+        running.filter_map(|layer| layer.kernel.path()).any(|path| {
+            !self.is_allowed(path)
+                || self.vetted(path).is_some_and(|vetted| vetted.problem.is_some())
+        })
     }
 
     pub fn is_busy(&self) -> bool {
@@ -141,7 +150,7 @@ impl Session {
             let kernel = Kernel::read(&path)?;
             Ok((case.and_then(|case| nearest_layer(&kernel, case)), kernel))
         };
-        self.tasks.spawn(Some("Opening"), read, |session, (fitted, kernel)| {
+        self.tasks.spawn("Opening", Effect::Edit, read, |session, (fitted, kernel)| {
             if let Err(error) = session.use_kernel(kernel, fitted) {
                 session.complain(error);
             }
@@ -154,8 +163,12 @@ impl Session {
         let (layer, _) = self.layer().context("add a layer for the kernel to compute")?;
         layer.kernel = kernel;
         if let Some(case) = fitted.filter(|case| *case != Case::new(layer, case.input, precision)) {
-            *layer = Layer { kernel: layer.kernel.clone(), ..case.layer.clone() };
-            self.scene.precision = case.precision;
+            let fitted = Layer { kernel: layer.kernel.clone(), ..case.layer.clone() };
+            let selected = self.view.layer;
+            self.replace_layers(|scene| {
+                scene.layers[selected] = fitted;
+                scene.precision = case.precision;
+            });
             self.tell(format_args!("The layer is now one that {name} takes: {case}."));
         }
         self.show_kernel_tab();
@@ -167,7 +180,7 @@ impl Session {
         let (name, precision) = (format!("my-{original}.toml"), self.scene.precision);
         self.ask_path("Save the new kernel", Purpose::Save(name), move |session, path| {
             let write = move |_: &_| Ok(original.write_copy(&path, precision)?);
-            session.tasks.spawn(Some("Saving"), write, Self::open_kernel);
+            session.tasks.spawn("Saving", Effect::Edit, write, Self::open_kernel);
         });
     }
 

@@ -5,6 +5,7 @@ mod cursor;
 mod dialog;
 mod document;
 mod drafts;
+mod edits;
 mod exports;
 mod history;
 mod input;
@@ -13,6 +14,8 @@ mod models;
 mod offers;
 mod opening;
 mod recorder;
+mod results;
+mod saving;
 mod tasks;
 
 use std::sync::Arc;
@@ -21,14 +24,20 @@ use std::time::Instant;
 use cursor::Cursor;
 pub use dialog::{Dialogs, Purpose};
 use document::Document;
-pub use drafts::Drafts;
+pub use drafts::{DraftEntry, Drafts};
+use edits::Edits;
 pub use exports::Export;
+use exports::WaitingExport;
 pub use history::History;
 use input::Input;
 use kernels::Kernels;
 use models::Dumps;
 use offers::Offers;
 use recorder::Recorder;
+use results::Progress;
+pub use results::Stale;
+use saving::Saving;
+pub use tasks::Effect;
 use tasks::Tasks;
 
 use super::network::TensorPicker;
@@ -37,7 +46,7 @@ use super::shell::Chrome;
 use super::{Failure, Launch};
 use crate::display::Screen;
 use crate::scene::{Layer, Scene, SceneFile, View};
-use crate::showing::{Live, Request, ShowError, Showing};
+use crate::showing::{Live, ShowError, Showing};
 use crate::tensor::Shape;
 
 /// Work is mentioned only once it has taken this long, so that nothing flickers.
@@ -65,6 +74,10 @@ pub struct Session {
     pub recorder: Option<Recorder>,
     pub dumps: Option<Dumps>,
     pub picker: Option<TensorPicker>,
+    pub saving: Saving,
+    edits: Edits,
+    progress: Progress,
+    waiting_exports: Vec<WaitingExport>,
     /// The network's layer that was selected last, for when undo brings the network back.
     network_layer: usize,
 }
@@ -89,10 +102,14 @@ impl Notice {
 impl Session {
     pub fn new(ctx: &egui::Context, screen: Screen, launch: Launch) -> Self {
         let mut document = Document::new(ctx, launch.data_folder);
-        let recovered = launch.scene.is_none().then(|| document.recover_last()).flatten();
-        let SceneFile { mut scene, view } = launch.scene.unwrap_or_default();
-        let kernels = Kernels::new(ctx, launch.program, &mut scene);
-        document.begin(&scene, &view, launch.path);
+        let recovered = launch.scene.is_none().then(|| document.drafts().unsettled()).flatten();
+        let mut file = launch.scene.unwrap_or_default();
+        let kernels = Kernels::new(ctx, launch.program, &mut file.scene);
+        match launch.saved {
+            Some((saved, origin)) => document.begin(&saved, Some(origin)),
+            None => document.begin(&file, None),
+        }
+        let SceneFile { scene, view } = file;
         let mut session = Self {
             ctx: ctx.clone(),
             live: Live::new(screen.gpu.clone(), waker(ctx)),
@@ -109,6 +126,10 @@ impl Session {
             recorder: None,
             dumps: None,
             picker: None,
+            saving: Saving::default(),
+            edits: Edits::new(&scene, &view),
+            progress: Progress::default(),
+            waiting_exports: Vec::new(),
             network_layer: 0,
             screen,
             scene,
@@ -116,7 +137,10 @@ impl Session {
             document,
             kernels,
         };
-        recovered.into_iter().for_each(|draft| session.open_draft(&draft));
+        match recovered {
+            Some(draft) => session.open_draft(&draft),
+            None => session.look_for_earlier_edits(),
+        }
         session.view.workspace = launch.workspace.unwrap_or(session.view.workspace);
         // A draft that could not be read has said so.
         let is_restored = session.notice.as_ref().is_none_or(|notice| !notice.is_error);
@@ -151,19 +175,21 @@ impl Session {
         if self.scene.network.is_some() && !had_network {
             self.select_layer(self.network_layer);
         }
+        self.edits.accept(&self.scene, &self.view);
         self.document.keep_draft(self.file());
     }
 
     /// Sends off what this frame has changed.
     pub fn end_frame(&mut self) {
-        if self.is_at_rest() && self.history.record(&self.scene, &self.view) {
-            self.document.keep_draft(self.file());
+        if self.exchange() | self.cursor.settle() | self.keep_edits() {
             self.ctx.request_repaint();
         }
-        if self.exchange() | self.cursor.settle() {
-            self.ctx.request_repaint();
-        }
-        if let Some((recorder, showing)) = self.recorder.as_mut().zip(self.showing.as_ref()) {
+        self.serve_exports();
+        // A recording follows the screen, lagging or not, but takes nothing from a stand-in.
+        let is_own = matches!(self.result(), Ok(_) | Err(Stale::Computing)) && !self.is_stale();
+        if let Some((recorder, showing)) = self.recorder.as_mut().zip(self.showing.as_ref())
+            && is_own
+        {
             recorder.offer(showing, &self.view);
         }
         if self.live.is_busy() || self.input.is_opening() || self.tasks.is_busy() {
@@ -183,27 +209,13 @@ impl Session {
         self.keep_selection_in_range();
         if self.scene.network.is_some() {
             self.network_layer = self.view.layer;
-            // A frame of the old size would keep the network busy for nothing.
-            if self.input.is_opening() {
-                return is_new;
-            }
         }
-        let Some(frame) = self.input.frame() else { return is_new };
-        let request = Request {
-            is_moving: self.input.is_moving(),
-            explained: self.showing.as_ref().map(|showing| self.explained(showing)),
-            ..Request::still(self.scene.clone(), frame, &self.view)
-        };
-        let Some(request) = self.kernels.resolve(request) else { return is_new };
-        match self.live.update(&request, self.is_at_rest()) {
-            None => return is_new,
-            Some(Ok(showing)) => (self.showing, self.problem) = (Some(showing), None),
-            Some(Err(problem)) => self.problem = Some(problem),
-        }
-        if !self.input.is_opening() && self.document.end_trial() {
+        self.check_edits();
+        let is_answered = self.update_results();
+        if is_answered && !self.input.is_opening() && self.document.end_trial() {
             self.document.keep_draft(self.file());
         }
-        true
+        is_new || is_answered
     }
 
     /// Of a network, it is known only once that is on screen.
@@ -213,17 +225,6 @@ impl Session {
             None if self.scene.network.is_some() => usize::MAX,
             None => self.scene.layers.len(),
         }
-    }
-
-    /// Whether the maps on screen are not those of the scene, and will not be in a moment.
-    pub fn is_stale(&self) -> bool {
-        let is_slow = self.live.progress().is_some_and(|(took, _)| took > NOTICEABLE);
-        self.problem.is_some()
-            || (is_slow
-                && self
-                    .showing
-                    .as_ref()
-                    .is_some_and(|showing| *showing.request.scene != self.scene))
     }
 
     /// Views take it for granted that the selected layer exists.
@@ -262,8 +263,9 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // Ends the recording, so that the wait for tasks can end.
+        // Ends the recording and the exports that wait, so that the wait for tasks can end.
         self.recorder = None;
+        self.waiting_exports.clear();
         if self.screen.gpu.is_lost() || std::thread::panicking() {
             self.document.mark_unsaved();
         }

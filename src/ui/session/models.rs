@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 
 use super::Session;
-use super::tasks::{Cancel, Cancelled};
+use super::tasks::{Cancel, Cancelled, Effect};
 use crate::compare::{CompareError, Comparison, Finding, Gap};
 use crate::engine::{Engine, EngineError, Job, Pace};
-use crate::export;
 use crate::import::{DownloadError, Hub, ModelSource};
 use crate::lesson;
 use crate::network::{Homes, Network};
@@ -32,7 +31,7 @@ impl Session {
     /// Makes it the scene's network, on the same source. Only this ever downloads.
     pub fn open_model(&mut self, source: ModelSource) {
         self.read_model(source, |session, choice, first| {
-            session.scene.set_network(choice);
+            session.replace_layers(|scene| scene.set_network(choice));
             session.view = View { layer: first, ..session.view.for_other_layers() };
             session.suit_array_to_network();
         });
@@ -44,12 +43,11 @@ impl Session {
             if let Some(choice) = &mut session.scene.network {
                 (choice.model, choice.fixed_size) = (found.model, found.fixed_size);
             }
-            session.live.retry();
         });
     }
 
     pub fn close_model(&mut self) {
-        self.scene.set_layer(Layer::default());
+        self.replace_layers(|scene| scene.set_layer(Layer::default()));
         self.view = self.view.for_other_layers();
     }
 
@@ -83,7 +81,8 @@ impl Session {
             Ok((choice, outline.first_maps()))
         };
         self.notice = None;
-        self.tasks.spawn(Some(&label), read, move |session, (choice, first)| {
+        self.tasks.spawn(&label, Effect::Replace, read, move |session, (choice, first)| {
+            session.read_files_again();
             then(session, choice, first)
         });
     }
@@ -105,6 +104,11 @@ impl Session {
             let own = node.op.conv().and_then(Layer::of_conv);
             let own =
                 own.context("a hand-built layer has no output padding, which this one needs")?;
+            ensure!(
+                own.weights.is_finite() && own.bias.iter().all(|bias| bias.is_finite()),
+                "{} has NaN or infinity among its weights or biases, which a hand-built layer cannot hold",
+                layer.name
+            );
             let mut graph = plain.up_to(crate::graph::NodeId::INPUT);
             Homes::fuse(plain, &node.inputs[..1], &mut graph);
             let snapshot = Engine::new(gpu.clone(), Pace::Once)
@@ -119,10 +123,7 @@ impl Session {
                 .filter(|&c| c.is_ascii_alphanumeric() || c == '.')
                 .take(40)
                 .collect();
-            let path = crate::files::numbered(&folder, &format!("into-{name}"), "npy")
-                .with_context(|| export::cannot_write(&folder))?;
-            export::tensor(&path, &input)?;
-            let scene = Scene::of(Source::File(path));
+            let scene = Scene::of(Source::from_tensor(&input, &folder, &format!("into-{name}"))?);
             Ok(Scene {
                 axes: Some(Axes::Nchw),
                 precision: plain.precision,
@@ -130,25 +131,32 @@ impl Session {
                 ..scene
             })
         };
-        self.tasks.spawn(Some("Taking the layer out"), extract, move |session, scene| {
-            let (map, image) = (session.view.map, session.view.image);
-            if workspace == Workspace::Learn {
-                lesson::teach(&mut session.view.lesson, &scene.layers[0], map, centre);
-            }
-            session.scene = scene;
-            session.view = View { workspace, map, image, ..session.view.for_other_layers() };
-            session.tell(TAKEN_OUT);
-        });
+        self.tasks.spawn(
+            "Taking the layer out",
+            Effect::Replace,
+            extract,
+            move |session, scene| {
+                let (map, image) = (session.view.map, session.view.image);
+                if workspace == Workspace::Learn {
+                    lesson::teach(&mut session.view.lesson, &scene.layers[0], map, centre);
+                }
+                session.replace_layers(|old| *old = scene);
+                session.view = View { workspace, map, image, ..session.view.for_other_layers() };
+                session.tell(TAKEN_OUT);
+            },
+        );
     }
 
     /// Compares them with the frame on screen, and goes to the first layer that differs.
     pub fn compare_dumps(&mut self, folder: PathBuf) {
-        let shown = self.showing.as_ref().filter(|_| self.problem.is_none());
-        let Some((network, request)) =
-            shown.and_then(|s| Some((s.network.clone()?, s.request.clone())))
-        else {
+        let showing = match self.result() {
+            Ok(showing) => showing,
+            Err(stale) => return self.complain(format_args!("nothing was compared: {stale}")),
+        };
+        let Some(network) = showing.network.clone() else {
             return self.complain("there is nothing to compare until a network runs");
         };
+        let request = showing.request.clone();
         self.input.feed().iter().for_each(|feed| feed.set_playing(false));
         let mut engine = Engine::new(self.screen.gpu.clone(), Pace::Once);
         let compare = move |cancel: &Cancel| {
@@ -163,7 +171,7 @@ impl Session {
                 comparison => Ok(Dumps { scene, frame, comparison: Arc::new(comparison?) }),
             }
         };
-        self.tasks.spawn(Some("Comparing the dumps"), compare, |session, dumps| {
+        self.tasks.spawn("Comparing the dumps", Effect::Edit, compare, |session, dumps| {
             dumps.comparison.first_difference().iter().for_each(|first| session.go_to(first));
             session.dumps = Some(dumps);
         });

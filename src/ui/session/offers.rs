@@ -102,7 +102,7 @@ impl Session {
             let arrays = (weights, array(Part::Bias)?);
             Ok((files, news, arrays))
         };
-        self.tasks.spawn(Some("Opening"), work, |session, (files, news, arrays)| {
+        self.tasks.spawn("Opening", super::Effect::Edit, work, |session, (files, news, arrays)| {
             session.offers.files = files;
             session.notice = None;
             session.take_dumps(&news);
@@ -166,7 +166,7 @@ impl Session {
             return Ok(());
         }
         if self.scene.layers.is_empty() {
-            self.scene.set_layer(Layer::default());
+            self.replace_layers(|scene| scene.set_layer(Layer::default()));
         }
         let input = input.context("fix the layers before this one first")?;
         self.layer().context("select a layer to take these weights")?;

@@ -1,17 +1,16 @@
-//! Opening, pasting and saving.
+//! Opening and pasting.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::axes::Handed;
-use super::{Purpose, Session};
-use crate::export::cannot_write;
+use super::tasks::Effect;
+use super::{History, Session};
 use crate::files;
 use crate::import::{self, ModelSource};
 use crate::kernel::Kernel;
-use crate::scene::{EXTENSION, Given, Kind, SceneFile};
+use crate::scene::{Given, Kind, Origin, Scene, SceneFile, Work};
 use crate::source::{self, Source};
 use crate::tensor::{Frame, Rgb8};
 use crate::ui::network::TensorPicker;
@@ -28,21 +27,20 @@ impl Session {
         } else if files::extension(&path) == import::SAFETENSORS {
             self.open_weights(path);
         } else if SceneFile::is_at(&path) {
-            let read = path.clone();
-            self.tasks.spawn(
-                Some("Opening"),
-                move |_| {
-                    let mut file = SceneFile::read(&read)?;
-                    file.scene.state_axes();
-                    Ok(file)
-                },
-                |session, file| session.begin(file, Some(path)),
-            );
+            let read = move |_: &_| {
+                let (mut file, origin) = SceneFile::open(&path)?;
+                file.scene.state_axes();
+                Ok((file, origin))
+            };
+            self.tasks.spawn("Opening", Effect::Replace, read, |session, (file, origin)| {
+                session.begin(file, Some(origin));
+            });
         } else if Kernel::is_at(&path) {
             self.open_kernel(path);
         } else if ["csv", "tsv", "txt"].contains(&&*files::extension(&path)) {
             self.tasks.spawn(
-                Some("Opening"),
+                "Opening",
+                Effect::Edit,
                 move |_| Ok(source::read_array(&path)?),
                 |session, array| {
                     if array.dims.iter().rev().take(2).all(|&side| side <= LARGEST_DROPPED_FILTER) {
@@ -88,7 +86,7 @@ impl Session {
             let source_dims = input.array_dims().unwrap_or_default();
             Ok(Found::One(Handed { source_dims, ..weights.into() }))
         };
-        self.tasks.spawn(Some("Opening"), read, |session, found| match found {
+        self.tasks.spawn("Opening", Effect::Edit, read, |session, found| match found {
             Found::One(handed) => session.take_weights(handed),
             Found::Several(picker) => session.picker = Some(picker),
         });
@@ -106,77 +104,55 @@ impl Session {
     }
 
     /// Turns to another scene. Unsaved edits to this one stay in its draft.
-    pub fn begin(&mut self, file: SceneFile, path: Option<PathBuf>) {
+    pub fn begin(&mut self, file: SceneFile, origin: Option<Origin>) {
         self.notice = None;
         if self.document.is_edited(&self.scene, &self.view) {
             self.document.keep_draft(self.file());
             self.tell("File ▸ Recover unsaved edits has the scene that you left.");
         }
-        self.document.begin(&file.scene, &file.view, path);
+        self.document.begin(&file, origin);
         self.document.mark_settled();
         self.replace(file);
+        self.look_for_earlier_edits();
+    }
+
+    /// For an edit that throws away the layers or the network. Undo leads back while the window is
+    /// open, and a draft of their own keeps them after that.
+    pub fn replace_layers(&mut self, replace: impl FnOnce(&mut Scene)) {
+        self.document.set_aside(self.file());
+        replace(&mut self.scene);
+    }
+
+    pub(super) fn look_for_earlier_edits(&mut self) {
+        let Some(origin) = self.document.origin().cloned() else { return };
+        let drafts = self.document.drafts().clone();
+        let opened = Work::of(&self.scene, &self.view);
+        let find =
+            move |_: &_| Ok(drafts.edits_of(&origin, |draft| opened.is(&draft.scene, &draft.view)));
+        self.tasks.spawn("Opening", Effect::Edit, find, |session, found| {
+            let others = session.document.other_drafts();
+            session.document.earlier_edits = found.filter(|draft| others.contains(draft));
+        });
     }
 
     fn replace(&mut self, file: SceneFile) {
+        self.tasks.leave_scene();
+        self.saving = Default::default();
+        self.waiting_exports.clear();
         self.input.restart_at(file.view.frame);
         self.offers.files.clear();
+        self.forget_results();
         // Undoing into another scene would let Save write that one over this one's file.
-        self.history = super::History::new(&file.scene, &file.view);
-        (self.scene, self.view) = (file.scene, file.view);
-    }
-
-    pub fn save(&mut self) {
-        match self.document.path.clone() {
-            Some(path) => self.save_to(path),
-            None => self.save_as(),
-        }
-    }
-
-    pub fn save_as(&mut self) {
-        self.ask_path(
-            "Save the scene",
-            Purpose::Save(format!("{}.{EXTENSION}", self.name())),
-            Self::save_to,
-        );
-    }
-
-    fn save_to(&mut self, path: PathBuf) {
-        let (file, stills, target) = (self.file(), self.stills_folder(), path.clone());
-        let write = move |_: &_| {
-            let mut portable = file.clone();
-            // A pasted or grabbed picture has no home but ours, so a copy goes with the scene.
-            if let Source::File(still) = &mut portable.scene.source
-                && let Ok(name) = still.strip_prefix(&stills)
-            {
-                let stem = target.file_stem().unwrap_or_default().display();
-                let copy = target.with_file_name(format!("{stem}-{}", name.display()));
-                // A still that is gone must not keep the layers from being saved.
-                if let Ok(mut bytes) = File::open(&still) {
-                    files::write_atomically(&copy, |out| std::io::copy(&mut bytes, out).map(drop))
-                        .with_context(|| cannot_write(&copy))?;
-                }
-                *still = copy;
-            }
-            portable.write(&target).context("the scene was not saved")?;
-            Ok(file)
-        };
-        self.tasks.spawn(Some("Saving"), write, |session, file| {
-            session.tell(format_args!("Saved {}", path.display()));
-            session.document.mark_saved(file, path, session.file());
-        });
+        self.history = History::new(&file.scene, &file.view);
+        self.scene = file.scene;
+        self.view = file.view;
+        self.edits.accept(&self.scene, &self.view);
     }
 
     /// What to call the files that are made from this scene.
     pub fn name(&self) -> String {
         let title = PathBuf::from(self.scene.source.title());
-        self.document
-            .path
-            .as_ref()
-            .unwrap_or(&title)
-            .file_stem()
-            .unwrap_or_default()
-            .display()
-            .to_string()
+        self.document.path().unwrap_or(&title).file_stem().unwrap_or_default().display().to_string()
     }
 
     /// A matrix becomes the selected filter; the path of a file opens it.
@@ -204,7 +180,7 @@ impl Session {
     pub fn open_still(&mut self, frame: Frame) {
         let folder = self.stills_folder();
         let keep = move |_: &_| Ok(Source::from_still(&Rgb8::of(&frame.to_tensor(), 0), &folder)?);
-        self.tasks.spawn(Some("Keeping the picture"), keep, Self::open_source);
+        self.tasks.spawn("Keeping the picture", Effect::Edit, keep, Self::open_source);
     }
 
     pub fn stills_folder(&self) -> PathBuf {

@@ -15,6 +15,18 @@ type Finished = Box<dyn FnOnce(&mut Session) + Send>;
 pub struct Tasks {
     ctx: egui::Context,
     running: Vec<Task>,
+    scenes_opened: u64,
+}
+
+/// What a task's result does, and so when it is no longer wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It writes a file or waits for the user, whichever scene is open by then.
+    Outside,
+    /// It changes the scene, and is abandoned when another is opened.
+    Edit,
+    /// It takes the place of the scene or of all its layers. A later one abandons it too.
+    Replace,
 }
 
 pub struct Task {
@@ -22,6 +34,8 @@ pub struct Task {
     /// does not wait for it.
     pub label: Option<String>,
     pub cancel: Cancel,
+    effect: Effect,
+    is_abandoned: bool,
     answer: mpsc::Receiver<Finished>,
     thread: JoinHandle<()>,
 }
@@ -66,13 +80,54 @@ impl Cancel {
 
 impl Tasks {
     pub fn new(ctx: &egui::Context) -> Self {
-        Self { ctx: ctx.clone(), running: Vec::new() }
+        Self { ctx: ctx.clone(), running: Vec::new(), scenes_opened: 0 }
     }
 
     /// `then` gets the result on the window's thread. An error is shown instead.
     pub fn spawn<T: Send + 'static>(
         &mut self,
-        label: Option<&str>,
+        label: &str,
+        effect: Effect,
+        work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static,
+        then: impl FnOnce(&mut Session, T) + Send + 'static,
+    ) {
+        if effect == Effect::Replace {
+            self.abandon(|earlier| earlier == Effect::Replace);
+        }
+        self.start(Some(label.into()), effect, work, then);
+    }
+
+    /// The same for a wait that only the user can end.
+    pub fn await_user<T: Send + 'static>(
+        &mut self,
+        wait: impl FnOnce() -> T + Send + 'static,
+        then: impl FnOnce(&mut Session, T) + Send + 'static,
+    ) {
+        self.start(None, Effect::Outside, |_| Ok(wait()), then);
+    }
+
+    /// Nothing that was begun for the scene that is open lands on the next.
+    pub fn leave_scene(&mut self) {
+        self.scenes_opened += 1;
+        self.abandon(|effect| effect != Effect::Outside);
+    }
+
+    /// By this an outside task can tell whether its scene is still the one that is open.
+    pub fn scenes_opened(&self) -> u64 {
+        self.scenes_opened
+    }
+
+    fn abandon(&mut self, is_meant: impl Fn(Effect) -> bool) {
+        for task in self.running.iter_mut().filter(|task| is_meant(task.effect)) {
+            task.cancel.set();
+            task.is_abandoned = true;
+        }
+    }
+
+    fn start<T: Send + 'static>(
+        &mut self,
+        label: Option<String>,
+        effect: Effect,
         work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static,
         then: impl FnOnce(&mut Session, T) + Send + 'static,
     ) {
@@ -88,7 +143,7 @@ impl Tasks {
             }));
             ctx.request_repaint();
         });
-        self.running.push(Task { label: label.map(String::from), cancel, answer, thread });
+        self.running.push(Task { label, cancel, effect, is_abandoned: false, answer, thread });
     }
 
     pub fn take(&mut self) -> Option<Finished> {
@@ -101,12 +156,11 @@ impl Tasks {
         };
         let (i, finished) =
             self.running.iter().enumerate().find_map(|(i, task)| Some((i, answer(task)?)))?;
-        self.running.remove(i);
-        Some(finished)
+        if self.running.remove(i).is_abandoned { self.take() } else { Some(finished) }
     }
 
     pub fn labelled(&self) -> impl Iterator<Item = &Task> {
-        self.running.iter().filter(|task| task.label.is_some())
+        self.running.iter().filter(|task| task.label.is_some() && !task.is_abandoned)
     }
 
     pub fn is_busy(&self) -> bool {

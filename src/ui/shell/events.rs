@@ -7,13 +7,33 @@ use super::Action;
 use crate::display::theme;
 use crate::ui::Session;
 
-pub fn take_events(session: &mut Session) {
+/// A shortcut that was pressed in a field. It waits for the end of the frame, when the field has
+/// handed over its text.
+pub struct Postponed {
+    action: Action,
+    field: Option<egui::Id>,
+}
+
+impl Postponed {
+    pub fn perform(self, session: &mut Session) {
+        self.action.perform(session);
+        if let Some(field) = self.field.filter(|_| !session.dialogs.is_open()) {
+            session.ctx.memory_mut(|memory| memory.request_focus(field));
+        }
+        session.ctx.request_repaint();
+    }
+}
+
+pub fn take_events(session: &mut Session) -> Option<Postponed> {
     let ctx = session.ctx.clone();
+    if ctx.input(|input| input.viewport().close_requested()) {
+        ctx.memory_mut(|memory| memory.stop_text_input());
+    }
     let dropped: Vec<_> = ctx
         .input(|input| input.raw.dropped_files.iter().map(|file| file.path().to_owned()).collect());
     session.open_all(dropped);
     if session.dialogs.is_open() {
-        return;
+        return None;
     }
     let is_typing = ctx.text_edit_focused();
     for event in ctx.input(|input| input.events.clone()).into_iter().filter(|_| !is_typing) {
@@ -35,7 +55,9 @@ pub fn take_events(session: &mut Session) {
         Key::F1 => true,
         _ if is_covered => false,
         Key::F6 | Key::F10 => true,
-        _ if is_typing => false,
+        // A field has its own undo.
+        Key::Z if is_typing => false,
+        _ if is_typing => action.shortcut().modifiers.command,
         _ if action.shortcut().modifiers.any() => true,
         // A focused control has its own use for these.
         Key::ArrowLeft | Key::ArrowRight | Key::ArrowUp | Key::ArrowDown => !has_focus,
@@ -52,9 +74,15 @@ pub fn take_events(session: &mut Session) {
         if action.applies(session)
             && ctx.input_mut(|input| input.consume_shortcut(&action.shortcut()))
         {
+            if is_typing && action.shortcut().modifiers.command {
+                let field = ctx.memory(|memory| memory.focused());
+                ctx.memory_mut(|memory| memory.stop_text_input());
+                return Some(Postponed { action, field });
+            }
             action.perform(session);
         }
     }
+    None
 }
 
 /// Covers `room` while a file is held over the window.

@@ -5,11 +5,11 @@ use strum::VariantArray;
 use super::camera_menu::CameraMenu;
 use super::{Action, playback, shortcuts};
 use crate::display::theme;
-use crate::scene::{SceneFile, Workspace};
+use crate::scene::{Draft, SceneFile, Workspace};
 use crate::source::{Pattern, Sample, Source};
 use crate::ui::learn::Learn;
 use crate::ui::network::ModelsMenu;
-use crate::ui::session::Export;
+use crate::ui::session::{DraftEntry, Export};
 use crate::ui::{Session, icon, widgets};
 
 #[derive(Default)]
@@ -103,32 +103,38 @@ fn file_menu(ui: &mut Ui, session: &mut Session) {
         .into_iter()
         .for_each(|action| action.menu_entry(ui, session));
     ui.menu_button("Recover unsaved edits", |ui| {
-        let drafts = session.document.drafts();
-        if drafts.is_empty() {
-            ui.weak("There are none");
-        }
-        for (path, time) in drafts {
-            let age = match time.elapsed().unwrap_or_default().as_secs() / 60 {
-                minutes @ ..120 => format!("{minutes} min ago"),
-                minutes @ ..2880 => format!("{} hours ago", minutes / 60),
-                minutes => format!("{} days ago", minutes / 1440),
-            };
-            let describe = || match SceneFile::read(&path) {
-                Ok(SceneFile { scene, .. }) => {
-                    format!("{}, {} layer(s)", scene.source.title(), scene.layers.len())
-                }
-                Err(_) => "unreadable".into(),
-            };
-            let what = ui.data_mut(|data| {
-                data.get_temp_mut_or_insert_with(egui::Id::unique((&path, time)), describe).clone()
-            });
-            if ui.add(egui::Button::new(what).shortcut_text(age)).clicked() {
-                session.open_draft(&path);
-            }
-        }
+        egui::ScrollArea::vertical().max_height(420.0).show(ui, |ui| drafts_menu(ui, session));
     });
     ui.separator();
     [Action::Save, Action::SaveAs].into_iter().for_each(|action| action.menu_entry(ui, session));
+}
+
+fn drafts_menu(ui: &mut Ui, session: &mut Session) {
+    let drafts = session.document.other_drafts();
+    if drafts.is_empty() {
+        ui.weak("There are none");
+    }
+    for draft in drafts {
+        let what = ui.data_mut(|data| {
+            data.get_temp_mut_or_insert_with(egui::Id::unique(&draft), || describe(&draft)).clone()
+        });
+        if ui.add(egui::Button::new(what).shortcut_text(widgets::ago(draft.age()))).clicked() {
+            session.open_draft(&draft.path);
+        }
+    }
+}
+
+fn describe(draft: &DraftEntry) -> String {
+    let Ok(Draft { file: SceneFile { scene, .. }, origin }) = Draft::read(&draft.path) else {
+        return "unreadable".into();
+    };
+    let name = origin.and_then(|origin| Some(origin.path.file_name()?.display().to_string()));
+    let layers = match (&scene.network, scene.layers.len()) {
+        (Some(network), _) => network.model.title(),
+        (None, 1) => "1 layer".into(),
+        (None, count) => format!("{count} layers"),
+    };
+    format!("{}, {layers}", name.unwrap_or_else(|| scene.source.title()))
 }
 
 fn samples_menu(ui: &mut Ui, session: &mut Session) {

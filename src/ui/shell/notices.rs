@@ -23,6 +23,8 @@ pub fn problems(ui: &mut Ui, session: &mut Session) {
     let bar = Panel::bottom("problems").frame(Frame::NONE).show_separator_line(false);
     bar.resizable(false).min_size(0.0).default_size(0.0).show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 0.0;
+        earlier_edits(ui, session);
+        save_conflict(ui, session);
         source_problem(ui, session);
         kernel_problem(ui, session);
         layer_problem(ui, session);
@@ -43,6 +45,39 @@ pub fn news(ui: &mut Ui, session: &mut Session) -> bool {
     pill.inner_margin(Margin::symmetric(8, 0))
         .show(ui, |ui| ui.add(Label::new(text.size(12.0)).truncate()));
     true
+}
+
+fn earlier_edits(ui: &mut Ui, session: &mut Session) {
+    let Some(draft) = session.document.earlier_edits.clone() else { return };
+    let text = format!("This scene has unsaved edits from {}.", widgets::ago(draft.age()));
+    card(ui, &text, false, |ui| {
+        if ui.button("Restore them").clicked() {
+            session.open_draft(&draft.path);
+        }
+        if ui.button("Discard them").clicked() {
+            session.document.discard_earlier_edits();
+        }
+    });
+}
+
+fn save_conflict(ui: &mut Ui, session: &mut Session) {
+    if !session.saving.has_conflict {
+        return;
+    }
+    let text = "The scene was not saved: its file has changed on disk since you opened it.";
+    card(ui, text, true, |ui| {
+        if ui.button("Save as…").clicked() {
+            session.save_as();
+        }
+        let replace = ui.button("Replace the file");
+        if replace.on_hover_text("File ▸ Recover unsaved edits keeps what it holds now").clicked()
+        {
+            session.save_over_the_changed_file();
+        }
+        if widgets::icon_button(ui, icon::CLOSE, "Do not save").clicked() {
+            session.saving.has_conflict = false;
+        }
+    });
 }
 
 fn source_problem(ui: &mut Ui, session: &mut Session) {
@@ -104,6 +139,15 @@ fn kernel_problem(ui: &mut Ui, session: &mut Session) {
 
 fn layer_problem(ui: &mut Ui, session: &mut Session) {
     let Some(problem) = session.problem.clone() else { return };
+    if let ShowError::Layer(StackError { layer, cause: LayerError::Misfit(misfit) }) = problem {
+        return card(ui, &format!("Layer {}: {misfit}.", layer + 1), true, |ui| {
+            let adapt =
+                ui.button("Adapt them").on_hover_text(widgets::sentence(misfit.adaptation()));
+            if let Some(layer) = session.scene.layers.get_mut(layer).filter(|_| adapt.clicked()) {
+                layer.adapt = true;
+            }
+        });
+    }
     card(ui, &problem.to_string(), true, |ui| match problem {
         ShowError::Layer(StackError { layer, cause: LayerError::Kernel(_) }) => {
             if ui.button("Use auto").clicked() {

@@ -22,7 +22,7 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
     let automatic = ui.radio(scene.resize.is_none() && !view.full_size, "Automatic");
     if automatic
         .on_hover_text(
-            "Full size, unless that is over 3.7 megapixels, or 288×288 for a network. The command line works at full size.",
+            "A picture is shrunk to 3.7 megapixels, or to 288×288 for a network, and an array never. The command line works at full size.",
         )
         .clicked()
     {

@@ -12,15 +12,18 @@ use crate::scene::Workspace;
 use crate::scene::debugging::Tab;
 use crate::showing::Showing;
 use crate::ui::query::Query;
-use crate::ui::session::NOTICEABLE;
+use crate::ui::session::{NOTICEABLE, Stale};
 use crate::ui::{Session, icon, widgets};
 
 /// On video, one frame in this many is checked.
 const CHECK_EVERY: u64 = 8;
 
+/// The revision that is checked, and which of its frames.
+type CheckKey = (u64, u64);
+
 #[derive(Default)]
 pub struct StatusBar {
-    check: Query<(u64, bool), Result<SpotCheck, GpuError>>,
+    check: Query<CheckKey, Result<SpotCheck, GpuError>>,
     /// The showings of the last second.
     arrivals: VecDeque<(u64, Instant)>,
 }
@@ -79,13 +82,17 @@ impl StatusBar {
 
         let (gpu, serial, is_moving) =
             (session.screen.gpu.clone(), showing.serial, showing.request.is_moving);
-        let key = (if is_moving { serial / CHECK_EVERY } else { serial }, is_moving);
+        match session.result() {
+            Ok(_) => {}
+            Err(Stale::Computing) => return drop(ui.weak("Checking…")),
+            Err(stale) => return drop(ui.weak(format!("Not checked: {stale}"))),
+        }
+        let revision = showing.request.revision;
+        let key = (revision, if is_moving { serial / CHECK_EVERY } else { serial });
         let colours = theme::colours(ui.ctx());
-        match self
-            .check
-            .get(ui.ctx(), key, move || gpu.scoped(|| snapshot.spot_check(&gpu, id, serial)))
-        {
-            None => {}
+        let check = move || gpu.scoped(|| snapshot.spot_check(&gpu, id, serial));
+        match self.check.get(ui.ctx(), key, check).filter(|((of, _), _)| *of == revision) {
+            None => drop(ui.weak("Checking…")),
             Some((_, Err(error))) => {
                 drop(ui.colored_label(colours.bad, format!("Not checked: {error}")))
             }

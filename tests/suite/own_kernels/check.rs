@@ -156,5 +156,17 @@ fn a_scene_does_not_run_its_kernel_unasked() {
     let kernels = Kernels::new();
     kernels.failure("unroll.toml -o scene.convscope");
     kernels.run("run scene.convscope -o out.npy").refuses_for("runs only when you ask");
-    kernels.run("run scene.convscope --kernel unroll.toml -o out.npy").succeeds();
+    assert!(!kernels.path("out.npy").exists());
+    kernels.run("run scene.convscope --kernel unroll.toml -o out.npy");
+    assert!(kernels.path("out.npy").exists());
+}
+
+#[test]
+fn run_fails_when_a_users_kernel_is_wrong() {
+    let run = "run pattern:edge --kernel direct.toml --dilation 2 -o o.npy";
+    Kernels::new().run(run).succeeds();
+    let kernels = Kernels::with("direct.wgsl", " * sizes.dilation", "");
+    let outcome = kernels.run(run);
+    assert_eq!(outcome.status, Some(1), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("is wrong") && kernels.path("o.npy").exists());
 }

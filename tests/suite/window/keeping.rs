@@ -68,7 +68,7 @@ fn unsaved_edits_survive_closing_and_a_crash() {
         !third.session().history.can_undo(),
         "undo and save would write one scene over another"
     );
-    third.click("edge, 1 layer(s) 0 min ago");
+    third.click("edge, 1 layer 0 min ago");
     assert_eq!(third.session().scene, edited);
 }
 

@@ -81,9 +81,9 @@ fn a_newer_scene_a_vanished_source_and_a_place_that_cannot_be_written_change_not
     window.drop_file(&picture);
     let scene = window.session().scene.clone();
 
-    fs::write(window.path("new.convscope"), "version = 2\nnovelty = true").unwrap();
+    fs::write(window.path("new.convscope"), "version = 99\nnovelty = true").unwrap();
     window.drop_file(window.path("new.convscope"));
-    assert!(window.says("version 2") && window.says("upgrade"));
+    assert!(window.says("version 99") && window.says("upgrade"));
 
     fs::remove_file(picture).unwrap();
     window.session().scene.resize = Some([4, 4]);
@@ -94,7 +94,8 @@ fn a_newer_scene_a_vanished_source_and_a_place_that_cannot_be_written_change_not
     window.press(Modifiers::COMMAND, Key::S);
     window.type_path(&window.path("gone/scene"), "Save");
     assert!(window.says("scene was not saved"));
-    assert_eq!((window.session().document.path.clone(), close(window).1), (None, scene));
+    assert_eq!(window.session().document.path(), None);
+    assert_eq!(close(window).1, scene);
 }
 
 #[test]

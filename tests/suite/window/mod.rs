@@ -2,10 +2,12 @@
 
 mod debug;
 mod explore;
+mod freshness;
 pub mod harness;
 mod keeping;
 mod keyboard;
 mod learn;
+mod lost_work;
 mod mishaps;
 mod network;
 mod own_kernels;

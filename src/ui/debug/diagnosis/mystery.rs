@@ -26,9 +26,12 @@ pub fn make(session: &mut Session, showing: &Showing) {
         std::fs::create_dir_all(&folder).with_context(|| export::cannot_write(&folder))?;
         export::npy(&path, &[values.len()], &values).map(|()| path)
     };
-    session.tasks.spawn(Some("Making a dump"), work, |session, path| {
-        session.offer(vec![path], Some(Part::Dump))
-    });
+    session.tasks.spawn(
+        "Making a dump",
+        crate::ui::session::Effect::Edit,
+        work,
+        |session, path| session.offer(vec![path], Some(Part::Dump)),
+    );
 }
 
 fn faulty(op: &Op, input: &Tensor) -> Result<Vec<f32>> {

@@ -13,7 +13,7 @@ use crate::kernel::Kernel;
 use crate::scene::EXTENSION;
 use crate::ui::debug::fields;
 use crate::ui::query::{mark_busy, waker};
-use crate::ui::session::Purpose;
+use crate::ui::session::{Effect, Purpose};
 use crate::ui::{Session, widgets};
 use crate::worker::Worker;
 
@@ -128,17 +128,8 @@ fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failur
         if open.clicked() {
             let (kernel, failure) = (kernel.clone(), failure.clone());
             let folder = session.stills_folder();
-            let write = move |_: &_| {
-                std::fs::create_dir_all(&folder)?;
-                Ok(failure.scene(
-                    &kernel,
-                    &folder.join(format!(
-                        "noise-{}-{}.npy",
-                        failure.smallest.input, failure.smallest.precision
-                    )),
-                )?)
-            };
-            session.tasks.spawn(Some("Opening"), write, |session, file| {
+            let write = move |_: &_| Ok(failure.scene(&kernel, &folder, "noise")?);
+            session.tasks.spawn("Opening", Effect::Replace, write, |session, file| {
                 // This scene has no file, so none can be saved over after an undo.
                 let history = session.history.clone();
                 session.begin(file, None);
@@ -171,7 +162,7 @@ fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failur
 fn save(session: &mut Session, kernel: Kernel, failure: Failure, path: PathBuf) {
     let write =
         move |_: &_| failure.save(&kernel, &path).context("the scene was not saved").map(|()| path);
-    session.tasks.spawn(Some("Saving"), write, |session, path| {
+    session.tasks.spawn("Saving", Effect::Outside, write, |session, path| {
         session.tell(format_args!(
             "Saved. To repeat this with no window: convscope check {}",
             path.display()

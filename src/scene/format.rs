@@ -1,0 +1,123 @@
+//! A scene as TOML text. `docs/scenes.md` describes the format.
+
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+use toml::de::{DeTable, DeValue};
+
+use super::{Layer, Origin, Scene, SceneFile, View, Weights};
+
+pub const VERSION: u32 = 2;
+const MAX_LAYERS: usize = 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    #[error("line {line}: {message}")]
+    Read { line: usize, message: String },
+    #[error(transparent)]
+    Write(#[from] toml::ser::Error),
+    #[error(
+        "this scene is of version {0}, and this convscope reads versions 1 to {VERSION}: upgrade it"
+    )]
+    Version(u32),
+    #[error("not a scene: it has no line `version = {VERSION}`")]
+    NoVersion,
+    #[error("a scene may have at most {MAX_LAYERS} layers")]
+    TooManyLayers,
+    #[error("one of the scene's numbers is nan")]
+    NotANumber,
+    #[error("a scene has either layers or a network, not both")]
+    LayersAndNetwork,
+}
+
+/// A scene as its text has it: not migrated, and with its paths as written.
+pub struct Parsed {
+    pub version: u32,
+    pub file: SceneFile,
+    /// Only a draft has one.
+    pub edits_of: Option<Origin>,
+}
+
+#[derive(Serialize)]
+struct Written<'a> {
+    version: u32,
+    edits_of: Option<&'a Origin>,
+    #[serde(flatten)]
+    scene: &'a Scene,
+    view: &'a View,
+}
+
+pub fn print(file: &SceneFile, edits_of: Option<&Origin>) -> Result<String, FormatError> {
+    // What could not be read back is not written.
+    check(file)?;
+    let SceneFile { scene, view } = file;
+    Ok(toml::to_string(&Written { version: VERSION, edits_of, scene, view })?)
+}
+
+pub fn parse(text: &str) -> Result<Parsed, FormatError> {
+    let located = |error: toml::de::Error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        let line = 1 + before.filter(|&byte| byte == b'\n').count();
+        FormatError::Read { line, message: error.message().trim_end().into() }
+    };
+    let mut table = DeTable::parse(text).map_err(located)?;
+    let stated = Stated::of_layers(table.get_ref());
+    let mut take = |key| table.get_mut().remove(key).map(IntoDeserializer::into_deserializer);
+    let version = take("version").ok_or(FormatError::NoVersion)?;
+    let version = u32::deserialize(version).map_err(located)?;
+    if !(1..=VERSION).contains(&version) {
+        return Err(FormatError::Version(version));
+    }
+    let edits_of = take("edits_of").map(Origin::deserialize).transpose().map_err(located)?;
+    let view = take("view").map(View::deserialize).transpose().map_err(located)?;
+    let scene = Scene::deserialize(table.into_deserializer()).map_err(located)?;
+
+    let mut file = SceneFile { scene, view: view.unwrap_or_default() };
+    for (layer, stated) in file.scene.layers.iter_mut().zip(stated) {
+        // Version 1 had eight maps by default, whatever the weights.
+        Stated { maps: stated.maps || version == 1, ..stated }.complete(layer);
+    }
+    // No map is this large, and drawing it would overflow.
+    file.view.pin.take_if(|pin| pin.iter().any(|&at| i32::try_from(at).is_err()));
+    check(&file)?;
+    Ok(Parsed { version, file, edits_of })
+}
+
+fn check(file: &SceneFile) -> Result<(), FormatError> {
+    if file.scene.network.is_some() && !file.scene.layers.is_empty() {
+        return Err(FormatError::LayersAndNetwork);
+    }
+    if file.scene.layers.len().max(file.view.rival.len()) > MAX_LAYERS {
+        return Err(FormatError::TooManyLayers);
+    }
+    // Only a NaN differs from itself.
+    if file.clone() == *file { Ok(()) } else { Err(FormatError::NotANumber) }
+}
+
+/// Which of the keys that custom weights imply a layer has in the text.
+#[derive(Clone, Copy)]
+struct Stated {
+    size: bool,
+    maps: bool,
+}
+
+impl Stated {
+    fn of_layers(scene: &DeTable) -> Vec<Self> {
+        let layers = scene.get("layers").and_then(|layers| layers.get_ref().as_array());
+        let of = |layer: &DeValue| Self {
+            size: layer.get("size").is_some(),
+            maps: layer.get("maps").is_some(),
+        };
+        layers.into_iter().flatten().map(|layer| of(layer.get_ref())).collect()
+    }
+
+    fn complete(self, layer: &mut Layer) {
+        let Weights::Custom(weights) = &layer.weights else { return };
+        let shape = weights.shape();
+        if !self.size && layer.kind.has_weights() {
+            layer.size = [shape.h, shape.w];
+        }
+        if !self.maps && layer.kind.has_maps() {
+            layer.maps = shape.n;
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Notices what the views have changed, and turns it into undo steps and drafts.
+
+use super::{History, Session};
+use crate::scene::{Scene, View, Work};
+
+const NOT_FINITE: &str = "that would put NaN or infinity in the scene, so nothing was changed";
+
+pub struct Edits {
+    /// As of the last check.
+    seen: Work,
+    /// No layer was refused for weights that do not fit it.
+    was_fitting: bool,
+    /// These wait for the source's shape, and for the end of a drag.
+    needs_adapting: bool,
+    needs_draft: bool,
+    /// The control that had the keyboard in the frame before.
+    focused: Option<egui::Id>,
+    /// That was a field.
+    was_typing: bool,
+}
+
+impl Edits {
+    pub fn new(scene: &Scene, view: &View) -> Self {
+        Self {
+            seen: Work::of(scene, view),
+            was_fitting: true,
+            needs_adapting: false,
+            needs_draft: false,
+            focused: None,
+            was_typing: false,
+        }
+    }
+
+    /// Takes a scene as it is, such as one that was opened or that Undo brought back.
+    pub fn accept(&mut self, scene: &Scene, view: &View) {
+        *self = Self::new(scene, view);
+    }
+}
+
+impl Session {
+    /// Takes back an edit that no file could hold, and lets layers adapt to any other.
+    pub(super) fn check_edits(&mut self) {
+        if !self.edits.seen.is(&self.scene, &self.view) {
+            if Work::of(&self.scene, &self.view).is_finite() {
+                // A scene that was refused stays so until the user agrees to adapt it.
+                self.edits.needs_adapting |= self.edits.was_fitting;
+                self.edits.needs_draft = true;
+            } else {
+                self.edits.seen.restore(&mut self.scene, &mut self.view);
+                self.complain(NOT_FINITE);
+            }
+        }
+        if let Some(frame) = self.input.frame() {
+            if std::mem::take(&mut self.edits.needs_adapting) {
+                self.scene.adapt_to(frame.shape());
+            }
+            self.edits.was_fitting = self.input.is_stand_in() || self.scene.fits(frame.shape());
+        }
+        self.edits.seen = Work::of(&self.scene, &self.view);
+    }
+
+    /// A drag is one step, and so is what is typed in one field, which Escape takes back. Gives
+    /// whether it made a step.
+    pub(super) fn keep_edits(&mut self) -> bool {
+        if self.ctx.input(|input| input.pointer.any_down()) {
+            return false;
+        }
+        if std::mem::take(&mut self.edits.needs_draft) {
+            self.document.keep_draft(self.file());
+        }
+        let focused = self.ctx.memory(|memory| memory.focused());
+        let has_moved = std::mem::replace(&mut self.edits.focused, focused) != focused;
+        let is_typing = self.ctx.text_edit_focused() && !has_moved;
+        let was_typing =
+            std::mem::replace(&mut self.edits.was_typing, self.ctx.text_edit_focused());
+        // Adapting belongs to the step that makes it necessary.
+        let is_step = !is_typing
+            && !self.edits.needs_adapting
+            && self.history.record(&self.scene, &self.view);
+        if is_step && was_typing && self.ctx.input(|input| input.key_pressed(egui::Key::Escape)) {
+            self.step_history(History::undo);
+        }
+        is_step
+    }
+}
