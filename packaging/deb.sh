@@ -54,14 +54,15 @@ END
 touch "$work/debian/control"
 mkdir "$root/DEBIAN"
 linked=$(cd "$work" && dpkg-shlibdeps -O "$root/usr/bin/convscope")
-display="libx11-6, libx11-xcb1, libxcb1, libxcursor1, libxi6, libxkbcommon0, libxkbcommon-x11-0, libwayland-client0"
+# shellcheck source=scripts/packages.sh
+. scripts/packages.sh
 put "$root/DEBIAN/control" <<END
 Package: convscope
 Version: $version
 Architecture: $(dpkg --print-architecture)
 Maintainer: $maintainer
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
-Depends: ${linked#shlibs:Depends=}, libvulkan1, mesa-vulkan-drivers | vulkan-icd, $display
+Depends: ${linked#shlibs:Depends=}, libvulkan1, mesa-vulkan-drivers | vulkan-icd$(printf ', %s' "${display[@]}")
 Recommends: ffmpeg, libdbus-1-3, xdg-desktop-portal | zenity
 Suggests: glslang-tools, spirv-tools
 Section: science
