@@ -130,7 +130,9 @@ impl<'a> Known<'a> {
             let is_preferred = is_hwio || self.is_documented(&candidate);
             // Spare lanes give many shapes one length, so another order counts an exact length higher.
             let fit = if is_preferred && fit == Fit::PaddedDump { Fit::All } else { fit };
-            std::cmp::Reverse((is_preferred || fit >= Fit::Layer, fit, is_hwio))
+            // A dump's length can fit by chance, so it does not overrule weights that are clearly HWIO.
+            let fits = fit >= Fit::Layer;
+            std::cmp::Reverse((is_preferred || fits, is_hwio && fits, fit, is_hwio))
         });
         let (best, fit) = scored[0];
         let (axes_to_state, input_note) = match (self.input, best.axes) {

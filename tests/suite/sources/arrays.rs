@@ -100,6 +100,11 @@ fn a_dumps_length_settles_what_the_shapes_leave_open() {
     assert!(outcome.stderr.contains("as hwcm"), "{}", outcome.stderr);
     outcome.succeeds();
 
+    // A dump that has the length of three wide filters' maps does not undo TensorFlow's order.
+    let layer = format!("{ORDERS}:keras.x --weights {ORDERS}:keras.w");
+    run(folder.path(), &format!("{layer} --weights-axes oihw")).succeeds();
+    diagnose(format!("y.npy --input {layer}")).refuses_for("as hwio");
+
     // One matrix fits either order, and only 33 channels give so short a dump.
     let x = format!("{ORDERS}:narrow.x");
     run(folder.path(), &format!("{x} --axes nchw --weights box")).succeeds();
