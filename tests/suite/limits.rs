@@ -17,7 +17,11 @@ use crate::cli::Outcome;
 use crate::fixture::{assert_matches_reference, data};
 
 fn capped(folder: &Path, arguments: &str) -> Outcome {
-    let script = format!("ulimit -v 4194304; ulimit -t 2; exec \"$0\" {arguments}");
+    under("ulimit -v 4194304; ulimit -t 2", folder, arguments)
+}
+
+fn under(limits: &str, folder: &Path, arguments: &str) -> Outcome {
+    let script = format!("{limits}; exec \"$0\" {arguments}");
     let mut command = Command::new("sh");
     command.args(["-c", &script, env!("CARGO_BIN_EXE_convscope")]).current_dir(folder);
     // Each thread reserves address space, and a large machine would start dozens.
@@ -159,6 +163,14 @@ fn files_that_are_too_long_are_not_read() {
         File::options().write(true).open(path).unwrap().set_len(5 << 30).unwrap();
         capped(folder.path(), &format!("run {arguments} -o out.npy")).refuses_for(cause);
     }
+}
+
+#[test]
+fn a_table_takes_no_memory_for_its_lines() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("column.csv"), "1\n".repeat(400_000)).unwrap();
+    under("ulimit -d 49152", folder.path(), "convert column.csv -o out.npy").succeeds();
+    assert_eq!(crate::fixture::read_npy(&folder.path().join("out.npy")).0, [1, 1, 400_000, 1]);
 }
 
 #[test]
