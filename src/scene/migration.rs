@@ -1,6 +1,7 @@
 //! Scenes of earlier versions. Each migration writes out the defaults that a scene relied on.
 
 use super::{Layer, SceneFile, Weights};
+use crate::source::{self, Axes, Source};
 
 pub fn from_version_1(file: &mut SceneFile) {
     // Every layer adapted. Whether it has to depends on its input, which is not read here.
@@ -9,4 +10,22 @@ pub fn from_version_1(file: &mut SceneFile) {
     for layer in &mut file.scene.layers {
         layer.adapt = may_misfit(layer);
     }
+    file.scene.axes = file.scene.axes.or_else(|| axes_of_version_1(&file.scene.source));
+}
+
+/// An array's shape alone decided. A folder's arrays have one word for all, so they must agree.
+fn axes_of_version_1(source: &Source) -> Option<Axes> {
+    let Source::File(path) = source else { return None };
+    let arrays = match source::files_in(path) {
+        Ok(files) => files.into_iter().filter(|file| source::is_named_as_array(file)).collect(),
+        Err(_) => vec![path.clone()],
+    };
+    let mut orders = arrays.iter().filter_map(|path| source::array_dims(path).ok()?).map(|dims| {
+        let is_channels_last = matches!(dims[..], [.., h, w, 3 | 4] if h > 16 && w > 16);
+        Axes::possible(&dims, false)
+            .into_iter()
+            .find(|it| it.is_channels_last() == is_channels_last)
+    });
+    let first = orders.next()?;
+    first.filter(|_| orders.all(|other| other == first))
 }

@@ -20,6 +20,7 @@ mod strided;
 pub use array::{Array, Reading};
 pub use axes::{Axes, WeightsAxes};
 pub use camera::{CameraChoice, CameraInfo, cameras};
+pub use clip::files_in;
 pub use error::{CameraError, FileError, SourceError};
 pub use feed::{Feed, FeedOptions, FeedStatus, Timeline};
 pub use file::{

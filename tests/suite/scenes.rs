@@ -226,3 +226,32 @@ fn run_writes_over_nothing_that_it_reads() {
     }
     assert_eq!(std::fs::read(at("frames/1.png")).unwrap(), before);
 }
+
+#[test]
+fn a_version_1_scene_keeps_the_axes_that_its_array_had() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    std::fs::create_dir(path("arrays")).unwrap();
+    let layer = format!("[[layers]]\nmaps = 1\n{}", ones([1, 33, 1, 1]));
+    // The shapes that version 1 gave, and those of today.
+    for (dims, source, then, now) in [
+        (&[28, 28, 1][..], "arrays/x.npy", [1, 28, 28, 1], [1, 1, 28, 28]),
+        (&[2, 20, 20, 8], "arrays", [2, 20, 20, 8], [2, 8, 20, 20]),
+        (&[1, 33, 20, 3], "arrays/x.npy", [1, 3, 33, 20], [1, 33, 20, 3]),
+        (&[1, 5, 6, 33], "arrays/x.npy", [1, 5, 6, 33], [1, 33, 5, 6]),
+    ] {
+        let values = vec![1.0; dims.iter().product()];
+        convscope::export::npy(&path("arrays/x.npy"), dims, &values).unwrap();
+        let read = |scene: &str| {
+            convscope(folder.path(), &format!("convert {scene} -o o.npy")).succeeds();
+            <[usize; 4]>::from(read_tensor(&path("o.npy")).shape())
+        };
+        for (version, shape) in [(1, then), (2, now)] {
+            let text = format!("version = {version}\nsource.file = '{source}'\n{layer}");
+            std::fs::write(path("s.convscope"), text).unwrap();
+            assert_eq!(read("s.convscope"), shape, "{dims:?} in version {version}");
+            SceneFile::read(&path("s.convscope")).unwrap().write(&path("saved.convscope")).unwrap();
+            assert_eq!(read("saved.convscope"), shape, "{dims:?} from version {version}");
+        }
+    }
+}
