@@ -5,17 +5,14 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::diagnose::{Dump, Element, distance};
+use crate::diagnose::Dump;
 use crate::engine::{Engine, EngineError, Job, Progress};
 use crate::files;
 use crate::graph::NodeId;
 use crate::network::{Homes, Network};
 use crate::source::SourceError;
-use crate::tensor::{Frame, Index, Precision, Tensor};
-
-/// The largest difference that passes, as a share of a layer's largest magnitude.
-const F32_SHARE: f32 = 1e-3;
-const F16_SHARE: f32 = 3e-2;
+use crate::tensor::{Element, Frame, Index, Precision, Tensor, distance};
+use crate::tolerance::Tolerance;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
@@ -89,12 +86,9 @@ impl Network {
             let gap = Gap::between(&ours, &theirs);
             // Values that f16 holds exactly were most likely computed in it.
             let is_half = self.plain.precision == Precision::F16
-                || theirs.iter().all(|&value| Precision::F16.round(value) == value);
-            findings.push(Finding {
-                layer,
-                differs: gap.share() > if is_half { F16_SHARE } else { F32_SHARE },
-                gap,
-            });
+                || theirs.iter().all(|&value| Element::F16.round(value) == value);
+            let stored = if is_half { Element::F16 } else { Element::F32 };
+            findings.push(Finding { layer, differs: !gap.is_tolerated_in(stored), gap });
         }
         Ok(Comparison { findings, strays })
     }
@@ -165,7 +159,7 @@ impl Gap {
             rows.reduce_with(Self::merge).expect("tensors are not empty")
         };
         let planar = in_order(false);
-        if planar.0.share() <= F32_SHARE {
+        if planar.0.is_tolerated_in(Element::F32) {
             return planar.0;
         }
         let interleaved = in_order(true);
@@ -174,6 +168,10 @@ impl Gap {
 
     fn merge((a, a_total): (Self, f64), (b, b_total): (Self, f64)) -> (Self, f64) {
         (if b.share() > a.share() { b } else { a }, a_total + b_total)
+    }
+
+    fn is_tolerated_in(self, stored: Element) -> bool {
+        f64::from(self.share()) <= Tolerance::of(stored).between_engines
     }
 
     pub fn share(self) -> f32 {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::kernel::Kernel;
 use crate::op::{Gather, GlueKind, Op};
-use crate::tensor::{Index, Precision, Shape};
+use crate::reference;
+use crate::tensor::{Index, Precision, Shape, Tensor};
 
 /// A tensor of the graph: its input, or the output of a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -77,6 +78,18 @@ impl Graph {
 
     pub fn shape(&self, id: NodeId) -> Shape {
         self.node(id).map_or(self.input, |node| node.op.output())
+    }
+
+    /// The last node's result by the reference, with no GPU. As in the engine, the input and every
+    /// result are rounded to the graph's precision.
+    pub fn reference(&self, input: Tensor) -> Tensor {
+        let stored = |tensor: Tensor| tensor.map(|value| self.precision.round(value));
+        let mut tensors = vec![stored(input)];
+        for (_, node) in self.nodes() {
+            let inputs: Vec<_> = node.inputs.iter().map(|id| &tensors[id.0]).collect();
+            tensors.push(stored(reference::node(&node.op, &inputs)));
+        }
+        tensors.swap_remove(self.last().0)
     }
 
     /// What pixel (y, x) of `id` depends on, in each tensor up to it, indexed by [`NodeId`].

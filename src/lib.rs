@@ -30,5 +30,6 @@ pub mod shader;
 pub mod showing;
 pub mod source;
 pub mod tensor;
+pub mod tolerance;
 pub mod ui;
 pub mod worker;

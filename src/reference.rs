@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::conv::{Conv, Direction, Geometry, PadMode, Sweep};
 use crate::op::{Elementwise, Function, Gather, GlueKind, Op, Pool, Reduce, Reduction, Term};
-use crate::tensor::{Index, Shape, Tensor};
+use crate::tensor::{Index, Shape, Tensor, distance, is_unwritten};
 
 /// The right answer for one output element.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,13 +21,16 @@ impl Exact {
         Self { value, magnitude: value.abs() }
     }
 
-    /// |got − value| / magnitude. Where the answer is NaN or infinite, `got` must be so too.
+    /// |got − value| / magnitude. +∞, −∞ and NaN are each right only where they are the answer,
+    /// and an unwritten element is not a NaN that was computed.
     pub fn error(self, got: f32) -> f64 {
-        if got == self.value as f32 || (!got.is_finite() && !self.value.is_finite()) {
+        let is_computed_nan = got.is_nan() && !is_unwritten(got);
+        if distance(got, self.value as f32) == 0.0 || (is_computed_nan && self.value.is_nan()) {
             return 0.0;
         }
-        // An activation such as the sigmoid can give more than went into the sum.
-        let error = (f64::from(got) - self.value).abs() / self.magnitude.max(self.value.abs());
+        // An activation can give more than went into the sum, or a finite value of an infinite sum.
+        let magnitude = if self.magnitude.is_finite() { self.magnitude } else { 0.0 };
+        let error = (f64::from(got) - self.value).abs() / magnitude.max(self.value.abs());
         if error.is_nan() { f64::INFINITY } else { error }
     }
 }
@@ -163,7 +166,19 @@ pub fn op_at(op: &Op, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
 }
 
 pub fn node(op: &Op, inputs: &[&Tensor]) -> Tensor {
-    whole(op.output(), |at| node_at(op, at, |number, i| inputs[number][i]))
+    node_unless(op, inputs, |_| false)
+}
+
+/// The same, but with zeros for the outputs at which `is_stopped` says so.
+pub fn node_unless(
+    op: &Op,
+    inputs: &[&Tensor],
+    is_stopped: impl Fn(Index) -> bool + Sync,
+) -> Tensor {
+    whole(op.output(), |at| match is_stopped(at) {
+        true => Exact::copied(0.0),
+        false => node_at(op, at, |number, i| inputs[number][i]),
+    })
 }
 
 pub fn op(op: &Op, input: &Tensor) -> Tensor {
@@ -175,7 +190,7 @@ pub fn conv(conv: &Conv, input: &Tensor) -> Tensor {
 }
 
 /// Every element of `shape`, rounded once to f32.
-pub fn whole(shape: Shape, exact_at: impl Fn(Index) -> Exact + Sync) -> Tensor {
+fn whole(shape: Shape, exact_at: impl Fn(Index) -> Exact + Sync) -> Tensor {
     let offsets = (0..shape.count()).into_par_iter();
     Tensor::new(shape, offsets.map(|offset| exact_at(shape.index(offset)).value as f32).collect())
 }

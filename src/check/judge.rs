@@ -16,6 +16,7 @@ use crate::plan::PlanError;
 use crate::reference;
 use crate::shader::{Action, Shader};
 use crate::tensor::{Precision, Tensor};
+use crate::tolerance::Tolerance;
 
 /// Of each case. A race shows as runs that differ.
 const RUNS: usize = 3;
@@ -85,10 +86,8 @@ impl Judge {
             });
             let verdict = diagnosis.flatten().map(|diagnosis| diagnosis.verdict);
             // A kernel that stores f16 may also sum in it.
-            let is_rounding = matches!(
-                verdict,
-                Some(Verdict::Rounding { .. } | Verdict::Unknown(Clue::TooPlain))
-            );
+            let is_rounding =
+                matches!(verdict, Some(Verdict::Rounding(_) | Verdict::Unknown(Clue::TooPlain)));
             if !(precision == Precision::F16 && is_rounding) {
                 let text = match errors.total.wrong {
                     1 => format!("One output is wrong: {first}."),
@@ -193,7 +192,7 @@ fn race<E>(
 ) -> Result<Option<Symptom>, E> {
     for _ in 1..RUNS {
         // Atomic sums may add in any order, so rounding is let pass.
-        let errors = Errors::between(first, &run()?, precision.tolerance());
+        let errors = Errors::between(first, &run()?, Tolerance::of(precision).of_sum);
         if let Some(Difference { at, expected, got }) = errors.first {
             let text = format!(
                 "Runs on the same input differ, which is a race: {at} was {expected}, then {got}."

@@ -6,11 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::conv::{Activation, Conv};
-use crate::engine::is_unwritten;
 use crate::kernel::Kernel;
 use crate::op::Op;
 use crate::reference;
-use crate::tensor::{Index, Tensor};
+use crate::tensor::{Index, Tensor, is_unwritten};
 
 /// Each costs a run, and f16 tells this many weights apart.
 const MAX_ELEMENTS: usize = 1024;

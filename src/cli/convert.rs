@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::choices;
 use super::flags::{InputFlags, pair, read_input};
-use crate::diagnose::{Dump, Element};
+use crate::diagnose::Dump;
 use crate::layout::{Layout, NAMED};
 use crate::source::limits::MAX_VALUES;
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::{Element, Shape, Tensor};
 use crate::{export, files};
 
 #[derive(clap::Args)]

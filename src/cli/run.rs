@@ -10,12 +10,10 @@ use crate::display::Page;
 use crate::engine::{Engine, Job, Pace, Snapshot};
 use crate::export::{self, SheetCamera};
 use crate::gpu::Gpu;
-use crate::graph::Graph;
 use crate::kernel::Kernel;
 use crate::scene::SceneFile;
 use crate::showing::{Projector, Request};
-use crate::tensor::Tensor;
-use crate::{budget, files, plan, reference};
+use crate::{budget, files, plan};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -91,7 +89,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let mut camera = SheetCamera::new(projector.engine.gpu().clone(), egui::Theme::Dark);
         export::png(&args.output, &camera.grid(&showing, &view)?)?;
     } else if !needs_gpu {
-        let result = on_the_cpu(&graph, input.into_tensor());
+        let result = graph.reference(input.into_tensor());
         let dims = if args.raw { vec![result.shape().count()] } else { dims };
         export::npy(&args.output, &dims, result.values())?;
     } else {
@@ -129,14 +127,4 @@ fn own_kernels_match(snapshot: &Snapshot, gpu: &Gpu) -> Result<bool> {
         all_match &= check.passed;
     }
     Ok(all_match)
-}
-
-/// The reference needs no GPU.
-fn on_the_cpu(graph: &Graph, input: Tensor) -> Tensor {
-    let mut tensors = vec![input];
-    for (_, node) in graph.nodes() {
-        let inputs: Vec<_> = node.inputs.iter().map(|id| &tensors[id.0]).collect();
-        tensors.push(reference::node(&node.op, &inputs).map(|value| graph.precision.round(value)));
-    }
-    tensors.swap_remove(graph.last().0)
 }

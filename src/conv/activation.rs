@@ -95,6 +95,35 @@ impl Activation {
             Self::Silu => v * sigmoid(),
         }
     }
+
+    pub fn is_piecewise_linear(self) -> bool {
+        !matches!(self, Self::Sigmoid | Self::Mish | Self::HardSwish { .. } | Self::Silu)
+    }
+
+    /// The one sum that gives `value`, where the activation is steep enough to tell.
+    pub fn inverse(self, value: f64) -> Option<f64> {
+        let within = |low: f32, high: f32| {
+            (f64::from(low) < value && value < f64::from(high)).then_some(value)
+        };
+        match self {
+            Self::None => Some(value),
+            Self::LeakyRelu { slope } if slope > 0.0 && value < 0.0 => {
+                Some(value / f64::from(slope))
+            }
+            Self::Relu | Self::LeakyRelu { .. } => within(0.0, f32::INFINITY),
+            Self::Relu6 => within(0.0, 6.0),
+            Self::Clip { low, high } => within(low, high),
+            Self::Sigmoid => within(0.01, 0.99).map(|value| (value / (1.0 - value)).ln()),
+            Self::Mish | Self::HardSwish { .. } | Self::Silu => {
+                let (mut low, mut high) = (0.0, 16.0 * within(0.0, f32::INFINITY)?);
+                for _ in 0..48 {
+                    let middle = f64::midpoint(low, high);
+                    *(if self.apply(middle) < value { &mut low } else { &mut high }) = middle;
+                }
+                Some(low)
+            }
+        }
+    }
 }
 
 impl FromStr for Activation {

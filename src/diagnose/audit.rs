@@ -2,14 +2,19 @@
 
 use rayon::prelude::*;
 
-use super::dump::Element;
-use super::hypothesis::Hypothesis;
-use super::rounding::{Grade, Mark, Rounding, shows_rounding};
+use super::arithmetic::Arithmetic;
+use super::hypothesis::{Hypothesis, terms};
+use super::residuals::{Pattern, Residuals};
+use super::rounding::{Bounds, Grade, Mark, Types, shows_rounding};
 use super::sums::{Prediction, rows_of};
-use crate::tensor::{Index, Tensor};
+use crate::tensor::{Element, Index, Shape, Tensor};
 
 /// How many of the worst elements are kept, to try other hypotheses on.
 const WITNESSES: usize = 24;
+/// About how many products a search for patterns may look at: across all maps, and map by map.
+const PATTERN_PRODUCTS: usize = 1 << 22;
+/// Fewer inexact elements than this make no pattern.
+const FEWEST_INEXACT: usize = 4;
 
 /// An element, its value in the dump, and how a prediction did there.
 pub(super) type Marked = (Index, f32, Mark);
@@ -17,8 +22,8 @@ pub(super) type Marked = (Index, f32, Mark);
 /// Marks predictions against one reading of a dump.
 #[derive(Clone, Copy)]
 pub(super) struct Marker<'a> {
-    pub rounding: &'a Rounding,
-    pub stored: Element,
+    pub bounds: &'a Bounds,
+    pub types: Types,
     /// What an unwritten element would hold: the last one's value, which every tail covers.
     pub fill: f32,
 }
@@ -26,31 +31,43 @@ pub(super) struct Marker<'a> {
 impl Marker<'_> {
     pub fn mark(&self, prediction: &Prediction, at: Index, got: f32) -> Mark {
         match prediction.sum(at, got) {
-            Some(sum) => self.rounding.mark(prediction.hypothesis, self.stored, at.c, sum, got),
+            Some(sum) => self.bounds.mark(prediction.hypothesis, self.types, at.c, sum, got),
             None => Mark::unwritten(self.fill, got),
         }
     }
 
-    /// Fills in one row, which begins at `start`, and gives its worst element.
+    /// The worst grade that a right element can have.
+    pub fn allowed(&self) -> Grade {
+        if self.types.sums == Element::F32 { Grade::Stored } else { Grade::HalfSums }
+    }
+
+    /// Fills in the row that begins at `start`, and gives its worst element.
     fn mark_row(
         &self,
         prediction: &Prediction,
-        (start, got): (Index, &[f32]),
-        (predicted, grades): (&mut [f32], &mut [Grade]),
+        start: Index,
+        got: &[f32],
+        predicted: &mut [f32],
+        grades: &mut [Graded],
     ) -> (Counts, Marked) {
         let (mut counts, mut worst, mut left) = (Counts::default(), None::<Marked>, 0.0);
         for (x, &got) in got.iter().enumerate() {
             let at = Index { x, ..start };
             let mark = self.mark(prediction, at, got);
-            (predicted[x], grades[x]) = (mark.predicted, mark.grade);
-            counts.wrong += usize::from(mark.grade == Grade::Wrong);
-            counts.blurred += usize::from(mark.blurred);
+            let is_inexact = mark.cost > 0.0;
+            predicted[x] = mark.predicted;
+            grades[x] = Graded { grade: mark.grade, is_inexact };
+            if mark.grade > self.allowed() {
+                counts.wrong += 1;
+            } else {
+                counts.inexact += usize::from(is_inexact);
+            }
             counts.cost += f64::from(mark.cost);
             if prediction.hypothesis.writes(at) && shows_rounding(mark.predicted, left) {
                 counts.showing += 1;
-                counts.shown += usize::from(mark.grade == Grade::Half);
+                counts.shown += usize::from(mark.grade >= Grade::Adjacent);
             }
-            if worst.is_none_or(|(.., worst)| (mark.grade, mark.cost) > (worst.grade, worst.cost)) {
+            if worst.is_none_or(|(.., worst)| mark.severity() > worst.severity()) {
                 worst = Some((at, got, mark));
             }
             left = mark.predicted;
@@ -68,8 +85,9 @@ pub(super) struct Challenge {
 
 impl Challenge {
     pub fn from_worst(mut marks: Vec<Marked>) -> Self {
-        let worst = marks.iter().map(|(.., mark)| mark.grade).max();
-        marks.retain(|(.., mark)| Some(mark.grade) == worst);
+        if marks.iter().any(|(.., mark)| mark.grade == Grade::Wrong) {
+            marks.retain(|(.., mark)| mark.grade == Grade::Wrong);
+        }
         fastrand::Rng::with_seed(0).shuffle(&mut marks);
         marks.sort_by(|a, b| b.2.cost.total_cmp(&a.2.cost));
         marks.truncate(WITNESSES);
@@ -80,8 +98,9 @@ impl Challenge {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counts {
-    wrong: usize,
-    blurred: usize,
+    /// Elements that no rounding in the dump's types explains, and the others that are inexact.
+    pub wrong: usize,
+    pub inexact: usize,
     /// Elements in which 16-bit arithmetic would show, and those of them in which it does.
     showing: usize,
     shown: usize,
@@ -92,8 +111,7 @@ impl Counts {
     fn add(self, other: Self) -> Self {
         Self {
             wrong: self.wrong + other.wrong,
-            blurred: self.blurred + other.blurred,
-
+            inexact: self.inexact + other.inexact,
             showing: self.showing + other.showing,
             shown: self.shown + other.shown,
             cost: self.cost + other.cost,
@@ -101,74 +119,151 @@ impl Counts {
     }
 }
 
+/// What is kept of each element's mark.
+#[derive(Clone, Copy)]
+pub(super) struct Graded {
+    pub grade: Grade,
+    /// Whether the error is more than storage and f32 arithmetic usually give.
+    pub is_inexact: bool,
+}
+
 pub(super) struct Audit {
+    pub hypothesis: Hypothesis,
     pub predicted: Tensor,
-    pub grades: Vec<Grade>,
+    pub elements: Vec<Graded>,
     pub worst: Grade,
     pub counts: Counts,
     pub challenge: Challenge,
-    stored: Element,
+    /// What sets the errors apart from rounding. It is looked for only if each is small enough.
+    pub pattern: Option<Pattern>,
+    by_map: Vec<Counts>,
+    types: Types,
+    allowed: Grade,
 }
 
 impl Audit {
     /// `goes_on` is told the share that is done.
     pub fn new(
-        (hypothesis, input): (&Hypothesis, &Tensor),
+        hypothesis: Hypothesis,
+        input: &Tensor,
         marker: Marker,
         got: &Tensor,
         goes_on: impl Fn(f32) -> bool,
     ) -> Self {
         let shape = got.shape();
-        let (mut predicted, mut grades) =
-            (Tensor::filled(shape, 0.0), vec![Grade::Exact; shape.count()]);
-        let (mut counts, mut marks) = (Counts::default(), Vec::new());
-        let strips = goes_on(0.0).then(|| Prediction::strips(hypothesis, input));
+        let mut predicted = Tensor::filled(shape, 0.0);
+        let mut elements = vec![Graded { grade: Grade::Exact, is_inexact: false }; shape.count()];
+        let mut by_map = vec![Counts::default(); shape.c];
+        let mut marks = Vec::new();
+        let mut is_wanted = goes_on(0.0);
+        let strips = is_wanted.then(|| Prediction::strips(&hypothesis, input));
         for (rows, prediction) in strips.into_iter().flatten() {
             let values = rows_of(predicted.values_mut(), shape, rows.clone());
-            let both = values.into_par_iter().zip(rows_of(&mut grades, shape, rows.clone()));
+            let both = values.into_par_iter().zip(rows_of(&mut elements, shape, rows.clone()));
             let marked = both.map(|((start, predicted), (_, grades))| {
                 let got = &got.values()[shape.offset(start)..][..shape.w];
-                marker.mark_row(&prediction, (start, got), (predicted, grades))
+                marker.mark_row(&prediction, start, got, predicted, grades)
             });
-            let (parts, worst): (Vec<_>, Vec<_>) = marked.unzip();
-            counts = parts.into_iter().fold(counts, Counts::add);
-            marks.extend(worst);
-            if !goes_on(rows.end as f32 / (shape.n * shape.h) as f32) {
+            for (counts, worst) in marked.collect::<Vec<_>>() {
+                by_map[worst.0.c] = by_map[worst.0.c].add(counts);
+                marks.push(worst);
+            }
+            is_wanted = goes_on(rows.end as f32 / (shape.n * shape.h) as f32);
+            if !is_wanted {
                 break;
             }
         }
-        let worst = marks.iter().map(|(.., mark)| mark.grade).max().unwrap_or(Grade::Exact);
-        Self {
+        let mut audit = Self {
+            hypothesis,
             predicted,
-            grades,
-            worst,
-            counts,
+            elements,
+            worst: marks.iter().map(|(.., mark)| mark.grade).max().unwrap_or(Grade::Exact),
+            counts: by_map.iter().copied().fold(Counts::default(), Counts::add),
             challenge: Challenge::from_worst(marks),
-            stored: marker.stored,
+            pattern: None,
+            by_map,
+            types: marker.types,
+            allowed: marker.allowed(),
+        };
+        if is_wanted && audit.is_within_bounds() {
+            audit.pattern = audit.find_pattern(input, marker.bounds, got);
         }
+        audit
     }
 
-    /// Whether the dump looks as if made with 16-bit arithmetic. That rounds all elements alike:
-    /// a few small errors among exact values are a bug.
-    pub fn rounds_throughout(&self) -> bool {
-        let (rounded, wrong) = (self.counts.blurred, self.counts.wrong);
-        // A 16-bit output hides most of the rounding that came before it.
-        let one_in = if self.stored == Element::F32 { 3 } else { 20 };
-        rounded * one_in + wrong >= self.counts.showing && rounded * 4 > wrong
+    pub fn reproduces(&self) -> bool {
+        self.is_within_bounds() && self.pattern.is_none()
+    }
+
+    pub fn is_within_bounds(&self) -> bool {
+        self.worst <= self.allowed && (self.worst < Grade::HalfSums || self.rounds_throughout())
+    }
+
+    /// The narrowest arithmetic that the right elements need.
+    pub fn arithmetic(&self) -> Arithmetic {
+        let is_half = match self.is_within_bounds() {
+            true => self.worst > Grade::Stored,
+            false => self.rounds_throughout(),
+        };
+        let sums = if is_half { self.types.sums } else { Element::F32 };
+        Arithmetic { casts: self.hypothesis.casts, sums, stored: self.types.stored }
+    }
+
+    /// Whether the dump looks as if made with 16-bit sums. They round all elements alike: a few
+    /// small errors among exact values are a bug.
+    fn rounds_throughout(&self) -> bool {
+        let Counts { wrong, inexact, showing, .. } = self.counts;
+        inexact * 20 + wrong >= showing && inexact * 4 > wrong
+    }
+
+    /// Looks at the elements that are within bounds: across all maps, then in the worst ones.
+    pub fn find_pattern(&self, input: &Tensor, bounds: &Bounds, got: &Tensor) -> Option<Pattern> {
+        let shape = got.shape();
+        let prediction = Prediction::lazy(&self.hypothesis, input);
+        let terms = terms(&self.hypothesis.op);
+        let rows = (PATTERN_PRODUCTS / terms).clamp(32, 2048);
+        let pattern_in = |map: Option<usize>| {
+            let among = Shape { c: if map.is_some() { 1 } else { shape.c }, ..shape };
+            let sample = spread_sample(among, rows).into_iter();
+            let elements: Vec<_> = sample
+                .map(|at| Index { c: map.unwrap_or(at.c), ..at })
+                .filter(|&at| self.elements[shape.offset(at)].grade <= self.allowed)
+                .map(|at| (at, got[at]))
+                .collect();
+            let kind =
+                Residuals::new(&prediction, bounds, self.arithmetic(), &elements).pattern()?;
+            Some(Pattern { kind, map })
+        };
+
+        let mut maps: Vec<usize> = (0..shape.c).collect();
+        maps.retain(|&map| shape.c > 1 && self.by_map[map].inexact >= FEWEST_INEXACT);
+        maps.sort_by(|&a, &b| self.by_map[b].cost.total_cmp(&self.by_map[a].cost));
+        maps.truncate((PATTERN_PRODUCTS / (terms * rows.min(shape.n * shape.area()))).clamp(2, 32));
+        let across_all = (self.counts.inexact > 0).then_some(None);
+        across_all.into_iter().chain(maps.into_iter().map(Some)).find_map(pattern_in)
     }
 
     /// Whether this hypothesis does clearly better than `other`, which rounding might excuse.
     pub fn stands_out_from(&self, other: &Self) -> bool {
+        if !other.is_within_bounds() {
+            return self.counts.cost < other.counts.cost;
+        }
         let enough = match self.worst {
-            Grade::Exact if self.stored == Element::F32 => 0,
-            Grade::Half => 32,
+            Grade::Exact if self.types.stored == Element::F32 => 1,
+            Grade::HalfSums => 32,
             _ => 8,
         };
         self.counts.cost < other.counts.cost / 4.0
-            && (other.counts.shown >= enough || !other.reproduces())
+            && (other.pattern.is_some() || other.counts.shown >= enough)
     }
+}
 
-    pub fn reproduces(&self) -> bool {
-        self.worst < Grade::Half || (self.worst == Grade::Half && self.rounds_throughout())
+/// One element from each of `size` equal stretches, so that no map of a few is missed.
+pub(super) fn spread_sample(shape: Shape, size: usize) -> Vec<Index> {
+    if shape.count() <= size {
+        return shape.indices().collect();
     }
+    let mut rng = fastrand::Rng::with_seed(0);
+    let start = |stretch: usize| stretch * shape.count() / size;
+    (0..size).map(|stretch| shape.index(rng.usize(start(stretch)..start(stretch + 1)))).collect()
 }

@@ -3,72 +3,80 @@
 use std::cmp::Ordering;
 use std::ptr;
 
+use super::audit::{Audit, Graded};
 use super::evidence::{drowns_in_rounding, rests_on_few_sums, shows_the_reading};
+use super::fault::Fault;
+use super::fitted;
 use super::hypothesis::Hypothesis;
 use super::mistake::Mistake;
+use super::residuals::Pattern;
 use super::rounding::Grade;
 use super::score::LayoutScore;
 use super::search::{Case, Explanation, Trial};
 use super::sums::Prediction;
-use super::{Clue, Fault, Finding, Verdict};
-use crate::tensor::Tensor;
+use super::verdict::{Clue, Finding, Verdict};
+use crate::tensor::{Element, Tensor, distance};
 
 pub(super) struct Conclusion<'t, 'a> {
     pub trial: &'t Trial<'a>,
     pub verdict: Verdict,
     /// The hypothesis nearest to the dump.
     pub best: Hypothesis,
-    /// The most rounding that the dump's right elements have.
-    pub tolerated: Grade,
+    /// The elements that differ from the reference by more than the dump's own rounding.
+    pub wrong: Vec<bool>,
     /// Whether the reading fits better than chance.
     pub is_read: bool,
 }
 
 /// `trials` come likeliest first, and are not empty.
 pub(super) fn conclude<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
-    let agreeing = trials.iter().filter_map(|trial| Some((trial, trial.agreement()?)));
-    let agreeing: Vec<_> = agreeing.collect();
-    let rank = |&(trial, grade): &(&Trial, Grade)| {
+    let agreeing: Vec<_> = trials.iter().filter(|trial| trial.agrees()).collect();
+    let rank = |trial: &Trial| {
+        let reference = trial.reference();
+        let is_narrow = reference.arithmetic().is_narrow();
         (
-            !shows_the_reading(&trial.whole().0, trial.reference()),
-            grade,
-            trial.reference().counts.cost,
+            !shows_the_reading(trial.got(), reference),
+            is_narrow,
+            reference.worst,
+            reference.counts.cost,
         )
     };
     let best =
         agreeing.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal));
-    let Some(&(trial, grade)) = best else {
+    let Some(&trial) = best else {
         return match closest_explanation(case, trials) {
-            Some((trial, found)) if trial.bears_out(&found) => name(trial, found),
-            Some((trial, found)) => guess(case, trials, (trial, found)),
+            Some((trial, found)) if trial.bears_out(&found) => name(case, trial, found),
+            Some((trial, found)) => guess(case, trials, trial, found),
             None => unknown(case, trials),
         };
     };
 
-    let rivals = trials.iter().filter(|&it| agreeing.iter().all(|&(other, _)| !ptr::eq(it, other)));
+    let (reference, arithmetic) = (trial.reference(), trial.reference().arithmetic());
+    let rivals = trials.iter().filter(|&it| agreeing.iter().all(|&other| !ptr::eq(it, other)));
     let is_doubtful = is_doubtful(trial, rivals);
-    let found = match grade {
-        _ if is_doubtful => closest_explanation(case, trials),
+    let found = if is_doubtful {
+        closest_explanation(case, trials)
+    } else if arithmetic.sums != Element::F32 {
         // The room that 16-bit sums need could hide a small fault.
-        Grade::Half => trial.explain().map(|found| (trial, found)),
-        _ => None,
+        trial.explain().or_else(|| fitted::scaling(case, trial)).map(|found| (trial, found))
+    } else {
+        None
     };
     let verdict = match found {
-        Some((trial, found)) if trial.bears_out(&found) => return name(trial, found),
-        Some((trial, found)) if !is_doubtful => return guess(case, trials, (trial, found)),
-        _ if is_doubtful || rests_on_few_sums(trial.reference()) => {
-            Verdict::Unknown(Clue::TooPlain)
-        }
-        _ if grade == Grade::Exact => Verdict::Match,
-        _ => Verdict::Rounding { arithmetic: grade > Grade::Stored },
+        Some((trial, found)) if trial.bears_out(&found) => return name(case, trial, found),
+        Some((trial, found)) if !is_doubtful => return guess(case, trials, trial, found),
+        _ if is_doubtful || rests_on_few_sums(reference) => Verdict::Unknown(Clue::TooPlain),
+        _ if reference.worst == Grade::Exact && !arithmetic.is_narrow() => Verdict::Match,
+        _ => Verdict::Rounding(arithmetic),
     };
-    Conclusion { trial, verdict, best: case.right.clone(), tolerated: grade, is_read: !is_doubtful }
+    let wrong = vec![false; reference.elements.len()];
+    Conclusion { trial, verdict, best: reference.hypothesis.clone(), wrong, is_read: !is_doubtful }
 }
 
 /// Zeros agree with a dead layer, or with one whose values underflow, wherever they come from:
 /// spare lanes, the low bytes of wider numbers, or a kernel that wrote nothing.
 fn is_doubtful<'t, 'a: 't>(trial: &Trial, mut rivals: impl Iterator<Item = &'t Trial<'a>>) -> bool {
-    let (got, reference) = (&trial.whole().0, trial.reference());
+    let (got, reference) = (trial.got(), trial.reference());
     let filled = |tensor: &Tensor| tensor.values().iter().filter(|&&value| value != 0.0).count();
     !shows_the_reading(got, reference)
         && (drowns_in_rounding(got, reference)
@@ -93,7 +101,7 @@ fn closest_explanation<'t, 'a>(
     for trial in trials.iter().filter(|trial| !ruled_out(trial)) {
         let Some(found) = trial.explain() else { continue };
         let is_guess = !trial.bears_out(&found);
-        if !is_guess && found.audit.worst < Grade::Half {
+        if !is_guess && found.audit.worst < Grade::HalfSums {
             return Some((trial, found));
         }
         loose.push((is_guess, trial, found));
@@ -104,40 +112,80 @@ fn closest_explanation<'t, 'a>(
     best.map(|(_, trial, found)| (trial, found))
 }
 
-fn name<'t, 'a>(trial: &'t Trial<'a>, found: Explanation) -> Conclusion<'t, 'a> {
+fn name<'t, 'a>(case: &Case, trial: &'t Trial<'a>, found: Explanation) -> Conclusion<'t, 'a> {
     // What looks like rounding on top of the fault may be a second, smaller fault.
-    if found.audit.worst == Grade::Half
+    if found.audit.worst == Grade::HalfSums
         && let Some(second) = trial.explain_after(&found.mistake, Some(&found.audit))
     {
-        return pair(trial, found.mistake, second);
+        return pair(case, trial, found.mistake, second);
     }
-    let Explanation { mistake, hypothesis, audit, equals } = found;
-    let tolerated = audit.worst.max(Grade::Adjacent);
+    let Explanation { mistake, audit, equals } = found;
+    let wrong = changed_by(case, trial, &audit);
     let verdict = Verdict::Fault(Box::new(Finding { mistake, equals, predicted: audit.predicted }));
-    Conclusion { trial, verdict, best: hypothesis, tolerated, is_read: true }
+    Conclusion { trial, verdict, best: audit.hypothesis, wrong, is_read: true }
 }
 
-fn pair<'t, 'a>(trial: &'t Trial<'a>, first: Mistake, second: Explanation) -> Conclusion<'t, 'a> {
+fn pair<'t, 'a>(
+    case: &Case,
+    trial: &'t Trial<'a>,
+    first: Mistake,
+    second: Explanation,
+) -> Conclusion<'t, 'a> {
     let verdict = Verdict::Unknown(Clue::Pair(Box::new([first, second.mistake])));
-    let tolerated = second.audit.worst.max(Grade::Adjacent);
-    Conclusion { trial, verdict, best: second.hypothesis, tolerated, is_read: true }
+    let wrong = changed_by(case, trial, &second.audit);
+    Conclusion { trial, verdict, best: second.audit.hypothesis, wrong, is_read: true }
 }
 
 /// For a mistake that fits, with too little to show for it.
 fn guess<'t, 'a>(
     case: &Case,
     trials: &'t [Trial<'a>],
-    (trial, found): (&'t Trial<'a>, Explanation),
+    trial: &'t Trial<'a>,
+    found: Explanation,
 ) -> Conclusion<'t, 'a> {
-    let is_read = shows_the_reading(&trial.whole().0, &found.audit);
+    let is_read = shows_the_reading(trial.got(), &found.audit);
     // What it fits under a doubtful reading may be no more than spare lanes.
     if !is_read && LayoutScore::new(&trials[0], &case.expected).beats_chance {
         return unknown(case, trials);
     }
-    let tolerated = found.audit.worst.max(Grade::Adjacent);
+    let wrong = changed_by(case, trial, &found.audit);
     let verdict =
         Verdict::Unknown(Clue::Guesses([found.mistake].into_iter().chain(found.equals).collect()));
-    Conclusion { trial, verdict, best: found.hypothesis, tolerated, is_read }
+    Conclusion { trial, verdict, best: found.audit.hypothesis, wrong, is_read }
+}
+
+/// The elements that the mistake of `faulty` makes wrong: those where the dump is clearly nearer to
+/// its prediction than to that of a right kernel in the same arithmetic.
+fn changed_by(case: &Case, trial: &Trial, faulty: &Audit) -> Vec<bool> {
+    let casts = faulty.hypothesis.casts;
+    let recast = (casts != trial.reference().hypothesis.casts)
+        .then(|| trial.pass(case.right.with_casts(casts), None));
+    let right = recast.as_ref().unwrap_or(trial.reference());
+    let is_changed = |(i, &got): (usize, &f32)| {
+        let [to_right, to_faulty] = [right, faulty].map(|audit| {
+            distance(got, casts.store(trial.stored(), audit.predicted.values()[i].into()))
+        });
+        let Graded { grade, is_inexact } = right.elements[i];
+        grade > faulty.worst.max(Grade::Stored) || (is_inexact && to_right > 2.0 * to_faulty)
+    };
+    trial.got().values().iter().enumerate().map(is_changed).collect()
+}
+
+/// With no fault to go by: the elements that the reference's arithmetic does not explain, and the
+/// pattern of the errors, if that is all that sets them apart from rounding.
+fn unexplained(case: &Case, trial: &Trial) -> (Vec<bool>, Option<Pattern>) {
+    let reference = trial.reference();
+    let is_half = reference.arithmetic().sums != Element::F32;
+    let tolerated = match trial.stored() {
+        _ if is_half => Grade::HalfSums,
+        Element::F32 => Grade::Stored,
+        _ => Grade::Adjacent,
+    };
+    // What passes for 16-bit sums beside the large errors may be more of the same fault.
+    let has_pattern = reference.pattern.is_some()
+        || (is_half && reference.find_pattern(case.input, &case.bounds, trial.got()).is_some());
+    let is_wrong = |it: &Graded| it.grade > tolerated || (has_pattern && it.is_inexact);
+    (reference.elements.iter().map(is_wrong).collect(), reference.pattern)
 }
 
 /// Chooses the layout under which the dump is most like the reference or a common fault.
@@ -160,6 +208,14 @@ fn unknown<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
         }
     }
     let (trial, score, mistake) = nearest;
+    // Maps with factors of either sign, or with other filters, need not look like the reference.
+    let others = trials.iter().filter(|&other| !score.beats_chance && !ptr::eq(other, trial));
+    let candidates: Vec<_> = [trial].into_iter().chain(others).collect();
+    if let Some((trial, found)) =
+        candidates.iter().find_map(|&it| Some((it, fitted::scaling(case, it)?)))
+    {
+        return name(case, trial, found);
+    }
     // MNN's depthwise kernel ignores stride and dilation, and neither alone is near the dump.
     let strided = trials.iter().filter(|_| case.mistakes.contains(&both_ignored));
     let firsts = mistake
@@ -168,18 +224,21 @@ fn unknown<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
         .chain(strided.map(|trial| (trial, &both_ignored)));
     for (trial, first) in firsts {
         if let Some(second) = trial.explain_after(first, None) {
-            return pair(trial, first.clone(), second);
+            return pair(case, trial, first.clone(), second);
         }
     }
+    for &trial in &candidates {
+        if let Some(found) = fitted::filters(case, trial, unexplained(case, trial).0) {
+            return name(case, trial, found);
+        }
+    }
+    let (wrong, pattern) = unexplained(case, trial);
     Conclusion {
         trial,
-        verdict: Verdict::Unknown(Clue::Fits(Vec::new())),
+        verdict: Verdict::Unknown(Clue::Fits(Vec::new(), pattern)),
         is_read: score.beats_chance,
-        best: mistake.map_or_else(|| case.right.clone(), |mistake| mistake.made_in(case.right)),
-        tolerated: if trial.reference().rounds_throughout() {
-            Grade::Half
-        } else {
-            Grade::Adjacent
-        },
+        best: mistake
+            .map_or_else(|| trial.reference().hypothesis.clone(), |it| it.made_in(case.right)),
+        wrong,
     }
 }

@@ -1,64 +1,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use half::{bf16, f16};
 use strum::VariantArray;
 
-use super::DiagnoseError;
+use super::refusal::{DiagnoseError, Misfit};
 use crate::layout::{Addressing, Layout, NAMED};
 use crate::op::Op;
 use crate::source::{self, FileError, SourceError, limits::MAX_VALUES};
-use crate::tensor::{Index, Shape, Tensor};
+use crate::tensor::{Element, Index, Shape, Tensor};
 
 /// ncnn's packed output, whose planes are 16 bytes apart. In f16 that is not always `nc4hw4`.
 const ALIGNED_QUADS: &str = "n, c/4@16, y, x, c%4";
-
-/// The type of a dump's numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Element {
-    F32,
-    F16,
-    Bf16,
-}
-
-impl Element {
-    pub fn bytes(self) -> usize {
-        if self == Self::F32 { 4 } else { 2 }
-    }
-
-    /// The narrowest type that holds all of `values`.
-    pub fn holding(values: &[f32]) -> Self {
-        super::rounding::storage(Self::F32, values)
-    }
-
-    /// The relative difference between two right results in this type.
-    pub fn tolerance(self) -> f64 {
-        match self {
-            Self::F32 => 1e-4,
-            Self::F16 => 4e-3,
-            Self::Bf16 => 3e-2,
-        }
-    }
-
-    pub(super) fn round(self, value: f32) -> f32 {
-        match self {
-            Self::F32 => value,
-            Self::F16 => f16::from_f32(value).to_f32(),
-            Self::Bf16 => bf16::from_f32(value).to_f32(),
-        }
-    }
-
-    fn decode(self, bytes: &[u8]) -> f32 {
-        match self {
-            Self::F32 => bytemuck::pod_read_unaligned(bytes),
-            Self::F16 => bytemuck::pod_read_unaligned::<f16>(bytes).to_f32(),
-            Self::Bf16 => bytemuck::pod_read_unaligned::<bf16>(bytes).to_f32(),
-        }
-    }
-}
 
 /// A kernel's output as it lay in memory.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,17 +19,6 @@ pub enum Dump {
     Values(Vec<f32>),
     /// Headerless, little-endian f32, f16 or bf16.
     Bytes(Vec<u8>),
-}
-
-/// A dump's length and those that would fit, all in one `unit`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Misfit {
-    pub(super) len: usize,
-    pub(super) unit: &'static str,
-    pub(super) shape: Shape,
-    /// Each length with its layouts, for numbers of four bytes and of two.
-    pub(super) wide: BTreeMap<usize, Vec<String>>,
-    pub(super) narrow: BTreeMap<usize, Vec<String>>,
 }
 
 impl Dump {

@@ -4,8 +4,8 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use super::wording::{counted, number};
-use crate::tensor::{Index, Shape, Tensor};
+use super::numbers::{counted, number};
+use crate::tensor::{Index, Shape, Tensor, distance, is_unwritten};
 
 /// The wrong elements in one row, column, channel, lane or image.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -27,15 +27,6 @@ pub struct Difference {
 impl Difference {
     fn size(&self) -> f64 {
         distance(self.expected, self.got).into()
-    }
-}
-
-/// Zero between two NaNs, and infinite where just one side is NaN.
-pub fn distance(a: f32, b: f32) -> f32 {
-    match (a - b).abs() {
-        _ if a == b || (a.is_nan() && b.is_nan()) => 0.0,
-        distance if distance.is_nan() => f32::INFINITY,
-        distance => distance,
     }
 }
 
@@ -199,7 +190,8 @@ impl fmt::Display for Errors {
             self.place()
         )?;
         if self.all_alike && wrong > 1 {
-            write!(f, "; they all hold {}", number(first.got))?;
+            let verb = if is_unwritten(first.got) { "were all" } else { "all hold" };
+            write!(f, "; they {verb} {}", number(first.got))?;
         }
         f.write_str(".")
     }

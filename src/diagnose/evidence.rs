@@ -4,9 +4,8 @@
 use std::collections::HashSet;
 
 use super::audit::Audit;
-use super::errors::distance;
 use super::rounding::Grade;
-use crate::tensor::Tensor;
+use crate::tensor::{Element, FloatFormat, Tensor, distance};
 
 /// The right answer is tried under a few readings, and so are each of hundreds of mistakes.
 const TO_PASS: f32 = 8.0;
@@ -27,25 +26,39 @@ pub(super) fn shows_the_reading(got: &Tensor, audit: &Audit) -> bool {
 /// `fill` proves nothing, since it is read from the dump.
 pub(super) fn names_a_fault(got: &Tensor, fill: f32, audit: &Audit, reference: &Audit) -> bool {
     let (count, given) = (got.values().len(), || HashSet::from([fill.to_bits()]));
-    let mended = (0..count)
-        .filter(|&i| reference.grades[i] > audit.grades[i] && reference.grades[i] >= Grade::Half);
+    let mended = (0..count).filter(|&i| {
+        let (before, after) = (reference.elements[i], audit.elements[i]);
+        (before.grade > after.grade && before.grade >= Grade::HalfSums)
+            || (before.is_inexact && !after.is_inexact)
+    });
     // Where they lie says more, the fewer they are.
     let place = 1.0 + (count as f32 / mended.clone().count() as f32).log2();
     let mut seen = given();
     let differences = mended.map(|i| {
         let (got, predicted) = (got.values()[i], audit.predicted.values()[i]);
+        if audit.hypothesis.overflows && got.is_infinite() {
+            return TO_NAME;
+        }
         let is_new = seen.insert(got.to_bits());
         place + if is_new { digits(got, got.abs(), distance(got, predicted)) } else { 0.0 }
     });
+    // Behind an activation with a ceiling, an overflow could stand for any value at its bounds.
+    let is_past_f16 =
+        |value: &f32| value.is_nan() || f64::from(value.abs()) >= FloatFormat::F16.max();
     count >= FEWEST_OUTPUTS
+        && (!audit.hypothesis.overflows || got.values().iter().any(is_past_f16))
         && !rests_on_few_sums(audit)
         && reaches(TO_NAME, variation(got, audit, given()))
         && reaches(TO_NAME, differences)
 }
 
-/// Whether 16-bit sums are all that excuse `audit`, in too few outputs to tell them from a fault.
+/// Whether only 16-bit sums, or casts coarser than a 16-bit dump's own type, excuse `audit`, in too
+/// few outputs to tell them from a fault.
 pub(super) fn rests_on_few_sums(audit: &Audit) -> bool {
-    audit.worst == Grade::Half && audit.grades.len() < FEWEST_ROUNDED
+    let arithmetic = audit.arithmetic();
+    let is_coarse = arithmetic.stored != Element::F32
+        && arithmetic.operands().unit() > arithmetic.stored.format().unit();
+    (audit.worst == Grade::HalfSums || is_coarse) && audit.elements.len() < FEWEST_ROUNDED
 }
 
 /// Whether what passes for rounding is as large as the values themselves.

@@ -26,6 +26,10 @@ pub enum Fault {
     BatchIgnored,
     GroupsIgnored,
     Im2colNonsquare,
+    SumShort,
+    OutputScaled,
+    Overflow,
+    WeightsOther,
 }
 
 /// What users read about a [`Fault`].
@@ -139,6 +143,26 @@ impl Fault {
                 "Non-square im2col",
                 "A tap's number is split with KW where KH belongs.",
                 "An item numbered kx*KH + ky splits into kx = item/KH and ky = item%KH.",
+            ),
+            Self::SumShort => (
+                "Short sum",
+                "Some terms are left out of every sum: the last few, a tile, or part of a split sum.",
+                "Check the bounds of the loop over K, the last partial tile, and that every part of a split sum is added.",
+            ),
+            Self::OutputScaled => (
+                "Scaled output",
+                "Each map is the right one times a constant, plus a constant.",
+                "Look for 255 against 256, a scale or bias applied wrongly, or an output that is added to twice.",
+            ),
+            Self::Overflow => (
+                "Overflow",
+                "Finite sums pass the range of f16, and come out infinite, NaN or saturated.",
+                "f16 ends at 65504. Sum and store in f32 or bf16, or scale the input or the weights down.",
+            ),
+            Self::WeightsOther => (
+                "Other filters",
+                "The right input is convolved with other filters than the layer has.",
+                "Compare the weights that reach the kernel with the layer's: their strides, offset, type and version.",
             ),
         };
         About { title, description, hint }

@@ -1,19 +1,25 @@
 //! Fits the filters that would explain a dump. Wrong weights fit cleanly; wrong addresses do not.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use rayon::prelude::*;
 
 use super::errors::Errors;
 use super::hypothesis::{Hypothesis, terms};
-use super::wording::{counted, number};
-use crate::conv::{Activation, Conv};
-use crate::tensor::{Index, Shape, Tensor};
+use super::numbers::{counted, dot, number};
+use super::scaling::fit_error;
+use crate::conv::Conv;
+use crate::tensor::{Element, Index, Shape, Tensor};
 
 /// The most weights in a filter that is fitted: the work grows with their cube.
 const MAX_TERMS: usize = 1200;
 /// About how many products all maps' fits may cost.
 const PRODUCTS: usize = 1 << 28;
+/// The same, once a clean fit has made it worth trying for a name.
+const PRODUCTS_TO_NAME: usize = 1 << 33;
+/// How many more wrong outputs than changed weights it takes to show that those weights were applied.
+const SPARE_OUTPUTS: usize = 8;
 /// A fit is clean when it leaves less than this share of the error.
 const CLEAN: f64 = 0.1;
 
@@ -25,6 +31,58 @@ pub struct FilterFit {
     pub residual: f64,
     /// The weights that clearly differ from the layer's, most first.
     pub changed: Vec<Change>,
+    /// All weights in (c, ky, kx) order, and then the bias.
+    applied: Vec<f32>,
+    /// How many different wrong values it was fitted to.
+    support: usize,
+}
+
+/// The layer that a dump was really computed with. It displays as what the kernel does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OtherFilters {
+    pub conv: Conv,
+    /// Of the maps whose filters differ.
+    pub fits: Vec<FilterFit>,
+    /// For each map, how far the fit's own error may move an output.
+    pub(super) errors: Vec<f64>,
+}
+
+impl OtherFilters {
+    /// `None` unless the worst map fits cleanly, and all wrong maps can be fitted in good time.
+    pub(super) fn fit(
+        right: &Hypothesis,
+        input: &Tensor,
+        got: &Tensor,
+        errors: &Errors,
+        stored: Element,
+    ) -> Option<Self> {
+        let (conv, maps) = maps_to_fit(right, errors)?;
+        let terms = terms(&right.op);
+        let fit = |&o: &usize| fit_map(right, conv, input, got, errors, o);
+        if maps.len() * terms.pow(3) > PRODUCTS_TO_NAME || !fit(maps.first()?)?.is_clean() {
+            return None;
+        }
+        let mut fits: Vec<_> = maps.par_iter().filter_map(fit).collect();
+        // A map that only rounds keeps its filter.
+        fits.retain(|fit| fit.residual < 0.5 && fit.support >= fit.changed.len() + SPARE_OUTPUTS);
+
+        let mut weights = Tensor::clone(conv.weights());
+        let mut bias = conv.bias().values().to_vec();
+        let mut fit_errors = vec![0.0; bias.len()];
+        for &FilterFit { map, ref applied, .. } in &fits {
+            weights.values_mut()[map * terms..][..terms].copy_from_slice(&applied[..terms]);
+            bias[map] = applied[terms];
+            let values = (0..got.shape().n).flat_map(|n| got.plane(n, map));
+            fit_errors[map] = fit_error(stored.format().unit(), values.map(|&value| value.into()));
+        }
+        let other = Conv::new(*conv.geometry(), weights, conv.groups()).ok()?;
+        let conv = other.with_bias(bias).ok()?.with_activation(conv.activation);
+        fits.iter().any(|fit| !fit.changed.is_empty()).then_some(Self {
+            conv,
+            fits,
+            errors: fit_errors,
+        })
+    }
 }
 
 /// A weight, as (o, c, ky, kx), or else the bias.
@@ -48,13 +106,18 @@ pub(super) fn fit_filters(
     got: &Tensor,
     errors: &Errors,
 ) -> Vec<FilterFit> {
-    let terms = terms(&right.op);
-    let Some(conv) = right.op.conv().filter(|_| terms <= MAX_TERMS) else { return vec![] };
-    let mut maps: Vec<usize> =
-        (0..got.shape().c).filter(|&o| errors.by_channel[o].wrong > 0).collect();
-    maps.sort_by_key(|&o| std::cmp::Reverse(errors.by_channel[o].wrong));
-    maps.truncate((PRODUCTS / terms.pow(3)).clamp(2, 16));
+    let Some((conv, mut maps)) = maps_to_fit(right, errors) else { return vec![] };
+    maps.truncate((PRODUCTS / terms(&right.op).pow(3)).clamp(2, 16));
     maps.into_par_iter().filter_map(|o| fit_map(right, conv, input, got, errors, o)).collect()
+}
+
+/// The maps that have errors, the worst first, if the layer's filters are small enough to fit.
+fn maps_to_fit<'a>(right: &'a Hypothesis, errors: &Errors) -> Option<(&'a Conv, Vec<usize>)> {
+    let conv = right.op.conv().filter(|_| terms(&right.op) <= MAX_TERMS)?;
+    let mut maps: Vec<usize> =
+        (0..errors.shape.c).filter(|&o| errors.by_channel[o].wrong > 0).collect();
+    maps.sort_by(|&a, &b| errors.by_channel[b].error.total_cmp(&errors.by_channel[a].error));
+    Some((conv, maps))
 }
 
 fn fit_map(
@@ -86,16 +149,20 @@ fn fit_map(
         .chain(late)
         .chain(fine.iter().skip(wanted / 2));
     let rows = rows.filter_map(|&at: &Index| {
-        let sum = inverse(conv.activation, got[at].into())?;
+        let sum = conv.activation.inverse(got[at].into())?;
         let taps =
             shape.indices().map(|tap| right.tap_source(at, first_channel + tap.c, tap.y, tap.x));
-        let mut row: Vec<f64> =
-            taps.map(|source| source.map_or(0.0, |source| input[source].into())).collect();
+        let read = |source| f64::from(right.casts.input.apply(input[source]));
+        let mut row: Vec<f64> = taps.map(|source| source.map_or(0.0, read)).collect();
         row.push(1.0);
         row.push(sum - row.iter().zip(&given).map(|(x, &w)| x * f64::from(w)).sum::<f64>());
         row.iter().all(|value| value.is_finite()).then_some(row)
     });
-    let rows: Vec<_> = rows.take(wanted).collect();
+    // All of a flat area says no more than one of its pixels.
+    let mut seen = HashSet::new();
+    let distinct =
+        rows.filter(|row| seen.insert(row[unknowns].to_bits() ^ dot(row, row).to_bits()));
+    let rows: Vec<_> = distinct.take(wanted).collect();
     let spare = rows.len().checked_sub(unknowns).filter(|&spare| spare >= 8)?;
 
     let columns: Vec<Vec<f64>> =
@@ -120,31 +187,11 @@ fn fit_map(
             applied: given[j] + change[j] as f32,
         })
         .collect();
-    residual.is_finite().then_some(FilterFit { map: o, residual, changed })
-}
-
-/// The one sum that gives `value`, where the activation is steep enough to tell.
-fn inverse(activation: Activation, value: f64) -> Option<f64> {
-    let within =
-        |low: f32, high: f32| (f64::from(low) < value && value < f64::from(high)).then_some(value);
-    match activation {
-        Activation::None => Some(value),
-        Activation::LeakyRelu { slope } if slope > 0.0 && value < 0.0 => {
-            Some(value / f64::from(slope))
-        }
-        Activation::Relu | Activation::LeakyRelu { .. } => within(0.0, f32::INFINITY),
-        Activation::Relu6 => within(0.0, 6.0),
-        Activation::Clip { low, high } => within(low, high),
-        Activation::Sigmoid => within(0.01, 0.99).map(|value| (value / (1.0 - value)).ln()),
-        Activation::Mish | Activation::HardSwish { .. } | Activation::Silu => {
-            let (mut low, mut high) = (0.0, 16.0 * within(0.0, f32::INFINITY)?);
-            for _ in 0..48 {
-                let middle = f64::midpoint(low, high);
-                *(if activation.apply(middle) < value { &mut low } else { &mut high }) = middle;
-            }
-            Some(low)
-        }
-    }
+    let applied = given.iter().zip(&change).map(|(&w, change)| (f64::from(w) + change) as f32);
+    let support =
+        wrong.iter().take(4 * wanted).map(|&at| got[at].to_bits()).collect::<HashSet<_>>().len();
+    let fit = FilterFit { map: o, residual, changed, applied: applied.collect(), support };
+    residual.is_finite().then_some(fit)
 }
 
 /// Solves the normal equations by Cholesky's method. A slight ridge keeps at zero what the input
@@ -171,17 +218,6 @@ fn least_squares(columns: &[Vec<f64>], target: &[f64]) -> Vec<f64> {
     solution
 }
 
-/// Over the shorter of the two. Several sums side by side need not wait for each other.
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let len = a.len().min(b.len());
-    let ((a, a_rest), (b, b_rest)) = (a[..len].as_chunks::<8>(), b[..len].as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-    }
-    a_rest.iter().zip(b_rest).map(|(a, b)| a * b).chain(sums).sum()
-}
-
 impl fmt::Display for FilterFit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let map = self.map;
@@ -191,18 +227,35 @@ impl fmt::Display for FilterFit {
                 "No other filter fits map {map}, which points to addressing or a race, not to the weights."
             );
         };
-        let what = most.weight.map_or("the bias".to_owned(), |Index { n, c, y, x }| {
-            format!("weight [{n}][{c}][{y}][{x}]")
-        });
-        write!(
-            f,
-            "Another filter fits map {map} cleanly: {what} acts as {}, not {}",
-            number(most.applied),
-            number(most.given)
-        )?;
-        match self.changed.len() - 1 {
-            0 => f.write_str("."),
-            more => write!(f, ", among {}.", counted(more + 1, "change")),
+        write!(f, "Another filter fits map {map} cleanly: {most}")?;
+        match self.changed.len() {
+            1 => f.write_str("."),
+            count => write!(f, ", among {}.", counted(count, "change")),
         }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.weight {
+            Some(Index { n, c, y, x }) => write!(f, "weight [{n}][{c}][{y}][{x}]")?,
+            None => f.write_str("the bias")?,
+        }
+        write!(f, " acts as {}, not {}", number(self.applied), number(self.given))
+    }
+}
+
+impl fmt::Display for OtherFilters {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const SHOWN: usize = 3;
+        let changes = self.fits.iter().flat_map(|fit| &fit.changed);
+        let mut shown: Vec<_> = changes.clone().take(SHOWN).map(Change::to_string).collect();
+        let more = changes.count() - shown.len();
+        shown.extend((more > 0).then(|| format!("and {more} more")));
+        match &self.fits[..] {
+            [fit] => write!(f, "applies another filter in map {}", fit.map)?,
+            fits => write!(f, "applies other filters in {} maps", fits.len())?,
+        }
+        write!(f, " ({})", shown.join("; "))
     }
 }

@@ -1,4 +1,8 @@
-use super::remap::{Border, FilterMap, InputMap, Tail};
+use std::sync::Arc;
+
+use super::arithmetic::Casts;
+use super::remap::{Border, FilterMap, InputMap, SkippedTerms, Tail};
+use super::scaling::Line;
 use crate::conv::{Activation, Conv, Geometry, PadMode, Sweep};
 use crate::op::Op;
 use crate::tensor::{Index, Shape, Tensor};
@@ -26,7 +30,8 @@ impl Window {
 ///
 /// Any device can run one in three steps: gather a new input by [`Self::source`], run the
 /// ordinary [`Self::layer`] on it, then add [`Self::late_bias`] and keep what
-/// [`Self::writes`] allows. Patches are a gather alone: [`Self::patch_sources`].
+/// [`Self::writes`] allows. Patches are a gather alone: [`Self::patch_sources`]. Those steps leave
+/// out overflow and a scaled output.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hypothesis {
     pub(super) op: Op,
@@ -40,6 +45,13 @@ pub struct Hypothesis {
     pub(super) activation: Activation,
     pub(super) unwritten: Option<Tail>,
     pub(super) splits_by_width: bool,
+    pub(super) skipped: Option<SkippedTerms>,
+    /// Whether sums that pass the range of f16 come out infinite or saturated.
+    pub(super) overflows: bool,
+    /// For each map, or empty: what is done to it last, and the error of what was fitted to it.
+    pub(super) scaling: Arc<[Line]>,
+    pub(super) fit_errors: Arc<[f64]>,
+    pub(super) casts: Casts,
 }
 
 impl Hypothesis {
@@ -62,7 +74,42 @@ impl Hypothesis {
             activation: op.conv().map_or(Activation::None, |conv| conv.activation),
             unwritten: None,
             splits_by_width: false,
+            skipped: None,
+            overflows: false,
+            scaling: Arc::default(),
+            fit_errors: Arc::default(),
+            casts: Casts::default(),
         }
+    }
+
+    pub(super) fn with_casts(&self, casts: Casts) -> Self {
+        Self { casts, ..self.clone() }
+    }
+
+    /// Patches count as a convolution with one weight.
+    pub(super) fn filter_shape(&self) -> Shape {
+        self.op.conv().map_or(Shape::new(1, 1, 1, 1), |conv| conv.weights().shape())
+    }
+
+    /// The output of map `o` whose sum, with the early bias, is `total`.
+    pub(super) fn activate(&self, o: usize, total: f64) -> f64 {
+        self.after_activation(o, self.activation.apply(total))
+    }
+
+    pub(super) fn after_activation(&self, o: usize, value: f64) -> f64 {
+        self.line(o).apply(value + f64::from(self.late_bias(o)))
+    }
+
+    pub(super) fn line(&self, o: usize) -> Line {
+        self.scaling.get(o).copied().unwrap_or(Line::IDENTITY)
+    }
+
+    pub(super) fn fit_error(&self, o: usize) -> f64 {
+        self.fit_errors.get(o).copied().unwrap_or(0.0)
+    }
+
+    pub(super) fn skips(&self, weight: Index) -> bool {
+        self.skipped.is_some_and(|skipped| skipped.covers(weight))
     }
 
     /// A layer with no padding, whose input is the gathered one and whose output has the shape
@@ -148,7 +195,8 @@ impl Hypothesis {
     }
 
     pub(super) fn weights(&self, conv: &Conv) -> Tensor {
-        Tensor::from_fn(conv.weights().shape(), |at| self.weight(conv, at))
+        let applied = |at| self.casts.weights.apply(self.weight(conv, at));
+        Tensor::from_fn(conv.weights().shape(), |at| if self.skips(at) { 0.0 } else { applied(at) })
     }
 
     pub(super) fn early_bias(&self, o: usize) -> f32 {
@@ -156,6 +204,7 @@ impl Hypothesis {
     }
 
     fn bias(&self, o: usize) -> f32 {
-        self.op.conv().map_or(0.0, |conv| conv.bias().values()[o] * self.bias_times as f32)
+        let bias = self.op.conv().map_or(0.0, |conv| conv.bias().values()[o]);
+        self.casts.bias.apply(bias) * self.bias_times as f32
     }
 }

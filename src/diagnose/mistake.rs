@@ -1,14 +1,22 @@
+use std::sync::Arc;
+
 use strum::VariantArray;
 
+use super::dump::same_addresses;
 use super::fault::Fault;
-use super::hypothesis::Hypothesis;
-use super::remap::{Beyond, Border, FilterMap, InputMap, Order, Tail};
+use super::fit::OtherFilters;
+use super::hypothesis::{Hypothesis, terms};
+use super::remap::{Beyond, Border, FilterMap, InputMap, Order, SkippedTerms, Tail};
+use super::scaling::Scaling;
+use super::summation::TermOrder;
 use crate::conv::{Activation, Conv, PadMode, Sweep};
 use crate::layout::{Addressing, Layout, NAMED};
 use crate::op::Op;
 
 /// The longest tail that is tried: one pixel short of the largest usual tile.
 const LONGEST_TAIL: usize = 63;
+/// Up to this many last terms, any number of them may be missing from a sum.
+const LONGEST_SHORTFALL: usize = 16;
 const TRANSPOSED: Order = [0, 1, 3, 2];
 
 /// One exact way to have a [`Fault`]. It displays as what the kernel does: "adds no bias".
@@ -40,6 +48,11 @@ pub enum Mistake {
     BiasLast,
     Unwritten(Tail),
     SplitByWidth,
+    Skipped(SkippedTerms),
+    Overflow,
+    /// This and the next are fitted to a dump, so [`Self::all`] does not list them.
+    Scaled(Arc<Scaling>),
+    OtherFilters(Arc<OtherFilters>),
 }
 
 impl Mistake {
@@ -56,6 +69,8 @@ impl Mistake {
             all.push(Self::SplitByWidth);
         }
         all.extend(of_shifts(op));
+        all.extend(of_sums(op));
+        all.push(Self::Overflow);
         let right = Hypothesis::right(op);
         let mut distinct = Vec::new();
         for mistake in all {
@@ -97,6 +112,10 @@ impl Mistake {
             Self::Activation(_) | Self::BiasLast => Fault::Activation,
             Self::Unwritten(_) => Fault::TailPixels,
             Self::SplitByWidth => Fault::Im2colNonsquare,
+            Self::Skipped(_) => Fault::SumShort,
+            Self::Overflow => Fault::Overflow,
+            Self::Scaled(_) => Fault::OutputScaled,
+            Self::OtherFilters(_) => Fault::WeightsOther,
         }
     }
 
@@ -133,6 +152,16 @@ impl Mistake {
             Self::BiasLast => made.bias_last = true,
             Self::Unwritten(tail) => made.unwritten = Some(tail),
             Self::SplitByWidth => made.splits_by_width = true,
+            Self::Skipped(skipped) => made.skipped = Some(skipped),
+            Self::Overflow => made.overflows = true,
+            Self::Scaled(ref scaling) => {
+                made.scaling = scaling.lines.as_slice().into();
+                made.fit_errors = scaling.errors.as_slice().into();
+            }
+            Self::OtherFilters(ref other) => {
+                made.op = Op::Conv(other.conv.clone());
+                made.fit_errors = other.errors.as_slice().into();
+            }
         }
         made
     }
@@ -184,7 +213,7 @@ fn of_input(op: &Op) -> Vec<Mistake> {
     let mut layouts: Vec<Addressing> = Vec::new();
     for layout in named.chain([Layout::known("n, c, x, y")]) {
         for memory in [4, 2].into_iter().filter_map(|bytes| layout.bind(shape, bytes).ok()) {
-            if !layouts.iter().any(|other| super::dump::same_addresses(other, &memory)) {
+            if !layouts.iter().any(|other| same_addresses(other, &memory)) {
                 layouts.push(memory);
             }
         }
@@ -263,6 +292,40 @@ fn of_finish(conv: &Conv) -> Vec<Mistake> {
             [0].into_iter().chain(loops).chain([filters.area(), conv.groups()]).chain(2..=32);
         all.extend(times.map(Mistake::BiasTimes));
         all.extend((conv.activation != Activation::None).then_some(Mistake::BiasLast));
+    }
+    all
+}
+
+/// Sums that end early or start late, and split sums of which one part is kept or lost.
+fn of_sums(op: &Op) -> Vec<Mistake> {
+    let Some(filters) = op.conv().map(|conv| conv.weights().shape()) else { return Vec::new() };
+    let count = terms(op);
+    let tiles = [4, 8, 16, 32, 64, 128, 256];
+    let mut all = Vec::new();
+    for order in TermOrder::usual(filters) {
+        let last_block = (filters.c - 1) % order.lanes + 1;
+        // The last tap, row of taps and block of channels.
+        let loops = [1, filters.w, filters.area()].map(|taps| taps * last_block);
+        let channels = tiles.into_iter().flat_map(|tile| [filters.c % tile, tile]);
+        let lost = [1]
+            .into_iter()
+            .chain(tiles.map(|tile| count % tile))
+            .chain(loops)
+            .chain(tiles)
+            .chain(2..=LONGEST_SHORTFALL)
+            .chain(channels.filter(|_| order.lanes == 1).map(|channels| channels * filters.area()));
+        let mut ranges: Vec<_> = lost.map(|lost| (count.saturating_sub(lost), count)).collect();
+        ranges.push((0, 1));
+        for parts in [2, 3, 4, 8] {
+            let by_channel = filters.c.div_ceil(parts) * filters.area();
+            for part in [count / parts, count.div_ceil(parts), by_channel] {
+                let last = (parts - 1) * part;
+                ranges.extend([(part, count), (last, count), (0, last), (0, part)]);
+            }
+        }
+        ranges.retain(|&(start, end)| start < end && end <= count && end - start < count);
+        let skipped = |(start, end)| Mistake::Skipped(SkippedTerms { order, start, end, filters });
+        all.extend(ranges.into_iter().map(skipped));
     }
     all
 }

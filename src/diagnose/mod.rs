@@ -1,6 +1,7 @@
 //! Says why a kernel's output is wrong: finds a dump's layout, and names the fault that
 //! reproduces it. `docs/diagnosis.md` describes the method.
 
+mod arithmetic;
 mod audit;
 mod casting;
 mod conclusion;
@@ -9,131 +10,52 @@ mod errors;
 mod evidence;
 mod fault;
 mod fit;
+mod fitted;
 mod hypothesis;
+mod inference;
 mod mistake;
+mod numbers;
 mod parameters;
 mod progress;
+mod refusal;
 mod remap;
+mod residuals;
 mod rounding;
+mod scaling;
 mod score;
 mod search;
+mod summation;
 mod sums;
+mod verdict;
 mod wording;
 
+pub use arithmetic::Arithmetic;
 pub use casting::{MOST_OFFERS, Offer, Part, cast};
 use conclusion::{Conclusion, conclude};
-pub use dump::{Dump, Element, Misfit};
-pub use errors::{Difference, Errors, Tally, distance};
+pub use dump::Dump;
+pub use errors::{Difference, Errors, Tally};
 pub use fault::{About, Fault};
-pub use fit::{Change, FilterFit};
+pub use fit::{Change, FilterFit, OtherFilters};
 pub use hypothesis::Hypothesis;
+pub use inference::storage_type;
 pub use mistake::Mistake;
+pub use numbers::either;
 use progress::Watch;
 pub use progress::{Pass, Progress};
-pub use remap::{Beyond, Border, FilterMap, InputMap, Tail};
+pub use refusal::{DiagnoseError, Misfit};
+pub use remap::{Beyond, Border, FilterMap, InputMap, SkippedTerms, Tail};
+pub use residuals::{Pattern, PatternKind};
+pub use scaling::{Line, Scaling};
 pub use score::LayoutScore;
 use search::{Case, Trial};
+pub use summation::TermOrder;
 use sums::Prediction;
-pub use wording::either;
+pub use verdict::{Clue, Diagnosis, Finding, Verdict};
 
 use crate::conv::Direction;
-use crate::layout::{Addressing, Layout, LayoutError};
+use crate::layout::Layout;
 use crate::op::Op;
 use crate::tensor::Tensor;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DiagnoseError {
-    #[error("{0}")]
-    Length(Misfit),
-    #[error(
-        "only plain convolutions and patches can be diagnosed, not pooling, transposed or joining layers"
-    )]
-    Unsupported,
-    #[error(transparent)]
-    Layout(#[from] LayoutError),
-    #[error("cancelled")]
-    Cancelled,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Diagnosis {
-    pub verdict: Verdict,
-    /// Where `got` lies in the dump. See [`Self::layout`] for whether to trust it.
-    pub memory: Addressing,
-    /// The type that the values were stored in, which may be narrower than the file's.
-    pub element: Element,
-    /// The type that a headerless dump was read as.
-    pub read_as: Element,
-    /// Every reading of the right length, the chosen one first, against the best hypothesis.
-    pub scores: Vec<LayoutScore>,
-    pub expected: Tensor,
-    pub got: Tensor,
-    /// The differences from `expected` that rounding does not explain.
-    pub errors: Errors,
-    /// Whether the layout was given, or fits better than chance.
-    is_read: bool,
-}
-
-/// It displays as `match`, `rounding`, `fault` or `unknown`.
-#[derive(Clone, Debug, PartialEq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Verdict {
-    Match,
-    /// `arithmetic` when more than the output was rounded to 16 bits.
-    Rounding {
-        arithmetic: bool,
-    },
-    Fault(Box<Finding>),
-    Unknown(Clue),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
-    pub mistake: Mistake,
-    /// Mistakes of other faults that reproduce the dump as well.
-    pub equals: Vec<Mistake>,
-    /// What a kernel with `mistake` gives.
-    pub predicted: Tensor,
-}
-
-/// What can be said of a dump that is not shown to be right, or to have one fault.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Clue {
-    /// It agrees with the reference under one reading, but so might a wrong dump.
-    TooPlain,
-    /// Each reproduces it, but in too few values to rule out chance.
-    Guesses(Vec<Mistake>),
-    /// They reproduce it together.
-    Pair(Box<[Mistake; 2]>),
-    /// No mistake reproduces it. These are the filters that come nearest.
-    Fits(Vec<FilterFit>),
-}
-
-impl Finding {
-    /// Every fault that reproduces the dump, the likeliest first.
-    pub fn faults(&self) -> impl Iterator<Item = Fault> {
-        [&self.mistake].into_iter().chain(&self.equals).map(Mistake::fault)
-    }
-}
-
-impl Diagnosis {
-    /// Whether the dump is right, rounding aside.
-    pub fn is_right(&self) -> bool {
-        matches!(self.verdict, Verdict::Match | Verdict::Rounding { .. })
-    }
-
-    pub fn fault(&self) -> Option<Fault> {
-        match &self.verdict {
-            Verdict::Fault(finding) => Some(finding.mistake.fault()),
-            _ => None,
-        }
-    }
-
-    /// `None` when no layout fits better than chance.
-    pub fn layout(&self) -> Option<&Layout> {
-        self.is_read.then(|| self.memory.layout())
-    }
-}
 
 /// Whether `op` is of a kind that can be diagnosed.
 pub fn check(op: &Op) -> Result<(), DiagnoseError> {
@@ -173,17 +95,12 @@ pub fn diagnose_with(
         std::cmp::Reverse(LayoutScore::new(trial, &case.expected).strength().to_bits())
     });
 
-    let Conclusion { trial, mut verdict, best, tolerated, is_read } = conclude(&case, &trials);
-    let ((got, marker), reference) = (trial.whole(), trial.reference());
+    let Conclusion { trial, mut verdict, best, wrong, is_read } = conclude(&case, &trials);
     if case.watch.is_stopped() {
         return Err(DiagnoseError::Cancelled);
     }
-    let wrong = reference.grades.iter().map(|&grade| grade > tolerated).collect();
-    let errors = Errors::new(&reference.predicted, got, wrong);
-    let (element, is_read) = (marker.stored, is_read || layout.is_some());
-    if let (Verdict::Unknown(Clue::Fits(fits)), true) = (&mut verdict, is_read) {
-        *fits = fit::fit_filters(&right, input, got, &errors);
-    }
+    let element = trial.stored();
+    let is_read = is_read || layout.is_some();
 
     let chosen = trials.iter().position(|other| std::ptr::eq(other, trial));
     let trial = trials.remove(chosen.expect("it is one of them"));
@@ -193,5 +110,9 @@ pub fn diagnose_with(
     scores[1..].sort_by(|a, b| b.strength().total_cmp(&a.strength()));
     let (memory, read_as) = (trial.reading.memory.clone(), trial.reading.element);
     let [got, expected] = trial.into_tensors();
+    let errors = Errors::new(&expected, &got, wrong);
+    if is_read && let Verdict::Unknown(Clue::Fits(fits, _)) = &mut verdict {
+        *fits = fit::fit_filters(&right, input, &got, &errors);
+    }
     Ok(Diagnosis { verdict, memory, element, read_as, scores, expected, got, errors, is_read })
 }

@@ -1,6 +1,6 @@
 //! Reads the parameters of an unexpected activation from a dump's values.
 
-use super::rounding::median;
+use super::numbers::median;
 use crate::conv::Activation;
 
 /// The median of several slopes, as a round number first.

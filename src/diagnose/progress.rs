@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
-use super::Fault;
+use super::fault::Fault;
 
 /// Nearly all the time goes into passes over the whole dump: one, and one more for each suspect.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

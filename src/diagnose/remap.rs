@@ -1,5 +1,6 @@
 //! The wrong index arithmetic that hypotheses are made of.
 
+use super::summation::TermOrder;
 use crate::conv::PadMode;
 use crate::layout::{Addressing, Slot};
 use crate::tensor::{Index, Shape};
@@ -81,6 +82,22 @@ impl FilterMap {
                 shape.contains(source).then_some(source)
             }
         }
+    }
+}
+
+/// The terms from `start` up to `end`, in this order, are left out of every sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SkippedTerms {
+    pub order: TermOrder,
+    pub start: usize,
+    pub end: usize,
+    /// Of the weights.
+    pub filters: Shape,
+}
+
+impl SkippedTerms {
+    pub fn covers(self, weight: Index) -> bool {
+        (self.start..self.end).contains(&self.order.position(self.filters, weight))
     }
 }
 

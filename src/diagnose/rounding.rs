@@ -1,64 +1,67 @@
-//! How far rounding can move an output.
+//! How far rounding can move one output, at worst.
 
-use std::collections::HashSet;
-
-use super::dump::Element;
-use super::errors::distance;
 use super::hypothesis::{Hypothesis, terms};
+use super::numbers::typical_size;
 use super::sums::Sum;
 use crate::conv::Activation;
 use crate::op::Op;
-use crate::tensor::{Precision, Tensor};
+use crate::tensor::{Element, FloatFormat, Tensor, distance, is_unwritten};
+use crate::tolerance::{F32_ACTIVATION, F32_USUAL, Tolerance, f32_drift};
 
-/// The largest relative error of one rounding to f16, and to bf16.
-const F16_UNIT: f64 = 1.0 / 2048.0;
-const BF16_UNIT: f64 = 1.0 / 256.0;
-/// The relative error of an activation worked out in f32.
-const F32_ACTIVATION: f64 = 2e-6;
-/// The error that few f32 sums pass, as a share of their magnitude.
-const F32_USUAL: f64 = 3e-7;
+const F16_UNIT: f64 = FloatFormat::F16.unit();
+const F16_MAX: f64 = FloatFormat::F16.max();
+/// GPUs may flush anything below this to zero.
+const F16_MIN_NORMAL: f64 = FloatFormat::F16.min_normal();
 /// Past this, what leaks into a sum could pass for any value of an activation with a ceiling.
 const MOST_LEAK: f64 = 100.0;
-const F16_MAX: f64 = 65504.0;
-/// GPUs may flush anything below this to zero.
-const F16_MIN_NORMAL: f64 = 1.0 / 16384.0;
 
-/// The least rounding that takes a prediction to the dump's value.
+/// The least rounding that can take a prediction to the dump's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Grade {
     /// f32 arithmetic.
     Exact,
-    /// The nearest value that the dump's type holds.
+    /// The same, rounded once to the dump's type.
     Stored,
-    /// One close to it, after truncation, or a rounding of the bias or of the finished sum.
+    /// A few 16-bit steps after the sum, such as adding the bias.
     Adjacent,
-    /// 16-bit operands or sums.
-    Half,
+    /// 16-bit sums.
+    HalfSums,
+    /// Other casts of the operands than the prediction has. That must be shown by recomputing.
+    OtherCasts,
     Wrong,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mark {
     pub grade: Grade,
-    /// The square of the error as a share of what [`Grade::Half`] allows, storage aside.
+    /// The square of the error, as a share of what 16-bit sums allow. It is zero for what storage
+    /// and f32 arithmetic usually give. In a long sum that is far less than their grades allow.
     pub cost: f32,
     pub predicted: f32,
-    /// Whether the error is more than f32 arithmetic and storage usually give. In a long sum that
-    /// is far less than they can give, which is what the grade allows.
-    pub blurred: bool,
 }
 
 impl Mark {
-    fn new(grade: Grade, predicted: f64) -> Self {
-        let cost = if grade == Grade::Wrong { 4.0 } else { 0.0 };
-        let blurred = matches!(grade, Grade::Adjacent | Grade::Half);
-        Self { grade, cost, predicted: predicted as f32, blurred }
+    fn exact_if(is_exact: bool, predicted: f64) -> Self {
+        let (grade, cost) = if is_exact { (Grade::Exact, 0.0) } else { (Grade::Wrong, 4.0) };
+        Self { grade, cost, predicted: predicted as f32 }
+    }
+
+    pub fn severity(self) -> (Grade, f32) {
+        (self.grade, self.cost)
     }
 
     /// An unwritten element holds the same `fill` as all the others.
     pub fn unwritten(fill: f32, got: f32) -> Self {
-        Self::new(if distance(got, fill) == 0.0 { Grade::Exact } else { Grade::Wrong }, fill.into())
+        Self { predicted: fill, ..Self::exact_if(distance(got, fill) == 0.0, 0.0) }
     }
+}
+
+/// The types that a dump's values show.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Types {
+    pub stored: Element,
+    /// The narrowest that its sums can have had.
+    pub sums: Element,
 }
 
 /// What the rounding of one map depends on.
@@ -70,13 +73,13 @@ struct Filter {
     swing: f64,
 }
 
-pub(super) struct Rounding {
-    terms: f64,
+pub(super) struct Bounds {
+    terms: usize,
     filters: Vec<Filter>,
     typical_input: f64,
 }
 
-impl Rounding {
+impl Bounds {
     pub fn new(op: &Op, input: &Tensor) -> Self {
         let filter = |weights: &[f32]| {
             let (mut weight, mut sum, mut peak) = (0.0, 0.0, 0.0);
@@ -92,101 +95,174 @@ impl Rounding {
         };
         let some = input.values().iter().step_by((input.values().len() / 4096) | 1);
         let typical_input = typical_size(some).into();
-        Self { terms: terms(op) as f64, filters, typical_input }
+        Self { terms: terms(op), filters, typical_input }
     }
 
-    /// Grades `got`, from a dump stored as `stored`, against the `sum` predicted for map `o`.
+    /// Grades `got` against the `sum` predicted for map `o`.
     pub fn mark(
         &self,
         hypothesis: &Hypothesis,
-        stored: Element,
+        types: Types,
         o: usize,
         sum: Sum,
         got: f32,
     ) -> Mark {
-        let (predicted, seen) = (hypothesis.finish(o, sum), f64::from(got));
-        let error = (seen - predicted).abs();
-        if seen == predicted || (error <= F32_ACTIVATION * predicted.abs() && error.is_finite()) {
-            return Mark::new(Grade::Exact, predicted);
+        let predicted = hypothesis.finish(o, sum);
+        let error = (f64::from(got) - predicted).abs();
+        if error <= F32_ACTIVATION * predicted.abs() && error.is_finite() {
+            return Mark::exact_if(true, predicted);
         }
-        let (activation, filter) = (hypothesis.activation, self.filters[o]);
-        let (bias, late) =
-            (f64::from(hypothesis.early_bias(o)), f64::from(hypothesis.late_bias(o)));
-        let total = f64::from(sum.value) + bias;
-        // A GPU's min and max may drop a NaN, which leaves a bound of the activation.
-        let overflowed = || {
-            let bound = |end: f64| stored.round((activation.apply(end) + late) as f32) == got;
-            !got.is_finite() || bound(f64::INFINITY) || bound(f64::NEG_INFINITY)
-        };
+        let store = |value: f64| hypothesis.casts.store(types.stored, value);
+        let total = sum.value + f64::from(hypothesis.early_bias(o));
         if !total.is_finite() {
-            return Mark::new(if overflowed() { Grade::Exact } else { Grade::Wrong }, predicted);
+            let outcomes = non_finite_outcomes(hypothesis.activation, total);
+            let mut outputs = outcomes.map(|value| store(hypothesis.after_activation(o, value)));
+            let is_right = outputs.any(|output| output == got || (output.is_nan() && got.is_nan()));
+            return Mark::exact_if(is_right && !is_unwritten(got), predicted);
         }
-        // Winograd and FFT kernels leak a little of their neighbours' rounding into dark pixels.
-        let leak = 0.05 * filter.weight * self.typical_input;
-        let leak = match activation {
+        let mark = match got.is_finite() {
+            true => self.mark_finite(hypothesis, types, o, sum, got),
+            false => Mark::exact_if(predicted as f32 == got, predicted),
+        };
+        if mark.grade > Grade::Stored
+            && hypothesis.overflows
+            && overflows(hypothesis, types, o, sum, got)
+        {
+            return Mark::exact_if(true, got.into());
+        }
+        mark
+    }
+
+    fn mark_finite(
+        &self,
+        hypothesis: &Hypothesis,
+        types: Types,
+        o: usize,
+        sum: Sum,
+        got: f32,
+    ) -> Mark {
+        let (activation, line) = (hypothesis.activation, hypothesis.line(o));
+        let bias = f64::from(hypothesis.early_bias(o));
+        let total = sum.value + bias;
+        let activated = activation.apply(total);
+        let predicted = hypothesis.after_activation(o, activated);
+        let magnitude = self.magnitude(hypothesis, o, sum);
+        let size = activated.abs() + f64::from(hypothesis.late_bias(o).abs());
+        let scale =
+            activation_scale(activation, total, size) * line.factor.abs() + line.offset.abs();
+
+        // The outputs that are within `spread` before the activation, and `slack` after it.
+        let reach = |spread: f64, slack: f64| {
+            let (low, high) = range(activation, total, activated, spread);
+            let [a, b] = [low, high].map(|value| hypothesis.after_activation(o, value));
+            let slack = slack + hypothesis.fit_error(o);
+            (a.min(b) - slack, a.max(b) + slack)
+        };
+        let store = |value: f64| hypothesis.casts.store(types.stored, value);
+        let holds = |(low, high): (f64, f64)| store(low) <= got && got <= store(high);
+
+        let drift =
+            f32_drift(self.terms) * total.abs() + self.terms as f64 * FloatFormat::F32.min_normal();
+        let in_f32 =
+            reach(Tolerance::of(Element::F32).of_sum * magnitude + drift, F32_ACTIVATION * scale);
+        let half = if types.sums == Element::Bf16 { FloatFormat::Bf16 } else { FloatFormat::F16 };
+        let unit = half.unit();
+        let spread = self.half_spread(half, o, total, magnitude);
+        let slack = 4.0 * unit * scale;
+        let is_flushed =
+            types.stored == Element::F16 && got == 0.0 && predicted.abs() < F16_MIN_NORMAL;
+        let grade = if in_f32.0 as f32 <= got && got <= in_f32.1 as f32 {
+            Grade::Exact
+        } else if holds(in_f32) {
+            Grade::Stored
+        } else if is_flushed
+            || holds(reach(unit * (bias.abs() + total.abs()), 2.0 * unit * predicted.abs()))
+        {
+            Grade::Adjacent
+        } else if holds(reach(spread, slack)) {
+            Grade::HalfSums
+        } else if holds(reach(spread + 4.0 * FloatFormat::Bf16.unit() * magnitude, slack)) {
+            Grade::OtherCasts
+        } else {
+            return Mark::exact_if(false, predicted);
+        };
+        let miss = f64::from(got - store(predicted)).abs();
+        let noise = F32_USUAL * magnitude * line.factor.abs() + F32_ACTIVATION * scale;
+        let share = (miss - noise).max(0.0) / (spread * line.factor.abs() + slack);
+        let cost = if miss > noise || grade > Grade::Stored { share.powi(2).min(1.0) } else { 0.0 };
+        Mark { grade, cost: cost as f32, predicted: predicted as f32 }
+    }
+
+    /// Σ|x·w| + |bias|, and a little more: Winograd and FFT kernels leak some of their neighbours'
+    /// rounding into dark pixels.
+    pub fn magnitude(&self, hypothesis: &Hypothesis, o: usize, sum: Sum) -> f64 {
+        let leak = 0.05 * self.filters[o].weight * self.typical_input;
+        let leak = match hypothesis.activation {
             Activation::Relu6 | Activation::Clip { .. } | Activation::Sigmoid => {
                 leak.min(MOST_LEAK)
             }
             _ => leak,
         };
-        let magnitude = f64::from(sum.magnitude) + bias.abs() + leak;
-        let scale = activation_scale(activation, total, predicted.abs() + late.abs());
-        let reach = |spread: f64, slack: f64| {
-            let (low, high) = range(activation, total, predicted - late, spread);
-            ((low + late - slack) as f32, (high + late + slack) as f32)
-        };
-        let holds = |(low, high): (f32, f32)| stored.round(low) <= got && got <= stored.round(high);
-
-        let drift = self.terms
-            * (total.abs() * f64::from(f32::EPSILON) / 2.0 + f64::from(f32::MIN_POSITIVE));
-        let (low, high) =
-            reach(Precision::F32.tolerance() * magnitude + drift, F32_ACTIVATION * scale);
-        let exact = low <= got && got <= high;
-        if exact || holds((low, high)) {
-            let usual = F32_USUAL * magnitude + drift / 8.0 + F32_ACTIVATION * scale;
-            let blurred = f64::from((got - stored.round(predicted as f32)).abs()) > usual;
-            return Mark {
-                blurred,
-                ..Mark::new(if exact { Grade::Exact } else { Grade::Stored }, predicted)
-            };
-        }
-        let unit = if stored == Element::Bf16 { BF16_UNIT } else { F16_UNIT };
-        let flushed = stored == Element::F16 && got == 0.0 && predicted.abs() < F16_MIN_NORMAL;
-        let saturated = stored == Element::F16 && seen.abs() == F16_MAX && predicted / seen > 1.0;
-        let adjacent = || reach(unit * (bias.abs() + total.abs()), 2.0 * unit * predicted.abs());
-        let may_overflow = magnitude > F16_MAX && self.typical_input < F16_MAX;
-        let spread = self.half_spread(stored, filter, total, magnitude);
-        let slack = 4.0 * (F16_UNIT * scale).max(unit * predicted.abs());
-        let grade = match () {
-            () if flushed || saturated || (stored != Element::F32 && holds(adjacent())) => {
-                Grade::Adjacent
-            }
-            () if holds(reach(spread, slack)) => Grade::Half,
-            () if stored == Element::F16 && may_overflow && !got.is_finite() => Grade::Half,
-            () => return Mark::new(Grade::Wrong, predicted),
-        };
-        Mark {
-            cost: (error / (spread + slack)).powi(2).min(1.0) as f32,
-            ..Mark::new(grade, predicted)
-        }
+        sum.magnitude + f64::from(hypothesis.early_bias(o).abs()) + leak
     }
 
-    /// How far 16-bit arithmetic can move a sum.
-    fn half_spread(&self, stored: Element, filter: Filter, total: f64, magnitude: f64) -> f64 {
-        if stored == Element::Bf16 {
-            // Hardware multiplies bf16, but sums it in f32.
-            return 2.0 * BF16_UNIT * magnitude;
-        }
+    /// How far additions in a 16-bit `format` can move a sum.
+    fn half_spread(&self, format: FloatFormat, o: usize, total: f64, magnitude: f64) -> f64 {
         // Each addition rounds a partial sum. The errors wander like a random walk, unless the
         // terms are alike, and then they add up.
+        let filter = self.filters[o];
         let partial = total.abs().max(filter.swing * magnitude);
         let alike = partial / magnitude.max(f64::MIN_POSITIVE);
-        let additions = (2.5 * self.terms.sqrt() + 0.4 * self.terms * alike) * partial;
-        let subnormals = filter.weight + self.terms * (1.0 + 2.0 * self.typical_input.min(F16_MAX));
-        let floor =
-            if stored == Element::F16 { F16_UNIT * F16_MIN_NORMAL * subnormals } else { 0.0 };
-        F16_UNIT * (4.0 * magnitude + additions) + floor
+        let terms = self.terms as f64;
+        let additions = (2.5 * terms.sqrt() + 0.4 * terms * alike) * partial;
+        let subnormals = filter.weight + terms * (1.0 + 2.0 * self.typical_input.min(F16_MAX));
+        format.unit() * (4.0 * magnitude + additions + format.min_normal() * subnormals)
     }
+}
+
+/// The error that few f32 kernels pass in this output of map `o`.
+pub(super) fn f32_noise(hypothesis: &Hypothesis, o: usize, sum: Sum) -> f64 {
+    let bias = f64::from(hypothesis.early_bias(o));
+    let output = hypothesis.finish(o, sum).abs();
+    F32_USUAL * (sum.magnitude + bias.abs()) * hypothesis.line(o).factor.abs()
+        + F32_ACTIVATION * activation_scale(hypothesis.activation, sum.value + bias, output)
+}
+
+/// What a right activation may make of a sum that is NaN or infinite.
+fn non_finite_outcomes(activation: Activation, total: f64) -> impl Iterator<Item = f64> {
+    let result = activation.apply(total);
+    // A GPU's min and max may drop a NaN, and give the bound that it was compared with.
+    let bounds = match activation {
+        _ if !result.is_nan() => [None, None],
+        Activation::Relu6 => [Some(0.0), Some(6.0)],
+        Activation::Clip { low, high } => [Some(low.into()), Some(high.into())],
+        Activation::Relu => [Some(0.0), None],
+        // −∞ times a gate of zero.
+        _ => [total.is_infinite().then_some(0.0), None],
+    };
+    bounds.into_iter().flatten().chain([result])
+}
+
+/// Whether `got` is what f16 makes of this finite sum, by passing its range in some order.
+fn overflows(hypothesis: &Hypothesis, types: Types, o: usize, sum: Sum, got: f32) -> bool {
+    let bias = f64::from(hypothesis.early_bias(o));
+    let (total, magnitude) = (sum.value + bias, sum.magnitude + bias.abs());
+    // The terms of one sign together, with room for their rounding.
+    let can_pass = |sign: f64| (magnitude + sign * total) / 2.0 > 0.98 * F16_MAX;
+    let gives = |sum: f64| {
+        non_finite_outcomes(hypothesis.activation, sum).any(|value| {
+            let output =
+                hypothesis.casts.store(types.stored, hypothesis.after_activation(o, value));
+            distance(output, got) == 0.0
+        })
+    };
+    let is_saturated =
+        f64::from(got.abs()) == F16_MAX && hypothesis.finish(o, sum) / f64::from(got) > 1.0;
+    types.sums == Element::F16
+        && (is_saturated
+            || (can_pass(1.0) && gives(f64::INFINITY))
+            || (can_pass(-1.0) && gives(f64::NEG_INFINITY))
+            || (can_pass(1.0) && can_pass(-1.0) && gives(f64::NAN)))
 }
 
 /// Whether 16-bit arithmetic would show in an output. It does not in a flat area, where an
@@ -198,41 +274,8 @@ pub(super) fn shows_rounding(predicted: f32, neighbour: f32) -> bool {
         && size > F16_MIN_NORMAL.min(f64::from(neighbour.abs()) / 256.0)
 }
 
-/// The type that `got` passed through: a file may hold f16 values widened to f32.
-pub(super) fn storage(declared: Element, got: &[f32]) -> Element {
-    let holds =
-        |element: Element| got.iter().all(|&value| value.is_nan() || element.round(value) == value);
-    // Zeros and small whole numbers fit any type, so bf16 has to show in many last bits.
-    let uses_every_bit = || {
-        let mut odd = HashSet::new();
-        got.iter()
-            .map(|value| value.to_bits())
-            .any(|bits| bits >> 16 & 1 == 1 && odd.insert(bits) && odd.len() > 3)
-    };
-    match declared {
-        Element::F32 if holds(Element::Bf16) && (uses_every_bit() || !holds(Element::F16)) => {
-            Element::Bf16
-        }
-        Element::F32 if holds(Element::F16) && got.iter().any(|value| value.is_normal()) => {
-            Element::F16
-        }
-        _ => declared,
-    }
-}
-
-/// The median size of the values that are not zero, or next to nothing.
-pub(super) fn typical_size<'a>(values: impl IntoIterator<Item = &'a f32>) -> f32 {
-    let sizes = values.into_iter().filter(|value| value.is_normal()).map(|value| value.abs());
-    median(sizes.collect()).unwrap_or(f32::MIN_POSITIVE)
-}
-
-pub(super) fn median(mut values: Vec<f32>) -> Option<f32> {
-    values.sort_by(f32::total_cmp);
-    values.get(values.len() / 2).copied()
-}
-
 /// The size of the numbers that are rounded inside an activation.
-fn activation_scale(activation: Activation, sum: f64, result: f64) -> f64 {
+pub(super) fn activation_scale(activation: Activation, sum: f64, result: f64) -> f64 {
     match activation {
         Activation::Sigmoid => result.max(0.25),
         Activation::Mish | Activation::Silu | Activation::HardSwish { .. } => {

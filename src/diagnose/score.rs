@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::dump::Element;
-use super::rounding::{Grade, typical_size};
+use super::numbers::typical_size;
+use super::rounding::Grade;
 use super::search::Trial;
 use super::sums::Prediction;
 use crate::layout::Layout;
+use crate::tensor::Element;
 
 /// How a sample of the dump, read in one way, compares with a prediction.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +42,7 @@ impl LayoutScore {
         Self {
             layout: trial.reading.memory.layout().clone(),
             aliases: trial.reading.aliases.clone(),
-            element: trial.marker.stored,
+            element: trial.marker.types.stored,
             agreement: right.count() as f32 / marks.len() as f32,
             correlation,
             scale: typical_size(&got) / typical_size(&predicted),

@@ -6,23 +6,39 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::errors::distance;
+use super::arithmetic::{Cast, Casts};
 use super::hypothesis::{Hypothesis, terms};
 use super::remap::{FilterMap, InputMap};
 use crate::conv::Conv;
 use crate::op::Op;
-use crate::tensor::{Index, Shape, Tensor};
+use crate::tensor::{Index, Shape, Tensor, UNWRITTEN, distance};
 
 /// Pixels summed side by side. Their sums and magnitudes fill half of the vector registers.
 const TILE: usize = 16;
+/// Terms that are summed in f32. These short sums are added in f64, so that long ones do not drift.
+const SHORT_SUM: usize = 32;
 /// About how many sums are kept at a time.
 const STRIP: usize = 1 << 19;
 
 /// Σ x·w and Σ|x·w| of one output, without the bias.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Sum {
-    pub value: f32,
-    pub magnitude: f32,
+    pub value: f64,
+    pub magnitude: f64,
+}
+
+impl Sum {
+    /// Of pairs of an input and a weight.
+    pub fn of(casts: Casts, factors: impl Iterator<Item = (f32, f32)>) -> Self {
+        let mut sum = Self::default();
+        factors.for_each(|(input, weight)| sum.add(casts.product(input, weight)));
+        sum
+    }
+
+    pub fn add(&mut self, product: f32) {
+        self.value += f64::from(product);
+        self.magnitude += f64::from(product.abs());
+    }
 }
 
 /// A hypothesis with its input.
@@ -79,9 +95,8 @@ impl<'a> Prediction<'a> {
     /// `None` where nothing is written. Of writers that race, the one nearest to `seen` wins.
     pub fn sum(&self, at: Index, seen: f32) -> Option<Sum> {
         let Op::Conv(conv) = &self.hypothesis.op else {
-            let values = self.hypothesis.patch_sources(at).map(|source| self.read(source));
-            let value = values.min_by(|&a, &b| distance(a, seen).total_cmp(&distance(b, seen)))?;
-            return Some(Sum { value, magnitude: value.abs() });
+            let factors = (self.copied(at, seen)?, 1.0);
+            return Some(Sum::of(self.hypothesis.casts, [factors].into_iter()));
         };
         self.hypothesis.writes(at).then(|| match &self.known {
             Known::Rows { first, sums } => {
@@ -92,13 +107,36 @@ impl<'a> Prediction<'a> {
         })
     }
 
+    /// The input and the weight of each term of that sum, in (c, ky, kx) order and before any cast.
+    pub fn factors(&self, at: Index, seen: f32) -> Option<Vec<(f32, f32)>> {
+        let Op::Conv(conv) = &self.hypothesis.op else {
+            return Some(vec![(self.copied(at, seen)?, 1.0)]);
+        };
+        self.hypothesis.writes(at).then(|| {
+            let mut factors = Vec::with_capacity(terms(&self.hypothesis.op));
+            self.for_each_term(conv, at, |input, weight| factors.push((input, weight)));
+            factors
+        })
+    }
+
+    fn copied(&self, at: Index, seen: f32) -> Option<f32> {
+        let values = self.hypothesis.patch_sources(at).map(|source| self.read(source));
+        values.min_by(|&a, &b| distance(a, seen).total_cmp(&distance(b, seen)))
+    }
+
     fn read(&self, source: Option<Index>) -> f32 {
         source.map_or(0.0, |source| self.input[source])
     }
 
     fn work_out(&self, conv: &Conv, at: Index) -> Sum {
+        let (casts, mut sum) = (self.hypothesis.casts, Sum::default());
+        self.for_each_term(conv, at, |input, weight| sum.add(casts.product(input, weight)));
+        sum
+    }
+
+    fn for_each_term(&self, conv: &Conv, at: Index, mut visit: impl FnMut(f32, f32)) {
         let (hypothesis, shape, filter) = (self.hypothesis, conv.input(), conv.weights().shape());
-        let ([rows, columns], mut sum) = (hypothesis.windows, Sum::default());
+        let [rows, columns] = hypothesis.windows;
         // Most mistakes leave the weights, or the taps inside the input, where they are.
         let (has_weights, has_input) =
             (hypothesis.filters == FilterMap::Right, hypothesis.input == InputMap::Right);
@@ -107,6 +145,10 @@ impl<'a> Prediction<'a> {
             for ky in 0..filter.h {
                 let y = rows.position(at.y, ky) as usize;
                 for kx in 0..filter.w {
+                    if hypothesis.skips(Index::new(at.c, c, ky, kx)) {
+                        visit(0.0, 0.0);
+                        continue;
+                    }
                     let x = columns.position(at.x, kx) as usize;
                     let weight = match has_weights {
                         true => weights[ky * filter.w + kx],
@@ -116,43 +158,40 @@ impl<'a> Prediction<'a> {
                         true => plane[y * shape.w + x],
                         false => self.read(hypothesis.tap_source(at, channel, ky, kx)),
                     };
-                    sum.value += weight * value;
-                    sum.magnitude += (weight * value).abs();
+                    visit(value, weight);
                 }
             }
         }
-        sum
     }
 }
 
 impl Hypothesis {
-    /// The output on the CPU, with NaN where nothing is written.
+    /// The output on the CPU, with [`UNWRITTEN`] where nothing is written.
     pub fn run(&self, input: &Tensor) -> Tensor {
         let shape = self.op.output();
         let mut output = Tensor::filled(shape, f32::NAN);
         for (rows, prediction) in Prediction::strips(self, input) {
             fill(&mut output, rows, |at| {
-                prediction.sum(at, 0.0).map_or(f32::NAN, |sum| self.finish(at.c, sum) as f32)
+                prediction.sum(at, 0.0).map_or(UNWRITTEN, |sum| self.finish(at.c, sum) as f32)
             });
         }
         output
     }
 
     fn input_as_read<'a>(&self, input: &'a Tensor) -> Cow<'a, Tensor> {
-        if self.input == InputMap::Right {
+        if self.input == InputMap::Right && self.casts.input == Cast::NONE {
             return Cow::Borrowed(input);
         }
         let (shape, mut read) = (input.shape(), Tensor::filled(input.shape(), 0.0));
         fill(&mut read, 0..shape.n * shape.h, |at| {
-            self.input.source(shape, at).map_or(0.0, |source| input[source])
+            self.input.source(shape, at).map_or(0.0, |source| self.casts.input.apply(input[source]))
         });
         Cow::Owned(read)
     }
 
     /// Applies the bias and the activation of map `o`.
     pub(super) fn finish(&self, o: usize, sum: Sum) -> f64 {
-        let sum = f64::from(sum.value) + f64::from(self.early_bias(o));
-        self.activation.apply(sum) + f64::from(self.late_bias(o))
+        self.activate(o, sum.value + f64::from(self.early_bias(o)))
     }
 }
 
@@ -190,6 +229,8 @@ fn sum_rows(
     let output = conv.output();
     let (terms, maps_per_group) = (terms(&hypothesis.op), output.c / conv.groups());
     let mut sums = vec![Sum::default(); rows.len() * output.c * output.w];
+    let filter = Shape { n: 1, ..weights.shape() };
+    let skipped: Vec<_> = (0..terms).filter(|&term| hypothesis.skips(filter.index(term))).collect();
     let rows = rows.into_par_iter().zip(sums.par_chunks_mut(output.c * output.w));
     rows.for_each_init(
         || vec![[0.0; TILE]; terms],
@@ -199,13 +240,11 @@ fn sum_rows(
                     if o % maps_per_group == 0 {
                         let at = Index::new(row / output.h, o, row % output.h, x);
                         gather(hypothesis, conv, input, at, patches);
+                        // A zero weight would not keep a NaN out.
+                        skipped.iter().for_each(|&term| patches[term] = [0.0; TILE]);
                     }
-                    let [values, magnitudes] = multiply(filter, patches);
-                    for (lane, sum) in
-                        sums[o * output.w..][x..output.w].iter_mut().take(TILE).enumerate()
-                    {
-                        *sum = Sum { value: values[lane], magnitude: magnitudes[lane] };
-                    }
+                    let tile = &mut sums[o * output.w..][x..output.w.min(x + TILE)];
+                    add_products(hypothesis.casts.products, filter, patches, tile);
                 }
             }
         },
@@ -247,6 +286,22 @@ fn gather(
                     *value = row.get(x as usize).copied().unwrap_or_else(outside);
                 }
             }
+        }
+    }
+}
+
+fn add_products(cast: Cast, filter: &[f32], patches: &[[f32; TILE]], sums: &mut [Sum]) {
+    if cast != Cast::NONE {
+        for (weight, tile) in filter.iter().zip(patches) {
+            sums.iter_mut().zip(tile).for_each(|(sum, input)| sum.add(cast.apply(input * weight)));
+        }
+        return;
+    }
+    for (filter, patches) in filter.chunks(SHORT_SUM).zip(patches.chunks(SHORT_SUM)) {
+        let [values, magnitudes] = multiply(filter, patches);
+        for ((sum, value), magnitude) in sums.iter_mut().zip(values).zip(magnitudes) {
+            sum.value += f64::from(value);
+            sum.magnitude += f64::from(magnitude);
         }
     }
 }

@@ -2,52 +2,13 @@
 
 use std::fmt;
 
+use super::fault::Fault;
 use super::mistake::Mistake;
-use super::remap::{Border, FilterMap, InputMap, Order, Tail};
-use super::{Clue, Diagnosis, Element, Fault, Misfit, Verdict};
+use super::numbers::{counted, either, number};
+use super::remap::{Border, FilterMap, InputMap, Order, SkippedTerms, Tail};
+use super::summation::TermOrder;
+use super::verdict::{Clue, Diagnosis, Verdict};
 use crate::conv::{Activation, PadMode};
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Five significant digits.
-pub(super) fn number(value: f32) -> String {
-    let short: f32 = format!("{value:.4e}").parse().unwrap_or(value);
-    if short.is_normal() && !(1e-4..1e6).contains(&short.abs()) {
-        format!("{short:e}")
-    } else {
-        short.to_string()
-    }
-}
-
-/// Such as "a, b or c".
-pub fn either(items: impl IntoIterator<Item = impl ToString>) -> String {
-    match &items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>()[..] {
-        [rest @ .., last] if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),
-        few => few.concat(),
-    }
-}
-
-impl fmt::Display for Misfit {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { len, unit, shape, wide, narrow } = self;
-        let named = |(length, names): (_, &Vec<String>)| format!("{length} ({})", names.join(", "));
-        write!(f, "the dump has {}, but the {shape} output takes ", counted(*len, unit))?;
-        let others =
-            either(narrow.keys().filter(|length| *unit == "byte" || !wide.contains_key(length)));
-        match (either(wide.iter().map(named)), others) {
-            (wide, _) if wide.is_empty() => {
-                write!(f, "{} {unit}s", either(narrow.iter().map(named)))
-            }
-            (wide, others) if others.is_empty() => write!(f, "{wide} {unit}s"),
-            (wide, others) if *unit == "byte" => {
-                write!(f, "{wide} bytes in f32, and {others} in f16 or bf16")
-            }
-            (wide, others) => write!(f, "{wide} values, or {others} with the gaps of 16-bit ones"),
-        }
-    }
-}
 
 impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -142,6 +103,24 @@ impl fmt::Display for Mistake {
                 write!(f, "never writes the last {}", last(count, "output channel"))
             }
             Self::SplitByWidth => f.write_str("splits a tap's number with KW where KH belongs"),
+            Self::Skipped(SkippedTerms { order, start, end, filters }) => {
+                let count = filters.c * filters.area();
+                let which = if start == 0 { "first" } else { "last" };
+                write!(
+                    f,
+                    "leaves out the {which} {} of each sum of {count}",
+                    last(end - start, "term")
+                )?;
+                match order.lanes {
+                    _ if end - start == 1 || TermOrder::usual(filters).len() == 1 => Ok(()),
+                    1 => f.write_str(" in the order (c, ky, kx)"),
+                    lanes if lanes == filters.c => f.write_str(" in the order (ky, kx, c)"),
+                    lanes => write!(f, " in the order (c/{lanes}, ky, kx, c%{lanes})"),
+                }
+            }
+            Self::Overflow => f.write_str("overflows the range of f16"),
+            Self::Scaled(ref scaling) => scaling.fmt(f),
+            Self::OtherFilters(ref other) => other.fmt(f),
         }
     }
 }
@@ -155,11 +134,9 @@ impl Diagnosis {
         match &self.verdict {
             Verdict::Match if errors.shape.count() == 1 => "The one element matches the reference.".into(),
             Verdict::Match => format!("All {} elements match the reference.", errors.shape.count()),
-            Verdict::Rounding { arithmetic } => {
-                let element = if self.element == Element::Bf16 { "bf16" } else { "f16" };
-                let cause = if *arithmetic { "arithmetic" } else { "storage" };
+            Verdict::Rounding(arithmetic) => {
                 let largest = number(self.largest_rounding());
-                format!("{element} {cause} explains every difference from the reference; the largest is {largest}.")
+                format!("Every difference from the reference is explained by {arithmetic}; the largest is {largest}.")
             }
             Verdict::Fault(finding) => {
                 let equals = finding.equals.iter().map(|other| format!(" So does one that {}.", one_that(other)));
@@ -179,13 +156,15 @@ impl Diagnosis {
                 let [first, second] = pair.each_ref().map(one_that);
                 format!("{errors} No single known fault reproduces the dump. Two together do: a kernel that {first} and {second}.")
             }
-            Verdict::Unknown(Clue::Fits(_)) if self.layout().is_none() => {
+            Verdict::Unknown(Clue::Fits(..)) if self.layout().is_none() => {
                 "No layout fits better than chance: check that the dump, the input and the layer belong together.".into()
             }
-            Verdict::Unknown(Clue::Fits(fits)) => {
+            Verdict::Unknown(Clue::Fits(fits, pattern)) => {
+                let pattern = pattern.map(|it| format!(" The errors are small, but not rounding: {it}."));
+                let pattern = pattern.unwrap_or_default();
                 let fit = fits.iter().max_by(|a, b| a.residual.total_cmp(&b.residual));
                 let fit = fit.map(|fit| format!(" {fit}")).unwrap_or_default();
-                format!("{errors} No single known fault reproduces the dump.{fit}")
+                format!("{errors}{pattern} No single known fault reproduces the dump.{fit}")
             }
         }
     }
@@ -197,6 +176,6 @@ impl Diagnosis {
             .iter()
             .zip(self.expected.values())
             .map(|(got, expected)| (got - expected).abs());
-        differences.fold(0.0, f32::max)
+        differences.filter(|difference| difference.is_finite()).fold(0.0, f32::max)
     }
 }

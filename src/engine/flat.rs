@@ -30,11 +30,6 @@ impl PartialEq for FlatId {
     }
 }
 
-/// Whether `value` is what `shaders/memory/poison.wgsl` left, in f32 or widened from f16.
-pub fn is_unwritten(value: f32) -> bool {
-    value.to_bits() >= 0xffff_e000
-}
-
 impl Flat {
     pub(super) fn new(buffer: Arc<Buffer>, precision: Precision, size: usize) -> Self {
         Self { buffer, precision, size }

@@ -19,7 +19,7 @@ use std::time::Instant;
 
 pub use atlas::{Atlas, AtlasRequest, Colouring, Marks, Ramp, TileRequest};
 use constants::Constants;
-pub use flat::{Flat, FlatId, is_unwritten};
+pub use flat::{Flat, FlatId};
 pub use gather::{GatherTable, Gathered, Origin};
 pub use memory::{Memory, MemoryBand};
 use plans::{Order, Planned, Plans, has_arrived};
@@ -34,7 +34,7 @@ use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Graph, Node, NodeId};
 use crate::kernel::{Kernel, Target};
 use crate::plan::{self, Plan, PlanError};
-use crate::reference::{self, Exact};
+use crate::reference;
 use crate::tensor::Frame;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -239,13 +239,8 @@ impl Engine {
         let tensors = inputs.iter().map(|input| input.read(&self.gpu));
         let (tensors, start) = (tensors.collect::<Result<Vec<_>, _>>()?, Instant::now());
         let stop = recorder.stop_signal();
-        let result = reference::whole(node.op.output(), |at| {
-            if stop(at.x == 0) {
-                Exact::copied(0.0)
-            } else {
-                reference::node_at(&node.op, at, |number, i| tensors[number][i])
-            }
-        });
+        let tensors: Vec<_> = tensors.iter().collect();
+        let result = reference::node_unless(&node.op, &tensors, |at| stop(at.x == 0));
         if stop(true) {
             return Err(EngineError::Cancelled);
         }

@@ -5,6 +5,7 @@ use crate::gpu::{Gpu, GpuError};
 use crate::graph::NodeId;
 use crate::reference::{self, Exact};
 use crate::tensor::{Index, Precision, Shape};
+use crate::tolerance::{Tolerance, f32_drift};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SpotCheck {
@@ -32,16 +33,17 @@ impl SpotCheck {
         precision: Precision,
         samples: impl IntoIterator<Item = (Index, f32, Exact)>,
     ) -> Self {
+        let tolerance = Tolerance::of(precision);
         let mut check = Self { samples: 0, worst: 0.0, worst_at: Index::default(), passed: true };
         for (at, got, exact) in samples {
-            let magnitude = exact.magnitude.max(precision.smallest_accurate());
+            let magnitude = exact.magnitude.max(tolerance.smallest_accurate);
             let error = Exact { magnitude, ..exact }.error(got);
             if error > check.worst {
                 (check.worst, check.worst_at) = (error, at);
             }
             check.samples += 1;
         }
-        Self { passed: check.worst <= precision.tolerance(), ..check }
+        Self { passed: check.worst <= tolerance.of_sum, ..check }
     }
 }
 
@@ -75,8 +77,6 @@ impl Snapshot {
         let samples =
             indices.into_iter().zip(got).zip(exact).map(|((at, got), exact)| (at, got, exact));
         let check = SpotCheck::judge(self.graph.precision, samples);
-        // A long sum of like terms, such as a large blur of a flat sky, rounds one way every time.
-        let rounding = reads as f64 * f64::from(f32::EPSILON) / 2.0;
-        Ok(SpotCheck { passed: check.passed || check.worst <= rounding, ..check })
+        Ok(SpotCheck { passed: check.passed || check.worst <= f32_drift(reads), ..check })
     }
 }

@@ -5,7 +5,10 @@ use crate::scene::debugging::{Defect, Exhibit};
 
 impl Exhibit {
     pub fn classic_faults() -> impl Iterator<Item = Self> {
-        let faults = Fault::VARIANTS.iter().filter(|&&fault| fault != Fault::Im2colNonsquare);
+        // A rig has no step that scales or overflows, and no dump to fit other filters to.
+        let unstaged =
+            [Fault::Im2colNonsquare, Fault::OutputScaled, Fault::Overflow, Fault::WeightsOther];
+        let faults = Fault::VARIANTS.iter().filter(move |fault| !unstaged.contains(fault));
         faults.copied().map(Self::Fault)
     }
 

@@ -10,6 +10,7 @@ use crate::op::Op;
 use crate::scene::debugging::{Defect, Exhibit};
 use crate::scene::{Kind, Layer, LayerError, Padding, Weights};
 use crate::tensor::{Index, Shape, Tensor};
+use crate::tolerance::VISIBLE;
 
 /// A larger input or output is cropped, so that its tables and its diagnosis stay quick.
 const MOST_ELEMENTS: usize = 1 << 24;
@@ -102,7 +103,7 @@ impl Draft {
         use Fault::*;
         let old = self.layer.clone();
         match exhibit {
-            Exhibit::Fault(WeightsFlipped | WeightsTransposed) => self.need_taps(),
+            Exhibit::Fault(WeightsFlipped | WeightsTransposed | SumShort) => self.need_taps(),
             Exhibit::Fault(WeightsOrder) => {
                 self.need_taps();
                 self.change(old.maps == 1, "8 maps", |layer| layer.maps = 8);
@@ -130,7 +131,7 @@ impl Draft {
                 let is_plain = old.activation == self::Activation::None;
                 self.change(is_plain, "ReLU", |layer| layer.activation = self::Activation::Relu);
             }
-            Exhibit::Fault(TailPixels) => {}
+            Exhibit::Fault(TailPixels | OutputScaled | Overflow | WeightsOther) => {}
             Exhibit::Fault(TailChannels) => {
                 let is_needed = old.maps < 4 || old.maps.is_multiple_of(4);
                 self.change(is_needed, "6 maps", |layer| (layer.maps, layer.groups) = (6, 1));
@@ -307,12 +308,14 @@ fn with_mistakes(op: &Op, mistakes: &[Mistake]) -> Hypothesis {
 /// Whether the filters are so symmetric that mixing up their weights or channels changes nothing.
 fn is_hidden(draft: &Draft, mistakes: &[Mistake]) -> bool {
     let [h, w] = [0, 1].map(|axis| draft.layer.size[axis] * draft.layer.dilation[axis] + 1);
-    let (Ok(op), [Mistake::Filters(_) | Mistake::Input(InputMap::Reversed(_))]) =
-        (draft.layer.bare_op(Shape { n: 1, h, w, ..draft.input }), mistakes)
+    let (
+        Ok(op),
+        [Mistake::Filters(_) | Mistake::Input(InputMap::Reversed(_)) | Mistake::Skipped(_)],
+    ) = (draft.layer.bare_op(Shape { n: 1, h, w, ..draft.input }), mistakes)
     else {
         return false;
     };
     let input = Tensor::random(op.input(), 1);
     let [right, wrong] = [&[], mistakes].map(|mistakes| with_mistakes(&op, mistakes).run(&input));
-    Errors::between(&right, &wrong, 1e-3).total.wrong == 0
+    Errors::between(&right, &wrong, VISIBLE).total.wrong == 0
 }

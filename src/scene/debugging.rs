@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnose::{Element, Fault};
+use crate::diagnose::Fault;
 use crate::layout::Layout;
-use crate::tensor::Shape;
+use crate::tensor::{Element, Shape};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

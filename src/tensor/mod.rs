@@ -1,9 +1,11 @@
 //! Logical (N, C, H, W) values on the CPU.
 
+mod element;
 mod frame;
 mod precision;
 mod shape;
 
+pub use element::{Element, FloatFormat, RoundingMode, UNWRITTEN, distance, is_unwritten};
 pub use frame::{Frame, Rgb8};
 pub use precision::Precision;
 pub use shape::{Index, Shape};

@@ -2,7 +2,9 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 use serde::{Deserialize, Serialize};
 
-/// How values are stored on the GPU. The built-in kernels sum in f32 either way.
+use super::element::Element;
+
+/// The [`Element`] types that values are stored in on the GPU. The built-in kernels sum in f32 either way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
@@ -13,36 +15,23 @@ pub enum Precision {
     F16,
 }
 
+impl From<Precision> for Element {
+    fn from(precision: Precision) -> Self {
+        match precision {
+            Precision::F32 => Self::F32,
+            Precision::F16 => Self::F16,
+        }
+    }
+}
+
 impl Precision {
     pub fn bytes(self) -> usize {
-        match self {
-            Self::F32 => 4,
-            Self::F16 => 2,
-        }
-    }
-
-    /// The largest error, as a share of Σ|x·w| + |bias|, that rounding explains.
-    pub fn tolerance(self) -> f64 {
-        match self {
-            Self::F32 => 1e-5,
-            Self::F16 => 2e-3,
-        }
-    }
-
-    /// Below this magnitude, values or their factors underflow and errors are absolute.
-    pub fn smallest_accurate(self) -> f64 {
-        match self {
-            Self::F32 => 1e-30,
-            Self::F16 => 1e-3,
-        }
+        Element::from(self).bytes()
     }
 
     /// The nearest value that this precision can store.
     pub fn round(self, value: f32) -> f32 {
-        match self {
-            Self::F32 => value,
-            Self::F16 => f16::from_f32(value).to_f32(),
-        }
+        Element::from(self).round(value)
     }
 
     pub fn encode(self, values: &[f32]) -> std::borrow::Cow<'_, [u8]> {

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use convscope::engine::{Engine, Job, Pace, is_unwritten};
+use convscope::engine::{Engine, Job, Pace};
 use convscope::graph::{Graph, NodeId};
 use convscope::kernel::{Class, Form, Kernel, Target};
 use convscope::op::Op;
 use convscope::plan::{self, Band, Plan, PlanError, Settings};
 use convscope::scene::Layer;
-use convscope::tensor::{Precision, Shape, Tensor};
+use convscope::tensor::{Precision, Shape, Tensor, is_unwritten};
 
 use crate::fixture::{assert_matches_reference, gpu};
 use crate::own_kernels::Kernels;

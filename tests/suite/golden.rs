@@ -101,6 +101,18 @@ fn the_reference_gives_the_golden_answers() {
 }
 
 #[test]
+fn the_reference_rounds_to_f16_alike_with_and_without_a_gpu() {
+    let half = |value| half::f16::from_f32(value).to_f32();
+    for Case { op, input, .. } in cases() {
+        let expected = reference::op(&op, &input.clone().map(half)).map(half);
+        let graph = Graph::single(op, Kernel::Reference, Precision::F16);
+        assert_eq!(graph.reference(input.clone()), expected);
+        let snapshot = Engine::new(gpu(), Pace::Once).run(&Job::new(graph, input)).unwrap();
+        assert_eq!(snapshot.result().value.read(&gpu()).unwrap(), expected);
+    }
+}
+
+#[test]
 fn each_kernel_matches_its_original_logically_and_in_memory() {
     let gpu = gpu();
     for case in cases() {

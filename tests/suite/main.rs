@@ -18,6 +18,7 @@ mod limits;
 mod matrix_units;
 mod mutation;
 mod networks;
+mod non_finite;
 mod numbers;
 mod own_kernels;
 mod scenes;

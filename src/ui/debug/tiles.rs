@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use egui::Painter;
 
 use crate::display::{Palette, Picture, Screen, Viewport, number};
-use crate::engine::{Value, is_unwritten};
+use crate::engine::Value;
 use crate::showing::Scale;
+use crate::tensor::is_unwritten;
 use crate::ui::Session;
 use crate::ui::explore::PrintedValues;
 

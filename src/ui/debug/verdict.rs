@@ -30,13 +30,13 @@ impl Report {
     pub fn of(diagnosis: &Diagnosis) -> Self {
         let (tone, title) = match &diagnosis.verdict {
             Verdict::Match => (Tone::Right, "Matches the reference".into()),
-            Verdict::Rounding { .. } => (Tone::Right, "Right, but for rounding".into()),
+            Verdict::Rounding(_) => (Tone::Right, "Right, but for rounding".into()),
             Verdict::Fault(finding) => {
                 let title = |fault: Fault| format!("{} ({fault})", fault.about().title);
                 (Tone::Wrong, either(finding.faults().map(title)))
             }
             Verdict::Unknown(Clue::Pair(_)) => (Tone::Wrong, "Two faults together".into()),
-            Verdict::Unknown(Clue::Fits(_)) => (Tone::Unsure, "Unknown fault".into()),
+            Verdict::Unknown(Clue::Fits(..)) => (Tone::Unsure, "Unknown fault".into()),
             Verdict::Unknown(Clue::Guesses(_)) => {
                 (Tone::Unsure, "Wrong, with too little to say why".into())
             }

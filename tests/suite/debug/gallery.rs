@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use convscope::diagnose::{Clue, Dump, Errors, Fault, Verdict, diagnose};
-use convscope::engine::{Value, is_unwritten};
+use convscope::engine::Value;
 use convscope::gallery::{Overrun, Rig, Stage};
 use convscope::gpu::{Checks, Gpu};
 use convscope::kernel::Kernel;
@@ -10,7 +10,7 @@ use convscope::op::Op;
 use convscope::scene::debugging::{Defect, Exhibit};
 use convscope::scene::{Kind, Layer, Padding};
 use convscope::source::{Sample, resize};
-use convscope::tensor::{Precision, Shape, Tensor};
+use convscope::tensor::{Precision, Shape, Tensor, is_unwritten};
 use fastrand::Rng;
 
 use crate::fixture::{Grouping, assert_matches_reference, gpu, random_conv};

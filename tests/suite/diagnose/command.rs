@@ -38,6 +38,22 @@ fn every_sample_dump_gets_its_answer() {
 }
 
 #[test]
+fn small_faults_and_overflow_do_not_pass_for_rounding() {
+    let cases = [
+        ("last-term", "dump.bin --pad 1", "fault: sum-short\n728 of 1568 elements are wrong"),
+        ("f16-overflow", "dump.bin --pad 1 --bias b.npy", "fault: overflow\n2569 of 3168"),
+        ("bias-multiplied", "dump.npy --bias b.npy", "fault: output-scaled\n"),
+        ("winograd-f16", "f2x2.npy --pad 1", "rounding\n"),
+        ("winograd-f16", "f4x4_f32.npy --pad 1", "match\n"),
+    ];
+    for (folder, args, start) in cases {
+        let args = args.split(' ').chain(["--input", "x.npy", "--weights", "w.npy"]);
+        let (_, output, errors) = diagnose(&data(format!("subtle/{folder}")), args);
+        assert!(output.starts_with(start), "{folder}: {output}{errors}");
+    }
+}
+
+#[test]
 fn the_text_names_the_fault_with_a_hint_and_the_layout() {
     let args = "dump.npy --input input.npy --weights weights.npy --bias bias.npy --pad 1 --activation leaky_relu";
     let (status, output, _) = diagnose(&data("faults/pad-mode"), args.split(' '));

@@ -48,5 +48,5 @@ fn a_gather_an_ordinary_layer_and_a_mask_run_any_fault() {
             }
         }
     }
-    assert_eq!(untried, [Fault::Im2colNonsquare]);
+    assert_eq!(untried, [Fault::Im2colNonsquare, Fault::OutputScaled, Fault::WeightsOther]);
 }

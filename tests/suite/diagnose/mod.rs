@@ -3,5 +3,7 @@
 mod command;
 mod faulty;
 mod hypotheses;
+mod machine;
 mod reports;
+mod subtle;
 mod trials;

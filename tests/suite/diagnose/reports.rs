@@ -4,13 +4,13 @@ use std::cell::RefCell;
 
 use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
 use convscope::diagnose::{
-    Clue, DiagnoseError, Diagnosis, Dump, Element, Errors, Fault, FilterFit, Verdict, diagnose,
+    Clue, DiagnoseError, Diagnosis, Dump, Errors, Fault, FilterFit, Mistake, Verdict, diagnose,
     diagnose_with,
 };
 use convscope::layout::Layout;
 use convscope::op::Op;
 use convscope::reference;
-use convscope::tensor::{Index, Shape, Tensor};
+use convscope::tensor::{Element, Index, Shape, Tensor};
 
 use super::faulty::{self, Arithmetic};
 
@@ -29,7 +29,7 @@ fn judge(output: Tensor, conv: &Conv, input: &Tensor) -> Diagnosis {
 }
 
 fn fits(diagnosis: &Diagnosis) -> &[FilterFit] {
-    let Verdict::Unknown(Clue::Fits(fits)) = &diagnosis.verdict else {
+    let Verdict::Unknown(Clue::Fits(fits, _)) = &diagnosis.verdict else {
         panic!("{}", diagnosis.explanation())
     };
     fits
@@ -148,7 +148,9 @@ fn the_fit_finds_one_changed_weight() {
         .unwrap();
     let diagnosis =
         judge(reference::conv(&changed.with_activation(conv.activation), &input), &conv, &input);
-    let [fit] = fits(&diagnosis) else { panic!() };
+    let Verdict::Fault(finding) = &diagnosis.verdict else { panic!() };
+    let Mistake::OtherFilters(other) = &finding.mistake else { panic!() };
+    let [fit] = &other.fits[..] else { panic!() };
     assert!(fit.is_clean() && fit.changed.len() == 1 && fit.changed[0].weight == Some(at));
     assert!((fit.changed[0].applied - applied).abs() < 1e-4);
     // In row 0 that tap lies in the padding.
@@ -217,7 +219,8 @@ fn rounding_is_recognised_in_long_sums() {
     let narrow_input = input.clone().map(|value| Arithmetic::F16Output.store(value));
     let narrow_sums = faulty::conv(&conv, &input, &[], Arithmetic::F16Sums);
     for output in [reference::conv(&conv, &narrow_input), narrow_sums] {
-        assert_eq!(judge(output, &conv, &input).verdict, Verdict::Rounding { arithmetic: true });
+        let verdict = judge(output, &conv, &input).verdict;
+        assert!(matches!(verdict, Verdict::Rounding(arithmetic) if arithmetic.is_narrow()));
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
-use convscope::diagnose::{Clue, Diagnosis, Dump, Element, Fault, Verdict, diagnose};
+use convscope::diagnose::{Clue, Diagnosis, Dump, Fault, Verdict, diagnose};
 use convscope::layout::{Layout, NAMED, Slot};
 use convscope::op::Op;
 use convscope::reference;
-use convscope::tensor::{Index, Shape, Tensor};
+use convscope::tensor::{Element, Index, Shape, Tensor};
 use fastrand::Rng;
 use half::{bf16, f16};
 use rayon::prelude::*;
@@ -199,16 +199,28 @@ fn filters_of(shape: Shape, kind: usize, rng: &mut Rng) -> Tensor {
     }
 }
 
-/// Runs `count` trials, as many tiny ones, and the `rare` ones that have gone wrong before. Each
-/// says whether it had anything to show, and the number that did is returned.
+/// [`run_seeds`], and as many tiny trials.
 fn run_trials(
     count: u64,
     rare: &[u64],
     trial: impl Fn(u64) -> Result<bool, String> + Sync,
 ) -> usize {
-    let asked = |name| std::env::var(name).map_or(count, |count| count.parse().unwrap());
-    let (usual, tiny) = (0..asked("DIAGNOSE_TRIALS"), TINY..TINY + asked("DIAGNOSE_TINY_TRIALS"));
-    let seeds: Vec<_> = usual.chain(tiny).chain(rare.iter().copied()).collect();
+    let tiny = TINY..TINY + asked("DIAGNOSE_TINY_TRIALS", count);
+    run_seeds(count, &tiny.chain(rare.iter().copied()).collect::<Vec<_>>(), trial)
+}
+
+fn asked(variable: &str, usual: u64) -> u64 {
+    std::env::var(variable).map_or(usual, |count| count.parse().unwrap())
+}
+
+/// Runs `count` trials, and the `rare` ones that have gone wrong before. Each says whether it had
+/// anything to show, and the number that did is returned.
+pub fn run_seeds(
+    count: u64,
+    rare: &[u64],
+    trial: impl Fn(u64) -> Result<bool, String> + Sync,
+) -> usize {
+    let seeds: Vec<_> = (0..asked("DIAGNOSE_TRIALS", count)).chain(rare.iter().copied()).collect();
     let (count, results): (_, Vec<_>) = (seeds.len(), seeds.into_par_iter().map(&trial).collect());
     let failures: Vec<_> =
         results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::conv::Activation;
 use crate::diagnose::{
-    Clue, DiagnoseError, Dump, Element, Errors, LayoutScore, Mistake, Progress, Verdict,
-    diagnose_with,
+    Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Progress, Verdict, diagnose_with,
+    storage_type,
 };
 use crate::engine::{Flat, Snapshot, Value};
 use crate::gpu::Gpu;
@@ -18,7 +18,8 @@ use crate::op::Op;
 use crate::scene::debugging::{Against, Case};
 use crate::scene::{Layer, Padding};
 use crate::source;
-use crate::tensor::{Precision, Shape, Tensor};
+use crate::tensor::{Element, Precision, Shape, Tensor};
+use crate::tolerance::Tolerance;
 use crate::ui::debug::comparison::Compared;
 use crate::ui::debug::verdict::{Report, Tone};
 
@@ -191,9 +192,10 @@ impl Inquiry {
                 let laid = other.lay_out((shape, taps), layout, None);
                 let (other_memory, other_element) = laid.context("the other dump does not fit")?;
                 let expected = other_memory.unpack(&other.values(other_element));
-                let tolerance =
-                    [&expected, &got].map(|tensor| Element::holding(tensor.values()).tolerance());
-                let errors = Errors::between(&expected, &got, tolerance[0].max(tolerance[1]));
+                let [first, second] = [&expected, &got].map(|tensor| {
+                    Tolerance::of(storage_type(Element::F32, tensor.values())).between_results
+                });
+                let errors = Errors::between(&expected, &got, first.max(second));
                 let compared = Compared::new(gpu, Value::of(gpu, expected)?, Value::of(gpu, got)?)?;
                 (Report::between_dumps(&errors), compared, Some(errors))
             }

@@ -9,6 +9,7 @@ use crate::layout::Layout;
 use crate::op::Op;
 use crate::showing::Showing;
 use crate::tensor::Tensor;
+use crate::tolerance::VISIBLE;
 use crate::ui::Session;
 use crate::{diagnose, export};
 
@@ -49,7 +50,7 @@ fn faulty(op: &Op, input: &Tensor) -> Result<Vec<f32>> {
     let shows = |output: &Tensor| {
         let is_blank =
             output.values().iter().all(|value| value.to_bits() == output.values()[0].to_bits());
-        !is_blank && Errors::between(&expected, output, 1e-2).total.wrong > 0
+        !is_blank && Errors::between(&expected, output, 10.0 * VISIBLE).total.wrong > 0
     };
     let output = outputs.into_iter().find(shows).context("no fault would show in this layer")?;
     let layout = Layout::known(LAYOUTS[fastrand::usize(..LAYOUTS.len())]);

@@ -6,11 +6,11 @@ use egui::{Button, Ui};
 use strum::VariantArray;
 
 use super::inquiry::Outcome;
-use crate::diagnose::{Element, Part};
+use crate::diagnose::Part;
 use crate::scene::Weights;
 use crate::scene::debugging::Against;
 use crate::showing::Showing;
-use crate::tensor::Shape;
+use crate::tensor::{Element, Shape};
 use crate::ui::debug::fields;
 use crate::ui::session::Purpose;
 use crate::ui::{Session, icon, widgets};

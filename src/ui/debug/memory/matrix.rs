@@ -6,11 +6,12 @@ use super::lens::Page;
 use super::subject::Subject;
 use super::tint::{self, Overlay};
 use crate::display::{Cells, FlatPicture, Palette, Screen, Viewport, paint_paper, theme};
-use crate::engine::{FlatId, is_unwritten};
+use crate::engine::FlatId;
 use crate::gpu::GpuError;
 use crate::layout::{Folding, Slot};
 use crate::scene::debugging::Tint;
 use crate::showing::Scale;
+use crate::tensor::is_unwritten;
 use crate::ui::Session;
 use crate::ui::query::Query;
 

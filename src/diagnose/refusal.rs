@@ -1,0 +1,53 @@
+//! Why a dump gets no diagnosis.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::numbers::{counted, either};
+use crate::layout::LayoutError;
+use crate::tensor::Shape;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DiagnoseError {
+    #[error("{0}")]
+    Length(Misfit),
+    #[error(
+        "only plain convolutions and patches can be diagnosed, not pooling, transposed or joining layers"
+    )]
+    Unsupported,
+    #[error(transparent)]
+    Layout(#[from] LayoutError),
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// A dump's length and those that would fit, all in one `unit`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Misfit {
+    pub(super) len: usize,
+    pub(super) unit: &'static str,
+    pub(super) shape: Shape,
+    /// Each length with its layouts, for numbers of four bytes and of two.
+    pub(super) wide: BTreeMap<usize, Vec<String>>,
+    pub(super) narrow: BTreeMap<usize, Vec<String>>,
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { len, unit, shape, wide, narrow } = self;
+        let named = |(length, names): (_, &Vec<String>)| format!("{length} ({})", names.join(", "));
+        write!(f, "the dump has {}, but the {shape} output takes ", counted(*len, unit))?;
+        let others =
+            either(narrow.keys().filter(|length| *unit == "byte" || !wide.contains_key(length)));
+        match (either(wide.iter().map(named)), others) {
+            (wide, _) if wide.is_empty() => {
+                write!(f, "{} {unit}s", either(narrow.iter().map(named)))
+            }
+            (wide, others) if others.is_empty() => write!(f, "{wide} {unit}s"),
+            (wide, others) if *unit == "byte" => {
+                write!(f, "{wide} bytes in f32, and {others} in f16 or bf16")
+            }
+            (wide, others) => write!(f, "{wide} values, or {others} with the gaps of 16-bit ones"),
+        }
+    }
+}
