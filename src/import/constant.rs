@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::{Number, Shape, Tensor};
 
 /// An array of any rank that is known before the model runs. Clones are cheap.
 #[derive(Clone, Debug, PartialEq)]
@@ -111,62 +111,30 @@ impl Constant {
             _ => Arc::new(Tensor::new(shape, self.values().map(|value| value as f32).collect())),
         }
     }
-}
 
-/// How files store numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Number {
-    F16,
-    Bf16,
-    F32,
-    F64,
-    Bool,
-    U8,
-    I8,
-    U16,
-    I16,
-    I32,
-    I64,
-}
-
-impl Number {
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::Bool | Self::U8 | Self::I8 => 1,
-            Self::F16 | Self::Bf16 | Self::U16 | Self::I16 => 2,
-            Self::F32 | Self::I32 => 4,
-            Self::F64 | Self::I64 => 8,
-        }
-    }
-
-    pub fn is_real(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
-    }
-
-    /// From little-endian bytes, if they fill `dims` exactly.
-    pub fn decode(self, dims: Vec<usize>, bytes: &[u8]) -> Option<Constant> {
+    /// From little-endian bytes, if they fill `dims` exactly and models may use that type.
+    pub fn decode(number: Number, dims: Vec<usize>, bytes: &[u8]) -> Option<Self> {
         fn each<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> Vec<T> {
             bytes.as_chunks().0.iter().map(|&number| read(number)).collect()
         }
-        if count_of(&dims).checked_mul(self.bytes())? != bytes.len() {
+        if count_of(&dims).checked_mul(number.bytes())? != bytes.len() {
             return None;
         }
-        let constant = match self {
-            Self::F16 => Constant::real(dims, each(bytes, |b| half::f16::from_le_bytes(b).into())),
-            Self::Bf16 => {
-                Constant::real(dims, each(bytes, |b| half::bf16::from_le_bytes(b).into()))
+        let constant = match number {
+            Number::F16 => Self::real(dims, each(bytes, |b| half::f16::from_le_bytes(b).into())),
+            Number::Bf16 => Self::real(dims, each(bytes, |b| half::bf16::from_le_bytes(b).into())),
+            Number::F32 => Self::real(dims, each(bytes, f32::from_le_bytes)),
+            Number::F64 => Self::real(dims, each(bytes, |b| f64::from_le_bytes(b) as f32)),
+            Number::Bool | Number::U8 => {
+                Self::whole(dims, each(bytes, |b| u8::from_le_bytes(b).into()))
             }
-            Self::F32 => Constant::real(dims, each(bytes, f32::from_le_bytes)),
-            Self::F64 => Constant::real(dims, each(bytes, |b| f64::from_le_bytes(b) as f32)),
-            Self::Bool | Self::U8 => {
-                Constant::whole(dims, each(bytes, |b| u8::from_le_bytes(b).into()))
-            }
-            Self::I8 => Constant::whole(dims, each(bytes, |b| i8::from_le_bytes(b).into())),
-            Self::U16 => Constant::whole(dims, each(bytes, |b| u16::from_le_bytes(b).into())),
-            Self::I16 => Constant::whole(dims, each(bytes, |b| i16::from_le_bytes(b).into())),
-            Self::I32 => Constant::whole(dims, each(bytes, |b| i32::from_le_bytes(b).into())),
-            Self::I64 => Constant::whole(dims, each(bytes, i64::from_le_bytes)),
+            Number::I8 => Self::whole(dims, each(bytes, |b| i8::from_le_bytes(b).into())),
+            Number::U16 => Self::whole(dims, each(bytes, |b| u16::from_le_bytes(b).into())),
+            Number::I16 => Self::whole(dims, each(bytes, |b| i16::from_le_bytes(b).into())),
+            Number::I32 => Self::whole(dims, each(bytes, |b| i32::from_le_bytes(b).into())),
+            Number::I64 => Self::whole(dims, each(bytes, i64::from_le_bytes)),
+            Number::U32 | Number::U64 | Number::X87 => return None,
         };
-        Some(Constant { number: self, ..constant })
+        Some(Self { number, ..constant })
     }
 }

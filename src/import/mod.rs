@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 use std::{fmt, io};
 
-pub use constant::{Constant, Number, count_of, shape_of};
+pub use constant::{Constant, count_of, shape_of};
 pub use hub::{DownloadError, Hub, Repository};
 pub use model::{Attribute, Model, Normalize, Statistics, Step};
 use serde::{Deserialize, Serialize};

@@ -8,8 +8,8 @@ use rten_onnx::onnx::{
     AttributeProto, AttributeType, DataLocation, DataType, ModelProto, NodeProto, TensorProto,
 };
 
-use super::constant::Number;
 use super::{Attribute, Cause, Constant, MAX_BYTES, Model, Step, count_of, read_file, wire};
+use crate::tensor::Number;
 
 struct Reader {
     /// The model's folder, and that of the file that it links to: Hugging Face's cache is all links.
@@ -158,7 +158,7 @@ impl Reader {
                 }
             },
         };
-        number.decode(dims, &bytes).ok_or(Cause::Damaged(name))
+        Constant::decode(number, dims, &bytes).ok_or(Cause::Damaged(name))
     }
 
     /// `len` bytes, from a file that lies in the model's folder even once links are followed.

@@ -2,9 +2,9 @@
 
 use safetensors::{Dtype, SafeTensors};
 
-use super::constant::Number;
 use super::{Cause, Constant};
 use crate::names::nearest_names;
+use crate::tensor::Number;
 
 pub struct Tensors<'a>(SafeTensors<'a>);
 
@@ -32,7 +32,7 @@ impl<'a> Tensors<'a> {
             Dtype::F64 => Number::F64,
             kind => return Err(Cause::TensorType { name: name.into(), kind: kind.to_string() }),
         };
-        let constant = number.decode(view.shape().into(), view.data());
+        let constant = Constant::decode(number, view.shape().into(), view.data());
         constant.filter(|c| c.count() > 0).ok_or_else(|| Cause::Damaged(name.into()))
     }
 

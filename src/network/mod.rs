@@ -18,10 +18,10 @@ use lower::{Call, Lowering, Value};
 pub use lower::{Flow, Refusal};
 
 use crate::graph::{Graph, NodeId};
-use crate::import::{Constant, ImportError, Model, Number, Statistics, Step};
+use crate::import::{Constant, ImportError, Model, Statistics, Step};
 use crate::names::nearest_names;
 use crate::op::Function;
-use crate::tensor::{Precision, Shape};
+use crate::tensor::{Number, Precision, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NetworkError {

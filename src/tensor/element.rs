@@ -1,6 +1,8 @@
-//! The types of numbers, and how values are rounded to them.
+//! The types that kernels compute in, and how values are rounded to them.
 
 use half::{bf16, f16};
+
+use super::number::Number;
 
 /// What fills an output before a kernel runs: a NaN that no arithmetic makes.
 pub const UNWRITTEN: f32 = f32::from_bits(u32::MAX);
@@ -20,7 +22,7 @@ pub fn distance(a: f32, b: f32) -> f32 {
     }
 }
 
-/// A type that numbers are stored in.
+/// The [`Number`] types that a kernel's output is stored in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
@@ -29,6 +31,16 @@ pub enum Element {
     F32,
     F16,
     Bf16,
+}
+
+impl From<Element> for Number {
+    fn from(element: Element) -> Self {
+        match element {
+            Element::F32 => Self::F32,
+            Element::F16 => Self::F16,
+            Element::Bf16 => Self::Bf16,
+        }
+    }
 }
 
 impl Element {
@@ -41,7 +53,7 @@ impl Element {
     }
 
     pub fn bytes(self) -> usize {
-        if self == Self::F32 { 4 } else { 2 }
+        Number::from(self).bytes()
     }
 
     /// The nearest value that this type can store.

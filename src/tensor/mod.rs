@@ -2,11 +2,13 @@
 
 mod element;
 mod frame;
+mod number;
 mod precision;
 mod shape;
 
 pub use element::{Element, FloatFormat, RoundingMode, UNWRITTEN, distance, is_unwritten};
 pub use frame::{Frame, Rgb8};
+pub use number::Number;
 pub use precision::Precision;
 pub use shape::{Index, Shape};
 

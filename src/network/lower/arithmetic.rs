@@ -5,8 +5,9 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 use super::call::only;
 use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, invalid};
 use crate::conv::Activation;
-use crate::import::{Constant, Number, shape_of};
+use crate::import::{Constant, shape_of};
 use crate::op::{Elementwise, Function, GlueKind, Term};
+use crate::tensor::Number;
 
 impl Lowering {
     pub(super) fn arithmetic(&mut self, call: &Call) -> Lowered {

@@ -4,7 +4,8 @@ use rten_onnx::onnx::DataType;
 
 use super::call::{only, sizes, wholes};
 use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, check_size, invalid};
-use crate::import::{Constant, Number, count_of};
+use crate::import::{Constant, count_of};
+use crate::tensor::Number;
 
 impl Lowering {
     pub(super) fn known(&mut self, call: &Call) -> Lowered {

@@ -2,9 +2,9 @@
 
 use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::conv::{Conv, Geometry, PadMode, Sweep};
-use crate::import::{Constant, Number, count_of};
+use crate::import::{Constant, count_of};
 use crate::op::{Function, Op};
-use crate::tensor::{Shape, Tensor};
+use crate::tensor::{Number, Shape, Tensor};
 
 /// A larger matrix, such as VGG's, is past some GPUs' limit on a buffer, and goes in pieces.
 const MOST_WEIGHTS: usize = 1 << 24;

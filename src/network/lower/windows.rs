@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::call::sizes;
 use super::{Call, Flow, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::conv::{Conv, ConvError, Geometry, MAX_STEP, PadMode, Sweep};
-use crate::import::{Constant, Number, count_of, shape_of};
+use crate::import::{Constant, count_of, shape_of};
 use crate::op::{Function, Op, Pool};
-use crate::tensor::{Index, Shape, Tensor};
+use crate::tensor::{Index, Number, Shape, Tensor};
 
 /// The attributes that every sliding operator has. With one spatial axis, there is one row.
 struct Window {

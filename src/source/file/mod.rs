@@ -4,8 +4,8 @@ mod bundle;
 mod exr;
 mod kind;
 mod npy;
+mod numbers;
 mod picture;
-mod scalar;
 mod tiff;
 
 use std::fs::{self, File};

@@ -4,9 +4,10 @@ use std::io::{self, Read, Write};
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 
-use super::scalar::{Numbers, Scalar};
+use super::numbers::Numbers;
 use crate::source::limits::count_values;
 use crate::source::{Array, FileError};
+use crate::tensor::Number;
 
 const MAX_HEADER_BYTES: u64 = 1 << 16;
 /// A plain array's header opens two.
@@ -42,7 +43,7 @@ pub fn read(mut file: impl Read, length: u64) -> Result<Array, FileError> {
     let mut dims = dims_within(&header, length)?;
     let is_big_endian = dtype.endianness() == Endianness::Big;
     let count = count_values(&dims)?;
-    let values = Numbers { file, count, scalar: scalar(&dtype)?, is_big_endian }.read()?;
+    let values = Numbers { file, count, number: number(&dtype)?, is_big_endian }.read()?;
     if header.order() == Order::C {
         return Ok(Array { dims, values });
     }
@@ -124,22 +125,22 @@ fn name(dtype: &TypeStr) -> String {
     }
 }
 
-fn scalar(dtype: &TypeStr) -> Result<Scalar, FileError> {
+fn number(dtype: &TypeStr) -> Result<Number, FileError> {
     Ok(match (dtype.type_char(), dtype.size_field()) {
-        (TypeChar::Bool, 1) => Scalar::Bool,
-        (TypeChar::Uint, 1) => Scalar::U8,
-        (TypeChar::Uint, 2) => Scalar::U16,
-        (TypeChar::Uint, 4) => Scalar::U32,
-        (TypeChar::Uint, 8) => Scalar::U64,
-        (TypeChar::Int, 1) => Scalar::I8,
-        (TypeChar::Int, 2) => Scalar::I16,
-        (TypeChar::Int, 4) => Scalar::I32,
-        (TypeChar::Int, 8) => Scalar::I64,
-        (TypeChar::Float, 2) => Scalar::F16,
-        (TypeChar::Float, 4) => Scalar::F32,
-        (TypeChar::Float, 8) => Scalar::F64,
+        (TypeChar::Bool, 1) => Number::Bool,
+        (TypeChar::Uint, 1) => Number::U8,
+        (TypeChar::Uint, 2) => Number::U16,
+        (TypeChar::Uint, 4) => Number::U32,
+        (TypeChar::Uint, 8) => Number::U64,
+        (TypeChar::Int, 1) => Number::I8,
+        (TypeChar::Int, 2) => Number::I16,
+        (TypeChar::Int, 4) => Number::I32,
+        (TypeChar::Int, 8) => Number::I64,
+        (TypeChar::Float, 2) => Number::F16,
+        (TypeChar::Float, 4) => Number::F32,
+        (TypeChar::Float, 8) => Number::F64,
         // The file does not say whose long double it holds; like NumPy, take this machine's.
-        (TypeChar::Float, 16) if cfg!(target_arch = "x86_64") => Scalar::X87,
+        (TypeChar::Float, 16) if cfg!(target_arch = "x86_64") => Number::X87,
         _ => return Err(FileError::Dtype(name(dtype))),
     })
 }

@@ -10,9 +10,10 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use super::Bundle;
-use crate::source::file::scalar::{Numbers, Scalar};
+use crate::source::file::numbers::Numbers;
 use crate::source::limits::count_values;
 use crate::source::{Array, FileError};
+use crate::tensor::Number;
 
 /// Pickle's opcodes for an empty dictionary and the key "".
 const OPEN_DICTIONARY: &[u8] = b"}X\0\0\0\0";
@@ -70,25 +71,25 @@ impl Bundle for Checkpoint {
         let tensor = &self.0[name];
         let count = count_values(tensor.shape())?;
         let bytes = tensor.read()?;
-        let values = Numbers::little_endian(&bytes[..], count, scalar(tensor.dtype())).read()?;
+        let values = Numbers::little_endian(&bytes[..], count, number(tensor.dtype())).read()?;
         Ok(Array { dims: tensor.shape().into(), values })
     }
 }
 
-fn scalar(dtype: DType) -> Scalar {
+fn number(dtype: DType) -> Number {
     match dtype {
-        DType::Bool => Scalar::Bool,
-        DType::U8 => Scalar::U8,
-        DType::U16 => Scalar::U16,
-        DType::U32 => Scalar::U32,
-        DType::U64 => Scalar::U64,
-        DType::I8 => Scalar::I8,
-        DType::I16 => Scalar::I16,
-        DType::I32 => Scalar::I32,
-        DType::I64 => Scalar::I64,
-        DType::F16 => Scalar::F16,
-        DType::BF16 => Scalar::Bf16,
-        DType::F32 => Scalar::F32,
-        DType::F64 => Scalar::F64,
+        DType::Bool => Number::Bool,
+        DType::U8 => Number::U8,
+        DType::U16 => Number::U16,
+        DType::U32 => Number::U32,
+        DType::U64 => Number::U64,
+        DType::I8 => Number::I8,
+        DType::I16 => Number::I16,
+        DType::I32 => Number::I32,
+        DType::I64 => Number::I64,
+        DType::F16 => Number::F16,
+        DType::BF16 => Number::Bf16,
+        DType::F32 => Number::F32,
+        DType::F64 => Number::F64,
     }
 }

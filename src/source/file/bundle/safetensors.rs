@@ -8,9 +8,10 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::Bundle;
-use crate::source::file::scalar::{Numbers, Scalar};
+use crate::source::file::numbers::Numbers;
 use crate::source::limits::count_values;
 use crate::source::{Array, FileError};
+use crate::tensor::Number;
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -63,26 +64,26 @@ impl Bundle for Safetensors {
     fn read(&mut self, name: &str) -> Result<Array, FileError> {
         let TensorInfo { dtype, shape: dims, data_offsets: (start, _) } = self.info(name).clone();
         self.file.seek(SeekFrom::Start(self.data_start + start as u64))?;
-        let numbers = Numbers::little_endian(&self.file, count_values(&dims)?, scalar(dtype)?);
+        let numbers = Numbers::little_endian(&self.file, count_values(&dims)?, number(dtype)?);
         Ok(Array { dims, values: numbers.read()? })
     }
 }
 
-fn scalar(dtype: Dtype) -> Result<Scalar, FileError> {
+fn number(dtype: Dtype) -> Result<Number, FileError> {
     Ok(match dtype {
-        Dtype::BOOL => Scalar::Bool,
-        Dtype::U8 => Scalar::U8,
-        Dtype::U16 => Scalar::U16,
-        Dtype::U32 => Scalar::U32,
-        Dtype::U64 => Scalar::U64,
-        Dtype::I8 => Scalar::I8,
-        Dtype::I16 => Scalar::I16,
-        Dtype::I32 => Scalar::I32,
-        Dtype::I64 => Scalar::I64,
-        Dtype::F16 => Scalar::F16,
-        Dtype::BF16 => Scalar::Bf16,
-        Dtype::F32 => Scalar::F32,
-        Dtype::F64 => Scalar::F64,
+        Dtype::BOOL => Number::Bool,
+        Dtype::U8 => Number::U8,
+        Dtype::U16 => Number::U16,
+        Dtype::U32 => Number::U32,
+        Dtype::U64 => Number::U64,
+        Dtype::I8 => Number::I8,
+        Dtype::I16 => Number::I16,
+        Dtype::I32 => Number::I32,
+        Dtype::I64 => Number::I64,
+        Dtype::F16 => Number::F16,
+        Dtype::BF16 => Number::Bf16,
+        Dtype::F32 => Number::F32,
+        Dtype::F64 => Number::F64,
         other => return Err(FileError::Dtype(other.to_string())),
     })
 }

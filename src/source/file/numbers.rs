@@ -1,4 +1,4 @@
-//! The types of number that array files store, read as float32.
+//! Reads the numbers of an array file as float32.
 
 use std::io::{self, Read};
 
@@ -6,57 +6,39 @@ use half::{bf16, f16};
 
 use crate::source::FileError;
 use crate::source::limits::allocate;
+use crate::tensor::Number;
 
 const BLOCK_VALUES: usize = 1 << 15;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scalar {
-    Bool,
-    U8,
-    U16,
-    U32,
-    U64,
-    I8,
-    I16,
-    I32,
-    I64,
-    F16,
-    Bf16,
-    F32,
-    F64,
-    /// The 80-bit long double of x86, in 16 bytes.
-    X87,
-}
 
 /// Numbers that lie one after another in a file.
 pub struct Numbers<R> {
     pub file: R,
     pub count: usize,
-    pub scalar: Scalar,
+    pub number: Number,
     pub is_big_endian: bool,
 }
 
 impl<R: Read> Numbers<R> {
-    pub fn little_endian(file: R, count: usize, scalar: Scalar) -> Self {
-        Self { file, count, scalar, is_big_endian: false }
+    pub fn little_endian(file: R, count: usize, number: Number) -> Self {
+        Self { file, count, number, is_big_endian: false }
     }
 
     pub fn read(self) -> Result<Vec<f32>, FileError> {
-        match self.scalar {
-            Scalar::Bool => self.decode(|[byte]| f32::from(byte != 0)),
-            Scalar::U8 => self.decode(|bytes| u8::from_le_bytes(bytes).into()),
-            Scalar::U16 => self.decode(|bytes| u16::from_le_bytes(bytes).into()),
-            Scalar::U32 => self.decode(|bytes| u32::from_le_bytes(bytes) as f32),
-            Scalar::U64 => self.decode(|bytes| u64::from_le_bytes(bytes) as f32),
-            Scalar::I8 => self.decode(|bytes| i8::from_le_bytes(bytes).into()),
-            Scalar::I16 => self.decode(|bytes| i16::from_le_bytes(bytes).into()),
-            Scalar::I32 => self.decode(|bytes| i32::from_le_bytes(bytes) as f32),
-            Scalar::I64 => self.decode(|bytes| i64::from_le_bytes(bytes) as f32),
-            Scalar::F16 => self.decode(|bytes| f16::from_le_bytes(bytes).into()),
-            Scalar::Bf16 => self.decode(|bytes| bf16::from_le_bytes(bytes).into()),
-            Scalar::F32 => self.decode(f32::from_le_bytes),
-            Scalar::F64 => self.decode(|bytes| f64::from_le_bytes(bytes) as f32),
-            Scalar::X87 => self.decode(x87_extended),
+        match self.number {
+            Number::Bool => self.decode(|[byte]| f32::from(byte != 0)),
+            Number::U8 => self.decode(|bytes| u8::from_le_bytes(bytes).into()),
+            Number::U16 => self.decode(|bytes| u16::from_le_bytes(bytes).into()),
+            Number::U32 => self.decode(|bytes| u32::from_le_bytes(bytes) as f32),
+            Number::U64 => self.decode(|bytes| u64::from_le_bytes(bytes) as f32),
+            Number::I8 => self.decode(|bytes| i8::from_le_bytes(bytes).into()),
+            Number::I16 => self.decode(|bytes| i16::from_le_bytes(bytes).into()),
+            Number::I32 => self.decode(|bytes| i32::from_le_bytes(bytes) as f32),
+            Number::I64 => self.decode(|bytes| i64::from_le_bytes(bytes) as f32),
+            Number::F16 => self.decode(|bytes| f16::from_le_bytes(bytes).into()),
+            Number::Bf16 => self.decode(|bytes| bf16::from_le_bytes(bytes).into()),
+            Number::F32 => self.decode(f32::from_le_bytes),
+            Number::F64 => self.decode(|bytes| f64::from_le_bytes(bytes) as f32),
+            Number::X87 => self.decode(x87_extended),
         }
     }
 
