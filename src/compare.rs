@@ -9,7 +9,7 @@ use crate::diagnose::Dump;
 use crate::engine::{Engine, EngineError, Job, Progress};
 use crate::files;
 use crate::graph::NodeId;
-use crate::network::{Homes, Network};
+use crate::network::Network;
 use crate::source::SourceError;
 use crate::tensor::{Element, Frame, Index, Precision, Tensor, distance};
 use crate::tolerance::Tolerance;
@@ -67,7 +67,7 @@ impl Network {
         let node = |&(layer, _): &LayerDump| self.tensor(layer).expect("it was chosen so").node;
         let wanted: Vec<_> = dumps.iter().map(node).collect();
         let mut graph = self.plain.up_to(NodeId::INPUT);
-        let homes = Homes::fuse(&self.plain, &wanted, &mut graph);
+        let homes = self.fuse(&wanted, &mut graph);
         let nodes = wanted.iter().map(|&node| homes.get(node).expect("it is wanted"));
         let snapshot = engine.run_with(&Job::new(graph, frame), progress)?;
         let mut findings = Vec::new();
@@ -95,7 +95,8 @@ impl Network {
 
     fn dumps_in(&self, folder: &Path) -> Result<(Vec<LayerDump>, Vec<String>), CompareError> {
         let unreadable = |cause| CompareError::Folder { folder: folder.into(), cause };
-        let names = self.model.aliases.keys().chain(self.layers.iter().map(|layer| &layer.name));
+        let aliases = self.model.iter().flat_map(|model| model.aliases.keys());
+        let names = aliases.chain(self.trained_layers().iter().map(|layer| &layer.name));
         let by_words: HashMap<_, _> = names.map(|name| (words(name), name.as_str())).collect();
         let (mut dumps, mut strays) = (Vec::new(), Vec::new());
         for entry in folder.read_dir().map_err(unreadable)? {

@@ -58,6 +58,11 @@ impl Graph {
         self.last()
     }
 
+    /// For a change that keeps its shapes.
+    pub fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id.0 - 1]
+    }
+
     /// Without the nodes after `id`.
     pub fn up_to(&self, id: NodeId) -> Self {
         Self { nodes: self.nodes[..id.0].to_vec(), ..*self }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::conv::Activation;
 use crate::export::SheetCamera;
 use crate::gpu::Gpu;
-use crate::scene::{Kind, Layer, Scene, View};
+use crate::scene::{Kind, Layer, LayerId, Scene, View};
 use crate::showing::{Live, Request, Showing};
 use crate::source::{self, Sample};
 use crate::tensor::{Frame, Precision, Rgb8};
@@ -49,7 +49,7 @@ impl FrameCase {
             let activation = Activation::LeakyRelu { slope: 0.1 };
             scene.layers = vec![Layer { maps: 32, activation, ..Layer::typical(Kind::Conv, 3) }; 3];
         }
-        let view = View { layer: scene.layers.len() - 1, ..View::default() };
+        let view = View { layer: LayerId::HandBuilt(scene.layers.len() - 1), ..View::default() };
         let photo = |sample: Sample| {
             Frame::from(Rgb8::of(&source::resize(&sample.tensor(), size[0], size[1]), 0))
         };

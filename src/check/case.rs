@@ -2,11 +2,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::conv::{Activation, PadMode};
+use crate::conv::{Activation, PadMode, Padding};
 use crate::filter::Preset;
 use crate::kernel::Kernel;
 use crate::op::Op;
-use crate::scene::{Kind, Layer, Padding, Scene, Weights};
+use crate::scene::{Kind, Layer, Scene, Shapes, Weights};
 use crate::tensor::{Precision, Shape, Tensor};
 
 /// One layer to try a kernel on. Its input is always the same noise.
@@ -23,11 +23,11 @@ impl Case {
         Self { input, precision, layer: Layer { kernel: Kernel::Auto, ..layer.clone() } }
     }
 
-    /// Each layer of `scene` that runs, as far as the layers can be built, with its kernel.
-    pub fn of_scene(scene: &Scene, input: Shape) -> impl Iterator<Item = (&Kernel, Self)> {
-        let layers =
-            scene.layers.iter().zip(scene.inputs(input)).filter(|(layer, _)| !layer.bypassed);
-        layers.map(|(layer, input)| (&layer.kernel, Self::new(layer, input, scene.precision)))
+    /// See [`Scene::layers_to_check`].
+    pub fn of_scene(scene: &Scene, shapes: &Shapes) -> Vec<(Kernel, Self)> {
+        let layers = scene.layers_to_check(shapes).into_iter();
+        let case = |layer: &Layer, input| Self::new(layer, input, scene.precision);
+        layers.map(|(_, layer, input)| (layer.kernel.clone(), case(&layer, input))).collect()
     }
 
     /// With stock weights and bias, so that cases which differ only in those are equal.

@@ -4,9 +4,9 @@ use fastrand::Rng;
 use strum::VariantArray;
 
 use super::{Case, CheckError, Options};
-use crate::conv::{Activation, PadMode};
+use crate::conv::{Activation, PadMode, Padding};
 use crate::kernel::{Kernel, Role, Takes};
-use crate::scene::{Kind, Layer, Padding};
+use crate::scene::{Kind, Layer};
 use crate::tensor::{Precision, Shape, Tensor};
 
 /// On both sides of the widths of vectors, tiles and workgroups.

@@ -116,7 +116,7 @@ impl Args {
             model,
             Settings { input, precision, statistics: None, edits: &choice.edits },
         )?;
-        let graph = network.graph_of(network.find(&network.model.outputs[0])?)?;
+        let graph = network.graph_of(network.output()?)?;
         let mut engine = Engine::new(Gpu::open()?, Pace::Once);
         crate::plan::check(&graph, &engine.target)?;
         eprintln!("timing on {}", engine.gpu().info.name);

@@ -11,8 +11,8 @@ use super::{choices, verdict};
 use crate::check::{self, Case, Options, Report, Stage};
 use crate::export;
 use crate::kernel::Kernel;
-use crate::scene::{EXTENSION, Scene, SceneFile};
-use crate::tensor::{Precision, Shape};
+use crate::scene::{EXTENSION, Scene, SceneFile, Shapes};
+use crate::tensor::Precision;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -83,18 +83,17 @@ fn subjects(target: &str) -> Result<Vec<(Kernel, Option<Case>)>> {
         return Ok(vec![(target.parse()?, None)]);
     }
     let mut file = SceneFile::read(target.as_ref())?;
-    for layer in file.scene.layers.iter_mut().filter(|layer| !layer.bypassed) {
-        if let Some(path) = layer.kernel.path() {
-            layer.kernel = Kernel::read(path)?;
+    let running: Vec<_> = file.scene.kernels().cloned().collect();
+    for kernel in file.scene.kernels_mut().filter(|kernel| running.contains(kernel)) {
+        if let Some(path) = kernel.path() {
+            *kernel = Kernel::read(path)?;
         }
     }
     let input = read_input(&mut file)?.shape();
-    if let Some(problem) = file.scene.graph(input).1.problem {
-        bail!("{target}: {problem}");
-    }
-    let cases =
-        Case::of_scene(&file.scene, input).map(|(kernel, case)| (kernel.clone(), Some(case)));
-    let cases: Vec<_> = cases.collect();
+    let graph = file.scene.lower(input)?;
+    let shapes = Shapes::of(graph.complete().with_context(|| target.to_owned())?);
+    let cases = Case::of_scene(&file.scene, &shapes).into_iter();
+    let cases: Vec<_> = cases.map(|(kernel, case)| (kernel, Some(case))).collect();
     ensure!(!cases.is_empty(), "{target}: the scene has no layer to check");
     Ok(cases)
 }
@@ -153,10 +152,10 @@ pub fn serve(kernel: Kernel) -> Result<ExitCode> {
 }
 
 /// Gives whether each of the user's kernels in the scene was right in its trial.
-pub fn try_first(scene: &Scene, input: Shape) -> Result<bool> {
+pub fn try_first(scene: &Scene, shapes: &Shapes) -> Result<bool> {
     let mut are_right = true;
-    for (kernel, case) in Case::of_scene(scene, input) {
-        are_right &= try_once(kernel, Some(&case))?;
+    for (kernel, case) in Case::of_scene(scene, shapes) {
+        are_right &= try_once(&kernel, Some(&case))?;
     }
     Ok(are_right)
 }

@@ -27,9 +27,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut file = args.input_flags.open(&args.input)?;
     args.network_flags.apply(&mut file.scene)?;
+    file.scene.network.as_ref().context("--net must name the model")?;
     let input = read_input(&mut file)?;
-    let choice = file.scene.network.as_ref().context("--net must name the model")?;
-    let network = file.scene.build_network(choice, input.shape())?;
+    let network = file.scene.lower(input.shape())?.network;
     let last = args.network_flags.layer(&network)?;
     let mut engine = Engine::new(Gpu::open()?, Pace::Once);
     let comparison = network.compare(&mut engine, input, (&args.dumps, last), &|_| true)?;

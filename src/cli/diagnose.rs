@@ -35,6 +35,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let input = args.layer_flags.load_for_dump(&mut file, &args.input, Some(&dump), layout)?;
     let input = input.into_frame(&file.scene)?;
     let input = input.into_tensor();
+    ensure!(
+        file.scene.network.is_none(),
+        "{}: a diagnosis takes a scene of one layer, and no network",
+        args.input.display()
+    );
     let layers: Vec<_> = file.scene.layers.iter().filter(|layer| !layer.bypassed).collect();
     let [layer] = layers[..] else {
         bail!(

@@ -9,8 +9,7 @@ use super::choices;
 use crate::graph::Graph;
 use crate::import::{Hub, ModelSource, Normalize};
 use crate::network::Network;
-use crate::scene::{NetworkChoice, Scene, SceneFile};
-use crate::tensor::Shape;
+use crate::scene::{LayerId, NetworkChoice, Scene, SceneFile, SceneGraph};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Network")]
@@ -88,7 +87,7 @@ impl NetworkFlags {
             return Ok(());
         };
         let network = Network::outline(choice.model.model()?)?;
-        file.view.layer = self.layer(&network)?.unwrap_or(network.first_maps());
+        file.view.layer = LayerId::Trained(self.layer(&network)?.unwrap_or(network.first_maps()));
         Ok(())
     }
 
@@ -101,21 +100,17 @@ impl NetworkFlags {
     }
 
     /// Selects the wanted layer in the view. Gives the graph that ends in it, and its own axes.
-    pub fn graph(
-        &self,
-        file: &mut SceneFile,
-        choice: &NetworkChoice,
-        input: Shape,
-    ) -> Result<(Graph, Vec<usize>)> {
-        let network = file.scene.build_network(choice, input)?;
-        let layer = match self.layer(&network)? {
+    pub fn graph(&self, file: &mut SceneFile, lowered: &SceneGraph) -> Result<(Graph, Vec<usize>)> {
+        let network = &lowered.network;
+        let layer = match self.layer(network)? {
             Some(layer) => layer,
-            None => network.find(&network.model.outputs[0])?,
+            None => network.output()?,
         };
-        let graph = network.graph_of(layer).with_context(|| choice.model.to_string())?;
+        let model = || file.scene.network.iter().map(|choice| choice.model.to_string());
+        let graph = network.graph_of(layer).with_context(|| model().collect::<String>())?;
         // A saved scene is drawn as it was saved.
         if self.net.is_some() || self.layer.is_some() {
-            file.view.layer = layer;
+            file.view.layer = lowered.id(layer);
         }
         Ok((graph, network.tensor(layer)?.dims.clone()))
     }

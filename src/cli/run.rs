@@ -11,7 +11,7 @@ use crate::engine::{Engine, Job, Pace, Snapshot};
 use crate::export::{self, SheetCamera};
 use crate::gpu::Gpu;
 use crate::kernel::Kernel;
-use crate::scene::SceneFile;
+use crate::scene::{SceneFile, Shapes};
 use crate::showing::{Projector, Request};
 use crate::{budget, files, plan};
 
@@ -48,23 +48,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (input, is_saved) = (input?, SceneFile::is_at(args.input.as_ref()));
     let shape = input.shape(&file.scene)?;
 
-    let (graph, dims) = match file.scene.network.clone() {
-        Some(choice) => args.network_flags.graph(&mut file, &choice, shape)?,
-        None => {
-            file.scene.check_limits(shape, budget::MAX_RESULTS)?;
-            let (graph, stack) = file.scene.graph(shape);
-            match stack.problem {
-                Some(problem) if is_saved => bail!("{}: {problem}", args.input.display()),
-                Some(problem) => bail!(problem.cause),
-                None => {}
-            }
-            for (layer, misfit) in file.scene.misfits(shape) {
-                eprintln!("layer {}: {}", layer + 1, misfit.adaptation());
-            }
-            let dims = <[usize; 4]>::from(graph.shape(graph.last())).into();
-            (graph, dims)
-        }
+    if file.scene.network.is_none() {
+        file.scene.check_limits(shape, budget::MAX_RESULTS)?;
+    }
+    let lowered = match file.scene.lower(shape)?.complete() {
+        Err(problem) if is_saved => bail!("{}: {problem}", args.input.display()),
+        Err(problem) => bail!(problem.cause),
+        Ok(lowered) => lowered,
     };
+    let (graph, dims) = args.network_flags.graph(&mut file, &lowered)?;
+    let shapes = Shapes::of(lowered);
+    let misfits = file.scene.stack_input(&shapes).map(|input| file.scene.misfits(input));
+    for (layer, misfit) in misfits.unwrap_or_default() {
+        eprintln!("layer {}: {}", layer + 1, misfit.adaptation());
+    }
 
     let needs_gpu = as_picture || graph.nodes().any(|(_, node)| node.kernel != Kernel::Reference);
     let device = gpu.as_ref().ok().filter(|_| needs_gpu);
@@ -72,7 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     plan::check_memory(&graph, budget)?;
     let input = input.into_frame(&file.scene)?;
 
-    let mut is_right = super::check::try_first(&file.scene, shape)?;
+    let mut is_right = super::check::try_first(&file.scene, &shapes)?;
 
     if as_picture {
         let view = file.view;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use activation::{Activation, ActivationError};
 pub use geometry::{Direction, Geometry, Tap};
-pub use sweep::{PadMode, Sweep};
+pub use sweep::{PadMode, Padding, Sweep};
 
 use crate::tensor::{Index, Shape, Tensor};
 

@@ -85,3 +85,14 @@ impl PadMode {
         }
     }
 }
+
+/// A layer's padding as the user states it, for any input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Padding {
+    /// The output is the input divided by the stride, rounded up; or, transposed, times it.
+    Same,
+    /// Top, left, bottom, right.
+    #[serde(untagged)]
+    Sides([usize; 4]),
+}

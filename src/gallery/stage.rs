@@ -2,13 +2,13 @@
 //! user's layer and picture, changed as little as an exhibit needs.
 
 use super::overrun::TILE;
-use crate::conv::{Activation, Direction};
+use crate::conv::{Activation, Direction, Padding};
 use crate::diagnose::{Errors, Fault, Hypothesis, InputMap, Mistake, Tail};
 use crate::filter::Preset;
 use crate::kernel::Kernel;
 use crate::op::Op;
 use crate::scene::debugging::{Defect, Exhibit};
-use crate::scene::{Kind, Layer, LayerError, Padding, Weights};
+use crate::scene::{Kind, Layer, LayerError, Weights};
 use crate::tensor::{Index, Shape, Tensor};
 use crate::tolerance::VISIBLE;
 

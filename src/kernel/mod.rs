@@ -93,6 +93,10 @@ pub enum Kernel {
 }
 
 impl Kernel {
+    pub fn is_auto(&self) -> bool {
+        *self == Self::Auto
+    }
+
     pub fn built_in() -> impl Iterator<Item = Self> {
         [Self::Auto].into_iter().chain(Self::classics()).chain([Self::Reference])
     }

@@ -8,8 +8,9 @@ use serde::Deserialize;
 
 use super::diagram::{self, DiagramKind};
 use super::exercise::Exercise;
+use crate::conv::Padding;
 use crate::filter::Preset;
-use crate::scene::{Bookmark, Changes, Layer, Padding, Setting, Weights};
+use crate::scene::{Bookmark, Changes, Layer, Setting, Weights};
 use crate::tensor::{Precision, Shape};
 
 macro_rules! lessons {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::error::{LessonError, MOST_VALUES};
-use crate::conv::{Conv, ConvError, PadMode, Sweep};
+use crate::conv::{Conv, ConvError, PadMode, Padding, Sweep};
 use crate::filter::Preset;
 use crate::kernel::Kernel;
 use crate::op::Op;
-use crate::scene::{Bookmark, Cut, Kind, Layer, Padding, Setting, Weights};
+use crate::scene::{Bookmark, Cut, Kind, Layer, Setting, Weights};
 use crate::tensor::{Index, Precision, Shape, Tensor};
 
 /// A source of up to this many pixels, and this many a side, is taken whole.

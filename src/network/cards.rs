@@ -21,11 +21,11 @@ impl Card {
 }
 
 impl Network {
-    /// In the order that they run. Each stands in the column after its latest input.
+    /// Of the trained layers, in the order that they run. Each stands in the column after its latest input.
     pub fn cards(&self, homes: &Homes) -> Vec<Card> {
         // A layer that was fused away goes with its last reader.
-        let mut owners: Vec<_> = (0..self.layers.len()).collect();
-        for (i, layer) in self.layers.iter().enumerate().rev() {
+        let mut owners: Vec<_> = (0..self.trained).collect();
+        for (i, layer) in self.trained_layers().iter().enumerate().rev() {
             for &input in &layer.inputs {
                 let is_fused = self.tensor(input).is_ok_and(|flow| homes.get(flow.node).is_none());
                 if is_fused && input > 0 && owners[input] == input {

@@ -2,7 +2,6 @@
 
 use super::{Layer, Network};
 use crate::import::shape_of;
-use crate::tensor::Shape;
 
 const IMAGENET: &str = include_str!("../../assets/imagenet/classes.txt");
 
@@ -32,9 +31,9 @@ pub enum Scoring {
 impl Network {
     /// The layer with one score for each class, if the first output is such.
     pub fn scores(&self) -> Option<usize> {
-        let layer = self.find(&self.model.outputs[0]).ok()?;
+        let layer = self.find(&self.model.as_ref()?.outputs[0]).ok()?;
         let is_features = self.layers[layer].name == "global_pool";
-        (self.shape_of_layer(layer)?.area() == 1 && !is_features).then_some(layer)
+        (self.shape(layer).ok()?.area() == 1 && !is_features).then_some(layer)
     }
 
     pub fn scoring(&self) -> Scoring {
@@ -43,7 +42,7 @@ impl Network {
         for layer in &self.layers[..=last] {
             scorings.push(self.scoring_of(layer, &scorings));
         }
-        let is_alone = self.shape_of_layer(last).is_some_and(|shape| shape.c == 1);
+        let is_alone = self.shape(last).is_ok_and(|shape| shape.c == 1);
         match scorings[last] {
             Scoring::Logits if is_alone => Scoring::Plain,
             scoring => scoring,
@@ -62,7 +61,8 @@ impl Network {
             Scoring::LogSoftmax => Some(score.exp()),
             Scoring::Plain => None,
         };
-        let names = &self.model.class_names;
+        let Some(model) = &self.model else { return Vec::new() };
+        let names = &model.class_names;
         let name = |number: usize| match scores.len() {
             1000 if names.is_empty() => IMAGENET.lines().nth(number),
             1001 if names.is_empty() => {
@@ -84,10 +84,6 @@ impl Network {
             probability: probability(scores[number]),
         };
         order.into_iter().take(count).map(class).collect()
-    }
-
-    fn shape_of_layer(&self, layer: usize) -> Option<Shape> {
-        Some(shape_of(&self.layers[layer].tensor.as_ref().ok()?.dims))
     }
 
     /// `earlier` has those of the layers before it.
@@ -116,7 +112,7 @@ impl Network {
     }
 
     fn has_a_map_for_each_class(&self, layer: &Layer) -> bool {
-        let counts = [1000, 1001, self.model.class_names.len()];
+        let counts = [1000, 1001, self.model.as_ref().map_or(0, |model| model.class_names.len())];
         layer.tensor.as_ref().is_ok_and(|flow| counts.contains(&shape_of(&flow.dims).c))
     }
 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Refusal;
+use crate::conv::{Activation, PadMode, Padding};
+use crate::kernel::Kernel;
 use crate::tensor::{Index, Tensor};
 
 /// What the user has changed in one layer of a network.
@@ -12,6 +14,14 @@ use crate::tensor::{Index, Tensor};
 pub struct Edit {
     /// As (y, x).
     pub stride: Option<[usize; 2]>,
+    /// Unless `pad` is set too, the model's padding grows with it, so that the size is kept.
+    pub dilation: Option<[usize; 2]>,
+    pub pad: Option<Padding>,
+    pub pad_mode: Option<PadMode>,
+    /// It takes the place of a layer that is only an activation, and follows any other.
+    pub activation: Option<Activation>,
+    #[serde(skip_serializing_if = "Kernel::is_auto")]
+    pub kernel: Kernel,
     /// Channels whose output is zero.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub silenced: BTreeSet<usize>,

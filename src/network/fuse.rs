@@ -31,9 +31,10 @@ pub struct Affine {
     pub maps: Vec<(f32, f32)>,
 }
 
-impl Homes {
-    /// Adds to `graph` the fewest nodes that compute the `wanted` tensors of `plain`.
-    pub fn fuse(plain: &Graph, wanted: &[NodeId], graph: &mut Graph) -> Self {
+impl Network {
+    /// Adds to `graph` the fewest nodes that compute the `wanted` tensors of the plain graph.
+    pub fn fuse(&self, wanted: &[NodeId], graph: &mut Graph) -> Homes {
+        let plain = &self.plain;
         let mut readers = vec![0; plain.last().0 + 1];
         wanted.iter().for_each(|id| readers[id.0] += 1);
         for (id, node) in plain.nodes().rev() {
@@ -46,7 +47,8 @@ impl Homes {
         let mut nodes: Vec<Option<Node>> = vec![None; readers.len()];
         let mut absorbed = vec![None; readers.len()];
         for (id, node) in plain.nodes().filter(|(id, _)| readers[id.0] > 0) {
-            let sole = node.inputs.iter().filter(|input| readers[input.0] == 1);
+            let sole =
+                node.inputs.iter().filter(|input| readers[input.0] == 1 && id <= self.last_fusible);
             let fused = sole
                 .copied()
                 .find_map(|input| Some((input, fused(nodes[input.0].as_ref()?, input, node)?)));
@@ -65,9 +67,11 @@ impl Homes {
             });
             homes.push(home);
         }
-        Self { homes, absorbed }
+        Homes { homes, absorbed }
     }
+}
 
+impl Homes {
     pub fn get(&self, plain: NodeId) -> Option<NodeId> {
         self.homes[plain.0]
     }
@@ -111,6 +115,10 @@ impl Homes {
 /// `first`, whose output is `between`, and `second` as one node.
 fn fused(first: &Node, between: NodeId, second: &Node) -> Option<Node> {
     if first.op.activation() != Activation::None || first.op.output() != second.op.output() {
+        return None;
+    }
+    // A chosen kernel runs the very layer that it was chosen for, and checked on.
+    if !first.kernel.is_auto() || !second.kernel.is_auto() {
         return None;
     }
     let (mut inputs, output) = (first.inputs.clone(), first.op.output());

@@ -1,5 +1,7 @@
-//! A trained model as a graph for one input shape. `docs/networks.md` lists the operators.
+//! Named layers over a graph, for one input shape: those of a trained model, and hand-built ones
+//! after them. `docs/networks.md` lists the operators.
 
+mod builder;
 mod cards;
 mod classes;
 mod edit;
@@ -7,21 +9,22 @@ mod fuse;
 mod intake;
 mod lower;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use cards::Card;
 pub use classes::{Class, Scoring};
 pub use edit::Edit;
 pub use fuse::{Homes, Unfolded};
-use lower::{Call, Lowering, Value};
 pub use lower::{Flow, Refusal};
 
-use crate::graph::{Graph, NodeId};
-use crate::import::{Constant, ImportError, Model, Statistics, Step};
+use crate::conv::Activation;
+use crate::graph::{Graph, Node, NodeId};
+use crate::import::{ImportError, Model, Statistics};
+use crate::kernel::Kernel;
 use crate::names::nearest_names;
-use crate::op::Function;
-use crate::tensor::{Number, Precision, Shape};
+use crate::op::Op;
+use crate::tensor::{Precision, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NetworkError {
@@ -44,7 +47,7 @@ pub struct Stop {
     pub cause: Refusal,
 }
 
-/// A tensor of the model that depends on its input.
+/// A named tensor that depends on the input.
 #[derive(Clone, Debug)]
 pub struct Layer {
     pub name: String,
@@ -55,16 +58,23 @@ pub struct Layer {
     pub tensor: Result<Flow, Stop>,
     /// The plain node that does its convolution, matrix product or pooling.
     pub window: Option<NodeId>,
+    /// If it is only an activation, or the user has given it one.
+    pub activation: Option<Activation>,
 }
 
 pub struct Network {
-    pub model: Arc<Model>,
+    pub model: Option<Arc<Model>>,
     /// With nothing fused. Its input is the frame.
     pub plain: Graph,
-    /// In the order that they run, starting with the model's input. Edits never renumber them.
+    /// In the order that they run: the input, the model's, and the hand-built ones. Edits never
+    /// renumber them.
     pub layers: Vec<Layer>,
+    /// How many come before the hand-built ones.
+    pub trained: usize,
     /// Whether the frame is a picture, and not a tensor that goes in as it is.
     pub normalises: bool,
+    /// The last node that the model made. Those after it run as the user built them, unfused.
+    last_fusible: NodeId,
 }
 
 /// All that decides a [`Network`], besides its model.
@@ -77,27 +87,41 @@ pub struct Settings<'a> {
     pub edits: &'a BTreeMap<String, Edit>,
 }
 
-struct Builder<'a> {
-    model: &'a Model,
-    edits: &'a BTreeMap<String, Edit>,
-    lowering: Lowering,
-    values: HashMap<&'a str, Result<Value, Stop>>,
-    layers: Vec<Layer>,
-    numbers: HashMap<&'a str, usize>,
-}
-
 impl Network {
+    /// Only an input, for hand-built layers to follow.
+    pub fn empty(input: Shape, precision: Precision) -> Self {
+        Self {
+            model: None,
+            plain: Graph::new(input, precision),
+            layers: vec![Layer::of_node("input", "Input", Vec::new(), NodeId::INPUT, input)],
+            trained: 1,
+            normalises: false,
+            last_fusible: NodeId::INPUT,
+        }
+    }
+
     pub fn new(model: Arc<Model>, settings: Settings) -> Result<Self, NetworkError> {
-        let Settings { input, precision, statistics, edits } = settings;
-        let mut lowering =
-            Lowering { graph: Graph::new(input, precision), name: model.input.clone() };
-        let input = intake::intake(&mut lowering, &model, statistics)?;
-        let (values, layers, numbers) = Default::default();
-        let mut builder = Builder { model: &model, edits, lowering, values, layers, numbers };
-        builder.add_layer(&model.input, "Input", Vec::new(), Ok(input), None);
-        model.steps.iter().for_each(|step| builder.step(step));
-        let (plain, layers) = (builder.lowering.graph, builder.layers);
-        Ok(Self { model, plain, layers, normalises: statistics.is_some() })
+        let (plain, layers) = builder::build(&model, &settings)?;
+        Ok(Self {
+            model: Some(model),
+            trained: layers.len(),
+            normalises: settings.statistics.is_some(),
+            last_fusible: plain.last(),
+            plain,
+            layers,
+        })
+    }
+
+    /// Adds a hand-built layer that reads `input`. With no `node`, it passes its input on.
+    pub fn push(&mut self, input: usize, name: &str, node: Option<(Op, Kernel)>) -> usize {
+        let from = self.tensor(input).expect("its input is computed").node;
+        let window = node.map(|(op, kernel)| {
+            self.plain.push(Node { name: name.into(), op, kernel, inputs: vec![from] })
+        });
+        let id = window.unwrap_or(from);
+        let layer = Layer::of_node(name, "Hand-built", vec![input], id, self.plain.shape(id));
+        self.layers.push(Layer { window, ..layer });
+        self.layers.len() - 1
     }
 
     /// For an input that it is likely to take. Its layers have the same numbers for any other.
@@ -124,34 +148,66 @@ impl Network {
         first + self.layers[first + 1..].iter().take_while(finishes).count()
     }
 
-    /// By a tensor's name or a module's path.
+    /// The input and the model's layers.
+    pub fn trained_layers(&self) -> &[Layer] {
+        &self.layers[..self.trained]
+    }
+
+    /// A trained layer, by its tensor's name or its module's path.
     pub fn find(&self, name: &str) -> Result<usize, NetworkError> {
-        let own = self.model.aliases.get(name).map_or(name, String::as_str);
-        self.layers.iter().position(|layer| layer.name == own).ok_or_else(|| {
-            let names = self.layers.iter().map(|layer| layer.name.clone()).collect();
+        let alias = self.model.as_ref().and_then(|model| model.aliases.get(name));
+        let own = alias.map_or(name, String::as_str);
+        self.trained_layers().iter().position(|layer| layer.name == own).ok_or_else(|| {
+            let names = self.trained_layers().iter().map(|layer| layer.name.clone()).collect();
             NetworkError::NoLayer { name: name.into(), near: nearest_names(name, names) }
         })
+    }
+
+    /// The model's first output or, with no model, the input.
+    pub fn trained_output(&self) -> Result<usize, NetworkError> {
+        self.model.as_ref().map_or(Ok(0), |model| self.find(&model.outputs[0]))
+    }
+
+    /// The last hand-built layer, if there is one.
+    pub fn output(&self) -> Result<usize, NetworkError> {
+        if self.layers.len() > self.trained {
+            Ok(self.layers.len() - 1)
+        } else {
+            self.trained_output()
+        }
     }
 
     pub fn tensor(&self, layer: usize) -> Result<&Flow, Stop> {
         self.layers[layer].tensor.as_ref().map_err(Stop::clone)
     }
 
+    pub fn shape(&self, layer: usize) -> Result<Shape, Stop> {
+        Ok(self.plain.shape(self.tensor(layer)?.node))
+    }
+
+    /// The plain node in which `layer` convolves or pools.
+    pub fn window(&self, layer: usize) -> Option<&Node> {
+        self.plain.node(self.layers.get(layer)?.window?)
+    }
+
     /// The fused graph whose last tensor is `layer`'s, with nothing that it does not need.
     pub fn graph_of(&self, layer: usize) -> Result<Graph, Stop> {
         let mut graph = self.plain.up_to(NodeId::INPUT);
-        Homes::fuse(&self.plain, &[self.tensor(layer)?.node], &mut graph);
+        self.fuse(&[self.tensor(layer)?.node], &mut graph);
         Ok(graph)
     }
 
     /// The fused graph of all that can be computed.
     pub fn whole(&self) -> (Graph, Homes) {
-        let outputs = self.model.outputs.iter().filter_map(|name| self.find(name).ok());
+        let outputs = self.model.iter().flat_map(|model| &model.outputs);
         let stopped = self.layers.iter().filter(|layer| layer.tensor.is_err());
-        let ends = outputs.chain(stopped.flat_map(|layer| layer.inputs.iter().copied()));
+        let ends = outputs
+            .filter_map(|name| self.find(name).ok())
+            .chain(stopped.flat_map(|layer| layer.inputs.iter().copied()))
+            .chain(self.trained..self.layers.len());
         let wanted: Vec<_> = ends.filter_map(|layer| Some(self.tensor(layer).ok()?.node)).collect();
         let mut graph = self.plain.up_to(NodeId::INPUT);
-        let homes = Homes::fuse(&self.plain, &wanted, &mut graph);
+        let homes = self.fuse(&wanted, &mut graph);
         (graph, homes)
     }
 
@@ -161,93 +217,15 @@ impl Network {
     }
 }
 
-impl<'a> Builder<'a> {
-    fn step(&mut self, step: &'a Step) {
-        let Some(name) = step.outputs.first() else { return };
-        let stop = |cause| Stop { operator: step.operator.clone(), name: name.clone(), cause };
-        let (unedited, before) = (Edit::default(), self.lowering.graph.last());
-        self.lowering.name.clone_from(name);
-        let inputs = step.inputs.iter().map(|input| {
-            let lacking = || {
-                let why =
-                    self.model.lacking.get(input).map_or("is not computed before it", |why| why);
-                Err(stop(Refusal::Invalid(format!("'{input}' {why}"))))
-            };
-            (!input.is_empty()).then(|| self.value(input).unwrap_or_else(lacking)).transpose()
-        });
-        let outputs = inputs.collect::<Result<_, _>>().and_then(|inputs| {
-            let edit = self.edits.get(name).unwrap_or(&unedited);
-            self.lowering.step(&Call::new(step, self.model.opset, edit, inputs)).map_err(stop)
-        });
-
-        let has_window = ["Conv", "ConvTranspose", "Gemm", "MatMul", "MaxPool", "AveragePool"];
-        let added = self.lowering.graph.nodes().skip(before.0);
-        let windows: Vec<_> = added.filter(|(_, node)| node.op.glue().is_none()).collect();
-        let is_plain =
-            has_window.contains(&step.operator.as_str()) && outputs.is_ok() && windows.len() == 1;
-        let window = is_plain.then(|| windows[0].0);
-        // A tensor's size is known before it is computed.
-        let read = step.inputs.iter().take(match step.operator.as_str() {
-            "Shape" | "Size" => 0,
-            "CastLike" => 1,
-            _ => usize::MAX,
-        });
-        let read: Vec<_> =
-            read.filter_map(|input| self.numbers.get(input.as_str()).copied()).collect();
-        for (i, output) in step.outputs.iter().enumerate().filter(|(_, output)| !output.is_empty())
-        {
-            let missing = || stop(Refusal::Unsupported(format!("its output '{output}'")));
-            let value =
-                outputs.clone().and_then(|values| values.get(i).cloned().ok_or_else(missing));
-            let is_wanted =
-                i == 0 || step.operator == "Split" || self.model.outputs.contains(output);
-            if (read.is_empty() && !self.model.outputs.contains(output)) || !is_wanted {
-                self.values.insert(output, value);
-            } else {
-                self.add_layer(output, &step.operator, read.clone(), value, window);
-            }
-        }
-    }
-
-    fn value(&self, name: &str) -> Option<Result<Value, Stop>> {
-        let constant = || Some(Ok(self.model.constants.get(name)?.clone().into()));
-        self.values.get(name).cloned().or_else(constant)
-    }
-
-    fn add_layer(
-        &mut self,
-        name: &'a str,
-        operator: &str,
-        inputs: Vec<usize>,
-        value: Result<Value, Stop>,
-        window: Option<NodeId>,
-    ) {
-        let stop = |cause| Stop { operator: operator.into(), name: name.into(), cause };
-        let tensor = value.and_then(|value| self.silenced(name, &value).map_err(stop));
-        self.values.insert(name, tensor.clone().map(Value::Flow));
-        self.numbers.insert(name, self.layers.len());
-        self.layers.push(Layer {
+impl Layer {
+    fn of_node(name: &str, operator: &str, inputs: Vec<usize>, node: NodeId, shape: Shape) -> Self {
+        Self {
             name: name.into(),
             operator: operator.into(),
             inputs,
-            tensor,
-            window,
-        });
-    }
-
-    fn silenced(&mut self, name: &str, value: &Value) -> Result<Flow, Refusal> {
-        let flow = self.lowering.flow(value)?;
-        let Some(silenced) =
-            self.edits.get(name).map(|edit| &edit.silenced).filter(|s| !s.is_empty())
-        else {
-            return Ok(flow);
-        };
-        let shape = self.lowering.graph.shape(flow.node);
-        let maps = Value::Flow(Flow { dims: <[usize; 4]>::from(shape).into(), ..flow });
-        let mask = Constant::from_fn(vec![shape.c, 1, 1], Number::F32, |c| {
-            (!silenced.contains(&c)).into()
-        });
-        let masked = self.lowering.binary(Function::Mul, &maps, &mask.into())?;
-        Ok(Flow { dims: flow.dims, ..self.lowering.flow(&masked)? })
+            tensor: Ok(Flow { node, dims: <[usize; 4]>::from(shape).into() }),
+            window: None,
+            activation: None,
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Settles the axes of an input and its weights from all that is known together.
 //! `docs/sources.md` gives the rules.
 
-use super::{Given, Kind, Layer, Padding, Scene, Weights, WeightsError};
+use super::{Given, Kind, Layer, Scene, Weights, WeightsError};
+use crate::conv::Padding;
 use crate::diagnose::Dump;
 use crate::import::Model;
 use crate::layout::Layout;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Layer, Padding, Weights};
+use super::{Kind, Layer, Weights};
+use crate::conv::Padding;
 use crate::conv::{Activation, PadMode};
 use crate::kernel::Kernel;
 

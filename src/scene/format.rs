@@ -25,8 +25,6 @@ pub enum FormatError {
     TooManyLayers,
     #[error("one of the scene's numbers is nan")]
     NotANumber,
-    #[error("a scene has either layers or a network, not both")]
-    LayersAndNetwork,
 }
 
 /// A scene as its text has it: not migrated, and with its paths as written.
@@ -83,9 +81,6 @@ pub fn parse(text: &str) -> Result<Parsed, FormatError> {
 }
 
 fn check(file: &SceneFile) -> Result<(), FormatError> {
-    if file.scene.network.is_some() && !file.scene.layers.is_empty() {
-        return Err(FormatError::LayersAndNetwork);
-    }
     if file.scene.layers.len().max(file.view.rival.len()) > MAX_LAYERS {
         return Err(FormatError::TooManyLayers);
     }

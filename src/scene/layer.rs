@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Misfit, Weights};
-use crate::conv::{Activation, Conv, ConvError, Geometry, PadMode, Sweep};
+use crate::conv::{Activation, Conv, ConvError, Geometry, PadMode, Padding, Sweep};
 use crate::filter::{Preset, Recipe};
 use crate::kernel::{Kernel, KernelError};
 use crate::op::{Op, Pool};
@@ -29,6 +29,8 @@ pub enum LayerError {
     EmptyPool,
     #[error("{0}: correct the layer, or add `adapt = true` to it")]
     Misfit(Misfit),
+    #[error("it has no input: {0}")]
+    NoInput(crate::network::NetworkError),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::VariantArray)]
@@ -42,16 +44,6 @@ pub enum Kind {
     MaxPool,
     AveragePool,
     Patches,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Padding {
-    /// The output is the input divided by the stride, rounded up; or, transposed, times it.
-    Same,
-    /// Top, left, bottom, right.
-    #[serde(untagged)]
-    Sides([usize; 4]),
 }
 
 /// A layer as the user sets it, for any input. Pairs are (y, x). Settings that its kind has no

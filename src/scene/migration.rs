@@ -1,6 +1,6 @@
 //! Scenes of earlier versions. Each migration writes out the defaults that a scene relied on.
 
-use super::{Layer, SceneFile, Weights};
+use super::{Layer, LayerId, SceneFile, Weights};
 use crate::source::{self, Axes, Source};
 
 pub fn from_version_1(file: &mut SceneFile) {
@@ -11,6 +11,10 @@ pub fn from_version_1(file: &mut SceneFile) {
         layer.adapt = may_misfit(layer);
     }
     file.scene.axes = file.scene.axes.or_else(|| axes_of_version_1(&file.scene.source));
+    // A scene had one sort of layers, so a number was enough.
+    if let (Some(_), LayerId::HandBuilt(number)) = (&file.scene.network, file.view.layer) {
+        file.view.layer = LayerId::Trained(number);
+    }
 }
 
 /// An array's shape alone decided. A folder's arrays have one word for all, so they must agree.

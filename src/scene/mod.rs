@@ -10,9 +10,11 @@ mod fit;
 mod format;
 mod layer;
 mod limits;
+mod lowering;
 mod migration;
 mod network;
 mod paths;
+mod settings;
 mod view;
 mod weights;
 mod work;
@@ -22,15 +24,17 @@ pub use bookmark::{Bookmark, Changes, Cut, Setting};
 pub use edit::{Given, WeightsError};
 pub use file::{Draft, EXTENSION, Origin, SceneError, SceneFile};
 pub use fit::Misfit;
-pub use layer::{Kind, Layer, LayerError, MAX_MAPS, Padding};
+pub use layer::{Kind, Layer, LayerError, MAX_MAPS};
 pub use limits::LimitError;
+pub use lowering::{LayerId, SceneGraph};
 pub use network::NetworkChoice;
 use serde::{Deserialize, Serialize};
+pub use settings::{Shapes, TrainedSetting};
 pub use view::{Diverging, Mode, Order, RangeMode, Sequential, View, Workspace, Zoom};
 pub use weights::Weights;
 pub use work::Work;
 
-use crate::graph::{Graph, Node, NodeId};
+use crate::kernel::Kernel;
 use crate::source::{Axes, FeedOptions, FeedSize, Sample, Source};
 use crate::tensor::{Precision, Shape};
 
@@ -43,19 +47,10 @@ pub struct Scene {
     #[serde(default)]
     pub precision: Precision,
     pub source: Source,
+    pub network: Option<NetworkChoice>,
+    /// Hand-built. They follow one of the network's layers or, with no network, the source.
     #[serde(default)]
     pub layers: Vec<Layer>,
-    /// With one, the scene has no layers of its own.
-    pub network: Option<NetworkChoice>,
-}
-
-/// Layers as nodes of a graph, as far as they could be built.
-#[derive(Clone, Debug, Default)]
-pub struct Stack {
-    /// For each layer that was built, the tensor after it. A bypassed layer repeats its input's.
-    pub outputs: Vec<NodeId>,
-    /// Why the next layer was not.
-    pub problem: Option<StackError>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -94,10 +89,18 @@ impl Scene {
         }
     }
 
-    pub fn graph(&self, input: Shape) -> (Graph, Stack) {
-        let mut graph = Graph::new(input, self.precision);
-        let stack = Stack::build(&mut graph, &self.layers);
-        (graph, stack)
+    /// Those of the hand-built layers that run, and of the network's edits.
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        let edits = self.network.iter().flat_map(|network| network.edits.values());
+        let running = self.layers.iter().filter(|layer| !layer.bypassed);
+        edits.map(|edit| &edit.kernel).chain(running.map(|layer| &layer.kernel))
+    }
+
+    /// Also those of bypassed layers.
+    pub fn kernels_mut(&mut self) -> impl Iterator<Item = &mut Kernel> {
+        let edits = self.network.iter_mut().flat_map(|network| network.edits.values_mut());
+        let layers = self.layers.iter_mut();
+        edits.map(|edit| &mut edit.kernel).chain(layers.map(|layer| &mut layer.kernel))
     }
 
     /// Refuses layers with too many weights in all, without making any.
@@ -105,7 +108,7 @@ impl Scene {
         count_weights(&self.layers, source)
     }
 
-    /// The input of each layer, as far as the layers before it can be built. It needs no weights.
+    /// The input of each hand-built layer, given the first one's, as far as the layers before it can be built. It needs no weights.
     pub fn inputs(&self, source: Shape) -> Vec<Shape> {
         inputs(&self.layers, source).collect()
     }
@@ -127,35 +130,4 @@ fn count_weights(layers: &[Layer], source: Shape) -> Result<(), StackError> {
         }
     }
     Ok(())
-}
-
-impl Stack {
-    /// Adds `layers` to `graph`, starting from its input.
-    pub fn build(graph: &mut Graph, layers: &[Layer]) -> Self {
-        let problem = count_weights(layers, graph.shape(NodeId::INPUT)).err();
-        let within = problem.as_ref().map_or(layers.len(), |problem| problem.layer);
-        let mut stack = Self { problem, outputs: Vec::new() };
-        for (i, layer) in layers[..within].iter().enumerate() {
-            let input = stack.last();
-            if layer.bypassed {
-                stack.outputs.push(input);
-                continue;
-            }
-            let shape = graph.shape(input);
-            match layer.check_fit(shape.c).and_then(|()| layer.op(shape)) {
-                Ok(op) => {
-                    let (name, kernel) = (format!("layer {}", i + 1), layer.kernel.clone());
-                    stack.outputs.push(graph.push(Node { name, op, kernel, inputs: vec![input] }));
-                }
-                Err(cause) => {
-                    return Self { problem: Some(StackError { layer: i, cause }), ..stack };
-                }
-            }
-        }
-        stack
-    }
-
-    pub fn last(&self) -> NodeId {
-        self.outputs.last().copied().unwrap_or(NodeId::INPUT)
-    }
 }

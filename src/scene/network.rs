@@ -2,13 +2,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Layer, Mode, Padding, Scene, View, Weights};
-use crate::conv::{Conv, Direction};
-use crate::import::{Model, ModelSource, Normalize, Statistics};
+use super::{Layer, Mode, Scene, View};
+use crate::import::{Model, ModelSource, Normalize};
 use crate::network::{Edit, Network, NetworkError, Settings};
 use crate::tensor::Shape;
 
-/// A trained model, in place of hand-built layers.
+/// A trained model, and what the user has changed in it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NetworkChoice {
@@ -17,6 +16,8 @@ pub struct NetworkChoice {
     pub normalize: Option<Normalize>,
     /// The only height and width that the model takes.
     pub fixed_size: Option<[usize; 2]>,
+    /// The layer that the scene's hand-built layers follow, in place of the first output.
+    pub layers_follow: Option<String>,
     /// By the layers' names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub edits: BTreeMap<String, Edit>,
@@ -28,8 +29,13 @@ impl NetworkChoice {
             model: source,
             normalize: None,
             fixed_size: model.fixed_size(),
+            layers_follow: None,
             edits: BTreeMap::new(),
         }
+    }
+
+    pub fn edit_of(&self, layer: &str) -> Edit {
+        self.edits.get(layer).cloned().unwrap_or_default()
     }
 
     /// An edit that changes nothing is not kept.
@@ -43,38 +49,16 @@ impl NetworkChoice {
         self.normalize.or(model.statistics.is_none().then(Normalize::default))
     }
 
-    fn statistics(&self, model: &Model) -> Option<Statistics> {
-        self.normalization(model).map(Normalize::statistics).or(model.statistics)
-    }
-}
-
-impl Layer {
-    /// `None` for a transposed convolution with more output padding than padding, which a layer cannot have.
-    pub fn of_conv(conv: &Conv) -> Option<Self> {
-        let (geometry, y, x) = (conv.geometry(), conv.geometry().y(), conv.geometry().x());
-        let layer = Self {
-            kind: if geometry.direction() == Direction::Forward {
-                Kind::Conv
-            } else {
-                Kind::Transposed
-            },
-            size: [y.size, x.size],
-            stride: [y.stride, x.stride],
-            dilation: [y.dilation, x.dilation],
-            pad: Padding::Sides([y.pad[0], x.pad[0], y.pad[1], x.pad[1]]),
-            pad_mode: geometry.pad_mode(),
-            maps: conv.output().c,
-            groups: conv.groups(),
-            bias: conv.bias().values().into(),
-            activation: conv.activation,
-            weights: Weights::Custom(conv.weights().clone()),
-            ..Self::default()
+    pub(super) fn build(&self, input: Shape, scene: &Scene) -> Result<Network, NetworkError> {
+        let model = self.model.model()?;
+        let statistics = self.normalization(&model).map(Normalize::statistics).or(model.statistics);
+        let settings = Settings {
+            input,
+            precision: scene.precision,
+            statistics: statistics.filter(|_| !scene.source.is_tensor()),
+            edits: &self.edits,
         };
-        // Output padding gives back what the padding at the end has cropped.
-        let plain = layer.geometry(conv.input()).ok()?.output(1);
-        let [bottom, right] = [(y, conv.output().h - plain.h), (x, conv.output().w - plain.w)]
-            .map(|(sweep, extra)| sweep.pad[1].checked_sub(extra));
-        Some(Self { pad: Padding::Sides([y.pad[0], x.pad[0], bottom?, right?]), ..layer })
+        Network::new(model, settings)
     }
 }
 
@@ -94,22 +78,17 @@ impl Scene {
         self.network = Some(choice);
     }
 
-    /// Makes `layer` the scene's only one, which takes the place of its network.
-    pub fn set_layer(&mut self, layer: Layer) {
-        (self.network, self.layers) = (None, vec![layer]);
+    /// Hand-built layers stay, and then follow the source.
+    pub fn remove_network(&mut self) {
+        self.network = None;
+        if self.layers.is_empty() {
+            self.layers.push(Layer::default());
+        }
     }
 
-    /// Blocks while the model is read. Never downloads it.
-    pub fn build_network(
-        &self,
-        choice: &NetworkChoice,
-        input: Shape,
-    ) -> Result<Network, NetworkError> {
-        let model = choice.model.model()?;
-        let statistics = choice.statistics(&model).filter(|_| !self.source.is_tensor());
-        Network::new(
-            model,
-            Settings { input, precision: self.precision, statistics, edits: &choice.edits },
-        )
+    /// With the network as it was trained, and other hand-built layers.
+    pub fn rival(&self, layers: &[Layer]) -> Self {
+        let trained = |choice| NetworkChoice { edits: BTreeMap::new(), ..choice };
+        Self { network: self.network.clone().map(trained), layers: layers.into(), ..self.clone() }
     }
 }

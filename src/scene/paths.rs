@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::SceneFile;
 use crate::files;
 use crate::import::ModelSource;
+use crate::kernel::Kernel;
 use crate::source::Source;
 
 impl SceneFile {
@@ -13,12 +14,16 @@ impl SceneFile {
     pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let Self { scene, view } = self;
         let source = if let Source::File(path) = &mut scene.source { Some(path) } else { None };
-        let model = scene.network.as_mut().and_then(|network| match &mut network.model {
+        let (model, edits) =
+            scene.network.as_mut().map(|own| (&mut own.model, &mut own.edits)).unzip();
+        let model = model.and_then(|model| match model {
             ModelSource::File(path) => Some(path),
             ModelSource::Hub(_) => None,
         });
-        let layers = scene.layers.iter_mut().chain(&mut view.rival);
-        let kernels = layers.filter_map(|layer| layer.kernel.path_mut());
+        let edited =
+            edits.into_iter().flat_map(|edits| edits.values_mut()).map(|edit| &mut edit.kernel);
+        let layers = scene.layers.iter_mut().chain(&mut view.rival).map(|layer| &mut layer.kernel);
+        let kernels = edited.chain(layers).filter_map(Kernel::path_mut);
         let dumps = view.debug.case.dump.iter_mut().chain(&mut view.debug.case.other);
         source.into_iter().chain(model).chain(kernels).chain(dumps)
     }

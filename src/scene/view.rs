@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::debugging::Debugging;
-use super::{Bookmark, Layer};
+use super::{Bookmark, Layer, LayerId};
 
 /// How a scene is looked at. It is saved beside the scene, and is not a step of undo.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -9,7 +9,7 @@ use super::{Bookmark, Layer};
 pub struct View {
     pub workspace: Workspace,
     /// The selected layer, map, image of the batch, and channel of the layer's input.
-    pub layer: usize,
+    pub layer: LayerId,
     pub map: usize,
     pub image: usize,
     pub channel: Option<usize>,
@@ -31,7 +31,7 @@ pub struct View {
     /// Where each tile turns from `rival`'s maps to the scene's, from 0 to 1.
     pub wipe: f32,
     pub zoom: Zoom,
-    /// The layers as they were when the wipe began.
+    /// The hand-built layers as they were when the wipe began.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rival: Vec<Layer>,
     pub lesson: Bookmark,
@@ -128,7 +128,7 @@ impl Default for View {
     fn default() -> Self {
         Self {
             workspace: Workspace::default(),
-            layer: 0,
+            layer: LayerId::HandBuilt(0),
             map: 0,
             image: 0,
             channel: None,

@@ -1,28 +1,32 @@
 //! From a scene and a frame to all that the views need: the snapshot, with the statistics and
 //! colour scales of the layer in sight.
 
+mod condition;
 mod live;
 mod maps;
-mod network;
 mod scale;
 mod staged;
 mod working;
 
 use std::sync::Arc;
 
+pub use condition::Condition;
 pub use live::Live;
 pub use maps::{Distribution, Maps, percentile_scales};
-pub use network::{Condition, NetworkShowing, Wiring};
 pub use scale::{Scale, hull};
-use staged::Staged;
+use staged::{Rival, Staged};
 pub use working::{Folded, Working};
 
 use crate::engine::{Engine, EngineError, Job, Progress, Snapshot};
 use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Node, NodeId};
-use crate::network::NetworkError;
-use crate::scene::{Layer, Mode, RangeMode, Scene, Stack, StackError, View, Workspace};
+use crate::network::{Class, NetworkError, Unfolded};
+use crate::scene::{
+    Layer, LayerId, Mode, RangeMode, Scene, SceneGraph, StackError, View, Workspace,
+};
 use crate::tensor::{Frame, Index};
+
+const TOP_CLASSES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ShowError {
@@ -37,7 +41,7 @@ pub enum ShowError {
 /// The part of a [`View`] that decides what is computed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Focus {
-    pub layer: usize,
+    pub layer: LayerId,
     pub map: usize,
     pub image: usize,
     pub range: RangeMode,
@@ -70,9 +74,14 @@ pub struct Showing {
     pub serial: u64,
     pub request: Request,
     pub snapshot: Snapshot,
-    /// Empty if the scene has a network.
-    pub stack: Stack,
-    pub network: Option<NetworkShowing>,
+    pub graph: Arc<SceneGraph>,
+    /// The position of the layer in sight: the selected one or, if a model stops before that, the
+    /// last that is computed.
+    pub layer: usize,
+    /// Its output in the snapshot, after its activation.
+    pub selected: NodeId,
+    /// The likeliest, if the scene has a classifier.
+    pub classes: Vec<Class>,
     /// The source, as its picture is drawn.
     pub source: Maps,
     /// The selected layer's output, or its sums if the view is before the activation.
@@ -85,6 +94,7 @@ pub struct Showing {
     pub responses: Vec<f32>,
     /// Of the request's `explained`.
     pub working: Option<Working>,
+    staged_rival: Option<Rival>,
 }
 
 /// Makes each showing, reusing what it can of the one before.
@@ -162,8 +172,15 @@ impl Showing {
         last: Option<&Self>,
         glide: bool,
     ) -> Result<Self, GpuError> {
-        let Staged { stack, mut network, selected, shown, sums: (sums, channel), rival, map } =
-            staged;
+        let Staged {
+            graph,
+            layer,
+            selected,
+            shown,
+            sums: (sums, channel),
+            rival: staged_rival,
+            map,
+        } = staged;
         let (focus, shape) = (&request.focus, snapshot.graph.shape(selected));
         let image = focus.image.min(shape.n - 1);
         let measure =
@@ -187,12 +204,14 @@ impl Showing {
             };
             Ok::<_, GpuError>((maps, distribution?))
         })?;
-        let mut rival = rival
-            .map(|id| measure(id, last.and_then(|last| last.rival.as_ref()).filter(|_| glide)))
-            .transpose()?;
-        rival.iter_mut().for_each(|rival| maps.share_scales(rival));
+        let earlier_rival = last.and_then(|last| last.rival.as_ref()).filter(|_| glide);
+        let mut rival =
+            staged_rival.as_ref().map(|rival| measure(rival.shown, earlier_rival)).transpose()?;
+        if let Some(rival) = &mut rival {
+            maps.share_scales(rival);
+        }
 
-        network.iter_mut().try_for_each(|network| network.read_classes(gpu, &snapshot, image))?;
+        let classes = top_classes(gpu, &graph, &snapshot, image)?;
         let source_image = image.min(request.frame.shape().n - 1);
         let source = Maps::of_source(gpu, &snapshot, source_image, last.map(|last| &last.source))?;
         let pin = focus.pin.filter(|&[y, x]| y < shape.h && x < shape.w);
@@ -203,8 +222,11 @@ impl Showing {
             serial,
             request,
             snapshot,
-            stack,
-            network,
+            graph,
+            layer,
+            selected,
+            classes,
+            staged_rival,
             source,
             maps,
             rival,
@@ -218,27 +240,24 @@ impl Showing {
         Ok(showing)
     }
 
-    /// The selected layer's output, after its activation.
-    pub fn selected(&self) -> NodeId {
-        let of_stack = self.stack.outputs.get(self.request.focus.layer).copied();
-        self.network
-            .as_ref()
-            .map(|network| network.selected)
-            .or(of_stack)
-            .unwrap_or(self.stack.last())
-    }
-
     /// The node that made the maps in sight. `None` where they are the source's own channels.
     pub fn node(&self) -> Option<&Node> {
         self.snapshot.graph.node(self.maps.id)
     }
 
     pub fn map_name(&self, map: usize) -> Option<String> {
-        if self.network.is_some() {
+        let LayerId::HandBuilt(number) = self.graph.id(self.layer) else {
             return self.condition(map).map(|condition| condition.to_string());
-        }
-        let layers = self.request.scene.layers.get(..=self.request.focus.layer)?;
+        };
+        let layers = &self.request.scene.layers[..=number];
         layers.iter().rfind(|layer| !layer.keeps_maps())?.map_name(map, self.maps.shape().c)
+    }
+
+    /// The model's own weights, if the layer in sight runs with a batch norm folded into them.
+    fn unfolded(&self) -> Option<Unfolded> {
+        let (network, homes) = (&self.graph.network, self.graph.homes());
+        let plain = network.tensor(self.layer).ok()?.node;
+        homes.unfolded(network, plain).filter(|_| homes.get(plain) == Some(self.selected))
     }
 
     fn has_layers_of(&self, request: &Request) -> bool {
@@ -246,4 +265,19 @@ impl Showing {
             && self.request.reading == request.reading
             && self.request.scene == request.scene
     }
+}
+
+fn top_classes(
+    gpu: &Gpu,
+    graph: &SceneGraph,
+    snapshot: &Snapshot,
+    image: usize,
+) -> Result<Vec<Class>, GpuError> {
+    let Some(id) = graph.network.scores().and_then(|layer| graph.home(layer)) else {
+        return Ok(Vec::new());
+    };
+    let shape = snapshot.graph.shape(id);
+    let indices: Vec<_> =
+        (0..shape.c).map(|c| Index::new(image.min(shape.n - 1), c, 0, 0)).collect();
+    Ok(graph.network.top_classes(&snapshot.value(id).pick(gpu, &indices)?, TOP_CLASSES))
 }

@@ -1,79 +1,109 @@
 //! The graph that a request needs: the scene's own, and the nodes that the view adds to it.
 
-use super::{NetworkShowing, Request, ShowError, Showing};
+use std::sync::Arc;
+
+use super::{Request, ShowError, Showing};
 use crate::conv::{Activation, Conv};
 use crate::graph::{Graph, Node, NodeId};
 use crate::kernel::Kernel;
 use crate::op::Op;
-use crate::scene::Stack;
+use crate::scene::{LayerId, SceneGraph};
 use crate::tensor::{Shape, Tensor};
 
 /// Which nodes of that graph are what.
 pub struct Staged {
-    pub stack: Stack,
-    pub network: Option<NetworkShowing>,
+    pub graph: Arc<SceneGraph>,
+    /// The position of the layer in sight, and its output.
+    pub layer: usize,
     pub selected: NodeId,
     /// The selected node, or its sums if the view is before the activation.
     pub shown: NodeId,
     /// The node and channel that hold the selected map's sums.
     pub sums: (NodeId, usize),
-    pub rival: Option<NodeId>,
+    pub rival: Option<Rival>,
     pub map: usize,
 }
 
+/// The other side of a wipe.
+#[derive(Clone)]
+pub struct Rival {
+    /// The nodes up to and with its own, which are slow to fuse again for every frame.
+    nodes: Arc<Graph>,
+    output: NodeId,
+    pub shown: NodeId,
+}
+
 impl Staged {
-    /// `same_layers` is an earlier showing of the same scene, whose graph is reused.
+    /// `same_scene` is an earlier showing, whose graph is reused.
     pub fn new(
         request: &Request,
-        same_layers: Option<&Showing>,
+        same_scene: Option<&Showing>,
     ) -> Result<(Graph, Self), ShowError> {
         let Request { scene, frame, focus, .. } = request;
-        let earlier = same_layers.and_then(|last| last.network.as_ref());
-        let network = scene
-            .network
-            .as_ref()
-            .map(|choice| NetworkShowing::stage(request, choice, earlier))
-            .transpose()?;
-        let (mut graph, stack) = match (&network, same_layers) {
-            (Some(network), _) => (Graph::clone(&network.graph), Stack::default()),
-            (None, Some(last)) => {
-                (last.snapshot.graph.up_to(last.stack.last()), last.stack.clone())
-            }
-            (None, None) => scene.graph(frame.shape()),
+        let graph = match same_scene {
+            Some(last) => last.graph.clone(),
+            None => Arc::new(scene.lower(frame.shape())?),
         };
-        let selected = match (stack.outputs.get(focus.layer), &stack.problem) {
-            (Some(&id), _) => id,
-            (None, Some(problem)) => return Err(problem.clone().into()),
-            (None, None) => network.as_ref().map_or(stack.last(), |network| network.selected),
-        };
-        let map = focus.map.min(graph.shape(selected).c - 1);
+        if let (LayerId::HandBuilt(_), None, Some(problem)) =
+            (focus.layer, graph.position(focus.layer), &graph.problem)
+        {
+            return Err(problem.clone().into());
+        }
+        let layer = graph.nearest_computed(focus.layer);
+        let mut nodes = graph.graph().clone();
+        // Debug looks at what the kernel itself writes, before any silencing.
+        let window = graph.network.layers[layer].window.filter(|_| focus.inspect);
+        let plain = window.unwrap_or(graph.network.tensor(layer).expect("it is computed").node);
+        let selected = graph.homes().clone().reveal(&graph.network.plain, plain, &mut nodes);
 
-        let in_sight = |graph: &mut Graph, id| {
-            if focus.before_activation { add_sums(graph, id, None).0 } else { id }
+        let same_rival = same_scene
+            .filter(|last| (last.layer, last.request.focus.inspect) == (layer, focus.inspect))
+            .filter(|last| last.request.focus.rival == focus.rival)
+            .and_then(|last| last.staged_rival.clone());
+        let mut rival = match same_rival {
+            Some(same) => Some(same),
+            None => Rival::new(request, graph.id(layer), &nodes, selected)?,
         };
-        let shown = in_sight(&mut graph, selected);
+        let in_sight = |nodes: &mut Graph, id| {
+            if focus.before_activation { add_sums(nodes, id, None).0 } else { id }
+        };
+        if let Some(rival) = &mut rival {
+            nodes = Graph::clone(&rival.nodes);
+            rival.shown = in_sight(&mut nodes, rival.output);
+        }
+
+        let map = focus.map.min(nodes.shape(selected).c - 1);
+        let shown = in_sight(&mut nodes, selected);
         let (sums, channel) = if shown == selected {
-            add_sums(&mut graph, selected, Some(map))
+            add_sums(&mut nodes, selected, Some(map))
         } else {
             (shown, None)
         };
-        let rival = focus.rival.as_ref().map(|layers| {
-            let stack = Stack::build(&mut graph, layers);
-            let own = stack.outputs.get(focus.layer).copied().unwrap_or(stack.last());
-            in_sight(&mut graph, network.as_ref().and_then(|network| network.rival).unwrap_or(own))
-        });
-        Ok((
-            graph,
-            Self {
-                stack,
-                network,
-                selected,
-                shown,
-                sums: (sums, channel.unwrap_or(map)),
-                rival,
-                map,
-            },
-        ))
+        let sums = (sums, channel.unwrap_or(map));
+        Ok((nodes, Self { graph, layer, selected, shown, sums, rival, map }))
+    }
+}
+
+impl Rival {
+    /// `own` are the scene's nodes, of which `selected` is the output of `layer`.
+    fn new(
+        request: &Request,
+        layer: LayerId,
+        own: &Graph,
+        selected: NodeId,
+    ) -> Result<Option<Self>, ShowError> {
+        let Some(layers) = &request.focus.rival else { return Ok(None) };
+        let scene = request.scene.rival(layers);
+        let mut nodes = own.clone();
+        let mut output = selected;
+        if scene != *request.scene {
+            let graph = scene.lower(request.frame.shape())?;
+            let plain =
+                graph.network.tensor(graph.nearest_computed(layer)).expect("it is computed");
+            let homes = graph.network.fuse(&[plain.node], &mut nodes);
+            output = homes.get(plain.node).expect("it is wanted");
+        }
+        Ok(Some(Self { nodes: Arc::new(nodes), output, shown: output }))
     }
 }
 

@@ -76,7 +76,7 @@ impl Working {
 
     /// Goes back to the weights that the user sees and edits.
     fn unfold(&mut self, showing: &Showing) {
-        let unfolded = showing.network.as_ref().and_then(|network| network.unfolded());
+        let unfolded = showing.unfolded();
         let (Some(unfolded), Some(op)) = (unfolded, &mut self.op) else { return };
         *op = Op::Conv(unfolded.conv.with_activation(op.activation()));
         for step in unfolded.steps {

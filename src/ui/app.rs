@@ -4,8 +4,7 @@ use super::debug::Debugger;
 use super::explore::Explore;
 use super::focus::Focus;
 use super::learn::Learn;
-use super::network::{self, NetworkBar};
-use super::shell::{self, MenuBar, StatusBar};
+use super::shell::{self, LayerBar, MenuBar, StatusBar};
 use super::typeahead::Typeahead;
 use super::{Launch, Session, query};
 use crate::display::{Screen, theme};
@@ -16,7 +15,7 @@ pub struct App {
     focus: Focus,
     menu_bar: MenuBar,
     status_bar: StatusBar,
-    network_bar: NetworkBar,
+    layer_bar: LayerBar,
     explore: Explore,
     pub learn: Learn,
     debug: Debugger,
@@ -36,7 +35,7 @@ impl App {
             focus: Focus::default(),
             menu_bar: MenuBar::default(),
             status_bar: StatusBar::default(),
-            network_bar: NetworkBar::new(&screen),
+            layer_bar: LayerBar::new(&screen),
             explore: Explore::new(&screen),
             debug: Debugger::new(&screen),
             learn: Learn::default(),
@@ -65,17 +64,13 @@ impl eframe::App for App {
         shell::problems(ui, session);
         // A lesson has a layer of its own.
         if session.view.workspace != Workspace::Learn {
-            Panel::top("stack").frame(bar(6)).show(ui, |ui| match session.scene.network {
-                Some(_) => self.network_bar.show(ui, session),
-                None => shell::stack_bar(ui, session),
-            });
+            Panel::top("layers").frame(bar(6)).show(ui, |ui| self.layer_bar.show(ui, session));
         }
         session.keep_selection_in_range();
         let room = ui.available_rect_before_wrap();
         match session.view.workspace {
             Workspace::Explore => self.explore.show(ui, session),
             Workspace::Learn => self.learn.show(ui, session),
-            Workspace::Debug if session.scene.network.is_some() => network::invitation(ui, session),
             Workspace::Debug => self.debug.show(ui, session),
         }
         shell::drop_target(ui.ctx(), room);

@@ -1,4 +1,4 @@
-//! The panel on the left, with the controls of the selected layer of a stack or a network.
+//! The panel on the left, with the controls of the selected layer.
 
 use egui::{Frame, Margin, Panel, Ui};
 
@@ -6,6 +6,7 @@ use super::Session;
 use super::layer::LayerPanel;
 use super::network::NetworkPanel;
 use crate::display::theme;
+use crate::scene::LayerId;
 
 #[derive(Default)]
 pub struct Side {
@@ -19,9 +20,9 @@ impl Side {
         let frame = Frame::new().fill(fill).inner_margin(Margin::symmetric(12, 10));
         let panel = Panel::left("layer").frame(frame).resizable(false);
         panel.exact_size(LayerPanel::WIDTH).show(ui, |ui| {
-            super::widgets::scrolling(ui, |ui| match session.scene.network {
-                Some(_) => self.network.show(ui, session),
-                None => self.layer.show(ui, session),
+            super::widgets::scrolling(ui, |ui| match session.view.layer {
+                LayerId::Trained(_) => self.network.show(ui, session),
+                LayerId::HandBuilt(number) => self.layer.show(ui, session, number),
             });
         });
     }

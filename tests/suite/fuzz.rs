@@ -144,9 +144,10 @@ fn scenes() {
         let is_small = |(layer, input): (&Layer, &Shape)| {
             layer.weights_shape(input.c).map_or(0, Shape::count) < 1 << 16
         };
-        if file.scene.layers.iter().zip(&inputs).all(is_small) {
-            let (graph, stack) = file.scene.graph(inputs[0]);
-            assert_eq!(graph.shape(stack.last()), inputs[stack.outputs.len()], "{text}");
+        if file.scene.network.is_none() && file.scene.layers.iter().zip(&inputs).all(is_small) {
+            let network = file.scene.lower(inputs[0]).unwrap().network;
+            let last = network.layers.len() - 1;
+            assert_eq!(network.shape(last), Ok(inputs[last]), "{text}");
         }
         file.scene.source = Source::default();
         file.write(&copy).unwrap();

@@ -1,8 +1,8 @@
 //! The scene format. Every released version's file under `tests/data/scenes` must keep opening.
 
-use convscope::conv::{Activation, PadMode};
+use convscope::conv::{Activation, PadMode, Padding};
 use convscope::filter::{Preset, Recipe};
-use convscope::scene::{Kind, Padding, RangeMode, SceneFile, Weights};
+use convscope::scene::{Kind, RangeMode, SceneFile, Weights};
 use convscope::source::Source;
 use convscope::tensor::Shape;
 

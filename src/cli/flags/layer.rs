@@ -8,14 +8,12 @@ use super::input::{Input, settle};
 use super::numbers::{padding, pair, positive};
 use crate::check::{Case, nearest_layer};
 use crate::cli::choices;
-use crate::conv::{Activation, PadMode};
+use crate::conv::{Activation, PadMode, Padding};
 use crate::diagnose::Dump;
 use crate::filter::Preset;
 use crate::kernel::Kernel;
 use crate::layout::Layout;
-use crate::scene::{
-    Changes, InputDims, Kind, Known, Layer, Padding, Scene, SceneFile, Settled, Weights,
-};
+use crate::scene::{Changes, InputDims, Kind, Known, Layer, Scene, SceneFile, Settled, Weights};
 use crate::source::{self, Array, WeightsAxes};
 use crate::tensor::{Frame, Precision, Shape};
 
@@ -118,7 +116,7 @@ impl LayerFlags {
             && self.allow(&nearest, &scene.layers[0].bias)
         {
             scene.precision = nearest.precision;
-            scene.set_layer(Layer { kernel, ..nearest.layer });
+            scene.layers = vec![Layer { kernel, ..nearest.layer }];
         }
         Ok(())
     }
@@ -142,27 +140,28 @@ impl LayerFlags {
     /// A saved scene or a network keeps its layers, and takes only another kernel or precision.
     pub fn adjust(&self, scene: &mut Scene) -> Result<()> {
         scene.precision = self.precision.unwrap_or(scene.precision);
-        ensure!(
-            scene.network.is_none() || Self { precision: None, ..self.clone() } == Self::default(),
-            "a network has its own layers: of the layer flags, only --precision applies"
-        );
         let others = Self { kernel: None, precision: None, ..self.clone() };
         ensure!(
             others == Self::default(),
-            "a scene has its own layers: of the layer flags, only --kernel and --precision apply"
+            "a {} has its own layers: of the layer flags, only --kernel and --precision apply",
+            if scene.layers.is_empty() { "network" } else { "scene" }
         );
         let Some(kernel) = &self.kernel else { return Ok(()) };
         // Naming a scene's own kernel only agrees to run it. Any other is for every convolution.
         let place = |kernel: &Kernel| kernel.path().and_then(|path| path.canonicalize().ok());
-        let names_it =
-            |layer: &Layer| place(kernel).is_some() && place(&layer.kernel) == place(kernel);
-        let is_its_own = scene.layers.iter().any(names_it);
+        let names_it = |own: &Kernel| place(kernel).is_some() && place(own) == place(kernel);
+        if scene.kernels_mut().any(|own| names_it(own)) {
+            for own in scene.kernels_mut().filter(|own| names_it(own)) {
+                *own = kernel.clone();
+            }
+            return Ok(());
+        }
+        ensure!(
+            scene.network.is_none() || !scene.layers.is_empty(),
+            "--kernel: a network's layer is given a kernel in the window, or in its scene's `edits`"
+        );
         let pools = |layer: &Layer| layer.kind.pools() && *kernel != Kernel::Reference;
-        for layer in scene
-            .layers
-            .iter_mut()
-            .filter(|layer| if is_its_own { names_it(layer) } else { !pools(layer) })
-        {
+        for layer in scene.layers.iter_mut().filter(|layer| !pools(layer)) {
             layer.kernel = kernel.clone();
         }
         Ok(())

@@ -150,7 +150,7 @@ impl Lowering {
         self.elementwise(function, &[a, b], Activation::None)
     }
 
-    fn activate(&mut self, x: &Value, activation: Activation) -> Lowered {
+    pub fn activate(&mut self, x: &Value, activation: Activation) -> Lowered {
         self.elementwise(Function::Copy, &[x], activation)
     }
 

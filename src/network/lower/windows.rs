@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::call::sizes;
 use super::{Call, Flow, Lowered, Lowering, Refusal, Value, check_computable, invalid};
-use crate::conv::{Conv, ConvError, Geometry, MAX_STEP, PadMode, Sweep};
+use crate::conv::{Conv, ConvError, Geometry, MAX_STEP, PadMode, Padding, Sweep};
 use crate::import::{Constant, count_of, shape_of};
+use crate::network::Edit;
 use crate::op::{Function, Op, Pool};
 use crate::tensor::{Index, Number, Shape, Tensor};
 
@@ -61,14 +62,18 @@ impl Lowering {
         let size = size.ok_or_else(|| invalid("its kernel_shape does not fit"))?;
         let [strides, dilations] =
             ["strides", "dilations"].map(|name| pairs(call, name, size.len(), 1));
-        let (strides, dilations) = (call.edit.stride.unwrap_or(strides?[0]), dilations?[0]);
+        let (strides, dilations) = (strides?[0], dilations?[0]);
         let (pads, shape) = (pairs(call, "pads", size.len(), 0)?, self.shape(&x));
-        let sweeps = [0, 1].map(|axis| Sweep {
+        let mut sweeps = [0, 1].map(|axis| Sweep {
             size: as_pair(size, 1)[axis],
             stride: strides[axis],
             dilation: dilations[axis],
             pad: [pads[0][axis], pads[1][axis]],
         });
+        // A signal keeps its one row.
+        for axis in 2 - size.len()..2 {
+            sweeps[axis] = edited(sweeps[axis], axis, call.edit);
+        }
         for sweep in sweeps {
             let named =
                 [("size", sweep.size), ("stride", sweep.stride), ("dilation", sweep.dilation)];
@@ -78,6 +83,11 @@ impl Lowering {
             }
         }
         let auto_pad = call.choice("auto_pad", &["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])?;
+        let auto_pad = match call.edit.pad {
+            None => auto_pad,
+            Some(Padding::Same) => "SAME_UPPER",
+            Some(Padding::Sides(_)) => "NOTSET",
+        };
         Ok(Window { x, sweeps, lengths: [shape.h, shape.w], auto_pad })
     }
 
@@ -89,7 +99,7 @@ impl Lowering {
         let (input, mut weights) = (self.shape(&window.x), weights.tensor(shape_of(&weights.dims)));
         let geometry = if call.step.operator == "Conv" {
             let [y, x] = window.padded();
-            Geometry::new(input, y, x, PadMode::Zeros)?
+            Geometry::new(input, y, x, call.edit.pad_mode.unwrap_or_default())?
         } else {
             weights = by_output(&weights, groups)?;
             window.transposed(call, input)?
@@ -198,6 +208,16 @@ impl Window {
         }
         Ok(Geometry::transposed(input, sweeps[0], sweeps[1], extra)?)
     }
+}
+
+fn edited(trained: Sweep, axis: usize, edit: &Edit) -> Sweep {
+    let stride = edit.stride.map_or(trained.stride, |stride| stride[axis]);
+    let dilation = edit.dilation.map_or(trained.dilation, |dilation| dilation[axis]);
+    let pad = match edit.pad {
+        Some(Padding::Sides(sides)) => [sides[axis], sides[axis + 2]],
+        _ => trained.pad.map(|pad| pad.saturating_mul(dilation) / trained.dilation.max(1)),
+    };
+    Sweep { stride, dilation, pad, ..trained }
 }
 
 /// An attribute with one number for each spatial axis, or several such sets, as (y, x) pairs.

@@ -72,9 +72,9 @@ impl GalleryTab {
 
     fn exhibit(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
         let Debugging { exhibit, way, .. } = session.view.debug;
-        let node = showing.snapshot.graph.node(showing.selected());
+        let node = showing.snapshot.graph.node(showing.selected);
         let source =
-            showing.snapshot.value(node.map_or(showing.selected(), |node| node.inputs[0])).clone();
+            showing.snapshot.value(node.map_or(showing.selected, |node| node.inputs[0])).clone();
         let own = node.map(|node| (node.op.clone(), node.kernel.clone()));
         let setup = Setup { exhibit, way, own, source: source.shape() };
         let (gpu, rig) = (session.screen.gpu.clone(), self.rig.clone());

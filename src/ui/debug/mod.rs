@@ -20,10 +20,12 @@ use kernel::KernelTab;
 use memory::MemoryTab;
 use strum::VariantArray;
 
+use super::network::short_name;
 use super::side::Side;
 use super::{Session, widgets};
 use crate::display::{Screen, theme};
 use crate::scene::debugging::Tab;
+use crate::showing::Showing;
 
 pub struct Debugger {
     side: Side,
@@ -60,6 +62,9 @@ impl Debugger {
                 let showing = session.showing.clone();
                 ui.add_space(2.0);
                 match (session.view.debug.tab, showing) {
+                    (_, Some(showing)) if !slides_a_window(&showing) => {
+                        offer_a_convolution(ui, session, &showing);
+                    }
                     (Tab::Memory, Some(showing)) => {
                         let dump = self.diagnose.loaded(session, &showing);
                         self.memory.show(ui, session, &showing, dump.as_ref());
@@ -75,6 +80,30 @@ impl Debugger {
             },
         );
     }
+}
+
+/// A source with no layers can still be the input of a dump.
+fn slides_a_window(showing: &Showing) -> bool {
+    let network = &showing.graph.network;
+    network.window(showing.layer).is_some()
+        || network.trained == 1
+        || showing.layer >= network.trained
+}
+
+fn offer_a_convolution(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    ui.add_space(ui.available_height() * 0.35);
+    ui.vertical_centered(|ui| {
+        ui.heading("Debug looks into a convolution or a pooling");
+        let Some(layer) = showing.graph.nearest_convolution(showing.layer) else {
+            return drop(ui.weak("This network has no convolution."));
+        };
+        ui.weak("The selected layer is neither.");
+        ui.add_space(8.0);
+        let name = short_name(&showing.graph.network.layers[layer].name, 60);
+        if ui.add(egui::Button::new(format!("Open {name}")).selected(true)).clicked() {
+            session.select_layer(showing.graph.id(layer));
+        }
+    });
 }
 
 /// In the light theme, a control has nearly the colour of the canvas.

@@ -62,17 +62,17 @@ fn second_line(ui: &mut Ui, session: &mut Session, showing: &Showing) {
                 }
             }
             Mode::Wipe => {
-                let is_network = session.scene.network.is_some();
-                ui.weak(if is_network { "As trained" } else { "Kept" });
+                let is_trained = view.layer.hand_built().is_none();
+                ui.weak(if is_trained { "As trained" } else { "Kept" });
                 widgets::rail(ui, "Wipe position", egui::Slider::new(&mut view.wipe, 0.0..=1.0));
-                ui.weak(if is_network { "Edited" } else { "Current" });
+                ui.weak(if is_trained { "Edited" } else { "Current" });
                 let differs = view.rival != session.scene.layers;
-                if !is_network
+                if !is_trained
                     && ui.add_enabled(differs, egui::Button::new("Keep the current")).clicked()
                 {
                     view.rival.clone_from(&session.scene.layers);
                 }
-                if !differs && session.scene.network.as_ref().is_none_or(|n| n.edits.is_empty()) {
+                if session.scene.rival(&view.rival) == session.scene {
                     widgets::note(ui, "Now change a setting.");
                 }
             }

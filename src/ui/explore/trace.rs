@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use egui::{Align2, Sense, Ui, remap, vec2};
 
 use crate::display::{number, theme};
+use crate::scene::LayerId;
 use crate::showing::Showing;
 use crate::tensor::Frame;
 use crate::ui::{Session, widgets};
@@ -14,7 +15,7 @@ const LENGTH: usize = 240;
 #[derive(Default)]
 pub struct Trace {
     /// The layer, map and pixel that `values` are of.
-    pinned: Option<(usize, usize, [usize; 2])>,
+    pinned: Option<(LayerId, usize, [usize; 2])>,
     last_frame: Option<Frame>,
     values: VecDeque<f32>,
 }

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use egui::{RichText, Ui};
 use strum::VariantArray;
 
-use crate::conv::{Direction, PadMode, Sweep};
+use crate::conv::{Direction, PadMode, Padding, Sweep};
 use crate::display::theme;
-use crate::scene::{Layer, Padding};
+use crate::scene::Layer;
 use crate::tensor::Shape;
 use crate::ui::{icon, widgets};
 
@@ -28,6 +28,10 @@ pub fn controls(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
         &["y", "x"],
         [1..=8, 1..=256],
     );
+    dilation_and_padding(ui, layer, input);
+}
+
+pub fn dilation_and_padding(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
     if layer.kind.has_dilation() {
         let tooltip = "How many pixels apart the filter's taps are";
         linked(ui, "Dilation", tooltip, &mut layer.dilation, &["y", "x"], [1..=16, 1..=256]);

@@ -7,7 +7,7 @@ use crate::ui::{Session, widgets};
 pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
     let (has_f16, mut precision) = (session.screen.gpu.target.f16, session.scene.precision);
     let (own, mut opens) = (session.kernels.allowed.clone(), false);
-    let Some((layer, _)) = session.layer() else { return };
+    let Some((mut layer, _)) = session.layer() else { return };
     widgets::row(ui, "Kernel", "The GPU program that computes this layer", |ui| {
         ui.allocate_ui(egui::vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
             widgets::dropdown(ui, "Kernel of the layer", layer.kernel.clone(), |ui| {
@@ -38,6 +38,7 @@ pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
             precision = if is_half { Precision::F16 } else { Precision::F32 };
         });
     });
+    session.change_layer(|own| own.kernel = layer.kernel);
     session.scene.precision = precision;
     if opens {
         session.ask_for_kernel();

@@ -3,7 +3,7 @@
 pub mod activation;
 pub mod gallery;
 pub mod geometry;
-mod kernel;
+pub mod kernel;
 mod weights;
 
 use egui::Ui;
@@ -27,39 +27,42 @@ pub struct LayerPanel {
 impl LayerPanel {
     pub const WIDTH: f32 = 284.0;
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+    /// Of hand-built layer `number`, which is selected.
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, number: usize) {
         if session.scene.layers.is_empty() {
             widgets::heading(ui, "No layers");
             ui.weak("The maps are the source's own channels. Add a layer with the + above.");
             return;
         }
-        header(ui, session);
-        let view = session.view.clone();
+        header(ui, session, number);
         let Some((layer, input)) = session.layer() else { return };
         ui.add_space(2.0);
-        geometry::controls(ui, layer, input);
+        session.change_layer(|layer| geometry::controls(ui, layer, input));
         let Some(input) = input else { return };
-        geometry::formula(ui, layer, input);
+        geometry::formula(ui, &layer, input);
 
         if layer.kind.has_weights() {
             widgets::rule(ui);
-            self.gallery.controls(ui, layer, input.c, &view);
-            if layer.kind.has_maps() {
-                maps_and_groups(ui, layer, input.c);
-            }
-            adaptations(ui, layer, input.c);
+            let view = session.view.clone();
+            session.change_layer(|layer| {
+                self.gallery.controls(ui, layer, input.c, &view);
+                if layer.kind.has_maps() {
+                    maps_and_groups(ui, layer, input.c);
+                }
+                adaptations(ui, layer, input.c);
+            });
             self.weights.show(ui, session, input.c);
         }
         widgets::rule(ui);
-        if let Some((layer, _)) = session.layer().filter(|(layer, _)| layer.kind.has_weights()) {
-            activation::controls(ui, &mut layer.activation);
+        if layer.kind.has_weights() {
+            session.change_layer(|layer| activation::controls(ui, &mut layer.activation));
         }
         kernel::controls(ui, session, input);
     }
 }
 
-fn header(ui: &mut Ui, session: &mut Session) {
-    let (at, count) = (session.view.layer, session.scene.layers.len());
+fn header(ui: &mut Ui, session: &mut Session, at: usize) {
+    let count = session.scene.layers.len();
     ui.horizontal(|ui| {
         ui.allocate_ui(egui::vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
             let kind = &mut session.scene.layers[at].kind;
@@ -77,12 +80,8 @@ fn header(ui: &mut Ui, session: &mut Session) {
             ui.add_enabled_ui(at + 1 < count, |ui| {
                 Action::MoveLater.icon_button(ui, icon::RIGHT, session)
             });
-            Action::Bypass.icon_toggle(
-                ui,
-                icon::BYPASS,
-                session.scene.layers[at].bypassed,
-                session,
-            );
+            let is_bypassed = session.scene.layers[at].bypassed;
+            Action::Bypass.icon_toggle(ui, icon::BYPASS, is_bypassed, session);
             Action::Remove.icon_button(ui, icon::REMOVE, session);
         });
     });

@@ -30,7 +30,7 @@ type Scope = (usize, Option<usize>);
 
 impl WeightEditor {
     pub fn show(&mut self, ui: &mut Ui, session: &mut Session, channels: usize) {
-        let Some(mut layer) = session.layer().map(|(layer, _)| layer.clone()) else { return };
+        let Some((mut layer, _)) = session.layer() else { return };
         let Ok(weights) = self.weights(&layer, channels) else { return };
         let shape = weights.shape();
         let scope = choose_scope(ui, session, shape);
@@ -54,7 +54,7 @@ impl WeightEditor {
             layer.set_bias(shape.n, scope.0, bias);
         }
         match edit {
-            Ok(()) => session.scene.layers[session.view.layer] = layer,
+            Ok(()) => session.change_layer(|own| *own = layer),
             Err(error) => session.complain(error),
         }
     }

@@ -97,7 +97,7 @@ fn edit(session: &mut Session, controls: impl FnOnce(&mut Session, &mut Setting,
 fn exchange(ui: &mut Ui, session: &mut Session, setting: &mut Setting) {
     ui.horizontal(|ui| {
         let own = session.layer().filter(|(layer, _)| layer.kind.has_weights());
-        let own = own.and_then(|(layer, input)| Some((layer.clone(), input?.c)));
+        let own = own.and_then(|(layer, input)| Some((layer, input?.c)));
         let take = ui.add_enabled(own.is_some(), Button::new("Use my layer"));
         let take = take.on_hover_text("Teach with the layer that is selected in Explore");
         if let Some((layer, channels)) = own.filter(|_| take.clicked()) {
@@ -106,10 +106,15 @@ fn exchange(ui: &mut Ui, session: &mut Session, setting: &mut Setting) {
         }
         let tooltip = "Put this layer in place of the selected one, to see its maps";
         if ui.button("To Explore").on_hover_text(tooltip).clicked() {
-            let selected = session.view.layer;
-            session.replace_layers(|scene| match scene.layers.get_mut(selected) {
-                Some(layer) => *layer = setting.layer.clone(),
-                None => scene.set_layer(setting.layer.clone()),
+            let selected = session.view.layer.hand_built();
+            session.replace_layers(|scene| {
+                match selected.and_then(|at| scene.layers.get_mut(at)) {
+                    Some(layer) => *layer = setting.layer.clone(),
+                    None => {
+                        scene.network = None;
+                        scene.layers = vec![setting.layer.clone()];
+                    }
+                }
             });
             session.view.workspace = Workspace::Explore;
         }

@@ -1,4 +1,4 @@
-//! What takes the stack's place: the source, the model, and the picture of its graph.
+//! The source, the model, and the picture of its graph.
 
 use egui::{RichText, Ui};
 use strum::VariantArray;
@@ -6,12 +6,13 @@ use strum::VariantArray;
 use super::graph::GraphPicture;
 use crate::display::{Screen, number};
 use crate::import::Normalize;
-use crate::showing::{NetworkShowing, Showing};
+use crate::showing::Showing;
 use crate::tensor::Precision;
 use crate::ui::shell::stack_bar;
 use crate::ui::{Session, icon, widgets};
 
 const CARDS_WIDTH: f32 = 262.0;
+const BUTTON_ROOM: f32 = 48.0;
 
 pub struct NetworkBar {
     graph: GraphPicture,
@@ -23,21 +24,24 @@ impl NetworkBar {
     }
 
     pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        let shown = session.shown_network();
+        let showing = session.showing_of_the_model();
         ui.horizontal_top(|ui| {
             let column = egui::Layout::top_down_justified(egui::Align::Min);
             ui.allocate_ui_with_layout(egui::vec2(CARDS_WIDTH, 0.0), column, |ui| {
                 ui.spacing_mut().item_spacing.y = 8.0;
                 stack_bar::source(ui, session);
-                model_card(
-                    ui,
-                    session,
-                    shown.as_ref().map(|(showing, network)| (&**showing, network)),
-                );
+                model_card(ui, session, showing.as_deref());
             });
             ui.add_space(6.0);
-            if let Some((showing, network)) = &shown {
-                ui.vertical(|ui| self.graph.show(ui, session, showing, network));
+            let Some(showing) = &showing else { return };
+            // Once there are hand-built layers, their own row has the button.
+            let has_button = session.scene.layers.is_empty();
+            let width = ui.available_width() - if has_button { BUTTON_ROOM } else { 0.0 };
+            ui.allocate_ui(egui::vec2(width, 0.0), |ui| {
+                ui.vertical(|ui| self.graph.show(ui, session, showing));
+            });
+            if has_button {
+                stack_bar::add_button(ui, session);
             }
         });
     }
@@ -53,16 +57,17 @@ fn normalization_title(normalize: Option<Normalize>) -> &'static str {
     }
 }
 
-fn model_card(ui: &mut Ui, session: &mut Session, shown: Option<(&Showing, &NetworkShowing)>) {
+fn model_card(ui: &mut Ui, session: &mut Session, showing: Option<&Showing>) {
     let Some(choice) = &mut session.scene.network else { return };
+    let shown = showing.and_then(|showing| Some((showing, showing.graph.network.model.as_ref()?)));
     let details = match shown {
         None if session.problem.is_some() => "not available".into(),
         None => "loading…".into(),
-        Some((showing, network)) => {
-            let (wiring, outputs) = (&network.wiring, &showing.snapshot.outputs);
-            let time = outputs[..=wiring.last().0].iter().filter_map(|output| output.time).sum();
-            let taken = match choice.normalization(&wiring.network.model) {
-                _ if !wiring.network.normalises => "input as it is".into(),
+        Some((showing, model)) => {
+            let outputs = &showing.snapshot.outputs[..=showing.graph.graph().last().0];
+            let time = outputs.iter().filter_map(|output| output.time).sum();
+            let taken = match choice.normalization(model) {
+                _ if !showing.graph.network.normalises => "input as it is".into(),
                 None => "own normalisation".into(),
                 Some(normalize) => format!("{normalize} normalisation"),
             };
@@ -76,29 +81,23 @@ fn model_card(ui: &mut Ui, session: &mut Session, shown: Option<(&Showing, &Netw
     widgets::popover(&card.accessible_name("Model"), 280.0, |ui| {
         widgets::heading(ui, &choice.model.title());
         widgets::note(ui, choice.model.to_string());
-        if let Some(network) = shown.map(|(_, network)| &network.wiring.network) {
-            let convs = || {
-                network
-                    .layers
-                    .iter()
-                    .filter_map(|layer| network.plain.node(layer.window?)?.op.conv())
-            };
+        if let Some((showing, model)) = shown {
+            let network = &showing.graph.network;
+            let convs =
+                || (0..network.trained).filter_map(|layer| network.window(layer)?.op.conv());
             let (weights, macs) = convs()
                 .fold((0, 0), |(w, m), conv| (w + conv.weights().shape().count(), m + conv.macs()));
             let [weights, macs] = [weights, macs].map(number::count);
             widgets::note(
                 ui,
-                format!("{} layers · {weights} weights · {macs} MACs", network.layers.len() - 1),
+                format!("{} layers · {weights} weights · {macs} MACs", network.trained - 1),
             );
             widgets::rule(ui);
             widgets::heading(ui, "A picture goes in as");
-            let own = network.model.statistics.is_some().then_some(None);
+            let own = model.statistics.is_some().then_some(None);
             for option in own.into_iter().chain(Normalize::VARIANTS.iter().copied().map(Some)) {
                 if ui
-                    .radio(
-                        choice.normalization(&network.model) == option,
-                        normalization_title(option),
-                    )
+                    .radio(choice.normalization(model) == option, normalization_title(option))
                     .clicked()
                 {
                     choice.normalize = option;

@@ -10,13 +10,12 @@ use super::{operator_title, short_name};
 use crate::compare::Comparison;
 use crate::display::{number, theme};
 use crate::network::{Card, Layer};
-use crate::showing::{Showing, Wiring};
+use crate::showing::Showing;
 use crate::ui::{icon, widgets};
 
 /// What drawing a card needs.
 pub struct Scenery<'a> {
     pub showing: &'a Showing,
-    pub wiring: &'a Wiring,
     pub comparison: Option<Arc<Comparison>>,
     pub colours: theme::Colours,
 }
@@ -24,7 +23,7 @@ pub struct Scenery<'a> {
 impl Scenery<'_> {
     pub fn time(&self, card: &Card) -> Duration {
         let outputs = &self.showing.snapshot.outputs;
-        self.wiring.nodes_of(card.last()).filter_map(|node| outputs[node.0].time).sum()
+        self.showing.graph.nodes_of(card.last()).filter_map(|node| outputs[node.0].time).sum()
     }
 
     /// `None` if it has no dump.
@@ -45,7 +44,7 @@ impl Scenery<'_> {
         is_selected: bool,
         is_hovered: bool,
     ) -> Rect {
-        let (colours, network) = (self.colours, &self.wiring.network);
+        let (colours, network) = (self.colours, &self.showing.graph.network);
         let fill = match (is_selected, is_hovered) {
             (true, _) => colours.control.lerp_to_gamma(colours.accent, 0.3),
             (false, true) => colours.hovered,
@@ -127,10 +126,10 @@ impl Scenery<'_> {
     }
 
     pub fn tooltip(&self, ui: &mut Ui, card: &Card) {
-        for layer in card.layers.iter().map(|&layer| &self.wiring.network.layers[layer]) {
+        for layer in card.layers.iter().map(|&layer| &self.showing.graph.network.layers[layer]) {
             ui.label(format!("{}: {}", operator_title(&layer.operator), layer.name));
         }
-        if let Err(stop) = self.wiring.network.tensor(card.last()) {
+        if let Err(stop) = self.showing.graph.network.tensor(card.last()) {
             ui.colored_label(self.colours.bad, widgets::sentence(stop));
         }
     }

@@ -4,10 +4,10 @@ use egui::Ui;
 
 use super::short_name;
 use crate::display::theme;
-use crate::showing::{NetworkShowing, Showing};
+use crate::showing::Showing;
 use crate::ui::{Session, icon, widgets};
 
-pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing, shown: &NetworkShowing) {
+pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
     let Some(comparison) = session.comparison(showing) else { return };
     let (colours, findings) = (theme::colours(ui.ctx()), &comparison.findings);
     ui.horizontal(|ui| {
@@ -29,7 +29,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing, shown: &Netwo
         });
     });
     if let Some(first) = comparison.first_difference() {
-        let name = short_name(&shown.wiring.network.layers[first.layer].name, 24);
+        let name = short_name(&showing.graph.network.layers[first.layer].name, 24);
         if ui
             .button(format!("First: {name}"))
             .accessible_name("Go to the first layer that differs")
@@ -38,7 +38,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing, shown: &Netwo
             session.go_to(first);
         }
     }
-    let here = findings.iter().find(|finding| finding.layer == shown.layer);
+    let here = findings.iter().find(|finding| finding.layer == showing.layer);
     widgets::note(
         ui,
         here.map_or("This layer has no dump.".into(), |finding| widgets::sentence(finding.gap)),

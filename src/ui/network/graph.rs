@@ -10,7 +10,8 @@ use crate::display::{Palette, Picture, Screen, source_tile, theme};
 use crate::engine::{Summary, TileRequest};
 use crate::graph::NodeId;
 use crate::network::Card;
-use crate::showing::{NetworkShowing, Scale, Showing};
+use crate::scene::{LayerId, SceneGraph, Workspace};
+use crate::showing::{Scale, Showing};
 use crate::ui::query::Query;
 use crate::ui::{Session, focus};
 
@@ -39,6 +40,12 @@ pub struct GraphPicture {
     target: Vec2,
 }
 
+/// Debug looks into a card's convolution, and the other workspaces at its result.
+fn select(session: &mut Session, graph: &SceneGraph, last: usize) {
+    let window = graph.window_beside(last).filter(|_| session.view.workspace == Workspace::Debug);
+    session.select_layer(LayerId::Trained(window.unwrap_or(last)));
+}
+
 fn place(card: &Card) -> Rect {
     Rect::from_min_size((vec2(card.column as f32, card.lane as f32) * PITCH).to_pos2(), CARD)
 }
@@ -49,17 +56,11 @@ impl GraphPicture {
         Self { screen: screen.clone(), thumbnails, liveliest, followed, offset, target }
     }
 
-    pub fn show(
-        &mut self,
-        ui: &mut Ui,
-        session: &mut Session,
-        showing: &Showing,
-        network: &NetworkShowing,
-    ) {
-        let (wiring, colours) = (&*network.wiring, theme::colours(ui.ctx()));
-        let scenery = Scenery { showing, wiring, comparison: session.comparison(showing), colours };
-        let extent = wiring
-            .cards
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+        let (graph, colours) = (&*showing.graph, theme::colours(ui.ctx()));
+        let scenery = Scenery { showing, comparison: session.comparison(showing), colours };
+        let extent = graph
+            .cards()
             .iter()
             .fold(Vec2::ZERO, |extent, card| extent.max(place(card).max.to_vec2()));
         let room = (ui.ctx().content_rect().height() * SHARE / PITCH.y).floor();
@@ -67,14 +68,18 @@ impl GraphPicture {
         let height = lanes * PITCH.y - 2.0;
         let (area, background) =
             ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::DRAG);
-        let selected = wiring.card_of(session.view.layer.min(wiring.network.layers.len() - 1));
-        self.navigate(&background, place(selected), extent, session.view.layer);
+        let trained = graph.position(session.view.layer).filter(|&at| at < graph.network.trained);
+        let selected = trained.and_then(|layer| graph.card_of(layer));
+        // Behind a hand-built layer, the card that it follows stays in sight.
+        let anchor = trained.or(session.scene.followed_layer(&graph.network).ok()).unwrap_or(0);
+        let anchored = graph.card_of(anchor).expect("every trained layer has a card");
+        self.navigate(&background, place(anchored), extent, anchor);
 
         let shift = (area.min - self.offset.round()).to_vec2();
         let painter = ui.painter_at(area.expand(1.0));
-        for card in &wiring.cards {
-            for from in card.inputs.iter().map(|&input| &wiring.cards[input]) {
-                let colour = if [card, from].contains(&selected) {
+        for card in graph.cards() {
+            for from in card.inputs.iter().map(|&input| &graph.cards()[input]) {
+                let colour = if [Some(card), Some(from)].contains(&selected) {
                     colours.accent
                 } else {
                     colours.weak.gamma_multiply(0.6)
@@ -85,14 +90,13 @@ impl GraphPicture {
                 );
             }
         }
-        let cards = wiring.cards.iter().enumerate();
+        let cards = graph.cards().iter().enumerate();
         let in_sight: Vec<_> =
             cards.filter(|(_, card)| place(card).translate(shift).intersects(area)).collect();
         let tiles = self.tiles(
             ui,
             showing,
-            network,
-            in_sight.iter().filter_map(|(_, card)| wiring.home(card.last())).collect(),
+            in_sight.iter().filter_map(|(_, card)| graph.home(card.last())).collect(),
         );
         self.thumbnails.retain(|number, _| in_sight.iter().any(|(other, _)| other == number));
         let palette = Palette::new(&session.view, ui.ctx());
@@ -100,18 +104,23 @@ impl GraphPicture {
             let rect = place(card).translate(shift);
             let response =
                 ui.interact(rect.intersect(area), ui.scope_id().with(number), Sense::click());
-            let name = &wiring.network.layers[card.last()].name;
+            let name = &graph.network.layers[card.last()].name;
             let response = response
                 .accessible_name(format!("Layer {name}"))
                 .on_hover_ui(|ui| scenery.tooltip(ui, card));
             if response.clicked() {
-                session.select_layer(card.last());
+                select(session, graph, card.last());
             }
-            let thumbnail =
-                scenery.paint_card(&painter, card, rect, card == selected, response.hovered());
+            let thumbnail = scenery.paint_card(
+                &painter,
+                card,
+                rect,
+                Some(card) == selected,
+                response.hovered(),
+            );
             let shown = match number {
                 0 => Some((NodeId::INPUT, source_tile(&showing.source, 0))),
-                _ => wiring.home(card.last()).and_then(|home| Some((home, *tiles.get(&home)?))),
+                _ => graph.home(card.last()).and_then(|home| Some((home, *tiles.get(&home)?))),
             };
             if let Some((home, tile)) = shown {
                 let value = showing.snapshot.value(home);
@@ -129,8 +138,8 @@ impl GraphPicture {
                 picture.paint(&painter, (value, image), region, &[(fitted, tile)], &palette);
             }
         }
-        if let Some(layer) = self.overview(ui, &scenery, selected, extent.x, area.width()) {
-            session.select_layer(layer);
+        if let Some(layer) = self.overview(ui, &scenery, anchored, extent.x, area.width()) {
+            select(session, graph, layer);
         }
     }
 
@@ -161,14 +170,13 @@ impl GraphPicture {
         &mut self,
         ui: &Ui,
         showing: &Showing,
-        network: &NetworkShowing,
         nodes: Vec<NodeId>,
     ) -> HashMap<NodeId, TileRequest> {
         let (gpu, snapshot, image) =
             (self.screen.gpu.clone(), showing.snapshot.clone(), showing.maps.image);
         let age =
             if showing.request.is_moving { showing.serial / CHOOSE_EVERY } else { showing.serial };
-        let key = (Arc::as_ptr(&network.wiring) as usize, age, nodes.clone());
+        let key = (Arc::as_ptr(&showing.graph) as usize, age, nodes.clone());
         let choose = move || {
             let liveliest = |node: NodeId| {
                 let value = snapshot.value(node);
@@ -220,7 +228,7 @@ impl GraphPicture {
             .accessible_name("Overview of the network")
             .on_hover_text("Each layer's time. Click to go to a layer, or drag to move along.");
         let (colours, cards, scale) =
-            (scenery.colours, &scenery.wiring.cards, in_sight / extent.max(in_sight));
+            (scenery.colours, scenery.showing.graph.cards(), in_sight / extent.max(in_sight));
         if let Some(pointer) = response.interact_pointer_pos() {
             self.target.x = ((pointer.x - area.left()) / scale - in_sight / 2.0)
                 .clamp(0.0, (extent - in_sight).max(0.0));
@@ -245,7 +253,7 @@ impl GraphPicture {
         (0..times.len()).for_each(|column| bar(column, colours.weak.gamma_multiply(0.45)));
         let is_wrong = |card: &&Card| {
             scenery.differs(card) == Some(true)
-                || scenery.wiring.network.tensor(card.last()).is_err()
+                || scenery.showing.graph.network.tensor(card.last()).is_err()
         };
         cards.iter().filter(is_wrong).for_each(|card| bar(card.column, colours.bad));
         bar(selected.column, colours.accent);

@@ -10,37 +10,12 @@ mod graph;
 mod menu;
 mod panel;
 mod picker;
+mod settings;
 
 pub use bar::NetworkBar;
 pub use menu::{ModelsMenu, remedy};
-pub use panel::{NetworkPanel, invitation};
+pub use panel::NetworkPanel;
 pub use picker::TensorPicker;
-
-use std::sync::Arc;
-
-use super::Session;
-use crate::network::Edit;
-use crate::showing::{NetworkShowing, Showing};
-
-impl Session {
-    /// What is on screen, once that is of the scene's model.
-    pub fn shown_network(&self) -> Option<(Arc<Showing>, NetworkShowing)> {
-        let (showing, model) = (self.showing.clone()?, &self.scene.network.as_ref()?.model);
-        let network = showing.network.clone()?;
-        (showing.request.scene.network.as_ref()?.model == *model).then_some((showing, network))
-    }
-
-    fn edit_of(&self, layer: &str) -> Edit {
-        let choice = self.scene.network.as_ref();
-        choice.and_then(|choice| choice.edits.get(layer)).cloned().unwrap_or_default()
-    }
-
-    fn edit_layer(&mut self, layer: &str, change: impl FnOnce(&mut Edit)) {
-        if let Some(choice) = &mut self.scene.network {
-            choice.edit(layer, change);
-        }
-    }
-}
 
 /// Shorter than ONNX's names.
 fn operator_title(operator: &str) -> &str {
@@ -59,7 +34,7 @@ fn operator_title(operator: &str) -> &str {
 }
 
 /// A long name's end, which is where layers differ, without the suffix that exporters add.
-fn short_name(name: &str, most: usize) -> String {
+pub fn short_name(name: &str, most: usize) -> String {
     let name = name.trim_start_matches('/').trim_end_matches("_output_0");
     match name.chars().count().checked_sub(most) {
         None | Some(0) => name.into(),

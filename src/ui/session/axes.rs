@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Effect, Session};
 use crate::diagnose::Dump;
-use crate::scene::{InputDims, Known, Scene, Settled};
+use crate::scene::{InputDims, Known, LayerId, Scene, Settled};
 use crate::source::{Array, Source};
 use crate::tensor::Shape;
 
@@ -48,7 +48,10 @@ impl Session {
 
     /// For a selected layer whose input has the shape `input` so far.
     pub(super) fn settle_axes(&self, handed: &Handed, input: Shape) -> Result<Settled> {
-        let (dims, resize) = match handed.source_dims.clone().filter(|_| self.view.layer == 0) {
+        let reads_the_source =
+            self.scene.network.is_none() && self.view.layer == LayerId::HandBuilt(0);
+        let layer = self.layer().map(|(layer, _)| layer);
+        let (dims, resize) = match handed.source_dims.clone().filter(|_| reads_the_source) {
             Some(dims) => (InputDims::Stored(dims), self.scene.resize),
             None => (InputDims::Fixed(input), None),
         };
@@ -56,7 +59,7 @@ impl Session {
             axes: self.scene.axes,
             resize,
             weights: Some(&handed.weights.dims),
-            layer: self.scene.layers.get(self.view.layer),
+            layer: layer.as_ref(),
             dump: handed.dump.as_ref(),
             ..Known::of(&dims)
         };

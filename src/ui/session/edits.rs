@@ -43,18 +43,18 @@ impl Session {
         if !self.edits.seen.is(&self.scene, &self.view) {
             if Work::of(&self.scene, &self.view).is_finite() {
                 // A scene that was refused stays so until the user agrees to adapt it.
-                self.edits.needs_adapting |= self.edits.was_fitting;
+                self.edits.needs_adapting = self.edits.was_fitting && !self.scene.layers.is_empty();
                 self.edits.needs_draft = true;
             } else {
                 self.edits.seen.restore(&mut self.scene, &mut self.view);
                 self.complain(NOT_FINITE);
             }
         }
-        if let Some(frame) = self.input.frame() {
+        if let Some(input) = self.scene.stack_input(&self.shapes()) {
             if std::mem::take(&mut self.edits.needs_adapting) {
-                self.scene.adapt_to(frame.shape());
+                self.scene.adapt_to(input);
             }
-            self.edits.was_fitting = self.input.is_stand_in() || self.scene.fits(frame.shape());
+            self.edits.was_fitting = self.input.is_stand_in() || self.scene.fits(input);
         }
         self.edits.seen = Work::of(&self.scene, &self.view);
     }

@@ -70,8 +70,7 @@ impl Session {
         );
         anyhow::ensure!(!self.input.is_stand_in(), Stale::SourceStandsIn);
         let frame = self.input.frame().ok_or(anyhow::anyhow!("the source is still opening"))?;
-        let (graph, stack) = self.scene.graph(frame.shape());
-        stack.problem.map_or_else(|| Ok(export::pytorch(&graph)), |problem| Err(problem.into()))
+        Ok(export::pytorch(&self.scene.lower(frame.shape())?.complete()?.network.plain))
     }
 
     /// Hands the maps to the exports that wait for them, once they are the scene's.

@@ -11,7 +11,7 @@ use super::{Effect, Purpose, Session};
 use crate::check::{Case, Vetted, Vetter, Wanted, nearest_layer};
 use crate::kernel::Kernel;
 use crate::scene::debugging::Tab;
-use crate::scene::{Layer, Scene, Workspace};
+use crate::scene::{Layer, LayerId, Scene, Shapes, Workspace};
 use crate::showing::Request;
 use crate::tensor::Shape;
 use crate::ui::query::{mark_busy, waker};
@@ -38,9 +38,8 @@ pub struct Kernels {
 impl Kernels {
     /// Kernels of `scene` that have been read were named on the command line, so they are allowed.
     pub fn new(ctx: &egui::Context, program: PathBuf, scene: &mut Scene) -> Self {
-        let named =
-            scene.layers.iter_mut().filter(|layer| matches!(layer.kernel, Kernel::Described(_)));
-        let allowed = named.filter_map(|layer| layer.kernel.path_mut().cloned()).collect();
+        let named = scene.kernels_mut().filter(|kernel| matches!(kernel, Kernel::Described(_)));
+        let allowed = named.filter_map(|kernel| kernel.path_mut().cloned()).collect();
         let (changes, sent, vetted) = Default::default();
         Self { program, allowed, ctx: ctx.clone(), changes, vetter: None, sent, vetted }
     }
@@ -62,10 +61,9 @@ impl Kernels {
 
     /// Whether some layer runs on another kernel than the file that `scene` names.
     pub fn has_stand_in(&self, scene: &Scene) -> bool {
-        let running = scene.layers.iter().filter(|layer| !layer.bypassed);
-        running.filter_map(|layer| layer.kernel.path()).any(|path| {
+        scene.kernels().filter_map(Kernel::path).any(|path| {
             !self.is_allowed(path)
-                || self.vetted(path).is_some_and(|vetted| vetted.problem.is_some())
+                || self.vetted(path).is_none_or(|vetted| vetted.problem.is_some())
         })
     }
 
@@ -75,21 +73,27 @@ impl Kernels {
 
     /// `request` with its kernels read. `auto` stands in for one that is not allowed or has never
     /// worked. `None` while one is being tried on its layer for the first time.
-    pub fn resolve(&mut self, mut request: Request) -> Option<Request> {
-        let (input, mut scene) = (request.frame.shape(), Arc::unwrap_or_clone(request.scene));
-        let mut rival = request.focus.rival.take().map(|layers| Scene { layers, ..scene.clone() });
-        let layers =
-            [&mut scene].into_iter().chain(&mut rival).flat_map(|scene| users_layers(scene, input));
-        let layers: Vec<_> = layers.collect();
-        let wanted =
-            layers.iter().map(|(_, wanted)| wanted).filter(|(path, _)| self.is_allowed(path));
-        self.exchange(wanted.cloned().collect());
-        for (layer, wanted) in layers {
-            let vetted = self.vetted.iter().find(|vetted| vetted.wanted == wanted);
-            let good = if self.is_allowed(&wanted.0) { vetted?.good.clone() } else { None };
-            layer.kernel = good.unwrap_or_default();
+    pub fn resolve(&mut self, shapes: &Shapes, mut request: Request) -> Option<Request> {
+        let mut scene = Arc::unwrap_or_clone(request.scene);
+        let mut rival = request.focus.rival.take().map(|layers| scene.rival(&layers));
+        let scenes: Vec<_> = [&mut scene].into_iter().chain(&mut rival).collect();
+        let layers: Vec<_> = scenes.iter().map(|scene| users_layers(scene, shapes)).collect();
+        let wanted = layers.iter().flatten().map(|(_, _, wanted)| wanted);
+        self.exchange(wanted.filter(|(path, _)| self.is_allowed(path)).cloned().collect());
+        for (scene, layers) in scenes.into_iter().zip(layers) {
+            for (id, layer, wanted) in layers {
+                let vetted = self.vetted.iter().find(|vetted| vetted.wanted == wanted);
+                let good = if self.is_allowed(&wanted.0) { vetted?.good.clone() } else { None };
+                let layer = Layer { kernel: good.unwrap_or_default(), ..layer };
+                scene.set_layer(id, layer, shapes).expect("any layer takes a kernel");
+            }
+            // A network runs once before the layers that its kernels are to be tried on are known.
+            for kernel in scene.kernels_mut().filter(|kernel| matches!(kernel, Kernel::File(_))) {
+                *kernel = Kernel::Auto;
+            }
         }
-        (request.scene, request.focus.rival) = (Arc::new(scene), rival.map(|rival| rival.layers));
+        request.scene = Arc::new(scene);
+        request.focus.rival = rival.map(|rival| rival.layers);
         Some(request)
     }
 
@@ -125,13 +129,13 @@ impl Kernels {
     }
 }
 
-fn users_layers(scene: &mut Scene, input: Shape) -> impl Iterator<Item = (&mut Layer, Wanted)> {
-    let (inputs, precision) = (scene.inputs(input), scene.precision);
-    scene.layers.iter_mut().zip(inputs).filter_map(move |(layer, input)| {
-        let path = layer.kernel.path().filter(|_| !layer.bypassed)?.to_owned();
-        let case = Case::new(layer, input, precision).with_any_values();
-        Some((layer, (path, case)))
-    })
+fn users_layers(scene: &Scene, shapes: &Shapes) -> Vec<(LayerId, Layer, Wanted)> {
+    let with_its_case = |(id, layer, input): (_, Layer, _)| {
+        let path = layer.kernel.path()?.to_owned();
+        let case = Case::new(&layer, input, scene.precision).with_any_values();
+        Some((id, layer, (path, case)))
+    };
+    scene.layers_to_check(shapes).into_iter().filter_map(with_its_case).collect()
 }
 
 impl Session {
@@ -145,7 +149,7 @@ impl Session {
         // At launch the source is not open yet, and most are colour pictures.
         let usual = Shape::new(1, 3, 64, 64);
         let case =
-            self.layer().map(|(layer, input)| Case::new(layer, input.unwrap_or(usual), precision));
+            self.layer().map(|(layer, input)| Case::new(&layer, input.unwrap_or(usual), precision));
         let read = move |_: &_| {
             let kernel = Kernel::read(&path)?;
             Ok((case.and_then(|case| nearest_layer(&kernel, case)), kernel))
@@ -161,10 +165,12 @@ impl Session {
         let (name, precision) = (kernel.to_string(), self.scene.precision);
         kernel.path_mut().into_iter().for_each(|path| self.kernels.allow(path));
         let (layer, _) = self.layer().context("add a layer for the kernel to compute")?;
-        layer.kernel = kernel;
-        if let Some(case) = fitted.filter(|case| *case != Case::new(layer, case.input, precision)) {
-            let fitted = Layer { kernel: layer.kernel.clone(), ..case.layer.clone() };
-            let selected = self.view.layer;
+        let layer = Layer { kernel, ..layer };
+        let fitted = fitted.filter(|case| *case != Case::new(&layer, case.input, precision));
+        self.set_layer(layer.clone())?;
+        // A trained layer stays what it is, and the kernel says why it cannot take it.
+        if let Some((case, selected)) = fitted.zip(self.view.layer.hand_built()) {
+            let fitted = Layer { kernel: layer.kernel, ..case.layer.clone() };
             self.replace_layers(|scene| {
                 scene.layers[selected] = fitted;
                 scene.precision = case.precision;

@@ -10,6 +10,7 @@ mod exports;
 mod history;
 mod input;
 mod kernels;
+mod layers;
 mod models;
 mod offers;
 mod opening;
@@ -45,9 +46,8 @@ use super::query::{mark_busy, waker};
 use super::shell::Chrome;
 use super::{Failure, Launch};
 use crate::display::Screen;
-use crate::scene::{Layer, Scene, SceneFile, View};
+use crate::scene::{Scene, SceneFile, View};
 use crate::showing::{Live, ShowError, Showing};
-use crate::tensor::Shape;
 
 /// Work is mentioned only once it has taken this long, so that nothing flickers.
 pub const NOTICEABLE: std::time::Duration = std::time::Duration::from_millis(500);
@@ -78,8 +78,8 @@ pub struct Session {
     edits: Edits,
     progress: Progress,
     waiting_exports: Vec<WaitingExport>,
-    /// The network's layer that was selected last, for when undo brings the network back.
-    network_layer: usize,
+    /// The trained layer that was selected last, for when no hand-built one is left to select.
+    last_trained: usize,
 }
 
 pub struct Notice {
@@ -130,7 +130,7 @@ impl Session {
             edits: Edits::new(&scene, &view),
             progress: Progress::default(),
             waiting_exports: Vec::new(),
-            network_layer: 0,
+            last_trained: 0,
             screen,
             scene,
             view,
@@ -170,11 +170,7 @@ impl Session {
     }
 
     pub fn step_history(&mut self, step: fn(&mut History, &mut Scene, &mut View)) {
-        let had_network = self.scene.network.is_some();
         step(&mut self.history, &mut self.scene, &mut self.view);
-        if self.scene.network.is_some() && !had_network {
-            self.select_layer(self.network_layer);
-        }
         self.edits.accept(&self.scene, &self.view);
         self.document.keep_draft(self.file());
     }
@@ -207,29 +203,12 @@ impl Session {
             None => {}
         }
         self.keep_selection_in_range();
-        if self.scene.network.is_some() {
-            self.network_layer = self.view.layer;
-        }
         self.check_edits();
         let is_answered = self.update_results();
         if is_answered && !self.input.is_opening() && self.document.end_trial() {
             self.document.keep_draft(self.file());
         }
         is_new || is_answered
-    }
-
-    /// Of a network, it is known only once that is on screen.
-    fn layer_count(&self) -> usize {
-        match self.shown_network() {
-            Some((_, shown)) => shown.wiring.network.layers.len(),
-            None if self.scene.network.is_some() => usize::MAX,
-            None => self.scene.layers.len(),
-        }
-    }
-
-    /// Views take it for granted that the selected layer exists.
-    pub fn keep_selection_in_range(&mut self) {
-        self.view.layer = self.view.layer.min(self.layer_count().saturating_sub(1));
     }
 
     /// No drag or typing is under way.
@@ -239,17 +218,6 @@ impl Session {
 
     pub fn file(&self) -> SceneFile {
         SceneFile { scene: self.scene.clone(), view: self.view.clone() }
-    }
-
-    /// The selected layer, and its input if the layers before it can be built.
-    pub fn layer(&mut self) -> Option<(&mut Layer, Option<Shape>)> {
-        let input = self.inputs().get(self.view.layer).copied();
-        Some((self.scene.layers.get_mut(self.view.layer)?, input))
-    }
-
-    /// See [`Scene::inputs`].
-    pub fn inputs(&self) -> Vec<Shape> {
-        self.input.frame().map(|frame| self.scene.inputs(frame.shape())).unwrap_or_default()
     }
 
     pub fn tell(&mut self, text: impl std::fmt::Display) {

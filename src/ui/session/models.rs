@@ -11,8 +11,8 @@ use crate::compare::{CompareError, Comparison, Finding, Gap};
 use crate::engine::{Engine, EngineError, Job, Pace};
 use crate::import::{DownloadError, Hub, ModelSource};
 use crate::lesson;
-use crate::network::{Homes, Network};
-use crate::scene::{Layer, NetworkChoice, Scene, View, Workspace};
+use crate::network::Network;
+use crate::scene::{Layer, LayerId, NetworkChoice, Scene, View, Workspace};
 use crate::showing::Showing;
 use crate::source::{Axes, Source};
 use crate::tensor::Frame;
@@ -32,7 +32,8 @@ impl Session {
     pub fn open_model(&mut self, source: ModelSource) {
         self.read_model(source, |session, choice, first| {
             session.replace_layers(|scene| scene.set_network(choice));
-            session.view = View { layer: first, ..session.view.for_other_layers() };
+            session.view =
+                View { layer: LayerId::Trained(first), ..session.view.for_other_layers() };
             session.suit_array_to_network();
         });
     }
@@ -47,7 +48,7 @@ impl Session {
     }
 
     pub fn close_model(&mut self) {
-        self.replace_layers(|scene| scene.set_layer(Layer::default()));
+        self.replace_layers(Scene::remove_network);
         self.view = self.view.for_other_layers();
     }
 
@@ -89,18 +90,16 @@ impl Session {
 
     /// Turns the convolution of `layer`, and the values that it reads, into a scene of their own.
     pub fn send_convolution(&mut self, showing: &Showing, layer: usize, workspace: Workspace) {
-        let Some(wiring) = showing.network.as_ref().map(|network| network.wiring.clone()) else {
-            return;
-        };
+        let lowered = showing.graph.clone();
         let (gpu, frame) = (self.screen.gpu.clone(), showing.snapshot.frame.clone());
         let (folder, at, shape) =
             (self.stills_folder(), self.explained(showing), showing.maps.shape());
         let centre =
             [(at.y, shape.h), (at.x, shape.w)].map(|(at, len)| (at as f32 + 0.5) / len as f32);
         let extract = move |cancel: &Cancel| {
-            let (plain, layer) = (&wiring.network.plain, &wiring.network.layers[layer]);
-            let node =
-                layer.window.and_then(|id| plain.node(id)).context("this is no convolution")?;
+            let network = &lowered.network;
+            let node = network.window(layer).context("this is no convolution")?;
+            let (plain, layer) = (&network.plain, &network.layers[layer]);
             let own = node.op.conv().and_then(Layer::of_conv);
             let own =
                 own.context("a hand-built layer has no output padding, which this one needs")?;
@@ -110,7 +109,7 @@ impl Session {
                 layer.name
             );
             let mut graph = plain.up_to(crate::graph::NodeId::INPUT);
-            Homes::fuse(plain, &node.inputs[..1], &mut graph);
+            network.fuse(&node.inputs[..1], &mut graph);
             let snapshot = Engine::new(gpu.clone(), Pace::Once)
                 .run_with(&Job::new(graph, frame), &|_| cancel.is_wanted());
             cancel.check()?;
@@ -153,20 +152,16 @@ impl Session {
             Ok(showing) => showing,
             Err(stale) => return self.complain(format_args!("nothing was compared: {stale}")),
         };
-        let Some(network) = showing.network.clone() else {
-            return self.complain("there is nothing to compare until a network runs");
-        };
+        let lowered = showing.graph.clone();
         let request = showing.request.clone();
         self.input.feed().iter().for_each(|feed| feed.set_playing(false));
         let mut engine = Engine::new(self.screen.gpu.clone(), Pace::Once);
         let compare = move |cancel: &Cancel| {
             let (scene, frame) = (request.scene, request.frame);
-            match network.wiring.network.compare(
-                &mut engine,
-                frame.clone(),
-                (&folder, None),
-                &|_| cancel.is_wanted(),
-            ) {
+            match lowered
+                .network
+                .compare(&mut engine, frame.clone(), (&folder, None), &|_| cancel.is_wanted())
+            {
                 Err(CompareError::Engine(EngineError::Cancelled)) => Err(Cancelled.into()),
                 comparison => Ok(Dumps { scene, frame, comparison: Arc::new(comparison?) }),
             }
@@ -186,13 +181,9 @@ impl Session {
 
     /// Selects its layer, and pins its worst pixel.
     pub fn go_to(&mut self, finding: &Finding) {
-        self.select_layer(finding.layer);
+        self.select_layer(LayerId::Trained(finding.layer));
         if let Gap::Values { at, .. } = finding.gap {
             (self.view.image, self.view.map, self.view.pin) = (at.n, at.c, Some([at.y, at.x]));
         }
-    }
-
-    pub fn select_layer(&mut self, layer: usize) {
-        (self.view.layer, self.view.pin, self.view.channel) = (layer, None, None);
     }
 }

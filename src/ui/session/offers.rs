@@ -8,7 +8,7 @@ use super::Session;
 use super::axes::Handed;
 use crate::diagnose::{Dump, MOST_OFFERS, Offer, Part, cast};
 use crate::scene::debugging::{Against, Tab};
-use crate::scene::{Layer, Workspace};
+use crate::scene::{Layer, LayerId, Workspace};
 use crate::source::{self, Array, Source};
 use crate::tensor::Shape;
 
@@ -49,9 +49,10 @@ impl Session {
 
     /// Casts these files together with the earlier ones. `chosen` is the user's word on them.
     pub fn offer(&mut self, paths: Vec<PathBuf>, chosen: Option<Part>) {
-        let (mut files, inputs) = (self.offers.files.clone(), self.inputs());
-        let shape = |at: usize| inputs.get(at).copied().unwrap_or(Shape::new(1, 3, 512, 512));
-        let (input, maps) = (shape(self.view.layer), shape(self.view.layer + 1).c);
+        let mut files = self.offers.files.clone();
+        let (layer, input) = self.layer().unwrap_or_default();
+        let input = input.unwrap_or(Shape::new(1, 3, 512, 512));
+        let maps = layer.output(input).unwrap_or(input).c;
         let source = self.scene.source.clone();
         let work = move |_: &_| {
             ensure!(
@@ -146,11 +147,13 @@ impl Session {
         news: &[Part],
         (weights, bias): (Option<Handed>, Option<Array>),
     ) -> Result<()> {
-        if weights.is_some() && self.scene.network.is_some() {
+        // Weights from a file make a case of their own, which a trained layer cannot be.
+        if weights.is_some() && self.view.layer.hand_built().is_none() {
             self.close_model();
+            self.keep_selection_in_range();
         }
         let files = self.offers.files.clone();
-        let mut input = self.inputs().get(self.view.layer).copied();
+        let mut input = self.layer().and_then(|(_, input)| input);
         if let Some(offer) = holder(&files, Part::Input).filter(|_| news.contains(&Part::Input)) {
             let shape = offer.shape.with_context(|| {
                 format!("{} has no shape, so it cannot be the input", offer.path.display())
@@ -159,17 +162,19 @@ impl Session {
             if self.scene.source != source {
                 (self.scene.source, self.scene.axes, self.scene.resize) = (source, None, None);
             }
-            (self.view.layer, self.view.full_size, self.view.pin) = (0, true, None);
-            input = Some(shape);
+            self.view.full_size = true;
+            if self.scene.network.is_none() {
+                self.select_layer(LayerId::HandBuilt(0));
+                input = Some(shape);
+            }
         }
         if weights.is_none() && bias.is_none() {
             return Ok(());
         }
-        if self.scene.layers.is_empty() {
-            self.replace_layers(|scene| scene.set_layer(Layer::default()));
+        if self.layer().is_none() {
+            self.add_layer(Layer::default());
         }
         let input = input.context("fix the layers before this one first")?;
-        self.layer().context("select a layer to take these weights")?;
         let name = |part| {
             holder(&files, part).map_or(String::new(), |offer| offer.path.display().to_string())
         };
@@ -179,7 +184,7 @@ impl Session {
             }
             None => input.c,
         };
-        let layer = &mut self.scene.layers[self.view.layer];
+        let (mut layer, _) = self.layer().context("select a layer to take this bias")?;
         if let Some(Array { values, .. }) = bias {
             let maps = layer.weights_shape(channels)?.n;
             ensure!(
@@ -195,15 +200,18 @@ impl Session {
             );
             layer.bias = values;
         }
-        self.offers.layer = Some(layer.clone());
+        self.set_layer(layer.clone())?;
+        self.offers.layer = Some(layer);
         Ok(())
     }
 
     /// Gives the selected layer all its weights. Returns the channels that its input then has.
     fn fill_layer(&mut self, handed: Handed, input: Shape) -> Result<usize> {
         let settled = self.settle_axes(&handed, input)?;
-        let (layer, channels) = (&mut self.scene.layers[self.view.layer], settled.input.c);
-        settled.set_weights(layer, settled.arrange(handed.weights)?)?;
+        let (mut layer, _) = self.layer().context("select a layer to take these weights")?;
+        let channels = settled.input.c;
+        settled.set_weights(&mut layer, settled.arrange(handed.weights)?)?;
+        self.set_layer(layer)?;
         let notes = self.adopt_axes(settled);
         if !notes.is_empty() {
             self.tell(notes.trim());

@@ -196,10 +196,10 @@ impl Session {
 
     fn set_weights(&mut self, handed: Handed) -> Result<String> {
         let (map, channel) = (self.view.map, self.view.channel);
-        let (_, input) = self.layer().context("add a layer to take these weights")?;
+        let (mut layer, input) = self.layer().context("add a layer to take these weights")?;
         let input = input.context("fix the layers before this one first")?;
         let settled = self.settle_axes(&handed, input)?;
-        let (layer, channels) = (&mut self.scene.layers[self.view.layer], input.c);
+        let channels = input.c;
         anyhow::ensure!(
             layer.kind.has_weights(),
             "{} has no weights",
@@ -212,6 +212,7 @@ impl Session {
                 let resizes = layer.size != [matrix.height, matrix.width] && shape.n > 1;
                 layer.set_filter(channels, at, &matrix)?;
                 let others = if resizes { " The other filters take its size." } else { "" };
+                self.set_layer(layer)?;
                 Ok(format!(
                     "The {}×{} matrix is now the filter of map {}.{others}",
                     matrix.height, matrix.width, at.0
@@ -219,7 +220,8 @@ impl Session {
             }
             Given::All(weights) => {
                 let shape = weights.shape();
-                settled.set_weights(layer, Given::All(weights))?;
+                settled.set_weights(&mut layer, Given::All(weights))?;
+                self.set_layer(layer)?;
                 Ok(format!("The layer now has the {shape} weights.{}", self.adopt_axes(settled)))
             }
         }

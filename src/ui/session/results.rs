@@ -103,15 +103,19 @@ impl Session {
     fn request(&mut self) -> Option<Request> {
         let frame = self.input.frame()?;
         let mut scene = self.scene.clone();
-        if self.input.is_stand_in() {
-            scene.adapt_to(frame.shape());
+        let shapes = self.shapes();
+        if let Some(input) = scene.stack_input(&shapes).filter(|_| self.input.is_stand_in()) {
+            scene.adapt_to(input);
         }
-        self.kernels.resolve(Request {
-            is_moving: self.input.is_moving(),
-            reading: self.reading(),
-            explained: self.showing.as_ref().map(|showing| self.explained(showing)),
-            ..Request::still(scene, frame, &self.view)
-        })
+        self.kernels.resolve(
+            &shapes,
+            Request {
+                is_moving: self.input.is_moving(),
+                reading: self.reading(),
+                explained: self.showing.as_ref().map(|showing| self.explained(showing)),
+                ..Request::still(scene, frame, &self.view)
+            },
+        )
     }
 
     fn reading(&self) -> u64 {

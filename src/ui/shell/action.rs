@@ -127,7 +127,10 @@ impl Action {
 
     /// Whether its key works in the workspace in sight.
     pub fn applies(self, session: &Session) -> bool {
+        let rearranges =
+            matches!(self, Self::MoveEarlier | Self::MoveLater | Self::Bypass | Self::Remove);
         match self.group() {
+            _ if rearranges && session.view.layer.hand_built().is_none() => false,
             Group::Scene | Group::Window => true,
             Group::Layers | Group::Playback => session.view.workspace != Workspace::Learn,
             Group::Maps => session.view.workspace == Workspace::Explore,
@@ -136,7 +139,8 @@ impl Action {
 
     pub fn perform(self, session: &mut Session) {
         let (view, feed) = (&mut session.view, session.input.feed());
-        let (at, columns) = (view.layer, session.chrome.columns as isize);
+        let columns = session.chrome.columns as isize;
+        let at = view.layer.hand_built().unwrap_or_default();
         match self {
             Self::New => session.begin(SceneFile::default(), None),
             Self::Open => session.ask_path(
@@ -168,13 +172,11 @@ impl Action {
                 session.ctx.set_theme(egui::Theme::from_dark_mode(!is_dark));
             }
             Self::Shortcuts => session.chrome.shows_shortcuts ^= true,
-            Self::PreviousLayer => view.layer = at.saturating_sub(1),
-            Self::NextLayer => view.layer += 1,
+            Self::PreviousLayer => session.step_layer(-1),
+            Self::NextLayer => session.step_layer(1),
             Self::MoveEarlier => session.move_layer(at, at.wrapping_sub(1)),
             Self::MoveLater => session.move_layer(at, at + 1),
-            Self::Bypass => {
-                session.layer().into_iter().for_each(|(layer, _)| layer.bypassed ^= true)
-            }
+            Self::Bypass => session.change_layer(|layer| layer.bypassed ^= true),
             Self::Remove => session.remove_layer(at),
             Self::PlayPause => {
                 feed.iter().for_each(|feed| feed.set_playing(!session.input.status.playing))

@@ -130,7 +130,8 @@ fn describe(draft: &DraftEntry) -> String {
     };
     let name = origin.and_then(|origin| Some(origin.path.file_name()?.display().to_string()));
     let layers = match (&scene.network, scene.layers.len()) {
-        (Some(network), _) => network.model.title(),
+        (Some(network), 0) => network.model.title(),
+        (Some(network), count) => format!("{} + {count}", network.model.title()),
         (None, 1) => "1 layer".into(),
         (None, count) => format!("{count} layers"),
     };

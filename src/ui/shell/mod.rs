@@ -15,7 +15,7 @@ pub use action::Action;
 pub use events::{drop_target, take_events};
 pub use menu_bar::MenuBar;
 pub use notices::problems;
-pub use stack_bar::stack_bar;
+pub use stack_bar::LayerBar;
 pub use status_bar::StatusBar;
 
 /// How the window is arranged, as far as keys change it or depend on it. It is not saved.

@@ -114,8 +114,8 @@ fn source_problem(ui: &mut Ui, session: &mut Session) {
 fn kernel_problem(ui: &mut Ui, session: &mut Session) {
     let in_tab =
         (session.view.workspace, session.view.debug.tab) == (Workspace::Debug, Tab::Kernel);
-    for (i, layer) in session.scene.layers.clone().iter().enumerate() {
-        let Some(path) = layer.kernel.path().filter(|_| !layer.bypassed) else { continue };
+    for (id, layer, _) in session.scene.layers_to_check(&session.shapes()) {
+        let Some(path) = layer.kernel.path() else { continue };
         let vetted = session.kernels.vetted(path).filter(|vetted| vetted.problem.is_some());
         if !session.kernels.is_allowed(path) {
             let text = format!(
@@ -125,12 +125,12 @@ fn kernel_problem(ui: &mut Ui, session: &mut Session) {
             if card(ui, &text, false, |ui| ui.button("Run the kernel").clicked()) {
                 session.kernels.allow(path);
             }
-        } else if let Some(vetted) = vetted.filter(|_| !in_tab || i != session.view.layer) {
+        } else if let Some(vetted) = vetted.filter(|_| !in_tab || id != session.view.layer) {
             let stand_in = if vetted.good.is_some() { "Its last good version" } else { "auto" };
             let text =
                 format!("The kernel {} cannot run. {stand_in} stands in for it.", layer.kernel);
             if card(ui, &text, true, |ui| ui.button("Show why").clicked()) {
-                session.view.layer = i;
+                session.view.layer = id;
                 session.show_kernel_tab();
             }
         }

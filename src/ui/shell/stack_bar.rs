@@ -6,10 +6,11 @@ use egui::{Button, Response, RichText, Sense, Ui};
 
 use super::source_card;
 use crate::conv::Activation;
-use crate::display::{number, theme};
-use crate::scene::{Kind, Layer};
+use crate::display::{Screen, number, theme};
+use crate::scene::{Kind, Layer, LayerId};
 use crate::tensor::Shape;
 use crate::ui::layer::divisors;
+use crate::ui::network::{NetworkBar, short_name};
 use crate::ui::{Session, focus, icon, widgets};
 
 const HEIGHT: f32 = 40.0;
@@ -19,7 +20,28 @@ const FULL_CARD: f32 = 295.0;
 /// The place of the card that is being dragged.
 struct Dragged(usize);
 
-pub fn stack_bar(ui: &mut Ui, session: &mut Session) {
+/// The source, the model's graph if there is one, and the hand-built layers.
+pub struct LayerBar {
+    model: NetworkBar,
+}
+
+impl LayerBar {
+    pub fn new(screen: &Screen) -> Self {
+        Self { model: NetworkBar::new(screen) }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+        if session.scene.network.is_none() {
+            return stack(ui, session, source);
+        }
+        self.model.show(ui, session);
+        if !session.scene.layers.is_empty() {
+            stack(ui, session, followed_layer);
+        }
+    }
+}
+
+fn stack(ui: &mut Ui, session: &mut Session, first_card: fn(&mut Ui, &mut Session)) {
     let (inputs, count) = (session.inputs(), session.scene.layers.len());
     let room = ui.available_width() - HEIGHT - 28.0;
     // When the cards would not fit, only the selected one spells out its costs.
@@ -34,7 +56,7 @@ pub fn stack_bar(ui: &mut Ui, session: &mut Session) {
                 .max_width(room)
                 .scroll_source(ScrollSource::MOUSE_WHEEL | ScrollSource::SCROLL_BAR)
                 .show(ui, |ui| {
-                    source(ui, session);
+                    first_card(ui, session);
                     for i in 0..count {
                         arrow(ui);
                         layer(ui, session, i, inputs.get(i).copied(), is_crowded);
@@ -42,7 +64,7 @@ pub fn stack_bar(ui: &mut Ui, session: &mut Session) {
                     focus::scroll_into_view(ui);
                 });
             arrow(ui);
-            add_button(ui, session, inputs.last().map_or(1, |shape| shape.c));
+            add_button(ui, session);
         },
     );
 }
@@ -91,9 +113,23 @@ pub fn source(ui: &mut Ui, session: &mut Session) {
     widgets::popover(&card.accessible_name("Source"), 260.0, |ui| source_card::show(ui, session));
 }
 
+fn followed_layer(ui: &mut Ui, session: &mut Session) {
+    let Some(graph) = session.shapes().graph else { return };
+    let followed = session.scene.followed_layer(&graph.network).ok();
+    let name = followed.map_or("a missing layer", |layer| &graph.network.layers[layer].name);
+    let shape =
+        session.inputs().first().map_or("not available".into(), |&shape| number::shape(shape));
+    let title = RichText::new(format!("After {}", short_name(name, 28)));
+    let card =
+        card(ui, title, RichText::new(shape).weak(), false).accessible_name("Followed layer");
+    if let Some(layer) = followed.filter(|_| card.clicked()) {
+        session.select_layer(LayerId::Trained(layer));
+    }
+}
+
 fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>, is_crowded: bool) {
     let (layer, colours) = (&session.scene.layers[i], theme::colours(ui.ctx()));
-    let selected = i == session.view.layer;
+    let selected = session.view.layer == LayerId::HandBuilt(i);
     let (costs, is_brief) = (costs(session, i), is_crowded && !selected);
     let mut title = RichText::new(title(layer));
     let details = match input.map(|input| layer.output(input)) {
@@ -118,7 +154,7 @@ fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>, is_
         card.scroll_to_me(None);
     }
     if card.clicked() {
-        session.view.layer = i;
+        session.view.layer = LayerId::HandBuilt(i);
     }
     card.dnd_set_drag_payload(Dragged(i));
     if let Some(dragged) = card.dnd_hover_payload::<Dragged>().filter(|dragged| dragged.0 != i) {
@@ -133,7 +169,7 @@ fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>, is_
 fn has_problem(session: &Session, i: usize) -> bool {
     let latest = match &session.problem {
         Some(crate::showing::ShowError::Layer(problem)) => Some(problem),
-        _ => session.showing.as_ref().and_then(|showing| showing.stack.problem.as_ref()),
+        _ => session.showing.as_ref().and_then(|showing| showing.graph.problem.as_ref()),
     };
     latest.is_some_and(|problem| problem.layer == i)
 }
@@ -163,7 +199,7 @@ fn title(layer: &Layer) -> String {
 /// Parameters, operations and time, from the last run.
 fn costs(session: &Session, i: usize) -> Option<String> {
     let showing = session.showing.as_ref().filter(|_| !session.is_stale())?;
-    let id = *showing.stack.outputs.get(i)?;
+    let id = showing.graph.home(showing.graph.position(LayerId::HandBuilt(i))?)?;
     let op = &showing.snapshot.graph.node(id)?.op;
     let work = match op.conv() {
         Some(_) => format!(
@@ -177,7 +213,8 @@ fn costs(session: &Session, i: usize) -> Option<String> {
     Some(work + &time.unwrap_or_default())
 }
 
-fn add_button(ui: &mut Ui, session: &mut Session, channels: usize) {
+pub fn add_button(ui: &mut Ui, session: &mut Session) {
+    let channels = session.input_of_a_new_layer().map_or(1, |shape| shape.c);
     let button = Button::new(RichText::new(icon::ADD).size(15.0))
         .min_size(egui::vec2(HEIGHT, HEIGHT))
         .corner_radius(7);
@@ -196,27 +233,8 @@ fn add_button(ui: &mut Ui, session: &mut Session, channels: usize) {
         layers.insert(2, ("Grouped", grouped));
         for (title, layer) in layers {
             if ui.button(title).clicked() {
-                session.view.layer = session.scene.layers.len();
-                session.scene.layers.push(layer);
+                session.add_layer(layer);
             }
         }
     });
-}
-
-impl Session {
-    pub fn remove_layer(&mut self, at: usize) {
-        if self.scene.network.is_none() && at < self.scene.layers.len() {
-            self.scene.layers.remove(at);
-            self.view.layer = at.saturating_sub(1);
-        }
-    }
-
-    /// The moved layer stays selected.
-    pub fn move_layer(&mut self, from: usize, to: usize) {
-        if self.scene.network.is_none() && from.max(to) < self.scene.layers.len() {
-            let layer = self.scene.layers.remove(from);
-            self.scene.layers.insert(to, layer);
-            self.view.layer = to;
-        }
-    }
 }

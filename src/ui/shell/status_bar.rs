@@ -62,7 +62,7 @@ impl StatusBar {
     }
 
     fn layer(&mut self, ui: &mut Ui, session: &Session, showing: &Showing) {
-        let (id, snapshot) = (showing.selected(), showing.snapshot.clone());
+        let (id, snapshot) = (showing.selected, showing.snapshot.clone());
         let Some(node) = snapshot.graph.node(id) else { return };
         let is_on_cpu = node.kernel == Kernel::Reference;
         ui.weak(format!("Kernel: {}, {}", node.kernel, snapshot.graph.precision));
@@ -135,7 +135,7 @@ impl StatusBar {
 /// And not the dump, which is also all that there is to show if the layer has no buffers.
 fn shows_the_layers_memory(session: &Session) -> bool {
     let has_buffers =
-        |showing: &Showing| showing.snapshot.outputs[showing.selected().0].memory.is_some();
+        |showing: &Showing| showing.snapshot.outputs[showing.selected.0].memory.is_some();
     session.view.debug.memory.shown != "dump" && session.showing.as_deref().is_some_and(has_buffers)
 }
 

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use convscope::conv::Padding;
 use convscope::diagnose::{Clue, Dump, Errors, Fault, Verdict, diagnose};
 use convscope::engine::Value;
 use convscope::gallery::{Overrun, Rig, Stage};
@@ -8,7 +9,7 @@ use convscope::kernel::Kernel;
 use convscope::layout::Layout;
 use convscope::op::Op;
 use convscope::scene::debugging::{Defect, Exhibit};
-use convscope::scene::{Kind, Layer, Padding};
+use convscope::scene::{Kind, Layer};
 use convscope::source::{Sample, resize};
 use convscope::tensor::{Precision, Shape, Tensor, is_unwritten};
 use fastrand::Rng;

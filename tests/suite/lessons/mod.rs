@@ -5,10 +5,10 @@ mod inputs;
 mod numbers;
 mod pages;
 
-use convscope::conv::{Activation, PadMode};
+use convscope::conv::{Activation, PadMode, Padding};
 use convscope::engine::{Engine, Pace};
 use convscope::lesson::{Page, Place, Worked};
-use convscope::scene::{Bookmark, Changes, Padding};
+use convscope::scene::{Bookmark, Changes};
 use convscope::tensor::{Frame, Precision, Shape, Tensor};
 use fastrand::Rng;
 use strum::VariantArray;

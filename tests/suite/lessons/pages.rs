@@ -1,9 +1,10 @@
 //! Nothing on a page is clipped or overlaps, as the window's own fonts set it.
 
+use convscope::conv::Padding;
 use convscope::display::theme;
 use convscope::lesson::figure::Mark;
 use convscope::lesson::{Figure, Moment, Page, Place, Worked};
-use convscope::scene::{Bookmark, Changes, Padding};
+use convscope::scene::{Bookmark, Changes};
 use convscope::source::Sample;
 use egui::{Align, Align2, Pos2, Rect};
 use fastrand::Rng;

@@ -44,7 +44,7 @@ fn network(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Ne
 
 fn result(network: &Network, x: &[f32]) -> Vec<f32> {
     let graph = network.graph_of(network.layers.len() - 1).unwrap();
-    let input = Tensor::new(network.model.usual_input(), x.into());
+    let input = Tensor::new(network.model.as_ref().unwrap().usual_input(), x.into());
     let snapshot = Engine::new(gpu(), Pace::Once).run(&Job::new(graph, input)).unwrap();
     snapshot.result().value.read(&gpu()).unwrap().into_values()
 }

@@ -262,7 +262,7 @@ fn dropped_arrays_are_read_in_the_orders_that_fit_together() {
     for case in ["narrow", "tflite", "depthwise"] {
         let folder = Arc::new(TempDir::new().unwrap());
         let mut file = SceneFile::default();
-        file.scene.layers[0].pad = convscope::scene::Padding::Sides([0; 4]);
+        file.scene.layers[0].pad = convscope::conv::Padding::Sides([0; 4]);
         let dropped = ["w", "y", "x"].map(|part| of_orders(&format!("{case}.{part}"))).into();
         let launch = Launch {
             scene: Some(file),
@@ -278,7 +278,7 @@ fn dropped_arrays_are_read_in_the_orders_that_fit_together() {
 #[test]
 fn an_array_is_read_as_the_layers_weights_say_whichever_comes_first() {
     let mut window = Window::open();
-    window.session().scene.layers[0].pad = convscope::scene::Padding::Sides([0; 4]);
+    window.session().scene.layers[0].pad = convscope::conv::Padding::Sides([0; 4]);
     window.drop_file(of_orders("narrow.x"));
     window.session().open_weights(of_orders("narrow.w"));
     window.settle();

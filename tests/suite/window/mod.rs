@@ -14,3 +14,4 @@ mod own_kernels;
 mod random_use;
 mod readouts;
 mod sources;
+mod trained_layers;

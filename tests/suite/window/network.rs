@@ -3,7 +3,7 @@
 use convscope::display::number;
 use convscope::export;
 use convscope::import::ModelSource;
-use convscope::scene::{NetworkChoice, Scene, SceneFile, Workspace};
+use convscope::scene::{LayerId, NetworkChoice, Scene, SceneFile, Workspace};
 use convscope::source::Source;
 use convscope::tensor::Index;
 use convscope::ui::Session;
@@ -28,7 +28,7 @@ pub fn pick(window: &mut Window, layer: &str) {
 }
 
 fn top_class(window: &mut Window) -> (usize, f32) {
-    let class = window.showing().network.as_ref().unwrap().classes[0].clone();
+    let class = window.showing().classes[0].clone();
     let probability = class.probability.unwrap();
     assert!(window.says(&format!("{}: {}", class.name, number::percent(probability))));
     (class.number, probability)
@@ -66,8 +66,7 @@ fn the_panel_works_from_the_keyboard_and_its_switch_is_in_sight() {
     window.send(egui::Event::Text("block".into()));
     window.press(Modifiers::NONE, Key::Enter);
     let showing = window.showing();
-    let shown = showing.network.as_ref().unwrap();
-    assert!(shown.wiring.network.layers[shown.layer].name.contains("block"));
+    assert!(showing.graph.network.layers[showing.layer].name.contains("block"));
     assert!(window.control("Silence map 0").rect().bottom() < 500.0);
     assert_eq!(window.misnamed(), [""; 0]);
 
@@ -79,10 +78,10 @@ fn the_panel_works_from_the_keyboard_and_its_switch_is_in_sight() {
     window.click_at(
         window.control("Overview of the network").rect().left_center() + egui::vec2(4.0, 0.0),
     );
-    assert_eq!(window.session().view.layer, 0);
+    assert_eq!(window.session().view.layer, LayerId::Trained(0));
     window.click("Debug");
     assert!(
-        window.says("Take stem"),
+        window.says("Open stem"),
         "the input's card has no convolution, so the nearest is offered"
     );
 }
@@ -137,20 +136,15 @@ fn dead_and_saturated_maps_are_counted() {
 }
 
 #[test]
-fn a_convolution_goes_to_debug_with_its_real_input_in_one_step() {
+fn a_convolution_becomes_a_scene_of_its_own_with_its_real_input() {
     let mut window = opened("resnet");
-    let network = window.session().scene.clone();
     pick(&mut window, "layer1.0.act1");
-    window.click("Send to Debug");
-    assert_eq!(
-        (window.session().view.workspace, window.session().scene.layers.len()),
-        (Workspace::Debug, 1)
-    );
+    let network = window.session().scene.clone();
+    window.click("Send to Explore");
+    assert!(window.session().scene.network.is_none());
     assert_close(window.maps().values(), &answers("resnet")["layer1.0.conv1"].1, 2e-5, "conv1");
     window.press(Modifiers::COMMAND, Key::Z);
     assert_eq!(window.session().scene, network);
-    window.click("Take layer1.0.conv1");
-    assert_eq!(window.session().scene.layers.len(), 1);
 }
 
 #[test]
@@ -202,7 +196,7 @@ fn a_network_runs_on_moving_pictures_one_click_after_it_opens() {
     window.until(|window| window.showing().request.is_moving);
     let first = window.maps();
     window.until(|window| window.maps() != first);
-    assert!(window.showing().network.is_some());
+    assert!(window.showing().graph.network.model.is_some());
 }
 
 #[test]
@@ -213,6 +207,7 @@ fn a_scene_downloads_nothing_until_the_user_asks() {
         model,
         normalize: None,
         fixed_size: None,
+        layers_follow: None,
         edits: Default::default(),
     });
     let mut window = Window::with(scene);

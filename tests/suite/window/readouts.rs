@@ -120,7 +120,8 @@ fn the_worked_sum_has_the_models_own_weights_and_adds_up_through_its_batch_norm(
             window.set("Map", map as f64);
             let showing = window.showing();
             let working = showing.working.as_ref().unwrap();
-            let (_, edited) = showing.network.as_ref().unwrap().window().unwrap();
+            let beside = showing.graph.window_beside(showing.layer).unwrap();
+            let edited = &showing.graph.network.window(beside).unwrap().op;
             let weights = |op: &convscope::op::Op| op.conv().unwrap().weights().clone();
             assert_eq!(weights(working.op.as_ref().unwrap()), weights(edited));
 
@@ -142,14 +143,14 @@ fn the_worked_sum_has_the_models_own_weights_and_adds_up_through_its_batch_norm(
 fn sigmoids_and_a_lone_score_are_shown_as_the_model_gives_them() {
     let mut window = Window::on("sample:cat");
     window.drop_file(data("networks/multilabel.onnx"));
-    let classes = window.showing().network.as_ref().unwrap().classes.clone();
+    let classes = window.showing().classes.clone();
     let percents: Vec<_> = classes.iter().map(|class| 100.0 * class.probability.unwrap()).collect();
     let shown = [percents[0].round(), percents[1].round(), (10.0 * percents[2]).round() / 10.0];
     assert_eq!(shown, [98.0, 95.0, 0.7]);
     assert!(window.says("a sigmoid for each") && window.says(": 0.7%"));
 
     window.drop_file(data("networks/binary.onnx"));
-    window.session().view.layer = usize::MAX;
+    window.session().view.layer = convscope::scene::LayerId::Trained(usize::MAX);
     window.settle();
     let score = window.maps().values()[0];
     assert!(window.says(&format!("score: {}", number::significant(score, 4))));

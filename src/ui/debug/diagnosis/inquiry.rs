@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::conv::Activation;
+use crate::conv::{Activation, Padding};
 use crate::diagnose::{
     Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Progress, Verdict, diagnose_with,
     storage_type,
@@ -15,8 +15,8 @@ use crate::gpu::Gpu;
 use crate::graph::NodeId;
 use crate::layout::{Addressing, Layout};
 use crate::op::Op;
+use crate::scene::Layer;
 use crate::scene::debugging::{Against, Case};
-use crate::scene::{Layer, Padding};
 use crate::source;
 use crate::tensor::{Element, Precision, Shape, Tensor};
 use crate::tolerance::Tolerance;

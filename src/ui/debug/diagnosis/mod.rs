@@ -126,7 +126,7 @@ impl DiagnoseTab {
     /// The latest answer, and whether it is to the present question.
     fn ask(&mut self, session: &Session, showing: &Showing) -> Option<(Arc<Answer>, bool)> {
         let (case, snapshot, id) =
-            (session.view.debug.case.clone(), &showing.snapshot, showing.selected());
+            (session.view.debug.case.clone(), &showing.snapshot, showing.selected);
         let (node, value) = (snapshot.graph.node(id), |id| Same(snapshot.value(id).clone()));
         let input =
             node.filter(|_| case.against == Against::Reference).map(|node| value(node.inputs[0]));
@@ -136,7 +136,7 @@ impl DiagnoseTab {
             tensors: [input, case.dump.is_none().then(|| value(id))],
             case: case.clone(),
         };
-        let layer = showing.request.scene.layers.get(showing.request.focus.layer).cloned();
+        let layer = session.layer().map(|(layer, _)| layer);
         let inquiry = Inquiry {
             gpu: session.screen.gpu.clone(),
             case,
@@ -158,7 +158,7 @@ fn adopt(ui: &mut Ui, session: &mut Session, applied: Option<Activation>) {
         ui.horizontal(|ui| {
             ui.weak("The layer on the left has no activation. If it should have one:");
             if ui.button(format!("Set it to {applied}")).clicked() {
-                layer.activation = applied;
+                session.change_layer(|layer| layer.activation = applied);
             }
         });
     }
@@ -216,10 +216,12 @@ fn refusal(
             ui.horizontal_wrapped(|ui| {
                 ui.weak("It would fit with");
                 for (name, fitting) in &answer.fitting {
-                    if let Some((layer, _)) = session.layer().filter(|_| ui.button(name).clicked())
-                    {
-                        (layer.stride, layer.dilation, layer.pad) =
-                            (fitting.stride, fitting.dilation, fitting.pad);
+                    if ui.button(name).clicked() {
+                        session.change_layer(|layer| {
+                            layer.stride = fitting.stride;
+                            layer.dilation = fitting.dilation;
+                            layer.pad = fitting.pad;
+                        });
                     }
                 }
             });

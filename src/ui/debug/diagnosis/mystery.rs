@@ -19,7 +19,7 @@ const LAYOUTS: [&str; 5] = ["nchw", "nhwc", "nhwc4", "nc4hw4", "nhc4w4"];
 /// Writes the selected layer's output, with a random fault and layout, to a file and opens that.
 pub fn make(session: &mut Session, showing: &Showing) {
     let (gpu, snapshot, id) =
-        (session.screen.gpu.clone(), showing.snapshot.clone(), showing.selected());
+        (session.screen.gpu.clone(), showing.snapshot.clone(), showing.selected);
     let folder = session.document.data_folder.clone();
     let work = move |_: &_| {
         let (input, path) = (input_of(&gpu, &snapshot, id)?, folder.join("mystery.npy"));

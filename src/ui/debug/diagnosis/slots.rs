@@ -7,6 +7,7 @@ use strum::VariantArray;
 
 use super::inquiry::Outcome;
 use crate::diagnose::Part;
+use crate::graph::NodeId;
 use crate::scene::Weights;
 use crate::scene::debugging::Against;
 use crate::showing::Showing;
@@ -40,14 +41,23 @@ pub fn files(ui: &mut Ui, session: &mut Session) {
 
 fn slot(ui: &mut Ui, session: &mut Session, part: Part) {
     let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
-    let (case, layer) = (&session.view.debug.case, session.scene.layers.get(session.view.layer));
+    let case = &session.view.debug.case;
+    let layer = session.layer().map(|(layer, _)| layer);
+    let layer = layer.as_ref();
+    let reads_the_source = session.showing.as_ref().is_none_or(|showing| {
+        showing
+            .snapshot
+            .graph
+            .node(showing.selected)
+            .is_none_or(|node| node.inputs[0] == NodeId::INPUT)
+    });
     let given = session.offers.source_of(part, layer).map(name);
     let held = match (part, layer.map(|layer| &layer.weights)) {
         (Part::Dump, _) => {
             case.dump.as_deref().map(name).or(case.own_output.then(|| "The kernel's output".into()))
         }
         (Part::Other, _) => case.other.as_deref().map(name),
-        (Part::Input, _) if session.view.layer > 0 => Some("The layer before".into()),
+        (Part::Input, _) if !reads_the_source => Some("The layer before".into()),
         (Part::Input, _) => Some(session.scene.source.title()),
         (Part::Weights, Some(Weights::Preset(_))) => Some("The layer's preset".into()),
         (Part::Weights | Part::Bias, _) => given.or(Some("The layer's own".into())),

@@ -93,7 +93,7 @@ impl Checking {
     fn start(&mut self, session: &mut Session) {
         let precision = session.scene.precision;
         let own =
-            session.layer().and_then(|(layer, input)| Some(Case::new(layer, input?, precision)));
+            session.layer().and_then(|(layer, input)| Some(Case::new(&layer, input?, precision)));
         (self.stage, self.answer) = Default::default();
         let (program, named) = (session.kernels.program.clone(), self.subject.clone());
         let (stage, wake) = (self.stage.clone(), waker(&session.ctx));

@@ -79,8 +79,8 @@ impl MemoryTab {
         showing: &Showing,
         dump: Option<&Loaded>,
     ) {
-        let node = showing.snapshot.graph.node(showing.selected());
-        let memory = showing.snapshot.outputs[showing.selected().0].memory.as_deref().zip(node);
+        let node = showing.snapshot.graph.node(showing.selected);
+        let memory = showing.snapshot.outputs[showing.selected.0].memory.as_deref().zip(node);
         let mut subjects = Vec::new();
         if let Some((memory, node)) = memory {
             subjects = Subject::operands(memory, self.band(session, showing, memory), node);
@@ -282,8 +282,8 @@ fn nothing_to_show(ui: &mut Ui, session: &mut Session, node: Option<&Node>) {
         None => drop(ui.weak("No kernel runs here. Add a layer with the + above, or select one.")),
         Some(node) if node.kernel == Kernel::Reference => {
             ui.weak("The reference runs on the CPU, so it has no buffers on the GPU.");
-            if let Some((layer, _)) = session.layer().filter(|_| ui.button("Use auto").clicked()) {
-                layer.kernel = Kernel::Auto;
+            if ui.button("Use auto").clicked() {
+                session.change_layer(|layer| layer.kernel = Kernel::Auto);
             }
         }
         Some(_) => {}

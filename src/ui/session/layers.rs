@@ -1,0 +1,161 @@
+//! Selecting layers, and changing the selected one.
+
+use std::sync::Arc;
+
+use super::Session;
+use crate::network::Edit;
+use crate::scene::{Layer, LayerId, Shapes};
+use crate::showing::Showing;
+use crate::tensor::Shape;
+
+impl Session {
+    /// What is on screen, once that is of the scene's model, or of none if it has none.
+    pub fn showing_of_the_model(&self) -> Option<Arc<Showing>> {
+        let model =
+            |scene: &crate::scene::Scene| scene.network.as_ref().map(|own| own.model.clone());
+        self.showing.clone().filter(|showing| model(&showing.request.scene) == model(&self.scene))
+    }
+
+    pub fn shapes(&self) -> Shapes {
+        Shapes {
+            source: self.input.frame().map(|frame| frame.shape()),
+            graph: self.showing_of_the_model().map(|showing| showing.graph.clone()),
+        }
+    }
+
+    /// See [`crate::scene::Scene::inputs`].
+    pub fn inputs(&self) -> Vec<Shape> {
+        let first = self.scene.stack_input(&self.shapes());
+        first.map(|first| self.scene.inputs(first)).unwrap_or_default()
+    }
+
+    /// The layer whose settings the controls show: the selected one or, of a trained layer, the
+    /// convolution or pooling on its card.
+    pub fn controlled_layer(&self) -> LayerId {
+        let LayerId::Trained(selected) = self.view.layer else { return self.view.layer };
+        let window = self.shapes().graph.and_then(|graph| graph.window_beside(selected));
+        LayerId::Trained(window.unwrap_or(selected))
+    }
+
+    /// Its settings, and its input if that is known.
+    pub fn layer(&self) -> Option<(Layer, Option<Shape>)> {
+        self.scene.layer(self.controlled_layer(), &self.shapes())
+    }
+
+    pub fn set_layer(&mut self, layer: Layer) -> Result<(), crate::scene::TrainedSetting> {
+        let id = self.controlled_layer();
+        // Such a layer is no longer fused, and so leaves the card that is selected.
+        if !layer.kernel.is_auto() {
+            self.view.layer = id;
+        }
+        self.scene.set_layer(id, layer, &self.shapes())
+    }
+
+    /// Lets `change` work on a copy of the settings, and keeps that if it differs.
+    pub fn change_layer(&mut self, change: impl FnOnce(&mut Layer)) {
+        let Some((old, _)) = self.layer() else { return };
+        let mut new = old.clone();
+        change(&mut new);
+        if new != old
+            && let Err(error) = self.set_layer(new)
+        {
+            self.complain(error);
+        }
+    }
+
+    /// Of the trained layer with this name.
+    pub fn edit_of(&self, layer: &str) -> Edit {
+        self.scene.network.as_ref().map(|choice| choice.edit_of(layer)).unwrap_or_default()
+    }
+
+    pub fn edit_layer(&mut self, layer: &str, change: impl FnOnce(&mut Edit)) {
+        if let Some(choice) = &mut self.scene.network {
+            choice.edit(layer, change);
+        }
+    }
+
+    pub fn select_layer(&mut self, layer: LayerId) {
+        self.view.layer = layer;
+        self.view.pin = None;
+        self.view.channel = None;
+    }
+
+    /// Goes through the trained layers, and on through the hand-built ones.
+    pub fn step_layer(&mut self, steps: isize) {
+        let trained = self.trained_count().unwrap_or(usize::MAX / 2);
+        let at = match self.view.layer {
+            LayerId::Trained(number) => number,
+            LayerId::HandBuilt(number) => trained + number,
+        };
+        let last = (trained + self.scene.layers.len()).saturating_sub(1);
+        let to = at.saturating_add_signed(steps).min(last);
+        self.view.layer = to.checked_sub(trained).map_or(LayerId::Trained(to), LayerId::HandBuilt);
+    }
+
+    /// The first one follows the trained layer that is selected.
+    pub fn add_layer(&mut self, layer: Layer) {
+        if self.scene.layers.is_empty() {
+            self.follow_selected_layer();
+        }
+        self.view.layer = LayerId::HandBuilt(self.scene.layers.len());
+        self.scene.layers.push(layer);
+    }
+
+    /// What a layer that is added now would read.
+    pub fn input_of_a_new_layer(&self) -> Option<Shape> {
+        match self.showing_of_the_model() {
+            Some(showing) if self.scene.layers.is_empty() => {
+                showing.graph.network.shape(showing.layer).ok()
+            }
+            _ => self.inputs().last().copied(),
+        }
+    }
+
+    /// Makes the hand-built layers read the trained layer in sight.
+    pub fn follow_selected_layer(&mut self) {
+        let Some(showing) = self.showing_of_the_model() else { return };
+        let layer = showing.graph.network.trained_layers().get(showing.layer);
+        if let Some((choice, layer)) = self.scene.network.as_mut().zip(layer) {
+            choice.layers_follow = Some(layer.name.clone());
+        }
+    }
+
+    pub fn remove_layer(&mut self, at: usize) {
+        if at < self.scene.layers.len() {
+            self.scene.layers.remove(at);
+            self.view.layer = LayerId::HandBuilt(at.saturating_sub(1));
+        }
+    }
+
+    /// The moved layer stays selected.
+    pub fn move_layer(&mut self, from: usize, to: usize) {
+        if from.max(to) < self.scene.layers.len() {
+            let layer = self.scene.layers.remove(from);
+            self.scene.layers.insert(to, layer);
+            self.view.layer = LayerId::HandBuilt(to);
+        }
+    }
+
+    /// Views take it for granted that the selected layer exists.
+    pub fn keep_selection_in_range(&mut self) {
+        let last_trained = self.trained_count().unwrap_or(usize::MAX).checked_sub(1);
+        let last_hand_built = self.scene.layers.len().checked_sub(1);
+        self.view.layer = match (self.view.layer, last_trained, last_hand_built) {
+            (LayerId::Trained(number), Some(last), _) => LayerId::Trained(number.min(last)),
+            (LayerId::HandBuilt(number), _, Some(last)) => LayerId::HandBuilt(number.min(last)),
+            (_, Some(last), _) => LayerId::Trained(self.last_trained.min(last)),
+            (_, None, _) => LayerId::HandBuilt(0),
+        };
+        if let LayerId::Trained(number) = self.view.layer {
+            self.last_trained = number;
+        }
+    }
+
+    /// `None` until the model has run.
+    fn trained_count(&self) -> Option<usize> {
+        if self.scene.network.is_none() {
+            return Some(0);
+        }
+        Some(self.shapes().graph?.network.trained)
+    }
+}
