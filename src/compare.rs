@@ -10,6 +10,7 @@ use crate::engine::{Engine, EngineError, Job, Progress};
 use crate::files;
 use crate::graph::NodeId;
 use crate::network::Network;
+use crate::scene::{LayerId, View};
 use crate::source::SourceError;
 use crate::tensor::{Element, Frame, Index, Precision, Tensor, distance};
 use crate::tolerance::Tolerance;
@@ -190,6 +191,20 @@ impl std::fmt::Display for Gap {
                 let order = if channels_last { ", read as NHWC" } else { "" };
                 write!(f, "error {share:.1e}: the dump has {theirs} for {ours} at {at}{order}")
             }
+        }
+    }
+}
+
+impl Finding {
+    /// Selects its layer, and pins its worst pixel.
+    pub fn bring_into(&self, view: &mut View) {
+        view.layer = LayerId::Trained(self.layer);
+        view.channel = None;
+        view.pin = None;
+        if let Gap::Values { at, .. } = self.gap {
+            view.image = at.n;
+            view.map = at.c;
+            view.pin = Some([at.y, at.x]);
         }
     }
 }

@@ -26,6 +26,7 @@ pub mod plan;
 pub mod process;
 pub mod reference;
 pub mod scene;
+pub mod session;
 pub mod shader;
 pub mod showing;
 pub mod source;

@@ -5,6 +5,26 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
+/// Tells the thread that owns some work that there is news of it.
+#[derive(Clone)]
+pub struct Waker(Arc<dyn Fn() + Send + Sync>);
+
+impl Waker {
+    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Self {
+        Self(Arc::new(wake))
+    }
+
+    pub fn wake(&self) {
+        (self.0)();
+    }
+
+    /// As a function, for whatever takes one.
+    pub fn callback(&self) -> impl Fn() + Clone + Send + Sync + use<> {
+        let waker = self.clone();
+        move || waker.wake()
+    }
+}
+
 pub struct Worker<Request, Answer> {
     mailbox: Arc<Mailbox<Request, Answer>>,
     thread: Option<JoinHandle<()>>,

@@ -11,6 +11,7 @@ use crate::diagnose::{MOST_OFFERS, Offer, Part, cast};
 use crate::import::ModelSource;
 use crate::kernel::Kernel;
 use crate::scene::{InputDims, Known, SceneFile, Workspace};
+use crate::session::Start;
 use crate::source::{CameraChoice, Source};
 use crate::tensor::Shape;
 use crate::ui::{self, Launch};
@@ -67,7 +68,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         eprintln!("{}: {note}", file.scene.source.title());
     }
     let asks_for_something = !args.files.is_empty() || file != SceneFile::default();
-    ui::run(Launch {
+    let start = Start {
         scene: asks_for_something.then_some(file),
         saved: is_saved.then(|| SceneFile::open(first.as_ref())).transpose()?,
         dropped: args
@@ -79,9 +80,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             .collect(),
         camera_allowed: args.camera.is_some(),
         workspace: args.workspace,
-        after: args.after,
-        ..Launch::for_user()
-    })?;
+        ..Start::for_user()
+    };
+    ui::run(Launch { start, system_dialogs: true, after: args.after })?;
     Ok(ExitCode::SUCCESS)
 }
 

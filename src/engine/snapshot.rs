@@ -2,9 +2,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Memory, Value};
+use crate::gpu::{Gpu, GpuError};
 use crate::graph::{Graph, Node, NodeId};
 use crate::shader::Shader;
-use crate::tensor::Frame;
+use crate::tensor::{Frame, Tensor};
 
 /// The finished results of one graph on one frame. Views draw only this. Clones are cheap.
 #[derive(Clone)]
@@ -33,6 +34,14 @@ impl Output {
 }
 
 impl Snapshot {
+    /// As exactly as we have it: the input has not been rounded to the graph's precision.
+    pub fn read(&self, gpu: &Gpu, id: NodeId) -> Result<Arc<Tensor>, GpuError> {
+        match id {
+            NodeId::INPUT => Ok(self.frame.to_tensor()),
+            _ => Ok(Arc::new(self.value(id).read(gpu)?)),
+        }
+    }
+
     pub fn value(&self, id: NodeId) -> &Arc<Value> {
         &self.outputs[id.0].value
     }

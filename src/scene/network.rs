@@ -63,6 +63,11 @@ impl NetworkChoice {
 }
 
 impl View {
+    pub fn show_tab(&mut self, tab: super::debugging::Tab) {
+        self.workspace = super::Workspace::Debug;
+        self.debug.tab = tab;
+    }
+
     /// Without what was chosen among the old layers' maps.
     pub fn for_other_layers(&self) -> Self {
         let Self { layer, map, channel, pin, zoom, rival, .. } = Self::default();

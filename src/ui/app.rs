@@ -1,25 +1,32 @@
 use egui::{Frame, Margin, Panel, Ui};
 
+use super::context::Shared;
 use super::debug::Debugger;
+use super::dialog::Dialogs;
 use super::explore::Explore;
 use super::focus::Focus;
+use super::gesture::GestureTracker;
 use super::learn::Learn;
 use super::shell::{self, LayerBar, MenuBar, StatusBar};
 use super::typeahead::Typeahead;
-use super::{Launch, Session, query};
+use super::{Failure, Launch, network, query};
 use crate::display::{Screen, theme};
 use crate::gpu::{Checks, Gpu};
 use crate::scene::Workspace;
+use crate::session::{Command, Session};
+use crate::tensor::Index;
+use crate::worker::Waker;
 
 pub struct App {
     focus: Focus,
+    gesture: GestureTracker,
     menu_bar: MenuBar,
     status_bar: StatusBar,
     layer_bar: LayerBar,
     explore: Explore,
     pub learn: Learn,
     debug: Debugger,
-    pub session: Session,
+    shared: Shared,
 }
 
 impl App {
@@ -31,55 +38,109 @@ impl App {
         let screen = Screen { gpu, renderer: state.renderer.clone() };
         theme::install(&creation.egui_ctx);
         creation.egui_ctx.add_plugin(Typeahead::default());
+        let waker = Waker::new(query::waker(&creation.egui_ctx));
+        let mut session = Session::new(screen.gpu.clone(), waker, launch.start);
+        // A draft that could not be read has said so.
+        let is_restored = session.notice().is_none_or(|notice| !notice.is_error);
+        if let Some(cause) = launch.after.filter(|_| is_restored).map(Failure::cause) {
+            let text = format!("{cause}, so convscope has started again with your scene.");
+            session.apply(Command::Complain(text));
+        }
         Self {
             focus: Focus::default(),
+            gesture: GestureTracker::default(),
             menu_bar: MenuBar::default(),
             status_bar: StatusBar::default(),
             layer_bar: LayerBar::new(&screen),
             explore: Explore::new(&screen),
             debug: Debugger::new(&screen),
             learn: Learn::default(),
-            session: Session::new(&creation.egui_ctx, screen, launch),
+            shared: Shared {
+                session,
+                screen,
+                cursor: Default::default(),
+                chrome: Default::default(),
+                dialogs: Dialogs::new(launch.system_dialogs),
+            },
         }
     }
 
-    /// Whether the last frame was waiting for no other thread.
-    pub fn is_settled(&self) -> bool {
-        !query::was_busy(&self.session.ctx)
+    pub fn session(&self) -> &Session {
+        &self.shared.session
+    }
+
+    pub fn apply(&mut self, command: Command) {
+        self.shared.session.apply(command);
+    }
+
+    /// The output that the linked cursor is on.
+    pub fn explained(&self) -> Option<Index> {
+        let session = self.session();
+        Some(self.shared.cursor.explained(session.view(), session.showing()?))
+    }
+
+    pub fn has_dialog(&self) -> bool {
+        self.shared.dialogs.is_open()
+    }
+
+    /// Takes in what other threads have finished. A lost GPU closes the window.
+    pub fn receive(&mut self, ctx: &egui::Context) {
+        self.shared.session.receive();
+        if self.session().gpu().is_lost() {
+            ctx.send_viewport_cmd(egui::ViewportCommand::Close);
+        }
+    }
+
+    fn panels(&mut self, ui: &mut Ui) {
+        let ctx = ui.ctx().clone();
+        let shared = &mut self.shared;
+        let fill = theme::colours(&ctx).panel;
+        let bar = |margin: i8| Frame::new().fill(fill).inner_margin(Margin::symmetric(10, margin));
+        Panel::top("menu").frame(bar(6)).show(ui, |ui| {
+            shared.run(&ctx, |cx| self.menu_bar.show(ui, cx, &self.learn));
+        });
+        Panel::bottom("status").frame(bar(2)).show(ui, |ui| {
+            shared.run(&ctx, |cx| self.status_bar.show(ui, cx));
+        });
+        shared.run(&ctx, |cx| shell::problems(ui, cx));
+        // A lesson has a layer of its own.
+        if shared.session.view().workspace != Workspace::Learn {
+            Panel::top("layers").frame(bar(6)).show(ui, |ui| {
+                shared.run(&ctx, |cx| self.layer_bar.show(ui, cx));
+            });
+        }
+        let room = ui.available_rect_before_wrap();
+        shared.run(&ctx, |cx| match cx.view.workspace {
+            Workspace::Explore => self.explore.show(ui, cx),
+            Workspace::Learn => self.learn.show(ui, cx),
+            Workspace::Debug => self.debug.show(ui, cx),
+        });
+        shell::drop_target(&ctx, room);
+        shared.run(&ctx, |cx| {
+            cx.show_dialogs();
+            network::pick_weights(cx);
+        });
     }
 }
 
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
-        let session = &mut self.session;
-        session.begin_frame();
-        let postponed = shell::take_events(session);
+        let ctx = ui.ctx().clone();
+        self.receive(&ctx);
+        let postponed = self.shared.run(&ctx, shell::take_events);
+        self.panels(ui);
+        self.focus.end_frame(&ctx);
 
-        let fill = theme::colours(ui.ctx()).panel;
-        let bar = |margin: i8| Frame::new().fill(fill).inner_margin(Margin::symmetric(10, margin));
-        Panel::top("menu")
-            .frame(bar(6))
-            .show(ui, |ui| self.menu_bar.show(ui, session, &self.learn));
-        Panel::bottom("status").frame(bar(2)).show(ui, |ui| self.status_bar.show(ui, session));
-        shell::problems(ui, session);
-        // A lesson has a layer of its own.
-        if session.view.workspace != Workspace::Learn {
-            Panel::top("layers").frame(bar(6)).show(ui, |ui| self.layer_bar.show(ui, session));
+        if self.shared.cursor.settle() {
+            ctx.request_repaint();
         }
-        session.keep_selection_in_range();
-        let room = ui.available_rect_before_wrap();
-        match session.view.workspace {
-            Workspace::Explore => self.explore.show(ui, session),
-            Workspace::Learn => self.learn.show(ui, session),
-            Workspace::Debug => self.debug.show(ui, session),
-        }
-        shell::drop_target(ui.ctx(), room);
-        session.show_path_field();
-        session.show_tensor_picker();
-        self.focus.end_frame(ui.ctx());
-        session.end_frame();
+        let explained = self.explained();
+        self.shared.session.settle(self.gesture.end_frame(&ctx), explained);
         if let Some(postponed) = postponed {
-            postponed.perform(session);
+            self.shared.run(&ctx, |cx| postponed.perform(cx));
+        }
+        if self.session().is_busy() {
+            query::mark_busy(&ctx);
         }
     }
 }

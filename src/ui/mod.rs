@@ -1,9 +1,13 @@
-//! The window. A [`Session`] holds the state; views draw it and edit it, and hold no logic.
+//! The window. Its views read the session through a [`ViewContext`], and send it commands.
 
 mod app;
+mod context;
+mod cursor;
 mod debug;
+mod dialog;
 mod explore;
 mod focus;
+mod gesture;
 mod icon;
 mod layer;
 mod learn;
@@ -11,54 +15,33 @@ mod network;
 mod query;
 mod resize_guard;
 mod restart;
-mod session;
 mod shell;
 mod side;
 mod typeahead;
 mod widgets;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 pub use app::App;
+use context::ViewContext;
 use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
+pub use query::was_busy;
 use resize_guard::ResizeGuard;
 pub use restart::{AFTER_FAILURE, Failure, Restart};
-pub use session::{Export, Session, Stale};
 
 use crate::gpu::{self, Gpu, GpuError};
-use crate::scene::{Origin, SceneFile, Workspace};
+use crate::session::Start;
 
 /// What the window starts with.
 #[derive(Default)]
 pub struct Launch {
-    /// Without one, the last unsaved edits or else the first launch's scene.
-    pub scene: Option<SceneFile>,
-    /// That scene as its file has it, before any flags.
-    pub saved: Option<(SceneFile, Origin)>,
-    pub dropped: Vec<PathBuf>,
-    pub camera_allowed: bool,
-    pub workspace: Option<Workspace>,
-    /// Where unsaved edits and grabbed stills are kept.
-    pub data_folder: PathBuf,
+    pub start: Start,
     /// Otherwise paths are typed into a field.
     pub system_dialogs: bool,
-    /// The path of convscope, which is started again to try users' kernels.
-    pub program: PathBuf,
     /// What ended the run that this one takes over from.
     pub after: Option<Failure>,
-}
-
-impl Launch {
-    pub fn for_user() -> Self {
-        let folders = directories::ProjectDirs::from("", "", "convscope");
-        let data_folder =
-            folders.map_or_else(|| PathBuf::from(".convscope"), |f| f.data_local_dir().to_owned());
-        let program = std::env::current_exe().unwrap_or_default();
-        Self { data_folder, program, system_dialogs: true, ..Self::default() }
-    }
 }
 
 /// eframe makes the device, with the limits and features that the engine wants.
@@ -98,7 +81,7 @@ pub fn run(launch: Launch) -> Result<()> {
     let (gpu, restart) = (OnceLock::new(), Restart::new(&launch));
     let create = |creation: &eframe::CreationContext| {
         let app = App::new(creation, launch);
-        gpu.get_or_init(|| app.session.screen.gpu.clone());
+        gpu.get_or_init(|| app.session().gpu().clone());
         Ok(Box::new(app) as Box<dyn eframe::App>)
     };
     let window = eframe::create_native("convscope", options, Box::new(create), &event_loop);

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::Launch;
-use super::session::Drafts;
 use crate::gpu::GpuError;
+use crate::session::Drafts;
 
 /// The hidden flag of the program that takes over.
 pub const AFTER_FAILURE: &str = "after-failure";
@@ -42,8 +42,8 @@ impl Failure {
 impl Restart {
     pub fn new(launch: &Launch) -> Self {
         Self {
-            program: launch.program.clone(),
-            data_folder: launch.data_folder.clone(),
+            program: launch.start.program.clone(),
+            data_folder: launch.start.data_folder.clone(),
             took_over: launch.after.map(|_| Instant::now()),
         }
     }

@@ -2,7 +2,7 @@
 
 use egui::{Frame, Margin, Panel, Ui};
 
-use super::Session;
+use super::ViewContext;
 use super::layer::LayerPanel;
 use super::network::NetworkPanel;
 use crate::display::theme;
@@ -15,14 +15,14 @@ pub struct Side {
 }
 
 impl Side {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let fill = theme::colours(ui.ctx()).panel;
         let frame = Frame::new().fill(fill).inner_margin(Margin::symmetric(12, 10));
         let panel = Panel::left("layer").frame(frame).resizable(false);
         panel.exact_size(LayerPanel::WIDTH).show(ui, |ui| {
-            super::widgets::scrolling(ui, |ui| match session.view.layer {
-                LayerId::Trained(_) => self.network.show(ui, session),
-                LayerId::HandBuilt(number) => self.layer.show(ui, session, number),
+            super::widgets::scrolling(ui, |ui| match cx.view.layer {
+                LayerId::Trained(_) => self.network.show(ui, cx),
+                LayerId::HandBuilt(number) => self.layer.show(ui, cx, number),
             });
         });
     }

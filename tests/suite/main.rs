@@ -22,6 +22,7 @@ mod non_finite;
 mod numbers;
 mod own_kernels;
 mod scenes;
+mod session;
 mod shaders;
 mod sources;
 mod window;

@@ -71,8 +71,8 @@ impl Lowering {
             pad: [pads[0][axis], pads[1][axis]],
         });
         // A signal keeps its one row.
-        for axis in 2 - size.len()..2 {
-            sweeps[axis] = edited(sweeps[axis], axis, call.edit);
+        for (axis, sweep) in sweeps.iter_mut().enumerate().skip(2 - size.len()) {
+            *sweep = edited(*sweep, axis, call.edit);
         }
         for sweep in sweeps {
             let named =

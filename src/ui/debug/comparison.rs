@@ -17,7 +17,7 @@ use crate::tensor::{Index, Shape};
 use crate::ui::explore::navigate;
 use crate::ui::query::Query;
 use crate::ui::shell::Action;
-use crate::ui::{Session, focus, widgets};
+use crate::ui::{ViewContext, focus, widgets};
 
 /// The difference is never magnified more than this, or f32's rounding would look like a fault.
 const FINEST: f32 = 1e-3;
@@ -106,19 +106,19 @@ impl Comparison {
     }
 
     /// Turns to where new errors show best: a map that has some, close up if they are few.
-    pub fn turn_to(&mut self, session: &mut Session, showing: &Showing, errors: &Errors) {
+    pub fn turn_to(&mut self, cx: &mut ViewContext, showing: &Showing, errors: &Errors) {
         self.zoom = Zoom::default();
-        let (shape, at) = (errors.shape, self.spot(session, showing, errors.shape));
+        let (shape, at) = (errors.shape, self.spot(cx, showing, errors.shape));
         let Some(largest) = errors.largest else { return };
         let (tally, most) = (errors.by_channel[at.c], errors.by_channel[largest.at.c]);
         let is_good_map = tally.wrong * 2 >= most.wrong && errors.by_image[at.n].wrong > 0;
         let is_sparse = most.wrong * 30 < shape.area() * shape.n && shape.h.max(shape.w) > 48;
         if is_sparse {
-            self.jump(session, showing, (largest.at, shape), 24.0);
+            self.jump(cx, showing, (largest.at, shape), 24.0);
         } else if !is_good_map {
-            let pin = session.view.pin;
-            self.select(session, showing, (largest.at, shape));
-            session.view.pin = pin;
+            let pin = cx.view.pin;
+            self.select(cx, showing, (largest.at, shape));
+            cx.view.pin = pin;
         }
     }
 
@@ -126,19 +126,19 @@ impl Comparison {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         showing: &Showing,
         (compared, notes): (&Compared, Notes),
         extra: impl FnOnce(&mut Ui),
     ) {
         let shape = compared.shape();
-        let at = self.spot(session, showing, shape);
+        let at = self.spot(cx, showing, shape);
         let hovered = self.hovered.take();
         ui.horizontal(|ui| {
-            self.toolbar(ui, session, showing, (at, shape), notes.errors);
+            self.toolbar(ui, cx, showing, (at, shape), notes.errors);
             widgets::flush_right(ui, |ui| {
                 extra(ui);
-                if let Some(by) = keys::zoom(ui, session) {
+                if let Some(by) = keys::zoom(ui, cx) {
                     self.zoom_to((at, shape), self.zoom.factor * by);
                 }
             });
@@ -150,7 +150,7 @@ impl Comparison {
         let response = ui
             .interact(area, focus::picture(), Sense::click_and_drag())
             .accessible_name("Comparison");
-        self.steer(session, showing, &response, (at, shape));
+        self.steer(cx, showing, &response, (at, shape));
         let grid = Grid::fit(area, compared.0.len(), Grid::aspect(shape), ui.pixels_per_point());
         let under = |point| grid.tiles.iter().copied().find(|tile| tile.contains(point));
         let pointed = response.hover_pos().and_then(|pointer| Some((pointer, under(pointer)?)));
@@ -161,10 +161,10 @@ impl Comparison {
             let [y, x] = Viewport { screen, region }.pixel_at(pointer, shape);
             let at = *self.hovered.insert(Index { y, x, ..at });
             if shape == showing.maps.shape() {
-                session.cursor.point_at(at);
+                cx.cursor.point_at(at);
             }
             if is_clicked {
-                self.select(session, showing, (at, shape));
+                self.select(cx, showing, (at, shape));
                 response.surrender_focus();
             }
         }
@@ -172,7 +172,7 @@ impl Comparison {
             ui.ctx().request_repaint();
         }
 
-        let scales = self.scales(session, compared, at);
+        let scales = self.scales(cx, compared, at);
         let titles = [notes.titles[0], notes.titles[1], "Difference"];
         let (painter, colours) = (ui.painter_at(area.expand(3.0)), theme::colours(ui.ctx()));
         for (i, (tensor, &screen)) in compared.0.iter().zip(&grid.tiles).enumerate() {
@@ -180,7 +180,7 @@ impl Comparison {
             let caption = painter.with_clip_rect(screen.expand2(vec2(0.0, Grid::CAPTION)));
             caption.text(corner, Align2::LEFT_BOTTOM, titles[i], theme::strong(12.0), colours.text);
             let Some((scales, _)) = scales else { continue };
-            self.tiles[i].paint(&painter, session, (tensor, at.n), &[(at.c, tile)], scales[i / 2]);
+            self.tiles[i].paint(&painter, cx, (tensor, at.n), &[(at.c, tile)], scales[i / 2]);
             painter.rect_stroke(screen, 0, (1.0, colours.line), egui::StrokeKind::Outside);
             let (inside, pixel) = (
                 painter.with_clip_rect(screen.expand(2.0)),
@@ -189,23 +189,23 @@ impl Comparison {
             widgets::outline(&inside, pixel, theme::DARK.output, 7.0);
         }
 
-        self.readout(ui, session, (compared, notes), at);
+        self.readout(ui, cx, (compared, notes), at);
         let (bar, _) =
             ui.allocate_exact_size(vec2(ui.available_width(), widgets::ROW_HEIGHT), Sense::hover());
-        paint_bars(ui, session, bar, scales, compared.0.len() > 1);
+        paint_bars(ui, cx, bar, scales, compared.0.len() > 1);
         let picked = notes.errors.filter(|errors| errors.shape == shape).and_then(|errors| {
             match errors.total.wrong == 0 || notes.is_explained {
                 true => profiles::none(ui),
                 false => profiles::show(ui, errors, at),
             }
         });
-        picked.into_iter().for_each(|at| self.select(session, showing, (at, shape)));
+        picked.into_iter().for_each(|at| self.select(cx, showing, (at, shape)));
     }
 
     fn toolbar(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         showing: &Showing,
         (at, shape): (Index, Shape),
         errors: Option<&Errors>,
@@ -221,7 +221,7 @@ impl Comparison {
             }
         }
         if chosen != at {
-            self.select(session, showing, (chosen, shape));
+            self.select(cx, showing, (chosen, shape));
         }
         let errors = errors.filter(|errors| errors.shape == shape);
         for (name, error) in [
@@ -231,7 +231,7 @@ impl Comparison {
             if let Some(error) = error
                 && ui.button(name).on_hover_text(error.to_string()).clicked()
             {
-                self.jump(session, showing, (error.at, shape), CLOSE_UP);
+                self.jump(cx, showing, (error.at, shape), CLOSE_UP);
             }
         }
     }
@@ -239,14 +239,14 @@ impl Comparison {
     /// Keys turn the maps, and on a `picture` that has the focus, arrows move the selected pixel.
     fn steer(
         &mut self,
-        session: &mut Session,
+        cx: &mut ViewContext,
         showing: &Showing,
         picture: &Response,
         (at, shape): (Index, Shape),
     ) {
         let turns = |key, action| {
             let is_paged = picture.has_focus() && picture.ctx.input(|input| input.key_pressed(key));
-            usize::from(is_paged || keys::is_pressed(session, action))
+            usize::from(is_paged || keys::is_pressed(cx, action))
         };
         let (back, on) =
             (turns(Key::PageUp, Action::PreviousMap), turns(Key::PageDown, Action::NextMap));
@@ -255,23 +255,23 @@ impl Comparison {
             .map(|(at, by, len)| at.saturating_add_signed(by).min(len - 1));
         let moved = Index { c: (at.c + shape.c + on - back) % shape.c, y, x, ..at };
         if moved != at {
-            self.select(session, showing, (moved, shape));
+            self.select(cx, showing, (moved, shape));
             let middle = egui::pos2(x as f32 + 0.5, y as f32 + 0.5);
             if !Viewport::region(self.zoom, shape).contains(middle) {
                 self.zoom_to((moved, shape), self.zoom.factor);
             }
-            session.ctx.request_repaint();
+            cx.ctx.request_repaint();
         }
     }
 
     fn readout(
         &mut self,
         ui: &mut Ui,
-        session: &Session,
+        cx: &ViewContext,
         (compared, notes): (&Compared, Notes),
         at: Index,
     ) {
-        let (gpu, tensors) = (session.screen.gpu.clone(), compared.0.clone());
+        let (gpu, tensors) = (cx.screen.gpu.clone(), compared.0.clone());
         let read = move || {
             let pick = |tensor: &Numbered| Ok(tensor.value.pick(&gpu, &[at])?[0]);
             gpu.scoped(|| tensors.iter().map(pick).collect())
@@ -295,45 +295,47 @@ impl Comparison {
         ui.vertical_centered(|ui| ui.add(egui::Label::new(text).truncate()));
     }
 
-    fn scales(&mut self, session: &Session, compared: &Compared, at: Index) -> Option<Measured> {
-        let (gpu, owned) = (session.screen.gpu.clone(), compared.clone());
+    fn scales(&mut self, cx: &ViewContext, compared: &Compared, at: Index) -> Option<Measured> {
+        let (gpu, owned) = (cx.screen.gpu.clone(), compared.clone());
         let measure = move || gpu.scoped(|| owned.scales(&gpu, at.n));
         let ((serial, _), scales) =
-            self.scales.get(&session.ctx, (compared.0[0].serial, at.n), measure)?;
+            self.scales.get(&cx.ctx, (compared.0[0].serial, at.n), measure)?;
         let (target, extents) = *scales.as_ref().ok()?.get(at.c)?;
-        let scales =
-            match self.steady.filter(|&(_, map, _)| map == at.c && session.input.is_moving()) {
-                Some((of, _, old)) if of == *serial => old,
-                Some((.., old)) => [0, 1].map(|i| old[i].glided(target[i])),
-                None => target,
-            };
+        let scales = match self
+            .steady
+            .filter(|&(_, map, _)| map == at.c && cx.session.input().is_moving())
+        {
+            Some((of, _, old)) if of == *serial => old,
+            Some((.., old)) => [0, 1].map(|i| old[i].glided(target[i])),
+            None => target,
+        };
         Some((self.steady.insert((*serial, at.c, scales)).2, extents))
     }
 
-    fn spot(&self, session: &Session, showing: &Showing, shape: Shape) -> Index {
+    fn spot(&self, cx: &ViewContext, showing: &Showing, shape: Shape) -> Index {
         let Index { n, c, y, x } = match shape == showing.maps.shape() {
-            true => session.explained(showing),
+            true => cx.explained(showing),
             false => self.hovered.unwrap_or(self.selected),
         };
         Index::new(n.min(shape.n - 1), c.min(shape.c - 1), y.min(shape.h - 1), x.min(shape.w - 1))
     }
 
-    fn select(&mut self, session: &mut Session, showing: &Showing, (at, shape): (Index, Shape)) {
+    fn select(&mut self, cx: &mut ViewContext, showing: &Showing, (at, shape): (Index, Shape)) {
         self.selected = at;
         if shape == showing.maps.shape() {
-            let view = &mut session.view;
+            let view = &mut cx.view;
             (view.image, view.map, view.pin) = (at.n, at.c, Some([at.y, at.x]));
         }
     }
 
     fn jump(
         &mut self,
-        session: &mut Session,
+        cx: &mut ViewContext,
         showing: &Showing,
         (at, shape): (Index, Shape),
         pixels: f32,
     ) {
-        self.select(session, showing, (at, shape));
+        self.select(cx, showing, (at, shape));
         self.zoom_to((at, shape), shape.w as f32 / pixels);
     }
 
@@ -345,7 +347,7 @@ impl Comparison {
 
 fn paint_bars(
     ui: &Ui,
-    session: &Session,
+    cx: &ViewContext,
     area: Rect,
     measured: Option<Measured>,
     has_difference: bool,
@@ -354,7 +356,7 @@ fn paint_bars(
     let titles = ["Values", "Difference"];
     let bar = |i: usize| ColourBar::new(titles[i], scales[i], extents[i]);
     let bars: Vec<_> = (0..=usize::from(has_difference)).map(bar).collect();
-    paint_colour_bar(ui.painter(), area, &Palette::new(&session.view, ui.ctx()), &bars, true);
+    paint_colour_bar(ui.painter(), area, &Palette::new(&cx.view, ui.ctx()), &bars, true);
 }
 
 #[cfg(test)]

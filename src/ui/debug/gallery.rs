@@ -21,7 +21,7 @@ use crate::scene::debugging::{Debugging, Defect, Exhibit};
 use crate::showing::Showing;
 use crate::tensor::Shape;
 use crate::ui::query::Query;
-use crate::ui::{Session, focus, widgets};
+use crate::ui::{ViewContext, focus, widgets};
 
 #[derive(Clone, PartialEq)]
 struct Setup {
@@ -57,27 +57,27 @@ impl GalleryTab {
         Self { rig, frames, diagnoses, comparison: Comparison::new(screen), turned_to }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
         let frame = |margin| Frame::new().inner_margin(margin);
         let side = Panel::left("exhibits").frame(frame(Margin { right: 8, ..Margin::ZERO }));
         side.resizable(false).exact_size(186.0).show(ui, |ui| {
             ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-                list(ui, &mut session.view.debug);
+                list(ui, &mut cx.view.debug);
                 focus::scroll_into_view(ui);
             });
         });
         let rest = egui::CentralPanel::default().frame(frame(Margin { left: 12, ..Margin::ZERO }));
-        rest.show(ui, |ui| self.exhibit(ui, session, showing));
+        rest.show(ui, |ui| self.exhibit(ui, cx, showing));
     }
 
-    fn exhibit(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
-        let Debugging { exhibit, way, .. } = session.view.debug;
+    fn exhibit(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+        let Debugging { exhibit, way, .. } = cx.view.debug;
         let node = showing.snapshot.graph.node(showing.selected);
         let source =
             showing.snapshot.value(node.map_or(showing.selected, |node| node.inputs[0])).clone();
         let own = node.map(|node| (node.op.clone(), node.kernel.clone()));
         let setup = Setup { exhibit, way, own, source: source.shape() };
-        let (gpu, rig) = (session.screen.gpu.clone(), self.rig.clone());
+        let (gpu, rig) = (cx.screen.gpu.clone(), self.rig.clone());
         let key = (setup.clone(), Same(source.clone()));
         let work =
             move || gpu.scoped(|| next_frame(&gpu, &mut rig.lock().unwrap(), setup, &source));
@@ -101,12 +101,12 @@ impl GalleryTab {
                 return Report::new(Tone::Plain, "Switching it on…", "").show(ui, |_| {}, |_| {});
             }
         };
-        staging(ui, &shown.stage, &mut session.view.debug.way);
+        staging(ui, &shown.stage, &mut cx.view.debug.way);
 
-        let (gpu, owned) = (session.screen.gpu.clone(), shown.clone());
+        let (gpu, owned) = (cx.screen.gpu.clone(), shown.clone());
         let key = (
             Same(shown.stage.clone()),
-            (!session.input.status.playing).then(|| Same(shown.clone())),
+            (!cx.session.input().status.playing).then(|| Same(shown.clone())),
         );
         let work = move |progress: Progress| {
             Arc::new(match gpu.scoped(|| judge(&gpu, &owned, progress)) {
@@ -133,11 +133,11 @@ impl GalleryTab {
             },
         );
         if let Some(errors) = errors.filter(|_| self.turned_to.replace(made) != Some(made)) {
-            self.comparison.turn_to(session, showing, errors);
+            self.comparison.turn_to(cx, showing, errors);
         }
         let notes =
             Notes { titles: ["Expected", "Got, with the fault"], errors, ..Notes::default() };
-        self.comparison.show(ui, session, showing, (&shown.compared, notes), |_| {});
+        self.comparison.show(ui, cx, showing, (&shown.compared, notes), |_| {});
     }
 }
 

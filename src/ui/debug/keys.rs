@@ -3,13 +3,13 @@
 use egui::{Event, Key, Ui};
 
 use crate::ui::shell::Action;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
-pub fn is_pressed(session: &Session, action: Action) -> bool {
-    let (ctx, shortcut) = (&session.ctx, action.shortcut());
+pub fn is_pressed(cx: &ViewContext, action: Action) -> bool {
+    let (ctx, shortcut) = (&cx.ctx, action.shortcut());
     let is_arrow = matches!(shortcut.logical_key, Key::ArrowLeft | Key::ArrowRight);
     let is_taken = ctx.text_edit_focused()
-        || session.dialogs.is_open()
+        || cx.dialogs.is_open()
         || (is_arrow && ctx.memory(|memory| memory.focused().is_some()));
     let is_plus = |event: &Event| matches!(event, Event::Text(text) if text == "+");
     !is_taken
@@ -20,7 +20,7 @@ pub fn is_pressed(session: &Session, action: Action) -> bool {
 }
 
 /// The zoom buttons. Gives how much one of them, or its key, magnifies: to fit is by 0.
-pub fn zoom(ui: &mut Ui, session: &Session) -> Option<f32> {
+pub fn zoom(ui: &mut Ui, cx: &ViewContext) -> Option<f32> {
     let steps = [
         (Action::ZoomOut, icon::ZOOM_OUT, 1.0 / 3.0),
         (Action::ZoomIn, icon::ZOOM_IN, 3.0),
@@ -30,6 +30,6 @@ pub fn zoom(ui: &mut Ui, session: &Session) -> Option<f32> {
     steps.into_iter().fold(None, |chosen, (action, symbol, by)| {
         let button = widgets::bare_icon(ui, symbol, false);
         let button = widgets::with_keys(button, action.title(), &action.keys(ui.ctx()));
-        chosen.or((button.clicked() || is_pressed(session, action)).then_some(by))
+        chosen.or((button.clicked() || is_pressed(cx, action)).then_some(by))
     })
 }

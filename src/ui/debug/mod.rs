@@ -22,9 +22,10 @@ use strum::VariantArray;
 
 use super::network::short_name;
 use super::side::Side;
-use super::{Session, widgets};
+use super::{ViewContext, widgets};
 use crate::display::{Screen, theme};
 use crate::scene::debugging::Tab;
+use crate::session::Command;
 use crate::showing::Showing;
 
 pub struct Debugger {
@@ -46,8 +47,8 @@ impl Debugger {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        self.side.show(ui, session);
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        self.side.show(ui, cx);
         let frame = Frame::new().fill(theme::colours(ui.ctx()).canvas);
         CentralPanel::default().frame(frame.inner_margin(Margin::symmetric(12, 10))).show(
             ui,
@@ -55,24 +56,26 @@ impl Debugger {
                 if !ui.visuals().dark_mode {
                     stand_out(ui.visuals_mut());
                 }
-                let tab = &mut session.view.debug.tab;
+                let tab = &mut cx.view.debug.tab;
                 ui.horizontal(|ui| {
                     widgets::segmented(ui, tab, Tab::VARIANTS, |tab| tab.to_string())
                 });
-                let showing = session.showing.clone();
+                let showing = cx.session.showing().cloned();
                 ui.add_space(2.0);
-                match (session.view.debug.tab, showing) {
+                match (cx.view.debug.tab, showing) {
                     (_, Some(showing)) if !slides_a_window(&showing) => {
-                        offer_a_convolution(ui, session, &showing);
+                        offer_a_convolution(ui, cx, &showing);
                     }
                     (Tab::Memory, Some(showing)) => {
-                        let dump = self.diagnose.loaded(session, &showing);
-                        self.memory.show(ui, session, &showing, dump.as_ref());
+                        let dump = self.diagnose.loaded(cx, &showing);
+                        self.memory.show(ui, cx, &showing, dump.as_ref());
                     }
-                    (Tab::Diagnose, Some(showing)) => self.diagnose.show(ui, session, &showing),
-                    (Tab::Gallery, Some(showing)) => self.gallery.show(ui, session, &showing),
-                    (Tab::Kernel, _) => self.kernel.show(ui, session),
-                    (_, None) if session.live.is_busy() => drop(ui.weak("Computing the layer…")),
+                    (Tab::Diagnose, Some(showing)) => self.diagnose.show(ui, cx, &showing),
+                    (Tab::Gallery, Some(showing)) => self.gallery.show(ui, cx, &showing),
+                    (Tab::Kernel, _) => self.kernel.show(ui, cx),
+                    (_, None) if cx.session.live().is_busy() => {
+                        drop(ui.weak("Computing the layer…"))
+                    }
                     (_, None) => {
                         drop(ui.weak("There is nothing to look into until the layer has run."))
                     }
@@ -90,7 +93,7 @@ fn slides_a_window(showing: &Showing) -> bool {
         || showing.layer >= network.trained
 }
 
-fn offer_a_convolution(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+fn offer_a_convolution(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
     ui.add_space(ui.available_height() * 0.35);
     ui.vertical_centered(|ui| {
         ui.heading("Debug looks into a convolution or a pooling");
@@ -101,7 +104,7 @@ fn offer_a_convolution(ui: &mut Ui, session: &mut Session, showing: &Showing) {
         ui.add_space(8.0);
         let name = short_name(&showing.graph.network.layers[layer].name, 60);
         if ui.add(egui::Button::new(format!("Open {name}")).selected(true)).clicked() {
-            session.select_layer(showing.graph.id(layer));
+            cx.send(Command::SelectLayer(showing.graph.id(layer)));
         }
     });
 }

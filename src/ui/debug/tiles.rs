@@ -9,7 +9,7 @@ use crate::display::{Palette, Picture, Screen, Viewport, number};
 use crate::engine::Value;
 use crate::showing::Scale;
 use crate::tensor::is_unwritten;
-use crate::ui::Session;
+use crate::ui::ViewContext;
 use crate::ui::explore::PrintedValues;
 
 /// A tensor on the GPU, with a number that tells it from all others.
@@ -40,17 +40,17 @@ impl Tiles {
     pub fn paint(
         &mut self,
         painter: &Painter,
-        session: &Session,
+        cx: &ViewContext,
         (Numbered { serial, value }, image): (&Numbered, usize),
         tiles: &[(usize, Viewport)],
         scale: Scale,
     ) {
-        let palette = Palette::new(&session.view, painter.ctx());
+        let palette = Palette::new(&cx.view, painter.ctx());
         let requests: Vec<_> =
             tiles.iter().map(|&(c, tile)| (tile.screen, Palette::tile(c, scale))).collect();
         self.picture.paint(painter, (value, image), tiles[0].1.region, &requests, &palette);
         let colour = |value, scale| palette.colour(value, scale);
-        self.values.paint(painter, session, (*serial, value, image), tiles, |_| scale, colour);
+        self.values.paint(painter, cx, (*serial, value, image), tiles, |_| scale, colour);
     }
 }
 

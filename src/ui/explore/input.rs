@@ -9,7 +9,7 @@ use crate::graph::{Field, NodeId};
 use crate::scene::Zoom;
 use crate::showing::{Scale, Showing};
 use crate::tensor::Index;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 /// Taps are outlined one by one only where a pixel is at least this large, in points.
 const LEAST_TAP: f32 = 3.0;
@@ -24,9 +24,9 @@ impl InputView {
         Self { picture: Picture::new(screen), values: PrintedValues::default() }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing, max_height: f32) {
-        let (source, marked) = (&showing.source, session.marked(showing));
-        let channel = session.view.channel.unwrap_or(0).min(source.shape().c - 1);
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, max_height: f32) {
+        let (source, marked) = (&showing.source, cx.marked(showing));
+        let channel = cx.view.channel.unwrap_or(0).min(source.shape().c - 1);
         ui.horizontal(|ui| {
             let is_whole = [1, 3].contains(&source.shape().c);
             widgets::heading(
@@ -48,22 +48,22 @@ impl InputView {
             .round_to_pixels(ui.pixels_per_point());
         let response =
             ui.interact(screen, id, Sense::click_and_drag()).accessible_name("Input picture");
-        session.steer(&response, showing);
-        navigate(&response, screen, &mut session.view.zoom, showing.maps.shape());
+        cx.steer(&response, showing);
+        navigate(&response, screen, &mut cx.view.zoom, showing.maps.shape());
         if response.clicked_by(egui::PointerButton::Primary) {
             response.surrender_focus();
         }
-        let viewport = Viewport { screen, region: region(showing, session.view.zoom) };
+        let viewport = Viewport { screen, region: region(showing, cx.view.zoom) };
         if let Some(pointer) = response.hover_pos().filter(|_| !response.has_focus()) {
             let [y, x] = viewport.pixel_at(pointer, source.shape());
             let [y, x] = showing.snapshot.graph.centred_on(showing.maps.id, y, x);
-            session.cursor.point_at(Index::new(showing.maps.image, session.view.map, y, x));
+            cx.cursor.point_at(Index::new(showing.maps.image, cx.view.map, y, x));
             if response.clicked() {
-                session.view.pin = Some([y, x]);
+                cx.view.pin = Some([y, x]);
             }
         }
 
-        let (painter, palette) = (ui.painter_at(screen), Palette::new(&session.view, ui.ctx()));
+        let (painter, palette) = (ui.painter_at(screen), Palette::new(&cx.view, ui.ctx()));
         painter.rect_filled(screen, 0, theme::colours(ui.ctx()).control);
         self.picture.paint(
             &painter,
@@ -76,7 +76,7 @@ impl InputView {
             let grey = |value, scale: Scale| Color32::from_gray((scale.share(value) * 255.0) as u8);
             self.values.paint(
                 &painter,
-                session,
+                cx,
                 (showing.serial, &source.value, source.image),
                 &[(channel, viewport)],
                 |_| source.scales[0],
@@ -84,26 +84,21 @@ impl InputView {
             );
         }
         if let Some(at) = marked {
-            paint_reads(
-                &ui.painter_at(screen.expand(3.0)),
-                viewport,
-                showing,
-                at,
-                session.cursor.tap(),
-            );
+            paint_reads(&ui.painter_at(screen.expand(3.0)), viewport, showing, at, cx.cursor.tap());
         }
-        which_one(ui, session, showing);
+        which_one(ui, cx, showing);
     }
 }
 
 /// The image of a batch, and the file of a folder.
-fn which_one(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+fn which_one(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
     let images = showing.source.shape().n;
     if images > 1 {
         let (tooltip, all) = ("Which image of the batch is shown", 0..=images - 1);
-        widgets::slider_row(ui, "Image", tooltip, &mut session.view.image, [all.clone(), all]);
+        widgets::slider_row(ui, "Image", tooltip, &mut cx.view.image, [all.clone(), all]);
     }
-    let names = session.input.status.timeline.as_ref().and_then(|timeline| timeline.names.as_ref());
+    let names =
+        cx.session.input().status.timeline.as_ref().and_then(|timeline| timeline.names.as_ref());
     if let Some(name) = names.and_then(|names| names.get(showing.request.position)) {
         widgets::note(ui, name);
     }

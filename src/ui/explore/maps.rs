@@ -8,7 +8,7 @@ use crate::scene::{Mode, View};
 use crate::showing::Showing;
 use crate::tensor::{Index, Shape};
 use crate::ui::shell::Action;
-use crate::ui::{Session, focus, widgets};
+use crate::ui::{ViewContext, focus, widgets};
 
 /// With more maps in sight than this, only the one under the pointer has the cursor drawn on it.
 const MOST_CURSORS: usize = 64;
@@ -23,15 +23,15 @@ impl MapsView {
         Self { sheet: Sheet::new(screen), values: PrintedValues::default() }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
         let (_, area) = ui.allocate_space(ui.available_size());
         let response = ui
             .interact(area, focus::picture(), Sense::click_and_drag())
             .accessible_name("Maps grid");
-        session.steer(&response, showing);
+        cx.steer(&response, showing);
         let (shape, density) = (showing.maps.shape(), ui.pixels_per_point());
-        let page = Page::new(area, showing, &session.view, density);
-        session.chrome.columns = page.grid.columns;
+        let page = Page::new(area, showing, &cx.view, density);
+        cx.chrome.columns = page.grid.columns;
         let under = |point| page.viewports().find(|(_, viewport)| viewport.screen.contains(point));
 
         let hovered = response.hover_pos().and_then(|pointer| Some((pointer, under(pointer)?)));
@@ -41,18 +41,18 @@ impl MapsView {
             hovered.filter(|_| !response.has_focus() || is_clicked)
         {
             let [y, x] = viewport.pixel_at(pointer, shape);
-            session.cursor.point_at(Index::new(showing.maps.image, map, y, x));
+            cx.cursor.point_at(Index::new(showing.maps.image, map, y, x));
             if is_clicked {
-                (session.view.map, session.view.pin) = (map, Some([y, x]));
+                (cx.view.map, cx.view.pin) = (map, Some([y, x]));
                 response.surrender_focus();
             }
         } else if is_clicked {
-            session.view.pin = None;
+            cx.view.pin = None;
         }
         let is_entered =
             response.has_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
         if is_entered || (response.double_clicked() && hovered.is_some()) {
-            Action::Solo.perform(session);
+            Action::Solo.perform(cx);
         }
         let grabbed = ui
             .input(|input| input.pointer.press_origin())
@@ -60,37 +60,37 @@ impl MapsView {
             .filter(|_| response.dragged());
         match grabbed.zip(response.interact_pointer_pos()) {
             Some(((_, tile), pointer))
-                if session.view.mode == Mode::Wipe && session.view.zoom.factor == 1.0 =>
+                if cx.view.mode == Mode::Wipe && cx.view.zoom.factor == 1.0 =>
             {
-                session.view.wipe = egui::remap_clamp(pointer.x, tile.screen.x_range(), 0.0..=1.0);
+                cx.view.wipe = egui::remap_clamp(pointer.x, tile.screen.x_range(), 0.0..=1.0);
             }
             _ => navigate(
                 &response,
                 hovered.map_or(page.grid.tiles[0], |(_, (_, tile))| tile.screen),
-                &mut session.view.zoom,
+                &mut cx.view.zoom,
                 shape,
             ),
         }
 
-        let page = Page::new(area, showing, &session.view, density);
-        let (mut painter, view) = (ui.painter_at(area.expand(4.0)), &session.view);
-        if session.is_stale() {
+        let page = Page::new(area, showing, &cx.view, density);
+        let (mut painter, view) = (ui.painter_at(area.expand(4.0)), &cx.view);
+        if cx.session.is_stale() {
             painter.multiply_opacity(0.35);
         }
-        self.sheet.paint(&painter, &page, showing, view, Some(session.explained(showing).c));
+        self.sheet.paint(&painter, &page, showing, view, Some(cx.explained(showing).c));
         if view.mode == Mode::Maps {
             let (maps, palette) = (&showing.maps, Palette::new(view, ui.ctx()));
             let colour = |value, scale| palette.colour(value, scale);
             self.values.paint(
                 &painter,
-                session,
+                cx,
                 (showing.serial, &maps.value, maps.image),
                 &page.viewports().collect::<Vec<_>>(),
                 |map| maps.scales[map],
                 colour,
             );
         }
-        paint_marks(&painter, &page, view, session.marked(showing), shape);
+        paint_marks(&painter, &page, view, cx.marked(showing), shape);
     }
 }
 

@@ -22,7 +22,7 @@ use worked_sum::WorkedSum;
 pub use workings::Workings;
 
 use super::side::Side;
-use super::{Session, widgets};
+use super::{ViewContext, widgets};
 
 use crate::display::{Screen, theme};
 use crate::showing::Showing;
@@ -54,36 +54,36 @@ impl Explore {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let frame =
             Frame::new().fill(theme::colours(ui.ctx()).canvas).inner_margin(Margin::same(10));
-        let (showing, has_panels) = (session.showing.clone(), !session.chrome.hides_panels);
+        let (showing, has_panels) = (cx.session.showing().cloned(), !cx.chrome.hides_panels);
         if has_panels {
-            self.side.show(ui, session);
+            self.side.show(ui, cx);
         }
         if let Some(showing) = showing.as_ref().filter(|_| has_panels) {
             // The input grows with the window, like the maps.
             let width = (ui.available_width() * 0.215).min(ui.available_height() * 0.4).max(COLUMN);
             let column = Panel::left("input").frame(frame).resizable(false);
-            column.exact_size(width.round()).show(ui, |ui| self.column(ui, session, showing));
+            column.exact_size(width.round()).show(ui, |ui| self.column(ui, cx, showing));
         }
         CentralPanel::default().frame(frame).show(ui, |ui| {
             if let Some(showing) = &showing {
-                toolbar::show(ui, session, showing);
-                self.maps.show(ui, session, showing);
+                toolbar::show(ui, cx, showing);
+                self.maps.show(ui, cx, showing);
             }
         });
     }
 
-    fn column(&mut self, ui: &mut Ui, session: &mut Session, showing: &Arc<Showing>) {
+    fn column(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Arc<Showing>) {
         let room = ui.available_height();
         let sums = (0.31 * room).clamp(WorkedSum::LEAST_HEIGHT, 340.0);
         widgets::scrolling(ui, |ui| {
             // The picture gets the height that the rest leaves.
-            self.input.show(ui, session, showing, (room - self.workings - REST).max(110.0));
+            self.input.show(ui, cx, showing, (room - self.workings - REST).max(110.0));
             let top = ui.cursor().top();
-            self.trace.show(ui, session, showing);
-            self.worked_sum.show(ui, session, showing, sums);
+            self.trace.show(ui, cx, showing);
+            self.worked_sum.show(ui, cx, showing, sums);
             let workings = (ui.cursor().top() - top).round();
             if std::mem::replace(&mut self.workings, workings) != workings {
                 ui.ctx().request_discard("the worked sum has another height");

@@ -6,7 +6,7 @@ use crate::display::{Page, Viewport};
 use crate::scene::Zoom;
 use crate::showing::Showing;
 use crate::tensor::Shape;
-use crate::ui::{Session, focus};
+use crate::ui::{ViewContext, focus};
 
 /// The wheel or a pinch zooms about the pointer, and a drag pans. `tile` shows the region in sight.
 pub fn navigate(response: &Response, tile: Rect, zoom: &mut Zoom, shape: Shape) {
@@ -38,10 +38,10 @@ fn share_of([y, x]: [usize; 2], shape: Shape) -> [f32; 2] {
     [(x as f32 + 0.5) / shape.w as f32, (y as f32 + 0.5) / shape.h as f32]
 }
 
-impl Session {
+impl ViewContext<'_> {
     /// Moves the selection along the maps as they are sorted, and round the ends.
     pub fn step_map(&mut self, by: isize) {
-        let Some(showing) = &self.showing else { return };
+        let Some(showing) = self.session.showing() else { return };
         let order = Page::order(showing, &self.view);
         let place = order.iter().position(|&map| map == self.view.map).unwrap_or(order.len() - 1);
         self.view.map = order[(place as isize + by).rem_euclid(order.len() as isize) as usize];
@@ -49,7 +49,9 @@ impl Session {
 
     /// Towards the pinned pixel, if there is one.
     pub fn zoom_by(&mut self, factor: f32) {
-        let Some(shape) = self.showing.as_ref().map(|showing| showing.maps.shape()) else { return };
+        let Some(shape) = self.session.showing().map(|showing| showing.maps.shape()) else {
+            return;
+        };
         let zoom = self.view.zoom;
         let centre = self.view.pin.map_or(zoom.centre, |pin| share_of(pin, shape));
         self.view.zoom =
@@ -57,7 +59,9 @@ impl Session {
     }
 
     pub fn toggle_pin(&mut self) {
-        let Some(at) = self.showing.as_ref().map(|showing| self.explained(showing)) else { return };
+        let Some(at) = self.session.showing().map(|showing| self.explained(showing)) else {
+            return;
+        };
         self.view.pin = Some([at.y, at.x]).filter(|&pin| Some(pin) != self.view.pin);
         self.view.map = at.c;
     }

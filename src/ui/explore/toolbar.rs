@@ -6,13 +6,13 @@ use crate::display::{Page, Palette, paint_ramp};
 use crate::scene::{Diverging, Mode, Order, RangeMode, Sequential, View};
 use crate::showing::{Scale, Showing};
 use crate::ui::shell::Action;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
-pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
     ui.horizontal(|ui| {
-        if widgets::segmented(ui, &mut session.view.mode, Mode::VARIANTS, |mode| mode.to_string()) {
-            session.view.rival = if session.view.mode == Mode::Wipe {
-                session.scene.layers.clone()
+        if widgets::segmented(ui, &mut cx.view.mode, Mode::VARIANTS, |mode| mode.to_string()) {
+            cx.view.rival = if cx.view.mode == Mode::Wipe {
+                cx.session.scene().layers.clone()
             } else {
                 Vec::new()
             };
@@ -20,7 +20,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
         ui.scope(|ui| {
             if showing.distribution.activation != Activation::None {
                 ui.add_space(4.0);
-                ui.checkbox(&mut session.view.before_activation, "Before activation")
+                ui.checkbox(&mut cx.view.before_activation, "Before activation")
                     .on_hover_text("Show the sums as they go into the activation");
             }
         });
@@ -28,26 +28,26 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
             let button = ui
                 .add(egui::Button::new("Display").right_text(icon::DOWN))
                 .accessible_name("Display");
-            widgets::popover(&button, 330.0, |ui| display_options(ui, &mut session.view, showing));
+            widgets::popover(&button, 330.0, |ui| display_options(ui, &mut cx.view, showing));
             ui.spacing_mut().item_spacing.x = 2.0;
-            Action::ZoomOut.icon_button(ui, icon::ZOOM_OUT, session);
-            Action::ZoomIn.icon_button(ui, icon::ZOOM_IN, session);
-            Action::ZoomToFit.icon_button(ui, icon::FIT, session);
-            Action::HidePanels.icon_toggle(ui, icon::PANELS, session.chrome.hides_panels, session);
+            Action::ZoomOut.icon_button(ui, icon::ZOOM_OUT, cx);
+            Action::ZoomIn.icon_button(ui, icon::ZOOM_IN, cx);
+            Action::ZoomToFit.icon_button(ui, icon::FIT, cx);
+            Action::HidePanels.icon_toggle(ui, icon::PANELS, cx.chrome.hides_panels, cx);
         });
     });
-    second_line(ui, session, showing);
+    second_line(ui, cx, showing);
 }
 
 /// What the mode needs, and the pages if there are several.
-fn second_line(ui: &mut Ui, session: &mut Session, showing: &Showing) {
-    let (count, length) = (showing.maps.shape().c, Page::length(&session.view));
-    let has_pages = length < count && session.view.mode != Mode::Rgb;
-    if session.view.mode == Mode::Maps && !has_pages {
+fn second_line(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+    let (count, length) = (showing.maps.shape().c, Page::length(&cx.view));
+    let has_pages = length < count && cx.view.mode != Mode::Rgb;
+    if cx.view.mode == Mode::Maps && !has_pages {
         return;
     }
     ui.horizontal(|ui| {
-        let view = &mut session.view;
+        let view = &mut cx.view;
         match view.mode {
             Mode::Maps => {}
             Mode::Overlay => {
@@ -66,36 +66,34 @@ fn second_line(ui: &mut Ui, session: &mut Session, showing: &Showing) {
                 ui.weak(if is_trained { "As trained" } else { "Kept" });
                 widgets::rail(ui, "Wipe position", egui::Slider::new(&mut view.wipe, 0.0..=1.0));
                 ui.weak(if is_trained { "Edited" } else { "Current" });
-                let differs = view.rival != session.scene.layers;
+                let differs = view.rival != cx.session.scene().layers;
                 if !is_trained
                     && ui.add_enabled(differs, egui::Button::new("Keep the current")).clicked()
                 {
-                    view.rival.clone_from(&session.scene.layers);
+                    view.rival.clone_from(&cx.session.scene().layers);
                 }
-                if session.scene.rival(&view.rival) == session.scene {
+                if cx.session.scene().rival(&view.rival) == *cx.session.scene() {
                     widgets::note(ui, "Now change a setting.");
                 }
             }
         }
         if has_pages {
-            widgets::flush_right(ui, |ui| pager(ui, session, showing, length));
+            widgets::flush_right(ui, |ui| pager(ui, cx, showing, length));
         }
     });
 }
 
-fn pager(ui: &mut Ui, session: &mut Session, showing: &Showing, length: usize) {
-    let order = Page::order(showing, &session.view);
+fn pager(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, length: usize) {
+    let order = Page::order(showing, &cx.view);
     let pages = order.len().div_ceil(length);
-    let page = order
-        .iter()
-        .position(|&map| map == session.view.map)
-        .map_or(pages - 1, |place| place / length);
+    let page =
+        order.iter().position(|&map| map == cx.view.map).map_or(pages - 1, |place| place / length);
     if length < Page::MOST_MAPS && ui.button("Show all").clicked() {
-        session.view.per_page = None;
+        cx.view.per_page = None;
     }
     let mut turn = |ui: &mut Ui, symbol, name, by: usize| {
         if widgets::icon_button(ui, symbol, name).clicked() {
-            session.view.map = order[(page + by) % pages * length];
+            cx.view.map = order[(page + by) % pages * length];
         }
     };
     turn(ui, icon::LEFT, "Previous page", pages - 1);

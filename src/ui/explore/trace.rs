@@ -8,7 +8,7 @@ use crate::display::{number, theme};
 use crate::scene::LayerId;
 use crate::showing::Showing;
 use crate::tensor::Frame;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 const LENGTH: usize = 240;
 
@@ -21,11 +21,11 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn show(&mut self, ui: &mut Ui, session: &Session, showing: &Showing) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &ViewContext, showing: &Showing) {
         let (focus, frame) = (&showing.request.focus, &showing.request.frame);
         let pinned = focus
             .pin
-            .filter(|_| session.input.status.live)
+            .filter(|_| cx.session.input().status.live)
             .map(|pin| (focus.layer, focus.map, pin));
         if pinned != self.pinned {
             *self = Self { pinned, ..Self::default() };

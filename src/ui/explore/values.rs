@@ -6,7 +6,7 @@ use crate::engine::Value;
 use crate::gpu::GpuError;
 use crate::showing::Scale;
 use crate::tensor::Index;
-use crate::ui::Session;
+use crate::ui::ViewContext;
 use crate::ui::query::Query;
 
 /// The opacity of numbers that may be those of the frame before.
@@ -21,7 +21,7 @@ impl PrintedValues {
     pub fn paint(
         &mut self,
         painter: &egui::Painter,
-        session: &Session,
+        cx: &ViewContext,
         (serial, value, image): (u64, &Arc<Value>, usize),
         tiles: &[(usize, Viewport)],
         scale: impl Fn(usize) -> Scale,
@@ -38,7 +38,7 @@ impl PrintedValues {
             .iter()
             .flat_map(|&(c, _)| pixels().map(move |(y, x)| Index::new(image, c, y, x)))
             .collect();
-        let (gpu, value, indices) = (session.screen.gpu.clone(), value.clone(), wanted.clone());
+        let (gpu, value, indices) = (cx.screen.gpu.clone(), value.clone(), wanted.clone());
         let read = move || gpu.scoped(|| value.pick(&gpu, &indices));
         let Some(((of, indices), Ok(values))) = self.0.get(painter.ctx(), (serial, wanted), read)
         else {
@@ -46,7 +46,7 @@ impl PrintedValues {
         };
         // They come after the picture. On video they stay faint, where they would otherwise blink.
         let mut painter = painter.clone();
-        if *of != serial || session.input.status.playing {
+        if *of != serial || cx.session.input().status.playing {
             painter.multiply_opacity(LAGGING);
         }
         for (run, values) in indices.chunk_by(|a, b| a.c == b.c).scan(0, |start, run| {

@@ -11,7 +11,7 @@ use crate::conv::{Activation, Tap};
 use crate::display::{Cells, Palette, number, theme};
 use crate::op::Op;
 use crate::showing::{Folded, Showing, Working};
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
 const LINE: f32 = 16.0;
 /// Between a patch and its filter.
@@ -65,14 +65,8 @@ impl WorkedSum {
     pub const LEAST_HEIGHT: f32 = 3.0 * (LINE + 45.0);
 
     /// The grids take about `height`.
-    pub fn show(
-        &mut self,
-        ui: &mut Ui,
-        session: &mut Session,
-        showing: &Arc<Showing>,
-        height: f32,
-    ) {
-        let working = match self.working.get(session, showing) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Arc<Showing>, height: f32) {
+        let working = match self.working.get(cx, showing) {
             Some(Ok(working)) => working,
             Some(Err(error)) => return drop(ui.weak(widgets::sentence(error))),
             None => return,
@@ -92,17 +86,17 @@ impl WorkedSum {
             ui.horizontal(|ui| {
                 widgets::heading(ui, &format!("Map {} at y {}, x {}", at.c, at.y, at.x));
                 widgets::trailing(ui, |ui| {
-                    if session.view.pin.is_some()
+                    if cx.view.pin.is_some()
                         && widgets::icon_toggle(ui, icon::PIN, "Unpin the pixel", true).clicked()
                     {
-                        session.view.pin = None;
+                        cx.view.pin = None;
                     }
                 });
             });
             self.first = self.first.min(all.len() - count);
             let in_sight = all.start + self.first..all.start + self.first + count;
             if let Some((op, block)) = working.op.as_ref().zip(block) {
-                grids(ui, session, (working, op), block, in_sight.clone());
+                grids(ui, cx, (working, op), block, in_sight.clone());
             }
             if count < all.len() {
                 let rest = working.sum(all.clone()) - working.sum(in_sight);
@@ -150,12 +144,12 @@ fn other_channels(ui: &mut Ui, count: usize, sum: f64) -> isize {
 
 fn grids(
     ui: &mut Ui,
-    session: &mut Session,
+    cx: &mut ViewContext,
     (working, op): (&Working, &Op),
     block: Block,
     channels: Range<usize>,
 ) {
-    let (colours, palette) = (theme::colours(ui.ctx()), Palette::new(&session.view, ui.ctx()));
+    let (colours, palette) = (theme::colours(ui.ctx()), Palette::new(&cx.view, ui.ctx()));
     let (rows, columns) = (op.geometry().y().size, op.geometry().x().size);
     let weight = |c, tap: &Tap| op.conv().map_or(0.0, |conv| conv.weight(working.at.c, c, tap));
     let peak = |value: &dyn Fn(usize, &Tap, f32) -> f32| {
@@ -166,8 +160,7 @@ fn grids(
 
     for c in channels.clone() {
         let sum = op.conv().map(|_| (working.sum(c..c + 1), colours.text));
-        let pointed =
-            working.patch(c).find(|(tap, _)| session.cursor.tap() == Some([tap.ky, tap.kx]));
+        let pointed = working.patch(c).find(|(tap, _)| cx.cursor.tap() == Some([tap.ky, tap.kx]));
         let words = match pointed.filter(|_| op.conv().is_some()) {
             Some((tap, input)) => {
                 let [input, weight] =
@@ -200,13 +193,13 @@ fn grids(
             let is_real = tap.source.is_some() && input.is_finite();
             Some((input, if is_real { shade } else { colours.panel }))
         });
-        session.link_taps(ui, patch);
+        cx.link_taps(ui, patch);
         if op.conv().is_some() {
             filter.paint(ui.painter(), |y, x| {
                 let weight = weight(c, by_tap[y * columns + x]?.0);
                 Some((weight, palette.weight(weight, weight_peak)))
             });
-            session.link_taps(ui, filter);
+            cx.link_taps(ui, filter);
             if block.offset.y == 0.0 {
                 let font = theme::regular(11.0);
                 ui.painter().text(area.center(), Align2::CENTER_CENTER, "×", font, colours.weak);

@@ -1,13 +1,14 @@
 use egui::{Button, Ui};
 
 use crate::kernel::Kernel;
+use crate::session::Command;
 use crate::tensor::{Precision, Shape};
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
-pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
-    let (has_f16, mut precision) = (session.screen.gpu.target.f16, session.scene.precision);
-    let (own, mut opens) = (session.kernels.allowed.clone(), false);
-    let Some((mut layer, _)) = session.layer() else { return };
+pub fn controls(ui: &mut Ui, cx: &mut ViewContext, input: Shape) {
+    let (has_f16, mut precision) = (cx.screen.gpu.target.f16, cx.session.scene().precision);
+    let (own, mut opens) = (cx.session.kernels().allowed.clone(), false);
+    let Some((mut layer, _)) = cx.layer() else { return };
     widgets::row(ui, "Kernel", "The GPU program that computes this layer", |ui| {
         ui.allocate_ui(egui::vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
             widgets::dropdown(ui, "Kernel of the layer", layer.kernel.clone(), |ui| {
@@ -38,10 +39,12 @@ pub fn controls(ui: &mut Ui, session: &mut Session, input: Shape) {
             precision = if is_half { Precision::F16 } else { Precision::F32 };
         });
     });
-    session.change_layer(|own| own.kernel = layer.kernel);
-    session.scene.precision = precision;
+    cx.change_layer(|own| own.kernel = layer.kernel);
+    if precision != cx.session.scene().precision {
+        cx.send(Command::SetPrecision(precision));
+    }
     if opens {
-        session.ask_for_kernel();
+        cx.ask_for_kernel();
     }
 }
 

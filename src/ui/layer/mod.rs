@@ -12,7 +12,7 @@ use strum::VariantArray;
 pub use weights::WeightEditor;
 
 use super::shell::Action;
-use super::{Session, icon, widgets};
+use super::{ViewContext, icon, widgets};
 use crate::scene::{Kind, Layer, MAX_MAPS};
 
 pub const ABOUT_MAPS: &str = "Output channels: one for each filter";
@@ -28,61 +28,60 @@ impl LayerPanel {
     pub const WIDTH: f32 = 284.0;
 
     /// Of hand-built layer `number`, which is selected.
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, number: usize) {
-        if session.scene.layers.is_empty() {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, number: usize) {
+        if cx.session.scene().layers.is_empty() {
             widgets::heading(ui, "No layers");
             ui.weak("The maps are the source's own channels. Add a layer with the + above.");
             return;
         }
-        header(ui, session, number);
-        let Some((layer, input)) = session.layer() else { return };
+        header(ui, cx, number);
+        let Some((layer, input)) = cx.layer() else { return };
         ui.add_space(2.0);
-        session.change_layer(|layer| geometry::controls(ui, layer, input));
+        cx.change_layer(|layer| geometry::controls(ui, layer, input));
         let Some(input) = input else { return };
         geometry::formula(ui, &layer, input);
 
         if layer.kind.has_weights() {
             widgets::rule(ui);
-            let view = session.view.clone();
-            session.change_layer(|layer| {
+            let view = cx.view.clone();
+            cx.change_layer(|layer| {
                 self.gallery.controls(ui, layer, input.c, &view);
                 if layer.kind.has_maps() {
                     maps_and_groups(ui, layer, input.c);
                 }
                 adaptations(ui, layer, input.c);
             });
-            self.weights.show(ui, session, input.c);
+            self.weights.show(ui, cx, input.c);
         }
         widgets::rule(ui);
         if layer.kind.has_weights() {
-            session.change_layer(|layer| activation::controls(ui, &mut layer.activation));
+            cx.change_layer(|layer| activation::controls(ui, &mut layer.activation));
         }
-        kernel::controls(ui, session, input);
+        kernel::controls(ui, cx, input);
     }
 }
 
-fn header(ui: &mut Ui, session: &mut Session, at: usize) {
-    let count = session.scene.layers.len();
+fn header(ui: &mut Ui, cx: &mut ViewContext, at: usize) {
+    let count = cx.session.scene().layers.len();
     ui.horizontal(|ui| {
         ui.allocate_ui(egui::vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
-            let kind = &mut session.scene.layers[at].kind;
-            widgets::dropdown(ui, "Kind of layer", kind.title(), |ui| {
-                for &other in Kind::VARIANTS {
-                    ui.selectable_value(kind, other, other.title());
-                }
+            cx.change_layer(|layer| {
+                widgets::dropdown(ui, "Kind of layer", layer.kind.title(), |ui| {
+                    for &other in Kind::VARIANTS {
+                        ui.selectable_value(&mut layer.kind, other, other.title());
+                    }
+                });
             });
         });
         widgets::flush_right(ui, |ui| {
             ui.spacing_mut().item_spacing.x = 2.0;
-            ui.add_enabled_ui(at > 0, |ui| {
-                Action::MoveEarlier.icon_button(ui, icon::LEFT, session)
-            });
+            ui.add_enabled_ui(at > 0, |ui| Action::MoveEarlier.icon_button(ui, icon::LEFT, cx));
             ui.add_enabled_ui(at + 1 < count, |ui| {
-                Action::MoveLater.icon_button(ui, icon::RIGHT, session)
+                Action::MoveLater.icon_button(ui, icon::RIGHT, cx)
             });
-            let is_bypassed = session.scene.layers[at].bypassed;
-            Action::Bypass.icon_toggle(ui, icon::BYPASS, is_bypassed, session);
-            Action::Remove.icon_button(ui, icon::REMOVE, session);
+            let is_bypassed = cx.session.scene().layers[at].bypassed;
+            Action::Bypass.icon_toggle(ui, icon::BYPASS, is_bypassed, cx);
+            Action::Remove.icon_button(ui, icon::REMOVE, cx);
         });
     });
 }

@@ -7,9 +7,10 @@ use egui::{DragValue, Rect, Sense, Ui, vec2};
 use crate::display::{Cells, Palette, ink_on, number, theme};
 use crate::filter::Matrix;
 use crate::scene::{Layer, LayerError, Weights};
+use crate::session::Command;
 use crate::tensor::{Shape, Tensor};
-use crate::ui::session::Purpose;
-use crate::ui::{Session, focus, icon, widgets};
+use crate::ui::dialog::Purpose;
+use crate::ui::{ViewContext, focus, icon, widgets};
 
 /// Up to this many taps a side, each weight is a field of its own.
 const MOST_FIELDS: usize = 7;
@@ -29,15 +30,15 @@ pub struct WeightEditor {
 type Scope = (usize, Option<usize>);
 
 impl WeightEditor {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, channels: usize) {
-        let Some((mut layer, _)) = session.layer() else { return };
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, channels: usize) {
+        let Some((mut layer, _)) = cx.layer() else { return };
         let Ok(weights) = self.weights(&layer, channels) else { return };
         let shape = weights.shape();
-        let scope = choose_scope(ui, session, shape);
+        let scope = choose_scope(ui, cx, shape);
         let filter = Matrix::of_filter(&weights, scope.0, scope.1);
 
         let mut edit = Ok(());
-        if let Some(([y, x], value)) = self.grid(ui, session, &filter) {
+        if let Some(([y, x], value)) = self.grid(ui, cx, &filter) {
             let sharers = if scope.1.is_some() { 1.0 } else { shape.c as f32 };
             edit = layer.change_filter(channels, scope, |mut slice| {
                 let weight = &mut slice.values[y * slice.width + x];
@@ -46,7 +47,7 @@ impl WeightEditor {
                 slice
             });
         }
-        edit = edit.and(tools(ui, session, &mut layer, channels, scope, &filter));
+        edit = edit.and(tools(ui, cx, &mut layer, channels, scope, &filter));
         let mut bias = layer.bias_of(scope.0);
         let slider =
             |ui: &mut Ui| widgets::slider(ui, "Map’s bias", &mut bias, [-2.0..=2.0, -1e9..=1e9]);
@@ -54,8 +55,8 @@ impl WeightEditor {
             layer.set_bias(shape.n, scope.0, bias);
         }
         match edit {
-            Ok(()) => session.change_layer(|own| *own = layer),
-            Err(error) => session.complain(error),
+            Ok(()) => cx.change_layer(|own| *own = layer),
+            Err(error) => cx.complain(error),
         }
     }
 
@@ -71,7 +72,7 @@ impl WeightEditor {
     pub fn grid(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         filter: &Matrix,
     ) -> Option<([usize; 2], f32)> {
         let (rows, columns) = (filter.height, filter.width);
@@ -86,7 +87,7 @@ impl WeightEditor {
         let (_, line) = ui.allocate_space(vec2(ui.available_width(), size.y));
         let cells = Cells { rect: Rect::from_center_size(line.center(), size), rows, columns };
         let (palette, colours, peak) =
-            (Palette::new(&session.view, ui.ctx()), theme::colours(ui.ctx()), filter.peak());
+            (Palette::new(&cx.view, ui.ctx()), theme::colours(ui.ctx()), filter.peak());
         let fill = |y, x| palette.weight(filter.at(y, x), peak);
 
         let typed = self.typed;
@@ -149,14 +150,14 @@ impl WeightEditor {
 
         self.typed = edited.or(typed).filter(|&(tap, _)| Some(tap) == focused);
         if let Some(tap) = focused {
-            session.cursor.point_at_tap(tap);
+            cx.cursor.point_at_tap(tap);
         }
-        session.link_taps(ui, cells);
+        cx.link_taps(ui, cells);
         edited
     }
 }
 
-impl Session {
+impl ViewContext<'_> {
     /// Lets the pointer pick a tap on `cells`, and outlines there the one that is picked anywhere.
     pub fn link_taps(&mut self, ui: &Ui, cells: Cells) {
         let pointer = ui.ctx().pointer_hover_pos().filter(|_| ui.rect_contains_pointer(cells.rect));
@@ -172,8 +173,8 @@ impl Session {
     }
 }
 
-fn choose_scope(ui: &mut Ui, session: &mut Session, weights: Shape) -> Scope {
-    let view = &mut session.view;
+fn choose_scope(ui: &mut Ui, cx: &mut ViewContext, weights: Shape) -> Scope {
+    let view = &mut cx.view;
     let (mut map, mut channel) =
         (view.map.min(weights.n - 1), view.channel.map(|channel| channel.min(weights.c - 1)));
     widgets::row(ui, "Filter of", "Click a map to edit its filter", |ui| {
@@ -201,7 +202,7 @@ fn choose_scope(ui: &mut Ui, session: &mut Session, weights: Shape) -> Scope {
 
 fn tools(
     ui: &mut Ui,
-    session: &mut Session,
+    cx: &mut ViewContext,
     layer: &mut Layer,
     channels: usize,
     scope: Scope,
@@ -223,7 +224,7 @@ fn tools(
                 if layer.size != size
                     && layer.weights_shape(channels).is_ok_and(|shape| shape.n > 1)
                 {
-                    session.tell("The other filters are cropped or padded to the new size.");
+                    cx.tell("The other filters are cropped or padded to the new size.");
                 }
             }
         }
@@ -234,11 +235,7 @@ fn tools(
             ui.ctx().send_viewport_cmd(egui::ViewportCommand::RequestPaste);
         }
         if widgets::icon_button(ui, icon::OPEN, "Load weights from a file").clicked() {
-            session.ask_path(
-                "Load a matrix, or a layer's weights",
-                Purpose::Open,
-                Session::open_weights,
-            );
+            cx.ask_path("Load a matrix, or a layer's weights", Purpose::Open, Command::OpenWeights);
         }
         let sum = filter.values.iter().sum::<f32>();
         let sum = if sum.abs() < 1e-5 * filter.peak() { 0.0 } else { sum };

@@ -1,6 +1,6 @@
 //! Learn's entries of the Export menu.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use egui::Ui;
@@ -10,8 +10,9 @@ use super::Learn;
 use crate::engine::{Engine, Pace};
 use crate::export::LessonCamera;
 use crate::lesson::{Place, Worked};
-use crate::ui::Session;
-use crate::ui::session::{Effect, Purpose, Stale};
+use crate::session::{Cancel, Command, Stale};
+use crate::ui::ViewContext;
+use crate::ui::dialog::Purpose;
 
 #[derive(Clone, Copy, PartialEq, Eq, VariantArray)]
 enum Export {
@@ -33,74 +34,61 @@ impl Export {
 }
 
 impl Learn {
-    pub fn export_menu(&self, ui: &mut Ui, session: &mut Session) {
-        let worked = self.current(session);
+    pub fn export_menu(&self, ui: &mut Ui, cx: &mut ViewContext) {
+        let worked = self.current(cx);
         for &what in Export::VARIANTS {
             let entry = egui::Button::new(format!("{}…", what.title_and_extension().0));
             if ui.add_enabled(worked.is_some(), entry).clicked() {
-                worked.clone().into_iter().for_each(|worked| self.export(what, session, worked));
+                worked.clone().into_iter().for_each(|worked| self.export(what, cx, worked));
             }
         }
         let tooltip = "Save the scene. It opens at this step, with your changes \
                        and any question that is being asked.";
         if ui.button("This step as an exercise…").on_hover_text(tooltip).clicked() {
-            session.save_as();
+            cx.save_as();
         }
     }
 
-    fn export(&self, what: Export, session: &mut Session, worked: Arc<Worked>) {
-        if session.input.is_stand_in() && !session.view.lesson.cut.drawn {
-            return session
-                .complain(format_args!("nothing was exported: {}", Stale::SourceStandsIn));
+    fn export(&self, what: Export, cx: &mut ViewContext, worked: Arc<Worked>) {
+        if cx.session.input().is_stand_in() && !cx.view.lesson.cut.drawn {
+            return cx.complain(format_args!("nothing was exported: {}", Stale::SourceStandsIn));
         }
         let Some(frame) = self.held.clone().map(|held| held.0) else { return };
         let (bookmark, precision, theme) =
-            (session.view.lesson.clone(), session.scene.precision, session.ctx.theme());
-        let (here, gpu) = (Place::of(&bookmark), session.screen.gpu.clone());
+            (cx.view.lesson.clone(), cx.session.scene().precision, cx.ctx.theme());
+        let (here, gpu) = (Place::of(&bookmark), cx.screen.gpu.clone());
         let (moment, asks) = (self.player.moment, self.quiz.is_asking(&bookmark));
         let (title, extension) = what.title_and_extension();
         let step =
             if what == Export::Lesson { String::new() } else { format!("-{}", here.step + 1) };
         let name = format!("{}{step}.{extension}", here.lesson().name);
 
-        session.ask_path(title, Purpose::Save(name), move |session, path: PathBuf| {
-            let message = format!("Wrote {}", path.display());
-            session.tasks.spawn(
-                "Exporting",
-                Effect::Outside,
-                move |cancel| {
-                    let mut camera = LessonCamera::new(gpu.clone(), theme, bookmark.large_type);
-                    let steps = match what {
-                        Export::Png | Export::Svg => {
-                            return camera.still(&path, (here, &worked), moment, asks);
-                        }
-                        Export::Step => vec![here],
-                        Export::Lesson => here.siblings().collect(),
-                    };
-                    let mut engine = Engine::new(gpu, Pace::Once);
-                    // Each step is as the learner would find it on turning to it.
-                    let work = |place: Place| {
-                        let mut there = bookmark.clone();
-                        place.open(&mut there);
-                        let exercise = place.exercise(&there, precision, frame.shape());
-                        Ok(if place == here {
-                            worked.clone()
-                        } else {
-                            Arc::new(Worked::new(
-                                &mut engine,
-                                place.step().diagram,
-                                exercise,
-                                &frame,
-                            )?)
-                        })
-                    };
-                    camera.film(&path, &steps, work, |done| {
-                        cancel.report(done);
-                        Ok(cancel.check()?)
-                    })
-                },
-                move |session, ()| session.tell(message),
-            );
-        });
+        let write = move |path: &Path, cancel: &Cancel| {
+            let mut camera = LessonCamera::new(gpu.clone(), theme, bookmark.large_type);
+            let steps = match what {
+                Export::Png | Export::Svg => {
+                    return camera.still(path, (here, &worked), moment, asks);
+                }
+                Export::Step => vec![here],
+                Export::Lesson => here.siblings().collect(),
+            };
+            let mut engine = Engine::new(gpu, Pace::Once);
+            // Each step is as the learner would find it on turning to it.
+            let work = |place: Place| {
+                let mut there = bookmark.clone();
+                place.open(&mut there);
+                let exercise = place.exercise(&there, precision, frame.shape());
+                Ok(if place == here {
+                    worked.clone()
+                } else {
+                    Arc::new(Worked::new(&mut engine, place.step().diagram, exercise, &frame)?)
+                })
+            };
+            camera.film(path, &steps, work, |done| {
+                cancel.report(done);
+                Ok(cancel.check()?)
+            })
+        };
+        cx.ask_path(title, Purpose::Save(name), |path| Command::WriteFile(path, Box::new(write)));
     }
 }

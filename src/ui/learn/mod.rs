@@ -19,11 +19,11 @@ use player::Player;
 use pointer::{Pointer, Target};
 use quiz::Quiz;
 use source::SourcePanel;
-pub use transport::Command;
+pub use transport::PlayerAction;
 
 use super::layer::gallery::Gallery;
 use super::query::Query;
-use super::{Session, focus, widgets};
+use super::{ViewContext, focus, widgets};
 use crate::display::theme;
 use crate::engine::{Engine, Pace};
 use crate::lesson::{self, Exercise, Figure, LessonError, Page, Place, Worked};
@@ -65,31 +65,34 @@ impl PartialEq for Still {
 }
 
 impl Learn {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        self.take_keys(session);
-        self.place_the_patch(session);
-        if !session.view.lesson.large_type {
-            self.side_panel(ui, session);
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        self.take_keys(cx);
+        self.place_the_patch(cx);
+        if !cx.view.lesson.large_type {
+            self.side_panel(ui, cx);
         }
         let bar = Border::new().fill(theme::colours(ui.ctx()).panel);
         Panel::bottom("player")
             .frame(bar.inner_margin(Margin::symmetric(12, 6)))
-            .show(ui, |ui| self.transport(ui, session));
-        let problem = self.work(session);
-        let page = Page::new(ui.ctx().theme(), session.view.lesson.large_type);
+            .show(ui, |ui| self.transport(ui, cx));
+        let problem = self.work(cx);
+        let page = Page::new(ui.ctx().theme(), cx.view.lesson.large_type);
         CentralPanel::default()
             .frame(Border::new().fill(page.colours.canvas))
-            .show(ui, |ui| self.draw(ui, session, page, problem));
+            .show(ui, |ui| self.draw(ui, cx, page, problem));
     }
 
     /// On each new source, unless somebody has chosen its place.
-    fn place_the_patch(&mut self, session: &mut Session) {
-        let (source, centre) = (&session.scene.source, &mut session.view.lesson.cut.centre);
+    fn place_the_patch(&mut self, cx: &mut ViewContext) {
+        let (source, centre) = (&cx.session.scene().source, &mut cx.view.lesson.cut.centre);
         let is_new = self.placed.as_ref().is_none_or(|(last, _)| last != source);
         let is_ours = *centre == Cut::default().centre
             || self.placed.as_ref().is_some_and(|(_, placed)| placed == centre);
-        if let Some(frame) =
-            session.input.frame().filter(|_| is_new && is_ours && !session.input.is_opening())
+        if let Some(frame) = cx
+            .session
+            .input()
+            .frame()
+            .filter(|_| is_new && is_ours && !cx.session.input().is_opening())
         {
             *centre = lesson::lively_centre(&frame);
             self.placed = Some((source.clone(), *centre));
@@ -97,20 +100,21 @@ impl Learn {
     }
 
     /// Asks for the step's numbers, and tells why there are none.
-    fn work(&mut self, session: &Session) -> Option<String> {
-        let (bookmark, gpu) = (&session.view.lesson, session.screen.gpu.clone());
+    fn work(&mut self, cx: &ViewContext) -> Option<String> {
+        let (bookmark, gpu) = (&cx.view.lesson, cx.screen.gpu.clone());
         let place = Place::of(bookmark);
-        let holds = session.input.status.live && (bookmark.quiz || place.step().diagram.is_timed);
+        let holds =
+            cx.session.input().status.live && (bookmark.quiz || place.step().diagram.is_timed);
         let held = self.held.take().filter(|_| holds).map(|held| held.0);
-        let frame = held.or(session.input.frame())?;
-        let exercise = place.exercise(bookmark, session.scene.precision, frame.shape());
+        let frame = held.or(cx.session.input().frame())?;
+        let exercise = place.exercise(bookmark, cx.session.scene().precision, frame.shape());
         let still = self.held.insert(Still(frame.clone(), self.rematches)).clone();
         let key = (place, exercise.clone(), still);
         let work = move || {
             Worked::new(&mut Engine::new(gpu, Pace::Once), place.step().diagram, exercise, &frame)
                 .map(Arc::new)
         };
-        match self.work.get(&session.ctx, key, work)? {
+        match self.work.get(&cx.ctx, key, work)? {
             ((place, ..), Ok(worked)) => self.shown = Some((*place, worked.clone())),
             (_, Err(error)) => return Some(widgets::sentence(error)),
         }
@@ -118,19 +122,18 @@ impl Learn {
     }
 
     /// The numbers of the step that the bookmark is at, once they are in.
-    fn current(&self, session: &Session) -> Option<Arc<Worked>> {
+    fn current(&self, cx: &ViewContext) -> Option<Arc<Worked>> {
         self.shown
             .clone()
-            .filter(|(place, _)| *place == Place::of(&session.view.lesson))
+            .filter(|(place, _)| *place == Place::of(&cx.view.lesson))
             .map(|(_, worked)| worked)
     }
 
-    fn draw(&mut self, ui: &mut Ui, session: &mut Session, page: Page, problem: Option<String>) {
+    fn draw(&mut self, ui: &mut Ui, cx: &mut ViewContext, page: Page, problem: Option<String>) {
         let (_, area) = ui.allocate_space(ui.available_size());
         let response = ui.interact(area.shrink(6.0), focus::picture(), Sense::click_and_drag());
-        let (colours, is_current) = (theme::colours(ui.ctx()), self.current(session).is_some());
-        let is_racing =
-            Place::of(&session.view.lesson).step().diagram.is_timed && self.work.is_busy();
+        let (colours, is_current) = (theme::colours(ui.ctx()), self.current(cx).is_some());
+        let is_racing = Place::of(&cx.view.lesson).step().diagram.is_timed && self.work.is_busy();
         // The step before fades, if this one keeps the learner waiting.
         let waited = ui.ctx().animate_bool_with_time(response.id, !is_current, 0.6);
         let is_slow = !is_current && waited == 1.0 && self.work.is_busy();
@@ -148,7 +151,7 @@ impl Learn {
         let to_screen = TSTransform::new(area.min.to_vec2(), scale);
 
         if let Some((place, worked)) = self.shown.clone() {
-            let bookmark = &mut session.view.lesson;
+            let bookmark = &mut cx.view.lesson;
             let pointed = self.figure.as_ref().filter(|_| is_current).and_then(|figure| {
                 let target = Target { response: &response, to_screen, figure, worked: &worked };
                 self.pointer.follow(target, bookmark, &mut self.player, self.source.ink)

@@ -6,44 +6,38 @@ use super::{Learn, settings};
 use crate::display::theme;
 use crate::lesson::{DiagramKind, LESSONS, Place};
 use crate::scene::{Changes, Layer, Setting, Workspace};
+use crate::session::Command;
 use crate::tensor::Shape;
 use crate::ui::layer::LayerPanel;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 impl Learn {
-    pub(super) fn side_panel(&mut self, ui: &mut Ui, session: &mut Session) {
+    pub(super) fn side_panel(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let frame = Frame::new().fill(theme::colours(ui.ctx()).panel);
         let inside = |y| Frame::new().inner_margin(Margin::symmetric(12, y));
         let panel = Panel::left("lesson").frame(frame).resizable(false);
         panel.exact_size(LayerPanel::WIDTH).show(ui, |ui| {
             let foot = Panel::bottom("exchange").frame(inside(6));
 
-            foot.show(ui, |ui| edit(session, |session, setting, _| exchange(ui, session, setting)));
+            foot.show(ui, |ui| edit(cx, |cx, setting, _| exchange(ui, cx, setting)));
             inside(10).show(ui, |ui| {
                 widgets::scrolling(ui, |ui| {
                     ui.spacing_mut().item_spacing.y = 2.0;
-                    self.contents(ui, session);
-                    let worked = self.current(session);
-                    edit(session, |session, setting, diagram| {
-                        self.source.show(ui, session, setting, diagram, worked.as_deref());
+                    self.contents(ui, cx);
+                    let worked = self.current(cx);
+                    edit(cx, |cx, setting, diagram| {
+                        self.source.show(ui, cx, setting, diagram, worked.as_deref());
                         let input = worked.map(|worked| worked.example.input.shape());
                         widgets::rule(ui);
-                        settings::show(
-                            ui,
-                            &mut self.gallery,
-                            &session.view,
-                            setting,
-                            diagram,
-                            input,
-                        );
+                        settings::show(ui, &mut self.gallery, &cx.view, setting, diagram, input);
                     });
                 });
             });
         });
     }
 
-    fn contents(&mut self, ui: &mut Ui, session: &mut Session) {
-        let (here, mut chosen) = (Place::of(&session.view.lesson), None);
+    fn contents(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        let (here, mut chosen) = (Place::of(&cx.view.lesson), None);
         let numbered = |lesson: usize| format!("{}. {}", lesson + 1, LESSONS[lesson].title);
         widgets::dropdown(ui, "Lesson", numbered(here.lesson), |ui| {
             for lesson in 0..LESSONS.len() {
@@ -65,8 +59,8 @@ impl Learn {
             }
         });
         if let Some(place) = chosen {
-            session.view.lesson.quiz = false;
-            self.player.open(&mut session.view.lesson, place);
+            cx.view.lesson.quiz = false;
+            self.player.open(&mut cx.view.lesson, place);
         }
         widgets::rule(ui);
         if here.step().diagram.is_timed {
@@ -74,7 +68,7 @@ impl Learn {
                 .add_sized([ui.available_width(), widgets::ROW_HEIGHT], Button::new("Race again"));
             if again.clicked() {
                 self.rematches += 1;
-                self.player.play(&mut session.view.lesson, 0);
+                self.player.play(&mut cx.view.lesson, 0);
             }
             ui.add_space(4.0);
         }
@@ -82,21 +76,22 @@ impl Learn {
 }
 
 /// Keeps what `controls` do to the step's setting as the learner's changes.
-fn edit(session: &mut Session, controls: impl FnOnce(&mut Session, &mut Setting, DiagramKind)) {
-    let bookmark = &session.view.lesson;
+fn edit(cx: &mut ViewContext, controls: impl FnOnce(&mut ViewContext, &mut Setting, DiagramKind)) {
+    let bookmark = &cx.view.lesson;
     // Until the source is open, the lesson is as it would be on a picture.
-    let source = session.input.frame().map_or(Shape::new(1, 3, 512, 512), |frame| frame.shape());
+    let source =
+        cx.session.input().frame().map_or(Shape::new(1, 3, 512, 512), |frame| frame.shape());
     let place = Place::of(bookmark);
-    let exercise = place.exercise(bookmark, session.scene.precision, source);
+    let exercise = place.exercise(bookmark, cx.session.scene().precision, source);
     let mut setting = exercise.setting.clone();
-    controls(session, &mut setting, place.step().diagram);
-    session.view.lesson.changes.record(&exercise.setting, &setting);
+    controls(cx, &mut setting, place.step().diagram);
+    cx.view.lesson.changes.record(&exercise.setting, &setting);
 }
 
 /// Between the lesson's layer and Explore's.
-fn exchange(ui: &mut Ui, session: &mut Session, setting: &mut Setting) {
+fn exchange(ui: &mut Ui, cx: &mut ViewContext, setting: &mut Setting) {
     ui.horizontal(|ui| {
-        let own = session.layer().filter(|(layer, _)| layer.kind.has_weights());
+        let own = cx.layer().filter(|(layer, _)| layer.kind.has_weights());
         let own = own.and_then(|(layer, input)| Some((layer, input?.c)));
         let take = ui.add_enabled(own.is_some(), Button::new("Use my layer"));
         let take = take.on_hover_text("Teach with the layer that is selected in Explore");
@@ -106,20 +101,11 @@ fn exchange(ui: &mut Ui, session: &mut Session, setting: &mut Setting) {
         }
         let tooltip = "Put this layer in place of the selected one, to see its maps";
         if ui.button("To Explore").on_hover_text(tooltip).clicked() {
-            let selected = session.view.layer.hand_built();
-            session.replace_layers(|scene| {
-                match selected.and_then(|at| scene.layers.get_mut(at)) {
-                    Some(layer) => *layer = setting.layer.clone(),
-                    None => {
-                        scene.network = None;
-                        scene.layers = vec![setting.layer.clone()];
-                    }
-                }
-            });
-            session.view.workspace = Workspace::Explore;
+            cx.send(Command::ReplaceLayer(Box::new(setting.layer.clone())));
+            cx.view.workspace = Workspace::Explore;
         }
         widgets::trailing(ui, |ui| {
-            let changes = &mut session.view.lesson.changes;
+            let changes = &mut cx.view.lesson.changes;
             let reset = ui.add_enabled(*changes != Changes::default(), Button::new("Reset"));
             if reset.on_hover_text("Go back to the lesson’s own settings").clicked() {
                 *changes = Changes::default();

@@ -6,7 +6,7 @@ use super::Learn;
 use crate::display::{number, theme};
 use crate::lesson::Moment;
 use crate::scene::Bookmark;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
 #[derive(Default)]
 pub struct Quiz {
@@ -30,13 +30,12 @@ impl Learn {
         self.player.play_beat(bookmark, next, Moment::ASKED);
     }
 
-    pub(super) fn quiz(&mut self, ui: &mut Ui, session: &mut Session, beats: usize) {
-        let (colours, bookmark) = (theme::colours(ui.ctx()), &mut session.view.lesson);
+    pub(super) fn quiz(&mut self, ui: &mut Ui, cx: &mut ViewContext, beats: usize) {
+        let (colours, bookmark) = (theme::colours(ui.ctx()), &mut cx.view.lesson);
         let size = if bookmark.large_type { 17.0 } else { 13.0 };
         if let Some((is_right, verdict)) = self.quiz.verdict.clone() {
             let next = ui.button("Next question").on_hover_text("Enter");
-            let is_free =
-                ui.memory(|memory| memory.focused().is_none()) && !session.dialogs.is_open();
+            let is_free = ui.memory(|memory| memory.focused().is_none()) && !cx.dialogs.is_open();
             if next.clicked() || (is_free && ui.input(|input| input.key_pressed(Key::Enter))) {
                 self.ask(bookmark, beats);
             }

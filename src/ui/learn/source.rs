@@ -7,7 +7,7 @@ use crate::display::theme;
 use crate::lesson::{self, Control, DiagramKind, Worked};
 use crate::scene::{Cut, Setting};
 use crate::ui::layer::geometry;
-use crate::ui::{Session, focus, widgets};
+use crate::ui::{ViewContext, focus, widgets};
 
 /// As wide as the column of labels below it.
 const PICTURE: f32 = 74.0;
@@ -28,7 +28,7 @@ impl SourcePanel {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         setting: &mut Setting,
         diagram: DiagramKind,
         worked: Option<&Worked>,
@@ -39,8 +39,8 @@ impl SourcePanel {
         }
         if diagram.shows(Control::Patch) {
             ui.horizontal_top(|ui| {
-                self.picture(ui, session, worked);
-                ui.vertical(|ui| self.origin(ui, &mut session.view.lesson.cut, worked));
+                self.picture(ui, cx, worked);
+                ui.vertical(|ui| self.origin(ui, &mut cx.view.lesson.cut, worked));
             });
             ui.add_space(3.0);
         }
@@ -91,18 +91,18 @@ impl SourcePanel {
     }
 
     /// The source, on which the patch is moved.
-    fn picture(&mut self, ui: &mut Ui, session: &mut Session, worked: Option<&Worked>) {
+    fn picture(&mut self, ui: &mut Ui, cx: &mut ViewContext, worked: Option<&Worked>) {
         let (slot, response) =
             ui.allocate_exact_size(Vec2::splat(PICTURE), Sense::click_and_drag());
         let response = response.accessible_name("Place of the patch");
-        let Some(still) = session.input.frame().map(|frame| Still(frame, 0)) else { return };
+        let Some(still) = cx.session.input().frame().map(|frame| Still(frame, 0)) else { return };
         self.thumbnail.take_if(|(made_of, _)| *made_of != still);
         let (_, texture) = self.thumbnail.get_or_insert_with(|| {
             let image =
                 lesson::thumbnail(&still.0, (2.0 * PICTURE * ui.pixels_per_point()) as usize);
             (still.clone(), ui.ctx().load_texture("source", image, Default::default()))
         });
-        let (source, cut) = (still.0.shape(), &mut session.view.lesson.cut);
+        let (source, cut) = (still.0.shape(), &mut cx.view.lesson.cut);
         let size = vec2(source.w as f32, source.h as f32);
         let fitted = (size * (slot.size() / size).min_elem()).max(Vec2::splat(8.0));
         let rect = Rect::from_center_size(slot.center(), fitted);

@@ -6,7 +6,7 @@ use strum::VariantArray;
 use super::Learn;
 use crate::lesson::Place;
 use crate::scene::Bookmark;
-use crate::ui::{Session, focus, icon, widgets};
+use crate::ui::{ViewContext, focus, icon, widgets};
 
 const SPEEDS: [f32; 5] = [0.25, 0.5, 1.0, 2.0, 4.0];
 /// The widths of the count of beats and of the list of speeds.
@@ -14,7 +14,7 @@ const COUNT: f32 = 58.0;
 const SPEED: f32 = 70.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
-pub enum Command {
+pub enum PlayerAction {
     PlayPause,
     Back,
     Forward,
@@ -25,7 +25,7 @@ pub enum Command {
     ReducedMotion,
 }
 
-impl Command {
+impl PlayerAction {
     /// Its name and its keys. A presenter's remote sends Page Up and Page Down.
     pub fn facts(self) -> (&'static str, &'static [Key]) {
         match self {
@@ -42,40 +42,40 @@ impl Command {
 }
 
 impl Learn {
-    fn perform(&mut self, command: Command, bookmark: &mut Bookmark, beats: usize) {
+    fn perform(&mut self, command: PlayerAction, bookmark: &mut Bookmark, beats: usize) {
         let (done, place) = (self.player.done(bookmark), Place::of(bookmark));
         let was_quiz = bookmark.quiz;
-        bookmark.quiz &= matches!(command, Command::LargeType | Command::ReducedMotion);
+        bookmark.quiz &= matches!(command, PlayerAction::LargeType | PlayerAction::ReducedMotion);
         self.pointer.is_parked = true;
         match command {
-            Command::PlayPause if self.player.is_playing() => self.player.pause(),
-            Command::PlayPause => self.player.play(bookmark, beats),
-            Command::Forward if done < beats => self.player.play_beat(bookmark, done, 1.0),
-            Command::Back if bookmark.time > 1.0 => {
+            PlayerAction::PlayPause if self.player.is_playing() => self.player.pause(),
+            PlayerAction::PlayPause => self.player.play(bookmark, beats),
+            PlayerAction::Forward if done < beats => self.player.play_beat(bookmark, done, 1.0),
+            PlayerAction::Back if bookmark.time > 1.0 => {
                 self.player.pause();
                 bookmark.time = bookmark.time.ceil() - 1.0;
             }
-            Command::Forward | Command::NextStep => {
+            PlayerAction::Forward | PlayerAction::NextStep => {
                 place.moved(1).into_iter().for_each(|next| self.player.open(bookmark, next))
             }
-            Command::Back | Command::PreviousStep => {
+            PlayerAction::Back | PlayerAction::PreviousStep => {
                 place.moved(-1).into_iter().for_each(|next| self.player.open(bookmark, next))
             }
-            Command::Quiz if was_quiz => self.player.play_to(bookmark, bookmark.time.ceil()),
-            Command::Quiz => self.ask(bookmark, beats),
-            Command::LargeType => bookmark.large_type ^= true,
-            Command::ReducedMotion => bookmark.reduced_motion ^= true,
+            PlayerAction::Quiz if was_quiz => self.player.play_to(bookmark, bookmark.time.ceil()),
+            PlayerAction::Quiz => self.ask(bookmark, beats),
+            PlayerAction::LargeType => bookmark.large_type ^= true,
+            PlayerAction::ReducedMotion => bookmark.reduced_motion ^= true,
         }
     }
 
     /// Until a step's numbers are in, it has no known end.
-    fn beats(&self, session: &Session) -> usize {
-        self.current(session).map_or(usize::MAX, |worked| worked.beats())
+    fn beats(&self, cx: &ViewContext) -> usize {
+        self.current(cx).map_or(usize::MAX, |worked| worked.beats())
     }
 
-    pub(super) fn take_keys(&mut self, session: &mut Session) {
-        let ctx = session.ctx.clone();
-        if session.dialogs.is_open() || session.chrome.shows_shortcuts || ctx.any_popup_open() {
+    pub(super) fn take_keys(&mut self, cx: &mut ViewContext) {
+        let ctx = cx.ctx.clone();
+        if cx.dialogs.is_open() || cx.chrome.shows_shortcuts || ctx.any_popup_open() {
             return;
         }
         // A focused control has its own use for the arrows and the space bar.
@@ -86,12 +86,12 @@ impl Learn {
             Key::Space if focused == Some(focus::picture()) => true,
             _ => focused.is_none(),
         };
-        for &command in Command::VARIANTS {
+        for &command in PlayerAction::VARIANTS {
             for &key in command.facts().1.iter().filter(is_free) {
                 for _ in 0..ctx.input_mut(|input| input.count_and_consume_key(Modifiers::NONE, key))
                 {
-                    let beats = self.beats(session);
-                    self.perform(command, &mut session.view.lesson, beats);
+                    let beats = self.beats(cx);
+                    self.perform(command, &mut cx.view.lesson, beats);
                     // The letter is not the start of an answer.
                     ctx.input_mut(|input| {
                         input.events.retain(|event| !matches!(event, egui::Event::Text(_)))
@@ -101,12 +101,12 @@ impl Learn {
         }
     }
 
-    pub(super) fn transport(&mut self, ui: &mut Ui, session: &mut Session) {
-        let (beats, mut chosen) = (self.beats(session), None);
-        if !session.view.lesson.quiz {
+    pub(super) fn transport(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        let (beats, mut chosen) = (self.beats(cx), None);
+        if !cx.view.lesson.quiz {
             self.quiz = Default::default();
         }
-        let mut button = |ui: &mut Ui, command: Command, symbol: &str, on: bool| {
+        let mut button = |ui: &mut Ui, command: PlayerAction, symbol: &str, on: bool| {
             let (name, keys) = command.facts();
             let response = match symbol.is_ascii() {
                 true => ui.selectable_label(on, symbol),
@@ -118,38 +118,36 @@ impl Learn {
         };
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 3.0;
-            button(ui, Command::PreviousStep, icon::PREVIOUS, false);
-            button(ui, Command::Back, icon::LEFT, false);
+            button(ui, PlayerAction::PreviousStep, icon::PREVIOUS, false);
+            button(ui, PlayerAction::Back, icon::LEFT, false);
             button(
                 ui,
-                Command::PlayPause,
+                PlayerAction::PlayPause,
                 if self.player.is_playing() { icon::PAUSE } else { icon::PLAY },
                 false,
             );
-            button(ui, Command::Forward, icon::RIGHT, false);
+            button(ui, PlayerAction::Forward, icon::RIGHT, false);
             // At the end of a step, it shows the way on.
-            let bookmark = &session.view.lesson;
+            let bookmark = &cx.view.lesson;
             let leads_on = bookmark.time >= beats as f32 && Place::of(bookmark).moved(1).is_some();
-            button(ui, Command::NextStep, icon::NEXT, leads_on);
+            button(ui, PlayerAction::NextStep, icon::NEXT, leads_on);
             ui.add_space(8.0);
             ui.allocate_ui(vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
                 ui.spacing_mut().item_spacing.x = 6.0;
-                match session.view.lesson.quiz {
-                    true => self.quiz(ui, session, beats),
-                    false => self.scrubber(ui, &mut session.view.lesson, beats),
+                match cx.view.lesson.quiz {
+                    true => self.quiz(ui, cx, beats),
+                    false => self.scrubber(ui, &mut cx.view.lesson, beats),
                 }
             });
             widgets::flush_right(ui, |ui| {
-                let bookmark = &session.view.lesson;
+                let bookmark = &cx.view.lesson;
                 ui.separator();
-                button(ui, Command::Quiz, "Quiz me", bookmark.quiz);
-                button(ui, Command::LargeType, "Large type", bookmark.large_type);
-                button(ui, Command::ReducedMotion, "Reduced motion", bookmark.reduced_motion);
+                button(ui, PlayerAction::Quiz, "Quiz me", bookmark.quiz);
+                button(ui, PlayerAction::LargeType, "Large type", bookmark.large_type);
+                button(ui, PlayerAction::ReducedMotion, "Reduced motion", bookmark.reduced_motion);
             });
         });
-        chosen
-            .into_iter()
-            .for_each(|command| self.perform(command, &mut session.view.lesson, beats));
+        chosen.into_iter().for_each(|command| self.perform(command, &mut cx.view.lesson, beats));
     }
 
     fn scrubber(&mut self, ui: &mut Ui, bookmark: &mut Bookmark, beats: usize) {

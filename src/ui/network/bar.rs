@@ -6,10 +6,11 @@ use strum::VariantArray;
 use super::graph::GraphPicture;
 use crate::display::{Screen, number};
 use crate::import::Normalize;
+use crate::session::Command;
 use crate::showing::Showing;
 use crate::tensor::Precision;
 use crate::ui::shell::stack_bar;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
 const CARDS_WIDTH: f32 = 262.0;
 const BUTTON_ROOM: f32 = 48.0;
@@ -23,25 +24,25 @@ impl NetworkBar {
         Self { graph: GraphPicture::new(screen) }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        let showing = session.showing_of_the_model();
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        let showing = cx.session.showing_of_the_model();
         ui.horizontal_top(|ui| {
             let column = egui::Layout::top_down_justified(egui::Align::Min);
             ui.allocate_ui_with_layout(egui::vec2(CARDS_WIDTH, 0.0), column, |ui| {
                 ui.spacing_mut().item_spacing.y = 8.0;
-                stack_bar::source(ui, session);
-                model_card(ui, session, showing.as_deref());
+                stack_bar::source(ui, cx);
+                model_card(ui, cx, showing.as_deref());
             });
             ui.add_space(6.0);
             let Some(showing) = &showing else { return };
             // Once there are hand-built layers, their own row has the button.
-            let has_button = session.scene.layers.is_empty();
+            let has_button = cx.session.scene().layers.is_empty();
             let width = ui.available_width() - if has_button { BUTTON_ROOM } else { 0.0 };
             ui.allocate_ui(egui::vec2(width, 0.0), |ui| {
-                ui.vertical(|ui| self.graph.show(ui, session, showing));
+                ui.vertical(|ui| self.graph.show(ui, cx, showing));
             });
             if has_button {
-                stack_bar::add_button(ui, session);
+                stack_bar::add_button(ui, cx);
             }
         });
     }
@@ -57,11 +58,11 @@ fn normalization_title(normalize: Option<Normalize>) -> &'static str {
     }
 }
 
-fn model_card(ui: &mut Ui, session: &mut Session, showing: Option<&Showing>) {
-    let Some(choice) = &mut session.scene.network else { return };
+fn model_card(ui: &mut Ui, cx: &mut ViewContext, showing: Option<&Showing>) {
+    let Some(choice) = &cx.session.scene().network else { return };
     let shown = showing.and_then(|showing| Some((showing, showing.graph.network.model.as_ref()?)));
     let details = match shown {
-        None if session.problem.is_some() => "not available".into(),
+        None if cx.session.problem().is_some() => "not available".into(),
         None => "loading…".into(),
         Some((showing, model)) => {
             let outputs = &showing.snapshot.outputs[..=showing.graph.graph().last().0];
@@ -100,15 +101,16 @@ fn model_card(ui: &mut Ui, session: &mut Session, showing: Option<&Showing>) {
                     .radio(choice.normalization(model) == option, normalization_title(option))
                     .clicked()
                 {
-                    choice.normalize = option;
+                    cx.send(Command::SetNormalize(option));
                 }
             }
         }
         widgets::rule(ui);
         widgets::row(ui, "Precision", "How weights and maps are stored", |ui| {
-            widgets::segmented(ui, &mut session.scene.precision, Precision::VARIANTS, |p| {
-                p.to_string()
-            })
+            let mut precision = cx.session.scene().precision;
+            if widgets::segmented(ui, &mut precision, Precision::VARIANTS, |p| p.to_string()) {
+                cx.send(Command::SetPrecision(precision));
+            }
         });
         widgets::rule(ui);
         ui.horizontal(|ui| {
@@ -116,12 +118,12 @@ fn model_card(ui: &mut Ui, session: &mut Session, showing: Option<&Showing>) {
                 .add_enabled(!choice.edits.is_empty(), egui::Button::new("Reset all edits"))
                 .clicked()
             {
-                choice.edits.clear();
+                cx.send(Command::ResetEdits);
             }
             closes = ui.button("Close the model").clicked();
         });
     });
     if closes {
-        session.close_model();
+        cx.send(Command::CloseModel);
     }
 }

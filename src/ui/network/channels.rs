@@ -9,7 +9,7 @@ use crate::display::number;
 use crate::scene::Order;
 use crate::showing::{Condition, Showing, Working};
 use crate::ui::explore::Workings;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 const STRONGEST: usize = 3;
 
@@ -19,21 +19,21 @@ pub struct Strongest {
 }
 
 impl Strongest {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Arc<Showing>) {
-        let Some(Ok(Working { at, responses, .. })) = self.workings.get(session, showing) else {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Arc<Showing>) {
+        let Some(Ok(Working { at, responses, .. })) = self.workings.get(cx, showing) else {
             return;
         };
         ui.horizontal(|ui| {
             widgets::note(ui, format!("Strongest at y {}, x {}", at.y, at.x));
             widgets::trailing(ui, |ui| {
-                let mut sorts = session.view.order == Order::Response;
+                let mut sorts = cx.view.order == Order::Response;
                 let toggle = ui.checkbox(&mut sorts, egui::RichText::new("Sort the maps").small());
                 if toggle
                     .on_hover_text("Order the maps by their value at the pinned pixel")
                     .changed()
                 {
-                    session.view.order = if sorts { Order::Response } else { Order::Number };
-                    session.view.pin = session.view.pin.or(sorts.then_some([at.y, at.x]));
+                    cx.view.order = if sorts { Order::Response } else { Order::Number };
+                    cx.view.pin = cx.view.pin.or(sorts.then_some([at.y, at.x]));
                 }
             });
         });
@@ -52,7 +52,7 @@ impl Strongest {
                 )
                 .clicked()
                 {
-                    session.view.map = map;
+                    cx.view.map = map;
                 }
             }
         });
@@ -60,25 +60,25 @@ impl Strongest {
 }
 
 /// The selected map's switch, beside the counts of idle maps.
-pub fn silence(ui: &mut Ui, session: &mut Session, showing: &Showing, layer: &str) {
-    let map = session.view.map.min(showing.maps.shape().c - 1);
+pub fn silence(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, layer: &str) {
+    let map = cx.view.map.min(showing.maps.shape().c - 1);
     ui.horizontal(|ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
         ui.spacing_mut().button_padding.x = 6.0;
-        let mut is_silenced = session.edit_of(layer).silenced.contains(&map);
+        let mut is_silenced = cx.session.edit_of(layer).silenced.contains(&map);
         let silence = ui.checkbox(&mut is_silenced, format!("Silence map {map}"));
         if silence.on_hover_text("Later layers get zeros in its place").changed() {
-            session.edit_layer(layer, |edit| match is_silenced {
+            cx.edit_layer(layer, |edit| match is_silenced {
                 true => drop(edit.silenced.insert(map)),
                 false => drop(edit.silenced.remove(&map)),
             });
         }
-        widgets::trailing(ui, |ui| idle(ui, session, showing, map));
+        widgets::trailing(ui, |ui| idle(ui, cx, showing, map));
     });
 }
 
 /// Counts the dead and the saturated maps. A click goes to the next of them.
-fn idle(ui: &mut Ui, session: &mut Session, showing: &Showing, selected: usize) {
+fn idle(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, selected: usize) {
     for (condition, meaning) in [
         (
             Condition::Saturated,
@@ -92,7 +92,7 @@ fn idle(ui: &mut Ui, session: &mut Session, showing: &Showing, selected: usize) 
         let Some(&first) = maps.first() else { continue };
         let count = ui.button(egui::RichText::new(format!("{} {condition}", maps.len())).small());
         if count.on_hover_text(format!("{meaning} Click for the next.")).clicked() {
-            session.view.map = maps.into_iter().find(|&map| map > selected).unwrap_or(first);
+            cx.view.map = maps.into_iter().find(|&map| map > selected).unwrap_or(first);
         }
     }
 }

@@ -4,11 +4,12 @@ use egui::Ui;
 
 use super::short_name;
 use crate::display::theme;
+use crate::session::Command;
 use crate::showing::Showing;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
-pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
-    let Some(comparison) = session.comparison(showing) else { return };
+pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+    let Some(comparison) = cx.session.comparison(showing) else { return };
     let (colours, findings) = (theme::colours(ui.ctx()), &comparison.findings);
     ui.horizontal(|ui| {
         widgets::heading(ui, "Dumps");
@@ -24,7 +25,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
         };
         widgets::trailing(ui, |ui| {
             if widgets::icon_button(ui, icon::CLOSE, "Forget the dumps").clicked() {
-                session.dumps = None;
+                cx.send(Command::ForgetComparison);
             }
         });
     });
@@ -35,7 +36,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, showing: &Showing) {
             .accessible_name("Go to the first layer that differs")
             .clicked()
         {
-            session.go_to(first);
+            first.bring_into(&mut cx.view);
         }
     }
     let here = findings.iter().find(|finding| finding.layer == showing.layer);

@@ -9,7 +9,7 @@ use crate::filter::Matrix;
 use crate::showing::Scale;
 use crate::tensor::{Index, Tensor};
 use crate::ui::layer::WeightEditor;
-use crate::ui::{Session, focus, widgets};
+use crate::ui::{ViewContext, focus, widgets};
 
 const MOSAIC_HEIGHT: f32 = 112.0;
 /// A mosaic shows the page of tiles, with at most this many weights, that holds the picked one.
@@ -23,11 +23,11 @@ pub struct Filters {
 }
 
 impl Filters {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, layer: &str, conv: &Conv) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, layer: &str, conv: &Conv) {
         let (weights, shape) = (conv.weights(), conv.weights().shape());
-        let mut map = session.view.map.min(shape.n - 1);
-        let mut channel = session.view.channel.unwrap_or(0).min(shape.c - 1);
-        let (before, palette) = ((map, channel), Palette::new(&session.view, ui.ctx()));
+        let mut map = cx.view.map.min(shape.n - 1);
+        let mut channel = cx.view.channel.unwrap_or(0).min(shape.c - 1);
+        let (before, palette) = ((map, channel), Palette::new(&cx.view, ui.ctx()));
         let signed = |weight: f32, peak: f32| palette.colour(weight, Scale::holding(-peak, peak));
         let size = [shape.h, shape.w];
         if [1, 3].contains(&shape.c) {
@@ -65,25 +65,24 @@ impl Filters {
             (shape.h > MOST_ROWS).then(|| ui.button("Edit…").accessible_name("Edit the weights"))
         });
         if before != (map, channel) {
-            (session.view.map, session.view.channel) = (map, Some(channel));
+            (cx.view.map, cx.view.channel) = (map, Some(channel));
         }
 
         // The newest edits have not reached these weights yet.
-        let (mut filter, edit) = (Matrix::slice_of(weights, map, channel), session.edit_of(layer));
+        let (mut filter, edit) =
+            (Matrix::slice_of(weights, map, channel), cx.session.edit_of(layer));
         for (i, weight) in filter.values.iter_mut().enumerate() {
             *weight =
                 edit.weight(Index::new(map, channel, i / shape.w, i % shape.w)).unwrap_or(*weight);
         }
         let edited = match button {
             Some(button) => {
-                widgets::popover(&button, 330.0, |ui| self.editor.grid(ui, session, &filter))
-                    .flatten()
+                widgets::popover(&button, 330.0, |ui| self.editor.grid(ui, cx, &filter)).flatten()
             }
-            None => self.editor.grid(ui, session, &filter),
+            None => self.editor.grid(ui, cx, &filter),
         };
         if let Some(([y, x], value)) = edited {
-            session
-                .edit_layer(layer, |edit| edit.set_weight(Index::new(map, channel, y, x), value));
+            cx.edit_layer(layer, |edit| edit.set_weight(Index::new(map, channel, y, x), value));
         }
     }
 }

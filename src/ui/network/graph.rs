@@ -11,9 +11,10 @@ use crate::engine::{Summary, TileRequest};
 use crate::graph::NodeId;
 use crate::network::Card;
 use crate::scene::{LayerId, SceneGraph, Workspace};
+use crate::session::Command;
 use crate::showing::{Scale, Showing};
 use crate::ui::query::Query;
-use crate::ui::{Session, focus};
+use crate::ui::{ViewContext, focus};
 
 const CARD: Vec2 = vec2(172.0, 40.0);
 const PITCH: Vec2 = vec2(190.0, 48.0);
@@ -41,9 +42,9 @@ pub struct GraphPicture {
 }
 
 /// Debug looks into a card's convolution, and the other workspaces at its result.
-fn select(session: &mut Session, graph: &SceneGraph, last: usize) {
-    let window = graph.window_beside(last).filter(|_| session.view.workspace == Workspace::Debug);
-    session.select_layer(LayerId::Trained(window.unwrap_or(last)));
+fn select(cx: &mut ViewContext, graph: &SceneGraph, last: usize) {
+    let window = graph.window_beside(last).filter(|_| cx.view.workspace == Workspace::Debug);
+    cx.send(Command::SelectLayer(LayerId::Trained(window.unwrap_or(last))));
 }
 
 fn place(card: &Card) -> Rect {
@@ -56,9 +57,9 @@ impl GraphPicture {
         Self { screen: screen.clone(), thumbnails, liveliest, followed, offset, target }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
         let (graph, colours) = (&*showing.graph, theme::colours(ui.ctx()));
-        let scenery = Scenery { showing, comparison: session.comparison(showing), colours };
+        let scenery = Scenery { showing, comparison: cx.session.comparison(showing), colours };
         let extent = graph
             .cards()
             .iter()
@@ -68,10 +69,11 @@ impl GraphPicture {
         let height = lanes * PITCH.y - 2.0;
         let (area, background) =
             ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::DRAG);
-        let trained = graph.position(session.view.layer).filter(|&at| at < graph.network.trained);
+        let trained = graph.position(cx.view.layer).filter(|&at| at < graph.network.trained);
         let selected = trained.and_then(|layer| graph.card_of(layer));
         // Behind a hand-built layer, the card that it follows stays in sight.
-        let anchor = trained.or(session.scene.followed_layer(&graph.network).ok()).unwrap_or(0);
+        let anchor =
+            trained.or(cx.session.scene().followed_layer(&graph.network).ok()).unwrap_or(0);
         let anchored = graph.card_of(anchor).expect("every trained layer has a card");
         self.navigate(&background, place(anchored), extent, anchor);
 
@@ -99,7 +101,7 @@ impl GraphPicture {
             in_sight.iter().filter_map(|(_, card)| graph.home(card.last())).collect(),
         );
         self.thumbnails.retain(|number, _| in_sight.iter().any(|(other, _)| other == number));
-        let palette = Palette::new(&session.view, ui.ctx());
+        let palette = Palette::new(&cx.view, ui.ctx());
         for (number, card) in in_sight {
             let rect = place(card).translate(shift);
             let response =
@@ -109,7 +111,7 @@ impl GraphPicture {
                 .accessible_name(format!("Layer {name}"))
                 .on_hover_ui(|ui| scenery.tooltip(ui, card));
             if response.clicked() {
-                select(session, graph, card.last());
+                select(cx, graph, card.last());
             }
             let thumbnail = scenery.paint_card(
                 &painter,
@@ -139,7 +141,7 @@ impl GraphPicture {
             }
         }
         if let Some(layer) = self.overview(ui, &scenery, anchored, extent.x, area.width()) {
-            select(session, graph, layer);
+            select(cx, graph, layer);
         }
     }
 

@@ -2,8 +2,9 @@ use egui::Ui;
 
 use crate::import::{Cause, Hub, ModelSource, Repository};
 use crate::network::NetworkError;
-use crate::ui::session::Purpose;
-use crate::ui::{Session, widgets};
+use crate::session::Command;
+use crate::ui::dialog::Purpose;
+use crate::ui::{ViewContext, widgets};
 
 /// Each with its title and the megabytes of its download.
 const OFFERED: [(&str, &str, u32); 3] = [
@@ -23,13 +24,13 @@ fn repository(name: &str) -> Repository {
 }
 
 impl ModelsMenu {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        if ui.menu_button("Models", |ui| self.entries(ui, session)).inner.is_none() {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        if ui.menu_button("Models", |ui| self.entries(ui, cx)).inner.is_none() {
             self.cached = None;
         }
     }
 
-    fn entries(&mut self, ui: &mut Ui, session: &mut Session) {
+    fn entries(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let is_cached = |(_, name, _)| Hub::for_user().cached(&repository(name)).is_some();
         let cached = *self.cached.get_or_insert_with(|| OFFERED.map(is_cached));
         ui.set_min_width(230.0);
@@ -37,7 +38,7 @@ impl ModelsMenu {
         for ((title, name, megabytes), is_cached) in OFFERED.into_iter().zip(cached) {
             let source = ModelSource::Hub(repository(name));
             let is_open =
-                session.scene.network.as_ref().is_some_and(|choice| choice.model == source);
+                cx.session.scene().network.as_ref().is_some_and(|choice| choice.model == source);
             let cost = if is_cached {
                 "on this computer".into()
             } else {
@@ -47,7 +48,7 @@ impl ModelsMenu {
             let entry =
                 entry.accessible_name(title).on_hover_text(format!("{name}, from Hugging Face"));
             if entry.clicked() && !is_open {
-                session.open_model(source);
+                cx.send(Command::OpenModel(source));
             }
         }
         ui.separator();
@@ -55,44 +56,45 @@ impl ModelsMenu {
             [("Open an ONNX file…", Purpose::Open), ("Open a timm folder…", Purpose::OpenFolder)]
         {
             if ui.button(label).clicked() {
-                session.ask_path(label.trim_end_matches('…'), purpose, |session, path| {
-                    session.open_model(ModelSource::at(path));
+                cx.ask_path(label.trim_end_matches('…'), purpose, |path| {
+                    Command::OpenModel(ModelSource::at(path))
                 });
             }
         }
         ui.separator();
-        ui.add_enabled_ui(session.scene.network.is_some(), |ui| {
+        ui.add_enabled_ui(cx.session.scene().network.is_some(), |ui| {
             if ui.button("Compare per-layer dumps…").clicked() {
-                session.ask_path(
+                cx.ask_path(
                     "A folder of per-layer dumps",
                     Purpose::OpenFolder,
-                    Session::compare_dumps,
+                    Command::CompareDumps,
                 );
             }
             if ui.button("Close the model").clicked() {
-                session.close_model();
+                cx.send(Command::CloseModel);
             }
         });
     }
 }
 
 /// The way out of a problem with the scene's network.
-pub fn remedy(ui: &mut Ui, session: &mut Session, problem: &NetworkError) {
-    let Some(source) = session.scene.network.as_ref().map(|choice| choice.model.clone()) else {
+pub fn remedy(ui: &mut Ui, cx: &mut ViewContext, problem: &NetworkError) {
+    let Some(source) = cx.session.scene().network.as_ref().map(|choice| choice.model.clone())
+    else {
         return;
     };
     if let NetworkError::Import(error) = problem {
         if error.cause == Cause::NotDownloaded {
             if ui.button("Download it").clicked() {
-                session.restore_model(source);
+                cx.send(Command::RestoreModel(source));
             }
         } else if ui.button("Locate…").clicked() {
-            session.ask_path("Locate the scene's model", Purpose::Open, |session, path| {
-                session.restore_model(ModelSource::at(path));
+            cx.ask_path("Locate the scene's model", Purpose::Open, |path| {
+                Command::RestoreModel(ModelSource::at(path))
             });
         }
     }
     if ui.button("Close the model").clicked() {
-        session.close_model();
+        cx.send(Command::CloseModel);
     }
 }

@@ -15,7 +15,7 @@ mod settings;
 pub use bar::NetworkBar;
 pub use menu::{ModelsMenu, remedy};
 pub use panel::NetworkPanel;
-pub use picker::TensorPicker;
+pub use picker::pick_weights;
 
 /// Shorter than ONNX's names.
 fn operator_title(operator: &str) -> &str {

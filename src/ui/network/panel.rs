@@ -9,11 +9,12 @@ use super::{classes, dumps, operator_title, short_name};
 use crate::display::theme;
 use crate::network::Layer;
 use crate::scene::{LayerId, SceneGraph, Workspace};
+use crate::session::Command;
 use crate::showing::Showing;
 use crate::source::{CameraChoice, Pattern, Source};
-use crate::ui::session::Purpose;
+use crate::ui::dialog::Purpose;
 use crate::ui::shell::Action;
-use crate::ui::{Session, focus, icon, widgets};
+use crate::ui::{ViewContext, focus, icon, widgets};
 
 #[derive(Default)]
 pub struct NetworkPanel {
@@ -25,17 +26,17 @@ pub struct NetworkPanel {
 }
 
 impl NetworkPanel {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        let Some(showing) = session.showing_of_the_model() else {
-            return drop(ui.weak(if session.problem.is_some() {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        let Some(showing) = cx.session.showing_of_the_model() else {
+            return drop(ui.weak(if cx.session.problem().is_some() {
                 "The network cannot run."
             } else {
                 "Running the network…"
             }));
         };
         let (graph, network) = (&*showing.graph, &showing.graph.network);
-        go_live(ui, session);
-        let wanted = graph.position(session.view.layer).unwrap_or(network.trained - 1);
+        go_live(ui, cx);
+        let wanted = graph.position(cx.view.layer).unwrap_or(network.trained - 1);
         if let Some(stop) = network.layers[wanted].tensor.as_ref().err().or(network.stop()) {
             ui.colored_label(
                 theme::colours(ui.ctx()).bad,
@@ -43,35 +44,35 @@ impl NetworkPanel {
             );
             widgets::rule(ui);
         }
-        dumps::show(ui, session, &showing);
+        dumps::show(ui, cx, &showing);
         classes::show(ui, network.scoring(), &showing.classes);
 
-        self.header(ui, session, graph, wanted);
+        self.header(ui, cx, graph, wanted);
         // A layer that an edit has stopped can still be edited back.
         if network.tensor(wanted).is_err() {
-            let shown = &network.layers[graph.nearest_computed(session.view.layer)].name;
+            let shown = &network.layers[graph.nearest_computed(cx.view.layer)].name;
             widgets::note(ui, format!("It cannot be computed. The maps are those of {shown}."));
-            return reset(ui, session, graph, wanted);
+            return reset(ui, cx, graph, wanted);
         }
         // For a moment the maps may still be those of a hand-built layer.
         if let Some(shown) = network.trained_layers().get(showing.layer) {
-            channels::silence(ui, session, &showing, &shown.name);
+            channels::silence(ui, cx, &showing, &shown.name);
         }
         widgets::rule(ui);
-        let is_debugging = session.view.workspace == Workspace::Debug;
-        settings(ui, session, graph, wanted, self.shows_all_settings.get_or_insert(is_debugging));
+        let is_debugging = cx.view.workspace == Workspace::Debug;
+        settings(ui, cx, graph, wanted, self.shows_all_settings.get_or_insert(is_debugging));
         if let Some(layer) = graph.window_beside(wanted)
             && let Some(conv) = network.window(layer).and_then(|node| node.op.conv())
         {
-            send(ui, session, &showing, layer);
-            self.filters.show(ui, session, &network.layers[layer].name, conv);
+            send(ui, cx, &showing, layer);
+            self.filters.show(ui, cx, &network.layers[layer].name, conv);
         }
         widgets::rule(ui);
-        self.strongest.show(ui, session, &showing);
+        self.strongest.show(ui, cx, &showing);
     }
 
     /// The layer's name, which opens a list of them all, and the other steps of its card.
-    fn header(&mut self, ui: &mut Ui, session: &mut Session, graph: &SceneGraph, selected: usize) {
+    fn header(&mut self, ui: &mut Ui, cx: &mut ViewContext, graph: &SceneGraph, selected: usize) {
         let layers = graph.network.trained_layers();
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 2.0;
@@ -79,9 +80,9 @@ impl NetworkPanel {
             let size =
                 [ui.available_width() - 2.0 * (widgets::ROW_HEIGHT + 2.0), widgets::ROW_HEIGHT];
             let button = ui.add_sized(size, name.truncate()).accessible_name("Layer");
-            widgets::popover(&button, 380.0, |ui| self.list(ui, session, layers, &button));
-            Action::PreviousLayer.icon_button(ui, icon::LEFT, session);
-            Action::NextLayer.icon_button(ui, icon::RIGHT, session);
+            widgets::popover(&button, 380.0, |ui| self.list(ui, cx, layers, &button));
+            Action::PreviousLayer.icon_button(ui, icon::LEFT, cx);
+            Action::NextLayer.icon_button(ui, icon::RIGHT, cx);
         });
         ui.horizontal_wrapped(|ui| {
             ui.spacing_mut().item_spacing.x = 2.0;
@@ -90,14 +91,14 @@ impl NetworkPanel {
                 let step =
                     ui.selectable_label(layer == selected, operator_title(&layers[layer].operator));
                 if step.on_hover_text(format!("The values of {}", layers[layer].name)).clicked() {
-                    session.view.layer = LayerId::Trained(layer);
+                    cx.view.layer = LayerId::Trained(layer);
                 }
             }
         });
     }
 
     /// The layers whose name or kind has what is typed. Enter takes the first.
-    fn list(&mut self, ui: &mut Ui, session: &mut Session, layers: &[Layer], button: &Response) {
+    fn list(&mut self, ui: &mut Ui, cx: &mut ViewContext, layers: &[Layer], button: &Response) {
         let field = TextEdit::singleline(&mut self.search).hint_text("Find a layer");
         let field = ui.add(field.desired_width(f32::INFINITY)).accessible_name("Find a layer");
         // A popup's first frame is only measured, and drops the focus that is asked for in it.
@@ -123,7 +124,7 @@ impl NetworkPanel {
         list.show_rows(ui, widgets::ROW_HEIGHT, found.len(), |ui, rows| {
             for &i in &found[rows] {
                 let entry = Button::selectable(
-                    LayerId::Trained(i) == session.view.layer,
+                    LayerId::Trained(i) == cx.view.layer,
                     short_name(&layers[i].name, 40),
                 );
                 let entry = ui.add_sized(
@@ -135,34 +136,34 @@ impl NetworkPanel {
             focus::scroll_into_view(ui);
         });
         if let Some(layer) = chosen {
-            session.select_layer(LayerId::Trained(layer));
+            cx.send(Command::SelectLayer(LayerId::Trained(layer)));
             ui.close();
         }
     }
 }
 
 /// A still is one click from moving pictures.
-fn go_live(ui: &mut Ui, session: &mut Session) {
-    if !matches!(session.scene.source, Source::Sample(_)) {
+fn go_live(ui: &mut Ui, cx: &mut ViewContext) {
+    if !matches!(cx.session.scene().source, Source::Sample(_)) {
         return;
     }
     widgets::row(ui, "Run it on", "", |ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
         ui.spacing_mut().button_padding.x = 5.0;
         if ui.button("Camera").accessible_name("Run it on the camera").clicked() {
-            session.open_source(Source::Camera(CameraChoice::default()));
+            cx.send(Command::OpenSource(Source::Camera(CameraChoice::default())));
         }
         if ui.button("Video…").clicked() {
-            session.ask_path("Open a video", Purpose::Open, Session::open);
+            cx.ask_to_open("Open a video", Purpose::Open);
         }
         if ui.button("Motion").on_hover_text("The moving test pattern").clicked() {
-            session.open_source(Source::Pattern(Pattern::Moving));
+            cx.send(Command::OpenSource(Source::Pattern(Pattern::Moving)));
         }
     });
     widgets::rule(ui);
 }
 
-fn send(ui: &mut Ui, session: &mut Session, showing: &Showing, layer: usize) {
+fn send(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, layer: usize) {
     widgets::row(ui, "Send to", "", |ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
         ui.spacing_mut().button_padding.x = 6.0;
@@ -175,10 +176,13 @@ fn send(ui: &mut Ui, session: &mut Session, showing: &Showing, layer: usize) {
             match (button.accessible_name(format!("Send to {workspace:?}")).clicked(), workspace) {
                 (false, _) => {}
                 (true, Workspace::Debug) => {
-                    session.view.layer = LayerId::Trained(layer);
-                    session.view.workspace = workspace;
+                    cx.view.layer = LayerId::Trained(layer);
+                    cx.view.workspace = workspace;
                 }
-                (true, _) => session.send_convolution(showing, layer, workspace),
+                (true, _) => {
+                    let at = cx.explained(showing);
+                    cx.send(Command::ExtractLayer { layer, workspace, at: [at.y, at.x] });
+                }
             }
         }
     });

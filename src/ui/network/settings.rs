@@ -6,13 +6,14 @@ use crate::display::number;
 use crate::network::Edit;
 use crate::op::Op;
 use crate::scene::SceneGraph;
+use crate::session::Command;
 use crate::ui::layer::{activation, geometry, kernel};
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 /// Beyond the stride, the settings are folded away until `shows_all` is set.
 pub fn settings(
     ui: &mut Ui,
-    session: &mut Session,
+    cx: &mut ViewContext,
     graph: &SceneGraph,
     selected: usize,
     shows_all: &mut bool,
@@ -20,12 +21,12 @@ pub fn settings(
     let network = &graph.network;
     let window = graph.window_beside(selected);
     let node = window.and_then(|layer| network.window(layer));
-    let is_followed = session.scene.followed_layer(network) == Ok(selected);
-    if !session.scene.layers.is_empty()
+    let is_followed = cx.session.scene().followed_layer(network) == Ok(selected);
+    if !cx.session.scene().layers.is_empty()
         && !is_followed
         && ui.button("Put my layers after this one").clicked()
     {
-        session.follow_selected_layer();
+        cx.send(Command::FollowSelectedLayer);
     }
     if let Some(node) = node {
         widgets::note(ui, facts(&node.op));
@@ -33,35 +34,35 @@ pub fn settings(
     let is_a_product =
         |layer: usize| ["Gemm", "MatMul"].contains(&&*network.layers[layer].operator);
     match node.filter(|_| !window.is_some_and(is_a_product)) {
-        None => reset(ui, session, graph, selected),
+        None => reset(ui, cx, graph, selected),
         Some(node) => {
             let tooltip = "Down and across. Branches that meet must still be of one size.";
             widgets::row(ui, "Stride", tooltip, |ui| {
-                session.change_layer(|layer| stride(ui, &mut layer.stride));
+                cx.change_layer(|layer| stride(ui, &mut layer.stride));
                 widgets::trailing(ui, |ui| {
                     let more = ui.toggle_value(shows_all, "More").accessible_name("More settings");
                     more.on_hover_text("Dilation, padding, activation and kernel");
-                    reset(ui, session, graph, selected);
+                    reset(ui, cx, graph, selected);
                 });
             });
             if !*shows_all {
                 return;
             }
             let input = Some(node.op.input());
-            session.change_layer(|layer| geometry::dilation_and_padding(ui, layer, input));
+            cx.change_layer(|layer| geometry::dilation_and_padding(ui, layer, input));
         }
     }
     if let Some(layer) = graph.activation_beside(selected).map(|layer| &network.layers[layer]) {
         let current =
-            session.edit_of(&layer.name).activation.or(layer.activation).unwrap_or_default();
+            cx.session.edit_of(&layer.name).activation.or(layer.activation).unwrap_or_default();
         let mut chosen = current;
         activation::controls(ui, &mut chosen);
         if chosen != current {
-            session.edit_layer(&layer.name, |edit| edit.activation = Some(chosen));
+            cx.edit_layer(&layer.name, |edit| edit.activation = Some(chosen));
         }
     }
     if let Some(node) = node {
-        kernel::controls(ui, session, node.op.input());
+        kernel::controls(ui, cx, node.op.input());
     }
 }
 
@@ -73,13 +74,13 @@ fn stride(ui: &mut Ui, stride: &mut [usize; 2]) {
     }
 }
 
-pub fn reset(ui: &mut Ui, session: &mut Session, graph: &SceneGraph, selected: usize) {
+pub fn reset(ui: &mut Ui, cx: &mut ViewContext, graph: &SceneGraph, selected: usize) {
     let layers = graph.card_of(selected).into_iter().flat_map(|card| &card.layers);
     let mut names = layers.map(|&layer| &graph.network.layers[layer].name);
-    let is_edited = names.clone().any(|name| session.edit_of(name) != Edit::default());
+    let is_edited = names.clone().any(|name| cx.session.edit_of(name) != Edit::default());
     if is_edited && ui.button("Reset").accessible_name("Reset its edits").clicked() {
         for name in &mut names {
-            session.edit_layer(name, |edit| *edit = Edit::default());
+            cx.edit_layer(name, |edit| *edit = Edit::default());
         }
     }
 }

@@ -3,9 +3,10 @@
 use egui::{Key, KeyboardShortcut, Modifiers, Ui};
 use strum::VariantArray;
 
-use crate::scene::{SceneFile, Workspace, Zoom};
-use crate::ui::session::{Export, History, Purpose};
-use crate::ui::{Session, focus, widgets};
+use crate::scene::{Workspace, Zoom};
+use crate::session::{Command, Export};
+use crate::ui::dialog::Purpose;
+use crate::ui::{ViewContext, focus, widgets};
 
 /// In the order in which they are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
@@ -126,92 +127,86 @@ impl Action {
     }
 
     /// Whether its key works in the workspace in sight.
-    pub fn applies(self, session: &Session) -> bool {
+    pub fn applies(self, cx: &ViewContext) -> bool {
         let rearranges =
             matches!(self, Self::MoveEarlier | Self::MoveLater | Self::Bypass | Self::Remove);
         match self.group() {
-            _ if rearranges && session.view.layer.hand_built().is_none() => false,
+            _ if rearranges && cx.view.layer.hand_built().is_none() => false,
             Group::Scene | Group::Window => true,
-            Group::Layers | Group::Playback => session.view.workspace != Workspace::Learn,
-            Group::Maps => session.view.workspace == Workspace::Explore,
+            Group::Layers | Group::Playback => cx.view.workspace != Workspace::Learn,
+            Group::Maps => cx.view.workspace == Workspace::Explore,
         }
     }
 
-    pub fn perform(self, session: &mut Session) {
-        let (view, feed) = (&mut session.view, session.input.feed());
-        let columns = session.chrome.columns as isize;
+    pub fn perform(self, cx: &mut ViewContext) {
+        let (view, feed) = (&mut cx.view, cx.session.input().feed());
+        let columns = cx.chrome.columns as isize;
         let at = view.layer.hand_built().unwrap_or_default();
         match self {
-            Self::New => session.begin(SceneFile::default(), None),
-            Self::Open => session.ask_path(
-                "Open a picture, tensor, video or scene",
-                Purpose::Open,
-                Session::open,
-            ),
-            Self::OpenFolder => {
-                session.ask_path("Open a folder of pictures", Purpose::OpenFolder, Session::open)
-            }
-            Self::Save => session.save(),
-            Self::SaveAs => session.save_as(),
-            Self::ExportGrid => session.export(Export::Grid),
-            Self::Undo => session.step_history(History::undo),
-            Self::Redo => session.step_history(History::redo),
+            Self::New => cx.send(Command::Begin(Box::default())),
+            Self::Open => cx.ask_to_open("Open a picture, tensor, video or scene", Purpose::Open),
+            Self::OpenFolder => cx.ask_to_open("Open a folder of pictures", Purpose::OpenFolder),
+            Self::Save => cx.save(),
+            Self::SaveAs => cx.save_as(),
+            Self::ExportGrid => cx.export(Export::Grid),
+            Self::Undo => cx.send(Command::Undo),
+            Self::Redo => cx.send(Command::Redo),
             Self::Explore => view.workspace = Workspace::Explore,
             Self::Learn => view.workspace = Workspace::Learn,
             Self::Debug => view.workspace = Workspace::Debug,
-            Self::ToTheMenus => session.ctx.memory_mut(|memory| {
+            Self::ToTheMenus => cx.ctx.memory_mut(|memory| {
                 // With nothing focused, the next control is the first.
                 memory.stop_text_input();
                 memory.move_focus(egui::FocusDirection::Next);
             }),
             Self::ToThePicture => {
-                session.ctx.memory_mut(|memory| memory.request_focus(focus::picture()))
+                cx.ctx.memory_mut(|memory| memory.request_focus(focus::picture()))
             }
             Self::Theme => {
-                let is_dark = session.ctx.theme() == egui::Theme::Dark;
-                session.ctx.set_theme(egui::Theme::from_dark_mode(!is_dark));
+                let is_dark = cx.ctx.theme() == egui::Theme::Dark;
+                cx.ctx.set_theme(egui::Theme::from_dark_mode(!is_dark));
             }
-            Self::Shortcuts => session.chrome.shows_shortcuts ^= true,
-            Self::PreviousLayer => session.step_layer(-1),
-            Self::NextLayer => session.step_layer(1),
-            Self::MoveEarlier => session.move_layer(at, at.wrapping_sub(1)),
-            Self::MoveLater => session.move_layer(at, at + 1),
-            Self::Bypass => session.change_layer(|layer| layer.bypassed ^= true),
-            Self::Remove => session.remove_layer(at),
+            Self::Shortcuts => cx.chrome.shows_shortcuts ^= true,
+            Self::PreviousLayer => cx.send(Command::StepLayer(-1)),
+            Self::NextLayer => cx.send(Command::StepLayer(1)),
+            Self::MoveEarlier => cx.send(Command::MoveLayer { from: at, to: at.wrapping_sub(1) }),
+            Self::MoveLater => cx.send(Command::MoveLayer { from: at, to: at + 1 }),
+            Self::Bypass => cx.change_layer(|layer| layer.bypassed ^= true),
+            Self::Remove => cx.send(Command::RemoveLayer(at)),
             Self::PlayPause => {
-                feed.iter().for_each(|feed| feed.set_playing(!session.input.status.playing))
+                feed.iter().for_each(|feed| feed.set_playing(!cx.session.input().status.playing))
             }
             Self::PreviousFrame => feed.iter().for_each(|feed| feed.step(-1)),
             Self::NextFrame => feed.iter().for_each(|feed| feed.step(1)),
-            Self::PreviousMap => session.step_map(-1),
-            Self::NextMap => session.step_map(1),
-            Self::MapAbove => session.step_map(-columns),
-            Self::MapBelow => session.step_map(columns),
+            Self::PreviousMap => cx.step_map(-1),
+            Self::NextMap => cx.step_map(1),
+            Self::MapAbove => cx.step_map(-columns),
+            Self::MapBelow => cx.step_map(columns),
             Self::Solo => view.per_page = (view.per_page != Some(1)).then_some(1),
-            Self::HidePanels => session.chrome.hides_panels ^= true,
+            Self::HidePanels => cx.chrome.hides_panels ^= true,
             Self::BeforeActivation => view.before_activation ^= true,
-            Self::ZoomIn => session.zoom_by(2.0),
-            Self::ZoomOut => session.zoom_by(0.5),
+            Self::ZoomIn => cx.zoom_by(2.0),
+            Self::ZoomOut => cx.zoom_by(0.5),
             Self::ZoomToFit => view.zoom = Zoom::default(),
-            Self::Pin => session.toggle_pin(),
+            Self::Pin => cx.toggle_pin(),
         }
     }
 
-    pub fn menu_entry(self, ui: &mut Ui, session: &mut Session) {
+    pub fn menu_entry(self, ui: &mut Ui, cx: &mut ViewContext) {
         let button = egui::Button::new(self.title()).shortcut_text(self.keys(ui.ctx()));
         if ui.add(button).accessible_name(self.title()).clicked() {
-            self.perform(session);
+            self.perform(cx);
         }
     }
 
-    pub fn icon_button(self, ui: &mut Ui, icon: &str, session: &mut Session) {
-        self.icon_toggle(ui, icon, false, session);
+    pub fn icon_button(self, ui: &mut Ui, icon: &str, cx: &mut ViewContext) {
+        self.icon_toggle(ui, icon, false, cx);
     }
 
-    pub fn icon_toggle(self, ui: &mut Ui, icon: &str, on: bool, session: &mut Session) {
-        let keys = if self.applies(session) { self.keys(ui.ctx()) } else { String::new() };
+    pub fn icon_toggle(self, ui: &mut Ui, icon: &str, on: bool, cx: &mut ViewContext) {
+        let keys = if self.applies(cx) { self.keys(ui.ctx()) } else { String::new() };
         if widgets::with_keys(widgets::bare_icon(ui, icon, on), self.title(), &keys).clicked() {
-            self.perform(session);
+            self.perform(cx);
         }
     }
 }

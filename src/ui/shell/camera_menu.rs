@@ -1,8 +1,9 @@
 use egui::Ui;
 
+use crate::session::Command;
 use crate::source::{self, CameraChoice, CameraError, CameraInfo, Pattern, Source, SourceError};
 use crate::ui::query::Query;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 #[derive(Default)]
 pub struct CameraMenu {
@@ -12,7 +13,7 @@ pub struct CameraMenu {
 }
 
 impl CameraMenu {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let menu = ui.menu_button("Camera", |ui| {
             ui.set_max_width(260.0);
             match self.list.get(ui.ctx(), self.openings, source::cameras) {
@@ -21,26 +22,24 @@ impl CameraMenu {
                 Some((_, Ok(cameras))) if cameras.is_empty() => {
                     ui.vertical(|ui| ui.weak(widgets::sentence(CameraError::NoneFound)));
                     if ui.button("Moving test pattern").clicked() {
-                        session.open_source(Source::Pattern(Pattern::Moving));
+                        cx.send(Command::OpenSource(Source::Pattern(Pattern::Moving)));
                     }
                 }
-                Some((_, Ok(cameras))) => {
-                    cameras.iter().for_each(|camera| entries(ui, camera, session))
-                }
+                Some((_, Ok(cameras))) => cameras.iter().for_each(|camera| entries(ui, camera, cx)),
             }
         });
         self.openings += u32::from(menu.inner.is_none() && self.list.has_asked(&self.openings));
     }
 }
 
-fn entries(ui: &mut Ui, camera: &CameraInfo, session: &mut Session) {
+fn entries(ui: &mut Ui, camera: &CameraInfo, cx: &mut ViewContext) {
     let current =
-        if let Source::Camera(choice) = session.scene.source { Some(choice) } else { None };
+        if let Source::Camera(choice) = cx.session.scene().source { Some(choice) } else { None };
     let mirror = current.is_none_or(|current| current.mirror);
     let mut entry = |ui: &mut Ui, size, title: String| {
         let choice = CameraChoice { index: camera.index, size, mirror };
         if ui.selectable_label(current == Some(choice), title).clicked() {
-            session.open_source(Source::Camera(choice));
+            cx.send(Command::OpenSource(Source::Camera(choice)));
         }
     };
     entry(ui, None, camera.name.clone());

@@ -5,7 +5,9 @@ use strum::VariantArray;
 
 use super::Action;
 use crate::display::theme;
-use crate::ui::Session;
+use crate::session::Command;
+use crate::tensor::{Frame, Rgb8};
+use crate::ui::ViewContext;
 
 /// A shortcut that was pressed in a field. It waits for the end of the frame, when the field has
 /// handed over its text.
@@ -15,42 +17,44 @@ pub struct Postponed {
 }
 
 impl Postponed {
-    pub fn perform(self, session: &mut Session) {
-        self.action.perform(session);
-        if let Some(field) = self.field.filter(|_| !session.dialogs.is_open()) {
-            session.ctx.memory_mut(|memory| memory.request_focus(field));
+    pub fn perform(self, cx: &mut ViewContext) {
+        self.action.perform(cx);
+        if let Some(field) = self.field.filter(|_| !cx.dialogs.is_open()) {
+            cx.ctx.memory_mut(|memory| memory.request_focus(field));
         }
-        session.ctx.request_repaint();
+        cx.ctx.request_repaint();
     }
 }
 
-pub fn take_events(session: &mut Session) -> Option<Postponed> {
-    let ctx = session.ctx.clone();
+pub fn take_events(cx: &mut ViewContext) -> Option<Postponed> {
+    let ctx = cx.ctx.clone();
     if ctx.input(|input| input.viewport().close_requested()) {
         ctx.memory_mut(|memory| memory.stop_text_input());
     }
     let dropped: Vec<_> = ctx
         .input(|input| input.raw.dropped_files.iter().map(|file| file.path().to_owned()).collect());
-    session.open_all(dropped);
-    if session.dialogs.is_open() {
+    if !dropped.is_empty() {
+        cx.send(Command::Open(dropped));
+    }
+    if cx.dialogs.is_open() {
         return None;
     }
     let is_typing = ctx.text_edit_focused();
     for event in ctx.input(|input| input.events.clone()).into_iter().filter(|_| !is_typing) {
         match event {
-            Event::Paste(text) => session.paste(&text),
-            Event::PasteImage(picture) => session.paste_picture(&picture),
+            Event::Paste(text) => cx.send(Command::Paste(text)),
+            Event::PasteImage(picture) => cx.send(Command::OpenStill(frame_of(&picture))),
             // By the sign, because keyboards differ in where they have it.
-            Event::Text(text) if text == "?" => Action::Shortcuts.perform(session),
-            Event::Text(text) if text == "+" && Action::ZoomIn.applies(session) => {
-                Action::ZoomIn.perform(session)
+            Event::Text(text) if text == "?" => Action::Shortcuts.perform(cx),
+            Event::Text(text) if text == "+" && Action::ZoomIn.applies(cx) => {
+                Action::ZoomIn.perform(cx)
             }
             _ => {}
         }
     }
 
     let has_focus = ctx.memory(|memory| memory.focused().is_some()) || ctx.any_popup_open();
-    let is_covered = session.chrome.shows_shortcuts;
+    let is_covered = cx.chrome.shows_shortcuts;
     let is_free = |action: Action| match action.shortcut().logical_key {
         Key::F1 => true,
         _ if is_covered => false,
@@ -71,18 +75,22 @@ pub fn take_events(session: &mut Session) -> Option<Postponed> {
         !(modifiers.shift || modifiers.alt)
     });
     for action in actions.into_iter().filter(|&action| is_free(action)) {
-        if action.applies(session)
-            && ctx.input_mut(|input| input.consume_shortcut(&action.shortcut()))
-        {
+        if action.applies(cx) && ctx.input_mut(|input| input.consume_shortcut(&action.shortcut())) {
             if is_typing && action.shortcut().modifiers.command {
                 let field = ctx.memory(|memory| memory.focused());
                 ctx.memory_mut(|memory| memory.stop_text_input());
                 return Some(Postponed { action, field });
             }
-            action.perform(session);
+            action.perform(cx);
         }
     }
     None
+}
+
+fn frame_of(picture: &egui::ColorImage) -> Frame {
+    let bytes =
+        picture.pixels().iter().flat_map(|pixel| pixel.to_srgba_unmultiplied().into_iter().take(3));
+    Rgb8 { width: picture.width(), height: picture.height(), bytes: bytes.collect() }.into()
 }
 
 /// Covers `room` while a file is held over the window.

@@ -6,11 +6,11 @@ use super::camera_menu::CameraMenu;
 use super::{Action, playback, shortcuts};
 use crate::display::theme;
 use crate::scene::{Draft, SceneFile, Workspace};
+use crate::session::{Command, DraftEntry, Export};
 use crate::source::{Pattern, Sample, Source};
 use crate::ui::learn::Learn;
 use crate::ui::network::ModelsMenu;
-use crate::ui::session::{DraftEntry, Export};
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
 #[derive(Default)]
 pub struct MenuBar {
@@ -20,49 +20,49 @@ pub struct MenuBar {
 }
 
 impl MenuBar {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, learn: &Learn) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, learn: &Learn) {
         egui::MenuBar::new().style(StyleModifier::default()).ui(ui, |ui| {
             ui.scope(|ui| {
                 ui.visuals_mut().widgets.inactive.weak_bg_fill = egui::Color32::TRANSPARENT;
                 ui.spacing_mut().item_spacing.x = 2.0;
-                ui.menu_button("File", |ui| file_menu(ui, session));
-                self.cameras.show(ui, session);
-                ui.menu_button("Samples", |ui| samples_menu(ui, session));
-                self.models.show(ui, session);
-                ui.menu_button("Export", |ui| match session.view.workspace {
-                    Workspace::Learn => learn.export_menu(ui, session),
-                    _ => export_menu(ui, session),
+                ui.menu_button("File", |ui| file_menu(ui, cx));
+                self.cameras.show(ui, cx);
+                ui.menu_button("Samples", |ui| samples_menu(ui, cx));
+                self.models.show(ui, cx);
+                ui.menu_button("Export", |ui| match cx.view.workspace {
+                    Workspace::Learn => learn.export_menu(ui, cx),
+                    _ => export_menu(ui, cx),
                 });
             });
             ui.add_space(12.0);
-            widgets::segmented(ui, &mut session.view.workspace, Workspace::VARIANTS, |workspace| {
+            widgets::segmented(ui, &mut cx.view.workspace, Workspace::VARIANTS, |workspace| {
                 format!("{workspace:?}")
             });
             let room = widgets::room_before_flush(ui);
-            ui.scope(|ui| playback::show(ui, session, room));
+            ui.scope(|ui| playback::show(ui, cx, room));
             widgets::flush_right(ui, |ui| {
-                ui.scope(|ui| indicators(ui, session));
-                ui.add_enabled_ui(session.history.can_undo(), |ui| {
-                    Action::Undo.icon_button(ui, icon::UNDO, session)
+                ui.scope(|ui| indicators(ui, cx));
+                ui.add_enabled_ui(cx.session.history().can_undo(), |ui| {
+                    Action::Undo.icon_button(ui, icon::UNDO, cx)
                 });
-                ui.add_enabled_ui(session.history.can_redo(), |ui| {
-                    Action::Redo.icon_button(ui, icon::REDO, session)
+                ui.add_enabled_ui(cx.session.history().can_redo(), |ui| {
+                    Action::Redo.icon_button(ui, icon::REDO, cx)
                 });
                 ui.separator();
-                Action::Theme.icon_button(ui, icon::THEME, session);
-                Action::Shortcuts.icon_button(ui, icon::HELP, session);
+                Action::Theme.icon_button(ui, icon::THEME, cx);
+                Action::Shortcuts.icon_button(ui, icon::HELP, cx);
             });
         });
-        if session.chrome.shows_shortcuts {
-            session.chrome.shows_shortcuts = shortcuts::show(ui.ctx());
+        if cx.chrome.shows_shortcuts {
+            cx.chrome.shows_shortcuts = shortcuts::show(ui.ctx());
         }
 
-        let edited = if session.document.is_edited(&session.scene, &session.view) {
+        let edited = if cx.session.document().is_edited(cx.session.scene(), &cx.view) {
             " (unsaved)"
         } else {
             ""
         };
-        let title = format!("{}{edited} · convscope", session.name());
+        let title = format!("{}{edited} · convscope", cx.session.name());
         if title != self.title {
             ui.ctx().send_viewport_cmd(egui::ViewportCommand::Title(title.clone()));
             self.title = title;
@@ -71,46 +71,46 @@ impl MenuBar {
 }
 
 /// What must be in sight in every workspace: a running camera, and a running recording.
-fn indicators(ui: &mut Ui, session: &mut Session) {
+fn indicators(ui: &mut Ui, cx: &mut ViewContext) {
     let colours = theme::colours(ui.ctx());
     let pill = |ui: &mut Ui, icon: &str, text: &str| {
         let text = RichText::new(format!("{icon}  {text}")).color(colours.bad);
         ui.add(egui::Button::new(text).fill(colours.panel.lerp_to_gamma(colours.bad, 0.18)))
     };
-    if session.input.is_camera_on()
+    if cx.session.input().is_camera_on()
         && pill(ui, icon::CAMERA, "Camera on")
             .accessible_name("Turn the camera off")
             .on_hover_text("Turn the camera off")
             .clicked()
     {
-        session.input.cancel();
-        session.input.feed().iter().for_each(|feed| feed.set_playing(false));
+        cx.send(Command::CancelOpening);
+        cx.session.input().feed().iter().for_each(|feed| feed.set_playing(false));
     }
-    if let Some(recorder) = &session.recorder {
+    if let Some(recorder) = cx.session.recorder() {
         let seconds = recorder.start.elapsed().as_secs();
         ui.ctx().request_repaint_after_secs(0.25);
         if pill(ui, icon::RECORD, &format!("Stop recording  {}:{:02}", seconds / 60, seconds % 60))
             .accessible_name("Stop recording")
             .clicked()
         {
-            session.recorder = None;
+            cx.send(Command::StopRecording);
         }
     }
 }
 
-fn file_menu(ui: &mut Ui, session: &mut Session) {
+fn file_menu(ui: &mut Ui, cx: &mut ViewContext) {
     [Action::New, Action::Open, Action::OpenFolder]
         .into_iter()
-        .for_each(|action| action.menu_entry(ui, session));
+        .for_each(|action| action.menu_entry(ui, cx));
     ui.menu_button("Recover unsaved edits", |ui| {
-        egui::ScrollArea::vertical().max_height(420.0).show(ui, |ui| drafts_menu(ui, session));
+        egui::ScrollArea::vertical().max_height(420.0).show(ui, |ui| drafts_menu(ui, cx));
     });
     ui.separator();
-    [Action::Save, Action::SaveAs].into_iter().for_each(|action| action.menu_entry(ui, session));
+    [Action::Save, Action::SaveAs].into_iter().for_each(|action| action.menu_entry(ui, cx));
 }
 
-fn drafts_menu(ui: &mut Ui, session: &mut Session) {
-    let drafts = session.document.other_drafts();
+fn drafts_menu(ui: &mut Ui, cx: &mut ViewContext) {
+    let drafts = cx.session.document().other_drafts();
     if drafts.is_empty() {
         ui.weak("There are none");
     }
@@ -119,7 +119,7 @@ fn drafts_menu(ui: &mut Ui, session: &mut Session) {
             data.get_temp_mut_or_insert_with(egui::Id::unique(&draft), || describe(&draft)).clone()
         });
         if ui.add(egui::Button::new(what).shortcut_text(widgets::ago(draft.age()))).clicked() {
-            session.open_draft(&draft.path);
+            cx.send(Command::OpenDraft(draft.path));
         }
     }
 }
@@ -138,7 +138,7 @@ fn describe(draft: &DraftEntry) -> String {
     format!("{}, {layers}", name.unwrap_or_else(|| scene.source.title()))
 }
 
-fn samples_menu(ui: &mut Ui, session: &mut Session) {
+fn samples_menu(ui: &mut Ui, cx: &mut ViewContext) {
     let photos =
         Sample::VARIANTS.iter().map(|&sample| (Source::Sample(sample), Some(sample.credit())));
     let patterns = Pattern::VARIANTS.iter().map(|&pattern| (Source::Pattern(pattern), None));
@@ -147,15 +147,17 @@ fn samples_menu(ui: &mut Ui, session: &mut Session) {
             ui.separator();
             widgets::note(ui, "Test patterns");
         }
-        let entry =
-            ui.selectable_label(source == session.scene.source, widgets::sentence(source.title()));
+        let entry = ui.selectable_label(
+            source == cx.session.scene().source,
+            widgets::sentence(source.title()),
+        );
         if credit.into_iter().fold(entry, egui::Response::on_hover_text).clicked() {
-            session.open_source(source);
+            cx.send(Command::OpenSource(source));
         }
     }
 }
 
-fn export_menu(ui: &mut Ui, session: &mut Session) {
+fn export_menu(ui: &mut Ui, cx: &mut ViewContext) {
     for &what in Export::VARIANTS {
         let is_recording = matches!(what, Export::Gif | Export::Video);
         if matches!(what, Export::PyTorch | Export::Gif) {
@@ -165,14 +167,14 @@ fn export_menu(ui: &mut Ui, session: &mut Session) {
             if what == Export::Grid { Action::ExportGrid.keys(ui.ctx()) } else { String::new() };
         let name = format!("{}…", what.title());
         let entry = egui::Button::new(&name).shortcut_text(keys);
-        let entry = ui.add_enabled(!is_recording || session.recorder.is_none(), entry);
+        let entry = ui.add_enabled(!is_recording || cx.session.recorder().is_none(), entry);
         if entry.accessible_name(name).clicked() {
-            session.export(what);
+            cx.export(what);
         }
         if what == Export::PyTorch && ui.button("Copy the PyTorch code").clicked() {
-            match session.pytorch().map(|code| ui.ctx().copy_text(code)) {
-                Ok(()) => session.tell("The PyTorch code is on the clipboard."),
-                Err(error) => session.complain(error),
+            match cx.session.pytorch().map(|code| ui.ctx().copy_text(code)) {
+                Ok(()) => cx.tell("The PyTorch code is on the clipboard."),
+                Err(error) => cx.complain(error),
             }
         }
     }

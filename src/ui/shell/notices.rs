@@ -10,35 +10,40 @@ use crate::display::theme;
 use crate::engine::EngineError;
 use crate::kernel::Kernel;
 use crate::scene::debugging::Tab;
-use crate::scene::{LayerError, StackError, Workspace};
+use crate::scene::{Layer, LayerError, LayerId, StackError, Workspace};
+use crate::session::Command;
 use crate::showing::ShowError;
 use crate::source::Source;
-use crate::ui::session::Purpose;
-use crate::ui::{Session, icon, network, widgets};
+use crate::ui::dialog::Purpose;
+use crate::ui::{ViewContext, icon, network, widgets};
 
 const SHOWN_FOR: Duration = Duration::from_secs(8);
 
-pub fn problems(ui: &mut Ui, session: &mut Session) {
+pub fn problems(ui: &mut Ui, cx: &mut ViewContext) {
     // It is there even when empty, or the controls after it would change their ids in mid-drag.
     let bar = Panel::bottom("problems").frame(Frame::NONE).show_separator_line(false);
     bar.resizable(false).min_size(0.0).default_size(0.0).show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 0.0;
-        earlier_edits(ui, session);
-        save_conflict(ui, session);
-        source_problem(ui, session);
-        kernel_problem(ui, session);
-        layer_problem(ui, session);
+        earlier_edits(ui, cx);
+        save_conflict(ui, cx);
+        source_problem(ui, cx);
+        kernel_problem(ui, cx);
+        layer_problem(ui, cx);
         let dismiss = |ui: &mut Ui| widgets::icon_button(ui, icon::CLOSE, "Dismiss").clicked();
-        session.notice.take_if(|notice| notice.is_error && card(ui, &notice.text, true, dismiss));
+        let error = cx.session.notice().filter(|notice| notice.is_error);
+        if error.is_some_and(|notice| card(ui, &notice.text, true, dismiss)) {
+            cx.send(Command::DismissNotice);
+        }
     });
 }
 
 /// What has just been done, if anything. Gives whether there was any.
-pub fn news(ui: &mut Ui, session: &mut Session) -> bool {
-    session.notice.take_if(|notice| !notice.is_error && notice.since.elapsed() > SHOWN_FOR);
-    let Some(notice) = session.notice.as_ref().filter(|notice| !notice.is_error) else {
+pub fn news(ui: &mut Ui, cx: &mut ViewContext) -> bool {
+    let Some(notice) = cx.session.notice().filter(|notice| !notice.is_error) else { return false };
+    if notice.since.elapsed() > SHOWN_FOR {
+        cx.send(Command::DismissNotice);
         return false;
-    };
+    }
     ui.ctx().request_repaint_after(SHOWN_FOR.saturating_sub(notice.since.elapsed()));
     let text = RichText::new(format!("{}  {}", icon::INFO, widgets::sentence(&notice.text)));
     let pill = Frame::new().fill(ui.visuals().selection.bg_fill).corner_radius(5);
@@ -47,130 +52,126 @@ pub fn news(ui: &mut Ui, session: &mut Session) -> bool {
     true
 }
 
-fn earlier_edits(ui: &mut Ui, session: &mut Session) {
-    let Some(draft) = session.document.earlier_edits.clone() else { return };
+fn earlier_edits(ui: &mut Ui, cx: &mut ViewContext) {
+    let Some(draft) = cx.session.document().earlier_edits.clone() else { return };
     let text = format!("This scene has unsaved edits from {}.", widgets::ago(draft.age()));
     card(ui, &text, false, |ui| {
         if ui.button("Restore them").clicked() {
-            session.open_draft(&draft.path);
+            cx.send(Command::OpenDraft(draft.path));
         }
         if ui.button("Discard them").clicked() {
-            session.document.discard_earlier_edits();
+            cx.send(Command::DiscardEarlierEdits);
         }
     });
 }
 
-fn save_conflict(ui: &mut Ui, session: &mut Session) {
-    if !session.saving.has_conflict {
+fn save_conflict(ui: &mut Ui, cx: &mut ViewContext) {
+    if !cx.session.has_save_conflict() {
         return;
     }
     let text = "The scene was not saved: its file has changed on disk since you opened it.";
     card(ui, text, true, |ui| {
         if ui.button("Save as…").clicked() {
-            session.save_as();
+            cx.save_as();
         }
         let replace = ui.button("Replace the file");
         if replace.on_hover_text("File ▸ Recover unsaved edits keeps what it holds now").clicked()
         {
-            session.save_over_the_changed_file();
+            cx.send(Command::SaveOverChanges);
         }
         if widgets::icon_button(ui, icon::CLOSE, "Do not save").clicked() {
-            session.saving.has_conflict = false;
+            cx.send(Command::DismissConflict);
         }
     });
 }
 
-fn source_problem(ui: &mut Ui, session: &mut Session) {
-    let is_camera = matches!(session.scene.source, Source::Camera(_));
-    match session.input.status.error.clone() {
-        None if is_camera && session.input.feed().is_none() => {
+fn source_problem(ui: &mut Ui, cx: &mut ViewContext) {
+    let is_camera = matches!(cx.session.scene().source, Source::Camera(_));
+    match cx.session.input().status.error.clone() {
+        None if is_camera && cx.session.input().feed().is_none() => {
             let text =
                 "This scene uses the camera, which is off. Another picture stands in for it.";
             if card(ui, text, false, |ui| ui.button("Turn the camera on").clicked()) {
-                session.input.allow_camera();
+                cx.send(Command::AllowCamera);
             }
         }
         None => {}
         Some(error) => {
             card(ui, &format!("{error}. Another picture stands in for it."), true, |ui| {
                 if is_camera && ui.button("Try again").clicked() {
-                    session.open_source(session.scene.source.clone());
+                    cx.send(Command::OpenSource(cx.session.scene().source.clone()));
                 }
                 if !is_camera && ui.button("Locate…").clicked() {
-                    session.ask_path(
-                        "Locate the scene's source",
-                        Purpose::Open,
-                        |session, path| {
-                            session.scene.source =
-                                Source::File(std::path::absolute(&path).unwrap_or(path));
-                        },
-                    );
+                    cx.ask_path("Locate the scene's source", Purpose::Open, |path| {
+                        Command::SetSource(Source::File(std::path::absolute(&path).unwrap_or(path)))
+                    });
                 }
             })
         }
     }
 }
 
-fn kernel_problem(ui: &mut Ui, session: &mut Session) {
-    let in_tab =
-        (session.view.workspace, session.view.debug.tab) == (Workspace::Debug, Tab::Kernel);
-    for (id, layer, _) in session.scene.layers_to_check(&session.shapes()) {
+fn kernel_problem(ui: &mut Ui, cx: &mut ViewContext) {
+    let in_tab = (cx.view.workspace, cx.view.debug.tab) == (Workspace::Debug, Tab::Kernel);
+    for (id, layer, _) in cx.session.scene().layers_to_check(&cx.session.shapes()) {
         let Some(path) = layer.kernel.path() else { continue };
-        let vetted = session.kernels.vetted(path).filter(|vetted| vetted.problem.is_some());
-        if !session.kernels.is_allowed(path) {
+        let vetted = cx.session.kernels().vetted(path).filter(|vetted| vetted.problem.is_some());
+        if !cx.session.kernels().is_allowed(path) {
             let text = format!(
                 "This scene uses the kernel {}. auto stands in for it until you agree to run it.",
                 path.display()
             );
             if card(ui, &text, false, |ui| ui.button("Run the kernel").clicked()) {
-                session.kernels.allow(path);
+                cx.send(Command::AllowKernel(path.into()));
             }
-        } else if let Some(vetted) = vetted.filter(|_| !in_tab || id != session.view.layer) {
+        } else if let Some(vetted) = vetted.filter(|_| !in_tab || id != cx.view.layer) {
             let stand_in = if vetted.good.is_some() { "Its last good version" } else { "auto" };
             let text =
                 format!("The kernel {} cannot run. {stand_in} stands in for it.", layer.kernel);
             if card(ui, &text, true, |ui| ui.button("Show why").clicked()) {
-                session.view.layer = id;
-                session.show_kernel_tab();
+                cx.view.layer = id;
+                cx.view.show_tab(Tab::Kernel);
             }
         }
     }
 }
 
-fn layer_problem(ui: &mut Ui, session: &mut Session) {
-    let Some(problem) = session.problem.clone() else { return };
+fn layer_problem(ui: &mut Ui, cx: &mut ViewContext) {
+    let Some(problem) = cx.session.problem().cloned() else { return };
     if let ShowError::Layer(StackError { layer, cause: LayerError::Misfit(misfit) }) = problem {
         return card(ui, &format!("Layer {}: {misfit}.", layer + 1), true, |ui| {
             let adapt =
                 ui.button("Adapt them").on_hover_text(widgets::sentence(misfit.adaptation()));
-            if let Some(layer) = session.scene.layers.get_mut(layer).filter(|_| adapt.clicked()) {
-                layer.adapt = true;
+            if adapt.clicked() {
+                change_hand_built(cx, layer, |layer| layer.adapt = true);
             }
         });
     }
     card(ui, &problem.to_string(), true, |ui| match problem {
         ShowError::Layer(StackError { layer, cause: LayerError::Kernel(_) }) => {
             if ui.button("Use auto").clicked() {
-                session
-                    .scene
-                    .layers
-                    .get_mut(layer)
-                    .into_iter()
-                    .for_each(|layer| layer.kernel = Kernel::Auto);
+                change_hand_built(cx, layer, |layer| layer.kernel = Kernel::Auto);
             }
         }
-        ShowError::Network(problem) => network::remedy(ui, session, &problem),
+        ShowError::Network(problem) => network::remedy(ui, cx, &problem),
         ShowError::Engine(EngineError::Cancelled | EngineError::Gpu(_)) => {
             if ui.button("Run again").clicked() {
-                session.live.retry();
+                cx.send(Command::RunAgain);
             }
         }
         _ => {
-            if session.history.can_undo() && ui.button("Undo the edit").clicked() {
-                Action::Undo.perform(session);
+            if cx.session.history().can_undo() && ui.button("Undo the edit").clicked() {
+                Action::Undo.perform(cx);
             }
         }
     });
+}
+
+fn change_hand_built(cx: &mut ViewContext, number: usize, change: impl FnOnce(&mut Layer)) {
+    if let Some(mut layer) = cx.session.scene().layers.get(number).cloned() {
+        change(&mut layer);
+        cx.send(Command::SetLayer(LayerId::HandBuilt(number), Box::new(layer)));
+    }
 }
 
 fn card<R>(ui: &mut Ui, text: &str, is_error: bool, buttons: impl FnOnce(&mut Ui) -> R) -> R {

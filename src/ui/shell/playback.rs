@@ -3,28 +3,29 @@
 use egui::{Slider, Ui};
 
 use super::Action;
-use crate::source::{Source, Timeline};
-use crate::ui::{Session, icon, widgets};
+use crate::session::Command;
+use crate::source::{CameraChoice, Source, Timeline};
+use crate::ui::{ViewContext, icon, widgets};
 
 /// Of the whole line, at most and besides its slider.
 const WIDTH: f32 = 460.0;
 const BUTTONS: f32 = 220.0;
 
 /// Fills `room`, or the middle of it.
-pub fn show(ui: &mut Ui, session: &mut Session, room: f32) {
-    let status = session.input.status.clone();
-    let Some(showing) = session.showing.clone().filter(|_| status.live) else { return };
+pub fn show(ui: &mut Ui, cx: &mut ViewContext, room: f32) {
+    let status = cx.session.input().status.clone();
+    let Some(showing) = cx.session.showing().cloned().filter(|_| status.live) else { return };
     ui.add_space((room - WIDTH).max(0.0) / 2.0);
     ui.spacing_mut().item_spacing.x = 2.0;
     if status.timeline.is_some() {
-        Action::PreviousFrame.icon_button(ui, icon::PREVIOUS, session);
+        Action::PreviousFrame.icon_button(ui, icon::PREVIOUS, cx);
     }
     let symbol = if status.playing { icon::PAUSE } else { icon::PLAY };
-    Action::PlayPause.icon_button(ui, symbol, session);
-    Action::NextFrame.icon_button(ui, icon::NEXT, session);
+    Action::PlayPause.icon_button(ui, symbol, cx);
+    Action::NextFrame.icon_button(ui, icon::NEXT, cx);
 
     if let Some((feed, &Timeline { position, length, .. })) =
-        session.input.feed().zip(status.timeline.as_ref())
+        cx.session.input().feed().zip(status.timeline.as_ref())
     {
         // The source does not wait for the GPU, so while it plays it is ahead of the maps.
         let mut shown = if status.playing { showing.request.position } else { position };
@@ -40,11 +41,14 @@ pub fn show(ui: &mut Ui, session: &mut Session, room: f32) {
             feed.set_looping(!status.looping);
         }
     }
-    if let Source::Camera(choice) = &mut session.scene.source {
-        choice.mirror ^= widgets::icon_toggle(ui, icon::FLIP_X, "Mirror", choice.mirror).clicked();
+    if let Source::Camera(choice) = cx.session.scene().source
+        && widgets::icon_toggle(ui, icon::FLIP_X, "Mirror", choice.mirror).clicked()
+    {
+        let mirrored = CameraChoice { mirror: !choice.mirror, ..choice };
+        cx.send(Command::SetSource(Source::Camera(mirrored)));
     }
     let is_folder = status.timeline.is_some_and(|timeline| timeline.names.is_some());
     if !is_folder && widgets::icon_button(ui, icon::GRAB, "Grab a still").clicked() {
-        session.open_still(showing.request.frame.clone());
+        cx.send(Command::OpenStill(showing.request.frame.clone()));
     }
 }

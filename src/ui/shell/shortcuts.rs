@@ -6,7 +6,7 @@ use strum::VariantArray;
 use super::Action;
 use super::action::Group;
 use crate::display::theme;
-use crate::ui::learn::Command;
+use crate::ui::learn::PlayerAction;
 use crate::ui::{icon, widgets};
 
 const COLUMN: f32 = 246.0;
@@ -25,7 +25,7 @@ fn entries(ctx: &egui::Context) -> [Vec<(&'static str, Vec<Entry>)>; 4] {
         let entry = |action: &Action| (action.title().trim_end_matches('…'), action.keys(ctx));
         actions.map(entry).chain(typed(more)).collect()
     };
-    let lessons = Command::VARIANTS.iter().map(|command| {
+    let lessons = PlayerAction::VARIANTS.iter().map(|command| {
         let (title, keys) = command.facts();
         (title, keys.iter().map(|&key| widgets::key_name(key)).collect::<Vec<_>>().join(" or "))
     });

@@ -3,11 +3,14 @@
 use egui::Ui;
 use strum::VariantArray;
 
+use crate::session::Command;
 use crate::source::{Axes, Source};
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
-pub fn show(ui: &mut Ui, session: &mut Session) {
-    let Session { scene, view, input, .. } = session;
+pub fn show(ui: &mut Ui, cx: &mut ViewContext) {
+    let (scene, input) = (cx.session.scene(), cx.session.input());
+    let view = &mut cx.view;
+    let (mut resize, mut axes) = (scene.resize, scene.axes);
     widgets::heading(ui, &scene.source.title());
     match &scene.source {
         Source::Sample(sample) => drop(widgets::note(ui, sample.credit())),
@@ -19,29 +22,25 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
 
     widgets::rule(ui);
     widgets::heading(ui, "Working size");
-    let automatic = ui.radio(scene.resize.is_none() && !view.full_size, "Automatic");
+    let automatic = ui.radio(resize.is_none() && !view.full_size, "Automatic");
     if automatic
         .on_hover_text(
             "A picture is shrunk to 3.7 megapixels, or to 288×288 for a network, and an array never. The command line works at full size.",
         )
         .clicked()
     {
-        (scene.resize, view.full_size) = (None, false);
+        (resize, view.full_size) = (None, false);
     }
     if ui
-        .radio(scene.resize.is_none() && view.full_size, format!("Full size, {height}×{width}"))
+        .radio(resize.is_none() && view.full_size, format!("Full size, {height}×{width}"))
         .clicked()
     {
-        (scene.resize, view.full_size) = (None, true);
+        (resize, view.full_size) = (None, true);
     }
     for (name, divisor) in [("Half", 2), ("A quarter", 4), ("An eighth", 8), ("A sixteenth", 16)] {
         let [height, width] = [height, width].map(|side| side / divisor);
         if height.min(width) >= 8 {
-            ui.radio_value(
-                &mut scene.resize,
-                Some([height, width]),
-                format!("{name}, {height}×{width}"),
-            );
+            ui.radio_value(&mut resize, Some([height, width]), format!("{name}, {height}×{width}"));
         }
     }
 
@@ -49,10 +48,16 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
         widgets::rule(ui);
         widgets::heading(ui, "Axes");
         ui.horizontal_wrapped(|ui| {
-            ui.selectable_value(&mut scene.axes, None, "guess");
-            Axes::VARIANTS.iter().for_each(|&axes| {
-                drop(ui.selectable_value(&mut scene.axes, Some(axes), axes.to_string()))
-            });
+            ui.selectable_value(&mut axes, None, "guess");
+            for &option in Axes::VARIANTS {
+                ui.selectable_value(&mut axes, Some(option), option.to_string());
+            }
         });
+    }
+    if resize != scene.resize {
+        cx.send(Command::SetResize(resize));
+    }
+    if axes != scene.axes {
+        cx.send(Command::SetAxes(axes));
     }
 }

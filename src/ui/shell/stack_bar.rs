@@ -8,10 +8,11 @@ use super::source_card;
 use crate::conv::Activation;
 use crate::display::{Screen, number, theme};
 use crate::scene::{Kind, Layer, LayerId};
+use crate::session::Command;
 use crate::tensor::Shape;
 use crate::ui::layer::divisors;
 use crate::ui::network::{NetworkBar, short_name};
-use crate::ui::{Session, focus, icon, widgets};
+use crate::ui::{ViewContext, focus, icon, widgets};
 
 const HEIGHT: f32 = 40.0;
 /// About the width of a card with all its details.
@@ -30,19 +31,19 @@ impl LayerBar {
         Self { model: NetworkBar::new(screen) }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        if session.scene.network.is_none() {
-            return stack(ui, session, source);
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        if cx.session.scene().network.is_none() {
+            return stack(ui, cx, source);
         }
-        self.model.show(ui, session);
-        if !session.scene.layers.is_empty() {
-            stack(ui, session, followed_layer);
+        self.model.show(ui, cx);
+        if !cx.session.scene().layers.is_empty() {
+            stack(ui, cx, followed_layer);
         }
     }
 }
 
-fn stack(ui: &mut Ui, session: &mut Session, first_card: fn(&mut Ui, &mut Session)) {
-    let (inputs, count) = (session.inputs(), session.scene.layers.len());
+fn stack(ui: &mut Ui, cx: &mut ViewContext, first_card: fn(&mut Ui, &mut ViewContext)) {
+    let (inputs, count) = (cx.session.inputs(), cx.session.scene().layers.len());
     let room = ui.available_width() - HEIGHT - 28.0;
     // When the cards would not fit, only the selected one spells out its costs.
     let is_crowded = (count as f32 + 0.7) * FULL_CARD > room;
@@ -56,15 +57,15 @@ fn stack(ui: &mut Ui, session: &mut Session, first_card: fn(&mut Ui, &mut Sessio
                 .max_width(room)
                 .scroll_source(ScrollSource::MOUSE_WHEEL | ScrollSource::SCROLL_BAR)
                 .show(ui, |ui| {
-                    first_card(ui, session);
+                    first_card(ui, cx);
                     for i in 0..count {
                         arrow(ui);
-                        layer(ui, session, i, inputs.get(i).copied(), is_crowded);
+                        layer(ui, cx, i, inputs.get(i).copied(), is_crowded);
                     }
                     focus::scroll_into_view(ui);
                 });
             arrow(ui);
-            add_button(ui, session);
+            add_button(ui, cx);
         },
     );
 }
@@ -93,51 +94,51 @@ pub fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> 
     ui.add(button.wrap_mode(egui::TextWrapMode::Extend).sense(Sense::click_and_drag()))
 }
 
-pub fn source(ui: &mut Ui, session: &mut Session) {
-    let shape = session.input.status.frame.as_ref().map(|frame| frame.shape());
-    let details = match shape.zip(session.input.status.full_size) {
+pub fn source(ui: &mut Ui, cx: &mut ViewContext) {
+    let shape = cx.session.input().status.frame.as_ref().map(|frame| frame.shape());
+    let details = match shape.zip(cx.session.input().status.full_size) {
         Some((shape, [h, w])) if [h, w] != [shape.h, shape.w] => {
             format!("{} · scaled from {h}×{w}", number::shape(shape))
         }
         Some((shape, _)) => number::shape(shape),
-        None if session.input.is_opening() => "opening…".into(),
+        None if cx.session.input().is_opening() => "opening…".into(),
         None => "not available".into(),
     };
-    let title: String = session.scene.source.title().chars().take(32).collect();
+    let title: String = cx.session.scene().source.title().chars().take(32).collect();
     let card = card(
         ui,
         RichText::new(format!("{title}  {}", icon::DOWN)),
         RichText::new(details).weak(),
         false,
     );
-    widgets::popover(&card.accessible_name("Source"), 260.0, |ui| source_card::show(ui, session));
+    widgets::popover(&card.accessible_name("Source"), 260.0, |ui| source_card::show(ui, cx));
 }
 
-fn followed_layer(ui: &mut Ui, session: &mut Session) {
-    let Some(graph) = session.shapes().graph else { return };
-    let followed = session.scene.followed_layer(&graph.network).ok();
+fn followed_layer(ui: &mut Ui, cx: &mut ViewContext) {
+    let Some(graph) = cx.session.shapes().graph else { return };
+    let followed = cx.session.scene().followed_layer(&graph.network).ok();
     let name = followed.map_or("a missing layer", |layer| &graph.network.layers[layer].name);
     let shape =
-        session.inputs().first().map_or("not available".into(), |&shape| number::shape(shape));
+        cx.session.inputs().first().map_or("not available".into(), |&shape| number::shape(shape));
     let title = RichText::new(format!("After {}", short_name(name, 28)));
     let card =
         card(ui, title, RichText::new(shape).weak(), false).accessible_name("Followed layer");
     if let Some(layer) = followed.filter(|_| card.clicked()) {
-        session.select_layer(LayerId::Trained(layer));
+        cx.send(Command::SelectLayer(LayerId::Trained(layer)));
     }
 }
 
-fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>, is_crowded: bool) {
-    let (layer, colours) = (&session.scene.layers[i], theme::colours(ui.ctx()));
-    let selected = session.view.layer == LayerId::HandBuilt(i);
-    let (costs, is_brief) = (costs(session, i), is_crowded && !selected);
+fn layer(ui: &mut Ui, cx: &mut ViewContext, i: usize, input: Option<Shape>, is_crowded: bool) {
+    let (layer, colours) = (&cx.session.scene().layers[i], theme::colours(ui.ctx()));
+    let selected = cx.view.layer == LayerId::HandBuilt(i);
+    let (costs, is_brief) = (costs(cx, i), is_crowded && !selected);
     let mut title = RichText::new(title(layer));
     let details = match input.map(|input| layer.output(input)) {
         _ if layer.bypassed => {
             title = title.strikethrough().weak();
             RichText::new("bypassed").weak()
         }
-        Some(Ok(output)) if !has_problem(session, i) => {
+        Some(Ok(output)) if !has_problem(cx, i) => {
             let colour = if selected { colours.text.gamma_multiply(0.8) } else { colours.weak };
             let parts = [Some(number::shape(output)), costs.clone().filter(|_| !is_brief)];
             RichText::new(parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")).color(colour)
@@ -154,7 +155,7 @@ fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>, is_
         card.scroll_to_me(None);
     }
     if card.clicked() {
-        session.view.layer = LayerId::HandBuilt(i);
+        cx.view.layer = LayerId::HandBuilt(i);
     }
     card.dnd_set_drag_payload(Dragged(i));
     if let Some(dragged) = card.dnd_hover_payload::<Dragged>().filter(|dragged| dragged.0 != i) {
@@ -162,14 +163,14 @@ fn layer(ui: &mut Ui, session: &mut Session, i: usize, input: Option<Shape>, is_
         ui.painter().vline(x, card.rect.y_range(), (3.0, colours.accent));
     }
     if let Some(dragged) = card.dnd_release_payload::<Dragged>() {
-        session.move_layer(dragged.0, i);
+        cx.send(Command::MoveLayer { from: dragged.0, to: i });
     }
 }
 
-fn has_problem(session: &Session, i: usize) -> bool {
-    let latest = match &session.problem {
+fn has_problem(cx: &ViewContext, i: usize) -> bool {
+    let latest = match cx.session.problem() {
         Some(crate::showing::ShowError::Layer(problem)) => Some(problem),
-        _ => session.showing.as_ref().and_then(|showing| showing.graph.problem.as_ref()),
+        _ => cx.session.showing().and_then(|showing| showing.graph.problem.as_ref()),
     };
     latest.is_some_and(|problem| problem.layer == i)
 }
@@ -197,8 +198,8 @@ fn title(layer: &Layer) -> String {
 }
 
 /// Parameters, operations and time, from the last run.
-fn costs(session: &Session, i: usize) -> Option<String> {
-    let showing = session.showing.as_ref().filter(|_| !session.is_stale())?;
+fn costs(cx: &ViewContext, i: usize) -> Option<String> {
+    let showing = cx.session.showing().filter(|_| !cx.session.is_stale())?;
     let id = showing.graph.home(showing.graph.position(LayerId::HandBuilt(i))?)?;
     let op = &showing.snapshot.graph.node(id)?.op;
     let work = match op.conv() {
@@ -213,8 +214,8 @@ fn costs(session: &Session, i: usize) -> Option<String> {
     Some(work + &time.unwrap_or_default())
 }
 
-pub fn add_button(ui: &mut Ui, session: &mut Session) {
-    let channels = session.input_of_a_new_layer().map_or(1, |shape| shape.c);
+pub fn add_button(ui: &mut Ui, cx: &mut ViewContext) {
+    let channels = cx.session.input_of_a_new_layer().map_or(1, |shape| shape.c);
     let button = Button::new(RichText::new(icon::ADD).size(15.0))
         .min_size(egui::vec2(HEIGHT, HEIGHT))
         .corner_radius(7);
@@ -233,7 +234,7 @@ pub fn add_button(ui: &mut Ui, session: &mut Session) {
         layers.insert(2, ("Grouped", grouped));
         for (title, layer) in layers {
             if ui.button(title).clicked() {
-                session.add_layer(layer);
+                cx.send(Command::AddLayer(Box::new(layer)));
             }
         }
     });

@@ -10,10 +10,10 @@ use crate::gpu::GpuError;
 use crate::kernel::Kernel;
 use crate::scene::Workspace;
 use crate::scene::debugging::Tab;
+use crate::session::{Command, NOTICEABLE, Stale};
 use crate::showing::Showing;
 use crate::ui::query::Query;
-use crate::ui::session::{NOTICEABLE, Stale};
-use crate::ui::{Session, icon, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
 /// On video, one frame in this many is checked.
 const CHECK_EVERY: u64 = 8;
@@ -29,39 +29,39 @@ pub struct StatusBar {
 }
 
 impl StatusBar {
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         ui.style_mut().override_text_style = Some(egui::TextStyle::Small);
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 14.0;
             // Beside a lesson, a dump or a staged fault, the layer's own verdict would be taken for theirs.
-            let is_about_the_layer = match session.view.workspace {
+            let is_about_the_layer = match cx.view.workspace {
                 Workspace::Explore => true,
                 Workspace::Learn => false,
-                Workspace::Debug => match session.view.debug.tab {
-                    Tab::Memory => shows_the_layers_memory(session),
+                Workspace::Debug => match cx.view.debug.tab {
+                    Tab::Memory => shows_the_layers_memory(cx),
                     tab => tab == Tab::Kernel,
                 },
             };
-            let has_layer = is_about_the_layer && !session.is_stale();
-            if let Some(showing) = session.showing.clone().filter(|_| has_layer) {
-                self.layer(ui, session, &showing);
-                self.frame_rate(ui, &showing, session.input.status.playing);
+            let has_layer = is_about_the_layer && !cx.session.is_stale();
+            if let Some(showing) = cx.session.showing().cloned().filter(|_| has_layer) {
+                self.layer(ui, cx, &showing);
+                self.frame_rate(ui, &showing, cx.session.input().status.playing);
             }
-            if session.view.workspace == Workspace::Learn && session.notice.is_none() {
+            if cx.view.workspace == Workspace::Learn && cx.session.notice().is_none() {
                 ui.weak("Space plays   ·   ← → one beat   ·   ↑ ↓ one step   ·   ? all the keys");
             }
             widgets::trailing(ui, |ui| {
                 ui.spacing_mut().item_spacing.x = 6.0;
-                work_under_way(ui, session);
+                work_under_way(ui, cx);
                 ui.add_space(6.0);
-                if !notices::news(ui, session) {
-                    ui.weak(&session.screen.gpu.info.name);
+                if !notices::news(ui, cx) {
+                    ui.weak(&cx.screen.gpu.info.name);
                 }
             });
         });
     }
 
-    fn layer(&mut self, ui: &mut Ui, session: &Session, showing: &Showing) {
+    fn layer(&mut self, ui: &mut Ui, cx: &ViewContext, showing: &Showing) {
         let (id, snapshot) = (showing.selected, showing.snapshot.clone());
         let Some(node) = snapshot.graph.node(id) else { return };
         let is_on_cpu = node.kernel == Kernel::Reference;
@@ -81,8 +81,8 @@ impl StatusBar {
         }
 
         let (gpu, serial, is_moving) =
-            (session.screen.gpu.clone(), showing.serial, showing.request.is_moving);
-        match session.result() {
+            (cx.screen.gpu.clone(), showing.serial, showing.request.is_moving);
+        match cx.session.result() {
             Ok(_) => {}
             Err(Stale::Computing) => return drop(ui.weak("Checking…")),
             Err(stale) => return drop(ui.weak(format!("Not checked: {stale}"))),
@@ -133,13 +133,14 @@ impl StatusBar {
 }
 
 /// And not the dump, which is also all that there is to show if the layer has no buffers.
-fn shows_the_layers_memory(session: &Session) -> bool {
+fn shows_the_layers_memory(cx: &ViewContext) -> bool {
     let has_buffers =
         |showing: &Showing| showing.snapshot.outputs[showing.selected.0].memory.is_some();
-    session.view.debug.memory.shown != "dump" && session.showing.as_deref().is_some_and(has_buffers)
+    cx.view.debug.memory.shown != "dump"
+        && cx.session.showing().map(|showing| &**showing).is_some_and(has_buffers)
 }
 
-fn work_under_way(ui: &mut Ui, session: &mut Session) {
+fn work_under_way(ui: &mut Ui, cx: &mut ViewContext) {
     let cancelled = |ui: &mut Ui, label: &str, done: Option<f32>| {
         let clicked = widgets::icon_button(ui, icon::CLOSE, &format!("Cancel: {label}")).clicked();
         match done {
@@ -152,25 +153,26 @@ fn work_under_way(ui: &mut Ui, session: &mut Session) {
         ui.label(label);
         clicked
     };
-    for task in session.tasks.labelled().filter(|_| session.recorder.is_none()) {
-        if cancelled(ui, task.label.as_deref().unwrap_or_default(), task.cancel.done()) {
+    for task in cx.session.tasks().wanted().filter(|_| cx.session.recorder().is_none()) {
+        if cancelled(ui, &task.label, task.cancel.done()) {
             task.cancel.set();
         }
     }
-    if session
-        .input
+    if cx
+        .session
+        .input()
         .opening()
         .is_some_and(|source| cancelled(ui, &format!("Opening {}", source.title()), None))
     {
-        session.input.cancel();
+        cx.send(Command::CancelOpening);
     }
-    if session.live.is_busy() {
+    if cx.session.live().is_busy() {
         ui.ctx().request_repaint_after(NOTICEABLE / 2);
     }
-    let slow = session.live.progress().filter(|(took, _)| *took > NOTICEABLE);
+    let slow = cx.session.live().progress().filter(|(took, _)| *took > NOTICEABLE);
     if slow
         .is_some_and(|(_, done)| cancelled(ui, "Computing", Some(done).filter(|&done| done > 0.0)))
     {
-        session.live.cancel();
+        cx.session.live().cancel();
     }
 }

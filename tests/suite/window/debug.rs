@@ -5,9 +5,9 @@ use convscope::conv::Activation;
 use convscope::display::number;
 use convscope::scene::debugging::{Against, Tab};
 use convscope::scene::{Scene, SceneFile, Workspace};
+use convscope::session::Start;
 use convscope::source::Source;
 use convscope::tensor::Index;
-use convscope::ui::Launch;
 use egui::{Key, Modifiers};
 use strum::VariantArray;
 use tempfile::TempDir;
@@ -28,7 +28,7 @@ pub fn launched(dropped: Vec<PathBuf>, folder: Arc<TempDir>) -> Window {
         ..SceneFile::default()
     });
     Window::launch(
-        Launch { scene, dropped, workspace: Some(Workspace::Debug), ..Launch::default() },
+        Start { scene, dropped, workspace: Some(Workspace::Debug), ..Start::default() },
         folder,
     )
 }
@@ -40,7 +40,7 @@ pub fn case(name: &str, dump: &str) -> Vec<PathBuf> {
 }
 
 pub fn run_on(window: &mut Window, kernel: &str) {
-    window.session().scene.layers[0].kernel = kernel.parse().unwrap();
+    window.change_layer(0, |layer| layer.kernel = kernel.parse().unwrap());
     window.settle();
 }
 
@@ -62,7 +62,7 @@ fn an_index_finds_its_byte_and_a_byte_its_index_under_any_layout() {
         assert!(window.says(text), "{text}");
     }
     assert!(window.says(&number::significant(value, 7)));
-    assert_eq!((window.session().view.map, window.session().view.pin), (5, Some([2, 3])));
+    assert_eq!((window.session().view().map, window.session().view().pin), (5, Some([2, 3])));
 
     type_in(&mut window, "Read as", "n, c, y, x");
     assert!(window.says("n 0, c 1, y 8, x 5"), "scalar 221 is 1·120 + 8·12 + 5");
@@ -90,21 +90,20 @@ fn pointing_at_memory_moves_the_cursor_of_every_workspace() {
     assert!(window.says("n 0, y 9, x 11, c 0, ky 2, kx 2") && window.says("(35, 29), lane 0"));
 
     window.click("Output buffer");
-    window.session().view.pin = None;
+    window.change_view(|view| view.pin = None);
     let corner = window.control("Buffer").rect().center() + egui::vec2(60.0, -30.0);
     window.hover(corner);
-    let showing = window.showing();
-    let Index { c, y, x, .. } = window.session().explained(&showing);
+    let Index { c, y, x, .. } = window.harness.state().explained().unwrap();
     assert!(window.says(&format!("n 0, c {c}, y {y}, x {x}")));
     window.click_at(corner);
     window.click("Explore");
-    assert_eq!((window.session().view.map, window.session().view.pin), (c, Some([y, x])));
+    assert_eq!((window.session().view().map, window.session().view().pin), (c, Some([y, x])));
 }
 
 #[test]
 fn an_index_in_another_band_turns_to_that_band() {
     let mut window = debugging(600, 800);
-    window.session().scene.layers[0].size = [5, 5];
+    window.change_layer(0, |layer| layer.size = [5, 5]);
     run_on(&mut window, "im2col-rows");
     let showing = window.showing();
     let bands = showing.snapshot.outputs[1].memory.as_ref().unwrap().bands.len();
@@ -113,9 +112,8 @@ fn an_index_in_another_band_turns_to_that_band() {
     window.hover(window.control("Buffer").rect().center() + egui::vec2(32.0, 2.0));
     assert!(window.says("n 0, c 3, y 400, x 400"));
     type_in(&mut window, "Find", "7, 599, 799");
-    assert_eq!(window.session().view.debug.memory.band, bands - 1);
-    let value =
-        showing.maps.value.pick(&window.session().screen.gpu, &[Index::new(0, 7, 599, 799)]);
+    assert_eq!(window.session().view().debug.memory.band, bands - 1);
+    let value = showing.maps.value.pick(window.session().gpu(), &[Index::new(0, 7, 599, 799)]);
     assert!(window.says("n 0, c 7, y 599, x 799"));
     assert!(window.says(&number::significant(value.unwrap()[0], 7)));
 }
@@ -139,9 +137,9 @@ fn dropped_files_are_diagnosed_and_the_case_is_saved_with_the_scene() {
     window.press(Modifiers::NONE, Key::Escape);
 
     window.click("First error");
-    assert!(window.session().view.pin.is_some() && !window.says("difference 0 "));
+    assert!(window.session().view().pin.is_some() && !window.says("difference 0 "));
     window.click("See the bytes");
-    assert!(window.says("y·") && window.session().view.debug.memory.shown == "dump");
+    assert!(window.says("y·") && window.session().view().debug.memory.shown == "dump");
 
     let path = window.path("case.convscope");
     window.click("Diagnose");
@@ -149,19 +147,17 @@ fn dropped_files_are_diagnosed_and_the_case_is_saved_with_the_scene() {
     assert!(std::fs::read_to_string(&path).unwrap().contains("dump = \"dump.bin\""));
     drop(window);
     let scene = Some(SceneFile::read(&path).unwrap());
-    assert!(
-        Window::launch(Launch { scene, ..Launch::default() }, folder).says("(dilation-ignored)")
-    );
+    assert!(Window::launch(Start { scene, ..Start::default() }, folder).says("(dilation-ignored)"));
 }
 
 #[test]
 fn files_dropped_one_by_one_find_their_parts_and_a_new_dump_replaces_the_old() {
     let mut window = debugging(8, 8);
-    window.session().scene.layers[0].activation = Activation::Relu;
+    window.change_layer(0, |layer| layer.activation = Activation::Relu);
     case("rounding", "dump.npy").into_iter().for_each(|file| window.drop_file(file));
     assert!(window.says("Right, but for rounding"));
     let input = data("faults/rounding/input.npy");
-    assert_eq!(window.session().scene.source, Source::File(std::path::absolute(input).unwrap()));
+    assert_eq!(window.session().scene().source, Source::File(std::path::absolute(input).unwrap()));
 
     let wrong = window.path("short.bin");
     std::fs::write(&wrong, [0; 40]).unwrap();
@@ -180,7 +176,7 @@ fn two_dumps_are_compared_with_no_reference() {
     values[35 + 2 * 7 + 3] = -1.0;
     convscope::export::npy(&paths[1], &[1, 2, 5, 7], &values).unwrap();
     let mut window = launched(paths.into(), folder);
-    assert_eq!(window.session().view.debug.case.against, Against::Other);
+    assert_eq!(window.session().view().debug.case.against, Against::Other);
     assert!(window.says("1 of 70 elements is wrong, at (n 0, c 1, y 2, x 3)"));
     window.choose("Against", "Nothing");
     assert!(window.says("1×2×5×7, read as nchw in f32"));
@@ -198,13 +194,13 @@ fn with_no_files_there_is_something_to_try_in_each_tab() {
     window.click("With the fault");
     assert!(window.says("No element differs"));
 
-    let scene = window.session().scene.clone();
+    let scene = window.session().scene().clone();
     window.click("Bug gallery");
     window.click("Stride ignored");
     assert!(window.says("Diagnosis: Stride ignored") && window.says("with stride 2"));
     window.click("ncnn: reads past the end");
     assert!(window.says("Diagnosis: Matches the reference") && window.says("past the input's end"));
-    assert_eq!(window.session().scene, scene);
+    assert_eq!(*window.session().scene(), scene);
 }
 
 #[test]
@@ -235,11 +231,11 @@ fn keys_alone_move_about_memory_and_a_comparison() {
         window.press(Modifiers::NONE, Key::Num0);
         assert!(window.screenshot() == fitted, "{tab}");
     }
-    let map = window.session().view.map;
+    let map = window.session().view().map;
     for key in [Key::F6, Key::ArrowUp, Key::PageDown] {
         window.press(Modifiers::NONE, key);
     }
-    assert_eq!((window.session().view.map, window.session().view.pin), (map + 1, Some([2, 3])));
+    assert_eq!((window.session().view().map, window.session().view().pin), (map + 1, Some([2, 3])));
 }
 
 #[test]
@@ -247,7 +243,7 @@ fn every_control_has_a_name_of_its_own() {
     let mut window =
         launched(case("lanes-transposed", "dump.bin"), Arc::new(TempDir::new().unwrap()));
     for tab in Tab::VARIANTS {
-        window.session().view.debug.tab = *tab;
+        window.change_view(|view| view.debug.tab = *tab);
         window.settle();
         assert_eq!(window.misnamed(), [""; 0], "{tab}");
     }
@@ -264,13 +260,13 @@ fn dropped_arrays_are_read_in_the_orders_that_fit_together() {
         let mut file = SceneFile::default();
         file.scene.layers[0].pad = convscope::conv::Padding::Sides([0; 4]);
         let dropped = ["w", "y", "x"].map(|part| of_orders(&format!("{case}.{part}"))).into();
-        let launch = Launch {
+        let launch = Start {
             scene: Some(file),
             dropped,
             workspace: Some(Workspace::Debug),
-            ..Launch::default()
+            ..Start::default()
         };
-        let mut window = Window::launch(launch, folder);
+        let window = Window::launch(launch, folder);
         assert_eq!(window.maps().values(), crate::sources::arrays::answer(case).1, "{case}");
     }
 }
@@ -278,9 +274,9 @@ fn dropped_arrays_are_read_in_the_orders_that_fit_together() {
 #[test]
 fn an_array_is_read_as_the_layers_weights_say_whichever_comes_first() {
     let mut window = Window::open();
-    window.session().scene.layers[0].pad = convscope::conv::Padding::Sides([0; 4]);
+    window.change_layer(0, |layer| layer.pad = convscope::conv::Padding::Sides([0; 4]));
     window.drop_file(of_orders("narrow.x"));
-    window.session().open_weights(of_orders("narrow.w"));
+    window.apply(convscope::session::Command::OpenWeights(of_orders("narrow.w")));
     window.settle();
     let answer = crate::sources::arrays::answer("narrow").1;
     assert_eq!(window.maps().values(), answer);

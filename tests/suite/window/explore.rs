@@ -13,7 +13,7 @@ use super::harness::Window;
 impl Window {
     pub fn page(&mut self) -> Page {
         let area = self.control("Maps grid").rect();
-        Page::new(area, &self.showing(), &self.session().view, 1.0)
+        Page::new(area, &self.showing(), self.session().view(), 1.0)
     }
 
     /// Where on screen the middle of a map's pixel is.
@@ -30,8 +30,7 @@ impl Window {
     }
 
     fn palette(&mut self) -> Palette {
-        let session = self.session();
-        Palette::new(&session.view, &session.ctx)
+        Palette::new(self.session().view(), &self.harness.ctx)
     }
 
     fn filter(&mut self, map: usize) -> Vec<f32> {
@@ -170,7 +169,7 @@ fn weights_are_typed_pasted_turned_kept_and_undone() {
     assert_eq!(window.filter(0), [-1.0, 7.0, 1.0, -2.0, 0.0, 2.0, -1.0, 0.0, 1.0]);
     window.send(Event::Paste("k = [1 2 3; 4 5 6];".into()));
     assert_eq!(
-        (window.session().scene.layers[0].size, window.filter(0)),
+        (window.session().scene().layers[0].size, window.filter(0)),
         ([2, 3], vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0])
     );
     window.click("Flip left to right");
@@ -186,10 +185,10 @@ fn weights_are_typed_pasted_turned_kept_and_undone() {
     window.set("Weight 0, 0", 8.0);
     window.set("Size", 3.0);
     assert_eq!(window.filter(0), [0.0, 6.0, 3.0, 0.0, 8.0, 2.0, 0.0, 4.0, 1.0]);
-    while window.session().history.can_undo() {
+    while window.session().history().can_undo() {
         window.press(Modifiers::COMMAND, Key::Z);
     }
-    assert_eq!(window.session().scene.layers, [Default::default()]);
+    assert_eq!(window.session().scene().layers, [Default::default()]);
     window.click("Redo");
     assert_eq!(window.filter(0)[1], 7.0);
 
@@ -207,7 +206,7 @@ fn an_activation_shows_what_it_zeroes_and_what_went_in() {
     assert_eq!(window.maps().values()[..10], [0.0, 0.0, 0.0, 0.5, 1.5, 2.5, 3.5, 4.5, 5.5, 6.0]);
     window.click("Before activation");
     assert_eq!(window.maps().values()[0], -2.5);
-    assert_eq!(window.session().scene.layers[0].activation, Activation::Relu6);
+    assert_eq!(window.session().scene().layers[0].activation, Activation::Relu6);
 }
 
 #[test]
@@ -225,7 +224,7 @@ fn layers_are_added_reordered_bypassed_and_removed() {
 
     let [pool, grouped] = ["Layer 2", "Layer 4"].map(|label| window.control(label).rect().center());
     window.drag(pool, grouped);
-    let kinds: Vec<_> = window.session().scene.layers.iter().map(|layer| layer.kind).collect();
+    let kinds: Vec<_> = window.session().scene().layers.iter().map(|layer| layer.kind).collect();
     assert_eq!(kinds, [Kind::Conv, Kind::Depthwise, Kind::Conv, Kind::MaxPool]);
     assert!(window.says("receptive field 10×10"));
     window.click("Bypass the layer");
@@ -240,7 +239,7 @@ fn a_bad_setting_names_its_cause_and_leaves_the_last_maps_up() {
     assert!(window.says("the filter spans 61 rows but the padded input has only 35"));
     assert_eq!(window.showing().maps.shape().h, 33);
     window.click("Undo the edit");
-    assert!(window.session().problem.is_none());
+    assert!(window.session().problem().is_none());
 }
 
 #[test]
@@ -291,7 +290,7 @@ fn ranges_sorting_and_the_other_ways_of_seeing() {
     assert!(window.showing().maps.scales.iter().all(|scale| scale.ends() == [0.25, 8.0]));
     window.click("Locked");
     window.set("Range low", 0.0);
-    assert_eq!(window.session().view.range, RangeMode::Locked([0.0, 8.0]));
+    assert_eq!(window.session().view().range, RangeMode::Locked([0.0, 8.0]));
     window.click("By energy");
     assert_eq!(window.page().maps, [1, 2, 0]);
     window.press(Modifiers::NONE, Key::Escape);
@@ -304,7 +303,7 @@ fn ranges_sorting_and_the_other_ways_of_seeing() {
 
     window.click("Wipe");
     window.set("Map’s bias", 2.0);
-    assert_eq!(window.session().view.mode, Mode::Wipe);
+    assert_eq!(window.session().view().mode, Mode::Wipe);
     let (palette, scale) = (window.palette(), window.showing().maps.scales[0]);
     assert_close(window.colour_of(0, 4, 1), palette.colour(0.5, scale));
     assert_close(window.colour_of(0, 4, 7), palette.colour(2.0 + 2.0, scale));
@@ -317,7 +316,7 @@ fn two_thousand_maps_are_all_on_screen() {
     assert_eq!(window.page().grid.tiles.len(), 2048);
     let place = window.place_of(2047, 16, 16);
     window.click_at(place);
-    assert_eq!(window.session().view.map, 2047);
+    assert_eq!(window.session().view().map, 2047);
     window.press(Modifiers::NONE, Key::Enter);
     assert_eq!(window.page().maps, [2047]);
 }

@@ -4,14 +4,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use convscope::scene::{Scene, SceneFile, Weights};
+use convscope::session::{Command, Export, Stale};
 use convscope::source::Source;
 use convscope::tensor::{Shape, Tensor};
-use convscope::ui::{Export, Stale};
 
 use super::harness::Window;
 use crate::fixture::{data, read_tensor};
 
 const TICK: &str = "Matches the reference";
+
+fn export_to(path: &Path) -> Command {
+    Command::Export(Export::Array, path.into(), egui::Theme::Dark)
+}
 
 #[test]
 fn an_export_that_is_asked_for_early_waits_for_the_new_scene() {
@@ -20,10 +24,9 @@ fn an_export_that_is_asked_for_early_waits_for_the_new_scene() {
     let mut scene = Scene::of("sample:cat".parse().unwrap());
     scene.layers[0].maps = 3;
     let path = window.path("maps.npy");
-    let session = window.session();
-    session.begin(SceneFile { scene, ..SceneFile::default() }, None);
-    assert_eq!(session.result().err(), Some(Stale::Computing));
-    session.export_to(Export::Array, path.clone());
+    window.apply(Command::Begin(Box::new(SceneFile { scene, ..SceneFile::default() })));
+    assert_eq!(window.session().result().err(), Some(Stale::Computing));
+    window.apply(export_to(&path));
     window.harness.step();
     window.until(|window| {
         let is_fresh = window.session().result().is_ok();
@@ -39,8 +42,8 @@ fn an_export_that_is_asked_for_early_waits_for_the_new_scene() {
 fn an_export_straight_after_an_edit_has_that_edit() {
     let mut window = Window::on("pattern:edge");
     let path = window.path("maps.npy");
-    window.session().scene.layers[0].stride = [2, 2];
-    window.session().export_to(Export::Array, path.clone());
+    window.change_layer(0, |layer| layer.stride = [2, 2]);
+    window.apply(export_to(&path));
     window.settle();
     assert_eq!(read_tensor(&path).shape(), Shape::new(1, 8, 32, 32));
 }
@@ -50,7 +53,7 @@ fn the_maps_of_a_picture_that_stands_in_are_not_exported() {
     let mut window = Window::with(Scene::of(Source::File("gone.png".into())));
     assert!(!window.says(TICK));
     let path = window.path("maps.npy");
-    window.session().export_to(Export::Array, path.clone());
+    window.apply(export_to(&path));
     window.settle();
     assert!(!path.exists() && window.says("stands in for the scene's source"));
 }
@@ -72,11 +75,11 @@ fn weights_that_do_not_fit_are_refused_until_the_user_adapts_them() {
     scene.layers[0].weights = Weights::Custom(Tensor::random(Shape::new(1, 1, 5, 5), 1).into());
     let mut window = Window::with(scene);
     assert!(window.says("the filters are 5×5, and the size is 3×3"));
-    assert!(window.session().showing.is_none());
+    assert!(window.session().showing().is_none());
     window.click("Adapt them");
     assert!(window.says("5×5 filters are cropped to 3×3") && window.says(TICK));
     window.set("Size", 5.0);
-    assert!(!window.says("cropped") && !window.session().scene.layers[0].adapt);
+    assert!(!window.says("cropped") && !window.session().scene().layers[0].adapt);
 }
 
 /// Saves the tiny ResNet into `folder`, with every weight of its first convolution set to `weight`.
@@ -119,8 +122,8 @@ fn a_model_that_is_saved_again_to_the_same_path_shows_its_new_weights() {
 fn a_layer_with_nan_is_not_taken_out_of_its_network() {
     let mut window = on_the_resnets_input();
     window.drop_file(save_resnet(&window.path("net"), f32::NAN));
-    let network = window.session().scene.clone();
-    window.click("Send to Debug");
+    let network = window.session().scene().clone();
+    window.click("Send to Explore");
     assert!(window.says("NaN or infinity among its weights"));
-    assert_eq!(window.session().scene, network);
+    assert_eq!(*window.session().scene(), network);
 }

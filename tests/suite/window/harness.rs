@@ -2,11 +2,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use convscope::scene::{Scene, SceneFile};
+use convscope::scene::{Layer, LayerId, Scene, SceneFile, View};
+use convscope::session::{Command, Session, Start};
 use convscope::showing::Showing;
 use convscope::source::Source;
 use convscope::tensor::Tensor;
-use convscope::ui::{App, Launch, Session, wgpu_setup};
+use convscope::ui::{App, Launch, was_busy, wgpu_setup};
 use egui::accesskit::Role;
 use egui::{Event, Key, Modifiers, Pos2};
 use egui_kittest::kittest::{NodeT, Queryable};
@@ -39,12 +40,12 @@ impl egui::DroppedFile for Dropped {
 impl Window {
     /// As on a first launch.
     pub fn open() -> Self {
-        Self::launch(Launch::default(), Arc::new(TempDir::new().unwrap()))
+        Self::launch(Start::default(), Arc::new(TempDir::new().unwrap()))
     }
 
     pub fn with(scene: Scene) -> Self {
         let scene = Some(SceneFile { scene, ..SceneFile::default() });
-        Self::launch(Launch { scene, ..Launch::default() }, Arc::new(TempDir::new().unwrap()))
+        Self::launch(Start { scene, ..Start::default() }, Arc::new(TempDir::new().unwrap()))
     }
 
     /// The first launch's layer on a source such as `pattern:edge`.
@@ -52,11 +53,15 @@ impl Window {
         Self::with(Scene::of(source.parse::<Source>().unwrap()))
     }
 
-    pub fn launch(launch: Launch, folder: Arc<TempDir>) -> Self {
+    pub fn launch(start: Start, folder: Arc<TempDir>) -> Self {
+        let program = env!("CARGO_BIN_EXE_convscope").into();
+        Self::of(Launch { start: Start { program, ..start }, ..Launch::default() }, folder)
+    }
+
+    pub fn of(mut launch: Launch, folder: Arc<TempDir>) -> Self {
         // NVIDIA's driver can be loaded only about thirty times, and a device that stays open keeps it loaded.
         crate::fixture::gpu();
-        let program = env!("CARGO_BIN_EXE_convscope").into();
-        let launch = Launch { program, data_folder: folder.path().join("data"), ..launch };
+        launch.start.data_folder = folder.path().join("data");
         let builder = Harness::builder()
             .with_size([1280.0, 720.0])
             .with_step_dt(0.05)
@@ -68,17 +73,35 @@ impl Window {
         window
     }
 
-    pub fn session(&mut self) -> &mut Session {
-        &mut self.harness.state_mut().session
+    pub fn session(&self) -> &Session {
+        self.harness.state().session()
     }
 
-    pub fn showing(&mut self) -> Arc<Showing> {
-        self.session().showing.clone().expect("maps are on screen")
+    /// No frame is drawn.
+    pub fn apply(&mut self, command: Command) {
+        self.harness.state_mut().apply(command);
+    }
+
+    /// Of this hand-built layer.
+    pub fn change_layer(&mut self, number: usize, change: impl FnOnce(&mut Layer)) {
+        let mut layer = self.session().scene().layers[number].clone();
+        change(&mut layer);
+        self.apply(Command::SetLayer(LayerId::HandBuilt(number), Box::new(layer)));
+    }
+
+    pub fn change_view(&mut self, change: impl FnOnce(&mut View)) {
+        let mut view = self.session().view().clone();
+        change(&mut view);
+        self.apply(Command::SetView(Box::new(view)));
+    }
+
+    pub fn showing(&self) -> Arc<Showing> {
+        self.session().showing().cloned().expect("maps are on screen")
     }
 
     /// The maps in sight, read back from the GPU.
-    pub fn maps(&mut self) -> Tensor {
-        self.showing().maps.value.read(&self.session().screen.gpu).unwrap()
+    pub fn maps(&self) -> Tensor {
+        self.showing().maps.value.read(self.session().gpu()).unwrap()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -103,13 +126,13 @@ impl Window {
         let mut quiet = 0;
         self.until(|window| {
             let never_rests =
-                window.session().input.status.playing || window.session().recorder.is_some();
-            let is_quiet = window.harness.state().is_settled()
-                || (never_rests && window.session().showing.is_some());
+                window.session().input().status.playing || window.session().recorder().is_some();
+            let is_quiet = !was_busy(&window.harness.ctx)
+                || (never_rests && window.session().showing().is_some());
             quiet = if is_quiet { quiet + 1 } else { 0 };
             quiet > 2
         });
-        assert_eq!(self.session().screen.gpu.take_fault(), None);
+        assert_eq!(self.session().gpu().take_fault(), None);
     }
 
     /// The control with this label, and not the text beside it. Of several, the one drawn last.

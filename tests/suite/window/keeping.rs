@@ -1,9 +1,9 @@
 //! Saving, recovering and exporting.
 
 use convscope::scene::{Scene, SceneFile};
+use convscope::session::Start;
 use convscope::source::Source;
 use convscope::tensor::{Shape, Tensor};
-use convscope::ui::Launch;
 use egui::{Key, Modifiers};
 use image::AnimationDecoder;
 
@@ -51,25 +51,25 @@ fn unsaved_edits_survive_closing_and_a_crash() {
             .is_ok_and(|mut all| all.any(|f| SceneFile::is_at(&f.unwrap().path())))
     });
     // It is still open, so nothing that closing does has happened.
-    let mut second = Window::launch(Launch::default(), crashed.folder.clone());
-    assert_eq!(second.session().scene, crashed.session().scene);
+    let mut second = Window::launch(Start::default(), crashed.folder.clone());
+    assert_eq!(*second.session().scene(), *crashed.session().scene());
 
     second.set("Stride", 3.0);
-    let (folder, edited) = (second.folder.clone(), second.session().scene.clone());
+    let (folder, edited) = (second.folder.clone(), second.session().scene().clone());
     drop(second);
-    let mut third = Window::launch(Launch::default(), folder.clone());
-    assert_eq!(third.session().scene, edited);
+    let mut third = Window::launch(Start::default(), folder.clone());
+    assert_eq!(*third.session().scene(), edited);
 
     third.press(Modifiers::COMMAND, Key::N);
-    assert_eq!(third.session().scene, Scene::default());
+    assert_eq!(*third.session().scene(), Scene::default());
     third.click("File");
     third.click("Recover unsaved edits");
     assert!(
-        !third.session().history.can_undo(),
+        !third.session().history().can_undo(),
         "undo and save would write one scene over another"
     );
     third.click("edge, 1 layer 0 min ago");
-    assert_eq!(third.session().scene, edited);
+    assert_eq!(*third.session().scene(), edited);
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_recording_holds_the_changes_made_meanwhile() {
         window.type_path(&window.path(name), "Save");
         for dilation in [2.0, 5.0, 9.0] {
             window.set("Dilation", dilation);
-            window.until(|window| !window.session().live.is_busy());
+            window.until(|window| !window.session().live().is_busy());
             std::thread::sleep(std::time::Duration::from_millis(60));
         }
         window.click("Stop recording");
@@ -147,10 +147,10 @@ fn edits_in_a_lesson_survive_closing_too() {
     let mut window = Window::on("pattern:edge");
     window.click("Learn");
     window.set("Dilation", 2.0);
-    let (folder, changes) = (window.folder.clone(), window.session().view.lesson.changes.clone());
+    let (folder, changes) = (window.folder.clone(), window.session().view().lesson.changes.clone());
     assert_ne!(changes, Default::default());
     drop(window);
-    assert_eq!(Window::launch(Launch::default(), folder).session().view.lesson.changes, changes);
+    assert_eq!(Window::launch(Start::default(), folder).session().view().lesson.changes, changes);
 }
 
 #[test]

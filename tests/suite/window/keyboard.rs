@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use convscope::lesson::figure::Spot;
 use convscope::scene::{Kind, Workspace};
+use convscope::session::Command;
 use convscope::tensor::Index;
 use egui::accesskit::{Action, Role};
 use egui::{Event, Key, Modifiers};
@@ -105,7 +106,7 @@ fn menus_layers_and_weights_need_no_pointer() {
     window.key(Key::Enter);
     window.walk_to(Key::ArrowDown, "Edge");
     window.key(Key::Enter);
-    assert_eq!(window.session().scene.source.title(), "edge");
+    assert_eq!(window.session().scene().source.title(), "edge");
     assert!(!window.says("Checkerboard"), "the menu has closed");
     assert_eq!(window.focused(), "Samples");
 
@@ -121,7 +122,7 @@ fn menus_layers_and_weights_need_no_pointer() {
     window.key(Key::Enter);
     window.press(Modifiers::ALT, Key::ArrowLeft);
     let kinds = |window: &mut Window| -> Vec<_> {
-        window.session().scene.layers.iter().map(|layer| layer.kind).collect()
+        window.session().scene().layers.iter().map(|layer| layer.kind).collect()
     };
     assert_eq!(kinds(&mut window), [Kind::MaxPool, Kind::Conv]);
     window.key(Key::Delete);
@@ -132,9 +133,9 @@ fn menus_layers_and_weights_need_no_pointer() {
 fn tab_passes_a_number_without_rounding_it() {
     let mut window = Window::on("pattern:impulse");
     window.set("Map’s bias value", 0.123_456);
-    let scene = window.session().scene.clone();
+    let scene = window.session().scene().clone();
     window.walk_to(Key::Tab, "Maps grid");
-    assert_eq!(window.session().scene, scene);
+    assert_eq!(*window.session().scene(), scene);
 }
 
 #[test]
@@ -142,20 +143,20 @@ fn arrows_choose_a_map_and_then_a_pixel_which_the_zoom_follows() {
     let mut window = Window::on("pattern:edge");
     window.key(Key::ArrowDown);
     window.key(Key::ArrowRight);
-    assert_eq!(window.session().view.map, 5);
+    assert_eq!(window.session().view().map, 5);
     (0..3).for_each(|_| window.key(Key::Equals));
     window.key(Key::F6);
     window.key(Key::ArrowLeft);
     window.press(Modifiers::SHIFT, Key::ArrowUp);
     window.key(Key::PageUp);
     assert!(window.says("Map 4 at y 22, x 31"));
-    assert_eq!(window.session().view.zoom.centre, [31.5 / 64.0, 22.5 / 64.0]);
+    assert_eq!(window.session().view().zoom.centre, [31.5 / 64.0, 22.5 / 64.0]);
 
     let width = window.control("Maps grid").rect().width();
     window.key(Key::F);
     assert!(window.control("Maps grid").rect().width() > width + 400.0);
     window.press(Modifiers::COMMAND, Key::Num3);
-    assert_eq!(window.session().view.workspace, Workspace::Debug);
+    assert_eq!(window.session().view().workspace, Workspace::Debug);
 }
 
 #[test]
@@ -179,11 +180,7 @@ fn messages_cover_nothing() {
     let mut window = Window::learning();
     for is_error in [false, true] {
         let text = "a long message ".repeat(30);
-        if is_error {
-            window.session().complain(text)
-        } else {
-            window.session().tell(text)
-        }
+        window.apply(if is_error { Command::Complain(text) } else { Command::Tell(text) });
         window.settle();
         let [message, figure] = ["A long message", "Figure:"]
             .map(|text| window.harness.query_all_by_label_contains(text).next().unwrap().rect());

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use convscope::lesson::figure::{Cell, Emphasis, Spot};
 use convscope::lesson::{Figure, Place};
 use convscope::scene::{Bookmark, SceneFile, Workspace};
+use convscope::session::Start;
 use convscope::tensor::Index;
-use convscope::ui::Launch;
 use egui::{Key, Modifiers, Pos2, vec2};
 use egui_kittest::kittest::Queryable;
 use tempfile::TempDir;
@@ -25,7 +25,7 @@ impl Window {
     }
 
     fn bookmark(&mut self) -> Bookmark {
-        self.session().view.lesson.clone()
+        self.session().view().lesson.clone()
     }
 
     pub fn cell(&self, spot: Spot) -> Cell {
@@ -166,16 +166,16 @@ fn a_question_is_marked_and_then_worked() {
 #[test]
 fn a_lesson_leaves_the_scenes_layer_alone_until_asked_and_then_can_be_undone() {
     let mut window = Window::learning();
-    let scene = window.session().scene.clone();
+    let scene = window.session().scene().clone();
     window.set("Stride value", 3.0);
-    assert_eq!(window.session().scene, scene);
+    assert_eq!(*window.session().scene(), scene);
     window.click("To Explore");
     assert_eq!(
-        (window.session().view.workspace, window.session().scene.layers[0].stride),
+        (window.session().view().workspace, window.session().scene().layers[0].stride),
         (Workspace::Explore, [3, 3])
     );
     window.click("Undo");
-    assert_eq!(window.session().scene, scene);
+    assert_eq!(*window.session().scene(), scene);
     window.click("Learn");
     assert_eq!(window.bookmark().changes.stride, Some([3, 3]));
     window.click("Use my layer");
@@ -197,7 +197,7 @@ fn an_exercise_opens_as_it_was_saved_and_the_figure_exports_as_it_is_drawn() {
     window.type_path(&svg, "Save");
     assert!(std::fs::read_to_string(svg).unwrap().contains("How many columns does the"));
 
-    let launch = Launch { scene: Some(SceneFile::read(&scene).unwrap()), ..Launch::default() };
+    let launch = Start { scene: Some(SceneFile::read(&scene).unwrap()), ..Start::default() };
     let mut pupil = Window::launch(launch, Arc::new(TempDir::new().unwrap()));
     assert_eq!(pupil.bookmark(), window.bookmark());
     assert_eq!(pupil.figure(), window.figure());

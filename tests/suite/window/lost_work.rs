@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use convscope::scene::{Draft, Scene, SceneFile};
+use convscope::session::{Command, Start};
 use convscope::source::Source;
-use convscope::ui::Launch;
 use egui::{Event, Key, Modifiers};
 use tempfile::TempDir;
 
@@ -17,7 +17,7 @@ use crate::networks::model_path;
 fn launched_on(path: &Path, folder: Arc<TempDir>) -> Window {
     let (file, origin) = SceneFile::open(path).unwrap();
     let launch =
-        Launch { scene: Some(file.clone()), saved: Some((file, origin)), ..Launch::default() };
+        Start { scene: Some(file.clone()), saved: Some((file, origin)), ..Start::default() };
     Window::launch(launch, folder)
 }
 
@@ -73,15 +73,15 @@ impl Window {
 fn layers_that_a_model_replaces_can_be_recovered_after_quitting() {
     let mut window = Window::on("sample:cat");
     window.set("Weight 1, 1", 7.5);
-    let (layers, folder) = (window.session().scene.clone(), window.folder.clone());
+    let (layers, folder) = (window.session().scene().clone(), window.folder.clone());
     window.drop_file(model_path("classifier"));
-    assert!(window.session().scene.layers.is_empty());
+    assert!(window.session().scene().layers.is_empty());
     drop(window);
 
-    let mut window = Window::launch(Launch::default(), folder);
+    let mut window = Window::launch(Start::default(), folder);
     window.choose("File", "Recover unsaved edits");
     window.click("cat, 1 layer 0 min ago");
-    assert_eq!(window.session().scene, layers);
+    assert_eq!(*window.session().scene(), layers);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn weights_that_are_typed_faster_than_frames_are_drawn_all_arrive() {
     window.focus("Weight 0, 0");
     window.type_at_once("1\t2\t3\t-4\t5.5\t6\t7\t80\t9\t");
     let typed = [1.0, 2.0, 3.0, -4.0, 5.5, 6.0, 7.0, 80.0, 9.0];
-    assert_eq!(first_filter(&window.session().scene), typed);
+    assert_eq!(first_filter(window.session().scene()), typed);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_weight_that_is_still_being_typed_is_drafted_and_saved() {
     window.focus("Weight 2, 2");
     window.type_at_once("55");
     window.press(Modifiers::NONE, Key::Escape);
-    assert_eq!(window.saved_scene(), window.session().scene);
+    assert_eq!(window.saved_scene(), *window.session().scene());
 
     window.focus("Stride value");
     window.type_at_once("3");
@@ -121,7 +121,7 @@ fn saving_does_not_overwrite_what_another_window_saved() {
     let mut second = launched_on(&first.path("s.convscope"), first.folder.clone());
     second.set("Stride", 2.0);
     second.press(Modifiers::COMMAND, Key::S);
-    let theirs = second.session().scene.clone();
+    let theirs = second.session().scene().clone();
 
     first.set("Dilation", 4.0);
     first.press(Modifiers::COMMAND, Key::S);
@@ -129,7 +129,7 @@ fn saving_does_not_overwrite_what_another_window_saved() {
     assert_eq!(first.saved_scene(), theirs);
 
     first.click("Replace the file");
-    assert_eq!(first.saved_scene(), first.session().scene.clone());
+    assert_eq!(first.saved_scene(), first.session().scene().clone());
     assert!(first.drafted_scenes().contains(&theirs));
     first.set("Dilation", 5.0);
     first.press(Modifiers::COMMAND, Key::S);
@@ -156,13 +156,13 @@ fn a_pasted_picture_is_saved_beside_the_scene_and_replaces_no_file() {
 fn after_a_crash_a_scene_offers_its_draft_which_then_saves_to_its_file() {
     let mut crashed = on_a_saved_scene();
     crashed.set("Dilation", 5.0);
-    let edited = crashed.session().scene.clone();
+    let edited = crashed.session().scene().clone();
     crashed.until(|window| window.drafted_scenes().contains(&edited));
 
     let mut window = launched_on(&crashed.path("s.convscope"), crashed.folder.clone());
-    assert_ne!(window.session().scene, edited);
+    assert_ne!(*window.session().scene(), edited);
     window.click("Restore them");
-    assert_eq!(window.session().scene, edited);
+    assert_eq!(*window.session().scene(), edited);
     window.press(Modifiers::COMMAND, Key::S);
     assert_eq!(window.saved_scene(), edited);
     let reopened = launched_on(&window.path("s.convscope"), window.folder.clone());
@@ -175,7 +175,7 @@ fn a_draft_that_comes_back_at_launch_remembers_its_file() {
     window.set("Stride", 4.0);
     let folder = window.folder.clone();
     drop(window);
-    let mut window = Window::launch(Launch::default(), folder);
+    let mut window = Window::launch(Start::default(), folder);
     window.press(Modifiers::COMMAND, Key::S);
     assert_eq!(window.saved_scene().layers[0].stride, [4, 4]);
 }
@@ -185,12 +185,11 @@ fn a_save_or_a_model_that_ends_late_does_not_land_on_the_next_scene() {
     let mut window = on_a_saved_scene();
     window.set("Stride", 2.0);
     // No frame is drawn between these, so neither answer has been taken in.
-    let session = window.session();
-    session.save();
-    session.open(model_path("classifier"));
-    session.begin(SceneFile::default(), None);
+    window.apply(Command::Save);
+    window.apply(Command::Open(vec![model_path("classifier")]));
+    window.apply(Command::Begin(Box::default()));
     window.settle();
-    assert_eq!(window.session().document.path(), None);
-    assert_eq!(window.session().scene, Scene::default());
+    assert_eq!(window.session().document().path(), None);
+    assert_eq!(*window.session().scene(), Scene::default());
     assert_eq!(window.saved_scene().layers[0].stride, [2, 2]);
 }

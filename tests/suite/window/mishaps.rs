@@ -7,6 +7,7 @@ use std::sync::Arc;
 use convscope::engine::{Engine, Job, Pace};
 use convscope::gpu::GpuError;
 use convscope::scene::{Scene, SceneFile};
+use convscope::session::{Command, Start};
 use convscope::ui::{Failure, Launch, Restart};
 use egui::{Key, Modifiers};
 use tempfile::TempDir;
@@ -21,8 +22,8 @@ fn edited() -> Window {
 }
 
 /// Closes it, and gives its folder and its scene.
-fn close(mut window: Window) -> (Arc<TempDir>, Scene) {
-    (window.folder.clone(), window.session().scene.clone())
+fn close(window: Window) -> (Arc<TempDir>, Scene) {
+    (window.folder.clone(), window.session().scene().clone())
 }
 
 fn drafts(folder: &Path) -> Vec<PathBuf> {
@@ -34,7 +35,7 @@ fn drafts(folder: &Path) -> Vec<PathBuf> {
 fn a_lost_gpu_closes_the_window_and_the_next_has_the_scene_but_not_for_ever() {
     // It has no edits, so only the loss is a reason to keep it.
     let mut window = Window::on("pattern:impulse");
-    let gpu = window.session().screen.gpu.clone();
+    let gpu = window.session().gpu().clone();
     gpu.device.destroy();
     drop(gpu.device.poll(wgpu::PollType::wait_indefinitely()));
     let job = Job::new(
@@ -43,21 +44,22 @@ fn a_lost_gpu_closes_the_window_and_the_next_has_the_scene_but_not_for_ever() {
     );
     let failed = Engine::new(gpu.clone(), Pace::Once).run(&job).err();
     assert_eq!(failed, Some(GpuError::Lost.into()));
-    let ctx = window.session().ctx.clone();
-    let mut output = ctx.run_ui(Default::default(), |_| window.session().begin_frame());
+    let ctx = window.harness.ctx.clone();
+    let mut output = ctx.run_ui(Default::default(), |_| window.harness.state_mut().receive(&ctx));
     output.textures_delta.clear();
     let commands = &output.viewport_output[&egui::ViewportId::ROOT].commands;
     assert!(commands.contains(&egui::ViewportCommand::Close));
     let (folder, scene) = close(window);
 
     let launch = || Launch { after: Some(Failure::GpuLost), ..Launch::default() };
-    let second = Window::launch(launch(), folder.clone());
+    let second = Window::of(launch(), folder.clone());
     assert!(second.says("GPU was lost") && second.says("started again with your scene"));
     assert_eq!(close(second).1, scene);
 
-    let restart = Restart::new(&Launch { data_folder: folder.path().join("data"), ..launch() });
+    let start = Start { data_folder: folder.path().join("data"), ..Start::default() };
+    let restart = Restart::new(&Launch { start, ..launch() });
     assert!(restart.after(Failure::GpuLost).unwrap_err().to_string().contains("Recover unsaved"));
-    assert_eq!(close(Window::launch(Launch::default(), folder.clone())).1, Scene::default());
+    assert_eq!(close(Window::launch(Start::default(), folder.clone())).1, Scene::default());
     assert_eq!(SceneFile::read(&drafts(folder.path())[0]).unwrap().scene, scene);
 }
 
@@ -66,10 +68,10 @@ fn a_damaged_draft_is_named_once_and_left_alone() {
     let (folder, _) = close(edited());
     let draft = drafts(folder.path()).remove(0);
     fs::write(&draft, b"version = 1\n[sour\0\0\xff").unwrap();
-    let window = Window::launch(Launch::default(), folder.clone());
+    let window = Window::launch(Start::default(), folder.clone());
     assert!(window.says("unsaved edits cannot be brought back"));
     assert_eq!(close(window).1, Scene::default());
-    assert!(!Window::launch(Launch::default(), folder.clone()).says("brought back"));
+    assert!(!Window::launch(Start::default(), folder.clone()).says("brought back"));
     assert!(draft.exists());
 }
 
@@ -79,14 +81,14 @@ fn a_newer_scene_a_vanished_source_and_a_place_that_cannot_be_written_change_not
     let picture = window.path("picture.png");
     image::GrayImage::new(9, 7).save(&picture).unwrap();
     window.drop_file(&picture);
-    let scene = window.session().scene.clone();
+    let scene = window.session().scene().clone();
 
     fs::write(window.path("new.convscope"), "version = 99\nnovelty = true").unwrap();
     window.drop_file(window.path("new.convscope"));
     assert!(window.says("version 99") && window.says("upgrade"));
 
     fs::remove_file(picture).unwrap();
-    window.session().scene.resize = Some([4, 4]);
+    window.apply(Command::SetResize(Some([4, 4])));
     window.settle();
     assert!(window.says("picture.png: no such file") && window.says("Locate…"));
     window.press(Modifiers::COMMAND, Key::Z);
@@ -94,7 +96,7 @@ fn a_newer_scene_a_vanished_source_and_a_place_that_cannot_be_written_change_not
     window.press(Modifiers::COMMAND, Key::S);
     window.type_path(&window.path("gone/scene"), "Save");
     assert!(window.says("scene was not saved"));
-    assert_eq!(window.session().document.path(), None);
+    assert_eq!(window.session().document().path(), None);
     assert_eq!(close(window).1, scene);
 }
 
@@ -200,19 +202,19 @@ mod on_linux {
         apart(|_| {
             let mut window = Window::open();
             // Only a driver that runs on the CPU takes its memory from this process.
-            if window.session().screen.gpu.target.class != convscope::kernel::Class::Software {
+            if window.session().gpu().target.class != convscope::kernel::Class::Software {
                 return;
             }
             let maps = window.maps();
             let pages = fs::read_to_string("/proc/self/statm").unwrap();
             let pages: u64 = pages.split(' ').next().unwrap().parse().unwrap();
             limit(libc::RLIMIT_AS, pages * 4096 + (400 << 20));
-            window.session().scene.layers[0].maps = 4096;
+            window.change_layer(0, |layer| layer.maps = 4096);
             window.settle();
             assert!(window.says("GPU ran out of memory") && window.maps() == maps);
-            assert_eq!(window.session().scene.layers[0].maps, 4096);
+            assert_eq!(window.session().scene().layers[0].maps, 4096);
             window.press(Modifiers::COMMAND, Key::Z);
-            assert!(window.session().problem.is_none() && window.maps() == maps);
+            assert!(window.session().problem().is_none() && window.maps() == maps);
         });
     }
 
@@ -228,14 +230,16 @@ mod on_linux {
              debug.case.own_output = true"
         );
         fs::write(&scene, text).unwrap();
-        let mut window = Window::launch(Launch::default(), folder.clone());
         // Trying a kernel would start this, and so be seen to fail.
-        window.session().kernels.program = folder.path().join("absent");
+        let start = Start { program: folder.path().join("absent"), ..Start::default() };
+        let mut window = Window::of(Launch { start, ..Launch::default() }, folder.clone());
         window.drop_file(scene);
         for place in ["Explore", "Learn", "Debug", "Diagnose", "Kernel", "Bug gallery"] {
             window.click(place);
             let session = window.session();
-            assert!(session.input.feed().is_none() && session.kernels.vetted(&kernel).is_none());
+            assert!(
+                session.input().feed().is_none() && session.kernels().vetted(&kernel).is_none()
+            );
             let graph = window.showing().snapshot.graph.clone();
             assert!(graph.nodes().all(|(_, node)| node.kernel.path().is_none()), "{place}");
         }

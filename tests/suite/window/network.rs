@@ -6,7 +6,6 @@ use convscope::import::ModelSource;
 use convscope::scene::{LayerId, NetworkChoice, Scene, SceneFile, Workspace};
 use convscope::source::Source;
 use convscope::tensor::Index;
-use convscope::ui::Session;
 use egui::{Key, Modifiers};
 
 use super::harness::Window;
@@ -73,12 +72,12 @@ fn the_panel_works_from_the_keyboard_and_its_switch_is_in_sight() {
     window.control("Input channels").focus();
     window.settle();
     window.press(Modifiers::NONE, Key::ArrowRight);
-    assert_eq!(window.session().view.channel, Some(1));
+    assert_eq!(window.session().view().channel, Some(1));
 
     window.click_at(
         window.control("Overview of the network").rect().left_center() + egui::vec2(4.0, 0.0),
     );
-    assert_eq!(window.session().view.layer, LayerId::Trained(0));
+    assert_eq!(window.session().view().layer, LayerId::Trained(0));
     window.click("Debug");
     assert!(
         window.says("Open stem"),
@@ -96,7 +95,7 @@ fn edits_change_the_classes_are_saved_and_can_be_undone() {
     assert!(window.maps().plane(0, 0).iter().all(|&value| value == 0.0));
     seen.push(top_class(&mut window));
     window.click("Wipe");
-    let rival = window.showing().rival.clone().unwrap().value.read(&window.session().screen.gpu);
+    let rival = window.showing().rival.clone().unwrap().value.read(window.session().gpu());
     assert_close(rival.unwrap().values(), trained.values(), 2e-5, "as trained");
     window.set("Stride", 1.0);
     assert_eq!((window.maps().shape().h, window.maps().shape().w), (17, 22));
@@ -106,7 +105,7 @@ fn edits_change_the_classes_are_saved_and_can_be_undone() {
     let path = window.path("edited.convscope");
     window.session().file().write(&path).unwrap();
     let edits = |scene: &Scene| scene.network.clone().unwrap().edits;
-    assert_eq!(edits(&SceneFile::read(&path).unwrap().scene), edits(&window.session().scene));
+    assert_eq!(edits(&SceneFile::read(&path).unwrap().scene), edits(window.session().scene()));
     (0..3).for_each(|_| window.press(Modifiers::COMMAND, Key::Z));
     assert_close(window.maps().values(), trained.values(), 2e-5, "undone");
 }
@@ -115,8 +114,8 @@ fn edits_change_the_classes_are_saved_and_can_be_undone() {
 fn maps_are_ranked_by_their_response() {
     let mut window = opened("classifier");
     window.click("Sort the maps");
-    let (maps, [y, x]) = (window.maps(), window.session().view.pin.unwrap());
-    let order = convscope::display::Page::order(&window.showing(), &window.session().view);
+    let (maps, [y, x]) = (window.maps(), window.session().view().pin.unwrap());
+    let order = convscope::display::Page::order(&window.showing(), window.session().view());
     let responses: Vec<_> = order.iter().map(|&c| maps[Index::new(0, c, y, x)]).collect();
     assert!(responses.is_sorted_by(|a, b| a >= b) && responses[0] > responses[5], "{responses:?}");
     assert!(window.says(&format!("map {}: ", order[0])));
@@ -139,12 +138,12 @@ fn dead_and_saturated_maps_are_counted() {
 fn a_convolution_becomes_a_scene_of_its_own_with_its_real_input() {
     let mut window = opened("resnet");
     pick(&mut window, "layer1.0.act1");
-    let network = window.session().scene.clone();
+    let network = window.session().scene().clone();
     window.click("Send to Explore");
-    assert!(window.session().scene.network.is_none());
+    assert!(window.session().scene().network.is_none());
     assert_close(window.maps().values(), &answers("resnet")["layer1.0.conv1"].1, 2e-5, "conv1");
     window.press(Modifiers::COMMAND, Key::Z);
-    assert_eq!(window.session().scene, network);
+    assert_eq!(*window.session().scene(), network);
 }
 
 #[test]
@@ -155,7 +154,7 @@ fn a_convolution_goes_to_learn_with_its_own_weights() {
     assert_eq!(window.misnamed(), [""; 0]);
     window.click("Send to Learn");
     assert!(window.figure().svg().contains("filter 3"));
-    let Session { scene, view, .. } = window.session();
+    let (scene, view) = (window.session().scene(), window.session().view());
     assert_eq!((view.workspace, view.lesson.changes.channels), (Workspace::Learn, Some(64)));
     assert_eq!(view.lesson.changes.weights.as_ref(), Some(&scene.layers[0].weights));
 }
@@ -171,7 +170,7 @@ fn comparing_dumps_goes_to_the_first_layer_that_differs() {
     window.choose("Models", "Compare per-layer dumps…");
     window.type_path(&dumps, "Open");
     assert!(window.says("1 of 8 differ"));
-    assert_eq!((window.session().view.map, window.session().view.pin), (1, Some([0, 1])));
+    assert_eq!((window.session().view().map, window.session().view().pin), (1, Some([0, 1])));
     assert_close(window.maps().values(), &answers("resnet")["layer2.0"].1, 2e-5, "layer2.0");
 }
 
@@ -210,9 +209,9 @@ fn a_scene_downloads_nothing_until_the_user_asks() {
         layers_follow: None,
         edits: Default::default(),
     });
-    let mut window = Window::with(scene);
+    let window = Window::with(scene);
     assert!(window.says("it has not been downloaded") && window.says("Download it"));
-    assert!(!window.session().tasks.is_busy());
+    assert!(!window.session().tasks().is_busy());
 }
 
 #[test]

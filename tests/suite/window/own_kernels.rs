@@ -19,7 +19,7 @@ fn each_save_runs_and_a_bad_one_leaves_the_last_picture() {
     window.drop_file(kernels.path("direct.wgsl"));
     assert_eq!(running(&mut window), "direct");
     assert!(window.says("It matches the reference"));
-    let (right, scene) = (window.maps(), window.session().scene.clone());
+    let (right, scene) = (window.maps(), window.session().scene().clone());
 
     kernels.edit("direct.wgsl", "] = sum;", "] = -sum;");
     let negated = right.clone().map(|value| -value);
@@ -40,7 +40,7 @@ fn each_save_runs_and_a_bad_one_leaves_the_last_picture() {
 
     kernels.edit("direct.wgsl", "while sizes.maps > 0 {}", "");
     window.until(|window| window.maps() == right);
-    assert_eq!(window.session().scene, scene);
+    assert_eq!(*window.session().scene(), scene);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_new_kernel_starts_as_a_working_copy() {
     scene.layers[0].kernel = "packed-conv".parse().unwrap();
     let mut window = Window::with(scene);
     let original = window.maps();
-    window.session().show_kernel_tab();
+    window.change_view(|view| view.show_tab(convscope::scene::debugging::Tab::Kernel));
     window.settle();
     window.click("New kernel from this one…");
     window.type_path(&window.path("mine"), "Save");
@@ -74,7 +74,7 @@ fn a_new_kernel_starts_as_a_working_copy() {
 fn check_shrinks_a_failure_that_can_be_saved_and_opened() {
     let (kernels, mut window) = (Kernels::new(), Window::with(small_scene()));
     window.drop_file(kernels.path("unroll.toml"));
-    assert_eq!(window.session().scene.layers[0].kind, Kind::Patches);
+    assert_eq!(window.session().scene().layers[0].kind, Kind::Patches);
     window.click("Check");
     assert!(window.says("Input 1×1×2×1, 2×1 patches") && window.says("Non-square im2col"));
     assert!(window.says("Should read in n 0, c 0"));

@@ -94,7 +94,7 @@ impl User {
 
     /// Says what it did.
     fn act(&mut self) -> String {
-        if self.window.session().dialogs.is_open() {
+        if self.window.harness.state().has_dialog() {
             return self.answer_dialog();
         }
         match self.rng.u8(..40) {
@@ -233,12 +233,12 @@ impl User {
 
     fn check(&mut self) {
         let session = self.window.session();
-        let notice = session.notice.as_ref().map_or("", |notice| &notice.text);
+        let notice = session.notice().as_ref().map_or("", |notice| &notice.text);
         assert!(!notice.contains("GPU failed") && !notice.contains("a bug"), "{notice}");
-        if let Some(ShowError::Engine(EngineError::Gpu(error))) = &session.problem {
+        if let Some(ShowError::Engine(EngineError::Gpu(error))) = &session.problem() {
             assert_eq!(*error, GpuError::OutOfMemory);
         }
-        assert_eq!(session.screen.gpu.take_fault(), None);
+        assert_eq!(session.gpu().take_fault(), None);
     }
 }
 
@@ -258,7 +258,7 @@ fn random_use_never_panics() {
                 for _ in 0..if user.rng.u8(..3) == 0 { 20 } else { 2 } {
                     user.window.harness.step();
                     user.check();
-                    if user.window.harness.state().is_settled() {
+                    if !convscope::ui::was_busy(&user.window.harness.ctx) {
                         break;
                     }
                     std::thread::sleep(std::time::Duration::from_millis(3));

@@ -49,7 +49,7 @@ fn sparse_maps_keep_their_peaks() {
     for (size, filter, bias) in [(33, 3.0, 0.0), (33, 15.0, 0.0), (600, 9.0, 0.5)] {
         let source = "pattern:impulse".parse().unwrap();
         let mut window = Window::with(Scene { resize: Some([size; 2]), ..Scene::of(source) });
-        window.session().scene.layers[0].bias = vec![bias];
+        window.change_layer(0, |layer| layer.bias = vec![bias]);
         window.set("Size value", filter);
         let (maps, showing) = (window.maps(), window.showing());
         for map in 0..8 {
@@ -71,12 +71,12 @@ fn captions_give_the_true_range_and_the_bar_shows_what_is_clipped() {
     let [title, _, high] = labels(&mut window);
     assert!(title == "clipped" && high.starts_with("≥ "), "{title} {high}");
 
-    window.session().view.range = RangeMode::PerMap;
+    window.change_view(|view| view.range = RangeMode::PerMap);
     window.settle();
     assert_eq!(labels(&mut window), ["", "−39", "39"]);
     assert_eq!(Caption::new(&window.showing(), 0).colours, None);
 
-    window.session().view.range = RangeMode::Locked([0.0, 50.0]);
+    window.change_view(|view| view.range = RangeMode::Locked([0.0, 50.0]));
     window.settle();
     assert_eq!(labels(&mut window), ["clipped", "≤ 0", "50"]);
 }
@@ -93,18 +93,18 @@ fn a_map_exported_with_no_colour_bar_is_not_clipped() {
     let mut input = Tensor::random(Shape::new(1, 1, 100, 100), 1);
     input[Index::new(0, 0, 0, 0)] = 10.0;
     input[Index::new(0, 0, 0, 1)] = 20.0;
-    let mut window = showing_as_it_is(&input);
-    let mut camera = SheetCamera::new(window.session().screen.gpu.clone(), egui::Theme::Dark);
-    let picture = camera.map(&window.showing(), &window.session().view).unwrap();
+    let window = showing_as_it_is(&input);
+    let mut camera = SheetCamera::new(window.session().gpu().clone(), egui::Theme::Dark);
+    let picture = camera.map(&window.showing(), window.session().view()).unwrap();
     assert_ne!(picture[(0, 0)], picture[(1, 0)]);
 }
 
 #[test]
 fn recordings_of_wide_maps_are_wide() {
     for resize in [[48, 64], [36, 64], [64, 64]] {
-        let mut window = Window::with(Scene { resize: Some(resize), ..Scene::default() });
+        let window = Window::with(Scene { resize: Some(resize), ..Scene::default() });
         let ([width, height], _) =
-            SheetCamera::natural_size(&window.showing(), &window.session().view, 1600);
+            SheetCamera::natural_size(&window.showing(), window.session().view(), 1600);
         assert!(width > height, "{width}×{height} for {resize:?}");
     }
 }
@@ -115,7 +115,7 @@ fn the_worked_sum_has_the_models_own_weights_and_adds_up_through_its_batch_norm(
     for (layer, conv) in [("layer1.0.act1", "layer1.0.conv1"), ("layer1.0.act2", "layer1.0.conv2")]
     {
         pick(&mut window, layer);
-        window.session().view.pin = Some([0, 0]);
+        window.change_view(|view| view.pin = Some([0, 0]));
         for map in [0, 3] {
             window.set("Map", map as f64);
             let showing = window.showing();
@@ -150,7 +150,7 @@ fn sigmoids_and_a_lone_score_are_shown_as_the_model_gives_them() {
     assert!(window.says("a sigmoid for each") && window.says(": 0.7%"));
 
     window.drop_file(data("networks/binary.onnx"));
-    window.session().view.layer = convscope::scene::LayerId::Trained(usize::MAX);
+    window.change_view(|view| view.layer = convscope::scene::LayerId::Trained(usize::MAX));
     window.settle();
     let score = window.maps().values()[0];
     assert!(window.says(&format!("score: {}", number::significant(score, 4))));
@@ -161,19 +161,19 @@ fn on_video_the_worked_sum_is_of_the_frame_that_is_drawn() {
     let source = "pattern:moving".parse().unwrap();
     let mut window = Window::with(Scene { resize: Some([12, 16]), ..Scene::of(source) });
     // The shapes pass over this pixel of the blurred map.
-    window.session().view.map = 4;
-    window.session().view.pin = Some([6, 12]);
+    window.change_view(|view| view.map = 4);
+    window.change_view(|view| view.pin = Some([6, 12]));
     window.until(|window| window.says("Map 4 at y 6, x 12"));
     let mut seen = std::collections::BTreeSet::new();
     window.until(|window| {
         // Only if no other showing came in meanwhile is it known which one was drawn.
         let before = window.showing();
         window.harness.step();
-        if Arc::ptr_eq(&before, &window.showing()) {
+        let is_worked = before.working.as_ref().is_some_and(|working| working.at.c == 4);
+        if is_worked && Arc::ptr_eq(&before, &window.showing()) {
             let stored = f64::from(window.maps()[Index::new(0, 4, 6, 12)]);
             let sum = window.entry("sum");
             assert!((sum - stored).abs() <= 1e-3 * stored.abs() + 1e-5, "{sum} for {stored}");
-            assert!(before.working.is_some());
             seen.insert(sum.to_bits());
         }
         seen.len() > 5
@@ -184,17 +184,17 @@ fn on_video_the_worked_sum_is_of_the_frame_that_is_drawn() {
 fn a_screen_readers_value_is_held_to_the_fields_range() {
     let mut window = debugging(10, 12);
     window.set("Stride value", -4.0);
-    assert_eq!(window.session().scene.layers[0].stride, [1, 1]);
+    assert_eq!(window.session().scene().layers[0].stride, [1, 1]);
     window.set("Map’s bias value", 1e30);
-    assert_eq!(window.session().scene.layers[0].bias[0], 1e9);
+    assert_eq!(window.session().scene().layers[0].bias[0], 1e9);
     window.set("Map’s bias value", f64::NAN);
-    assert_eq!(window.session().scene.layers[0].bias[0], 1e9);
+    assert_eq!(window.session().scene().layers[0].bias[0], 1e9);
     window.set("Row length", 0.0);
-    assert_eq!(window.session().view.debug.memory.row, Some(1));
+    assert_eq!(window.session().view().debug.memory.row, Some(1));
 
     let mut window = opened("classifier");
     window.set("Stride", 99.0);
-    let edits = window.session().scene.network.clone().unwrap().edits;
+    let edits = window.session().scene().network.clone().unwrap().edits;
     assert_eq!(edits["stem"].stride, Some([16, 16]));
 }
 

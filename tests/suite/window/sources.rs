@@ -11,11 +11,11 @@ use crate::fixture::{data, read_npy};
 
 impl Window {
     fn input(&mut self) -> Tensor {
-        self.showing().source.value.read(&self.session().screen.gpu).unwrap()
+        self.showing().source.value.read(self.session().gpu()).unwrap()
     }
 
     fn position(&mut self) -> usize {
-        self.session().view.frame
+        self.session().view().frame
     }
 }
 
@@ -25,14 +25,14 @@ fn every_kind_of_file_opens_to_its_values_and_bad_ones_change_nothing() {
         serde_json::from_slice(&std::fs::read(data("inputs/manifest.json")).unwrap()).unwrap();
     let mut window = Window::on("pattern:impulse");
     for entry in manifest {
-        let (name, before) = (entry["file"].as_str().unwrap(), window.session().scene.clone());
+        let (name, before) = (entry["file"].as_str().unwrap(), window.session().scene().clone());
         window.drop_file(data("inputs").join(name));
         let Some(expected) = entry["expected"].as_str() else {
             assert!(window.says(name.trim_start_matches("bad/")), "{name} is not refused by name");
-            assert_eq!(window.session().scene, before);
+            assert_eq!(*window.session().scene(), before);
             continue;
         };
-        if window.session().input.status.live {
+        if window.session().input().status.live {
             window.press(Modifiers::NONE, Key::Space);
             window.set("Frame", 0.0);
             window.until(|window| window.position() == 0);
@@ -85,8 +85,8 @@ fn a_live_source_pauses_steps_traces_a_pin_and_gives_a_still() {
     window.choose("Samples", "Moving");
     window.until(|window| window.position() > 2);
     // The counter stays with the maps when they stop and the source runs on.
-    window.session().scene.layers[0].groups = 2;
-    window.until(|window| window.session().problem.is_some());
+    window.change_layer(0, |layer| layer.groups = 2);
+    window.until(|window| window.session().problem().is_some());
     let shown = window.showing().request.position;
     window.until(|window| window.position().abs_diff(shown) > 2);
     assert!(window.says(&format!("{} / 240", shown + 1)));
@@ -106,7 +106,7 @@ fn a_live_source_pauses_steps_traces_a_pin_and_gives_a_still() {
 
     let frame = window.input();
     window.click("Grab a still");
-    assert!(!window.session().input.status.live);
+    assert!(!window.session().input().status.live);
     assert!(window.input().values().iter().zip(frame.values()).all(|(a, b)| (a - b).abs() < 1e-6));
 }
 
@@ -144,8 +144,8 @@ fn a_pasted_picture_becomes_the_source() {
 fn a_scene_never_turns_the_camera_on_and_survives_its_absence() {
     let scene = Scene::of(Source::Camera(CameraChoice { index: 99, ..CameraChoice::default() }));
     let mut window = Window::with(scene.clone());
-    assert!(window.session().input.feed().is_none() && !window.says("camera off"));
+    assert!(window.session().input().feed().is_none() && !window.says("camera off"));
     window.click("Turn the camera on");
     assert!(window.says("amera 99") && window.says("Try again"));
-    assert_eq!(window.session().scene, scene);
+    assert_eq!(*window.session().scene(), scene);
 }

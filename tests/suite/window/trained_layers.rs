@@ -40,10 +40,10 @@ impl Window {
 fn it_opens_in_debug_in_place_and_takes_a_classic_kernel() {
     let mut window = opened("resnet");
     pick(&mut window, "layer1.0.act1");
-    let network = window.session().scene.clone();
+    let network = window.session().scene().clone();
     window.click("Send to Debug");
-    assert_eq!(window.session().view.workspace, Workspace::Debug);
-    assert_eq!(window.session().scene, network);
+    assert_eq!(window.session().view().workspace, Workspace::Debug);
+    assert_eq!(*window.session().scene(), network);
     window.assert_shows(&answer("layer1.0.conv1"));
 
     window.choose("Kernel of the layer", "packed-conv");
@@ -116,7 +116,7 @@ fn hand_built_layers_follow_it() {
     let mut window = opened("resnet");
     pick(&mut window, "layer2.0.act2");
     window.choose("Add a layer", "Average pooling");
-    assert_eq!(window.session().view.layer, LayerId::HandBuilt(0));
+    assert_eq!(window.session().view().layer, LayerId::HandBuilt(0));
     window.set("Size", 1.0);
     let every_other = |from: &Tensor| {
         let Shape { n, c, h, w } = from.shape();
@@ -138,6 +138,6 @@ fn hand_built_layers_follow_it() {
     window.click("Layer 1");
     window.assert_shows(&every_other(&answer("maxpool")));
     (0..3).for_each(|_| window.press(Modifiers::COMMAND, Key::Z));
-    assert!(window.session().scene.layers.is_empty());
+    assert!(window.session().scene().layers.is_empty());
     window.assert_shows(&answer("maxpool"));
 }

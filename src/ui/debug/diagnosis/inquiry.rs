@@ -62,12 +62,9 @@ pub struct Inquiry {
     pub layer: Option<Layer>,
 }
 
-/// The tensor that node `id` reads, as exactly as we have it.
-pub fn input_of(gpu: &Gpu, snapshot: &Snapshot, id: NodeId) -> Result<Arc<Tensor>> {
-    Ok(match snapshot.graph.node(id).context("there is no layer to compare with")?.inputs[0] {
-        NodeId::INPUT => snapshot.frame.to_tensor(),
-        input => Arc::new(snapshot.value(input).read(gpu)?),
-    })
+fn input_of(gpu: &Gpu, snapshot: &Snapshot, id: NodeId) -> Result<Arc<Tensor>> {
+    let node = snapshot.graph.node(id).context("there is no layer to compare with")?;
+    Ok(snapshot.read(gpu, node.inputs[0])?)
 }
 
 impl Inquiry {

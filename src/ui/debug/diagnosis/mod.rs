@@ -1,7 +1,6 @@
 //! Diagnose: a dump beside the reference, with its layout found and its fault named.
 
 mod inquiry;
-mod mystery;
 mod slots;
 
 use std::sync::Arc;
@@ -20,8 +19,9 @@ use crate::display::{Screen, theme};
 use crate::engine::Value;
 use crate::op::Op;
 use crate::scene::debugging::{Against, Case, Tab};
+use crate::session::Command;
 use crate::showing::Showing;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 /// All that an answer depends on.
 #[derive(Clone, PartialEq)]
@@ -48,21 +48,21 @@ impl DiagnoseTab {
     }
 
     /// The dump, for the memory view.
-    pub fn loaded(&mut self, session: &Session, showing: &Showing) -> Option<Loaded> {
-        session.view.debug.case.dump.as_ref()?;
-        self.ask(session, showing)?.0.loaded.clone()
+    pub fn loaded(&mut self, cx: &ViewContext, showing: &Showing) -> Option<Loaded> {
+        cx.view.debug.case.dump.as_ref()?;
+        self.ask(cx, showing)?.0.loaded.clone()
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session, showing: &Showing) {
-        slots::files(ui, session);
-        let case = session.view.debug.case.clone();
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+        slots::files(ui, cx);
+        let case = cx.view.debug.case.clone();
         if case.dump.is_none() && !case.own_output {
-            return invitation(ui, session, showing);
+            return invitation(ui, cx);
         }
-        let answer = self.ask(session, showing);
+        let answer = self.ask(cx, showing);
         slots::reading(
             ui,
-            session,
+            cx,
             showing,
             answer.as_ref().and_then(|(answer, _)| answer.outcome.as_ref().ok()),
         );
@@ -73,7 +73,7 @@ impl DiagnoseTab {
                 |_| {},
             );
         };
-        let is_playing = session.input.status.playing;
+        let is_playing = cx.session.input().status.playing;
         let controls = |ui: &mut Ui| {
             if !is_playing {
                 self.answer.controls(ui);
@@ -81,17 +81,14 @@ impl DiagnoseTab {
         };
         let outcome = match &answer.outcome {
             Ok(outcome) => outcome,
-            Err(error) => return refusal(ui, session, (&answer, error), controls),
+            Err(error) => return refusal(ui, cx, (&answer, error), controls),
         };
-        outcome.report.show(ui, controls, |ui| adopt(ui, session, outcome.applied));
+        outcome.report.show(ui, controls, |ui| adopt(ui, cx, outcome.applied));
 
-        let now = Some((case.clone(), session.offers.readings, outcome.report.title.clone()));
+        let now = Some((case.clone(), cx.session.offers().readings, outcome.report.title.clone()));
         if is_current && self.turned_to != now {
             (self.turned_to, self.shows_accused) = (now, false);
-            outcome
-                .errors
-                .iter()
-                .for_each(|errors| self.comparison.turn_to(session, showing, errors));
+            outcome.errors.iter().for_each(|errors| self.comparison.turn_to(cx, showing, errors));
         }
         let accused = outcome.accused.as_ref().filter(|_| self.shows_accused);
         let titles = match (case.against, &outcome.errors) {
@@ -109,7 +106,7 @@ impl DiagnoseTab {
         };
         let compared = accused.unwrap_or(&outcome.compared);
         let mut opens_memory = false;
-        self.comparison.show(ui, session, showing, (compared, notes), |ui| {
+        self.comparison.show(ui, cx, showing, (compared, notes), |ui| {
             if outcome.accused.is_some() {
                 let name =
                     |is_accused| if is_accused { "With the fault" } else { "Reference" }.into();
@@ -119,58 +116,53 @@ impl DiagnoseTab {
             opens_memory = ui.button("See the bytes").clicked();
         });
         if opens_memory {
-            see_the_bytes(session);
+            see_the_bytes(cx);
         }
     }
 
     /// The latest answer, and whether it is to the present question.
-    fn ask(&mut self, session: &Session, showing: &Showing) -> Option<(Arc<Answer>, bool)> {
+    fn ask(&mut self, cx: &ViewContext, showing: &Showing) -> Option<(Arc<Answer>, bool)> {
         let (case, snapshot, id) =
-            (session.view.debug.case.clone(), &showing.snapshot, showing.selected);
+            (cx.view.debug.case.clone(), &showing.snapshot, showing.selected);
         let (node, value) = (snapshot.graph.node(id), |id| Same(snapshot.value(id).clone()));
         let input =
             node.filter(|_| case.against == Against::Reference).map(|node| value(node.inputs[0]));
         let question = Question {
-            readings: session.offers.readings,
+            readings: cx.session.offers().readings,
             op: node.map(|node| node.op.clone()),
             tensors: [input, case.dump.is_none().then(|| value(id))],
             case: case.clone(),
         };
-        let layer = session.layer().map(|(layer, _)| layer);
-        let inquiry = Inquiry {
-            gpu: session.screen.gpu.clone(),
-            case,
-            snapshot: snapshot.clone(),
-            id,
-            layer,
-        };
-        let key = (question.clone(), session.input.status.playing);
+        let layer = cx.layer().map(|(layer, _)| layer);
+        let inquiry =
+            Inquiry { gpu: cx.screen.gpu.clone(), case, snapshot: snapshot.clone(), id, layer };
+        let key = (question.clone(), cx.session.input().status.playing);
         let (asked, answer) =
-            self.answer.get(&session.ctx, key, |progress| Arc::new(inquiry.answer(progress)))?;
+            self.answer.get(&cx.ctx, key, |progress| Arc::new(inquiry.answer(progress)))?;
         Some((answer, asked == question))
     }
 }
 
 /// No file says what the layer's activation is, so the one that the kernel applied may be meant.
-fn adopt(ui: &mut Ui, session: &mut Session, applied: Option<Activation>) {
-    let Some((applied, (layer, _))) = applied.zip(session.layer()) else { return };
+fn adopt(ui: &mut Ui, cx: &mut ViewContext, applied: Option<Activation>) {
+    let Some((applied, (layer, _))) = applied.zip(cx.layer()) else { return };
     if layer.activation == Activation::None {
         ui.horizontal(|ui| {
             ui.weak("The layer on the left has no activation. If it should have one:");
             if ui.button(format!("Set it to {applied}")).clicked() {
-                session.change_layer(|layer| layer.activation = applied);
+                cx.change_layer(|layer| layer.activation = applied);
             }
         });
     }
 }
 
-fn see_the_bytes(session: &mut Session) {
-    let debug = &mut session.view.debug;
+fn see_the_bytes(cx: &mut ViewContext) {
+    let debug = &mut cx.view.debug;
     debug.tab = Tab::Memory;
     debug.memory.turn_to(if debug.case.dump.is_some() { "dump" } else { "" });
 }
 
-fn invitation(ui: &mut Ui, session: &mut Session, showing: &Showing) {
+fn invitation(ui: &mut Ui, cx: &mut ViewContext) {
     let (area, colours) = (ui.available_rect_before_wrap(), theme::colours(ui.ctx()));
     ui.painter().rect_stroke(area, 10, (1.0, colours.hovered), egui::StrokeKind::Inside);
     ui.add_space((area.height() * 0.5 - 130.0).max(0.0));
@@ -185,18 +177,20 @@ fn invitation(ui: &mut Ui, session: &mut Session, showing: &Showing) {
         ui.add_space(10.0);
         let button = |text| egui::Button::new(text).min_size(egui::vec2(230.0, 26.0));
         if ui.add(button("Choose a dump…").selected(true)).clicked() {
-            slots::choose(session, Part::Dump);
+            slots::choose(cx, Part::Dump);
         }
         ui.add_space(14.0);
         ui.weak("None at hand?");
-        let mystery =
-            ui.add_enabled(!session.input.status.playing, button("Make a dump with a fault in it"));
+        let mystery = ui.add_enabled(
+            !cx.session.input().status.playing,
+            button("Make a dump with a fault in it"),
+        );
         let mystery = mystery
             .on_hover_text("This layer's output, with a random fault and in a random layout");
         if mystery.on_disabled_hover_text("Pause the picture first").clicked() {
-            mystery::make(session, showing);
+            cx.send(Command::MakeFaultyDump);
         }
-        session.view.debug.case.own_output |=
+        cx.view.debug.case.own_output |=
             ui.add(button("Diagnose this layer's own kernel")).clicked();
     });
 }
@@ -204,7 +198,7 @@ fn invitation(ui: &mut Ui, session: &mut Session, showing: &Showing) {
 /// Says why there is no diagnosis, and offers the ways on.
 fn refusal(
     ui: &mut Ui,
-    session: &mut Session,
+    cx: &mut ViewContext,
     (answer, error): (&Answer, &anyhow::Error),
     controls: impl FnOnce(&mut Ui),
 ) {
@@ -217,7 +211,7 @@ fn refusal(
                 ui.weak("It would fit with");
                 for (name, fitting) in &answer.fitting {
                     if ui.button(name).clicked() {
-                        session.change_layer(|layer| {
+                        cx.change_layer(|layer| {
                             layer.stride = fitting.stride;
                             layer.dilation = fitting.dilation;
                             layer.pad = fitting.pad;
@@ -227,7 +221,7 @@ fn refusal(
             });
         }
         ui.horizontal(|ui| {
-            let against = &mut session.view.debug.case.against;
+            let against = &mut cx.view.debug.case.against;
             if answer.loaded.is_some()
                 && *against == Against::Reference
                 && ui.button("View it with no reference").clicked()
@@ -235,7 +229,7 @@ fn refusal(
                 *against = Against::Nothing;
             }
             if answer.loaded.is_some() && ui.button("See the bytes").clicked() {
-                see_the_bytes(session);
+                see_the_bytes(cx);
             }
         });
     });

@@ -10,14 +10,15 @@ use crate::diagnose::Part;
 use crate::graph::NodeId;
 use crate::scene::Weights;
 use crate::scene::debugging::Against;
+use crate::session::Command;
 use crate::showing::Showing;
 use crate::tensor::{Element, Shape};
 use crate::ui::debug::fields;
-use crate::ui::session::Purpose;
-use crate::ui::{Session, icon, widgets};
+use crate::ui::dialog::Purpose;
+use crate::ui::{ViewContext, icon, widgets};
 
-pub fn files(ui: &mut Ui, session: &mut Session) {
-    let parts: &[Part] = match session.view.debug.case.against {
+pub fn files(ui: &mut Ui, cx: &mut ViewContext) {
+    let parts: &[Part] = match cx.view.debug.case.against {
         Against::Reference => &[Part::Dump, Part::Input, Part::Weights, Part::Bias],
         Against::Other => &[Part::Dump, Part::Other],
         Against::Nothing => &[Part::Dump],
@@ -26,78 +27,76 @@ pub fn files(ui: &mut Ui, session: &mut Session) {
     ui.horizontal(|ui| {
         for &part in parts {
             ui.weak(part.to_string());
-            fields::narrow(ui, width, |ui| slot(ui, session, part));
+            fields::narrow(ui, width, |ui| slot(ui, cx, part));
             ui.add_space(2.0);
         }
-        let has_file = session.view.debug.case.dump.is_some();
+        let has_file = cx.view.debug.case.dump.is_some();
         widgets::trailing(ui, |ui| {
             if has_file && widgets::icon_button(ui, icon::ROTATE, "Read the dumps again").clicked()
             {
-                session.offers.readings += 1;
+                cx.send(Command::ReadDumpsAgain);
             }
         });
     });
 }
 
-fn slot(ui: &mut Ui, session: &mut Session, part: Part) {
+fn slot(ui: &mut Ui, cx: &mut ViewContext, part: Part) {
     let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
-    let case = &session.view.debug.case;
-    let layer = session.layer().map(|(layer, _)| layer);
+    let case = &cx.view.debug.case;
+    let layer = cx.layer().map(|(layer, _)| layer);
     let layer = layer.as_ref();
-    let reads_the_source = session.showing.as_ref().is_none_or(|showing| {
+    let reads_the_source = cx.session.showing().is_none_or(|showing| {
         showing
             .snapshot
             .graph
             .node(showing.selected)
             .is_none_or(|node| node.inputs[0] == NodeId::INPUT)
     });
-    let given = session.offers.source_of(part, layer).map(name);
+    let given = cx.session.offers().source_of(part, layer).map(name);
     let held = match (part, layer.map(|layer| &layer.weights)) {
         (Part::Dump, _) => {
             case.dump.as_deref().map(name).or(case.own_output.then(|| "The kernel's output".into()))
         }
         (Part::Other, _) => case.other.as_deref().map(name),
         (Part::Input, _) if !reads_the_source => Some("The layer before".into()),
-        (Part::Input, _) => Some(session.scene.source.title()),
+        (Part::Input, _) => Some(cx.session.scene().source.title()),
         (Part::Weights, Some(Weights::Preset(_))) => Some("The layer's preset".into()),
         (Part::Weights | Part::Bias, _) => given.or(Some("The layer's own".into())),
     };
     widgets::dropdown(ui, &format!("{part} file"), held.as_deref().unwrap_or("None"), |ui| {
-        for offer in session.offers.files.clone() {
+        for offer in cx.session.offers().files.clone() {
             let dims =
                 offer.dims.iter().flatten().map(usize::to_string).collect::<Vec<_>>().join("×");
             let entry = Button::selectable(offer.part == Some(part), name(&offer.path));
             if ui.add(entry.shortcut_text(dims)).accessible_name(name(&offer.path)).clicked() {
-                session.offer(vec![offer.path], Some(part));
+                cx.send(Command::Offer(offer.path, part));
             }
         }
         if ui.button("Choose a file…").clicked() {
-            choose(session, part);
+            choose(cx, part);
         }
-        let case = &mut session.view.debug.case;
         if part == Part::Dump {
             for (text, own_output) in [("The kernel's output", true), ("None", false)] {
+                let case = &mut cx.view.debug.case;
                 if ui
                     .selectable_label(case.dump.is_none() && case.own_output == own_output, text)
                     .clicked()
                 {
                     (case.dump, case.own_output) = (None, own_output);
-                    session.offers.files.retain(|offer| offer.part != Some(Part::Dump));
+                    cx.send(Command::WithdrawDump);
                 }
             }
         }
     });
 }
 
-pub fn choose(session: &mut Session, part: Part) {
+pub fn choose(cx: &mut ViewContext, part: Part) {
     let title = format!("Choose the {}", part.to_string().to_lowercase());
-    session.ask_path(&title, Purpose::Open, move |session, path| {
-        session.offer(vec![path], Some(part))
-    });
+    cx.ask_path(&title, Purpose::Open, move |path| Command::Offer(path, part));
 }
 
-pub fn reading(ui: &mut Ui, session: &mut Session, showing: &Showing, outcome: Option<&Outcome>) {
-    let case = &mut session.view.debug.case;
+pub fn reading(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, outcome: Option<&Outcome>) {
+    let case = &mut cx.view.debug.case;
     let line = ui.horizontal_wrapped(|ui| {
         ui.weak("Against");
         fields::narrow(ui, 118.0, |ui| {

@@ -1,7 +1,7 @@
 //! The Check button, its progress and its report.
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
@@ -11,10 +11,11 @@ use super::{reads, verdict};
 use crate::check::{self, Case, CheckError, Failure, Options, Report, Stage};
 use crate::kernel::Kernel;
 use crate::scene::EXTENSION;
+use crate::session::{Cancel, Command};
 use crate::ui::debug::fields;
+use crate::ui::dialog::Purpose;
 use crate::ui::query::{mark_busy, waker};
-use crate::ui::session::{Effect, Purpose};
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 use crate::worker::Worker;
 
 type Answer = Result<Report, CheckError>;
@@ -34,7 +35,7 @@ impl Checking {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         named: Option<&Kernel>,
         current: Option<&Kernel>,
     ) {
@@ -49,7 +50,7 @@ impl Checking {
                 self.progress(ui);
             } else if ui.add_enabled(named.is_some(), Button::new("Check").selected(true)).clicked()
             {
-                self.start(session);
+                self.start(cx);
             } else {
                 ui.weak(format!("this layer and {} awkward ones", Options::default().cases));
             }
@@ -67,10 +68,7 @@ impl Checking {
                     ui.multiply_opacity(0.5);
                 }
                 verdict(ui, report.failure.is_none(), &report.headline());
-                report
-                    .failure
-                    .iter()
-                    .for_each(|failure| explain(ui, session, &report.kernel, failure));
+                report.failure.iter().for_each(|failure| explain(ui, cx, &report.kernel, failure));
             }
         }
     }
@@ -90,13 +88,12 @@ impl Checking {
         }
     }
 
-    fn start(&mut self, session: &mut Session) {
-        let precision = session.scene.precision;
-        let own =
-            session.layer().and_then(|(layer, input)| Some(Case::new(&layer, input?, precision)));
+    fn start(&mut self, cx: &mut ViewContext) {
+        let precision = cx.session.scene().precision;
+        let own = cx.layer().and_then(|(layer, input)| Some(Case::new(&layer, input?, precision)));
         (self.stage, self.answer) = Default::default();
-        let (program, named) = (session.kernels.program.clone(), self.subject.clone());
-        let (stage, wake) = (self.stage.clone(), waker(&session.ctx));
+        let (program, named) = (cx.session.kernels().program.clone(), self.subject.clone());
+        let (stage, wake) = (self.stage.clone(), waker(&cx.ctx));
         let worker = Worker::spawn("check", wake.clone(), move |(), mailbox| {
             let shown = Cell::new(None);
             let progress = |now| {
@@ -113,11 +110,11 @@ impl Checking {
             }))
         });
         self.running.insert(worker).send(());
-        mark_busy(&session.ctx);
+        mark_busy(&cx.ctx);
     }
 }
 
-fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failure) {
+fn explain(ui: &mut Ui, cx: &mut ViewContext, kernel: &Kernel, failure: &Failure) {
     ui.add_space(6.0);
     widgets::heading(ui, "The smallest failure");
     ui.label(widgets::sentence(format!("{}.", failure.smallest)));
@@ -126,15 +123,7 @@ fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failur
         let open =
             ui.button("Open this layer").on_hover_text("In place of the scene. Undo leads back");
         if open.clicked() {
-            let (kernel, failure) = (kernel.clone(), failure.clone());
-            let folder = session.stills_folder();
-            let write = move |_: &_| Ok(failure.scene(&kernel, &folder, "noise")?);
-            session.tasks.spawn("Opening", Effect::Replace, write, |session, file| {
-                // This scene has no file, so none can be saved over after an undo.
-                let history = session.history.clone();
-                session.begin(file, None);
-                session.history = history;
-            });
+            cx.send(Command::OpenFailure(kernel.clone(), Box::new(failure.clone())));
         }
         if ui
             .button("Save its scene…")
@@ -143,8 +132,11 @@ fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failur
         {
             let (name, kernel, failure) =
                 (format!("{kernel}-failure.{EXTENSION}"), kernel.clone(), failure.clone());
-            session.ask_path("Save the failing scene", Purpose::Save(name), |session, path| {
-                save(session, kernel, failure, path)
+            let write = move |path: &Path, _: &Cancel| {
+                failure.save(&kernel, path).context("the scene was not saved")
+            };
+            cx.ask_path("Save the failing scene", Purpose::Save(name), |path| {
+                Command::WriteFile(path, Box::new(write))
             });
         }
     });
@@ -157,15 +149,4 @@ fn explain(ui: &mut Ui, session: &mut Session, kernel: &Kernel, failure: &Failur
         widgets::heading(ui, named.fault.about().title);
         ui.label(named.to_string());
     }
-}
-
-fn save(session: &mut Session, kernel: Kernel, failure: Failure, path: PathBuf) {
-    let write =
-        move |_: &_| failure.save(&kernel, &path).context("the scene was not saved").map(|()| path);
-    session.tasks.spawn("Saving", Effect::Outside, write, |session, path| {
-        session.tell(format_args!(
-            "Saved. To repeat this with no window: convscope check {}",
-            path.display()
-        ));
-    });
 }

@@ -9,10 +9,12 @@ use egui::{Frame, Margin, Panel, RichText, ScrollArea, Ui};
 use crate::check::Symptom;
 use crate::display::{Screen, theme};
 use crate::kernel::Kernel;
+use crate::session::Command;
 use crate::ui::debug::keys;
+use crate::ui::dialog::Purpose;
 use crate::ui::explore::MapsView;
 use crate::ui::shell::Action;
-use crate::ui::{Session, focus, icon, widgets};
+use crate::ui::{ViewContext, focus, icon, widgets};
 
 pub struct KernelTab {
     maps: MapsView,
@@ -24,12 +26,12 @@ impl KernelTab {
         Self { maps: MapsView::new(screen), checking: Checking::default() }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, session: &mut Session) {
-        let Some(named) = session.layer().map(|(layer, _)| layer.kernel.clone()) else {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        let Some(named) = cx.layer().map(|(layer, _)| layer.kernel.clone()) else {
             ui.weak("Add a layer for a kernel to compute.");
             return;
         };
-        let vetted = named.path().and_then(|path| session.kernels.vetted(path)).cloned();
+        let vetted = named.path().and_then(|path| cx.session.kernels().vetted(path)).cloned();
         let problem = vetted.as_ref().and_then(|vetted| vetted.problem.clone());
         let running = match named.path() {
             None => Some(named.clone()),
@@ -40,17 +42,18 @@ impl KernelTab {
         let side = Panel::left("kernel").frame(Frame::new().inner_margin(margin)).resizable(false);
         side.exact_size((ui.available_width() * 0.4).clamp(340.0, 520.0)).show(ui, |ui| {
             ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-                about(ui, session, &named, running.as_ref());
+                about(ui, cx, &named, running.as_ref());
                 if let Some(vetted) =
-                    vetted.as_ref().filter(|_| problem.is_none() && session.problem.is_none())
+                    vetted.as_ref().filter(|_| problem.is_none() && cx.session.problem().is_none())
                 {
                     last_save(ui, &vetted.symptoms);
                 }
                 widgets::rule(ui);
                 // A check reads the files anew, so it needs no version that has worked.
-                let is_allowed = named.path().is_none_or(|path| session.kernels.is_allowed(path));
+                let is_allowed =
+                    named.path().is_none_or(|path| cx.session.kernels().is_allowed(path));
                 let current = running.as_ref().filter(|_| problem.is_none());
-                self.checking.show(ui, session, is_allowed.then_some(&named), current);
+                self.checking.show(ui, cx, is_allowed.then_some(&named), current);
                 focus::scroll_into_view(ui);
             });
         });
@@ -58,24 +61,24 @@ impl KernelTab {
             if let Some(problem) = &problem {
                 error_panel(ui, problem, running.is_some());
             }
-            if let Some(showing) = session.showing.clone() {
+            if let Some(showing) = cx.session.showing().cloned() {
                 use Action::*;
                 for action in [PreviousMap, NextMap, ZoomIn, ZoomOut, ZoomToFit, Pin] {
-                    if keys::is_pressed(session, action) {
-                        action.perform(session);
+                    if keys::is_pressed(cx, action) {
+                        action.perform(cx);
                     }
                 }
-                self.maps.show(ui, session, &showing);
+                self.maps.show(ui, cx, &showing);
             }
         });
     }
 }
 
-fn about(ui: &mut Ui, session: &mut Session, named: &Kernel, running: Option<&Kernel>) {
+fn about(ui: &mut Ui, cx: &mut ViewContext, named: &Kernel, running: Option<&Kernel>) {
     let kernel = running.unwrap_or(named);
     ui.horizontal(|ui| {
         ui.label(RichText::new(kernel.to_string()).font(theme::strong(15.0)));
-        if session.kernels.is_busy() {
+        if cx.session.kernels().is_busy() {
             widgets::note(ui, "trying it…");
         }
     });
@@ -103,19 +106,19 @@ fn about(ui: &mut Ui, session: &mut Session, named: &Kernel, running: Option<&Ke
             ui.button(format!("{} Open a kernel…", icon::OPEN)).accessible_name("Open a kernel…");
         if open.on_hover_text("A description (.toml), or a shader that has one beside it").clicked()
         {
-            session.ask_for_kernel();
+            cx.ask_for_kernel();
         }
         let hint = "Write a working copy as plain WGSL, and open it";
         if Kernel::classics().any(|classic| classic == *named) {
             if ui.button("New kernel from this one…").on_hover_text(hint).clicked() {
-                session.new_kernel(named.clone());
+                ask_for_a_copy(cx, named.clone());
             }
             return;
         }
         let menu = ui.menu_button("New kernel from…", |ui| {
             for classic in Kernel::classics() {
                 if ui.button(classic.to_string()).on_hover_text(classic.summary()).clicked() {
-                    session.new_kernel(classic);
+                    ask_for_a_copy(cx, classic);
                 }
             }
         });
@@ -175,4 +178,10 @@ fn error_panel(ui: &mut Ui, problem: &str, has_worked: bool) {
         );
     });
     ui.add_space(6.0);
+}
+
+fn ask_for_a_copy(cx: &mut ViewContext, original: Kernel) {
+    let name = format!("my-{original}.toml");
+    let copy = |path| Command::CopyKernel(original, path);
+    cx.ask_path("Save the new kernel", Purpose::Save(name), copy);
 }

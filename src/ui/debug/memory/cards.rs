@@ -13,7 +13,7 @@ use crate::kernel::{Linked, Role};
 use crate::layout::{Addressing, Folding, Slot};
 use crate::showing::{Scale, hull};
 use crate::ui::query::Query;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 const HEIGHT: f32 = 58.0;
 const SAMPLES: usize = 2048;
@@ -85,12 +85,12 @@ impl Cards {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        session: &Session,
+        cx: &ViewContext,
         (subjects, shown): (&[Subject], usize),
         linked: Linked,
     ) -> Option<usize> {
-        self.measure(session, subjects, shown);
-        let (colours, palette) = (theme::colours(ui.ctx()), Palette::new(&session.view, ui.ctx()));
+        self.measure(cx, subjects, shown);
+        let (colours, palette) = (theme::colours(ui.ctx()), Palette::new(&cx.view, ui.ctx()));
         let gap = ui.spacing().item_spacing.x;
         let width = ((ui.available_width() + gap) / subjects.len() as f32 - gap).min(260.0).floor();
         let mut clicked = None;
@@ -119,7 +119,7 @@ impl Cards {
             let (viewport, tile) =
                 (Lens::default().viewport(&page), Palette::tile(0, self.scale(subject)));
             let picture = self.pictures.entry(subject.name.clone());
-            let picture = picture.or_insert_with(|| FlatPicture::thumbnail(&session.screen));
+            let picture = picture.or_insert_with(|| FlatPicture::thumbnail(cx.screen));
             picture.paint(
                 &painter,
                 (&subject.flat, page.folding),
@@ -157,8 +157,8 @@ impl Cards {
         clicked
     }
 
-    fn measure(&mut self, session: &Session, subjects: &[Subject], shown: usize) {
-        let (gpu, owned) = (session.screen.gpu.clone(), subjects.to_vec());
+    fn measure(&mut self, cx: &ViewContext, subjects: &[Subject], shown: usize) {
+        let (gpu, owned) = (cx.screen.gpu.clone(), subjects.to_vec());
         let work = move || {
             let measured = owned.iter().enumerate().filter_map(|(i, subject)| {
                 let measured = gpu.scoped(|| measure(&gpu, subject, i == shown));
@@ -168,15 +168,15 @@ impl Cards {
         };
         let key =
             subjects.iter().map(|subject| (subject.flat.id(), subject.memory.clone())).collect();
-        let Some((_, measured)) = self.measured.get(&session.ctx, (key, shown), work) else {
+        let Some((_, measured)) = self.measured.get(&cx.ctx, (key, shown), work) else {
             return;
         };
         self.extent = measured.get(&subjects[shown].name).and_then(|(_, extent)| *extent);
-        let serial = session.showing.as_ref().map_or(0, |showing| showing.serial);
+        let serial = cx.session.showing().map_or(0, |showing| showing.serial);
         let is_new = std::mem::replace(&mut self.followed, serial) != serial;
         for (name, (target, _)) in measured {
             let scale = self.scales.entry(name.clone()).or_insert(*target);
-            match session.input.is_moving() {
+            match cx.session.input().is_moving() {
                 true if is_new => *scale = scale.glided(*target),
                 true => {}
                 false => *scale = *target,

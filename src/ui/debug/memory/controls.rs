@@ -11,7 +11,7 @@ use crate::engine::Memory;
 use crate::layout::Slot;
 use crate::scene::debugging::{MemorySettings, Tint};
 use crate::ui::debug::fields;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 /// Gives what is wrong with the typed layout.
 pub fn toolbar(
@@ -71,7 +71,7 @@ pub fn band(ui: &mut Ui, band: &mut usize, memory: &Memory) {
     widgets::note(ui, format!("{image}output rows {}–{}", part.rows.start, part.rows.end - 1));
 }
 
-pub fn legend(ui: &mut Ui, session: &Session, subject: &Subject, bar: ColourBar, tint: Tint) {
+pub fn legend(ui: &mut Ui, cx: &ViewContext, subject: &Subject, bar: ColourBar, tint: Tint) {
     let colours = theme::colours(ui.ctx());
     let swatch = |ui: &mut Ui, fill: Color32, name: &str| {
         let (rect, _) = ui.allocate_exact_size(vec2(10.0, 10.0), Sense::hover());
@@ -88,7 +88,7 @@ pub fn legend(ui: &mut Ui, session: &Session, subject: &Subject, bar: ColourBar,
     let shape = subject.memory.shape();
     let (name, count) = match tint {
         Tint::Value => {
-            let palette = Palette::new(&session.view, ui.ctx());
+            let palette = Palette::new(&cx.view, ui.ctx());
             return paint_colour_bar(
                 ui.painter(),
                 ui.available_rect_before_wrap(),

@@ -8,7 +8,7 @@ use crate::graph::Node;
 use crate::layout::{FindError, Sought};
 use crate::scene::debugging::MemorySettings;
 use crate::tensor::Index;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 #[derive(Default)]
 pub struct Finder {
@@ -21,7 +21,7 @@ impl Finder {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         subject: &Subject,
         memory: Option<(&Memory, &Node)>,
     ) -> Option<(Subject, usize)> {
@@ -39,7 +39,7 @@ impl Finder {
         self.error.take_if(|_| field.changed());
         let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
         let found =
-            is_entered.then(|| find(&self.text, &mut session.view.debug.memory, subject, memory));
+            is_entered.then(|| find(&self.text, &mut cx.view.debug.memory, subject, memory));
         if let Some(Err(error)) = &found {
             self.error = Some(error.clone());
         }

@@ -10,7 +10,7 @@ use crate::layout::Slot;
 use crate::tensor::Index;
 use crate::ui::debug::tiles::exactly;
 use crate::ui::query::Query;
-use crate::ui::{Session, widgets};
+use crate::ui::{ViewContext, widgets};
 
 #[derive(Default)]
 pub struct Inspector {
@@ -18,7 +18,7 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    pub fn show(&mut self, ui: &mut Ui, session: &Session, subject: &Subject, address: usize) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &ViewContext, subject: &Subject, address: usize) {
         let (slot, is_inside) = (subject.memory.locate(address), address < subject.flat.size());
         let title = match slot {
             Slot::Element(at) => {
@@ -32,7 +32,7 @@ impl Inspector {
         };
         widgets::heading(ui, &title);
 
-        let (gpu, flat) = (session.screen.gpu.clone(), subject.flat.clone());
+        let (gpu, flat) = (cx.screen.gpu.clone(), subject.flat.clone());
         let read = move || gpu.scoped(|| flat.pick(&gpu, &[address]));
         let answer =
             is_inside.then(|| self.value.get(ui.ctx(), (subject.flat.id(), address), read));

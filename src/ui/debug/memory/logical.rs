@@ -16,7 +16,7 @@ use crate::tensor::{Index, Shape, Tensor};
 use crate::ui::debug::tiles::{Numbered, Tiles};
 use crate::ui::explore::navigate;
 use crate::ui::query::Query;
-use crate::ui::{Session, focus, icon, widgets};
+use crate::ui::{ViewContext, focus, icon, widgets};
 
 const PAGE: usize = 36;
 
@@ -39,7 +39,7 @@ impl Logical {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        session: &Session,
+        cx: &ViewContext,
         (subject, scale): (&Subject, Scale),
         (linked, focus): (&[Index], Option<Index>),
         height: f32,
@@ -71,11 +71,11 @@ impl Logical {
             (first..).zip(grid.tiles.iter().map(|&screen| Viewport { screen, region })).collect();
 
         let (painter, colours) = (ui.painter_at(area.expand(3.0)), theme::colours(ui.ctx()));
-        let (gpu, owned) = (session.screen.gpu.clone(), subject.clone());
+        let (gpu, owned) = (cx.screen.gpu.clone(), subject.clone());
         let work = move || gpu.scoped(|| unpack(&gpu, &owned, shape)).map(Numbered::from);
         match self.unpacked.get(ui.ctx(), (subject.flat.id(), subject.memory.clone()), work) {
             Some((_, Ok(tensor))) if tensor.value.shape() == shape => {
-                self.tiles.paint(&painter, session, (tensor, image), &tiles, scale);
+                self.tiles.paint(&painter, cx, (tensor, image), &tiles, scale);
             }
             Some((_, Err(error))) => {
                 let text = widgets::sentence(error);

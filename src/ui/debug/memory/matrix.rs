@@ -12,7 +12,7 @@ use crate::layout::{Folding, Slot};
 use crate::scene::debugging::Tint;
 use crate::showing::Scale;
 use crate::tensor::is_unwritten;
-use crate::ui::Session;
+use crate::ui::ViewContext;
 use crate::ui::query::Query;
 
 /// The room for byte offsets, left of the cells.
@@ -36,15 +36,15 @@ impl Matrix {
     pub fn paint(
         &mut self,
         ui: &Ui,
-        session: &Session,
+        cx: &ViewContext,
         (subject, scale, tint): (&Subject, Scale, Tint),
         &Page { folding, .. }: &Page,
         viewport: Viewport,
     ) {
         let (painter, colours) = (ui.painter_at(viewport.screen), theme::colours(ui.ctx()));
-        let palette = Palette::new(&session.view, ui.ctx());
+        let palette = Palette::new(&cx.view, ui.ctx());
         let tile = if tint == Tint::Value { Palette::tile } else { Palette::grey_tile }(0, scale);
-        let (flat, gpu) = (subject.flat.clone(), session.screen.gpu.clone());
+        let (flat, gpu) = (subject.flat.clone(), cx.screen.gpu.clone());
         self.picture.paint(&painter, (&flat, folding), viewport, (tile, &palette), colours.canvas);
         self.overlay.paint(&painter, (subject, folding), viewport, tint);
         tint::paint_hatching(&painter, &subject.memory, folding, viewport);

@@ -29,7 +29,7 @@ use crate::layout::Slot;
 use crate::scene::debugging::Tint;
 use crate::showing::Showing;
 use crate::tensor::Index;
-use crate::ui::{Session, focus, widgets};
+use crate::ui::{ViewContext, focus, widgets};
 
 /// The selected map, and its pinned pixel.
 type Pin = (usize, Option<[usize; 2]>);
@@ -75,7 +75,7 @@ impl MemoryTab {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         showing: &Showing,
         dump: Option<&Loaded>,
     ) {
@@ -83,20 +83,20 @@ impl MemoryTab {
         let memory = showing.snapshot.outputs[showing.selected.0].memory.as_deref().zip(node);
         let mut subjects = Vec::new();
         if let Some((memory, node)) = memory {
-            subjects = Subject::operands(memory, self.band(session, showing, memory), node);
+            subjects = Subject::operands(memory, self.band(cx, showing, memory), node);
         }
         let result = subjects.len().saturating_sub(1);
         subjects.extend(dump.map(|dump| Subject::dump(dump, node.map(|node| &node.op))));
         if subjects.is_empty() {
-            return nothing_to_show(ui, session, node);
+            return nothing_to_show(ui, cx, node);
         }
 
-        let linked = (session.explained(showing), session.cursor.tap());
-        let named = subjects.iter().position(|other| other.name == session.view.debug.memory.shown);
+        let linked = (cx.explained(showing), cx.cursor.tap());
+        let named = subjects.iter().position(|other| other.name == cx.view.debug.memory.shown);
         let mut shown = named.unwrap_or(result);
-        let cards = ui.horizontal(|ui| self.cards.show(ui, session, (&subjects, shown), linked));
+        let cards = ui.horizontal(|ui| self.cards.show(ui, cx, (&subjects, shown), linked));
         if let Some(clicked) = cards.inner.filter(|&clicked| clicked != shown) {
-            session.view.debug.memory.turn_to(&subjects[clicked].name);
+            cx.view.debug.memory.turn_to(&subjects[clicked].name);
             shown = clicked;
         }
         let own = &subjects[shown];
@@ -105,10 +105,10 @@ impl MemoryTab {
                 (own.name.clone(), Lens::default(), Default::default());
             (self.hovered, self.pinned, self.finder.error) = (None, None, None);
         }
-        let (subject, misfit) = own.read_as(session.view.debug.memory.read_as.as_ref());
+        let (subject, misfit) = own.read_as(cx.view.debug.memory.read_as.as_ref());
 
         let limit = subject.flat.size().max(subject.memory.size());
-        let pin = (session.view.map, session.view.pin);
+        let pin = (cx.view.map, cx.view.pin);
         self.pinned.take_if(|&mut (address, of)| of != pin || address >= limit);
         let elements = subject.linked(linked);
         let central = elements.get(elements.len() / 2).map(|&at| subject.memory.address(at));
@@ -120,12 +120,12 @@ impl MemoryTab {
         let frame = Frame::new().inner_margin(Margin { left: 12, ..Margin::ZERO });
         let side = Panel::right("tensor").frame(frame).resizable(false);
         side.exact_size((ui.available_width() * 0.31).clamp(250.0, 560.0)).show(ui, |ui| {
-            self.side(ui, session, showing, (&subject, memory), (&elements, focus));
+            self.side(ui, cx, showing, (&subject, memory), (&elements, focus));
         });
         let frame = Frame::new().inner_margin(Margin { right: 12, ..Margin::ZERO });
         egui::CentralPanel::default().frame(frame).show(ui, |ui| {
             let memory = memory.map(|(memory, _)| memory).filter(|_| own.name != "dump");
-            self.page(ui, session, showing, [own, &subject], (memory, misfit), (linked, focus));
+            self.page(ui, cx, showing, [own, &subject], (memory, misfit), (linked, focus));
         });
         if self.hovered != hovered {
             ui.ctx().request_repaint();
@@ -133,9 +133,9 @@ impl MemoryTab {
     }
 
     /// The band in sight. It turns to a newly pinned pixel.
-    fn band(&mut self, session: &mut Session, showing: &Showing, memory: &Memory) -> usize {
-        let pin = session.view.pin;
-        let band = &mut session.view.debug.memory.band;
+    fn band(&mut self, cx: &mut ViewContext, showing: &Showing, memory: &Memory) -> usize {
+        let pin = cx.view.pin;
+        let band = &mut cx.view.debug.memory.band;
         if let Some([y, x]) = pin.filter(|_| std::mem::replace(&mut self.followed, pin) != pin) {
             let at = Index::new(showing.maps.image, 0, y, x);
             *band =
@@ -148,7 +148,7 @@ impl MemoryTab {
     fn page(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         showing: &Showing,
         [own, subject]: [&Subject; 2],
         (memory, misfit): (Option<&Memory>, Option<String>),
@@ -157,11 +157,11 @@ impl MemoryTab {
         let has_writer =
             subject.tie.as_ref().is_some_and(|tie| tie.writer(Index::default()).is_some());
         let toolbar = ui.horizontal(|ui| {
-            let settings = &mut session.view.debug.memory;
+            let settings = &mut cx.view.debug.memory;
             let problem = controls::toolbar(ui, settings, (own, subject), has_writer);
-            (problem, widgets::flush_right(ui, |ui| keys::zoom(ui, session)))
+            (problem, widgets::flush_right(ui, |ui| keys::zoom(ui, cx)))
         });
-        let ((problem, zoom), settings) = (toolbar.inner, &mut session.view.debug.memory);
+        let ((problem, zoom), settings) = (toolbar.inner, &mut cx.view.debug.memory);
         if let Some(memory) = memory.filter(|memory| memory.bands.len() > 1) {
             ui.horizontal(|ui| controls::band(ui, &mut settings.band, memory));
         }
@@ -191,7 +191,7 @@ impl MemoryTab {
         if let Some([down, right]) = focus::arrows(&response) {
             let by = down * page.folding.width as isize + right;
             let address = focus.saturating_add_signed(by).min(subject.flat.size() - 1);
-            self.point_at(session, showing, subject, address, true);
+            self.point_at(cx, showing, subject, address, true);
             self.lens.reveal(address, &page);
         }
         self.lens.navigate(&response, &page);
@@ -201,8 +201,8 @@ impl MemoryTab {
         let pointer = response.hover_pos().filter(|_| is_clicked || !response.has_focus());
         let pointer = pointer.filter(|&pointer| viewport.screen.contains(pointer));
         match pointer.and_then(|pointer| viewport.address_at(page.folding, pointer)) {
-            Some(address) => self.point_at(session, showing, subject, address, is_clicked),
-            None if is_clicked => (self.pinned, session.view.pin) = (None, None),
+            Some(address) => self.point_at(cx, showing, subject, address, is_clicked),
+            None if is_clicked => (self.pinned, cx.view.pin) = (None, None),
             None => {}
         }
         if is_clicked {
@@ -210,7 +210,7 @@ impl MemoryTab {
         }
 
         let scale = self.cards.scale(subject);
-        self.matrix.paint(ui, session, (subject, scale, tint), &page, viewport);
+        self.matrix.paint(ui, cx, (subject, scale, tint), &page, viewport);
         let painter = ui.painter_at(viewport.screen.expand(3.0));
         cards::paint_linked(&painter, (subject, page.folding), viewport, linked);
         if focus < page.folding.len {
@@ -221,15 +221,13 @@ impl MemoryTab {
                 7.0,
             );
         }
-        ui.horizontal(|ui| {
-            controls::legend(ui, session, subject, self.cards.colour_bar(subject), tint)
-        });
+        ui.horizontal(|ui| controls::legend(ui, cx, subject, self.cards.colour_bar(subject), tint));
     }
 
     fn side(
         &mut self,
         ui: &mut Ui,
-        session: &mut Session,
+        cx: &mut ViewContext,
         showing: &Showing,
         (subject, memory): (&Subject, Option<(&Memory, &Node)>),
         (elements, focus): (&[Index], usize),
@@ -238,52 +236,51 @@ impl MemoryTab {
             if let Slot::Element(at) = subject.memory.locate(focus) { Some(at) } else { None };
         let (scale, height) =
             (self.cards.scale(subject), (ui.available_height() - 270.0).max(90.0));
-        let pointed = self.logical.show(ui, session, (subject, scale), (elements, element), height);
+        let pointed = self.logical.show(ui, cx, (subject, scale), (elements, element), height);
         if let Some((at, is_clicked)) = pointed {
-            self.point_at(session, showing, subject, subject.memory.address(at), is_clicked);
+            self.point_at(cx, showing, subject, subject.memory.address(at), is_clicked);
         }
         widgets::rule(ui);
-        if let Some((subject, address)) = self.finder.show(ui, session, subject, memory) {
-            self.point_at(session, showing, &subject, address, true);
+        if let Some((subject, address)) = self.finder.show(ui, cx, subject, memory) {
+            self.point_at(cx, showing, &subject, address, true);
             self.found_in = Some(ui.ctx().cumulative_pass_nr());
             ui.ctx().request_repaint();
         }
-        egui::ScrollArea::vertical()
-            .show(ui, |ui| self.inspector.show(ui, session, subject, focus));
+        egui::ScrollArea::vertical().show(ui, |ui| self.inspector.show(ui, cx, subject, focus));
     }
 
     /// Moves the one cursor to the output that `address` goes into.
     fn point_at(
         &mut self,
-        session: &mut Session,
+        cx: &mut ViewContext,
         showing: &Showing,
         subject: &Subject,
         address: usize,
         pins: bool,
     ) {
         self.hovered = Some(address);
-        if let Some((output, tap)) = subject.output(address, session.explained(showing)) {
-            session.cursor.point_at(output);
-            tap.into_iter().for_each(|tap| session.cursor.point_at_tap(tap));
+        if let Some((output, tap)) = subject.output(address, cx.explained(showing)) {
+            cx.cursor.point_at(output);
+            tap.into_iter().for_each(|tap| cx.cursor.point_at_tap(tap));
             if pins {
-                let view = &mut session.view;
+                let view = &mut cx.view;
                 (view.image, view.map, view.pin) = (output.n, output.c, Some([output.y, output.x]));
             }
         }
         if pins {
-            self.pinned = Some((address, (session.view.map, session.view.pin)));
+            self.pinned = Some((address, (cx.view.map, cx.view.pin)));
         }
     }
 }
 
-fn nothing_to_show(ui: &mut Ui, session: &mut Session, node: Option<&Node>) {
+fn nothing_to_show(ui: &mut Ui, cx: &mut ViewContext, node: Option<&Node>) {
     ui.add_space(ui.available_height() * 0.35);
     ui.vertical_centered(|ui| match node {
         None => drop(ui.weak("No kernel runs here. Add a layer with the + above, or select one.")),
         Some(node) if node.kernel == Kernel::Reference => {
             ui.weak("The reference runs on the CPU, so it has no buffers on the GPU.");
             if ui.button("Use auto").clicked() {
-                session.change_layer(|layer| layer.kernel = Kernel::Auto);
+                cx.change_layer(|layer| layer.kernel = Kernel::Auto);
             }
         }
         Some(_) => {}

@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use super::Session;
 use crate::network::Edit;
-use crate::scene::{Layer, LayerId, Shapes};
+use crate::scene::{Layer, LayerId, NetworkChoice, Scene, Shapes, TrainedSetting};
 use crate::showing::Showing;
 use crate::tensor::Shape;
 
 impl Session {
     /// What is on screen, once that is of the scene's model, or of none if it has none.
     pub fn showing_of_the_model(&self) -> Option<Arc<Showing>> {
-        let model =
-            |scene: &crate::scene::Scene| scene.network.as_ref().map(|own| own.model.clone());
+        let model = |scene: &Scene| scene.network.as_ref().map(|own| own.model.clone());
         self.showing.clone().filter(|showing| model(&showing.request.scene) == model(&self.scene))
     }
 
@@ -23,7 +22,7 @@ impl Session {
         }
     }
 
-    /// See [`crate::scene::Scene::inputs`].
+    /// See [`Scene::inputs`].
     pub fn inputs(&self) -> Vec<Shape> {
         let first = self.scene.stack_input(&self.shapes());
         first.map(|first| self.scene.inputs(first)).unwrap_or_default()
@@ -42,25 +41,23 @@ impl Session {
         self.scene.layer(self.controlled_layer(), &self.shapes())
     }
 
-    pub fn set_layer(&mut self, layer: Layer) -> Result<(), crate::scene::TrainedSetting> {
-        let id = self.controlled_layer();
+    pub(super) fn set_layer(&mut self, id: LayerId, layer: Layer) -> Result<(), TrainedSetting> {
         // Such a layer is no longer fused, and so leaves the card that is selected.
-        if !layer.kernel.is_auto() {
+        if !layer.kernel.is_auto() && id == self.controlled_layer() {
             self.view.layer = id;
         }
         self.scene.set_layer(id, layer, &self.shapes())
     }
 
-    /// Lets `change` work on a copy of the settings, and keeps that if it differs.
-    pub fn change_layer(&mut self, change: impl FnOnce(&mut Layer)) {
-        let Some((old, _)) = self.layer() else { return };
-        let mut new = old.clone();
-        change(&mut new);
-        if new != old
-            && let Err(error) = self.set_layer(new)
-        {
-            self.complain(error);
-        }
+    pub(super) fn replace_layer(&mut self, layer: Layer) {
+        let selected = self.view.layer.hand_built();
+        self.replace_layers(|scene| match selected.and_then(|at| scene.layers.get_mut(at)) {
+            Some(own) => *own = layer,
+            None => {
+                scene.network = None;
+                scene.layers = vec![layer];
+            }
+        });
     }
 
     /// Of the trained layer with this name.
@@ -68,20 +65,20 @@ impl Session {
         self.scene.network.as_ref().map(|choice| choice.edit_of(layer)).unwrap_or_default()
     }
 
-    pub fn edit_layer(&mut self, layer: &str, change: impl FnOnce(&mut Edit)) {
+    pub(super) fn change_network(&mut self, change: impl FnOnce(&mut NetworkChoice)) {
         if let Some(choice) = &mut self.scene.network {
-            choice.edit(layer, change);
+            change(choice);
         }
     }
 
-    pub fn select_layer(&mut self, layer: LayerId) {
+    pub(super) fn select_layer(&mut self, layer: LayerId) {
         self.view.layer = layer;
         self.view.pin = None;
         self.view.channel = None;
     }
 
     /// Goes through the trained layers, and on through the hand-built ones.
-    pub fn step_layer(&mut self, steps: isize) {
+    pub(super) fn step_layer(&mut self, steps: isize) {
         let trained = self.trained_count().unwrap_or(usize::MAX / 2);
         let at = match self.view.layer {
             LayerId::Trained(number) => number,
@@ -93,7 +90,7 @@ impl Session {
     }
 
     /// The first one follows the trained layer that is selected.
-    pub fn add_layer(&mut self, layer: Layer) {
+    pub(super) fn add_layer(&mut self, layer: Layer) {
         if self.scene.layers.is_empty() {
             self.follow_selected_layer();
         }
@@ -112,7 +109,7 @@ impl Session {
     }
 
     /// Makes the hand-built layers read the trained layer in sight.
-    pub fn follow_selected_layer(&mut self) {
+    pub(super) fn follow_selected_layer(&mut self) {
         let Some(showing) = self.showing_of_the_model() else { return };
         let layer = showing.graph.network.trained_layers().get(showing.layer);
         if let Some((choice, layer)) = self.scene.network.as_mut().zip(layer) {
@@ -120,7 +117,7 @@ impl Session {
         }
     }
 
-    pub fn remove_layer(&mut self, at: usize) {
+    pub(super) fn remove_layer(&mut self, at: usize) {
         if at < self.scene.layers.len() {
             self.scene.layers.remove(at);
             self.view.layer = LayerId::HandBuilt(at.saturating_sub(1));
@@ -128,7 +125,7 @@ impl Session {
     }
 
     /// The moved layer stays selected.
-    pub fn move_layer(&mut self, from: usize, to: usize) {
+    pub(super) fn move_layer(&mut self, from: usize, to: usize) {
         if from.max(to) < self.scene.layers.len() {
             let layer = self.scene.layers.remove(from);
             self.scene.layers.insert(to, layer);
@@ -137,7 +134,7 @@ impl Session {
     }
 
     /// Views take it for granted that the selected layer exists.
-    pub fn keep_selection_in_range(&mut self) {
+    pub(super) fn keep_selection_in_range(&mut self) {
         let last_trained = self.trained_count().unwrap_or(usize::MAX).checked_sub(1);
         let last_hand_built = self.scene.layers.len().checked_sub(1);
         self.view.layer = match (self.view.layer, last_trained, last_hand_built) {

@@ -7,13 +7,14 @@ use std::thread::JoinHandle;
 use anyhow::Result;
 
 use super::Session;
+use crate::worker::Waker;
 
 const CRASHED: &str = "a bug stopped that task; the scene is unharmed";
 
 type Finished = Box<dyn FnOnce(&mut Session) + Send>;
 
 pub struct Tasks {
-    ctx: egui::Context,
+    waker: Waker,
     running: Vec<Task>,
     scenes_opened: u64,
 }
@@ -21,7 +22,7 @@ pub struct Tasks {
 /// What a task's result does, and so when it is no longer wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// It writes a file or waits for the user, whichever scene is open by then.
+    /// It writes a file, whichever scene is open by then.
     Outside,
     /// It changes the scene, and is abandoned when another is opened.
     Edit,
@@ -30,9 +31,8 @@ pub enum Effect {
 }
 
 pub struct Task {
-    /// What the status bar says. A task without one waits for the user, and the program's end
-    /// does not wait for it.
-    pub label: Option<String>,
+    /// What the status bar says.
+    pub label: String,
     pub cancel: Cancel,
     effect: Effect,
     is_abandoned: bool,
@@ -79,8 +79,8 @@ impl Cancel {
 }
 
 impl Tasks {
-    pub fn new(ctx: &egui::Context) -> Self {
-        Self { ctx: ctx.clone(), running: Vec::new(), scenes_opened: 0 }
+    pub fn new(waker: &Waker) -> Self {
+        Self { waker: waker.clone(), running: Vec::new(), scenes_opened: 0 }
     }
 
     /// `then` gets the result on the window's thread. An error is shown instead.
@@ -94,16 +94,21 @@ impl Tasks {
         if effect == Effect::Replace {
             self.abandon(|earlier| earlier == Effect::Replace);
         }
-        self.start(Some(label.into()), effect, work, then);
-    }
-
-    /// The same for a wait that only the user can end.
-    pub fn await_user<T: Send + 'static>(
-        &mut self,
-        wait: impl FnOnce() -> T + Send + 'static,
-        then: impl FnOnce(&mut Session, T) + Send + 'static,
-    ) {
-        self.start(None, Effect::Outside, |_| Ok(wait()), then);
+        let (sender, answer) = mpsc::channel::<Finished>();
+        let cancel = Cancel::default();
+        let (waker, signal) = (self.waker.clone(), cancel.clone());
+        let thread = std::thread::spawn(move || {
+            let result = work(&signal);
+            // Nobody listens once the session has ended.
+            let _ = sender.send(Box::new(move |session| match result {
+                Ok(value) => then(session, value),
+                Err(error) if error.is::<Cancelled>() => session.tell(error),
+                Err(error) => session.complain(error),
+            }));
+            waker.wake();
+        });
+        let label = label.into();
+        self.running.push(Task { label, cancel, effect, is_abandoned: false, answer, thread });
     }
 
     /// Nothing that was begun for the scene that is open lands on the next.
@@ -124,28 +129,6 @@ impl Tasks {
         }
     }
 
-    fn start<T: Send + 'static>(
-        &mut self,
-        label: Option<String>,
-        effect: Effect,
-        work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static,
-        then: impl FnOnce(&mut Session, T) + Send + 'static,
-    ) {
-        let ((sender, answer), cancel) = (mpsc::channel::<Finished>(), Cancel::default());
-        let (ctx, signal) = (self.ctx.clone(), cancel.clone());
-        let thread = std::thread::spawn(move || {
-            let result = work(&signal);
-            // Nobody listens once the window has closed.
-            let _ = sender.send(Box::new(move |session| match result {
-                Ok(value) => then(session, value),
-                Err(error) if error.is::<Cancelled>() => session.tell(error),
-                Err(error) => session.complain(error),
-            }));
-            ctx.request_repaint();
-        });
-        self.running.push(Task { label, cancel, effect, is_abandoned: false, answer, thread });
-    }
-
     pub fn take(&mut self) -> Option<Finished> {
         let answer = |task: &Task| match task.answer.try_recv() {
             Ok(finished) => Some(finished),
@@ -159,22 +142,23 @@ impl Tasks {
         if self.running.remove(i).is_abandoned { self.take() } else { Some(finished) }
     }
 
-    pub fn labelled(&self) -> impl Iterator<Item = &Task> {
-        self.running.iter().filter(|task| task.label.is_some() && !task.is_abandoned)
+    pub fn wanted(&self) -> impl Iterator<Item = &Task> {
+        self.running.iter().filter(|task| !task.is_abandoned)
     }
 
     pub fn is_busy(&self) -> bool {
-        self.labelled().next().is_some()
+        self.wanted().next().is_some()
     }
 }
 
 /// Closing the window does not lose a file that is being written.
 impl Drop for Tasks {
     fn drop(&mut self) {
-        self.running.iter().for_each(|task| task.cancel.0.closing.store(true, Ordering::Relaxed));
-        self.running
-            .drain(..)
-            .filter(|task| task.label.is_some())
-            .for_each(|task| drop(task.thread.join()));
+        for task in &self.running {
+            task.cancel.0.closing.store(true, Ordering::Relaxed);
+        }
+        for task in self.running.drain(..) {
+            drop(task.thread.join());
+        }
     }
 }

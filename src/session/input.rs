@@ -7,7 +7,7 @@ use crate::source::{
     Axes, CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Sample, Source, SourceError,
 };
 use crate::tensor::Frame;
-use crate::ui::query::waker;
+use crate::worker::Waker;
 
 /// A larger picture is shrunk to this many pixels, unless the user asks for all of it.
 pub const WORKING_PIXELS: usize = 2560 * 1440;
@@ -15,7 +15,7 @@ pub const WORKING_PIXELS: usize = 2560 * 1440;
 const NETWORK_PIXELS: usize = 288 * 288;
 
 pub struct Input {
-    ctx: egui::Context,
+    waker: Waker,
     current: Option<Opened>,
     /// A source that the user has picked. It becomes the scene's only once it gives a picture.
     candidate: Option<Opened>,
@@ -36,9 +36,9 @@ struct Opened {
 }
 
 impl Input {
-    pub fn new(ctx: &egui::Context, camera_allowed: bool, start: usize) -> Self {
+    pub fn new(waker: &Waker, camera_allowed: bool, start: usize) -> Self {
         Self {
-            ctx: ctx.clone(),
+            waker: waker.clone(),
             current: None,
             candidate: None,
             status: FeedStatus::default(),
@@ -106,7 +106,7 @@ impl Input {
 
     /// For a scene that has just been opened.
     pub fn restart_at(&mut self, frame: usize) {
-        *self = Self { feeds_opened: self.feeds_opened, ..Self::new(&self.ctx, false, frame) };
+        *self = Self { feeds_opened: self.feeds_opened, ..Self::new(&self.waker, false, frame) };
     }
 
     pub fn cancel(&mut self) {
@@ -199,7 +199,7 @@ impl Input {
     }
 
     fn open(&self, source: Source, options: FeedOptions) -> Opened {
-        Opened { feed: Feed::open(source.clone(), options, waker(&self.ctx)), source, options }
+        Opened { feed: Feed::open(source.clone(), options, self.waker.callback()), source, options }
     }
 }
 

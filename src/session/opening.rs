@@ -13,14 +13,19 @@ use crate::kernel::Kernel;
 use crate::scene::{Given, Kind, Origin, Scene, SceneFile, Work};
 use crate::source::{self, Source};
 use crate::tensor::{Frame, Rgb8};
-use crate::ui::network::TensorPicker;
 
 /// A typed matrix up to this size a side is a filter. A larger one is a picture.
 const LARGEST_DROPPED_FILTER: usize = 16;
 
+/// A file of weights, and the convolutions that it holds.
+pub struct WeightsFile {
+    pub path: PathBuf,
+    pub convolutions: Vec<(String, Vec<usize>)>,
+}
+
 impl Session {
     /// A model, a scene, a filter or a source, by what the file is.
-    pub fn open(&mut self, path: PathBuf) {
+    pub(super) fn open(&mut self, path: PathBuf) {
         let source = Source::File(std::path::absolute(&path).unwrap_or(path.clone()));
         if ModelSource::is_at(&path) {
             self.open_model(ModelSource::at(path));
@@ -55,7 +60,7 @@ impl Session {
         }
     }
 
-    pub fn open_source(&mut self, source: Source) {
+    pub(super) fn open_source(&mut self, source: Source) {
         self.notice = None;
         if source.is_named_as_array() {
             self.open_array(source);
@@ -65,10 +70,11 @@ impl Session {
     }
 
     /// Asks which, if the file holds several.
-    pub fn open_weights(&mut self, path: PathBuf) {
+    pub(super) fn open_weights(&mut self, path: PathBuf) {
+        self.weights_file = None;
         enum Found {
             One(Handed),
-            Several(TensorPicker),
+            Several(WeightsFile),
         }
         let input = self.scene.source.clone();
         let read = move |_: &_| {
@@ -80,7 +86,7 @@ impl Session {
                     !convolutions.is_empty(),
                     "{name}: it holds no convolution's weights"
                 );
-                return Ok(Found::Several(TensorPicker { path, convolutions }));
+                return Ok(Found::Several(WeightsFile { path, convolutions }));
             }
             let weights = source::read_parameter(&path, "weight")?;
             let source_dims = input.array_dims().unwrap_or_default();
@@ -88,11 +94,11 @@ impl Session {
         };
         self.tasks.spawn("Opening", Effect::Edit, read, |session, found| match found {
             Found::One(handed) => session.take_weights(handed),
-            Found::Several(picker) => session.picker = Some(picker),
+            Found::Several(picker) => session.weights_file = Some(picker),
         });
     }
 
-    pub fn open_draft(&mut self, draft: &Path) {
+    pub(super) fn open_draft(&mut self, draft: &Path) {
         self.document.keep_draft(self.file());
         match self.document.adopt(draft) {
             Ok(file) => {
@@ -104,7 +110,7 @@ impl Session {
     }
 
     /// Turns to another scene. Unsaved edits to this one stay in its draft.
-    pub fn begin(&mut self, file: SceneFile, origin: Option<Origin>) {
+    pub(super) fn begin(&mut self, file: SceneFile, origin: Option<Origin>) {
         self.notice = None;
         if self.document.is_edited(&self.scene, &self.view) {
             self.document.keep_draft(self.file());
@@ -118,7 +124,7 @@ impl Session {
 
     /// For an edit that throws away the layers or the network. Undo leads back while the window is
     /// open, and a draft of their own keeps them after that.
-    pub fn replace_layers(&mut self, replace: impl FnOnce(&mut Scene)) {
+    pub(super) fn replace_layers(&mut self, replace: impl FnOnce(&mut Scene)) {
         self.document.set_aside(self.file());
         replace(&mut self.scene);
     }
@@ -156,7 +162,7 @@ impl Session {
     }
 
     /// A matrix becomes the selected filter; the path of a file opens it.
-    pub fn paste(&mut self, text: &str) {
+    pub(super) fn paste(&mut self, text: &str) {
         let path = Path::new(text.trim());
         match source::parse_matrix(text) {
             _ if path.is_absolute() && source::file_of(path).exists() => self.open(path.into()),
@@ -165,19 +171,8 @@ impl Session {
         }
     }
 
-    pub fn paste_picture(&mut self, picture: &egui::ColorImage) {
-        let bytes = picture
-            .pixels()
-            .iter()
-            .flat_map(|pixel| pixel.to_srgba_unmultiplied().into_iter().take(3));
-        self.open_still(
-            Rgb8 { width: picture.width(), height: picture.height(), bytes: bytes.collect() }
-                .into(),
-        );
-    }
-
     /// Keeps `frame` as a file and makes that the source.
-    pub fn open_still(&mut self, frame: Frame) {
+    pub(super) fn open_still(&mut self, frame: Frame) {
         let folder = self.stills_folder();
         let keep = move |_: &_| Ok(Source::from_still(&Rgb8::of(&frame.to_tensor(), 0), &folder)?);
         self.tasks.spawn("Keeping the picture", Effect::Edit, keep, Self::open_source);
@@ -212,7 +207,7 @@ impl Session {
                 let resizes = layer.size != [matrix.height, matrix.width] && shape.n > 1;
                 layer.set_filter(channels, at, &matrix)?;
                 let others = if resizes { " The other filters take its size." } else { "" };
-                self.set_layer(layer)?;
+                self.set_layer(self.controlled_layer(), layer)?;
                 Ok(format!(
                     "The {}×{} matrix is now the filter of map {}.{others}",
                     matrix.height, matrix.width, at.0
@@ -221,7 +216,7 @@ impl Session {
             Given::All(weights) => {
                 let shape = weights.shape();
                 settled.set_weights(&mut layer, Given::All(weights))?;
-                self.set_layer(layer)?;
+                self.set_layer(self.controlled_layer(), layer)?;
                 Ok(format!("The layer now has the {shape} weights.{}", self.adopt_axes(settled)))
             }
         }

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 use std::pin::Pin;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use super::Session;
+use super::{ViewContext, widgets};
 use crate::files;
-use crate::ui::widgets;
+use crate::session::Command;
 
 /// rfd answers "nothing chosen" when it finds no dialog to show. Nobody cancels this quickly.
 const TOO_QUICK: Duration = Duration::from_millis(400);
@@ -25,22 +26,23 @@ pub enum Purpose {
 pub struct Dialogs {
     use_system: bool,
     /// The system's dialog can lie behind the window, where it is easily asked for again.
-    awaits_system: bool,
+    system: Option<(Question, mpsc::Receiver<Answer>)>,
     field: Option<(Question, String)>,
 }
 
-type WithPath = Box<dyn FnOnce(&mut Session, PathBuf) + Send>;
+/// What was chosen in the system's dialog, and how long that was open.
+type Answer = (Option<PathBuf>, Duration);
 
 struct Question {
     title: String,
     purpose: Purpose,
-    then: WithPath,
+    then: Box<dyn FnOnce(PathBuf) -> Command>,
     scenes_opened: u64,
 }
 
 impl Dialogs {
     pub fn new(use_system: bool) -> Self {
-        Self { use_system, awaits_system: false, field: None }
+        Self { use_system, system: None, field: None }
     }
 
     pub fn is_open(&self) -> bool {
@@ -59,27 +61,28 @@ impl Question {
     }
 }
 
-impl Session {
+impl ViewContext<'_> {
+    /// Sends the command that `then` makes of the path, unless the user cancels.
     pub fn ask_path(
         &mut self,
         title: &str,
         purpose: Purpose,
-        then: impl FnOnce(&mut Self, PathBuf) + Send + 'static,
+        then: impl FnOnce(PathBuf) -> Command + 'static,
     ) {
-        let scenes_opened = self.tasks.scenes_opened();
+        let scenes_opened = self.session.tasks().scenes_opened();
         self.ask(Question { title: title.into(), purpose, then: Box::new(then), scenes_opened });
     }
 
+    pub fn show_dialogs(&mut self) {
+        self.await_the_system();
+        self.show_path_field();
+    }
+
     fn answer(&mut self, question: Question, path: PathBuf) {
-        if question.scenes_opened != self.tasks.scenes_opened() {
-            self.complain("that dialog was for the scene before this one, so nothing was done");
-        } else if matches!(question.purpose, Purpose::Save(_)) && self.file().reads(&path) {
-            self.complain(format_args!(
-                "{} is an input of this scene: choose another name",
-                path.display()
-            ));
+        if question.scenes_opened == self.session.tasks().scenes_opened() {
+            self.send((question.then)(path));
         } else {
-            (question.then)(self, path);
+            self.complain("that dialog was for the scene before this one, so nothing was done");
         }
     }
 
@@ -90,7 +93,7 @@ impl Session {
             self.dialogs.field = Some((question, start.display().to_string()));
             return;
         }
-        if std::mem::replace(&mut self.dialogs.awaits_system, true) {
+        if self.dialogs.system.is_some() {
             return self.tell("A file dialog is open already.");
         }
         let dialog = rfd::AsyncFileDialog::new().set_title(&question.title);
@@ -101,31 +104,38 @@ impl Session {
                 Purpose::Save(name) => Box::pin(dialog.set_file_name(name).save_file()),
             };
         let start = Instant::now();
-        let wait = move || (pollster::block_on(chosen).map(PathBuf::from), start.elapsed());
-        self.tasks.await_user(wait, |session, (chosen, took)| {
-            session.dialogs.awaits_system = false;
-            match chosen {
-                // The system's dialog asked about replacing the name as typed, not this one.
-                Some(path)
-                    if question.completed(path.clone()) != path
-                        && question.completed(path.clone()).exists() =>
-                {
-                    session.dialogs.field = Some((question, path.display().to_string()));
-                }
-                Some(path) => {
-                    let path = question.completed(path);
-                    session.answer(question, path);
-                }
-                None if took < TOO_QUICK => {
-                    session.dialogs.use_system = false;
-                    session.ask(question);
-                }
-                None => {}
-            }
+        let (sender, answer) = mpsc::channel();
+        let ctx = self.ctx.clone();
+        // The program's end does not wait for this thread.
+        std::thread::spawn(move || {
+            let _ = sender.send((pollster::block_on(chosen).map(PathBuf::from), start.elapsed()));
+            ctx.request_repaint();
         });
+        self.dialogs.system = Some((question, answer));
     }
 
-    pub fn show_path_field(&mut self) {
+    fn await_the_system(&mut self) {
+        let Some((question, answer)) = self.dialogs.system.take() else { return };
+        match answer.try_recv() {
+            Err(mpsc::TryRecvError::Empty) => self.dialogs.system = Some((question, answer)),
+            Ok((Some(typed), _)) => {
+                let path = question.completed(typed.clone());
+                // The system's dialog asked about replacing the name as typed, not this one.
+                if path != typed && path.exists() {
+                    self.dialogs.field = Some((question, typed.display().to_string()));
+                } else {
+                    self.answer(question, path);
+                }
+            }
+            Ok((None, took)) if took >= TOO_QUICK => {}
+            Ok((None, _)) | Err(mpsc::TryRecvError::Disconnected) => {
+                self.dialogs.use_system = false;
+                self.ask(question);
+            }
+        }
+    }
+
+    fn show_path_field(&mut self) {
         let Some((question, mut text)) = self.dialogs.field.take() else { return };
         let mut chosen = None;
         let modal = egui::Modal::new(egui::Id::unique("path")).show(&self.ctx, |ui| {

@@ -3,36 +3,36 @@
 use anyhow::{Context, Result, ensure};
 use strum::VariantArray;
 
-use super::inquiry::input_of;
+use super::{Effect, Session};
 use crate::diagnose::{Errors, Fault, Hypothesis, Mistake, Part};
 use crate::layout::Layout;
 use crate::op::Op;
-use crate::showing::Showing;
 use crate::tensor::Tensor;
 use crate::tolerance::VISIBLE;
-use crate::ui::Session;
 use crate::{diagnose, export};
 
 const MOST_ELEMENTS: usize = 1 << 25;
 const LAYOUTS: [&str; 5] = ["nchw", "nhwc", "nhwc4", "nc4hw4", "nhc4w4"];
 
-/// Writes the selected layer's output, with a random fault and layout, to a file and opens that.
-pub fn make(session: &mut Session, showing: &Showing) {
-    let (gpu, snapshot, id) =
-        (session.screen.gpu.clone(), showing.snapshot.clone(), showing.selected);
-    let folder = session.document.data_folder.clone();
-    let work = move |_: &_| {
-        let (input, path) = (input_of(&gpu, &snapshot, id)?, folder.join("mystery.npy"));
-        let values = faulty(&snapshot.graph.node(id).expect("it has an input").op, &input)?;
-        std::fs::create_dir_all(&folder).with_context(|| export::cannot_write(&folder))?;
-        export::npy(&path, &[values.len()], &values).map(|()| path)
-    };
-    session.tasks.spawn(
-        "Making a dump",
-        crate::ui::session::Effect::Edit,
-        work,
-        |session, path| session.offer(vec![path], Some(Part::Dump)),
-    );
+impl Session {
+    /// Writes the selected layer's output, with a random fault and layout, to a file and opens that.
+    pub(super) fn make_faulty_dump(&mut self) {
+        let Some(showing) = self.showing.clone() else { return };
+        let gpu = self.gpu.clone();
+        let folder = self.document.data_folder.clone();
+        let work = move |_: &_| {
+            let node =
+                showing.snapshot.graph.node(showing.selected).context("there is no layer")?;
+            let input = showing.snapshot.read(&gpu, node.inputs[0])?;
+            let values = faulty(&node.op, &input)?;
+            let path = folder.join("mystery.npy");
+            std::fs::create_dir_all(&folder).with_context(|| export::cannot_write(&folder))?;
+            export::npy(&path, &[values.len()], &values).map(|()| path)
+        };
+        self.tasks.spawn("Making a dump", Effect::Edit, work, |session, path| {
+            session.offer(vec![path], Some(Part::Dump));
+        });
+    }
 }
 
 fn faulty(op: &Op, input: &Tensor) -> Result<Vec<f32>> {

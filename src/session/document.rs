@@ -7,8 +7,7 @@ use anyhow::{Context, Result};
 
 use super::drafts::{DraftEntry, Drafts};
 use crate::scene::{Draft, Origin, Scene, SceneFile, View, Work};
-use crate::ui::query::waker;
-use crate::worker::Worker;
+use crate::worker::{Waker, Worker};
 
 /// For the thread that writes drafts.
 enum DraftOrder {
@@ -33,7 +32,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(ctx: &egui::Context, data_folder: PathBuf) -> Self {
+    pub fn new(waker: &Waker, data_folder: PathBuf) -> Self {
         let drafts = Drafts::within(&data_folder);
         let orders = Arc::default();
         let write = {
@@ -50,7 +49,7 @@ impl Document {
             drafts,
             is_on_trial: false,
             orders,
-            writer: Some(Worker::spawn("drafts", waker(ctx), write)),
+            writer: Some(Worker::spawn("drafts", waker.callback(), write)),
         }
     }
 

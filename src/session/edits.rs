@@ -1,9 +1,21 @@
-//! Notices what the views have changed, and turns it into undo steps and drafts.
+//! Notices what commands have changed, and turns it into undo steps and drafts.
 
 use super::{History, Session};
 use crate::scene::{Scene, View, Work};
 
 const NOT_FINITE: &str = "that would put NaN or infinity in the scene, so nothing was changed";
+
+/// What the user's hands are in the middle of. A drag is one step of undo, and so is what is typed
+/// in one field.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Gesture {
+    #[default]
+    None,
+    Dragging,
+    Typing,
+    /// What was typed is taken back.
+    TypingCancelled,
+}
 
 pub struct Edits {
     /// As of the last check.
@@ -13,10 +25,6 @@ pub struct Edits {
     /// These wait for the source's shape, and for the end of a drag.
     needs_adapting: bool,
     needs_draft: bool,
-    /// The control that had the keyboard in the frame before.
-    focused: Option<egui::Id>,
-    /// That was a field.
-    was_typing: bool,
 }
 
 impl Edits {
@@ -26,8 +34,6 @@ impl Edits {
             was_fitting: true,
             needs_adapting: false,
             needs_draft: false,
-            focused: None,
-            was_typing: false,
         }
     }
 
@@ -59,25 +65,19 @@ impl Session {
         self.edits.seen = Work::of(&self.scene, &self.view);
     }
 
-    /// A drag is one step, and so is what is typed in one field, which Escape takes back. Gives
-    /// whether it made a step.
-    pub(super) fn keep_edits(&mut self) -> bool {
-        if self.ctx.input(|input| input.pointer.any_down()) {
+    /// Gives whether it made a step.
+    pub(super) fn keep_edits(&mut self, gesture: Gesture) -> bool {
+        if gesture == Gesture::Dragging {
             return false;
         }
         if std::mem::take(&mut self.edits.needs_draft) {
             self.document.keep_draft(self.file());
         }
-        let focused = self.ctx.memory(|memory| memory.focused());
-        let has_moved = std::mem::replace(&mut self.edits.focused, focused) != focused;
-        let is_typing = self.ctx.text_edit_focused() && !has_moved;
-        let was_typing =
-            std::mem::replace(&mut self.edits.was_typing, self.ctx.text_edit_focused());
         // Adapting belongs to the step that makes it necessary.
-        let is_step = !is_typing
+        let is_step = gesture != Gesture::Typing
             && !self.edits.needs_adapting
             && self.history.record(&self.scene, &self.view);
-        if is_step && was_typing && self.ctx.input(|input| input.key_pressed(egui::Key::Escape)) {
+        if is_step && gesture == Gesture::TypingCancelled {
             self.step_history(History::undo);
         }
         is_step

@@ -7,15 +7,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::{Effect, Purpose, Session};
-use crate::check::{Case, Vetted, Vetter, Wanted, nearest_layer};
+use super::{Effect, Session};
+use crate::check::{Case, Failure, Vetted, Vetter, Wanted, nearest_layer};
 use crate::kernel::Kernel;
 use crate::scene::debugging::Tab;
-use crate::scene::{Layer, LayerId, Scene, Shapes, Workspace};
+use crate::scene::{Layer, LayerId, Scene, Shapes};
 use crate::showing::Request;
 use crate::tensor::Shape;
-use crate::ui::query::{mark_busy, waker};
-use crate::worker::Worker;
+use crate::worker::{Waker, Worker};
 
 /// An editor's save is several changes in quick succession.
 const SETTLING: Duration = Duration::from_millis(40);
@@ -28,7 +27,7 @@ pub struct Kernels {
     pub program: PathBuf,
     /// Those that the user has agreed to run.
     pub allowed: Vec<PathBuf>,
-    ctx: egui::Context,
+    waker: Waker,
     changes: Arc<AtomicUsize>,
     vetter: Option<Worker<Order, Vec<Vetted>>>,
     sent: Order,
@@ -37,11 +36,11 @@ pub struct Kernels {
 
 impl Kernels {
     /// Kernels of `scene` that have been read were named on the command line, so they are allowed.
-    pub fn new(ctx: &egui::Context, program: PathBuf, scene: &mut Scene) -> Self {
+    pub fn new(waker: &Waker, program: PathBuf, scene: &mut Scene) -> Self {
         let named = scene.kernels_mut().filter(|kernel| matches!(kernel, Kernel::Described(_)));
         let allowed = named.filter_map(|kernel| kernel.path_mut().cloned()).collect();
         let (changes, sent, vetted) = Default::default();
-        Self { program, allowed, ctx: ctx.clone(), changes, vetter: None, sent, vetted }
+        Self { program, allowed, waker: waker.clone(), changes, vetter: None, sent, vetted }
     }
 
     pub fn is_allowed(&self, path: &Path) -> bool {
@@ -105,12 +104,12 @@ impl Kernels {
             return;
         }
         let worker = self.vetter.get_or_insert_with(|| {
-            let (changes, wake) = (self.changes.clone(), waker(&self.ctx));
+            let (changes, wake) = (self.changes.clone(), self.waker.callback());
             let mut vetter = Vetter::new(self.program.clone(), move || {
                 changes.fetch_add(1, Ordering::Relaxed);
                 wake();
             });
-            Worker::spawn("kernels", waker(&self.ctx), move |(_, wanted): Order, mailbox| {
+            Worker::spawn("kernels", self.waker.callback(), move |(_, wanted): Order, mailbox| {
                 std::thread::sleep(SETTLING);
                 vetter.vet(&wanted, &|| !mailbox.should_stop(|(_, next)| *next != wanted))
             })
@@ -121,10 +120,7 @@ impl Kernels {
         }
         if let Some(vetted) = worker.take() {
             self.vetted = vetted;
-            self.ctx.request_repaint();
-        }
-        if worker.is_busy() {
-            mark_busy(&self.ctx);
+            self.waker.wake();
         }
     }
 }
@@ -139,12 +135,8 @@ fn users_layers(scene: &Scene, shapes: &Shapes) -> Vec<(LayerId, Layer, Wanted)>
 }
 
 impl Session {
-    pub fn ask_for_kernel(&mut self) {
-        self.ask_path("Open a kernel's description or shader", Purpose::Open, Self::open_kernel);
-    }
-
     /// Gives the selected layer the kernel at `path`, and changes the layer if that needs it.
-    pub fn open_kernel(&mut self, path: PathBuf) {
+    pub(super) fn open_kernel(&mut self, path: PathBuf) {
         let precision = self.scene.precision;
         // At launch the source is not open yet, and most are colour pictures.
         let usual = Shape::new(1, 3, 64, 64);
@@ -167,7 +159,7 @@ impl Session {
         let (layer, _) = self.layer().context("add a layer for the kernel to compute")?;
         let layer = Layer { kernel, ..layer };
         let fitted = fitted.filter(|case| *case != Case::new(&layer, case.input, precision));
-        self.set_layer(layer.clone())?;
+        self.set_layer(self.controlled_layer(), layer.clone())?;
         // A trained layer stays what it is, and the kernel says why it cannot take it.
         if let Some((case, selected)) = fitted.zip(self.view.layer.hand_built()) {
             let fitted = Layer { kernel: layer.kernel, ..case.layer.clone() };
@@ -177,20 +169,25 @@ impl Session {
             });
             self.tell(format_args!("The layer is now one that {name} takes: {case}."));
         }
-        self.show_kernel_tab();
+        self.view.show_tab(Tab::Kernel);
         Ok(())
     }
 
-    /// Writes a working copy of a classic kernel, and opens it.
-    pub fn new_kernel(&mut self, original: Kernel) {
-        let (name, precision) = (format!("my-{original}.toml"), self.scene.precision);
-        self.ask_path("Save the new kernel", Purpose::Save(name), move |session, path| {
-            let write = move |_: &_| Ok(original.write_copy(&path, precision)?);
-            session.tasks.spawn("Saving", Effect::Edit, write, Self::open_kernel);
-        });
+    pub(super) fn copy_kernel(&mut self, original: Kernel, path: PathBuf) {
+        let precision = self.scene.precision;
+        let write = move |_: &_| Ok(original.write_copy(&path, precision)?);
+        self.tasks.spawn("Saving", Effect::Edit, write, Self::open_kernel);
     }
 
-    pub fn show_kernel_tab(&mut self) {
-        (self.view.workspace, self.view.debug.tab) = (Workspace::Debug, Tab::Kernel);
+    /// The smallest layer on which `kernel` fails becomes the scene. Undo leads back.
+    pub(super) fn open_failure(&mut self, kernel: Kernel, failure: Failure) {
+        let folder = self.stills_folder();
+        let write = move |_: &_| Ok(failure.scene(&kernel, &folder, "noise")?);
+        self.tasks.spawn("Opening", Effect::Replace, write, |session, file| {
+            // This scene has no file, so none can be saved over after an undo.
+            let history = session.history.clone();
+            session.begin(file, None);
+            session.history = history;
+        });
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::recorder::Recorder;
 use super::tasks::{Cancel, Effect};
-use super::{Purpose, Session, Stale};
+use super::{Session, Stale, Writer};
 use crate::export::{self, SheetCamera};
 use crate::gpu::Gpu;
 use crate::scene::View;
@@ -37,7 +37,7 @@ impl Export {
         }
     }
 
-    fn file_name(self, stem: &str, map: usize) -> String {
+    pub fn file_name(self, stem: &str, map: usize) -> String {
         match self {
             Self::Grid => format!("{stem}-maps.png"),
             Self::Map => format!("{stem}-map-{map}.png"),
@@ -50,16 +50,9 @@ impl Export {
 }
 
 impl Session {
-    pub fn export(&mut self, what: Export) {
-        if let Err(stale) = self.result()
-            && stale != Stale::Computing
-        {
-            return self.complain(format_args!("there is nothing to export: {stale}"));
-        }
-        let name = what.file_name(&self.name(), self.view.map);
-        self.ask_path(what.title(), Purpose::Save(name), move |session, path| {
-            session.export_to(what, path)
-        });
+    /// Why there will be nothing to export, even once the maps have been computed.
+    pub fn export_refusal(&self) -> Option<Stale> {
+        self.result().err().filter(|&stale| stale != Stale::Computing)
     }
 
     /// The code for the whole stack, or why there is none.
@@ -84,45 +77,47 @@ impl Session {
         }
     }
 
-    pub fn export_to(&mut self, what: Export, path: PathBuf) {
+    pub(super) fn export(&mut self, what: Export, path: PathBuf, theme: egui::Theme) {
         match what {
-            Export::Gif | Export::Video => self.record(path),
+            Export::Gif | Export::Video => self.record(path, theme),
             Export::PyTorch => {
                 let code = self.pytorch();
-                let write = move |_: &_| export::text(&path, &code?).map(|()| path);
-                self.tasks.spawn("Exporting", Effect::Outside, write, Self::tell_written);
+                self.write_file(path, Box::new(|path, _| export::text(path, &code?)));
             }
-            Export::Grid | Export::Map | Export::Array => self.export_maps(what, path),
+            Export::Grid | Export::Map | Export::Array => self.export_maps(what, path, theme),
         }
     }
 
-    fn export_maps(&mut self, what: Export, path: PathBuf) {
+    pub(super) fn write_file(&mut self, path: PathBuf, write: Writer) {
+        let work = move |cancel: &Cancel| write(&path, cancel).map(|()| path);
+        self.tasks.spawn("Exporting", Effect::Outside, work, Self::tell_written);
+    }
+
+    fn export_maps(&mut self, what: Export, path: PathBuf, theme: egui::Theme) {
         let (sender, maps) = mpsc::channel();
         self.waiting_exports.push(sender);
-        let gpu = self.screen.gpu.clone();
-        let theme = self.ctx.theme();
-        let write = move |cancel: &Cancel| {
+        let gpu = self.gpu.clone();
+        let write = move |path: &Path, cancel: &Cancel| {
             let (showing, view) = await_maps(&maps, cancel)
                 .with_context(|| format!("{} was not written", path.display()))?;
             match what {
-                Export::Array => write_array(&path, &showing, &gpu, cancel)?,
+                Export::Array => write_array(path, &showing, &gpu, cancel)?,
                 _ => {
                     let mut camera = SheetCamera::new(gpu, theme);
                     let draw =
                         if what == Export::Map { SheetCamera::map } else { SheetCamera::grid };
                     let picture = draw(&mut camera, &showing, &view)?;
                     cancel.check()?;
-                    export::png(&path, &picture)?;
+                    export::png(path, &picture)?;
                 }
             }
-            Ok(path)
+            Ok(())
         };
-        self.tasks.spawn("Exporting", Effect::Outside, write, Self::tell_written);
+        self.write_file(path, Box::new(write));
     }
 
-    fn record(&mut self, path: PathBuf) {
-        let (recorder, record) =
-            Recorder::new(self.screen.gpu.clone(), self.ctx.theme(), path.clone());
+    fn record(&mut self, path: PathBuf, theme: egui::Theme) {
+        let (recorder, record) = Recorder::new(self.gpu.clone(), theme, path.clone());
         self.recorder = Some(recorder);
         // The error is part of the result, so that a failed recording is ended too.
         let work = |cancel: &_| Ok(record(cancel));

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::tasks::Effect;
-use super::{Drafts, Purpose, Session};
+use super::{Drafts, Session};
 use crate::export::cannot_write;
 use crate::files;
-use crate::scene::{Draft, EXTENSION, Origin, SceneFile};
+use crate::scene::{Draft, Origin, SceneFile};
 use crate::source::Source;
 
 #[derive(Default)]
@@ -44,25 +44,22 @@ enum Outcome {
 }
 
 impl Session {
-    pub fn save(&mut self) {
+    pub(super) fn save(&mut self) {
         self.save_in_place(IfChanged::Ask);
     }
 
-    pub fn save_over_the_changed_file(&mut self) {
+    pub(super) fn save_over_changes(&mut self) {
         self.save_in_place(IfChanged::Replace);
     }
 
-    pub fn save_as(&mut self) {
-        let name = format!("{}.{EXTENSION}", self.name());
-        self.ask_path("Save the scene", Purpose::Save(name), |session, path| {
-            session.save_to(path, IfChanged::Ask)
-        });
+    pub(super) fn save_as(&mut self, path: PathBuf) {
+        self.save_to(path, IfChanged::Ask);
     }
 
     fn save_in_place(&mut self, if_changed: IfChanged) {
         match self.document.path() {
             Some(path) => self.save_to(path.to_owned(), if_changed),
-            None => self.save_as(),
+            None => self.complain("the scene has no file yet: use Save as"),
         }
     }
 

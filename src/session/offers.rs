@@ -37,7 +37,7 @@ fn holder(files: &[Offer], part: Part) -> Option<&Offer> {
 
 impl Session {
     /// Opens files that came together. In Debug, tensors among them make them a case to diagnose.
-    pub fn open_all(&mut self, paths: Vec<PathBuf>) {
+    pub(super) fn open_all(&mut self, paths: Vec<PathBuf>) {
         let is_case = Offer::make_a_case(&paths, self.view.workspace == Workspace::Debug);
         let (offered, others): (Vec<_>, Vec<_>) =
             paths.into_iter().partition(|path| is_case && Offer::could_be(path));
@@ -48,7 +48,7 @@ impl Session {
     }
 
     /// Casts these files together with the earlier ones. `chosen` is the user's word on them.
-    pub fn offer(&mut self, paths: Vec<PathBuf>, chosen: Option<Part>) {
+    pub(super) fn offer(&mut self, paths: Vec<PathBuf>, chosen: Option<Part>) {
         let mut files = self.offers.files.clone();
         let (layer, input) = self.layer().unwrap_or_default();
         let input = input.unwrap_or(Shape::new(1, 3, 512, 512));
@@ -200,7 +200,7 @@ impl Session {
             );
             layer.bias = values;
         }
-        self.set_layer(layer.clone())?;
+        self.set_layer(self.controlled_layer(), layer.clone())?;
         self.offers.layer = Some(layer);
         Ok(())
     }
@@ -211,7 +211,7 @@ impl Session {
         let (mut layer, _) = self.layer().context("select a layer to take these weights")?;
         let channels = settled.input.c;
         settled.set_weights(&mut layer, settled.arrange(handed.weights)?)?;
-        self.set_layer(layer)?;
+        self.set_layer(self.controlled_layer(), layer)?;
         let notes = self.adopt_axes(settled);
         if !notes.is_empty() {
             self.tell(notes.trim());

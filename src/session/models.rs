@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, ensure};
 
 use super::Session;
 use super::tasks::{Cancel, Cancelled, Effect};
-use crate::compare::{CompareError, Comparison, Finding, Gap};
+use crate::compare::{CompareError, Comparison};
 use crate::engine::{Engine, EngineError, Job, Pace};
 use crate::import::{DownloadError, Hub, ModelSource};
 use crate::lesson;
@@ -29,7 +29,7 @@ pub struct Dumps {
 
 impl Session {
     /// Makes it the scene's network, on the same source. Only this ever downloads.
-    pub fn open_model(&mut self, source: ModelSource) {
+    pub(super) fn open_model(&mut self, source: ModelSource) {
         self.read_model(source, |session, choice, first| {
             session.replace_layers(|scene| scene.set_network(choice));
             session.view =
@@ -39,7 +39,7 @@ impl Session {
     }
 
     /// For a scene whose model is missing. Its edits stay.
-    pub fn restore_model(&mut self, source: ModelSource) {
+    pub(super) fn restore_model(&mut self, source: ModelSource) {
         self.read_model(source, |session, found, _| {
             if let Some(choice) = &mut session.scene.network {
                 (choice.model, choice.fixed_size) = (found.model, found.fixed_size);
@@ -47,7 +47,7 @@ impl Session {
         });
     }
 
-    pub fn close_model(&mut self) {
+    pub(super) fn close_model(&mut self) {
         self.replace_layers(Scene::remove_network);
         self.view = self.view.for_other_layers();
     }
@@ -57,17 +57,15 @@ impl Session {
         let downloads = matches!(&source, ModelSource::Hub(name) if hub.cached(name).is_none());
         let label =
             format!("{} {}", if downloads { "Downloading" } else { "Reading" }, source.title());
-        if self.tasks.labelled().any(|task| task.label.as_ref() == Some(&label)) {
+        if self.tasks.wanted().any(|task| task.label == label) {
             return;
         }
-        let ctx = self.ctx.clone();
         let read = move |cancel: &Cancel| {
             if let ModelSource::Hub(repository) = &source {
                 let mut report = |done: u64, total: Option<u64>| {
                     total
                         .iter()
                         .for_each(|&total| cancel.report(done as f32 / total.max(1) as f32));
-                    ctx.request_repaint_after_secs(0.1);
                     cancel.is_wanted()
                 };
                 hub.fetch(repository, &mut report).map_err(|error| match error {
@@ -89,13 +87,19 @@ impl Session {
     }
 
     /// Turns the convolution of `layer`, and the values that it reads, into a scene of their own.
-    pub fn send_convolution(&mut self, showing: &Showing, layer: usize, workspace: Workspace) {
+    pub(super) fn extract_layer(&mut self, layer: usize, workspace: Workspace, [y, x]: [usize; 2]) {
+        let showing = match self.result() {
+            Ok(showing) => showing,
+            Err(stale) => {
+                return self.complain(format_args!("the layer was not taken out: {stale}"));
+            }
+        };
         let lowered = showing.graph.clone();
-        let (gpu, frame) = (self.screen.gpu.clone(), showing.snapshot.frame.clone());
-        let (folder, at, shape) =
-            (self.stills_folder(), self.explained(showing), showing.maps.shape());
-        let centre =
-            [(at.y, shape.h), (at.x, shape.w)].map(|(at, len)| (at as f32 + 0.5) / len as f32);
+        let frame = showing.snapshot.frame.clone();
+        let gpu = self.gpu.clone();
+        let folder = self.stills_folder();
+        let shape = showing.maps.shape();
+        let centre = [(y, shape.h), (x, shape.w)].map(|(at, len)| (at as f32 + 0.5) / len as f32);
         let extract = move |cancel: &Cancel| {
             let network = &lowered.network;
             let node = network.window(layer).context("this is no convolution")?;
@@ -147,7 +151,7 @@ impl Session {
     }
 
     /// Compares them with the frame on screen, and goes to the first layer that differs.
-    pub fn compare_dumps(&mut self, folder: PathBuf) {
+    pub(super) fn compare_dumps(&mut self, folder: PathBuf) {
         let showing = match self.result() {
             Ok(showing) => showing,
             Err(stale) => return self.complain(format_args!("nothing was compared: {stale}")),
@@ -155,7 +159,7 @@ impl Session {
         let lowered = showing.graph.clone();
         let request = showing.request.clone();
         self.input.feed().iter().for_each(|feed| feed.set_playing(false));
-        let mut engine = Engine::new(self.screen.gpu.clone(), Pace::Once);
+        let mut engine = Engine::new(self.gpu.clone(), Pace::Once);
         let compare = move |cancel: &Cancel| {
             let (scene, frame) = (request.scene, request.frame);
             match lowered
@@ -167,7 +171,9 @@ impl Session {
             }
         };
         self.tasks.spawn("Comparing the dumps", Effect::Edit, compare, |session, dumps| {
-            dumps.comparison.first_difference().iter().for_each(|first| session.go_to(first));
+            if let Some(first) = dumps.comparison.first_difference() {
+                first.bring_into(&mut session.view);
+            }
             session.dumps = Some(dumps);
         });
     }
@@ -177,13 +183,5 @@ impl Session {
         let Dumps { scene, frame, comparison } = self.dumps.as_ref()?;
         (*scene == showing.request.scene && frame.is(&showing.request.frame))
             .then(|| comparison.clone())
-    }
-
-    /// Selects its layer, and pins its worst pixel.
-    pub fn go_to(&mut self, finding: &Finding) {
-        self.select_layer(LayerId::Trained(finding.layer));
-        if let Gap::Values { at, .. } = finding.gap {
-            (self.view.image, self.view.map, self.view.pin) = (at.n, at.c, Some([at.y, at.x]));
-        }
     }
 }

@@ -1,4 +1,5 @@
-use super::Session;
+use super::ViewContext;
+use crate::scene::View;
 use crate::showing::Showing;
 use crate::tensor::Index;
 
@@ -34,26 +35,30 @@ impl Cursor {
     }
 
     /// Whether the frame that has ended moved it.
-    pub(super) fn settle(&mut self) -> bool {
+    pub fn settle(&mut self) -> bool {
         let before = std::mem::replace(&mut self.pointed, std::mem::take(&mut self.pointing));
         self.last = self.pointed.output.or(self.last);
         before != self.pointed
     }
-}
 
-impl Session {
     /// The output that views explain: under the pointer, or pinned, or last pointed at, or in the middle.
-    pub fn explained(&self, showing: &Showing) -> Index {
+    pub fn explained(&self, view: &View, showing: &Showing) -> Index {
         let shape = showing.maps.shape();
-        let last = self.cursor.last.map_or([shape.h / 2, shape.w / 2], |last| [last.y, last.x]);
-        let [y, x] = self.view.pin.unwrap_or(last);
-        let at = self.cursor.pointed.output.unwrap_or(Index::new(0, self.view.map, y, x));
+        let last = self.last.map_or([shape.h / 2, shape.w / 2], |last| [last.y, last.x]);
+        let [y, x] = view.pin.unwrap_or(last);
+        let at = self.pointed.output.unwrap_or(Index::new(0, view.map, y, x));
         Index::new(
             showing.maps.image,
             at.c.min(shape.c - 1),
             at.y.min(shape.h - 1),
             at.x.min(shape.w - 1),
         )
+    }
+}
+
+impl ViewContext<'_> {
+    pub fn explained(&self, showing: &Showing) -> Index {
+        self.cursor.explained(&self.view, showing)
     }
 
     /// The same, while it should be outlined.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{NOTICEABLE, Session};
+use super::{Gesture, NOTICEABLE, Session};
 use crate::showing::{Request, Showing};
+use crate::tensor::Index;
 
 /// Why what is on screen is not the scene's result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,11 +29,33 @@ pub struct Progress {
     answered: Option<u64>,
     /// When the maps on screen were last new, or up to date.
     seen: Instant,
+    /// Shaders are compiled only between gestures.
+    is_at_rest: bool,
+    explained: Option<Index>,
 }
 
 impl Default for Progress {
     fn default() -> Self {
-        Self { readings: 0, asked: None, answered: None, seen: Instant::now() }
+        Self {
+            readings: 0,
+            asked: None,
+            answered: None,
+            seen: Instant::now(),
+            is_at_rest: true,
+            explained: None,
+        }
+    }
+}
+
+impl Progress {
+    /// The last request is no longer of the scene and view as they are.
+    pub fn outdate(&mut self) {
+        self.asked = None;
+    }
+
+    pub fn follow(&mut self, gesture: Gesture, explained: Option<Index>) {
+        self.is_at_rest = gesture == Gesture::None;
+        self.explained = explained;
     }
 }
 
@@ -72,7 +95,7 @@ impl Session {
         self.showing = None;
         self.problem = None;
         self.dumps = None;
-        self.progress.asked = None;
+        self.progress.outdate();
     }
 
     /// Sends the scene to the engine and takes in its answer. Gives whether there was one.
@@ -84,9 +107,8 @@ impl Session {
             self.progress.asked = None;
             return false;
         };
-        let is_at_rest = self.is_at_rest();
         self.progress.asked = Some(self.live.ask(request, self.input.status.playing));
-        let Some(answer) = self.live.take_answer(is_at_rest) else { return false };
+        let Some(answer) = self.live.take_answer(self.progress.is_at_rest) else { return false };
         self.progress.answered = Some(answer.revision);
         self.progress.seen = Instant::now();
         match answer.result {
@@ -112,7 +134,7 @@ impl Session {
             Request {
                 is_moving: self.input.is_moving(),
                 reading: self.reading(),
-                explained: self.showing.as_ref().map(|showing| self.explained(showing)),
+                explained: self.progress.explained,
                 ..Request::still(scene, frame, &self.view)
             },
         )
