@@ -4,8 +4,8 @@ use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use convscope::math::tensor::Frame;
 use convscope::source::{CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Source, cameras};
-use convscope::tensor::Frame;
 
 const SIZE: [usize; 2] = [360, 640];
 /// vivid's 75% colour bars, whose colours are not at the clipping point, so a wrong matrix shows.

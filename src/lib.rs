@@ -1,36 +1,14 @@
-//! convscope shows what a convolution does. `docs/architecture.md` is the map of these modules.
+//! convscope shows what a convolution does. `docs/architecture.md` is the map of these folders.
 
-pub mod bench;
-pub mod budget;
-pub mod check;
+pub mod app;
+pub mod base;
 pub mod cli;
-pub mod compare;
-pub mod conv;
+pub mod compute;
+pub mod debug;
 pub mod diagnose;
-pub mod display;
-pub mod engine;
-pub mod export;
-pub mod files;
-pub mod filter;
-pub mod gallery;
-pub mod gpu;
-pub mod graph;
-pub mod import;
-pub mod kernel;
-pub mod layout;
-pub mod lesson;
-pub mod names;
-pub mod network;
-pub mod op;
-pub mod plan;
-pub mod process;
-pub mod reference;
-pub mod scene;
-pub mod session;
-pub mod shader;
-pub mod showing;
+pub mod draw;
+pub mod learn;
+pub mod math;
+pub mod model;
 pub mod source;
-pub mod tensor;
-pub mod tolerance;
 pub mod ui;
-pub mod worker;

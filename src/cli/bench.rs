@@ -10,14 +10,14 @@ use super::flags::pair;
 use super::network::open_model;
 use strum::VariantArray;
 
-use crate::bench::{
+use crate::app::bench::{
     BenchError, FrameCase, FrameTimes, Measurement, NetworkTimes, Trial, WORKLOADS, Workload,
 };
-use crate::engine::{Engine, EngineError, Pace};
-use crate::gpu::Gpu;
-use crate::kernel::{Kernel, Method};
-use crate::network::{Network, Settings};
-use crate::tensor::{Precision, Shape};
+use crate::compute::engine::{Engine, EngineError, RunMode};
+use crate::compute::gpu::Gpu;
+use crate::compute::kernel::{Kernel, Method};
+use crate::math::tensor::{Precision, Shape};
+use crate::model::network::{Network, Settings};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -78,7 +78,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for workload in &workloads {
         let trial =
             workload.trial().with_context(|| format!("the workload '{}'", workload.name))?;
-        let mut engine = Engine::new(gpu.clone(), Pace::Once);
+        let mut engine = Engine::new(gpu.clone(), RunMode::Once);
         for (kernel, &tile) in
             args.kernel.iter().flat_map(|kernel| tiles.iter().map(move |tile| (kernel, tile)))
         {
@@ -117,8 +117,8 @@ impl Args {
             Settings { input, precision, statistics: None, edits: &choice.edits },
         )?;
         let graph = network.graph_of(network.output()?)?;
-        let mut engine = Engine::new(Gpu::open()?, Pace::Once);
-        crate::plan::check(&graph, &engine.target)?;
+        let mut engine = Engine::new(Gpu::open()?, RunMode::Once);
+        crate::compute::plan::check(&graph, &engine.target)?;
         eprintln!("timing on {}", engine.gpu().info.name);
 
         let NetworkTimes { whole, check, each } = NetworkTimes::measure(&mut engine, graph)?;

@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::flags::read_input;
 use super::{choices, verdict};
-use crate::check::{self, Case, Options, Report, Stage};
-use crate::export;
-use crate::kernel::Kernel;
-use crate::scene::{EXTENSION, Scene, SceneFile, Shapes};
-use crate::tensor::Precision;
+use crate::compute::kernel::Kernel;
+use crate::debug::check::{self, Case, Options, Report, Stage};
+use crate::draw::export;
+use crate::math::tensor::Precision;
+use crate::model::scene::{EXTENSION, Scene, SceneFile, Shapes};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -103,7 +103,7 @@ fn save(report: &Report, args: &Args) -> Result<Option<PathBuf>> {
     let name = report.kernel.to_string().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let path = args.output.clone().unwrap_or(format!("{name}-failure.{EXTENSION}").into());
     // The scene that is being checked is the user's to keep.
-    if crate::files::is_same(&path, args.target.as_ref()) {
+    if crate::base::files::is_same(&path, args.target.as_ref()) {
         return Ok(None);
     }
     failure.save(&report.kernel, &path).with_context(|| export::cannot_write(&path))?;

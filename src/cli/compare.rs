@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 
 use super::flags::{InputFlags, read_input};
 use super::network::NetworkFlags;
-use crate::engine::{Engine, Pace};
-use crate::gpu::Gpu;
+use crate::compute::engine::{Engine, RunMode};
+use crate::compute::gpu::Gpu;
 
 #[derive(clap::Args)]
 #[command(mut_arg("layer", |layer| layer.help("Compare only up to this layer")))]
@@ -31,7 +31,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let input = read_input(&mut file)?;
     let network = file.scene.lower(input.shape())?.network;
     let last = args.network_flags.layer(&network)?;
-    let mut engine = Engine::new(Gpu::open()?, Pace::Once);
+    let mut engine = Engine::new(Gpu::open()?, RunMode::Once);
     let comparison = network.compare(&mut engine, input, (&args.dumps, last), &|_| true)?;
 
     anyhow::ensure!(!comparison.findings.is_empty(), "--layer: there is no dump up to that layer");

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::choices;
 use super::flags::{InputFlags, pair, read_input};
+use crate::base::files;
 use crate::diagnose::Dump;
-use crate::layout::{Layout, NAMED};
+use crate::draw::export;
+use crate::math::layout::{Layout, NAMED};
+use crate::math::tensor::{Element, Shape, Tensor};
 use crate::source::limits::MAX_VALUES;
-use crate::tensor::{Element, Shape, Tensor};
-use crate::{export, files};
 
 #[derive(clap::Args)]
 pub struct Args {

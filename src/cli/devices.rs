@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::gpu::{self, GpuError};
+use crate::compute::gpu::{self, GpuError};
 
 pub fn run() -> Result<ExitCode> {
     let adapters = gpu::adapters();

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::flags::{InputFlags, LayerFlags};
 use crate::diagnose::{DiagnoseError, Diagnosis, Dump, LayoutScore, Verdict, diagnose, either};
-use crate::layout::Layout;
+use crate::math::layout::Layout;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::flags::{InputFlags, LayerFlags};
-use crate::engine::{Engine, Pace};
-use crate::export::LessonCamera;
-use crate::files;
-use crate::gpu::Gpu;
-use crate::lesson::{self, LESSONS, Moment, Place, Worked};
-use crate::scene::Cut;
+use crate::base::files;
+use crate::compute::engine::{Engine, RunMode};
+use crate::compute::gpu::Gpu;
+use crate::learn::LessonRenderer;
+use crate::learn::{self, LESSONS, Moment, Place, Worked};
+use crate::model::scene::Cut;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -90,17 +90,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (frame, gpu) = (input?, gpu?);
 
     if bookmark.cut.centre == Cut::default().centre {
-        bookmark.cut.centre = lesson::lively_centre(&frame);
+        bookmark.cut.centre = learn::lively_centre(&frame);
     }
 
-    let mut engine = Engine::new(gpu.clone(), Pace::Once);
+    let mut engine = Engine::new(gpu.clone(), RunMode::Once);
     let mut work = |place: Place| -> Result<_> {
         let exercise = place.exercise(&bookmark, file.scene.precision, frame.shape());
         let worked = Worked::new(&mut engine, place.step().diagram, exercise, &frame);
         Ok(Arc::new(worked.with_context(|| format!("step {} of {name}", place.step + 1))?))
     };
     let mut camera =
-        LessonCamera::new(gpu, egui::Theme::from_dark_mode(!args.light), args.large_type);
+        LessonRenderer::new(gpu, egui::Theme::from_dark_mode(!args.light), args.large_type);
     if format == "gif" {
         camera.film(output, &steps, work, |_| Ok(()))?;
     } else {

@@ -43,8 +43,8 @@ enum Command {
     /// Run a kernel on many awkward layers, and shrink any failure to the smallest
     Check(check::Args),
     /// The child process in which `check` and the window try a kernel
-    #[command(name = crate::check::CHILD_COMMAND, hide = true)]
-    TryKernel { kernel: crate::kernel::Kernel },
+    #[command(name = crate::debug::check::CHILD_COMMAND, hide = true)]
+    TryKernel { kernel: crate::compute::kernel::Kernel },
     /// Compare another engine's per-layer dumps with a network's own values
     Compare(compare::Args),
     /// Export a lesson as a GIF, or a step of one as PNG or SVG; or list the lessons

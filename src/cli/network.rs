@@ -6,10 +6,10 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, ensure};
 
 use super::choices;
-use crate::graph::Graph;
-use crate::import::{Hub, ModelSource, Normalize};
-use crate::network::Network;
-use crate::scene::{LayerId, NetworkChoice, Scene, SceneFile, SceneGraph};
+use crate::compute::graph::Graph;
+use crate::model::import::{Hub, ModelSource, Normalize};
+use crate::model::network::Network;
+use crate::model::scene::{LayerId, NetworkChoice, Scene, SceneFile, SceneGraph};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Network")]

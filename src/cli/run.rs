@@ -6,14 +6,16 @@ use anyhow::{Result, bail, ensure};
 
 use super::flags::{InputFlags, LayerFlags, check_output};
 use super::network::NetworkFlags;
-use crate::display::Page;
-use crate::engine::{Engine, Job, Pace, Snapshot};
-use crate::export::{self, SheetCamera};
-use crate::gpu::Gpu;
-use crate::kernel::Kernel;
-use crate::scene::{SceneFile, Shapes};
-use crate::showing::{Projector, Request};
-use crate::{budget, files, plan};
+use crate::base::files;
+use crate::compute::budget;
+use crate::compute::engine::{Engine, Job, RunMode, Snapshot};
+use crate::compute::gpu::Gpu;
+use crate::compute::kernel::Kernel;
+use crate::compute::plan;
+use crate::draw::display::Page;
+use crate::draw::export::{self, GridRenderer};
+use crate::model::evaluation::{Evaluator, Request};
+use crate::model::scene::{SceneFile, Shapes};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,18 +75,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     if as_picture {
         let view = file.view;
-        let mut projector = Projector::new(Engine::new(gpu?, Pace::Once));
-        let showing = projector.show(Request::still(file.scene, input, &view), &|_| true)?;
-        is_right &= own_kernels_match(&showing.snapshot, projector.engine.gpu())?;
-        let (shape, drawn) = (showing.maps.shape(), Page::maps(&showing, &view).len());
+        let mut evaluator = Evaluator::new(Engine::new(gpu?, RunMode::Once));
+        let view_data = evaluator.show(Request::still(file.scene, input, &view), &|_| true)?;
+        is_right &= own_kernels_match(&view_data.snapshot, evaluator.engine.gpu())?;
+        let (shape, drawn) = (view_data.maps.shape(), Page::maps(&view_data, &view).len());
         if shape.n > 1 || drawn < shape.c {
             eprintln!(
                 "the grid shows {drawn} maps of image {} of the {shape} result",
-                showing.maps.image
+                view_data.maps.image
             );
         }
-        let mut camera = SheetCamera::new(projector.engine.gpu().clone(), egui::Theme::Dark);
-        export::png(&args.output, &camera.grid(&showing, &view)?)?;
+        let mut camera = GridRenderer::new(evaluator.engine.gpu().clone(), egui::Theme::Dark);
+        export::png(&args.output, &camera.grid(&view_data, &view)?)?;
     } else if !needs_gpu {
         let result = graph.reference(input.into_tensor());
         let dims = if args.raw { vec![result.shape().count()] } else { dims };
@@ -92,7 +94,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         let gpu = gpu?;
         let job = Job { inspect: args.raw.then(|| graph.last()), ..Job::new(graph, input) };
-        let snapshot = Engine::new(gpu.clone(), Pace::Once).run(&job)?;
+        let snapshot = Engine::new(gpu.clone(), RunMode::Once).run(&job)?;
         is_right &= own_kernels_match(&snapshot, &gpu)?;
         let result = snapshot.result().clone();
         drop((job, snapshot));

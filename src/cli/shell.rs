@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Command;
 use clap_complete::Shell;
 
-use crate::export::cannot_write;
+use crate::draw::export::cannot_write;
 
 pub fn completions(shell: Shell) -> Result<ExitCode> {
     // The generators would offer hidden subcommands and flags too.

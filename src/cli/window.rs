@@ -7,13 +7,13 @@ use anyhow::Result;
 use super::choices;
 use super::flags::{InputFlags, LayerFlags};
 use super::network::NetworkFlags;
+use crate::app::session::Start;
+use crate::compute::kernel::Kernel;
 use crate::diagnose::{MOST_OFFERS, Offer, Part, cast};
-use crate::import::ModelSource;
-use crate::kernel::Kernel;
-use crate::scene::{InputDims, Known, SceneFile, Workspace};
-use crate::session::Start;
+use crate::math::tensor::Shape;
+use crate::model::import::ModelSource;
+use crate::model::scene::{InputDims, Known, SceneFile, Workspace};
 use crate::source::{CameraChoice, Source};
-use crate::tensor::Shape;
 use crate::ui::{self, Launch};
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::tensor::{Element, FloatFormat, RoundingMode};
+use crate::math::tensor::{Element, FloatFormat, RoundingMode};
 
 /// One conversion to a narrower format. The default changes nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

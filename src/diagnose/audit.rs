@@ -7,7 +7,7 @@ use super::hypothesis::{Hypothesis, terms};
 use super::residuals::{Pattern, Residuals};
 use super::rounding::{Bounds, Grade, Mark, Types, shows_rounding};
 use super::sums::{Prediction, rows_of};
-use crate::tensor::{Element, Index, Shape, Tensor};
+use crate::math::tensor::{Element, Index, Shape, Tensor};
 
 /// How many of the worst elements are kept, to try other hypotheses on.
 const WITNESSES: usize = 24;
@@ -64,7 +64,7 @@ impl Marker<'_> {
             }
             counts.cost += f64::from(mark.cost);
             if prediction.hypothesis.writes(at) && shows_rounding(mark.predicted, left) {
-                counts.showing += 1;
+                counts.view_data += 1;
                 counts.shown += usize::from(mark.grade >= Grade::Adjacent);
             }
             if worst.is_none_or(|(.., worst)| mark.severity() > worst.severity()) {
@@ -102,7 +102,7 @@ pub(super) struct Counts {
     pub wrong: usize,
     pub inexact: usize,
     /// Elements in which 16-bit arithmetic would show, and those of them in which it does.
-    showing: usize,
+    view_data: usize,
     shown: usize,
     pub cost: f64,
 }
@@ -112,7 +112,7 @@ impl Counts {
         Self {
             wrong: self.wrong + other.wrong,
             inexact: self.inexact + other.inexact,
-            showing: self.showing + other.showing,
+            view_data: self.view_data + other.view_data,
             shown: self.shown + other.shown,
             cost: self.cost + other.cost,
         }
@@ -212,8 +212,8 @@ impl Audit {
     /// Whether the dump looks as if made with 16-bit sums. They round all elements alike: a few
     /// small errors among exact values are a bug.
     fn rounds_throughout(&self) -> bool {
-        let Counts { wrong, inexact, showing, .. } = self.counts;
-        inexact * 20 + wrong >= showing && inexact * 4 > wrong
+        let Counts { wrong, inexact, view_data, .. } = self.counts;
+        inexact * 20 + wrong >= view_data && inexact * 4 > wrong
     }
 
     /// Looks at the elements that are within bounds: across all maps, then in the worst ones.

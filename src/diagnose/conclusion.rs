@@ -15,7 +15,7 @@ use super::score::LayoutScore;
 use super::search::{Case, Explanation, Trial};
 use super::sums::Prediction;
 use super::verdict::{Clue, Finding, Verdict};
-use crate::tensor::{Element, Tensor, distance};
+use crate::math::tensor::{Element, Tensor, distance};
 
 pub(super) struct Conclusion<'t, 'a> {
     pub trial: &'t Trial<'a>,

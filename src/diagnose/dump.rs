@@ -4,10 +4,10 @@ use std::path::Path;
 use strum::VariantArray;
 
 use super::refusal::{DiagnoseError, Misfit};
-use crate::layout::{Addressing, Layout, NAMED};
-use crate::op::Op;
+use crate::math::layout::{Addressing, Layout, NAMED};
+use crate::math::op::Op;
+use crate::math::tensor::{Element, Index, Shape, Tensor};
 use crate::source::{self, FileError, SourceError, limits::MAX_VALUES};
-use crate::tensor::{Element, Index, Shape, Tensor};
 
 /// ncnn's packed output, whose planes are 16 bytes apart. In f16 that is not always `nc4hw4`.
 const ALIGNED_QUADS: &str = "n, c/4@16, y, x, c%4";

@@ -5,7 +5,7 @@ use std::fmt;
 use rayon::prelude::*;
 
 use super::numbers::{counted, number};
-use crate::tensor::{Index, Shape, Tensor, distance, is_unwritten};
+use crate::math::tensor::{Index, Shape, Tensor, distance, is_unwritten};
 
 /// The wrong elements in one row, column, channel, lane or image.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

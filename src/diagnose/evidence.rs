@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::audit::Audit;
 use super::rounding::Grade;
-use crate::tensor::{Element, FloatFormat, Tensor, distance};
+use crate::math::tensor::{Element, FloatFormat, Tensor, distance};
 
 /// The right answer is tried under a few readings, and so are each of hundreds of mistakes.
 const TO_PASS: f32 = 8.0;

@@ -9,8 +9,8 @@ use super::errors::Errors;
 use super::hypothesis::{Hypothesis, terms};
 use super::numbers::{counted, dot, number};
 use super::scaling::fit_error;
-use crate::conv::Conv;
-use crate::tensor::{Element, Index, Shape, Tensor};
+use crate::math::conv::Conv;
+use crate::math::tensor::{Element, Index, Shape, Tensor};
 
 /// The most weights in a filter that is fitted: the work grows with their cube.
 const MAX_TERMS: usize = 1200;

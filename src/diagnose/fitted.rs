@@ -9,7 +9,7 @@ use super::hypothesis::Hypothesis;
 use super::mistake::Mistake;
 use super::scaling::Scaling;
 use super::search::{Case, Explanation, Trial};
-use crate::tensor::Element;
+use crate::math::tensor::Element;
 
 pub(super) fn scaling(case: &Case, trial: &Trial) -> Option<Explanation> {
     let fit = |kernel: &Hypothesis| -> Vec<Mistake> {

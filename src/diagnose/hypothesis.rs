@@ -3,16 +3,16 @@ use std::sync::Arc;
 use super::arithmetic::Casts;
 use super::remap::{Border, FilterMap, InputMap, SkippedTerms, Tail};
 use super::scaling::Line;
-use crate::conv::{Activation, Conv, Geometry, PadMode, Sweep};
-use crate::op::Op;
-use crate::tensor::{Index, Shape, Tensor};
+use crate::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
+use crate::math::op::Op;
+use crate::math::tensor::{Index, Shape, Tensor};
 
 /// The number of inputs that make one output.
 pub(super) fn terms(op: &Op) -> usize {
     op.conv().map_or(1, |conv| conv.weights().shape().c * conv.geometry().tap_count())
 }
 
-/// A [`Sweep`] that may start anywhere and has no end.
+/// A [`AxisWindow`] that may start anywhere and has no end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Window {
     pub stride: usize,
@@ -58,7 +58,7 @@ impl Hypothesis {
     /// The hypothesis that nothing is wrong with a forward convolution or patches.
     pub fn right(op: &Op) -> Self {
         let geometry = op.geometry();
-        let window = |Sweep { stride, dilation, pad, .. }| Window {
+        let window = |AxisWindow { stride, dilation, pad, .. }| Window {
             stride,
             dilation,
             start: -(pad[0] as isize),
@@ -118,10 +118,10 @@ impl Hypothesis {
         let conv = self.op.conv()?;
         let (output, filters) = (conv.output(), conv.weights().shape());
         let [y, x] = [(self.windows[0], filters.h), (self.windows[1], filters.w)].map(
-            |(Window { stride, dilation, .. }, size)| Sweep {
+            |(Window { stride, dilation, .. }, size)| AxisWindow {
                 stride,
                 dilation,
-                ..Sweep::plain(size)
+                ..AxisWindow::plain(size)
             },
         );
         let (h, w) = ((output.h - 1) * y.stride + y.span(), (output.w - 1) * x.stride + x.span());

@@ -8,8 +8,8 @@ use super::arithmetic::{Cast, Casts};
 use super::hypothesis::Hypothesis;
 use super::rounding::f32_noise;
 use super::sums::{Prediction, Sum};
-use crate::tensor::{Element, FloatFormat, Index, RoundingMode, Tensor};
-use crate::tolerance::F32_ACTIVATION;
+use crate::math::tensor::{Element, FloatFormat, Index, RoundingMode, Tensor};
+use crate::math::tolerance::F32_ACTIVATION;
 
 /// The narrowest type that `got` passed through: a file may hold f16 values widened to f32.
 pub fn storage_type(declared: Element, got: &[f32]) -> Element {

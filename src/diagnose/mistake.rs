@@ -9,9 +9,9 @@ use super::hypothesis::{Hypothesis, terms};
 use super::remap::{Beyond, Border, FilterMap, InputMap, Order, SkippedTerms, Tail};
 use super::scaling::Scaling;
 use super::summation::TermOrder;
-use crate::conv::{Activation, Conv, PadMode, Sweep};
-use crate::layout::{Addressing, Layout, NAMED};
-use crate::op::Op;
+use crate::math::conv::{Activation, AxisWindow, Conv, PadMode};
+use crate::math::layout::{Addressing, Layout, NAMED};
+use crate::math::op::Op;
 
 /// The longest tail that is tried: one pixel short of the largest usual tile.
 const LONGEST_TAIL: usize = 63;
@@ -228,7 +228,7 @@ fn of_input(op: &Op) -> Vec<Mistake> {
 fn of_windows(op: &Op) -> Vec<Mistake> {
     let (y, x) = (op.geometry().y(), op.geometry().x());
     let mut all = Vec::new();
-    for side in [|_: Sweep| 0, |sweep: Sweep| sweep.pad[1] as isize] {
+    for side in [|_: AxisWindow| 0, |sweep: AxisWindow| sweep.pad[1] as isize] {
         all.push(Mistake::Padding { top: side(y), left: side(x) });
     }
     for (y, x) in [(true, true), (true, false), (false, true)] {
@@ -244,7 +244,7 @@ fn of_windows(op: &Op) -> Vec<Mistake> {
 
 /// Rarer starts of the window. They come last, because other faults can look like a shift.
 fn of_shifts(op: &Op) -> Vec<Mistake> {
-    let starts = |sweep: Sweep| {
+    let starts = |sweep: AxisWindow| {
         let [before, after, size, span] =
             [sweep.pad[0], sweep.pad[1], sweep.size, sweep.span()].map(|v| v as isize);
         let centred = [size / 2, (span - 1) / 2, span / 2];

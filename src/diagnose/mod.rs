@@ -3,12 +3,12 @@
 
 mod arithmetic;
 mod audit;
-mod casting;
 mod conclusion;
 mod dump;
 mod errors;
 mod evidence;
 mod fault;
+mod file_roles;
 mod fit;
 mod fitted;
 mod hypothesis;
@@ -30,11 +30,11 @@ mod verdict;
 mod wording;
 
 pub use arithmetic::Arithmetic;
-pub use casting::{MOST_OFFERS, Offer, Part, cast};
 use conclusion::{Conclusion, conclude};
 pub use dump::Dump;
 pub use errors::{Difference, Errors, Tally};
 pub use fault::{About, Fault};
+pub use file_roles::{MOST_OFFERS, Offer, Part, cast};
 pub use fit::{Change, FilterFit, OtherFilters};
 pub use hypothesis::Hypothesis;
 pub use inference::storage_type;
@@ -52,10 +52,10 @@ pub use summation::TermOrder;
 use sums::Prediction;
 pub use verdict::{Clue, Diagnosis, Finding, Verdict};
 
-use crate::conv::Direction;
-use crate::layout::Layout;
-use crate::op::Op;
-use crate::tensor::Tensor;
+use crate::math::conv::Direction;
+use crate::math::layout::Layout;
+use crate::math::op::Op;
+use crate::math::tensor::Tensor;
 
 /// Whether `op` is of a kind that can be diagnosed.
 pub fn check(op: &Op) -> Result<(), DiagnoseError> {

@@ -1,6 +1,6 @@
 //! Small sums over lists of numbers, and numbers in sentences.
 
-use crate::tensor::is_unwritten;
+use crate::math::tensor::is_unwritten;
 
 pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

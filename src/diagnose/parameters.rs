@@ -1,7 +1,7 @@
 //! Reads the parameters of an unexpected activation from a dump's values.
 
 use super::numbers::median;
-use crate::conv::Activation;
+use crate::math::conv::Activation;
 
 /// The median of several slopes, as a round number first.
 pub(super) fn leaky_relus(slopes: Vec<f32>) -> Vec<Activation> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::numbers::{counted, either};
-use crate::layout::LayoutError;
-use crate::tensor::Shape;
+use crate::math::layout::LayoutError;
+use crate::math::tensor::Shape;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DiagnoseError {

@@ -1,9 +1,9 @@
 //! The wrong index arithmetic that hypotheses are made of.
 
 use super::summation::TermOrder;
-use crate::conv::PadMode;
-use crate::layout::{Addressing, Slot};
-use crate::tensor::{Index, Shape};
+use crate::math::conv::PadMode;
+use crate::math::layout::{Addressing, Slot};
+use crate::math::tensor::{Index, Shape};
 
 /// Which input a kernel gets when it means to read another.
 #[derive(Clone, Debug, PartialEq)]

@@ -16,8 +16,8 @@ use super::numbers::{dot, number};
 use super::rounding::{Bounds, activation_scale};
 use super::summation::Summation;
 use super::sums::{Prediction, Sum};
-use crate::tensor::{Element, Index, Shape};
-use crate::tolerance::{F32_ACTIVATION, F32_BIAS, Tolerance, f32_drift};
+use crate::math::tensor::{Element, Index, Shape};
+use crate::math::tolerance::{F32_ACTIVATION, F32_BIAS, Tolerance, f32_drift};
 
 /// In standard errors. Chance reaches it about once in 10¹⁰ tests.
 const SIGNIFICANT: f64 = 6.5;

@@ -3,10 +3,10 @@
 use super::hypothesis::{Hypothesis, terms};
 use super::numbers::typical_size;
 use super::sums::Sum;
-use crate::conv::Activation;
-use crate::op::Op;
-use crate::tensor::{Element, FloatFormat, Tensor, distance, is_unwritten};
-use crate::tolerance::{F32_ACTIVATION, F32_USUAL, Tolerance, f32_drift};
+use crate::math::conv::Activation;
+use crate::math::op::Op;
+use crate::math::tensor::{Element, FloatFormat, Tensor, distance, is_unwritten};
+use crate::math::tolerance::{F32_ACTIVATION, F32_USUAL, Tolerance, f32_drift};
 
 const F16_UNIT: f64 = FloatFormat::F16.unit();
 const F16_MAX: f64 = FloatFormat::F16.max();

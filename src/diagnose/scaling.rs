@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::numbers::number;
-use crate::tensor::{Element, Shape, Tensor};
+use crate::math::tensor::{Element, Shape, Tensor};
 
 /// About how many outputs of each map are fitted.
 const MOST_POINTS: usize = 4096;

@@ -6,8 +6,8 @@ use super::numbers::typical_size;
 use super::rounding::Grade;
 use super::search::Trial;
 use super::sums::Prediction;
-use crate::layout::Layout;
-use crate::tensor::Element;
+use crate::math::layout::Layout;
+use crate::math::tensor::Element;
 
 /// How a sample of the dump, read in one way, compares with a prediction.
 #[derive(Clone, Debug, PartialEq)]

@@ -18,8 +18,8 @@ use super::progress::{Pass, Watch};
 use super::residuals::PatternKind;
 use super::rounding::{Bounds, Grade, Types};
 use super::sums::Prediction;
-use crate::conv::Activation;
-use crate::tensor::{Element, FloatFormat, Index, Tensor};
+use crate::math::conv::Activation;
+use crate::math::tensor::{Element, FloatFormat, Index, Tensor};
 
 /// The most products that one hypothesis may cost on the sample.
 const SAMPLE_PRODUCTS: usize = 1 << 18;

@@ -1,6 +1,6 @@
 //! The orders in which kernels add up their terms, and what a sum rounds to in each.
 
-use crate::tensor::{FloatFormat, Index, RoundingMode, Shape};
+use crate::math::tensor::{FloatFormat, Index, RoundingMode, Shape};
 
 /// An order of a filter's terms: by blocks of `lanes` channels, then by tap, then within the
 /// block. One lane is (c, ky, kx), and a lane for every channel is (ky, kx, c).

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use super::arithmetic::{Cast, Casts};
 use super::hypothesis::{Hypothesis, terms};
 use super::remap::{FilterMap, InputMap};
-use crate::conv::Conv;
-use crate::op::Op;
-use crate::tensor::{Index, Shape, Tensor, UNWRITTEN, distance};
+use crate::math::conv::Conv;
+use crate::math::op::Op;
+use crate::math::tensor::{Index, Shape, Tensor, UNWRITTEN, distance};
 
 /// Pixels summed side by side. Their sums and magnitudes fill half of the vector registers.
 const TILE: usize = 16;

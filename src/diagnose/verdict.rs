@@ -7,8 +7,8 @@ use super::fit::FilterFit;
 use super::mistake::Mistake;
 use super::residuals::Pattern;
 use super::score::LayoutScore;
-use crate::layout::{Addressing, Layout};
-use crate::tensor::{Element, Tensor};
+use crate::math::layout::{Addressing, Layout};
+use crate::math::tensor::{Element, Tensor};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnosis {

@@ -8,7 +8,7 @@ use super::numbers::{counted, either, number};
 use super::remap::{Border, FilterMap, InputMap, Order, SkippedTerms, Tail};
 use super::summation::TermOrder;
 use super::verdict::{Clue, Diagnosis, Verdict};
-use crate::conv::{Activation, PadMode};
+use crate::math::conv::{Activation, PadMode};
 
 impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -1,6 +1,6 @@
 use super::strided::Strided;
 use super::{Axes, FileError};
-use crate::tensor::Frame;
+use crate::math::tensor::Frame;
 
 /// Values in C order, with the axes that they were stored with.
 #[derive(Clone, Debug, PartialEq)]

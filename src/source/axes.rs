@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::strided::{Strided, shape_of};
 use super::{Array, FileError};
-use crate::tensor::{Shape, Tensor};
+use crate::math::tensor::{Shape, Tensor};
 
 /// An axis of at most this length, after two longer ones, looks like channels.
 const FEW_CHANNELS: usize = 16;

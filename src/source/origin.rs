@@ -15,8 +15,8 @@ use super::{
     Axes, CameraChoice, CameraError, FeedOptions, FeedSize, FileError, Pattern, Reading, Sample,
     SourceError,
 };
-use crate::files;
-use crate::tensor::{Rgb8, Tensor};
+use crate::base::files;
+use crate::math::tensor::{Rgb8, Tensor};
 
 /// Where a scene's input comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

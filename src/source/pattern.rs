@@ -4,7 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use serde::{Deserialize, Serialize};
 
-use crate::tensor::{Frame, Index, Rgb8, Shape, Tensor};
+use crate::math::tensor::{Frame, Index, Rgb8, Shape, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::FileError;
 use super::limits::allocate;
 use super::strided::Strided;
-use crate::tensor::{Frame, Rgb8, Shape, Tensor};
+use crate::math::tensor::{Frame, Rgb8, Shape, Tensor};
 
 /// # Panics
 /// If `height` or `width` is zero, or the result is too large to hold.

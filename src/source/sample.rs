@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::file::decode_picture;
-use crate::tensor::Tensor;
+use crate::math::tensor::Tensor;
 
 /// A photo that is built into the program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -3,8 +3,8 @@ use serde::{Deserialize, Serialize};
 use super::limits::{MAX_RESIZED_SIDE, check_pixels, count_values};
 use super::resize::{resize_exactly, resize_rgb8};
 use super::{FileError, SourceError};
-use crate::budget;
-use crate::tensor::{Frame, Shape};
+use crate::compute::budget;
+use crate::math::tensor::{Frame, Shape};
 
 /// The size at which a feed hands over its frames.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::FileError;
 use super::limits::{allocate, count_values};
-use crate::tensor::{Shape, Tensor};
+use crate::math::tensor::{Shape, Tensor};
 
 /// Copying in tiles keeps a transposed read within the cache.
 const TILE_ROWS: usize = 32;

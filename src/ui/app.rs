@@ -10,12 +10,12 @@ use super::learn::Learn;
 use super::shell::{self, LayerBar, MenuBar, StatusBar};
 use super::typeahead::Typeahead;
 use super::{Failure, Launch, network, query};
-use crate::display::{Screen, theme};
-use crate::gpu::{Checks, Gpu};
-use crate::scene::Workspace;
-use crate::session::{Command, Session};
-use crate::tensor::Index;
-use crate::worker::Waker;
+use crate::app::session::{Command, Session};
+use crate::base::worker::Waker;
+use crate::compute::gpu::{Checks, Gpu};
+use crate::draw::display::{Screen, theme};
+use crate::math::tensor::Index;
+use crate::model::scene::Workspace;
 
 pub struct App {
     focus: Focus,
@@ -76,7 +76,7 @@ impl App {
     /// The output that the linked cursor is on.
     pub fn explained(&self) -> Option<Index> {
         let session = self.session();
-        Some(self.shared.cursor.explained(session.view(), session.showing()?))
+        Some(self.shared.cursor.explained(session.view(), session.view_data()?))
     }
 
     pub fn has_dialog(&self) -> bool {

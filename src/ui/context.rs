@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use super::cursor::Cursor;
 use super::dialog::{Dialogs, Purpose};
 use super::shell::Chrome;
-use crate::display::Screen;
-use crate::network::Edit;
-use crate::scene::{EXTENSION, Layer, View};
-use crate::session::{Command, Export, Session};
-use crate::tensor::Shape;
+use crate::app::session::{Command, Export, Session};
+use crate::draw::display::Screen;
+use crate::math::tensor::Shape;
+use crate::model::network::Edit;
+use crate::model::scene::{EXTENSION, Layer, View};
 
 /// The session, and the state of the window that several views share.
 pub struct Shared {

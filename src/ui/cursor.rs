@@ -1,7 +1,7 @@
 use super::ViewContext;
-use crate::scene::View;
-use crate::showing::Showing;
-use crate::tensor::Index;
+use crate::math::tensor::Index;
+use crate::model::evaluation::ViewData;
+use crate::model::scene::View;
 
 /// The one cursor that links every view.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,13 +42,13 @@ impl Cursor {
     }
 
     /// The output that views explain: under the pointer, or pinned, or last pointed at, or in the middle.
-    pub fn explained(&self, view: &View, showing: &Showing) -> Index {
-        let shape = showing.maps.shape();
+    pub fn explained(&self, view: &View, view_data: &ViewData) -> Index {
+        let shape = view_data.maps.shape();
         let last = self.last.map_or([shape.h / 2, shape.w / 2], |last| [last.y, last.x]);
         let [y, x] = view.pin.unwrap_or(last);
         let at = self.pointed.output.unwrap_or(Index::new(0, view.map, y, x));
         Index::new(
-            showing.maps.image,
+            view_data.maps.image,
             at.c.min(shape.c - 1),
             at.y.min(shape.h - 1),
             at.x.min(shape.w - 1),
@@ -57,13 +57,13 @@ impl Cursor {
 }
 
 impl ViewContext<'_> {
-    pub fn explained(&self, showing: &Showing) -> Index {
-        self.cursor.explained(&self.view, showing)
+    pub fn explained(&self, view_data: &ViewData) -> Index {
+        self.cursor.explained(&self.view, view_data)
     }
 
     /// The same, while it should be outlined.
-    pub fn marked(&self, showing: &Showing) -> Option<Index> {
+    pub fn marked(&self, view_data: &ViewData) -> Option<Index> {
         (self.cursor.pointed != Pointed::default() || self.view.pin.is_some())
-            .then(|| self.explained(showing))
+            .then(|| self.explained(view_data))
     }
 }

@@ -6,8 +6,8 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use super::{ViewContext, widgets};
-use crate::files;
-use crate::session::Command;
+use crate::app::session::Command;
+use crate::base::files;
 
 /// rfd answers "nothing chosen" when it finds no dialog to show. Nobody cancels this quickly.
 const TOO_QUICK: Duration = Duration::from_millis(400);

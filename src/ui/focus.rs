@@ -3,7 +3,7 @@
 use egui::containers::menu::MenuState;
 use egui::{Context, EventFilter, Id, Key, Modifiers, Order, Popup, Response, StrokeKind, Ui};
 
-use crate::display::theme;
+use crate::draw::display::theme;
 
 /// With Shift, an arrow counts this many times.
 const STRIDE: isize = 10;

@@ -1,6 +1,6 @@
 //! Tells from egui's state what the user is in the middle of.
 
-use crate::session::Gesture;
+use crate::app::session::Gesture;
 
 #[derive(Default)]
 pub struct GestureTracker {

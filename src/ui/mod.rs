@@ -31,8 +31,8 @@ pub use query::was_busy;
 use resize_guard::ResizeGuard;
 pub use restart::{AFTER_FAILURE, Failure, Restart};
 
-use crate::gpu::{self, Gpu, GpuError};
-use crate::session::Start;
+use crate::app::session::Start;
+use crate::compute::gpu::{self, Gpu, GpuError};
 
 /// What the window starts with.
 #[derive(Default)]

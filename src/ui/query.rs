@@ -1,6 +1,6 @@
 //! Answers that take a read-back or real work, fetched off the window's thread.
 
-use crate::worker::Worker;
+use crate::base::worker::Worker;
 
 type Question<Key, Value> = (Key, Box<dyn FnOnce() -> Value + Send>);
 

@@ -9,7 +9,7 @@ use winit::event::{DeviceEvent, DeviceId, StartCause, WindowEvent};
 use winit::event_loop::ActiveEventLoop;
 use winit::window::WindowId;
 
-use crate::gpu::Gpu;
+use crate::compute::gpu::Gpu;
 
 pub struct ResizeGuard<'a> {
     pub window: EframeWinitApplication<'a>,

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::Launch;
-use crate::gpu::GpuError;
-use crate::session::Drafts;
+use crate::app::session::Drafts;
+use crate::compute::gpu::GpuError;
 
 /// The hidden flag of the program that takes over.
 pub const AFTER_FAILURE: &str = "after-failure";

@@ -5,8 +5,8 @@ use egui::{Frame, Margin, Panel, Ui};
 use super::ViewContext;
 use super::layer::LayerPanel;
 use super::network::NetworkPanel;
-use crate::display::theme;
-use crate::scene::LayerId;
+use crate::draw::display::theme;
+use crate::model::scene::LayerId;
 
 #[derive(Default)]
 pub struct Side {

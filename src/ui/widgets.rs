@@ -10,7 +10,7 @@ use egui::{
 };
 
 use super::focus;
-use crate::display::{number, theme};
+use crate::draw::display::{number, theme};
 use crate::source::parse_matrix;
 
 pub const ROW_HEIGHT: f32 = 22.0;

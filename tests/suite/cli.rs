@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use convscope::tensor::{Shape, Tensor};
+use convscope::math::tensor::{Shape, Tensor};
 use serde_json::Value;
 
 use crate::fixture::{data, read_npy, read_tensor};
@@ -108,7 +108,7 @@ fn run_gives_the_golden_answers_logical_and_raw() {
 fn one_matrix_filters_each_channel_and_padding_goes_where_it_is_told() {
     let folder = tempfile::tempdir().unwrap();
     let input = Tensor::new(Shape::new(1, 2, 1, 3), vec![1.0, 2.0, 3.0, 10.0, 20.0, 30.0]);
-    convscope::export::tensor(&folder.path().join("x.npy"), &input).unwrap();
+    convscope::draw::export::tensor(&folder.path().join("x.npy"), &input).unwrap();
     std::fs::write(folder.path().join("k.txt"), "1 100").unwrap();
     // The answers of torch.nn.functional.pad and conv2d, for the first channel.
     for (flags, first) in [
@@ -132,7 +132,7 @@ fn one_matrix_filters_each_channel_and_padding_goes_where_it_is_told() {
 fn a_tensor_that_moves_in_many_pieces_is_written_in_order() {
     let (folder, input) =
         (tempfile::tempdir().unwrap(), Tensor::random(Shape::new(1, 5, 800, 700), 1));
-    convscope::export::tensor(&folder.path().join("x.npy"), &input).unwrap();
+    convscope::draw::export::tensor(&folder.path().join("x.npy"), &input).unwrap();
     convscope(folder.path(), "run x.npy --weights identity --size 1 -o y.npy").succeeds();
     assert!(read_tensor(&folder.path().join("y.npy")) == input);
 }

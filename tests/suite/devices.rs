@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use convscope::engine::{Engine, Job, Pace};
-use convscope::graph::{Graph, NodeId};
-use convscope::kernel::{Class, Form, Kernel, Target};
-use convscope::op::Op;
-use convscope::plan::{self, Band, Plan, PlanError, Settings};
-use convscope::scene::Layer;
-use convscope::tensor::{Precision, Shape, Tensor, is_unwritten};
+use convscope::compute::engine::{Engine, Job, RunMode};
+use convscope::compute::graph::{Graph, NodeId};
+use convscope::compute::kernel::{Class, Form, Kernel, Target};
+use convscope::compute::plan::{self, Band, Plan, PlanError, Settings};
+use convscope::math::op::Op;
+use convscope::math::tensor::{Precision, Shape, Tensor, is_unwritten};
+use convscope::model::scene::Layer;
 
 use crate::fixture::{assert_matches_reference, gpu};
 use crate::own_kernels::Kernels;
@@ -52,7 +52,7 @@ fn a_row_that_would_reset_the_gpu_is_refused() {
 fn a_sum_spread_over_several_submissions_is_right() {
     let input = Tensor::random(Shape::new(1, 32, 1, 9), 1);
     let op = layer(input.shape(), 4, 3);
-    let mut engine = Engine::new(gpu(), Pace::Once);
+    let mut engine = Engine::new(gpu(), RunMode::Once);
     // One row cannot be cut into bands, so only its eight dispatches can be parted.
     (engine.target.max_iterations, engine.target.max_cost) = (120, 3_000_000);
     let graph = Graph::single(op.clone(), "packed-conv".parse().unwrap(), Precision::F32);
@@ -91,7 +91,7 @@ fn the_never_written_mark_of_f16_is_told_from_any_other_nan() {
     let op = Op::Patches(*layer(input.shape(), 1, 1).geometry());
     let graph = Graph::single(op, "im2col-tiled".parse().unwrap(), Precision::F16);
     let job = Job { inspect: Some(graph.last()), ..Job::new(graph, input) };
-    let snapshot = Engine::new(gpu.clone(), Pace::Once).run(&job).unwrap();
+    let snapshot = Engine::new(gpu.clone(), RunMode::Once).run(&job).unwrap();
     let memory = snapshot.result().memory.clone().unwrap();
 
     let flat = memory.bands[0].flat(memory.bands[0].operands.len() - 1);

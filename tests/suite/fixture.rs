@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
-use convscope::engine::SpotCheck;
-use convscope::gpu::Gpu;
-use convscope::op::Op;
-use convscope::reference;
-use convscope::tensor::{Precision, Shape, Tensor};
+use convscope::compute::engine::SpotCheck;
+use convscope::compute::gpu::Gpu;
+use convscope::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
+use convscope::math::op::Op;
+use convscope::math::reference;
+use convscope::math::tensor::{Precision, Shape, Tensor};
 use fastrand::Rng;
 use strum::VariantArray;
 
@@ -71,7 +71,7 @@ fn awkward(rng: &mut Rng) -> usize {
 pub fn random_geometry(rng: &mut Rng, channels: usize, transposed: bool) -> Geometry {
     loop {
         let input = Shape::new(rng.usize(1..=2), channels, awkward(rng), awkward(rng));
-        let [y, x] = [(); 2].map(|()| Sweep {
+        let [y, x] = [(); 2].map(|()| AxisWindow {
             size: rng.usize(1..=5),
             stride: rng.usize(1..=3),
             dilation: rng.usize(1..=3),

@@ -4,14 +4,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use convscope::import::ModelSource;
-use convscope::kernel::{Class, Form, Kernel, Target};
-use convscope::layout::{Layout, Slot};
-use convscope::network::Network;
-use convscope::op::Op;
-use convscope::scene::{Layer, SceneFile};
+use convscope::compute::kernel::{Class, Form, Kernel, Target};
+use convscope::math::layout::{Layout, Slot};
+use convscope::math::op::Op;
+use convscope::math::tensor::{Precision, Shape};
+use convscope::model::import::ModelSource;
+use convscope::model::network::Network;
+use convscope::model::scene::{Layer, SceneFile};
 use convscope::source::{self, Source};
-use convscope::tensor::{Precision, Shape};
 use fastrand::Rng;
 
 use crate::apart::{apart, numbers_from};
@@ -104,7 +104,7 @@ fn kernel_descriptions_and_their_formulas() {
     let folders = ["examples/kernels", "shaders/classic"].map(PathBuf::from);
     let samples = texts(&files_in(&folders, |name| name.ends_with(".toml")));
     let target = Target::new(Class::Discrete, true, &wgpu::Limits::default());
-    let layers = [convscope::scene::Kind::Conv, convscope::scene::Kind::Patches];
+    let layers = [convscope::model::scene::Kind::Conv, convscope::model::scene::Kind::Patches];
     let op = |kind| Layer { kind, ..Layer::default() }.op(Shape::new(1, 4, 5, 6)).unwrap();
     let ops: [Op; 2] = layers.map(op);
     let mut descriptions = Vec::new();

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use convscope::conv::Activation;
-use convscope::engine::{Engine, EngineError, Job, Pace, SpotCheck};
-use convscope::graph::{Graph, Node, NodeId};
-use convscope::kernel::Kernel;
-use convscope::op::{
+use convscope::compute::engine::{Engine, EngineError, Job, RunMode, SpotCheck};
+use convscope::compute::graph::{Graph, Node, NodeId};
+use convscope::compute::kernel::Kernel;
+use convscope::math::conv::Activation;
+use convscope::math::op::{
     Elementwise, Function, Gather, GlueKind, Op, Pick, Reduce, Reduction, Route, Term,
 };
-use convscope::reference;
-use convscope::tensor::{Precision, Shape, Tensor};
+use convscope::math::reference;
+use convscope::math::tensor::{Precision, Shape, Tensor};
 use fastrand::Rng;
 use strum::VariantArray;
 
@@ -98,11 +98,12 @@ fn check(engine: &mut Engine, op: &Op, precision: Precision) -> Result<bool, Eng
 #[test]
 fn glue_and_residuals_match_the_reference() {
     let mut rng = Rng::with_seed(1);
-    let paces = [Pace::Once, Pace::Benchmark { repeats: 2 }, Pace::Once];
-    for (pace, precision) in paces.into_iter().zip([Precision::F32, Precision::F32, Precision::F16])
+    let paces = [RunMode::Once, RunMode::Benchmark { repeats: 2 }, RunMode::Once];
+    for (run_mode, precision) in
+        paces.into_iter().zip([Precision::F32, Precision::F32, Precision::F16])
     {
         for op in random_ops(&mut rng) {
-            check(&mut Engine::new(gpu(), pace), &op, precision).unwrap();
+            check(&mut Engine::new(gpu(), run_mode), &op, precision).unwrap();
         }
     }
 }
@@ -112,7 +113,7 @@ fn glue_and_residuals_are_the_same_in_bands() {
     let (mut rng, mut banded) = (Rng::with_seed(2), 0);
     for op in (0..3).flat_map(|_| random_ops(&mut rng)) {
         let on_the_smallest_device = (7..24).find_map(|bits| {
-            let mut engine = Engine::new(gpu(), Pace::Once);
+            let mut engine = Engine::new(gpu(), RunMode::Once);
             engine.target.max_binding = 1 << bits;
             check(&mut engine, &op, Precision::F32).ok()
         });

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use convscope::conv::{Conv, Geometry, PadMode, Sweep};
-use convscope::engine::{Engine, Job, Pace};
-use convscope::graph::Graph;
-use convscope::kernel::{Form, Kernel, Role};
-use convscope::op::Op;
-use convscope::reference;
-use convscope::tensor::{Precision, Tensor};
+use convscope::compute::engine::{Engine, Job, RunMode};
+use convscope::compute::graph::Graph;
+use convscope::compute::kernel::{Form, Kernel, Role};
+use convscope::math::conv::{AxisWindow, Conv, Geometry, PadMode};
+use convscope::math::op::Op;
+use convscope::math::reference;
+use convscope::math::tensor::{Precision, Tensor};
 use serde_json::Value;
 
 use crate::fixture::{data, gpu, read_npy, read_tensor};
@@ -33,7 +33,7 @@ impl Case {
         let facts: Value =
             serde_json::from_slice(&std::fs::read(folder.join("case.json")).unwrap()).unwrap();
         let number = |key: String| facts[key].as_u64().unwrap() as usize;
-        let sweep = |axis| Sweep {
+        let sweep = |axis| AxisWindow {
             size: number(format!("k{axis}")),
             stride: number(format!("stride_{axis}")),
             dilation: number(format!("dilation_{axis}")),
@@ -107,7 +107,7 @@ fn the_reference_rounds_to_f16_alike_with_and_without_a_gpu() {
         let expected = reference::op(&op, &input.clone().map(half)).map(half);
         let graph = Graph::single(op, Kernel::Reference, Precision::F16);
         assert_eq!(graph.reference(input.clone()), expected);
-        let snapshot = Engine::new(gpu(), Pace::Once).run(&Job::new(graph, input)).unwrap();
+        let snapshot = Engine::new(gpu(), RunMode::Once).run(&Job::new(graph, input)).unwrap();
         assert_eq!(snapshot.result().value.read(&gpu()).unwrap(), expected);
     }
 }
@@ -119,7 +119,7 @@ fn each_kernel_matches_its_original_logically_and_in_memory() {
         for kernel in case.kernels().into_iter().chain([Kernel::Auto]) {
             let graph = Graph::single(case.op.clone(), kernel.clone(), Precision::F32);
             let job = Job { inspect: Some(graph.last()), ..Job::new(graph, case.input.clone()) };
-            let snapshot = Engine::new(gpu.clone(), Pace::Once).run(&job).unwrap();
+            let snapshot = Engine::new(gpu.clone(), RunMode::Once).run(&job).unwrap();
             case.assert_same(
                 snapshot.result().value.read(&gpu).unwrap().values(),
                 "expected.npy",

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use convscope::export;
-use convscope::tensor::{Shape, Tensor};
+use convscope::draw::export;
+use convscope::math::tensor::{Shape, Tensor};
 
 use crate::cli::convscope;
 use crate::networks;

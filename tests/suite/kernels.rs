@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
-use convscope::engine::{Engine, EngineError, Job, Pace, Snapshot};
-use convscope::gpu::{Checks, Gpu, GpuError};
-use convscope::graph::{Graph, Node, NodeId};
-use convscope::kernel::{Class, Form, Kernel, Target};
-use convscope::op::{Op, Pool};
-use convscope::plan::{self, PlanError, Settings};
-use convscope::tensor::{Index, Precision, Rgb8, Shape, Tensor};
+use convscope::compute::engine::{Engine, EngineError, Job, RunMode, Snapshot};
+use convscope::compute::gpu::{Checks, Gpu, GpuError};
+use convscope::compute::graph::{Graph, Node, NodeId};
+use convscope::compute::kernel::{Class, Form, Kernel, Target};
+use convscope::compute::plan::{self, PlanError, Settings};
+use convscope::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
+use convscope::math::op::{Op, Pool};
+use convscope::math::tensor::{Index, Precision, Rgb8, Shape, Tensor};
 use fastrand::Rng;
 
 use crate::fixture::Grouping::{self, Dense, Depthwise, Grouped};
 use crate::fixture::{assert_matches_reference, gpu, random_conv, random_geometry};
 
-const SPECIALISED: Pace = Pace::Benchmark { repeats: 1 };
+const SPECIALISED: RunMode = RunMode::Benchmark { repeats: 1 };
 const GROUPINGS: [Grouping; 3] = [Dense, Depthwise, Grouped];
 
 /// Inspecting a layer poisons its output first, so an element left unwritten fails.
@@ -51,7 +51,7 @@ fn random_ops(rng: &mut Rng) -> Vec<Op> {
     let channels = rng.usize(1..10);
     ops.push(Op::Patches(random_geometry(rng, channels, false)));
     let input = random_geometry(rng, channels, false).input();
-    let sweep = Sweep { size: 3, stride: rng.usize(1..4), dilation: 1, pad: [1, 1] };
+    let sweep = AxisWindow { size: 3, stride: rng.usize(1..4), dilation: 1, pad: [1, 1] };
     let pool = if rng.bool() { Pool::Max } else { Pool::Average };
     ops.push(Op::Pool(pool, Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap()));
     ops
@@ -67,7 +67,7 @@ fn precisions() -> impl Iterator<Item = Precision> {
 
 #[test]
 fn random_layers_match_the_reference_through_every_kernel() {
-    let (mut rng, mut engine) = (Rng::with_seed(1), Engine::new(gpu(), Pace::Once));
+    let (mut rng, mut engine) = (Rng::with_seed(1), Engine::new(gpu(), RunMode::Once));
     for precision in precisions() {
         for op in (0..25).flat_map(|_| random_ops(&mut rng)) {
             able(&op).for_each(|kernel| drop(run_random(&mut engine, &op, &kernel, precision)));
@@ -140,7 +140,7 @@ fn a_small_device_gives_the_same_answers_and_the_same_memory_in_bands() {
     let mut banded_runs = 0;
     for op in (0..12).flat_map(|_| random_ops(&mut rng)) {
         for kernel in able(&op).filter(|kernel| *kernel != Kernel::Reference) {
-            let mut small = Engine::new(gpu(), Pace::Once);
+            let mut small = Engine::new(gpu(), RunMode::Once);
             small.target.max_image_side = 97;
             // Shrink the device for as long as one row of the layer still fits.
             let node = Graph::single(op.clone(), kernel.clone(), Precision::F32)
@@ -161,7 +161,7 @@ fn a_small_device_gives_the_same_answers_and_the_same_memory_in_bands() {
             let banded =
                 run_random(&mut small, &op, &kernel, Precision::F32).result().memory.clone();
             let whole =
-                run_random(&mut Engine::new(gpu(), Pace::Once), &op, &kernel, Precision::F32);
+                run_random(&mut Engine::new(gpu(), RunMode::Once), &op, &kernel, Precision::F32);
             if let Some((banded, whole)) = banded.zip(whole.result().memory.clone()) {
                 banded_runs += usize::from(banded.bands.len() > 1);
                 let [banded, whole] =
@@ -180,7 +180,7 @@ fn a_small_device_gives_the_same_answers_and_the_same_memory_in_bands() {
 
 #[test]
 fn a_sum_longer_than_a_driver_allows_a_loop_is_split() {
-    let (input, sweep) = (Shape::new(1, 3001, 9, 10), Sweep::plain(9));
+    let (input, sweep) = (Shape::new(1, 3001, 9, 10), AxisWindow::plain(9));
     let geometry = Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap();
     // One sign, so that a sum cut short cannot pass for a sum that cancels.
     let weights = Tensor::random(Shape::new(2, 3001, 9, 9), 1).map(|w| w.abs() / 1000.0);
@@ -188,13 +188,13 @@ fn a_sum_longer_than_a_driver_allows_a_loop_is_split() {
     let op = Op::Conv(conv.with_activation(Activation::LeakyRelu { slope: 0.1 }));
     let input = Tensor::random(input, 2).map(f32::abs);
     for kernel in able(&op) {
-        run(&mut Engine::new(gpu(), Pace::Once), &op, &input, &kernel, Precision::F32);
+        run(&mut Engine::new(gpu(), RunMode::Once), &op, &input, &kernel, Precision::F32);
     }
 }
 
 #[test]
 fn every_kernel_is_right_under_the_largest_filters() {
-    let mut engine = Engine::new(gpu(), Pace::Once);
+    let mut engine = Engine::new(gpu(), RunMode::Once);
     // Positive, so that every term counts, and of few bits, so that no sum is rounded in f32.
     let few_bits = |shape, seed| Tensor::random(shape, seed).map(|v| (2.0 * v).round() + 3.0);
     for (channels, groups, [height, width]) in [
@@ -204,7 +204,7 @@ fn every_kernel_is_right_under_the_largest_filters() {
         (2, 2, [16_384, 1]),
         (33_000, 1, [1, 1]),
     ] {
-        let (y, x) = (Sweep::plain(height), Sweep::plain(width));
+        let (y, x) = (AxisWindow::plain(height), AxisWindow::plain(width));
         let input = few_bits(Shape::new(1, channels, height, width + 1), 1);
         let geometry = Geometry::new(input.shape(), y, x, PadMode::Zeros).unwrap();
         let weights = few_bits(Shape::new(2, channels / groups, height, width), 2);
@@ -217,9 +217,9 @@ fn every_kernel_is_right_under_the_largest_filters() {
 
 #[test]
 fn a_sum_that_the_driver_cuts_short_is_never_a_result() {
-    let mut engine = Engine::new(gpu(), Pace::Once);
+    let mut engine = Engine::new(gpu(), RunMode::Once);
     engine.target.max_iterations = 1 << 30;
-    let (input, sweep) = (Shape::new(1, 8, 128, 128), Sweep::plain(128));
+    let (input, sweep) = (Shape::new(1, 8, 128, 128), AxisWindow::plain(128));
     let geometry = Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap();
     let op = Op::Conv(Conv::new(geometry, Tensor::filled(input, 1.0), 1).unwrap());
     let graph = Graph::single(op, "implicit-gemm".parse().unwrap(), Precision::F32);
@@ -233,25 +233,25 @@ fn a_sum_that_the_driver_cuts_short_is_never_a_result() {
 fn a_long_sum_of_like_terms_does_not_drift() {
     for (channels, size, groups) in [(1, 63, 1), (512, 3, 1), (2, 31, 2), (8192, 1, 1), (3, 128, 1)]
     {
-        let (input, sweep) = (Shape::new(24, channels, size, size), Sweep::plain(size));
+        let (input, sweep) = (Shape::new(24, channels, size, size), AxisWindow::plain(size));
         let geometry = Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap();
         let weights = Shape::new(groups, channels / groups, size, size);
         let blur = Tensor::filled(weights, 1.0 / weights.count() as f32);
         let op = Op::Conv(Conv::new(geometry, blur, groups).unwrap());
         let greys = input.indices().map(|at| (10 * at.n + 7) as f32 / 255.0);
         let greys = Tensor::new(input, greys.collect());
-        for pace in [Pace::Once, SPECIALISED] {
-            run(&mut Engine::new(gpu(), pace), &op, &greys, &Kernel::Auto, Precision::F32);
+        for run_mode in [RunMode::Once, SPECIALISED] {
+            run(&mut Engine::new(gpu(), run_mode), &op, &greys, &Kernel::Auto, Precision::F32);
         }
         let pool = Op::Pool(Pool::Average, geometry);
-        run(&mut Engine::new(gpu(), Pace::Once), &pool, &greys, &Kernel::Auto, Precision::F32);
+        run(&mut Engine::new(gpu(), RunMode::Once), &pool, &greys, &Kernel::Auto, Precision::F32);
     }
 }
 
 #[test]
 fn the_parts_of_a_sum_hold_whole_steps() {
     // Six turns for each slice: 12 slices are cut into parts of at most 8, which are 6 and 6.
-    let (mut engine, sweep) = (Engine::new(gpu(), SPECIALISED), Sweep::plain(1));
+    let (mut engine, sweep) = (Engine::new(gpu(), SPECIALISED), AxisWindow::plain(1));
     engine.target.max_iterations = 6 * 8;
     engine.target.method = Some("1,1,8,1,0,1,4".parse().unwrap());
     let geometry = Geometry::new(Shape::new(1, 48, 2, 3), sweep, sweep, PadMode::Zeros).unwrap();
@@ -261,7 +261,7 @@ fn the_parts_of_a_sum_hold_whole_steps() {
 
 #[test]
 fn nan_and_infinity_spoil_only_the_outputs_that_read_them() {
-    let (mut rng, mut engine) = (Rng::with_seed(6), Engine::new(gpu(), Pace::Once));
+    let (mut rng, mut engine) = (Rng::with_seed(6), Engine::new(gpu(), RunMode::Once));
     let ops: Vec<_> = (0..18).flat_map(|_| random_ops(&mut rng)).collect();
     for (i, op) in ops.into_iter().enumerate() {
         let mut input = Tensor::random(op.input(), 1);
@@ -286,7 +286,7 @@ fn every_byte_of_a_picture_is_exactly_its_share_of_255() {
         (0..=255u8).cycle().take(768).map(|byte| f32::from(byte) / 255.0).collect(),
     );
     let job = Job::new(Graph::new(shape, Precision::F32), Rgb8::of(&shares, 0));
-    let snapshot = Engine::new(gpu(), Pace::Once).run(&job).unwrap();
+    let snapshot = Engine::new(gpu(), RunMode::Once).run(&job).unwrap();
     assert_eq!(snapshot.value(NodeId::INPUT).read(&gpu()).unwrap().values(), shares.values());
 }
 
@@ -307,7 +307,8 @@ fn only_what_follows_a_change_is_computed_again() {
         let mut graph = Graph::new(shape, Precision::F32);
         for seed in [1, second_seed] {
             let geometry =
-                Geometry::new(shape, Sweep::plain(1), Sweep::plain(1), PadMode::Zeros).unwrap();
+                Geometry::new(shape, AxisWindow::plain(1), AxisWindow::plain(1), PadMode::Zeros)
+                    .unwrap();
             let op = Op::Conv(
                 Conv::new(geometry, Tensor::random(Shape::new(2, 2, 1, 1), seed), 1).unwrap(),
             );
@@ -320,7 +321,7 @@ fn only_what_follows_a_change_is_computed_again() {
         }
         graph
     };
-    let mut engine = Engine::new(gpu(), Pace::Once);
+    let mut engine = Engine::new(gpu(), RunMode::Once);
     let job = Job::new(graph_with(2), Tensor::random(shape, 0));
     let before = engine.run(&job).unwrap();
     let after = engine.run(&Job::new(graph_with(3), job.frame)).unwrap();
@@ -341,7 +342,7 @@ fn only_what_follows_a_change_is_computed_again() {
 #[test]
 fn the_window_answers_with_the_general_shader_and_then_swaps_in_the_specialised_one() {
     let op = Op::Conv(random_conv(&mut Rng::with_seed(8), Depthwise, false));
-    let mut engine = Engine::new(gpu(), Pace::Interactive);
+    let mut engine = Engine::new(gpu(), RunMode::Interactive);
     let job = Job::new(
         Graph::single(op.clone(), Kernel::Auto, Precision::F32),
         Tensor::random(op.input(), 1),
@@ -356,12 +357,12 @@ fn the_window_answers_with_the_general_shader_and_then_swaps_in_the_specialised_
 
 #[test]
 fn a_result_past_the_memory_budget_is_refused_before_anything_runs() {
-    let padded = Sweep { pad: [16_000; 2], ..Sweep::plain(1) };
+    let padded = AxisWindow { pad: [16_000; 2], ..AxisWindow::plain(1) };
     let geometry = Geometry::new(Shape::new(1, 1, 1, 1), padded, padded, PadMode::Zeros).unwrap();
     let job = Job::new(
         Graph::single(Op::Patches(geometry), Kernel::Auto, Precision::F32),
         Tensor::random(geometry.input(), 1),
     );
-    let error = Engine::new(gpu(), Pace::Once).run(&job).err().unwrap();
+    let error = Engine::new(gpu(), RunMode::Once).run(&job).err().unwrap();
     assert!(matches!(error, EngineError::Plan(PlanError::Memory(_))), "{error}");
 }

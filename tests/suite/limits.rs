@@ -6,12 +6,12 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
 
-use convscope::engine::{Engine, Job, Pace};
-use convscope::gpu::{Checks, Gpu};
-use convscope::graph::Graph;
-use convscope::kernel::{Class, Kernel};
-use convscope::scene::Layer;
-use convscope::tensor::{Precision, Shape, Tensor};
+use convscope::compute::engine::{Engine, Job, RunMode};
+use convscope::compute::gpu::{Checks, Gpu};
+use convscope::compute::graph::Graph;
+use convscope::compute::kernel::{Class, Kernel};
+use convscope::math::tensor::{Precision, Shape, Tensor};
+use convscope::model::scene::Layer;
 
 use crate::cli::Outcome;
 use crate::fixture::{assert_matches_reference, data};
@@ -203,7 +203,7 @@ fn the_tuned_kernels_fit_the_least_device_that_webgpu_allows() {
     for (class, channels, size) in
         [(Class::Discrete, 64, 3), (Class::Integrated, 128, 1), (Class::Discrete, 4, 11)]
     {
-        let mut engine = Engine::new(gpu.clone(), Pace::Benchmark { repeats: 1 });
+        let mut engine = Engine::new(gpu.clone(), RunMode::Benchmark { repeats: 1 });
         engine.target.class = class;
         let input = Tensor::random(Shape::new(1, channels, 6, 9), 1);
         let op = Layer { maps: 64, size: [size; 2], ..Layer::default() }.op(input.shape()).unwrap();

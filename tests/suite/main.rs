@@ -1,6 +1,7 @@
 //! All integration tests, as one program: it links once and shares one GPU device.
 
 mod apart;
+mod architecture;
 mod children;
 mod cli;
 mod debug;

@@ -3,13 +3,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
-use convscope::engine::{Engine, Job, Pace};
-use convscope::gpu::{Checks, Gpu, device_descriptor};
-use convscope::graph::{Graph, Node, NodeId};
-use convscope::kernel::{Class, Form, Kernel};
-use convscope::op::Op;
-use convscope::tensor::{Index, Precision, Shape, Tensor};
+use convscope::compute::engine::{Engine, Job, RunMode};
+use convscope::compute::gpu::{Checks, Gpu, device_descriptor};
+use convscope::compute::graph::{Graph, Node, NodeId};
+use convscope::compute::kernel::{Class, Form, Kernel};
+use convscope::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
+use convscope::math::op::Op;
+use convscope::math::tensor::{Index, Precision, Shape, Tensor};
 use fastrand::Rng;
 
 use crate::fixture::Grouping::Dense;
@@ -19,7 +19,7 @@ fn engine(block: &str) -> Engine {
     static GPU: LazyLock<Arc<Gpu>> =
         LazyLock::new(|| Gpu::open_with(device_descriptor, Checks::On).unwrap());
     assert!(GPU.target.matrices.is_some(), "{} has no matrix units", GPU.info.name);
-    let mut engine = Engine::new(GPU.clone(), Pace::Benchmark { repeats: 1 });
+    let mut engine = Engine::new(GPU.clone(), RunMode::Benchmark { repeats: 1 });
     engine.target.method = Some(block.parse().unwrap());
     engine
 }
@@ -40,7 +40,7 @@ fn check(engine: &mut Engine, conv: Conv, input: &Tensor, precision: Precision, 
 }
 
 fn same_3x3(input: Shape, weights: Tensor) -> Conv {
-    let sweep = Sweep { pad: [1, 1], ..Sweep::plain(3) };
+    let sweep = AxisWindow { pad: [1, 1], ..AxisWindow::plain(3) };
     Conv::new(Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap(), weights, 1).unwrap()
 }
 

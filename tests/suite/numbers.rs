@@ -1,6 +1,6 @@
 //! Printed numbers, read back.
 
-use convscope::display::number;
+use convscope::draw::display::number;
 
 fn read(text: &str) -> f64 {
     text.replace('−', "-").parse().unwrap_or_else(|_| panic!("'{text}' is no number"))

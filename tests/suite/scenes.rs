@@ -1,10 +1,10 @@
 //! The scene format. Every released version's file under `tests/data/scenes` must keep opening.
 
-use convscope::conv::{Activation, PadMode, Padding};
-use convscope::filter::{Preset, Recipe};
-use convscope::scene::{Kind, RangeMode, SceneFile, Weights};
+use convscope::math::conv::{Activation, PadMode, Padding};
+use convscope::math::tensor::Shape;
+use convscope::model::filter::{Preset, Recipe};
+use convscope::model::scene::{Kind, RangeMode, SceneFile, Weights};
 use convscope::source::Source;
-use convscope::tensor::Shape;
 
 use crate::cli::convscope;
 use crate::fixture::{data, read_tensor};
@@ -241,7 +241,7 @@ fn a_version_1_scene_keeps_the_axes_that_its_array_had() {
         (&[1, 5, 6, 33], "arrays/x.npy", [1, 5, 6, 33], [1, 33, 5, 6]),
     ] {
         let values = vec![1.0; dims.iter().product()];
-        convscope::export::npy(&path("arrays/x.npy"), dims, &values).unwrap();
+        convscope::draw::export::npy(&path("arrays/x.npy"), dims, &values).unwrap();
         let read = |scene: &str| {
             convscope(folder.path(), &format!("convert {scene} -o o.npy")).succeeds();
             <[usize; 4]>::from(read_tensor(&path("o.npy")).shape())

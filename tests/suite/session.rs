@@ -3,9 +3,9 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use convscope::scene::{Kind, Layer, LayerId, Scene, SceneFile};
-use convscope::session::{Command, Gesture, Session, Stale, Start};
-use convscope::worker::Waker;
+use convscope::app::session::{Command, Gesture, Session, Stale, Start};
+use convscope::base::worker::Waker;
+use convscope::model::scene::{Kind, Layer, LayerId, Scene, SceneFile};
 use tempfile::TempDir;
 
 struct Headless {

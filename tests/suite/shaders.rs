@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use convscope::bench::{WORKLOADS, Workload};
-use convscope::graph::{Node, NodeId};
-use convscope::kernel::{Class, Form, Kernel, Matrices, Target, general_shaders};
-use convscope::op::{Op, Pool};
-use convscope::plan::{self, Band, Settings};
-use convscope::shader::{Shader, TEMPLATES};
-use convscope::tensor::Precision;
+use convscope::app::bench::{WORKLOADS, Workload};
+use convscope::compute::graph::{Node, NodeId};
+use convscope::compute::kernel::{Class, Form, Kernel, Matrices, Target, general_shaders};
+use convscope::compute::plan::{self, Band, Settings};
+use convscope::compute::shader::{Shader, TEMPLATES};
+use convscope::math::op::{Op, Pool};
+use convscope::math::tensor::Precision;
 use fastrand::Rng;
 use serde_json::json;
 use strum::VariantArray;

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::pair;
 use crate::cli::choices;
-use crate::scene::{AxesError, InputDims, Known, Scene, SceneFile, Settled};
+use crate::math::tensor::{Frame, Shape};
+use crate::model::scene::{AxesError, InputDims, Known, Scene, SceneFile, Settled};
 use crate::source::{self, Array, Axes, FeedOptions, FeedSize, Reading, Source};
-use crate::tensor::{Frame, Shape};
 
 /// Scaling to fewer pixels takes less time than reading the source twice might.
 const SLOW_TO_SCALE: usize = 1 << 23;

@@ -6,16 +6,18 @@ use strum::VariantNames;
 
 use super::input::{Input, settle};
 use super::numbers::{padding, pair, positive};
-use crate::check::{Case, nearest_layer};
 use crate::cli::choices;
-use crate::conv::{Activation, PadMode, Padding};
+use crate::compute::kernel::Kernel;
+use crate::debug::check::{Case, nearest_layer};
 use crate::diagnose::Dump;
-use crate::filter::Preset;
-use crate::kernel::Kernel;
-use crate::layout::Layout;
-use crate::scene::{Changes, InputDims, Kind, Known, Layer, Scene, SceneFile, Settled, Weights};
+use crate::math::conv::{Activation, PadMode, Padding};
+use crate::math::layout::Layout;
+use crate::math::tensor::{Frame, Precision, Shape};
+use crate::model::filter::Preset;
+use crate::model::scene::{
+    Changes, InputDims, Kind, Known, Layer, Scene, SceneFile, Settled, Weights,
+};
 use crate::source::{self, Array, WeightsAxes};
-use crate::tensor::{Frame, Precision, Shape};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Layer")]

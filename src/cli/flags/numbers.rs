@@ -1,6 +1,6 @@
 //! Sizes as people type them: `3`, `3,5` or `3x5`.
 
-use crate::conv::Padding;
+use crate::math::conv::Padding;
 
 fn numbers(text: &str) -> Option<Vec<usize>> {
     text.split([',', 'x', '×'])

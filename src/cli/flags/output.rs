@@ -3,8 +3,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::scene::SceneFile;
-use crate::{export, files, source};
+use crate::base::files;
+use crate::draw::export;
+use crate::model::scene::SceneFile;
+use crate::source;
 
 /// Refuses, before any work is done, a place that cannot be written, or that is read by the scene
 /// or is one of the `other` inputs.

@@ -7,7 +7,7 @@ use ::cameras::{Camera, Device, Error, PixelFormat, Resolution, StreamConfig};
 
 use super::{CameraChoice, Mode, WANTED_FPS};
 use crate::source::CameraError;
-use crate::tensor::Rgb8;
+use crate::math::tensor::Rgb8;
 
 pub fn devices() -> Result<Vec<Device>, CameraError> {
     Ok(::cameras::devices()?)
@@ -55,8 +55,8 @@ impl Stream {
             frame = newer?;
         }
         let (width, height) = (frame.width as usize, frame.height as usize);
-        let is_whole = |bytes: &Vec<u8>| !bytes.is_empty() && bytes.len() == width * height * 3;
-        let bytes = ::cameras::to_rgb8(&frame).ok().filter(is_whole);
+        let is_integer = |bytes: &Vec<u8>| !bytes.is_empty() && bytes.len() == width * height * 3;
+        let bytes = ::cameras::to_rgb8(&frame).ok().filter(is_integer);
         Ok(bytes.map(|bytes| Rgb8 { width, height, bytes }))
     }
 }

@@ -1,6 +1,6 @@
 //! A camera's bytes, turned into RGB.
 
-use crate::tensor::Rgb8;
+use crate::math::tensor::Rgb8;
 
 /// In order of preference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -11,7 +11,7 @@ use linuxvideo::{BufType, CapabilityFlags, Device, Fract};
 use super::pixels::{Colours, Encoding, Packing};
 use super::{CameraChoice, Mode, WANTED_FPS};
 use crate::source::CameraError;
-use crate::tensor::Rgb8;
+use crate::math::tensor::Rgb8;
 
 /// Offered for a device that takes any size within a range.
 const USUAL_SIZES: [[u32; 2]; 4] = [[240, 320], [480, 640], [720, 1280], [1080, 1920]];

@@ -12,10 +12,10 @@ use image::codecs::webp::WebPDecoder;
 use image::{AnimationDecoder, Frames, ImageDecoder, ImageFormat, Limits, RgbImage};
 
 use super::{Clip, Shot};
+use crate::math::tensor::Rgb8;
 use crate::source::error::guarded;
 use crate::source::limits::check_pixels;
 use crate::source::{FeedOptions, FeedSize, FileError, SourceError, Timeline};
-use crate::tensor::Rgb8;
 
 /// Browsers show a frame with next to no delay for this long, and files rely on that.
 const DEFAULT_DELAY: Duration = Duration::from_millis(100);

@@ -18,7 +18,7 @@ use super::file::Kind;
 use super::{
     CameraChoice, FeedOptions, FeedSize, Pattern, Reading, Source, SourceError, Timeline, read,
 };
-use crate::tensor::{Frame, Rgb8, Shape};
+use crate::math::tensor::{Frame, Rgb8, Shape};
 
 /// One frame at the working size.
 pub struct Shot {

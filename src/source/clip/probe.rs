@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 
 use super::hdr::{Hdr, Primaries, Transfer};
-use crate::process;
+use crate::base::process;
 use crate::source::FileError;
 use crate::source::limits::check_pixels;
 

@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::hdr::ToneMap;
 use super::probe::{Probe, add_input, failed_to_start};
 use super::{Clip, Shot};
-use crate::process;
+use crate::base::process;
+use crate::math::tensor::{Rgb8, Shape};
 use crate::source::limits::allocate;
 use crate::source::{FeedSize, FileError, SourceError, Timeline};
-use crate::tensor::{Rgb8, Shape};
 
 /// Reading past this many frames is quicker than starting ffmpeg again.
 const MAX_SKIP: usize = 12;

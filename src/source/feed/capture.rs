@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::state::Shared;
+use crate::math::tensor::{Frame, Rgb8};
 use crate::source::camera::Stream;
 use crate::source::clip::Shot;
 use crate::source::{CameraChoice, CameraError, FeedSize, SourceError};
-use crate::tensor::{Frame, Rgb8};
 
 /// How soon a pause or a drop is noticed while no frame comes.
 const POLL: Duration = Duration::from_millis(100);

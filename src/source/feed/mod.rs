@@ -11,7 +11,7 @@ use state::Shared;
 
 use super::clip::{self, Opened};
 use super::{Axes, FeedSize, Source, SourceError};
-use crate::tensor::Frame;
+use crate::math::tensor::Frame;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FeedOptions {

@@ -8,9 +8,9 @@ use exr::meta::attribute::SampleType;
 use exr::meta::header::Header;
 use exr::prelude::{Compression, Vec2, f16};
 
+use crate::math::tensor::{Shape, Tensor};
 use crate::source::limits::{allocate, check_pixels, count_values};
 use crate::source::{FileError, Reading, natural_key};
-use crate::tensor::{Shape, Tensor};
 
 /// Within a layer these come first, in this order. The file itself lists channels by alphabet.
 const LEADING: [&str; 10] = ["r", "red", "g", "green", "b", "blue", "x", "y", "z", "w"];

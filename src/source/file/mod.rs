@@ -75,7 +75,8 @@ pub fn list_arrays(path: &Path) -> Result<Vec<(String, Vec<usize>)>, SourceError
 
 /// Whether its name says that it is a binary array, or one of a file of them.
 pub fn is_named_as_array(path: &Path) -> bool {
-    crate::files::extension(path) == "npy" || bundle::Format::by_extension(file_of(path)).is_some()
+    crate::base::files::extension(path) == "npy"
+        || bundle::Format::by_extension(file_of(path)).is_some()
 }
 
 /// The file of `FILE:NAME`, or `path` itself.

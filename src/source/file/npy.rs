@@ -5,9 +5,9 @@ use std::io::{self, Read, Write};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 
 use super::numbers::Numbers;
+use crate::math::tensor::Number;
 use crate::source::limits::count_values;
 use crate::source::{Array, FileError};
-use crate::tensor::Number;
 
 const MAX_HEADER_BYTES: u64 = 1 << 16;
 /// A plain array's header opens two.

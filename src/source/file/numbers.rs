@@ -4,9 +4,9 @@ use std::io::{self, Read};
 
 use half::{bf16, f16};
 
+use crate::math::tensor::Number;
 use crate::source::FileError;
 use crate::source::limits::allocate;
-use crate::tensor::Number;
 
 const BLOCK_VALUES: usize = 1 << 15;
 

@@ -7,10 +7,10 @@ use image::codecs::pnm::PnmDecoder;
 use image::metadata::Orientation;
 use image::{ColorType, ImageDecoder, ImageFormat, ImageReader, Limits};
 
+use crate::math::tensor::{Frame, Rgb8};
 use crate::source::FileError;
 use crate::source::limits::{MAX_VALUES, allocate, check_pixels};
 use crate::source::strided::Strided;
-use crate::tensor::{Frame, Rgb8};
 
 pub fn decode(bytes: &[u8], format: ImageFormat) -> Result<Frame, FileError> {
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);

@@ -6,14 +6,14 @@ use egui::{Align2, DragValue, Key, Rect, Response, Sense, Ui, vec2};
 
 use super::tiles::{Numbered, Tiles, exactly};
 use super::{keys, profiles};
+use crate::compute::engine::{Summary, Value};
+use crate::compute::gpu::{Gpu, GpuError};
 use crate::diagnose::Errors;
-use crate::display::{ColourBar, Grid, Palette, Screen, Viewport, paint_colour_bar, theme};
-use crate::engine::{Summary, Value};
-use crate::gpu::{Gpu, GpuError};
-use crate::layout::Addressing;
-use crate::scene::Zoom;
-use crate::showing::{Scale, Showing, hull, percentile_scales};
-use crate::tensor::{Index, Shape};
+use crate::draw::display::{ColourBar, Grid, Palette, Screen, Viewport, paint_colour_bar, theme};
+use crate::math::layout::Addressing;
+use crate::math::tensor::{Index, Shape};
+use crate::model::evaluation::{Scale, ViewData, hull, percentile_scales};
+use crate::model::scene::Zoom;
 use crate::ui::explore::navigate;
 use crate::ui::query::Query;
 use crate::ui::shell::Action;
@@ -106,18 +106,18 @@ impl Comparison {
     }
 
     /// Turns to where new errors show best: a map that has some, close up if they are few.
-    pub fn turn_to(&mut self, cx: &mut ViewContext, showing: &Showing, errors: &Errors) {
+    pub fn turn_to(&mut self, cx: &mut ViewContext, view_data: &ViewData, errors: &Errors) {
         self.zoom = Zoom::default();
-        let (shape, at) = (errors.shape, self.spot(cx, showing, errors.shape));
+        let (shape, at) = (errors.shape, self.spot(cx, view_data, errors.shape));
         let Some(largest) = errors.largest else { return };
         let (tally, most) = (errors.by_channel[at.c], errors.by_channel[largest.at.c]);
         let is_good_map = tally.wrong * 2 >= most.wrong && errors.by_image[at.n].wrong > 0;
         let is_sparse = most.wrong * 30 < shape.area() * shape.n && shape.h.max(shape.w) > 48;
         if is_sparse {
-            self.jump(cx, showing, (largest.at, shape), 24.0);
+            self.jump(cx, view_data, (largest.at, shape), 24.0);
         } else if !is_good_map {
             let pin = cx.view.pin;
-            self.select(cx, showing, (largest.at, shape));
+            self.select(cx, view_data, (largest.at, shape));
             cx.view.pin = pin;
         }
     }
@@ -127,15 +127,15 @@ impl Comparison {
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,
-        showing: &Showing,
+        view_data: &ViewData,
         (compared, notes): (&Compared, Notes),
         extra: impl FnOnce(&mut Ui),
     ) {
         let shape = compared.shape();
-        let at = self.spot(cx, showing, shape);
+        let at = self.spot(cx, view_data, shape);
         let hovered = self.hovered.take();
         ui.horizontal(|ui| {
-            self.toolbar(ui, cx, showing, (at, shape), notes.errors);
+            self.toolbar(ui, cx, view_data, (at, shape), notes.errors);
             widgets::flush_right(ui, |ui| {
                 extra(ui);
                 if let Some(by) = keys::zoom(ui, cx) {
@@ -150,7 +150,7 @@ impl Comparison {
         let response = ui
             .interact(area, focus::picture(), Sense::click_and_drag())
             .accessible_name("Comparison");
-        self.steer(cx, showing, &response, (at, shape));
+        self.steer(cx, view_data, &response, (at, shape));
         let grid = Grid::fit(area, compared.0.len(), Grid::aspect(shape), ui.pixels_per_point());
         let under = |point| grid.tiles.iter().copied().find(|tile| tile.contains(point));
         let pointed = response.hover_pos().and_then(|pointer| Some((pointer, under(pointer)?)));
@@ -160,11 +160,11 @@ impl Comparison {
         if let Some((pointer, screen)) = pointed.filter(|_| is_clicked || !response.has_focus()) {
             let [y, x] = Viewport { screen, region }.pixel_at(pointer, shape);
             let at = *self.hovered.insert(Index { y, x, ..at });
-            if shape == showing.maps.shape() {
+            if shape == view_data.maps.shape() {
                 cx.cursor.point_at(at);
             }
             if is_clicked {
-                self.select(cx, showing, (at, shape));
+                self.select(cx, view_data, (at, shape));
                 response.surrender_focus();
             }
         }
@@ -199,14 +199,14 @@ impl Comparison {
                 false => profiles::show(ui, errors, at),
             }
         });
-        picked.into_iter().for_each(|at| self.select(cx, showing, (at, shape)));
+        picked.into_iter().for_each(|at| self.select(cx, view_data, (at, shape)));
     }
 
     fn toolbar(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,
-        showing: &Showing,
+        view_data: &ViewData,
         (at, shape): (Index, Shape),
         errors: Option<&Errors>,
     ) {
@@ -221,7 +221,7 @@ impl Comparison {
             }
         }
         if chosen != at {
-            self.select(cx, showing, (chosen, shape));
+            self.select(cx, view_data, (chosen, shape));
         }
         let errors = errors.filter(|errors| errors.shape == shape);
         for (name, error) in [
@@ -231,7 +231,7 @@ impl Comparison {
             if let Some(error) = error
                 && ui.button(name).on_hover_text(error.to_string()).clicked()
             {
-                self.jump(cx, showing, (error.at, shape), CLOSE_UP);
+                self.jump(cx, view_data, (error.at, shape), CLOSE_UP);
             }
         }
     }
@@ -240,7 +240,7 @@ impl Comparison {
     fn steer(
         &mut self,
         cx: &mut ViewContext,
-        showing: &Showing,
+        view_data: &ViewData,
         picture: &Response,
         (at, shape): (Index, Shape),
     ) {
@@ -255,7 +255,7 @@ impl Comparison {
             .map(|(at, by, len)| at.saturating_add_signed(by).min(len - 1));
         let moved = Index { c: (at.c + shape.c + on - back) % shape.c, y, x, ..at };
         if moved != at {
-            self.select(cx, showing, (moved, shape));
+            self.select(cx, view_data, (moved, shape));
             let middle = egui::pos2(x as f32 + 0.5, y as f32 + 0.5);
             if !Viewport::region(self.zoom, shape).contains(middle) {
                 self.zoom_to((moved, shape), self.zoom.factor);
@@ -312,17 +312,17 @@ impl Comparison {
         Some((self.steady.insert((*serial, at.c, scales)).2, extents))
     }
 
-    fn spot(&self, cx: &ViewContext, showing: &Showing, shape: Shape) -> Index {
-        let Index { n, c, y, x } = match shape == showing.maps.shape() {
-            true => cx.explained(showing),
+    fn spot(&self, cx: &ViewContext, view_data: &ViewData, shape: Shape) -> Index {
+        let Index { n, c, y, x } = match shape == view_data.maps.shape() {
+            true => cx.explained(view_data),
             false => self.hovered.unwrap_or(self.selected),
         };
         Index::new(n.min(shape.n - 1), c.min(shape.c - 1), y.min(shape.h - 1), x.min(shape.w - 1))
     }
 
-    fn select(&mut self, cx: &mut ViewContext, showing: &Showing, (at, shape): (Index, Shape)) {
+    fn select(&mut self, cx: &mut ViewContext, view_data: &ViewData, (at, shape): (Index, Shape)) {
         self.selected = at;
-        if shape == showing.maps.shape() {
+        if shape == view_data.maps.shape() {
             let view = &mut cx.view;
             (view.image, view.map, view.pin) = (at.n, at.c, Some([at.y, at.x]));
         }
@@ -331,11 +331,11 @@ impl Comparison {
     fn jump(
         &mut self,
         cx: &mut ViewContext,
-        showing: &Showing,
+        view_data: &ViewData,
         (at, shape): (Index, Shape),
         pixels: f32,
     ) {
-        self.select(cx, showing, (at, shape));
+        self.select(cx, view_data, (at, shape));
         self.zoom_to((at, shape), shape.w as f32 / pixels);
     }
 

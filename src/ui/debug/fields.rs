@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use egui::{TextEdit, Ui};
 
-use crate::display::theme;
-use crate::layout::{Layout, NAMED};
+use crate::draw::display::theme;
+use crate::math::layout::{Layout, NAMED};
 use crate::ui::{icon, widgets};
 
 const SYNTAX: &str = "A layout's name, or its digits from the slowest to the fastest, such as \

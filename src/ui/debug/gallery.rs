@@ -9,17 +9,17 @@ use super::comparison::{Compared, Comparison, Notes};
 use super::diagnosing::Diagnosing;
 use super::same::Same;
 use super::verdict::{Report, Tone};
+use crate::compute::engine::Value;
+use crate::compute::gpu::Gpu;
+use crate::compute::kernel::Kernel;
+use crate::debug::gallery::{Overrun, Rig, Run, Stage};
 use crate::diagnose::{Dump, Errors, Progress, diagnose_with};
-use crate::display::{Cells, Screen, theme};
-use crate::engine::Value;
-use crate::gallery::{Overrun, Rig, Run, Stage};
-use crate::gpu::Gpu;
-use crate::kernel::Kernel;
-use crate::layout::Layout;
-use crate::op::Op;
-use crate::scene::debugging::{Debugging, Defect, Exhibit};
-use crate::showing::Showing;
-use crate::tensor::Shape;
+use crate::draw::display::{Cells, Screen, theme};
+use crate::math::layout::Layout;
+use crate::math::op::Op;
+use crate::math::tensor::Shape;
+use crate::model::evaluation::ViewData;
+use crate::model::scene::debugging::{Debugging, Defect, Exhibit};
 use crate::ui::query::Query;
 use crate::ui::{ViewContext, focus, widgets};
 
@@ -57,7 +57,7 @@ impl GalleryTab {
         Self { rig, frames, diagnoses, comparison: Comparison::new(screen), turned_to }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         let frame = |margin| Frame::new().inner_margin(margin);
         let side = Panel::left("exhibits").frame(frame(Margin { right: 8, ..Margin::ZERO }));
         side.resizable(false).exact_size(186.0).show(ui, |ui| {
@@ -67,14 +67,16 @@ impl GalleryTab {
             });
         });
         let rest = egui::CentralPanel::default().frame(frame(Margin { left: 12, ..Margin::ZERO }));
-        rest.show(ui, |ui| self.exhibit(ui, cx, showing));
+        rest.show(ui, |ui| self.exhibit(ui, cx, view_data));
     }
 
-    fn exhibit(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+    fn exhibit(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         let Debugging { exhibit, way, .. } = cx.view.debug;
-        let node = showing.snapshot.graph.node(showing.selected);
-        let source =
-            showing.snapshot.value(node.map_or(showing.selected, |node| node.inputs[0])).clone();
+        let node = view_data.snapshot.graph.node(view_data.selected);
+        let source = view_data
+            .snapshot
+            .value(node.map_or(view_data.selected, |node| node.inputs[0]))
+            .clone();
         let own = node.map(|node| (node.op.clone(), node.kernel.clone()));
         let setup = Setup { exhibit, way, own, source: source.shape() };
         let (gpu, rig) = (cx.screen.gpu.clone(), self.rig.clone());
@@ -133,11 +135,11 @@ impl GalleryTab {
             },
         );
         if let Some(errors) = errors.filter(|_| self.turned_to.replace(made) != Some(made)) {
-            self.comparison.turn_to(cx, showing, errors);
+            self.comparison.turn_to(cx, view_data, errors);
         }
         let notes =
             Notes { titles: ["Expected", "Got, with the fault"], errors, ..Notes::default() };
-        self.comparison.show(ui, cx, showing, (&shown.compared, notes), |_| {});
+        self.comparison.show(ui, cx, view_data, (&shown.compared, notes), |_| {});
     }
 }
 

@@ -23,10 +23,10 @@ use strum::VariantArray;
 use super::network::short_name;
 use super::side::Side;
 use super::{ViewContext, widgets};
-use crate::display::{Screen, theme};
-use crate::scene::debugging::Tab;
-use crate::session::Command;
-use crate::showing::Showing;
+use crate::app::session::Command;
+use crate::draw::display::{Screen, theme};
+use crate::model::evaluation::ViewData;
+use crate::model::scene::debugging::Tab;
 
 pub struct Debugger {
     side: Side,
@@ -60,18 +60,18 @@ impl Debugger {
                 ui.horizontal(|ui| {
                     widgets::segmented(ui, tab, Tab::VARIANTS, |tab| tab.to_string())
                 });
-                let showing = cx.session.showing().cloned();
+                let view_data = cx.session.view_data().cloned();
                 ui.add_space(2.0);
-                match (cx.view.debug.tab, showing) {
-                    (_, Some(showing)) if !slides_a_window(&showing) => {
-                        offer_a_convolution(ui, cx, &showing);
+                match (cx.view.debug.tab, view_data) {
+                    (_, Some(view_data)) if !slides_a_window(&view_data) => {
+                        offer_a_convolution(ui, cx, &view_data);
                     }
-                    (Tab::Memory, Some(showing)) => {
-                        let dump = self.diagnose.loaded(cx, &showing);
-                        self.memory.show(ui, cx, &showing, dump.as_ref());
+                    (Tab::Memory, Some(view_data)) => {
+                        let dump = self.diagnose.loaded(cx, &view_data);
+                        self.memory.show(ui, cx, &view_data, dump.as_ref());
                     }
-                    (Tab::Diagnose, Some(showing)) => self.diagnose.show(ui, cx, &showing),
-                    (Tab::Gallery, Some(showing)) => self.gallery.show(ui, cx, &showing),
+                    (Tab::Diagnose, Some(view_data)) => self.diagnose.show(ui, cx, &view_data),
+                    (Tab::Gallery, Some(view_data)) => self.gallery.show(ui, cx, &view_data),
                     (Tab::Kernel, _) => self.kernel.show(ui, cx),
                     (_, None) if cx.session.live().is_busy() => {
                         drop(ui.weak("Computing the layer…"))
@@ -86,25 +86,25 @@ impl Debugger {
 }
 
 /// A source with no layers can still be the input of a dump.
-fn slides_a_window(showing: &Showing) -> bool {
-    let network = &showing.graph.network;
-    network.window(showing.layer).is_some()
+fn slides_a_window(view_data: &ViewData) -> bool {
+    let network = &view_data.graph.network;
+    network.window(view_data.layer).is_some()
         || network.trained == 1
-        || showing.layer >= network.trained
+        || view_data.layer >= network.trained
 }
 
-fn offer_a_convolution(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+fn offer_a_convolution(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     ui.add_space(ui.available_height() * 0.35);
     ui.vertical_centered(|ui| {
         ui.heading("Debug looks into a convolution or a pooling");
-        let Some(layer) = showing.graph.nearest_convolution(showing.layer) else {
+        let Some(layer) = view_data.graph.nearest_convolution(view_data.layer) else {
             return drop(ui.weak("This network has no convolution."));
         };
         ui.weak("The selected layer is neither.");
         ui.add_space(8.0);
-        let name = short_name(&showing.graph.network.layers[layer].name, 60);
+        let name = short_name(&view_data.graph.network.layers[layer].name, 60);
         if ui.add(egui::Button::new(format!("Open {name}")).selected(true)).clicked() {
-            cx.send(Command::SelectLayer(showing.graph.id(layer)));
+            cx.send(Command::SelectLayer(view_data.graph.id(layer)));
         }
     });
 }

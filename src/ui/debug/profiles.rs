@@ -3,8 +3,8 @@
 use egui::{Align2, Rect, Sense, Ui, pos2, vec2};
 
 use crate::diagnose::{Errors, Tally};
-use crate::display::{number, theme};
-use crate::tensor::Index;
+use crate::draw::display::{number, theme};
+use crate::math::tensor::Index;
 
 pub const HEIGHT: f32 = 62.0;
 

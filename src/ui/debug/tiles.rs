@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use egui::Painter;
 
-use crate::display::{Palette, Picture, Screen, Viewport, number};
-use crate::engine::Value;
-use crate::showing::Scale;
-use crate::tensor::is_unwritten;
+use crate::compute::engine::Value;
+use crate::draw::display::{Palette, Picture, Screen, Viewport, number};
+use crate::math::tensor::is_unwritten;
+use crate::model::evaluation::Scale;
 use crate::ui::ViewContext;
 use crate::ui::explore::PrintedValues;
 

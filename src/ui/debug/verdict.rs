@@ -3,7 +3,7 @@
 use egui::{Color32, Frame, Margin, RichText, Ui};
 
 use crate::diagnose::{Clue, DiagnoseError, Diagnosis, Errors, Fault, Verdict, either};
-use crate::display::theme;
+use crate::draw::display::theme;
 use crate::ui::{icon, widgets};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

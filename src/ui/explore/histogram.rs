@@ -2,17 +2,17 @@
 
 use egui::{Align2, Mesh, Rect, Sense, Ui, pos2, remap, vec2};
 
-use crate::conv::Activation;
-use crate::display::number::{self, percent};
-use crate::display::theme;
-use crate::showing::{Distribution, Showing};
+use crate::draw::display::number::{self, percent};
+use crate::draw::display::theme;
+use crate::math::conv::Activation;
+use crate::model::evaluation::{Distribution, ViewData};
 use crate::ui::widgets;
 
-pub fn show(ui: &mut Ui, showing: &Showing) {
-    let Distribution { histogram, activation, flattened } = &showing.distribution;
+pub fn show(ui: &mut Ui, view_data: &ViewData) {
+    let Distribution { histogram, activation, flattened } = &view_data.distribution;
     let (map, colours) =
-        (showing.request.focus.map.min(showing.maps.shape().c - 1), theme::colours(ui.ctx()));
-    let summary = showing.maps.summaries[map];
+        (view_data.request.focus.map.min(view_data.maps.shape().c - 1), theme::colours(ui.ctx()));
+    let summary = view_data.maps.summaries[map];
     ui.scope(|ui| {
         ui.spacing_mut().item_spacing.y = 1.0;
         let what = if *activation == Activation::None { "Values" } else { "Sums" };

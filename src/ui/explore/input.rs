@@ -4,11 +4,11 @@ use egui::emath::GuiRounding;
 use egui::{Color32, Rect, Sense, Ui, pos2, vec2};
 
 use super::{PrintedValues, navigate};
-use crate::display::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
-use crate::graph::{Field, NodeId};
-use crate::scene::Zoom;
-use crate::showing::{Scale, Showing};
-use crate::tensor::Index;
+use crate::compute::graph::{Field, NodeId};
+use crate::draw::display::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
+use crate::math::tensor::Index;
+use crate::model::evaluation::{Scale, ViewData};
+use crate::model::scene::Zoom;
 use crate::ui::{ViewContext, widgets};
 
 /// Taps are outlined one by one only where a pixel is at least this large, in points.
@@ -24,16 +24,22 @@ impl InputView {
         Self { picture: Picture::new(screen), values: PrintedValues::default() }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, max_height: f32) {
-        let (source, marked) = (&showing.source, cx.marked(showing));
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        cx: &mut ViewContext,
+        view_data: &ViewData,
+        max_height: f32,
+    ) {
+        let (source, marked) = (&view_data.source, cx.marked(view_data));
         let channel = cx.view.channel.unwrap_or(0).min(source.shape().c - 1);
         ui.horizontal(|ui| {
-            let is_whole = [1, 3].contains(&source.shape().c);
+            let is_integer = [1, 3].contains(&source.shape().c);
             widgets::heading(
                 ui,
-                &if is_whole { "Input".into() } else { format!("Input {channel}") },
+                &if is_integer { "Input".into() } else { format!("Input {channel}") },
             );
-            let field = field_of(showing, marked.unwrap_or_default());
+            let field = field_of(view_data, marked.unwrap_or_default());
             let text = format!("receptive field {}×{}", field.rows.len(), field.columns.len());
             widgets::trailing(ui, |ui| {
                 widgets::note(ui, text)
@@ -48,16 +54,16 @@ impl InputView {
             .round_to_pixels(ui.pixels_per_point());
         let response =
             ui.interact(screen, id, Sense::click_and_drag()).accessible_name("Input picture");
-        cx.steer(&response, showing);
-        navigate(&response, screen, &mut cx.view.zoom, showing.maps.shape());
+        cx.steer(&response, view_data);
+        navigate(&response, screen, &mut cx.view.zoom, view_data.maps.shape());
         if response.clicked_by(egui::PointerButton::Primary) {
             response.surrender_focus();
         }
-        let viewport = Viewport { screen, region: region(showing, cx.view.zoom) };
+        let viewport = Viewport { screen, region: region(view_data, cx.view.zoom) };
         if let Some(pointer) = response.hover_pos().filter(|_| !response.has_focus()) {
             let [y, x] = viewport.pixel_at(pointer, source.shape());
-            let [y, x] = showing.snapshot.graph.centred_on(showing.maps.id, y, x);
-            cx.cursor.point_at(Index::new(showing.maps.image, cx.view.map, y, x));
+            let [y, x] = view_data.snapshot.graph.centred_on(view_data.maps.id, y, x);
+            cx.cursor.point_at(Index::new(view_data.maps.image, cx.view.map, y, x));
             if response.clicked() {
                 cx.view.pin = Some([y, x]);
             }
@@ -77,45 +83,51 @@ impl InputView {
             self.values.paint(
                 &painter,
                 cx,
-                (showing.serial, &source.value, source.image),
+                (view_data.serial, &source.value, source.image),
                 &[(channel, viewport)],
                 |_| source.scales[0],
                 grey,
             );
         }
         if let Some(at) = marked {
-            paint_reads(&ui.painter_at(screen.expand(3.0)), viewport, showing, at, cx.cursor.tap());
+            paint_reads(
+                &ui.painter_at(screen.expand(3.0)),
+                viewport,
+                view_data,
+                at,
+                cx.cursor.tap(),
+            );
         }
-        which_one(ui, cx, showing);
+        which_one(ui, cx, view_data);
     }
 }
 
 /// The image of a batch, and the file of a folder.
-fn which_one(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
-    let images = showing.source.shape().n;
+fn which_one(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+    let images = view_data.source.shape().n;
     if images > 1 {
         let (tooltip, all) = ("Which image of the batch is shown", 0..=images - 1);
         widgets::slider_row(ui, "Image", tooltip, &mut cx.view.image, [all.clone(), all]);
     }
     let names =
         cx.session.input().status.timeline.as_ref().and_then(|timeline| timeline.names.as_ref());
-    if let Some(name) = names.and_then(|names| names.get(showing.request.position)) {
+    if let Some(name) = names.and_then(|names| names.get(view_data.request.position)) {
         widgets::note(ui, name);
     }
 }
 
-fn field_of(showing: &Showing, at: Index) -> Field {
-    let fields = showing.snapshot.graph.receptive_fields(showing.maps.id, at.y, at.x);
+fn field_of(view_data: &ViewData, at: Index) -> Field {
+    let fields = view_data.snapshot.graph.receptive_fields(view_data.maps.id, at.y, at.x);
     // A network can pad its maps with values that come from nowhere.
     fields.into_iter().next().flatten().unwrap_or(Field { rows: 0..0, columns: 0..0 })
 }
 
 /// All that the visible part of the maps reads, in the picture's proportions; the whole picture at most.
-fn region(showing: &Showing, zoom: Zoom) -> Rect {
-    let (input, output) = (showing.source.shape(), showing.maps.shape());
+fn region(view_data: &ViewData, zoom: Zoom) -> Rect {
+    let (input, output) = (view_data.source.shape(), view_data.maps.shape());
     let (size, zoom) = (vec2(input.w as f32, input.h as f32), zoom.clamped(output.h.max(output.w)));
     let rect_of = |y: usize, x: usize| {
-        let Field { rows, columns } = field_of(showing, Index::new(0, 0, y, x));
+        let Field { rows, columns } = field_of(view_data, Index::new(0, 0, y, x));
         Rect::from_min_max(
             pos2(columns.start as f32, rows.start as f32),
             pos2(columns.end as f32, rows.end as f32),
@@ -139,16 +151,16 @@ fn region(showing: &Showing, zoom: Zoom) -> Rect {
 fn paint_reads(
     painter: &egui::Painter,
     viewport: Viewport,
-    showing: &Showing,
+    view_data: &ViewData,
     at: Index,
     pointed: Option<[usize; 2]>,
 ) {
     let colours = theme::DARK;
-    let geometry = showing
+    let geometry = view_data
         .node()
         .filter(|node| node.inputs[0] == NodeId::INPUT)
         .map(|node| node.op.geometry());
-    let field = viewport.field(&field_of(showing, at));
+    let field = viewport.field(&field_of(view_data, at));
     let pixel = viewport.pixel_size().min_elem();
     let Some(geometry) = geometry.filter(|g| {
         pixel * g.x().dilation.min(g.y().dilation) as f32 >= LEAST_TAP && g.tap_count() <= 1024
@@ -156,7 +168,7 @@ fn paint_reads(
         return widgets::outline(painter, field, colours.input, 9.0);
     };
     let taps: Vec<_> = geometry.taps(at.y, at.x).collect();
-    let place = |tap: &crate::conv::Tap| viewport.pixel(tap.position.0, tap.position.1);
+    let place = |tap: &crate::math::conv::Tap| viewport.pixel(tap.position.0, tap.position.1);
     if pixel < 8.0 {
         widgets::outline(painter, field.expand(2.0), colours.input, 9.0);
         for tap in &taps {

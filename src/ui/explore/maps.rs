@@ -3,10 +3,10 @@
 use egui::{Sense, Ui};
 
 use super::{PrintedValues, navigate};
-use crate::display::{Page, Palette, Screen, Sheet, theme};
-use crate::scene::{Mode, View};
-use crate::showing::Showing;
-use crate::tensor::{Index, Shape};
+use crate::draw::display::{Page, Palette, Screen, Sheet, theme};
+use crate::math::tensor::{Index, Shape};
+use crate::model::evaluation::ViewData;
+use crate::model::scene::{Mode, View};
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, focus, widgets};
 
@@ -23,14 +23,14 @@ impl MapsView {
         Self { sheet: Sheet::new(screen), values: PrintedValues::default() }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         let (_, area) = ui.allocate_space(ui.available_size());
         let response = ui
             .interact(area, focus::picture(), Sense::click_and_drag())
             .accessible_name("Maps grid");
-        cx.steer(&response, showing);
-        let (shape, density) = (showing.maps.shape(), ui.pixels_per_point());
-        let page = Page::new(area, showing, &cx.view, density);
+        cx.steer(&response, view_data);
+        let (shape, density) = (view_data.maps.shape(), ui.pixels_per_point());
+        let page = Page::new(area, view_data, &cx.view, density);
         cx.chrome.columns = page.grid.columns;
         let under = |point| page.viewports().find(|(_, viewport)| viewport.screen.contains(point));
 
@@ -41,7 +41,7 @@ impl MapsView {
             hovered.filter(|_| !response.has_focus() || is_clicked)
         {
             let [y, x] = viewport.pixel_at(pointer, shape);
-            cx.cursor.point_at(Index::new(showing.maps.image, map, y, x));
+            cx.cursor.point_at(Index::new(view_data.maps.image, map, y, x));
             if is_clicked {
                 (cx.view.map, cx.view.pin) = (map, Some([y, x]));
                 response.surrender_focus();
@@ -72,25 +72,25 @@ impl MapsView {
             ),
         }
 
-        let page = Page::new(area, showing, &cx.view, density);
+        let page = Page::new(area, view_data, &cx.view, density);
         let (mut painter, view) = (ui.painter_at(area.expand(4.0)), &cx.view);
         if cx.session.is_stale() {
             painter.multiply_opacity(0.35);
         }
-        self.sheet.paint(&painter, &page, showing, view, Some(cx.explained(showing).c));
+        self.sheet.paint(&painter, &page, view_data, view, Some(cx.explained(view_data).c));
         if view.mode == Mode::Maps {
-            let (maps, palette) = (&showing.maps, Palette::new(view, ui.ctx()));
+            let (maps, palette) = (&view_data.maps, Palette::new(view, ui.ctx()));
             let colour = |value, scale| palette.colour(value, scale);
             self.values.paint(
                 &painter,
                 cx,
-                (showing.serial, &maps.value, maps.image),
+                (view_data.serial, &maps.value, maps.image),
                 &page.viewports().collect::<Vec<_>>(),
                 |map| maps.scales[map],
                 colour,
             );
         }
-        paint_marks(&painter, &page, view, cx.marked(showing), shape);
+        paint_marks(&painter, &page, view, cx.marked(view_data), shape);
     }
 }
 

@@ -24,8 +24,8 @@ pub use workings::Workings;
 use super::side::Side;
 use super::{ViewContext, widgets};
 
-use crate::display::{Screen, theme};
-use crate::showing::Showing;
+use crate::draw::display::{Screen, theme};
+use crate::model::evaluation::ViewData;
 
 /// The least width of the input's column: a 3×3 patch beside its filter.
 const COLUMN: f32 = 216.0;
@@ -57,39 +57,39 @@ impl Explore {
     pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let frame =
             Frame::new().fill(theme::colours(ui.ctx()).canvas).inner_margin(Margin::same(10));
-        let (showing, has_panels) = (cx.session.showing().cloned(), !cx.chrome.hides_panels);
+        let (view_data, has_panels) = (cx.session.view_data().cloned(), !cx.chrome.hides_panels);
         if has_panels {
             self.side.show(ui, cx);
         }
-        if let Some(showing) = showing.as_ref().filter(|_| has_panels) {
+        if let Some(view_data) = view_data.as_ref().filter(|_| has_panels) {
             // The input grows with the window, like the maps.
             let width = (ui.available_width() * 0.215).min(ui.available_height() * 0.4).max(COLUMN);
             let column = Panel::left("input").frame(frame).resizable(false);
-            column.exact_size(width.round()).show(ui, |ui| self.column(ui, cx, showing));
+            column.exact_size(width.round()).show(ui, |ui| self.column(ui, cx, view_data));
         }
         CentralPanel::default().frame(frame).show(ui, |ui| {
-            if let Some(showing) = &showing {
-                toolbar::show(ui, cx, showing);
-                self.maps.show(ui, cx, showing);
+            if let Some(view_data) = &view_data {
+                toolbar::show(ui, cx, view_data);
+                self.maps.show(ui, cx, view_data);
             }
         });
     }
 
-    fn column(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Arc<Showing>) {
+    fn column(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &Arc<ViewData>) {
         let room = ui.available_height();
         let sums = (0.31 * room).clamp(WorkedSum::LEAST_HEIGHT, 340.0);
         widgets::scrolling(ui, |ui| {
             // The picture gets the height that the rest leaves.
-            self.input.show(ui, cx, showing, (room - self.workings - REST).max(110.0));
+            self.input.show(ui, cx, view_data, (room - self.workings - REST).max(110.0));
             let top = ui.cursor().top();
-            self.trace.show(ui, cx, showing);
-            self.worked_sum.show(ui, cx, showing, sums);
+            self.trace.show(ui, cx, view_data);
+            self.worked_sum.show(ui, cx, view_data, sums);
             let workings = (ui.cursor().top() - top).round();
             if std::mem::replace(&mut self.workings, workings) != workings {
                 ui.ctx().request_discard("the worked sum has another height");
             }
             widgets::rule(ui);
-            histogram::show(ui, showing);
+            histogram::show(ui, view_data);
         });
     }
 }

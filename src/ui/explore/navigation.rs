@@ -2,10 +2,10 @@
 
 use egui::{Rect, Response, Vec2};
 
-use crate::display::{Page, Viewport};
-use crate::scene::Zoom;
-use crate::showing::Showing;
-use crate::tensor::Shape;
+use crate::draw::display::{Page, Viewport};
+use crate::math::tensor::Shape;
+use crate::model::evaluation::ViewData;
+use crate::model::scene::Zoom;
 use crate::ui::{ViewContext, focus};
 
 /// The wheel or a pinch zooms about the pointer, and a drag pans. `tile` shows the region in sight.
@@ -41,15 +41,15 @@ fn share_of([y, x]: [usize; 2], shape: Shape) -> [f32; 2] {
 impl ViewContext<'_> {
     /// Moves the selection along the maps as they are sorted, and round the ends.
     pub fn step_map(&mut self, by: isize) {
-        let Some(showing) = self.session.showing() else { return };
-        let order = Page::order(showing, &self.view);
+        let Some(view_data) = self.session.view_data() else { return };
+        let order = Page::order(view_data, &self.view);
         let place = order.iter().position(|&map| map == self.view.map).unwrap_or(order.len() - 1);
         self.view.map = order[(place as isize + by).rem_euclid(order.len() as isize) as usize];
     }
 
     /// Towards the pinned pixel, if there is one.
     pub fn zoom_by(&mut self, factor: f32) {
-        let Some(shape) = self.session.showing().map(|showing| showing.maps.shape()) else {
+        let Some(shape) = self.session.view_data().map(|view_data| view_data.maps.shape()) else {
             return;
         };
         let zoom = self.view.zoom;
@@ -59,7 +59,7 @@ impl ViewContext<'_> {
     }
 
     pub fn toggle_pin(&mut self) {
-        let Some(at) = self.session.showing().map(|showing| self.explained(showing)) else {
+        let Some(at) = self.session.view_data().map(|view_data| self.explained(view_data)) else {
             return;
         };
         self.view.pin = Some([at.y, at.x]).filter(|&pin| Some(pin) != self.view.pin);
@@ -67,14 +67,14 @@ impl ViewContext<'_> {
     }
 
     /// The keys of a `picture` that has the focus. The zoom follows the pinned pixel.
-    pub(super) fn steer(&mut self, picture: &Response, showing: &Showing) {
+    pub(super) fn steer(&mut self, picture: &Response, view_data: &ViewData) {
         for (key, by) in [(egui::Key::PageUp, -1), (egui::Key::PageDown, 1)] {
             if picture.has_focus() && picture.ctx.input(|input| input.key_pressed(key)) {
                 self.step_map(by);
             }
         }
         let Some([down, right]) = focus::arrows(picture) else { return };
-        let (at, shape) = (self.explained(showing), showing.maps.shape());
+        let (at, shape) = (self.explained(view_data), view_data.maps.shape());
         let [y, x] = self.view.pin.unwrap_or([at.y, at.x]);
         let pin = [(y, down, shape.h), (x, right, shape.w)]
             .map(|(at, by, len)| at.saturating_add_signed(by).min(len - 1));

@@ -1,14 +1,14 @@
 use egui::{DragValue, Ui};
 use strum::VariantArray;
 
-use crate::conv::Activation;
-use crate::display::{Page, Palette, paint_ramp};
-use crate::scene::{Diverging, Mode, Order, RangeMode, Sequential, View};
-use crate::showing::{Scale, Showing};
+use crate::draw::display::{Page, Palette, paint_ramp};
+use crate::math::conv::Activation;
+use crate::model::evaluation::{Scale, ViewData};
+use crate::model::scene::{Diverging, Mode, Order, RangeMode, Sequential, View};
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, icon, widgets};
 
-pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+pub fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     ui.horizontal(|ui| {
         if widgets::segmented(ui, &mut cx.view.mode, Mode::VARIANTS, |mode| mode.to_string()) {
             cx.view.rival = if cx.view.mode == Mode::Wipe {
@@ -18,7 +18,7 @@ pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
             };
         }
         ui.scope(|ui| {
-            if showing.distribution.activation != Activation::None {
+            if view_data.distribution.activation != Activation::None {
                 ui.add_space(4.0);
                 ui.checkbox(&mut cx.view.before_activation, "Before activation")
                     .on_hover_text("Show the sums as they go into the activation");
@@ -28,7 +28,7 @@ pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
             let button = ui
                 .add(egui::Button::new("Display").right_text(icon::DOWN))
                 .accessible_name("Display");
-            widgets::popover(&button, 330.0, |ui| display_options(ui, &mut cx.view, showing));
+            widgets::popover(&button, 330.0, |ui| display_options(ui, &mut cx.view, view_data));
             ui.spacing_mut().item_spacing.x = 2.0;
             Action::ZoomOut.icon_button(ui, icon::ZOOM_OUT, cx);
             Action::ZoomIn.icon_button(ui, icon::ZOOM_IN, cx);
@@ -36,12 +36,12 @@ pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
             Action::HidePanels.icon_toggle(ui, icon::PANELS, cx.chrome.hides_panels, cx);
         });
     });
-    second_line(ui, cx, showing);
+    second_line(ui, cx, view_data);
 }
 
 /// What the mode needs, and the pages if there are several.
-fn second_line(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
-    let (count, length) = (showing.maps.shape().c, Page::length(&cx.view));
+fn second_line(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+    let (count, length) = (view_data.maps.shape().c, Page::length(&cx.view));
     let has_pages = length < count && cx.view.mode != Mode::Rgb;
     if cx.view.mode == Mode::Maps && !has_pages {
         return;
@@ -78,13 +78,13 @@ fn second_line(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
             }
         }
         if has_pages {
-            widgets::flush_right(ui, |ui| pager(ui, cx, showing, length));
+            widgets::flush_right(ui, |ui| pager(ui, cx, view_data, length));
         }
     });
 }
 
-fn pager(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, length: usize) {
-    let order = Page::order(showing, &cx.view);
+fn pager(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, length: usize) {
+    let order = Page::order(view_data, &cx.view);
     let pages = order.len().div_ceil(length);
     let page =
         order.iter().position(|&map| map == cx.view.map).map_or(pages - 1, |place| place / length);
@@ -101,8 +101,8 @@ fn pager(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, length: usize) {
     turn(ui, icon::RIGHT, "Next page", 1);
 }
 
-fn display_options(ui: &mut Ui, view: &mut View, showing: &Showing) {
-    let selected = showing.maps.scales[view.map.min(showing.maps.shape().c - 1)];
+fn display_options(ui: &mut Ui, view: &mut View, view_data: &ViewData) {
+    let selected = view_data.maps.scales[view.map.min(view_data.maps.shape().c - 1)];
     let locked = if let RangeMode::Locked(_) = view.range {
         view.range
     } else {

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use egui::{Align2, Sense, Ui, remap, vec2};
 
-use crate::display::{number, theme};
-use crate::scene::LayerId;
-use crate::showing::Showing;
-use crate::tensor::Frame;
+use crate::draw::display::{number, theme};
+use crate::math::tensor::Frame;
+use crate::model::evaluation::ViewData;
+use crate::model::scene::LayerId;
 use crate::ui::{ViewContext, widgets};
 
 const LENGTH: usize = 240;
@@ -21,8 +21,8 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn show(&mut self, ui: &mut Ui, cx: &ViewContext, showing: &Showing) {
-        let (focus, frame) = (&showing.request.focus, &showing.request.frame);
+    pub fn show(&mut self, ui: &mut Ui, cx: &ViewContext, view_data: &ViewData) {
+        let (focus, frame) = (&view_data.request.focus, &view_data.request.frame);
         let pinned = focus
             .pin
             .filter(|_| cx.session.input().status.live)
@@ -30,7 +30,7 @@ impl Trace {
         if pinned != self.pinned {
             *self = Self { pinned, ..Self::default() };
         }
-        let Some(value) = pinned.and(showing.pinned) else { return };
+        let Some(value) = pinned.and(view_data.pinned) else { return };
         // An edit while paused changes the present value, and adds none.
         if self.last_frame.replace(frame.clone()).is_some_and(|last| last.is(frame)) {
             self.values.pop_back();

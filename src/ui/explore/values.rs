@@ -1,11 +1,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::display::{Cells, Viewport, number};
-use crate::engine::Value;
-use crate::gpu::GpuError;
-use crate::showing::Scale;
-use crate::tensor::Index;
+use crate::compute::engine::Value;
+use crate::compute::gpu::GpuError;
+use crate::draw::display::{Cells, Viewport, number};
+use crate::math::tensor::Index;
+use crate::model::evaluation::Scale;
 use crate::ui::ViewContext;
 use crate::ui::query::Query;
 

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use egui::{Align2, Color32, Rect, Sense, Ui, Vec2, vec2};
 
 use super::Workings;
-use crate::conv::{Activation, Tap};
-use crate::display::{Cells, Palette, number, theme};
-use crate::op::Op;
-use crate::showing::{Folded, Showing, Working};
+use crate::draw::display::{Cells, Palette, number, theme};
+use crate::math::conv::{Activation, Tap};
+use crate::math::op::Op;
+use crate::model::evaluation::{Folded, ViewData, Working};
 use crate::ui::{ViewContext, icon, widgets};
 
 const LINE: f32 = 16.0;
@@ -65,8 +65,14 @@ impl WorkedSum {
     pub const LEAST_HEIGHT: f32 = 3.0 * (LINE + 45.0);
 
     /// The grids take about `height`.
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Arc<Showing>, height: f32) {
-        let working = match self.working.get(cx, showing) {
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        cx: &mut ViewContext,
+        view_data: &Arc<ViewData>,
+        height: f32,
+    ) {
+        let working = match self.working.get(cx, view_data) {
             Some(Ok(working)) => working,
             Some(Err(error)) => return drop(ui.weak(widgets::sentence(error))),
             None => return,

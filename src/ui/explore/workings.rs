@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::gpu::GpuError;
-use crate::showing::{Showing, Working};
-use crate::tensor::Index;
+use crate::compute::gpu::GpuError;
+use crate::math::tensor::Index;
+use crate::model::evaluation::{ViewData, Working};
 use crate::ui::ViewContext;
 use crate::ui::query::Query;
 
@@ -17,16 +17,16 @@ impl Workings {
     pub fn get<'a>(
         &'a mut self,
         cx: &ViewContext,
-        showing: &'a Arc<Showing>,
+        view_data: &'a Arc<ViewData>,
     ) -> Option<Result<&'a Working, &'a GpuError>> {
-        let (at, brought) = (cx.explained(showing), showing.working.as_ref());
+        let (at, brought) = (cx.explained(view_data), view_data.working.as_ref());
         if brought.is_some_and(|working| working.at == at) {
             return brought.map(Ok);
         }
-        let (gpu, owned) = (cx.screen.gpu.clone(), showing.clone());
+        let (gpu, owned) = (cx.screen.gpu.clone(), view_data.clone());
         let read = move || gpu.scoped(|| Working::of(&gpu, &owned, at));
-        match self.0.get(&cx.ctx, (showing.serial, at), read) {
-            Some(((serial, _), working)) if *serial == showing.serial => Some(working.as_ref()),
+        match self.0.get(&cx.ctx, (view_data.serial, at), read) {
+            Some(((serial, _), working)) if *serial == view_data.serial => Some(working.as_ref()),
             _ => brought.map(Ok),
         }
     }

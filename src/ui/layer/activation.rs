@@ -1,6 +1,6 @@
 use egui::Ui;
 
-use crate::conv::Activation;
+use crate::math::conv::Activation;
 use crate::ui::widgets::{self, slider_row};
 
 pub fn controls(ui: &mut Ui, activation: &mut Activation) {

@@ -3,12 +3,12 @@
 use egui::{Align2, ColorImage, Rect, TextureHandle, Ui, vec2};
 use strum::VariantArray;
 
-use crate::display::{Cells, Palette, theme};
-use crate::filter::{Knob, Matrix, Preset, Recipe};
-use crate::scene::{Layer, View, Weights};
-use crate::showing::Scale;
+use crate::draw::display::{Cells, Palette, theme};
+use crate::math::tensor::{Index, Shape, Tensor};
+use crate::model::evaluation::Scale;
+use crate::model::filter::{Knob, Matrix, Preset, Recipe};
+use crate::model::scene::{Layer, View, Weights};
 use crate::source::{self, Sample};
-use crate::tensor::{Index, Shape, Tensor};
 use crate::ui::query::Query;
 use crate::ui::{icon, widgets};
 
@@ -149,12 +149,12 @@ fn thumbnails(ctx: &egui::Context, palette: &Palette) -> Vec<(TextureHandle, Mat
         let weights = Weights::Preset(preset.into());
         let layer = Layer {
             size: [size; 2],
-            pad_mode: crate::conv::PadMode::Replicate,
+            pad_mode: crate::math::conv::PadMode::Replicate,
             weights,
             ..Layer::default()
         };
         let op = layer.op(face.shape()).expect("the presets fit the photo");
-        let maps = crate::reference::op(&op, &face);
+        let maps = crate::math::reference::op(&op, &face);
         // A bank shows a different map in each quarter.
         let map_at = |at: Index| {
             if preset.is_bank() { [0, 1, 3, 4][2 * (2 * at.y / side) + 2 * at.x / side] } else { 0 }

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use egui::{RichText, Ui};
 use strum::VariantArray;
 
-use crate::conv::{Direction, PadMode, Padding, Sweep};
-use crate::display::theme;
-use crate::scene::Layer;
-use crate::tensor::Shape;
+use crate::draw::display::theme;
+use crate::math::conv::{AxisWindow, Direction, PadMode, Padding};
+use crate::math::tensor::Shape;
+use crate::model::scene::Layer;
 use crate::ui::{icon, widgets};
 
 pub fn controls(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
@@ -124,7 +124,7 @@ pub fn linked(
 pub fn formula(ui: &mut Ui, layer: &Layer, input: Shape) {
     let Ok(geometry) = layer.geometry(input) else { return };
     let output = geometry.output(1);
-    let line = |Sweep { size, stride, dilation, pad }: Sweep, len: usize, out: usize| {
+    let line = |AxisWindow { size, stride, dilation, pad }: AxisWindow, len: usize, out: usize| {
         let (pad, span) = (pad[0] + pad[1], format!("{dilation}·({size} − 1)"));
         match geometry.direction() {
             Direction::Forward => format!("⌊({len} + {pad} − {span} − 1) / {stride}⌋ + 1 = {out}"),

@@ -1,8 +1,8 @@
 use egui::{Button, Ui};
 
-use crate::kernel::Kernel;
-use crate::session::Command;
-use crate::tensor::{Precision, Shape};
+use crate::app::session::Command;
+use crate::compute::kernel::Kernel;
+use crate::math::tensor::{Precision, Shape};
 use crate::ui::{ViewContext, widgets};
 
 pub fn controls(ui: &mut Ui, cx: &mut ViewContext, input: Shape) {
@@ -53,7 +53,7 @@ fn reason(ui: &mut Ui, refusal: &str) {
     let text = refusal.split_once(' ').map_or(refusal, |(_, reason)| reason);
     let galley = ui.painter().layout(
         text.into(),
-        crate::display::theme::regular(10.5),
+        crate::draw::display::theme::regular(10.5),
         ui.visuals().weak_text_color(),
         220.0,
     );

@@ -13,7 +13,7 @@ pub use weights::WeightEditor;
 
 use super::shell::Action;
 use super::{ViewContext, icon, widgets};
-use crate::scene::{Kind, Layer, MAX_MAPS};
+use crate::model::scene::{Kind, Layer, MAX_MAPS};
 
 pub const ABOUT_MAPS: &str = "Output channels: one for each filter";
 pub const ABOUT_GROUPS: &str = "Each filter reads only the input channels of its own group";

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use egui::{DragValue, Rect, Sense, Ui, vec2};
 
-use crate::display::{Cells, Palette, ink_on, number, theme};
-use crate::filter::Matrix;
-use crate::scene::{Layer, LayerError, Weights};
-use crate::session::Command;
-use crate::tensor::{Shape, Tensor};
+use crate::app::session::Command;
+use crate::draw::display::{Cells, Palette, ink_on, number, theme};
+use crate::math::tensor::{Shape, Tensor};
+use crate::model::filter::Matrix;
+use crate::model::scene::{Layer, LayerError, Weights};
 use crate::ui::dialog::Purpose;
 use crate::ui::{ViewContext, focus, icon, widgets};
 

@@ -7,10 +7,10 @@ use egui::Ui;
 use strum::VariantArray;
 
 use super::Learn;
-use crate::engine::{Engine, Pace};
-use crate::export::LessonCamera;
-use crate::lesson::{Place, Worked};
-use crate::session::{Cancel, Command, Stale};
+use crate::app::session::{Cancel, Command, Stale};
+use crate::compute::engine::{Engine, RunMode};
+use crate::learn::LessonRenderer;
+use crate::learn::{Place, Worked};
 use crate::ui::ViewContext;
 use crate::ui::dialog::Purpose;
 
@@ -64,7 +64,7 @@ impl Learn {
         let name = format!("{}{step}.{extension}", here.lesson().name);
 
         let write = move |path: &Path, cancel: &Cancel| {
-            let mut camera = LessonCamera::new(gpu.clone(), theme, bookmark.large_type);
+            let mut camera = LessonRenderer::new(gpu.clone(), theme, bookmark.large_type);
             let steps = match what {
                 Export::Png | Export::Svg => {
                     return camera.still(path, (here, &worked), moment, asks);
@@ -72,7 +72,7 @@ impl Learn {
                 Export::Step => vec![here],
                 Export::Lesson => here.siblings().collect(),
             };
-            let mut engine = Engine::new(gpu, Pace::Once);
+            let mut engine = Engine::new(gpu, RunMode::Once);
             // Each step is as the learner would find it on turning to it.
             let work = |place: Place| {
                 let mut there = bookmark.clone();

@@ -24,12 +24,12 @@ pub use transport::PlayerAction;
 use super::layer::gallery::Gallery;
 use super::query::Query;
 use super::{ViewContext, focus, widgets};
-use crate::display::theme;
-use crate::engine::{Engine, Pace};
-use crate::lesson::{self, Exercise, Figure, LessonError, Page, Place, Worked};
-use crate::scene::{Bookmark, Cut};
+use crate::compute::engine::{Engine, RunMode};
+use crate::draw::display::theme;
+use crate::learn::{self, Exercise, Figure, LessonError, Page, Place, Worked};
+use crate::math::tensor::Frame;
+use crate::model::scene::{Bookmark, Cut};
 use crate::source::Source;
-use crate::tensor::Frame;
 
 /// The opacity of a figure that is out of date.
 const FAINT: f32 = 0.15;
@@ -94,7 +94,7 @@ impl Learn {
             .frame()
             .filter(|_| is_new && is_ours && !cx.session.input().is_opening())
         {
-            *centre = lesson::lively_centre(&frame);
+            *centre = learn::lively_centre(&frame);
             self.placed = Some((source.clone(), *centre));
         }
     }
@@ -111,8 +111,13 @@ impl Learn {
         let still = self.held.insert(Still(frame.clone(), self.rematches)).clone();
         let key = (place, exercise.clone(), still);
         let work = move || {
-            Worked::new(&mut Engine::new(gpu, Pace::Once), place.step().diagram, exercise, &frame)
-                .map(Arc::new)
+            Worked::new(
+                &mut Engine::new(gpu, RunMode::Once),
+                place.step().diagram,
+                exercise,
+                &frame,
+            )
+            .map(Arc::new)
         };
         match self.work.get(&cx.ctx, key, work)? {
             ((place, ..), Ok(worked)) => self.shown = Some((*place, worked.clone())),

@@ -3,11 +3,11 @@
 use egui::{Button, Frame, Margin, Panel, Ui, vec2};
 
 use super::{Learn, settings};
-use crate::display::theme;
-use crate::lesson::{DiagramKind, LESSONS, Place};
-use crate::scene::{Changes, Layer, Setting, Workspace};
-use crate::session::Command;
-use crate::tensor::Shape;
+use crate::app::session::Command;
+use crate::draw::display::theme;
+use crate::learn::{DiagramKind, LESSONS, Place};
+use crate::math::tensor::Shape;
+use crate::model::scene::{Changes, Layer, Setting, Workspace};
 use crate::ui::layer::LayerPanel;
 use crate::ui::{ViewContext, widgets};
 

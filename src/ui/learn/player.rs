@@ -1,7 +1,7 @@
 //! Moves a bookmark's time.
 
-use crate::lesson::{Moment, Place};
-use crate::scene::Bookmark;
+use crate::learn::{Moment, Place};
+use crate::model::scene::Bookmark;
 
 /// At a speed of 1.
 const BEATS_A_SECOND: f32 = 0.7;

@@ -5,9 +5,9 @@ use egui::emath::TSTransform;
 use egui::{CursorIcon, Event, PointerButton, Pos2, Response};
 
 use super::Player;
-use crate::lesson::figure::{Cell, Spot};
-use crate::lesson::{Figure, Worked};
-use crate::scene::Bookmark;
+use crate::learn::figure::{Cell, Spot};
+use crate::learn::{Figure, Worked};
+use crate::model::scene::Bookmark;
 use crate::ui::focus;
 
 /// A pointer that has rested this many seconds lets a playing lesson go on.

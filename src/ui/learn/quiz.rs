@@ -3,9 +3,9 @@
 use egui::{Key, RichText, TextEdit, Ui};
 
 use super::Learn;
-use crate::display::{number, theme};
-use crate::lesson::Moment;
-use crate::scene::Bookmark;
+use crate::draw::display::{number, theme};
+use crate::learn::Moment;
+use crate::model::scene::Bookmark;
 use crate::ui::{ViewContext, icon, widgets};
 
 #[derive(Default)]

@@ -2,10 +2,10 @@
 
 use egui::Ui;
 
-use crate::kernel::Kernel;
-use crate::lesson::{Control, DiagramKind};
-use crate::scene::{Kind, Layer, Setting, View};
-use crate::tensor::Shape;
+use crate::compute::kernel::Kernel;
+use crate::learn::{Control, DiagramKind};
+use crate::math::tensor::Shape;
+use crate::model::scene::{Kind, Layer, Setting, View};
 use crate::ui::layer::gallery::Gallery;
 use crate::ui::layer::{self, activation, geometry};
 use crate::ui::widgets;

@@ -3,9 +3,9 @@
 use egui::{Rect, Sense, TextureHandle, Ui, Vec2, vec2};
 
 use super::Still;
-use crate::display::theme;
-use crate::lesson::{self, Control, DiagramKind, Worked};
-use crate::scene::{Cut, Setting};
+use crate::draw::display::theme;
+use crate::learn::{self, Control, DiagramKind, Worked};
+use crate::model::scene::{Cut, Setting};
 use crate::ui::layer::geometry;
 use crate::ui::{ViewContext, focus, widgets};
 
@@ -99,7 +99,7 @@ impl SourcePanel {
         self.thumbnail.take_if(|(made_of, _)| *made_of != still);
         let (_, texture) = self.thumbnail.get_or_insert_with(|| {
             let image =
-                lesson::thumbnail(&still.0, (2.0 * PICTURE * ui.pixels_per_point()) as usize);
+                learn::thumbnail(&still.0, (2.0 * PICTURE * ui.pixels_per_point()) as usize);
             (still.clone(), ui.ctx().load_texture("source", image, Default::default()))
         });
         let (source, cut) = (still.0.shape(), &mut cx.view.lesson.cut);
@@ -121,7 +121,7 @@ impl SourcePanel {
         if let Some(input) =
             worked.filter(|_| !cut.drawn).map(|worked| worked.example.input.shape())
         {
-            let [y, x] = lesson::corner(source, cut.centre, [input.h, input.w]);
+            let [y, x] = learn::corner(source, cut.centre, [input.h, input.w]);
             let patch = Rect::from_min_size(
                 rect.min + rect.size() * vec2(x as f32, y as f32) / size,
                 rect.size() * vec2(input.w as f32, input.h as f32) / size,

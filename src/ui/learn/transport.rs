@@ -4,8 +4,8 @@ use egui::{Key, Modifiers, RichText, Slider, Ui, vec2};
 use strum::VariantArray;
 
 use super::Learn;
-use crate::lesson::Place;
-use crate::scene::Bookmark;
+use crate::learn::Place;
+use crate::model::scene::Bookmark;
 use crate::ui::{ViewContext, focus, icon, widgets};
 
 const SPEEDS: [f32; 5] = [0.25, 0.5, 1.0, 2.0, 4.0];

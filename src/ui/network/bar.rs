@@ -4,11 +4,11 @@ use egui::{RichText, Ui};
 use strum::VariantArray;
 
 use super::graph::GraphPicture;
-use crate::display::{Screen, number};
-use crate::import::Normalize;
-use crate::session::Command;
-use crate::showing::Showing;
-use crate::tensor::Precision;
+use crate::app::session::Command;
+use crate::draw::display::{Screen, number};
+use crate::math::tensor::Precision;
+use crate::model::evaluation::ViewData;
+use crate::model::import::Normalize;
 use crate::ui::shell::stack_bar;
 use crate::ui::{ViewContext, icon, widgets};
 
@@ -25,21 +25,21 @@ impl NetworkBar {
     }
 
     pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
-        let showing = cx.session.showing_of_the_model();
+        let view_data = cx.session.view_data_of_the_model();
         ui.horizontal_top(|ui| {
             let column = egui::Layout::top_down_justified(egui::Align::Min);
             ui.allocate_ui_with_layout(egui::vec2(CARDS_WIDTH, 0.0), column, |ui| {
                 ui.spacing_mut().item_spacing.y = 8.0;
                 stack_bar::source(ui, cx);
-                model_card(ui, cx, showing.as_deref());
+                model_card(ui, cx, view_data.as_deref());
             });
             ui.add_space(6.0);
-            let Some(showing) = &showing else { return };
+            let Some(view_data) = &view_data else { return };
             // Once there are hand-built layers, their own row has the button.
             let has_button = cx.session.scene().layers.is_empty();
             let width = ui.available_width() - if has_button { BUTTON_ROOM } else { 0.0 };
             ui.allocate_ui(egui::vec2(width, 0.0), |ui| {
-                ui.vertical(|ui| self.graph.show(ui, cx, showing));
+                ui.vertical(|ui| self.graph.show(ui, cx, view_data));
             });
             if has_button {
                 stack_bar::add_button(ui, cx);
@@ -58,17 +58,18 @@ fn normalization_title(normalize: Option<Normalize>) -> &'static str {
     }
 }
 
-fn model_card(ui: &mut Ui, cx: &mut ViewContext, showing: Option<&Showing>) {
+fn model_card(ui: &mut Ui, cx: &mut ViewContext, view_data: Option<&ViewData>) {
     let Some(choice) = &cx.session.scene().network else { return };
-    let shown = showing.and_then(|showing| Some((showing, showing.graph.network.model.as_ref()?)));
+    let shown =
+        view_data.and_then(|view_data| Some((view_data, view_data.graph.network.model.as_ref()?)));
     let details = match shown {
         None if cx.session.problem().is_some() => "not available".into(),
         None => "loading…".into(),
-        Some((showing, model)) => {
-            let outputs = &showing.snapshot.outputs[..=showing.graph.graph().last().0];
+        Some((view_data, model)) => {
+            let outputs = &view_data.snapshot.outputs[..=view_data.graph.graph().last().0];
             let time = outputs.iter().filter_map(|output| output.time).sum();
             let taken = match choice.normalization(model) {
-                _ if !showing.graph.network.normalises => "input as it is".into(),
+                _ if !view_data.graph.network.normalises => "input as it is".into(),
                 None => "own normalisation".into(),
                 Some(normalize) => format!("{normalize} normalisation"),
             };
@@ -82,8 +83,8 @@ fn model_card(ui: &mut Ui, cx: &mut ViewContext, showing: Option<&Showing>) {
     widgets::popover(&card.accessible_name("Model"), 280.0, |ui| {
         widgets::heading(ui, &choice.model.title());
         widgets::note(ui, choice.model.to_string());
-        if let Some((showing, model)) = shown {
-            let network = &showing.graph.network;
+        if let Some((view_data, model)) = shown {
+            let network = &view_data.graph.network;
             let convs =
                 || (0..network.trained).filter_map(|layer| network.window(layer)?.op.conv());
             let (weights, macs) = convs()

@@ -7,23 +7,23 @@ use egui::text::{LayoutJob, TextWrapping};
 use egui::{Align2, Color32, Painter, Rect, Stroke, Ui, Vec2, pos2, vec2};
 
 use super::{operator_title, short_name};
-use crate::compare::Comparison;
-use crate::display::{number, theme};
-use crate::network::{Card, Layer};
-use crate::showing::Showing;
+use crate::debug::compare::Comparison;
+use crate::draw::display::{number, theme};
+use crate::model::evaluation::ViewData;
+use crate::model::network::{Card, Layer};
 use crate::ui::{icon, widgets};
 
 /// What drawing a card needs.
 pub struct Scenery<'a> {
-    pub showing: &'a Showing,
+    pub view_data: &'a ViewData,
     pub comparison: Option<Arc<Comparison>>,
     pub colours: theme::Colours,
 }
 
 impl Scenery<'_> {
     pub fn time(&self, card: &Card) -> Duration {
-        let outputs = &self.showing.snapshot.outputs;
-        self.showing.graph.nodes_of(card.last()).filter_map(|node| outputs[node.0].time).sum()
+        let outputs = &self.view_data.snapshot.outputs;
+        self.view_data.graph.nodes_of(card.last()).filter_map(|node| outputs[node.0].time).sum()
     }
 
     /// `None` if it has no dump.
@@ -44,7 +44,7 @@ impl Scenery<'_> {
         is_selected: bool,
         is_hovered: bool,
     ) -> Rect {
-        let (colours, network) = (self.colours, &self.showing.graph.network);
+        let (colours, network) = (self.colours, &self.view_data.graph.network);
         let fill = match (is_selected, is_hovered) {
             (true, _) => colours.control.lerp_to_gamma(colours.accent, 0.3),
             (false, true) => colours.hovered,
@@ -88,7 +88,7 @@ impl Scenery<'_> {
             colour,
         );
 
-        let edits = self.showing.request.scene.network.iter().map(|choice| &choice.edits);
+        let edits = self.view_data.request.scene.network.iter().map(|choice| &choice.edits);
         let is_edited = edits
             .flat_map(|edits| edits.keys())
             .any(|name| card.layers.iter().any(|&l| network.layers[l].name == *name));
@@ -126,10 +126,10 @@ impl Scenery<'_> {
     }
 
     pub fn tooltip(&self, ui: &mut Ui, card: &Card) {
-        for layer in card.layers.iter().map(|&layer| &self.showing.graph.network.layers[layer]) {
+        for layer in card.layers.iter().map(|&layer| &self.view_data.graph.network.layers[layer]) {
             ui.label(format!("{}: {}", operator_title(&layer.operator), layer.name));
         }
-        if let Err(stop) = self.showing.graph.network.tensor(card.last()) {
+        if let Err(stop) = self.view_data.graph.network.tensor(card.last()) {
             ui.colored_label(self.colours.bad, widgets::sentence(stop));
         }
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use egui::{Sense, Ui};
 
 use super::classes::ranked_line;
-use crate::display::number;
-use crate::scene::Order;
-use crate::showing::{Condition, Showing, Working};
+use crate::draw::display::number;
+use crate::model::evaluation::{Condition, ViewData, Working};
+use crate::model::scene::Order;
 use crate::ui::explore::Workings;
 use crate::ui::{ViewContext, widgets};
 
@@ -19,8 +19,8 @@ pub struct Strongest {
 }
 
 impl Strongest {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Arc<Showing>) {
-        let Some(Ok(Working { at, responses, .. })) = self.workings.get(cx, showing) else {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &Arc<ViewData>) {
+        let Some(Ok(Working { at, responses, .. })) = self.workings.get(cx, view_data) else {
             return;
         };
         ui.horizontal(|ui| {
@@ -60,8 +60,8 @@ impl Strongest {
 }
 
 /// The selected map's switch, beside the counts of idle maps.
-pub fn silence(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, layer: &str) {
-    let map = cx.view.map.min(showing.maps.shape().c - 1);
+pub fn silence(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, layer: &str) {
+    let map = cx.view.map.min(view_data.maps.shape().c - 1);
     ui.horizontal(|ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
         ui.spacing_mut().button_padding.x = 6.0;
@@ -73,12 +73,12 @@ pub fn silence(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, layer: &str
                 false => drop(edit.silenced.remove(&map)),
             });
         }
-        widgets::trailing(ui, |ui| idle(ui, cx, showing, map));
+        widgets::trailing(ui, |ui| idle(ui, cx, view_data, map));
     });
 }
 
 /// Counts the dead and the saturated maps. A click goes to the next of them.
-fn idle(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, selected: usize) {
+fn idle(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, selected: usize) {
     for (condition, meaning) in [
         (
             Condition::Saturated,
@@ -86,8 +86,8 @@ fn idle(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, selected: usize) {
         ),
         (Condition::Dead, "On this input, they are zero everywhere."),
     ] {
-        let maps: Vec<_> = (0..showing.maps.shape().c)
-            .filter(|&map| showing.condition(map) == Some(condition))
+        let maps: Vec<_> = (0..view_data.maps.shape().c)
+            .filter(|&map| view_data.condition(map) == Some(condition))
             .collect();
         let Some(&first) = maps.first() else { continue };
         let count = ui.button(egui::RichText::new(format!("{} {condition}", maps.len())).small());

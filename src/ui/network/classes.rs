@@ -1,7 +1,7 @@
 use egui::{Label, Rect, Ui, vec2};
 
-use crate::display::{number, theme};
-use crate::network::{Class, Scoring};
+use crate::draw::display::{number, theme};
+use crate::model::network::{Class, Scoring};
 use crate::ui::widgets;
 
 const LINE: f32 = 18.0;

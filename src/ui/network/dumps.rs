@@ -3,13 +3,13 @@
 use egui::Ui;
 
 use super::short_name;
-use crate::display::theme;
-use crate::session::Command;
-use crate::showing::Showing;
+use crate::app::session::Command;
+use crate::draw::display::theme;
+use crate::model::evaluation::ViewData;
 use crate::ui::{ViewContext, icon, widgets};
 
-pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
-    let Some(comparison) = cx.session.comparison(showing) else { return };
+pub fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+    let Some(comparison) = cx.session.comparison(view_data) else { return };
     let (colours, findings) = (theme::colours(ui.ctx()), &comparison.findings);
     ui.horizontal(|ui| {
         widgets::heading(ui, "Dumps");
@@ -30,7 +30,7 @@ pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
         });
     });
     if let Some(first) = comparison.first_difference() {
-        let name = short_name(&showing.graph.network.layers[first.layer].name, 24);
+        let name = short_name(&view_data.graph.network.layers[first.layer].name, 24);
         if ui
             .button(format!("First: {name}"))
             .accessible_name("Go to the first layer that differs")
@@ -39,7 +39,7 @@ pub fn show(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
             first.bring_into(&mut cx.view);
         }
     }
-    let here = findings.iter().find(|finding| finding.layer == showing.layer);
+    let here = findings.iter().find(|finding| finding.layer == view_data.layer);
     widgets::note(
         ui,
         here.map_or("This layer has no dump.".into(), |finding| widgets::sentence(finding.gap)),

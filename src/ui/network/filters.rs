@@ -3,11 +3,11 @@
 use egui::emath::GuiRounding;
 use egui::{Color32, DragValue, Mesh, Rect, Sense, Ui, vec2};
 
-use crate::conv::Conv;
-use crate::display::{Cells, Palette, theme};
-use crate::filter::Matrix;
-use crate::showing::Scale;
-use crate::tensor::{Index, Tensor};
+use crate::draw::display::{Cells, Palette, theme};
+use crate::math::conv::Conv;
+use crate::math::tensor::{Index, Tensor};
+use crate::model::evaluation::Scale;
+use crate::model::filter::Matrix;
 use crate::ui::layer::WeightEditor;
 use crate::ui::{ViewContext, focus, widgets};
 

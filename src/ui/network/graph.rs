@@ -6,13 +6,13 @@ use std::sync::Arc;
 use egui::{Pos2, Rect, Sense, Stroke, Ui, Vec2, pos2, vec2};
 
 use super::card::Scenery;
-use crate::display::{Palette, Picture, Screen, source_tile, theme};
-use crate::engine::{Summary, TileRequest};
-use crate::graph::NodeId;
-use crate::network::Card;
-use crate::scene::{LayerId, SceneGraph, Workspace};
-use crate::session::Command;
-use crate::showing::{Scale, Showing};
+use crate::app::session::Command;
+use crate::compute::engine::{Summary, TileRequest};
+use crate::compute::graph::NodeId;
+use crate::draw::display::{Palette, Picture, Screen, source_tile, theme};
+use crate::model::evaluation::{Scale, ViewData};
+use crate::model::network::Card;
+use crate::model::scene::{LayerId, SceneGraph, Workspace};
 use crate::ui::query::Query;
 use crate::ui::{ViewContext, focus};
 
@@ -57,9 +57,9 @@ impl GraphPicture {
         Self { screen: screen.clone(), thumbnails, liveliest, followed, offset, target }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
-        let (graph, colours) = (&*showing.graph, theme::colours(ui.ctx()));
-        let scenery = Scenery { showing, comparison: cx.session.comparison(showing), colours };
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+        let (graph, colours) = (&*view_data.graph, theme::colours(ui.ctx()));
+        let scenery = Scenery { view_data, comparison: cx.session.comparison(view_data), colours };
         let extent = graph
             .cards()
             .iter()
@@ -97,7 +97,7 @@ impl GraphPicture {
             cards.filter(|(_, card)| place(card).translate(shift).intersects(area)).collect();
         let tiles = self.tiles(
             ui,
-            showing,
+            view_data,
             in_sight.iter().filter_map(|(_, card)| graph.home(card.last())).collect(),
         );
         self.thumbnails.retain(|number, _| in_sight.iter().any(|(other, _)| other == number));
@@ -121,11 +121,11 @@ impl GraphPicture {
                 response.hovered(),
             );
             let shown = match number {
-                0 => Some((NodeId::INPUT, source_tile(&showing.source, 0))),
+                0 => Some((NodeId::INPUT, source_tile(&view_data.source, 0))),
                 _ => graph.home(card.last()).and_then(|home| Some((home, *tiles.get(&home)?))),
             };
             if let Some((home, tile)) = shown {
-                let value = showing.snapshot.value(home);
+                let value = view_data.snapshot.value(home);
                 let region = Rect::from_min_size(
                     Pos2::ZERO,
                     vec2(value.shape().w as f32, value.shape().h as f32),
@@ -136,7 +136,7 @@ impl GraphPicture {
                 );
                 let picture =
                     self.thumbnails.entry(number).or_insert_with(|| Picture::new(&self.screen));
-                let image = showing.maps.image.min(value.shape().n - 1);
+                let image = view_data.maps.image.min(value.shape().n - 1);
                 picture.paint(&painter, (value, image), region, &[(fitted, tile)], &palette);
             }
         }
@@ -171,14 +171,17 @@ impl GraphPicture {
     fn tiles(
         &mut self,
         ui: &Ui,
-        showing: &Showing,
+        view_data: &ViewData,
         nodes: Vec<NodeId>,
     ) -> HashMap<NodeId, TileRequest> {
         let (gpu, snapshot, image) =
-            (self.screen.gpu.clone(), showing.snapshot.clone(), showing.maps.image);
-        let age =
-            if showing.request.is_moving { showing.serial / CHOOSE_EVERY } else { showing.serial };
-        let key = (Arc::as_ptr(&showing.graph) as usize, age, nodes.clone());
+            (self.screen.gpu.clone(), view_data.snapshot.clone(), view_data.maps.image);
+        let age = if view_data.request.is_moving {
+            view_data.serial / CHOOSE_EVERY
+        } else {
+            view_data.serial
+        };
+        let key = (Arc::as_ptr(&view_data.graph) as usize, age, nodes.clone());
         let choose = move || {
             let liveliest = |node: NodeId| {
                 let value = snapshot.value(node);
@@ -208,7 +211,7 @@ impl GraphPicture {
         };
         // The answer may still be an earlier network's.
         let fits = |node: NodeId, map| {
-            showing.snapshot.outputs.get(node.0).is_some_and(|o| map < o.value.shape().c)
+            view_data.snapshot.outputs.get(node.0).is_some_and(|o| map < o.value.shape().c)
         };
         let fitting = chosen.iter().filter(|(node, (map, _))| fits(**node, *map));
         fitting.map(|(&node, &(map, scale))| (node, Palette::tile(map, scale))).collect()
@@ -230,7 +233,7 @@ impl GraphPicture {
             .accessible_name("Overview of the network")
             .on_hover_text("Each layer's time. Click to go to a layer, or drag to move along.");
         let (colours, cards, scale) =
-            (scenery.colours, scenery.showing.graph.cards(), in_sight / extent.max(in_sight));
+            (scenery.colours, scenery.view_data.graph.cards(), in_sight / extent.max(in_sight));
         if let Some(pointer) = response.interact_pointer_pos() {
             self.target.x = ((pointer.x - area.left()) / scale - in_sight / 2.0)
                 .clamp(0.0, (extent - in_sight).max(0.0));
@@ -255,7 +258,7 @@ impl GraphPicture {
         (0..times.len()).for_each(|column| bar(column, colours.weak.gamma_multiply(0.45)));
         let is_wrong = |card: &&Card| {
             scenery.differs(card) == Some(true)
-                || scenery.showing.graph.network.tensor(card.last()).is_err()
+                || scenery.view_data.graph.network.tensor(card.last()).is_err()
         };
         cards.iter().filter(is_wrong).for_each(|card| bar(card.column, colours.bad));
         bar(selected.column, colours.accent);

@@ -1,8 +1,8 @@
 use egui::Ui;
 
-use crate::import::{Cause, Hub, ModelSource, Repository};
-use crate::network::NetworkError;
-use crate::session::Command;
+use crate::app::session::Command;
+use crate::model::import::{Cause, Hub, ModelSource, Repository};
+use crate::model::network::NetworkError;
 use crate::ui::dialog::Purpose;
 use crate::ui::{ViewContext, widgets};
 

@@ -6,11 +6,11 @@ use super::channels::{self, Strongest};
 use super::filters::Filters;
 use super::settings::{reset, settings};
 use super::{classes, dumps, operator_title, short_name};
-use crate::display::theme;
-use crate::network::Layer;
-use crate::scene::{LayerId, SceneGraph, Workspace};
-use crate::session::Command;
-use crate::showing::Showing;
+use crate::app::session::Command;
+use crate::draw::display::theme;
+use crate::model::evaluation::ViewData;
+use crate::model::network::Layer;
+use crate::model::scene::{LayerId, SceneGraph, Workspace};
 use crate::source::{CameraChoice, Pattern, Source};
 use crate::ui::dialog::Purpose;
 use crate::ui::shell::Action;
@@ -27,14 +27,14 @@ pub struct NetworkPanel {
 
 impl NetworkPanel {
     pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
-        let Some(showing) = cx.session.showing_of_the_model() else {
+        let Some(view_data) = cx.session.view_data_of_the_model() else {
             return drop(ui.weak(if cx.session.problem().is_some() {
                 "The network cannot run."
             } else {
                 "Running the network…"
             }));
         };
-        let (graph, network) = (&*showing.graph, &showing.graph.network);
+        let (graph, network) = (&*view_data.graph, &view_data.graph.network);
         go_live(ui, cx);
         let wanted = graph.position(cx.view.layer).unwrap_or(network.trained - 1);
         if let Some(stop) = network.layers[wanted].tensor.as_ref().err().or(network.stop()) {
@@ -44,8 +44,8 @@ impl NetworkPanel {
             );
             widgets::rule(ui);
         }
-        dumps::show(ui, cx, &showing);
-        classes::show(ui, network.scoring(), &showing.classes);
+        dumps::show(ui, cx, &view_data);
+        classes::show(ui, network.scoring(), &view_data.classes);
 
         self.header(ui, cx, graph, wanted);
         // A layer that an edit has stopped can still be edited back.
@@ -55,8 +55,8 @@ impl NetworkPanel {
             return reset(ui, cx, graph, wanted);
         }
         // For a moment the maps may still be those of a hand-built layer.
-        if let Some(shown) = network.trained_layers().get(showing.layer) {
-            channels::silence(ui, cx, &showing, &shown.name);
+        if let Some(shown) = network.trained_layers().get(view_data.layer) {
+            channels::silence(ui, cx, &view_data, &shown.name);
         }
         widgets::rule(ui);
         let is_debugging = cx.view.workspace == Workspace::Debug;
@@ -64,11 +64,11 @@ impl NetworkPanel {
         if let Some(layer) = graph.window_beside(wanted)
             && let Some(conv) = network.window(layer).and_then(|node| node.op.conv())
         {
-            send(ui, cx, &showing, layer);
+            send(ui, cx, &view_data, layer);
             self.filters.show(ui, cx, &network.layers[layer].name, conv);
         }
         widgets::rule(ui);
-        self.strongest.show(ui, cx, &showing);
+        self.strongest.show(ui, cx, &view_data);
     }
 
     /// The layer's name, which opens a list of them all, and the other steps of its card.
@@ -163,7 +163,7 @@ fn go_live(ui: &mut Ui, cx: &mut ViewContext) {
     widgets::rule(ui);
 }
 
-fn send(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, layer: usize) {
+fn send(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, layer: usize) {
     widgets::row(ui, "Send to", "", |ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
         ui.spacing_mut().button_padding.x = 6.0;
@@ -180,7 +180,7 @@ fn send(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, layer: usize) {
                     cx.view.workspace = workspace;
                 }
                 (true, _) => {
-                    let at = cx.explained(showing);
+                    let at = cx.explained(view_data);
                     cx.send(Command::ExtractLayer { layer, workspace, at: [at.y, at.x] });
                 }
             }

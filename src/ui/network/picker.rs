@@ -1,8 +1,8 @@
 //! Asks which of a file's tensors the selected layer should take.
 
 use super::short_name;
-use crate::scene::{InputDims, Known};
-use crate::session::Command;
+use crate::app::session::Command;
+use crate::model::scene::{InputDims, Known};
 use crate::ui::{ViewContext, widgets};
 
 pub fn pick_weights(cx: &mut ViewContext) {

@@ -2,11 +2,11 @@
 
 use egui::{DragValue, Ui};
 
-use crate::display::number;
-use crate::network::Edit;
-use crate::op::Op;
-use crate::scene::SceneGraph;
-use crate::session::Command;
+use crate::app::session::Command;
+use crate::draw::display::number;
+use crate::math::op::Op;
+use crate::model::network::Edit;
+use crate::model::scene::SceneGraph;
 use crate::ui::layer::{activation, geometry, kernel};
 use crate::ui::{ViewContext, widgets};
 

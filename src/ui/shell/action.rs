@@ -3,8 +3,8 @@
 use egui::{Key, KeyboardShortcut, Modifiers, Ui};
 use strum::VariantArray;
 
-use crate::scene::{Workspace, Zoom};
-use crate::session::{Command, Export};
+use crate::app::session::{Command, Export};
+use crate::model::scene::{Workspace, Zoom};
 use crate::ui::dialog::Purpose;
 use crate::ui::{ViewContext, focus, widgets};
 

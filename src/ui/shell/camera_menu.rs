@@ -1,6 +1,6 @@
 use egui::Ui;
 
-use crate::session::Command;
+use crate::app::session::Command;
 use crate::source::{self, CameraChoice, CameraError, CameraInfo, Pattern, Source, SourceError};
 use crate::ui::query::Query;
 use crate::ui::{ViewContext, widgets};

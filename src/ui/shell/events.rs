@@ -4,9 +4,9 @@ use egui::{Align2, Event, Key, Rect};
 use strum::VariantArray;
 
 use super::Action;
-use crate::display::theme;
-use crate::session::Command;
-use crate::tensor::{Frame, Rgb8};
+use crate::app::session::Command;
+use crate::draw::display::theme;
+use crate::math::tensor::{Frame, Rgb8};
 use crate::ui::ViewContext;
 
 /// A shortcut that was pressed in a field. It waits for the end of the frame, when the field has

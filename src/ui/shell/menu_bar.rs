@@ -4,9 +4,9 @@ use strum::VariantArray;
 
 use super::camera_menu::CameraMenu;
 use super::{Action, playback, shortcuts};
-use crate::display::theme;
-use crate::scene::{Draft, SceneFile, Workspace};
-use crate::session::{Command, DraftEntry, Export};
+use crate::app::session::{Command, DraftEntry, Export};
+use crate::draw::display::theme;
+use crate::model::scene::{Draft, SceneFile, Workspace};
 use crate::source::{Pattern, Sample, Source};
 use crate::ui::learn::Learn;
 use crate::ui::network::ModelsMenu;

@@ -3,7 +3,7 @@
 use egui::{Slider, Ui};
 
 use super::Action;
-use crate::session::Command;
+use crate::app::session::Command;
 use crate::source::{CameraChoice, Source, Timeline};
 use crate::ui::{ViewContext, icon, widgets};
 
@@ -14,7 +14,7 @@ const BUTTONS: f32 = 220.0;
 /// Fills `room`, or the middle of it.
 pub fn show(ui: &mut Ui, cx: &mut ViewContext, room: f32) {
     let status = cx.session.input().status.clone();
-    let Some(showing) = cx.session.showing().cloned().filter(|_| status.live) else { return };
+    let Some(view_data) = cx.session.view_data().cloned().filter(|_| status.live) else { return };
     ui.add_space((room - WIDTH).max(0.0) / 2.0);
     ui.spacing_mut().item_spacing.x = 2.0;
     if status.timeline.is_some() {
@@ -28,7 +28,7 @@ pub fn show(ui: &mut Ui, cx: &mut ViewContext, room: f32) {
         cx.session.input().feed().zip(status.timeline.as_ref())
     {
         // The source does not wait for the GPU, so while it plays it is ahead of the maps.
-        let mut shown = if status.playing { showing.request.position } else { position };
+        let mut shown = if status.playing { view_data.request.position } else { position };
         ui.add_space(4.0);
         ui.spacing_mut().slider_width = (room.min(WIDTH) - BUTTONS).max(30.0);
         let slider = Slider::new(&mut shown, 0..=length.max(2) - 1);
@@ -49,6 +49,6 @@ pub fn show(ui: &mut Ui, cx: &mut ViewContext, room: f32) {
     }
     let is_folder = status.timeline.is_some_and(|timeline| timeline.names.is_some());
     if !is_folder && widgets::icon_button(ui, icon::GRAB, "Grab a still").clicked() {
-        cx.send(Command::OpenStill(showing.request.frame.clone()));
+        cx.send(Command::OpenStill(view_data.request.frame.clone()));
     }
 }

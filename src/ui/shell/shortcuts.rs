@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 use super::Action;
 use super::action::Group;
-use crate::display::theme;
+use crate::draw::display::theme;
 use crate::ui::learn::PlayerAction;
 use crate::ui::{icon, widgets};
 

@@ -3,7 +3,7 @@
 use egui::Ui;
 use strum::VariantArray;
 
-use crate::session::Command;
+use crate::app::session::Command;
 use crate::source::{Axes, Source};
 use crate::ui::{ViewContext, widgets};
 

@@ -5,11 +5,11 @@ use egui::text::{LayoutJob, TextFormat};
 use egui::{Button, Response, RichText, Sense, Ui};
 
 use super::source_card;
-use crate::conv::Activation;
-use crate::display::{Screen, number, theme};
-use crate::scene::{Kind, Layer, LayerId};
-use crate::session::Command;
-use crate::tensor::Shape;
+use crate::app::session::Command;
+use crate::draw::display::{Screen, number, theme};
+use crate::math::conv::Activation;
+use crate::math::tensor::Shape;
+use crate::model::scene::{Kind, Layer, LayerId};
 use crate::ui::layer::divisors;
 use crate::ui::network::{NetworkBar, short_name};
 use crate::ui::{ViewContext, focus, icon, widgets};
@@ -169,8 +169,8 @@ fn layer(ui: &mut Ui, cx: &mut ViewContext, i: usize, input: Option<Shape>, is_c
 
 fn has_problem(cx: &ViewContext, i: usize) -> bool {
     let latest = match cx.session.problem() {
-        Some(crate::showing::ShowError::Layer(problem)) => Some(problem),
-        _ => cx.session.showing().and_then(|showing| showing.graph.problem.as_ref()),
+        Some(crate::model::evaluation::ShowError::Layer(problem)) => Some(problem),
+        _ => cx.session.view_data().and_then(|view_data| view_data.graph.problem.as_ref()),
     };
     latest.is_some_and(|problem| problem.layer == i)
 }
@@ -199,9 +199,9 @@ fn title(layer: &Layer) -> String {
 
 /// Parameters, operations and time, from the last run.
 fn costs(cx: &ViewContext, i: usize) -> Option<String> {
-    let showing = cx.session.showing().filter(|_| !cx.session.is_stale())?;
-    let id = showing.graph.home(showing.graph.position(LayerId::HandBuilt(i))?)?;
-    let op = &showing.snapshot.graph.node(id)?.op;
+    let view_data = cx.session.view_data().filter(|_| !cx.session.is_stale())?;
+    let id = view_data.graph.home(view_data.graph.position(LayerId::HandBuilt(i))?)?;
+    let op = &view_data.snapshot.graph.node(id)?.op;
     let work = match op.conv() {
         Some(_) => format!(
             "{} params · {} MACs",
@@ -210,7 +210,8 @@ fn costs(cx: &ViewContext, i: usize) -> Option<String> {
         ),
         None => format!("{} reads", number::count(op.operations())),
     };
-    let time = showing.snapshot.outputs[id.0].time.map(|time| format!(" · {}", number::time(time)));
+    let time =
+        view_data.snapshot.outputs[id.0].time.map(|time| format!(" · {}", number::time(time)));
     Some(work + &time.unwrap_or_default())
 }
 

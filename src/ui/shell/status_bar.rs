@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 use egui::Ui;
 
 use super::notices;
-use crate::display::{number, theme};
-use crate::engine::SpotCheck;
-use crate::gpu::GpuError;
-use crate::kernel::Kernel;
-use crate::scene::Workspace;
-use crate::scene::debugging::Tab;
-use crate::session::{Command, NOTICEABLE, Stale};
-use crate::showing::Showing;
+use crate::app::session::{Command, NOTICEABLE, Stale};
+use crate::compute::engine::SpotCheck;
+use crate::compute::gpu::GpuError;
+use crate::compute::kernel::Kernel;
+use crate::draw::display::{number, theme};
+use crate::model::evaluation::ViewData;
+use crate::model::scene::Workspace;
+use crate::model::scene::debugging::Tab;
 use crate::ui::query::Query;
 use crate::ui::{ViewContext, icon, widgets};
 
@@ -43,9 +43,9 @@ impl StatusBar {
                 },
             };
             let has_layer = is_about_the_layer && !cx.session.is_stale();
-            if let Some(showing) = cx.session.showing().cloned().filter(|_| has_layer) {
-                self.layer(ui, cx, &showing);
-                self.frame_rate(ui, &showing, cx.session.input().status.playing);
+            if let Some(view_data) = cx.session.view_data().cloned().filter(|_| has_layer) {
+                self.layer(ui, cx, &view_data);
+                self.frame_rate(ui, &view_data, cx.session.input().status.playing);
             }
             if cx.view.workspace == Workspace::Learn && cx.session.notice().is_none() {
                 ui.weak("Space plays   ·   ← → one beat   ·   ↑ ↓ one step   ·   ? all the keys");
@@ -61,8 +61,8 @@ impl StatusBar {
         });
     }
 
-    fn layer(&mut self, ui: &mut Ui, cx: &ViewContext, showing: &Showing) {
-        let (id, snapshot) = (showing.selected, showing.snapshot.clone());
+    fn layer(&mut self, ui: &mut Ui, cx: &ViewContext, view_data: &ViewData) {
+        let (id, snapshot) = (view_data.selected, view_data.snapshot.clone());
         let Some(node) = snapshot.graph.node(id) else { return };
         let is_on_cpu = node.kernel == Kernel::Reference;
         ui.weak(format!("Kernel: {}, {}", node.kernel, snapshot.graph.precision));
@@ -81,13 +81,13 @@ impl StatusBar {
         }
 
         let (gpu, serial, is_moving) =
-            (cx.screen.gpu.clone(), showing.serial, showing.request.is_moving);
+            (cx.screen.gpu.clone(), view_data.serial, view_data.request.is_moving);
         match cx.session.result() {
             Ok(_) => {}
             Err(Stale::Computing) => return drop(ui.weak("Checking…")),
             Err(stale) => return drop(ui.weak(format!("Not checked: {stale}"))),
         }
-        let revision = showing.request.revision;
+        let revision = view_data.request.revision;
         let key = (revision, if is_moving { serial / CHECK_EVERY } else { serial });
         let colours = theme::colours(ui.ctx());
         let check = move || gpu.scoped(|| snapshot.spot_check(&gpu, id, serial));
@@ -113,12 +113,12 @@ impl StatusBar {
         }
     }
 
-    fn frame_rate(&mut self, ui: &mut Ui, showing: &Showing, is_playing: bool) {
+    fn frame_rate(&mut self, ui: &mut Ui, view_data: &ViewData, is_playing: bool) {
         if !is_playing {
             return self.arrivals.clear();
         }
-        if self.arrivals.back().is_none_or(|(serial, _)| *serial != showing.serial) {
-            self.arrivals.push_back((showing.serial, Instant::now()));
+        if self.arrivals.back().is_none_or(|(serial, _)| *serial != view_data.serial) {
+            self.arrivals.push_back((view_data.serial, Instant::now()));
         }
         while self.arrivals.len() > 2 && self.arrivals[0].1.elapsed() > Duration::from_secs(1) {
             self.arrivals.pop_front();
@@ -135,9 +135,9 @@ impl StatusBar {
 /// And not the dump, which is also all that there is to show if the layer has no buffers.
 fn shows_the_layers_memory(cx: &ViewContext) -> bool {
     let has_buffers =
-        |showing: &Showing| showing.snapshot.outputs[showing.selected.0].memory.is_some();
+        |view_data: &ViewData| view_data.snapshot.outputs[view_data.selected.0].memory.is_some();
     cx.view.debug.memory.shown != "dump"
-        && cx.session.showing().map(|showing| &**showing).is_some_and(has_buffers)
+        && cx.session.view_data().map(|view_data| &**view_data).is_some_and(has_buffers)
 }
 
 fn work_under_way(ui: &mut Ui, cx: &mut ViewContext) {

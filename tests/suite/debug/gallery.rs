@@ -1,17 +1,17 @@
 use std::sync::Arc;
 
-use convscope::conv::Padding;
+use convscope::compute::engine::Value;
+use convscope::compute::gpu::{Checks, Gpu};
+use convscope::compute::kernel::Kernel;
+use convscope::debug::gallery::{Overrun, Rig, Stage};
 use convscope::diagnose::{Clue, Dump, Errors, Fault, Verdict, diagnose};
-use convscope::engine::Value;
-use convscope::gallery::{Overrun, Rig, Stage};
-use convscope::gpu::{Checks, Gpu};
-use convscope::kernel::Kernel;
-use convscope::layout::Layout;
-use convscope::op::Op;
-use convscope::scene::debugging::{Defect, Exhibit};
-use convscope::scene::{Kind, Layer};
+use convscope::math::conv::Padding;
+use convscope::math::layout::Layout;
+use convscope::math::op::Op;
+use convscope::math::tensor::{Precision, Shape, Tensor, is_unwritten};
+use convscope::model::scene::debugging::{Defect, Exhibit};
+use convscope::model::scene::{Kind, Layer};
 use convscope::source::{Sample, resize};
-use convscope::tensor::{Precision, Shape, Tensor, is_unwritten};
 use fastrand::Rng;
 
 use crate::fixture::{Grouping, assert_matches_reference, gpu, random_conv};

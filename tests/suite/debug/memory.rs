@@ -1,12 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use convscope::engine::Flat;
-use convscope::gpu::{Gpu, Resource};
-use convscope::kernel::{Class, Form, Kernel, Role, Target};
-use convscope::layout::{Folding, Layout};
-use convscope::op::{Op, Pool};
-use convscope::reference;
-use convscope::tensor::{Precision, Shape, Tensor, is_unwritten};
+use convscope::compute::engine::Flat;
+use convscope::compute::gpu::{Gpu, Resource};
+use convscope::compute::kernel::{Class, Form, Kernel, Role, Target};
+use convscope::math::layout::{Folding, Layout};
+use convscope::math::op::{Op, Pool};
+use convscope::math::reference;
+use convscope::math::tensor::{Precision, Shape, Tensor, is_unwritten};
 use fastrand::Rng;
 
 use crate::fixture::Grouping::{Dense, Depthwise, Grouped};

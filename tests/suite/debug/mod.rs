@@ -1,7 +1,7 @@
 //! What lies behind the Debug workspace.
 
-mod casting;
 mod convert;
+mod file_roles;
 mod gallery;
 mod memory;
 

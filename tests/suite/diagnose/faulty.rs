@@ -1,8 +1,8 @@
 //! Kernels with bugs, as plain loops over flat buffers. They share nothing with the hypotheses.
 
-use convscope::conv::{Activation, Conv, Geometry, PadMode};
 use convscope::diagnose::Fault;
-use convscope::tensor::{Index, Shape, Tensor};
+use convscope::math::conv::{Activation, Conv, Geometry, PadMode};
+use convscope::math::tensor::{Index, Shape, Tensor};
 use half::{bf16, f16};
 
 /// A fault, and a number that picks among the ways to have it.

@@ -1,9 +1,9 @@
 //! Hypotheses as programs: the fast convolution, and the form that a GPU can run.
 
 use convscope::diagnose::{Fault, Hypothesis, Mistake};
-use convscope::op::Op;
-use convscope::reference;
-use convscope::tensor::{Precision, Tensor};
+use convscope::math::op::Op;
+use convscope::math::reference;
+use convscope::math::tensor::{Precision, Tensor};
 use fastrand::Rng;
 use strum::VariantArray;
 

@@ -2,22 +2,22 @@
 
 use std::cell::RefCell;
 
-use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
 use convscope::diagnose::{
     Clue, DiagnoseError, Diagnosis, Dump, Errors, Fault, FilterFit, Mistake, Verdict, diagnose,
     diagnose_with,
 };
-use convscope::layout::Layout;
-use convscope::op::Op;
-use convscope::reference;
-use convscope::tensor::{Element, Index, Shape, Tensor};
+use convscope::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
+use convscope::math::layout::Layout;
+use convscope::math::op::Op;
+use convscope::math::reference;
+use convscope::math::tensor::{Element, Index, Shape, Tensor};
 
 use super::faulty::{self, Arithmetic};
 
 /// A 3×3 layer from 5 to 6 channels that keeps 13×17 pixels, and its input.
 fn layer() -> (Conv, Tensor) {
     let (input, sweep) =
-        (Tensor::random(Shape::new(1, 5, 13, 17), 1), Sweep::plain(3).padded_by(2));
+        (Tensor::random(Shape::new(1, 5, 13, 17), 1), AxisWindow::plain(3).padded_by(2));
     let geometry = Geometry::new(input.shape(), sweep, sweep, PadMode::Zeros).unwrap();
     let conv = Conv::new(geometry, Tensor::random(Shape::new(6, 5, 3, 3), 2), 1).unwrap();
     let conv = conv.with_bias(vec![0.5, -0.25, 1.0, 0.1, -0.7, 0.3]).unwrap();
@@ -55,7 +55,8 @@ fn a_wrong_length_is_refused_with_those_that_fit_in_the_same_unit() {
 
 /// One 3×3 filter on an input of this shape, with no padding and no bias.
 fn plain_layer(shape: Shape) -> (Conv, Tensor) {
-    let geometry = Geometry::new(shape, Sweep::plain(3), Sweep::plain(3), PadMode::Zeros).unwrap();
+    let geometry =
+        Geometry::new(shape, AxisWindow::plain(3), AxisWindow::plain(3), PadMode::Zeros).unwrap();
     let weights = Tensor::random(Shape::new(1, shape.c, 3, 3), 2);
     (Conv::new(geometry, weights, 1).unwrap(), Tensor::random(shape, 1))
 }
@@ -170,7 +171,7 @@ fn one_small_error_is_not_rounding_and_fits_no_filter() {
 #[test]
 fn ignoring_both_stride_and_dilation_is_described() {
     let (conv, input) = layer();
-    let sweep = Sweep { stride: 2, dilation: 2, ..conv.geometry().y() };
+    let sweep = AxisWindow { stride: 2, dilation: 2, ..conv.geometry().y() };
     let conv =
         conv.with_geometry(Geometry::new(input.shape(), sweep, sweep, PadMode::Zeros).unwrap());
     let bugs = [(Fault::StrideIgnored, 0), (Fault::DilationIgnored, 0)];
@@ -213,7 +214,7 @@ fn an_activations_parameters_are_read_from_the_dump() {
 
 #[test]
 fn rounding_is_recognised_in_long_sums() {
-    let (input, sweep) = (Tensor::random(Shape::new(1, 256, 10, 10), 1), Sweep::plain(3));
+    let (input, sweep) = (Tensor::random(Shape::new(1, 256, 10, 10), 1), AxisWindow::plain(3));
     let geometry = Geometry::new(input.shape(), sweep, sweep, PadMode::Zeros).unwrap();
     let conv = Conv::new(geometry, Tensor::random(Shape::new(8, 256, 3, 3), 2), 1).unwrap();
     let narrow_input = input.clone().map(|value| Arithmetic::F16Output.store(value));

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use convscope::conv::{Activation, Conv, Geometry, PadMode, Sweep};
 use convscope::diagnose::{Clue, Diagnosis, Dump, Fault, Verdict, diagnose};
-use convscope::layout::{Layout, NAMED, Slot};
-use convscope::op::Op;
-use convscope::reference;
-use convscope::tensor::{Element, Index, Shape, Tensor};
+use convscope::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
+use convscope::math::layout::{Layout, NAMED, Slot};
+use convscope::math::op::Op;
+use convscope::math::reference;
+use convscope::math::tensor::{Element, Index, Shape, Tensor};
 use fastrand::Rng;
 use half::{bf16, f16};
 use rayon::prelude::*;
@@ -151,7 +151,7 @@ fn geometry(rng: &mut Rng, channels: usize, is_tiny: bool) -> Geometry {
             rng.usize(heights.clone()),
             rng.usize(widths.clone()),
         );
-        let mut sweep = || Sweep {
+        let mut sweep = || AxisWindow {
             size: rng.choice([1, 2, 3, 3, 3, 5]).unwrap(),
             stride: rng.choice([1, 1, 2, 3]).unwrap(),
             dilation: rng.choice([1, 1, 2]).unwrap(),

@@ -1,5 +1,5 @@
-use convscope::export;
-use convscope::tensor::{Shape, Tensor};
+use convscope::draw::export;
+use convscope::math::tensor::{Shape, Tensor};
 use image::AnimationDecoder;
 use image::codecs::gif::GifDecoder;
 use tempfile::TempDir;

@@ -1,8 +1,8 @@
 //! A step shows the user's input as it is, or says what it has done to it.
 
-use convscope::lesson::{Moment, Place};
-use convscope::scene::{Bookmark, Changes};
-use convscope::tensor::{Shape, Tensor};
+use convscope::learn::{Moment, Place};
+use convscope::math::tensor::{Shape, Tensor};
+use convscope::model::scene::{Bookmark, Changes};
 
 use super::{noise, page, quick_steps, work};
 

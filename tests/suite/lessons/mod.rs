@@ -5,11 +5,11 @@ mod inputs;
 mod numbers;
 mod pages;
 
-use convscope::conv::{Activation, PadMode, Padding};
-use convscope::engine::{Engine, Pace};
-use convscope::lesson::{Page, Place, Worked};
-use convscope::scene::{Bookmark, Changes};
-use convscope::tensor::{Frame, Precision, Shape, Tensor};
+use convscope::compute::engine::{Engine, RunMode};
+use convscope::learn::{Page, Place, Worked};
+use convscope::math::conv::{Activation, PadMode, Padding};
+use convscope::math::tensor::{Frame, Precision, Shape, Tensor};
+use convscope::model::scene::{Bookmark, Changes};
 use fastrand::Rng;
 use strum::VariantArray;
 
@@ -26,7 +26,7 @@ fn noise(channels: usize, height: usize, width: usize) -> Frame {
 #[track_caller]
 fn work(place: Place, bookmark: &Bookmark, frame: &Frame) -> Worked {
     let exercise = place.exercise(bookmark, Precision::F32, frame.shape());
-    Worked::new(&mut Engine::new(gpu(), Pace::Once), place.step().diagram, exercise, frame)
+    Worked::new(&mut Engine::new(gpu(), RunMode::Once), place.step().diagram, exercise, frame)
         .unwrap_or_else(|error| panic!("{place} with {:?}: {error}", bookmark.changes))
 }
 

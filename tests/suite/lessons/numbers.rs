@@ -1,11 +1,11 @@
 use std::collections::BTreeSet;
 
-use convscope::conv::{Activation, Conv, Direction};
-use convscope::lesson::figure::{Cell, Emphasis, Spot};
-use convscope::lesson::{Figure, Moment, Place, Worked};
-use convscope::reference;
-use convscope::scene::{Bookmark, Changes};
-use convscope::tensor::{Index, Tensor};
+use convscope::learn::figure::{Cell, Emphasis, Spot};
+use convscope::learn::{Figure, Moment, Place, Worked};
+use convscope::math::conv::{Activation, Conv, Direction};
+use convscope::math::reference;
+use convscope::math::tensor::{Index, Tensor};
+use convscope::model::scene::{Bookmark, Changes};
 use fastrand::Rng;
 
 use super::{noise, page, quick_steps, random_bookmark, work};
@@ -136,10 +136,10 @@ fn the_lit_pixels_are_those_that_the_reference_reads() {
                 .collect();
             assert!(shown.is_subset(&read), "{place}: {shown:?} for {at} of {:?}", worked.exercise);
             // Of a board that shows a part, a pixel may be in sight only as its own mirror image.
-            let is_whole = !figure.svg().contains("part of")
+            let is_integer = !figure.svg().contains("part of")
                 || conv.geometry().direction() == Direction::Transposed;
             let missing =
-                cells().find(|(at, _)| is_whole && read.contains(at) && !shown.contains(at));
+                cells().find(|(at, _)| is_integer && read.contains(at) && !shown.contains(at));
             assert_eq!(missing, None, "{place} at {at} of {:?}", worked.exercise);
             lit += shown.len();
         }
@@ -257,7 +257,8 @@ fn the_closest_view_of_the_whole_matrix_is_the_references_and_pans_by_rows() {
         let first_row = |bookmark: &Bookmark| {
             let worked = work(place, bookmark, &frame);
             let geometry = worked.exercise.setting.layer.geometry(frame.shape()).unwrap();
-            let matrix = reference::op(&convscope::op::Op::Patches(geometry), &frame.to_tensor());
+            let matrix =
+                reference::op(&convscope::math::op::Op::Patches(geometry), &frame.to_tensor());
             let figure = worked.figure(place, &page(false), Moment::done(worked.beats() - 1), None);
             let rows = figure.cells.iter().filter_map(|cell| {
                 let Spot::Patch { row, column } = cell.spot else { return None };

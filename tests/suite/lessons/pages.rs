@@ -1,10 +1,10 @@
 //! Nothing on a page is clipped or overlaps, as the window's own fonts set it.
 
-use convscope::conv::Padding;
-use convscope::display::theme;
-use convscope::lesson::figure::Mark;
-use convscope::lesson::{Figure, Moment, Page, Place, Worked};
-use convscope::scene::{Bookmark, Changes};
+use convscope::draw::display::theme;
+use convscope::learn::figure::Mark;
+use convscope::learn::{Figure, Moment, Page, Place, Worked};
+use convscope::math::conv::Padding;
+use convscope::model::scene::{Bookmark, Changes};
 use convscope::source::Sample;
 use egui::{Align, Align2, Pos2, Rect};
 use fastrand::Rng;

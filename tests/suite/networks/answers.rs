@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use convscope::engine::{Engine, Job, Pace, Timing};
-use convscope::graph::NodeId;
-use convscope::import::{Attribute, Constant, Model, ModelSource, Step};
-use convscope::network::{Edit, Network, Settings};
-use convscope::tensor::{Index, Precision, Shape, Tensor};
+use convscope::compute::engine::{Engine, Job, RunMode, Timing};
+use convscope::compute::graph::NodeId;
+use convscope::math::tensor::{Index, Precision, Shape, Tensor};
+use convscope::model::import::{Attribute, Constant, Model, ModelSource, Step};
+use convscope::model::network::{Edit, Network, Settings};
 
 use super::{CASES, answers, assert_close, input, model, network, settings};
 use crate::fixture::{data, gpu};
 
 fn check_every_layer(case: &str, network: &Network, engine: &mut Engine, tolerance: f32) {
-    let ((mut graph, mut homes), answers) = (network.whole(), answers(case));
+    let ((mut graph, mut fusion), answers) = (network.whole(), answers(case));
     let reveal = |(name, (dims, _)): (&String, &(Vec<usize>, _))| {
         let tensor = network.tensor(network.find(name).unwrap()).unwrap();
         assert_eq!(tensor.dims, *dims, "{case}: {name}");
-        homes.reveal(&network.plain, tensor.node, &mut graph)
+        fusion.reveal(&network.plain, tensor.node, &mut graph)
     };
     let nodes: Vec<_> = answers.iter().map(reveal).collect();
     let snapshot = engine.run(&Job::new(graph, input(case))).unwrap();
@@ -28,14 +28,14 @@ fn check_every_layer(case: &str, network: &Network, engine: &mut Engine, toleran
 
 fn run(network: &Network, layer: &str, input: Tensor) -> Tensor {
     let graph = network.graph_of(network.find(layer).unwrap()).unwrap();
-    let snapshot = Engine::new(gpu(), Pace::Once).run(&Job::new(graph, input)).unwrap();
+    let snapshot = Engine::new(gpu(), RunMode::Once).run(&Job::new(graph, input)).unwrap();
     snapshot.result().value.read(&gpu()).unwrap()
 }
 
 #[test]
 fn every_layer_has_its_true_values_fused_or_not() {
     for case in CASES {
-        check_every_layer(case, &network(case), &mut Engine::new(gpu(), Pace::Once), 2e-5);
+        check_every_layer(case, &network(case), &mut Engine::new(gpu(), RunMode::Once), 2e-5);
     }
 }
 
@@ -44,9 +44,9 @@ fn networks_are_right_in_f16_and_in_bands() {
     for case in ["classifier", "mover"] {
         let half = Settings { precision: Precision::F16, ..settings(input(case).shape()) };
         let half = Network::new(model(case), half).unwrap();
-        check_every_layer(case, &half, &mut Engine::new(gpu(), Pace::Once), 2e-2);
+        check_every_layer(case, &half, &mut Engine::new(gpu(), RunMode::Once), 2e-2);
     }
-    let mut small = Engine::new(gpu(), Pace::Once);
+    let mut small = Engine::new(gpu(), RunMode::Once);
     small.target.max_binding = 2048;
     check_every_layer("classifier", &network("classifier"), &mut small, 2e-5);
 }
@@ -56,7 +56,7 @@ fn a_network_timed_as_a_whole_is_still_right() {
     let network = network("classifier");
     let graph = network.graph_of(network.find("classes").unwrap()).unwrap();
     let job = Job { timing: Timing::Whole, ..Job::new(graph, input("classifier")) };
-    let snapshot = Engine::new(gpu(), Pace::Benchmark { repeats: 2 }).run(&job).unwrap();
+    let snapshot = Engine::new(gpu(), RunMode::Benchmark { repeats: 2 }).run(&job).unwrap();
     let got = snapshot.result().value.read(&gpu()).unwrap();
     assert_close(got.values(), &answers("classifier")["classes"].1, 2e-5, "classes");
     assert_eq!(snapshot.outputs.iter().filter(|output| output.time.is_some()).count(), 1);
@@ -66,12 +66,12 @@ fn a_network_timed_as_a_whole_is_still_right() {
 fn a_resnet_fuses_to_its_convolutions_and_two_poolings() {
     let network = network("resnet");
     let convs = network.layers.iter().filter(|layer| layer.operator == "Conv").count();
-    let (graph, homes) = network.whole();
+    let (graph, fusion) = network.whole();
     assert_eq!(graph.last().0, convs + 3, "with the classifier");
-    let names = |card: &convscope::network::Card| -> Vec<_> {
+    let names = |card: &convscope::model::network::Card| -> Vec<_> {
         card.layers.iter().map(|&layer| network.layers[layer].name.as_str()).collect()
     };
-    let cards = network.cards(&homes);
+    let cards = network.cards(&fusion);
     let join = cards.iter().find(|card| names(card)[0] == "layer2.0.conv2").unwrap();
     assert_eq!(names(join), ["layer2.0.conv2", "layer2.0.bn2", "layer2.0.add", "layer2.0.act2"]);
     let lanes: Vec<_> =

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use convscope::export;
+use convscope::draw::export;
 use tempfile::TempDir;
 
 use super::{answers, assert_close};

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::thread::JoinHandle;
 
-use convscope::import::{DownloadError, Hub, Repository};
+use convscope::model::import::{DownloadError, Hub, Repository};
 use tempfile::TempDir;
 
 use super::model_path;

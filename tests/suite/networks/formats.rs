@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use convscope::import::{Attribute, ModelSource};
+use convscope::model::import::{Attribute, ModelSource};
 use tempfile::TempDir;
 
 use super::model_path;

@@ -13,9 +13,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use commands::write_dumps;
-use convscope::import::{Model, ModelSource};
-use convscope::network::{Network, Settings};
-use convscope::tensor::{Precision, Shape, Tensor};
+use convscope::math::tensor::{Precision, Shape, Tensor};
+use convscope::model::import::{Model, ModelSource};
+use convscope::model::network::{Network, Settings};
 
 use crate::fixture::{data, read_tensor};
 
@@ -35,7 +35,7 @@ pub fn input(case: &str) -> Tensor {
 }
 
 pub fn settings(input: Shape) -> Settings<'static> {
-    static NO_EDITS: BTreeMap<String, convscope::network::Edit> = BTreeMap::new();
+    static NO_EDITS: BTreeMap<String, convscope::model::network::Edit> = BTreeMap::new();
     Settings { input, precision: Precision::F32, statistics: None, edits: &NO_EDITS }
 }
 

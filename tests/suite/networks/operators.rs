@@ -1,9 +1,9 @@
 //! Corners of ONNX's operators that the tiny models lack, with ONNX Runtime's answers.
 
-use convscope::engine::{Engine, Job, Pace};
-use convscope::import::{Attribute, Constant, Model, Step, shape_of};
-use convscope::network::Network;
-use convscope::tensor::Tensor;
+use convscope::compute::engine::{Engine, Job, RunMode};
+use convscope::math::tensor::Tensor;
+use convscope::model::import::{Attribute, Constant, Model, Step, shape_of};
+use convscope::model::network::Network;
 
 use super::{assert_close, settings};
 use crate::fixture::gpu;
@@ -45,7 +45,7 @@ fn network(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Ne
 fn result(network: &Network, x: &[f32]) -> Vec<f32> {
     let graph = network.graph_of(network.layers.len() - 1).unwrap();
     let input = Tensor::new(network.model.as_ref().unwrap().usual_input(), x.into());
-    let snapshot = Engine::new(gpu(), Pace::Once).run(&Job::new(graph, input)).unwrap();
+    let snapshot = Engine::new(gpu(), RunMode::Once).run(&Job::new(graph, input)).unwrap();
     snapshot.result().value.read(&gpu()).unwrap().into_values()
 }
 

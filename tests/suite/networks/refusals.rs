@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use convscope::import::{Attribute, Cause, Constant, Model, ModelSource};
-use convscope::network::Network;
+use convscope::model::import::{Attribute, Cause, Constant, Model, ModelSource};
+use convscope::model::network::Network;
 use fastrand::Rng;
 use rten_onnx::onnx::ModelProto;
 use tempfile::TempDir;
@@ -146,8 +146,8 @@ fn a_model_that_makes_no_sense_stops_and_never_panics() {
             let mut model = Model::clone(model);
             (0..rng.usize(1..=2)).for_each(|_| spoil(&mut model, &operators, &mut rng));
             let network = Network::new(Arc::new(model), settings(shape)).unwrap();
-            let (graph, homes) = network.whole();
-            let on_cards: usize = network.cards(&homes).iter().map(|card| card.layers.len()).sum();
+            let (graph, fusion) = network.whole();
+            let on_cards: usize = network.cards(&fusion).iter().map(|card| card.layers.len()).sum();
             assert_eq!(on_cards, network.layers.len());
             graph.centred_on(graph.last(), 0, 0);
             stopped += usize::from(network.stop().is_some());

@@ -118,22 +118,22 @@ fn a_layer_past_the_time_limit_counts_as_hung() {
 #[cfg(unix)]
 #[test]
 fn a_child_that_dies_counts_as_a_crash() {
-    use convscope::check::{Ailment, Options, check};
+    use convscope::debug::check::{FailureKind, Options, check};
     let report = check("false".as_ref(), &Default::default(), None, Options::default(), &|_| true);
-    assert_eq!(report.unwrap().failure.unwrap().symptoms[0].kind, Ailment::Crash);
+    assert_eq!(report.unwrap().failure.unwrap().symptoms[0].kind, FailureKind::Crash);
 }
 
 #[cfg(unix)]
 #[test]
 fn a_race_that_small_layers_hide_is_still_reported() {
-    use convscope::check::{Ailment, Options, check};
+    use convscope::debug::check::{FailureKind, Options, check};
     let child = crate::fixture::data("races-once.sh");
     let report = check(&child, &Default::default(), None, Options::default(), &|_| true).unwrap();
     let failure = report.failure.unwrap();
     assert_eq!(failure.smallest.input.count(), 1);
     let symptoms: Vec<_> = failure.symptoms.iter().map(|it| (it.kind, &*it.text)).collect();
-    let race = (Ailment::Race, "It races. That was on the larger layer.");
-    assert_eq!(symptoms, [(Ailment::WrongValues, "It is wrong."), race]);
+    let race = (FailureKind::Race, "It races. That was on the larger layer.");
+    assert_eq!(symptoms, [(FailureKind::WrongValues, "It is wrong."), race]);
 }
 
 #[test]

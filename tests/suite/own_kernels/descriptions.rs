@@ -1,9 +1,9 @@
-use convscope::conv::{Conv, Geometry, PadMode, Sweep};
-use convscope::engine::{Engine, Job, Pace};
-use convscope::graph::Graph;
-use convscope::kernel::{Class, Form, Kernel, Target};
-use convscope::op::Op;
-use convscope::tensor::{Precision, Shape, Tensor};
+use convscope::compute::engine::{Engine, Job, RunMode};
+use convscope::compute::graph::Graph;
+use convscope::compute::kernel::{Class, Form, Kernel, Target};
+use convscope::math::conv::{AxisWindow, Conv, Geometry, PadMode};
+use convscope::math::op::Op;
+use convscope::math::tensor::{Precision, Shape, Tensor};
 use fastrand::Rng;
 
 use super::Kernels;
@@ -12,7 +12,7 @@ use crate::fixture::{Grouping, assert_matches_reference, gpu, random_conv};
 #[test]
 fn a_copy_of_each_classic_kernel_works_and_replaces_nothing() {
     let (kernels, mut rng) = (Kernels::new(), Rng::with_seed(5));
-    let mut engine = Engine::new(gpu(), Pace::Once);
+    let mut engine = Engine::new(gpu(), RunMode::Once);
     for (classic, precision) in
         Kernel::classics().zip([Precision::F32, Precision::F16].into_iter().cycle())
     {
@@ -106,7 +106,7 @@ fn the_descriptions_of_other_engines_shaders_are_valid() {
 fn a_sum_that_a_cpu_driver_would_cut_short_is_refused() {
     let kernel = Kernel::read("examples/kernels/direct.toml".as_ref()).unwrap();
     let plan = |channels, class| {
-        let (shape, sweep) = (Shape::new(1, channels, 3, 3), Sweep::plain(3));
+        let (shape, sweep) = (Shape::new(1, channels, 3, 3), AxisWindow::plain(3));
         let geometry = Geometry::new(shape, sweep, sweep, PadMode::Zeros).unwrap();
         let op = Op::Conv(Conv::new(geometry, Tensor::random(shape, 1), 1).unwrap());
         kernel.program(

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use convscope::export;
+use convscope::draw::export;
 use tempfile::TempDir;
 
 use super::input;

@@ -4,10 +4,10 @@ use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
+use convscope::math::tensor::{Frame, Index, Rgb8, Shape};
 use convscope::source::{
     CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Pattern, Sample, Source,
 };
-use convscope::tensor::{Frame, Index, Rgb8, Shape};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 

@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use convscope::math::tensor::{Frame, Index, Shape, Tensor};
 use convscope::source::{
     Axes, FeedOptions, FeedSize, Reading, Sample, Source, read, read_array, resize, stored_dtype,
     write_npy,
 };
-use convscope::tensor::{Frame, Index, Shape, Tensor};
 use serde::Deserialize;
 use strum::VariantArray;
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use convscope::math::tensor::{Shape, Tensor};
 use convscope::source::read;
-use convscope::tensor::{Shape, Tensor};
 
 use super::input;
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use convscope::math::tensor::{Index, Shape, Tensor};
 use convscope::source::{FeedOptions, FeedSize, Source};
-use convscope::tensor::{Index, Shape, Tensor};
 use tempfile::TempDir;
 
 use super::feeds::{Watched, red};

@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use convscope::conv::Activation;
-use convscope::display::number;
-use convscope::scene::debugging::{Against, Tab};
-use convscope::scene::{Scene, SceneFile, Workspace};
-use convscope::session::Start;
+use convscope::app::session::Start;
+use convscope::draw::display::number;
+use convscope::math::conv::Activation;
+use convscope::math::tensor::Index;
+use convscope::model::scene::debugging::{Against, Tab};
+use convscope::model::scene::{Scene, SceneFile, Workspace};
 use convscope::source::Source;
-use convscope::tensor::Index;
 use egui::{Key, Modifiers};
 use strum::VariantArray;
 use tempfile::TempDir;
@@ -105,15 +105,15 @@ fn an_index_in_another_band_turns_to_that_band() {
     let mut window = debugging(600, 800);
     window.change_layer(0, |layer| layer.size = [5, 5]);
     run_on(&mut window, "im2col-rows");
-    let showing = window.showing();
-    let bands = showing.snapshot.outputs[1].memory.as_ref().unwrap().bands.len();
+    let view_data = window.view_data();
+    let bands = view_data.snapshot.outputs[1].memory.as_ref().unwrap().bands.len();
     type_in(&mut window, "Find", "3, 400, 400");
     // The middle of the cells, which lie right of the byte offsets.
     window.hover(window.control("Buffer").rect().center() + egui::vec2(32.0, 2.0));
     assert!(window.says("n 0, c 3, y 400, x 400"));
     type_in(&mut window, "Find", "7, 599, 799");
     assert_eq!(window.session().view().debug.memory.band, bands - 1);
-    let value = showing.maps.value.pick(window.session().gpu(), &[Index::new(0, 7, 599, 799)]);
+    let value = view_data.maps.value.pick(window.session().gpu(), &[Index::new(0, 7, 599, 799)]);
     assert!(window.says("n 0, c 7, y 599, x 799"));
     assert!(window.says(&number::significant(value.unwrap()[0], 7)));
 }
@@ -172,9 +172,9 @@ fn two_dumps_are_compared_with_no_reference() {
     let folder = Arc::new(TempDir::new().unwrap());
     let mut values: Vec<f32> = (0..2 * 5 * 7).map(|i| 0.1 * i as f32).collect();
     let paths = ["a.npy", "c.npy"].map(|name| folder.path().join(name));
-    convscope::export::npy(&paths[0], &[1, 2, 5, 7], &values).unwrap();
+    convscope::draw::export::npy(&paths[0], &[1, 2, 5, 7], &values).unwrap();
     values[35 + 2 * 7 + 3] = -1.0;
-    convscope::export::npy(&paths[1], &[1, 2, 5, 7], &values).unwrap();
+    convscope::draw::export::npy(&paths[1], &[1, 2, 5, 7], &values).unwrap();
     let mut window = launched(paths.into(), folder);
     assert_eq!(window.session().view().debug.case.against, Against::Other);
     assert!(window.says("1 of 70 elements is wrong, at (n 0, c 1, y 2, x 3)"));
@@ -258,7 +258,7 @@ fn dropped_arrays_are_read_in_the_orders_that_fit_together() {
     for case in ["narrow", "tflite", "depthwise"] {
         let folder = Arc::new(TempDir::new().unwrap());
         let mut file = SceneFile::default();
-        file.scene.layers[0].pad = convscope::conv::Padding::Sides([0; 4]);
+        file.scene.layers[0].pad = convscope::math::conv::Padding::Sides([0; 4]);
         let dropped = ["w", "y", "x"].map(|part| of_orders(&format!("{case}.{part}"))).into();
         let launch = Start {
             scene: Some(file),
@@ -274,9 +274,9 @@ fn dropped_arrays_are_read_in_the_orders_that_fit_together() {
 #[test]
 fn an_array_is_read_as_the_layers_weights_say_whichever_comes_first() {
     let mut window = Window::open();
-    window.change_layer(0, |layer| layer.pad = convscope::conv::Padding::Sides([0; 4]));
+    window.change_layer(0, |layer| layer.pad = convscope::math::conv::Padding::Sides([0; 4]));
     window.drop_file(of_orders("narrow.x"));
-    window.apply(convscope::session::Command::OpenWeights(of_orders("narrow.w")));
+    window.apply(convscope::app::session::Command::OpenWeights(of_orders("narrow.w")));
     window.settle();
     let answer = crate::sources::arrays::answer("narrow").1;
     assert_eq!(window.maps().values(), answer);

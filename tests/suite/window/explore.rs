@@ -1,10 +1,10 @@
 //! Editing layers and looking at maps.
 
-use convscope::conv::Activation;
-use convscope::display::{Page, Palette};
-use convscope::filter::Matrix;
-use convscope::scene::{Kind, Mode, RangeMode};
-use convscope::tensor::{Index, Shape, Tensor};
+use convscope::draw::display::{Page, Palette};
+use convscope::math::conv::Activation;
+use convscope::math::tensor::{Index, Shape, Tensor};
+use convscope::model::filter::Matrix;
+use convscope::model::scene::{Kind, Mode, RangeMode};
 use egui::{Color32, Event, Key, Modifiers, Pos2};
 use egui_kittest::kittest::NodeT;
 
@@ -13,7 +13,7 @@ use super::harness::Window;
 impl Window {
     pub fn page(&mut self) -> Page {
         let area = self.control("Maps grid").rect();
-        Page::new(area, &self.showing(), self.session().view(), 1.0)
+        Page::new(area, &self.view_data(), self.session().view(), 1.0)
     }
 
     /// Where on screen the middle of a map's pixel is.
@@ -34,13 +34,13 @@ impl Window {
     }
 
     fn filter(&mut self, map: usize) -> Vec<f32> {
-        let showing = self.showing();
-        Matrix::of_filter(showing.node().unwrap().op.conv().unwrap().weights(), map, None).values
+        let view_data = self.view_data();
+        Matrix::of_filter(view_data.node().unwrap().op.conv().unwrap().weights(), map, None).values
     }
 
     pub fn open_tensor(&mut self, tensor: &Tensor) {
         let path = self.path("input.npy");
-        convscope::export::tensor(&path, tensor).unwrap();
+        convscope::draw::export::tensor(&path, tensor).unwrap();
         self.drop_file(path);
     }
 }
@@ -53,7 +53,7 @@ fn assert_close(a: Color32, b: Color32) {
 #[test]
 fn the_first_launch_shows_eight_checked_maps_of_a_photo() {
     let mut window = Window::open();
-    assert_eq!(window.showing().maps.shape(), Shape::new(1, 8, 512, 512));
+    assert_eq!(window.view_data().maps.shape(), Shape::new(1, 8, 512, 512));
     assert!(window.says("Matches the reference"));
     let (screen, page) = (window.screenshot(), window.page());
     for tile in page.grid.tiles {
@@ -72,7 +72,8 @@ fn stride_and_dilation_put_the_right_pixels_on_screen() {
     window.press(Modifiers::NONE, Key::Escape);
     window.set("Dilation", 4.0);
     let stamp = |window: &mut Window, centre: isize, step: isize| {
-        let (palette, scale) = (window.palette(), convscope::showing::Scale::holding(-2.0, 2.0));
+        let (palette, scale) =
+            (window.palette(), convscope::model::evaluation::Scale::holding(-2.0, 2.0));
         let expected = [
             (0, -step, 2.0),
             (0, step, -2.0),
@@ -97,7 +98,7 @@ fn stride_and_dilation_put_the_right_pixels_on_screen() {
     window.click("Unlink stride");
     let slider = window.control("Stride x").rect();
     window.drag(slider.center(), slider.right_center());
-    assert_eq!(window.showing().maps.shape(), Shape::new(1, 8, 17, 5));
+    assert_eq!(window.view_data().maps.shape(), Shape::new(1, 8, 17, 5));
 }
 
 #[test]
@@ -143,7 +144,7 @@ fn a_kernel_that_cannot_do_the_layer_is_greyed_out_with_the_reason() {
     window.choose("Kind of layer", "Max pooling");
     assert!(window.says("im2col-tiled does not pool"));
     window.click("Use auto");
-    assert_eq!(window.showing().maps.shape().c, 1);
+    assert_eq!(window.view_data().maps.shape().c, 1);
 }
 
 #[test]
@@ -216,7 +217,7 @@ fn layers_are_added_reordered_bypassed_and_removed() {
         window.choose("Add a layer", kind);
         assert!(window.says("Matches the reference"), "{kind}");
     }
-    assert_eq!(window.showing().maps.shape(), Shape::new(1, 8, 64, 64));
+    assert_eq!(window.view_data().maps.shape(), Shape::new(1, 8, 64, 64));
     window.press(Modifiers::NONE, Key::CloseBracket);
     window.click("Undo");
     // 3×3, then 2×2 at stride 2, then 5×5 and 3×3 at that stride: 3 + 1 + 2·4 + 2·2.
@@ -228,7 +229,7 @@ fn layers_are_added_reordered_bypassed_and_removed() {
     assert_eq!(kinds, [Kind::Conv, Kind::Depthwise, Kind::Conv, Kind::MaxPool]);
     assert!(window.says("receptive field 10×10"));
     window.click("Bypass the layer");
-    assert_eq!(window.showing().maps.shape().h, 64);
+    assert_eq!(window.view_data().maps.shape().h, 64);
 }
 
 #[test]
@@ -237,7 +238,7 @@ fn a_bad_setting_names_its_cause_and_leaves_the_last_maps_up() {
     window.click("Same");
     window.set("Dilation value", 30.0);
     assert!(window.says("the filter spans 61 rows but the padded input has only 35"));
-    assert_eq!(window.showing().maps.shape().h, 33);
+    assert_eq!(window.view_data().maps.shape().h, 33);
     window.click("Undo the edit");
     assert!(window.session().problem().is_none());
 }
@@ -273,7 +274,7 @@ fn one_nan_is_marked_and_does_not_blank_the_map() {
     window.set("Size", 1.0);
     window.choose("Filter gallery", "Identity");
     assert!(window.says("2 NaN or infinite") && window.says("Matches the reference"));
-    let (palette, scale) = (window.palette(), window.showing().maps.scales[0]);
+    let (palette, scale) = (window.palette(), window.view_data().maps.scales[0]);
     assert!(scale.low < 10.0 && (590.0..=599.0).contains(&scale.high));
     assert_close(window.colour_of(0, 300, 100), palette.colour(f32::NAN, scale));
     assert_close(window.colour_of(0, 400, 450), palette.colour(450.0, scale));
@@ -287,7 +288,7 @@ fn ranges_sorting_and_the_other_ways_of_seeing() {
     }));
     window.choose("Filter gallery", "Identity");
     window.choose("Display", "Shared");
-    assert!(window.showing().maps.scales.iter().all(|scale| scale.ends() == [0.25, 8.0]));
+    assert!(window.view_data().maps.scales.iter().all(|scale| scale.ends() == [0.25, 8.0]));
     window.click("Locked");
     window.set("Range low", 0.0);
     assert_eq!(window.session().view().range, RangeMode::Locked([0.0, 8.0]));
@@ -304,7 +305,7 @@ fn ranges_sorting_and_the_other_ways_of_seeing() {
     window.click("Wipe");
     window.set("Map’s bias", 2.0);
     assert_eq!(window.session().view().mode, Mode::Wipe);
-    let (palette, scale) = (window.palette(), window.showing().maps.scales[0]);
+    let (palette, scale) = (window.palette(), window.view_data().maps.scales[0]);
     assert_close(window.colour_of(0, 4, 1), palette.colour(0.5, scale));
     assert_close(window.colour_of(0, 4, 7), palette.colour(2.0 + 2.0, scale));
 }
@@ -327,7 +328,7 @@ fn an_edited_filter_keeps_its_strength_on_another_source_and_the_rest_keep_their
     window.set("Weight 1, 1", 6.0);
     window.choose("Samples", "Edge");
     assert_eq!(window.filter(0), [-1.0, 0.0, 1.0, -2.0, 6.0, 2.0, -1.0, 0.0, 1.0]);
-    assert_eq!([0, 1].map(|map| window.showing().map_name(map)), [None, Some("Sobel y".into())]);
+    assert_eq!([0, 1].map(|map| window.view_data().map_name(map)), [None, Some("Sobel y".into())]);
 }
 
 #[test]
@@ -335,21 +336,21 @@ fn leaving_a_wipe_gives_the_maps_their_own_range_back() {
     let mut window = Window::on("pattern:edge");
     window.click("Wipe");
     window.click("Normalise");
-    assert_eq!(window.showing().maps.scales[0].high, 4.0);
+    assert_eq!(window.view_data().maps.scales[0].high, 4.0);
     window.click("Grid");
-    assert_eq!(window.showing().maps.scales[0].high, 1.0);
+    assert_eq!(window.view_data().maps.scales[0].high, 1.0);
 }
 
 #[test]
 fn a_map_keeps_its_name_through_pooling_and_loses_it_with_part_of_its_filter() {
     let mut window = Window::on("pattern:impulse");
     window.choose("Add a layer", "Max pooling");
-    assert_eq!(window.showing().map_name(3).as_deref(), Some("Laplacian"));
+    assert_eq!(window.view_data().map_name(3).as_deref(), Some("Laplacian"));
     window.click("Layer 1");
     window.send(Event::Paste("1 2 3 4 5; 1 2 3 4 5; 1 2 3 4 5".into()));
-    assert_eq!(window.showing().map_name(3).as_deref(), Some("Laplacian"));
+    assert_eq!(window.view_data().map_name(3).as_deref(), Some("Laplacian"));
     window.click("Rotate clockwise");
-    assert_eq!(window.showing().map_name(3), None);
+    assert_eq!(window.view_data().map_name(3), None);
 }
 
 #[test]

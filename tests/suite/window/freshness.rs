@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use convscope::scene::{Scene, SceneFile, Weights};
-use convscope::session::{Command, Export, Stale};
+use convscope::app::session::{Command, Export, Stale};
+use convscope::math::tensor::{Shape, Tensor};
+use convscope::model::scene::{Scene, SceneFile, Weights};
 use convscope::source::Source;
-use convscope::tensor::{Shape, Tensor};
 
 use super::harness::Window;
 use crate::fixture::{data, read_tensor};
@@ -75,7 +75,7 @@ fn weights_that_do_not_fit_are_refused_until_the_user_adapts_them() {
     scene.layers[0].weights = Weights::Custom(Tensor::random(Shape::new(1, 1, 5, 5), 1).into());
     let mut window = Window::with(scene);
     assert!(window.says("the filters are 5×5, and the size is 3×3"));
-    assert!(window.session().showing().is_none());
+    assert!(window.session().view_data().is_none());
     window.click("Adapt them");
     assert!(window.says("5×5 filters are cropped to 3×3") && window.says(TICK));
     window.set("Size", 5.0);

@@ -2,11 +2,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use convscope::scene::{Layer, LayerId, Scene, SceneFile, View};
-use convscope::session::{Command, Session, Start};
-use convscope::showing::Showing;
+use convscope::app::session::{Command, Session, Start};
+use convscope::math::tensor::Tensor;
+use convscope::model::evaluation::ViewData;
+use convscope::model::scene::{Layer, LayerId, Scene, SceneFile, View};
 use convscope::source::Source;
-use convscope::tensor::Tensor;
 use convscope::ui::{App, Launch, was_busy, wgpu_setup};
 use egui::accesskit::Role;
 use egui::{Event, Key, Modifiers, Pos2};
@@ -95,13 +95,13 @@ impl Window {
         self.apply(Command::SetView(Box::new(view)));
     }
 
-    pub fn showing(&self) -> Arc<Showing> {
-        self.session().showing().cloned().expect("maps are on screen")
+    pub fn view_data(&self) -> Arc<ViewData> {
+        self.session().view_data().cloned().expect("maps are on screen")
     }
 
     /// The maps in sight, read back from the GPU.
     pub fn maps(&self) -> Tensor {
-        self.showing().maps.value.read(self.session().gpu()).unwrap()
+        self.view_data().maps.value.read(self.session().gpu()).unwrap()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -128,7 +128,7 @@ impl Window {
             let never_rests =
                 window.session().input().status.playing || window.session().recorder().is_some();
             let is_quiet = !was_busy(&window.harness.ctx)
-                || (never_rests && window.session().showing().is_some());
+                || (never_rests && window.session().view_data().is_some());
             quiet = if is_quiet { quiet + 1 } else { 0 };
             quiet > 2
         });

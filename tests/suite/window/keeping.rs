@@ -1,9 +1,9 @@
 //! Saving, recovering and exporting.
 
-use convscope::scene::{Scene, SceneFile};
-use convscope::session::Start;
+use convscope::app::session::Start;
+use convscope::math::tensor::{Shape, Tensor};
+use convscope::model::scene::{Scene, SceneFile};
 use convscope::source::Source;
-use convscope::tensor::{Shape, Tensor};
 use egui::{Key, Modifiers};
 use image::AnimationDecoder;
 
@@ -37,7 +37,7 @@ fn a_saved_scene_moves_with_its_picture_and_run_reproduces_it() {
     other.drop_file(scene);
     let opened = other.session().file();
     assert_eq!((opened.scene.layers, opened.view), (saved.scene.layers, saved.view));
-    assert_eq!(other.showing().maps.shape(), maps.shape());
+    assert_eq!(other.view_data().maps.shape(), maps.shape());
 }
 
 #[test]
@@ -77,12 +77,12 @@ fn a_scene_whose_picture_has_moved_keeps_its_layers() {
     let mut scene = Scene::of(Source::File("gone.png".into()));
     scene.layers[0].maps = 5;
     let mut window = Window::with(scene);
-    assert!(window.says("gone.png") && window.showing().maps.shape().c == 5);
+    assert!(window.says("gone.png") && window.view_data().maps.shape().c == 5);
     let path = window.path("here.png");
     image::GrayImage::new(9, 7).save(&path).unwrap();
     window.click("Locate…");
     window.type_path(&path, "Open");
-    assert_eq!(window.showing().maps.shape(), Shape::new(1, 5, 7, 9));
+    assert_eq!(window.view_data().maps.shape(), Shape::new(1, 5, 7, 9));
 }
 
 #[test]

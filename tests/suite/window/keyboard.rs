@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use convscope::lesson::figure::Spot;
-use convscope::scene::{Kind, Workspace};
-use convscope::session::Command;
-use convscope::tensor::Index;
+use convscope::app::session::Command;
+use convscope::learn::figure::Spot;
+use convscope::math::tensor::Index;
+use convscope::model::scene::{Kind, Workspace};
 use egui::accesskit::{Action, Role};
 use egui::{Event, Key, Modifiers};
 use egui_kittest::kittest::{NodeT, Queryable};
@@ -113,7 +113,7 @@ fn menus_layers_and_weights_need_no_pointer() {
     window.walk_to(Key::Tab, "Weight 0, 1");
     window.write("1/2");
     window.key(Key::Enter);
-    let weights = window.showing().node().unwrap().op.conv().unwrap().weights().clone();
+    let weights = window.view_data().node().unwrap().op.conv().unwrap().weights().clone();
     assert_eq!(weights[Index::new(0, 0, 0, 1)], 0.5);
 
     window.walk_to(Key::Tab, "Add a layer");

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
-use convscope::lesson::figure::{Cell, Emphasis, Spot};
-use convscope::lesson::{Figure, Place};
-use convscope::scene::{Bookmark, SceneFile, Workspace};
-use convscope::session::Start;
-use convscope::tensor::Index;
+use convscope::app::session::Start;
+use convscope::learn::figure::{Cell, Emphasis, Spot};
+use convscope::learn::{Figure, Place};
+use convscope::math::tensor::Index;
+use convscope::model::scene::{Bookmark, SceneFile, Workspace};
 use egui::{Key, Modifiers, Pos2, vec2};
 use egui_kittest::kittest::Queryable;
 use tempfile::TempDir;

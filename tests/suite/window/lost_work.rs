@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use convscope::scene::{Draft, Scene, SceneFile};
-use convscope::session::{Command, Start};
+use convscope::app::session::{Command, Start};
+use convscope::model::scene::{Draft, Scene, SceneFile};
 use convscope::source::Source;
 use egui::{Event, Key, Modifiers};
 use tempfile::TempDir;

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use convscope::engine::{Engine, Job, Pace};
-use convscope::gpu::GpuError;
-use convscope::scene::{Scene, SceneFile};
-use convscope::session::{Command, Start};
+use convscope::app::session::{Command, Start};
+use convscope::compute::engine::{Engine, Job, RunMode};
+use convscope::compute::gpu::GpuError;
+use convscope::model::scene::{Scene, SceneFile};
 use convscope::ui::{Failure, Launch, Restart};
 use egui::{Key, Modifiers};
 use tempfile::TempDir;
@@ -39,10 +39,10 @@ fn a_lost_gpu_closes_the_window_and_the_next_has_the_scene_but_not_for_ever() {
     gpu.device.destroy();
     drop(gpu.device.poll(wgpu::PollType::wait_indefinitely()));
     let job = Job::new(
-        window.showing().snapshot.graph.as_ref().clone(),
-        window.showing().request.frame.clone(),
+        window.view_data().snapshot.graph.as_ref().clone(),
+        window.view_data().request.frame.clone(),
     );
-    let failed = Engine::new(gpu.clone(), Pace::Once).run(&job).err();
+    let failed = Engine::new(gpu.clone(), RunMode::Once).run(&job).err();
     assert_eq!(failed, Some(GpuError::Lost.into()));
     let ctx = window.harness.ctx.clone();
     let mut output = ctx.run_ui(Default::default(), |_| window.harness.state_mut().receive(&ctx));
@@ -202,7 +202,7 @@ mod on_linux {
         apart(|_| {
             let mut window = Window::open();
             // Only a driver that runs on the CPU takes its memory from this process.
-            if window.session().gpu().target.class != convscope::kernel::Class::Software {
+            if window.session().gpu().target.class != convscope::compute::kernel::Class::Software {
                 return;
             }
             let maps = window.maps();
@@ -240,7 +240,7 @@ mod on_linux {
             assert!(
                 session.input().feed().is_none() && session.kernels().vetted(&kernel).is_none()
             );
-            let graph = window.showing().snapshot.graph.clone();
+            let graph = window.view_data().snapshot.graph.clone();
             assert!(graph.nodes().all(|(_, node)| node.kernel.path().is_none()), "{place}");
         }
         assert!(window.says("Turn the camera on") && window.says("Run the kernel"));

@@ -1,11 +1,11 @@
 //! Networks in the window.
 
-use convscope::display::number;
-use convscope::export;
-use convscope::import::ModelSource;
-use convscope::scene::{LayerId, NetworkChoice, Scene, SceneFile, Workspace};
+use convscope::draw::display::number;
+use convscope::draw::export;
+use convscope::math::tensor::Index;
+use convscope::model::import::ModelSource;
+use convscope::model::scene::{LayerId, NetworkChoice, Scene, SceneFile, Workspace};
 use convscope::source::Source;
-use convscope::tensor::Index;
 use egui::{Key, Modifiers};
 
 use super::harness::Window;
@@ -27,7 +27,7 @@ pub fn pick(window: &mut Window, layer: &str) {
 }
 
 fn top_class(window: &mut Window) -> (usize, f32) {
-    let class = window.showing().classes[0].clone();
+    let class = window.view_data().classes[0].clone();
     let probability = class.probability.unwrap();
     assert!(window.says(&format!("{}: {}", class.name, number::percent(probability))));
     (class.number, probability)
@@ -52,7 +52,7 @@ fn any_layer_is_picked_from_the_graph_and_shows_its_true_values() {
         pick(&mut window, layer);
         check(&mut window, layer);
     }
-    assert!(window.showing().maps.scales.windows(2).all(|pair| pair[0] == pair[1]));
+    assert!(window.view_data().maps.scales.windows(2).all(|pair| pair[0] == pair[1]));
     let (number, probability) = top_class(&mut window);
     assert!((probability - right["classes"].1[number]).abs() < 1e-5);
     assert!(right["classes"].1[..5].iter().all(|&other| other <= probability + 1e-5));
@@ -64,8 +64,8 @@ fn the_panel_works_from_the_keyboard_and_its_switch_is_in_sight() {
     window.click("Layer");
     window.send(egui::Event::Text("block".into()));
     window.press(Modifiers::NONE, Key::Enter);
-    let showing = window.showing();
-    assert!(showing.graph.network.layers[showing.layer].name.contains("block"));
+    let view_data = window.view_data();
+    assert!(view_data.graph.network.layers[view_data.layer].name.contains("block"));
     assert!(window.control("Silence map 0").rect().bottom() < 500.0);
     assert_eq!(window.misnamed(), [""; 0]);
 
@@ -95,7 +95,7 @@ fn edits_change_the_classes_are_saved_and_can_be_undone() {
     assert!(window.maps().plane(0, 0).iter().all(|&value| value == 0.0));
     seen.push(top_class(&mut window));
     window.click("Wipe");
-    let rival = window.showing().rival.clone().unwrap().value.read(window.session().gpu());
+    let rival = window.view_data().rival.clone().unwrap().value.read(window.session().gpu());
     assert_close(rival.unwrap().values(), trained.values(), 2e-5, "as trained");
     window.set("Stride", 1.0);
     assert_eq!((window.maps().shape().h, window.maps().shape().w), (17, 22));
@@ -115,7 +115,7 @@ fn maps_are_ranked_by_their_response() {
     let mut window = opened("classifier");
     window.click("Sort the maps");
     let (maps, [y, x]) = (window.maps(), window.session().view().pin.unwrap());
-    let order = convscope::display::Page::order(&window.showing(), window.session().view());
+    let order = convscope::draw::display::Page::order(&window.view_data(), window.session().view());
     let responses: Vec<_> = order.iter().map(|&c| maps[Index::new(0, c, y, x)]).collect();
     assert!(responses.is_sorted_by(|a, b| a >= b) && responses[0] > responses[5], "{responses:?}");
     assert!(window.says(&format!("map {}: ", order[0])));
@@ -192,10 +192,10 @@ fn a_network_runs_on_moving_pictures_one_click_after_it_opens() {
     let mut window = Window::open();
     window.drop_file(model_path("resnet"));
     window.click("Motion");
-    window.until(|window| window.showing().request.is_moving);
+    window.until(|window| window.view_data().request.is_moving);
     let first = window.maps();
     window.until(|window| window.maps() != first);
-    assert!(window.showing().graph.network.model.is_some());
+    assert!(window.view_data().graph.network.model.is_some());
 }
 
 #[test]

@@ -1,6 +1,6 @@
-use convscope::kernel::Kernel;
-use convscope::scene::{Kind, Scene, SceneFile};
-use convscope::tensor::Shape;
+use convscope::compute::kernel::Kernel;
+use convscope::math::tensor::Shape;
+use convscope::model::scene::{Kind, Scene, SceneFile};
 
 use super::harness::Window;
 use crate::own_kernels::Kernels;
@@ -10,7 +10,7 @@ fn small_scene() -> Scene {
 }
 
 fn running(window: &mut Window) -> String {
-    window.showing().node().unwrap().kernel.to_string()
+    window.view_data().node().unwrap().kernel.to_string()
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_new_kernel_starts_as_a_working_copy() {
     scene.layers[0].kernel = "packed-conv".parse().unwrap();
     let mut window = Window::with(scene);
     let original = window.maps();
-    window.change_view(|view| view.show_tab(convscope::scene::debugging::Tab::Kernel));
+    window.change_view(|view| view.show_tab(convscope::model::scene::debugging::Tab::Kernel));
     window.settle();
     window.click("New kernel from this one…");
     window.type_path(&window.path("mine"), "Save");

@@ -4,9 +4,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use convscope::engine::EngineError;
-use convscope::gpu::GpuError;
-use convscope::showing::ShowError;
+use convscope::compute::engine::EngineError;
+use convscope::compute::gpu::GpuError;
+use convscope::model::evaluation::ShowError;
 use egui::accesskit::Role;
 use egui::{Event, Key, Modifiers, Pos2, pos2, vec2};
 use egui_kittest::kittest::{AccessKitNode, NodeT, Queryable};

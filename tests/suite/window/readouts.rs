@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use convscope::display::{Caption, number};
-use convscope::export::SheetCamera;
-use convscope::scene::{RangeMode, Scene};
-use convscope::tensor::{Index, Shape, Tensor};
+use convscope::draw::display::{Caption, number};
+use convscope::draw::export::GridRenderer;
+use convscope::math::tensor::{Index, Shape, Tensor};
+use convscope::model::scene::{RangeMode, Scene};
 use egui_kittest::kittest::{NodeT, Queryable};
 use tempfile::TempDir;
 
@@ -51,9 +51,9 @@ fn sparse_maps_keep_their_peaks() {
         let mut window = Window::with(Scene { resize: Some([size; 2]), ..Scene::of(source) });
         window.change_layer(0, |layer| layer.bias = vec![bias]);
         window.set("Size value", filter);
-        let (maps, showing) = (window.maps(), window.showing());
+        let (maps, view_data) = (window.maps(), window.view_data());
         for map in 0..8 {
-            let (scale, [low, high]) = (showing.maps.scales[map], extent(maps.plane(0, map)));
+            let (scale, [low, high]) = (view_data.maps.scales[map], extent(maps.plane(0, map)));
             assert!(scale.low <= low && high <= scale.high, "{scale:?} for {low} to {high}");
         }
     }
@@ -65,8 +65,8 @@ fn captions_give_the_true_range_and_the_bar_shows_what_is_clipped() {
     input[Index::new(0, 0, 7, 7)] = 39.0;
     let mut window = showing_as_it_is(&input);
     let labels =
-        |window: &mut Window| window.page().colour_bars(&window.showing(), None)[0].labels();
-    let caption = Caption::new(&window.showing(), 0);
+        |window: &mut Window| window.page().colour_bars(&window.view_data(), None)[0].labels();
+    let caption = Caption::new(&window.view_data(), 0);
     assert!(caption.range == "−1 to 39" && caption.colours.is_some(), "{caption:?}");
     let [title, _, high] = labels(&mut window);
     assert!(title == "clipped" && high.starts_with("≥ "), "{title} {high}");
@@ -74,7 +74,7 @@ fn captions_give_the_true_range_and_the_bar_shows_what_is_clipped() {
     window.change_view(|view| view.range = RangeMode::PerMap);
     window.settle();
     assert_eq!(labels(&mut window), ["", "−39", "39"]);
-    assert_eq!(Caption::new(&window.showing(), 0).colours, None);
+    assert_eq!(Caption::new(&window.view_data(), 0).colours, None);
 
     window.change_view(|view| view.range = RangeMode::Locked([0.0, 50.0]));
     window.settle();
@@ -84,8 +84,8 @@ fn captions_give_the_true_range_and_the_bar_shows_what_is_clipped() {
 #[test]
 fn a_map_with_no_finite_value_claims_no_range() {
     let mut window = showing_as_it_is(&Tensor::filled(Shape::new(1, 1, 9, 9), f32::NAN));
-    assert_eq!(Caption::new(&window.showing(), 0).range, "no finite value");
-    assert_eq!(window.page().colour_bars(&window.showing(), Some(0)), []);
+    assert_eq!(Caption::new(&window.view_data(), 0).range, "no finite value");
+    assert_eq!(window.page().colour_bars(&window.view_data(), Some(0)), []);
 }
 
 #[test]
@@ -94,8 +94,8 @@ fn a_map_exported_with_no_colour_bar_is_not_clipped() {
     input[Index::new(0, 0, 0, 0)] = 10.0;
     input[Index::new(0, 0, 0, 1)] = 20.0;
     let window = showing_as_it_is(&input);
-    let mut camera = SheetCamera::new(window.session().gpu().clone(), egui::Theme::Dark);
-    let picture = camera.map(&window.showing(), window.session().view()).unwrap();
+    let mut camera = GridRenderer::new(window.session().gpu().clone(), egui::Theme::Dark);
+    let picture = camera.map(&window.view_data(), window.session().view()).unwrap();
     assert_ne!(picture[(0, 0)], picture[(1, 0)]);
 }
 
@@ -104,7 +104,7 @@ fn recordings_of_wide_maps_are_wide() {
     for resize in [[48, 64], [36, 64], [64, 64]] {
         let window = Window::with(Scene { resize: Some(resize), ..Scene::default() });
         let ([width, height], _) =
-            SheetCamera::natural_size(&window.showing(), window.session().view(), 1600);
+            GridRenderer::natural_size(&window.view_data(), window.session().view(), 1600);
         assert!(width > height, "{width}×{height} for {resize:?}");
     }
 }
@@ -118,14 +118,14 @@ fn the_worked_sum_has_the_models_own_weights_and_adds_up_through_its_batch_norm(
         window.change_view(|view| view.pin = Some([0, 0]));
         for map in [0, 3] {
             window.set("Map", map as f64);
-            let showing = window.showing();
-            let working = showing.working.as_ref().unwrap();
-            let beside = showing.graph.window_beside(showing.layer).unwrap();
-            let edited = &showing.graph.network.window(beside).unwrap().op;
-            let weights = |op: &convscope::op::Op| op.conv().unwrap().weights().clone();
+            let view_data = window.view_data();
+            let working = view_data.working.as_ref().unwrap();
+            let beside = view_data.graph.window_beside(view_data.layer).unwrap();
+            let edited = &view_data.graph.network.window(beside).unwrap().op;
+            let weights = |op: &convscope::math::op::Op| op.conv().unwrap().weights().clone();
             assert_eq!(weights(working.op.as_ref().unwrap()), weights(edited));
 
-            let offset = showing.maps.shape().offset(Index::new(0, map, 0, 0));
+            let offset = view_data.maps.shape().offset(Index::new(0, map, 0, 0));
             let close = |a: f64, b: f32| (a - f64::from(b)).abs() <= 1e-3 * a.abs().max(0.01);
             if let Some((_, sums)) = right.get(conv) {
                 assert!(close(window.entry("sum"), sums[offset]), "{conv}");
@@ -143,14 +143,14 @@ fn the_worked_sum_has_the_models_own_weights_and_adds_up_through_its_batch_norm(
 fn sigmoids_and_a_lone_score_are_shown_as_the_model_gives_them() {
     let mut window = Window::on("sample:cat");
     window.drop_file(data("networks/multilabel.onnx"));
-    let classes = window.showing().classes.clone();
+    let classes = window.view_data().classes.clone();
     let percents: Vec<_> = classes.iter().map(|class| 100.0 * class.probability.unwrap()).collect();
     let shown = [percents[0].round(), percents[1].round(), (10.0 * percents[2]).round() / 10.0];
     assert_eq!(shown, [98.0, 95.0, 0.7]);
     assert!(window.says("a sigmoid for each") && window.says(": 0.7%"));
 
     window.drop_file(data("networks/binary.onnx"));
-    window.change_view(|view| view.layer = convscope::scene::LayerId::Trained(usize::MAX));
+    window.change_view(|view| view.layer = convscope::model::scene::LayerId::Trained(usize::MAX));
     window.settle();
     let score = window.maps().values()[0];
     assert!(window.says(&format!("score: {}", number::significant(score, 4))));
@@ -167,10 +167,10 @@ fn on_video_the_worked_sum_is_of_the_frame_that_is_drawn() {
     let mut seen = std::collections::BTreeSet::new();
     window.until(|window| {
         // Only if no other showing came in meanwhile is it known which one was drawn.
-        let before = window.showing();
+        let before = window.view_data();
         window.harness.step();
         let is_worked = before.working.as_ref().is_some_and(|working| working.at.c == 4);
-        if is_worked && Arc::ptr_eq(&before, &window.showing()) {
+        if is_worked && Arc::ptr_eq(&before, &window.view_data()) {
             let stored = f64::from(window.maps()[Index::new(0, 4, 6, 12)]);
             let sum = window.entry("sum");
             assert!((sum - stored).abs() <= 1e-3 * stored.abs() + 1e-5, "{sum} for {stored}");

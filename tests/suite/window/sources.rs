@@ -1,8 +1,8 @@
 //! Getting pictures, tensors, videos and cameras into the window.
 
-use convscope::scene::Scene;
+use convscope::math::tensor::{Shape, Tensor};
+use convscope::model::scene::Scene;
 use convscope::source::{CameraChoice, Source};
-use convscope::tensor::{Shape, Tensor};
 use egui::{Event, Key, Modifiers};
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::fixture::{data, read_npy};
 
 impl Window {
     fn input(&mut self) -> Tensor {
-        self.showing().source.value.read(self.session().gpu()).unwrap()
+        self.view_data().source.value.read(self.session().gpu()).unwrap()
     }
 
     fn position(&mut self) -> usize {
@@ -40,8 +40,9 @@ fn every_kind_of_file_opens_to_its_values_and_bad_ones_change_nothing() {
         }
         let got = match entry["kind"].as_str() {
             Some("filter") => {
-                let weights = window.showing().node().unwrap().op.conv().unwrap().weights().clone();
-                convscope::filter::Matrix::of_filter(&weights, 0, None).values
+                let weights =
+                    window.view_data().node().unwrap().op.conv().unwrap().weights().clone();
+                convscope::model::filter::Matrix::of_filter(&weights, 0, None).values
             }
             _ => window.input().into_values(),
         };
@@ -72,11 +73,11 @@ fn a_large_picture_is_shrunk_says_so_and_can_be_seen_whole() {
     let path = window.path("large.png");
     image::GrayImage::new(3000, 2000).save(&path).unwrap();
     window.drop_file(path);
-    assert!(window.showing().source.shape().w < 3000);
+    assert!(window.view_data().source.shape().w < 3000);
     window.choose("Source", "Full size, 2000×3000");
-    assert_eq!(window.showing().source.shape(), Shape::new(1, 1, 2000, 3000));
+    assert_eq!(window.view_data().source.shape(), Shape::new(1, 1, 2000, 3000));
     window.click("A quarter, 500×750");
-    assert_eq!(window.showing().source.shape().w, 750);
+    assert_eq!(window.view_data().source.shape().w, 750);
 }
 
 #[test]
@@ -87,7 +88,7 @@ fn a_live_source_pauses_steps_traces_a_pin_and_gives_a_still() {
     // The counter stays with the maps when they stop and the source runs on.
     window.change_layer(0, |layer| layer.groups = 2);
     window.until(|window| window.session().problem().is_some());
-    let shown = window.showing().request.position;
+    let shown = window.view_data().request.position;
     window.until(|window| window.position().abs_diff(shown) > 2);
     assert!(window.says(&format!("{} / 240", shown + 1)));
     window.click("Undo");
@@ -122,9 +123,9 @@ fn a_folder_steps_through_its_pictures() {
     window.harness.key_press_modifiers(Modifiers::COMMAND | Modifiers::SHIFT, Key::O);
     window.settle();
     window.type_path(&folder, "Open");
-    assert_eq!(window.showing().source.shape().w, 20);
+    assert_eq!(window.view_data().source.shape().w, 20);
     window.click("Next frame");
-    window.until(|window| window.showing().source.shape().w == 30);
+    window.until(|window| window.view_data().source.shape().w == 30);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! A network's layer is a layer like any other: it is debugged, changed and built upon in place.
 
-use convscope::conv::{Conv, Geometry, PadMode, Sweep};
-use convscope::op::Op;
-use convscope::reference;
-use convscope::scene::{LayerId, SceneFile, Workspace};
-use convscope::tensor::{Shape, Tensor};
+use convscope::math::conv::{AxisWindow, Conv, Geometry, PadMode};
+use convscope::math::op::Op;
+use convscope::math::reference;
+use convscope::math::tensor::{Shape, Tensor};
+use convscope::model::scene::{LayerId, SceneFile, Workspace};
 use egui::{Key, Modifiers};
 
 use super::harness::Window;
@@ -47,7 +47,7 @@ fn it_opens_in_debug_in_place_and_takes_a_classic_kernel() {
     window.assert_shows(&answer("layer1.0.conv1"));
 
     window.choose("Kernel of the layer", "packed-conv");
-    assert_eq!(window.showing().node().unwrap().kernel.to_string(), "packed-conv");
+    assert_eq!(window.view_data().node().unwrap().kernel.to_string(), "packed-conv");
     window.assert_shows(&answer("layer1.0.conv1"));
     window.click("Diagnose");
     window.click("Diagnose this layer's own kernel");
@@ -66,7 +66,10 @@ fn it_takes_a_users_kernel_and_passes_on_what_that_computes() {
     let mut window = opened("resnet");
     pick(&mut window, "layer1.0.act1");
     window.drop_file(kernels.path("direct.toml"));
-    assert_eq!(window.showing().node().unwrap().kernel.path(), Some(&*kernels.path("direct.toml")));
+    assert_eq!(
+        window.view_data().node().unwrap().kernel.path(),
+        Some(&*kernels.path("direct.toml"))
+    );
     window.assert_shows(&answer("layer1.0.conv1"));
 
     window.session().file().write(&kernels.path("s.convscope")).unwrap();
@@ -82,11 +85,11 @@ fn it_takes_a_users_kernel_and_passes_on_what_that_computes() {
 fn its_dilation_padding_and_activation_can_be_changed() {
     let mut window = opened("resnet");
     pick(&mut window, "layer1.0.conv1");
-    let showing = window.showing();
-    let trained = showing.node().unwrap().op.conv().unwrap();
+    let view_data = window.view_data();
+    let trained = view_data.node().unwrap().op.conv().unwrap();
     let input = answer("maxpool");
     let with = |dilation, pad, mode| {
-        let sweep = Sweep { size: 3, stride: 1, dilation, pad: [pad; 2] };
+        let sweep = AxisWindow { size: 3, stride: 1, dilation, pad: [pad; 2] };
         let geometry = Geometry::new(input.shape(), sweep, sweep, mode).unwrap();
         let conv = Conv::new(geometry, trained.weights().clone(), 1).unwrap();
         reference::node(&Op::Conv(conv), &[&input])
@@ -94,7 +97,7 @@ fn its_dilation_padding_and_activation_can_be_changed() {
     window.click("More settings");
     window.set("Dilation", 2.0);
     window.assert_shows(&with(2, 2, PadMode::Zeros));
-    assert!(window.showing().graph.network.stop().is_none(), "the padding grows with it");
+    assert!(window.view_data().graph.network.stop().is_none(), "the padding grows with it");
     window.choose("Padding mode", "replicate");
     window.assert_shows(&with(2, 2, PadMode::Replicate));
     window.set("Padding", 3.0);
@@ -122,7 +125,7 @@ fn hand_built_layers_follow_it() {
         let Shape { n, c, h, w } = from.shape();
         let shape = Shape::new(n, c, h.div_ceil(2), w.div_ceil(2));
         Tensor::from_fn(shape, |at| {
-            from[convscope::tensor::Index { y: 2 * at.y, x: 2 * at.x, ..at }]
+            from[convscope::math::tensor::Index { y: 2 * at.y, x: 2 * at.x, ..at }]
         })
     };
     let right = every_other(&answer("layer2.0"));

@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::files;
-use crate::names::nearest_names;
+use crate::base::files;
+use crate::base::names::nearest_names;
 use crate::source::{Array, FileError};
 
 /// An open file of named arrays.

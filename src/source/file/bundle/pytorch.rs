@@ -10,10 +10,10 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use super::Bundle;
+use crate::math::tensor::Number;
 use crate::source::file::numbers::Numbers;
 use crate::source::limits::count_values;
 use crate::source::{Array, FileError};
-use crate::tensor::Number;
 
 /// Pickle's opcodes for an empty dictionary and the key "".
 const OPEN_DICTIONARY: &[u8] = b"}X\0\0\0\0";

@@ -8,10 +8,10 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::Bundle;
+use crate::math::tensor::Number;
 use crate::source::file::numbers::Numbers;
 use crate::source::limits::count_values;
 use crate::source::{Array, FileError};
-use crate::tensor::Number;
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;

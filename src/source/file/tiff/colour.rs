@@ -5,9 +5,9 @@ use tiff::decoder::ifd::Value;
 use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
 
 use super::container::{Tiff, is_jpeg};
+use crate::math::tensor::{Shape, Tensor};
 use crate::source::FileError;
 use crate::source::limits::{allocate, count_values};
-use crate::tensor::{Shape, Tensor};
 
 const YCBCR_COEFFICIENTS: Tag = Tag::Unknown(529);
 const REFERENCE_BLACK_WHITE: Tag = Tag::Unknown(532);

@@ -9,9 +9,9 @@ use container::{Container, Page};
 use stack::Stack;
 use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
 
+use crate::math::tensor::{Shape, Tensor};
 use crate::source::limits::{allocate, check_pixels, count_values};
 use crate::source::{FileError, Reading};
-use crate::tensor::{Shape, Tensor};
 
 pub fn decode(bytes: Vec<u8>) -> Result<Reading, FileError> {
     let mut file = Container::new(bytes)?;

@@ -6,10 +6,10 @@ use tiff::decoder::DecodingSampleType as Type;
 use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
 
 use super::container::Tiff;
+use crate::math::tensor::Tensor;
 use crate::source::FileError;
 use crate::source::limits::{allocate, check_pixels, count_values};
 use crate::source::strided::Strided;
-use crate::tensor::Tensor;
 
 /// The upright samples without alpha. Integers are divided by their largest value.
 pub fn read(tiff: &mut Tiff, photometric: Photometric) -> Result<Tensor, FileError> {

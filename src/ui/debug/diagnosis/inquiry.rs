@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::conv::{Activation, Padding};
+use crate::compute::engine::{Flat, Snapshot, Value};
+use crate::compute::gpu::Gpu;
+use crate::compute::graph::NodeId;
 use crate::diagnose::{
     Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Progress, Verdict, diagnose_with,
     storage_type,
 };
-use crate::engine::{Flat, Snapshot, Value};
-use crate::gpu::Gpu;
-use crate::graph::NodeId;
-use crate::layout::{Addressing, Layout};
-use crate::op::Op;
-use crate::scene::Layer;
-use crate::scene::debugging::{Against, Case};
+use crate::math::conv::{Activation, Padding};
+use crate::math::layout::{Addressing, Layout};
+use crate::math::op::Op;
+use crate::math::tensor::{Element, Precision, Shape, Tensor};
+use crate::math::tolerance::Tolerance;
+use crate::model::scene::Layer;
+use crate::model::scene::debugging::{Against, Case};
 use crate::source;
-use crate::tensor::{Element, Precision, Shape, Tensor};
-use crate::tolerance::Tolerance;
 use crate::ui::debug::comparison::Compared;
 use crate::ui::debug::verdict::{Report, Tone};
 

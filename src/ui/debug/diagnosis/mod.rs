@@ -13,14 +13,14 @@ use super::comparison::{Comparison, Notes};
 use super::diagnosing::Diagnosing;
 use super::same::Same;
 use super::verdict::{Report, Tone};
-use crate::conv::Activation;
+use crate::app::session::Command;
+use crate::compute::engine::Value;
 use crate::diagnose::{DiagnoseError, Part};
-use crate::display::{Screen, theme};
-use crate::engine::Value;
-use crate::op::Op;
-use crate::scene::debugging::{Against, Case, Tab};
-use crate::session::Command;
-use crate::showing::Showing;
+use crate::draw::display::{Screen, theme};
+use crate::math::conv::Activation;
+use crate::math::op::Op;
+use crate::model::evaluation::ViewData;
+use crate::model::scene::debugging::{Against, Case, Tab};
 use crate::ui::{ViewContext, widgets};
 
 /// All that an answer depends on.
@@ -48,22 +48,22 @@ impl DiagnoseTab {
     }
 
     /// The dump, for the memory view.
-    pub fn loaded(&mut self, cx: &ViewContext, showing: &Showing) -> Option<Loaded> {
+    pub fn loaded(&mut self, cx: &ViewContext, view_data: &ViewData) -> Option<Loaded> {
         cx.view.debug.case.dump.as_ref()?;
-        self.ask(cx, showing)?.0.loaded.clone()
+        self.ask(cx, view_data)?.0.loaded.clone()
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, showing: &Showing) {
+    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         slots::files(ui, cx);
         let case = cx.view.debug.case.clone();
         if case.dump.is_none() && !case.own_output {
             return invitation(ui, cx);
         }
-        let answer = self.ask(cx, showing);
+        let answer = self.ask(cx, view_data);
         slots::reading(
             ui,
             cx,
-            showing,
+            view_data,
             answer.as_ref().and_then(|(answer, _)| answer.outcome.as_ref().ok()),
         );
         let Some((answer, is_current)) = answer else {
@@ -88,7 +88,7 @@ impl DiagnoseTab {
         let now = Some((case.clone(), cx.session.offers().readings, outcome.report.title.clone()));
         if is_current && self.turned_to != now {
             (self.turned_to, self.shows_accused) = (now, false);
-            outcome.errors.iter().for_each(|errors| self.comparison.turn_to(cx, showing, errors));
+            outcome.errors.iter().for_each(|errors| self.comparison.turn_to(cx, view_data, errors));
         }
         let accused = outcome.accused.as_ref().filter(|_| self.shows_accused);
         let titles = match (case.against, &outcome.errors) {
@@ -106,7 +106,7 @@ impl DiagnoseTab {
         };
         let compared = accused.unwrap_or(&outcome.compared);
         let mut opens_memory = false;
-        self.comparison.show(ui, cx, showing, (compared, notes), |ui| {
+        self.comparison.show(ui, cx, view_data, (compared, notes), |ui| {
             if outcome.accused.is_some() {
                 let name =
                     |is_accused| if is_accused { "With the fault" } else { "Reference" }.into();
@@ -121,9 +121,9 @@ impl DiagnoseTab {
     }
 
     /// The latest answer, and whether it is to the present question.
-    fn ask(&mut self, cx: &ViewContext, showing: &Showing) -> Option<(Arc<Answer>, bool)> {
+    fn ask(&mut self, cx: &ViewContext, view_data: &ViewData) -> Option<(Arc<Answer>, bool)> {
         let (case, snapshot, id) =
-            (cx.view.debug.case.clone(), &showing.snapshot, showing.selected);
+            (cx.view.debug.case.clone(), &view_data.snapshot, view_data.selected);
         let (node, value) = (snapshot.graph.node(id), |id| Same(snapshot.value(id).clone()));
         let input =
             node.filter(|_| case.against == Against::Reference).map(|node| value(node.inputs[0]));

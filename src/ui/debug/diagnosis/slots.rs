@@ -6,13 +6,13 @@ use egui::{Button, Ui};
 use strum::VariantArray;
 
 use super::inquiry::Outcome;
+use crate::app::session::Command;
+use crate::compute::graph::NodeId;
 use crate::diagnose::Part;
-use crate::graph::NodeId;
-use crate::scene::Weights;
-use crate::scene::debugging::Against;
-use crate::session::Command;
-use crate::showing::Showing;
-use crate::tensor::{Element, Shape};
+use crate::math::tensor::{Element, Shape};
+use crate::model::evaluation::ViewData;
+use crate::model::scene::Weights;
+use crate::model::scene::debugging::Against;
 use crate::ui::debug::fields;
 use crate::ui::dialog::Purpose;
 use crate::ui::{ViewContext, icon, widgets};
@@ -45,11 +45,11 @@ fn slot(ui: &mut Ui, cx: &mut ViewContext, part: Part) {
     let case = &cx.view.debug.case;
     let layer = cx.layer().map(|(layer, _)| layer);
     let layer = layer.as_ref();
-    let reads_the_source = cx.session.showing().is_none_or(|showing| {
-        showing
+    let reads_the_source = cx.session.view_data().is_none_or(|view_data| {
+        view_data
             .snapshot
             .graph
-            .node(showing.selected)
+            .node(view_data.selected)
             .is_none_or(|node| node.inputs[0] == NodeId::INPUT)
     });
     let given = cx.session.offers().source_of(part, layer).map(name);
@@ -95,7 +95,7 @@ pub fn choose(cx: &mut ViewContext, part: Part) {
     cx.ask_path(&title, Purpose::Open, move |path| Command::Offer(path, part));
 }
 
-pub fn reading(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, outcome: Option<&Outcome>) {
+pub fn reading(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, outcome: Option<&Outcome>) {
     let case = &mut cx.view.debug.case;
     let line = ui.horizontal_wrapped(|ui| {
         ui.weak("Against");
@@ -123,7 +123,7 @@ pub fn reading(ui: &mut Ui, cx: &mut ViewContext, showing: &Showing, outcome: Op
         ui.weak("Shape");
         let words = (
             "Shape",
-            &*showing.maps.shape().to_string(),
+            &*view_data.maps.shape().to_string(),
             "N, C, H, W. Without it, the layer's output.",
         );
         problem =

@@ -8,15 +8,15 @@ use anyhow::Context;
 use egui::{Button, Ui};
 
 use super::{reads, verdict};
-use crate::check::{self, Case, CheckError, Failure, Options, Report, Stage};
-use crate::kernel::Kernel;
-use crate::scene::EXTENSION;
-use crate::session::{Cancel, Command};
+use crate::app::session::{Cancel, Command};
+use crate::base::worker::Worker;
+use crate::compute::kernel::Kernel;
+use crate::debug::check::{self, Case, CheckError, Failure, Options, Report, Stage};
+use crate::model::scene::EXTENSION;
 use crate::ui::debug::fields;
 use crate::ui::dialog::Purpose;
 use crate::ui::query::{mark_busy, waker};
 use crate::ui::{ViewContext, widgets};
-use crate::worker::Worker;
 
 type Answer = Result<Report, CheckError>;
 

@@ -6,10 +6,10 @@ mod reads;
 use checking::Checking;
 use egui::{Frame, Margin, Panel, RichText, ScrollArea, Ui};
 
-use crate::check::Symptom;
-use crate::display::{Screen, theme};
-use crate::kernel::Kernel;
-use crate::session::Command;
+use crate::app::session::Command;
+use crate::compute::kernel::Kernel;
+use crate::debug::check::Symptom;
+use crate::draw::display::{Screen, theme};
 use crate::ui::debug::keys;
 use crate::ui::dialog::Purpose;
 use crate::ui::explore::MapsView;
@@ -61,14 +61,14 @@ impl KernelTab {
             if let Some(problem) = &problem {
                 error_panel(ui, problem, running.is_some());
             }
-            if let Some(showing) = cx.session.showing().cloned() {
+            if let Some(view_data) = cx.session.view_data().cloned() {
                 use Action::*;
                 for action in [PreviousMap, NextMap, ZoomIn, ZoomOut, ZoomToFit, Pin] {
                     if keys::is_pressed(cx, action) {
                         action.perform(cx);
                     }
                 }
-                self.maps.show(ui, cx, &showing);
+                self.maps.show(ui, cx, &view_data);
             }
         });
     }

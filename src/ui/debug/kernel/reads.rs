@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use egui::{Align2, Sense, Ui, vec2};
 
-use crate::check::{Probe, Read};
-use crate::display::{Cells, ink_on, theme};
-use crate::tensor::{Index, Shape};
+use crate::debug::check::{Probe, Read};
+use crate::draw::display::{Cells, ink_on, theme};
+use crate::math::tensor::{Index, Shape};
 use crate::ui::widgets;
 
 const MOST_PLANES: usize = 4;

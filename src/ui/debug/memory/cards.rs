@@ -6,12 +6,12 @@ use egui::{Align2, Color32, Rect, Sense, Ui, vec2};
 
 use super::lens::{Lens, Page, natural_row};
 use super::subject::Subject;
-use crate::display::{ColourBar, FlatPicture, Palette, Viewport, theme};
-use crate::engine::{EngineError, FlatId};
-use crate::gpu::Gpu;
-use crate::kernel::{Linked, Role};
-use crate::layout::{Addressing, Folding, Slot};
-use crate::showing::{Scale, hull};
+use crate::compute::engine::{EngineError, FlatId};
+use crate::compute::gpu::Gpu;
+use crate::compute::kernel::{Linked, Role};
+use crate::draw::display::{ColourBar, FlatPicture, Palette, Viewport, theme};
+use crate::math::layout::{Addressing, Folding, Slot};
+use crate::model::evaluation::{Scale, hull};
 use crate::ui::query::Query;
 use crate::ui::{ViewContext, widgets};
 
@@ -32,7 +32,7 @@ pub struct Cards {
     scales: HashMap<String, Scale>,
     /// The lowest and highest value of the buffer in sight.
     extent: Option<[f32; 2]>,
-    /// The showing whose measurements were last taken in.
+    /// The result whose measurements were last taken in.
     followed: u64,
 }
 
@@ -172,7 +172,7 @@ impl Cards {
             return;
         };
         self.extent = measured.get(&subjects[shown].name).and_then(|(_, extent)| *extent);
-        let serial = cx.session.showing().map_or(0, |showing| showing.serial);
+        let serial = cx.session.view_data().map_or(0, |view_data| view_data.serial);
         let is_new = std::mem::replace(&mut self.followed, serial) != serial;
         for (name, (target, _)) in measured {
             let scale = self.scales.entry(name.clone()).or_insert(*target);

@@ -6,10 +6,10 @@ use strum::VariantArray;
 use super::lens::natural_row;
 use super::subject::Subject;
 use super::tint::{category, hatch};
-use crate::display::{ColourBar, Palette, paint_colour_bar, theme};
-use crate::engine::Memory;
-use crate::layout::Slot;
-use crate::scene::debugging::{MemorySettings, Tint};
+use crate::compute::engine::Memory;
+use crate::draw::display::{ColourBar, Palette, paint_colour_bar, theme};
+use crate::math::layout::Slot;
+use crate::model::scene::debugging::{MemorySettings, Tint};
 use crate::ui::debug::fields;
 use crate::ui::{ViewContext, widgets};
 

@@ -3,11 +3,11 @@
 use egui::{Key, TextEdit, Ui};
 
 use super::subject::Subject;
-use crate::engine::Memory;
-use crate::graph::Node;
-use crate::layout::{FindError, Sought};
-use crate::scene::debugging::MemorySettings;
-use crate::tensor::Index;
+use crate::compute::engine::Memory;
+use crate::compute::graph::Node;
+use crate::math::layout::{FindError, Sought};
+use crate::math::tensor::Index;
+use crate::model::scene::debugging::MemorySettings;
 use crate::ui::{ViewContext, widgets};
 
 #[derive(Default)]

@@ -3,11 +3,11 @@
 use egui::{RichText, Ui};
 
 use super::subject::Subject;
-use crate::engine::FlatId;
-use crate::gpu::GpuError;
-use crate::kernel::Role;
-use crate::layout::Slot;
-use crate::tensor::Index;
+use crate::compute::engine::FlatId;
+use crate::compute::gpu::GpuError;
+use crate::compute::kernel::Role;
+use crate::math::layout::Slot;
+use crate::math::tensor::Index;
 use crate::ui::debug::tiles::exactly;
 use crate::ui::query::Query;
 use crate::ui::{ViewContext, widgets};

@@ -3,8 +3,8 @@
 use egui::{Rect, Response, Vec2, vec2};
 
 use super::subject::Subject;
-use crate::display::Viewport;
-use crate::layout::{Axis, Folding, Place};
+use crate::draw::display::Viewport;
+use crate::math::layout::{Axis, Folding, Place};
 use crate::ui::explore::wheel_zoom;
 
 /// A buffer of up to this many scalars is laid out as a table, and a longer one as a picture.

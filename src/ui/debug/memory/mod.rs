@@ -21,14 +21,14 @@ use subject::Subject;
 
 use super::diagnosis::Loaded;
 use super::keys;
-use crate::display::Screen;
-use crate::engine::Memory;
-use crate::graph::Node;
-use crate::kernel::{Kernel, Linked};
-use crate::layout::Slot;
-use crate::scene::debugging::Tint;
-use crate::showing::Showing;
-use crate::tensor::Index;
+use crate::compute::engine::Memory;
+use crate::compute::graph::Node;
+use crate::compute::kernel::{Kernel, Linked};
+use crate::draw::display::Screen;
+use crate::math::layout::Slot;
+use crate::math::tensor::Index;
+use crate::model::evaluation::ViewData;
+use crate::model::scene::debugging::Tint;
 use crate::ui::{ViewContext, focus, widgets};
 
 /// The selected map, and its pinned pixel.
@@ -76,14 +76,14 @@ impl MemoryTab {
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,
-        showing: &Showing,
+        view_data: &ViewData,
         dump: Option<&Loaded>,
     ) {
-        let node = showing.snapshot.graph.node(showing.selected);
-        let memory = showing.snapshot.outputs[showing.selected.0].memory.as_deref().zip(node);
+        let node = view_data.snapshot.graph.node(view_data.selected);
+        let memory = view_data.snapshot.outputs[view_data.selected.0].memory.as_deref().zip(node);
         let mut subjects = Vec::new();
         if let Some((memory, node)) = memory {
-            subjects = Subject::operands(memory, self.band(cx, showing, memory), node);
+            subjects = Subject::operands(memory, self.band(cx, view_data, memory), node);
         }
         let result = subjects.len().saturating_sub(1);
         subjects.extend(dump.map(|dump| Subject::dump(dump, node.map(|node| &node.op))));
@@ -91,7 +91,7 @@ impl MemoryTab {
             return nothing_to_show(ui, cx, node);
         }
 
-        let linked = (cx.explained(showing), cx.cursor.tap());
+        let linked = (cx.explained(view_data), cx.cursor.tap());
         let named = subjects.iter().position(|other| other.name == cx.view.debug.memory.shown);
         let mut shown = named.unwrap_or(result);
         let cards = ui.horizontal(|ui| self.cards.show(ui, cx, (&subjects, shown), linked));
@@ -120,12 +120,12 @@ impl MemoryTab {
         let frame = Frame::new().inner_margin(Margin { left: 12, ..Margin::ZERO });
         let side = Panel::right("tensor").frame(frame).resizable(false);
         side.exact_size((ui.available_width() * 0.31).clamp(250.0, 560.0)).show(ui, |ui| {
-            self.side(ui, cx, showing, (&subject, memory), (&elements, focus));
+            self.side(ui, cx, view_data, (&subject, memory), (&elements, focus));
         });
         let frame = Frame::new().inner_margin(Margin { right: 12, ..Margin::ZERO });
         egui::CentralPanel::default().frame(frame).show(ui, |ui| {
             let memory = memory.map(|(memory, _)| memory).filter(|_| own.name != "dump");
-            self.page(ui, cx, showing, [own, &subject], (memory, misfit), (linked, focus));
+            self.page(ui, cx, view_data, [own, &subject], (memory, misfit), (linked, focus));
         });
         if self.hovered != hovered {
             ui.ctx().request_repaint();
@@ -133,11 +133,11 @@ impl MemoryTab {
     }
 
     /// The band in sight. It turns to a newly pinned pixel.
-    fn band(&mut self, cx: &mut ViewContext, showing: &Showing, memory: &Memory) -> usize {
+    fn band(&mut self, cx: &mut ViewContext, view_data: &ViewData, memory: &Memory) -> usize {
         let pin = cx.view.pin;
         let band = &mut cx.view.debug.memory.band;
         if let Some([y, x]) = pin.filter(|_| std::mem::replace(&mut self.followed, pin) != pin) {
-            let at = Index::new(showing.maps.image, 0, y, x);
+            let at = Index::new(view_data.maps.image, 0, y, x);
             *band =
                 memory.bands.iter().position(|part| part.band.local(at).is_some()).unwrap_or(*band);
         }
@@ -149,7 +149,7 @@ impl MemoryTab {
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,
-        showing: &Showing,
+        view_data: &ViewData,
         [own, subject]: [&Subject; 2],
         (memory, misfit): (Option<&Memory>, Option<String>),
         (linked, focus): (Linked, usize),
@@ -191,7 +191,7 @@ impl MemoryTab {
         if let Some([down, right]) = focus::arrows(&response) {
             let by = down * page.folding.width as isize + right;
             let address = focus.saturating_add_signed(by).min(subject.flat.size() - 1);
-            self.point_at(cx, showing, subject, address, true);
+            self.point_at(cx, view_data, subject, address, true);
             self.lens.reveal(address, &page);
         }
         self.lens.navigate(&response, &page);
@@ -201,7 +201,7 @@ impl MemoryTab {
         let pointer = response.hover_pos().filter(|_| is_clicked || !response.has_focus());
         let pointer = pointer.filter(|&pointer| viewport.screen.contains(pointer));
         match pointer.and_then(|pointer| viewport.address_at(page.folding, pointer)) {
-            Some(address) => self.point_at(cx, showing, subject, address, is_clicked),
+            Some(address) => self.point_at(cx, view_data, subject, address, is_clicked),
             None if is_clicked => (self.pinned, cx.view.pin) = (None, None),
             None => {}
         }
@@ -228,7 +228,7 @@ impl MemoryTab {
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,
-        showing: &Showing,
+        view_data: &ViewData,
         (subject, memory): (&Subject, Option<(&Memory, &Node)>),
         (elements, focus): (&[Index], usize),
     ) {
@@ -238,11 +238,11 @@ impl MemoryTab {
             (self.cards.scale(subject), (ui.available_height() - 270.0).max(90.0));
         let pointed = self.logical.show(ui, cx, (subject, scale), (elements, element), height);
         if let Some((at, is_clicked)) = pointed {
-            self.point_at(cx, showing, subject, subject.memory.address(at), is_clicked);
+            self.point_at(cx, view_data, subject, subject.memory.address(at), is_clicked);
         }
         widgets::rule(ui);
         if let Some((subject, address)) = self.finder.show(ui, cx, subject, memory) {
-            self.point_at(cx, showing, &subject, address, true);
+            self.point_at(cx, view_data, &subject, address, true);
             self.found_in = Some(ui.ctx().cumulative_pass_nr());
             ui.ctx().request_repaint();
         }
@@ -253,13 +253,13 @@ impl MemoryTab {
     fn point_at(
         &mut self,
         cx: &mut ViewContext,
-        showing: &Showing,
+        view_data: &ViewData,
         subject: &Subject,
         address: usize,
         pins: bool,
     ) {
         self.hovered = Some(address);
-        if let Some((output, tap)) = subject.output(address, cx.explained(showing)) {
+        if let Some((output, tap)) = subject.output(address, cx.explained(view_data)) {
             cx.cursor.point_at(output);
             tap.into_iter().for_each(|tap| cx.cursor.point_at_tap(tap));
             if pins {

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::display::number;
-use crate::engine::{EngineError, Flat, Memory};
-use crate::gpu::Gpu;
-use crate::graph::Node;
-use crate::kernel::{Invocation, Kernel, Linked, Role, WorkSplit};
-use crate::layout::{Addressing, Layout, Slot};
-use crate::op::Op;
-use crate::plan::Band;
-use crate::showing::hull;
-use crate::tensor::Index;
+use crate::compute::engine::{EngineError, Flat, Memory};
+use crate::compute::gpu::Gpu;
+use crate::compute::graph::Node;
+use crate::compute::kernel::{Invocation, Kernel, Linked, Role, WorkSplit};
+use crate::compute::plan::Band;
+use crate::draw::display::number;
+use crate::math::layout::{Addressing, Layout, Slot};
+use crate::math::op::Op;
+use crate::math::tensor::Index;
+use crate::model::evaluation::hull;
 use crate::ui::debug::diagnosis::Loaded;
 use crate::ui::widgets;
 

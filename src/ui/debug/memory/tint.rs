@@ -7,10 +7,10 @@ use egui::{Color32, ColorImage, Painter, Rect, TextureHandle, TextureOptions, po
 use rayon::prelude::*;
 
 use super::subject::{Subject, Tie};
-use crate::display::{Viewport, theme};
-use crate::layout::{Addressing, Folding, Sampling, Slot};
-use crate::scene::debugging::Tint;
-use crate::tensor::Index;
+use crate::draw::display::{Viewport, theme};
+use crate::math::layout::{Addressing, Folding, Sampling, Slot};
+use crate::math::tensor::Index;
+use crate::model::scene::debugging::Tint;
 use crate::ui::query::Query;
 
 pub const STRENGTH: f32 = 0.6;

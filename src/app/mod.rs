@@ -1,0 +1,4 @@
+//! All that the window and the commands can do, with no window.
+
+pub mod bench;
+pub mod session;

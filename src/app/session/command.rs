@@ -1,0 +1,218 @@
+//! Everything that can be done to a session, and the one place where it is done.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Cancel, Export, History, Session};
+use crate::compute::kernel::Kernel;
+use crate::debug::check::Failure;
+use crate::diagnose::Part;
+use crate::math::tensor::{Frame, Precision};
+use crate::model::evaluation::Focus;
+use crate::model::import::{ModelSource, Normalize};
+use crate::model::network::Edit;
+use crate::model::scene::{Layer, LayerId, SceneFile, View, Workspace};
+use crate::source::{Axes, Source};
+
+/// Writes a file, on a thread of its own.
+pub type Writer = Box<dyn FnOnce(&Path, &Cancel) -> Result<()> + Send>;
+
+pub enum Command {
+    // How the scene is looked at.
+    SetView(Box<View>),
+    /// Also forgets the pin, which was of another layer's maps.
+    SelectLayer(LayerId),
+    StepLayer(isize),
+
+    // Edits. Each becomes a step of undo, and is kept in a draft.
+    SetLayer(LayerId, Box<Layer>),
+    AddLayer(Box<Layer>),
+    RemoveLayer(usize),
+    MoveLayer {
+        from: usize,
+        to: usize,
+    },
+    /// In place of the selected hand-built layer, or else of the network.
+    ReplaceLayer(Box<Layer>),
+    /// The hand-built layers read the trained layer in sight.
+    FollowSelectedLayer,
+    /// Of the trained layer with this name.
+    SetEdit(String, Box<Edit>),
+    ResetEdits,
+    SetNormalize(Option<Normalize>),
+    SetPrecision(Precision),
+    /// Keeps the axes and the size, unlike [`Self::OpenSource`].
+    SetSource(Source),
+    SetAxes(Option<Axes>),
+    SetResize(Option<[usize; 2]>),
+    CloseModel,
+    /// Makes this convolution of the network, with its input, the whole scene. A lesson starts at
+    /// the output `at`, as (y, x).
+    ExtractLayer {
+        layer: usize,
+        workspace: Workspace,
+        at: [usize; 2],
+    },
+    Undo,
+    Redo,
+
+    // Opening.
+    /// Turns to another scene, which has no file.
+    Begin(Box<SceneFile>),
+    /// Each as what it is: a source, scene, model, kernel, filter or dump.
+    Open(Vec<PathBuf>),
+    OpenSource(Source),
+    OpenStill(Frame),
+    OpenWeights(PathBuf),
+    OpenModel(ModelSource),
+    /// For a scene whose model is missing. Its edits stay.
+    RestoreModel(ModelSource),
+    OpenKernel(PathBuf),
+    /// Writes a working copy of a classic kernel, and opens it.
+    CopyKernel(Kernel, PathBuf),
+    OpenFailure(Kernel, Box<Failure>),
+    OpenDraft(PathBuf),
+    DiscardEarlierEdits,
+    Paste(String),
+
+    // What only the user may allow.
+    AllowCamera,
+    AllowKernel(PathBuf),
+
+    // Other engines' results.
+    Offer(PathBuf, Part),
+    /// The dump is then the kernel's own output, or there is none.
+    WithdrawDump,
+    ReadDumpsAgain,
+    MakeFaultyDump,
+    CompareDumps(PathBuf),
+    ForgetComparison,
+
+    // Writing.
+    /// To the scene's own file.
+    Save,
+    SaveAs(PathBuf),
+    /// Even though the file has changed on disk. That version becomes a draft.
+    SaveOverChanges,
+    DismissConflict,
+    Export(Export, PathBuf, egui::Theme),
+    StopRecording,
+    WriteFile(PathBuf, Writer),
+
+    // Work under way, and notices.
+    CancelOpening,
+    RunAgain,
+    Tell(String),
+    Complain(String),
+    DismissNotice,
+}
+
+impl Command {
+    /// The file that the user has chosen for it to write.
+    fn target(&self) -> Option<&Path> {
+        match self {
+            Self::CopyKernel(_, path)
+            | Self::SaveAs(path)
+            | Self::Export(_, path, _)
+            | Self::WriteFile(path, _) => Some(path),
+            _ => None,
+        }
+    }
+}
+
+impl Session {
+    pub fn apply(&mut self, command: Command) {
+        if let Some(path) = command.target().filter(|path| self.file().reads(path)) {
+            let path = path.display();
+            return self
+                .complain(format_args!("{path} is an input of this scene: choose another name"));
+        }
+        let (scene, focus) = (self.scene.clone(), Focus::from(&self.view));
+        self.carry_out(command);
+        self.keep_selection_in_range();
+        if self.scene != scene || Focus::from(&self.view) != focus {
+            self.progress.outdate();
+        }
+        self.waker.wake();
+    }
+
+    fn carry_out(&mut self, command: Command) {
+        match command {
+            Command::SetView(view) => self.view = *view,
+            Command::SelectLayer(layer) => self.select_layer(layer),
+            Command::StepLayer(steps) => self.step_layer(steps),
+
+            Command::SetLayer(id, layer) => {
+                if let Err(error) = self.set_layer(id, *layer) {
+                    self.complain(error);
+                }
+            }
+            Command::AddLayer(layer) => self.add_layer(*layer),
+            Command::RemoveLayer(at) => self.remove_layer(at),
+            Command::MoveLayer { from, to } => self.move_layer(from, to),
+            Command::ReplaceLayer(layer) => self.replace_layer(*layer),
+            Command::FollowSelectedLayer => self.follow_selected_layer(),
+            Command::SetEdit(name, edit) => {
+                self.change_network(|choice| choice.edit(&name, |own| *own = *edit));
+            }
+            Command::ResetEdits => self.change_network(|choice| choice.edits.clear()),
+            Command::SetNormalize(normalize) => {
+                self.change_network(|choice| choice.normalize = normalize);
+            }
+            Command::SetPrecision(precision) => self.scene.precision = precision,
+            Command::SetSource(source) => self.scene.source = source,
+            Command::SetAxes(axes) => self.scene.axes = axes,
+            Command::SetResize(resize) => self.scene.resize = resize,
+            Command::CloseModel => self.close_model(),
+            Command::ExtractLayer { layer, workspace, at } => {
+                self.extract_layer(layer, workspace, at)
+            }
+            Command::Undo => self.step_history(History::undo),
+            Command::Redo => self.step_history(History::redo),
+
+            Command::Begin(file) => self.begin(*file, None),
+            Command::Open(paths) => self.open_all(paths),
+            Command::OpenSource(source) => self.open_source(source),
+            Command::OpenStill(frame) => self.open_still(frame),
+            Command::OpenWeights(path) => self.open_weights(path),
+            Command::OpenModel(source) => self.open_model(source),
+            Command::RestoreModel(source) => self.restore_model(source),
+            Command::OpenKernel(path) => self.open_kernel(path),
+            Command::CopyKernel(original, path) => self.copy_kernel(original, path),
+            Command::OpenFailure(kernel, failure) => self.open_failure(kernel, *failure),
+            Command::OpenDraft(path) => self.open_draft(&path),
+            Command::DiscardEarlierEdits => self.document.discard_earlier_edits(),
+            Command::Paste(text) => self.paste(&text),
+
+            Command::AllowCamera => self.input.allow_camera(),
+            Command::AllowKernel(path) => self.kernels.allow(&path),
+
+            Command::Offer(path, part) => self.offer(vec![path], Some(part)),
+            Command::WithdrawDump => {
+                self.offers.files.retain(|offer| offer.part != Some(Part::Dump))
+            }
+            Command::ReadDumpsAgain => self.offers.readings += 1,
+            Command::MakeFaultyDump => self.make_faulty_dump(),
+            Command::CompareDumps(folder) => self.compare_dumps(folder),
+            Command::ForgetComparison => self.dumps = None,
+
+            Command::Save => self.save(),
+            Command::SaveAs(path) => self.save_as(path),
+            Command::SaveOverChanges => self.save_over_changes(),
+            Command::DismissConflict => self.saving.has_conflict = false,
+            Command::Export(what, path, theme) => self.export(what, path, theme),
+            Command::StopRecording => self.recorder = None,
+            Command::WriteFile(path, write) => self.write_file(path, write),
+
+            Command::CancelOpening => {
+                self.input.cancel();
+                self.weights_file = None;
+            }
+            Command::RunAgain => self.live.retry(),
+            Command::Tell(text) => self.tell(text),
+            Command::Complain(text) => self.complain(text),
+            Command::DismissNotice => self.notice = None,
+        }
+    }
+}

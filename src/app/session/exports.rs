@@ -1,0 +1,153 @@
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::recorder::Recorder;
+use super::tasks::{Cancel, Effect};
+use super::{Session, Stale, Writer};
+use crate::compute::gpu::Gpu;
+use crate::draw::export::{self, GridRenderer};
+use crate::model::evaluation::ViewData;
+use crate::model::scene::View;
+
+/// An export that waits for the scene's maps, and the view of them.
+pub type WaitingExport = mpsc::Sender<Result<(Arc<ViewData>, View), Stale>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
+pub enum Export {
+    Grid,
+    Map,
+    Array,
+    PyTorch,
+    Gif,
+    Video,
+}
+
+impl Export {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Grid => "Labelled grid as PNG",
+            Self::Map => "Selected map as PNG",
+            Self::Array => "All maps as .npy",
+            Self::PyTorch => "PyTorch code",
+            Self::Gif => "Record a GIF",
+            Self::Video => "Record a video",
+        }
+    }
+
+    pub fn file_name(self, stem: &str, map: usize) -> String {
+        match self {
+            Self::Grid => format!("{stem}-maps.png"),
+            Self::Map => format!("{stem}-map-{map}.png"),
+            Self::Array => format!("{stem}-maps.npy"),
+            Self::PyTorch => "stack.py".into(),
+            Self::Gif => format!("{stem}-maps.gif"),
+            Self::Video => format!("{stem}-maps.mp4"),
+        }
+    }
+}
+
+impl Session {
+    /// Why there will be nothing to export, even once the maps have been computed.
+    pub fn export_refusal(&self) -> Option<Stale> {
+        self.result().err().filter(|&stale| stale != Stale::Computing)
+    }
+
+    /// The code for the whole stack, or why there is none.
+    pub fn pytorch(&self) -> anyhow::Result<String> {
+        anyhow::ensure!(
+            self.scene.network.is_none(),
+            "only hand-built layers are written as PyTorch code"
+        );
+        anyhow::ensure!(!self.input.is_stand_in(), Stale::SourceStandsIn);
+        let frame = self.input.frame().ok_or(anyhow::anyhow!("the source is still opening"))?;
+        Ok(export::pytorch(&self.scene.lower(frame.shape())?.complete()?.network.plain))
+    }
+
+    /// Hands the maps to the exports that wait for them, once they are the scene's.
+    pub(super) fn serve_exports(&mut self) {
+        let result = self.result();
+        if result.as_ref().err() != Some(&Stale::Computing) {
+            for export in self.waiting_exports.drain(..) {
+                // It may have been cancelled.
+                let _ = export.send(result.clone().map(|view_data| (view_data, self.view.clone())));
+            }
+        }
+    }
+
+    pub(super) fn export(&mut self, what: Export, path: PathBuf, theme: egui::Theme) {
+        match what {
+            Export::Gif | Export::Video => self.record(path, theme),
+            Export::PyTorch => {
+                let code = self.pytorch();
+                self.write_file(path, Box::new(|path, _| export::text(path, &code?)));
+            }
+            Export::Grid | Export::Map | Export::Array => self.export_maps(what, path, theme),
+        }
+    }
+
+    pub(super) fn write_file(&mut self, path: PathBuf, write: Writer) {
+        let work = move |cancel: &Cancel| write(&path, cancel).map(|()| path);
+        self.tasks.spawn("Exporting", Effect::Outside, work, Self::tell_written);
+    }
+
+    fn export_maps(&mut self, what: Export, path: PathBuf, theme: egui::Theme) {
+        let (sender, maps) = mpsc::channel();
+        self.waiting_exports.push(sender);
+        let gpu = self.gpu.clone();
+        let write = move |path: &Path, cancel: &Cancel| {
+            let (view_data, view) = await_maps(&maps, cancel)
+                .with_context(|| format!("{} was not written", path.display()))?;
+            match what {
+                Export::Array => write_array(path, &view_data, &gpu, cancel)?,
+                _ => {
+                    let mut camera = GridRenderer::new(gpu, theme);
+                    let draw =
+                        if what == Export::Map { GridRenderer::map } else { GridRenderer::grid };
+                    let picture = draw(&mut camera, &view_data, &view)?;
+                    cancel.check()?;
+                    export::png(path, &picture)?;
+                }
+            }
+            Ok(())
+        };
+        self.write_file(path, Box::new(write));
+    }
+
+    fn record(&mut self, path: PathBuf, theme: egui::Theme) {
+        let (recorder, record) = Recorder::new(self.gpu.clone(), theme, path.clone());
+        self.recorder = Some(recorder);
+        // The error is part of the result, so that a failed recording is ended too.
+        let work = |cancel: &_| Ok(record(cancel));
+        self.tasks.spawn("Recording", Effect::Outside, work, |session, result| match result {
+            Ok(()) => session.tell_written(path),
+            Err(error) => {
+                session.recorder = None;
+                session.complain(error);
+            }
+        });
+    }
+
+    fn tell_written(&mut self, path: PathBuf) {
+        self.tell(format_args!("Wrote {}", path.display()));
+    }
+}
+
+fn await_maps<T>(maps: &mpsc::Receiver<Result<T, Stale>>, cancel: &Cancel) -> Result<T> {
+    loop {
+        match maps.recv_timeout(Duration::from_millis(50)) {
+            Ok(maps) => return Ok(maps?),
+            Err(mpsc::RecvTimeoutError::Timeout) => cancel.check()?,
+            Err(mpsc::RecvTimeoutError::Disconnected) => {
+                bail!("the scene was closed before its maps were ready")
+            }
+        }
+    }
+}
+
+fn write_array(path: &Path, view_data: &ViewData, gpu: &Gpu, cancel: &Cancel) -> Result<()> {
+    let dims = <[usize; 4]>::from(view_data.maps.shape());
+    export::value(path, &dims, (&view_data.maps.value, gpu), || Ok(cancel.check()?))
+}

@@ -1,0 +1,187 @@
+//! Opening a model, and the work on a network that takes a thread.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, ensure};
+
+use super::Session;
+use super::tasks::{Cancel, Cancelled, Effect};
+use crate::compute::engine::{Engine, EngineError, Job, RunMode};
+use crate::debug::compare::{CompareError, Comparison};
+use crate::learn;
+use crate::math::tensor::Frame;
+use crate::model::evaluation::ViewData;
+use crate::model::import::{DownloadError, Hub, ModelSource};
+use crate::model::network::Network;
+use crate::model::scene::{Layer, LayerId, NetworkChoice, Scene, View, Workspace};
+use crate::source::{Axes, Source};
+
+const TAKEN_OUT: &str = "The bare convolution and its input are now the scene, with no batch norm, \
+    activation or silencing. Undo leads back to the network.";
+
+/// Another engine's dumps, compared with one scene on one frame.
+pub struct Dumps {
+    scene: Arc<Scene>,
+    frame: Frame,
+    pub comparison: Arc<Comparison>,
+}
+
+impl Session {
+    /// Makes it the scene's network, on the same source. Only this ever downloads.
+    pub(super) fn open_model(&mut self, source: ModelSource) {
+        self.read_model(source, |session, choice, first| {
+            session.replace_layers(|scene| scene.set_network(choice));
+            session.view =
+                View { layer: LayerId::Trained(first), ..session.view.for_other_layers() };
+            session.suit_array_to_network();
+        });
+    }
+
+    /// For a scene whose model is missing. Its edits stay.
+    pub(super) fn restore_model(&mut self, source: ModelSource) {
+        self.read_model(source, |session, found, _| {
+            if let Some(choice) = &mut session.scene.network {
+                (choice.model, choice.fixed_size) = (found.model, found.fixed_size);
+            }
+        });
+    }
+
+    pub(super) fn close_model(&mut self) {
+        self.replace_layers(Scene::remove_network);
+        self.view = self.view.for_other_layers();
+    }
+
+    fn read_model(&mut self, source: ModelSource, then: fn(&mut Self, NetworkChoice, usize)) {
+        let hub = Hub::for_user();
+        let downloads = matches!(&source, ModelSource::Hub(name) if hub.cached(name).is_none());
+        let label =
+            format!("{} {}", if downloads { "Downloading" } else { "Reading" }, source.title());
+        if self.tasks.wanted().any(|task| task.label == label) {
+            return;
+        }
+        let read = move |cancel: &Cancel| {
+            if let ModelSource::Hub(repository) = &source {
+                let mut report = |done: u64, total: Option<u64>| {
+                    total
+                        .iter()
+                        .for_each(|&total| cancel.report(done as f32 / total.max(1) as f32));
+                    cancel.is_wanted()
+                };
+                hub.fetch(repository, &mut report).map_err(|error| match error {
+                    DownloadError::Cancelled => Cancelled.into(),
+                    error => anyhow!("{source}: {error}"),
+                })?;
+            }
+            let model = source.read()?;
+            let choice = NetworkChoice::new(source.clone(), &model);
+            let outline = Network::outline(model).with_context(|| source.to_string())?;
+            cancel.check()?;
+            Ok((choice, outline.first_maps()))
+        };
+        self.notice = None;
+        self.tasks.spawn(&label, Effect::Replace, read, move |session, (choice, first)| {
+            session.read_files_again();
+            then(session, choice, first)
+        });
+    }
+
+    /// Turns the convolution of `layer`, and the values that it reads, into a scene of their own.
+    pub(super) fn extract_layer(&mut self, layer: usize, workspace: Workspace, [y, x]: [usize; 2]) {
+        let view_data = match self.result() {
+            Ok(view_data) => view_data,
+            Err(stale) => {
+                return self.complain(format_args!("the layer was not taken out: {stale}"));
+            }
+        };
+        let lowered = view_data.graph.clone();
+        let frame = view_data.snapshot.frame.clone();
+        let gpu = self.gpu.clone();
+        let folder = self.stills_folder();
+        let shape = view_data.maps.shape();
+        let centre = [(y, shape.h), (x, shape.w)].map(|(at, len)| (at as f32 + 0.5) / len as f32);
+        let extract = move |cancel: &Cancel| {
+            let network = &lowered.network;
+            let node = network.window(layer).context("this is no convolution")?;
+            let (plain, layer) = (&network.plain, &network.layers[layer]);
+            let own = node.op.conv().and_then(Layer::of_conv);
+            let own =
+                own.context("a hand-built layer has no output padding, which this one needs")?;
+            ensure!(
+                own.weights.is_finite() && own.bias.iter().all(|bias| bias.is_finite()),
+                "{} has NaN or infinity among its weights or biases, which a hand-built layer cannot hold",
+                layer.name
+            );
+            let mut graph = plain.up_to(crate::compute::graph::NodeId::INPUT);
+            network.fuse(&node.inputs[..1], &mut graph);
+            let snapshot = Engine::new(gpu.clone(), RunMode::Once)
+                .run_with(&Job::new(graph, frame), &|_| cancel.is_wanted());
+            cancel.check()?;
+            let input = snapshot?.result().value.clone();
+            let input = gpu.scoped(|| input.read(&gpu))?;
+
+            let name: String = layer
+                .name
+                .chars()
+                .filter(|&c| c.is_ascii_alphanumeric() || c == '.')
+                .take(40)
+                .collect();
+            let scene = Scene::of(Source::from_tensor(&input, &folder, &format!("into-{name}"))?);
+            Ok(Scene {
+                axes: Some(Axes::Nchw),
+                precision: plain.precision,
+                layers: vec![own],
+                ..scene
+            })
+        };
+        self.tasks.spawn(
+            "Taking the layer out",
+            Effect::Replace,
+            extract,
+            move |session, scene| {
+                let (map, image) = (session.view.map, session.view.image);
+                if workspace == Workspace::Learn {
+                    learn::teach(&mut session.view.lesson, &scene.layers[0], map, centre);
+                }
+                session.replace_layers(|old| *old = scene);
+                session.view = View { workspace, map, image, ..session.view.for_other_layers() };
+                session.tell(TAKEN_OUT);
+            },
+        );
+    }
+
+    /// Compares them with the frame on screen, and goes to the first layer that differs.
+    pub(super) fn compare_dumps(&mut self, folder: PathBuf) {
+        let view_data = match self.result() {
+            Ok(view_data) => view_data,
+            Err(stale) => return self.complain(format_args!("nothing was compared: {stale}")),
+        };
+        let lowered = view_data.graph.clone();
+        let request = view_data.request.clone();
+        self.input.feed().iter().for_each(|feed| feed.set_playing(false));
+        let mut engine = Engine::new(self.gpu.clone(), RunMode::Once);
+        let compare = move |cancel: &Cancel| {
+            let (scene, frame) = (request.scene, request.frame);
+            match lowered
+                .network
+                .compare(&mut engine, frame.clone(), (&folder, None), &|_| cancel.is_wanted())
+            {
+                Err(CompareError::Engine(EngineError::Cancelled)) => Err(Cancelled.into()),
+                comparison => Ok(Dumps { scene, frame, comparison: Arc::new(comparison?) }),
+            }
+        };
+        self.tasks.spawn("Comparing the dumps", Effect::Edit, compare, |session, dumps| {
+            if let Some(first) = dumps.comparison.first_difference() {
+                first.bring_into(&mut session.view);
+            }
+            session.dumps = Some(dumps);
+        });
+    }
+
+    /// The last comparison, while it is of what is on screen.
+    pub fn comparison(&self, view_data: &ViewData) -> Option<Arc<Comparison>> {
+        let Dumps { scene, frame, comparison } = self.dumps.as_ref()?;
+        (*scene == view_data.request.scene && frame.is(&view_data.request.frame))
+            .then(|| comparison.clone())
+    }
+}

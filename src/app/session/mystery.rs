@@ -1,0 +1,59 @@
+//! A dump with a fault in it, for someone who has none at hand.
+
+use anyhow::{Context, Result, ensure};
+use strum::VariantArray;
+
+use super::{Effect, Session};
+use crate::diagnose;
+use crate::diagnose::{Errors, Fault, Hypothesis, Mistake, Part};
+use crate::draw::export;
+use crate::math::layout::Layout;
+use crate::math::op::Op;
+use crate::math::tensor::Tensor;
+use crate::math::tolerance::VISIBLE;
+
+const MOST_ELEMENTS: usize = 1 << 25;
+const LAYOUTS: [&str; 5] = ["nchw", "nhwc", "nhwc4", "nc4hw4", "nhc4w4"];
+
+impl Session {
+    /// Writes the selected layer's output, with a random fault and layout, to a file and opens that.
+    pub(super) fn make_faulty_dump(&mut self) {
+        let Some(view_data) = self.view_data.clone() else { return };
+        let gpu = self.gpu.clone();
+        let folder = self.document.data_folder.clone();
+        let work = move |_: &_| {
+            let node =
+                view_data.snapshot.graph.node(view_data.selected).context("there is no layer")?;
+            let input = view_data.snapshot.read(&gpu, node.inputs[0])?;
+            let values = faulty(&node.op, &input)?;
+            let path = folder.join("mystery.npy");
+            std::fs::create_dir_all(&folder).with_context(|| export::cannot_write(&folder))?;
+            export::npy(&path, &[values.len()], &values).map(|()| path)
+        };
+        self.tasks.spawn("Making a dump", Effect::Edit, work, |session, path| {
+            session.offer(vec![path], Some(Part::Dump));
+        });
+    }
+}
+
+fn faulty(op: &Op, input: &Tensor) -> Result<Vec<f32>> {
+    diagnose::check(op)?;
+    ensure!(
+        op.output().count() <= MOST_ELEMENTS,
+        "this layer is too large for an example: use a smaller picture"
+    );
+    let (right, mut faults) = (Hypothesis::right(op), Fault::VARIANTS.to_vec());
+    let expected = right.run(input);
+    fastrand::shuffle(&mut faults);
+    let outputs = faults
+        .into_iter()
+        .filter_map(|fault| Some(Mistake::typical(fault, op)?.made_in(&right).run(input)));
+    let shows = |output: &Tensor| {
+        let is_blank =
+            output.values().iter().all(|value| value.to_bits() == output.values()[0].to_bits());
+        !is_blank && Errors::between(&expected, output, 10.0 * VISIBLE).total.wrong > 0
+    };
+    let output = outputs.into_iter().find(shows).context("no fault would show in this layer")?;
+    let layout = Layout::known(LAYOUTS[fastrand::usize(..LAYOUTS.len())]);
+    Ok(layout.bind(output.shape(), 4)?.pack(&output))
+}

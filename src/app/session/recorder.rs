@@ -1,0 +1,60 @@
+//! Records the sheet of maps as it changes. Changes that the encoder has no time for are left out.
+
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::tasks::Cancel;
+use crate::base::files;
+use crate::compute::gpu::Gpu;
+use crate::draw::export::{GridRenderer, Recording};
+use crate::model::evaluation::ViewData;
+use crate::model::scene::View;
+
+/// Dropping it finishes the file.
+pub struct Recorder {
+    pub start: Instant,
+    frames: mpsc::SyncSender<(Arc<ViewData>, View, Instant)>,
+    last: Option<(u64, View)>,
+}
+
+impl Recorder {
+    /// Also gives the work of encoding, for another thread to do.
+    pub fn new(
+        gpu: Arc<Gpu>,
+        theme: egui::Theme,
+        path: PathBuf,
+    ) -> (Self, impl FnOnce(&Cancel) -> Result<()> + use<>) {
+        let (frames, received) = mpsc::sync_channel::<(Arc<ViewData>, View, Instant)>(1);
+        let encode = move |cancel: &Cancel| {
+            let (mut view_data, mut view, mut time) = received.recv()?;
+            let longest = if files::extension(&path) == "gif" { 720 } else { 1600 };
+            let (pixels, density) = GridRenderer::natural_size(&view_data, &view, longest);
+            let (mut recording, mut camera) =
+                (Recording::start(&path, pixels)?, GridRenderer::new(gpu, theme));
+            loop {
+                camera.draw(&view_data, &view, pixels, density)?;
+                let (picture, next) = (camera.canvas.read()?, received.recv());
+                cancel.check()?;
+                let Ok(next) = next else {
+                    recording.push(picture, time.elapsed().max(Duration::from_millis(40)))?;
+                    return recording.finish();
+                };
+                recording.push(picture, next.2 - time)?;
+                (view_data, view, time) = next;
+            }
+        };
+        (Self { start: Instant::now(), frames, last: None }, encode)
+    }
+
+    pub fn offer(&mut self, view_data: &Arc<ViewData>, view: &View) {
+        let now = Some((view_data.serial, view.clone()));
+        if now != self.last
+            && self.frames.try_send((view_data.clone(), view.clone(), Instant::now())).is_ok()
+        {
+            self.last = now;
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Files, child processes and threads.
+
+pub mod files;
+pub mod names;
+pub mod process;
+pub mod worker;

@@ -1,0 +1,32 @@
+use std::sync::Arc;
+
+use crate::compute::gpu::{Buffer, Gpu};
+use crate::compute::graph::Graph;
+use crate::compute::kernel::Operand;
+use crate::math::tensor::Tensor;
+
+/// Weights and biases, packed and uploaded once for each layout.
+#[derive(Default)]
+pub struct Constants {
+    entries: Vec<(Arc<Tensor>, Operand, Arc<Buffer>)>,
+}
+
+impl Constants {
+    pub fn get(&mut self, gpu: &Gpu, tensor: &Arc<Tensor>, operand: &Operand) -> Arc<Buffer> {
+        if let Some((kept, _, buffer)) =
+            self.entries.iter_mut().find(|(t, o, _)| o == operand && t == tensor)
+        {
+            // From now on it is found by its address, with no need to compare values.
+            kept.clone_from(tensor);
+            return buffer.clone();
+        }
+        let buffer = gpu.buffer_with(&operand.precision.encode(&operand.memory.pack(tensor)));
+        self.entries.push((tensor.clone(), operand.clone(), buffer.clone()));
+        buffer
+    }
+
+    pub fn forget_unused(&mut self, graph: &Graph) {
+        let used: Vec<_> = graph.nodes().flat_map(|(_, node)| node.op.constants()).collect();
+        self.entries.retain(|(tensor, ..)| used.contains(&tensor));
+    }
+}

@@ -1,0 +1,257 @@
+//! Runs a graph on a frame. The window, the command line and the tests all come this way.
+
+mod atlas;
+mod constants;
+mod flat;
+mod gather;
+mod memory;
+mod pieces;
+mod plans;
+mod recorder;
+mod snapshot;
+mod spot_check;
+mod statistics;
+mod timing;
+mod value;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use atlas::{Atlas, AtlasRequest, Colouring, Marks, Ramp, TileRequest};
+use constants::Constants;
+pub use flat::{Flat, FlatId};
+pub use gather::{GatherTable, Gathered, Origin};
+pub use memory::{Memory, MemoryBand};
+use plans::{Order, Planned, Plans, has_arrived};
+use recorder::Recorder;
+pub use snapshot::{Output, Snapshot};
+pub use spot_check::{SpotCheck, sample_indices};
+pub use statistics::{BINS, Histogram, HistogramRequest, Summary};
+pub use value::Value;
+
+use crate::compute::budget;
+use crate::compute::gpu::{Gpu, GpuError};
+use crate::compute::graph::{Graph, Node, NodeId};
+use crate::compute::kernel::{Kernel, Target};
+use crate::compute::plan::{self, Plan, PlanError};
+use crate::math::reference;
+use crate::math::tensor::Frame;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EngineError {
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    Gpu(#[from] GpuError),
+    #[error("cancelled")]
+    Cancelled,
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub graph: Arc<Graph>,
+    pub frame: Frame,
+    /// The node whose operands are kept, as they lie in memory.
+    pub inspect: Option<NodeId>,
+    pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// Each node has its own time.
+    Layers,
+    /// Kernels that follow one another are timed as one, from the first to the last, and the time
+    /// is given to the last.
+    Whole,
+}
+
+/// What the engine puts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunMode {
+    /// The time to one result. Specialising repays the compiler only on a CPU, for a large layer.
+    Once,
+    /// The window: never wait for a specialised shader, and submit work in short slices.
+    Interactive,
+    /// The kernels' own time: always specialise, reuse nothing, and time this many runs of each.
+    Benchmark { repeats: usize },
+}
+
+/// Told the share of a job that is done; answers whether to go on.
+pub type Progress<'a> = &'a (dyn Fn(f32) -> bool + Sync);
+
+pub struct Engine {
+    gpu: Arc<Gpu>,
+    pub target: Target,
+    pub run_mode: RunMode,
+    constants: Constants,
+    plans: Plans,
+    /// Whatever in it is still right is not computed again.
+    last: Option<Snapshot>,
+}
+
+impl Job {
+    pub fn new(graph: Graph, frame: impl Into<Frame>) -> Self {
+        Self { graph: Arc::new(graph), frame: frame.into(), inspect: None, timing: Timing::Layers }
+    }
+}
+
+impl RunMode {
+    /// The same as far as a plan can tell.
+    fn without_repeats(self) -> Self {
+        if let Self::Benchmark { .. } = self { Self::Benchmark { repeats: 1 } } else { self }
+    }
+
+    /// Between two reports of progress. [`Target::max_cost`] bounds a submission at any pace.
+    fn max_operations(self, target: &Target) -> usize {
+        let frames = if self == Self::Interactive { 1 } else { 100 };
+        target.operations_per_frame() * frames
+    }
+}
+
+impl Engine {
+    pub fn new(gpu: Arc<Gpu>, run_mode: RunMode) -> Self {
+        let (constants, plans) = Default::default();
+        let mut target = gpu.target.clone();
+        if run_mode == RunMode::Interactive {
+            // The last results stay on screen while the next are made.
+            target = target.sharing_memory(budget::machine_memory() / 3);
+        }
+        Self { target, gpu, run_mode, constants, plans, last: None }
+    }
+
+    pub fn gpu(&self) -> &Arc<Gpu> {
+        &self.gpu
+    }
+
+    pub fn run(&mut self, job: &Job) -> Result<Snapshot, EngineError> {
+        self.run_with(job, &|_| true)
+    }
+
+    /// # Panics
+    /// If the graph was built for another shape than the frame has.
+    pub fn run_with(&mut self, job: &Job, progress: Progress) -> Result<Snapshot, EngineError> {
+        assert_eq!(job.graph.shape(NodeId::INPUT), job.frame.shape());
+        plan::check(&job.graph, &self.target)?;
+        let gpu = self.gpu.clone();
+        let snapshot = gpu.scoped(|| self.compute(&gpu, job, progress));
+        if let Err(EngineError::Gpu(_)) = snapshot {
+            // Some of them may never have been allocated.
+            self.constants = Constants::default();
+        }
+        let snapshot = snapshot?;
+        self.last = Some(snapshot.clone());
+        self.constants.forget_unused(&job.graph);
+        self.plans.forget_after(job.graph.last());
+        gpu.trim();
+        Ok(snapshot)
+    }
+
+    fn compute(
+        &mut self,
+        gpu: &Gpu,
+        job: &Job,
+        progress: Progress,
+    ) -> Result<Snapshot, EngineError> {
+        let Job { graph, frame, inspect, timing } = job;
+        let repeats = if let RunMode::Benchmark { repeats } = self.run_mode { repeats } else { 1 };
+        let total = graph.nodes().map(|(_, node)| node.op.operations()).sum();
+        let mut recorder = Recorder::new(gpu, *timing, repeats, total, progress);
+
+        let last = self.last.clone().filter(|last| last.graph.precision == graph.precision);
+        let last = last.as_ref();
+        let input = match last.filter(|last| last.frame.is(frame)) {
+            Some(last) => last.value(NodeId::INPUT).clone(),
+            None => Value::upload(gpu, recorder.batch(), frame, graph.precision, &self.target)?,
+        };
+        let mut outputs = vec![Output::new(input)];
+
+        for (id, node) in graph.nodes() {
+            let inspected = *inspect == Some(id);
+            let inputs: Vec<_> = node.inputs.iter().map(|id| &outputs[id.0].value).collect();
+            let earlier = last.and_then(|last| last.find(node, &inputs));
+            if let Some(earlier) = earlier.filter(|earlier| self.can_reuse(earlier, inspected)) {
+                outputs.push(earlier.clone());
+                continue;
+            }
+            let mut output = self.record(&mut recorder, (id, node), &inputs, inspected)?;
+            // `auto` was run again only to be inspected. It gave the same values, so what follows stands.
+            if let Some(same) = earlier
+                .filter(|earlier| node.kernel == Kernel::Auto && self.can_reuse(earlier, false))
+            {
+                output.value = same.value.clone();
+            }
+            outputs.push(output);
+        }
+
+        for (id, time) in recorder.finish()? {
+            *outputs[id.0].time.get_or_insert_default() += time;
+        }
+        Ok(Snapshot { graph: graph.clone(), frame: frame.clone(), outputs })
+    }
+
+    /// Runs one node, with no graph around it, on a tensor that is on the GPU already.
+    pub fn run_node(&mut self, node: &Node, input: &Arc<Value>) -> Result<Arc<Value>, EngineError> {
+        let gpu = self.gpu.clone();
+        let mut recorder = Recorder::new(&gpu, Timing::Whole, 1, 1, &|_| true);
+        let output = self.record(&mut recorder, (NodeId(1), node), &[input], false)?;
+        recorder.finish()?;
+        Ok(output.value)
+    }
+
+    fn record(
+        &mut self,
+        recorder: &mut Recorder,
+        (id, node): (NodeId, &Node),
+        inputs: &[&Arc<Value>],
+        inspected: bool,
+    ) -> Result<Output, EngineError> {
+        let order = Order {
+            node: node.clone(),
+            inputs: inputs.iter().map(|input| input.bands()).collect(),
+            target: self.target.clone(),
+            precision: inputs[0].precision(),
+            run_mode: self.run_mode.without_repeats(),
+            poison: inspected,
+        };
+        let Planned { plan, awaited } = self.plans.get(&self.gpu, id, order)?;
+        let output = match &*plan {
+            Plan::Gpu(bands) => {
+                recorder.layer(id, node, inputs, bands, inspected, &mut self.constants)?
+            }
+            Plan::Cpu => self.run_reference(node, inputs, recorder)?,
+        };
+        Ok(Output { awaited, ..output })
+    }
+
+    fn can_reuse(&self, output: &Output, inspected: bool) -> bool {
+        let can_improve = has_arrived(&self.gpu, &output.awaited);
+        let is_timed = matches!(self.run_mode, RunMode::Benchmark { .. });
+        !can_improve && !is_timed && (!inspected || output.memory.is_some())
+    }
+
+    fn run_reference(
+        &self,
+        node: &Node,
+        inputs: &[&Arc<Value>],
+        recorder: &mut Recorder,
+    ) -> Result<Output, EngineError> {
+        recorder.flush()?;
+        let tensors = inputs.iter().map(|input| input.read(&self.gpu));
+        let (tensors, start) = (tensors.collect::<Result<Vec<_>, _>>()?, Instant::now());
+        let stop = recorder.stop_signal();
+        let tensors: Vec<_> = tensors.iter().collect();
+        let result = reference::node_unless(&node.op, &tensors, |at| stop(at.x == 0));
+        if stop(true) {
+            return Err(EngineError::Cancelled);
+        }
+        let time = Some(start.elapsed());
+        let value = Value::upload(
+            &self.gpu,
+            recorder.batch(),
+            &result.into(),
+            inputs[0].precision(),
+            &self.target,
+        )?;
+        Ok(Output { time, ..Output::new(value) })
+    }
+}

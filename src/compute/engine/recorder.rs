@@ -1,0 +1,200 @@
+//! Turns plans into batches, and submits one whenever it holds enough work.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::{Constants, EngineError, Memory, MemoryBand, Output, Progress, Timing, Value};
+use crate::compute::gpu::{Batch, Gpu, GpuError, Resource};
+use crate::compute::graph::{Node, NodeId};
+use crate::compute::kernel::Pass;
+use crate::compute::plan::{BandPlan, Local, Slot, Step};
+use crate::math::tensor::Precision;
+
+pub struct Recorder<'a> {
+    gpu: &'a Gpu,
+    batch: Batch<'a>,
+    /// The node behind each timer of the batch.
+    timed: Vec<NodeId>,
+    times: Vec<(NodeId, Duration)>,
+    /// Kernels that will share one timer, and the node of the last of them.
+    queued: Vec<Pass<Resource>>,
+    latest: NodeId,
+    timing: Timing,
+    repeats: usize,
+    /// The share of a submission that the batch holds.
+    load: f64,
+    /// Operations: recorded so far, and in the whole job.
+    recorded: usize,
+    total: usize,
+    progress: Progress<'a>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(
+        gpu: &'a Gpu,
+        timing: Timing,
+        repeats: usize,
+        total: usize,
+        progress: Progress<'a>,
+    ) -> Self {
+        let (timed, times) = Default::default();
+        Self {
+            gpu,
+            batch: gpu.batch(),
+            timed,
+            times,
+            queued: Vec::new(),
+            latest: NodeId::INPUT,
+            timing,
+            repeats,
+            load: 0.0,
+            recorded: 0,
+            total,
+            progress,
+        }
+    }
+
+    pub fn batch(&mut self) -> &mut Batch<'a> {
+        &mut self.batch
+    }
+
+    pub fn layer(
+        &mut self,
+        id: NodeId,
+        node: &Node,
+        inputs: &[&Arc<Value>],
+        bands: &[BandPlan],
+        inspected: bool,
+        constants: &mut Constants,
+    ) -> Result<Output, EngineError> {
+        let (mut results, mut memory) = (Vec::new(), Vec::new());
+        for (i, plan) in bands.iter().enumerate() {
+            // Each band's scratch buffers are free for the next once its batch is submitted.
+            if i > 0 || self.is_too_full_for(plan.load) {
+                self.flush()?;
+            }
+            let locals: Vec<_> =
+                plan.locals.iter().map(|local| self.allocate(local, constants)).collect();
+            let resource = |slot: &Slot| match *slot {
+                Slot::Input { number, band } => inputs[number].buffer(band).into(),
+                Slot::Local(local) => locals[local].clone(),
+            };
+            self.steps(&plan.before, resource)?;
+            let load = plan.load / plan.kernel.len() as f64;
+            for pass in &plan.kernel {
+                // Repeats must start from the first pass: a later one may add to the output.
+                if self.repeats == 1 && self.is_too_full_for(load) {
+                    self.flush()?;
+                }
+                self.queued.push(pass.map(resource));
+                self.latest = id;
+                self.load += load;
+            }
+            if self.timing == Timing::Layers {
+                self.time_queued()?;
+            }
+            self.steps(&plan.after, resource)?;
+            self.recorded += plan.op.operations();
+
+            let buffer = |slot| resource(slot).buffer().clone();
+            results.push((plan.band.clone(), buffer(&plan.result)));
+            memory.extend(inspected.then(|| {
+                MemoryBand {
+                    band: plan.band.clone(),
+                    op: plan.op.clone(),
+                    split: plan.split,
+                    operands: plan
+                        .operands
+                        .iter()
+                        .map(|(operand, slot)| (operand.clone(), buffer(slot)))
+                        .collect(),
+                }
+            }));
+        }
+        let value = Value::new(node.op.output(), inputs[0].precision(), results);
+        let memory = inspected.then(|| Arc::new(Memory { shape: node.op.output(), bands: memory }));
+        Ok(Output { memory, ..Output::new(value) })
+    }
+
+    /// Runs what has been recorded, then asks whether to go on.
+    pub fn flush(&mut self) -> Result<(), EngineError> {
+        self.run_batch()?;
+        if self.stop_signal()(true) { Err(EngineError::Cancelled) } else { Ok(()) }
+    }
+
+    /// Tells whether the job has been cancelled, asking anew only when its argument is true.
+    pub fn stop_signal(&self) -> impl Fn(bool) -> bool + Sync + use<'a> {
+        let (progress, done) = (self.progress, self.recorded as f32 / self.total.max(1) as f32);
+        let stopped = AtomicBool::new(false);
+        move |ask| {
+            if ask && !progress(done) {
+                stopped.store(true, Ordering::Relaxed);
+            }
+            stopped.load(Ordering::Relaxed)
+        }
+    }
+
+    /// The GPU time of each band that ran.
+    pub fn finish(mut self) -> Result<Vec<(NodeId, Duration)>, GpuError> {
+        self.run_batch().map(|()| self.times)
+    }
+
+    fn is_too_full_for(&self, load: f64) -> bool {
+        self.load > 0.0 && self.load + load > 1.0
+    }
+
+    fn time_queued(&mut self) -> Result<(), GpuError> {
+        if !self.queued.is_empty() {
+            self.batch.timed(&std::mem::take(&mut self.queued), self.repeats)?;
+            self.timed.push(self.latest);
+        }
+        Ok(())
+    }
+
+    fn run_batch(&mut self) -> Result<(), GpuError> {
+        self.time_queued()?;
+        let finished = std::mem::replace(&mut self.batch, self.gpu.batch()).run()?;
+        let times = finished.times.into_iter().map(|time| time / self.repeats as u32);
+        self.times.extend(self.timed.drain(..).zip(times));
+        self.load = 0.0;
+        Ok(())
+    }
+
+    fn allocate(&self, local: &Local, constants: &mut Constants) -> Resource {
+        match local {
+            Local::Buffer { bytes } => Resource::Buffer(self.gpu.buffer(*bytes)),
+            Local::Constant(tensor, operand) => {
+                Resource::Buffer(constants.get(self.gpu, tensor, operand))
+            }
+            Local::Image { size, precision } => {
+                let format = match precision {
+                    Precision::F32 => wgpu::TextureFormat::Rgba32Float,
+                    Precision::F16 => wgpu::TextureFormat::Rgba16Float,
+                };
+                Resource::Image(self.gpu.image("operand", *size, format))
+            }
+        }
+    }
+
+    fn steps(
+        &mut self,
+        steps: &[Step],
+        resource: impl Fn(&Slot) -> Resource,
+    ) -> Result<(), GpuError> {
+        for step in steps {
+            self.time_queued()?;
+            match step {
+                Step::Clear(slot) => self.batch.clear(resource(slot).buffer()),
+                Step::Copy { from, to, runs } => {
+                    self.batch.copy(resource(from).buffer(), resource(to).buffer(), runs)
+                }
+                Step::CopyImage { from, to, pitch } => {
+                    self.batch.copy_image(&resource(from), &resource(to), *pitch)
+                }
+                Step::Dispatch(pass) => self.batch.dispatch(&pass.map(&resource))?,
+            }
+        }
+        Ok(())
+    }
+}

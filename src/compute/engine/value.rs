@@ -1,0 +1,193 @@
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::EngineError;
+use super::pieces::Piece;
+use crate::compute::gpu::{Batch, Buffer, Gpu, GpuError};
+use crate::compute::kernel::{Target, packed};
+use crate::compute::plan::{self, Band, Run, over_elements};
+use crate::compute::shader::Shader;
+use crate::math::layout::Addressing;
+use crate::math::tensor::{Frame, Index, Precision, Shape, Tensor};
+
+/// The scalars that move in one go: enough to hide the round trip, and few enough to stay in cache.
+const PIECE: usize = 1 << 21;
+
+/// A tensor on the GPU, in nc4hw4, with a buffer for each band.
+pub struct Value {
+    shape: Shape,
+    precision: Precision,
+    parts: Vec<(Band, Arc<Buffer>)>,
+}
+
+impl Value {
+    pub(super) fn new(
+        shape: Shape,
+        precision: Precision,
+        parts: Vec<(Band, Arc<Buffer>)>,
+    ) -> Arc<Self> {
+        Arc::new(Self { shape, precision, parts })
+    }
+
+    /// The value is there once `batch` has been submitted.
+    pub fn upload(
+        gpu: &Gpu,
+        batch: &mut Batch,
+        frame: &Frame,
+        precision: Precision,
+        target: &Target,
+    ) -> Result<Arc<Self>, EngineError> {
+        let mut value = Self { shape: frame.shape(), precision, parts: Vec::new() };
+        for band in plan::storage(value.shape, precision, target)? {
+            let memory = value.memory(band.shape(value.shape));
+            let buffer = match frame {
+                Frame::Values(tensor) => {
+                    let buffer = gpu.buffer(memory.size() * precision.bytes());
+                    value.fill(gpu, (&band, &buffer), tensor)?;
+                    buffer
+                }
+                Frame::Rgb8(picture) => {
+                    let row = 3 * picture.width;
+                    let bytes =
+                        gpu.buffer_with(&picture.bytes[band.rows.start * row..band.rows.end * row]);
+                    let pixels = gpu.buffer(memory.size() * precision.bytes());
+                    let resources = [&bytes, &pixels].map(Into::into);
+                    batch.dispatch(&over_elements(
+                        value.shader("memory/expand_rgb8.wgsl"),
+                        resources,
+                        memory.size() / 4,
+                    ))?;
+                    pixels
+                }
+            };
+            value.parts.push((band, buffer));
+        }
+        Ok(Arc::new(value))
+    }
+
+    fn fill(
+        &self,
+        gpu: &Gpu,
+        (band, buffer): (&Band, &Buffer),
+        tensor: &Tensor,
+    ) -> Result<(), GpuError> {
+        for piece in Piece::all(band, self.shape, PIECE) {
+            if piece.offset > 0 {
+                // The queue keeps its copy of the last piece until it has run.
+                gpu.batch().run()?;
+            }
+            let planes = piece.planes(self.shape).map(|plane| &tensor.values()[plane]);
+            let rows = planes.flat_map(|plane| plane.chunks(self.shape.w));
+            let (values, start) =
+                (self.memory(piece.shape).pack_rows(rows), piece.offset * self.precision.bytes());
+            gpu.queue.write_buffer(buffer.raw(), start as u64, &self.precision.encode(&values));
+        }
+        Ok(())
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    pub fn read(&self, gpu: &Gpu) -> Result<Tensor, GpuError> {
+        let mut tensor = Tensor::filled(self.shape, 0.0);
+        self.read_runs(gpu, |start, run| {
+            tensor.values_mut()[start..][..run.len()].copy_from_slice(run);
+            Ok::<_, GpuError>(())
+        })?;
+        Ok(tensor)
+    }
+
+    /// Hands over all the values, as runs in no fixed order, each with its start in NCHW order.
+    pub fn read_runs<E: From<GpuError>>(
+        &self,
+        gpu: &Gpu,
+        mut take: impl FnMut(usize, &[f32]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for (band, buffer) in &self.parts {
+            for piece in Piece::all(band, self.shape, PIECE) {
+                let (memory, mut batch) = (self.memory(piece.shape), gpu.batch());
+                let [from, len] =
+                    [piece.offset, memory.size()].map(|scalars| scalars * self.precision.bytes());
+                let copy = gpu.buffer(len);
+                batch.copy(buffer, &copy, &[Run { from, to: 0, len }]);
+                batch.download(&copy);
+                let values = memory.unpack(&self.precision.decode(&batch.run()?.downloads[0]));
+                let mut runs =
+                    piece.planes(self.shape).zip(values.values().chunks(piece.shape.area()));
+                runs.try_for_each(|(plane, run)| take(plane.start, run))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads back just these elements.
+    ///
+    /// # Panics
+    /// If one is outside the tensor.
+    pub fn pick(&self, gpu: &Gpu, indices: &[Index]) -> Result<Vec<f32>, GpuError> {
+        assert!(
+            indices.iter().all(|&at| self.shape.contains(at)),
+            "picking outside {}",
+            self.shape
+        );
+        let mut batch = gpu.batch();
+        let mut order = Vec::new();
+        for (band, buffer) in &self.parts {
+            let memory = self.memory(band.shape(self.shape));
+            let here = indices.iter().enumerate().filter_map(|(i, &at)| Some((i, band.local(at)?)));
+            let (positions, addresses): (Vec<_>, Vec<_>) =
+                here.map(|(i, at)| (i, memory.address(at) as u32)).unzip();
+            if !addresses.is_empty() {
+                let picked = gpu.buffer(4 * addresses.len());
+                let resources = [buffer, &gpu.buffer_with(&addresses), &picked].map(Into::into);
+                batch.dispatch(&over_elements(
+                    self.shader("memory/pick.wgsl"),
+                    resources,
+                    addresses.len(),
+                ))?;
+                batch.download(&picked);
+                order.extend(positions);
+            }
+        }
+        let mut values = vec![0.0; indices.len()];
+        for (i, value) in
+            order.into_iter().zip(bytemuck::pod_collect_to_vec(&batch.run()?.downloads.concat()))
+        {
+            values[i] = value;
+        }
+        Ok(values)
+    }
+
+    pub(super) fn bands(&self) -> Vec<Band> {
+        self.parts.iter().map(|(band, _)| band.clone()).collect()
+    }
+
+    pub(super) fn buffer(&self, band: usize) -> &Arc<Buffer> {
+        &self.parts[band].1
+    }
+
+    /// The bands of one image, top to bottom, each with the number of that image's first plane.
+    pub(super) fn image_parts(
+        &self,
+        n: usize,
+    ) -> impl Iterator<Item = (&Band, &Arc<Buffer>, usize)> {
+        let parts = self.parts.iter().filter(move |(band, _)| band.images.contains(&n));
+        parts
+            .map(move |(band, buffer)| (band, buffer, (n - band.images.start) * self.shape.quads()))
+    }
+
+    pub(super) fn shader(&self, template: &str) -> Shader {
+        Shader::new(template, json!({ "precision": self.precision, "bins": super::BINS }))
+    }
+
+    /// Of a band or a piece.
+    fn memory(&self, shape: Shape) -> Addressing {
+        packed(shape, self.precision).expect("a band fits a buffer")
+    }
+}

@@ -1,0 +1,305 @@
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use super::{Buffer, Download, Gpu, GpuError, Resource, Submitted};
+use crate::compute::kernel::{Binding, Pass};
+use crate::compute::plan::Run;
+use crate::compute::shader::CUT_SHORT_FLAG;
+
+/// A busy window may never leave the queue empty, so a clocked run waits only this many times.
+const MOST_WAITS_FOR_OTHERS: usize = 3;
+
+/// GPU work that is submitted together.
+pub struct Batch<'gpu> {
+    gpu: &'gpu Gpu,
+    encoder: wgpu::CommandEncoder,
+    /// The compute passes in the encoder.
+    passes: u32,
+    /// The dispatch that ends each of them.
+    tally: Option<Bound>,
+    /// Kept from the pool until the work that uses them is in the queue.
+    held: Vec<Arc<Buffer>>,
+    timestamps: Option<Timestamps>,
+    times: Vec<Duration>,
+    cut_short_flag: Option<Arc<Buffer>>,
+    downloads: Vec<Arc<Buffer>>,
+}
+
+/// What a batch brought back, each in the order that it was asked for.
+pub struct Finished {
+    pub downloads: Vec<Download>,
+    pub times: Vec<Duration>,
+}
+
+/// Two for each timed pass.
+struct Timestamps {
+    set: wgpu::QuerySet,
+    used: u32,
+}
+
+#[derive(Clone)]
+struct Bound {
+    name: String,
+    pipeline: wgpu::ComputePipeline,
+    group: wgpu::BindGroup,
+    workgroups: [u32; 3],
+}
+
+impl<'gpu> Batch<'gpu> {
+    pub(super) fn new(gpu: &'gpu Gpu) -> Self {
+        Self {
+            gpu,
+            encoder: new_encoder(gpu),
+            passes: 0,
+            tally: None,
+            held: Vec::new(),
+            timestamps: None,
+            times: Vec::new(),
+            cut_short_flag: None,
+            downloads: Vec::new(),
+        }
+    }
+
+    pub fn clear(&mut self, buffer: &Arc<Buffer>) {
+        self.encoder.clear_buffer(buffer.raw(), 0, Some(buffer.bytes() as u64));
+        self.held.push(buffer.clone());
+    }
+
+    pub fn copy(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>, runs: &[Run]) {
+        for run in runs {
+            let [source, target, len] = [run.from, run.to, run.len].map(|bytes| bytes as u64);
+            self.encoder.copy_buffer_to_buffer(from.raw(), source, to.raw(), target, len);
+        }
+        self.held.extend([from.clone(), to.clone()]);
+    }
+
+    /// Between an image and a buffer whose rows lie `pitch` bytes apart.
+    ///
+    /// # Panics
+    /// Unless one is an image and the other a buffer.
+    pub fn copy_image(&mut self, from: &Resource, to: &Resource, pitch: usize) {
+        let (image, buffer) = match (from, to) {
+            (Resource::Image(view), other) | (other, Resource::Image(view)) => {
+                (view.texture(), other.buffer())
+            }
+            _ => panic!("neither is an image"),
+        };
+        let layout =
+            wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch as u32), ..Default::default() };
+        let rows = wgpu::TexelCopyBufferInfo { buffer: buffer.raw(), layout };
+        if let Resource::Image(_) = from {
+            self.encoder.copy_texture_to_buffer(image.as_image_copy(), rows, image.size());
+        } else {
+            self.encoder.copy_buffer_to_texture(rows, image.as_image_copy(), image.size());
+        }
+        self.held.push(buffer.clone());
+    }
+
+    pub fn dispatch(&mut self, pass: &Pass<Resource>) -> Result<(), GpuError> {
+        let bound = self.bind(pass)?;
+        self.record(&[bound], 1, None)
+    }
+
+    /// Runs `passes` in turn, `repeats` times over, and times that.
+    pub fn timed(&mut self, passes: &[Pass<Resource>], repeats: usize) -> Result<(), GpuError> {
+        let bound = passes.iter().map(|pass| self.bind(pass)).collect::<Result<Vec<_>, _>>()?;
+        if !self.gpu.has_timestamps() {
+            return self.clocked(&bound, repeats);
+        }
+        if self.timestamps.as_ref().is_some_and(|it| it.used == wgpu::QUERY_SET_MAX_QUERIES) {
+            self.read_timestamps()?;
+        }
+        let fresh = || Timestamps { set: self.gpu.pool.query_set(), used: 0 };
+        let Timestamps { set, used } = self.timestamps.take().unwrap_or_else(fresh);
+        let writes = wgpu::ComputePassTimestampWrites {
+            query_set: &set,
+            beginning_of_pass_write_index: Some(used),
+            end_of_pass_write_index: Some(used + 1),
+        };
+        self.record(&bound, repeats, Some(writes))?;
+        self.timestamps = Some(Timestamps { set, used: used + 2 });
+        Ok(())
+    }
+
+    /// Reads `buffer` back as it is at the end of the batch.
+    pub fn download(&mut self, buffer: &Arc<Buffer>) {
+        self.downloads.push(buffer.clone());
+    }
+
+    /// For work that is not a pass over storage buffers, such as drawing.
+    pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+        &mut self.encoder
+    }
+
+    /// Queues the work and does not wait for it. If the GPU drops it, the next batch that is run fails.
+    pub fn submit(mut self) -> Result<(), GpuError> {
+        self.ensure_a_pass()?;
+        self.gpu.submit(self.encoder, self.passes).map(drop)
+    }
+
+    /// Queues the work, waits for it, and makes sure that it ran whole.
+    pub fn run(mut self) -> Result<Finished, GpuError> {
+        let mut buffers = std::mem::take(&mut self.downloads);
+        buffers.extend(self.cut_short_flag.clone());
+        let is_timed = self.timestamps.is_some();
+        self.read_timestamps()?;
+        // Reading the timestamps has run everything, and checked the tally.
+        let is_done = is_timed && buffers.is_empty();
+        let mut downloads = if is_done { Vec::new() } else { self.read_back(buffers)? };
+        let flag = downloads.pop_if(|_| self.cut_short_flag.is_some());
+        if flag.is_some_and(|flag| flag.iter().any(|&byte| byte != 0)) {
+            return Err(GpuError::CutShort);
+        }
+        Ok(Finished { downloads, times: self.times })
+    }
+
+    /// Times `passes` by the CPU's clock, on a device with no timestamps.
+    fn clocked(&mut self, passes: &[Bound], repeats: usize) -> Result<(), GpuError> {
+        // lavapipe compiles a pipeline at its first dispatch, even an empty one.
+        let empty: Vec<_> =
+            passes.iter().map(|pass| Bound { workgroups: [0; 3], ..pass.clone() }).collect();
+        self.record(&empty, 1, None)?;
+        self.run_recorded()?;
+        self.record(passes, repeats, None)?;
+        // What other threads queued meanwhile, and its compiling, would run first and be timed too.
+        for _ in 0..MOST_WAITS_FOR_OTHERS {
+            if self.gpu.wait(None)?.is_queue_empty() {
+                break;
+            }
+        }
+        let submitted = self.run_recorded()?;
+        self.times.push(submitted.at.elapsed());
+        Ok(())
+    }
+
+    /// Runs what has been recorded, if any of it is timed, and adds its times.
+    fn read_timestamps(&mut self) -> Result<(), GpuError> {
+        let Some(Timestamps { set, used }) = self.timestamps.take() else { return Ok(()) };
+        // On macOS, timestamps that are resolved in the submission that samples them are mostly zero.
+        self.run_recorded()?;
+        let resolved = self.gpu.buffer(used as usize * size_of::<u64>());
+        self.encoder.resolve_query_set(&set, 0..used, resolved.raw(), 0);
+        let pairs: Vec<[u64; 2]> =
+            bytemuck::pod_collect_to_vec(&self.read_back(vec![resolved])?[0]);
+        self.gpu.pool.return_query_set(set);
+
+        let period = f64::from(self.gpu.queue.get_timestamp_period());
+        let nanos = pairs.iter().map(|[start, end]| end.saturating_sub(*start) as f64 * period);
+        self.times.extend(nanos.map(|nanos| Duration::from_nanos(nanos as u64)));
+        Ok(())
+    }
+
+    /// Runs what has been recorded, and reads `buffers` back. The tally is copied last, so a right
+    /// one shows that the passes ran and that these copies were made.
+    fn read_back(&mut self, mut buffers: Vec<Arc<Buffer>>) -> Result<Vec<Download>, GpuError> {
+        self.ensure_a_pass()?;
+        buffers.push(self.gpu.tally.buffer.clone());
+        let (sender, mapped) = mpsc::channel();
+        let mut copies = Vec::new();
+        for buffer in &buffers {
+            let copy = self.gpu.pool.read_back(buffer.bytes());
+            let bytes = buffer.bytes() as u64;
+            self.encoder.copy_buffer_to_buffer(buffer.raw(), 0, copy.raw(), 0, bytes);
+            let sender = sender.clone();
+            let report = move |result| drop(sender.send(result));
+            self.encoder.map_buffer_on_submit(copy.raw(), wgpu::MapMode::Read, ..bytes, report);
+            copies.push(copy);
+        }
+        drop(sender);
+        let submitted = self.run_recorded()?;
+        // Another thread's poll may be the one that runs the callbacks.
+        mapped.iter().collect::<Result<(), _>>().map_err(GpuError::failed)?;
+
+        let downloads = copies.into_iter().map(Download::new).collect::<Result<Vec<_>, _>>();
+        let mut downloads = downloads.map_err(GpuError::failed)?;
+        let tally = downloads.pop().expect("the tally was read");
+        self.gpu.check_tally(&submitted, &tally).map(|()| downloads)
+    }
+
+    /// A submission that left the tally as it was could be dropped unnoticed.
+    fn ensure_a_pass(&mut self) -> Result<(), GpuError> {
+        if self.passes == 0 { self.record(&[], 1, None) } else { Ok(()) }
+    }
+
+    fn run_recorded(&mut self) -> Result<Submitted, GpuError> {
+        let encoder = std::mem::replace(&mut self.encoder, new_encoder(self.gpu));
+        let submitted = self.gpu.submit(encoder, std::mem::take(&mut self.passes))?;
+        self.gpu.wait(Some(&submitted)).map(|_| submitted)
+    }
+
+    fn bind(&mut self, pass: &Pass<Resource>) -> Result<Bound, GpuError> {
+        let gpu = self.gpu;
+        let pipeline = gpu.pipelines.get(&pass.shader)?;
+        let resource = |number: u32| match &pass.bindings[number as usize] {
+            Binding::Uniform(bytes) => Resource::Buffer(gpu.buffer_with(bytes)),
+            Binding::Resource(resource) => resource.clone(),
+            Binding::Sampler(border) => Resource::Sampler(gpu.sampler(*border)),
+            Binding::Trace => gpu.trace().into(),
+        };
+        let mut resources: Vec<_> =
+            pipeline.bindings.iter().map(|&number| (number, resource(number))).collect();
+        if let Some(number) = pipeline.cut_short_flag {
+            let flag = self.cut_short_flag.get_or_insert_with(|| gpu.buffer_with(&CUT_SHORT_FLAG));
+            resources.push((number, Resource::Buffer(flag.clone())));
+        }
+        let entries = resources.iter().map(|(binding, resource)| {
+            let resource = match resource {
+                Resource::Image(view) => wgpu::BindingResource::TextureView(view),
+                Resource::Sampler(sampler) => wgpu::BindingResource::Sampler(sampler),
+                Resource::Buffer(buffer) => {
+                    self.held.push(buffer.clone());
+                    let size = wgpu::BufferSize::new(buffer.bytes() as u64);
+                    wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                        buffer: buffer.raw(),
+                        offset: 0,
+                        size,
+                    })
+                }
+            };
+            wgpu::BindGroupEntry { binding: *binding, resource }
+        });
+        let entries: Vec<_> = entries.collect();
+        let name = pass.shader.name();
+        let descriptor = wgpu::BindGroupDescriptor {
+            label: Some(name),
+            layout: &pipeline.layout,
+            entries: &entries,
+        };
+        Ok(Bound {
+            name: name.to_owned(),
+            group: gpu.device.create_bind_group(&descriptor),
+            pipeline: pipeline.raw.clone(),
+            workgroups: pass.workgroups.map(|count| count as u32),
+        })
+    }
+
+    /// One compute pass, which ends by adding to the tally.
+    fn record(
+        &mut self,
+        passes: &[Bound],
+        repeats: usize,
+        timestamp_writes: Option<wgpu::ComputePassTimestampWrites>,
+    ) -> Result<(), GpuError> {
+        let tally = match self.tally.take() {
+            Some(tally) => tally,
+            None => self.bind(&self.gpu.tally.pass)?,
+        };
+        let label = Some(&*passes.first().unwrap_or(&tally).name);
+        let mut recorder = self
+            .encoder
+            .begin_compute_pass(&wgpu::ComputePassDescriptor { label, timestamp_writes });
+        for pass in (0..repeats).flat_map(|_| passes).chain([&tally]) {
+            let [x, y, z] = pass.workgroups;
+            recorder.set_pipeline(&pass.pipeline);
+            recorder.set_bind_group(0, &pass.group, &[]);
+            recorder.dispatch_workgroups(x, y, z);
+        }
+        self.passes += 1;
+        self.tally = Some(tally);
+        Ok(())
+    }
+}
+
+fn new_encoder(gpu: &Gpu) -> wgpu::CommandEncoder {
+    gpu.device.create_command_encoder(&wgpu::CommandEncoderDescriptor { label: Some("batch") })
+}

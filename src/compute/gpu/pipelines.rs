@@ -1,0 +1,103 @@
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use crate::compute::shader::{Shader, ShaderError, watch_for_cuts};
+
+const MAX_KEPT: usize = 512;
+
+/// Whether wgpu guards the built-in shaders' indices and loops. That costs them a tenth of their
+/// speed or more, so it is for tests. Users' shaders are always guarded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checks {
+    Off,
+    On,
+}
+
+pub struct Pipeline {
+    pub raw: wgpu::ComputePipeline,
+    pub layout: wgpu::BindGroupLayout,
+    pub bindings: Vec<u32>,
+    /// The binding of the flag that it sets if the driver cut its loops short.
+    pub cut_short_flag: Option<u32>,
+}
+
+type Entry = Arc<OnceLock<Result<Arc<Pipeline>, ShaderError>>>;
+
+/// Compiles each shader once, whichever threads ask for it.
+pub struct Pipelines {
+    device: wgpu::Device,
+    checks: Checks,
+    driver_cuts_loops: bool,
+    entries: Mutex<HashMap<Shader, (Entry, Instant)>>,
+}
+
+impl Pipelines {
+    pub fn new(device: wgpu::Device, checks: Checks, driver_cuts_loops: bool) -> Self {
+        Self { device, checks, driver_cuts_loops, entries: Mutex::default() }
+    }
+
+    pub fn has(&self, shader: &Shader) -> bool {
+        let entries = self.entries.lock().unwrap();
+        entries.get(shader).is_some_and(|(entry, _)| matches!(entry.get(), Some(Ok(_))))
+    }
+
+    pub fn get(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
+        self.entry(shader).get_or_init(|| self.build(shader)).clone()
+    }
+
+    fn entry(&self, shader: &Shader) -> Entry {
+        let mut entries = self.entries.lock().unwrap();
+        let now = Instant::now();
+        let (entry, used) = entries.entry(shader.clone()).or_insert((Entry::default(), now));
+        *used = now;
+        let entry = entry.clone();
+        if entries.len() > MAX_KEPT {
+            let oldest = entries.values().map(|(_, used)| *used).min();
+            entries.retain(|_, (_, used)| Some(*used) != oldest);
+        }
+        entry
+    }
+
+    fn build(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
+        let mut compiled = shader.compile()?;
+        // wgpu does not check this limit, and a GPU can hang or give wrong values past it.
+        let used = compiled.workgroup_bytes();
+        let allowed = self.device.limits().max_compute_workgroup_storage_size;
+        if used > allowed.into() {
+            return Err(shader.error(format!(
+                "it uses {used} bytes of workgroup memory, and this GPU's limit is {allowed}"
+            )));
+        }
+        let cut_short_flag =
+            self.driver_cuts_loops.then(|| watch_for_cuts(&mut compiled.module)).flatten();
+        let label = Some(shader.name());
+        let is_trusted = self.checks == Checks::Off && matches!(shader, Shader::Template { .. });
+        let checks = match is_trusted {
+            true => wgpu::ShaderRuntimeChecks::unchecked(),
+            false => wgpu::ShaderRuntimeChecks::checked(),
+        };
+        let (pipeline, error) = super::catch(&self.device, || {
+            let source = wgpu::ShaderSource::Naga(Cow::Owned(compiled.module));
+            let descriptor = wgpu::ShaderModuleDescriptor { label, source };
+            // SAFETY: checks are off only for our templates, which bound every index and loop by
+            // the sizes that the plan allocates for.
+            let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
+            let raw = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label,
+                layout: None,
+                module: &module,
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    zero_initialize_workgroup_memory: !is_trusted,
+                    ..Default::default()
+                },
+                cache: None,
+            });
+            let layout = raw.get_bind_group_layout(0);
+            Pipeline { layout, raw, bindings: compiled.bindings, cut_short_flag }
+        });
+        error.map_or_else(|| Ok(Arc::new(pipeline)), |error| Err(shader.error(error.to_string())))
+    }
+}

@@ -1,0 +1,271 @@
+//! A kernel written down as a TOML file beside its shaders. `docs/kernels.md` describes the format.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::formula::{Formula, Variables};
+use super::pass::Setting;
+use super::{KernelError, Operand, PassDescription, Program, Role, Target};
+use crate::base::files;
+use crate::compute::shader::{FileError, SourceFile, Tracing};
+use crate::math::conv::{Activation, Direction, PadMode};
+use crate::math::layout::Layout;
+use crate::math::op::Op;
+use crate::math::tensor::Precision;
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Description {
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub summary: String,
+    #[serde(default)]
+    pub takes: Takes,
+    /// Conditions on the layer.
+    #[serde(default)]
+    requires: Vec<Formula>,
+    activations: Option<Vec<String>>,
+    pad_modes: Option<Vec<PadMode>>,
+    precisions: Option<Vec<Precision>>,
+    /// Whether it is meant to read past the ends of its buffers, and discard what it gets.
+    #[serde(default)]
+    pub reads_past_ends: bool,
+    operands: BTreeMap<Role, OperandDescription>,
+    pub passes: Vec<PassDescription>,
+    /// Where a user's kernel was read from.
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
+    #[serde(skip)]
+    tracing: Option<Tracing>,
+}
+
+/// The convolutions that a kernel can do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Takes {
+    #[default]
+    Dense,
+    Depthwise,
+    /// With any number of groups, which includes the other two.
+    Grouped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OperandDescription {
+    layout: Layout,
+    /// In texels. Without it the operand is a buffer.
+    image_width: Option<Formula>,
+    /// Even when the layer is in f16.
+    #[serde(default)]
+    always_f32: bool,
+}
+
+impl Description {
+    /// Where the description is, given its path or that of a shader of the same name.
+    pub fn path_for(path: &Path) -> PathBuf {
+        if files::extension(path) == "toml" { path.to_owned() } else { path.with_extension("toml") }
+    }
+
+    /// Reads a user's kernel and its shaders. Nothing is compiled.
+    pub fn read(path: &Path) -> Result<Self, KernelError> {
+        let own = Self::path_for(path);
+        if path.is_file() && !own.exists() {
+            return Err(KernelError::Undescribed(own));
+        }
+        let file = SourceFile::read(&own)?;
+        let invalid =
+            |reason: &str| FileError { path: own.clone(), reason: reason.trim_end().into() };
+        let mut kernel: Self = toml::from_str(&file.text()).map_err(|e| invalid(&e.to_string()))?;
+        kernel.passes.iter_mut().try_for_each(|pass| pass.read_code(file.folder()))?;
+        if kernel.name.is_empty() {
+            kernel.name = own.file_stem().unwrap_or_default().display().to_string();
+        }
+        // With its links unresolved, as a scene is to save it.
+        kernel.path = Some(std::path::absolute(&own).unwrap_or(file.path));
+        kernel.flaw().map_or(Ok(kernel), |flaw| Err(invalid(&flaw).into()))
+    }
+
+    /// Every file that a user's kernel is made of.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let code = self.passes.iter().flat_map(|pass| &pass.code);
+        self.path.iter().chain(code.flat_map(|code| code.files()).map(|file| &file.path))
+    }
+
+    /// With its shaders, if they are a user's, rewritten to record their strays and endless loops.
+    pub fn traced(self, max_turns: u32) -> Self {
+        Self { tracing: Some(Tracing { first_record: 0, max_turns }), ..self }
+    }
+
+    /// Whether it stores the im2col matrix.
+    pub fn has_patches(&self) -> bool {
+        self.has(Role::Patches)
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.operands.contains_key(&role)
+    }
+
+    pub fn precisions(&self) -> &[Precision] {
+        let usual: &[_] =
+            if self.path.is_some() { &[Precision::F32] } else { &[Precision::F32, Precision::F16] };
+        self.precisions.as_deref().unwrap_or(usual)
+    }
+
+    fn activations(&self) -> Vec<&str> {
+        let usual = &Activation::ALL[..if self.is_told_all() { Activation::ALL.len() } else { 1 }];
+        match &self.activations {
+            Some(names) => names.iter().map(String::as_str).collect(),
+            None => usual.iter().map(|activation| activation.name()).collect(),
+        }
+    }
+
+    /// A shader that is given the whole layer is expected to follow all of it.
+    fn is_told_all(&self) -> bool {
+        self.passes.iter().any(|pass| pass.bindings.has_layer())
+    }
+
+    fn flaw(&self) -> Option<String> {
+        let mut bound = self.passes.iter().flat_map(|pass| pass.bindings.roles());
+        let is_bound = |role| self.passes.iter().any(|pass| pass.result() == Some(role));
+        let known = Activation::ALL.map(Activation::name);
+        if let Some(role) = bound.find(|&role| !self.has(role)) {
+            Some(format!("a pass binds the {role}, which is not in [operands]"))
+        } else if !self.has(Role::Input) || !(self.has(Role::Output) || self.has_patches()) {
+            Some("[operands] needs an input, and an output or patches".into())
+        } else if self.has(Role::Output) != self.has(Role::Weights) {
+            Some("[operands] needs weights and an output, or neither".into())
+        } else if let Some(role) =
+            [Role::Patches, Role::Output].into_iter().find(|&r| self.has(r) && !is_bound(r))
+        {
+            Some(format!("no pass has the {role} as its result"))
+        } else if let Some(name) = self.activations().iter().find(|name| !known.contains(name)) {
+            Some(format!("the activation '{name}' is none of {}", known.join(", ")))
+        } else {
+            self.passes.iter().find_map(PassDescription::flaw).map(String::from)
+        }
+    }
+
+    /// Every reason why it cannot do `op`.
+    pub fn refusals(&self, op: &Op) -> Result<Vec<String>, KernelError> {
+        let mut reasons = Vec::from_iter(self.wrong_kind(op));
+        if op.conv().is_none() && !matches!(op, Op::Patches(_)) {
+            return Ok(reasons);
+        }
+        let variables = Variables::of(op);
+        for condition in &self.requires {
+            if !condition.value(&variables)?.is_true() {
+                reasons.push(format!(
+                    "needs {condition}, and this layer has {}",
+                    condition.inputs(&variables)
+                ));
+            }
+        }
+        let mode = op.geometry().pad_mode();
+        let usual = self.is_told_all() || mode == PadMode::Zeros;
+        if !self.pad_modes.as_ref().map_or(usual, |modes| modes.contains(&mode)) {
+            reasons.push(format!("does not pad in {mode} mode"));
+        }
+        let Some(conv) = op.conv() else { return Ok(reasons) };
+        let (activation, own) = (conv.activation.name(), self.activations());
+        if !own.contains(&activation) {
+            reasons.push(format!("needs the activation {}, not {activation}", own.join(" or ")));
+        }
+        if !self.has(Role::Bias) && conv.bias().values().iter().any(|&bias| bias != 0.0) {
+            reasons.push("adds no bias".into());
+        }
+        Ok(reasons)
+    }
+
+    fn wrong_kind(&self, op: &Op) -> Option<String> {
+        let conv = match op {
+            Op::Conv(conv) if conv.has_residual => return Some("adds no second input".into()),
+            Op::Conv(conv) => conv,
+            Op::Glue(_) => return Some("does only convolutions".into()),
+            Op::Patches(_) if self.has_patches() => return None,
+            Op::Patches(_) => return Some("never stores the patches".into()),
+            Op::Pool(..) => return Some("does not pool".into()),
+        };
+        let (groups, weights) = (conv.groups(), conv.weights().shape());
+        match self.takes {
+            _ if !self.has(Role::Output) => Some("makes only patches".into()),
+            _ if conv.geometry().direction() == Direction::Transposed => {
+                Some("does not do transposed convolutions".into())
+            }
+            Takes::Dense if groups > 1 => Some(format!(
+                "needs every filter to read every channel, and this layer has {groups} groups"
+            )),
+            Takes::Depthwise if !conv.is_depthwise() => Some(format!(
+                "needs one filter for each channel, and this layer has {} filters that each read {} of {} channels",
+                weights.n,
+                weights.c,
+                conv.input().c
+            )),
+            _ => None,
+        }
+    }
+
+    pub(super) fn program(
+        &self,
+        op: &Op,
+        precision: Precision,
+        target: &Target,
+    ) -> Result<Program, KernelError> {
+        let unsupported = |reason| KernelError::Unsupported { kernel: self.name.clone(), reason };
+        if !self.precisions().contains(&precision) {
+            return Err(unsupported(format!("does not have {precision} among its `precisions`")));
+        }
+        let activation = op.conv().map(|conv| conv.activation).unwrap_or_default().name();
+        let number = self.activations().iter().position(|&name| name == activation);
+        let variables = Variables::of(op)
+            .with([("activation_number", number.unwrap_or(0)), ("bytes", precision.bytes())])
+            .with([("f16", precision == Precision::F16)]);
+
+        // A built-in kernel keeps a sum that it resumes in f32. A user's says so itself.
+        let resumes = |pass: &PassDescription| pass.channels_at_once(op, target) < op.input().c;
+        let has_f32_output = self.path.is_none() && self.passes.iter().any(resumes);
+
+        let mut operands = Vec::new();
+        for (&role, operand) in &self.operands {
+            let shape = match (role, op.conv()) {
+                (Role::Input | Role::FurtherInput(_), _) => op.input(),
+                (Role::Patches, _) => op.geometry().patches(),
+                (_, None) => continue,
+                (Role::Weights, Some(conv)) => conv.weights().shape(),
+                (Role::Bias, Some(conv)) => conv.bias().shape(),
+                (Role::PartialSums | Role::Output, Some(conv)) => conv.output(),
+            };
+            let is_f32 = operand.always_f32 || (has_f32_output && role == Role::Output);
+            let precision = if is_f32 { Precision::F32 } else { precision };
+            let memory =
+                operand.layout.bind_patches(shape, op.geometry().tap_count(), precision.bytes())?;
+            let width =
+                operand.image_width.as_ref().map(|width| width.count(&variables)).transpose()?;
+            let side = target.max_image_side;
+            // Only the built-in shaders know how to fold a wider image.
+            if let Some(width) = width.filter(|&width| width > side && self.path.is_some()) {
+                return Err(unsupported(format!(
+                    "needs its {role} as an image {width} texels wide, and this GPU's limit is {side}"
+                )));
+            }
+            let width = width.map(|width| width.clamp(1, side));
+            let image = width.map(|width| [width, memory.size().div_ceil(4 * width)]);
+            operands.push(Operand { role, memory, precision, image });
+        }
+
+        let tracing = self.tracing;
+        let mut setting =
+            Setting { op, precision, target, variables, operands: &operands, tracing };
+        let mut passes = Vec::new();
+        for pass in &self.passes {
+            let mut roles = pass.bindings.roles();
+            if roles.all(|role| operands.iter().any(|operand| operand.role == role)) {
+                passes.extend(pass.dispatches(&mut setting)?);
+            }
+        }
+        Ok(Program { operands, passes, split: None })
+    }
+}

@@ -1,0 +1,104 @@
+use serde::Deserialize;
+
+use super::WorkSplit;
+use crate::compute::shader::Shader;
+use crate::math::conv::PadMode;
+use crate::math::layout::Addressing;
+use crate::math::tensor::Precision;
+
+/// A kernel applied to one layer.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// In the order of their roles.
+    pub operands: Vec<Operand>,
+    pub passes: Vec<Pass>,
+    /// Only a tuned convolution has one.
+    pub split: Option<WorkSplit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    Input,
+    /// An input after the first, by its number.
+    #[serde(skip)]
+    #[strum(to_string = "input")]
+    FurtherInput(usize),
+    Weights,
+    Bias,
+    Patches,
+    PartialSums,
+    Output,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Operand {
+    pub role: Role,
+    pub memory: Addressing,
+    pub precision: Precision,
+    /// Width and height in texels, if the kernel sees it as an RGBA image and not a buffer.
+    pub image: Option<[usize; 2]>,
+}
+
+/// One dispatch.
+#[derive(Clone, Debug)]
+pub struct Pass<Resource = Role> {
+    pub shader: Shader,
+    /// In the order of their numbers in the shader.
+    pub bindings: Vec<Binding<Resource>>,
+    pub workgroups: [usize; 3],
+}
+
+#[derive(Clone, Debug)]
+pub enum Binding<Resource = Role> {
+    Uniform(Vec<u8>),
+    Resource(Resource),
+    /// It takes the nearest texel, and outside the image what this padding would hold.
+    Sampler(PadMode),
+    /// The device's [`crate::compute::gpu::Gpu::trace`].
+    Trace,
+}
+
+impl Role {
+    pub fn input(number: usize) -> Self {
+        if number == 0 { Self::Input } else { Self::FurtherInput(number) }
+    }
+}
+
+impl Program {
+    /// The operand that holds the layer's result: the output, or the patches of an im2col.
+    pub fn result(&self) -> &Operand {
+        self.operands.last().expect("a program has operands")
+    }
+}
+
+impl Operand {
+    /// Rounded up to whole words, since buffers are.
+    pub fn bytes(&self) -> usize {
+        (self.memory.size() * self.precision.bytes()).next_multiple_of(4)
+    }
+}
+
+impl<Resource> Pass<Resource> {
+    /// The same pass over other resources.
+    pub fn map<Other>(&self, mut other: impl FnMut(&Resource) -> Other) -> Pass<Other> {
+        let bindings = self.bindings.iter().map(|binding| match binding {
+            Binding::Uniform(bytes) => Binding::Uniform(bytes.clone()),
+            Binding::Resource(resource) => Binding::Resource(other(resource)),
+            Binding::Sampler(border) => Binding::Sampler(*border),
+            Binding::Trace => Binding::Trace,
+        });
+        Pass {
+            shader: self.shader.clone(),
+            bindings: bindings.collect(),
+            workgroups: self.workgroups,
+        }
+    }
+}
+
+impl<Resource> Binding<Resource> {
+    pub fn uniform<T: bytemuck::NoUninit>(words: &[T]) -> Self {
+        Self::Uniform(bytemuck::cast_slice(words).to_vec())
+    }
+}

@@ -1,0 +1,173 @@
+//! The WGSL templates under `shaders/`, and users' own shaders, validated without a GPU.
+
+mod code;
+mod cut_short;
+mod spir_v;
+mod tools;
+mod trace;
+mod user;
+
+use std::sync::{Arc, LazyLock};
+
+pub use code::{Code, FileError, Language, SourceFile};
+pub use cut_short::{CUT_SHORT_FLAG, watch_for_cuts};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment};
+pub use trace::{Action, Site, TRACE_BYTES, Tracing};
+pub use user::{Constant, Need, Translated, UserShader};
+
+macro_rules! embed {
+    ($($path:literal),* $(,)?) => {
+        &[$(($path, include_str!(concat!("../../../shaders/", $path)))),*]
+    };
+}
+
+/// Every template, by its path under `shaders/`.
+pub const TEMPLATES: &[(&str, &str)] = embed![
+    "classic/depthwise.wgsl",
+    "classic/im2col_rows.wgsl",
+    "classic/im2col_tiled.wgsl",
+    "classic/implicit_gemm.wgsl",
+    "classic/implicit_gemm_local.wgsl",
+    "classic/packed_conv.wgsl",
+    "classic/product_rows.wgsl",
+    "classic/product_tiled.wgsl",
+    "glue/elementwise.wgsl",
+    "glue/gather.wgsl",
+    "glue/reduce.wgsl",
+    "include/activation.wgsl",
+    "include/gemm.wgsl",
+    "include/glue.wgsl",
+    "include/halves.wgsl",
+    "include/image.wgsl",
+    "include/input_image.wgsl",
+    "include/layer.wgsl",
+    "include/long_sum.wgsl",
+    "include/mark.wgsl",
+    "include/packed.wgsl",
+    "include/precision.wgsl",
+    "include/product.wgsl",
+    "include/residual.wgsl",
+    "include/sums.wgsl",
+    "memory/expand_rgb8.wgsl",
+    "memory/gather.wgsl",
+    "memory/pick.wgsl",
+    "memory/pitch.wgsl",
+    "memory/poison.wgsl",
+    "memory/repack.wgsl",
+    "memory/sample.wgsl",
+    "memory/subtract.wgsl",
+    "memory/tally.wgsl",
+    "tuned/add_parts.wgsl",
+    "tuned/conv.wgsl",
+    "tuned/matrix.wgsl",
+    "tuned/patches.wgsl",
+    "tuned/pool.wgsl",
+    "view/colour.wgsl",
+    "view/histogram.wgsl",
+    "view/shrink.wgsl",
+    "view/summary.wgsl",
+];
+
+static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    let syntax = SyntaxConfig::builder()
+        .trim_blocks(true)
+        .lstrip_blocks(true)
+        .keep_trailing_newline(true)
+        .build();
+    environment.set_syntax(syntax.expect("the default delimiters are valid"));
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_loader(|name| {
+        Ok(TEMPLATES.iter().find(|(path, _)| *path == name).map(|(_, text)| (*text).to_owned()))
+    });
+    environment
+});
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the shader {name} does not compile:\n{report}")]
+pub struct ShaderError {
+    pub name: String,
+    pub report: String,
+}
+
+/// Equal shaders share one pipeline.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Shader {
+    /// One of ours, and the values that fill it in.
+    Template {
+        template: Arc<str>,
+        values: Arc<serde_json::Value>,
+    },
+    User(Arc<UserShader>),
+}
+
+/// A validated shader.
+pub struct Compiled {
+    pub module: naga::Module,
+    /// The bindings that the entry point uses, which are all that its pipeline accepts.
+    pub bindings: Vec<u32>,
+}
+
+impl Compiled {
+    /// As WGSL counts it, with each variable rounded up to 16 bytes.
+    pub fn workgroup_bytes(&self) -> u64 {
+        let globals = self.module.global_variables.iter().map(|(_, global)| global);
+        let shared = globals.filter(|global| global.space == naga::AddressSpace::WorkGroup);
+        let sizes = shared.map(|it| self.module.types[it.ty].inner.size(self.module.to_ctx()));
+        sizes.map(|size| u64::from(size).next_multiple_of(16)).sum()
+    }
+}
+
+impl Shader {
+    pub fn new(template: &str, values: serde_json::Value) -> Self {
+        Self::Template { template: template.into(), values: Arc::new(values) }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Template { template, .. } => template,
+            Self::User(shader) => shader.code.main.path.to_str().unwrap_or("of the user"),
+        }
+    }
+
+    /// A template filled in, or a user's file as it is.
+    pub fn wgsl(&self) -> Result<String, ShaderError> {
+        match self {
+            Self::Template { template, values } => {
+                let template = ENVIRONMENT.get_template(template);
+                let text = template.and_then(|template| template.render(Serde(&**values)));
+                text.map_err(|error| self.error(format!("{error:#}")))
+            }
+            Self::User(shader) => Ok(shader.code.main.text().into_owned()),
+        }
+    }
+
+    pub fn compile(&self) -> Result<Compiled, ShaderError> {
+        use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+        if let Self::User(shader) = self {
+            let Translated { module, needs, .. } = &*shader.translate()?;
+            return Ok(Compiled {
+                module: module.clone(),
+                bindings: (0..needs.len() as u32).collect(),
+            });
+        }
+        let wgsl = self.wgsl()?;
+        let module = naga::front::wgsl::parse_str(&wgsl)
+            .map_err(|error| self.error(error.emit_to_string_with_path(&wgsl, self.name())))?;
+        let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+            .validate(&module)
+            .map_err(|error| self.error(error.emit_to_string_with_path(&wgsl, self.name())))?;
+        let globals = module.global_variables.iter();
+        let used = globals.filter(|&(global, _)| !info.get_entry_point(0)[global].is_empty());
+        let bindings =
+            used.filter_map(|(_, global)| Some(global.binding.as_ref()?.binding)).collect();
+        Ok(Compiled { module, bindings })
+    }
+
+    pub fn error(&self, report: String) -> ShaderError {
+        ShaderError { name: self.name().to_owned(), report }
+    }
+}

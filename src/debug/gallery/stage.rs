@@ -1,0 +1,321 @@
+//! Many faults need room to show: a stride to ignore, a second image to forget. A stage is the
+//! user's layer and picture, changed as little as an exhibit needs.
+
+use super::overrun::TILE;
+use crate::compute::kernel::Kernel;
+use crate::diagnose::{Errors, Fault, Hypothesis, InputMap, Mistake, Tail};
+use crate::math::conv::{Activation, Direction, Padding};
+use crate::math::op::Op;
+use crate::math::tensor::{Index, Shape, Tensor};
+use crate::math::tolerance::VISIBLE;
+use crate::model::filter::Preset;
+use crate::model::scene::debugging::{Defect, Exhibit};
+use crate::model::scene::{Kind, Layer, LayerError, Weights};
+
+/// A larger input or output is cropped, so that its tables and its diagnosis stay quick.
+const MOST_ELEMENTS: usize = 1 << 24;
+const MOST_WAYS: usize = 12;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stage {
+    pub op: Op,
+    pub kernel: Kernel,
+    /// Ways to have the fault, the likeliest first. Each is one mistake or a few together, or none
+    /// for a defect that changes no value.
+    pub ways: Vec<Vec<Mistake>>,
+    /// What differs from the user's layer, such as "stride 2".
+    pub changes: Vec<&'static str>,
+    source: Shape,
+}
+
+struct Draft {
+    layer: Layer,
+    input: Shape,
+    changes: Vec<&'static str>,
+}
+
+impl Stage {
+    /// From the user's `op` and `kernel`, or else a typical layer, on an input of `source`.
+    pub fn new(
+        exhibit: Exhibit,
+        own: Option<(&Op, &Kernel)>,
+        source: Shape,
+    ) -> Result<Self, LayerError> {
+        let layer = own.and_then(|(op, _)| as_layer(op));
+        let changes = Vec::from_iter(match own {
+            _ if layer.is_none() => Some("a 3×3 convolution"),
+            Some((Op::Patches(_), _)) if exhibit != Exhibit::Fault(Fault::Im2colNonsquare) => {
+                Some("the classic filters")
+            }
+            _ => None,
+        });
+        let mut draft = Draft { layer: layer.unwrap_or_default(), input: source, changes };
+        draft.crop_to_limit();
+        draft.make_room(exhibit);
+        draft.crop_to_limit();
+        draft.leave_a_tail(exhibit);
+
+        let mut op = draft.layer.bare_op(draft.input)?;
+        if ways(exhibit, &op).first().is_none_or(|way| is_hidden(&draft, way)) {
+            draft.change(true, "random filters", |layer| {
+                layer.weights = Weights::Preset(Preset::Random.into());
+            });
+            op = draft.layer.bare_op(draft.input)?;
+        }
+        let original = match exhibit {
+            Exhibit::Fault(Fault::Im2colNonsquare) => "im2col-rows".parse().ok(),
+            Exhibit::Defect(Defect::StepsIgnored) => "depthwise".parse().ok(),
+            Exhibit::Defect(Defect::UnwrittenTail) => "im2col-tiled".parse().ok(),
+            Exhibit::Defect(Defect::ReadsPastEnd) => "implicit-gemm-local".parse().ok(),
+            Exhibit::Fault(_) => own.map(|(_, kernel)| kernel.clone()),
+        };
+        let kernel = original.filter(|kernel| kernel.check(&op).is_ok()).unwrap_or_default();
+        Ok(Self { ways: ways(exhibit, &op), op, kernel, changes: draft.changes, source })
+    }
+
+    pub fn hypothesis(&self, mistakes: &[Mistake]) -> Hypothesis {
+        with_mistakes(&self.op, mistakes)
+    }
+
+    /// The element of the user's input that lies at `at` of the staged one. That is cut from the
+    /// middle, and its further images and channels are mirrored copies.
+    pub fn source(&self, at: Index) -> Index {
+        let (whole, staged) = (self.source, self.op.input());
+        let copy = at.n / whole.n + at.c / whole.c;
+        let place = |at: usize, staged: usize, whole: usize, is_mirrored: bool| {
+            let at = (at + whole.saturating_sub(staged) / 2) % whole;
+            if is_mirrored { whole - 1 - at } else { at }
+        };
+        let y = place(at.y, staged.h, whole.h, copy % 2 == 1);
+        Index::new(at.n % whole.n, at.c % whole.c, y, place(at.x, staged.w, whole.w, copy > 1))
+    }
+}
+
+impl Draft {
+    fn change(&mut self, is_needed: bool, what: &'static str, edit: impl FnOnce(&mut Layer)) {
+        if is_needed {
+            edit(&mut self.layer);
+            self.changes.extend((!self.changes.contains(&what)).then_some(what));
+        }
+    }
+
+    fn make_room(&mut self, exhibit: Exhibit) {
+        use Fault::*;
+        let old = self.layer.clone();
+        match exhibit {
+            Exhibit::Fault(WeightsFlipped | WeightsTransposed | SumShort) => self.need_taps(),
+            Exhibit::Fault(WeightsOrder) => {
+                self.need_taps();
+                self.change(old.maps == 1, "8 maps", |layer| layer.maps = 8);
+            }
+            Exhibit::Fault(LanesTransposed | ChannelsReversed | InputLayout) => {
+                self.need_channels()
+            }
+            Exhibit::Fault(PadOffset | PadMode | RowWrap) => {
+                self.need_taps();
+                let is_padded =
+                    matches!(old.pad, Padding::Sides([top, left, ..]) if top.min(left) > 0);
+                self.change(!is_padded, "padding 1", |layer| layer.pad = Padding::Sides([1; 4]));
+            }
+            Exhibit::Fault(StrideIgnored) => self.need_stride(),
+            Exhibit::Fault(DilationIgnored) => self.need_dilation(),
+            Exhibit::Fault(AxesSwapped) => {
+                self.change(old.stride[0] == old.stride[1], "stride 1×2", |l| l.stride = [1, 2]);
+            }
+            Exhibit::Fault(BiasMissing | BiasRepeated) => {
+                self.change(old.bias.iter().all(|&b| b == 0.0), "bias 0.25", |l| {
+                    l.bias = vec![0.25]
+                });
+            }
+            Exhibit::Fault(Activation) => {
+                let is_plain = old.activation == self::Activation::None;
+                self.change(is_plain, "ReLU", |layer| layer.activation = self::Activation::Relu);
+            }
+            Exhibit::Fault(TailPixels | OutputScaled | Overflow | WeightsOther) => {}
+            Exhibit::Fault(TailChannels) => {
+                let is_needed = old.maps < 4 || old.maps.is_multiple_of(4);
+                self.change(is_needed, "6 maps", |layer| (layer.maps, layer.groups) = (6, 1));
+            }
+            Exhibit::Fault(BatchIgnored) => {
+                self.change(self.input.n == 1, "a second image, upside down", |_| {});
+                self.input.n = self.input.n.max(2);
+            }
+            Exhibit::Fault(GroupsIgnored) => {
+                self.need_channels();
+                let groups = self.input.c;
+                self.change(self.layer.groups == 1, "a group for each channel", |layer| {
+                    (layer.groups, layer.maps) = (groups, layer.maps.next_multiple_of(groups));
+                });
+            }
+            Exhibit::Fault(Im2colNonsquare) => {
+                let [height, width] = old.size;
+                self.change(height == 1 || height == width, "size 2×3", |layer| {
+                    (layer.size, layer.pad) = ([2, 3], Padding::Same);
+                });
+                self.change(true, "the patches alone", |layer| layer.kind = Kind::Patches);
+            }
+            Exhibit::Defect(Defect::StepsIgnored) => {
+                let is_depthwise = old.groups == self.input.c && old.maps == old.groups;
+                self.change(!is_depthwise, "a depthwise layer", |layer| {
+                    layer.kind = Kind::Depthwise
+                });
+                self.need_stride();
+                self.need_dilation();
+            }
+            Exhibit::Defect(Defect::UnwrittenTail) => self.need_one_group(),
+            Exhibit::Defect(Defect::ReadsPastEnd) => {
+                self.need_one_group();
+                self.change(old.stride != [1, 1], "stride 1", |layer| layer.stride = [1, 1]);
+                let none = Padding::Sides([0; 4]);
+                self.change(self.layer.pad != none, "no padding", |layer| layer.pad = none);
+            }
+        }
+        // In a tiny input, one fault looks like another.
+        let least = [0, 1].map(|axis| self.layer.size[axis] * self.layer.dilation[axis] + 5);
+        self.change(
+            self.input.h < least[0] || self.input.w < least[1],
+            "the input repeated",
+            |_| {},
+        );
+        (self.input.h, self.input.w) = (self.input.h.max(least[0]), self.input.w.max(least[1]));
+    }
+
+    fn need_taps(&mut self) {
+        let is_needed = self.layer.size.contains(&1);
+        self.change(is_needed, "size 3×3", |layer| {
+            (layer.size, layer.pad) = ([3, 3], Padding::Same)
+        });
+    }
+
+    fn need_channels(&mut self) {
+        self.change(self.input.c == 1, "three channels", |layer| {
+            layer.weights = Weights::Preset(Preset::Random.into());
+        });
+        self.input.c = if self.input.c == 1 { 3 } else { self.input.c };
+    }
+
+    fn need_stride(&mut self) {
+        self.change(self.layer.stride == [1, 1], "stride 2", |layer| layer.stride = [2, 2]);
+    }
+
+    fn need_dilation(&mut self) {
+        self.need_taps();
+        self.change(self.layer.dilation == [1, 1], "dilation 4", |layer| {
+            (layer.dilation, layer.pad) = ([4, 4], Padding::Same);
+        });
+    }
+
+    fn need_one_group(&mut self) {
+        self.change(self.layer.groups > 1, "one group", |layer| layer.groups = 1);
+    }
+
+    fn crop_to_limit(&mut self) {
+        let count = |draft: &Self| {
+            draft
+                .layer
+                .output(draft.input)
+                .map_or(0, |output| output.count().max(draft.input.count()))
+        };
+        while count(self) > MOST_ELEMENTS
+            && (self.input.n > 2 || self.input.h.max(self.input.w) > 64)
+        {
+            let Shape { n, h, w, .. } = &mut self.input;
+            let longest = if *n > 2 { n } else { h.max(w) };
+            *longest = *longest * 3 / 4;
+            self.change(true, "the input cropped", |_| {});
+        }
+    }
+
+    /// Crops a few pixels, so that the output does not end with a whole tile.
+    fn leave_a_tail(&mut self, exhibit: Exhibit) {
+        let has_tail = |input: Shape| {
+            self.layer.output(input).is_ok_and(|output| match exhibit {
+                Exhibit::Fault(Fault::TailPixels) => output.w % 4 > 0,
+                Exhibit::Defect(Defect::UnwrittenTail) => output.n * output.area() % 4 > 0,
+                Exhibit::Defect(Defect::ReadsPastEnd) => {
+                    (1..TILE - 4).contains(&(output.area() % TILE))
+                }
+                _ => true,
+            })
+        };
+        let Shape { n, c, h, w } = self.input;
+        let [down, across] = self.layer.stride;
+        let crops = (0..32).map(|i| {
+            let (h, w) = (h.saturating_sub(i / 4 % 4 * down), w.saturating_sub(i % 4 * across));
+            Shape::new(if i < 16 { n } else { 1 }, c, h, w)
+        });
+        let input = crops.into_iter().find(|&input| has_tail(input)).unwrap_or(self.input);
+        self.change(input != self.input, "the input cropped", |_| {});
+        self.input = input;
+    }
+}
+
+/// A forward convolution, or the geometry of patches with the first launch's filters.
+fn as_layer(op: &Op) -> Option<Layer> {
+    let geometry = match op {
+        Op::Conv(conv) if conv.geometry().direction() == Direction::Forward => conv.geometry(),
+        Op::Patches(geometry) => geometry,
+        _ => return None,
+    };
+    let (y, x) = (geometry.y(), geometry.x());
+    let layer = Layer {
+        size: [y.size, x.size],
+        stride: [y.stride, x.stride],
+        dilation: [y.dilation, x.dilation],
+        pad: Padding::Sides([y.pad[0], x.pad[0], y.pad[1], x.pad[1]]),
+        pad_mode: geometry.pad_mode(),
+        ..Layer::default()
+    };
+    Some(op.conv().map_or(layer.clone(), |conv| Layer {
+        maps: conv.output().c,
+        groups: conv.groups(),
+        bias: conv.bias().values().to_vec(),
+        activation: conv.activation,
+        weights: Weights::Custom(conv.weights().clone()),
+        ..layer
+    }))
+}
+
+fn ways(exhibit: Exhibit, op: &Op) -> Vec<Vec<Mistake>> {
+    let output = op.output();
+    match exhibit {
+        Exhibit::Fault(fault) => {
+            let mut all = Mistake::all(op);
+            all.retain(|mistake| mistake.fault() == fault);
+            // Dropping every channel leaves nothing to look at.
+            all.sort_by_key(|mistake| matches!(mistake, Mistake::Input(InputMap::WholeQuads(..4))));
+            let mut said = std::collections::HashSet::new();
+            let distinct = all.into_iter().filter(|mistake| said.insert(mistake.to_string()));
+            distinct.take(MOST_WAYS).map(|mistake| vec![mistake]).collect()
+        }
+        Exhibit::Defect(Defect::StepsIgnored) => {
+            vec![vec![
+                Mistake::StrideOne { y: true, x: true },
+                Mistake::DilationOne { y: true, x: true },
+            ]]
+        }
+        Exhibit::Defect(Defect::UnwrittenTail) => {
+            vec![vec![Mistake::Unwritten(Tail::OfBatch(output.n * output.area() % 4))]]
+        }
+        Exhibit::Defect(Defect::ReadsPastEnd) => vec![vec![]],
+    }
+}
+
+fn with_mistakes(op: &Op, mistakes: &[Mistake]) -> Hypothesis {
+    mistakes.iter().fold(Hypothesis::right(op), |kernel, mistake| mistake.made_in(&kernel))
+}
+
+/// Whether the filters are so symmetric that mixing up their weights or channels changes nothing.
+fn is_hidden(draft: &Draft, mistakes: &[Mistake]) -> bool {
+    let [h, w] = [0, 1].map(|axis| draft.layer.size[axis] * draft.layer.dilation[axis] + 1);
+    let (
+        Ok(op),
+        [Mistake::Filters(_) | Mistake::Input(InputMap::Reversed(_)) | Mistake::Skipped(_)],
+    ) = (draft.layer.bare_op(Shape { n: 1, h, w, ..draft.input }), mistakes)
+    else {
+        return false;
+    };
+    let input = Tensor::random(op.input(), 1);
+    let [right, wrong] = [&[], mistakes].map(|mistakes| with_mistakes(&op, mistakes).run(&input));
+    Errors::between(&right, &wrong, VISIBLE).total.wrong == 0
+}

@@ -1,0 +1,246 @@
+//! The grid of maps with its captions and colour bar, on screen and in exported pictures.
+
+use egui::{Color32, Painter, Rect, vec2};
+
+use super::caption::{Caption, extent};
+use super::colour_bar::{ColourBar, paint_colour_bar};
+use super::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
+use crate::compute::engine::TileRequest;
+use crate::model::evaluation::{Maps, ViewData, hull};
+use crate::model::scene::{Mode, Order, View};
+
+pub struct Sheet {
+    maps: Picture,
+    /// The source under an overlay, or the other side of a wipe.
+    second: Picture,
+}
+
+/// The maps on one page of the sheet, and where they are.
+#[derive(Clone, Debug)]
+pub struct Page {
+    pub maps: Vec<usize>,
+    pub grid: Grid,
+    /// In map pixels.
+    pub region: Rect,
+    bar: Rect,
+}
+
+impl Page {
+    pub const BAR_HEIGHT: f32 = 30.0;
+    pub const MOST_MAPS: usize = 4096;
+
+    /// Every map, in the order that the view asks for.
+    pub fn order(view_data: &ViewData, view: &View) -> Vec<usize> {
+        let mut order: Vec<_> = (0..view_data.maps.shape().c).collect();
+        let ranks = match view.order {
+            Order::Number => &[][..],
+            Order::Energy => &view_data.maps.energies,
+            Order::Response => &view_data.responses,
+        };
+        if !ranks.is_empty() {
+            order.sort_by(|&a, &b| ranks[b].total_cmp(&ranks[a]));
+        }
+        order
+    }
+
+    pub fn length(view: &View) -> usize {
+        view.per_page.unwrap_or(usize::MAX).clamp(1, Self::MOST_MAPS)
+    }
+
+    /// The maps of the page that holds the selected one.
+    pub fn maps(view_data: &ViewData, view: &View) -> Vec<usize> {
+        if view.mode == Mode::Rgb {
+            return vec![rgb_maps(&view_data.maps, view)[0]];
+        }
+        let order = Self::order(view_data, view);
+        let mut pages = order.chunks(Self::length(view));
+        pages
+            .clone()
+            .find(|page| page.contains(&view.map))
+            .or(pages.next_back())
+            .unwrap_or_default()
+            .to_vec()
+    }
+
+    pub fn new(area: Rect, view_data: &ViewData, view: &View, density: f32) -> Self {
+        let (shape, maps) = (view_data.maps.shape(), Self::maps(view_data, view));
+        let (tiles, bar) = area.split_top_bottom_at_y(area.bottom() - Self::BAR_HEIGHT);
+        let grid = Grid::fit(tiles, maps.len(), Grid::aspect(shape), density);
+        // The bar stays with the maps, however much room they leave.
+        let spare = bar.top() - grid.tiles[maps.len() - 1].bottom();
+        let bar = bar.translate(vec2(0.0, -(spare - 6.0).max(0.0).floor()));
+        Self {
+            maps,
+            grid,
+            region: Viewport::region(view.zoom.clamped(shape.h.max(shape.w)), shape),
+            bar,
+        }
+    }
+
+    pub fn viewports(&self) -> impl Iterator<Item = (usize, Viewport)> {
+        self.maps
+            .iter()
+            .zip(&self.grid.tiles)
+            .map(|(&map, &screen)| (map, Viewport { screen, region: self.region }))
+    }
+
+    /// One bar if the maps share their colours. Otherwise that of map `explained` or, with `None`,
+    /// one with no numbers for each kind of ramp. A map with no finite value has no colours.
+    pub fn colour_bars(&self, view_data: &ViewData, explained: Option<usize>) -> Vec<ColourBar> {
+        let scale = |map: usize| view_data.maps.scales[map];
+        let bar = |map| ColourBar::new(format!("map {map}"), scale(map), extent(view_data, map));
+        let coloured = || self.maps.iter().copied().filter(|&map| extent(view_data, map).is_some());
+        let Some(first) = coloured().next() else { return Vec::new() };
+        if coloured().all(|map| scale(map) == scale(first)) {
+            let extent = hull(coloured().filter_map(|map| extent(view_data, map)));
+            return vec![ColourBar::new("", scale(first), extent)];
+        }
+        if let Some(map) = coloured().find(|&map| Some(map) == explained) {
+            return vec![bar(map)];
+        }
+        let of_kind = |title: &str, is_signed: bool, ends: [&str; 2]| {
+            let alike = coloured().filter(|&map| scale(map).is_signed() == is_signed).map(bar);
+            let joined = alike.reduce(|a, b| ColourBar {
+                clipped: [0, 1].map(|side| a.clipped[side] || b.clipped[side]),
+                ..a
+            })?;
+            Some(ColourBar { title: title.into(), ends: ends.map(String::from), ..joined })
+        };
+        let signed = of_kind("signed maps", true, ["−limit", "+limit"]);
+        signed.into_iter().chain(of_kind("other maps", false, ["low", "high"])).collect()
+    }
+
+    fn tiles(&self, tile: impl Fn(usize) -> Option<TileRequest>) -> Vec<(Rect, TileRequest)> {
+        self.viewports().filter_map(|(map, viewport)| Some((viewport.screen, tile(map)?))).collect()
+    }
+
+    /// The same part of a tensor of another size.
+    fn region_of(&self, other: &Maps, own: &Maps) -> Rect {
+        let size = |maps: &Maps| vec2(maps.shape().w as f32, maps.shape().h as f32);
+        let scaled = |corner: egui::Pos2| (corner.to_vec2() * size(other) / size(own)).to_pos2();
+        Rect::from_min_max(scaled(self.region.min), scaled(self.region.max))
+    }
+}
+
+fn rgb_maps(maps: &Maps, view: &View) -> [usize; 3] {
+    view.rgb.map(|map| map.min(maps.shape().c - 1))
+}
+
+impl Sheet {
+    pub fn new(screen: &Screen) -> Self {
+        Self { maps: Picture::new(screen), second: Picture::new(screen) }
+    }
+
+    /// The colour bar is that of map `explained`; with `None` it explains every map.
+    pub fn paint(
+        &mut self,
+        painter: &Painter,
+        page: &Page,
+        view_data: &ViewData,
+        view: &View,
+        explained: Option<usize>,
+    ) {
+        let palette = Palette::new(view, painter.ctx());
+        let maps = &view_data.maps;
+        self.paint_tiles(painter, page, view_data, view, &palette);
+        if page.grid.caption > 0.0 {
+            // Zero has nearly the colour of the background, so a map needs an edge.
+            let edge = (1.0, theme::colours(painter.ctx()).line);
+            for (map, viewport) in page.viewports() {
+                painter.rect_stroke(viewport.screen, 0, edge, egui::StrokeKind::Outside);
+                if view.mode == Mode::Rgb {
+                    let captions = rgb_maps(maps, view).map(|map| Caption::new(view_data, map));
+                    Caption::paint_rgb(captions, painter, viewport.screen);
+                } else {
+                    Caption::new(view_data, map).paint(
+                        painter,
+                        viewport.screen,
+                        explained.is_none(),
+                    );
+                }
+            }
+        }
+
+        let bars = if view.mode == Mode::Rgb {
+            Vec::new()
+        } else {
+            page.colour_bars(view_data, explained)
+        };
+        let has_marks = page.maps.iter().any(|&map| maps.summaries[map].odd > 0);
+        paint_colour_bar(painter, page.bar, &palette, &bars, has_marks);
+    }
+
+    pub fn paint_tiles(
+        &mut self,
+        painter: &Painter,
+        page: &Page,
+        view_data: &ViewData,
+        view: &View,
+        palette: &Palette,
+    ) {
+        let ViewData { maps, source, .. } = view_data;
+        let tiles_of =
+            |maps: &Maps| page.tiles(|map| Some(Palette::tile(map, *maps.scales.get(map)?)));
+        let value = (&maps.value, maps.image);
+        match (view.mode, &view_data.rival) {
+            (Mode::Rgb, _) => {
+                let tile = TileRequest::Rgb(
+                    rgb_maps(maps, view).map(|map| (map, maps.scales[map].ends())),
+                );
+                self.maps.paint(painter, value, page.region, &page.tiles(|_| Some(tile)), palette);
+            }
+            (Mode::Overlay, _) => {
+                let (under, region) =
+                    (source_tile(source, view.channel.unwrap_or(0)), page.region_of(source, maps));
+                self.second.paint(
+                    painter,
+                    (&source.value, source.image),
+                    region,
+                    &page.tiles(|_| Some(under)),
+                    palette,
+                );
+                let mut over = painter.clone();
+                over.multiply_opacity(view.opacity.clamp(0.0, 1.0));
+                // A veil of the colour that the map gives zero, against which its strong values stand out.
+                for (map, viewport) in page.viewports() {
+                    let Some(&scale) = maps.scales.get(map) else { continue };
+                    over.rect_filled(
+                        viewport.screen,
+                        0,
+                        palette.colour(0.0, scale).gamma_multiply(0.55),
+                    );
+                }
+                self.maps.paint(
+                    &over,
+                    value,
+                    page.region,
+                    &tiles_of(maps),
+                    &palette.clone().faded(),
+                );
+            }
+            (Mode::Wipe, Some(rival)) => {
+                self.maps.paint(painter, value, page.region, &tiles_of(maps), palette);
+                let share = view.wipe.clamp(0.0, 1.0);
+                let left = |rect: Rect| rect.split_left_right_at_fraction(share).0;
+                let tiles: Vec<_> =
+                    tiles_of(rival).into_iter().map(|(rect, tile)| (left(rect), tile)).collect();
+                self.second.paint(
+                    painter,
+                    (&rival.value, rival.image),
+                    left(page.region_of(rival, maps)),
+                    &tiles,
+                    palette,
+                );
+                for &tile in &page.grid.tiles {
+                    painter.vline(
+                        left(tile).right(),
+                        tile.y_range(),
+                        (3.0, Color32::from_black_alpha(140)),
+                    );
+                    painter.vline(left(tile).right(), tile.y_range(), (1.0, Color32::WHITE));
+                }
+            }
+            _ => self.maps.paint(painter, value, page.region, &tiles_of(maps), palette),
+        }
+    }
+}

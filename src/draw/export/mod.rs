@@ -1,0 +1,70 @@
+//! Results as files: pictures, arrays, recordings and PyTorch code.
+
+mod canvas;
+mod drawn_frames;
+mod pictures;
+mod pytorch;
+mod recording;
+
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+pub use canvas::Canvas;
+pub use pictures::GridRenderer;
+pub use pytorch::pytorch;
+pub use recording::Recording;
+
+use crate::base::files::write_atomically;
+use crate::compute::engine::Value;
+use crate::compute::gpu::Gpu;
+use crate::math::tensor::Tensor;
+use crate::source;
+
+pub fn npy(path: &Path, dims: &[usize], values: &[f32]) -> Result<()> {
+    write_atomically(path, |out| source::write_npy(out, dims, values))
+        .with_context(|| cannot_write(path))
+}
+
+pub fn tensor(path: &Path, tensor: &Tensor) -> Result<()> {
+    npy(path, &<[usize; 4]>::from(tensor.shape()), tensor.values())
+}
+
+/// A .npy straight from the GPU, with no copy of the whole. `check` is asked often, and may cancel.
+pub fn value(
+    path: &Path,
+    dims: &[usize],
+    (value, gpu): (&Value, &Gpu),
+    check: impl Fn() -> Result<()>,
+) -> Result<()> {
+    write_atomically(path, |out| {
+        source::write_npy_header(&mut *out, dims)?;
+        let (header, mut next) = (out.stream_position()?, 0);
+        let write = |start: usize, run: &[f32]| {
+            check()?;
+            // A seek empties the writer's buffer, and small maps come in order.
+            if start != next {
+                out.seek(SeekFrom::Start(header + (start * size_of::<f32>()) as u64))?;
+            }
+            next = start + run.len();
+            anyhow::Ok(out.write_all(bytemuck::cast_slice(run))?)
+        };
+        gpu.scoped(|| value.read_runs(gpu, write))
+    })
+    .map_err(
+        |error| if error.is::<io::Error>() { error.context(cannot_write(path)) } else { error },
+    )
+}
+
+pub fn png(path: &Path, picture: &image::RgbaImage) -> Result<()> {
+    write_atomically(path, |out| picture.write_to(out, image::ImageFormat::Png))
+        .with_context(|| cannot_write(path))
+}
+
+pub fn text(path: &Path, text: &str) -> Result<()> {
+    write_atomically(path, |out| out.write_all(text.as_bytes())).with_context(|| cannot_write(path))
+}
+
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

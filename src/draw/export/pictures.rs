@@ -1,0 +1,109 @@
+use std::sync::Arc;
+
+use egui::vec2;
+use image::RgbaImage;
+
+use super::Canvas;
+use crate::compute::gpu::{Gpu, GpuError};
+use crate::draw::display::{Grid, Page, Palette, Picture, Sheet};
+use crate::model::evaluation::{Scale, ViewData};
+use crate::model::scene::{RangeMode, View};
+
+const MARGIN: f32 = 14.0;
+
+/// Takes pictures of the sheet of maps.
+pub struct GridRenderer {
+    sheet: Sheet,
+    pub canvas: Canvas,
+}
+
+impl GridRenderer {
+    pub fn new(gpu: Arc<Gpu>, theme: egui::Theme) -> Self {
+        let canvas = Canvas::new(gpu, theme);
+        Self { sheet: Sheet::new(&canvas.screen), canvas }
+    }
+
+    /// Draws the labelled grid at a given size. It stays on the canvas.
+    pub fn draw(
+        &mut self,
+        view_data: &ViewData,
+        view: &View,
+        pixels: [usize; 2],
+        density: f32,
+    ) -> Result<(), GpuError> {
+        self.canvas.draw(pixels, density, |ui| {
+            let page = Page::new(ui.max_rect().shrink(MARGIN), view_data, view, density);
+            self.sheet.paint(ui.painter(), &page, view_data, view, None);
+        })
+    }
+
+    /// The pixels and density at which maps are at their own size, as far as `longest` allows.
+    /// Tiny maps are enlarged by a whole factor.
+    pub fn natural_size(view_data: &ViewData, view: &View, longest: usize) -> ([usize; 2], f32) {
+        let (shape, count) = (view_data.maps.shape(), Page::maps(view_data, view).len());
+        let aspect = Grid::aspect(shape);
+        let columns = columns_for(count, aspect);
+        let counts = vec2(columns as f32, count.div_ceil(columns) as f32);
+
+        let own = (shape.w as f32).max(shape.h as f32 * aspect);
+        let width = own * (160.0 / own).ceil();
+        let width = width.min(longest as f32 / (counts / vec2(1.0, aspect)).max_elem());
+        let density = (width / 256.0).floor().clamp(1.0, 3.0);
+        let tile = vec2(width, width / aspect).ceil()
+            + density * vec2(Grid::GAP, Grid::GAP + Grid::CAPTION);
+        let around =
+            density * vec2(2.0 * MARGIN - Grid::GAP, 2.0 * MARGIN - Grid::GAP + Page::BAR_HEIGHT);
+        let size = (tile * counts + around).max(vec2(640.0 * density, 0.0));
+        ([size.x as usize, size.y as usize], density)
+    }
+
+    pub fn grid(&mut self, view_data: &ViewData, view: &View) -> Result<RgbaImage, GpuError> {
+        let (pixels, density) = Self::natural_size(view_data, view, 4096);
+        self.draw(view_data, view, pixels, density)?;
+        self.canvas.read()
+    }
+
+    /// The whole of the selected map, with one pixel for each value and nothing around it. With no
+    /// colour bar to say so, it is clipped only to a range that the user has locked.
+    pub fn map(&mut self, view_data: &ViewData, view: &View) -> Result<RgbaImage, GpuError> {
+        const PIECE: usize = 4096;
+        let (maps, shape) = (&view_data.maps, view_data.maps.shape());
+        let map = view.map.min(shape.c - 1);
+        let scale = match (view.range, maps.extent(map)) {
+            (RangeMode::Percentile, Some([low, high])) if shape.area() > 1 => {
+                Scale::holding(low, high)
+            }
+            _ => maps.scales[map],
+        };
+        let mut picture = Picture::new(&self.canvas.screen);
+        let mut whole = RgbaImage::new(shape.w as u32, shape.h as u32);
+        for (y, x) in (0..shape.h)
+            .step_by(PIECE)
+            .flat_map(|y| (0..shape.w).step_by(PIECE).map(move |x| (y, x)))
+        {
+            self.canvas.draw([PIECE.min(shape.w - x), PIECE.min(shape.h - y)], 1.0, |ui| {
+                let (rect, palette) = (ui.max_rect(), Palette::new(view, ui.ctx()));
+                let tiles = [(rect, Palette::tile(map, scale))];
+                picture.paint(
+                    ui.painter(),
+                    (&maps.value, maps.image),
+                    rect.translate(vec2(x as f32, y as f32)),
+                    &tiles,
+                    &palette,
+                );
+            })?;
+            image::imageops::replace(&mut whole, &self.canvas.read()?, x as i64, y as i64);
+        }
+        Ok(whole)
+    }
+}
+
+/// For a grid of `count` tiles that is a little wider than high, with full rows if possible.
+fn columns_for(count: usize, aspect: f32) -> usize {
+    let wanted = (count as f32 * 1.8 / aspect).sqrt().round() as usize;
+    let is_wide = |columns: &usize| *columns as f32 * aspect >= count.div_ceil(*columns) as f32;
+    let near = (wanted.saturating_sub(1).max(1)..=wanted + 1).filter(is_wide);
+    let best =
+        near.min_by_key(|&columns| (!count.is_multiple_of(columns), columns.abs_diff(wanted)));
+    best.unwrap_or(wanted).clamp(1, count)
+}

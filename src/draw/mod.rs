@@ -1,0 +1,4 @@
+//! Colours, grids of maps, and exports.
+
+pub mod display;
+pub mod export;

@@ -1,0 +1,114 @@
+//! What every diagram has to provide, and what it is given.
+
+use crate::compute::kernel::{Description, Kernel};
+use crate::learn::bench::Bench;
+use crate::learn::error::LessonError;
+use crate::learn::example::Example;
+use crate::learn::exercise::Exercise;
+use crate::learn::origin::{self, Resizing, Scaling};
+use crate::learn::stage::Stage;
+use crate::math::tensor::{Frame, Shape};
+use crate::model::scene::Cut;
+
+/// A step's picture, with whatever numbers it needs besides the example. Drawing never uses the GPU.
+pub(in crate::learn) trait Diagram: Send + Sync {
+    /// How many beats its animation has.
+    fn beats(&self, example: &Example) -> usize;
+
+    /// At the stage's moment.
+    fn draw(&self, stage: &mut Stage, example: &Example);
+
+    /// Whether it is a view of something larger, which [`Self::pan`] moves.
+    fn can_pan(&self) -> bool {
+        false
+    }
+
+    /// By some rows and columns.
+    fn pan(&self, _cut: &mut Cut, _by: [isize; 2]) {}
+}
+
+pub(super) type Prepared = Result<Box<dyn Diagram>, LessonError>;
+
+/// What is known of a diagram before its numbers are in, and how to get them.
+#[derive(Clone, Copy, Debug)]
+pub struct DiagramKind {
+    /// In a lesson's file.
+    pub name: &'static str,
+    /// The controls that make no difference to it.
+    pub(super) hides: &'static [Control],
+    /// It shows what only a kernel's description tells.
+    pub needs_a_classic_kernel: bool,
+    /// It makes sense only whole, so its step opens by playing every beat.
+    pub plays_through: bool,
+    /// Its numbers are timings: slow to take, and different each time.
+    pub is_timed: bool,
+    pub(in crate::learn) is_transposed: bool,
+    /// The (height, width) that the exercise's patch must grow to.
+    pub(in crate::learn) least_input: fn(&Exercise, Shape) -> Result<[usize; 2], LessonError>,
+    /// Runs in the background, and may wait for the GPU.
+    pub(in crate::learn) prepare: fn(&mut Setup) -> Prepared,
+}
+
+/// A group of the controls beside a figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    /// Where the patch is cut, or the drawing that replaces it.
+    Patch,
+    PatchSize,
+    Channels,
+    /// With the groups.
+    Maps,
+    /// With the bias and the activation.
+    Weights,
+    Kernel,
+}
+
+/// What a diagram is prepared from.
+pub(in crate::learn) struct Setup<'a> {
+    pub bench: Bench<'a>,
+    pub exercise: &'a Exercise,
+    /// The exercise, run on its patch.
+    pub example: &'a Example,
+    pub frame: &'a Frame,
+    /// How the patch differs from the source. A diagram that shows another input must rewrite it.
+    pub origin: String,
+}
+
+impl DiagramKind {
+    /// One with every control, and no special needs.
+    pub(super) const fn new(name: &'static str, prepare: fn(&mut Setup) -> Prepared) -> Self {
+        Self {
+            name,
+            hides: &[],
+            needs_a_classic_kernel: false,
+            plays_through: false,
+            is_timed: false,
+            is_transposed: false,
+            least_input: |_, _| Ok([1, 1]),
+            prepare,
+        }
+    }
+
+    pub fn shows(self, control: Control) -> bool {
+        !self.hides.contains(&control)
+    }
+}
+
+impl<'a> Setup<'a> {
+    pub(super) fn kernel(&self) -> &'a Kernel {
+        &self.exercise.setting.layer.kernel
+    }
+
+    pub(super) fn classic_kernel(&self) -> Result<&'a Description, LessonError> {
+        match self.kernel() {
+            Kernel::Described(description) => Ok(description),
+            other => Err(LessonError::NotClassic(other.to_string())),
+        }
+    }
+
+    /// Says that the diagram's input is a crop of the source, with its own values.
+    pub(super) fn set_origin_to_crop(&mut self, input: Shape) {
+        self.origin =
+            origin::of_source(self.frame.shape(), input, Resizing::Cropped, Scaling::None);
+    }
+}

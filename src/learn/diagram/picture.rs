@@ -1,0 +1,132 @@
+//! The same filter at work on the whole source.
+
+use egui::{ColorImage, Rect, Vec2, pos2, vec2};
+
+use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
+use super::parts::{self, plural};
+use crate::learn::board::{CELL, GraphTensor};
+use crate::learn::example::{Example, Focus};
+use crate::learn::exercise::is_small;
+use crate::learn::origin::{self, Resizing, Scaling};
+use crate::learn::patch;
+use crate::learn::stage::{Stage, short};
+use crate::math::conv::Activation;
+use crate::math::tensor::{Index, Tensor};
+
+const BEATS: usize = 4;
+/// The source is shrunk until its longest side is no more than this.
+const LONGEST_SIDE: usize = 192;
+
+pub const PICTURE: DiagramKind = DiagramKind {
+    hides: &[Control::Patch, Control::PatchSize],
+    plays_through: true,
+    ..DiagramKind::new("picture", prepare)
+};
+
+/// The whole source, shrunk, through the example's layer.
+struct Picture(Example);
+
+fn prepare(setup: &mut Setup) -> Prepared {
+    let Setup { exercise, example: small, frame, .. } = *setup;
+    let (layer, least) = (&exercise.setting.layer, small.input.shape());
+    let affordable = ((1 << 22) / small.columns().max(small.out().c)).isqrt();
+    let mut input = patch::shrunk(frame, least.c, LONGEST_SIDE.min(affordable.max(1)));
+    let shrunk = input.shape();
+    let told = |scaling| origin::of_source(frame.shape(), shrunk, Resizing::Shrunk, scaling);
+    if shrunk.h < least.h || shrunk.w < least.w {
+        input = small.input.clone();
+    } else if exercise.cut.exact || is_small(frame.shape()) {
+        setup.origin = told(Scaling::None);
+    } else {
+        setup.origin = told(Scaling::ToPeakOfNine);
+        // The same range as the digits of the other steps.
+        let peak = patch::peak(&input).max(f32::MIN_POSITIVE);
+        input = input.map(|value| 9.0 * value / peak);
+    }
+    let conv = small.conv.with_geometry(layer.geometry(input.shape())?);
+    Ok(Box::new(Picture(Example::run(&mut setup.bench, conv, &layer.kernel, input)?)))
+}
+
+impl Diagram for Picture {
+    /// Each beat sweeps over a share of the rows.
+    fn beats(&self, _: &Example) -> usize {
+        BEATS
+    }
+
+    fn draw(&self, stage: &mut Stage, _: &Example) {
+        let whole = &self.0;
+        let is_simple = parts::is_plain(&whole.conv) && whole.conv.input().c == 1;
+        stage.listing = (!is_simple).then_some("activation");
+        let (colours, input, out, mut flow) =
+            (stage.colours, whole.input.shape(), whole.out(), GraphTensor::default());
+        let share = (stage.moment.beat as f32 + stage.moment.phase) / BEATS as f32;
+        let rows = (share * out.h as f32).round() as usize;
+        let aspect = (input.w as f32 / input.h as f32).clamp(0.4, 2.5);
+        let size = vec2(aspect.min(1.0), aspect.recip().min(1.0)) * 280.0;
+        let frame = |flow: &mut GraphTensor| Rect::from_center_size(flow.skip(size.x), size);
+        let named = |stage: &mut Stage, rect: Rect, name: &str, note: &str| {
+            stage.title(rect.with_min_y(rect.top() + 14.0), name, note)
+        };
+        let sweep = |stage: &mut Stage, rect: Rect, hue| {
+            let y = rect.top() + share * rect.height();
+            if share < 1.0 {
+                stage.line([pos2(rect.left(), y), pos2(rect.right(), y)], 2.5, hue);
+            }
+        };
+
+        let source = frame(&mut flow);
+        stage.raster(source, patch::picture(&whole.input), None);
+        sweep(stage, source, colours.input);
+        named(stage, source, "<i:input>", &format!("{} × {}", input.h, input.w));
+        let focus = Focus::on(Index::new(0, 0, rows.clamp(1, out.h) - 1, out.w - 1));
+        let has_activation = whole.conv.activation != Activation::None;
+        if !has_activation {
+            flow.skip(24.0);
+            let filter = flow.place(whole.filter_board(0, 5).within(Vec2::splat(130.0), CELL));
+            parts::filter(stage, whole, &filter, 0, 0, focus);
+            stage.title(filter.rect(), "<f:filter>", &filter.size());
+        }
+
+        // Both maps share a scale, on which the few strongest values do not hide the rest.
+        let sums = whole.sums.plane(0, 0).iter().filter(|value| value.is_finite());
+        let reach = 2.5 * (sums.map(|value| value * value).sum::<f32>() / out.area() as f32).sqrt();
+        let reach = reach.min(whole.peaks.sum).max(f32::MIN_POSITIVE);
+        let maps: &[(&Tensor, &str, &str)] = match has_activation {
+            true => &[
+                (&whole.sums, "<b:sums>", "filter"),
+                (&whole.output, "<o:output>", whole.conv.activation.title()),
+            ],
+            false => &[(&whole.output, "<o:output>", "")],
+        };
+        for &(map, name, word) in maps {
+            stage.leads_to(flow.skip(66.0), word);
+            let colour = |(i, &value): (usize, &f32)| match value {
+                _ if i >= rows * out.w || value.is_nan() => colours.panel,
+                ..0.0 => colours.panel.lerp_to_gamma(colours.weak, (-value / reach).min(1.0)),
+                _ => colours.panel.lerp_to_gamma(colours.output, (value / reach).min(1.0)),
+            };
+            let rect = frame(&mut flow);
+            stage.raster(
+                rect,
+                ColorImage::new(
+                    [out.w, out.h],
+                    map.plane(0, 0).iter().enumerate().map(colour).collect(),
+                ),
+                None,
+            );
+            sweep(stage, rect, colours.output);
+            named(stage, rect, name, "purple above zero, grey below");
+        }
+        parts::tell_layer(stage, &whole.conv);
+        parts::tell_focus(stage, whole, focus);
+        let terms = whole.columns_of(0).len();
+        stage.fact("sum", short(whole.sums[focus.at]));
+        stage.fact("out", short(whole.output[focus.at]));
+        stage.working = format!(
+            "<o:{}> so far, of {} each: <b:{}>",
+            plural(rows * out.w, "output"),
+            plural(terms, "product"),
+            plural(rows * out.w * terms, "multiply-add")
+        );
+    }
+}

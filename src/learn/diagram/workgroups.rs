@@ -1,0 +1,152 @@
+//! Which outputs one invocation makes, and which its workgroup does.
+
+use std::collections::BTreeSet;
+
+use egui::{Vec2, pos2, vec2};
+
+use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
+use super::parts::{emphasis, plural};
+use crate::learn::board::{Axis, Board};
+use crate::learn::example::Example;
+use crate::learn::figure::{Emphasis, Spot};
+use crate::learn::stage::{Look, Stage};
+use crate::math::op::Op;
+use crate::math::tensor::{Index, Shape};
+
+type Id = [usize; 3];
+
+pub const WORKGROUPS: DiagramKind = DiagramKind {
+    hides: &[Control::Weights],
+    needs_a_classic_kernel: true,
+    ..DiagramKind::new("workgroups", Writers::prepare)
+};
+
+struct Writers {
+    workgroup: Id,
+    /// The corner of the output that is in sight, and the invocation that writes each element.
+    shape: Shape,
+    ids: Vec<Id>,
+    /// The invocation of each beat: the first few, and then the first of each later workgroup.
+    tour: Vec<Id>,
+    listing: &'static str,
+}
+
+impl Writers {
+    fn prepare(setup: &mut Setup) -> Prepared {
+        let example = setup.example;
+        let pass = setup.classic_kernel()?.passes.last().expect("a kernel has a pass");
+        let listing = match setup.kernel().to_string().as_str() {
+            "packed-conv" => "packed-conv",
+            "depthwise" => "depthwise",
+            "im2col-rows" | "im2col-tiled" => "product-pass",
+            _ => "implicit-gemm",
+        };
+        let (op, out) = (Op::Conv(example.conv.clone()), example.out());
+        let shape = Shape::new(1, out.c.min(8), out.h.min(12), out.w.min(20));
+        let ids = shape.indices().map(|at| pass.writer(&op, at)).collect::<Result<Vec<_>, _>>()?;
+        let mut writers = Self { workgroup: pass.workgroup, shape, ids, tour: Vec::new(), listing };
+        let slowest_first = |[x, y, z]: Id| [z, y, x];
+        let ordered: BTreeSet<_> = writers
+            .ids
+            .iter()
+            .map(|&id| (slowest_first(writers.group(id)), slowest_first(id)))
+            .collect();
+        let mut seen = BTreeSet::new();
+        let stops =
+            ordered.into_iter().enumerate().filter(|&(i, (group, _))| seen.insert(group) || i < 4);
+        writers.tour = stops.map(|(_, (_, id))| slowest_first(id)).collect();
+        Ok(Box::new(writers))
+    }
+
+    fn group(&self, id: Id) -> Id {
+        std::array::from_fn(|axis| id[axis] / self.workgroup[axis])
+    }
+}
+
+impl Diagram for Writers {
+    fn beats(&self, _: &Example) -> usize {
+        self.tour.len()
+    }
+
+    fn draw(&self, stage: &mut Stage, example: &Example) {
+        stage.listing = Some(self.listing);
+        let (colours, shape, out) = (stage.colours, self.shape, example.out());
+        let id = match stage.pointer {
+            Some(Spot::Output(at)) if shape.contains(at) => self.ids[shape.offset(at)],
+            _ => self.tour[stage.moment.beat],
+        };
+        let axis = |shown: usize, len| Axis { len, ..Axis::whole(shown) };
+        let map =
+            Board::new(axis(shape.h, out.h), axis(shape.w, out.w)).within(vec2(204.0, 136.0), 30.0);
+        let step = map.rect().size().max(vec2(110.0, 0.0)) + vec2(20.0, 36.0);
+        for c in 0..shape.c {
+            let board = map.centred(pos2(0.0, 0.0) + step * vec2((c % 4) as f32, (c / 4) as f32));
+            stage.claim(board.rect().expand(3.0));
+            for (y, x, rect) in board.cells() {
+                let (at, inner) = (Index::new(0, c, y, x), rect.shrink(0.7));
+                let writer = self.ids[shape.offset(at)];
+                let stress =
+                    emphasis(self.group(writer) == self.group(id), writer == id, Emphasis::Dim);
+                stage.cell(
+                    rect,
+                    Look::new(colours.output, example.output[at], example.peaks.output)
+                        .of(Spot::Output(at))
+                        .with(stress),
+                );
+                if writer == id && rect.size().min_elem() < 17.0 {
+                    stage.fill(
+                        inner.shrink2(
+                            Vec2::splat(0.5) * (1.0 - stage.moment.moved()) * inner.size(),
+                        ),
+                        1.5,
+                        colours.text,
+                    );
+                }
+            }
+            stage.label_within(
+                board.rect().center_top() - vec2(0.0, 13.0),
+                13.0,
+                step.x - 8.0,
+                &format!("<o:map {c}>  <w:quad {}, lane {}>", c / 4, c % 4),
+            );
+        }
+        let part = if shape.c < out.c { format!("{} of ", shape.c) } else { String::new() };
+        let note = format!(
+            "<b:{}><w:, {part}{}, {}.  Outlined: one workgroup.  Marked: one of its invocations.>",
+            stage.facts["kernel"],
+            plural(out.c, "map"),
+            map.size()
+        );
+        stage.label_within(
+            stage.bounds.center_bottom() + vec2(0.0, 12.0),
+            13.0,
+            stage.bounds.width().max(560.0),
+            &note,
+        );
+
+        let words = |[x, y, z]: Id| format!("({x}, {y}, {z})");
+        let count = |is_counted: &dyn Fn(Id) -> bool| {
+            self.ids.iter().filter(|&&writer| is_counted(writer)).count()
+        };
+        let (own, shared) =
+            (count(&|writer| writer == id), count(&|writer| self.group(writer) == self.group(id)));
+        stage.fact("id", words(id));
+        stage.fact("workgroup", words(self.workgroup));
+        stage.fact("invocations", self.workgroup.iter().product::<usize>());
+        ["id_x", "id_y", "id_z"]
+            .into_iter()
+            .zip(id)
+            .for_each(|(name, index)| stage.fact(name, index));
+        let in_sight = if shape == out { "" } else { " in sight" };
+        stage.ask(
+            format!("How many <o:outputs>{in_sight} does invocation {} make?", words(id)),
+            own as f32,
+        );
+        stage.answer(format!(
+            "Invocation <b:{}> makes <o:{}>{in_sight}, and its workgroup <b:{}> makes <o:{shared}>",
+            words(id),
+            plural(own, "output"),
+            words(self.group(id))
+        ));
+    }
+}

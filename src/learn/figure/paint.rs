@@ -1,0 +1,58 @@
+use egui::emath::TSTransform;
+use egui::text::LayoutJob;
+use egui::{
+    Align, Align2, Color32, FontId, Painter, Rect, Shape, Stroke, StrokeKind, TextFormat,
+    TextureOptions, Vec2, pos2,
+};
+
+use super::{Face, Figure, Mark, Text};
+use crate::draw::display::theme;
+
+impl Figure {
+    /// Without the background. `place` takes the figure's coordinates to the painter's.
+    pub fn paint(&self, painter: &Painter, place: TSTransform) {
+        for mark in &self.marks {
+            painter.add(match mark.clone().transformed(place) {
+                Mark::Box { rect, radius, fill, outline } => {
+                    egui::epaint::RectShape::new(rect, radius, fill, outline, StrokeKind::Middle)
+                        .into()
+                }
+                Mark::Line { points, stroke } => Shape::line(points, stroke),
+                Mark::Polygon { points, fill } => Shape::convex_polygon(points, fill, Stroke::NONE),
+                Mark::Label { at, align, size, text } => {
+                    let galley = painter.layout_job(text.job(size));
+                    let rect = Align2([align, Align::Center]).anchor_size(at, galley.size());
+                    Shape::galley(rect.min, galley, Color32::PLACEHOLDER)
+                }
+                Mark::Raster { rect, image } => {
+                    // egui keeps a dropped texture until the frame has been drawn.
+                    let texture =
+                        painter.ctx().load_texture("figure", image, TextureOptions::NEAREST);
+                    let whole = Rect::from_min_size(pos2(0.0, 0.0), Vec2::splat(1.0));
+                    Shape::image(texture.id(), rect, whole, Color32::WHITE)
+                }
+            });
+        }
+    }
+}
+
+impl Text {
+    pub fn job(&self, size: f32) -> LayoutJob {
+        // In steps, since each size takes room in the font's atlas.
+        let size = ((size * 2.0).floor() / 2.0).max(1.0);
+        let mut job = LayoutJob::default();
+        for run in &self.0 {
+            let font = match run.face {
+                Face::Regular => theme::regular(size),
+                Face::Strong => theme::strong(size),
+                Face::Code => FontId::monospace(size),
+            };
+            job.append(
+                &run.text,
+                0.0,
+                TextFormat { valign: Align::Center, ..TextFormat::simple(font, run.colour) },
+            );
+        }
+        job
+    }
+}

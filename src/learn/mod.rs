@@ -1,0 +1,33 @@
+//! Lessons. A step's [`Exercise`] is run on the GPU, and what comes back, a [`Worked`] one, makes
+//! a [`Figure`] for any moment of its animation.
+
+mod bench;
+mod board;
+mod borrowed;
+mod catalogue;
+mod diagram;
+mod error;
+mod example;
+mod exercise;
+mod export;
+pub mod figure;
+mod moment;
+mod origin;
+mod page;
+mod patch;
+mod race;
+mod stage;
+mod worked;
+
+pub use borrowed::teach;
+pub use catalogue::{LESSONS, Lesson, Place, Step};
+pub use diagram::{Control, DiagramKind};
+pub use error::LessonError;
+pub use example::Example;
+pub use exercise::Exercise;
+pub use export::LessonRenderer;
+pub use figure::Figure;
+pub use moment::Moment;
+pub use page::Page;
+pub use patch::{corner, lively_centre, thumbnail};
+pub use worked::Worked;

@@ -1,0 +1,185 @@
+//! The page around a diagram: a title above it; its working, sentences and code below.
+
+use std::collections::BTreeMap;
+
+use egui::emath::TSTransform;
+use egui::{Align, Rect, Theme, Vec2, pos2, vec2};
+
+use super::catalogue::{self, Place};
+use super::figure::{Cell, Face, Figure, Mark, Text};
+use super::stage::Stage;
+use crate::draw::display::theme::{Colours, DARK, LIGHT};
+
+const MARGIN: f32 = 24.0;
+const CODE_WIDTH: f32 = 472.0;
+
+#[derive(Clone, Copy)]
+pub struct Page {
+    pub size: Vec2,
+    pub colours: Colours,
+    /// For a projector: a smaller page, to be magnified more, with only the running line of code.
+    pub large_type: bool,
+    /// Whether a beat's question stands where its working will.
+    pub asks: bool,
+}
+
+impl Page {
+    /// The least page. It may be made wider or taller.
+    pub fn new(theme: Theme, large_type: bool) -> Self {
+        let size = if large_type { vec2(820.0, 440.0) } else { vec2(960.0, 570.0) };
+        // A light page is white like a slide, and its cards are the darker colour.
+        let light = Colours { canvas: LIGHT.panel, panel: LIGHT.canvas, ..LIGHT };
+        Self {
+            size,
+            colours: if theme == Theme::Dark { DARK } else { light },
+            large_type,
+            asks: false,
+        }
+    }
+
+    /// Grown to the shape of `room`, with the magnification that then fills it.
+    pub fn filling(self, room: Vec2) -> (Self, f32) {
+        let scale = (room / self.size).min_elem().max(0.01);
+        (Self { size: room / scale, ..self }, scale)
+    }
+
+    pub(super) fn compose(&self, place: Place, origin: &str, mut drawn: Stage) -> Figure {
+        let mut page = Stage::new(self.colours, drawn.moment, None);
+        let inside = Rect::from_min_size(pos2(0.0, 0.0), self.size).shrink2(vec2(MARGIN, 12.0));
+        let (header, rest) = inside.split_top_bottom_at_y(inside.top() + 32.0);
+        let (rest, band) =
+            rest.split_top_bottom_at_y(rest.bottom() - if self.large_type { 62.0 } else { 122.0 });
+        let (room, strip) = rest.split_top_bottom_at_y(rest.bottom() - 42.0);
+        let (step, facts) = (place.step(), &drawn.facts);
+
+        let title = format!("<b:{}>", filled(&step.title, facts));
+        page.label(header.left_center(), Align::Min, 19.0, &title);
+        let beside = header.width() - Text::parse(&title, &self.colours).width(19.0) - 24.0;
+        let listing = filled(catalogue::listing(drawn.listing.unwrap_or(&step.code)), facts);
+        let aside = match listing.lines().find_map(|line| line.strip_prefix('>')) {
+            Some(running) if self.large_type => {
+                self.code(&running.trim().replace("## ", " ## → "), true)
+            }
+            _ => Text::plain(place.to_string(), self.colours.weak, Face::Regular),
+        };
+        let note = Text::plain(origin, self.colours.weak, Face::Regular);
+        let lines = match origin {
+            "" => vec![(0.0, 12.5, aside)],
+            _ => vec![(-8.0, 12.5, aside), (9.0, 11.5, note)],
+        };
+        for (down, size, text) in lines {
+            let (at, size) =
+                (header.right_center() + vec2(0.0, down), text.size_within(size, beside));
+            page.marks.push(Mark::Label { at, align: Align::Max, size, text });
+        }
+
+        let working = match &drawn.prompt {
+            Some(prompt) if self.asks && drawn.moment.is_pending() => &prompt.question,
+            _ => &drawn.working,
+        };
+        page.label_within(strip.center() - vec2(0.0, 2.0), 17.0, strip.width(), working);
+        let working = Text::parse(working, &self.colours).to_string();
+
+        let caption = Text::parse(filled(&step.text, facts).trim(), &self.colours);
+        if self.large_type {
+            paragraph(&mut page, band, &caption);
+        } else {
+            let (words, code) = band.split_left_right_at_x(band.right() - CODE_WIDTH);
+            paragraph(&mut page, words.with_max_x(words.right() - 14.0), &caption);
+            self.listing(&mut page, code, &listing);
+        }
+
+        let room = room.shrink2(vec2(0.0, 3.0));
+        let scale = (room.size() / drawn.bounds.size()).min_elem().min(1.3);
+        let fit = TSTransform::new(
+            room.center().to_vec2() - scale * drawn.bounds.center().to_vec2(),
+            scale,
+        );
+        page.marks.extend(drawn.marks.into_iter().map(|mark| mark.transformed(fit)));
+        if let Some(prompt) = &mut drawn.prompt {
+            prompt.question = Text::parse(&prompt.question, &self.colours).to_string();
+        }
+        Figure {
+            size: self.size,
+            background: self.colours.canvas,
+            marks: page.marks,
+            cells: drawn
+                .cells
+                .into_iter()
+                .map(|cell| Cell { rect: fit * cell.rect, ..cell })
+                .collect(),
+            caption: caption.to_string().replace('\n', " "),
+            working,
+            origin: origin.into(),
+            prompt: drawn.prompt,
+        }
+    }
+
+    /// The line that starts with `>` is running.
+    fn listing(&self, page: &mut Stage, rect: Rect, listing: &str) {
+        page.fill(rect, 8.0, self.colours.panel);
+        let count = listing.lines().count() as f32;
+        let pitch = ((rect.height() - 10.0) / count).min(18.0);
+        let longest =
+            listing.lines().map(|line| self.code(line, false).width(1.0)).fold(0.0, f32::max);
+        let size = 11.5_f32.min((rect.width() - 24.0) / longest);
+        for (i, line) in listing.lines().enumerate() {
+            let y = rect.center().y + pitch * (i as f32 - (count - 1.0) / 2.0);
+            let is_running = line.starts_with('>');
+            if is_running {
+                let bar = Rect::from_center_size(
+                    pos2(rect.center().x, y),
+                    vec2(rect.width() - 10.0, pitch),
+                );
+                page.fill(bar, 4.0, self.colours.panel.lerp_to_gamma(self.colours.accent, 0.16));
+            }
+            let (code, values) = line[1..].split_once(" ## ").unwrap_or((&line[1..], ""));
+            let code = self.code(code, is_running);
+            let values = Text::plain(values, self.colours.accent, Face::Code);
+
+            for (x, align, text) in
+                [(rect.left() + 12.0, Align::Min, code), (rect.right() - 12.0, Align::Max, values)]
+            {
+                page.marks.push(Mark::Label { at: pos2(x, y), align, size, text });
+            }
+        }
+    }
+
+    /// What follows `##` is the present value of the line's variables.
+    fn code(&self, line: &str, is_running: bool) -> Text {
+        let (code, values) = line.split_once("## ").unwrap_or((line, ""));
+        let mut text = Text::plain(
+            code,
+            if is_running { self.colours.text } else { self.colours.weak },
+            Face::Code,
+        );
+        text.append(Text::plain(values, self.colours.accent, Face::Code));
+        text
+    }
+}
+
+/// In the largest type that fits.
+fn paragraph(page: &mut Stage, rect: Rect, text: &Text) {
+    const LEADING: f32 = 1.38;
+    let mut sizes = (16..=32).rev().map(|halves| halves as f32 / 2.0);
+    let fits = |&size: &f32| {
+        text.wrapped(size, rect.width()).len() as f32 * size * LEADING <= rect.height() + 1.0
+    };
+    let size = sizes.find(fits).unwrap_or(8.0);
+    for (i, text) in text.wrapped(size, rect.width()).into_iter().enumerate() {
+        let at = rect.min + vec2(0.0, size * LEADING * (i as f32 + 0.5));
+        page.marks.push(Mark::Label { at, align: Align::Min, size, text });
+    }
+}
+
+fn filled(template: &str, facts: &BTreeMap<&str, String>) -> String {
+    let mut pieces = template.split('{');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once('}').and_then(|(name, rest)| Some((facts.get(name)?, rest))) {
+            Some((fact, rest)) => text.extend([fact, rest]),
+            None => text.extend(["{", piece]),
+        }
+    }
+    text
+}

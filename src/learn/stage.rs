@@ -1,0 +1,344 @@
+//! What a diagram draws on, in its own units. The page then scales it to fit.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke, Vec2, pos2, vec2};
+
+use super::board::Board;
+use super::figure::{Cell, Emphasis, Face, Mark, Prompt, Spot, Text};
+use super::moment::Moment;
+use crate::draw::display::theme::{self, Colours};
+use crate::draw::display::{ink_on, number};
+
+pub struct Stage {
+    pub colours: Colours,
+    pub moment: Moment,
+    pub pointer: Option<Spot>,
+    pub marks: Vec<Mark>,
+    pub cells: Vec<Cell>,
+    /// What must be in sight. It holds still while things move within it.
+    pub bounds: Rect,
+    /// The arithmetic of this beat, as markup.
+    pub working: String,
+    /// What fills in the `{names}` of the step's sentences and code.
+    pub facts: BTreeMap<&'static str, String>,
+    pub prompt: Option<Prompt>,
+    /// Replaces the step's listing, where the learner's changes have made that untrue.
+    pub listing: Option<&'static str>,
+}
+
+/// How one cell is drawn.
+#[derive(Clone, Copy, Debug)]
+pub struct Look {
+    pub hue: Color32,
+    /// `None` leaves it empty.
+    pub value: Option<f32>,
+    /// The magnitude that gets the full hue.
+    pub peak: f32,
+    pub spot: Option<Spot>,
+    pub emphasis: Emphasis,
+    /// Only outlined: it is not in memory.
+    pub hollow: bool,
+    /// Crossed out: never read, or never written.
+    pub struck: bool,
+}
+
+impl Look {
+    pub fn new(hue: Color32, value: impl Into<Option<f32>>, peak: f32) -> Self {
+        let emphasis = Emphasis::Plain;
+        Self { hue, value: value.into(), peak, spot: None, emphasis, hollow: false, struck: false }
+    }
+
+    pub fn of(self, spot: Spot) -> Self {
+        Self { spot: Some(spot), ..self }
+    }
+
+    pub fn with(self, emphasis: Emphasis) -> Self {
+        Self { emphasis, ..self }
+    }
+
+    /// Empty unless `shown`.
+    pub fn when(self, shown: bool) -> Self {
+        Self { value: self.value.filter(|_| shown), ..self }
+    }
+}
+
+pub fn short(value: f32) -> String {
+    number::significant(value, 3)
+}
+
+/// In brackets if it is negative, to follow a sign.
+pub fn factor(value: f32) -> String {
+    let text = short(value);
+    if text.starts_with('−') { format!("({text})") } else { text }
+}
+
+pub fn signed(index: isize) -> String {
+    index.to_string().replace('-', "−")
+}
+
+impl Stage {
+    /// A smaller cell has no number in it.
+    pub const LEGIBLE: f32 = 17.0;
+
+    pub fn new(colours: Colours, moment: Moment, pointer: Option<Spot>) -> Self {
+        let (marks, cells, working, facts, prompt, listing) = Default::default();
+        Self {
+            colours,
+            moment,
+            pointer,
+            marks,
+            cells,
+            bounds: Rect::NOTHING,
+            working,
+            facts,
+            prompt,
+            listing,
+        }
+    }
+
+    pub fn fact(&mut self, name: &'static str, value: impl Display) {
+        self.facts.insert(name, value.to_string());
+    }
+
+    pub fn ask(&mut self, question: String, answer: f32) {
+        self.prompt =
+            answer.is_finite().then_some(Prompt { question, answer, is_of_the_step: false });
+    }
+
+    /// The working, held back until the beat has had its chance to be asked about.
+    pub fn answer(&mut self, working: String) {
+        self.working = if self.moment.is_pending() { String::new() } else { working };
+    }
+
+    pub fn claim(&mut self, rect: Rect) {
+        self.bounds |= rect;
+    }
+
+    /// `hue` faded into the background, `strength` from 0 to 1.
+    pub fn tint(&self, hue: Color32, strength: f32) -> Color32 {
+        self.colours.canvas.lerp_to_gamma(hue, strength)
+    }
+
+    /// The colour of a cell whose value is `share` of the peak.
+    pub fn shade(&self, hue: Color32, share: f32) -> Color32 {
+        let share = if share.is_nan() { 0.0 } else { share.abs().min(1.0) };
+        let (hue, most) = theme::vivid(hue).map_or((hue, 0.66), |vivid| (vivid, 0.9));
+        self.colours.panel.lerp_to_gamma(hue, 0.1 + most * share)
+    }
+
+    pub fn label(&mut self, at: Pos2, align: Align, size: f32, markup: &str) {
+        self.marks.push(Mark::Label { at, align, size, text: Text::parse(markup, &self.colours) });
+    }
+
+    /// Centred, and smaller if it would be wider than `room`.
+    pub fn label_within(&mut self, at: Pos2, size: f32, room: f32, markup: &str) {
+        self.claim(Rect::from_center_size(at, vec2(room, 1.4 * size)));
+        let size = Text::parse(markup, &self.colours).size_within(size, room);
+        self.label(at, Align::Center, size, markup);
+    }
+
+    pub fn sign(&mut self, at: Pos2, sign: &str) {
+        self.label(at, Align::Center, 24.0, &format!("<w:{sign}>"));
+    }
+
+    pub fn fill(&mut self, rect: Rect, radius: f32, fill: Color32) {
+        self.marks.push(Mark::Box { rect, radius, fill, outline: Stroke::NONE });
+    }
+
+    pub fn outline(&mut self, rect: impl Into<Option<Rect>>, width: f32, colour: Color32) {
+        let (fill, outline) = (Color32::TRANSPARENT, Stroke::new(width, colour));
+        let boxed = |rect: Rect| Mark::Box {
+            rect,
+            radius: (rect.size().min_elem() / 6.0).min(5.0),
+            fill,
+            outline,
+        };
+        self.marks.extend(rect.into().map(boxed));
+    }
+
+    pub fn line(&mut self, points: impl Into<Vec<Pos2>>, width: f32, colour: Color32) {
+        self.marks.push(Mark::Line { points: points.into(), stroke: Stroke::new(width, colour) });
+    }
+
+    pub fn arrow(&mut self, from: Pos2, to: Pos2, colour: Color32) {
+        let along = (to - from).normalized();
+        let (base, across) = (to - 9.0 * along, 4.5 * along.rot90());
+        self.line([from, base], 1.8, colour);
+        self.marks
+            .push(Mark::Polygon { points: vec![to, base - across, base + across], fill: colour });
+    }
+
+    /// A short arrow to the right around `at`, with a word above it.
+    pub fn leads_to(&mut self, at: Pos2, word: &str) {
+        self.arrow(at - vec2(20.0, 0.0), at + vec2(16.0, 0.0), self.colours.weak);
+        self.label_within(at - vec2(2.0, 16.0), 13.0, 56.0, &format!("<w:{word}>"));
+    }
+
+    /// A faint band from the right of one rectangle to the left of another. Draw it first.
+    pub fn beam(&mut self, from: Option<Rect>, to: Option<Rect>, hue: Color32) {
+        if let Some((from, to)) = from.zip(to) {
+            let points =
+                vec![from.right_top(), to.left_top(), to.left_bottom(), from.right_bottom()];
+            self.marks.push(Mark::Polygon { points, fill: self.tint(hue, 0.13) });
+        }
+    }
+
+    pub fn raster(&mut self, rect: Rect, image: ColorImage, spot: Option<Spot>) {
+        self.claim(rect);
+        self.marks.push(Mark::Raster { rect, image: Arc::new(image) });
+        self.cells.extend(spot.map(|spot| Cell {
+            rect,
+            spot,
+            value: None,
+            emphasis: Emphasis::Plain,
+        }));
+    }
+
+    pub fn cell(&mut self, rect: Rect, look: Look) {
+        let Look { hue, value, peak, spot, emphasis, hollow, struck } = look;
+        let colours = self.colours;
+        self.cells.extend(spot.map(|spot| Cell { rect, spot, value, emphasis }));
+        let side = rect.size().min_elem();
+        let inner = rect.shrink((side / 24.0).clamp(0.4, 1.5));
+        let mut fill = match value {
+            _ if hollow => colours.canvas,
+            Some(value) => self.shade(hue, value / peak.max(f32::MIN_POSITIVE)),
+            None => colours.panel,
+        };
+        if emphasis == Emphasis::Dim {
+            fill = self.tint(fill, 0.42);
+        }
+        let outline = match emphasis {
+            Emphasis::Marked => Stroke::new((side / 12.0).min(2.6), colours.text),
+            Emphasis::Lit => Stroke::new((side / 16.0).min(1.6), hue),
+            _ if hollow => Stroke::new(1.0, self.tint(hue, 0.36)),
+            _ if value.is_none() && side > 12.0 => Stroke::new(1.0, colours.line),
+            _ => Stroke::NONE,
+        };
+        self.marks.push(Mark::Box {
+            rect: inner,
+            radius: if side > 14.0 { side / 9.0 } else { 0.0 },
+            fill,
+            outline,
+        });
+        if struck {
+            let corners = inner.shrink(side / 10.0);
+            self.line(
+                [corners.left_bottom(), corners.right_top()],
+                1.3,
+                self.tint(colours.bad, 0.8),
+            );
+        }
+        let ink = if hollow || emphasis == Emphasis::Dim { colours.weak } else { ink_on(fill) };
+        let Some(value) = value else { return };
+        if side >= Self::LEGIBLE {
+            let face = if emphasis >= Emphasis::Lit { Face::Strong } else { Face::Regular };
+            let digits = if (1.0..999.0).contains(&value.abs()) { 3 } else { 4 };
+            let text = Text::plain(number::fitted(value, digits), ink, face);
+            let mut size = (0.56 * side).min(17.0);
+            // Among fractions, a number that happens to be short is no larger than the rest.
+            if peak.fract() != 0.0 {
+                size = Text::plain("0.00", ink, face).size_within(size, inner.width() - 5.0);
+            }
+            let size = text.size_within(size, inner.width() - 3.0);
+            self.marks.push(Mark::Label { at: rect.center(), align: Align::Center, size, text });
+        } else if value < 0.0
+            && side >= 9.0
+            && matches!(spot, Some(Spot::Input { .. } | Spot::Weight { .. }))
+            && emphasis != Emphasis::Dim
+        {
+            // Colour gives only the magnitude.
+            self.line([-0.18, 0.18].map(|x| rect.center() + vec2(x * side, 0.0)), 1.0, ink);
+        }
+    }
+
+    pub fn grid(&mut self, board: &Board, look: impl Fn(usize, usize) -> Look) {
+        self.claim(board.rect().expand(3.0));
+        board.cells().for_each(|(row, column, rect)| self.cell(rect, look(row, column)));
+    }
+
+    /// The question mark in a cell whose value is about to come.
+    pub fn pending(&mut self, rect: Option<Rect>) {
+        if let Some(rect) = rect.filter(|_| self.moment.is_pending() && self.pointer.is_none()) {
+            self.label(rect.center(), Align::Center, (0.56 * rect.height()).min(17.0), "<w:?>");
+        }
+    }
+
+    /// A cell on its way.
+    pub fn fly(&mut self, from: Option<Rect>, to: Option<Rect>, look: Look) {
+        self.fly_in_turn(from, to, look, [0, 1]);
+    }
+
+    /// Of `count` parties, the `order`th leaves a little after the one before.
+    pub fn fly_in_turn(
+        &mut self,
+        from: Option<Rect>,
+        to: Option<Rect>,
+        look: Look,
+        [order, count]: [usize; 2],
+    ) {
+        let progress = self.moment.flown(order, count);
+        if let Some((from, to)) = from.zip(to).filter(|_| progress > 0.0 && !self.moment.is_done())
+        {
+            let look = Look { spot: None, ..look.with(Emphasis::Lit) };
+            self.cell(from.lerp_towards(&to, progress), look);
+        }
+    }
+
+    /// A name above `rect`, clear of its ruler, and a note below it.
+    pub fn title(&mut self, rect: Rect, name: &str, note: &str) {
+        let room = rect.width().max(100.0) + 24.0;
+        self.label_within(rect.center_top() - vec2(0.0, 32.0), 15.0, room, name);
+        if !note.is_empty() {
+            self.label_within(
+                rect.center_bottom() + vec2(0.0, 16.0),
+                13.0,
+                room,
+                &format!("<w:{note}>"),
+            );
+        }
+    }
+
+    /// A board's name, size and indices.
+    pub fn frame(&mut self, board: &Board, name: &str) {
+        self.title(board.rect(), name, &board.size());
+        self.rulers(board);
+    }
+
+    pub fn rulers(&mut self, board: &Board) {
+        self.row_ruler(board);
+        self.column_ruler(board);
+    }
+
+    pub fn column_ruler(&mut self, board: &Board) {
+        let rect = board.rect();
+        self.claim(rect.translate(vec2(0.0, -18.0)));
+        let every = (22.0 / board.cell.x).ceil() as usize;
+        for &column in board.columns.shown.iter().step_by(every) {
+            let at = pos2(board.column(column).unwrap_or(rect).center().x, rect.top() - 10.0);
+            self.index(
+                at,
+                Align::Center,
+                column as isize + board.columns.first,
+                board.cell.x * every as f32,
+            );
+        }
+    }
+
+    fn row_ruler(&mut self, board: &Board) {
+        let rect = board.rect();
+        self.claim(Rect::from_min_size(rect.min - vec2(26.0, 0.0), Vec2::ZERO));
+        for &row in board.rows.shown.iter().step_by((14.0 / board.cell.y).ceil() as usize) {
+            let at = pos2(rect.left() - 6.0, board.row(row).unwrap_or(rect).center().y);
+            self.index(at, Align::Max, row as isize + board.rows.first, 22.0);
+        }
+    }
+
+    fn index(&mut self, at: Pos2, align: Align, index: isize, room: f32) {
+        let text = Text::plain(signed(index), self.colours.weak, Face::Regular);
+        self.marks.push(Mark::Label { at, align, size: text.size_within(11.0, room - 2.0), text });
+    }
+}

@@ -1,0 +1,138 @@
+use std::sync::Arc;
+
+use super::Reach;
+use crate::math::conv::Activation;
+use crate::math::tensor::{Index, Shape, Tensor};
+
+/// A function of one or two terms, then an activation. An axis of length 1 is broadcast.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Elementwise {
+    pub function: Function,
+    /// At least one is an input.
+    pub terms: Vec<Term>,
+    pub activation: Activation,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Term {
+    /// The node's next input.
+    Input(Shape),
+    Constant(Arc<Tensor>),
+}
+
+/// Of terms `a` and `b`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Function {
+    Copy,
+    Abs,
+    Sqrt,
+    Exp,
+    Log,
+    Tanh,
+    Erf,
+    Softplus,
+    Floor,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Pow,
+    Max,
+    Min,
+    /// `a`, or a·b where that is negative.
+    Prelu,
+    /// `a`, or b·(eᵃ − 1) where that is negative.
+    Elu,
+}
+
+impl Term {
+    pub fn shape(&self) -> Shape {
+        match self {
+            Self::Input(shape) => *shape,
+            Self::Constant(tensor) => tensor.shape(),
+        }
+    }
+
+    pub fn constant(&self) -> Option<&Arc<Tensor>> {
+        match self {
+            Self::Input(_) => None,
+            Self::Constant(tensor) => Some(tensor),
+        }
+    }
+}
+
+impl Elementwise {
+    pub fn new(function: Function, terms: Vec<Term>) -> Self {
+        Self { function, terms, activation: Activation::None }
+    }
+
+    pub fn inputs(&self) -> Vec<Shape> {
+        self.terms.iter().filter(|term| term.constant().is_none()).map(Term::shape).collect()
+    }
+
+    pub fn output(&self) -> Shape {
+        let longest = |axis: usize| {
+            self.terms.iter().map(|term| <[usize; 4]>::from(term.shape())[axis]).fold(1, usize::max)
+        };
+        [0, 1, 2, 3].map(longest).into()
+    }
+
+    /// With each term cut down to its `reach`.
+    pub(super) fn cropped(&self, reach: impl Fn(Shape) -> Reach) -> Self {
+        let crop = |term: &Term| {
+            let reach = reach(term.shape());
+            let (shape, top) = (reach.shape(term.shape()), reach.rows.start as usize);
+            match term {
+                _ if shape == term.shape() => term.clone(),
+                Term::Input(_) => Term::Input(shape),
+                Term::Constant(tensor) => Term::Constant(Arc::new(Tensor::from_fn(shape, |at| {
+                    tensor[Index { n: at.n + reach.images.start, y: at.y + top, ..at }]
+                }))),
+            }
+        };
+        Self { terms: self.terms.iter().map(crop).collect(), ..*self }
+    }
+}
+
+impl Function {
+    pub fn is_binary(self) -> bool {
+        self as u8 >= Self::Add as u8
+    }
+
+    /// NaN stays NaN. A function of one term ignores `b`.
+    pub fn apply(self, a: f64, b: f64) -> f64 {
+        match self {
+            Self::Copy => a,
+            Self::Abs => a.abs(),
+            Self::Sqrt => a.sqrt(),
+            Self::Exp => a.exp(),
+            Self::Log => a.ln(),
+            Self::Tanh => a.tanh(),
+            Self::Erf => erf(a),
+            Self::Softplus => a.max(0.0) + (-a.abs()).exp().ln_1p(),
+            Self::Floor => a.floor(),
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mul => a * b,
+            Self::Div => a / b,
+            Self::Pow => a.powf(b),
+            Self::Max | Self::Min if a.is_nan() || b.is_nan() => f64::NAN,
+            Self::Max => a.max(b),
+            Self::Min => a.min(b),
+            Self::Prelu if a < 0.0 => a * b,
+            Self::Elu if a < 0.0 => b * a.exp_m1(),
+            Self::Prelu | Self::Elu => a,
+        }
+    }
+}
+
+/// By the series 2/√π · e^(−x²) · Σ 2ⁿ x²ⁿ⁺¹ / (2n + 1)!!, whose terms never cancel.
+fn erf(x: f64) -> f64 {
+    let x = x.clamp(-6.0, 6.0);
+    let terms = (1..150).scan(x, |term, n| {
+        *term *= 2.0 * x * x / f64::from(2 * n + 1);
+        Some(*term)
+    });
+    std::f64::consts::FRAC_2_SQRT_PI * (-x * x).exp() * (x + terms.sum::<f64>())
+}

@@ -1,0 +1,223 @@
+//! The judge: naive loops in f64 that share no index arithmetic with layouts or shaders.
+
+use rayon::prelude::*;
+
+use crate::math::conv::{AxisWindow, Conv, Direction, Geometry, PadMode};
+use crate::math::op::{Elementwise, Function, Gather, GlueKind, Op, Pool, Reduce, Reduction, Term};
+use crate::math::tensor::{Index, Shape, Tensor, distance, is_unwritten};
+
+/// The right answer for one output element.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Exact {
+    pub value: f64,
+    /// Σ|x·w| + |bias|. Errors are judged against this, because a sum that cancels makes an
+    /// error relative to the value meaningless.
+    pub magnitude: f64,
+}
+
+impl Exact {
+    /// An element that is copied, not summed.
+    pub fn copied(value: f64) -> Self {
+        Self { value, magnitude: value.abs() }
+    }
+
+    /// |got − value| / magnitude. +∞, −∞ and NaN are each right only where they are the answer,
+    /// and an unwritten element is not a NaN that was computed.
+    pub fn error(self, got: f32) -> f64 {
+        let is_computed_nan = got.is_nan() && !is_unwritten(got);
+        if distance(got, self.value as f32) == 0.0 || (is_computed_nan && self.value.is_nan()) {
+            return 0.0;
+        }
+        // An activation can give more than went into the sum, or a finite value of an infinite sum.
+        let magnitude = if self.magnitude.is_finite() { self.magnitude } else { 0.0 };
+        let error = (f64::from(got) - self.value).abs() / magnitude.max(self.value.abs());
+        if error.is_nan() { f64::INFINITY } else { error }
+    }
+}
+
+/// One output of a convolution, reading only the inputs that it needs.
+pub fn conv_at(conv: &Conv, at: Index, input: impl FnMut(Index) -> f32) -> Exact {
+    residual_conv_at(conv, at, 0.0, input)
+}
+
+fn residual_conv_at(
+    conv: &Conv,
+    at: Index,
+    residual: f64,
+    mut input: impl FnMut(Index) -> f32,
+) -> Exact {
+    let weights = conv.weights();
+    let filters = weights.shape();
+    let group = at.c / (filters.n / conv.groups());
+    let bias = f64::from(conv.bias().values()[at.c]);
+    let (mut sum, mut magnitude) = (bias + residual, bias.abs() + residual.abs());
+    for ky in 0..filters.h {
+        for kx in 0..filters.w {
+            let Some((y, x)) = pixel(conv.geometry(), at, ky, kx) else { continue };
+            for c in 0..filters.c {
+                let value = input(Index::new(at.n, group * filters.c + c, y, x));
+                let product = f64::from(value) * f64::from(weights[Index::new(at.c, c, ky, kx)]);
+                sum += product;
+                magnitude += product.abs();
+            }
+        }
+    }
+    Exact { value: conv.activation.apply(sum), magnitude }
+}
+
+/// One element of im2col's patches, whose channel is (c·KH + ky)·KW + kx.
+pub fn patch_at(geometry: &Geometry, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
+    let (height, width) = (geometry.y().size, geometry.x().size);
+    let (c, ky, kx) = (at.c / width / height, at.c / width % height, at.c % width);
+    let value = pixel(geometry, at, ky, kx).map(|(y, x)| input(Index::new(at.n, c, y, x)));
+    Exact::copied(value.unwrap_or(0.0).into())
+}
+
+fn pool_at(
+    pool: Pool,
+    geometry: &Geometry,
+    at: Index,
+    mut input: impl FnMut(Index) -> f32,
+) -> Exact {
+    let (height, width) = (geometry.y().size, geometry.x().size);
+    let pixels = (0..height * width).filter_map(|k| pixel(geometry, at, k / width, k % width));
+    let values = pixels.map(|(y, x)| f64::from(input(Index { y, x, ..at })));
+    match pool {
+        Pool::Max => largest(values),
+        Pool::Average => total(values.map(|value| value / (height * width) as f64)),
+    }
+}
+
+fn elementwise_at(
+    op: &Elementwise,
+    at: Index,
+    mut input: impl FnMut(usize, Index) -> f32,
+) -> Exact {
+    let (mut values, mut number) = ([0.0; 2], 0);
+    for (value, term) in values.iter_mut().zip(&op.terms) {
+        let Shape { n, c, h, w } = term.shape();
+        let broadcast = Index::new(at.n % n, at.c % c, at.y % h, at.x % w);
+        *value = f64::from(match term {
+            Term::Constant(constant) => constant[broadcast],
+            Term::Input(_) => input(number, broadcast),
+        });
+        number += usize::from(term.constant().is_none());
+    }
+    let [a, b] = values;
+    let result = op.function.apply(a, b);
+    let magnitude = match op.function {
+        Function::Add | Function::Sub => a.abs() + b.abs(),
+        // GPUs promise the logarithm only to an absolute error near 1.
+        Function::Log => result.abs().max(1.0),
+        _ => result.abs(),
+    };
+    Exact { value: op.activation.apply(result), magnitude }
+}
+
+fn reduce_at(op: &Reduce, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
+    let block = op.span().indices();
+    let values =
+        block.map(|k| f64::from(input(Index::new(at.n + k.n, at.c + k.c, at.y + k.y, at.x + k.x))));
+    match op.reduction {
+        Reduction::Sum => total(values),
+        Reduction::Mean => total(values.map(|value| value / op.span().count() as f64)),
+        Reduction::Max => largest(values),
+    }
+}
+
+fn gather_at(op: &Gather, at: Index, mut input: impl FnMut(usize, Index) -> f32) -> Exact {
+    let sources = op.sources(at).enumerate().filter_map(|(number, source)| Some((number, source?)));
+    let mut shares =
+        sources.map(|(number, (from, weight))| weight * f64::from(input(number, from))).peekable();
+    if shares.peek().is_some() { total(shares) } else { Exact::copied(op.fill.into()) }
+}
+
+/// A NaN wins.
+fn largest(values: impl Iterator<Item = f64>) -> Exact {
+    let larger = |best: f64, value: f64| if value > best || value.is_nan() { value } else { best };
+    Exact::copied(values.fold(f64::NEG_INFINITY, larger))
+}
+
+fn total(shares: impl Iterator<Item = f64>) -> Exact {
+    let (value, magnitude) = shares.fold((0.0, 0.0), |(v, m), share| (v + share, m + share.abs()));
+    Exact { value, magnitude }
+}
+
+/// One output of any operation, reading only what it needs of each input, by its number.
+pub fn node_at(op: &Op, at: Index, mut input: impl FnMut(usize, Index) -> f32) -> Exact {
+    match op {
+        Op::Conv(conv) => {
+            let residual = if conv.has_residual { input(1, at).into() } else { 0.0 };
+            residual_conv_at(conv, at, residual, |i| input(0, i))
+        }
+        Op::Patches(geometry) => patch_at(geometry, at, |i| input(0, i)),
+        Op::Pool(pool, geometry) => pool_at(*pool, geometry, at, |i| input(0, i)),
+        Op::Glue(glue) => match &glue.kind {
+            GlueKind::Elementwise(elementwise) => elementwise_at(elementwise, at, input),
+            GlueKind::Reduce(reduce) => reduce_at(reduce, at, |i| input(0, i)),
+            GlueKind::Gather(gather) => gather_at(gather, at, input),
+        },
+    }
+}
+
+/// One output of an operation with one input.
+pub fn op_at(op: &Op, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
+    node_at(op, at, |_, i| input(i))
+}
+
+pub fn node(op: &Op, inputs: &[&Tensor]) -> Tensor {
+    node_unless(op, inputs, |_| false)
+}
+
+/// The same, but with zeros for the outputs at which `is_stopped` says so.
+pub fn node_unless(
+    op: &Op,
+    inputs: &[&Tensor],
+    is_stopped: impl Fn(Index) -> bool + Sync,
+) -> Tensor {
+    whole(op.output(), |at| match is_stopped(at) {
+        true => Exact::copied(0.0),
+        false => node_at(op, at, |number, i| inputs[number][i]),
+    })
+}
+
+pub fn op(op: &Op, input: &Tensor) -> Tensor {
+    node(op, &[input])
+}
+
+pub fn conv(conv: &Conv, input: &Tensor) -> Tensor {
+    whole(conv.output(), |at| conv_at(conv, at, |i| input[i]))
+}
+
+/// Every element of `shape`, rounded once to f32.
+fn whole(shape: Shape, exact_at: impl Fn(Index) -> Exact + Sync) -> Tensor {
+    let offsets = (0..shape.count()).into_par_iter();
+    Tensor::new(shape, offsets.map(|offset| exact_at(shape.index(offset)).value as f32).collect())
+}
+
+/// The input pixel under tap (ky, kx) of the output `at`, if any.
+fn pixel(geometry: &Geometry, at: Index, ky: usize, kx: usize) -> Option<(usize, usize)> {
+    let along = |sweep: AxisWindow, out: usize, k: usize, len: usize| {
+        let [out, k, len] = [out, k, len].map(|v| v as i64);
+        let [stride, dilation, pad] =
+            [sweep.stride, sweep.dilation, sweep.pad[0]].map(|v| v as i64);
+        let i = match geometry.direction() {
+            Direction::Forward => out * stride + k * dilation - pad,
+            Direction::Transposed if (out + pad - k * dilation) % stride != 0 => return None,
+            Direction::Transposed => (out + pad - k * dilation) / stride,
+        };
+        let i = match geometry.pad_mode() {
+            _ if 0 <= i && i < len => i,
+            PadMode::Zeros => return None,
+            PadMode::Replicate if i < 0 => 0,
+            PadMode::Replicate => len - 1,
+            PadMode::Reflect if i < 0 => -i,
+            PadMode::Reflect => 2 * (len - 1) - i,
+            PadMode::Circular if i < 0 => i + len,
+            PadMode::Circular => i - len,
+        };
+        Some(i as usize)
+    };
+    let input = geometry.input();
+    along(geometry.y(), at.y, ky, input.h).zip(along(geometry.x(), at.x, kx, input.w))
+}

@@ -1,0 +1,161 @@
+//! The evaluator on a thread of its own, and the compiler on another, so that the window's
+//! thread waits for neither.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::{Evaluator, Request, ShowError, ViewData};
+use crate::base::worker::Worker;
+use crate::compute::engine::{Engine, EngineError, RunMode};
+use crate::compute::gpu::Gpu;
+use crate::compute::kernel::{Class, general_shaders};
+use crate::compute::shader::Shader;
+use crate::math::tensor::Precision;
+
+/// Work that an edit has overtaken is finished anyway for this long, or a slow GPU would show
+/// nothing at all during a drag.
+const PATIENCE: Duration = Duration::from_millis(400);
+
+pub struct Answer {
+    pub revision: u64,
+    pub result: Result<Arc<ViewData>, ShowError>,
+    reading: u64,
+}
+
+pub struct Live {
+    evaluator: Worker<Request, Answer>,
+    compiler: Worker<Vec<Shader>, ()>,
+    gpu: Arc<Gpu>,
+    sent: Option<Request>,
+    revision: u64,
+    /// Specialised shaders that the last result did without, and whether they have been ordered.
+    awaited: (Vec<Shader>, bool),
+    warmed: Option<Precision>,
+    running: Arc<Mutex<Running>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Running {
+    progress: Option<(Instant, f32)>,
+    cancelled: bool,
+}
+
+impl Live {
+    /// `wake` is called whenever [`Self::take_answer`] has something new.
+    pub fn new(gpu: Arc<Gpu>, wake: impl Fn() + Clone + Send + 'static) -> Self {
+        let running = Arc::<Mutex<Running>>::default();
+        let (mut evaluator, shared) =
+            (Evaluator::new(Engine::new(gpu.clone(), RunMode::Interactive)), running.clone());
+        let evaluator =
+            Worker::spawn("evaluator", wake.clone(), move |request: Request, mailbox| {
+                let start = Instant::now();
+                let scene = request.scene.clone();
+                let Request { reading, revision, .. } = request;
+                *shared.lock().unwrap() =
+                    Running { progress: Some((start, 0.0)), cancelled: false };
+                let answer = evaluator.show(request, &|done| {
+                    let overtaken = mailbox.should_stop(|next| {
+                        next.reading != reading
+                            || (start.elapsed() > PATIENCE && next.scene != scene)
+                    });
+                    let mut running = shared.lock().unwrap();
+                    running.progress = Some((start, done));
+                    !overtaken && !running.cancelled
+                });
+                let by_the_user = std::mem::take(&mut *shared.lock().unwrap()).cancelled;
+                let was_overtaken =
+                    matches!(answer, Err(ShowError::Engine(EngineError::Cancelled)))
+                        && !by_the_user;
+                (!was_overtaken).then_some(Answer { revision, result: answer, reading })
+            });
+        let compiling = gpu.clone();
+        let compiler = Worker::spawn("compiler", wake, move |shaders: Vec<Shader>, mailbox| {
+            // A shader that fails to compile just leaves its layer's general one in use.
+            for shader in &shaders {
+                if mailbox.should_stop(|_| true) {
+                    return None;
+                }
+                drop(compiling.compile(shader));
+            }
+            Some(())
+        });
+        Self {
+            evaluator,
+            compiler,
+            gpu,
+            sent: None,
+            revision: 0,
+            awaited: Default::default(),
+            warmed: None,
+            running,
+        }
+    }
+
+    /// Asks for `request`, unless it was the last one asked for. Gives its revision.
+    pub fn ask(&mut self, request: Request, is_playing: bool) -> u64 {
+        let has_faster_shaders = self.compiler.take().is_some() && self.awaited.1;
+        let same_scene = self.sent.as_ref().filter(|sent| {
+            sent.reading == request.reading
+                && sent.scene == request.scene
+                && sent.focus == request.focus
+        });
+        let is_same = same_scene.is_some_and(|sent| sent.frame.is(&request.frame));
+        let is_next_frame = same_scene.is_some() && is_playing;
+        if !is_same && !is_next_frame {
+            self.revision += 1;
+        }
+        if !is_same || has_faster_shaders {
+            let request = Request { revision: self.revision, ..request };
+            self.evaluator.send(self.sent.insert(request).clone());
+        }
+        self.revision
+    }
+
+    /// The newest answer, unless it is of files that have been read anew since. Specialised shaders
+    /// are compiled only while the scene `is_at_rest`.
+    pub fn take_answer(&mut self, is_at_rest: bool) -> Option<Answer> {
+        let answer = self.evaluator.take();
+        let request = self.sent.as_ref()?;
+        let answer = answer.filter(|answer| answer.reading == request.reading);
+        if let Some(Answer { result: Ok(view_data), .. }) = &answer {
+            let awaited = view_data.snapshot.awaited();
+            if awaited != self.awaited.0 {
+                self.awaited = (awaited, false);
+            }
+            let precision = view_data.snapshot.graph.precision;
+            if self.warmed.replace(precision) != Some(precision) {
+                self.compiler.send(general_shaders(precision, &self.gpu.target));
+            }
+        }
+        // A software driver compiles on the thread that also draws, so there it must be worth a pause.
+        let is_worth_it = self.gpu.target.class != Class::Software || request.is_moving;
+        if is_at_rest
+            && is_worth_it
+            && !self.awaited.1
+            && !self.awaited.0.is_empty()
+            && !self.compiler.is_busy()
+        {
+            self.compiler.send(self.awaited.0.clone());
+            self.awaited.1 = true;
+        }
+        answer
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.evaluator.is_busy()
+    }
+
+    /// How long the present request has taken, and the share of it that is done.
+    pub fn progress(&self) -> Option<(Duration, f32)> {
+        self.running.lock().unwrap().progress.map(|(start, done)| (start.elapsed(), done))
+    }
+
+    pub fn cancel(&self) {
+        self.running.lock().unwrap().cancelled = true;
+    }
+
+    /// Makes the next [`Self::ask`] ask again, and drops any answer until then.
+    pub fn retry(&mut self) {
+        self.sent = None;
+    }
+}

@@ -1,0 +1,133 @@
+//! The graph that a request needs: the scene's own, and the nodes that the view adds to it.
+
+use std::sync::Arc;
+
+use super::{Request, ShowError, ViewData};
+use crate::compute::graph::{Graph, Node, NodeId};
+use crate::compute::kernel::Kernel;
+use crate::math::conv::{Activation, Conv};
+use crate::math::op::Op;
+use crate::math::tensor::{Shape, Tensor};
+use crate::model::scene::{LayerId, SceneGraph};
+
+/// Which nodes of that graph are what.
+pub struct Staged {
+    pub graph: Arc<SceneGraph>,
+    /// The position of the layer in sight, and its output.
+    pub layer: usize,
+    pub selected: NodeId,
+    /// The selected node, or its sums if the view is before the activation.
+    pub shown: NodeId,
+    /// The node and channel that hold the selected map's sums.
+    pub sums: (NodeId, usize),
+    pub rival: Option<Rival>,
+    pub map: usize,
+}
+
+/// The other side of a wipe.
+#[derive(Clone)]
+pub struct Rival {
+    /// The nodes up to and with its own, which are slow to fuse again for every frame.
+    nodes: Arc<Graph>,
+    output: NodeId,
+    pub shown: NodeId,
+}
+
+impl Staged {
+    /// `same_scene` is an earlier result, whose graph is reused.
+    pub fn new(
+        request: &Request,
+        same_scene: Option<&ViewData>,
+    ) -> Result<(Graph, Self), ShowError> {
+        let Request { scene, frame, focus, .. } = request;
+        let graph = match same_scene {
+            Some(last) => last.graph.clone(),
+            None => Arc::new(scene.lower(frame.shape())?),
+        };
+        if let (LayerId::HandBuilt(_), None, Some(problem)) =
+            (focus.layer, graph.position(focus.layer), &graph.problem)
+        {
+            return Err(problem.clone().into());
+        }
+        let layer = graph.nearest_computed(focus.layer);
+        let mut nodes = graph.graph().clone();
+        // Debug looks at what the kernel itself writes, before any silencing.
+        let window = graph.network.layers[layer].window.filter(|_| focus.inspect);
+        let plain = window.unwrap_or(graph.network.tensor(layer).expect("it is computed").node);
+        let selected = graph.fusion().clone().reveal(&graph.network.plain, plain, &mut nodes);
+
+        let same_rival = same_scene
+            .filter(|last| (last.layer, last.request.focus.inspect) == (layer, focus.inspect))
+            .filter(|last| last.request.focus.rival == focus.rival)
+            .and_then(|last| last.staged_rival.clone());
+        let mut rival = match same_rival {
+            Some(same) => Some(same),
+            None => Rival::new(request, graph.id(layer), &nodes, selected)?,
+        };
+        let in_sight = |nodes: &mut Graph, id| {
+            if focus.before_activation { add_sums(nodes, id, None).0 } else { id }
+        };
+        if let Some(rival) = &mut rival {
+            nodes = Graph::clone(&rival.nodes);
+            rival.shown = in_sight(&mut nodes, rival.output);
+        }
+
+        let map = focus.map.min(nodes.shape(selected).c - 1);
+        let shown = in_sight(&mut nodes, selected);
+        let (sums, channel) = if shown == selected {
+            add_sums(&mut nodes, selected, Some(map))
+        } else {
+            (shown, None)
+        };
+        let sums = (sums, channel.unwrap_or(map));
+        Ok((nodes, Self { graph, layer, selected, shown, sums, rival, map }))
+    }
+}
+
+impl Rival {
+    /// `own` are the scene's nodes, of which `selected` is the output of `layer`.
+    fn new(
+        request: &Request,
+        layer: LayerId,
+        own: &Graph,
+        selected: NodeId,
+    ) -> Result<Option<Self>, ShowError> {
+        let Some(layers) = &request.focus.rival else { return Ok(None) };
+        let scene = request.scene.rival(layers);
+        let mut nodes = own.clone();
+        let mut output = selected;
+        if scene != *request.scene {
+            let graph = scene.lower(request.frame.shape())?;
+            let plain =
+                graph.network.tensor(graph.nearest_computed(layer)).expect("it is computed");
+            let fusion = graph.network.fuse(&[plain.node], &mut nodes);
+            output = fusion.get(plain.node).expect("it is wanted");
+        }
+        Ok(Some(Self { nodes: Arc::new(nodes), output, shown: output }))
+    }
+}
+
+/// The node that holds the sums of `id` before its activation, added if it is not `id` itself.
+/// Where only `map` is wanted and can be computed alone, also the channel that it is then.
+fn add_sums(graph: &mut Graph, id: NodeId, map: Option<usize>) -> (NodeId, Option<usize>) {
+    let Some(node) = graph.node(id) else { return (id, None) };
+    let sums = node.op.with_activation(Activation::None).filter(|sums| *sums != node.op);
+    let Some(sums) = sums else { return (id, None) };
+    let alone = sums.conv().filter(|conv| conv.groups() == 1 && !conv.has_residual).zip(map);
+    let alone = alone.map(|(conv, map)| Op::Conv(one_filter(conv, map)));
+    let channel = alone.is_some().then_some(0);
+    let kernel = if map.is_some() { Kernel::Auto } else { node.kernel.clone() };
+    let node = Node { op: alone.unwrap_or(sums), kernel, ..node.clone() };
+    (graph.push(node), channel)
+}
+
+fn one_filter(conv: &Conv, map: usize) -> Conv {
+    let shape = Shape { n: 1, ..conv.weights().shape() };
+    let weights = Tensor::new(
+        shape,
+        conv.weights().values()[map * shape.count()..][..shape.count()].to_vec(),
+    );
+    let alone = Conv::new(*conv.geometry(), weights, 1)
+        .and_then(|alone| alone.with_bias(vec![conv.bias().values()[map]]));
+    alone.expect("one filter of a valid layer is a valid layer")
+}

@@ -1,0 +1,131 @@
+//! The arithmetic behind one output, from the values that the GPU really read.
+
+use std::ops::Range;
+
+use super::ViewData;
+use crate::compute::gpu::{Gpu, GpuError};
+use crate::math::conv::Tap;
+use crate::math::op::Op;
+use crate::math::tensor::Index;
+
+#[derive(Clone, Debug)]
+pub struct Working {
+    pub at: Index,
+    /// What the kernel wrote at that pixel, in every map.
+    pub responses: Vec<f32>,
+    /// `None` for the source's own values. A network's has the model's own weights and bias.
+    pub op: Option<Op>,
+    /// What a network does to the convolution's sum, and the GPU has folded into its weights.
+    pub folded: Vec<Folded>,
+    pub channels: Range<usize>,
+    pub taps: Vec<Tap>,
+    /// What a shortcut adds after that.
+    pub residual: Option<f32>,
+    /// For each channel, for each tap.
+    inputs: Vec<f32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Folded {
+    pub is_batch_norm: bool,
+    pub scale: f32,
+    pub shift: f32,
+}
+
+impl Folded {
+    pub fn apply(self, sum: f64) -> f64 {
+        sum * f64::from(self.scale) + f64::from(self.shift)
+    }
+}
+
+impl Working {
+    /// Of an output of the maps in sight, or of the nearest that they have.
+    pub fn of(gpu: &Gpu, view_data: &ViewData, near: Index) -> Result<Self, GpuError> {
+        let ViewData { snapshot, maps, .. } = view_data;
+        let shape = maps.shape();
+        let [c, y, x] = [near.c.min(shape.c - 1), near.y.min(shape.h - 1), near.x.min(shape.w - 1)];
+        let at = Index::new(maps.image, c, y, x);
+        let mut working = Self {
+            at,
+            responses: maps.responses(gpu, [y, x])?,
+            op: None,
+            folded: Vec::new(),
+            channels: 0..0,
+            taps: Vec::new(),
+            residual: None,
+            inputs: Vec::new(),
+        };
+        let Some(node) = view_data.node() else { return Ok(working) };
+        working.op = Some(node.op.clone());
+        working.channels = node.op.channels_of(c);
+        working.taps = node.op.geometry().taps(y, x).collect();
+        working.unfold(view_data);
+
+        let sources = working.channels.clone().flat_map(|c| {
+            working.taps.iter().map(move |tap| tap.source.map(|(y, x)| Index { c, y, x, ..at }))
+        });
+        let inside: Vec<_> = sources.clone().flatten().collect();
+        let mut read = snapshot.value(node.inputs[0]).pick(gpu, &inside)?.into_iter();
+        working.inputs =
+            sources.map(|source| source.and_then(|_| read.next()).unwrap_or(0.0)).collect();
+        if let Some(&shortcut) = node.op.conv().and(node.inputs.get(1)) {
+            working.residual = Some(snapshot.value(shortcut).pick(gpu, &[at])?[0]);
+        }
+        Ok(working)
+    }
+
+    /// Goes back to the weights that the user sees and edits.
+    fn unfold(&mut self, view_data: &ViewData) {
+        let unfolded = view_data.unfolded();
+        let (Some(unfolded), Some(op)) = (unfolded, &mut self.op) else { return };
+        *op = Op::Conv(unfolded.conv.with_activation(op.activation()));
+        for step in unfolded.steps {
+            let (scale, shift) = step.maps[self.at.c];
+            self.folded.push(Folded { is_batch_norm: step.is_batch_norm, scale, shift });
+        }
+    }
+
+    /// What the kernel wrote.
+    pub fn value(&self) -> f32 {
+        self.responses[self.at.c]
+    }
+
+    /// Each tap with what it read of input channel `c`.
+    pub fn patch(&self, c: usize) -> impl Iterator<Item = (&Tap, f32)> {
+        self.taps
+            .iter()
+            .zip(self.inputs[(c - self.channels.start) * self.taps.len()..].iter().copied())
+    }
+
+    /// A convolution's products and its bias.
+    pub fn biased_sum(&self) -> f64 {
+        let conv = self.op.as_ref().and_then(Op::conv);
+        let bias = conv.map_or(0.0, |conv| conv.bias().values()[self.at.c]);
+        self.sum(self.channels.clone()) + f64::from(bias)
+    }
+
+    /// What goes into a convolution's activation.
+    pub fn total(&self) -> f64 {
+        let scaled = self.folded.iter().fold(self.biased_sum(), |sum, step| step.apply(sum));
+        scaled + f64::from(self.residual.unwrap_or(0.0))
+    }
+
+    /// What the written-out arithmetic comes to, free of the GPU's rounding.
+    pub fn exact(&self) -> f64 {
+        match &self.op {
+            Some(Op::Conv(conv)) => conv.activation.apply(self.total()),
+            _ => self.value().into(),
+        }
+    }
+
+    /// The part of a convolution's sum that comes from these input channels.
+    pub fn sum(&self, channels: Range<usize>) -> f64 {
+        let Some(Op::Conv(conv)) = &self.op else { return 0.0 };
+        let products = |c| {
+            self.patch(c).map(move |(tap, input)| {
+                f64::from(input) * f64::from(conv.weight(self.at.c, c, tap))
+            })
+        };
+        channels.flat_map(products).sum()
+    }
+}

@@ -1,0 +1,140 @@
+use std::sync::Arc;
+
+use crate::math::tensor::{Number, Shape, Tensor};
+
+/// An array of any rank that is known before the model runs. Clones are cheap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constant {
+    pub dims: Vec<usize>,
+    /// The type that the model gives it, whatever type holds its values here.
+    number: Number,
+    values: Values,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Values {
+    Real(Arc<Tensor>),
+    /// Integers and booleans: mostly sizes, which f32 would round.
+    Whole(Arc<[i64]>),
+}
+
+/// The four axes that hold an array of any rank, in the same order: (C), (N, C), (N, C, W), or
+/// (N, C, H, W) with any further axes merged into C.
+pub fn shape_of(dims: &[usize]) -> Shape {
+    match *dims {
+        [] => Shape::new(1, 1, 1, 1),
+        [c] => Shape::new(1, c, 1, 1),
+        [n, c] => Shape::new(n, c, 1, 1),
+        [n, c, w] => Shape::new(n, c, 1, w),
+        [n, ref channels @ .., h, w] => Shape::new(n, count_of(channels), h, w),
+    }
+}
+
+/// Saturates, so that absurd sizes fail a limit check.
+pub fn count_of(dims: &[usize]) -> usize {
+    dims.iter().copied().fold(1, usize::saturating_mul)
+}
+
+impl Constant {
+    /// # Panics
+    /// If `values` does not fill `dims` exactly.
+    pub fn real(dims: Vec<usize>, values: Vec<f32>) -> Self {
+        let values = Values::Real(Arc::new(Tensor::new(shape_of(&dims), values)));
+        Self { dims, number: Number::F32, values }
+    }
+
+    /// # Panics
+    /// If `values` does not fill `dims` exactly.
+    pub fn whole(dims: Vec<usize>, values: Vec<i64>) -> Self {
+        assert_eq!(values.len(), count_of(&dims));
+        Self { dims, number: Number::I64, values: Values::Whole(values.into()) }
+    }
+
+    pub fn scalar(value: f32) -> Self {
+        Self::real(Vec::new(), vec![value])
+    }
+
+    /// Whole numbers are cut towards zero.
+    pub fn from_fn(dims: Vec<usize>, number: Number, value: impl Fn(usize) -> f64) -> Self {
+        let values = (0..count_of(&dims)).map(value);
+        let constant = match number.is_real() {
+            true => Self::real(dims, values.map(|value| value as f32).collect()),
+            false => Self::whole(dims, values.map(|value| value as i64).collect()),
+        };
+        Self { number, ..constant }
+    }
+
+    /// The same values as another type. Floats are not rounded, since the engine has one precision.
+    pub fn cast(&self, number: Number) -> Self {
+        match number {
+            Number::Bool => {
+                Self::from_fn(self.dims.clone(), number, |i| (self.get(i) != 0.0).into())
+            }
+            _ if number.is_real() == self.number.is_real() => Self { number, ..self.clone() },
+            _ => Self::from_fn(self.dims.clone(), number, |i| self.get(i)),
+        }
+    }
+
+    pub fn number(&self) -> Number {
+        self.number
+    }
+
+    pub fn count(&self) -> usize {
+        count_of(&self.dims)
+    }
+
+    pub fn is_integer(&self) -> bool {
+        !self.number.is_real()
+    }
+
+    /// By its place in C order.
+    pub fn get(&self, place: usize) -> f64 {
+        match &self.values {
+            Values::Real(tensor) => tensor.values()[place].into(),
+            Values::Whole(values) => values[place] as f64,
+        }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        (0..self.count()).map(|place| self.get(place))
+    }
+
+    /// The same values under other axes.
+    pub fn reshaped(&self, dims: Vec<usize>) -> Self {
+        assert_eq!(count_of(&dims), self.count());
+        Self { dims, number: self.number, values: self.values.clone() }
+    }
+
+    pub fn tensor(&self, shape: Shape) -> Arc<Tensor> {
+        match &self.values {
+            Values::Real(tensor) if tensor.shape() == shape => tensor.clone(),
+            _ => Arc::new(Tensor::new(shape, self.values().map(|value| value as f32).collect())),
+        }
+    }
+
+    /// From little-endian bytes, if they fill `dims` exactly and models may use that type.
+    pub fn decode(number: Number, dims: Vec<usize>, bytes: &[u8]) -> Option<Self> {
+        fn each<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> Vec<T> {
+            bytes.as_chunks().0.iter().map(|&number| read(number)).collect()
+        }
+        if count_of(&dims).checked_mul(number.bytes())? != bytes.len() {
+            return None;
+        }
+        let constant = match number {
+            Number::F16 => Self::real(dims, each(bytes, |b| half::f16::from_le_bytes(b).into())),
+            Number::Bf16 => Self::real(dims, each(bytes, |b| half::bf16::from_le_bytes(b).into())),
+            Number::F32 => Self::real(dims, each(bytes, f32::from_le_bytes)),
+            Number::F64 => Self::real(dims, each(bytes, |b| f64::from_le_bytes(b) as f32)),
+            Number::Bool | Number::U8 => {
+                Self::whole(dims, each(bytes, |b| u8::from_le_bytes(b).into()))
+            }
+            Number::I8 => Self::whole(dims, each(bytes, |b| i8::from_le_bytes(b).into())),
+            Number::U16 => Self::whole(dims, each(bytes, |b| u16::from_le_bytes(b).into())),
+            Number::I16 => Self::whole(dims, each(bytes, |b| i16::from_le_bytes(b).into())),
+            Number::I32 => Self::whole(dims, each(bytes, |b| i32::from_le_bytes(b).into())),
+            Number::I64 => Self::whole(dims, each(bytes, i64::from_le_bytes)),
+            Number::U32 | Number::U64 | Number::X87 => return None,
+        };
+        Some(Self { number, ..constant })
+    }
+}

@@ -1,0 +1,135 @@
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use super::Constant;
+use crate::math::tensor::Shape;
+
+/// A trained network as ONNX would describe it, whatever file it came from, for any input size.
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    pub opset: i64,
+    pub input: String,
+    /// What the model says of its input's axes, and the length of those that are fixed.
+    pub input_dims: Option<Vec<Option<usize>>>,
+    /// In the order that they run.
+    pub steps: Vec<Step>,
+    pub constants: HashMap<String, Constant>,
+    /// Tensors that the file names but that we cannot have, and why.
+    pub lacking: HashMap<String, String>,
+    pub outputs: Vec<String>,
+    /// Further names of tensors: a block's name stands for its last layer's.
+    pub aliases: HashMap<String, String>,
+    /// What the model's configuration asks for.
+    pub statistics: Option<Statistics>,
+    /// By number. Empty if the model names none.
+    pub class_names: HashMap<usize, String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    pub operator: String,
+    /// An empty name leaves an optional one out.
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+    pub attributes: BTreeMap<String, Attribute>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Attribute {
+    /// One number, a list or a tensor.
+    Numbers(Constant),
+    Text(String),
+    /// Such as a graph.
+    Other,
+}
+
+/// A picture's red, green and blue, in 0..1, go in as (value − mean) / deviation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Statistics {
+    pub mean: [f32; 3],
+    pub deviation: [f32; 3],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Normalize {
+    #[default]
+    Imagenet,
+    /// 0 to 1.
+    Unit,
+    /// −1 to 1.
+    Signed,
+    /// 0 to 255.
+    Byte,
+}
+
+impl Normalize {
+    pub fn statistics(self) -> Statistics {
+        let (mean, deviation) = match self {
+            Self::Imagenet => ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+            Self::Unit => ([0.0; 3], [1.0; 3]),
+            Self::Signed => ([0.5; 3], [0.5; 3]),
+            Self::Byte => ([0.0; 3], [1.0 / 255.0; 3]),
+        };
+        Statistics { mean, deviation }
+    }
+}
+
+impl Model {
+    /// Whether it takes pictures as (N, H, W, C).
+    pub fn is_channels_last(&self) -> bool {
+        matches!(self.input_dims.as_deref(), Some(&[_, h, _, Some(1 | 3)]) if h.is_none_or(|h| h > 16))
+    }
+
+    /// The declared (N, C, H, W) of a model whose input has four axes.
+    pub fn picture_dims(&self) -> Option<[Option<usize>; 4]> {
+        let [n, a, b, c] = self.input_dims.as_deref()?.try_into().ok()?;
+        Some(if self.is_channels_last() { [n, c, a, b] } else { [n, a, b, c] })
+    }
+
+    /// One image, in colour and of 224×224 unless the model says otherwise.
+    pub fn usual_input(&self) -> Shape {
+        let usual = [1, 3, 224, 224];
+        match (self.picture_dims(), &self.input_dims) {
+            (Some(dims), _) => [0, 1, 2, 3].map(|axis| dims[axis].unwrap_or(usual[axis])).into(),
+            (None, Some(dims)) => {
+                let mut lengths = dims.iter().rev().map(|len| len.unwrap_or(1));
+                let [w, h, c, n] = [(); 4].map(|()| lengths.next().unwrap_or(1));
+                Shape { n, c, h, w }
+            }
+            (None, None) => usual.into(),
+        }
+    }
+
+    /// Whether a tensor of this shape has the channels, height and width that it takes.
+    pub fn takes(&self, input: Shape) -> bool {
+        let declared = self.picture_dims().map(Vec::from).or_else(|| self.input_dims.clone());
+        let lengths = [input.w, input.h, input.c];
+        let is_declared = (declared.iter().flatten().rev().zip(lengths))
+            .all(|(wanted, length)| wanted.is_none_or(|wanted| wanted == length));
+        is_declared && self.convolved_channels().is_none_or(|channels| channels == input.c)
+    }
+
+    /// The channels that a 2-D convolution reads straight from the input, if one does.
+    fn convolved_channels(&self) -> Option<usize> {
+        let reads_input = |step: &&Step| step.inputs.first() == Some(&self.input);
+        let conv = self.steps.iter().filter(reads_input).find(|step| step.operator == "Conv")?;
+        let groups = match conv.attributes.get("group") {
+            Some(Attribute::Numbers(groups)) => groups.values().next()? as usize,
+            _ => 1,
+        };
+        let [_, channels, _, _] = self.constants.get(conv.inputs.get(1)?)?.dims[..] else {
+            return None;
+        };
+        channels.checked_mul(groups)
+    }
+
+    /// The only height and width that it takes, if there is only one.
+    pub fn fixed_size(&self) -> Option<[usize; 2]> {
+        let [_, _, height, width] = self.picture_dims()?;
+        Some([height?, width?])
+    }
+}

@@ -1,0 +1,195 @@
+//! ONNX files, with their external data.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Component, Path, PathBuf};
+
+use rten_onnx::onnx::{
+    AttributeProto, AttributeType, DataLocation, DataType, ModelProto, NodeProto, TensorProto,
+};
+
+use super::{Attribute, Cause, Constant, MAX_BYTES, Model, Step, count_of, read_file, wire};
+use crate::math::tensor::Number;
+
+struct Reader {
+    /// The model's folder, and that of the file that it links to: Hugging Face's cache is all links.
+    folders: [PathBuf; 2],
+    /// The bytes of external data that may still be read.
+    allowance: u64,
+}
+
+pub fn read(path: &Path) -> Result<Model, Cause> {
+    let (proto, size) = parse(read_file(path)?)?;
+    let folder = |file: PathBuf| file.parent().unwrap_or(&file).canonicalize();
+    let folders = [folder(std::path::absolute(path)?)?, folder(path.canonicalize()?)?];
+    let mut reader = Reader { folders, allowance: MAX_BYTES.saturating_sub(size) };
+    let lacks = |what: &str| Cause::NotOnnx(format!("it has no {what}"));
+    let graph = proto.graph.ok_or_else(|| lacks("graph"))?;
+    let opset = proto.opset_import.iter().find(|set| is_standard(set.domain.as_deref()));
+    let opset = opset.and_then(|set| set.version).ok_or_else(|| lacks("standard opset"))?;
+    if opset < 7 {
+        return Err(Cause::Opset(opset));
+    }
+
+    let mut model = Model { opset, ..Model::default() };
+    for tensor in graph.initializer {
+        let name = tensor.name.clone().unwrap_or_default();
+        match reader.constant(tensor) {
+            Ok(constant) => drop(model.constants.insert(name, constant)),
+            Err(Cause::TensorType { kind, .. }) => {
+                drop(model.lacking.insert(name, format!("is of {kind}, which is not read")));
+            }
+            Err(cause) => return Err(cause),
+        }
+    }
+
+    // Older files list their weights as inputs too.
+    let mut inputs = graph.input;
+    inputs.retain(|input| {
+        let name = input.name.as_deref().unwrap_or_default();
+        !model.constants.contains_key(name) && !model.lacking.contains_key(name)
+    });
+    let mut inputs = inputs.into_iter().map(|input| (input.name.unwrap_or_default(), input.r#type));
+    let (name, kind) = inputs.next().ok_or_else(|| lacks("input"))?;
+    let kind = kind.and_then(|kind| kind.tensor_type).ok_or_else(|| lacks("tensor as input"))?;
+    let is_real = |kind| Number::from_onnx(kind).is_some_and(Number::is_real);
+    if let Some(other) = kind.elem_type.filter(|&kind| !is_real(kind)) {
+        return Err(Cause::InputType(other.to_string().to_lowercase()));
+    }
+    let fixed = |value: Option<i64>| usize::try_from(value?).ok().filter(|&len| len > 0);
+    model.input = name;
+    model.input_dims = kind.shape.map(|s| s.dim.iter().map(|dim| fixed(dim.dim_value)).collect());
+    model.lacking.extend(
+        inputs.map(|(name, _)| (name, "is a second input, and only the first is fed".into())),
+    );
+
+    model.steps = graph.node.into_iter().map(|node| reader.step(node)).collect::<Result<_, _>>()?;
+    model.outputs = graph.output.into_iter().filter_map(|output| output.name).collect();
+    if model.outputs.is_empty() { Err(lacks("output")) } else { Ok(model) }
+}
+
+/// Also gives the file's size. No more than two copies of the weights exist at once.
+fn parse(file: Vec<u8>) -> Result<(ModelProto, u64), Cause> {
+    let (bytes, size) = (wire::normalised(&file), file.len() as u64);
+    drop(file);
+    let bytes = bytes.ok_or(Cause::NotOnnx("its fields do not fit in the file".into()))?;
+    Ok((ModelProto::parse_buf(&bytes).map_err(|error| Cause::NotOnnx(error.to_string()))?, size))
+}
+
+fn is_standard(domain: Option<&str>) -> bool {
+    matches!(domain, None | Some("" | "ai.onnx"))
+}
+
+const TYPES: [(DataType, Number); 11] = [
+    (DataType::FLOAT16, Number::F16),
+    (DataType::BFLOAT16, Number::Bf16),
+    (DataType::FLOAT, Number::F32),
+    (DataType::DOUBLE, Number::F64),
+    (DataType::BOOL, Number::Bool),
+    (DataType::UINT8, Number::U8),
+    (DataType::INT8, Number::I8),
+    (DataType::UINT16, Number::U16),
+    (DataType::INT16, Number::I16),
+    (DataType::INT32, Number::I32),
+    (DataType::INT64, Number::I64),
+];
+
+impl Number {
+    pub fn from_onnx(kind: DataType) -> Option<Self> {
+        TYPES.into_iter().find_map(|(onnx, number)| (onnx == kind).then_some(number))
+    }
+
+    pub fn to_onnx(self) -> DataType {
+        let kind = TYPES.into_iter().find_map(|(onnx, number)| (number == self).then_some(onnx));
+        kind.expect("every number is listed")
+    }
+}
+
+impl Reader {
+    fn step(&mut self, node: NodeProto) -> Result<Step, Cause> {
+        let mut operator = node.op_type.unwrap_or_default();
+        if !is_standard(node.domain.as_deref()) {
+            operator = format!("{}.{operator}", node.domain.unwrap_or_default());
+        }
+        let named = |proto: AttributeProto| {
+            Ok((proto.name.clone().unwrap_or_default(), self.attribute(proto)?))
+        };
+        let attributes = node.attribute.into_iter().map(named).collect::<Result<_, Cause>>()?;
+        Ok(Step { operator, inputs: node.input, outputs: node.output, attributes })
+    }
+
+    fn attribute(&mut self, proto: AttributeProto) -> Result<Attribute, Cause> {
+        let AttributeProto { f, i, s, t, floats, ints, .. } = proto;
+        Ok(Attribute::Numbers(match (proto.r#type, t) {
+            (Some(AttributeType::FLOAT), _) => Constant::scalar(f.unwrap_or(0.0)),
+            (Some(AttributeType::INT), _) => Constant::whole(Vec::new(), vec![i.unwrap_or(0)]),
+            (Some(AttributeType::FLOATS), _) => Constant::real(vec![floats.len()], floats),
+            (Some(AttributeType::INTS), _) => Constant::whole(vec![ints.len()], ints),
+            (Some(AttributeType::STRING), _) => return Ok(Attribute::Text(s.unwrap_or_default())),
+            (_, Some(tensor)) => match self.constant(tensor) {
+                Err(Cause::TensorType { .. }) => return Ok(Attribute::Other),
+                constant => constant?,
+            },
+            (_, None) => return Ok(Attribute::Other),
+        }))
+    }
+
+    fn constant(&mut self, mut tensor: TensorProto) -> Result<Constant, Cause> {
+        let name = tensor.name.clone().unwrap_or_default();
+        let kind = tensor.data_type.unwrap_or(DataType(0));
+        let Some(number) = Number::from_onnx(kind) else {
+            return Err(Cause::TensorType { name, kind: kind.to_string().to_lowercase() });
+        };
+        let dims: Option<Vec<usize>> = tensor.dims.iter().map(|&len| len.try_into().ok()).collect();
+        let Some(dims) = dims else { return Err(Cause::Damaged(name)) };
+        let bytes = match tensor.raw_data.take() {
+            _ if tensor.data_location == Some(DataLocation::EXTERNAL) => {
+                self.external(&tensor, count_of(&dims).saturating_mul(number.bytes()) as u64)?
+            }
+            Some(raw) => raw.into_inner(),
+            None => match number {
+                Number::F32 => tensor.float_data.iter().flat_map(|v| v.to_le_bytes()).collect(),
+                Number::F64 => tensor.double_data.iter().flat_map(|v| v.to_le_bytes()).collect(),
+                Number::I64 => tensor.int64_data.iter().flat_map(|v| v.to_le_bytes()).collect(),
+                // Narrower types, f16's bits among them, lie in the low bytes of 32-bit numbers.
+                _ => {
+                    let low = |v: &i32| v.to_le_bytes().into_iter().take(number.bytes());
+                    tensor.int32_data.iter().flat_map(low).collect()
+                }
+            },
+        };
+        Constant::decode(number, dims, &bytes).ok_or(Cause::Damaged(name))
+    }
+
+    /// `len` bytes, from a file that lies in the model's folder even once links are followed.
+    fn external(&mut self, tensor: &TensorProto, len: u64) -> Result<Vec<u8>, Cause> {
+        let entry = |key: &str| {
+            let entry = tensor.external_data.iter().find(|e| e.key.as_deref() == Some(key))?;
+            entry.value.as_deref()
+        };
+        let location = entry("location").unwrap_or_default();
+        let outside = || Cause::Outside(location.into());
+        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if !Path::new(location).components().all(descends) {
+            return Err(outside());
+        }
+        let unreadable = |error| Cause::Io(format!("its weights are in '{location}': {error}"));
+        let path = self.folders[0].join(location).canonicalize().map_err(unreadable)?;
+        if !self.folders.iter().any(|folder| path.starts_with(folder)) || !path.is_file() {
+            return Err(outside());
+        }
+        self.allowance = self.allowance.checked_sub(len).ok_or(Cause::TooLarge)?;
+        let count = |key, usual| {
+            let parsed = entry(key).map_or(Ok(usual), str::parse::<u64>);
+            parsed.map_err(|_| Cause::NotOnnx(format!("the {key} in '{location}' is not a number")))
+        };
+        let (mut file, offset) = (File::open(path).map_err(unreadable)?, count("offset", 0)?);
+        if count("length", len)? != len || file.metadata()?.len().saturating_sub(offset) < len {
+            return Err(Cause::Damaged(tensor.name.clone().unwrap_or_default()));
+        }
+        file.seek(SeekFrom::Start(offset))?;
+        let mut bytes = Vec::new();
+        file.take(len).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}

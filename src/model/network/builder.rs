@@ -1,0 +1,176 @@
+//! Walks a model's steps, with the user's edits, and names the tensors that they make.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::lower::{Call, GraphTensor, Lowering, Refusal, Value};
+use super::{Edit, Layer, NetworkError, Settings, Stop, intake};
+use crate::compute::graph::{Graph, NodeId};
+use crate::math::conv::Activation;
+use crate::math::op::{Elementwise, Function, GlueKind};
+use crate::math::tensor::Number;
+use crate::model::import::{Constant, Model, Step};
+
+struct Builder<'a> {
+    model: &'a Model,
+    edits: &'a BTreeMap<String, Edit>,
+    lowering: Lowering,
+    values: HashMap<&'a str, Result<Value, Stop>>,
+    layers: Vec<Layer>,
+    numbers: HashMap<&'a str, usize>,
+}
+
+pub fn build(model: &Model, settings: &Settings) -> Result<(Graph, Vec<Layer>), NetworkError> {
+    let graph = Graph::new(settings.input, settings.precision);
+    let mut lowering = Lowering { graph, name: model.input.clone() };
+    let input = intake::intake(&mut lowering, model, settings.statistics)?;
+    let mut builder = Builder {
+        model,
+        edits: settings.edits,
+        lowering,
+        values: HashMap::new(),
+        layers: Vec::new(),
+        numbers: HashMap::new(),
+    };
+    builder.add_layer(&model.input, "Input", Vec::new(), Ok(input), None);
+    for step in &model.steps {
+        builder.step(step);
+    }
+    Ok((builder.lowering.graph, builder.layers))
+}
+
+impl<'a> Builder<'a> {
+    fn step(&mut self, step: &'a Step) {
+        let Some(name) = step.outputs.first() else { return };
+        let stop = |cause| Stop { operator: step.operator.clone(), name: name.clone(), cause };
+        let (unedited, before) = (Edit::default(), self.lowering.graph.last());
+        self.lowering.name.clone_from(name);
+        let inputs = step.inputs.iter().map(|input| {
+            let lacking = || {
+                let why =
+                    self.model.lacking.get(input).map_or("is not computed before it", |why| why);
+                Err(stop(Refusal::Invalid(format!("'{input}' {why}"))))
+            };
+            (!input.is_empty()).then(|| self.value(input).unwrap_or_else(lacking)).transpose()
+        });
+        let outputs = inputs.collect::<Result<_, _>>().and_then(|inputs| {
+            let edit = self.edits.get(name).unwrap_or(&unedited);
+            self.lowering.step(&Call::new(step, self.model.opset, edit, inputs)).map_err(stop)
+        });
+
+        let has_window = ["Conv", "ConvTranspose", "Gemm", "MatMul", "MaxPool", "AveragePool"];
+        let added = self.lowering.graph.nodes().skip(before.0);
+        let windows: Vec<_> = added.filter(|(_, node)| node.op.glue().is_none()).collect();
+        let is_plain =
+            has_window.contains(&step.operator.as_str()) && outputs.is_ok() && windows.len() == 1;
+        let window = is_plain.then(|| windows[0].0);
+        if let Some((window, edit)) = window.zip(self.edits.get(name)) {
+            self.lowering.graph.node_mut(window).kernel = edit.kernel.clone();
+        }
+        // A tensor's size is known before it is computed.
+        let read = step.inputs.iter().take(match step.operator.as_str() {
+            "Shape" | "Size" => 0,
+            "CastLike" => 1,
+            _ => usize::MAX,
+        });
+        let read: Vec<_> =
+            read.filter_map(|input| self.numbers.get(input.as_str()).copied()).collect();
+        for (i, output) in step.outputs.iter().enumerate().filter(|(_, output)| !output.is_empty())
+        {
+            let missing = || stop(Refusal::Unsupported(format!("its output '{output}'")));
+            let value =
+                outputs.clone().and_then(|values| values.get(i).cloned().ok_or_else(missing));
+            let is_wanted =
+                i == 0 || step.operator == "Split" || self.model.outputs.contains(output);
+            if (read.is_empty() && !self.model.outputs.contains(output)) || !is_wanted {
+                self.values.insert(output, value);
+            } else {
+                self.add_layer(output, &step.operator, read.clone(), value, window);
+            }
+        }
+    }
+
+    fn value(&self, name: &str) -> Option<Result<Value, Stop>> {
+        let constant = || Some(Ok(self.model.constants.get(name)?.clone().into()));
+        self.values.get(name).cloned().or_else(constant)
+    }
+
+    fn add_layer(
+        &mut self,
+        name: &'a str,
+        operator: &str,
+        inputs: Vec<usize>,
+        value: Result<Value, Stop>,
+        window: Option<NodeId>,
+    ) {
+        let stop = |cause| Stop { operator: operator.into(), name: name.into(), cause };
+        let trained = value.as_ref().ok().and_then(|value| self.activation_of(value, &inputs));
+        let edited = self.edits.get(name).and_then(|edit| edit.activation);
+        let tensor = value.and_then(|value| {
+            let activated = match (edited, &trained) {
+                (None, _) => Ok(value),
+                (Some(activation), Some((_, sums))) => self.lowering.activate(sums, activation),
+                (Some(activation), None) => self.activated(value, window, activation),
+            };
+            activated.and_then(|value| self.silenced(name, &value)).map_err(stop)
+        });
+        self.values.insert(name, tensor.clone().map(Value::GraphTensor));
+        self.numbers.insert(name, self.layers.len());
+        self.layers.push(Layer {
+            name: name.into(),
+            operator: operator.into(),
+            inputs,
+            tensor,
+            window,
+            activation: edited.or(trained.map(|(activation, _)| activation)),
+        });
+    }
+
+    /// A convolution applies it itself, so that a kernel of the user's is given it.
+    fn activated(
+        &mut self,
+        value: Value,
+        window: Option<NodeId>,
+        activation: Activation,
+    ) -> Result<Value, Refusal> {
+        let is_the_window =
+            |&id: &NodeId| matches!(&value, Value::GraphTensor(flow) if flow.node == id);
+        if let Some(node) = window.filter(is_the_window).map(|id| self.lowering.graph.node_mut(id))
+            && let Some(op) = node.op.with_activation(activation)
+        {
+            node.op = op;
+            return Ok(value);
+        }
+        self.lowering.activate(&value, activation)
+    }
+
+    /// If `value` is only an activation of one of the layers `read`: which, and of what.
+    fn activation_of(&self, value: &Value, read: &[usize]) -> Option<(Activation, Value)> {
+        let Value::GraphTensor(flow) = value else { return None };
+        let node = self.lowering.graph.node(flow.node)?;
+        let GlueKind::Elementwise(Elementwise { function: Function::Copy, activation, .. }) =
+            node.op.glue()?
+        else {
+            return None;
+        };
+        let mut inputs = read.iter().filter_map(|&layer| self.layers[layer].tensor.as_ref().ok());
+        let sums = inputs.find(|input| node.inputs == [input.node])?;
+        Some((*activation, Value::GraphTensor(sums.clone())))
+    }
+
+    fn silenced(&mut self, name: &str, value: &Value) -> Result<GraphTensor, Refusal> {
+        let flow = self.lowering.flow(value)?;
+        let Some(silenced) =
+            self.edits.get(name).map(|edit| &edit.silenced).filter(|s| !s.is_empty())
+        else {
+            return Ok(flow);
+        };
+        let shape = self.lowering.graph.shape(flow.node);
+        let maps =
+            Value::GraphTensor(GraphTensor { dims: <[usize; 4]>::from(shape).into(), ..flow });
+        let mask = Constant::from_fn(vec![shape.c, 1, 1], Number::F32, |c| {
+            (!silenced.contains(&c)).into()
+        });
+        let masked = self.lowering.binary(Function::Mul, &maps, &mask.into())?;
+        Ok(GraphTensor { dims: flow.dims, ..self.lowering.flow(&masked)? })
+    }
+}

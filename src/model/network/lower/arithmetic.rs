@@ -1,0 +1,229 @@
+//! Activations and broadcast arithmetic.
+
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+use super::call::only;
+use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, invalid};
+use crate::math::conv::Activation;
+use crate::math::op::{Elementwise, Function, GlueKind, Term};
+use crate::math::tensor::Number;
+use crate::model::import::{Constant, shape_of};
+
+impl Lowering {
+    pub(super) fn arithmetic(&mut self, call: &Call) -> Lowered {
+        let function = match call.step.operator.as_str() {
+            "Abs" => Function::Abs,
+            "Sqrt" => Function::Sqrt,
+            "Exp" => Function::Exp,
+            "Log" => Function::Log,
+            "Tanh" => Function::Tanh,
+            "Erf" => Function::Erf,
+            "Softplus" => Function::Softplus,
+            "Floor" => Function::Floor,
+            "Add" | "Sum" => Function::Add,
+            "Sub" => Function::Sub,
+            "Mul" => Function::Mul,
+            "Div" => Function::Div,
+            "Pow" => Function::Pow,
+            "Max" => Function::Max,
+            "Min" => Function::Min,
+            "PRelu" => Function::Prelu,
+            _ => return self.activation(call),
+        };
+        if function.is_binary() {
+            self.fold(function, &call.inputs()?)
+        } else {
+            self.unary(function, &call.input(0)?)
+        }
+    }
+
+    fn activation(&mut self, call: &Call) -> Lowered {
+        let activation = match call.step.operator.as_str() {
+            "Relu" => Activation::Relu,
+            "LeakyRelu" => Activation::LeakyRelu { slope: finite(call.real("alpha", 0.01)?)? },
+            "Sigmoid" => Activation::Sigmoid,
+            "Mish" => Activation::Mish,
+            "HardSwish" => Activation::HardSwish { a: 1.0 / 6.0, b: 0.5 },
+            "Swish" if call.real("alpha", 1.0)? == 1.0 => Activation::Silu,
+            "Clip" => {
+                let low = only("min", call.setting("min", 1)?, f64::NEG_INFINITY)? as f32;
+                let high = only("max", call.setting("max", 2)?, f64::INFINITY)? as f32;
+                match (low.min(high), high) {
+                    _ if low.is_nan() || high.is_nan() => return Err(invalid("a bound is NaN")),
+                    (0.0, 6.0) => Activation::Relu6,
+                    (low, high) => {
+                        Activation::Clip { low: low.min(f32::MAX), high: high.max(f32::MIN) }
+                    }
+                }
+            }
+            _ => return self.composed(call),
+        };
+        self.activate(&call.input(0)?, activation)
+    }
+
+    /// Operators that take a few operations.
+    fn composed(&mut self, call: &Call) -> Lowered {
+        let x = || call.input(0);
+        match call.step.operator.as_str() {
+            "Neg" => self.scaled(&x()?, -1.0),
+            "Reciprocal" => self.binary(Function::Div, &1.0.into(), &x()?),
+            "Ceil" => {
+                let negated = self.scaled(&x()?, -1.0)?;
+                let floor = self.unary(Function::Floor, &negated)?;
+                self.scaled(&floor, -1.0)
+            }
+            "Mean" => {
+                let inputs = call.inputs()?;
+                let sum = self.fold(Function::Add, &inputs)?;
+                self.scaled(&sum, 1.0 / inputs.len() as f32)
+            }
+            "HardSigmoid" => {
+                let line = self.line(&x()?, call.real("alpha", 0.2)?, call.real("beta", 0.5)?)?;
+                self.activate(&line, Activation::Clip { low: 0.0, high: 1.0 })
+            }
+            "Elu" => self.binary(Function::Elu, &x()?, &call.real("alpha", 1.0)?.into()),
+            "Selu" => {
+                let elu =
+                    self.binary(Function::Elu, &x()?, &call.real("alpha", 1.673_263_2)?.into())?;
+                self.scaled(&elu, call.real("gamma", 1.050_701)?)
+            }
+            "Swish" => {
+                let steep = self.scaled(&x()?, call.real("alpha", 1.0)?)?;
+                let gate = self.activate(&steep, Activation::Sigmoid)?;
+                self.binary(Function::Mul, &x()?, &gate)
+            }
+            "Gelu" => self.gelu(&x()?, call.choice("approximate", &["none", "tanh"])? == "tanh"),
+            _ => Err(Refusal::Operator),
+        }
+    }
+
+    fn gelu(&mut self, x: &Value, approximately: bool) -> Lowered {
+        let step = if approximately {
+            let square = self.binary(Function::Mul, x, x)?;
+            let factor = self.line(&square, 0.044715 * FRAC_2_PI.sqrt(), FRAC_2_PI.sqrt())?;
+            let inner = self.binary(Function::Mul, x, &factor)?;
+            self.unary(Function::Tanh, &inner)?
+        } else {
+            let inner = self.scaled(x, FRAC_1_SQRT_2)?;
+            self.unary(Function::Erf, &inner)?
+        };
+        let gate = self.line(&step, 0.5, 0.5)?;
+        self.binary(Function::Mul, x, &gate)
+    }
+
+    fn fold(&mut self, function: Function, inputs: &[Value]) -> Lowered {
+        if function == Function::Mul
+            && let [a, b] = inputs
+            && let Some(x) =
+                [(a, b), (b, a)].into_iter().find(|(x, gate)| self.is_sigmoid_of(gate, x))
+        {
+            // This is how exporters write SiLU.
+            return self.activate(x.0, Activation::Silu);
+        }
+        inputs[1..].iter().try_fold(inputs[0].clone(), |a, b| self.binary(function, &a, b))
+    }
+
+    fn is_sigmoid_of(&self, gate: &Value, x: &Value) -> bool {
+        let (Value::GraphTensor(gate), Value::GraphTensor(x)) = (gate, x) else { return false };
+        let terms = vec![Term::Input(self.shape(x))];
+        let sigmoid =
+            Elementwise { function: Function::Copy, terms, activation: Activation::Sigmoid };
+        let is_sigmoid =
+            |op: &crate::math::op::Op| op.glue() == Some(&GlueKind::Elementwise(sigmoid));
+        let node = self.graph.node(gate.node).filter(|node| node.inputs == [x.node]);
+        gate.dims == x.dims && node.map(|node| &node.op).is_some_and(is_sigmoid)
+    }
+
+    pub(super) fn scaled(&mut self, x: &Value, factor: f32) -> Lowered {
+        if factor == 1.0 { Ok(x.clone()) } else { self.binary(Function::Mul, x, &factor.into()) }
+    }
+
+    pub(super) fn line(&mut self, x: &Value, slope: f32, offset: f32) -> Lowered {
+        let scaled = self.scaled(x, slope)?;
+        self.binary(Function::Add, &scaled, &offset.into())
+    }
+
+    pub(super) fn unary(&mut self, function: Function, x: &Value) -> Lowered {
+        self.elementwise(function, &[x], Activation::None)
+    }
+
+    pub fn binary(&mut self, function: Function, a: &Value, b: &Value) -> Lowered {
+        self.elementwise(function, &[a, b], Activation::None)
+    }
+
+    pub fn activate(&mut self, x: &Value, activation: Activation) -> Lowered {
+        self.elementwise(Function::Copy, &[x], activation)
+    }
+
+    fn elementwise(
+        &mut self,
+        function: Function,
+        values: &[&Value],
+        activation: Activation,
+    ) -> Lowered {
+        if let Some(constants) = values.iter().map(|v| v.constant()).collect::<Option<Vec<_>>>() {
+            let apply = |v: &[f64]| activation.apply(function.apply(v[0], v[v.len() - 1]));
+            return self.combine(&constants, constants[0].number(), apply);
+        }
+        let dims = broadcast(values.iter().map(|value| value.dims()))?;
+        super::check_computable(&dims)?;
+        let (mut terms, mut inputs) = (Vec::new(), Vec::new());
+        for value in values {
+            let mut aligned = [&vec![1; dims.len() - value.rank()], value.dims()].concat();
+            // The axes that share C are broadcast all together or not at all.
+            let is_partial = ![1, shape_of(&dims).c].contains(&shape_of(&aligned).c);
+            let mut value = self.reshape(value, aligned.clone())?;
+            if is_partial {
+                aligned[1..dims.len() - 2].copy_from_slice(&dims[1..dims.len() - 2]);
+                value = self.repeat(&value, aligned.clone())?;
+            }
+            terms.push(match value {
+                Value::Constant(constant) => Term::Constant(constant.tensor(shape_of(&aligned))),
+                Value::GraphTensor(flow) => {
+                    inputs.push(flow.node);
+                    Term::Input(shape_of(&aligned))
+                }
+            });
+        }
+        self.push(GlueKind::Elementwise(Elementwise { function, terms, activation }), inputs, dims)
+    }
+
+    /// A function of broadcast constants.
+    pub(super) fn combine(
+        &mut self,
+        constants: &[&Constant],
+        number: Number,
+        function: impl Fn(&[f64]) -> f64,
+    ) -> Lowered {
+        let dims = broadcast(constants.iter().map(|constant| &constant.dims[..]))?;
+        super::check_size(&dims, MAX_CONSTANT_VALUES)?;
+        let spread = |&constant: &&Constant| self.repeat(&constant.clone().into(), dims.clone());
+        let spread = constants.iter().map(spread).collect::<Result<Vec<_>, _>>()?;
+        let element = |place| {
+            let values = spread.iter().filter_map(Value::constant).map(|c| c.get(place));
+            function(&values.collect::<Vec<_>>())
+        };
+        Ok(Constant::from_fn(dims, number, element).into())
+    }
+}
+
+/// As NumPy does it.
+pub fn broadcast<'a>(all: impl Iterator<Item = &'a [usize]>) -> Result<Vec<usize>, Refusal> {
+    let mut joined: Vec<usize> = Vec::new();
+    for dims in all {
+        let before = joined.clone();
+        joined.splice(..0, vec![1; dims.len().saturating_sub(before.len())]);
+        for (joined, &len) in joined.iter_mut().rev().zip(dims.iter().rev()) {
+            match len {
+                _ if *joined == 1 => *joined = len,
+                _ if len == 1 || len == *joined => {}
+                _ => return Err(invalid(format!("{before:?} and {dims:?} do not fit together"))),
+            }
+        }
+    }
+    Ok(joined)
+}
+
+fn finite(number: f32) -> Result<f32, Refusal> {
+    if number.is_finite() { Ok(number) } else { Err(invalid(format!("{number} is not a slope"))) }
+}

@@ -1,0 +1,262 @@
+//! Convolutions and pooling, along one spatial axis or two.
+
+use std::sync::Arc;
+
+use super::call::sizes;
+use super::{Call, GraphTensor, Lowered, Lowering, Refusal, Value, check_computable, invalid};
+use crate::math::conv::{AxisWindow, Conv, ConvError, Geometry, MAX_STEP, PadMode, Padding};
+use crate::math::op::{Function, Op, Pool};
+use crate::math::tensor::{Index, Number, Shape, Tensor};
+use crate::model::import::{Constant, count_of, shape_of};
+use crate::model::network::Edit;
+
+/// The attributes that every sliding operator has. With one spatial axis, there is one row.
+struct Window {
+    x: GraphTensor,
+    /// As (y, x), like the input's `lengths`.
+    sweeps: [AxisWindow; 2],
+    lengths: [usize; 2],
+    auto_pad: &'static str,
+}
+
+impl Lowering {
+    pub(super) fn window(&mut self, call: &Call) -> Lowered {
+        match call.step.operator.as_str() {
+            "Conv" | "ConvTranspose" => self.conv(call),
+            "MaxPool" => {
+                // It orders only the indices, an output that is not supported.
+                call.allow(&["storage_order"]);
+                self.pool(call, &call.input(0)?, Pool::Max, |_, _, _| 1)
+            }
+            "AveragePool" => {
+                let counts_padding = call.flag("count_include_pad")?;
+                self.pool(call, &call.input(0)?, Pool::Average, |sweep, len, at| {
+                    let [before, after] = if counts_padding { sweep.pad } else { [0, 0] };
+                    let counted = -(before as isize)..(len + after) as isize;
+                    (0..sweep.size).filter(|&k| counted.contains(&sweep.position(at, k))).count()
+                })
+            }
+            "LpPool" => self.norm(call, &call.input(0)?, |this, powers| {
+                this.pool(call, powers, Pool::Average, |_, _, _| 1)
+            }),
+            "LRN" => self.local_response(call),
+            _ => Err(Refusal::Operator),
+        }
+    }
+
+    fn read_window(
+        &mut self,
+        call: &Call,
+        x: &Value,
+        size: Option<&[usize]>,
+    ) -> Result<Window, Refusal> {
+        if !(3..=4).contains(&x.rank()) {
+            return Err(Refusal::Unsupported(format!("an input of {:?}", x.dims())));
+        }
+        let x = self.flow(x)?;
+        let stated = call.list("kernel_shape")?.map(|list| sizes(&list)).transpose()?;
+        let size = match (size, stated.as_deref()) {
+            (Some(size), Some(stated)) if size != stated => None,
+            (size, stated) => size.or(stated).filter(|size| size.len() == x.dims.len() - 2),
+        };
+        let size = size.ok_or_else(|| invalid("its kernel_shape does not fit"))?;
+        let [strides, dilations] =
+            ["strides", "dilations"].map(|name| pairs(call, name, size.len(), 1));
+        let (strides, dilations) = (strides?[0], dilations?[0]);
+        let (pads, shape) = (pairs(call, "pads", size.len(), 0)?, self.shape(&x));
+        let mut sweeps = [0, 1].map(|axis| AxisWindow {
+            size: as_pair(size, 1)[axis],
+            stride: strides[axis],
+            dilation: dilations[axis],
+            pad: [pads[0][axis], pads[1][axis]],
+        });
+        // A signal keeps its one row.
+        for (axis, sweep) in sweeps.iter_mut().enumerate().skip(2 - size.len()) {
+            *sweep = edited(*sweep, axis, call.edit);
+        }
+        for sweep in sweeps {
+            let named =
+                [("size", sweep.size), ("stride", sweep.stride), ("dilation", sweep.dilation)];
+            if let Some((name, _)) = named.iter().find(|(_, value)| !(1..=MAX_STEP).contains(value))
+            {
+                return Err(ConvError::OutOfRange(name).into());
+            }
+        }
+        let auto_pad = call.choice("auto_pad", &["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])?;
+        let auto_pad = match call.edit.pad {
+            None => auto_pad,
+            Some(Padding::Same) => "SAME_UPPER",
+            Some(Padding::Sides(_)) => "NOTSET",
+        };
+        Ok(Window { x, sweeps, lengths: [shape.h, shape.w], auto_pad })
+    }
+
+    fn conv(&mut self, call: &Call) -> Lowered {
+        let (weights, groups) = (call.constant(1)?, sizes(&[call.whole("group", 1)?])?[0]);
+        check_computable(&weights.dims)?;
+        let window =
+            self.read_window(call, &call.input(0)?, weights.dims.get(2..).or(Some(&[])))?;
+        let (input, mut weights) = (self.shape(&window.x), weights.tensor(shape_of(&weights.dims)));
+        let geometry = if call.step.operator == "Conv" {
+            let [y, x] = window.padded();
+            Geometry::new(input, y, x, call.edit.pad_mode.unwrap_or_default())?
+        } else {
+            weights = by_output(&weights, groups)?;
+            window.transposed(call, input)?
+        };
+        call.edit.apply(&mut weights)?;
+        let mut conv = Conv::new(geometry, weights, groups)?;
+        if let Some(bias) = call.optional_constant(2)? {
+            conv = conv.with_bias(bias.values().map(|value| value as f32).collect())?;
+        }
+        self.slide(Op::Conv(conv), &window.x)
+    }
+
+    fn slide(&mut self, op: Op, x: &GraphTensor) -> Lowered {
+        let Shape { n, c, h, w } = op.output();
+        let dims = if x.dims.len() == 3 && h == 1 { vec![n, c, w] } else { vec![n, c, h, w] };
+        self.push(op, vec![x.node], dims)
+    }
+
+    /// An average is the window's sum over a divisor: the product, over both axes, of what
+    /// `counted` makes of a sweep, the input's length and the output's position.
+    fn pool(
+        &mut self,
+        call: &Call,
+        x: &Value,
+        pool: Pool,
+        counted: impl Fn(AxisWindow, usize, usize) -> usize,
+    ) -> Lowered {
+        let (window, rounds_up) = (self.read_window(call, x, None)?, call.flag("ceil_mode")?);
+        let (stated, lengths) = (window.padded(), window.lengths);
+        let [y, x] =
+            [0, 1].map(|i| if rounds_up { rounded_up(stated[i], lengths[i]) } else { stated[i] });
+        let geometry = Geometry::new(self.shape(&window.x), y, x, PadMode::Zeros)?;
+        let pooled = self.slide(Op::Pool(pool, geometry), &window.x)?;
+        if pool == Pool::Max {
+            return Ok(pooled);
+        }
+        // The kernel divides by the whole window. One correction for each axis puts that right.
+        let output = geometry.output(1);
+        [(0, vec![output.h, 1]), (1, vec![output.w])].into_iter().try_fold(
+            pooled,
+            |pooled, (i, dims)| {
+                let factor = |at| stated[i].size as f64 / counted(stated[i], lengths[i], at) as f64;
+                let factors = Constant::from_fn(dims, Number::F32, factor);
+                let is_right = factors.values().all(|factor| factor == 1.0);
+                match is_right {
+                    true => Ok(pooled),
+                    false => self.binary(Function::Mul, &pooled, &factors.into()),
+                }
+            },
+        )
+    }
+
+    fn local_response(&mut self, call: &Call) -> Lowered {
+        let (x, size) = (call.input(0)?, sizes(&[call.whole("size", 0)?])?[0]);
+        let [n, c, ref rest @ ..] = *x.dims() else { return Err(invalid("it needs channels")) };
+        let squares = self.binary(Function::Mul, &x, &x)?;
+        // With the channels as rows, the neighbouring channels' mean is a pooling.
+        let rows = self.reshape(&squares, vec![n, 1, c, count_of(rest)])?;
+        let (rows, across) =
+            (self.flow(&rows)?, AxisWindow::plain(size).padded_by(size.saturating_sub(1)));
+        let geometry =
+            Geometry::new(self.shape(&rows), across, AxisWindow::plain(1), PadMode::Zeros)?;
+        let means = self.slide(Op::Pool(Pool::Average, geometry), &rows)?;
+        let means = self.reshape(&means, x.dims().into())?;
+        let base = self.line(&means, call.real("alpha", 1e-4)?, call.real("bias", 1.0)?)?;
+        let divisor = self.binary(Function::Pow, &base, &call.real("beta", 0.75)?.into())?;
+        self.binary(Function::Div, &x, &divisor)
+    }
+}
+
+impl Window {
+    fn padded(&self) -> [AxisWindow; 2] {
+        [0, 1].map(|axis| {
+            let (sweep, len) = (self.sweeps[axis], self.lengths[axis]);
+            let [less, more] = sweep.padded_same(len).pad;
+            match self.auto_pad {
+                "VALID" => AxisWindow { pad: [0, 0], ..sweep },
+                "SAME_UPPER" => AxisWindow { pad: [less, more], ..sweep },
+                "SAME_LOWER" => AxisWindow { pad: [more, less], ..sweep },
+                _ => sweep,
+            }
+        })
+    }
+
+    fn transposed(&self, call: &Call, input: Shape) -> Result<Geometry, Refusal> {
+        let spatial = self.x.dims.len() - 2;
+        let (mut sweeps, mut extra) = (self.sweeps, pairs(call, "output_padding", spatial, 0)?[0]);
+        let wanted = match call.list("output_shape")? {
+            Some(list) if list.len() >= spatial => {
+                Some(as_pair(&sizes(&list)?[list.len() - spatial..], 1))
+            }
+            Some(_) => return Err(invalid("its output_shape does not fit")),
+            None => self
+                .auto_pad
+                .starts_with("SAME")
+                .then(|| [0, 1].map(|i| self.lengths[i] * sweeps[i].stride)),
+        };
+        for (axis, sweep) in sweeps.iter_mut().enumerate() {
+            let full = (self.lengths[axis] - 1) * sweep.stride + sweep.span() + extra[axis];
+            if let Some(wanted) = wanted {
+                let [less, more] = sweep.padded_by(full.saturating_sub(wanted[axis])).pad;
+                sweep.pad = if self.auto_pad == "SAME_UPPER" { [less, more] } else { [more, less] };
+                extra[axis] += wanted[axis].saturating_sub(full);
+            } else if self.auto_pad == "VALID" {
+                sweep.pad = [0, 0];
+            }
+        }
+        Ok(Geometry::transposed(input, sweeps[0], sweeps[1], extra)?)
+    }
+}
+
+fn edited(trained: AxisWindow, axis: usize, edit: &Edit) -> AxisWindow {
+    let stride = edit.stride.map_or(trained.stride, |stride| stride[axis]);
+    let dilation = edit.dilation.map_or(trained.dilation, |dilation| dilation[axis]);
+    let pad = match edit.pad {
+        Some(Padding::Sides(sides)) => [sides[axis], sides[axis + 2]],
+        _ => trained.pad.map(|pad| pad.saturating_mul(dilation) / trained.dilation.max(1)),
+    };
+    AxisWindow { stride, dilation, pad, ..trained }
+}
+
+/// An attribute with one number for each spatial axis, or several such sets, as (y, x) pairs.
+fn pairs(
+    call: &Call,
+    name: &'static str,
+    spatial: usize,
+    usual: usize,
+) -> Result<Vec<[usize; 2]>, Refusal> {
+    let sets = if name == "pads" { 2 } else { 1 };
+    let list = call.list(name)?.map_or(Ok(vec![usual; sets * spatial]), |list| sizes(&list))?;
+    if list.len() != sets * spatial {
+        return Err(invalid(format!("its {name} do not fit {spatial} spatial axes")));
+    }
+    Ok(list.chunks(spatial).map(|set| as_pair(set, usual)).collect())
+}
+
+fn as_pair(set: &[usize], usual: usize) -> [usize; 2] {
+    [if set.len() == 2 { set[0] } else { usual }, set[set.len() - 1]]
+}
+
+/// With the padding that `ceil_mode` needs. The last window must still start inside the input.
+fn rounded_up(sweep: AxisWindow, len: usize) -> AxisWindow {
+    let reach = (len + sweep.pad[0] + sweep.pad[1]).saturating_sub(sweep.span());
+    let last = reach.div_ceil(sweep.stride).min((len + sweep.pad[0] - 1) / sweep.stride);
+    let after = (last * sweep.stride + sweep.span()).saturating_sub(len + sweep.pad[0]);
+    AxisWindow { pad: [sweep.pad[0], after], ..sweep }
+}
+
+/// From a transposed convolution's (C, O/groups, KH, KW) to (O, C/groups, KH, KW).
+fn by_output(weights: &Tensor, groups: usize) -> Result<Arc<Tensor>, Refusal> {
+    let stored = weights.shape();
+    if groups == 0 || !stored.n.is_multiple_of(groups) {
+        return Err(ConvError::Channels { weights: stored, groups, channels: stored.n }.into());
+    }
+    let shape = Shape { n: stored.c * groups, c: stored.n / groups, ..stored };
+    let weight = |at: Index| {
+        weights[Index { n: at.n / stored.c * shape.c + at.c, c: at.n % stored.c, ..at }]
+    };
+    Ok(Arc::new(Tensor::from_fn(shape, weight)))
+}

@@ -1,0 +1,231 @@
+//! Named layers over a graph, for one input shape: those of a trained model, and hand-built ones
+//! after them. `docs/networks.md` lists the operators.
+
+mod builder;
+mod cards;
+mod classes;
+mod edit;
+mod fuse;
+mod intake;
+mod lower;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use cards::Card;
+pub use classes::{Class, Scoring};
+pub use edit::Edit;
+pub use fuse::{FusionMap, Unfolded};
+pub use lower::{GraphTensor, Refusal};
+
+use crate::base::names::nearest_names;
+use crate::compute::graph::{Graph, Node, NodeId};
+use crate::compute::kernel::Kernel;
+use crate::math::conv::Activation;
+use crate::math::op::Op;
+use crate::math::tensor::{Precision, Shape};
+use crate::model::import::{ImportError, Model, Statistics};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NetworkError {
+    #[error(transparent)]
+    Import(#[from] ImportError),
+    #[error("the model takes {wanted}, and the input is {given}")]
+    Input { wanted: String, given: Shape },
+    #[error("the model has no layer '{name}'; the nearest are {}", near.join(", "))]
+    NoLayer { name: String, near: Vec<String> },
+    #[error(transparent)]
+    Stopped(#[from] Stop),
+}
+
+/// The step that keeps itself, and all that depends on it, from being computed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the network stops at the {operator} '{name}': {cause}")]
+pub struct Stop {
+    pub operator: String,
+    pub name: String,
+    pub cause: Refusal,
+}
+
+/// A named tensor that depends on the input.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    pub name: String,
+    /// As ONNX calls it, or "Input".
+    pub operator: String,
+    /// The layers that it reads.
+    pub inputs: Vec<usize>,
+    pub tensor: Result<GraphTensor, Stop>,
+    /// The plain node that does its convolution, matrix product or pooling.
+    pub window: Option<NodeId>,
+    /// If it is only an activation, or the user has given it one.
+    pub activation: Option<Activation>,
+}
+
+pub struct Network {
+    pub model: Option<Arc<Model>>,
+    /// With nothing fused. Its input is the frame.
+    pub plain: Graph,
+    /// In the order that they run: the input, the model's, and the hand-built ones. Edits never
+    /// renumber them.
+    pub layers: Vec<Layer>,
+    /// How many come before the hand-built ones.
+    pub trained: usize,
+    /// Whether the frame is a picture, and not a tensor that goes in as it is.
+    pub normalises: bool,
+    /// The last node that the model made. Those after it run as the user built them, unfused.
+    last_fusible: NodeId,
+}
+
+/// All that decides a [`Network`], besides its model.
+pub struct Settings<'a> {
+    pub input: Shape,
+    pub precision: Precision,
+    /// For a picture.
+    pub statistics: Option<Statistics>,
+    /// By the layers' names.
+    pub edits: &'a BTreeMap<String, Edit>,
+}
+
+impl Network {
+    /// Only an input, for hand-built layers to follow.
+    pub fn empty(input: Shape, precision: Precision) -> Self {
+        Self {
+            model: None,
+            plain: Graph::new(input, precision),
+            layers: vec![Layer::of_node("input", "Input", Vec::new(), NodeId::INPUT, input)],
+            trained: 1,
+            normalises: false,
+            last_fusible: NodeId::INPUT,
+        }
+    }
+
+    pub fn new(model: Arc<Model>, settings: Settings) -> Result<Self, NetworkError> {
+        let (plain, layers) = builder::build(&model, &settings)?;
+        Ok(Self {
+            model: Some(model),
+            trained: layers.len(),
+            normalises: settings.statistics.is_some(),
+            last_fusible: plain.last(),
+            plain,
+            layers,
+        })
+    }
+
+    /// Adds a hand-built layer that reads `input`. With no `node`, it passes its input on.
+    pub fn push(&mut self, input: usize, name: &str, node: Option<(Op, Kernel)>) -> usize {
+        let from = self.tensor(input).expect("its input is computed").node;
+        let window = node.map(|(op, kernel)| {
+            self.plain.push(Node { name: name.into(), op, kernel, inputs: vec![from] })
+        });
+        let id = window.unwrap_or(from);
+        let layer = Layer::of_node(name, "Hand-built", vec![input], id, self.plain.shape(id));
+        self.layers.push(Layer { window, ..layer });
+        self.layers.len() - 1
+    }
+
+    /// For an input that it is likely to take. Its layers have the same numbers for any other.
+    pub fn outline(model: Arc<Model>) -> Result<Self, NetworkError> {
+        let input = model.usual_input();
+        Self::new(
+            model,
+            Settings {
+                input,
+                precision: Precision::F32,
+                statistics: None,
+                edits: &BTreeMap::new(),
+            },
+        )
+    }
+
+    /// The first convolution's maps, after the normalisation and activation that follow it.
+    pub fn first_maps(&self) -> usize {
+        let first = self.layers.iter().position(|layer| layer.operator == "Conv").unwrap_or(0);
+        let finishes = |layer: &&Layer| {
+            ["BatchNormalization", "Relu", "LeakyRelu", "Clip", "Sigmoid", "Mul", "HardSwish"]
+                .contains(&layer.operator.as_str())
+        };
+        first + self.layers[first + 1..].iter().take_while(finishes).count()
+    }
+
+    /// The input and the model's layers.
+    pub fn trained_layers(&self) -> &[Layer] {
+        &self.layers[..self.trained]
+    }
+
+    /// A trained layer, by its tensor's name or its module's path.
+    pub fn find(&self, name: &str) -> Result<usize, NetworkError> {
+        let alias = self.model.as_ref().and_then(|model| model.aliases.get(name));
+        let own = alias.map_or(name, String::as_str);
+        self.trained_layers().iter().position(|layer| layer.name == own).ok_or_else(|| {
+            let names = self.trained_layers().iter().map(|layer| layer.name.clone()).collect();
+            NetworkError::NoLayer { name: name.into(), near: nearest_names(name, names) }
+        })
+    }
+
+    /// The model's first output or, with no model, the input.
+    pub fn trained_output(&self) -> Result<usize, NetworkError> {
+        self.model.as_ref().map_or(Ok(0), |model| self.find(&model.outputs[0]))
+    }
+
+    /// The last hand-built layer, if there is one.
+    pub fn output(&self) -> Result<usize, NetworkError> {
+        if self.layers.len() > self.trained {
+            Ok(self.layers.len() - 1)
+        } else {
+            self.trained_output()
+        }
+    }
+
+    pub fn tensor(&self, layer: usize) -> Result<&GraphTensor, Stop> {
+        self.layers[layer].tensor.as_ref().map_err(Stop::clone)
+    }
+
+    pub fn shape(&self, layer: usize) -> Result<Shape, Stop> {
+        Ok(self.plain.shape(self.tensor(layer)?.node))
+    }
+
+    /// The plain node in which `layer` convolves or pools.
+    pub fn window(&self, layer: usize) -> Option<&Node> {
+        self.plain.node(self.layers.get(layer)?.window?)
+    }
+
+    /// The fused graph whose last tensor is `layer`'s, with nothing that it does not need.
+    pub fn graph_of(&self, layer: usize) -> Result<Graph, Stop> {
+        let mut graph = self.plain.up_to(NodeId::INPUT);
+        self.fuse(&[self.tensor(layer)?.node], &mut graph);
+        Ok(graph)
+    }
+
+    /// The fused graph of all that can be computed.
+    pub fn whole(&self) -> (Graph, FusionMap) {
+        let outputs = self.model.iter().flat_map(|model| &model.outputs);
+        let stopped = self.layers.iter().filter(|layer| layer.tensor.is_err());
+        let ends = outputs
+            .filter_map(|name| self.find(name).ok())
+            .chain(stopped.flat_map(|layer| layer.inputs.iter().copied()))
+            .chain(self.trained..self.layers.len());
+        let wanted: Vec<_> = ends.filter_map(|layer| Some(self.tensor(layer).ok()?.node)).collect();
+        let mut graph = self.plain.up_to(NodeId::INPUT);
+        let fusion = self.fuse(&wanted, &mut graph);
+        (graph, fusion)
+    }
+
+    /// The first reason why a layer cannot be computed, if there is one.
+    pub fn stop(&self) -> Option<&Stop> {
+        self.layers.iter().find_map(|layer| layer.tensor.as_ref().err())
+    }
+}
+
+impl Layer {
+    fn of_node(name: &str, operator: &str, inputs: Vec<usize>, node: NodeId, shape: Shape) -> Self {
+        Self {
+            name: name.into(),
+            operator: operator.into(),
+            inputs,
+            tensor: Ok(GraphTensor { node, dims: <[usize; 4]>::from(shape).into() }),
+            window: None,
+            activation: None,
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! From a scene to its graph. A model, hand-built layers, or both, all end as a [`SceneGraph`].
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::{LayerError, Scene, StackError};
+use crate::compute::graph::{Graph, NodeId};
+use crate::math::tensor::Shape;
+use crate::model::network::{Card, FusionMap, Network, NetworkError};
+
+/// A layer of a scene. It stays the same when layers of the other sort come and go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LayerId {
+    /// Among the network's layers, of which the first is its input.
+    Trained(usize),
+    /// Among the scene's own.
+    #[serde(untagged)]
+    HandBuilt(usize),
+}
+
+/// A scene for one shape of its source, as far as it can be built.
+pub struct SceneGraph {
+    pub network: Network,
+    /// Why the next hand-built layer is not in the network.
+    pub problem: Option<StackError>,
+    fused: OnceLock<Fused>,
+}
+
+struct Fused {
+    graph: Graph,
+    fusion: FusionMap,
+    cards: Vec<Card>,
+}
+
+impl LayerId {
+    pub fn hand_built(self) -> Option<usize> {
+        match self {
+            Self::HandBuilt(number) => Some(number),
+            Self::Trained(_) => None,
+        }
+    }
+}
+
+impl Scene {
+    /// Blocks while the model is read. Never downloads it.
+    pub fn lower(&self, source: Shape) -> Result<SceneGraph, NetworkError> {
+        let mut network = match &self.network {
+            Some(choice) => choice.build(source, self)?,
+            None => Network::empty(source, self.precision),
+        };
+        let problem = self.add_layers(&mut network).err();
+        Ok(SceneGraph { network, problem, fused: OnceLock::new() })
+    }
+
+    /// The layer of `network` that the first hand-built one reads.
+    pub fn followed_layer(&self, network: &Network) -> Result<usize, NetworkError> {
+        match self.network.as_ref().and_then(|choice| choice.layers_follow.as_ref()) {
+            Some(name) => network.find(name),
+            None => network.trained_output(),
+        }
+    }
+
+    fn add_layers(&self, network: &mut Network) -> Result<(), StackError> {
+        if self.layers.is_empty() {
+            return Ok(());
+        }
+        let no_input = |cause| StackError { layer: 0, cause: LayerError::NoInput(cause) };
+        let mut input = self.followed_layer(network).map_err(no_input)?;
+        let mut shape = network.shape(input).map_err(|stop| no_input(stop.into()))?;
+        let counted = self.check_weights(shape);
+        let affordable = counted.as_ref().err().map_or(self.layers.len(), |error| error.layer);
+        for (number, layer) in self.layers[..affordable].iter().enumerate() {
+            let mut node = None;
+            if !layer.bypassed {
+                let op = layer.check_fit(shape.c).and_then(|()| layer.op(shape));
+                let op = op.map_err(|cause| StackError { layer: number, cause })?;
+                shape = op.output();
+                node = Some((op, layer.kernel.clone()));
+            }
+            input = network.push(input, &format!("layer {}", number + 1), node);
+        }
+        counted
+    }
+}
+
+impl SceneGraph {
+    /// Refuses a scene of which a hand-built layer cannot be built.
+    pub fn complete(self) -> Result<Self, StackError> {
+        self.problem.clone().map_or(Ok(self), Err)
+    }
+
+    /// Its number among the network's layers. `None` if it is not there.
+    pub fn position(&self, id: LayerId) -> Option<usize> {
+        let Network { layers, trained, .. } = &self.network;
+        match id {
+            LayerId::Trained(number) => (number < *trained).then_some(number),
+            LayerId::HandBuilt(number) => {
+                Some(trained.saturating_add(number)).filter(|&at| at < layers.len())
+            }
+        }
+    }
+
+    pub fn id(&self, position: usize) -> LayerId {
+        let hand_built = position.checked_sub(self.network.trained);
+        hand_built.map_or(LayerId::Trained(position), LayerId::HandBuilt)
+    }
+
+    /// The position of `id` or, if that is not computed, of the last layer before it that is.
+    pub fn nearest_computed(&self, id: LayerId) -> usize {
+        let last = match id {
+            LayerId::Trained(_) => self.network.trained - 1,
+            LayerId::HandBuilt(_) => self.network.layers.len() - 1,
+        };
+        let wanted = self.position(id).unwrap_or(last);
+        (0..=wanted).rfind(|&layer| self.network.tensor(layer).is_ok()).unwrap_or(0)
+    }
+
+    /// All that can be computed, fused.
+    pub fn graph(&self) -> &Graph {
+        &self.fused().graph
+    }
+
+    pub fn fusion(&self) -> &FusionMap {
+        &self.fused().fusion
+    }
+
+    pub fn cards(&self) -> &[Card] {
+        &self.fused().cards
+    }
+
+    /// `None` for a hand-built layer.
+    pub fn card_of(&self, layer: usize) -> Option<&Card> {
+        self.cards().iter().find(|card| card.layers.contains(&layer))
+    }
+
+    /// Where the fused graph has `layer`'s values. `None` if it is fused into a later one, or stopped.
+    pub fn home(&self, layer: usize) -> Option<NodeId> {
+        self.fusion().get(self.network.tensor(layer).ok()?.node)
+    }
+
+    /// The nodes that run between the layers before `layer` and `layer` itself.
+    pub fn nodes_of(&self, layer: usize) -> impl Iterator<Item = NodeId> {
+        let after = (0..layer).filter_map(|layer| self.home(layer)).max().unwrap_or(NodeId::INPUT);
+        (after.0 + 1..=self.home(layer).map_or(0, |home| home.0)).map(NodeId)
+    }
+
+    /// The layer on the same card that convolves or pools.
+    pub fn window_beside(&self, layer: usize) -> Option<usize> {
+        let mut layers = self.card_of(layer)?.layers.iter().copied();
+        layers.find(|&layer| self.network.window(layer).is_some())
+    }
+
+    /// The layer on the same card that has, or would take, its activation.
+    pub fn activation_beside(&self, layer: usize) -> Option<usize> {
+        let card = self.card_of(layer)?;
+        let mut layers = card.layers.iter().copied();
+        let own = layers.rfind(|&layer| self.network.layers[layer].activation.is_some());
+        own.or(self.window_beside(layer).filter(|&at| self.convolves(at)).map(|_| card.last()))
+    }
+
+    /// The convolution of the same card, or else the nearest before it, or after.
+    pub fn nearest_convolution(&self, layer: usize) -> Option<usize> {
+        let last = self.card_of(layer).map_or(layer, Card::last);
+        (0..=last).rev().chain(last..self.network.layers.len()).find(|&at| self.convolves(at))
+    }
+
+    pub fn convolves(&self, layer: usize) -> bool {
+        self.network.window(layer).is_some_and(|node| node.op.conv().is_some())
+    }
+
+    fn fused(&self) -> &Fused {
+        self.fused.get_or_init(|| {
+            let (graph, fusion) = self.network.whole();
+            Fused { cards: self.network.cards(&fusion), graph, fusion }
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! A scene is everything that decides the numbers on screen. It is also the step of undo.
+
+mod axes;
+mod bookmark;
+mod comments;
+pub mod debugging;
+mod edit;
+mod file;
+mod fit;
+mod format;
+mod layer;
+mod limits;
+mod lowering;
+mod migration;
+mod network;
+mod paths;
+mod settings;
+mod view;
+mod weights;
+mod work;
+
+pub use axes::{AxesError, InputDims, Known, Settled};
+pub use bookmark::{Bookmark, Changes, Cut, Setting};
+pub use edit::{Given, WeightsError};
+pub use file::{Draft, EXTENSION, Origin, SceneError, SceneFile};
+pub use fit::Misfit;
+pub use layer::{Kind, Layer, LayerError, MAX_MAPS};
+pub use limits::LimitError;
+pub use lowering::{LayerId, SceneGraph};
+pub use network::NetworkChoice;
+use serde::{Deserialize, Serialize};
+pub use settings::{Shapes, TrainedSetting};
+pub use view::{Diverging, Mode, Order, RangeMode, Sequential, View, Workspace, Zoom};
+pub use weights::Weights;
+pub use work::Work;
+
+use crate::compute::kernel::Kernel;
+use crate::math::tensor::{Precision, Shape};
+use crate::source::{Axes, FeedOptions, FeedSize, Sample, Source};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scene {
+    pub axes: Option<Axes>,
+    /// Height and width to scale the source to.
+    pub resize: Option<[usize; 2]>,
+    #[serde(default)]
+    pub precision: Precision,
+    pub source: Source,
+    pub network: Option<NetworkChoice>,
+    /// Hand-built. They follow one of the network's layers or, with no network, the source.
+    #[serde(default)]
+    pub layers: Vec<Layer>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("layer {}: {cause}", layer + 1)]
+pub struct StackError {
+    pub layer: usize,
+    pub cause: LayerError,
+}
+
+impl Default for Scene {
+    fn default() -> Self {
+        Self::of(Source::Sample(Sample::Astronaut))
+    }
+}
+
+impl Scene {
+    /// The first launch's layer, on `source`.
+    pub fn of(source: Source) -> Self {
+        Self {
+            axes: None,
+            resize: None,
+            precision: Precision::F32,
+            source,
+            layers: vec![Layer::default()],
+            network: None,
+        }
+    }
+
+    /// For a source at full size, unless the scene or its network resizes it.
+    pub fn feed_options(&self) -> FeedOptions {
+        let fixed = self.network.as_ref().and_then(|network| network.fixed_size);
+        let fixed = fixed.filter(|_| !self.source.is_named_as_array());
+        FeedOptions {
+            axes: self.axes,
+            size: self.resize.or(fixed).map_or(FeedSize::Full, FeedSize::Exactly),
+        }
+    }
+
+    /// Those of the hand-built layers that run, and of the network's edits.
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        let edits = self.network.iter().flat_map(|network| network.edits.values());
+        let running = self.layers.iter().filter(|layer| !layer.bypassed);
+        edits.map(|edit| &edit.kernel).chain(running.map(|layer| &layer.kernel))
+    }
+
+    /// Also those of bypassed layers.
+    pub fn kernels_mut(&mut self) -> impl Iterator<Item = &mut Kernel> {
+        let edits = self.network.iter_mut().flat_map(|network| network.edits.values_mut());
+        let layers = self.layers.iter_mut();
+        edits.map(|edit| &mut edit.kernel).chain(layers.map(|layer| &mut layer.kernel))
+    }
+
+    /// Refuses layers with too many weights in all, without making any.
+    pub fn check_weights(&self, source: Shape) -> Result<(), StackError> {
+        count_weights(&self.layers, source)
+    }
+
+    /// The input of each hand-built layer, given the first one's, as far as the layers before it can be built. It needs no weights.
+    pub fn inputs(&self, source: Shape) -> Vec<Shape> {
+        inputs(&self.layers, source).collect()
+    }
+}
+
+fn inputs(layers: &[Layer], source: Shape) -> impl Iterator<Item = Shape> {
+    let mut layers = layers.iter();
+    std::iter::successors(Some(source), move |&input| layers.next()?.output(input).ok())
+}
+
+fn count_weights(layers: &[Layer], source: Shape) -> Result<(), StackError> {
+    let mut total = 0;
+    for (i, (layer, input)) in layers.iter().zip(inputs(layers, source)).enumerate() {
+        if layer.kind.has_weights() && !layer.bypassed {
+            total += layer.weights_shape(input.c).map_or(0, Shape::count);
+        }
+        if total > layer::MAX_WEIGHTS {
+            return Err(StackError { layer: i, cause: LayerError::TooManyInAll(total) });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Layer, Mode, Scene, View};
+use crate::math::tensor::Shape;
+use crate::model::import::{Model, ModelSource, Normalize};
+use crate::model::network::{Edit, Network, NetworkError, Settings};
+
+/// A trained model, and what the user has changed in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NetworkChoice {
+    pub model: ModelSource,
+    /// In place of what the model's configuration says.
+    pub normalize: Option<Normalize>,
+    /// The only height and width that the model takes.
+    pub fixed_size: Option<[usize; 2]>,
+    /// The layer that the scene's hand-built layers follow, in place of the first output.
+    pub layers_follow: Option<String>,
+    /// By the layers' names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub edits: BTreeMap<String, Edit>,
+}
+
+impl NetworkChoice {
+    pub fn new(source: ModelSource, model: &Model) -> Self {
+        Self {
+            model: source,
+            normalize: None,
+            fixed_size: model.fixed_size(),
+            layers_follow: None,
+            edits: BTreeMap::new(),
+        }
+    }
+
+    pub fn edit_of(&self, layer: &str) -> Edit {
+        self.edits.get(layer).cloned().unwrap_or_default()
+    }
+
+    /// An edit that changes nothing is not kept.
+    pub fn edit(&mut self, layer: &str, change: impl FnOnce(&mut Edit)) {
+        change(self.edits.entry(layer.into()).or_default());
+        self.edits.retain(|_, edit| *edit != Edit::default());
+    }
+
+    /// `None` where the model's configuration decides.
+    pub fn normalization(&self, model: &Model) -> Option<Normalize> {
+        self.normalize.or(model.statistics.is_none().then(Normalize::default))
+    }
+
+    pub(super) fn build(&self, input: Shape, scene: &Scene) -> Result<Network, NetworkError> {
+        let model = self.model.model()?;
+        let statistics = self.normalization(&model).map(Normalize::statistics).or(model.statistics);
+        let settings = Settings {
+            input,
+            precision: scene.precision,
+            statistics: statistics.filter(|_| !scene.source.is_tensor()),
+            edits: &self.edits,
+        };
+        Network::new(model, settings)
+    }
+}
+
+impl View {
+    pub fn show_tab(&mut self, tab: super::debugging::Tab) {
+        self.workspace = super::Workspace::Debug;
+        self.debug.tab = tab;
+    }
+
+    /// Without what was chosen among the old layers' maps.
+    pub fn for_other_layers(&self) -> Self {
+        let Self { layer, map, channel, pin, zoom, rival, .. } = Self::default();
+        let mode = if self.mode == Mode::Wipe { Mode::Maps } else { self.mode };
+        Self { layer, map, channel, pin, zoom, rival, mode, ..self.clone() }
+    }
+}
+
+impl Scene {
+    /// Makes `choice` the scene's network, which takes the place of its layers.
+    pub fn set_network(&mut self, choice: NetworkChoice) {
+        self.layers.clear();
+        self.network = Some(choice);
+    }
+
+    /// Hand-built layers stay, and then follow the source.
+    pub fn remove_network(&mut self) {
+        self.network = None;
+        if self.layers.is_empty() {
+            self.layers.push(Layer::default());
+        }
+    }
+
+    /// With the network as it was trained, and other hand-built layers.
+    pub fn rival(&self, layers: &[Layer]) -> Self {
+        let trained = |choice| NetworkChoice { edits: BTreeMap::new(), ..choice };
+        Self { network: self.network.clone().map(trained), layers: layers.into(), ..self.clone() }
+    }
+}
