@@ -184,8 +184,12 @@ fn is_evident(stored: Element, misses: &[f64], uncast: &[f64]) -> bool {
     let count = contested().count() as f64;
     match stored {
         Element::F32 => contested().map(|(cast, uncast)| (uncast / cast).ln()).sum::<f64>() > count,
-        // Among so few digits, only exact hits count.
-        _ => contested().filter(|&(&miss, _)| miss == 1.0).count() as f64 > 0.8 * count,
+        // Among so few digits, only exact hits count. A fault may spoil some of the outputs.
+        _ => {
+            let hits = contested().filter(|&(&miss, _)| miss == 1.0).count() as f64;
+            let lost = contested().filter(|&(_, &uncast)| uncast == 1.0).count() as f64;
+            hits > 0.8 * count || (hits > 16.0 + 8.0 * lost && hits > 0.3 * count)
+        }
     }
 }
 
