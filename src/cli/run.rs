@@ -7,13 +7,13 @@ use anyhow::{Result, bail, ensure};
 use super::flags::{InputFlags, LayerFlags, check_output};
 use super::network::NetworkFlags;
 use crate::base::files;
-use crate::compute::budget;
 use crate::compute::engine::{Engine, Job, RunMode, Snapshot};
 use crate::compute::gpu::Gpu;
 use crate::compute::kernel::Kernel;
 use crate::compute::plan;
 use crate::draw::display::Page;
 use crate::draw::export::{self, GridRenderer};
+use crate::math::budget;
 use crate::model::evaluation::{Evaluator, Request};
 use crate::model::scene::{SceneFile, Shapes};
 

@@ -1,6 +1,5 @@
 //! From a graph to its values on the GPU: shaders, kernels, plans, the device and the engine.
 
-pub mod budget;
 pub mod engine;
 pub mod gpu;
 pub mod graph;

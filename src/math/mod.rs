@@ -1,5 +1,6 @@
-//! Tensors, operations, memory layouts, and the f64 reference. Nothing here knows of a GPU or a file.
+//! Tensors, operations, memory layouts, and the f64 reference.
 
+pub mod budget;
 pub mod conv;
 pub mod layout;
 pub mod op;

@@ -1,7 +1,7 @@
 //! The most that a file may hold. Each is checked before anything of that size is allocated.
 
 use super::FileError;
-use crate::compute::budget;
+use crate::math::budget;
 
 /// Pixels in a picture or a video frame: 16384 × 16384.
 pub const MAX_PIXELS: usize = 1 << 28;

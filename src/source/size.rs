@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::limits::{MAX_RESIZED_SIDE, check_pixels, count_values};
 use super::resize::{resize_exactly, resize_rgb8};
 use super::{FileError, SourceError};
-use crate::compute::budget;
+use crate::math::budget;
 use crate::math::tensor::{Frame, Shape};
 
 /// The size at which a feed hands over its frames.

@@ -139,7 +139,7 @@ impl Session {
 
     fn carry_out(&mut self, command: Command) {
         match command {
-            Command::SetView(view) => self.view = *view,
+            Command::SetView(view) => self.set_view(*view),
             Command::SelectLayer(layer) => self.select_layer(layer),
             Command::StepLayer(steps) => self.step_layer(steps),
 

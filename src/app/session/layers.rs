@@ -6,7 +6,9 @@ use super::Session;
 use crate::math::tensor::Shape;
 use crate::model::evaluation::ViewData;
 use crate::model::network::Edit;
-use crate::model::scene::{Layer, LayerId, NetworkChoice, Scene, Shapes, TrainedSetting};
+use crate::model::scene::{
+    Layer, LayerId, NetworkChoice, Scene, Shapes, TrainedSetting, View, Workspace,
+};
 
 impl Session {
     /// What is on screen, once that is of the scene's model, or of none if it has none.
@@ -70,6 +72,16 @@ impl Session {
     pub(super) fn change_network(&mut self, change: impl FnOnce(&mut NetworkChoice)) {
         if let Some(choice) = &mut self.scene.network {
             change(choice);
+        }
+    }
+
+    /// Turning to Debug also turns from a fused result to the convolution that makes it.
+    pub(super) fn set_view(&mut self, view: View) {
+        let is_debugging = |view: &View| view.workspace == Workspace::Debug;
+        let enters_debug = is_debugging(&view) && !is_debugging(&self.view);
+        self.view = view;
+        if enters_debug {
+            self.view.layer = self.controlled_layer();
         }
     }
 

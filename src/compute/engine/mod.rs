@@ -29,11 +29,11 @@ pub use spot_check::{SpotCheck, sample_indices};
 pub use statistics::{BINS, Histogram, HistogramRequest, Summary};
 pub use value::Value;
 
-use crate::compute::budget;
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::compute::kernel::{Kernel, Target};
 use crate::compute::plan::{self, Plan, PlanError};
+use crate::math::budget;
 use crate::math::reference;
 use crate::math::tensor::Frame;
 

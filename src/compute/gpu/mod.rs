@@ -24,9 +24,9 @@ use pool::Pool;
 pub use resource::Resource;
 use tally::Tally;
 
-use crate::compute::budget;
 use crate::compute::kernel::{Class, Target};
 use crate::compute::shader::{Shader, ShaderError, TRACE_BYTES};
+use crate::math::budget;
 use crate::math::conv::PadMode;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

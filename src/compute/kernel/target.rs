@@ -1,5 +1,5 @@
 use super::Method;
-use crate::compute::budget;
+use crate::math::budget;
 
 /// What planning needs to know of a device. It is plain data, so plans are made with no GPU.
 #[derive(Clone, Debug, PartialEq)]

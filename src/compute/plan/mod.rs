@@ -7,10 +7,10 @@ mod steps;
 pub use band::Band;
 pub use steps::{BandPlan, Local, Run, Slot, Step, over_elements, repack};
 
-use crate::compute::budget::{self, MemoryError};
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::compute::kernel::{FilterScales, Form, KernelError, Target, packed};
 use crate::compute::shader::Shader;
+use crate::math::budget::{self, MemoryError};
 use crate::math::layout::LayoutError;
 use crate::math::tensor::{Precision, Shape};
 

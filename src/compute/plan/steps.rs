@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Band, PlanError, Settings, load, within};
-use crate::compute::budget::packed_bytes;
 use crate::compute::graph::Node;
 use crate::compute::kernel::{
     Binding, FilterScales, Kernel, Operand, Pass, Role, Target, WorkSplit,
 };
 use crate::compute::shader::Shader;
+use crate::math::budget::packed_bytes;
 use crate::math::layout::{Addressing, Digit};
 use crate::math::op::{Op, Reach};
 use crate::math::tensor::{Precision, Shape, Tensor};

@@ -1,7 +1,7 @@
 //! Refuses a scene that is too large, from its shapes alone: making its weights would take seconds.
 
 use super::{Scene, StackError};
-use crate::compute::budget::{self, MemoryError};
+use crate::math::budget::{self, MemoryError};
 use crate::math::tensor::Shape;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -42,7 +42,10 @@ impl NetworkBar {
                 ui.vertical(|ui| self.graph.show(ui, cx, view_data));
             });
             if has_button {
-                stack_bar::add_button(ui, cx);
+                ui.horizontal(|ui| {
+                    ui.set_height(stack_bar::HEIGHT);
+                    stack_bar::add_button(ui, cx);
+                });
             }
         });
     }

@@ -8,7 +8,7 @@ use crate::math::op::Op;
 use crate::model::network::Edit;
 use crate::model::scene::SceneGraph;
 use crate::ui::layer::{activation, geometry, kernel};
-use crate::ui::{ViewContext, widgets};
+use crate::ui::{ViewContext, icon, widgets};
 
 /// Beyond the stride, the settings are folded away until `shows_all` is set.
 pub fn settings(
@@ -40,7 +40,9 @@ pub fn settings(
             widgets::row(ui, "Stride", tooltip, |ui| {
                 cx.change_layer(|layer| stride(ui, &mut layer.stride));
                 widgets::trailing(ui, |ui| {
-                    let more = ui.toggle_value(shows_all, "More").accessible_name("More settings");
+                    let more = ui
+                        .toggle_value(shows_all, format!("More {}", icon::DOWN))
+                        .accessible_name("More settings");
                     more.on_hover_text("Dilation, padding, activation and kernel");
                     reset(ui, cx, graph, selected);
                 });

@@ -14,7 +14,7 @@ use crate::ui::layer::divisors;
 use crate::ui::network::{NetworkBar, short_name};
 use crate::ui::{ViewContext, focus, icon, widgets};
 
-const HEIGHT: f32 = 40.0;
+pub const HEIGHT: f32 = 40.0;
 /// About the width of a card with all its details.
 const FULL_CARD: f32 = 295.0;
 

@@ -56,6 +56,10 @@ fn the_maps_of_a_picture_that_stands_in_are_not_exported() {
     window.apply(export_to(&path));
     window.settle();
     assert!(!path.exists() && window.says("stands in for the scene's source"));
+    window.click("Debug");
+    window.click("Diagnose");
+    window.click("Diagnose this layer's own kernel");
+    assert!(window.says("No diagnosis") && !window.says("Matches"));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::comparison::{Comparison, Notes};
 use super::diagnosing::Diagnosing;
 use super::same::Same;
 use super::verdict::{Report, Tone};
-use crate::app::session::Command;
+use crate::app::session::{Command, Stale};
 use crate::compute::engine::Value;
 use crate::diagnose::{DiagnoseError, Part};
 use crate::draw::display::{Screen, theme};
@@ -58,6 +58,13 @@ impl DiagnoseTab {
         let case = cx.view.debug.case.clone();
         if case.dump.is_none() && !case.own_output {
             return invitation(ui, cx);
+        }
+        // A verdict against another picture, or on another kernel's output, would mislead.
+        if let Err(stale @ (Stale::SourceStandsIn | Stale::KernelStandsIn)) = cx.session.result()
+            && case.against == Against::Reference
+            && (stale == Stale::SourceStandsIn || case.dump.is_none())
+        {
+            return Report::failure("No diagnosis", &stale.into()).show(ui, |_| {}, |_| {});
         }
         let answer = self.ask(cx, view_data);
         slots::reading(
