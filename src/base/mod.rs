@@ -1,6 +1,7 @@
-//! Files, child processes and threads.
+//! Files, child processes, threads, and progress with cancellation.
 
 pub mod files;
 pub mod names;
 pub mod process;
+pub mod progress;
 pub mod worker;

@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::flags::read_input;
 use super::{choices, verdict};
+use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
-use crate::debug::check::{self, Case, Options, Report, Stage};
+use crate::debug::check::{self, Case, Options, Report};
 use crate::draw::export;
 use crate::math::tensor::Precision;
 use crate::model::scene::{EXTENSION, Scene, SceneFile, Shapes};
@@ -55,8 +56,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let time_limit = Duration::from_secs(args.time_limit);
     let options = Options { cases: args.cases.into(), seed: args.seed, time_limit };
     let program = std::env::current_exe()?;
+    let progress = Progress::watched(|status| {
+        show_line(&status.stage);
+        true
+    });
     for (kernel, own) in subjects(&args.target)? {
-        let report = check::check(&program, &kernel, own.as_ref(), options, &show_progress);
+        let report = check::check(&program, &kernel, own.as_ref(), options, &progress);
         show_line("");
         let report = report?;
         let saved = save(&report, &args);
@@ -130,11 +135,6 @@ fn as_json(report: &Report, scene: Option<&Path>) -> serde_json::Value {
     })
 }
 
-fn show_progress(stage: Stage) -> bool {
-    show_line(&stage.to_string());
-    true
-}
-
 fn show_line(text: &str) {
     if std::io::stderr().is_terminal() {
         eprint!("{text:<40}\r");
@@ -165,7 +165,7 @@ pub fn try_once(kernel: &Kernel, case: Option<&Case>) -> Result<bool> {
     if !matches!(kernel, Kernel::Described(_)) || kernel.path().is_none() {
         return Ok(true);
     }
-    let symptoms = check::trial(&std::env::current_exe()?, kernel, case, &|| true)?;
+    let symptoms = check::trial(&std::env::current_exe()?, kernel, case, &Progress::default())?;
     for symptom in &symptoms {
         ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
         eprintln!("{kernel} is wrong: it was first tried on noise. {}", symptom.text);

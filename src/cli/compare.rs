@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::flags::{InputFlags, read_input};
 use super::network::NetworkFlags;
+use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
 
@@ -32,7 +33,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let network = file.scene.lower(input.shape())?.network;
     let last = args.network_flags.layer(&network)?;
     let mut engine = Engine::new(Gpu::open()?, RunMode::Once);
-    let comparison = network.compare(&mut engine, input, (&args.dumps, last), &|_| true)?;
+    let comparison =
+        network.compare(&mut engine, input, (&args.dumps, last), &Progress::default())?;
 
     anyhow::ensure!(!comparison.findings.is_empty(), "--layer: there is no dump up to that layer");
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::flags::{InputFlags, LayerFlags};
 use crate::base::files;
+use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::learn::LessonRenderer;
@@ -102,7 +103,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut camera =
         LessonRenderer::new(gpu, egui::Theme::from_dark_mode(!args.light), args.large_type);
     if format == "gif" {
-        camera.film(output, &steps, work, |_| Ok(()))?;
+        camera.film(output, &steps, work, &Progress::default())?;
     } else {
         let worked = work(steps[0])?;
         let beat = args.beat.map_or(worked.beats(), NonZeroUsize::get);

@@ -2,10 +2,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 
 use super::choices;
+use crate::base::progress::Progress;
 use crate::compute::graph::Graph;
 use crate::model::import::{Hub, ModelSource, Normalize};
 use crate::model::network::Network;
@@ -30,19 +32,20 @@ pub struct NetworkFlags {
 pub fn open_model(argument: &OsStr) -> Result<NetworkChoice> {
     let source = ModelSource::try_from(argument).context("--net")?;
     if let ModelSource::Hub(repository) = &source {
-        let (is_terminal, mut told) = (std::io::stderr().is_terminal(), None);
-        let mut tell = |done: u64, total: Option<u64>| {
-            let Some(total) = total.filter(|&total| total > 0) else { return true };
-            let percent = done * 100 / total;
+        let is_terminal = std::io::stderr().is_terminal();
+        let last_step = Mutex::new(None);
+        let progress = Progress::watched(|status| {
+            let Some(done) = status.done else { return true };
+            let percent = (done * 100.0) as u32;
             let step = if is_terminal { percent } else { percent / 25 };
-            if told.replace(step) != Some(step) {
-                let end = if is_terminal && done < total { '\r' } else { '\n' };
-                eprint!("downloading {source}: {percent}% of {} MB{end}", total / 1_000_000);
+            if last_step.lock().unwrap().replace(step) != Some(step) {
+                let end = if is_terminal && percent < 100 { '\r' } else { '\n' };
+                eprint!("downloading {source}: {percent}% of {}{end}", status.stage);
             }
             true
-        };
+        });
         Hub::for_user()
-            .fetch(repository, &mut tell)
+            .fetch(repository, &progress)
             .map_err(|error| anyhow::anyhow!("{source}: {error}"))?;
     }
     let model = source.read()?;

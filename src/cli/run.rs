@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::flags::{InputFlags, LayerFlags, check_output};
 use super::network::NetworkFlags;
 use crate::base::files;
+use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, Job, RunMode, Snapshot};
 use crate::compute::gpu::Gpu;
 use crate::compute::kernel::Kernel;
@@ -76,7 +77,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if as_picture {
         let view = file.view;
         let mut evaluator = Evaluator::new(Engine::new(gpu?, RunMode::Once));
-        let view_data = evaluator.show(Request::still(file.scene, input, &view), &|_| true)?;
+        let view_data =
+            evaluator.show(Request::still(file.scene, input, &view), &Progress::default())?;
         is_right &= own_kernels_match(&view_data.snapshot, evaluator.engine.gpu())?;
         let (shape, drawn) = (view_data.maps.shape(), Page::maps(&view_data, &view).len());
         if shape.n > 1 || drawn < shape.c {
@@ -105,7 +107,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
             None => {
                 ensure!(!args.raw, "--raw needs a last layer that runs on the GPU");
-                export::value(&args.output, &dims, (&result.value, &gpu), || Ok(()))?;
+                export::value(&args.output, &dims, &result.value, &gpu, &Progress::default())?;
             }
         }
     }

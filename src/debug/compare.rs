@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::base::files;
-use crate::compute::engine::{Engine, EngineError, Job, Progress};
+use crate::base::progress::Progress;
+use crate::compute::engine::{Engine, EngineError, Job};
 use crate::compute::graph::NodeId;
 use crate::diagnose::Dump;
 use crate::math::tensor::{Element, Frame, Index, Precision, Tensor, distance};
@@ -61,7 +62,7 @@ impl Network {
         engine: &mut Engine,
         frame: Frame,
         (folder, last): (&Path, Option<usize>),
-        progress: Progress,
+        progress: &Progress,
     ) -> Result<Comparison, CompareError> {
         let (mut dumps, strays) = self.dumps_in(folder)?;
         dumps.retain(|&(layer, _)| last.is_none_or(|last| layer <= last));
@@ -73,9 +74,7 @@ impl Network {
         let snapshot = engine.run_with(&Job::new(graph, frame), progress)?;
         let mut findings = Vec::new();
         for ((layer, path), node) in dumps.into_iter().zip(nodes) {
-            if !progress(1.0) {
-                return Err(EngineError::Cancelled.into());
-            }
+            progress.check().map_err(EngineError::from)?;
             let gpu = engine.gpu();
             let ours = gpu.scoped(|| snapshot.value(node).read(gpu)).map_err(EngineError::from)?;
             let dump = Dump::read(&path)?;

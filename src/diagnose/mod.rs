@@ -16,7 +16,6 @@ mod inference;
 mod mistake;
 mod numbers;
 mod parameters;
-mod progress;
 mod refusal;
 mod remap;
 mod residuals;
@@ -40,8 +39,6 @@ pub use hypothesis::Hypothesis;
 pub use inference::storage_type;
 pub use mistake::Mistake;
 pub use numbers::either;
-use progress::Watch;
-pub use progress::{Pass, Progress};
 pub use refusal::{DiagnoseError, Misfit};
 pub use remap::{Beyond, Border, FilterMap, InputMap, SkippedTerms, Tail};
 pub use residuals::{Pattern, PatternKind};
@@ -52,6 +49,7 @@ pub use summation::TermOrder;
 use sums::Prediction;
 pub use verdict::{Clue, Diagnosis, Finding, Verdict};
 
+use crate::base::progress::{Cancelled, Progress};
 use crate::math::conv::Direction;
 use crate::math::layout::Layout;
 use crate::math::op::Op;
@@ -74,7 +72,7 @@ pub fn diagnose(
     op: &Op,
     layout: Option<&Layout>,
 ) -> Result<Diagnosis, DiagnoseError> {
-    diagnose_with(dump, input, op, layout, &|_| true)
+    diagnose_with(dump, input, op, layout, &Progress::default())
 }
 
 /// The same, for someone who watches it and may stop it.
@@ -83,12 +81,12 @@ pub fn diagnose_with(
     input: &Tensor,
     op: &Op,
     layout: Option<&Layout>,
-    progress: Progress,
+    progress: &Progress,
 ) -> Result<Diagnosis, DiagnoseError> {
     assert_eq!(input.shape(), op.input());
     check(op)?;
     let (readings, right) = (dump.readings(op, layout)?, Hypothesis::right(op));
-    let case = Case::new(&right, input, Watch::new(progress));
+    let case = Case::new(&right, input, progress);
     let mut trials: Vec<_> =
         readings.into_iter().map(|reading| Trial::new(&case, reading)).collect();
     trials.sort_by_cached_key(|trial| {
@@ -96,8 +94,9 @@ pub fn diagnose_with(
     });
 
     let Conclusion { trial, mut verdict, best, wrong, is_read } = conclude(&case, &trials);
-    if case.watch.is_stopped() {
-        return Err(DiagnoseError::Cancelled);
+    // A cancelled pass ends at once, so its conclusion is worthless.
+    if progress.is_cancelled() {
+        return Err(Cancelled.into());
     }
     let element = trial.stored();
     let is_read = is_read || layout.is_some();

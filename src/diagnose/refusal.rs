@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::numbers::{counted, either};
+use crate::base::progress::Cancelled;
 use crate::math::layout::LayoutError;
 use crate::math::tensor::Shape;
 
@@ -17,8 +18,8 @@ pub enum DiagnoseError {
     Unsupported,
     #[error(transparent)]
     Layout(#[from] LayoutError),
-    #[error("cancelled")]
-    Cancelled,
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
 }
 
 /// A dump's length and those that would fit, all in one `unit`.

@@ -14,10 +14,10 @@ use super::hypothesis::{Hypothesis, terms};
 use super::inference::{infer_casts, storage_type, sum_type};
 use super::mistake::Mistake;
 use super::parameters::{clips, leaky_relus};
-use super::progress::{Pass, Watch};
 use super::residuals::PatternKind;
 use super::rounding::{Bounds, Grade, Types};
 use super::sums::Prediction;
+use crate::base::progress::Progress;
 use crate::math::conv::Activation;
 use crate::math::tensor::{Element, FloatFormat, Index, Tensor};
 
@@ -39,11 +39,11 @@ pub(super) struct Case<'a> {
     pub sample: Vec<Index>,
     /// The right answer, worked out for the sample.
     pub expected: Prediction<'a>,
-    pub watch: Watch<'a>,
+    pub progress: &'a Progress<'a>,
 }
 
 impl<'a> Case<'a> {
-    pub fn new(right: &'a Hypothesis, input: &'a Tensor, watch: Watch<'a>) -> Self {
+    pub fn new(right: &'a Hypothesis, input: &'a Tensor, progress: &'a Progress<'a>) -> Self {
         let size = (SAMPLE_PRODUCTS / terms(&right.op)).clamp(128, 1024);
         let sample = spread_sample(right.op.output(), size);
         Self {
@@ -53,7 +53,7 @@ impl<'a> Case<'a> {
             mistakes: Mistake::all(&right.op),
             expected: Prediction::at_some(right, input, &sample),
             sample,
-            watch,
+            progress,
         }
     }
 }
@@ -375,8 +375,12 @@ impl<'a> Trial<'a> {
 
     /// One pass over the whole dump.
     pub fn pass(&self, hypothesis: Hypothesis, suspect: Option<&Mistake>) -> Audit {
-        let ((got, marker), suspect) = (self.whole(), suspect.map(Mistake::fault));
-        let goes_on = |done| self.case.watch.goes_on(Pass { suspect, done });
+        let (got, marker) = self.whole();
+        let stage = match suspect.map(Mistake::fault) {
+            None => "Computing the reference".to_owned(),
+            Some(fault) => format!("Trying {fault} on the whole dump"),
+        };
+        let goes_on = |done| self.case.progress.report_stage(&stage, done).is_ok();
         Audit::new(hypothesis, self.case.input, *marker, got, goes_on)
     }
 }

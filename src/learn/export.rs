@@ -9,6 +9,7 @@ use egui::emath::TSTransform;
 use image::RgbaImage;
 
 use crate::base::files;
+use crate::base::progress::Progress;
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::draw::export::{self, Canvas, Recording};
 use crate::learn::{Figure, Moment, Page, Place, Worked};
@@ -46,14 +47,13 @@ impl LessonRenderer {
         }
     }
 
-    /// `work` gives each step's numbers. `progress` is told the share that is done before each
-    /// picture, and may cancel.
+    /// `work` gives each step's numbers.
     pub fn film(
         &mut self,
         path: &Path,
         steps: &[Place],
         mut work: impl FnMut(Place) -> Result<Arc<Worked>>,
-        progress: impl Fn(f32) -> Result<()>,
+        progress: &Progress,
     ) -> Result<()> {
         let size = [self.page.size.x as usize, self.page.size.y as usize];
         let mut recording = Recording::start(path, size)?.of_drawings();
@@ -65,7 +65,9 @@ impl LessonRenderer {
                 .peekable();
             let count = figures.len() as f32;
             while let Some((figure, mut seconds)) = figures.next() {
-                progress((step as f32 + 1.0 - figures.len() as f32 / count) / steps.len() as f32)?;
+                progress.report(
+                    (step as f32 + 1.0 - figures.len() as f32 / count) / steps.len() as f32,
+                )?;
                 while let Some((_, more)) = figures.next_if(|(next, _)| next.marks == figure.marks)
                 {
                     seconds += more;

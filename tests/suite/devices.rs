@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use convscope::base::progress::Progress;
 use convscope::compute::engine::{Engine, Job, RunMode};
 use convscope::compute::graph::{Graph, NodeId};
 use convscope::compute::kernel::{Class, Form, Kernel, Target};
@@ -57,9 +58,9 @@ fn a_sum_spread_over_several_submissions_is_right() {
     (engine.target.max_iterations, engine.target.max_cost) = (120, 3_000_000);
     let graph = Graph::single(op.clone(), "packed-conv".parse().unwrap(), Precision::F32);
     let waits = AtomicUsize::new(0);
-    let count = |_| waits.fetch_add(1, Ordering::Relaxed) < usize::MAX;
+    let count = Progress::watched(|_| waits.fetch_add(1, Ordering::Relaxed) < usize::MAX);
     let snapshot = engine.run_with(&Job::new(graph, input.clone()), &count).unwrap();
-    assert_eq!(waits.into_inner(), 7);
+    assert_eq!(waits.load(Ordering::Relaxed), 7);
     let got = snapshot.result().value.read(&gpu()).unwrap();
     assert_matches_reference(&op, &input, &got, Precision::F32, "in parts");
 }

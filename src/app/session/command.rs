@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Cancel, Export, History, Session};
+use super::{Export, History, Session};
+use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
 use crate::debug::check::Failure;
 use crate::diagnose::Part;
@@ -16,7 +17,7 @@ use crate::model::scene::{Layer, LayerId, SceneFile, View, Workspace};
 use crate::source::{Axes, Source};
 
 /// Writes a file, on a thread of its own.
-pub type Writer = Box<dyn FnOnce(&Path, &Cancel) -> Result<()> + Send>;
+pub type Writer = Box<dyn FnOnce(&Path, &Progress) -> Result<()> + Send>;
 
 pub enum Command {
     // How the scene is looked at.
@@ -132,7 +133,7 @@ impl Session {
         self.carry_out(command);
         self.keep_selection_in_range();
         if self.scene != scene || Focus::from(&self.view) != focus {
-            self.progress.outdate();
+            self.freshness.outdate();
         }
         self.waker.wake();
     }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::recorder::Recorder;
-use super::tasks::{Cancel, Effect};
+use super::tasks::Effect;
 use super::{Session, Stale, Writer};
+use crate::base::progress::Progress;
 use crate::compute::gpu::Gpu;
 use crate::draw::export::{self, GridRenderer};
 use crate::model::evaluation::ViewData;
@@ -89,7 +90,7 @@ impl Session {
     }
 
     pub(super) fn write_file(&mut self, path: PathBuf, write: Writer) {
-        let work = move |cancel: &Cancel| write(&path, cancel).map(|()| path);
+        let work = move |progress: &Progress| write(&path, progress).map(|()| path);
         self.tasks.spawn("Exporting", Effect::Outside, work, Self::tell_written);
     }
 
@@ -97,17 +98,17 @@ impl Session {
         let (sender, maps) = mpsc::channel();
         self.waiting_exports.push(sender);
         let gpu = self.gpu.clone();
-        let write = move |path: &Path, cancel: &Cancel| {
-            let (view_data, view) = await_maps(&maps, cancel)
+        let write = move |path: &Path, progress: &Progress| {
+            let (view_data, view) = await_maps(&maps, progress)
                 .with_context(|| format!("{} was not written", path.display()))?;
             match what {
-                Export::Array => write_array(path, &view_data, &gpu, cancel)?,
+                Export::Array => write_array(path, &view_data, &gpu, progress)?,
                 _ => {
                     let mut camera = GridRenderer::new(gpu, theme);
                     let draw =
                         if what == Export::Map { GridRenderer::map } else { GridRenderer::grid };
                     let picture = draw(&mut camera, &view_data, &view)?;
-                    cancel.check()?;
+                    progress.check()?;
                     export::png(path, &picture)?;
                 }
             }
@@ -120,7 +121,7 @@ impl Session {
         let (recorder, record) = Recorder::new(self.gpu.clone(), theme, path.clone());
         self.recorder = Some(recorder);
         // The error is part of the result, so that a failed recording is ended too.
-        let work = |cancel: &_| Ok(record(cancel));
+        let work = |progress: &Progress| Ok(record(progress));
         self.tasks.spawn("Recording", Effect::Outside, work, |session, result| match result {
             Ok(()) => session.tell_written(path),
             Err(error) => {
@@ -135,11 +136,11 @@ impl Session {
     }
 }
 
-fn await_maps<T>(maps: &mpsc::Receiver<Result<T, Stale>>, cancel: &Cancel) -> Result<T> {
+fn await_maps<T>(maps: &mpsc::Receiver<Result<T, Stale>>, progress: &Progress) -> Result<T> {
     loop {
         match maps.recv_timeout(Duration::from_millis(50)) {
             Ok(maps) => return Ok(maps?),
-            Err(mpsc::RecvTimeoutError::Timeout) => cancel.check()?,
+            Err(mpsc::RecvTimeoutError::Timeout) => progress.check()?,
             Err(mpsc::RecvTimeoutError::Disconnected) => {
                 bail!("the scene was closed before its maps were ready")
             }
@@ -147,7 +148,7 @@ fn await_maps<T>(maps: &mpsc::Receiver<Result<T, Stale>>, cancel: &Cancel) -> Re
     }
 }
 
-fn write_array(path: &Path, view_data: &ViewData, gpu: &Gpu, cancel: &Cancel) -> Result<()> {
+fn write_array(path: &Path, view_data: &ViewData, gpu: &Gpu, progress: &Progress) -> Result<()> {
     let dims = <[usize; 4]>::from(view_data.maps.shape());
-    export::value(path, &dims, (&view_data.maps.value, gpu), || Ok(cancel.check()?))
+    export::value(path, &dims, &view_data.maps.value, gpu, progress)
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::{Effect, Session};
+use crate::base::progress::Progress;
 use crate::base::worker::{Waker, Worker};
 use crate::compute::kernel::Kernel;
 use crate::debug::check::{Case, Failure, KernelWatcher, Vetted, Wanted, nearest_layer};
@@ -111,7 +112,9 @@ impl Kernels {
             });
             Worker::spawn("kernels", self.waker.callback(), move |(_, wanted): Order, mailbox| {
                 std::thread::sleep(SETTLING);
-                watcher.vet(&wanted, &|| !mailbox.should_stop(|(_, next)| *next != wanted))
+                let progress =
+                    Progress::watched(|_| !mailbox.should_stop(|(_, next)| *next != wanted));
+                watcher.vet(&wanted, &progress)
             })
         });
         if order != self.sent {

@@ -39,10 +39,9 @@ use models::Dumps;
 use offers::Offers;
 pub use opening::WeightsFile;
 use recorder::Recorder;
-use results::Progress;
+use results::Freshness;
 pub use results::Stale;
 use saving::Saving;
-pub use tasks::Cancel;
 use tasks::{Effect, Tasks};
 
 use crate::base::worker::Waker;
@@ -99,7 +98,7 @@ pub struct Session {
     input: Input,
     kernels: Kernels,
     live: Live,
-    progress: Progress,
+    freshness: Freshness,
     view_data: Option<Arc<ViewData>>,
     problem: Option<ShowError>,
 
@@ -148,7 +147,7 @@ impl Session {
             saving: Saving::default(),
             input: Input::new(&waker, start.camera_allowed, view.frame),
             live: Live::new(gpu.clone(), waker.callback()),
-            progress: Progress::default(),
+            freshness: Freshness::default(),
             view_data: None,
             problem: None,
             tasks: Tasks::new(&waker),
@@ -192,7 +191,7 @@ impl Session {
     /// Sends off what commands have changed, and makes it a step of undo once `gesture` has ended.
     /// `explained` is an output to work out along with each new frame.
     pub fn settle(&mut self, gesture: Gesture, explained: Option<Index>) {
-        self.progress.follow(gesture, explained);
+        self.freshness.follow(gesture, explained);
         if self.exchange() | self.keep_edits(gesture) {
             self.waker.wake();
         }

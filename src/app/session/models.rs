@@ -6,13 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, ensure};
 
 use super::Session;
-use super::tasks::{Cancel, Cancelled, Effect};
-use crate::compute::engine::{Engine, EngineError, Job, RunMode};
-use crate::debug::compare::{CompareError, Comparison};
+use super::tasks::Effect;
+use crate::base::progress::Progress;
+use crate::compute::engine::{Engine, Job, RunMode};
+use crate::debug::compare::Comparison;
 use crate::learn;
 use crate::math::tensor::Frame;
 use crate::model::evaluation::ViewData;
-use crate::model::import::{DownloadError, Hub, ModelSource};
+use crate::model::import::{Hub, ModelSource};
 use crate::model::network::Network;
 use crate::model::scene::{Layer, LayerId, NetworkChoice, Scene, View, Workspace};
 use crate::source::{Axes, Source};
@@ -60,23 +61,14 @@ impl Session {
         if self.tasks.wanted().any(|task| task.label == label) {
             return;
         }
-        let read = move |cancel: &Cancel| {
+        let read = move |progress: &Progress| {
             if let ModelSource::Hub(repository) = &source {
-                let mut report = |done: u64, total: Option<u64>| {
-                    total
-                        .iter()
-                        .for_each(|&total| cancel.report(done as f32 / total.max(1) as f32));
-                    cancel.is_wanted()
-                };
-                hub.fetch(repository, &mut report).map_err(|error| match error {
-                    DownloadError::Cancelled => Cancelled.into(),
-                    error => anyhow!("{source}: {error}"),
-                })?;
+                hub.fetch(repository, progress).map_err(|error| anyhow!("{source}: {error}"))?;
             }
             let model = source.read()?;
             let choice = NetworkChoice::new(source.clone(), &model);
             let outline = Network::outline(model).with_context(|| source.to_string())?;
-            cancel.check()?;
+            progress.check()?;
             Ok((choice, outline.first_maps()))
         };
         self.notice = None;
@@ -100,7 +92,7 @@ impl Session {
         let folder = self.stills_folder();
         let shape = view_data.maps.shape();
         let centre = [(y, shape.h), (x, shape.w)].map(|(at, len)| (at as f32 + 0.5) / len as f32);
-        let extract = move |cancel: &Cancel| {
+        let extract = move |progress: &Progress| {
             let network = &lowered.network;
             let node = network.window(layer).context("this is no convolution")?;
             let (plain, layer) = (&network.plain, &network.layers[layer]);
@@ -115,9 +107,8 @@ impl Session {
             let mut graph = plain.up_to(crate::compute::graph::NodeId::INPUT);
             network.fuse(&node.inputs[..1], &mut graph);
             let snapshot = Engine::new(gpu.clone(), RunMode::Once)
-                .run_with(&Job::new(graph, frame), &|_| cancel.is_wanted());
-            cancel.check()?;
-            let input = snapshot?.result().value.clone();
+                .run_with(&Job::new(graph, frame), progress)?;
+            let input = snapshot.result().value.clone();
             let input = gpu.scoped(|| input.read(&gpu))?;
 
             let name: String = layer
@@ -160,15 +151,11 @@ impl Session {
         let request = view_data.request.clone();
         self.input.feed().iter().for_each(|feed| feed.set_playing(false));
         let mut engine = Engine::new(self.gpu.clone(), RunMode::Once);
-        let compare = move |cancel: &Cancel| {
+        let compare = move |progress: &Progress| {
             let (scene, frame) = (request.scene, request.frame);
-            match lowered
-                .network
-                .compare(&mut engine, frame.clone(), (&folder, None), &|_| cancel.is_wanted())
-            {
-                Err(CompareError::Engine(EngineError::Cancelled)) => Err(Cancelled.into()),
-                comparison => Ok(Dumps { scene, frame, comparison: Arc::new(comparison?) }),
-            }
+            let comparison =
+                lowered.network.compare(&mut engine, frame.clone(), (&folder, None), progress)?;
+            Ok(Dumps { scene, frame, comparison: Arc::new(comparison) })
         };
         self.tasks.spawn("Comparing the dumps", Effect::Edit, compare, |session, dumps| {
             if let Some(first) = dumps.comparison.first_difference() {

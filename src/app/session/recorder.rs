@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::tasks::Cancel;
 use crate::base::files;
+use crate::base::progress::Progress;
 use crate::compute::gpu::Gpu;
 use crate::draw::export::{GridRenderer, Recording};
 use crate::model::evaluation::ViewData;
@@ -26,9 +26,9 @@ impl Recorder {
         gpu: Arc<Gpu>,
         theme: egui::Theme,
         path: PathBuf,
-    ) -> (Self, impl FnOnce(&Cancel) -> Result<()> + use<>) {
+    ) -> (Self, impl FnOnce(&Progress) -> Result<()> + use<>) {
         let (frames, received) = mpsc::sync_channel::<(Arc<ViewData>, View, Instant)>(1);
-        let encode = move |cancel: &Cancel| {
+        let encode = move |progress: &Progress| {
             let (mut view_data, mut view, mut time) = received.recv()?;
             let longest = if files::extension(&path) == "gif" { 720 } else { 1600 };
             let (pixels, density) = GridRenderer::natural_size(&view_data, &view, longest);
@@ -37,7 +37,7 @@ impl Recorder {
             loop {
                 camera.draw(&view_data, &view, pixels, density)?;
                 let (picture, next) = (camera.canvas.read()?, received.recv());
-                cancel.check()?;
+                progress.check()?;
                 let Ok(next) = next else {
                     recording.push(picture, time.elapsed().max(Duration::from_millis(40)))?;
                     return recording.finish();

@@ -21,7 +21,7 @@ pub enum Stale {
 }
 
 /// Which of the requests to the engine has been answered.
-pub struct Progress {
+pub struct Freshness {
     /// Counts the times that the scene's files were read anew.
     readings: u64,
     /// The last request, if it was of the scene as it is now.
@@ -34,7 +34,7 @@ pub struct Progress {
     explained: Option<Index>,
 }
 
-impl Default for Progress {
+impl Default for Freshness {
     fn default() -> Self {
         Self {
             readings: 0,
@@ -47,7 +47,7 @@ impl Default for Progress {
     }
 }
 
-impl Progress {
+impl Freshness {
     /// The last request is no longer of the scene and view as they are.
     pub fn outdate(&mut self) {
         self.asked = None;
@@ -82,13 +82,13 @@ impl Session {
             .view_data
             .as_ref()
             .is_some_and(|view_data| view_data.request.reading != self.reading());
-        let is_slow = !self.is_answered() && self.progress.seen.elapsed() > NOTICEABLE;
+        let is_slow = !self.is_answered() && self.freshness.seen.elapsed() > NOTICEABLE;
         self.problem.is_some() || is_of_other_files || is_slow
     }
 
     /// Nothing that was computed is reused, since a file may have changed under its old name.
     pub(super) fn read_files_again(&mut self) {
-        self.progress.readings += 1;
+        self.freshness.readings += 1;
     }
 
     pub(super) fn forget_results(&mut self) {
@@ -97,22 +97,22 @@ impl Session {
         self.view_data = None;
         self.problem = None;
         self.dumps = None;
-        self.progress.outdate();
+        self.freshness.outdate();
     }
 
     /// Sends the scene to the engine and takes in its answer. Gives whether there was one.
     pub(super) fn update_results(&mut self) -> bool {
         if self.is_answered() {
-            self.progress.seen = Instant::now();
+            self.freshness.seen = Instant::now();
         }
         let Some(request) = self.request() else {
-            self.progress.asked = None;
+            self.freshness.asked = None;
             return false;
         };
-        self.progress.asked = Some(self.live.ask(request, self.input.status.playing));
-        let Some(answer) = self.live.take_answer(self.progress.is_at_rest) else { return false };
-        self.progress.answered = Some(answer.revision);
-        self.progress.seen = Instant::now();
+        self.freshness.asked = Some(self.live.ask(request, self.input.status.playing));
+        let Some(answer) = self.live.take_answer(self.freshness.is_at_rest) else { return false };
+        self.freshness.answered = Some(answer.revision);
+        self.freshness.seen = Instant::now();
         match answer.result {
             Ok(view_data) => {
                 self.view_data = Some(view_data);
@@ -136,17 +136,17 @@ impl Session {
             Request {
                 is_moving: self.input.is_moving(),
                 reading: self.reading(),
-                explained: self.progress.explained,
+                explained: self.freshness.explained,
                 ..Request::still(scene, frame, &self.view)
             },
         )
     }
 
     fn reading(&self) -> u64 {
-        self.progress.readings + self.input.feeds_opened()
+        self.freshness.readings + self.input.feeds_opened()
     }
 
     fn is_answered(&self) -> bool {
-        self.progress.asked.is_some() && self.progress.asked == self.progress.answered
+        self.freshness.asked.is_some() && self.freshness.asked == self.freshness.answered
     }
 }

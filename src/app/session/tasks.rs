@@ -1,12 +1,12 @@
 //! One-off jobs, such as an export, each on a thread of its own.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use anyhow::Result;
 
 use super::Session;
+use crate::base::progress::{Cancelled, Progress};
 use crate::base::worker::Waker;
 
 const CRASHED: &str = "a bug stopped that task; the scene is unharmed";
@@ -33,49 +33,11 @@ pub enum Effect {
 pub struct Task {
     /// What the status bar says.
     pub label: String,
-    pub cancel: Cancel,
+    pub progress: Arc<Progress<'static>>,
     effect: Effect,
     is_abandoned: bool,
     answer: mpsc::Receiver<Finished>,
     thread: JoinHandle<()>,
-}
-
-#[derive(Clone, Default)]
-pub struct Cancel(Arc<Signals>);
-
-#[derive(Default)]
-struct Signals {
-    cancelled: AtomicBool,
-    closing: AtomicBool,
-    done: Mutex<Option<f32>>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("cancelled")]
-pub struct Cancelled;
-
-impl Cancel {
-    pub fn set(&self) {
-        self.0.cancelled.store(true, Ordering::Relaxed);
-    }
-
-    /// For work that is of no use once the window closes.
-    pub fn is_wanted(&self) -> bool {
-        self.check().is_ok() && !self.0.closing.load(Ordering::Relaxed)
-    }
-
-    /// Tells the status bar the share of the work that is done.
-    pub fn report(&self, done: f32) {
-        *self.0.done.lock().unwrap() = Some(done);
-    }
-
-    pub fn done(&self) -> Option<f32> {
-        *self.0.done.lock().unwrap()
-    }
-
-    pub fn check(&self) -> Result<(), Cancelled> {
-        if self.0.cancelled.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
-    }
 }
 
 impl Tasks {
@@ -88,27 +50,27 @@ impl Tasks {
         &mut self,
         label: &str,
         effect: Effect,
-        work: impl FnOnce(&Cancel) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Progress) -> Result<T> + Send + 'static,
         then: impl FnOnce(&mut Session, T) + Send + 'static,
     ) {
         if effect == Effect::Replace {
             self.abandon(|earlier| earlier == Effect::Replace);
         }
         let (sender, answer) = mpsc::channel::<Finished>();
-        let cancel = Cancel::default();
-        let (waker, signal) = (self.waker.clone(), cancel.clone());
+        let progress = Arc::new(Progress::default());
+        let (waker, shared) = (self.waker.clone(), progress.clone());
         let thread = std::thread::spawn(move || {
-            let result = work(&signal);
+            let result = work(&shared);
             // Nobody listens once the session has ended.
             let _ = sender.send(Box::new(move |session| match result {
                 Ok(value) => then(session, value),
-                Err(error) if error.is::<Cancelled>() => session.tell(error),
+                Err(_) if shared.is_cancelled() => session.tell(Cancelled),
                 Err(error) => session.complain(error),
             }));
             waker.wake();
         });
         let label = label.into();
-        self.running.push(Task { label, cancel, effect, is_abandoned: false, answer, thread });
+        self.running.push(Task { label, progress, effect, is_abandoned: false, answer, thread });
     }
 
     /// Nothing that was begun for the scene that is open lands on the next.
@@ -124,7 +86,7 @@ impl Tasks {
 
     fn abandon(&mut self, is_meant: impl Fn(Effect) -> bool) {
         for task in self.running.iter_mut().filter(|task| is_meant(task.effect)) {
-            task.cancel.set();
+            task.progress.cancel();
             task.is_abandoned = true;
         }
     }
@@ -154,9 +116,7 @@ impl Tasks {
 /// Closing the window does not lose a file that is being written.
 impl Drop for Tasks {
     fn drop(&mut self) {
-        for task in &self.running {
-            task.cancel.0.closing.store(true, Ordering::Relaxed);
-        }
+        self.leave_scene();
         for task in self.running.drain(..) {
             drop(task.thread.join());
         }

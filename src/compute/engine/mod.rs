@@ -29,13 +29,14 @@ pub use spot_check::{SpotCheck, sample_indices};
 pub use statistics::{BINS, Histogram, HistogramRequest, Summary};
 pub use value::Value;
 
+use crate::base::progress::{Cancelled, Progress};
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::compute::kernel::{Kernel, Target};
 use crate::compute::plan::{self, Plan, PlanError};
 use crate::math::budget;
 use crate::math::reference;
-use crate::math::tensor::Frame;
+use crate::math::tensor::{Frame, Index};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EngineError {
@@ -43,8 +44,8 @@ pub enum EngineError {
     Plan(#[from] PlanError),
     #[error(transparent)]
     Gpu(#[from] GpuError),
-    #[error("cancelled")]
-    Cancelled,
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
 }
 
 #[derive(Clone, Debug)]
@@ -75,9 +76,6 @@ pub enum RunMode {
     /// The kernels' own time: always specialise, reuse nothing, and time this many runs of each.
     Benchmark { repeats: usize },
 }
-
-/// Told the share of a job that is done; answers whether to go on.
-pub type Progress<'a> = &'a (dyn Fn(f32) -> bool + Sync);
 
 pub struct Engine {
     gpu: Arc<Gpu>,
@@ -124,12 +122,12 @@ impl Engine {
     }
 
     pub fn run(&mut self, job: &Job) -> Result<Snapshot, EngineError> {
-        self.run_with(job, &|_| true)
+        self.run_with(job, &Progress::default())
     }
 
     /// # Panics
     /// If the graph was built for another shape than the frame has.
-    pub fn run_with(&mut self, job: &Job, progress: Progress) -> Result<Snapshot, EngineError> {
+    pub fn run_with(&mut self, job: &Job, progress: &Progress) -> Result<Snapshot, EngineError> {
         assert_eq!(job.graph.shape(NodeId::INPUT), job.frame.shape());
         plan::check(&job.graph, &self.target)?;
         let gpu = self.gpu.clone();
@@ -150,7 +148,7 @@ impl Engine {
         &mut self,
         gpu: &Gpu,
         job: &Job,
-        progress: Progress,
+        progress: &Progress,
     ) -> Result<Snapshot, EngineError> {
         let Job { graph, frame, inspect, timing } = job;
         let repeats = if let RunMode::Benchmark { repeats } = self.run_mode { repeats } else { 1 };
@@ -192,7 +190,8 @@ impl Engine {
     /// Runs one node, with no graph around it, on a tensor that is on the GPU already.
     pub fn run_node(&mut self, node: &Node, input: &Arc<Value>) -> Result<Arc<Value>, EngineError> {
         let gpu = self.gpu.clone();
-        let mut recorder = Recorder::new(&gpu, Timing::Whole, 1, 1, &|_| true);
+        let unwatched = Progress::default();
+        let mut recorder = Recorder::new(&gpu, Timing::Whole, 1, 1, &unwatched);
         let output = self.record(&mut recorder, (NodeId(1), node), &[input], false)?;
         recorder.finish()?;
         Ok(output.value)
@@ -238,12 +237,14 @@ impl Engine {
         recorder.flush()?;
         let tensors = inputs.iter().map(|input| input.read(&self.gpu));
         let (tensors, start) = (tensors.collect::<Result<Vec<_>, _>>()?, Instant::now());
-        let stop = recorder.stop_signal();
+        let progress = recorder.progress;
         let tensors: Vec<_> = tensors.iter().collect();
-        let result = reference::node_unless(&node.op, &tensors, |at| stop(at.x == 0));
-        if stop(true) {
-            return Err(EngineError::Cancelled);
-        }
+        let should_stop = |at: Index| match at.x {
+            0 => progress.check().is_err(),
+            _ => progress.is_cancelled(),
+        };
+        let result = reference::node_unless(&node.op, &tensors, should_stop);
+        progress.check()?;
         let time = Some(start.elapsed());
         let value = Value::upload(
             &self.gpu,

@@ -1,10 +1,10 @@
 //! Turns plans into batches, and submits one whenever it holds enough work.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::{Constants, EngineError, Memory, MemoryBand, Output, Progress, Timing, Value};
+use super::{Constants, EngineError, Memory, MemoryBand, Output, Timing, Value};
+use crate::base::progress::Progress;
 use crate::compute::gpu::{Batch, Gpu, GpuError, Resource};
 use crate::compute::graph::{Node, NodeId};
 use crate::compute::kernel::Pass;
@@ -27,7 +27,7 @@ pub struct Recorder<'a> {
     /// Operations: recorded so far, and in the whole job.
     recorded: usize,
     total: usize,
-    progress: Progress<'a>,
+    pub progress: &'a Progress<'a>,
 }
 
 impl<'a> Recorder<'a> {
@@ -36,7 +36,7 @@ impl<'a> Recorder<'a> {
         timing: Timing,
         repeats: usize,
         total: usize,
-        progress: Progress<'a>,
+        progress: &'a Progress<'a>,
     ) -> Self {
         let (timed, times) = Default::default();
         Self {
@@ -120,19 +120,7 @@ impl<'a> Recorder<'a> {
     /// Runs what has been recorded, then asks whether to go on.
     pub fn flush(&mut self) -> Result<(), EngineError> {
         self.run_batch()?;
-        if self.stop_signal()(true) { Err(EngineError::Cancelled) } else { Ok(()) }
-    }
-
-    /// Tells whether the job has been cancelled, asking anew only when its argument is true.
-    pub fn stop_signal(&self) -> impl Fn(bool) -> bool + Sync + use<'a> {
-        let (progress, done) = (self.progress, self.recorded as f32 / self.total.max(1) as f32);
-        let stopped = AtomicBool::new(false);
-        move |ask| {
-            if ask && !progress(done) {
-                stopped.store(true, Ordering::Relaxed);
-            }
-            stopped.load(Ordering::Relaxed)
-        }
+        Ok(self.progress.report(self.recorded as f32 / self.total.max(1) as f32)?)
     }
 
     /// The GPU time of each band that ran.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::judge::Judge;
 use super::{Case, CheckError, Extra, FailureKind, Outcome};
+use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
 
 pub const CHILD_COMMAND: &str = "try-kernel";
@@ -45,7 +46,7 @@ impl Child {
         &mut self,
         case: &Case,
         extra: Extra,
-        go_on: &dyn Fn() -> bool,
+        progress: &Progress,
     ) -> Result<Outcome, CheckError> {
         let running = self.running.take().map_or_else(|| self.start(), Ok);
         let mut running = running.map_err(|error| CheckError::Start(error.to_string()))?;
@@ -55,9 +56,7 @@ impl Child {
 
         let (start, mut said) = (Instant::now(), Vec::new());
         while start.elapsed() < self.time_limit {
-            if !go_on() {
-                return Err(CheckError::Cancelled);
-            }
+            progress.check()?;
             match running.lines.recv_timeout(Duration::from_millis(20)) {
                 Ok(line) => match line.strip_prefix(MARK).map(serde_json::from_str::<Answer>) {
                     Some(Ok(answer)) => {

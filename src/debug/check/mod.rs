@@ -23,6 +23,7 @@ pub use report::{Failure, Report};
 pub use sweep::nearest_layer;
 pub use vetting::{KernelWatcher, Vetted, Wanted};
 
+use crate::base::progress::{Cancelled, Progress};
 use crate::compute::kernel::{Kernel, KernelError};
 use crate::math::tensor::Shape;
 
@@ -45,8 +46,8 @@ pub enum CheckError {
     TakesNothing(String),
     #[error("the process that tries kernels could not be started: {0}")]
     Start(String),
-    #[error("cancelled")]
-    Cancelled,
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,15 +57,6 @@ pub struct Options {
     /// For one layer, compiling included.
     pub time_limit: Duration,
 }
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Sweeping { done: usize, of: usize },
-    Shrinking,
-}
-
-/// Told how far a check is, again and again; answers whether to go on.
-pub type Progress<'a> = &'a dyn Fn(Stage) -> bool;
 
 impl Default for Options {
     fn default() -> Self {
@@ -77,11 +69,11 @@ pub fn trial(
     program: &Path,
     kernel: &Kernel,
     case: Option<&Case>,
-    go_on: &dyn Fn() -> bool,
+    progress: &Progress,
 ) -> Result<Vec<Symptom>, CheckError> {
     let options = Options { cases: usize::from(case.is_none()), ..Options::default() };
     let case = &cases(kernel, case, TRIAL_OPERATIONS, options)?[0];
-    Ok(Child::new(program, kernel, options.time_limit).run(case, Extra::None, go_on)?.symptoms)
+    Ok(Child::new(program, kernel, options.time_limit).run(case, Extra::None, progress)?.symptoms)
 }
 
 /// Tries `own`, a scene's layer, and then the sweep.
@@ -90,14 +82,15 @@ pub fn check(
     kernel: &Kernel,
     own: Option<&Case>,
     options: Options,
-    progress: Progress,
+    progress: &Progress,
 ) -> Result<Report, CheckError> {
     let cases = cases(kernel, own, SCENE_OPERATIONS, options)?;
     let mut child = Child::new(program, kernel, options.time_limit);
     let (mut report, mut found) = (Report::new(kernel), None);
     for (done, case) in cases.iter().enumerate() {
-        let outcome = child
-            .run(case, Extra::None, &|| progress(Stage::Sweeping { done, of: cases.len() }))?;
+        let stage = format_args!("Trying layer {} of {}", done + 1, cases.len());
+        progress.report_stage(stage, done as f32 / cases.len() as f32)?;
+        let outcome = child.run(case, Extra::None, progress)?;
         report.count(&outcome);
         // A stray read may leave the results right, so the sweep goes on looking for worse.
         match outcome.worst() {
@@ -109,8 +102,7 @@ pub fn check(
             }
         }
     }
-    let go_on = || progress(Stage::Shrinking);
-    let failure = found.map(|(case, outcome)| explain(&mut child, kernel, case, outcome, &go_on));
+    let failure = found.map(|(case, outcome)| explain(&mut child, kernel, case, outcome, progress));
     Ok(Report { failure: failure.transpose()?, ..report })
 }
 
@@ -131,8 +123,9 @@ fn explain(
     kernel: &Kernel,
     found: &Case,
     outcome: Outcome,
-    go_on: &dyn Fn() -> bool,
+    progress: &Progress,
 ) -> Result<Failure, CheckError> {
+    progress.report_stage("Shrinking the failure", 1.0)?;
     let (worst, mut smallest) = (outcome.worst(), found.clone());
     // Each further try of these would cost the time limit, or a reset of the GPU.
     if matches!(worst, Some(FailureKind::Hang | FailureKind::Crash)) {
@@ -147,7 +140,7 @@ fn explain(
     while tried.len() < MAX_SHRINKING_RUNS {
         let is_new = |case: &Case| !tried.contains(case) && case.is_taken_by(kernel);
         let Some(next) = sweep::smaller(&smallest).into_iter().find(is_new) else { break };
-        let outcome = child.run(&next, Extra::None, go_on)?;
+        let outcome = child.run(&next, Extra::None, progress)?;
         if is_same(outcome.worst()) {
             (smallest, last) = (next.clone(), outcome);
         }
@@ -157,7 +150,7 @@ fn explain(
         last.symptoms
             .push(Symptom { text: format!("{} That was on the larger layer.", race.text), ..race });
     }
-    let probe = child.run(&smallest, Extra::Probe, go_on)?.probe;
+    let probe = child.run(&smallest, Extra::Probe, progress)?.probe;
     // A few numbers fit many faults by chance, so only larger layers may name one.
     let Shape { h, w, .. } = smallest.input;
     let grown =
@@ -166,7 +159,7 @@ fn explain(
     for case in [found, &grown] {
         let outputs = case.op().map_or(0, |op| op.output().count());
         if outputs >= MIN_EVIDENCE && case.is_taken_by(kernel) {
-            names.extend(child.run(case, Extra::Name, go_on)?.named);
+            names.extend(child.run(case, Extra::Name, progress)?.named);
         }
     }
     let named = names.into_iter().min_by_key(|named| named.equals.len());

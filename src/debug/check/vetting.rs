@@ -8,6 +8,7 @@ use std::sync::Arc;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::{Case, CheckError, Symptom, trial};
+use crate::base::progress::Progress;
 use crate::compute::kernel::{Description, Kernel};
 
 /// A kernel's path and a layer for it.
@@ -44,17 +45,13 @@ impl KernelWatcher {
         Self { program, watcher: watcher.ok(), watched: BTreeSet::new(), last: Vec::new() }
     }
 
-    /// `None` if it was told not to `go_on`.
-    pub fn vet(&mut self, wanted: &[Wanted], go_on: &dyn Fn() -> bool) -> Option<Vec<Vetted>> {
-        self.last = wanted.iter().map(|one| self.vet_one(one, go_on)).collect::<Option<_>>()?;
+    /// `None` if it was cancelled.
+    pub fn vet(&mut self, wanted: &[Wanted], progress: &Progress) -> Option<Vec<Vetted>> {
+        self.last = wanted.iter().map(|one| self.vet_one(one, progress)).collect::<Option<_>>()?;
         Some(self.last.clone())
     }
 
-    fn vet_one(
-        &mut self,
-        wanted @ (path, case): &Wanted,
-        go_on: &dyn Fn() -> bool,
-    ) -> Option<Vetted> {
+    fn vet_one(&mut self, wanted @ (path, case): &Wanted, progress: &Progress) -> Option<Vetted> {
         let before = self.last.iter().find(|vetted| vetted.wanted == *wanted).cloned();
         let good = before.as_ref().and_then(|before| before.good.clone());
         let mut vetted = Vetted {
@@ -78,13 +75,13 @@ impl KernelWatcher {
 
         // The engine refuses a layer that the kernel does not take, with no need to run it.
         let tried = match case.is_taken_by(&kernel) {
-            true => trial(&self.program, &kernel, Some(case), go_on),
+            true => trial(&self.program, &kernel, Some(case), progress),
             false => Ok(Vec::new()),
         };
         match tried {
-            Err(CheckError::Cancelled) => return None,
+            Err(CheckError::Cancelled(_)) => return None,
             // The child read the files for itself, and may have tried a later save.
-            _ if Kernel::read(path).ok() != vetted.newest => return self.vet_one(wanted, go_on),
+            _ if Kernel::read(path).ok() != vetted.newest => return self.vet_one(wanted, progress),
             Err(error) => vetted.problem = Some(error.to_string()),
             Ok(symptoms) => match symptoms.iter().find(|symptom| symptom.kind.is_dangerous()) {
                 Some(danger) => {

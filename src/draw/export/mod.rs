@@ -16,6 +16,7 @@ pub use pytorch::pytorch;
 pub use recording::Recording;
 
 use crate::base::files::write_atomically;
+use crate::base::progress::Progress;
 use crate::compute::engine::Value;
 use crate::compute::gpu::Gpu;
 use crate::math::tensor::Tensor;
@@ -30,18 +31,19 @@ pub fn tensor(path: &Path, tensor: &Tensor) -> Result<()> {
     npy(path, &<[usize; 4]>::from(tensor.shape()), tensor.values())
 }
 
-/// A .npy straight from the GPU, with no copy of the whole. `check` is asked often, and may cancel.
+/// A .npy straight from the GPU, with no copy of the whole.
 pub fn value(
     path: &Path,
     dims: &[usize],
-    (value, gpu): (&Value, &Gpu),
-    check: impl Fn() -> Result<()>,
+    value: &Value,
+    gpu: &Gpu,
+    progress: &Progress,
 ) -> Result<()> {
     write_atomically(path, |out| {
         source::write_npy_header(&mut *out, dims)?;
         let (header, mut next) = (out.stream_position()?, 0);
         let write = |start: usize, run: &[f32]| {
-            check()?;
+            progress.check()?;
             // A seek empties the writer's buffer, and small maps come in order.
             if start != next {
                 out.seek(SeekFrom::Start(header + (start * size_of::<f32>()) as u64))?;

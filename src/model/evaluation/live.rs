@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::{Evaluator, Request, ShowError, ViewData};
+use crate::base::progress::Progress;
 use crate::base::worker::Worker;
 use crate::compute::engine::{Engine, EngineError, RunMode};
 use crate::compute::gpu::Gpu;
@@ -53,18 +54,19 @@ impl Live {
                 let Request { reading, revision, .. } = request;
                 *shared.lock().unwrap() =
                     Running { progress: Some((start, 0.0)), cancelled: false };
-                let answer = evaluator.show(request, &|done| {
+                let progress = Progress::watched(|status| {
                     let overtaken = mailbox.should_stop(|next| {
                         next.reading != reading
                             || (start.elapsed() > PATIENCE && next.scene != scene)
                     });
                     let mut running = shared.lock().unwrap();
-                    running.progress = Some((start, done));
+                    running.progress = Some((start, status.done.unwrap_or(0.0)));
                     !overtaken && !running.cancelled
                 });
+                let answer = evaluator.show(request, &progress);
                 let by_the_user = std::mem::take(&mut *shared.lock().unwrap()).cancelled;
                 let was_overtaken =
-                    matches!(answer, Err(ShowError::Engine(EngineError::Cancelled)))
+                    matches!(answer, Err(ShowError::Engine(EngineError::Cancelled(_))))
                         && !by_the_user;
                 (!was_overtaken).then_some(Answer { revision, result: answer, reading })
             });

@@ -17,7 +17,8 @@ pub use scale::{Scale, hull};
 use staged::{Rival, Staged};
 pub use working::{Folded, Working};
 
-use crate::compute::engine::{Engine, EngineError, Job, Progress, Snapshot};
+use crate::base::progress::Progress;
+use crate::compute::engine::{Engine, EngineError, Job, Snapshot};
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::compute::graph::{Node, NodeId};
 use crate::math::tensor::{Frame, Index};
@@ -144,7 +145,7 @@ impl Evaluator {
     pub fn show(
         &mut self,
         request: Request,
-        progress: Progress,
+        progress: &Progress,
     ) -> Result<Arc<ViewData>, ShowError> {
         let same_layers = self.last.as_deref().filter(|last| last.has_layers_of(&request));
         let (graph, staged) = Staged::new(&request, same_layers)?;

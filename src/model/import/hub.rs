@@ -11,6 +11,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 use super::timm::{self, CONFIG, Config, WEIGHTS};
 use super::{Cause, MAX_BYTES};
+use crate::base::progress::{Cancelled, Progress};
 
 /// A server that says nothing for this long is given up on.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -41,8 +42,8 @@ pub enum DownloadError {
     Cache { folder: PathBuf, cause: io::Error },
     #[error(transparent)]
     Model(#[from] Cause),
-    #[error("cancelled")]
-    Cancelled,
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
 }
 
 /// `OWNER/NAME`, safe to put in a path or an address.
@@ -55,9 +56,6 @@ pub struct Hub {
     pub endpoint: Option<String>,
     pub cache: PathBuf,
 }
-
-/// Told the bytes that have come and, if known, all that will; answers whether to go on.
-type Progress<'a> = &'a mut dyn FnMut(u64, Option<u64>) -> bool;
 
 enum Arrival {
     Length(Option<u64>),
@@ -111,19 +109,19 @@ impl Hub {
     }
 
     /// Downloads the model unless it is cached. It enters the cache only once it has been read.
-    pub fn fetch(&self, repository: &Repository, progress: Progress) -> Result<(), DownloadError> {
+    pub fn fetch(&self, repository: &Repository, progress: &Progress) -> Result<(), DownloadError> {
         if self.cached(repository).is_some() {
             return Ok(());
         }
         let mut config = Vec::new();
-        self.download(repository, CONFIG, MAX_CONFIG_BYTES, &mut config, &mut |_, _| {
-            progress(0, None)
-        })?;
+        // The configuration is too small to count towards what is done.
+        let unreported = Progress::watched(|_| progress.check().is_ok());
+        self.download(repository, CONFIG, MAX_CONFIG_BYTES, &mut config, &unreported)?;
         Config::parse(&config)?;
 
         let (folder, unwritable) = (self.cache.join(&repository.0), |cause| self.unwritable(cause));
         std::fs::create_dir_all(&self.cache).map_err(unwritable)?;
-        self.sweep();
+        self.remove_abandoned();
         let draft = tempfile::Builder::new().prefix(PART).tempdir_in(&self.cache);
         let draft = draft.map_err(unwritable)?;
         std::fs::write(draft.path().join(CONFIG), config).map_err(unwritable)?;
@@ -139,7 +137,7 @@ impl Hub {
     }
 
     /// Removes what killed downloads have left.
-    fn sweep(&self) {
+    fn remove_abandoned(&self) {
         let age =
             |entry: &std::fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
         for entry in std::fs::read_dir(&self.cache).into_iter().flatten().flatten() {
@@ -163,7 +161,7 @@ impl Hub {
         file: &'static str,
         limit: u64,
         out: &mut dyn Write,
-        progress: Progress,
+        progress: &Progress,
     ) -> Result<(), DownloadError> {
         let endpoint = self.endpoint.as_ref().ok_or(DownloadError::Offline)?;
         let url = format!("{}/{repository}/resolve/main/{file}", endpoint.trim_end_matches('/'));
@@ -190,8 +188,12 @@ impl Hub {
             if done.max(total.unwrap_or(0)) > limit {
                 return Err(Cause::TooLarge.into());
             }
-            if !progress(done, total) {
-                return Err(DownloadError::Cancelled);
+            match total.filter(|&total| total > 0) {
+                Some(total) => progress.report_stage(
+                    format_args!("{} MB", total / 1_000_000),
+                    done as f32 / total as f32,
+                )?,
+                None => progress.check()?,
             }
         }
     }

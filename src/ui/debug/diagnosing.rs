@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use egui::Ui;
 
-use crate::diagnose::{Pass, Progress};
+use crate::base::progress::{Progress, Status};
 use crate::ui::query::{Query, waker};
 use crate::ui::widgets;
 
@@ -18,7 +18,7 @@ pub struct Diagnosing<Key, Value> {
 #[derive(Default)]
 struct Run {
     /// A small dump is done in one step, too soon for a button, and never sets it.
-    pass: Option<Pass>,
+    status: Option<Status>,
     end: Option<End>,
 }
 
@@ -45,21 +45,22 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Clone + Send + 'static>
         &mut self,
         ctx: &egui::Context,
         (key, is_playing): (Key, bool),
-        work: impl FnOnce(Progress) -> Value + Send + 'static,
+        work: impl FnOnce(&Progress) -> Value + Send + 'static,
     ) -> Option<(Key, Value)> {
         if !self.query.has_asked(&key) && (!is_playing || self.was_stopped()) {
             std::mem::take(&mut self.run).lock().unwrap().end = Some(End::Abandoned);
         }
         let (run, wake) = (self.run.clone(), waker(ctx));
         let watched = move || {
-            let value = work(&|pass| {
+            let value = work(&Progress::watched(|status| {
                 let mut run = run.lock().unwrap();
-                if run.pass.is_some() || (0.0 < pass.done && pass.done < 1.0) {
-                    run.pass = Some(pass);
+                if run.status.is_some() || status.done.is_some_and(|done| 0.0 < done && done < 1.0)
+                {
+                    run.status = Some(status.clone());
                     wake();
                 }
                 run.end.is_none()
-            });
+            }));
             (run.lock().unwrap().end != Some(End::Abandoned)).then_some(value)
         };
         if let Some((key, Some(value))) = self.query.get(ctx, key, watched) {
@@ -83,10 +84,10 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Clone + Send + 'static>
         }
         let mut run = self.run.lock().unwrap();
 
-        let Some(pass) = run.pass else {
+        let Some(Status { stage, done }) = run.status.clone() else {
             return drop(widgets::note(ui, "working…"));
         };
-        if super::fields::stoppable(ui, "diagnosis", pass.done, pass) {
+        if super::fields::stoppable(ui, "diagnosis", done.unwrap_or(0.0), stage) {
             run.end = Some(End::Stopped);
         }
     }
@@ -113,7 +114,7 @@ mod tests {
     fn show(ui: &mut Ui, State(diagnosing, key, answer): &mut State) {
         let is_endless = *key > 0;
         *answer = diagnosing.get(ui.ctx(), (*key, false), move |progress| {
-            while is_endless && progress(Pass { suspect: None, done: 0.5 }) {
+            while is_endless && progress.report_stage("Computing the reference", 0.5).is_ok() {
                 std::thread::sleep(std::time::Duration::from_millis(1));
             }
             if is_endless { "cancelled" } else { "done" }

@@ -9,11 +9,12 @@ use super::comparison::{Compared, Comparison, Notes};
 use super::diagnosing::Diagnosing;
 use super::same::Same;
 use super::verdict::{Report, Tone};
+use crate::base::progress::Progress;
 use crate::compute::engine::Value;
 use crate::compute::gpu::Gpu;
 use crate::compute::kernel::Kernel;
 use crate::debug::gallery::{Overrun, Rig, Run, Stage};
-use crate::diagnose::{Dump, Errors, Progress, diagnose_with};
+use crate::diagnose::{Dump, Errors, diagnose_with};
 use crate::draw::display::{Cells, Screen, theme};
 use crate::math::layout::Layout;
 use crate::math::op::Op;
@@ -110,7 +111,7 @@ impl GalleryTab {
             Same(shown.stage.clone()),
             (!cx.session.input().status.playing).then(|| Same(shown.clone())),
         );
-        let work = move |progress: Progress| {
+        let work = move |progress: &Progress| {
             Arc::new(match gpu.scoped(|| judge(&gpu, &owned, progress)) {
                 Ok((report, errors)) => (
                     Report { title: format!("Diagnosis: {}", report.title), ..report },
@@ -165,7 +166,7 @@ fn next_frame(
 fn judge(
     gpu: &Gpu,
     Shown { stage, run, .. }: &Shown,
-    progress: Progress,
+    progress: &Progress,
 ) -> Result<(Report, Errors)> {
     let dump = Dump::Values(run.got.read(gpu)?.into_values());
     let diagnosis = diagnose_with(

@@ -55,7 +55,7 @@ impl Report {
 
     pub fn failure(title: &str, error: &anyhow::Error) -> Self {
         match error.downcast_ref() {
-            Some(DiagnoseError::Cancelled) => {
+            Some(DiagnoseError::Cancelled(_)) => {
                 Self::new(Tone::Plain, "The diagnosis was stopped", "")
             }
             _ => Self::new(Tone::Unsure, title, widgets::sentence(format_args!("{error:#}."))),

@@ -7,7 +7,8 @@ use egui::Ui;
 use strum::VariantArray;
 
 use super::Learn;
-use crate::app::session::{Cancel, Command, Stale};
+use crate::app::session::{Command, Stale};
+use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::learn::LessonRenderer;
 use crate::learn::{Place, Worked};
@@ -63,7 +64,7 @@ impl Learn {
             if what == Export::Lesson { String::new() } else { format!("-{}", here.step + 1) };
         let name = format!("{}{step}.{extension}", here.lesson().name);
 
-        let write = move |path: &Path, cancel: &Cancel| {
+        let write = move |path: &Path, progress: &Progress| {
             let mut camera = LessonRenderer::new(gpu.clone(), theme, bookmark.large_type);
             let steps = match what {
                 Export::Png | Export::Svg => {
@@ -84,10 +85,7 @@ impl Learn {
                     Arc::new(Worked::new(&mut engine, place.step().diagram, exercise, &frame)?)
                 })
             };
-            camera.film(path, &steps, work, |done| {
-                cancel.report(done);
-                Ok(cancel.check()?)
-            })
+            camera.film(path, &steps, work, progress)
         };
         cx.ask_path(title, Purpose::Save(name), |path| Command::WriteFile(path, Box::new(write)));
     }

@@ -154,7 +154,7 @@ fn layer_problem(ui: &mut Ui, cx: &mut ViewContext) {
             }
         }
         ShowError::Network(problem) => network::remedy(ui, cx, &problem),
-        ShowError::Engine(EngineError::Cancelled | EngineError::Gpu(_)) => {
+        ShowError::Engine(EngineError::Cancelled(_) | EngineError::Gpu(_)) => {
             if ui.button("Run again").clicked() {
                 cx.send(Command::RunAgain);
             }

@@ -154,8 +154,8 @@ fn work_under_way(ui: &mut Ui, cx: &mut ViewContext) {
         clicked
     };
     for task in cx.session.tasks().wanted().filter(|_| cx.session.recorder().is_none()) {
-        if cancelled(ui, &task.label, task.cancel.done()) {
-            task.cancel.set();
+        if cancelled(ui, &task.label, task.progress.status().done) {
+            task.progress.cancel();
         }
     }
     if cx

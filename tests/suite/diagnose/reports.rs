@@ -1,7 +1,8 @@
 //! What a diagnosis says besides its verdict.
 
-use std::cell::RefCell;
+use std::sync::Mutex;
 
+use convscope::base::progress::{Cancelled, Progress};
 use convscope::diagnose::{
     Clue, DiagnoseError, Diagnosis, Dump, Errors, Fault, FilterFit, Mistake, Verdict, diagnose,
     diagnose_with,
@@ -84,20 +85,26 @@ fn a_large_dump_reports_each_pass_and_can_be_stopped_within_one() {
     let (conv, input) = plain_layer(Shape::new(2, 1, 600, 602));
     let flipped = faulty::conv(&conv, &input, &[(Fault::WeightsFlipped, 0)], Arithmetic::F32);
     let (dump, op, passes) =
-        (Dump::Values(flipped.into_values()), Op::Conv(conv), RefCell::new(Vec::new()));
+        (Dump::Values(flipped.into_values()), Op::Conv(conv), Mutex::new(Vec::new()));
     let watched = |most: usize| {
-        passes.borrow_mut().clear();
-        diagnose_with(&dump, &input, &op, None, &|pass| {
-            passes.borrow_mut().push(pass);
-            passes.borrow().len() < most
-        })
+        passes.lock().unwrap().clear();
+        let progress = Progress::watched(|status| {
+            let mut passes = passes.lock().unwrap();
+            passes.push(status.clone());
+            passes.len() < most
+        });
+        diagnose_with(&dump, &input, &op, None, &progress)
     };
     assert_eq!(watched(usize::MAX).unwrap().fault(), Some(Fault::WeightsFlipped));
-    for suspect in [None, Some(Fault::WeightsFlipped)] {
-        assert!(passes.borrow().iter().any(|pass| (pass.suspect, pass.done) == (suspect, 1.0)));
+    let flipped = format!("Trying {} on the whole dump", Fault::WeightsFlipped);
+    for stage in ["Computing the reference", &flipped] {
+        assert!(
+            passes.lock().unwrap().iter().any(|pass| pass.stage == stage && pass.done == Some(1.0))
+        );
     }
-    assert_eq!(watched(2), Err(DiagnoseError::Cancelled));
-    assert!(passes.borrow().len() == 2 && passes.borrow()[1].done < 1.0);
+    assert_eq!(watched(2), Err(DiagnoseError::Cancelled(Cancelled)));
+    let passes = passes.lock().unwrap();
+    assert!(passes.len() == 2 && passes[1].done < Some(1.0));
 }
 
 #[test]

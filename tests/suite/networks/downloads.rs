@@ -2,8 +2,10 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::sync::Mutex;
 use std::thread::JoinHandle;
 
+use convscope::base::progress::Progress;
 use convscope::model::import::{DownloadError, Hub, Repository};
 use tempfile::TempDir;
 
@@ -56,19 +58,20 @@ fn tiny() -> Repository {
 #[test]
 fn a_download_reports_its_progress_and_then_works_offline() {
     let cache = TempDir::new().unwrap();
-    let ((hub, server), mut reports) = (serve(Serving::Whole, &cache), Vec::new());
+    let ((hub, server), reports) = (serve(Serving::Whole, &cache), Mutex::new(Vec::new()));
     assert_eq!(hub.cached(&tiny()), None);
-    let mut report = |done, total| {
-        reports.push((done, total));
+    let progress = Progress::watched(|status| {
+        reports.lock().unwrap().push(status.done);
         true
-    };
-    hub.fetch(&tiny(), &mut report).unwrap();
+    });
+    hub.fetch(&tiny(), &progress).unwrap();
     server.join().unwrap();
     let weights = std::fs::read(model_path("resnet").join("model.safetensors")).unwrap();
-    assert!(reports.is_sorted_by_key(|(done, _)| *done));
-    assert_eq!(reports.last(), Some(&(weights.len() as u64, Some(weights.len() as u64))));
+    let reports = reports.lock().unwrap();
+    assert!(reports.is_sorted());
+    assert_eq!(reports.last(), Some(&Some(1.0)));
 
-    hub.fetch(&tiny(), &mut |_, _| panic!("the cache has it")).unwrap();
+    hub.fetch(&tiny(), &Progress::watched(|_| panic!("the cache has it"))).unwrap();
     assert_eq!(
         std::fs::read(hub.cached(&tiny()).unwrap().join("model.safetensors")).unwrap(),
         weights
@@ -87,11 +90,12 @@ fn a_download_that_does_not_finish_leaves_nothing() {
         let cache = TempDir::new().unwrap();
         let (hub, _server) = serve(serving, &cache);
         // The user gives up once the bytes have stopped coming.
-        let mut before = 0;
-        let mut goes_on = |done, _| {
-            serving != Serving::Stalled || done == 0 || std::mem::replace(&mut before, done) < done
-        };
-        let error = hub.fetch(&tiny(), &mut goes_on).unwrap_err().to_string();
+        let before = Mutex::new(None);
+        let progress = Progress::watched(|status| {
+            let before = std::mem::replace(&mut *before.lock().unwrap(), status.done);
+            serving != Serving::Stalled || status.done <= Some(0.0) || before < status.done
+        });
+        let error = hub.fetch(&tiny(), &progress).unwrap_err().to_string();
         assert!(error.contains(cause), "{serving:?}: {error}");
         assert_eq!(
             (hub.cached(&tiny()), cache.path().read_dir().unwrap().count()),
@@ -105,12 +109,12 @@ fn a_download_that_does_not_finish_leaves_nothing() {
 fn with_no_server_the_download_fails_plainly() {
     let (first, cache) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let (hub, server) = serve(Serving::Whole, &first);
-    hub.fetch(&tiny(), &mut |_, _| true).unwrap();
+    hub.fetch(&tiny(), &Progress::default()).unwrap();
     server.join().unwrap();
     let offline = Hub { cache: cache.path().into(), ..hub };
-    assert!(matches!(offline.fetch(&tiny(), &mut |_, _| true), Err(DownloadError::Network(_))));
+    assert!(matches!(offline.fetch(&tiny(), &Progress::default()), Err(DownloadError::Network(_))));
     let forbidden = Hub { endpoint: None, ..offline };
-    assert!(matches!(forbidden.fetch(&tiny(), &mut |_, _| true), Err(DownloadError::Offline)));
+    assert!(matches!(forbidden.fetch(&tiny(), &Progress::default()), Err(DownloadError::Offline)));
 }
 
 #[cfg(unix)]
@@ -120,6 +124,6 @@ fn what_a_killed_download_left_long_ago_is_removed() {
     let [old, running] = [".partOld", ".partNew"].map(|name| cache.path().join(name));
     [&old, &running].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
     std::fs::File::open(&old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    serve(Serving::Whole, &cache).0.fetch(&tiny(), &mut |_, _| true).unwrap();
+    serve(Serving::Whole, &cache).0.fetch(&tiny(), &Progress::default()).unwrap();
     assert_eq!([old.exists(), running.exists()], [false, true]);
 }

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::Kernels;
+use convscope::base::progress::Progress;
 
 const STORE: &str = "    if RELU {";
 
@@ -119,7 +120,13 @@ fn a_layer_past_the_time_limit_counts_as_hung() {
 #[test]
 fn a_child_that_dies_counts_as_a_crash() {
     use convscope::debug::check::{FailureKind, Options, check};
-    let report = check("false".as_ref(), &Default::default(), None, Options::default(), &|_| true);
+    let report = check(
+        "false".as_ref(),
+        &Default::default(),
+        None,
+        Options::default(),
+        &Progress::default(),
+    );
     assert_eq!(report.unwrap().failure.unwrap().symptoms[0].kind, FailureKind::Crash);
 }
 
@@ -128,7 +135,8 @@ fn a_child_that_dies_counts_as_a_crash() {
 fn a_race_that_small_layers_hide_is_still_reported() {
     use convscope::debug::check::{FailureKind, Options, check};
     let child = crate::fixture::data("races-once.sh");
-    let report = check(&child, &Default::default(), None, Options::default(), &|_| true).unwrap();
+    let report =
+        check(&child, &Default::default(), None, Options::default(), &Progress::default()).unwrap();
     let failure = report.failure.unwrap();
     assert_eq!(failure.smallest.input.count(), 1);
     let symptoms: Vec<_> = failure.symptoms.iter().map(|it| (it.kind, &*it.text)).collect();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::base::progress::Progress;
 use crate::compute::engine::{Flat, Snapshot, Value};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::NodeId;
 use crate::diagnose::{
-    Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Progress, Verdict, diagnose_with,
-    storage_type,
+    Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Verdict, diagnose_with, storage_type,
 };
 use crate::math::conv::{Activation, Padding};
 use crate::math::layout::{Addressing, Layout};
@@ -68,7 +68,7 @@ fn input_of(gpu: &Gpu, snapshot: &Snapshot, id: NodeId) -> Result<Arc<Tensor>> {
 }
 
 impl Inquiry {
-    pub fn answer(self, progress: Progress) -> Answer {
+    pub fn answer(self, progress: &Progress) -> Answer {
         let (dump, layout) = match self.gpu.scoped(|| self.dump()) {
             Ok(read) => read,
             Err(error) => return Answer { loaded: None, outcome: Err(error), fitting: Vec::new() },
@@ -122,7 +122,7 @@ impl Inquiry {
         &self,
         dump: &Dump,
         layout: Option<&Layout>,
-        progress: Progress,
+        progress: &Progress,
     ) -> Result<Outcome> {
         let (gpu, input) = (&*self.gpu, input_of(&self.gpu, &self.snapshot, self.id)?);
         let op = self.op().expect("it has an input");

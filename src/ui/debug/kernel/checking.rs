@@ -1,6 +1,5 @@
 //! The Check button, its progress and its report.
 
-use std::cell::Cell;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -8,10 +7,11 @@ use anyhow::Context;
 use egui::{Button, Ui};
 
 use super::{reads, verdict};
-use crate::app::session::{Cancel, Command};
+use crate::app::session::Command;
+use crate::base::progress::{Progress, Status};
 use crate::base::worker::Worker;
 use crate::compute::kernel::Kernel;
-use crate::debug::check::{self, Case, CheckError, Failure, Options, Report, Stage};
+use crate::debug::check::{self, Case, CheckError, Failure, Options, Report};
 use crate::model::scene::EXTENSION;
 use crate::ui::debug::fields;
 use crate::ui::dialog::Purpose;
@@ -24,7 +24,7 @@ type Answer = Result<Report, CheckError>;
 pub struct Checking {
     /// Dropping it cancels the check.
     running: Option<Worker<(), Answer>>,
-    stage: Arc<Mutex<Option<Stage>>>,
+    status: Arc<Mutex<Status>>,
     /// The kernel that was checked, as the scene names it.
     subject: Kernel,
     answer: Option<Answer>,
@@ -75,15 +75,8 @@ impl Checking {
 
     fn progress(&mut self, ui: &mut Ui) {
         mark_busy(ui.ctx());
-
-        let stage = self
-            .stage
-            .lock()
-            .unwrap()
-            .unwrap_or(Stage::Sweeping { done: 0, of: Options::default().cases });
-        let share =
-            if let Stage::Sweeping { done, of } = stage { done as f32 / of as f32 } else { 1.0 };
-        if fields::stoppable(ui, "check", share, stage) {
+        let Status { stage, done } = self.status.lock().unwrap().clone();
+        if fields::stoppable(ui, "check", done.unwrap_or(0.0), stage) {
             self.running = None;
         }
     }
@@ -91,18 +84,16 @@ impl Checking {
     fn start(&mut self, cx: &mut ViewContext) {
         let precision = cx.session.scene().precision;
         let own = cx.layer().and_then(|(layer, input)| Some(Case::new(&layer, input?, precision)));
-        (self.stage, self.answer) = Default::default();
+        (self.status, self.answer) = Default::default();
         let (program, named) = (cx.session.kernels().program.clone(), self.subject.clone());
-        let (stage, wake) = (self.stage.clone(), waker(&cx.ctx));
+        let (shown, wake) = (self.status.clone(), waker(&cx.ctx));
         let worker = Worker::spawn("check", wake.clone(), move |(), mailbox| {
-            let shown = Cell::new(None);
-            let progress = |now| {
-                if shown.replace(Some(now)) != Some(now) {
-                    *stage.lock().unwrap() = Some(now);
+            let progress = Progress::watched(|status| {
+                if std::mem::replace(&mut *shown.lock().unwrap(), status.clone()) != *status {
                     wake();
                 }
                 !mailbox.should_stop(|()| false)
-            };
+            });
             let kernel = named.path().map_or(Ok(named.clone()), Kernel::read);
             Some(kernel.map_err(CheckError::from).and_then(|kernel| {
                 let own = own.as_ref().filter(|own| own.is_taken_by(&kernel));
@@ -132,7 +123,7 @@ fn explain(ui: &mut Ui, cx: &mut ViewContext, kernel: &Kernel, failure: &Failure
         {
             let (name, kernel, failure) =
                 (format!("{kernel}-failure.{EXTENSION}"), kernel.clone(), failure.clone());
-            let write = move |path: &Path, _: &Cancel| {
+            let write = move |path: &Path, _: &Progress| {
                 failure.save(&kernel, path).context("the scene was not saved")
             };
             cx.ask_path("Save the failing scene", Purpose::Save(name), |path| {
