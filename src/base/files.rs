@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// A file that takes the place of its destination only when it is whole.
-pub struct Draft {
+pub struct PendingFile {
     temporary: NamedTempFile,
     destination: PathBuf,
 }
 
-impl Draft {
+impl PendingFile {
     pub fn new(destination: &Path) -> io::Result<Self> {
         // Writing through a link must not replace the link.
         let destination =
@@ -49,11 +49,11 @@ pub fn write_atomically<E: From<io::Error>>(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<&File>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let draft = Draft::new(path)?;
-    let mut out = BufWriter::new(draft.file());
+    let pending = PendingFile::new(path)?;
+    let mut out = BufWriter::new(pending.file());
     write(&mut out)?;
     out.into_inner().map_err(io::IntoInnerError::into_error)?;
-    Ok(draft.commit()?)
+    Ok(pending.commit()?)
 }
 
 /// Refuses a pipe or a device, which could keep us waiting, and a file of over `limit` bytes.

@@ -11,7 +11,8 @@ use super::network::open_model;
 use strum::VariantArray;
 
 use crate::app::bench::{
-    BenchError, FrameCase, FrameTimes, Measurement, NetworkTimes, Trial, WORKLOADS, Workload,
+    BenchError, FrameCase, FrameTimes, Measurement, NetworkTimes, SeededWorkload, WORKLOADS,
+    Workload,
 };
 use crate::compute::engine::{Engine, EngineError, RunMode};
 use crate::compute::gpu::Gpu;
@@ -189,7 +190,7 @@ impl Args {
         &self,
         name: &str,
         kernel: &str,
-        trial: &Trial,
+        trial: &SeededWorkload,
         Measurement { median, check }: Measurement,
     ) -> String {
         let (precision, us, error) = (self.precision, median.as_nanos() as f64 / 1e3, check.worst);

@@ -31,13 +31,13 @@ pub enum CompareError {
 #[derive(Clone, Debug)]
 pub struct Comparison {
     /// In the order that the layers run.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<LayerFinding>,
     /// Dumps that are named after no layer that can be computed.
     pub strays: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Finding {
+pub struct LayerFinding {
     pub layer: usize,
     pub gap: Gap,
     pub differs: bool,
@@ -88,7 +88,7 @@ impl Network {
             let is_half = self.plain.precision == Precision::F16
                 || theirs.iter().all(|&value| Element::F16.round(value) == value);
             let stored = if is_half { Element::F16 } else { Element::F32 };
-            findings.push(Finding { layer, differs: !gap.is_tolerated_in(stored), gap });
+            findings.push(LayerFinding { layer, differs: !gap.is_tolerated_in(stored), gap });
         }
         Ok(Comparison { findings, strays })
     }
@@ -128,7 +128,7 @@ fn words(name: &str) -> String {
 }
 
 impl Comparison {
-    pub fn first_difference(&self) -> Option<&Finding> {
+    pub fn first_difference(&self) -> Option<&LayerFinding> {
         self.findings.iter().find(|finding| finding.differs)
     }
 }
@@ -194,7 +194,7 @@ impl std::fmt::Display for Gap {
     }
 }
 
-impl Finding {
+impl LayerFinding {
     /// Selects its layer, and pins its worst pixel.
     pub fn bring_into(&self, view: &mut View) {
         view.layer = LayerId::Trained(self.layer);

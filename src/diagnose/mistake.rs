@@ -6,7 +6,7 @@ use super::dump::same_addresses;
 use super::fault::Fault;
 use super::fit::OtherFilters;
 use super::hypothesis::{Hypothesis, terms};
-use super::remap::{Beyond, Border, FilterMap, InputMap, Order, SkippedTerms, Tail};
+use super::remap::{AxisOrder, Beyond, Border, FilterMap, InputMap, SkippedTerms, Tail};
 use super::scaling::Scaling;
 use super::summation::TermOrder;
 use crate::math::conv::{Activation, AxisWindow, Conv, PadMode};
@@ -17,7 +17,7 @@ use crate::math::op::Op;
 const LONGEST_TAIL: usize = 63;
 /// Up to this many last terms, any number of them may be missing from a sum.
 const LONGEST_SHORTFALL: usize = 16;
-const TRANSPOSED: Order = [0, 1, 3, 2];
+const TRANSPOSED: AxisOrder = [0, 1, 3, 2];
 
 /// One exact way to have a [`Fault`]. It displays as what the kernel does: "adds no bias".
 #[derive(Clone, Debug, PartialEq)]
@@ -181,8 +181,9 @@ fn of_filters(op: &Op) -> Vec<Mistake> {
         let usual = [[0, 2, 3, 1], [2, 3, 1, 0], [1, 0, 2, 3]];
         let any = (0..256).map(|digits| [digits / 64, digits / 16 % 4, digits / 4 % 4, digits % 4]);
         // Axes of length one can lie anywhere, so many orders are the same order.
-        let moving =
-            |order: Order| order.into_iter().filter(|&axis| lengths[axis] > 1).collect::<Vec<_>>();
+        let moving = |order: AxisOrder| {
+            order.into_iter().filter(|&axis| lengths[axis] > 1).collect::<Vec<_>>()
+        };
         let mut seen = vec![moving([0, 1, 2, 3]), moving(TRANSPOSED)];
         for order in
             usual.into_iter().chain(any).filter(|order| (0..4).all(|axis| order.contains(&axis)))
@@ -228,7 +229,7 @@ fn of_input(op: &Op) -> Vec<Mistake> {
 fn of_windows(op: &Op) -> Vec<Mistake> {
     let (y, x) = (op.geometry().y(), op.geometry().x());
     let mut all = Vec::new();
-    for side in [|_: AxisWindow| 0, |sweep: AxisWindow| sweep.pad[1] as isize] {
+    for side in [|_: AxisWindow| 0, |window: AxisWindow| window.pad[1] as isize] {
         all.push(Mistake::Padding { top: side(y), left: side(x) });
     }
     for (y, x) in [(true, true), (true, false), (false, true)] {
@@ -244,9 +245,9 @@ fn of_windows(op: &Op) -> Vec<Mistake> {
 
 /// Rarer starts of the window. They come last, because other faults can look like a shift.
 fn of_shifts(op: &Op) -> Vec<Mistake> {
-    let starts = |sweep: AxisWindow| {
+    let starts = |window: AxisWindow| {
         let [before, after, size, span] =
-            [sweep.pad[0], sweep.pad[1], sweep.size, sweep.span()].map(|v| v as isize);
+            [window.pad[0], window.pad[1], window.size, window.span()].map(|v| v as isize);
         let centred = [size / 2, (span - 1) / 2, span / 2];
         [before, 0, after, before - 1, before + 1, before + after, 2 * before, -before]
             .into_iter()

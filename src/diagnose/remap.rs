@@ -42,7 +42,7 @@ impl InputMap {
 }
 
 /// An order of the weights' axes, slowest first: 0 is O, 1 is I, 2 is H and 3 is W.
-pub type Order = [usize; 4];
+pub type AxisOrder = [usize; 4];
 
 /// Which weight a kernel gets when it means to read another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,9 +50,9 @@ pub enum FilterMap {
     Right,
     Flipped,
     /// The weights lie as OIHW and are read in this order.
-    ReadAs(Order),
+    ReadAs(AxisOrder),
     /// The weights lie in this order and are read as OIHW.
-    LieAs(Order),
+    LieAs(AxisOrder),
     Lanes,
 }
 

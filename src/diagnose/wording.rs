@@ -5,14 +5,14 @@ use std::fmt;
 use super::fault::Fault;
 use super::mistake::Mistake;
 use super::numbers::{counted, either, number};
-use super::remap::{Border, FilterMap, InputMap, Order, SkippedTerms, Tail};
+use super::remap::{AxisOrder, Border, FilterMap, InputMap, SkippedTerms, Tail};
 use super::summation::TermOrder;
 use super::verdict::{Clue, Diagnosis, Verdict};
 use crate::math::conv::{Activation, PadMode};
 
 impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let letters = |order: Order| order.map(|axis| ["O", "I", "H", "W"][axis]).concat();
+        let letters = |order: AxisOrder| order.map(|axis| ["O", "I", "H", "W"][axis]).concat();
         let along = |y, x| match (y, x) {
             (true, false) => " along y",
             (false, true) => " along x",

@@ -9,7 +9,7 @@ pub const CELL: f32 = 36.0;
 
 /// The rows, or the columns, that are in sight.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Axis {
+pub struct VisibleRange {
     pub shown: Vec<usize>,
     pub len: usize,
     /// What the ruler calls index 0: below zero where there is padding.
@@ -22,15 +22,15 @@ pub struct Axis {
 pub struct Board {
     pub corner: Pos2,
     pub cell: Vec2,
-    pub rows: Axis,
-    pub columns: Axis,
+    pub rows: VisibleRange,
+    pub columns: VisibleRange,
 }
 
 /// Places boards from left to right, centred on y = 0.
 #[derive(Default)]
-pub struct GraphTensor(pub f32);
+pub struct BoardRow(pub f32);
 
-impl Axis {
+impl VisibleRange {
     const GAP: f32 = 5.0;
 
     pub fn whole(len: usize) -> Self {
@@ -73,7 +73,7 @@ impl Axis {
 }
 
 impl Board {
-    pub fn new(rows: Axis, columns: Axis) -> Self {
+    pub fn new(rows: VisibleRange, columns: VisibleRange) -> Self {
         Self { corner: Pos2::ZERO, cell: Vec2::splat(CELL), rows, columns }
     }
 
@@ -146,7 +146,7 @@ impl Board {
     }
 }
 
-impl GraphTensor {
+impl BoardRow {
     /// Room for a title, however narrow the board.
     const LEAST: f32 = 104.0;
 

@@ -15,9 +15,9 @@ pub fn teach(bookmark: &mut Bookmark, layer: &Layer, map: usize, centre: [f32; 2
     let (planned, channels) = (place.setting(), weights.shape().c * layer.groups);
     // So large that the window in the middle reads no padding.
     let patch = [0, 1].map(|axis| {
-        let sweep =
+        let window =
             AxisWindow { dilation: layer.dilation[axis], ..AxisWindow::plain(layer.size[axis]) };
-        planned.patch[axis].max(sweep.span() + 2)
+        planned.patch[axis].max(window.span() + 2)
     });
     bookmark.changes = Changes::default();
     bookmark.changes.record(&planned, &Setting { patch, channels, layer: layer.clone() });

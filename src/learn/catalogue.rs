@@ -47,12 +47,12 @@ pub struct Lesson {
     pub title: String,
     #[serde(default)]
     setting: Changes,
-    pub steps: Vec<Step>,
+    pub steps: Vec<LessonStep>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Step {
+pub struct LessonStep {
     pub title: String,
     pub(super) text: String,
     #[serde(deserialize_with = "diagram::by_name")]
@@ -113,7 +113,7 @@ impl Place {
         &LESSONS[self.lesson]
     }
 
-    pub fn step(self) -> &'static Step {
+    pub fn step(self) -> &'static LessonStep {
         &self.lesson().steps[self.step]
     }
 

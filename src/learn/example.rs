@@ -164,10 +164,10 @@ impl Example {
     pub(super) fn readers(&self, pixel: Index) -> [Vec<(usize, usize)>; 2] {
         let (geometry, input, out) = (self.geometry(), self.input.shape(), self.out());
         [(geometry.y(), pixel.y, input.h, out.h), (geometry.x(), pixel.x, input.w, out.w)].map(
-            |(sweep, at, len, outputs)| {
-                pairs(sweep, outputs)
+            |(window, at, len, outputs)| {
+                pairs(window, outputs)
                     .filter(|&(o, k)| {
-                        geometry.pad_mode().source(sweep.position(o, k), len) == Some(at)
+                        geometry.pad_mode().source(window.position(o, k), len) == Some(at)
                     })
                     .collect()
             },
@@ -202,10 +202,10 @@ impl Example {
             }
             Some(Spot::Input { c, y, x }) if c < self.input.shape().c => {
                 // Of the windows that cover it, the one that has it nearest its middle.
-                let nearest = |sweep: AxisWindow, outputs, position| {
+                let nearest = |window: AxisWindow, outputs, position| {
                     let covering =
-                        pairs(sweep, outputs).filter(|&(o, k)| sweep.position(o, k) == position);
-                    covering.min_by_key(|&(_, k)| (2 * k).abs_diff(sweep.size - 1))
+                        pairs(window, outputs).filter(|&(o, k)| window.position(o, k) == position);
+                    covering.min_by_key(|&(_, k)| (2 * k).abs_diff(window.size - 1))
                 };
                 match nearest(self.geometry().y(), out.h, y).zip(nearest(
                     self.geometry().x(),
@@ -245,6 +245,6 @@ fn clear_residues(conv: &Conv, input: &Tensor, sums: &mut Tensor, output: &mut T
     }
 }
 
-fn pairs(sweep: AxisWindow, outputs: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..outputs).flat_map(move |output| (0..sweep.size).map(move |k| (output, k)))
+fn pairs(window: AxisWindow, outputs: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..outputs).flat_map(move |output| (0..window.size).map(move |k| (output, k)))
 }

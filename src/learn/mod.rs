@@ -20,7 +20,7 @@ mod stage;
 mod worked;
 
 pub use borrowed::teach;
-pub use catalogue::{LESSONS, Lesson, Place, Step};
+pub use catalogue::{LESSONS, Lesson, LessonStep, Place};
 pub use diagram::{Control, DiagramKind};
 pub use error::LessonError;
 pub use example::Example;

@@ -197,10 +197,10 @@ fn whole(shape: Shape, exact_at: impl Fn(Index) -> Exact + Sync) -> Tensor {
 
 /// The input pixel under tap (ky, kx) of the output `at`, if any.
 fn pixel(geometry: &Geometry, at: Index, ky: usize, kx: usize) -> Option<(usize, usize)> {
-    let along = |sweep: AxisWindow, out: usize, k: usize, len: usize| {
+    let along = |window: AxisWindow, out: usize, k: usize, len: usize| {
         let [out, k, len] = [out, k, len].map(|v| v as i64);
         let [stride, dilation, pad] =
-            [sweep.stride, sweep.dilation, sweep.pad[0]].map(|v| v as i64);
+            [window.stride, window.dilation, window.pad[0]].map(|v| v as i64);
         let i = match geometry.direction() {
             Direction::Forward => out * stride + k * dilation - pad,
             Direction::Transposed if (out + pad - k * dilation) % stride != 0 => return None,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
 use super::clip::{self, Opened};
-use super::file::Kind;
+use super::file::FileKind;
 use super::{
     Axes, CameraChoice, CameraError, FeedOptions, FeedSize, FileError, Pattern, Reading, Sample,
     SourceError,
@@ -46,7 +46,7 @@ impl Source {
     /// Whether it is an array or a typed matrix, and not a picture. Reads the file's first bytes.
     pub fn is_tensor(&self) -> bool {
         let Self::File(path) = self else { return false };
-        matches!(Kind::of(path), Ok(Kind::Npy | Kind::Bundle(_) | Kind::Text))
+        matches!(FileKind::of(path), Ok(FileKind::Npy | FileKind::Bundle(_) | FileKind::Text))
     }
 
     /// The same for binary arrays, by name alone: cheap enough to ask in every frame.

@@ -4,7 +4,7 @@ use super::context::Shared;
 use super::debug::Debugger;
 use super::dialog::Dialogs;
 use super::explore::Explore;
-use super::focus::Focus;
+use super::focus::KeyboardFocus;
 use super::gesture::GestureTracker;
 use super::learn::Learn;
 use super::shell::{self, LayerBar, MenuBar, StatusBar};
@@ -18,7 +18,7 @@ use crate::math::tensor::Index;
 use crate::model::scene::Workspace;
 
 pub struct App {
-    focus: Focus,
+    focus: KeyboardFocus,
     gesture: GestureTracker,
     menu_bar: MenuBar,
     status_bar: StatusBar,
@@ -47,7 +47,7 @@ impl App {
             session.apply(Command::Complain(text));
         }
         Self {
-            focus: Focus::default(),
+            focus: KeyboardFocus::default(),
             gesture: GestureTracker::default(),
             menu_bar: MenuBar::default(),
             status_bar: StatusBar::default(),

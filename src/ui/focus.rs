@@ -51,13 +51,13 @@ pub fn stay_open(ui: &Ui) {
 }
 
 #[derive(Default)]
-pub struct Focus {
+pub struct KeyboardFocus {
     /// The last control outside any popup that had it.
     opener: Option<Id>,
     was_in_a_popup: bool,
 }
 
-impl Focus {
+impl KeyboardFocus {
     /// Call it when every control has been drawn.
     pub fn end_frame(&mut self, ctx: &Context) {
         let control = focused(ctx);

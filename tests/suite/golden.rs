@@ -33,7 +33,7 @@ impl Case {
         let facts: Value =
             serde_json::from_slice(&std::fs::read(folder.join("case.json")).unwrap()).unwrap();
         let number = |key: String| facts[key].as_u64().unwrap() as usize;
-        let sweep = |axis| AxisWindow {
+        let window = |axis| AxisWindow {
             size: number(format!("k{axis}")),
             stride: number(format!("stride_{axis}")),
             dilation: number(format!("dilation_{axis}")),
@@ -41,7 +41,7 @@ impl Case {
         };
         let input = read_tensor(&folder.join("input.npy"));
         let geometry =
-            Geometry::new(input.shape(), sweep('h'), sweep('w'), PadMode::Zeros).unwrap();
+            Geometry::new(input.shape(), window('h'), window('w'), PadMode::Zeros).unwrap();
         let op = if folder.join("weights.npy").exists() {
             let weights = read_tensor(&folder.join("weights.npy"));
             let groups = input.shape().c / weights.shape().c;

@@ -51,9 +51,9 @@ fn random_ops(rng: &mut Rng) -> Vec<Op> {
     let channels = rng.usize(1..10);
     ops.push(Op::Patches(random_geometry(rng, channels, false)));
     let input = random_geometry(rng, channels, false).input();
-    let sweep = AxisWindow { size: 3, stride: rng.usize(1..4), dilation: 1, pad: [1, 1] };
+    let window = AxisWindow { size: 3, stride: rng.usize(1..4), dilation: 1, pad: [1, 1] };
     let pool = if rng.bool() { Pool::Max } else { Pool::Average };
-    ops.push(Op::Pool(pool, Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap()));
+    ops.push(Op::Pool(pool, Geometry::new(input, window, window, PadMode::Zeros).unwrap()));
     ops
 }
 
@@ -180,8 +180,8 @@ fn a_small_device_gives_the_same_answers_and_the_same_memory_in_bands() {
 
 #[test]
 fn a_sum_longer_than_a_driver_allows_a_loop_is_split() {
-    let (input, sweep) = (Shape::new(1, 3001, 9, 10), AxisWindow::plain(9));
-    let geometry = Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap();
+    let (input, window) = (Shape::new(1, 3001, 9, 10), AxisWindow::plain(9));
+    let geometry = Geometry::new(input, window, window, PadMode::Zeros).unwrap();
     // One sign, so that a sum cut short cannot pass for a sum that cancels.
     let weights = Tensor::random(Shape::new(2, 3001, 9, 9), 1).map(|w| w.abs() / 1000.0);
     let conv = Conv::new(geometry, weights, 1).unwrap().with_bias(vec![-60.0, 1.0]).unwrap();
@@ -219,8 +219,8 @@ fn every_kernel_is_right_under_the_largest_filters() {
 fn a_sum_that_the_driver_cuts_short_is_never_a_result() {
     let mut engine = Engine::new(gpu(), RunMode::Once);
     engine.target.max_iterations = 1 << 30;
-    let (input, sweep) = (Shape::new(1, 8, 128, 128), AxisWindow::plain(128));
-    let geometry = Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap();
+    let (input, window) = (Shape::new(1, 8, 128, 128), AxisWindow::plain(128));
+    let geometry = Geometry::new(input, window, window, PadMode::Zeros).unwrap();
     let op = Op::Conv(Conv::new(geometry, Tensor::filled(input, 1.0), 1).unwrap());
     let graph = Graph::single(op, "implicit-gemm".parse().unwrap(), Precision::F32);
     match engine.run(&Job::new(graph, Tensor::filled(input, 1.0))) {
@@ -233,8 +233,8 @@ fn a_sum_that_the_driver_cuts_short_is_never_a_result() {
 fn a_long_sum_of_like_terms_does_not_drift() {
     for (channels, size, groups) in [(1, 63, 1), (512, 3, 1), (2, 31, 2), (8192, 1, 1), (3, 128, 1)]
     {
-        let (input, sweep) = (Shape::new(24, channels, size, size), AxisWindow::plain(size));
-        let geometry = Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap();
+        let (input, window) = (Shape::new(24, channels, size, size), AxisWindow::plain(size));
+        let geometry = Geometry::new(input, window, window, PadMode::Zeros).unwrap();
         let weights = Shape::new(groups, channels / groups, size, size);
         let blur = Tensor::filled(weights, 1.0 / weights.count() as f32);
         let op = Op::Conv(Conv::new(geometry, blur, groups).unwrap());
@@ -251,10 +251,10 @@ fn a_long_sum_of_like_terms_does_not_drift() {
 #[test]
 fn the_parts_of_a_sum_hold_whole_steps() {
     // Six turns for each slice: 12 slices are cut into parts of at most 8, which are 6 and 6.
-    let (mut engine, sweep) = (Engine::new(gpu(), SPECIALISED), AxisWindow::plain(1));
+    let (mut engine, window) = (Engine::new(gpu(), SPECIALISED), AxisWindow::plain(1));
     engine.target.max_iterations = 6 * 8;
     engine.target.method = Some("1,1,8,1,0,1,4".parse().unwrap());
-    let geometry = Geometry::new(Shape::new(1, 48, 2, 3), sweep, sweep, PadMode::Zeros).unwrap();
+    let geometry = Geometry::new(Shape::new(1, 48, 2, 3), window, window, PadMode::Zeros).unwrap();
     let conv = Conv::new(geometry, Tensor::random(Shape::new(4, 48, 1, 1), 1), 1).unwrap();
     run_random(&mut engine, &Op::Conv(conv), &Kernel::Auto, Precision::F32);
 }

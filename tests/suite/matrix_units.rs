@@ -40,8 +40,8 @@ fn check(engine: &mut Engine, conv: Conv, input: &Tensor, precision: Precision, 
 }
 
 fn same_3x3(input: Shape, weights: Tensor) -> Conv {
-    let sweep = AxisWindow { pad: [1, 1], ..AxisWindow::plain(3) };
-    Conv::new(Geometry::new(input, sweep, sweep, PadMode::Zeros).unwrap(), weights, 1).unwrap()
+    let window = AxisWindow { pad: [1, 1], ..AxisWindow::plain(3) };
+    Conv::new(Geometry::new(input, window, window, PadMode::Zeros).unwrap(), weights, 1).unwrap()
 }
 
 #[test]

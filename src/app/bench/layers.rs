@@ -49,7 +49,7 @@ enum Kind {
 }
 
 /// A workload with its random input and weights.
-pub struct Trial {
+pub struct SeededWorkload {
     pub op: Op,
     input: Frame,
 }
@@ -63,14 +63,14 @@ pub struct Measurement {
 impl Workload {
     /// With random weights and bias, and LeakyReLU.
     pub fn op(&self) -> Result<Op, BenchError> {
-        let sweep = |size| AxisWindow {
+        let window = |size| AxisWindow {
             size,
             stride: self.stride,
             dilation: self.dilation,
             pad: [self.pad; 2],
         };
         let input = Shape::new(self.n, self.ic, self.h, self.w);
-        let geometry = Geometry::new(input, sweep(self.kh), sweep(self.kw), PadMode::Zeros)?;
+        let geometry = Geometry::new(input, window(self.kh), window(self.kw), PadMode::Zeros)?;
         let groups = match self.kind {
             Kind::Conv => 1,
             Kind::Depthwise => self.ic,
@@ -82,9 +82,9 @@ impl Workload {
         Ok(Op::Conv(conv.with_activation(Activation::LeakyRelu { slope: 0.1 })))
     }
 
-    pub fn trial(&self) -> Result<Trial, BenchError> {
+    pub fn trial(&self) -> Result<SeededWorkload, BenchError> {
         let op = self.op()?;
-        Ok(Trial { input: random(op.input(), 0)?.into(), op })
+        Ok(SeededWorkload { input: random(op.input(), 0)?.into(), op })
     }
 }
 
@@ -94,7 +94,7 @@ fn random(shape: Shape, seed: u64) -> Result<Tensor, BenchError> {
     fits.then(|| Tensor::random(shape, seed)).ok_or(BenchError::TooLarge(MAX_GIB))
 }
 
-impl Trial {
+impl SeededWorkload {
     pub fn measure(
         &self,
         engine: &mut Engine,

@@ -5,5 +5,5 @@ mod layers;
 mod network;
 
 pub use frames::{FrameCase, FrameTimes};
-pub use layers::{BenchError, Measurement, Trial, WORKLOADS, Workload};
+pub use layers::{BenchError, Measurement, SeededWorkload, WORKLOADS, Workload};
 pub use network::NetworkTimes;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Effect, Session};
+use crate::base::progress::Progress;
 use crate::diagnose::Dump;
 use crate::math::tensor::Shape;
 use crate::model::scene::{InputDims, Known, LayerId, Scene, Settled};
@@ -25,7 +26,7 @@ impl From<Array> for Handed {
 impl Session {
     pub(super) fn open_array(&mut self, source: Source) {
         let mut scene = Scene { source, axes: None, resize: None, ..self.scene.clone() };
-        let settle = move |_: &_| Ok((scene.state_axes(), scene));
+        let settle = move |_: &Progress| Ok((scene.state_axes(), scene));
         self.tasks.spawn("Opening", Effect::Edit, settle, |session, (note, scene)| {
             note.into_iter().for_each(|note| session.tell(note));
             session.input.try_source(scene.source, scene.axes, &mut session.scene);
@@ -37,7 +38,7 @@ impl Session {
             return;
         }
         let mut scene = self.scene.clone();
-        let settle = move |_: &_| Ok((scene.state_axes(), scene));
+        let settle = move |_: &Progress| Ok((scene.state_axes(), scene));
         self.tasks.spawn("Opening", Effect::Edit, settle, |session, (note, scene)| {
             if session.scene.source == scene.source && session.scene.axes.is_none() {
                 session.scene.axes = scene.axes;

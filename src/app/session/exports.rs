@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::recorder::Recorder;
+use super::recorder::ScreenRecorder;
 use super::tasks::Effect;
 use super::{Session, Stale, Writer};
 use crate::base::progress::Progress;
@@ -118,7 +118,7 @@ impl Session {
     }
 
     fn record(&mut self, path: PathBuf, theme: egui::Theme) {
-        let (recorder, record) = Recorder::new(self.gpu.clone(), theme, path.clone());
+        let (recorder, record) = ScreenRecorder::new(self.gpu.clone(), theme, path.clone());
         self.recorder = Some(recorder);
         // The error is part of the result, so that a failed recording is ended too.
         let work = |progress: &Progress| Ok(record(progress));

@@ -5,12 +5,12 @@ const DEPTH: usize = 500;
 /// Undo and redo. A step is a whole scene and the work in a lesson, so every edit has one.
 #[derive(Clone)]
 pub struct History {
-    past: Vec<Step>,
-    present: Step,
-    future: Vec<Step>,
+    past: Vec<UndoStep>,
+    present: UndoStep,
+    future: Vec<UndoStep>,
 }
 
-type Step = (Scene, Bookmark);
+type UndoStep = (Scene, Bookmark);
 
 fn is_same_work(a: &Bookmark, b: &Bookmark) -> bool {
     (&a.changes, &a.cut.drawing) == (&b.changes, &b.cut.drawing)

@@ -21,7 +21,7 @@ use crate::model::scene::{Layer, LayerId, Scene, Shapes};
 const SETTLING: Duration = Duration::from_millis(40);
 
 /// How often files have changed, and what to vet.
-type Order = (usize, Vec<Wanted>);
+type VetRequest = (usize, Vec<Wanted>);
 
 pub struct Kernels {
     /// The path of convscope, for child processes.
@@ -30,8 +30,8 @@ pub struct Kernels {
     pub allowed: Vec<PathBuf>,
     waker: Waker,
     changes: Arc<AtomicUsize>,
-    watcher: Option<Worker<Order, Vec<Vetted>>>,
-    sent: Order,
+    watcher: Option<Worker<VetRequest, Vec<Vetted>>>,
+    sent: VetRequest,
     vetted: Vec<Vetted>,
 }
 
@@ -98,10 +98,10 @@ impl Kernels {
     }
 
     fn exchange(&mut self, wanted: Vec<Wanted>) {
-        let order = (self.changes.load(Ordering::Relaxed), wanted);
-        if order.1.is_empty() {
+        let request = (self.changes.load(Ordering::Relaxed), wanted);
+        if request.1.is_empty() {
             // That also ends the watching.
-            (self.watcher, self.sent, self.vetted) = (None, order, Vec::new());
+            (self.watcher, self.sent, self.vetted) = (None, request, Vec::new());
             return;
         }
         let worker = self.watcher.get_or_insert_with(|| {
@@ -110,16 +110,20 @@ impl Kernels {
                 changes.fetch_add(1, Ordering::Relaxed);
                 wake();
             });
-            Worker::spawn("kernels", self.waker.callback(), move |(_, wanted): Order, mailbox| {
-                std::thread::sleep(SETTLING);
-                let progress =
-                    Progress::watched(|_| !mailbox.should_stop(|(_, next)| *next != wanted));
-                watcher.vet(&wanted, &progress)
-            })
+            Worker::spawn(
+                "kernels",
+                self.waker.callback(),
+                move |(_, wanted): VetRequest, mailbox| {
+                    std::thread::sleep(SETTLING);
+                    let progress =
+                        Progress::watched(|_| !mailbox.should_stop(|(_, next)| *next != wanted));
+                    watcher.vet(&wanted, &progress)
+                },
+            )
         });
-        if order != self.sent {
-            worker.send(order.clone());
-            self.sent = order;
+        if request != self.sent {
+            worker.send(request.clone());
+            self.sent = request;
         }
         if let Some(vetted) = worker.take() {
             self.vetted = vetted;
@@ -145,7 +149,7 @@ impl Session {
         let usual = Shape::new(1, 3, 64, 64);
         let case =
             self.layer().map(|(layer, input)| Case::new(&layer, input.unwrap_or(usual), precision));
-        let read = move |_: &_| {
+        let read = move |_: &Progress| {
             let kernel = Kernel::read(&path)?;
             Ok((case.and_then(|case| nearest_layer(&kernel, case)), kernel))
         };
@@ -178,14 +182,14 @@ impl Session {
 
     pub(super) fn copy_kernel(&mut self, original: Kernel, path: PathBuf) {
         let precision = self.scene.precision;
-        let write = move |_: &_| Ok(original.write_copy(&path, precision)?);
+        let write = move |_: &Progress| Ok(original.write_copy(&path, precision)?);
         self.tasks.spawn("Saving", Effect::Edit, write, Self::open_kernel);
     }
 
     /// The smallest layer on which `kernel` fails becomes the scene. Undo leads back.
     pub(super) fn open_failure(&mut self, kernel: Kernel, failure: Failure) {
         let folder = self.stills_folder();
-        let write = move |_: &_| Ok(failure.scene(&kernel, &folder, "noise")?);
+        let write = move |_: &Progress| Ok(failure.scene(&kernel, &folder, "noise")?);
         self.tasks.spawn("Opening", Effect::Replace, write, |session, file| {
             // This scene has no file, so none can be saved over after an undo.
             let history = session.history.clone();

@@ -38,7 +38,7 @@ use kernels::Kernels;
 use models::Dumps;
 use offers::Offers;
 pub use opening::WeightsFile;
-use recorder::Recorder;
+use recorder::ScreenRecorder;
 use results::Freshness;
 pub use results::Stale;
 use saving::Saving;
@@ -104,7 +104,7 @@ pub struct Session {
 
     tasks: Tasks,
     waiting_exports: Vec<WaitingExport>,
-    recorder: Option<Recorder>,
+    recorder: Option<ScreenRecorder>,
     offers: Offers,
     dumps: Option<Dumps>,
     weights_file: Option<WeightsFile>,
@@ -291,7 +291,7 @@ impl Session {
         &self.offers
     }
 
-    pub fn recorder(&self) -> Option<&Recorder> {
+    pub fn recorder(&self) -> Option<&ScreenRecorder> {
         self.recorder.as_ref()
     }
 

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use strum::VariantArray;
 
 use super::{Effect, Session};
+use crate::base::progress::Progress;
 use crate::diagnose;
 use crate::diagnose::{Errors, Fault, Hypothesis, Mistake, Part};
 use crate::draw::export;
@@ -21,7 +22,7 @@ impl Session {
         let Some(view_data) = self.view_data.clone() else { return };
         let gpu = self.gpu.clone();
         let folder = self.document.data_folder.clone();
-        let work = move |_: &_| {
+        let work = move |_: &Progress| {
             let node =
                 view_data.snapshot.graph.node(view_data.selected).context("there is no layer")?;
             let input = view_data.snapshot.read(&gpu, node.inputs[0])?;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Session;
 use super::axes::Handed;
+use crate::base::progress::Progress;
 use crate::diagnose::{Dump, MOST_OFFERS, Offer, Part, cast};
 use crate::math::tensor::Shape;
 use crate::model::scene::debugging::{Against, Tab};
@@ -54,7 +55,7 @@ impl Session {
         let input = input.unwrap_or(Shape::new(1, 3, 512, 512));
         let maps = layer.output(input).unwrap_or(input).c;
         let source = self.scene.source.clone();
-        let work = move |_: &_| {
+        let work = move |_: &Progress| {
             ensure!(
                 paths.len() <= MOST_OFFERS,
                 "a diagnosis takes at most {MOST_OFFERS} files at once"

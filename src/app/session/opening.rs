@@ -8,6 +8,7 @@ use super::axes::Handed;
 use super::tasks::Effect;
 use super::{History, Session};
 use crate::base::files;
+use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
 use crate::math::tensor::{Frame, Rgb8};
 use crate::model::import::{self, ModelSource};
@@ -32,7 +33,7 @@ impl Session {
         } else if files::extension(&path) == import::SAFETENSORS {
             self.open_weights(path);
         } else if SceneFile::is_at(&path) {
-            let read = move |_: &_| {
+            let read = move |_: &Progress| {
                 let (mut file, origin) = SceneFile::open(&path)?;
                 file.scene.state_axes();
                 Ok((file, origin))
@@ -77,7 +78,7 @@ impl Session {
             Several(WeightsFile),
         }
         let input = self.scene.source.clone();
-        let read = move |_: &_| {
+        let read = move |_: &Progress| {
             let mut convolutions = source::list_arrays(&path)?;
             if convolutions.len() > 1 {
                 convolutions.retain(|(_, dims)| matches!(dims.len(), 3 | 4) && !dims.contains(&0));
@@ -133,8 +134,9 @@ impl Session {
         let Some(origin) = self.document.origin().cloned() else { return };
         let drafts = self.document.drafts().clone();
         let opened = Work::of(&self.scene, &self.view);
-        let find =
-            move |_: &_| Ok(drafts.edits_of(&origin, |draft| opened.is(&draft.scene, &draft.view)));
+        let find = move |_: &Progress| {
+            Ok(drafts.edits_of(&origin, |draft| opened.is(&draft.scene, &draft.view)))
+        };
         self.tasks.spawn("Opening", Effect::Edit, find, |session, found| {
             let others = session.document.other_drafts();
             session.document.earlier_edits = found.filter(|draft| others.contains(draft));
@@ -174,7 +176,8 @@ impl Session {
     /// Keeps `frame` as a file and makes that the source.
     pub(super) fn open_still(&mut self, frame: Frame) {
         let folder = self.stills_folder();
-        let keep = move |_: &_| Ok(Source::from_still(&Rgb8::of(&frame.to_tensor(), 0), &folder)?);
+        let keep =
+            move |_: &Progress| Ok(Source::from_still(&Rgb8::of(&frame.to_tensor(), 0), &folder)?);
         self.tasks.spawn("Keeping the picture", Effect::Edit, keep, Self::open_source);
     }
 

@@ -14,13 +14,13 @@ use crate::model::evaluation::ViewData;
 use crate::model::scene::View;
 
 /// Dropping it finishes the file.
-pub struct Recorder {
+pub struct ScreenRecorder {
     pub start: Instant,
     frames: mpsc::SyncSender<(Arc<ViewData>, View, Instant)>,
     last: Option<(u64, View)>,
 }
 
-impl Recorder {
+impl ScreenRecorder {
     /// Also gives the work of encoding, for another thread to do.
     pub fn new(
         gpu: Arc<Gpu>,

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::tasks::Effect;
 use super::{Drafts, Session};
 use crate::base::files;
+use crate::base::progress::Progress;
 use crate::draw::export::cannot_write;
 use crate::model::scene::{Draft, Origin, SceneFile};
 use crate::source::Source;
@@ -78,7 +79,7 @@ impl Session {
             drafts: self.document.drafts().clone(),
         };
         let opened = self.tasks.scenes_opened();
-        let write = move |_: &_| Ok((save.write(), save));
+        let write = move |_: &Progress| Ok((save.write(), save));
         self.tasks.spawn("Saving", Effect::Outside, write, move |session, (outcome, save)| {
             let is_still_open = opened == session.tasks.scenes_opened();
             match outcome {

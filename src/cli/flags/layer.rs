@@ -169,11 +169,11 @@ impl LayerFlags {
         Ok(())
     }
 
-    /// Flags that say nothing of the filters or their sweep leave the window's first layer its
+    /// Flags that say nothing of the filters or their geometry leave the window's first layer its
     /// padding. Any others describe a layer, which is then the same as it is for `run`.
     fn for_first_layer(mut self) -> Self {
-        let sweep = [self.size, self.stride, self.dilation];
-        if self.weights.is_none() && self.groups.is_none() && sweep == [None; 3] {
+        let geometry = [self.size, self.stride, self.dilation];
+        if self.weights.is_none() && self.groups.is_none() && geometry == [None; 3] {
             self.pad.get_or_insert(Layer::default().pad);
         }
         self

@@ -21,5 +21,5 @@ pub fn check_output<'a>(
         "-o {}: that would overwrite an input",
         output.display()
     );
-    files::Draft::new(output).map(drop).with_context(|| export::cannot_write(output))
+    files::PendingFile::new(output).map(drop).with_context(|| export::cannot_write(output))
 }

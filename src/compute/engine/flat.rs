@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{EngineError, Value};
 use crate::compute::gpu::{Buffer, Gpu, GpuError};
 use crate::compute::kernel::{Binding, Pass, packed};
-use crate::compute::plan::{self, Band, PlanError, Run, over_elements, within};
+use crate::compute::plan::{self, Band, ByteRun, PlanError, over_elements, within};
 use crate::compute::shader::Shader;
 use crate::math::layout::{Addressing, Sampling};
 use crate::math::tensor::{Index, Precision, Shape};
@@ -98,7 +98,7 @@ impl Flat {
             let poison = self.shader("memory/poison.wgsl");
             batch.dispatch(&over_elements(poison, [(&source).into()], source.bytes() / 4))?;
             let len = (self.size * bytes).next_multiple_of(4);
-            batch.copy(&self.buffer, &source, &[Run { from: 0, to: 0, len }]);
+            batch.copy(&self.buffer, &source, &[ByteRun { from: 0, to: 0, len }]);
         }
         let result = Self::new(gpu.buffer(quads.size() * bytes), self.precision, quads.size());
         let [to, from] = [&result.buffer, &source].map(Into::into);

@@ -22,7 +22,7 @@ use constants::Constants;
 pub use flat::{Flat, FlatId};
 pub use gather::{GatherTable, Gathered, Origin};
 pub use memory::{Memory, MemoryBand};
-use plans::{Order, Planned, Plans, has_arrived};
+use plans::{PlanRequest, Planned, Plans, has_arrived};
 use recorder::Recorder;
 pub use snapshot::{Output, Snapshot};
 pub use spot_check::{SpotCheck, sample_indices};
@@ -204,7 +204,7 @@ impl Engine {
         inputs: &[&Arc<Value>],
         inspected: bool,
     ) -> Result<Output, EngineError> {
-        let order = Order {
+        let request = PlanRequest {
             node: node.clone(),
             inputs: inputs.iter().map(|input| input.bands()).collect(),
             target: self.target.clone(),
@@ -212,7 +212,7 @@ impl Engine {
             run_mode: self.run_mode.without_repeats(),
             poison: inspected,
         };
-        let Planned { plan, awaited } = self.plans.get(&self.gpu, id, order)?;
+        let Planned { plan, awaited } = self.plans.get(&self.gpu, id, request)?;
         let output = match &*plan {
             Plan::Gpu(bands) => {
                 recorder.layer(id, node, inputs, bands, inspected, &mut self.constants)?

@@ -12,7 +12,7 @@ use crate::math::tensor::Precision;
 
 /// All that a plan depends on.
 #[derive(PartialEq)]
-pub struct Order {
+pub struct PlanRequest {
     pub node: Node,
     /// How each input is stored.
     pub inputs: Vec<Vec<Band>>,
@@ -32,20 +32,25 @@ pub struct Planned {
 #[derive(Default)]
 pub struct Plans {
     /// Indexed by [`NodeId`].
-    kept: Vec<Option<(Order, Planned)>>,
+    kept: Vec<Option<(PlanRequest, Planned)>>,
 }
 
 impl Plans {
-    pub fn get(&mut self, gpu: &Gpu, id: NodeId, order: Order) -> Result<Planned, PlanError> {
+    pub fn get(
+        &mut self,
+        gpu: &Gpu,
+        id: NodeId,
+        request: PlanRequest,
+    ) -> Result<Planned, PlanError> {
         self.kept.resize_with(self.kept.len().max(id.0 + 1), || None);
         if let Some((kept, planned)) = &self.kept[id.0]
-            && kept.is_same(&order)
+            && kept.is_same(&request)
             && !has_arrived(gpu, &planned.awaited)
         {
             return Ok(planned.clone());
         }
-        let planned = order.plan(gpu)?;
-        self.kept[id.0] = Some((order, planned.clone()));
+        let planned = request.plan(gpu)?;
+        self.kept[id.0] = Some((request, planned.clone()));
         Ok(planned)
     }
 
@@ -59,11 +64,11 @@ pub fn has_arrived(gpu: &Gpu, awaited: &[Shader]) -> bool {
     !awaited.is_empty() && awaited.iter().all(|shader| gpu.is_compiled(shader))
 }
 
-impl Order {
+impl PlanRequest {
     /// Equal weights are not enough: a kept plan would have them compared anew in every frame.
     fn is_same(&self, other: &Self) -> bool {
-        let addresses = |order: &Self| {
-            order.node.op.constants().into_iter().map(Arc::as_ptr).collect::<Vec<_>>()
+        let addresses = |request: &Self| {
+            request.node.op.constants().into_iter().map(Arc::as_ptr).collect::<Vec<_>>()
         };
         addresses(self) == addresses(other) && self == other
     }

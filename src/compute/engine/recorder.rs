@@ -8,7 +8,7 @@ use crate::base::progress::Progress;
 use crate::compute::gpu::{Batch, Gpu, GpuError, Resource};
 use crate::compute::graph::{Node, NodeId};
 use crate::compute::kernel::Pass;
-use crate::compute::plan::{BandPlan, Local, Slot, Step};
+use crate::compute::plan::{BandPlan, Local, PlanStep, Slot};
 use crate::math::tensor::Precision;
 
 pub struct Recorder<'a> {
@@ -167,20 +167,20 @@ impl<'a> Recorder<'a> {
 
     fn steps(
         &mut self,
-        steps: &[Step],
+        steps: &[PlanStep],
         resource: impl Fn(&Slot) -> Resource,
     ) -> Result<(), GpuError> {
         for step in steps {
             self.time_queued()?;
             match step {
-                Step::Clear(slot) => self.batch.clear(resource(slot).buffer()),
-                Step::Copy { from, to, runs } => {
+                PlanStep::Clear(slot) => self.batch.clear(resource(slot).buffer()),
+                PlanStep::Copy { from, to, runs } => {
                     self.batch.copy(resource(from).buffer(), resource(to).buffer(), runs)
                 }
-                Step::CopyImage { from, to, pitch } => {
+                PlanStep::CopyImage { from, to, pitch } => {
                     self.batch.copy_image(&resource(from), &resource(to), *pitch)
                 }
-                Step::Dispatch(pass) => self.batch.dispatch(&pass.map(&resource))?,
+                PlanStep::Dispatch(pass) => self.batch.dispatch(&pass.map(&resource))?,
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use super::EngineError;
 use super::pieces::Piece;
 use crate::compute::gpu::{Batch, Buffer, Gpu, GpuError};
 use crate::compute::kernel::{Target, packed};
-use crate::compute::plan::{self, Band, Run, over_elements};
+use crate::compute::plan::{self, Band, ByteRun, over_elements};
 use crate::compute::shader::Shader;
 use crate::math::layout::Addressing;
 use crate::math::tensor::{Frame, Index, Precision, Shape, Tensor};
@@ -115,7 +115,7 @@ impl Value {
                 let [from, len] =
                     [piece.offset, memory.size()].map(|scalars| scalars * self.precision.bytes());
                 let copy = gpu.buffer(len);
-                batch.copy(buffer, &copy, &[Run { from, to: 0, len }]);
+                batch.copy(buffer, &copy, &[ByteRun { from, to: 0, len }]);
                 batch.download(&copy);
                 let values = memory.unpack(&self.precision.decode(&batch.run()?.downloads[0]));
                 let mut runs =

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::{Buffer, Download, Gpu, GpuError, Resource, Submitted};
 use crate::compute::kernel::{Binding, Pass};
-use crate::compute::plan::Run;
+use crate::compute::plan::ByteRun;
 use crate::compute::shader::CUT_SHORT_FLAG;
 
 /// A busy window may never leave the queue empty, so a clocked run waits only this many times.
@@ -65,7 +65,7 @@ impl<'gpu> Batch<'gpu> {
         self.held.push(buffer.clone());
     }
 
-    pub fn copy(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>, runs: &[Run]) {
+    pub fn copy(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>, runs: &[ByteRun]) {
         for run in runs {
             let [source, target, len] = [run.from, run.to, run.len].map(|bytes| bytes as u64);
             self.encoder.copy_buffer_to_buffer(from.raw(), source, to.raw(), target, len);

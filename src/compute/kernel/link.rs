@@ -49,15 +49,15 @@ impl Role {
         let (count, width) = (geometry.tap_count(), geometry.x().size);
         let reading =
             |c| [near.c].into_iter().chain(0..shape.c).find(|&o| op.channels_of(o).contains(&c));
-        let reader = |sweep: AxisWindow, position: usize, len: usize| {
-            let readers = (0..sweep.size).filter_map(|k| {
+        let reader = |window: AxisWindow, position: usize, len: usize| {
+            let readers = (0..window.size).filter_map(|k| {
                 let at = match geometry.direction() {
-                    Direction::Forward => sweep.reader(position, k)?,
-                    Direction::Transposed => sweep.position(position, k),
+                    Direction::Forward => window.reader(position, k)?,
+                    Direction::Transposed => window.position(position, k),
                 };
                 Some((usize::try_from(at).ok().filter(|&at| at < len)?, k))
             });
-            readers.min_by_key(|&(_, k)| k.abs_diff(sweep.size / 2))
+            readers.min_by_key(|&(_, k)| k.abs_diff(window.size / 2))
         };
         match self {
             _ if op.glue().is_some() => shape.contains(at).then_some((at, None)),

@@ -5,7 +5,7 @@ mod load;
 mod steps;
 
 pub use band::Band;
-pub use steps::{BandPlan, Local, Run, Slot, Step, over_elements, repack};
+pub use steps::{BandPlan, ByteRun, Local, PlanStep, Slot, over_elements, repack};
 
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::compute::kernel::{FilterScales, Form, KernelError, Target, packed};

@@ -26,10 +26,10 @@ pub struct BandPlan {
     /// The share of one submission that it takes.
     pub load: f64,
     pub locals: Vec<Local>,
-    pub before: Vec<Step>,
+    pub before: Vec<PlanStep>,
     /// The passes that are timed.
     pub kernel: Vec<Pass<Slot>>,
-    pub after: Vec<Step>,
+    pub after: Vec<PlanStep>,
     /// The buffer that holds each operand flat, images included, once the band has run.
     pub operands: Vec<(Operand, Slot)>,
     /// The band of the layer's result, in nc4hw4.
@@ -60,12 +60,12 @@ pub enum Local {
 }
 
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum PlanStep {
     Clear(Slot),
     Copy {
         from: Slot,
         to: Slot,
-        runs: Vec<Run>,
+        runs: Vec<ByteRun>,
     },
     /// Between an image and a buffer whose rows lie `pitch` bytes apart.
     CopyImage {
@@ -78,7 +78,7 @@ pub enum Step {
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Run {
+pub struct ByteRun {
     pub from: usize,
     pub to: usize,
     pub len: usize,
@@ -145,11 +145,11 @@ impl BandPlan {
             if operand.role == Role::Input && !is_tuned {
                 let pack =
                     convert(&operand.memory, [precision, operand.precision], input, flat, false)?;
-                plan.before.extend([Step::Clear(flat), Step::Dispatch(pack)]);
+                plan.before.extend([PlanStep::Clear(flat), PlanStep::Dispatch(pack)]);
             }
             if is_written && (settings.poison || !is_tuned) {
                 let shader = Shader::new("memory/poison.wgsl", json!({}));
-                plan.before.push(Step::Dispatch(over_elements(
+                plan.before.push(PlanStep::Dispatch(over_elements(
                     shader,
                     [flat],
                     operand.bytes() / 4,
@@ -171,15 +171,15 @@ impl BandPlan {
             plan.result = plan.add(Local::Buffer { bytes: packed_bytes(op.output(), precision) });
             let unpack =
                 convert(&result.memory, [precision, result.precision], plan.result, flat, true)?;
-            plan.after.push(Step::Dispatch(unpack));
+            plan.after.push(PlanStep::Dispatch(unpack));
         }
         plan.check_limits(target).map(|()| plan)
     }
 
     pub fn passes(&self) -> impl Iterator<Item = &Pass<Slot>> {
         let around = self.before.iter().chain(&self.after).filter_map(|step| match step {
-            Step::Dispatch(pass) => Some(pass),
-            Step::Clear(_) | Step::Copy { .. } | Step::CopyImage { .. } => None,
+            PlanStep::Dispatch(pass) => Some(pass),
+            PlanStep::Clear(_) | PlanStep::Copy { .. } | PlanStep::CopyImage { .. } => None,
         });
         around.chain(&self.kernel)
     }
@@ -203,7 +203,7 @@ impl BandPlan {
         let sources: Vec<_> =
             rows.clone().map(|y| layer.geometry().pad_mode().source(y, height)).collect();
         if sources.contains(&None) {
-            self.before.push(Step::Clear(to));
+            self.before.push(PlanStep::Clear(to));
         }
         let row_bytes = packed_bytes(Shape::new(1, 4, 1, shape.w), precision);
         for (i, band) in stored.iter().enumerate() {
@@ -215,16 +215,23 @@ impl BandPlan {
             for n in images.clone().filter(|n| band.images.contains(n)) {
                 for quad in 0..shape.quads() {
                     let plane = |images: &Range<usize>| (n - images.start) * shape.quads() + quad;
-                    runs.extend(rows.chunk_by(|a, b| (a.0 + 1, a.1 + 1) == *b).map(|run| Run {
-                        from: (plane(&band.images) * band.rows.len() + run[0].1 - band.rows.start)
-                            * row_bytes,
-                        to: (plane(images) * shape.h + run[0].0) * row_bytes,
-                        len: run.len() * row_bytes,
+                    runs.extend(rows.chunk_by(|a, b| (a.0 + 1, a.1 + 1) == *b).map(|run| {
+                        ByteRun {
+                            from: (plane(&band.images) * band.rows.len() + run[0].1
+                                - band.rows.start)
+                                * row_bytes,
+                            to: (plane(images) * shape.h + run[0].0) * row_bytes,
+                            len: run.len() * row_bytes,
+                        }
                     }));
                 }
             }
             if !runs.is_empty() {
-                self.before.push(Step::Copy { from: Slot::Input { number, band: i }, to, runs });
+                self.before.push(PlanStep::Copy {
+                    from: Slot::Input { number, band: i },
+                    to,
+                    runs,
+                });
             }
         }
         to
@@ -251,7 +258,7 @@ impl BandPlan {
         let spaced = self.add(Local::Buffer { bytes: pitch * height });
         let respace = |from: Slot, to: Slot, from_pitch: usize, to_pitch: usize| {
             let words = [row, from_pitch, to_pitch, 0].map(|bytes| bytes as u32 / 8);
-            Step::Dispatch(Pass {
+            PlanStep::Dispatch(Pass {
                 shader: Shader::new("memory/pitch.wgsl", json!({})),
                 bindings: vec![
                     Binding::uniform(&words),
@@ -262,9 +269,9 @@ impl BandPlan {
             })
         };
         self.before.push(respace(flat, spaced, row, pitch));
-        self.before.push(Step::CopyImage { from: spaced, to: image, pitch });
+        self.before.push(PlanStep::CopyImage { from: spaced, to: image, pitch });
         if is_written {
-            self.after.push(Step::CopyImage { from: image, to: spaced, pitch });
+            self.after.push(PlanStep::CopyImage { from: image, to: spaced, pitch });
             self.after.push(respace(spaced, flat, pitch, row));
         }
         Ok(image)

@@ -165,12 +165,3 @@ fn explain(
     let named = names.into_iter().min_by_key(|named| named.equals.len());
     Ok(Failure::new(found.clone(), smallest, Outcome { named, probe, ..last }))
 }
-
-impl std::fmt::Display for Stage {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Sweeping { done, of } => write!(f, "Trying layer {} of {of}", done + 1),
-            Self::Shrinking => f.write_str("Shrinking the failure"),
-        }
-    }
-}

@@ -28,7 +28,7 @@ pub struct Stage {
     source: Shape,
 }
 
-struct Draft {
+struct Candidate {
     layer: Layer,
     input: Shape,
     changes: Vec<&'static str>,
@@ -49,18 +49,18 @@ impl Stage {
             }
             _ => None,
         });
-        let mut draft = Draft { layer: layer.unwrap_or_default(), input: source, changes };
-        draft.crop_to_limit();
-        draft.make_room(exhibit);
-        draft.crop_to_limit();
-        draft.leave_a_tail(exhibit);
+        let mut candidate = Candidate { layer: layer.unwrap_or_default(), input: source, changes };
+        candidate.crop_to_limit();
+        candidate.make_room(exhibit);
+        candidate.crop_to_limit();
+        candidate.leave_a_tail(exhibit);
 
-        let mut op = draft.layer.bare_op(draft.input)?;
-        if ways(exhibit, &op).first().is_none_or(|way| is_hidden(&draft, way)) {
-            draft.change(true, "random filters", |layer| {
+        let mut op = candidate.layer.bare_op(candidate.input)?;
+        if ways(exhibit, &op).first().is_none_or(|way| is_hidden(&candidate, way)) {
+            candidate.change(true, "random filters", |layer| {
                 layer.weights = Weights::Preset(Preset::Random.into());
             });
-            op = draft.layer.bare_op(draft.input)?;
+            op = candidate.layer.bare_op(candidate.input)?;
         }
         let original = match exhibit {
             Exhibit::Fault(Fault::Im2colNonsquare) => "im2col-rows".parse().ok(),
@@ -70,7 +70,7 @@ impl Stage {
             Exhibit::Fault(_) => own.map(|(_, kernel)| kernel.clone()),
         };
         let kernel = original.filter(|kernel| kernel.check(&op).is_ok()).unwrap_or_default();
-        Ok(Self { ways: ways(exhibit, &op), op, kernel, changes: draft.changes, source })
+        Ok(Self { ways: ways(exhibit, &op), op, kernel, changes: candidate.changes, source })
     }
 
     pub fn hypothesis(&self, mistakes: &[Mistake]) -> Hypothesis {
@@ -91,7 +91,7 @@ impl Stage {
     }
 }
 
-impl Draft {
+impl Candidate {
     fn change(&mut self, is_needed: bool, what: &'static str, edit: impl FnOnce(&mut Layer)) {
         if is_needed {
             edit(&mut self.layer);
@@ -210,11 +210,11 @@ impl Draft {
     }
 
     fn crop_to_limit(&mut self) {
-        let count = |draft: &Self| {
-            draft
+        let count = |candidate: &Self| {
+            candidate
                 .layer
-                .output(draft.input)
-                .map_or(0, |output| output.count().max(draft.input.count()))
+                .output(candidate.input)
+                .map_or(0, |output| output.count().max(candidate.input.count()))
         };
         while count(self) > MOST_ELEMENTS
             && (self.input.n > 2 || self.input.h.max(self.input.w) > 64)
@@ -306,12 +306,12 @@ fn with_mistakes(op: &Op, mistakes: &[Mistake]) -> Hypothesis {
 }
 
 /// Whether the filters are so symmetric that mixing up their weights or channels changes nothing.
-fn is_hidden(draft: &Draft, mistakes: &[Mistake]) -> bool {
-    let [h, w] = [0, 1].map(|axis| draft.layer.size[axis] * draft.layer.dilation[axis] + 1);
+fn is_hidden(candidate: &Candidate, mistakes: &[Mistake]) -> bool {
+    let [h, w] = [0, 1].map(|axis| candidate.layer.size[axis] * candidate.layer.dilation[axis] + 1);
     let (
         Ok(op),
         [Mistake::Filters(_) | Mistake::Input(InputMap::Reversed(_)) | Mistake::Skipped(_)],
-    ) = (draft.layer.bare_op(Shape { n: 1, h, w, ..draft.input }), mistakes)
+    ) = (candidate.layer.bare_op(Shape { n: 1, h, w, ..candidate.input }), mistakes)
     else {
         return false;
     };

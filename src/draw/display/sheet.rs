@@ -7,7 +7,7 @@ use super::colour_bar::{ColourBar, paint_colour_bar};
 use super::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
 use crate::compute::engine::TileRequest;
 use crate::model::evaluation::{Maps, ViewData, hull};
-use crate::model::scene::{Mode, Order, View};
+use crate::model::scene::{MapOrder, Mode, View};
 
 pub struct Sheet {
     maps: Picture,
@@ -33,9 +33,9 @@ impl Page {
     pub fn order(view_data: &ViewData, view: &View) -> Vec<usize> {
         let mut order: Vec<_> = (0..view_data.maps.shape().c).collect();
         let ranks = match view.order {
-            Order::Number => &[][..],
-            Order::Energy => &view_data.maps.energies,
-            Order::Response => &view_data.responses,
+            MapOrder::Number => &[][..],
+            MapOrder::Energy => &view_data.maps.energies,
+            MapOrder::Response => &view_data.responses,
         };
         if !ranks.is_empty() {
             order.sort_by(|&a, &b| ranks[b].total_cmp(&ranks[a]));

@@ -58,12 +58,12 @@ fn conv_lines(conv: &Conv, id: usize) -> Vec<String> {
             // PyTorch crops both sides alike, so crop, or extend, afterwards.
             let (input, output) = (conv.input(), conv.output());
             let sides = [(geometry.x(), input.w, output.w), (geometry.y(), input.h, output.h)].map(
-                |(sweep, len, kept)| {
-                    let full = (len - 1) * sweep.stride + sweep.span();
+                |(window, len, kept)| {
+                    let full = (len - 1) * window.stride + window.span();
                     format!(
                         "{}, {}",
-                        -(sweep.pad[0] as isize),
-                        (kept + sweep.pad[0]) as isize - full as isize
+                        -(window.pad[0] as isize),
+                        (kept + window.pad[0]) as isize - full as isize
                     )
                 },
             );
@@ -78,14 +78,14 @@ fn conv_lines(conv: &Conv, id: usize) -> Vec<String> {
 }
 
 fn pool_lines(pool: Pool, geometry: &Geometry) -> Vec<String> {
-    let size = pair(geometry, |sweep| sweep.size);
+    let size = pair(geometry, |window| window.size);
     let (fill, call) = match pool {
         Pool::Max => {
             (", value=-torch.inf", format!("F.max_pool2d(x, {size}, {})", steps(geometry)))
         }
         Pool::Average => (
             "",
-            format!("F.avg_pool2d(x, {size}, stride={})", pair(geometry, |sweep| sweep.stride)),
+            format!("F.avg_pool2d(x, {size}, stride={})", pair(geometry, |window| window.stride)),
         ),
     };
     let is_padded = [geometry.y().pad, geometry.x().pad] != [[0; 2]; 2];
@@ -94,10 +94,10 @@ fn pool_lines(pool: Pool, geometry: &Geometry) -> Vec<String> {
 
 /// The line that pads first, if PyTorch's own argument cannot, or else that argument.
 fn padded(geometry: &Geometry) -> (Vec<String>, String) {
-    let is_even = [geometry.y(), geometry.x()].iter().all(|sweep| sweep.pad[0] == sweep.pad[1]);
+    let is_even = [geometry.y(), geometry.x()].iter().all(|window| window.pad[0] == window.pad[1]);
     match geometry.pad_mode() {
         PadMode::Zeros if is_even => {
-            (vec![], format!(", padding={}", pair(geometry, |sweep| sweep.pad[0])))
+            (vec![], format!(", padding={}", pair(geometry, |window| window.pad[0])))
         }
         PadMode::Zeros => (vec![pad_line(geometry, "")], String::new()),
         mode => (vec![pad_line(geometry, &format!(", mode=\"{mode}\""))], String::new()),
@@ -140,8 +140,8 @@ fn torch_weights(conv: &Conv) -> Tensor {
 fn steps(geometry: &Geometry) -> String {
     format!(
         "stride={}, dilation={}",
-        pair(geometry, |sweep| sweep.stride),
-        pair(geometry, |sweep| sweep.dilation)
+        pair(geometry, |window| window.stride),
+        pair(geometry, |window| window.dilation)
     )
 }
 

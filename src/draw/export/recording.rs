@@ -11,7 +11,7 @@ use image::RgbaImage;
 
 use super::cannot_write;
 use super::drawn_frames::DrawnFrames;
-use crate::base::files::{self, Draft};
+use crate::base::files::{self, PendingFile};
 use crate::base::process;
 
 const VIDEO_FPS: f64 = 30.0;
@@ -20,7 +20,7 @@ const VIDEO_FPS: f64 = 30.0;
 pub struct Recording {
     encoder: Encoder,
     drawn: Option<DrawnFrames>,
-    draft: Draft,
+    pending: PendingFile,
     path: PathBuf,
     /// The time so far, and the ticks of the encoder's clock that have been written.
     length: Duration,
@@ -37,22 +37,22 @@ struct Ffmpeg(Child);
 impl Recording {
     /// Every picture must be `[width, height]`.
     pub fn start(path: &Path, size: [usize; 2]) -> Result<Self> {
-        let draft = Draft::new(path).with_context(|| cannot_write(path))?;
+        let pending = PendingFile::new(path).with_context(|| cannot_write(path))?;
         let encoder = match &*files::extension(path) {
             "gif" => {
-                let out = BufWriter::new(draft.file().try_clone()?);
+                let out = BufWriter::new(pending.file().try_clone()?);
                 let mut encoder =
                     gif::Encoder::new(out, size[0].try_into()?, size[1].try_into()?, &[])?;
                 encoder.set_repeat(gif::Repeat::Infinite)?;
                 Encoder::Gif(encoder)
             }
-            "mp4" => Encoder::Video(Ffmpeg::start(draft.path(), size)?),
+            "mp4" => Encoder::Video(Ffmpeg::start(pending.path(), size)?),
             _ => bail!("{}: a recording must be a .gif or an .mp4", path.display()),
         };
         Ok(Self {
             encoder,
             drawn: None,
-            draft,
+            pending,
             path: path.to_owned(),
             length: Duration::ZERO,
             ticks: 0,
@@ -97,7 +97,7 @@ impl Recording {
                 Encoder::Gif(encoder) => encoder.into_inner()?.flush()?,
                 Encoder::Video(mut ffmpeg) => ffmpeg.finish()?,
             }
-            Ok(self.draft.commit()?)
+            Ok(self.pending.commit()?)
         };
         finish().with_context(|| cannot_write(&self.path))
     }

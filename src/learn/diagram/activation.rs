@@ -4,7 +4,7 @@ use egui::{Align, Rect, Vec2, pos2, remap_clamp, vec2};
 
 use super::kind::{Diagram, DiagramKind};
 use super::parts::{self, emphasis};
-use crate::learn::board::{CELL, GraphTensor};
+use crate::learn::board::{BoardRow, CELL};
 use crate::learn::example::{Example, Focus};
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage, short};
@@ -26,11 +26,11 @@ impl Diagram for Curve {
             (stage.colours, stage.moment, example.out(), example.conv.activation);
         let own = out.index(moment.beat);
         let focus = example.follow(Focus::on(own), stage.pointer);
-        let (at, mut flow) = (focus.at, GraphTensor::default());
+        let (at, mut board_row) = (focus.at, BoardRow::default());
         let board = example.output_board(own, 7).within(Vec2::splat(220.0), 1.15 * CELL);
-        let (sums, into) = (flow.place(board.clone()), flow.skip(64.0));
-        let plot = Rect::from_center_size(flow.skip(320.0), vec2(320.0, 250.0));
-        let (out_of, output) = (flow.skip(84.0), flow.place(board));
+        let (sums, into) = (board_row.place(board.clone()), board_row.skip(64.0));
+        let plot = Rect::from_center_size(board_row.skip(320.0), vec2(320.0, 250.0));
+        let (out_of, output) = (board_row.skip(84.0), board_row.place(board));
 
         stage.grid(&sums, |y, x| {
             let here = Index { y, x, ..at };

@@ -4,7 +4,7 @@ use egui::{Align, Rect, Vec2, pos2, vec2};
 
 use super::kind::{Diagram, DiagramKind};
 use super::parts::{self, plural, total};
-use crate::learn::board::Axis;
+use crate::learn::board::VisibleRange;
 use crate::learn::example::{Example, Focus, Term};
 use crate::learn::stage::{Look, Stage, factor, short};
 use crate::math::tensor::Index;
@@ -33,7 +33,7 @@ impl Diagram for Channels {
         let focus = example.follow(Focus::on(own), stage.pointer);
         let (at, read) = (focus.at, example.conv.channels_of(focus.at.c));
         let first = example.conv.channels_of(own.c).start;
-        let channels = Axis::page(example.input.shape().c, MOST, first);
+        let channels = VisibleRange::page(example.input.shape().c, MOST, first);
 
         // A large filter is better seen whole, in colours alone, than as a corner of tiny digits.
         let is_large = example.is_filter_over(5);
@@ -101,7 +101,7 @@ impl Diagram for Channels {
         }
         stage.claim(Rect::from_min_max(pos2(left - 92.0, 0.0), pos2(0.0, sum_y + 20.0)));
 
-        let maps = Axis::page(out.c, MOST, own.c);
+        let maps = VisibleRange::page(out.c, MOST, own.c);
         let across = maps.shown.len().div_ceil(2);
         let map = example
             .output_board(own, outputs)

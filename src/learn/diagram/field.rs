@@ -6,7 +6,7 @@ use egui::Rect;
 
 use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{emphasis, plural};
-use crate::learn::board::{Axis, Board, CELL, GraphTensor};
+use crate::learn::board::{Board, BoardRow, CELL, VisibleRange};
 use crate::learn::error::LessonError;
 use crate::learn::example::Example;
 use crate::learn::exercise::Exercise;
@@ -61,11 +61,12 @@ fn fitting<'a>(first: &Geometry, factors: &'a [usize]) -> &'a [usize] {
 
 /// The (height, width) that leaves the last layer so many `outputs` along each axis.
 fn input_for(first: &Geometry, factors: &[usize], outputs: usize) -> [usize; 2] {
-    [first.y(), first.x()].map(|sweep| {
-        let before =
-            |len: usize, factor: &usize| (len - 1) * sweep.stride + (sweep.span() - 1) * factor + 1;
+    [first.y(), first.x()].map(|window| {
+        let before = |len: usize, factor: &usize| {
+            (len - 1) * window.stride + (window.span() - 1) * factor + 1
+        };
         // Along a filter of one tap there is no field to see.
-        let outputs = if sweep.size == 1 { 1 } else { outputs };
+        let outputs = if window.size == 1 { 1 } else { outputs };
         before(factors.iter().rev().fold(outputs, before), &1)
     })
 }
@@ -90,10 +91,10 @@ type Reach = [BTreeSet<usize>; 2];
 
 fn read_by(geometry: &Geometry, reach: &Reach) -> Reach {
     [(0, geometry.y(), geometry.input().h), (1, geometry.x(), geometry.input().w)].map(
-        |(axis, sweep, len)| {
+        |(axis, window, len)| {
             let positions = reach[axis]
                 .iter()
-                .flat_map(|&at| (0..sweep.size).map(move |k| sweep.position(at, k)));
+                .flat_map(|&at| (0..window.size).map(move |k| window.position(at, k)));
             positions.filter_map(|position| geometry.pad_mode().source(position, len)).collect()
         },
     )
@@ -129,7 +130,7 @@ impl Diagram for Field {
 
         let axis = |len: usize, read: &BTreeSet<usize>| {
             let read: Vec<_> = read.iter().copied().collect();
-            Axis::around(len, 33, if read.is_empty() { &[0] } else { &read })
+            VisibleRange::around(len, 33, if read.is_empty() { &[0] } else { &read })
         };
         let board = |(plane, reach): (&&Tensor, &Reach)| {
             Board::new(axis(plane.shape().h, &reach[0]), axis(plane.shape().w, &reach[1]))
@@ -137,11 +138,11 @@ impl Diagram for Field {
         let boards: Vec<_> = planes.iter().zip(&own).map(board).collect();
         let across: usize = boards.iter().map(|board| board.columns.shown.len()).sum();
         let down = boards.iter().fold(1, |most, board| board.rows.shown.len().max(most));
-        let (side, mut flow) =
-            ((720.0 / across as f32).min(280.0 / down as f32).min(CELL), GraphTensor::default());
+        let (side, mut board_row) =
+            ((720.0 / across as f32).min(280.0 / down as f32).min(CELL), BoardRow::default());
         let boards: Vec<_> = boards
             .into_iter()
-            .map(|board| (flow.place(board.with_cell(side, side)), flow.skip(48.0)).0)
+            .map(|board| (board_row.place(board.with_cell(side, side)), board_row.skip(48.0)).0)
             .collect();
 
         let around = |layer: usize| -> Option<Rect> {

@@ -5,7 +5,7 @@ use egui::{Rect, pos2, vec2};
 use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, emphasis};
 use crate::compute::kernel::Role;
-use crate::learn::board::{Axis, Board};
+use crate::learn::board::{Board, VisibleRange};
 use crate::learn::error::LessonError;
 use crate::learn::example::Example;
 use crate::learn::figure::{Emphasis, Spot};
@@ -105,8 +105,11 @@ impl Diagram for Stored {
                 .extend(board.cells().map(|(row, column, rect)| (example.at(column, row), rect)));
             parts::matrix_frame(stage, example, &board, "im2col matrix");
         } else {
-            let channels = Axis::page(shape.c, 8, own.c).shown;
-            let plane = Board::new(Axis::page(shape.h, 4, own.y), Axis::page(shape.w, 4, own.x));
+            let channels = VisibleRange::page(shape.c, 8, own.c).shown;
+            let plane = Board::new(
+                VisibleRange::page(shape.h, 4, own.y),
+                VisibleRange::page(shape.w, 4, own.x),
+            );
             let plane = plane.within(vec2(760.0 / channels.len() as f32, 100.0), 32.0);
             let step = vec2(plane.rect().width().max(90.0) + 18.0, 0.0);
             for (i, &c) in channels.iter().enumerate() {
@@ -135,8 +138,9 @@ impl Diagram for Stored {
         }
 
         let most = if is_matrix { 12 } else { 5 };
-        let lines = Axis::page(memory.size().div_ceil(LINE), most, moment.beat * unit / LINE);
-        let board = Board::new(lines, Axis::whole(LINE).grouped(4));
+        let lines =
+            VisibleRange::page(memory.size().div_ceil(LINE), most, moment.beat * unit / LINE);
+        let board = Board::new(lines, VisibleRange::whole(LINE).grouped(4));
         let board =
             if is_matrix { board.with_cell(27.0, 26.0) } else { board.with_cell(34.0, 30.0) };
         let half = board.rect().size() / 2.0;

@@ -57,12 +57,12 @@ pub(super) fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<DiagramKind,
 
 #[cfg(test)]
 mod tests {
-    use crate::learn::Step;
+    use crate::learn::LessonStep;
 
     #[test]
     fn a_misspelt_diagram_is_refused_with_its_line_and_the_choices() {
         let step = "title = 'A'\ndiagram = 'slid'\ncode = 'slide'\ntext = ''";
-        let error = toml::from_str::<Step>(step).unwrap_err().to_string();
+        let error = toml::from_str::<LessonStep>(step).unwrap_err().to_string();
         assert!(error.contains("line 2") && error.contains("products, slide, picture"), "{error}");
     }
 }

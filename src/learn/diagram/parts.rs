@@ -3,7 +3,7 @@
 use egui::{Align, Rect, pos2, vec2};
 
 use crate::draw::display::number;
-use crate::learn::board::{Axis, Board, CELL};
+use crate::learn::board::{Board, CELL, VisibleRange};
 use crate::learn::example::{Example, Focus, cancels};
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage, factor, short, signed};
@@ -15,13 +15,17 @@ use crate::math::tensor::{Index, Tensor};
 const MOST_TERMS: usize = 12;
 
 /// Where the taps of output `at` fall along one axis of the padded input.
-pub fn tapped(sweep: AxisWindow, at: usize) -> Vec<usize> {
-    (0..sweep.size).map(|k| at * sweep.stride + k * sweep.dilation).collect()
+pub fn tapped(axis_window: AxisWindow, at: usize) -> Vec<usize> {
+    (0..axis_window.size).map(|k| at * axis_window.stride + k * axis_window.dilation).collect()
 }
 
-pub fn padded_axis(sweep: AxisWindow, len: usize, most: usize, at: usize) -> Axis {
-    let axis = Axis::around(len + sweep.pad[0] + sweep.pad[1], most, &tapped(sweep, at));
-    Axis { first: -(sweep.pad[0] as isize), ..axis }
+pub fn padded_axis(axis_window: AxisWindow, len: usize, most: usize, at: usize) -> VisibleRange {
+    let axis = VisibleRange::around(
+        len + axis_window.pad[0] + axis_window.pad[1],
+        most,
+        &tapped(axis_window, at),
+    );
+    VisibleRange { first: -(axis_window.pad[0] as isize), ..axis }
 }
 
 pub fn emphasis(is_lit: bool, is_marked: bool, otherwise: Emphasis) -> Emphasis {
@@ -56,7 +60,10 @@ impl Example {
     pub(super) fn filter_board(&self, column: usize, most: usize) -> Board {
         let (size, tap) = (self.conv.weights().shape(), column % self.taps());
         let most = room_for(self.conv.weights(), most);
-        Board::new(Axis::page(size.h, most, tap / size.w), Axis::page(size.w, most, tap % size.w))
+        Board::new(
+            VisibleRange::page(size.h, most, tap / size.w),
+            VisibleRange::page(size.w, most, tap % size.w),
+        )
     }
 
     /// Whether some of the filter would be out of sight, with `most` cells a side.
@@ -66,18 +73,21 @@ impl Example {
     }
 
     pub(super) fn output_board(&self, at: Index, most: usize) -> Board {
-        Board::new(Axis::page(self.out().h, most, at.y), Axis::page(self.out().w, most, at.x))
+        Board::new(
+            VisibleRange::page(self.out().h, most, at.y),
+            VisibleRange::page(self.out().w, most, at.x),
+        )
     }
 
-    pub(super) fn column_axis(&self, most: usize, column: usize) -> Axis {
-        Axis::page(self.columns(), most, column).grouped(self.taps())
+    pub(super) fn column_axis(&self, most: usize, column: usize) -> VisibleRange {
+        VisibleRange::page(self.columns(), most, column).grouped(self.taps())
     }
 
     pub(super) fn matrix_board(&self, row: usize, column: usize, most_columns: usize) -> Board {
         let columns = self.column_axis(most_columns, column);
         let width = if columns.shown.len() > 18 { 26.0 } else { 32.0 };
         let height = if self.rows() > 8 { 25.0 } else { width };
-        Board::new(Axis::page(self.rows(), 12, row), columns).with_cell(width, height)
+        Board::new(VisibleRange::page(self.rows(), 12, row), columns).with_cell(width, height)
     }
 
     /// The cell of an input board under one tap of `at`.
@@ -87,8 +97,9 @@ impl Example {
     }
 
     pub(super) fn window(&self, board: &Board, at: Index) -> Option<Rect> {
-        let covered =
-            |sweep: AxisWindow, at: usize| at * sweep.stride..at * sweep.stride + sweep.span();
+        let covered = |axis_window: AxisWindow, at: usize| {
+            at * axis_window.stride..at * axis_window.stride + axis_window.span()
+        };
         board.span(covered(self.geometry().y(), at.y), covered(self.geometry().x(), at.x))
     }
 
@@ -127,8 +138,8 @@ impl Example {
 
 /// Whether the simplest listing is true of it: no stride, padding, dilation, bias or activation.
 pub fn is_plain(conv: &Conv) -> bool {
-    let sweeps = [conv.geometry().y(), conv.geometry().x()];
-    sweeps.iter().all(|&sweep| sweep == AxisWindow::plain(sweep.size))
+    let windows = [conv.geometry().y(), conv.geometry().x()];
+    windows.iter().all(|&axis_window| axis_window == AxisWindow::plain(axis_window.size))
         && conv.activation == Activation::None
         && conv.bias().values().iter().all(|&bias| bias == 0.0)
 }
@@ -292,7 +303,7 @@ pub fn stacked_inputs(
     at: Index,
     c: usize,
 ) -> Vec<(usize, Board)> {
-    let channels = Axis::page(example.input.shape().c, 3, c);
+    let channels = VisibleRange::page(example.input.shape().c, 3, c);
     let count = channels.shown.len();
     let board = example.input_board(at, [10, 7, 5][count - 1]);
     let board = board.within(vec2(250.0, [270.0, 140.0, 92.0][count - 1]), CELL);

@@ -4,7 +4,7 @@ use egui::{ColorImage, Rect, Vec2, pos2, vec2};
 
 use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, plural};
-use crate::learn::board::{CELL, GraphTensor};
+use crate::learn::board::{BoardRow, CELL};
 use crate::learn::example::{Example, Focus};
 use crate::learn::exercise::is_small;
 use crate::learn::origin::{self, Resizing, Scaling};
@@ -57,32 +57,32 @@ impl Diagram for Picture {
         let whole = &self.0;
         let is_simple = parts::is_plain(&whole.conv) && whole.conv.input().c == 1;
         stage.listing = (!is_simple).then_some("activation");
-        let (colours, input, out, mut flow) =
-            (stage.colours, whole.input.shape(), whole.out(), GraphTensor::default());
+        let (colours, input, out, mut board_row) =
+            (stage.colours, whole.input.shape(), whole.out(), BoardRow::default());
         let share = (stage.moment.beat as f32 + stage.moment.phase) / BEATS as f32;
         let rows = (share * out.h as f32).round() as usize;
         let aspect = (input.w as f32 / input.h as f32).clamp(0.4, 2.5);
         let size = vec2(aspect.min(1.0), aspect.recip().min(1.0)) * 280.0;
-        let frame = |flow: &mut GraphTensor| Rect::from_center_size(flow.skip(size.x), size);
+        let frame = |board_row: &mut BoardRow| Rect::from_center_size(board_row.skip(size.x), size);
         let named = |stage: &mut Stage, rect: Rect, name: &str, note: &str| {
             stage.title(rect.with_min_y(rect.top() + 14.0), name, note)
         };
-        let sweep = |stage: &mut Stage, rect: Rect, hue| {
+        let window = |stage: &mut Stage, rect: Rect, hue| {
             let y = rect.top() + share * rect.height();
             if share < 1.0 {
                 stage.line([pos2(rect.left(), y), pos2(rect.right(), y)], 2.5, hue);
             }
         };
 
-        let source = frame(&mut flow);
+        let source = frame(&mut board_row);
         stage.raster(source, patch::picture(&whole.input), None);
-        sweep(stage, source, colours.input);
+        window(stage, source, colours.input);
         named(stage, source, "<i:input>", &format!("{} × {}", input.h, input.w));
         let focus = Focus::on(Index::new(0, 0, rows.clamp(1, out.h) - 1, out.w - 1));
         let has_activation = whole.conv.activation != Activation::None;
         if !has_activation {
-            flow.skip(24.0);
-            let filter = flow.place(whole.filter_board(0, 5).within(Vec2::splat(130.0), CELL));
+            board_row.skip(24.0);
+            let filter = board_row.place(whole.filter_board(0, 5).within(Vec2::splat(130.0), CELL));
             parts::filter(stage, whole, &filter, 0, 0, focus);
             stage.title(filter.rect(), "<f:filter>", &filter.size());
         }
@@ -99,13 +99,13 @@ impl Diagram for Picture {
             false => &[(&whole.output, "<o:output>", "")],
         };
         for &(map, name, word) in maps {
-            stage.leads_to(flow.skip(66.0), word);
+            stage.leads_to(board_row.skip(66.0), word);
             let colour = |(i, &value): (usize, &f32)| match value {
                 _ if i >= rows * out.w || value.is_nan() => colours.panel,
                 ..0.0 => colours.panel.lerp_to_gamma(colours.weak, (-value / reach).min(1.0)),
                 _ => colours.panel.lerp_to_gamma(colours.output, (value / reach).min(1.0)),
             };
-            let rect = frame(&mut flow);
+            let rect = frame(&mut board_row);
             stage.raster(
                 rect,
                 ColorImage::new(
@@ -114,7 +114,7 @@ impl Diagram for Picture {
                 ),
                 None,
             );
-            sweep(stage, rect, colours.output);
+            window(stage, rect, colours.output);
             named(stage, rect, name, "purple above zero, grey below");
         }
         parts::tell_layer(stage, &whole.conv);

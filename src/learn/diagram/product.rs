@@ -4,7 +4,7 @@ use egui::{Vec2, pos2, vec2};
 
 use super::kind::{Diagram, DiagramKind};
 use super::parts::{self, emphasis};
-use crate::learn::board::{Axis, Board, CELL, GraphTensor};
+use crate::learn::board::{Board, BoardRow, CELL, VisibleRange};
 use crate::learn::example::{Example, Focus};
 use crate::learn::figure::Emphasis;
 use crate::learn::stage::{Look, Stage, short};
@@ -14,13 +14,14 @@ const MOST_MAPS: usize = 4;
 
 /// A row for each column of the im2col matrix, and a column for each map.
 fn weights_board(example: &Example, map: usize, column: usize) -> Board {
-    Board::new(example.column_axis(12, column), Axis::page(example.out().c, MOST_MAPS, map))
+    Board::new(example.column_axis(12, column), VisibleRange::page(example.out().c, MOST_MAPS, map))
         .with_cell(CELL, if example.columns() > 9 { 25.0 } else { 30.0 })
 }
 
 fn result_board(example: &Example, at: Index) -> Board {
     let rows = example.matrix_board(example.row(at), 0, 1);
-    Board::new(rows.rows, Axis::page(example.out().c, MOST_MAPS, at.c)).with_cell(42.0, rows.cell.y)
+    Board::new(rows.rows, VisibleRange::page(example.out().c, MOST_MAPS, at.c))
+        .with_cell(42.0, rows.cell.y)
 }
 
 fn draw_weights(
@@ -65,8 +66,10 @@ impl Diagram for Flatten {
         let (map, slice) = (moment.beat / slices, moment.beat % slices);
         let first = example.columns_of(map).start + slice * taps;
         let focus = example.follow(Focus::on(example.at(map, 0)), stage.pointer);
-        let (maps, shown) =
-            (Axis::page(example.out().c, 2, map).shown, Axis::page(slices, 3, slice).shown);
+        let (maps, shown) = (
+            VisibleRange::page(example.out().c, 2, map).shown,
+            VisibleRange::page(slices, 3, slice).shown,
+        );
         let filter = example.filter_board(0, 5).within(Vec2::splat(126.0), 1.1 * CELL);
         let mut moving = filter.clone();
         for (i, (o, s)) in maps.iter().flat_map(|&o| shown.iter().map(move |&s| (o, s))).enumerate()
@@ -151,11 +154,14 @@ impl Diagram for Product {
                 colours.input,
             );
         }
-        let mut flow = GraphTensor(56.0);
-        let (matrix, times) =
-            (flow.place(example.matrix_board(example.row(own), first, 12)), flow.skip(40.0));
-        let (weights, equals) = (flow.place(weights_board(example, own.c, first)), flow.skip(44.0));
-        let result = flow.place(result_board(example, own));
+        let mut board_row = BoardRow(56.0);
+        let (matrix, times) = (
+            board_row.place(example.matrix_board(example.row(own), first, 12)),
+            board_row.skip(40.0),
+        );
+        let (weights, equals) =
+            (board_row.place(weights_board(example, own.c, first)), board_row.skip(44.0));
+        let result = board_row.place(result_board(example, own));
         for (other, column, rect) in matrix.cells() {
             let look = parts::patch(stage, example, other, column, focus);
             stage.cell(

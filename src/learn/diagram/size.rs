@@ -4,7 +4,7 @@ use egui::{Align, Rect, pos2, vec2};
 
 use super::kind::{Control, Diagram, DiagramKind};
 use super::parts::{emphasis, padded_axis, tapped};
-use crate::learn::board::{Axis, Board};
+use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::Example;
 use crate::learn::figure::Emphasis;
 use crate::learn::stage::{Look, Stage};
@@ -34,14 +34,14 @@ impl Diagram for Size {
         let axes =
             [("height", geometry.y(), input.h, out.h), ("width", geometry.x(), input.w, out.w)];
         let deepest = out.h.max(out.w).min(7);
-        for (i, (name, sweep, len, outputs)) in axes.into_iter().enumerate() {
+        for (i, (name, window, len, outputs)) in axes.into_iter().enumerate() {
             let (middle, latest) = ((WIDTH + 90.0) * i as f32, moment.beat.min(outputs - 1));
-            let along = padded_axis(sweep, len, 18, latest);
+            let along = padded_axis(window, len, 18, latest);
             let side = (WIDTH / (along.shown.len() + 1) as f32).min(32.0);
-            let strip = Board::new(Axis::whole(1), along.clone())
+            let strip = Board::new(VisibleRange::whole(1), along.clone())
                 .with_cell(side, 32.0)
                 .centred(pos2(middle - 18.0, 0.0));
-            let places = Board::new(Axis::page(outputs, deepest, latest), along.clone())
+            let places = Board::new(VisibleRange::page(outputs, deepest, latest), along.clone())
                 .with_cell(side, 28.0);
             let places = places.at(strip.rect().left_bottom() + vec2(0.0, 12.0));
 
@@ -50,7 +50,7 @@ impl Diagram for Size {
                 let [y, x] = if i == 0 { [position, 0] } else { [0, position] };
                 let value = example.source(0, y, x).map_or(0.0, |at| example.input[at]);
                 let is_lit =
-                    !is_counted && moment.beat == latest && tapped(sweep, latest).contains(&k);
+                    !is_counted && moment.beat == latest && tapped(window, latest).contains(&k);
                 let look = Look::new(colours.input, value, example.peaks.input).with(emphasis(
                     is_lit,
                     false,
@@ -59,7 +59,7 @@ impl Diagram for Size {
                 Look { hollow: !(0..len as isize).contains(&position), ..look }
             });
             stage.column_ruler(&strip);
-            let pads = sweep.pad[0] + sweep.pad[1];
+            let pads = window.pad[0] + window.pad[1];
             let part = if along.shown.len() < along.len { ", part" } else { "" };
             stage.label_within(
                 pos2(middle, -50.0),
@@ -71,8 +71,8 @@ impl Diagram for Size {
             for &place in places.rows.shown.iter().filter(|&&place| place <= latest) {
                 let back =
                     if place == moment.beat && place > 0 { 1.0 - moment.moved() } else { 0.0 };
-                let shift = -back * vec2(sweep.stride.min(4) as f32 * side, places.cell.y);
-                let taps = tapped(sweep, place);
+                let shift = -back * vec2(window.stride.min(4) as f32 * side, places.cell.y);
+                let taps = tapped(window, place);
                 if let Some(span) = places.span(place..place + 1, taps[0]..taps[taps.len() - 1] + 1)
                 {
                     stage.fill(
@@ -105,8 +105,8 @@ impl Diagram for Size {
             let result = known(outputs);
             let formula = format!(
                 "⌊(<i:{len}> + {pads} − <f:{}>) / {}⌋ + 1 = <o:{result}>",
-                sweep.span(),
-                sweep.stride
+                window.span(),
+                window.stride
             );
             stage.label(pos2(middle, y), Align::Center, 20.0, &formula);
             stage.claim(Rect::from_center_size(pos2(middle, y), vec2(WIDTH + 30.0, 30.0)));

@@ -4,7 +4,7 @@ use egui::{Vec2, vec2};
 
 use super::kind::{Diagram, DiagramKind};
 use super::parts::{self, emphasis, products_in_words, total};
-use crate::learn::board::{Axis, Board, CELL, GraphTensor};
+use crate::learn::board::{Board, BoardRow, CELL, VisibleRange};
 use crate::learn::example::{Example, Focus};
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage, short, signed};
@@ -24,7 +24,8 @@ impl Diagram for Spread {
 
     fn draw(&self, stage: &mut Stage, example: &Example) {
         let (colours, moment, geometry) = (stage.colours, stage.moment, *example.geometry());
-        let (shape, out, mut flow) = (example.input.shape(), example.out(), GraphTensor::default());
+        let (shape, out, mut board_row) =
+            (example.input.shape(), example.out(), BoardRow::default());
         let own = shape.index(moment.beat);
         let pixel = match stage.pointer {
             Some(Spot::Input { c, y, x }) => {
@@ -56,17 +57,20 @@ impl Diagram for Spread {
         };
 
         let taps = example.filter_board(0, 5).within(vec2(150.0, 200.0), CELL);
-        let input = Board::new(Axis::page(shape.h, 6, own.y), Axis::page(shape.w, 6, own.x));
-        let (input, times) = (flow.place(input), flow.skip(36.0));
-        let (filter, equals) = (flow.place(taps.clone()), flow.skip(36.0));
-        let (stamp, onto) = (flow.place(taps), flow.skip(88.0));
-        let near = |sweep: AxisWindow, at: usize, len: usize| {
-            let ends = [0, sweep.size - 1]
-                .map(|k| sweep.position(at, k).clamp(0, len as isize - 1) as usize);
-            Axis::around(len, 11, &[ends[0], ends[1].min(ends[0] + 10)])
+        let input = Board::new(
+            VisibleRange::page(shape.h, 6, own.y),
+            VisibleRange::page(shape.w, 6, own.x),
+        );
+        let (input, times) = (board_row.place(input), board_row.skip(36.0));
+        let (filter, equals) = (board_row.place(taps.clone()), board_row.skip(36.0));
+        let (stamp, onto) = (board_row.place(taps), board_row.skip(88.0));
+        let near = |window: AxisWindow, at: usize, len: usize| {
+            let ends = [0, window.size - 1]
+                .map(|k| window.position(at, k).clamp(0, len as isize - 1) as usize);
+            VisibleRange::around(len, 11, &[ends[0], ends[1].min(ends[0] + 10)])
         };
         let output = Board::new(near(geometry.y(), own.y, out.h), near(geometry.x(), own.x, out.w));
-        let output = flow.place(output.within(Vec2::splat(290.0), CELL));
+        let output = board_row.place(output.within(Vec2::splat(290.0), CELL));
 
         let feeding = pointed.map(contributions).unwrap_or_default();
         stage.grid(&input, |y, x| {
@@ -154,7 +158,7 @@ impl Diagram for Spread {
             ),
             None => {
                 let [y, x] = [(geometry.y(), pixel.y), (geometry.x(), pixel.x)]
-                    .map(|(sweep, at)| signed(sweep.position(at, 0)));
+                    .map(|(window, at)| signed(window.position(at, 0)));
                 let corner = [(example.input[pixel], first)];
                 format!(
                     "The stamp starts with {} = <b:{}>, and is added from <o:row {y}, column {x}>.",

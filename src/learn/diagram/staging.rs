@@ -4,7 +4,7 @@ use egui::{Rect, pos2, vec2};
 
 use super::kind::{Diagram, DiagramKind};
 use super::parts::{self, emphasis, total};
-use crate::learn::board::{Axis, Board};
+use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::{Example, Focus};
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage};
@@ -27,11 +27,15 @@ impl Diagram for Staging {
     fn draw(&self, stage: &mut Stage, example: &Example) {
         let (colours, moment, columns) = (stage.colours, stage.moment, example.columns());
         let turn = moment.beat * TERMS..columns.min((moment.beat + 1) * TERMS);
-        let (pixels, maps) =
-            (Axis::page(example.rows(), BLOCK, 0), Axis::page(example.out().c, BLOCK, 0));
-        let (all, few) =
-            (Axis::around(columns, 40, &[turn.start, turn.end - 1]), Axis::whole(TERMS));
-        let board = |rows: &Axis, columns: &Axis, x: f32, y: f32| {
+        let (pixels, maps) = (
+            VisibleRange::page(example.rows(), BLOCK, 0),
+            VisibleRange::page(example.out().c, BLOCK, 0),
+        );
+        let (all, few) = (
+            VisibleRange::around(columns, 40, &[turn.start, turn.end - 1]),
+            VisibleRange::whole(TERMS),
+        );
+        let board = |rows: &VisibleRange, columns: &VisibleRange, x: f32, y: f32| {
             Board::new(rows.clone(), columns.clone()).with_cell(SIDE, SIDE).at(pos2(x, y))
         };
         let staged = TERMS as f32 * SIDE + 10.0;

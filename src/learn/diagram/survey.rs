@@ -7,7 +7,7 @@ use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, emphasis};
 use crate::compute::kernel::Kernel;
 use crate::draw::display::number;
-use crate::learn::board::{Axis, Board};
+use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::Example;
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::patch;
@@ -242,10 +242,10 @@ impl Diagram for Survey {
             Some(Spot::Matrix { rows, columns }),
         );
         if is_closest {
-            let axis = |first: usize, count: usize, len| Axis {
+            let axis = |first: usize, count: usize, len| VisibleRange {
                 shown: (first..first + count).collect(),
                 len,
-                ..Axis::whole(0)
+                ..VisibleRange::whole(0)
             };
             let board =
                 Board::new(axis(top, rows, zoom.size[0]), axis(left, columns, zoom.size[1]));

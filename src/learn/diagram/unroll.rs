@@ -4,7 +4,7 @@ use egui::{Rect, pos2, vec2};
 
 use super::kind::{Control, Diagram, DiagramKind};
 use super::parts::{self, plural, products_in_words, total};
-use crate::learn::board::{Axis, Board};
+use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::{Example, Focus};
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage, short, signed};
@@ -231,13 +231,13 @@ impl Diagram for Implicit {
         );
 
         let right = boards.matrix.rect().right();
-        let weights = Board::new(boards.matrix.columns.clone(), Axis::whole(1))
+        let weights = Board::new(boards.matrix.columns.clone(), VisibleRange::whole(1))
             .with_cell(36.0, 25.0)
             .centred(pos2(right + 76.0, 0.0));
         weights.cells().for_each(|(column, _, rect)| {
             stage.cell(rect, parts::weight(stage, example, at.c, column, focus))
         });
-        let sums = Board::new(boards.matrix.rows.clone(), Axis::whole(1))
+        let sums = Board::new(boards.matrix.rows.clone(), VisibleRange::whole(1))
             .with_cell(44.0, boards.matrix.cell.y)
             .centred(pos2(right + 196.0, 0.0));
         let terms = example.terms(at, 0..column + 1);

@@ -5,7 +5,7 @@ use egui::{Rect, Vec2, vec2};
 use super::channels::Channels;
 use super::kind::{Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, emphasis, products_in_words, total};
-use crate::learn::board::{Board, CELL, GraphTensor};
+use crate::learn::board::{Board, BoardRow, CELL};
 use crate::learn::example::{Example, Focus};
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage, short};
@@ -122,15 +122,15 @@ fn draw_boards(
     beat_of: impl Fn(Index) -> usize,
 ) -> Boards {
     stage.listing = (!parts::is_plain(&example.conv)).then_some("geometry");
-    let (colours, at, mut flow) = (stage.colours, focus.at, GraphTensor::default());
+    let (colours, at, mut board_row) = (stage.colours, focus.at, BoardRow::default());
     let taps = example.filter_board(own.column.unwrap_or(0), 5).within(vec2(135.0, 200.0), CELL);
-    let input = flow.place(example.input_board(own.at, 12).within(Vec2::splat(290.0), CELL));
-    flow.skip(36.0);
-    let (patch, times) = (flow.place(taps.clone()), flow.skip(30.0));
-    let (filter, equals) = (flow.place(taps.clone()), flow.skip(30.0));
-    let products = flow.place(taps);
-    flow.skip(56.0);
-    let output = flow.place(example.output_board(own.at, 8).within(Vec2::splat(216.0), CELL));
+    let input = board_row.place(example.input_board(own.at, 12).within(Vec2::splat(290.0), CELL));
+    board_row.skip(36.0);
+    let (patch, times) = (board_row.place(taps.clone()), board_row.skip(30.0));
+    let (filter, equals) = (board_row.place(taps.clone()), board_row.skip(30.0));
+    let products = board_row.place(taps);
+    board_row.skip(56.0);
+    let output = board_row.place(example.output_board(own.at, 8).within(Vec2::splat(216.0), CELL));
     let sum =
         Rect::from_center_size(products.rect().center_bottom() + vec2(0.0, 52.0), vec2(52.0, CELL));
 

@@ -6,7 +6,7 @@ use egui::{Vec2, pos2, vec2};
 
 use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{emphasis, plural};
-use crate::learn::board::{Axis, Board};
+use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::Example;
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage};
@@ -75,7 +75,7 @@ impl Diagram for Writers {
             Some(Spot::Output(at)) if shape.contains(at) => self.ids[shape.offset(at)],
             _ => self.tour[stage.moment.beat],
         };
-        let axis = |shown: usize, len| Axis { len, ..Axis::whole(shown) };
+        let axis = |shown: usize, len| VisibleRange { len, ..VisibleRange::whole(shown) };
         let map =
             Board::new(axis(shape.h, out.h), axis(shape.w, out.w)).within(vec2(204.0, 136.0), 30.0);
         let step = map.rect().size().max(vec2(110.0, 0.0)) + vec2(20.0, 36.0);

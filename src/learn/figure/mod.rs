@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use egui::emath::TSTransform;
 use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke, Vec2};
-pub use text::{Face, Run, Text};
+pub use text::{Face, Text, TextRun};
 
 use crate::math::tensor::Index;
 

@@ -4,7 +4,7 @@ use image::RgbaImage;
 use image::codecs::png::PngEncoder;
 use minijinja::HtmlEscape;
 
-use super::{Face, Figure, Mark, Run};
+use super::{Face, Figure, Mark, TextRun};
 
 impl Figure {
     /// Its text stays text, so that it can be edited on a slide.
@@ -67,7 +67,7 @@ fn element(mark: &Mark) -> String {
     }
 }
 
-fn span(Run { text, colour, face }: &Run) -> String {
+fn span(TextRun { text, colour, face }: &TextRun) -> String {
     let font = match face {
         Face::Regular => "",
         Face::Strong => " font-weight=\"600\"",

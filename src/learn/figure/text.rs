@@ -6,10 +6,10 @@ use egui::Color32;
 use crate::draw::display::theme::Colours;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Text(pub Vec<Run>);
+pub struct Text(pub Vec<TextRun>);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Run {
+pub struct TextRun {
     pub text: String,
     pub colour: Color32,
     pub face: Face,
@@ -40,13 +40,13 @@ impl Face {
 
 impl Text {
     pub fn plain(text: impl Into<String>, colour: Color32, face: Face) -> Self {
-        Self(vec![Run { text: text.into(), colour, face }])
+        Self(vec![TextRun { text: text.into(), colour, face }])
     }
 
     pub fn parse(mut markup: &str, colours: &Colours) -> Self {
         let mut runs = Vec::new();
         let mut push = |text: &str, (colour, face)| {
-            runs.extend((!text.is_empty()).then(|| Run { text: text.into(), colour, face }))
+            runs.extend((!text.is_empty()).then(|| TextRun { text: text.into(), colour, face }))
         };
         let usual = (colours.text, Face::Regular);
         while let Some((before, after)) = markup.split_once('<') {
@@ -74,7 +74,7 @@ impl Text {
     }
 
     pub fn width(&self, size: f32) -> f32 {
-        let of_run = |run: &Run| run.text.chars().map(|c| run.face.advance(c)).sum::<f32>();
+        let of_run = |run: &TextRun| run.text.chars().map(|c| run.face.advance(c)).sum::<f32>();
         size * self.0.iter().map(of_run).sum::<f32>()
     }
 
@@ -91,7 +91,7 @@ impl Text {
             for piece in run.text.replace('\n', " ").replace(" × ", "\0×\0").split_inclusive(' ')
             {
                 let last = words.len() - 1;
-                words[last].0.push(Run { text: piece.replace('\0', " "), ..*run });
+                words[last].0.push(TextRun { text: piece.replace('\0', " "), ..*run });
                 words.extend(piece.ends_with(' ').then(Self::default));
             }
         }

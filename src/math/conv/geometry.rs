@@ -41,13 +41,17 @@ impl Geometry {
         pad_mode: PadMode,
     ) -> Result<Self, ConvError> {
         check_ranges(input, y, x)?;
-        let outputs = |axis, sweep: AxisWindow, len| {
-            let pad = sweep.pad[0].max(sweep.pad[1]);
+        let outputs = |axis, window: AxisWindow, len| {
+            let pad = window.pad[0].max(window.pad[1]);
             if pad > pad_mode.max_pad(len) {
                 return Err(ConvError::PadPastInput { mode: pad_mode, axis, pad, len });
             }
-            let padded = len + sweep.pad[0] + sweep.pad[1];
-            sweep.outputs(len).ok_or(ConvError::FilterTooLarge { axis, span: sweep.span(), padded })
+            let padded = len + window.pad[0] + window.pad[1];
+            window.outputs(len).ok_or(ConvError::FilterTooLarge {
+                axis,
+                span: window.span(),
+                padded,
+            })
         };
         let (out_height, out_width) =
             (outputs("rows", y, input.h)?, outputs("columns", x, input.w)?);
@@ -66,9 +70,9 @@ impl Geometry {
         if output_pad.iter().any(|&pad| pad > MAX_STEP) {
             return Err(ConvError::TooMuchPadding);
         }
-        let outputs = |axis, sweep: AxisWindow, len: usize, extra| {
-            let full: usize = (len - 1) * sweep.stride + sweep.span() + extra;
-            let kept = full.checked_sub(sweep.pad[0] + sweep.pad[1]).filter(|&kept| kept > 0);
+        let outputs = |axis, window: AxisWindow, len: usize, extra| {
+            let full: usize = (len - 1) * window.stride + window.span() + extra;
+            let kept = full.checked_sub(window.pad[0] + window.pad[1]).filter(|&kept| kept > 0);
             kept.ok_or(ConvError::CroppedAway(axis))
         };
         Ok(Self {
@@ -161,15 +165,15 @@ impl Geometry {
         (band, taken)
     }
 
-    fn position(&self, sweep: AxisWindow, at: usize, k: usize) -> Option<isize> {
+    fn position(&self, window: AxisWindow, at: usize, k: usize) -> Option<isize> {
         match self.direction {
-            Direction::Forward => Some(sweep.position(at, k)),
-            Direction::Transposed => sweep.reader(at, k),
+            Direction::Forward => Some(window.position(at, k)),
+            Direction::Transposed => window.reader(at, k),
         }
     }
 
-    fn under(&self, sweep: AxisWindow, outputs: Range<isize>) -> Range<isize> {
-        let [stride, span, pad] = [sweep.stride, sweep.span(), sweep.pad[0]].map(|v| v as isize);
+    fn under(&self, window: AxisWindow, outputs: Range<isize>) -> Range<isize> {
+        let [stride, span, pad] = [window.stride, window.span(), window.pad[0]].map(|v| v as isize);
         let (first, last) = (outputs.start, outputs.end - 1);
         match self.direction {
             Direction::Forward => first * stride - pad..last * stride - pad + span,
@@ -186,12 +190,13 @@ fn check_ranges(input: Shape, y: AxisWindow, x: AxisWindow) -> Result<(), ConvEr
     if input.count() == 0 {
         return Err(ConvError::EmptyInput(input));
     }
-    for sweep in [y, x] {
-        let named = [("size", sweep.size), ("stride", sweep.stride), ("dilation", sweep.dilation)];
+    for window in [y, x] {
+        let named =
+            [("size", window.size), ("stride", window.stride), ("dilation", window.dilation)];
         if let Some((name, _)) = named.iter().find(|(_, value)| !(1..=MAX_STEP).contains(value)) {
             return Err(ConvError::OutOfRange(name));
         }
-        if sweep.pad.iter().any(|&pad| pad > MAX_STEP) {
+        if window.pad.iter().any(|&pad| pad > MAX_STEP) {
             return Err(ConvError::TooMuchPadding);
         }
     }

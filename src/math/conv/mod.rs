@@ -1,14 +1,14 @@
 //! What a convolution is: its geometry, weights and activation, checked when built.
 
 mod activation;
+mod axis_window;
 mod geometry;
-mod sweep;
 
 use std::sync::Arc;
 
 pub use activation::{Activation, ActivationError};
+pub use axis_window::{AxisWindow, PadMode, Padding};
 pub use geometry::{Direction, Geometry, Tap};
-pub use sweep::{AxisWindow, PadMode, Padding};
 
 use crate::math::tensor::{Index, Shape, Tensor};
 

@@ -22,7 +22,7 @@ use crate::compute::engine::{Engine, EngineError, Job, Snapshot};
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::compute::graph::{Node, NodeId};
 use crate::math::tensor::{Frame, Index};
-use crate::model::network::{Class, NetworkError, Unfolded};
+use crate::model::network::{ClassScore, NetworkError, Unfolded};
 use crate::model::scene::{
     Layer, LayerId, Mode, RangeMode, Scene, SceneGraph, StackError, View, Workspace,
 };
@@ -82,7 +82,7 @@ pub struct ViewData {
     /// Its output in the snapshot, after its activation.
     pub selected: NodeId,
     /// The likeliest, if the scene has a classifier.
-    pub classes: Vec<Class>,
+    pub classes: Vec<ClassScore>,
     /// The source, as its picture is drawn.
     pub source: Maps,
     /// The selected layer's output, or its sums if the view is before the activation.
@@ -273,7 +273,7 @@ fn top_classes(
     graph: &SceneGraph,
     snapshot: &Snapshot,
     image: usize,
-) -> Result<Vec<Class>, GpuError> {
+) -> Result<Vec<ClassScore>, GpuError> {
     let Some(id) = graph.network.scores().and_then(|layer| graph.home(layer)) else {
         return Ok(Vec::new());
     };

@@ -122,17 +122,18 @@ impl Hub {
         let (folder, unwritable) = (self.cache.join(&repository.0), |cause| self.unwritable(cause));
         std::fs::create_dir_all(&self.cache).map_err(unwritable)?;
         self.remove_abandoned();
-        let draft = tempfile::Builder::new().prefix(PART).tempdir_in(&self.cache);
-        let draft = draft.map_err(unwritable)?;
-        std::fs::write(draft.path().join(CONFIG), config).map_err(unwritable)?;
-        let mut weights = std::fs::File::create(draft.path().join(WEIGHTS)).map_err(unwritable)?;
+        let pending = tempfile::Builder::new().prefix(PART).tempdir_in(&self.cache);
+        let pending = pending.map_err(unwritable)?;
+        std::fs::write(pending.path().join(CONFIG), config).map_err(unwritable)?;
+        let mut weights =
+            std::fs::File::create(pending.path().join(WEIGHTS)).map_err(unwritable)?;
         self.download(repository, WEIGHTS, MAX_BYTES, &mut weights, progress)?;
         weights.sync_all().map_err(unwritable)?;
         drop(weights);
-        timm::read(draft.path())?;
+        timm::read(pending.path())?;
 
         std::fs::create_dir_all(&folder).map_err(unwritable)?;
-        let keep = |file| std::fs::rename(draft.path().join(file), folder.join(file));
+        let keep = |file| std::fs::rename(pending.path().join(file), folder.join(file));
         keep(WEIGHTS).and_then(|()| keep(CONFIG)).map_err(unwritable)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::lower::{Call, GraphTensor, Lowering, Refusal, Value};
-use super::{Edit, Layer, NetworkError, Settings, Stop, intake};
+use super::{Edit, NamedLayer, NetworkError, Settings, Stop, intake};
 use crate::compute::graph::{Graph, NodeId};
 use crate::math::conv::Activation;
 use crate::math::op::{Elementwise, Function, GlueKind};
@@ -15,11 +15,11 @@ struct Builder<'a> {
     edits: &'a BTreeMap<String, Edit>,
     lowering: Lowering,
     values: HashMap<&'a str, Result<Value, Stop>>,
-    layers: Vec<Layer>,
+    layers: Vec<NamedLayer>,
     numbers: HashMap<&'a str, usize>,
 }
 
-pub fn build(model: &Model, settings: &Settings) -> Result<(Graph, Vec<Layer>), NetworkError> {
+pub fn build(model: &Model, settings: &Settings) -> Result<(Graph, Vec<NamedLayer>), NetworkError> {
     let graph = Graph::new(settings.input, settings.precision);
     let mut lowering = Lowering { graph, name: model.input.clone() };
     let input = intake::intake(&mut lowering, model, settings.statistics)?;
@@ -115,7 +115,7 @@ impl<'a> Builder<'a> {
         });
         self.values.insert(name, tensor.clone().map(Value::GraphTensor));
         self.numbers.insert(name, self.layers.len());
-        self.layers.push(Layer {
+        self.layers.push(NamedLayer {
             name: name.into(),
             operator: operator.into(),
             inputs,

@@ -27,7 +27,8 @@ impl Network {
         let mut owners: Vec<_> = (0..self.trained).collect();
         for (i, layer) in self.trained_layers().iter().enumerate().rev() {
             for &input in &layer.inputs {
-                let is_fused = self.tensor(input).is_ok_and(|flow| fusion.get(flow.node).is_none());
+                let is_fused =
+                    self.tensor(input).is_ok_and(|tensor| fusion.get(tensor.node).is_none());
                 if is_fused && input > 0 && owners[input] == input {
                     owners[input] = owners[i];
                 }

@@ -1,12 +1,12 @@
 //! What a classifier says.
 
-use super::{Layer, Network};
+use super::{NamedLayer, Network};
 use crate::model::import::shape_of;
 
 const IMAGENET: &str = include_str!("../../../assets/imagenet/classes.txt");
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Class {
+pub struct ClassScore {
     pub number: usize,
     pub name: String,
     /// As the model gives it.
@@ -51,7 +51,7 @@ impl Network {
 
     /// The highest `count`, from the values of [`Self::scores`] for one image. Unless the model
     /// names them, a thousand classes are taken to be ImageNet's.
-    pub fn top_classes(&self, scores: &[f32], count: usize) -> Vec<Class> {
+    pub fn top_classes(&self, scores: &[f32], count: usize) -> Vec<ClassScore> {
         let scoring = self.scoring();
         let peak = scores.iter().copied().fold(f32::MIN, f32::max);
         let total: f32 = scores.iter().map(|score| (score - peak).exp()).sum();
@@ -77,7 +77,7 @@ impl Network {
             Scoring::Plain => format!("output {number}"),
             _ => format!("class {number}"),
         };
-        let class = |number| Class {
+        let class = |number| ClassScore {
             number,
             name: name(number).map_or_else(|| unnamed(number), String::from),
             score: scores[number],
@@ -87,7 +87,7 @@ impl Network {
     }
 
     /// `earlier` has those of the layers before it.
-    fn scoring_of(&self, layer: &Layer, earlier: &[Scoring]) -> Scoring {
+    fn scoring_of(&self, layer: &NamedLayer, earlier: &[Scoring]) -> Scoring {
         let inputs = layer.inputs.iter().map(|&input| earlier[input]);
         let input = inputs.reduce(|a, b| if a == b { a } else { Scoring::Plain });
         let input = input.unwrap_or(Scoring::Plain);
@@ -111,8 +111,8 @@ impl Network {
         }
     }
 
-    fn has_a_map_for_each_class(&self, layer: &Layer) -> bool {
+    fn has_a_map_for_each_class(&self, layer: &NamedLayer) -> bool {
         let counts = [1000, 1001, self.model.as_ref().map_or(0, |model| model.class_names.len())];
-        layer.tensor.as_ref().is_ok_and(|flow| counts.contains(&shape_of(&flow.dims).c))
+        layer.tensor.as_ref().is_ok_and(|tensor| counts.contains(&shape_of(&tensor.dims).c))
     }
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use cards::Card;
-pub use classes::{Class, Scoring};
+pub use classes::{ClassScore, Scoring};
 pub use edit::Edit;
 pub use fuse::{FusionMap, Unfolded};
 pub use lower::{GraphTensor, Refusal};
@@ -49,7 +49,7 @@ pub struct Stop {
 
 /// A named tensor that depends on the input.
 #[derive(Clone, Debug)]
-pub struct Layer {
+pub struct NamedLayer {
     pub name: String,
     /// As ONNX calls it, or "Input".
     pub operator: String,
@@ -68,7 +68,7 @@ pub struct Network {
     pub plain: Graph,
     /// In the order that they run: the input, the model's, and the hand-built ones. Edits never
     /// renumber them.
-    pub layers: Vec<Layer>,
+    pub layers: Vec<NamedLayer>,
     /// How many come before the hand-built ones.
     pub trained: usize,
     /// Whether the frame is a picture, and not a tensor that goes in as it is.
@@ -93,7 +93,7 @@ impl Network {
         Self {
             model: None,
             plain: Graph::new(input, precision),
-            layers: vec![Layer::of_node("input", "Input", Vec::new(), NodeId::INPUT, input)],
+            layers: vec![NamedLayer::of_node("input", "Input", Vec::new(), NodeId::INPUT, input)],
             trained: 1,
             normalises: false,
             last_fusible: NodeId::INPUT,
@@ -119,8 +119,8 @@ impl Network {
             self.plain.push(Node { name: name.into(), op, kernel, inputs: vec![from] })
         });
         let id = window.unwrap_or(from);
-        let layer = Layer::of_node(name, "Hand-built", vec![input], id, self.plain.shape(id));
-        self.layers.push(Layer { window, ..layer });
+        let layer = NamedLayer::of_node(name, "Hand-built", vec![input], id, self.plain.shape(id));
+        self.layers.push(NamedLayer { window, ..layer });
         self.layers.len() - 1
     }
 
@@ -141,7 +141,7 @@ impl Network {
     /// The first convolution's maps, after the normalisation and activation that follow it.
     pub fn first_maps(&self) -> usize {
         let first = self.layers.iter().position(|layer| layer.operator == "Conv").unwrap_or(0);
-        let finishes = |layer: &&Layer| {
+        let finishes = |layer: &&NamedLayer| {
             ["BatchNormalization", "Relu", "LeakyRelu", "Clip", "Sigmoid", "Mul", "HardSwish"]
                 .contains(&layer.operator.as_str())
         };
@@ -149,7 +149,7 @@ impl Network {
     }
 
     /// The input and the model's layers.
-    pub fn trained_layers(&self) -> &[Layer] {
+    pub fn trained_layers(&self) -> &[NamedLayer] {
         &self.layers[..self.trained]
     }
 
@@ -217,7 +217,7 @@ impl Network {
     }
 }
 
-impl Layer {
+impl NamedLayer {
     fn of_node(name: &str, operator: &str, inputs: Vec<usize>, node: NodeId, shape: Shape) -> Self {
         Self {
             name: name.into(),

@@ -155,7 +155,7 @@ impl Layer {
         let transposed = self.kind == Kind::Transposed;
         let [y, x] = [(0, input.h), (1, input.w)].map(|(axis, len)| {
             let dilation = if self.kind.has_dilation() { self.dilation[axis] } else { 1 };
-            let sweep = AxisWindow {
+            let window = AxisWindow {
                 size: self.size[axis],
                 stride: self.stride[axis],
                 dilation,
@@ -163,12 +163,12 @@ impl Layer {
             };
             match self.pad {
                 Padding::Sides(sides) => {
-                    AxisWindow { pad: [sides[axis], sides[axis + 2]], ..sweep }
+                    AxisWindow { pad: [sides[axis], sides[axis + 2]], ..window }
                 }
                 Padding::Same if transposed => {
-                    sweep.padded_by(sweep.span().saturating_sub(sweep.stride))
+                    window.padded_by(window.span().saturating_sub(window.stride))
                 }
-                Padding::Same => sweep.padded_same(len),
+                Padding::Same => window.padded_same(len),
             }
         });
         if transposed {

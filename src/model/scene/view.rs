@@ -21,7 +21,7 @@ pub struct View {
     /// The pixel (y, x) of the selected map whose value is traced.
     pub pin: Option<[usize; 2]>,
     pub per_page: Option<usize>,
-    pub order: Order,
+    pub order: MapOrder,
     pub range: RangeMode,
     pub signed: Diverging,
     pub unsigned: Sequential,
@@ -61,7 +61,7 @@ pub struct Zoom {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[derive(strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
-pub enum Order {
+pub enum MapOrder {
     #[default]
     #[strum(to_string = "By number")]
     Number,
@@ -137,7 +137,7 @@ impl Default for View {
             before_activation: false,
             pin: None,
             per_page: None,
-            order: Order::default(),
+            order: MapOrder::default(),
             range: RangeMode::default(),
             signed: Diverging::default(),
             unsigned: Sequential::default(),

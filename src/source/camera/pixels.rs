@@ -26,14 +26,14 @@ impl Packing {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Colours {
+pub struct ColourSpace {
     /// The shares of red and of blue in luma.
     pub weights: [f32; 2],
     /// Otherwise luma runs from 16 to 235, and chroma from 16 to 240.
     pub full_range: bool,
 }
 
-impl Colours {
+impl ColourSpace {
     pub const BT601: [f32; 2] = [0.299, 0.114];
     pub const BT709: [f32; 2] = [0.2126, 0.0722];
     pub const BT2020: [f32; 2] = [0.2627, 0.0593];
@@ -74,7 +74,7 @@ pub struct Encoding {
     pub height: usize,
     /// Of the first plane, padding included.
     pub bytes_per_line: usize,
-    pub colours: Colours,
+    pub colours: ColourSpace,
 }
 
 impl Encoding {
@@ -122,7 +122,7 @@ mod tests {
     fn decode(
         packing: Packing,
         bytes_per_line: usize,
-        colours: Colours,
+        colours: ColourSpace,
         frame: &[u8],
     ) -> Option<Vec<u8>> {
         Encoding { packing, width: 2, height: 2, bytes_per_line, colours }
@@ -134,13 +134,13 @@ mod tests {
     #[test]
     fn every_packing_gives_the_colour_bars_back() {
         for (weights, full_range, [y, u, v], rgb) in [
-            (Colours::BT601, false, [65, 100, 212], [191, 0, 0]),
-            (Colours::BT601, false, [131, 156, 44], [0, 191, 191]),
-            (Colours::BT709, false, [51, 109, 212], [191, 0, 0]),
-            (Colours::BT709, false, [145, 147, 44], [0, 191, 191]),
-            (Colours::BT601, true, [57, 96, 224], [191, 0, 0]),
+            (ColourSpace::BT601, false, [65, 100, 212], [191, 0, 0]),
+            (ColourSpace::BT601, false, [131, 156, 44], [0, 191, 191]),
+            (ColourSpace::BT709, false, [51, 109, 212], [191, 0, 0]),
+            (ColourSpace::BT709, false, [145, 147, 44], [0, 191, 191]),
+            (ColourSpace::BT601, true, [57, 96, 224], [191, 0, 0]),
         ] {
-            let colours = Colours { weights, full_range };
+            let colours = ColourSpace { weights, full_range };
             for (packing, line, frame) in [
                 (Packing::Yuyv, 6, vec![y, u, y, v, 9, 9, y, u, y, v]),
                 (Packing::Uyvy, 4, vec![u, y, v, y, u, y, v, y]),
@@ -158,7 +158,7 @@ mod tests {
     /// Webcams leave out the Huffman tables, which are then the standard ones.
     #[test]
     fn mjpeg_decodes_without_its_tables() {
-        let colours = Colours { weights: Colours::BT601, full_range: true };
+        let colours = ColourSpace { weights: ColourSpace::BT601, full_range: true };
         let frame = include_bytes!("../../../tests/data/inputs/kinds/webcam.mjpeg");
         let got = decode(Packing::Mjpeg, 0, colours, frame).unwrap();
         assert!(

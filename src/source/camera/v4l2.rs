@@ -8,7 +8,7 @@ use linuxvideo::format::{Format, FrameIntervals, FrameSizes, PixFormat, PixelFor
 use linuxvideo::stream::ReadStream;
 use linuxvideo::{BufType, CapabilityFlags, Device, Fract};
 
-use super::pixels::{Colours, Encoding, Packing};
+use super::pixels::{ColourSpace, Encoding, Packing};
 use super::{CameraChoice, Mode, WANTED_FPS};
 use crate::source::CameraError;
 use crate::math::tensor::Rgb8;
@@ -161,7 +161,7 @@ struct RawFormat {
     pix: [u32; 50],
 }
 
-fn colours(device: &impl AsRawFd) -> io::Result<Colours> {
+fn colours(device: &impl AsRawFd) -> io::Result<ColourSpace> {
     const VIDIOC_G_FMT: libc::Ioctl = libc::_IOWR::<RawFormat>(b'V' as u32, 4);
     const VIDEO_CAPTURE: u32 = 1;
     let mut format = RawFormat { buffer_type: VIDEO_CAPTURE, union_alignment: [], pix: [0; 50] };
@@ -172,12 +172,12 @@ fn colours(device: &impl AsRawFd) -> io::Result<Colours> {
     let [_, _, _, _, _, _, colorspace, _, _, ycbcr_enc, quantization, ..] = format.pix;
     // The numbers, and what a default of 0 stands for, are those of linux/videodev2.h.
     let weights = match (ycbcr_enc, colorspace) {
-        (2 | 4, _) | (0, 3 | 12) => Colours::BT709,
-        (6 | 7, _) | (0, 10) => Colours::BT2020,
-        (8, _) | (0, 2) => Colours::SMPTE240,
-        _ => Colours::BT601,
+        (2 | 4, _) | (0, 3 | 12) => ColourSpace::BT709,
+        (6 | 7, _) | (0, 10) => ColourSpace::BT2020,
+        (8, _) | (0, 2) => ColourSpace::SMPTE240,
+        _ => ColourSpace::BT601,
     };
-    Ok(Colours { weights, full_range: matches!((quantization, colorspace), (1, _) | (0, 7)) })
+    Ok(ColourSpace { weights, full_range: matches!((quantization, colorspace), (1, _) | (0, 7)) })
 }
 
 impl From<io::Error> for CameraError {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use image::ImageFormat;
 
 use super::{Clip, Shot};
-use crate::source::file::Kind;
+use crate::source::file::FileKind;
 use crate::source::{FeedOptions, FileError, SourceError, Timeline, natural_key};
 
 pub struct Folder {
@@ -61,5 +61,5 @@ fn belongs(file: &Path) -> bool {
         || ["npy", "npz", "csv", "tsv", "heic"].iter().any(|known| extension == *known);
     !name(file).starts_with('.')
         && file.is_file()
-        && (is_named || matches!(Kind::of(file), Ok(Kind::Picture(_) | Kind::Npy)))
+        && (is_named || matches!(FileKind::of(file), Ok(FileKind::Picture(_) | FileKind::Npy)))
 }

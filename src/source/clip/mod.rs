@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use folder::files_in;
 pub use video::Ffmpeg;
 
-use super::file::Kind;
+use super::file::FileKind;
 use super::{
     CameraChoice, FeedOptions, FeedSize, Pattern, Reading, Source, SourceError, Timeline, read,
 };
@@ -63,11 +63,11 @@ pub fn open(
         Source::File(path) if path.is_dir() => {
             Opened::Clip(Box::new(folder::Folder::open(path, options)?))
         }
-        Source::File(path) => match Kind::of(path).map_err(|cause| cause.of(path))? {
-            Kind::Other => {
+        Source::File(path) => match FileKind::of(path).map_err(|cause| cause.of(path))? {
+            FileKind::Other => {
                 Opened::Clip(Box::new(video::Video::open(path, options.size, ffmpeg.clone())?))
             }
-            Kind::Picture(format)
+            FileKind::Picture(format)
                 if let Some(animation) = animation::Animation::open(path, format, options.size) =>
             {
                 Opened::Clip(Box::new(animation))
@@ -100,7 +100,9 @@ impl Shot {
     fn of_file(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
         let size = match options.size {
             // Averaging suits a photo, and would falsify measurements.
-            FeedSize::AtMost { .. } if Kind::of(path).is_ok_and(Kind::is_array) => FeedSize::Full,
+            FeedSize::AtMost { .. } if FileKind::of(path).is_ok_and(FileKind::is_array) => {
+                FeedSize::Full
+            }
             size => size,
         };
         Self::still(read(path, options.axes)?, size)

@@ -15,7 +15,7 @@ use crate::source::limits::check_pixels;
 /// Containers that hold their own frames. Playlists, which name other files or hosts, are left out.
 const CONTAINERS: &str = "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,h264,hevc,flv,ogg,asf,mxf,ivf,nut,dv,rm,yuv4mpegpipe";
 
-pub struct Probe {
+pub struct VideoInfo {
     pub codec: String,
     /// As it is shown: upright, and with square pixels.
     pub size: [usize; 2],
@@ -57,7 +57,7 @@ pub fn failed_to_start(error: io::Error) -> FileError {
     }
 }
 
-impl Probe {
+impl VideoInfo {
     pub fn of(path: &Path) -> Result<Self, FileError> {
         let options =
             ["-show_format", "-show_library_versions", "-show_frames", "-read_intervals", "%+#1"];

@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::hdr::ToneMap;
-use super::probe::{Probe, add_input, failed_to_start};
+use super::probe::{VideoInfo, add_input, failed_to_start};
 use super::{Clip, Shot};
 use crate::base::process;
 use crate::math::tensor::{Rgb8, Shape};
@@ -43,7 +43,7 @@ impl Ffmpeg {
 
 pub struct Video {
     path: PathBuf,
-    probe: Probe,
+    probe: VideoInfo,
     size: [usize; 2],
     tone_map: Option<ToneMap>,
     ffmpeg: Arc<Ffmpeg>,
@@ -53,7 +53,7 @@ pub struct Video {
 
 impl Video {
     pub fn open(path: &Path, size: FeedSize, ffmpeg: Arc<Ffmpeg>) -> Result<Self, SourceError> {
-        let probe = Probe::of(path).map_err(|cause| cause.of(path))?;
+        let probe = VideoInfo::of(path).map_err(|cause| cause.of(path))?;
         let size = size.of(Shape::new(1, 3, probe.size[0], probe.size[1]))?;
         let tone_map = probe.hdr.map(ToneMap::new);
         Ok(Self { path: path.to_owned(), probe, size, tone_map, ffmpeg, pipe: None })

@@ -10,7 +10,7 @@ use crate::source::FileError;
 
 /// What a file holds, by its first bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FileKind {
     Picture(ImageFormat),
     Npy,
     Bundle(Format),
@@ -19,7 +19,7 @@ pub enum Kind {
     Other,
 }
 
-impl Kind {
+impl FileKind {
     pub fn is_array(self) -> bool {
         !matches!(self, Self::Picture(_) | Self::Other)
     }

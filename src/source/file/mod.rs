@@ -13,7 +13,7 @@ use std::path::Path;
 
 pub use bundle::split_name;
 use image::ImageFormat;
-pub(super) use kind::Kind;
+pub(super) use kind::FileKind;
 pub use npy::{write_npy, write_npy_header};
 pub(super) use picture::decode as decode_picture;
 
@@ -23,11 +23,11 @@ use super::{Array, Axes, FileError, Reading, SourceError, parse_matrix};
 
 /// Reads a picture, array or typed matrix as (N, C, H, W). `axes` is for arrays only.
 pub fn read(path: &Path, axes: Option<Axes>) -> Result<Reading, SourceError> {
-    let read = || match Kind::of(path)? {
-        Kind::Picture(ImageFormat::Tiff) => tiff::decode(fs::read(path)?),
-        Kind::Picture(ImageFormat::OpenExr) => exr::decode(&fs::read(path)?),
-        Kind::Picture(format) => Ok(picture::decode(&fs::read(path)?, format)?.into()),
-        Kind::Other => Err(FileError::UnknownFormat),
+    let read = || match FileKind::of(path)? {
+        FileKind::Picture(ImageFormat::Tiff) => tiff::decode(fs::read(path)?),
+        FileKind::Picture(ImageFormat::OpenExr) => exr::decode(&fs::read(path)?),
+        FileKind::Picture(format) => Ok(picture::decode(&fs::read(path)?, format)?.into()),
+        FileKind::Other => Err(FileError::UnknownFormat),
         kind => array(path, kind, None)?.into_reading(axes),
     };
     guarded(read).map_err(|cause| cause.of(path))
@@ -35,26 +35,26 @@ pub fn read(path: &Path, axes: Option<Axes>) -> Result<Reading, SourceError> {
 
 /// Reads a `.npy`, one array of `FILE:NAME` or a typed matrix, with the axes that it was stored with.
 pub fn read_array(path: &Path) -> Result<Array, SourceError> {
-    guarded(|| array(path, Kind::of(path)?, None)).map_err(|cause| cause.of(path))
+    guarded(|| array(path, FileKind::of(path)?, None)).map_err(|cause| cause.of(path))
 }
 
 /// The same, where NAME may also be a module's, which stands for its `parameter`, such as `weight`.
 pub fn read_parameter(path: &Path, parameter: &str) -> Result<Array, SourceError> {
-    guarded(|| array(path, Kind::of(path)?, Some(parameter))).map_err(|cause| cause.of(path))
+    guarded(|| array(path, FileKind::of(path)?, Some(parameter))).map_err(|cause| cause.of(path))
 }
 
 /// The dimensions of what [`read_array`] gives, or `None` for a picture or video. Only a header is
 /// read, but for a typed matrix, which has none.
 pub fn array_dims(path: &Path) -> Result<Option<Vec<usize>>, SourceError> {
-    let read = || match Kind::of(path)? {
-        Kind::Npy => npy::dims(File::open(path)?, path.metadata()?.len()).map(Some),
-        Kind::Bundle(format) => {
+    let read = || match FileKind::of(path)? {
+        FileKind::Npy => npy::dims(File::open(path)?, path.metadata()?.len()).map(Some),
+        FileKind::Bundle(format) => {
             let (mut bundle, name) = format.open_at(path, None)?;
             let dims = bundle.dims(&name)?;
             count_values(&dims).map(|_| Some(dims))
         }
-        Kind::Text => Ok(Some(array(path, Kind::Text, None)?.dims)),
-        Kind::Picture(_) | Kind::Other => Ok(None),
+        FileKind::Text => Ok(Some(array(path, FileKind::Text, None)?.dims)),
+        FileKind::Picture(_) | FileKind::Other => Ok(None),
     };
     guarded(read).map_err(|cause| cause.of(path))
 }
@@ -63,7 +63,7 @@ pub fn array_dims(path: &Path) -> Result<Option<Vec<usize>>, SourceError> {
 /// `.pth`. Any other file has none, and nor has `FILE:NAME`.
 pub fn list_arrays(path: &Path) -> Result<Vec<(String, Vec<usize>)>, SourceError> {
     let list = || {
-        let (Kind::Bundle(format), (_, None)) = (Kind::of(path)?, split_name(path)) else {
+        let (FileKind::Bundle(format), (_, None)) = (FileKind::of(path)?, split_name(path)) else {
             return Ok(Vec::new());
         };
         let mut bundle = format.open(path)?;
@@ -89,15 +89,17 @@ pub fn stored_dtype(path: &Path) -> Option<String> {
     npy::dtype_name(File::open(path).ok()?)
 }
 
-fn array(path: &Path, kind: Kind, parameter: Option<&str>) -> Result<Array, FileError> {
+fn array(path: &Path, kind: FileKind, parameter: Option<&str>) -> Result<Array, FileError> {
     match kind {
-        Kind::Npy => npy::read(File::open(path)?, path.metadata()?.len()),
-        Kind::Bundle(format) => {
+        FileKind::Npy => npy::read(File::open(path)?, path.metadata()?.len()),
+        FileKind::Bundle(format) => {
             let (mut bundle, name) = format.open_at(path, parameter)?;
             bundle.read(&name)
         }
-        Kind::Text if path.metadata()?.len() > MAX_TEXT_BYTES as u64 => Err(FileError::TooMuchText),
-        Kind::Text => parse_matrix(&kind::text(&fs::read(path)?)).map_err(FileError::Matrix),
-        Kind::Picture(_) | Kind::Other => Err(FileError::NotAnArray),
+        FileKind::Text if path.metadata()?.len() > MAX_TEXT_BYTES as u64 => {
+            Err(FileError::TooMuchText)
+        }
+        FileKind::Text => parse_matrix(&kind::text(&fs::read(path)?)).map_err(FileError::Matrix),
+        FileKind::Picture(_) | FileKind::Other => Err(FileError::NotAnArray),
     }
 }

@@ -44,7 +44,7 @@ pub struct Notes<'a> {
     pub memory: Option<(&'a Addressing, usize)>,
 }
 
-pub struct Comparison {
+pub struct ComparisonView {
     tiles: [Tiles; 3],
     scales: Query<(u64, usize), Result<Vec<Measured>, GpuError>>,
     values: Query<(u64, Index), Result<Vec<f32>, GpuError>>,
@@ -93,7 +93,7 @@ fn scales_of(usual: Scale, got: Summary, difference: Summary) -> Scales {
     [Scale::holding(low, usual.high), Scale::holding(-reach, reach)]
 }
 
-impl Comparison {
+impl ComparisonView {
     /// Before it is shown other tensors than a next frame of the same ones.
     pub fn forget_values(&mut self) {
         self.values.forget();

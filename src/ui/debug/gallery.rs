@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use egui::{Align2, Button, Frame, Margin, Panel, ScrollArea, Sense, Ui, vec2};
 
-use super::comparison::{Compared, Comparison, Notes};
+use super::comparison::{Compared, ComparisonView, Notes};
 use super::diagnosing::Diagnosing;
 use super::same::Same;
-use super::verdict::{Report, Tone};
+use super::verdict::{Tone, VerdictCard};
 use crate::base::progress::Progress;
 use crate::compute::engine::Value;
 use crate::compute::gpu::Gpu;
@@ -47,15 +47,15 @@ pub struct GalleryTab {
     /// Only the query's thread locks it.
     rig: Arc<Mutex<Rigged>>,
     frames: Query<(Setup, Same<Value>), Result<Arc<Shown>>>,
-    diagnoses: Diagnosing<Judged, Arc<(Report, Option<Errors>)>>,
-    comparison: Comparison,
+    diagnoses: Diagnosing<Judged, Arc<(VerdictCard, Option<Errors>)>>,
+    comparison: ComparisonView,
     turned_to: Option<(Exhibit, usize)>,
 }
 
 impl GalleryTab {
     pub fn new(screen: &Screen) -> Self {
         let (rig, frames, diagnoses, turned_to) = Default::default();
-        Self { rig, frames, diagnoses, comparison: Comparison::new(screen), turned_to }
+        Self { rig, frames, diagnoses, comparison: ComparisonView::new(screen), turned_to }
     }
 
     pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
@@ -93,7 +93,7 @@ impl GalleryTab {
         let (made, shown) = match frame {
             Some(((made, _), Ok(shown))) => ((exhibit, made.way), shown.clone()),
             Some((_, Err(error))) => {
-                return Report::failure("This layer cannot show it", error).show(
+                return VerdictCard::failure("This layer cannot show it", error).show(
                     ui,
                     |_| {},
                     |_| {},
@@ -101,7 +101,11 @@ impl GalleryTab {
             }
             None => {
                 self.comparison.forget_values();
-                return Report::new(Tone::Plain, "Switching it on…", "").show(ui, |_| {}, |_| {});
+                return VerdictCard::new(Tone::Plain, "Switching it on…", "").show(
+                    ui,
+                    |_| {},
+                    |_| {},
+                );
             }
         };
         staging(ui, &shown.stage, &mut cx.view.debug.way);
@@ -114,18 +118,19 @@ impl GalleryTab {
         let work = move |progress: &Progress| {
             Arc::new(match gpu.scoped(|| judge(&gpu, &owned, progress)) {
                 Ok((report, errors)) => (
-                    Report { title: format!("Diagnosis: {}", report.title), ..report },
+                    VerdictCard { title: format!("Diagnosis: {}", report.title), ..report },
                     Some(errors),
                 ),
-                Err(error) => (Report::failure("No diagnosis", &error), None),
+                Err(error) => (VerdictCard::failure("No diagnosis", &error), None),
             })
         };
         let answer = self.diagnoses.get(ui.ctx(), (key, false), work);
         let answer = answer.filter(|((stage, _), _)| Arc::ptr_eq(&stage.0, &shown.stage));
         let report = answer.as_ref().map(|(_, answer)| answer.0.clone());
         let errors = answer.as_ref().and_then(|(_, answer)| answer.1.as_ref());
-        let waiting = Report::new(Tone::Plain, "Diagnosis", "It is told nothing but the values.");
-        let card = Report { hint: Some(about.hint), ..report.unwrap_or(waiting) };
+        let waiting =
+            VerdictCard::new(Tone::Plain, "Diagnosis", "It is told nothing but the values.");
+        let card = VerdictCard { hint: Some(about.hint), ..report.unwrap_or(waiting) };
         card.show(
             ui,
             |ui| self.diagnoses.controls(ui),
@@ -167,7 +172,7 @@ fn judge(
     gpu: &Gpu,
     Shown { stage, run, .. }: &Shown,
     progress: &Progress,
-) -> Result<(Report, Errors)> {
+) -> Result<(VerdictCard, Errors)> {
     let dump = Dump::Values(run.got.read(gpu)?.into_values());
     let diagnosis = diagnose_with(
         &dump,
@@ -176,7 +181,7 @@ fn judge(
         Some(&Layout::known("nchw")),
         progress,
     )?;
-    Ok((Report::of(&diagnosis), diagnosis.errors))
+    Ok((VerdictCard::of(&diagnosis), diagnosis.errors))
 }
 
 fn list(ui: &mut Ui, debug: &mut Debugging) {

@@ -15,14 +15,14 @@ pub enum Tone {
 }
 
 #[derive(Clone)]
-pub struct Report {
+pub struct VerdictCard {
     pub tone: Tone,
     pub title: String,
     pub evidence: String,
     pub hint: Option<&'static str>,
 }
 
-impl Report {
+impl VerdictCard {
     pub fn new(tone: Tone, title: impl Into<String>, evidence: impl Into<String>) -> Self {
         Self { tone, title: title.into(), evidence: evidence.into(), hint: None }
     }

@@ -4,7 +4,7 @@ use strum::VariantArray;
 use crate::draw::display::{Page, Palette, paint_ramp};
 use crate::math::conv::Activation;
 use crate::model::evaluation::{Scale, ViewData};
-use crate::model::scene::{Diverging, Mode, Order, RangeMode, Sequential, View};
+use crate::model::scene::{Diverging, MapOrder, Mode, RangeMode, Sequential, View};
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, icon, widgets};
 
@@ -135,7 +135,7 @@ fn display_options(ui: &mut Ui, view: &mut View, view_data: &ViewData) {
         });
     }
     widgets::row(ui, "Order", "Energy is the root mean square of a map", |ui| {
-        widgets::segmented(ui, &mut view.order, Order::VARIANTS, |order| order.to_string())
+        widgets::segmented(ui, &mut view.order, MapOrder::VARIANTS, |order| order.to_string())
     });
     widgets::row(ui, "On a page", "How many maps are in sight at once", |ui| {
         let lengths = [None, Some(256), Some(64), Some(16), Some(4), Some(1)];

@@ -16,7 +16,7 @@ use egui::emath::TSTransform;
 use egui::{CentralPanel, Frame as Border, Margin, Panel, Sense, Ui, WidgetInfo};
 
 use player::Player;
-use pointer::{Pointer, Target};
+use pointer::{FigureOnScreen, Pointer};
 use quiz::Quiz;
 use source::SourcePanel;
 pub use transport::PlayerAction;
@@ -158,7 +158,8 @@ impl Learn {
         if let Some((place, worked)) = self.shown.clone() {
             let bookmark = &mut cx.view.lesson;
             let pointed = self.figure.as_ref().filter(|_| is_current).and_then(|figure| {
-                let target = Target { response: &response, to_screen, figure, worked: &worked };
+                let target =
+                    FigureOnScreen { response: &response, to_screen, figure, worked: &worked };
                 self.pointer.follow(target, bookmark, &mut self.player, self.source.ink)
             });
             if is_current {

@@ -27,7 +27,7 @@ pub struct Pointer {
 
 /// The figure as it is on screen.
 #[derive(Clone, Copy)]
-pub struct Target<'a> {
+pub struct FigureOnScreen<'a> {
     pub response: &'a Response,
     pub to_screen: TSTransform,
     pub figure: &'a Figure,
@@ -38,7 +38,7 @@ impl Pointer {
     /// Gives what should be explained. `ink` is the digit that the pointer draws with.
     pub fn follow(
         &mut self,
-        target: Target,
+        target: FigureOnScreen,
         bookmark: &mut Bookmark,
         player: &mut Player,
         ink: u32,
@@ -54,8 +54,8 @@ impl Pointer {
         spot.filter(|spot| spot.is_a_number())
     }
 
-    fn follow_keys(&mut self, target: Target, bookmark: &mut Bookmark) -> Option<Spot> {
-        let Target { response, figure, worked, .. } = target;
+    fn follow_keys(&mut self, target: FigureOnScreen, bookmark: &mut Bookmark) -> Option<Spot> {
+        let FigureOnScreen { response, figure, worked, .. } = target;
         let [down, right] = focus::arrows(response).unwrap_or_default();
         if worked.can_pan() {
             if [down, right] != [0, 0] {
@@ -85,12 +85,12 @@ impl Pointer {
 
     fn follow_pointer(
         &mut self,
-        target: Target,
+        target: FigureOnScreen,
         bookmark: &mut Bookmark,
         player: &mut Player,
         ink: u32,
     ) -> Option<Spot> {
-        let Target { response, to_screen, figure, worked } = target;
+        let FigureOnScreen { response, to_screen, figure, worked } = target;
         let ctx = &response.ctx;
         let (origin, rested) = ctx.input(|input| {
             (input.pointer.press_origin(), input.pointer.time_since_last_movement())
@@ -160,8 +160,8 @@ fn turn_weight(bookmark: &mut Bookmark, worked: &Worked, cell: &Cell, notches: f
 }
 
 /// The wheel zooms the whole matrix, which is to move through its step, and a drag pans it.
-fn survey(target: Target, bookmark: &mut Bookmark, player: &mut Player) {
-    let Target { response, to_screen, figure, worked } = target;
+fn survey(target: FigureOnScreen, bookmark: &mut Bookmark, player: &mut Player) {
+    let FigureOnScreen { response, to_screen, figure, worked } = target;
     let wheel =
         response.ctx.input(|input| input.smooth_scroll_delta.y / 150.0 + input.zoom_delta().ln());
     if wheel != 0.0 {

@@ -10,7 +10,7 @@ use super::{operator_title, short_name};
 use crate::debug::compare::Comparison;
 use crate::draw::display::{number, theme};
 use crate::model::evaluation::ViewData;
-use crate::model::network::{Card, Layer};
+use crate::model::network::{Card, NamedLayer};
 use crate::ui::{icon, widgets};
 
 /// What drawing a card needs.
@@ -62,12 +62,12 @@ impl Scenery<'_> {
                 (format!("{}: cannot run", stop.operator), colours.bad)
             }
             Err(_) => ("waiting for its input".into(), colours.weak),
-            Ok(flow) => {
-                let dims = flow
+            Ok(tensor) => {
+                let dims = tensor
                     .dims
                     .strip_prefix(&[1])
                     .filter(|dims| !dims.is_empty())
-                    .unwrap_or(&flow.dims);
+                    .unwrap_or(&tensor.dims);
                 let dims: Vec<_> = dims.iter().map(usize::to_string).collect();
                 let time = Some(self.time(card)).filter(|time| !time.is_zero());
                 let time =
@@ -76,7 +76,7 @@ impl Scenery<'_> {
             }
         };
         let symbol = match &last.tensor {
-            Ok(flow) if network.plain.shape(flow.node).area() > 1 => "",
+            Ok(tensor) if network.plain.shape(tensor.node).area() > 1 => "",
             Ok(_) => "1×1",
             Err(_) => icon::ALERT,
         };
@@ -136,7 +136,7 @@ impl Scenery<'_> {
 }
 
 /// PyTorch's exporter names a tensor after its module, and then after its operator.
-fn module_of(layer: &Layer) -> &str {
+fn module_of(layer: &NamedLayer) -> &str {
     match layer.name.rsplit_once('/') {
         Some((module, last))
             if layer.operator == "Conv" && last.starts_with("Conv") && !module.is_empty() =>

@@ -7,7 +7,7 @@ use egui::{Sense, Ui};
 use super::classes::ranked_line;
 use crate::draw::display::number;
 use crate::model::evaluation::{Condition, ViewData, Working};
-use crate::model::scene::Order;
+use crate::model::scene::MapOrder;
 use crate::ui::explore::Workings;
 use crate::ui::{ViewContext, widgets};
 
@@ -26,13 +26,13 @@ impl Strongest {
         ui.horizontal(|ui| {
             widgets::note(ui, format!("Strongest at y {}, x {}", at.y, at.x));
             widgets::trailing(ui, |ui| {
-                let mut sorts = cx.view.order == Order::Response;
+                let mut sorts = cx.view.order == MapOrder::Response;
                 let toggle = ui.checkbox(&mut sorts, egui::RichText::new("Sort the maps").small());
                 if toggle
                     .on_hover_text("Order the maps by their value at the pinned pixel")
                     .changed()
                 {
-                    cx.view.order = if sorts { Order::Response } else { Order::Number };
+                    cx.view.order = if sorts { MapOrder::Response } else { MapOrder::Number };
                     cx.view.pin = cx.view.pin.or(sorts.then_some([at.y, at.x]));
                 }
             });

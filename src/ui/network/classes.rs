@@ -1,13 +1,13 @@
 use egui::{Label, Rect, Ui, vec2};
 
 use crate::draw::display::{number, theme};
-use crate::model::network::{Class, Scoring};
+use crate::model::network::{ClassScore, Scoring};
 use crate::ui::widgets;
 
 const LINE: f32 = 18.0;
 
 /// Each on a bar as long as its probability, if it has one.
-pub fn show(ui: &mut Ui, scoring: Scoring, classes: &[Class]) {
+pub fn show(ui: &mut Ui, scoring: Scoring, classes: &[ClassScore]) {
     if classes.is_empty() {
         return;
     }

@@ -9,7 +9,7 @@ use super::{classes, dumps, operator_title, short_name};
 use crate::app::session::Command;
 use crate::draw::display::theme;
 use crate::model::evaluation::ViewData;
-use crate::model::network::Layer;
+use crate::model::network::NamedLayer;
 use crate::model::scene::{LayerId, SceneGraph, Workspace};
 use crate::source::{CameraChoice, Pattern, Source};
 use crate::ui::dialog::Purpose;
@@ -98,7 +98,13 @@ impl NetworkPanel {
     }
 
     /// The layers whose name or kind has what is typed. Enter takes the first.
-    fn list(&mut self, ui: &mut Ui, cx: &mut ViewContext, layers: &[Layer], button: &Response) {
+    fn list(
+        &mut self,
+        ui: &mut Ui,
+        cx: &mut ViewContext,
+        layers: &[NamedLayer],
+        button: &Response,
+    ) {
         let field = TextEdit::singleline(&mut self.search).hint_text("Find a layer");
         let field = ui.add(field.desired_width(f32::INFINITY)).accessible_name("Find a layer");
         // A popup's first frame is only measured, and drops the focus that is asked for in it.

@@ -153,10 +153,10 @@ fn reader<'a>(
         Some(_) => (sy.pad, sx.pad) = (sx.pad, sy.pad),
         None => {}
     }
-    for sweep in [&mut sy, &mut sx] {
-        sweep.stride = way(Fault::StrideIgnored, 1).map_or(sweep.stride, |_| 1);
-        sweep.dilation = way(Fault::DilationIgnored, 1).map_or(sweep.dilation, |_| 1);
-        sweep.pad[0] = way(Fault::PadOffset, 2).map_or(sweep.pad[0], |way| way * sweep.pad[1]);
+    for window in [&mut sy, &mut sx] {
+        window.stride = way(Fault::StrideIgnored, 1).map_or(window.stride, |_| 1);
+        window.dilation = way(Fault::DilationIgnored, 1).map_or(window.dilation, |_| 1);
+        window.pad[0] = way(Fault::PadOffset, 2).map_or(window.pad[0], |way| way * window.pad[1]);
     }
     let modes = [PadMode::Zeros, PadMode::Replicate, PadMode::Reflect, PadMode::Circular];
     let mode = way(Fault::PadMode, 4).map_or(geometry.pad_mode(), |way| modes[way]);

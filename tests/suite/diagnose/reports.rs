@@ -17,9 +17,9 @@ use super::faulty::{self, Arithmetic};
 
 /// A 3×3 layer from 5 to 6 channels that keeps 13×17 pixels, and its input.
 fn layer() -> (Conv, Tensor) {
-    let (input, sweep) =
+    let (input, window) =
         (Tensor::random(Shape::new(1, 5, 13, 17), 1), AxisWindow::plain(3).padded_by(2));
-    let geometry = Geometry::new(input.shape(), sweep, sweep, PadMode::Zeros).unwrap();
+    let geometry = Geometry::new(input.shape(), window, window, PadMode::Zeros).unwrap();
     let conv = Conv::new(geometry, Tensor::random(Shape::new(6, 5, 3, 3), 2), 1).unwrap();
     let conv = conv.with_bias(vec![0.5, -0.25, 1.0, 0.1, -0.7, 0.3]).unwrap();
     (conv.with_activation(Activation::LeakyRelu { slope: 0.1 }), input)
@@ -178,9 +178,9 @@ fn one_small_error_is_not_rounding_and_fits_no_filter() {
 #[test]
 fn ignoring_both_stride_and_dilation_is_described() {
     let (conv, input) = layer();
-    let sweep = AxisWindow { stride: 2, dilation: 2, ..conv.geometry().y() };
+    let window = AxisWindow { stride: 2, dilation: 2, ..conv.geometry().y() };
     let conv =
-        conv.with_geometry(Geometry::new(input.shape(), sweep, sweep, PadMode::Zeros).unwrap());
+        conv.with_geometry(Geometry::new(input.shape(), window, window, PadMode::Zeros).unwrap());
     let bugs = [(Fault::StrideIgnored, 0), (Fault::DilationIgnored, 0)];
     let diagnosis = judge(faulty::conv(&conv, &input, &bugs, Arithmetic::F32), &conv, &input);
     let Verdict::Unknown(Clue::Pair(pair)) = diagnosis.verdict else { panic!() };
@@ -221,8 +221,8 @@ fn an_activations_parameters_are_read_from_the_dump() {
 
 #[test]
 fn rounding_is_recognised_in_long_sums() {
-    let (input, sweep) = (Tensor::random(Shape::new(1, 256, 10, 10), 1), AxisWindow::plain(3));
-    let geometry = Geometry::new(input.shape(), sweep, sweep, PadMode::Zeros).unwrap();
+    let (input, window) = (Tensor::random(Shape::new(1, 256, 10, 10), 1), AxisWindow::plain(3));
+    let geometry = Geometry::new(input.shape(), window, window, PadMode::Zeros).unwrap();
     let conv = Conv::new(geometry, Tensor::random(Shape::new(8, 256, 3, 3), 2), 1).unwrap();
     let narrow_input = input.clone().map(|value| Arithmetic::F16Output.store(value));
     let narrow_sums = faulty::conv(&conv, &input, &[], Arithmetic::F16Sums);

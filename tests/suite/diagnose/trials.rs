@@ -151,13 +151,13 @@ fn geometry(rng: &mut Rng, channels: usize, is_tiny: bool) -> Geometry {
             rng.usize(heights.clone()),
             rng.usize(widths.clone()),
         );
-        let mut sweep = || AxisWindow {
+        let mut window = || AxisWindow {
             size: rng.choice([1, 2, 3, 3, 3, 5]).unwrap(),
             stride: rng.choice([1, 1, 2, 3]).unwrap(),
             dilation: rng.choice([1, 1, 2]).unwrap(),
             pad: [rng.usize(..3), rng.usize(..3)],
         };
-        let (y, x) = (sweep(), sweep());
+        let (y, x) = (window(), window());
         let mode =
             if rng.bool() { PadMode::Zeros } else { *rng.choice(PadMode::VARIANTS).unwrap() };
         if let Ok(geometry) = Geometry::new(input, y, if rng.bool() { x } else { y }, mode)

@@ -106,8 +106,8 @@ fn the_descriptions_of_other_engines_shaders_are_valid() {
 fn a_sum_that_a_cpu_driver_would_cut_short_is_refused() {
     let kernel = Kernel::read("examples/kernels/direct.toml".as_ref()).unwrap();
     let plan = |channels, class| {
-        let (shape, sweep) = (Shape::new(1, channels, 3, 3), AxisWindow::plain(3));
-        let geometry = Geometry::new(shape, sweep, sweep, PadMode::Zeros).unwrap();
+        let (shape, window) = (Shape::new(1, channels, 3, 3), AxisWindow::plain(3));
+        let geometry = Geometry::new(shape, window, window, PadMode::Zeros).unwrap();
         let op = Op::Conv(Conv::new(geometry, Tensor::random(shape, 1), 1).unwrap());
         kernel.program(
             &op,

@@ -93,8 +93,8 @@ fn its_dilation_padding_and_activation_can_be_changed() {
     let trained = view_data.node().unwrap().op.conv().unwrap();
     let input = answer("maxpool");
     let with = |dilation, pad, mode| {
-        let sweep = AxisWindow { size: 3, stride: 1, dilation, pad: [pad; 2] };
-        let geometry = Geometry::new(input.shape(), sweep, sweep, mode).unwrap();
+        let axis_window = AxisWindow { size: 3, stride: 1, dilation, pad: [pad; 2] };
+        let geometry = Geometry::new(input.shape(), axis_window, axis_window, mode).unwrap();
         let conv = Conv::new(geometry, trained.weights().clone(), 1).unwrap();
         reference::node(&Op::Conv(conv), &[&input])
     };

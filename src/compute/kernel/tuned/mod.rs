@@ -52,9 +52,9 @@ pub fn program(
 
 /// The general shaders that editing a layer can reach, to be compiled before they are needed.
 pub fn general_shaders(precision: Precision, target: &Target) -> Vec<Shader> {
-    let (input, sweep) = (Shape::new(1, 4, 1, 1), AxisWindow::plain(1));
-    let forward = Geometry::new(input, sweep, sweep, PadMode::Zeros).expect("1×1 fits");
-    let transposed = Geometry::transposed(input, sweep, sweep, [0, 0]).expect("1×1 fits");
+    let (input, window) = (Shape::new(1, 4, 1, 1), AxisWindow::plain(1));
+    let forward = Geometry::new(input, window, window, PadMode::Zeros).expect("1×1 fits");
+    let transposed = Geometry::transposed(input, window, window, [0, 0]).expect("1×1 fits");
     let convs =
         [(forward, 1), (forward, 4), (forward, 2), (transposed, 1)].map(|(geometry, groups)| {
             let weights = Tensor::filled(Shape::new(4, 4 / groups, 1, 1), 0.0);

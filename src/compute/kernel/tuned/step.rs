@@ -11,7 +11,7 @@ const LONGEST_PLAIN_SUM: usize = 320;
 pub const SHORT_SUM: usize = 144;
 
 #[derive(Serialize)]
-pub struct Step {
+pub struct LoopBody {
     /// The distance between a tile's rows.
     pub spacing: usize,
     /// How many slices of the input, and how many filter columns of each, it covers.
@@ -37,7 +37,7 @@ struct Row {
     ky: usize,
 }
 
-impl Step {
+impl LoopBody {
     /// A slice has `lanes` terms under each tap.
     pub fn new(conv: &Conv, tile: Tile, lanes: usize, form: Form) -> Self {
         let (geometry, height) = (conv.geometry(), conv.output().h);

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::method::{Form, Method, Tile};
 use super::split::WorkSplit;
-use super::step::{SHORT_SUM, Step};
+use super::step::{LoopBody, SHORT_SUM};
 use super::strips::Strips;
 use super::sums::Sums;
 use crate::compute::kernel::target::turns_over;
@@ -95,8 +95,8 @@ impl Tile {
         Strips { output: conv.output(), rows: self.rows, spacing: self.step(conv, form).spacing }
     }
 
-    fn step(self, conv: &Conv, form: Form) -> Step {
-        Step::new(conv, self, Mixing::of(conv, form).lanes(conv, form), form)
+    fn step(self, conv: &Conv, form: Form) -> LoopBody {
+        LoopBody::new(conv, self, Mixing::of(conv, form).lanes(conv, form), form)
     }
 
     const PLAIN: Self =

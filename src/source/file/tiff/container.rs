@@ -25,7 +25,7 @@ pub struct Container {
 }
 
 #[derive(Clone, Copy)]
-pub struct Page {
+pub struct TiffPage {
     directory: IfdPointer,
     /// How far after the directory's own pixels this page's lie.
     shift: usize,
@@ -46,7 +46,7 @@ impl Container {
     }
 
     /// Without thumbnails, overviews and masks, unless the file has nothing else. Never empty.
-    pub fn pages(&self) -> Result<Vec<Page>, FileError> {
+    pub fn pages(&self) -> Result<Vec<TiffPage>, FileError> {
         let first = IfdPointer(self.number(self.word, self.word));
         if self.value_of(first, DNG_VERSION).is_some() {
             return Err(FileError::CameraRaw);
@@ -65,13 +65,13 @@ impl Container {
             let mut tags = tiff.read_directory_tags(&directory);
             let kind: Option<u32> = tags.find_tag_unsigned(Tag::NewSubfileType).unwrap_or(None);
             if kind.unwrap_or(0) & NOT_A_PAGE == 0 {
-                pages.push(Page { directory: pointer, shift: 0 });
+                pages.push(TiffPage { directory: pointer, shift: 0 });
             } else if let Some(below) = tags.find_tag(Tag::SubIfd)? {
                 waiting.extend(below.into_ifd_vec()?.into_iter().rev());
             }
         }
         if pages.is_empty() {
-            pages.push(Page { directory: first, shift: 0 });
+            pages.push(TiffPage { directory: first, shift: 0 });
         }
         let photometric = self.value_of(pages[0].directory, Tag::PhotometricInterpretation);
         match photometric.is_some_and(|at| RAW.contains(&(self.number(at, 2) as u16))) {
@@ -82,24 +82,28 @@ impl Container {
 
     /// ImageJ gives a very large stack one directory, and stores the other pages' pixels after
     /// the first's.
-    pub fn frames_from(&mut self, first: Page, count: usize) -> Result<Vec<Page>, FileError> {
+    pub fn frames_from(
+        &mut self,
+        first: TiffPage,
+        count: usize,
+    ) -> Result<Vec<TiffPage>, FileError> {
         let mut tiff = self.decoder(first)?;
         let is_compressed = tiff.find_tag_unsigned(Tag::Compression)?.unwrap_or(1_u16) != 1;
         let size = tiff.image_buffer_layout()?.complete_len;
         if is_compressed || size.saturating_mul(count) > self.bytes.len() {
             return Err(FileError::Truncated);
         }
-        Ok((0..count).map(|frame| Page { shift: frame * size, ..first }).collect())
+        Ok((0..count).map(|frame| TiffPage { shift: frame * size, ..first }).collect())
     }
 
     /// The decoder opens whichever directory the header names.
-    pub fn decoder(&mut self, page: Page) -> Result<Tiff<'_>, FileError> {
+    pub fn decoder(&mut self, page: TiffPage) -> Result<Tiff<'_>, FileError> {
         self.set_number(self.word, self.word, page.directory.0);
         self.open()
     }
 
     /// A decoder that hands over every sample as stored, and what those samples mean.
-    pub fn plain_decoder(&mut self, page: Page) -> Result<(Tiff<'_>, Photometric), FileError> {
+    pub fn plain_decoder(&mut self, page: TiffPage) -> Result<(Tiff<'_>, Photometric), FileError> {
         let mut tiff = self.decoder(page)?;
         let photometric = tiff.get_tag_unsigned(Tag::PhotometricInterpretation)?;
         let photometric = Photometric::from_u16(photometric).expect("the decoder knew it");

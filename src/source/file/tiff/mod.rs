@@ -5,7 +5,7 @@ mod container;
 mod samples;
 mod stack;
 
-use container::{Container, Page};
+use container::{Container, TiffPage};
 use stack::Stack;
 use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
 
@@ -37,7 +37,11 @@ enum Palette {
     Ignore,
 }
 
-fn read_channels(file: &mut Container, stack: &Stack, pages: &[Page]) -> Result<Tensor, FileError> {
+fn read_channels(
+    file: &mut Container,
+    stack: &Stack,
+    pages: &[TiffPage],
+) -> Result<Tensor, FileError> {
     let pages = match pages {
         &[only] => file.frames_from(only, stack.page_number(stack.channels - 1) + 1)?,
         _ => pages.to_vec(),
@@ -59,7 +63,7 @@ fn read_channels(file: &mut Container, stack: &Stack, pages: &[Page]) -> Result<
     Ok(Tensor::new(Shape { c: pages.len() * each.c, ..each }, values))
 }
 
-fn read_page(file: &mut Container, page: Page, palette: Palette) -> Result<Tensor, FileError> {
+fn read_page(file: &mut Container, page: TiffPage, palette: Palette) -> Result<Tensor, FileError> {
     let (mut tiff, photometric) = file.plain_decoder(page)?;
     let stored = samples::read(&mut tiff, photometric)?;
     match photometric {

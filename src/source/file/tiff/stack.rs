@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use roxmltree::{Document, Node};
 use serde::Deserialize;
 
-use super::container::Page;
+use super::container::TiffPage;
 use crate::source::FileError;
 
 pub struct Stack {
@@ -48,7 +48,7 @@ impl Stack {
         self.listed.get(channel).copied().unwrap_or(channel.saturating_mul(self.stride))
     }
 
-    pub fn page(&self, channel: usize, pages: &[Page]) -> Result<Page, FileError> {
+    pub fn page(&self, channel: usize, pages: &[TiffPage]) -> Result<TiffPage, FileError> {
         pages.get(self.page_number(channel)).copied().ok_or(FileError::Truncated)
     }
 }

@@ -21,7 +21,7 @@ use crate::model::scene::Layer;
 use crate::model::scene::debugging::{Against, Case};
 use crate::source;
 use crate::ui::debug::comparison::Compared;
-use crate::ui::debug::verdict::{Report, Tone};
+use crate::ui::debug::verdict::{Tone, VerdictCard};
 
 /// A dump on the GPU, under the best layout that we know for it.
 #[derive(Clone)]
@@ -39,7 +39,7 @@ pub struct Answer {
 }
 
 pub struct Outcome {
-    pub report: Report,
+    pub report: VerdictCard,
     pub compared: Compared,
     /// The dump against what the fault that it is accused of would give.
     pub accused: Option<Compared>,
@@ -136,7 +136,7 @@ impl Inquiry {
             Mistake::Activation(activation) => Some(*activation),
             _ => None,
         });
-        let (report, got) = (Report::of(&diagnosis), Value::of(gpu, diagnosis.got)?);
+        let (report, got) = (VerdictCard::of(&diagnosis), Value::of(gpu, diagnosis.got)?);
         let against =
             |tensor| anyhow::Ok(Compared::new(gpu, Value::of(gpu, tensor)?, got.clone())?);
         let accused = match diagnosis.verdict {
@@ -178,7 +178,7 @@ impl Inquiry {
                 };
                 let title = format!("{shape}, read as {} in {element}", memory.layout());
                 (
-                    Report::new(Tone::Plain, title, advice),
+                    VerdictCard::new(Tone::Plain, title, advice),
                     Compared::alone(Value::of(gpu, got)?),
                     None,
                 )
@@ -194,7 +194,7 @@ impl Inquiry {
                 });
                 let errors = Errors::between(&expected, &got, first.max(second));
                 let compared = Compared::new(gpu, Value::of(gpu, expected)?, Value::of(gpu, got)?)?;
-                (Report::between_dumps(&errors), compared, Some(errors))
+                (VerdictCard::between_dumps(&errors), compared, Some(errors))
             }
         };
         Ok(Outcome {

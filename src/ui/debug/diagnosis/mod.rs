@@ -9,10 +9,10 @@ use egui::Ui;
 pub use inquiry::Loaded;
 use inquiry::{Answer, Inquiry};
 
-use super::comparison::{Comparison, Notes};
+use super::comparison::{ComparisonView, Notes};
 use super::diagnosing::Diagnosing;
 use super::same::Same;
-use super::verdict::{Report, Tone};
+use super::verdict::{Tone, VerdictCard};
 use crate::app::session::{Command, Stale};
 use crate::compute::engine::Value;
 use crate::diagnose::{DiagnoseError, Part};
@@ -35,7 +35,7 @@ struct Question {
 
 pub struct DiagnoseTab {
     answer: Diagnosing<Question, Arc<Answer>>,
-    comparison: Comparison,
+    comparison: ComparisonView,
     shows_accused: bool,
     /// The files whose errors the comparison was last turned to, and the verdict on them.
     turned_to: Option<(Case, u64, String)>,
@@ -44,7 +44,7 @@ pub struct DiagnoseTab {
 impl DiagnoseTab {
     pub fn new(screen: &Screen) -> Self {
         let (answer, shows_accused, turned_to) = Default::default();
-        Self { answer, comparison: Comparison::new(screen), shows_accused, turned_to }
+        Self { answer, comparison: ComparisonView::new(screen), shows_accused, turned_to }
     }
 
     /// The dump, for the memory view.
@@ -64,7 +64,7 @@ impl DiagnoseTab {
             && case.against == Against::Reference
             && (stale == Stale::SourceStandsIn || case.dump.is_none())
         {
-            return Report::failure("No diagnosis", &stale.into()).show(ui, |_| {}, |_| {});
+            return VerdictCard::failure("No diagnosis", &stale.into()).show(ui, |_| {}, |_| {});
         }
         let answer = self.ask(cx, view_data);
         slots::reading(
@@ -74,7 +74,7 @@ impl DiagnoseTab {
             answer.as_ref().and_then(|(answer, _)| answer.outcome.as_ref().ok()),
         );
         let Some((answer, is_current)) = answer else {
-            return Report::new(Tone::Plain, "Diagnosis", "").show(
+            return VerdictCard::new(Tone::Plain, "Diagnosis", "").show(
                 ui,
                 |ui| self.answer.controls(ui),
                 |_| {},
@@ -211,7 +211,7 @@ fn refusal(
 ) {
     let is_misfit = matches!(error.downcast_ref(), Some(DiagnoseError::Length(_)));
     let title = if is_misfit { "The dump's length does not fit" } else { "No diagnosis" };
-    Report::failure(title, error).show(ui, controls, |ui| {
+    VerdictCard::failure(title, error).show(ui, controls, |ui| {
         ui.add_space(4.0);
         if !answer.fitting.is_empty() {
             ui.horizontal_wrapped(|ui| {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use egui::{Align2, Color32, Rect, Sense, Ui, vec2};
 
-use super::lens::{Lens, Page, natural_row};
+use super::lens::{FoldedBuffer, Lens, natural_row};
 use super::subject::Subject;
 use crate::compute::engine::{EngineError, FlatId};
 use crate::compute::gpu::Gpu;
@@ -115,7 +115,7 @@ impl Cards {
             let (inside, painter) = (rect.shrink(6.0), ui.painter_at(rect.shrink(3.0)));
             let (thumbnail, words) =
                 inside.split_left_right_at_x(inside.left() + (width * 0.36).min(84.0));
-            let page = Page::new(subject, natural_row(subject), thumbnail);
+            let page = FoldedBuffer::new(subject, natural_row(subject), thumbnail);
             let (viewport, tile) =
                 (Lens::default().viewport(&page), Palette::tile(0, self.scale(subject)));
             let picture = self.pictures.entry(subject.name.clone());

@@ -14,7 +14,7 @@ const LARGEST_CELL: Vec2 = vec2(52.0, 26.0);
 
 /// A buffer folded to fit an area.
 #[derive(Clone, Copy)]
-pub struct Page {
+pub struct FoldedBuffer {
     pub folding: Folding,
     area: Rect,
     /// The size of a cell when all are in sight.
@@ -44,7 +44,7 @@ pub fn natural_row(subject: &Subject) -> usize {
     of_image.or(of_picture.map(|place| place.stride)).or(square).unwrap_or(plain)
 }
 
-impl Page {
+impl FoldedBuffer {
     pub fn new(subject: &Subject, row: usize, area: Rect) -> Self {
         let (len, places) = (subject.flat.size(), subject.memory.places());
         let (row, is_table) = (row.clamp(1, len), len <= LARGEST_TABLE);
@@ -79,7 +79,7 @@ impl Default for Lens {
 
 impl Lens {
     /// Its screen is the part of the page's area that has cells.
-    pub fn viewport(&self, page: &Page) -> Viewport {
+    pub fn viewport(&self, page: &FoldedBuffer) -> Viewport {
         let cell = (page.cell * self.factor).min(LARGEST_CELL);
         let cells = (page.area.size() / cell).min(page.size());
         let centre = (self.centre * page.size()).min(page.size() - cells / 2.0).max(cells / 2.0);
@@ -90,7 +90,7 @@ impl Lens {
     }
 
     /// The wheel or a pinch zooms about the pointer, and a drag pans.
-    pub fn navigate(&mut self, response: &Response, page: &Page) {
+    pub fn navigate(&mut self, response: &Response, page: &FoldedBuffer) {
         if let Some(pointer) = response.hover_pos() {
             let by = wheel_zoom(&response.ctx);
             if by != 1.0 {
@@ -105,24 +105,24 @@ impl Lens {
         }
     }
 
-    pub fn magnify(&mut self, by: f32, page: &Page) {
+    pub fn magnify(&mut self, by: f32, page: &FoldedBuffer) {
         self.factor = (self.factor * by).min(page.most_zoom()).max(1.0);
     }
 
-    pub fn centre_on(&mut self, address: usize, page: &Page) {
+    pub fn centre_on(&mut self, address: usize, page: &FoldedBuffer) {
         let cell = Vec2::from(page.folding.cell(address).map(|cell| cell as f32 + 0.5));
         self.centre = cell / page.size();
     }
 
     /// Centres on `address` if it is out of sight.
-    pub fn reveal(&mut self, address: usize, page: &Page) {
+    pub fn reveal(&mut self, address: usize, page: &FoldedBuffer) {
         let viewport = self.viewport(page);
         if !viewport.screen.contains(viewport.scalar(page.folding, address).center()) {
             self.centre_on(address, page);
         }
     }
 
-    fn shift(&mut self, cells: Vec2, page: &Page) {
+    fn shift(&mut self, cells: Vec2, page: &FoldedBuffer) {
         self.centre = (self.viewport(page).region.center().to_vec2() + cells) / page.size();
     }
 }

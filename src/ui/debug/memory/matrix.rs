@@ -2,7 +2,7 @@
 
 use egui::{Align2, Color32, Painter, Rect, Ui, pos2};
 
-use super::lens::Page;
+use super::lens::FoldedBuffer;
 use super::subject::Subject;
 use super::tint::{self, Overlay};
 use crate::compute::engine::FlatId;
@@ -21,13 +21,13 @@ pub const RULER: f32 = 64.0;
 /// A buffer's name, its present contents, and addresses in it.
 type Wanted = (String, FlatId, Vec<usize>);
 
-pub struct Matrix {
+pub struct MatrixView {
     picture: FlatPicture,
     overlay: Overlay,
     numbers: Query<Wanted, Result<Vec<f32>, GpuError>>,
 }
 
-impl Matrix {
+impl MatrixView {
     pub fn new(screen: &Screen) -> Self {
         let (overlay, numbers) = Default::default();
         Self { picture: FlatPicture::new(screen), overlay, numbers }
@@ -38,7 +38,7 @@ impl Matrix {
         ui: &Ui,
         cx: &ViewContext,
         (subject, scale, tint): (&Subject, Scale, Tint),
-        &Page { folding, .. }: &Page,
+        &FoldedBuffer { folding, .. }: &FoldedBuffer,
         viewport: Viewport,
     ) {
         let (painter, colours) = (ui.painter_at(viewport.screen), theme::colours(ui.ctx()));

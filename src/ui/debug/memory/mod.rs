@@ -14,9 +14,9 @@ use cards::Cards;
 use egui::{Frame, Margin, Panel, Sense, Ui, vec2};
 use finder::Finder;
 use inspector::Inspector;
-use lens::{Lens, Page, natural_row};
+use lens::{FoldedBuffer, Lens, natural_row};
 use logical::Logical;
-use matrix::{Matrix, RULER};
+use matrix::{MatrixView, RULER};
 use subject::Subject;
 
 use super::diagnosis::Loaded;
@@ -36,7 +36,7 @@ type Pin = (usize, Option<[usize; 2]>);
 
 pub struct MemoryTab {
     cards: Cards,
-    matrix: Matrix,
+    matrix: MatrixView,
     logical: Logical,
     inspector: Inspector,
     lens: Lens,
@@ -56,7 +56,7 @@ impl MemoryTab {
     pub fn new(screen: &Screen) -> Self {
         let (cards, inspector, lens, name, hovered, pinned) = Default::default();
         let (followed, finder, found_in) = Default::default();
-        let (matrix, logical) = (Matrix::new(screen), Logical::new(screen));
+        let (matrix, logical) = (MatrixView::new(screen), Logical::new(screen));
         Self {
             cards,
             matrix,
@@ -178,7 +178,8 @@ impl MemoryTab {
         let (_, mut area) = ui.allocate_space(size.max(vec2(90.0, 30.0)));
         let response = ui.interact(area, focus::picture(), Sense::click_and_drag());
         area.min += vec2(RULER, 4.0);
-        let (page, response) = (Page::new(subject, row, area), response.accessible_name("Buffer"));
+        let (page, response) =
+            (FoldedBuffer::new(subject, row, area), response.accessible_name("Buffer"));
         let found = self.found_in.take_if(|pass| *pass < ui.ctx().cumulative_pass_nr());
         let zoom = zoom.or(found.map(|_| f32::INFINITY));
         if let Some(by) = zoom.or(response.double_clicked().then_some(f32::INFINITY)) {

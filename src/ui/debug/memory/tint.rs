@@ -19,7 +19,7 @@ const VEIL: f32 = 0.75;
 const LEAST_HATCHED: f32 = 6.0;
 
 #[derive(Clone, PartialEq)]
-struct Order {
+struct TintRequest {
     memory: Addressing,
     tie: Option<Arc<Tie>>,
     is_per_filter: bool,
@@ -29,7 +29,7 @@ struct Order {
 }
 
 #[derive(Default)]
-pub struct Overlay(Query<Order, TextureHandle>);
+pub struct Overlay(Query<TintRequest, TextureHandle>);
 
 /// The colour of channel, lane or row `number`.
 pub fn category(number: usize) -> Color32 {
@@ -49,7 +49,7 @@ impl Overlay {
         // A writer takes a formula to work out.
         let points = if tint.is_by_writer() { 5.0 } else { 3.0 };
         let least = viewport.screen.size() / points;
-        let order = Order {
+        let request = TintRequest {
             memory: subject.memory.clone(),
             tie: subject.tie.clone(),
             is_per_filter: subject.is_per_filter(),
@@ -58,10 +58,12 @@ impl Overlay {
             tint,
             paper,
         };
-        let asked = order.clone();
+        let asked = request.clone();
         let work = move || ctx.load_texture("tints", asked.image(), TextureOptions::NEAREST);
-        let Some((made, texture)) = self.0.get(painter.ctx(), order.clone(), work) else { return };
-        if (&made.memory, made.sampling.folding) == (&order.memory, folding) {
+        let Some((made, texture)) = self.0.get(painter.ctx(), request.clone(), work) else {
+            return;
+        };
+        if (&made.memory, made.sampling.folding) == (&request.memory, folding) {
             let (first, end) = (made.sampling.first, made.sampling.corner(made.sampling.samples));
             let covered = viewport.block(&[0, 1].map(|axis| first[axis]..end[axis]));
             let whole = Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0));
@@ -70,7 +72,7 @@ impl Overlay {
     }
 }
 
-impl Order {
+impl TintRequest {
     fn image(&self) -> ColorImage {
         let size @ [width, height] = self.sampling.samples;
         let pixels = (0..width * height).into_par_iter().with_min_len(256);
