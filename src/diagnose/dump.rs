@@ -30,7 +30,7 @@ impl Dump {
         if !named_raw || source::stored_dtype(path).is_some() {
             match source::read_array(path) {
                 Err(SourceError::File { cause: FileError::NotAnArray, .. }) => {}
-                array => return Ok(Self::Values(array?.values)),
+                array => return Ok(Self::Values(array?.into_floats())),
             }
         }
         let bytes = || match path.metadata()?.len() {

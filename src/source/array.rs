@@ -1,13 +1,6 @@
 use super::strided::Strided;
 use super::{Axes, FileError};
-use crate::math::tensor::Frame;
-
-/// Values in C order, with the axes that they were stored with.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Array {
-    pub dims: Vec<usize>,
-    pub values: Vec<f32>,
-}
+use crate::math::tensor::{Array, Frame};
 
 #[derive(Clone, Debug)]
 pub struct Reading {
@@ -33,6 +26,6 @@ impl Array {
     /// The same array with its axes reversed.
     pub(super) fn transposed(&self) -> Result<Self, FileError> {
         let order = Strided::dense(&self.dims).permuted((0..self.dims.len()).rev());
-        Ok(Self { dims: order.dims(), values: order.gather(&self.values, |value| value)? })
+        Ok(Self::real(order.dims(), order.gather(&self.floats(), |value| value)?))
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::FileError;
 use super::strided::{Strided, shape_of};
-use super::{Array, FileError};
-use crate::math::tensor::{Shape, Tensor};
+use crate::math::tensor::{Array, Shape, Tensor};
 
 /// An axis of at most this length, after two longer ones, looks like channels.
 const FEW_CHANNELS: usize = 16;
@@ -118,17 +118,15 @@ impl Array {
     /// As (N, C, H, W). With no `axes`, they count from the right.
     pub fn into_tensor(self, axes: Option<Axes>) -> Result<Tensor, FileError> {
         if axes.is_some_and(Axes::is_channels_last) {
-            return Axes::order(axes, &self.dims)?.tensor(&self.values, |value| value);
+            return Axes::order(axes, &self.dims)?.tensor(&self.floats(), |value| value);
         }
-        Ok(Tensor::new(Axes::shape(axes, &self.dims)?, self.values))
+        Ok(Tensor::new(Axes::shape(axes, &self.dims)?, self.into_floats()))
     }
 
     /// Weights that were stored with `axes`, as (O, I, H, W).
     pub fn to_oihw(&self, axes: WeightsAxes) -> Result<Self, FileError> {
-        Ok(Self {
-            dims: <[usize; 4]>::from(axes.shape(&self.dims)?).into(),
-            values: axes.order(&self.dims)?.gather(&self.values, |value| value)?,
-        })
+        let dims = <[usize; 4]>::from(axes.shape(&self.dims)?).into();
+        Ok(Self::real(dims, axes.order(&self.dims)?.gather(&self.floats(), |value| value)?))
     }
 }
 

@@ -17,7 +17,7 @@ mod sample;
 mod size;
 mod strided;
 
-pub use array::{Array, Reading};
+pub use array::Reading;
 pub use axes::{Axes, WeightsAxes};
 pub use camera::{CameraChoice, CameraInfo, cameras};
 pub use clip::files_in;

@@ -127,7 +127,7 @@ pub fn slider<N: Numeric>(
 
 /// Whatever a typed matrix may hold, such as a fraction, and also with a decimal comma.
 pub fn read_number(text: &str) -> Option<f64> {
-    match parse_matrix(&text.replace(',', ".")).ok()?.values[..] {
+    match parse_matrix(&text.replace(',', ".")).ok()?.floats()[..] {
         [value] if value.is_finite() => Some(value.into()),
         _ => None,
     }

@@ -68,8 +68,8 @@ fn typed_matrices() {
     fuzz(2000, |_, rng| {
         let text = mutation::text(rng.choice(&samples).unwrap(), &samples, rng);
         let Ok(array) = source::parse_matrix(&text) else { return false };
-        assert_eq!(array.dims.iter().product::<usize>(), array.values.len(), "{text}");
-        assert!(!array.values.is_empty(), "{text}");
+        assert_eq!(array.dims.iter().product::<usize>(), array.floats().len(), "{text}");
+        assert!(!array.floats().is_empty(), "{text}");
         true
     });
 }
@@ -185,7 +185,9 @@ fn files_of_named_arrays() {
         let Ok(arrays) = source::list_arrays(&path) else { return false };
         arrays.iter().all(|(name, dims)| {
             let array = source::read_array(format!("{}:{name}", path.display()).as_ref());
-            array.inspect(|it| assert_eq!(it.values.len(), dims.iter().product::<usize>())).is_ok()
+            array
+                .inspect(|it| assert_eq!(it.floats().len(), dims.iter().product::<usize>()))
+                .is_ok()
         })
     });
 }

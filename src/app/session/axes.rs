@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::{Effect, Session};
 use crate::base::progress::Progress;
 use crate::diagnose::Dump;
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Array, Shape};
 use crate::model::scene::{InputDims, Known, LayerId, Scene, Settled};
-use crate::source::{Array, Source};
+use crate::source::Source;
 
 /// Weights that were handed to the window, with what else tells their axes.
 pub struct Handed {

@@ -8,10 +8,10 @@ use super::Session;
 use super::axes::Handed;
 use crate::base::progress::Progress;
 use crate::diagnose::{Dump, MOST_OFFERS, Offer, Part, cast};
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Array, Shape};
 use crate::model::scene::debugging::{Against, Tab};
 use crate::model::scene::{Layer, LayerId, Workspace};
-use crate::source::{self, Array, Source};
+use crate::source::{self, Source};
 
 #[derive(Default)]
 pub struct Offers {
@@ -186,7 +186,7 @@ impl Session {
             None => input.c,
         };
         let (mut layer, _) = self.layer().context("select a layer to take this bias")?;
-        if let Some(Array { values, .. }) = bias {
+        if let Some(values) = bias.map(Array::into_floats) {
             let maps = layer.weights_shape(channels)?.n;
             ensure!(
                 values.len() == maps,

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::pair;
 use crate::cli::choices;
-use crate::math::tensor::{Frame, Shape};
+use crate::math::tensor::{Array, Frame, Shape};
 use crate::model::scene::{AxesError, InputDims, Known, Scene, SceneFile, Settled};
-use crate::source::{self, Array, Axes, FeedOptions, FeedSize, Reading, Source};
+use crate::source::{self, Axes, FeedOptions, FeedSize, Reading, Source};
 
 /// Scaling to fewer pixels takes less time than reading the source twice might.
 const SLOW_TO_SCALE: usize = 1 << 23;

@@ -12,12 +12,12 @@ use crate::debug::check::{Case, nearest_layer};
 use crate::diagnose::Dump;
 use crate::math::conv::{Activation, PadMode, Padding};
 use crate::math::layout::Layout;
-use crate::math::tensor::{Frame, Precision, Shape};
+use crate::math::tensor::{Array, Frame, Precision, Shape};
 use crate::model::filter::Preset;
 use crate::model::scene::{
     Changes, InputDims, Kind, Known, Layer, Scene, SceneFile, Settled, Weights,
 };
-use crate::source::{self, Array, WeightsAxes};
+use crate::source::{self, WeightsAxes};
 
 #[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Layer")]
@@ -341,7 +341,7 @@ fn read_bias(argument: &OsStr, maps: usize) -> Result<Vec<f32>> {
     let number = argument.to_str().and_then(|text| text.parse::<f32>().ok());
     let values = match number {
         Some(number) => vec![number],
-        None => source::read_parameter(argument.as_ref(), "bias")?.values,
+        None => source::read_parameter(argument.as_ref(), "bias")?.into_floats(),
     };
     ensure!(
         number.is_some() || values.len() == maps,

@@ -1,11 +1,13 @@
 //! Logical (N, C, H, W) values on the CPU.
 
+mod array;
 mod element;
 mod frame;
 mod number;
 mod precision;
 mod shape;
 
+pub use array::{Array, count_of, shape_of};
 pub use element::{Element, FloatFormat, RoundingMode, UNWRITTEN, distance, is_unwritten};
 pub use frame::{Frame, Rgb8};
 pub use number::Number;

@@ -1,6 +1,5 @@
 //! Reads trained models: ONNX files, and timm's safetensors from a folder or Hugging Face.
 
-mod constant;
 mod hub;
 mod model;
 mod onnx;
@@ -14,7 +13,6 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 use std::{fmt, io};
 
-pub use constant::{Constant, count_of, shape_of};
 pub use hub::{DownloadError, Hub, Repository};
 pub use model::{Attribute, Model, Normalize, Statistics, Step};
 use serde::{Deserialize, Serialize};

@@ -2,8 +2,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::Constant;
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Array, Shape};
 
 /// A trained network as ONNX would describe it, whatever file it came from, for any input size.
 #[derive(Clone, Debug, Default)]
@@ -14,7 +13,7 @@ pub struct Model {
     pub input_dims: Option<Vec<Option<usize>>>,
     /// In the order that they run.
     pub steps: Vec<Step>,
-    pub constants: HashMap<String, Constant>,
+    pub constants: HashMap<String, Array>,
     /// Tensors that the file names but that we cannot have, and why.
     pub lacking: HashMap<String, String>,
     pub outputs: Vec<String>,
@@ -38,7 +37,7 @@ pub struct Step {
 #[derive(Clone, Debug)]
 pub enum Attribute {
     /// One number, a list or a tensor.
-    Numbers(Constant),
+    Numbers(Array),
     Text(String),
     /// Such as a graph.
     Other,

@@ -8,8 +8,8 @@ use rten_onnx::onnx::{
     AttributeProto, AttributeType, DataLocation, DataType, ModelProto, NodeProto, TensorProto,
 };
 
-use super::{Attribute, Cause, Constant, MAX_BYTES, Model, Step, count_of, read_file, wire};
-use crate::math::tensor::Number;
+use super::{Attribute, Cause, MAX_BYTES, Model, Step, read_file, wire};
+use crate::math::tensor::{Array, Number, count_of};
 
 struct Reader {
     /// The model's folder, and that of the file that it links to: Hugging Face's cache is all links.
@@ -121,10 +121,10 @@ impl Reader {
     fn attribute(&mut self, proto: AttributeProto) -> Result<Attribute, Cause> {
         let AttributeProto { f, i, s, t, floats, ints, .. } = proto;
         Ok(Attribute::Numbers(match (proto.r#type, t) {
-            (Some(AttributeType::FLOAT), _) => Constant::scalar(f.unwrap_or(0.0)),
-            (Some(AttributeType::INT), _) => Constant::whole(Vec::new(), vec![i.unwrap_or(0)]),
-            (Some(AttributeType::FLOATS), _) => Constant::real(vec![floats.len()], floats),
-            (Some(AttributeType::INTS), _) => Constant::whole(vec![ints.len()], ints),
+            (Some(AttributeType::FLOAT), _) => Array::scalar(f.unwrap_or(0.0)),
+            (Some(AttributeType::INT), _) => Array::whole(Vec::new(), vec![i.unwrap_or(0)]),
+            (Some(AttributeType::FLOATS), _) => Array::real(vec![floats.len()], floats),
+            (Some(AttributeType::INTS), _) => Array::whole(vec![ints.len()], ints),
             (Some(AttributeType::STRING), _) => return Ok(Attribute::Text(s.unwrap_or_default())),
             (_, Some(tensor)) => match self.constant(tensor) {
                 Err(Cause::TensorType { .. }) => return Ok(Attribute::Other),
@@ -134,7 +134,7 @@ impl Reader {
         }))
     }
 
-    fn constant(&mut self, mut tensor: TensorProto) -> Result<Constant, Cause> {
+    fn constant(&mut self, mut tensor: TensorProto) -> Result<Array, Cause> {
         let name = tensor.name.clone().unwrap_or_default();
         let kind = tensor.data_type.unwrap_or(DataType(0));
         let Some(number) = Number::from_onnx(kind) else {
@@ -158,7 +158,7 @@ impl Reader {
                 }
             },
         };
-        Constant::decode(number, dims, &bytes).ok_or(Cause::Damaged(name))
+        Array::decode(number, dims, &bytes).ok_or(Cause::Damaged(name))
     }
 
     /// `len` bytes, from a file that lies in the model's folder even once links are followed.

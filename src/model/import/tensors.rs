@@ -2,9 +2,9 @@
 
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Cause, Constant};
+use super::Cause;
 use crate::base::names::nearest_names;
-use crate::math::tensor::Number;
+use crate::math::tensor::{Array, Number};
 
 pub struct Tensors<'a>(SafeTensors<'a>);
 
@@ -23,7 +23,7 @@ impl<'a> Tensors<'a> {
         self.0.tensor(name).is_ok()
     }
 
-    pub fn get(&self, name: &str) -> Result<Constant, Cause> {
+    pub fn get(&self, name: &str) -> Result<Array, Cause> {
         let view = self.0.tensor(name).map_err(|_| self.lacks(name))?;
         let number = match view.dtype() {
             Dtype::F16 => Number::F16,
@@ -32,7 +32,7 @@ impl<'a> Tensors<'a> {
             Dtype::F64 => Number::F64,
             kind => return Err(Cause::TensorType { name: name.into(), kind: kind.to_string() }),
         };
-        let constant = Constant::decode(number, view.shape().into(), view.data());
+        let constant = Array::decode(number, view.shape().into(), view.data());
         constant.filter(|c| c.count() > 0).ok_or_else(|| Cause::Damaged(name.into()))
     }
 

@@ -7,8 +7,8 @@ use super::{Edit, NamedLayer, NetworkError, Settings, Stop, intake};
 use crate::compute::graph::{Graph, NodeId};
 use crate::math::conv::Activation;
 use crate::math::op::{Elementwise, Function, GlueKind};
-use crate::math::tensor::Number;
-use crate::model::import::{Constant, Model, Step};
+use crate::math::tensor::{Array, Number};
+use crate::model::import::{Model, Step};
 
 struct Builder<'a> {
     model: &'a Model,
@@ -167,9 +167,8 @@ impl<'a> Builder<'a> {
         let shape = self.lowering.graph.shape(flow.node);
         let maps =
             Value::GraphTensor(GraphTensor { dims: <[usize; 4]>::from(shape).into(), ..flow });
-        let mask = Constant::from_fn(vec![shape.c, 1, 1], Number::F32, |c| {
-            (!silenced.contains(&c)).into()
-        });
+        let mask =
+            Array::from_fn(vec![shape.c, 1, 1], Number::F32, |c| (!silenced.contains(&c)).into());
         let masked = self.lowering.binary(Function::Mul, &maps, &mask.into())?;
         Ok(GraphTensor { dims: flow.dims, ..self.lowering.flow(&masked)? })
     }

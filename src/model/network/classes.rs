@@ -1,7 +1,7 @@
 //! What a classifier says.
 
 use super::{NamedLayer, Network};
-use crate::model::import::shape_of;
+use crate::math::tensor::shape_of;
 
 const IMAGENET: &str = include_str!("../../../assets/imagenet/classes.txt");
 

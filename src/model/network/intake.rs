@@ -3,7 +3,8 @@
 use super::NetworkError;
 use super::lower::{GraphTensor, Lowering, Value};
 use crate::compute::graph::NodeId;
-use crate::model::import::{Constant, Model, Statistics};
+use crate::math::tensor::Array;
+use crate::model::import::{Model, Statistics};
 use crate::source::limits;
 
 /// ITU-R 601's shares of red, green and blue in grey.
@@ -62,7 +63,7 @@ fn normalised(
     };
     let weights =
         deviation.iter().flat_map(|deviation| mix.iter().map(move |share| share / deviation));
-    let weights = Constant::real(vec![channels, mix.len()], weights.collect());
+    let weights = Array::real(vec![channels, mix.len()], weights.collect());
     let bias = mean.iter().zip(&deviation).map(|(mean, deviation)| -mean / deviation).collect();
     lowering.pointwise(picture, &weights, Some(bias), groups, None).ok()
 }

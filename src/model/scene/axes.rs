@@ -5,9 +5,9 @@ use super::{Given, Kind, Layer, Scene, Weights, WeightsError};
 use crate::diagnose::Dump;
 use crate::math::conv::Padding;
 use crate::math::layout::Layout;
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Array, Shape};
 use crate::model::import::Model;
-use crate::source::{Array, Axes, FileError, Source, SourceError, WeightsAxes};
+use crate::source::{Axes, FileError, Source, SourceError, WeightsAxes};
 
 /// The largest side of an everyday filter.
 const USUAL_TAPS: usize = 11;
@@ -295,8 +295,10 @@ impl Settled {
     /// The weights whose dimensions were known, in the documented order.
     pub fn arrange(&self, weights: Array) -> Result<Given, WeightsError> {
         let Some(order) = self.weights_axes else {
-            let dims = weights.dims.iter().copied().skip(usize::from(weights.dims.len() == 3));
-            return Array { dims: dims.collect(), ..weights }.try_into();
+            return match weights.dims[..] {
+                [1, height, width] => weights.reshaped(vec![height, width]).try_into(),
+                _ => weights.try_into(),
+            };
         };
         let arranged = weights.to_oihw(order);
         arranged.map_err(|cause| WeightsError::Unreadable(cause.to_string()))?.try_into()

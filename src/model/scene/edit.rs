@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::{Kind, Layer, LayerError, Weights};
 use crate::math::conv::{AxisWindow, Conv, Geometry, PadMode};
-use crate::math::tensor::{Shape, Tensor};
+use crate::math::tensor::{Array, Shape, Tensor};
 use crate::model::filter::{Matrix, Preset};
-use crate::source::Array;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum WeightsError {
@@ -33,7 +32,9 @@ pub enum Given {
 impl TryFrom<Array> for Given {
     type Error = WeightsError;
 
-    fn try_from(Array { dims, values }: Array) -> Result<Self, WeightsError> {
+    fn try_from(array: Array) -> Result<Self, WeightsError> {
+        let dims = array.dims.clone();
+        let values = array.into_floats();
         if !values.iter().all(|value| value.is_finite()) {
             return Err(WeightsError::NotFinite);
         }

@@ -19,7 +19,8 @@ pub(super) use picture::decode as decode_picture;
 
 use super::error::guarded;
 use super::limits::{MAX_TEXT_BYTES, count_values};
-use super::{Array, Axes, FileError, Reading, SourceError, parse_matrix};
+use super::{Axes, FileError, Reading, SourceError, parse_matrix};
+use crate::math::tensor::Array;
 
 /// Reads a picture, array or typed matrix as (N, C, H, W). `axes` is for arrays only.
 pub fn read(path: &Path, axes: Option<Axes>) -> Result<Reading, SourceError> {

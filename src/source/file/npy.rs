@@ -5,9 +5,9 @@ use std::io::{self, Read, Write};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 
 use super::numbers::Numbers;
-use crate::math::tensor::Number;
+use crate::math::tensor::{Array, Number};
+use crate::source::FileError;
 use crate::source::limits::count_values;
-use crate::source::{Array, FileError};
 
 const MAX_HEADER_BYTES: u64 = 1 << 16;
 /// A plain array's header opens two.
@@ -45,10 +45,10 @@ pub fn read(mut file: impl Read, length: u64) -> Result<Array, FileError> {
     let count = count_values(&dims)?;
     let values = Numbers { file, count, number: number(&dtype)?, is_big_endian }.read()?;
     if header.order() == Order::C {
-        return Ok(Array { dims, values });
+        return Ok(Array::real(dims, values));
     }
     dims.reverse();
-    Array { dims, values }.transposed()
+    Array::real(dims, values).transposed()
 }
 
 /// Reads only the header.

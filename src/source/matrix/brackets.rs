@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::number::number;
 use super::{MatrixError, bad_cell, excerpt, line_at};
-use crate::source::Array;
+use crate::math::tensor::Array;
 
 const MAX_DEPTH: usize = 32;
 
@@ -204,12 +204,13 @@ impl Group {
         }
         let dims =
             if row_ends.len() == 1 { vec![expected] } else { vec![row_ends.len(), expected] };
-        Ok(Array { dims, values })
+        Ok(Array::real(dims, values))
     }
 }
 
 fn stack<'a>(text: &str, parts: impl IntoIterator<Item = &'a Group>) -> Result<Array, MatrixError> {
-    let mut stacked = Array { dims: vec![0], values: Vec::new() };
+    let mut dims = vec![0];
+    let mut values = Vec::new();
     for part in parts {
         let array = part.array(text, false)?;
         // MATLAB joins such blocks side by side or end to end; other languages would stack them.
@@ -217,17 +218,17 @@ fn stack<'a>(text: &str, parts: impl IntoIterator<Item = &'a Group>) -> Result<A
             let (line, text) = (line_at(text, part.span.start), excerpt(&text[part.span.clone()]));
             return Err(MatrixError::Arithmetic { line, text });
         }
-        if stacked.dims[0] == 0 {
-            stacked.dims.extend(&array.dims);
-        } else if stacked.dims[1..] != array.dims {
+        if dims[0] == 0 {
+            dims.extend(&array.dims);
+        } else if dims[1..] != array.dims {
             let line = line_at(text, part.span.start);
-            return Err(match (&stacked.dims[1..], &array.dims[..]) {
+            return Err(match (&dims[1..], &array.dims[..]) {
                 (&[expected], &[found]) => MatrixError::Ragged { line, found, expected },
                 _ => MatrixError::UnevenBlocks { line },
             });
         }
-        stacked.dims[0] += 1;
-        stacked.values.extend(array.values);
+        dims[0] += 1;
+        values.extend(array.into_floats());
     }
-    Ok(stacked)
+    Ok(Array::real(dims, values))
 }

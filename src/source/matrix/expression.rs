@@ -3,7 +3,7 @@
 use super::brackets::Literal;
 use super::number::factor;
 use super::{MatrixError, excerpt, line_at};
-use crate::source::Array;
+use crate::math::tensor::Array;
 
 pub fn evaluate(text: &str, Literal { array, span }: Literal) -> Result<Array, MatrixError> {
     let mut expression = Expression { text, array, scale: 1.0 };
@@ -12,9 +12,8 @@ pub fn evaluate(text: &str, Literal { array, span }: Literal) -> Result<Array, M
     if let Some(name) = name {
         expression.refuse_later_changes(name, end)?;
     }
-    let Expression { mut array, scale, .. } = expression;
-    array.values.iter_mut().for_each(|value| *value = (f64::from(*value) * scale) as f32);
-    Ok(array)
+    let Expression { array, scale, .. } = expression;
+    Ok(Array::from_fn(array.dims.clone(), array.number(), |place| array.get(place) * scale))
 }
 
 struct Expression<'a> {
@@ -97,7 +96,7 @@ impl<'a> Expression<'a> {
 
     /// One length in `shape` may be −1, for whatever is left.
     fn reshape(&mut self, shape: &str, at: usize) -> Result<(), MatrixError> {
-        let count = self.array.values.len();
+        let count = self.array.count();
         let lengths = regex!(r"-?\d+").find_iter(shape).map(|length| length.as_str().parse().ok());
         let lengths: Vec<Option<usize>> = lengths.collect();
         let known = lengths.iter().flatten().copied().fold(1, usize::saturating_mul);

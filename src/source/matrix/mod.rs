@@ -17,7 +17,7 @@ mod number;
 mod plain;
 mod table;
 
-use super::Array;
+use crate::math::tensor::Array;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MatrixError {

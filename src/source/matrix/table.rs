@@ -4,7 +4,7 @@
 use super::labels::{drop_index, drop_names};
 use super::line::{DELIMITERS, Line, Lines, first_row, unquote, value};
 use super::{MatrixError, bad_cell, excerpt};
-use crate::source::Array;
+use crate::math::tensor::Array;
 
 /// The delimiter is chosen by the starts of the first lines.
 const LINES_TO_JUDGE_BY: usize = 200;
@@ -179,10 +179,10 @@ fn assemble<'a>(lines: impl Lines<'a>, scale: f64) -> Result<Array, MatrixError>
     let uneven = blocks.iter().find(|block| block.height != height);
     let are_squares = blocks.len() > 1 && uneven.is_none() && height == width && height > 1;
     match (&gaps[..], uneven) {
-        ([], _) if !are_squares => Ok(Array { dims: vec![values.len() / width, width], values }),
+        ([], _) if !are_squares => Ok(Array::real(vec![values.len() / width, width], values)),
         (_, Some(block)) => Err(MatrixError::UnevenBlocks { line: block.line }),
         ([Gap::MoreColumns], _) => Ok(side_by_side(&blocks, &values)),
-        ([] | [_], _) => Ok(Array { dims: vec![blocks.len(), height, width], values }),
+        ([] | [_], _) => Ok(Array::real(vec![blocks.len(), height, width], values)),
         _ => {
             Err(MatrixError::Several { line: blocks.get(1).map_or(top.number, |block| block.line) })
         }
@@ -200,7 +200,7 @@ fn side_by_side(blocks: &[Block], values: &[f32]) -> Array {
             start += height * block.width;
         }
     }
-    Array { dims: vec![height, values.len() / height], values: joined }
+    Array::real(vec![height, values.len() / height], joined)
 }
 
 /// A row must have its numbers in the same columns as the first.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use convscope::compute::engine::{Engine, Job, RunMode, Timing};
 use convscope::compute::graph::NodeId;
-use convscope::math::tensor::{Index, Precision, Shape, Tensor};
-use convscope::model::import::{Attribute, Constant, Model, ModelSource, Step};
+use convscope::math::tensor::{Array, Index, Precision, Shape, Tensor};
+use convscope::model::import::{Attribute, Model, ModelSource, Step};
 use convscope::model::network::{Edit, Network, Settings};
 
 use super::{CASES, answers, assert_close, input, model, network, settings};
@@ -176,7 +176,7 @@ fn a_matrix_past_a_small_gpus_buffers_is_multiplied_in_pieces() {
     let mut matrix = vec![0.0; outputs * inputs];
     (0..outputs).for_each(|row| matrix[row * inputs + row % inputs] = row as f32);
     let names = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
-    let attributes = [("transB".into(), Attribute::Numbers(Constant::scalar(1.0)))].into();
+    let attributes = [("transB".into(), Attribute::Numbers(Array::scalar(1.0)))].into();
     let step = Step {
         operator: "Gemm".into(),
         inputs: names(&["x", "w"]),
@@ -188,7 +188,7 @@ fn a_matrix_past_a_small_gpus_buffers_is_multiplied_in_pieces() {
         input: "x".into(),
         input_dims: Some(vec![None, Some(inputs)]),
         steps: vec![step],
-        constants: [("w".into(), Constant::real(vec![outputs, inputs], matrix))].into(),
+        constants: [("w".into(), Array::real(vec![outputs, inputs], matrix))].into(),
         outputs: names(&["y"]),
         ..Model::default()
     };

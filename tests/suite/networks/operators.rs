@@ -1,8 +1,8 @@
 //! Corners of ONNX's operators that the tiny models lack, with ONNX Runtime's answers.
 
 use convscope::compute::engine::{Engine, Job, RunMode};
-use convscope::math::tensor::Tensor;
-use convscope::model::import::{Attribute, Constant, Model, Step, shape_of};
+use convscope::math::tensor::{Array, Tensor, shape_of};
+use convscope::model::import::{Attribute, Model, Step};
 use convscope::model::network::Network;
 
 use super::{assert_close, settings};
@@ -24,7 +24,7 @@ fn step(operator: &str, inputs: &[&str], attributes: &[(&str, Attribute)]) -> St
 /// Of an input `x` with these `dims`.
 fn model(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Model {
     let constant = |&(name, values): &(&str, &[f32])| {
-        (name.into(), Constant::real(vec![values.len()], values.into()))
+        (name.into(), Array::real(vec![values.len()], values.into()))
     };
     Model {
         opset: 24,
@@ -51,7 +51,7 @@ fn result(network: &Network, x: &[f32]) -> Vec<f32> {
 
 #[test]
 fn swish_takes_any_alpha() {
-    let swish = step("Swish", &["x"], &[("alpha", Attribute::Numbers(Constant::scalar(0.5)))]);
+    let swish = step("Swish", &["x"], &[("alpha", Attribute::Numbers(Array::scalar(0.5)))]);
     let got = result(&network(&[3], vec![swish], &[]), &[-2.0, 0.0, 4.0]);
     assert_close(&got, &[-0.537_882_8, 0.0, 3.523_188], 1e-6, "swish");
 }
@@ -92,7 +92,7 @@ fn the_last_steps_decide_how_scores_are_read() {
             _ => step(operator, &[input], &[]),
         };
         let steps: Vec<_> = operators.iter().zip(inputs).map(step).collect();
-        let weights = Constant::real(vec![2, 2], vec![1.0, 2.0, 3.0, 4.0]);
+        let weights = Array::real(vec![2, 2], vec![1.0, 2.0, 3.0, 4.0]);
         let mut model = model(&[1, 2], steps, &[]);
         model.constants.insert("w".into(), weights);
         let network = Network::new(model.into(), settings(shape_of(&[1, 1, 1, 2]))).unwrap();
@@ -115,7 +115,7 @@ fn a_cast_like_a_comparison_gives_booleans() {
     let steps = vec![
         step("Less", &["w", "w"], &[]),
         step("CastLike", &["w", "Less"], &[]),
-        step("Cast", &["CastLike"], &[("to", Attribute::Numbers(Constant::scalar(1.0)))]),
+        step("Cast", &["CastLike"], &[("to", Attribute::Numbers(Array::scalar(1.0)))]),
         step("Add", &["x", "Cast"], &[]),
     ];
     let network = network(&[3], steps, &[("w", &[0.0, 0.5, -3.0])]);

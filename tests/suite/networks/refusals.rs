@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use convscope::model::import::{Attribute, Cause, Constant, Model, ModelSource};
+use convscope::math::tensor::Array;
+use convscope::model::import::{Attribute, Cause, Model, ModelSource};
 use convscope::model::network::Network;
 use fastrand::Rng;
 use rten_onnx::onnx::ModelProto;
@@ -89,12 +90,12 @@ fn a_file_that_is_cut_short_is_refused() {
     }
 }
 
-fn odd_numbers(rng: &mut Rng) -> Constant {
+fn odd_numbers(rng: &mut Rng) -> Array {
     let dims: Vec<_> =
         (0..rng.choice([0, 1, 1, 1, 2, 4]).unwrap()).map(|_| rng.usize(0..=4)).collect();
     let choices = [0, 1, 1, 2, 2, 3, 4, -1, -2, 7, 1 << 31, i64::MAX, i64::MIN];
     let values = (0..dims.iter().product()).map(|_| rng.choice(choices).unwrap()).collect();
-    Constant::whole(dims, values)
+    Array::whole(dims, values)
 }
 
 /// Changes one attribute, constant, input or operator.

@@ -86,7 +86,7 @@ fn every_depth_order_and_orientation_reads_as_python_wrote_it() {
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn long_doubles_read() {
-    let values = read_array(&input("kinds/long_double.npy")).unwrap().values;
+    let values = read_array(&input("kinds/long_double.npy")).unwrap().into_floats();
     assert_eq!(values, [1.5, -0.1, 0.0, f32::INFINITY]);
 }
 
@@ -176,7 +176,7 @@ fn written_arrays_are_what_numpy_wrote() {
     let path = input("tensors/f32_nchw.npy");
     let array = read_array(&path).unwrap();
     let mut written = Vec::new();
-    write_npy(&mut written, &array.dims, &array.values).unwrap();
+    write_npy(&mut written, &array.dims, &array.floats()).unwrap();
     let ours = npyz::NpyFile::new(&written[..]).unwrap();
     let numpys = npyz::NpyFile::new(fs::File::open(path).unwrap()).unwrap();
     assert_eq!((ours.shape(), ours.dtype()), (numpys.shape(), numpys.dtype()));
@@ -241,6 +241,10 @@ fn npy_headers_read_in_every_form_that_numpy_reads() {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, parts.concat()).unwrap();
         let array = read_array(file.path()).unwrap_or_else(|error| panic!("{header}: {error}"));
-        assert_eq!((array.dims, array.values), (vec![1, 2], vec![1.5, -2.0]), "{header}");
+        assert_eq!(
+            (array.dims.clone(), array.into_floats()),
+            (vec![1, 2], vec![1.5, -2.0]),
+            "{header}"
+        );
     }
 }

@@ -4,7 +4,7 @@ fn assert_all_read(texts: &[&str], dims: &[usize], values: &[f32]) {
     let faults = texts.iter().filter_map(|text| match parse_matrix(text) {
         Ok(array)
             if array.dims == dims
-                && array.values.iter().zip(values).all(|(a, b)| (a - b).abs() < 1e-6) =>
+                && array.floats().iter().zip(values).all(|(a, b)| (a - b).abs() < 1e-6) =>
         {
             None
         }
@@ -270,8 +270,8 @@ fn random_text_never_panics_and_what_reads_fills_its_shape() {
         let text: String = (0..rng.usize(1..14)).map(|_| rng.choice(pieces).unwrap()).collect();
         let parsed = std::panic::catch_unwind(|| parse_matrix(&text));
         if let Ok(array) = parsed.unwrap_or_else(|_| panic!("{text:?}")) {
-            assert_eq!(array.dims.iter().product::<usize>(), array.values.len(), "{text:?}");
-            assert!(!array.values.is_empty(), "{text:?}");
+            assert_eq!(array.dims.iter().product::<usize>(), array.floats().len(), "{text:?}");
+            assert!(!array.floats().is_empty(), "{text:?}");
             read += 1;
         }
     }

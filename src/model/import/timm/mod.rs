@@ -8,7 +8,8 @@ pub use config::Config;
 use config::{Design, Family, Pooling};
 
 use super::tensors::Tensors;
-use super::{Attribute, Cause, Constant, Model, Step, read_file};
+use super::{Attribute, Cause, Model, Step, read_file};
+use crate::math::tensor::Array;
 
 pub const CONFIG: &str = "config.json";
 pub const WEIGHTS: &str = "model.safetensors";
@@ -159,7 +160,7 @@ impl Writer<'_> {
     fn step(&mut self, operator: &str, name: &str, others: &[String], lists: &[(&str, &[i64])]) {
         let first = std::mem::replace(&mut self.last, name.into());
         let attribute = |&(key, list): &(&str, &[i64])| {
-            (key.into(), Attribute::Numbers(Constant::whole(vec![list.len()], list.into())))
+            (key.into(), Attribute::Numbers(Array::whole(vec![list.len()], list.into())))
         };
         self.model.steps.push(Step {
             operator: operator.into(),
@@ -180,7 +181,7 @@ impl Writer<'_> {
 
     /// Takes a number into the model, and gives its name.
     fn scalar(&mut self, value: f32) -> String {
-        self.model.constants.insert(value.to_string(), Constant::scalar(value));
+        self.model.constants.insert(value.to_string(), Array::scalar(value));
         value.to_string()
     }
 
@@ -222,7 +223,7 @@ impl Writer<'_> {
 
     fn norm_as(&mut self, module: &str, name: &str) -> Result<(), Cause> {
         let tensors = self.load(module, &["weight", "bias", "running_mean", "running_var"])?;
-        let epsilon = Attribute::Numbers(Constant::scalar(self.design.epsilon));
+        let epsilon = Attribute::Numbers(Array::scalar(self.design.epsilon));
         self.step("BatchNormalization", name, &tensors, &[]);
         let norm = self.model.steps.last_mut().expect("it was just added");
         norm.attributes.insert("epsilon".into(), epsilon);

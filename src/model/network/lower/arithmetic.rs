@@ -6,8 +6,7 @@ use super::call::only;
 use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, invalid};
 use crate::math::conv::Activation;
 use crate::math::op::{Elementwise, Function, GlueKind, Term};
-use crate::math::tensor::Number;
-use crate::model::import::{Constant, shape_of};
+use crate::math::tensor::{Array, Number, shape_of};
 
 impl Lowering {
     pub(super) fn arithmetic(&mut self, call: &Call) -> Lowered {
@@ -191,19 +190,19 @@ impl Lowering {
     /// A function of broadcast constants.
     pub(super) fn combine(
         &mut self,
-        constants: &[&Constant],
+        constants: &[&Array],
         number: Number,
         function: impl Fn(&[f64]) -> f64,
     ) -> Lowered {
         let dims = broadcast(constants.iter().map(|constant| &constant.dims[..]))?;
         super::check_size(&dims, MAX_CONSTANT_VALUES)?;
-        let spread = |&constant: &&Constant| self.repeat(&constant.clone().into(), dims.clone());
+        let spread = |&constant: &&Array| self.repeat(&constant.clone().into(), dims.clone());
         let spread = constants.iter().map(spread).collect::<Result<Vec<_>, _>>()?;
         let element = |place| {
             let values = spread.iter().filter_map(Value::constant).map(|c| c.get(place));
             function(&values.collect::<Vec<_>>())
         };
-        Ok(Constant::from_fn(dims, number, element).into())
+        Ok(Array::from_fn(dims, number, element).into())
     }
 }
 

@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use super::{GraphTensor, Refusal, Value, invalid};
-use crate::model::import::{Attribute, Constant, Step};
+use crate::math::tensor::Array;
+use crate::model::import::{Attribute, Step};
 use crate::model::network::Edit;
 
 pub struct Call<'a> {
@@ -47,7 +48,7 @@ impl<'a> Call<'a> {
         (0..self.inputs.len().max(1)).map(|i| self.input(i)).collect()
     }
 
-    pub fn constant(&self, i: usize) -> Result<Constant, Refusal> {
+    pub fn constant(&self, i: usize) -> Result<Array, Refusal> {
         match self.input(i)? {
             Value::Constant(constant) => Ok(constant),
             Value::GraphTensor(GraphTensor { .. }) => {
@@ -56,7 +57,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub fn optional_constant(&self, i: usize) -> Result<Option<Constant>, Refusal> {
+    pub fn optional_constant(&self, i: usize) -> Result<Option<Array>, Refusal> {
         self.optional(i).map(|_| self.constant(i)).transpose()
     }
 
@@ -65,7 +66,7 @@ impl<'a> Call<'a> {
         self.read_attributes.borrow_mut().extend(names);
     }
 
-    pub fn numbers(&self, name: &'static str) -> Result<Option<Constant>, Refusal> {
+    pub fn numbers(&self, name: &'static str) -> Result<Option<Array>, Refusal> {
         self.allow(&[name]);
         match self.step.attributes.get(name) {
             None => Ok(None),
@@ -75,7 +76,7 @@ impl<'a> Call<'a> {
     }
 
     /// What older opsets give as an attribute, and newer ones as input `i`.
-    pub fn setting(&self, name: &'static str, i: usize) -> Result<Option<Constant>, Refusal> {
+    pub fn setting(&self, name: &'static str, i: usize) -> Result<Option<Array>, Refusal> {
         self.numbers(name)?.map_or_else(|| self.optional_constant(i), |numbers| Ok(Some(numbers)))
     }
 
@@ -125,11 +126,11 @@ impl<'a> Call<'a> {
     }
 }
 
-pub fn wholes(constant: &Constant) -> Vec<i64> {
+pub fn wholes(constant: &Array) -> Vec<i64> {
     constant.values().map(|value| value as i64).collect()
 }
 
-pub fn only(name: &str, numbers: Option<Constant>, usual: f64) -> Result<f64, Refusal> {
+pub fn only(name: &str, numbers: Option<Array>, usual: f64) -> Result<f64, Refusal> {
     match numbers {
         None => Ok(usual),
         Some(numbers) if numbers.count() == 1 => Ok(numbers.get(0)),

@@ -4,8 +4,7 @@ use rten_onnx::onnx::DataType;
 
 use super::call::{only, sizes, wholes};
 use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, check_size, invalid};
-use crate::math::tensor::Number;
-use crate::model::import::{Constant, count_of};
+use crate::math::tensor::{Array, Number, count_of};
 
 impl Lowering {
     pub(super) fn known(&mut self, call: &Call) -> Lowered {
@@ -29,7 +28,7 @@ impl Lowering {
     fn literal(&mut self, call: &Call) -> Lowered {
         let filled = |dims: Vec<usize>, number, value: &dyn Fn(usize) -> f64| {
             check_size(&dims, MAX_CONSTANT_VALUES)?;
-            Ok(Constant::from_fn(dims, number, value).into())
+            Ok(Array::from_fn(dims, number, value).into())
         };
         match call.step.operator.as_str() {
             "Constant" => {
@@ -41,7 +40,7 @@ impl Lowering {
             }
             "ConstantOfShape" => {
                 let value = call.numbers("value")?;
-                let number = value.as_ref().map_or(Number::F32, Constant::number);
+                let number = value.as_ref().map_or(Number::F32, Array::number);
                 let value = only("value", value, 0.0)?;
                 filled(sizes(&wholes(&call.constant(0)?))?, number, &|_| value)
             }
@@ -78,7 +77,7 @@ impl Lowering {
             }
             "Cast" => cast(call, DataType(call.whole("to", 0)? as i32)),
             "CastLike" => {
-                let like = call.input(1)?.constant().map_or(Number::F32, Constant::number);
+                let like = call.input(1)?.constant().map_or(Number::F32, Array::number);
                 cast(call, like.to_onnx())
             }
             _ => Err(Refusal::Operator),

@@ -3,8 +3,7 @@
 use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::math::conv::{AxisWindow, Conv, Geometry, PadMode};
 use crate::math::op::{Function, Op};
-use crate::math::tensor::{Number, Shape, Tensor};
-use crate::model::import::{Constant, count_of};
+use crate::math::tensor::{Array, Number, Shape, Tensor, count_of};
 
 /// A larger matrix, such as VGG's, is past some GPUs' limit on a buffer, and goes in pieces.
 const MOST_WEIGHTS: usize = 1 << 24;
@@ -40,7 +39,7 @@ impl Lowering {
         let [gain, offset, mean, variance] = [0, 1, 2, 3].map(|i| &statistics[i]);
         let scale = |c| gain.get(c) / (variance.get(c) + epsilon).sqrt();
         let shift = (0..channels).map(|c| (offset.get(c) - mean.get(c) * scale(c)) as f32);
-        let weights = Constant::from_fn(vec![channels, 1], Number::F32, scale);
+        let weights = Array::from_fn(vec![channels, 1], Number::F32, scale);
         let maps = self.reshape(&x, dims)?;
         let normalised = self.pointwise(&maps, &weights, Some(shift.collect()), channels, None)?;
         self.reshape(&normalised, x.dims().into())
@@ -62,7 +61,7 @@ impl Lowering {
         };
         let c = self.scaled(&c, beta)?;
         if let Some(bias) = c.constant().filter(|c| c.dims == weights.dims[..1]) {
-            let bias = bias.values().map(|value| value as f32).collect();
+            let bias = bias.floats().into_owned();
             return self.pointwise(&a, weights, Some(bias), 1, Some(call));
         }
         let product = self.pointwise(&a, weights, None, 1, Some(call))?;
@@ -91,7 +90,7 @@ impl Lowering {
     pub fn pointwise(
         &mut self,
         x: &Value,
-        weights: &Constant,
+        weights: &Array,
         bias: Option<Vec<f32>>,
         groups: usize,
         call: Option<&Call>,

@@ -16,8 +16,7 @@ use crate::compute::graph::{Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
 use crate::math::conv::ConvError;
 use crate::math::op::{Function, Gather, GlueKind, Op, Pick, Route};
-use crate::math::tensor::Shape;
-use crate::model::import::{Constant, count_of, shape_of};
+use crate::math::tensor::{Array, Shape, count_of, shape_of};
 
 const MAX_RANK: usize = 8;
 const MAX_VALUES: usize = 1 << 31;
@@ -44,7 +43,7 @@ pub enum Refusal {
 
 #[derive(Clone, Debug)]
 pub enum Value {
-    Constant(Constant),
+    Constant(Array),
     GraphTensor(GraphTensor),
 }
 
@@ -71,7 +70,7 @@ fn invalid(reason: impl Into<String>) -> Refusal {
 impl Value {
     pub fn dims(&self) -> &[usize] {
         match self {
-            Self::Constant(Constant { dims, .. }) | Self::GraphTensor(GraphTensor { dims, .. }) => {
+            Self::Constant(Array { dims, .. }) | Self::GraphTensor(GraphTensor { dims, .. }) => {
                 dims
             }
         }
@@ -81,7 +80,7 @@ impl Value {
         self.dims().len()
     }
 
-    fn constant(&self) -> Option<&Constant> {
+    fn constant(&self) -> Option<&Array> {
         match self {
             Self::Constant(constant) => Some(constant),
             Self::GraphTensor(_) => None,
@@ -89,15 +88,15 @@ impl Value {
     }
 }
 
-impl From<Constant> for Value {
-    fn from(constant: Constant) -> Self {
+impl From<Array> for Value {
+    fn from(constant: Array) -> Self {
         Self::Constant(constant)
     }
 }
 
 impl From<f32> for Value {
     fn from(number: f32) -> Self {
-        Constant::scalar(number).into()
+        Array::scalar(number).into()
     }
 }
 
@@ -181,7 +180,7 @@ impl Lowering {
                 });
                 shares.reduce(|a, b| a + b).unwrap_or(fill.into())
             };
-            return Ok(Constant::from_fn(dims, constants[0].number(), element).into());
+            return Ok(Array::from_fn(dims, constants[0].number(), element).into());
         }
         check_computable(&dims)?;
         let inputs = values.iter().map(|value| Ok(self.flow(value)?.node));

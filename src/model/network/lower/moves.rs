@@ -4,7 +4,7 @@ use super::arithmetic::broadcast;
 use super::call::{axes, axis, only, sizes, wholes};
 use super::{Call, Lowered, Lowering, Refusal, Table, Value, identity, invalid, lengths, table};
 use crate::math::op::Gather;
-use crate::model::import::count_of;
+use crate::math::tensor::count_of;
 
 impl Lowering {
     pub(super) fn movement(&mut self, call: &Call) -> Lowered {

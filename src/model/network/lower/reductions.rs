@@ -3,7 +3,7 @@
 use super::call::{axes, axis};
 use super::{Call, Lowered, Lowering, Refusal, Value, invalid};
 use crate::math::op::{Function, GlueKind, Reduce, Reduction};
-use crate::model::import::count_of;
+use crate::math::tensor::count_of;
 
 impl Lowering {
     pub(super) fn reduction(&mut self, call: &Call) -> Lowered {

@@ -3,7 +3,7 @@
 use super::call::{axes, sizes, wholes};
 use super::{Call, Lowered, Lowering, Refusal, Value, identity, invalid, lengths, table};
 use crate::math::op::Pick;
-use crate::model::import::{Constant, count_of};
+use crate::math::tensor::{Array, count_of};
 
 /// How one axis is stretched.
 #[derive(Clone, Copy)]
@@ -111,7 +111,7 @@ fn stretches(call: &Call, dims: &[usize], is_old: bool) -> Result<Vec<Stretch>, 
         call.optional(1);
         call.allow(&["extrapolation_value"]);
     }
-    let given = |numbers: Option<Constant>| numbers.filter(|numbers| numbers.count() > 0);
+    let given = |numbers: Option<Array>| numbers.filter(|numbers| numbers.count() > 0);
     let (scales, wanted) = (
         given(call.setting("scales", if is_old { 1 } else { 2 })?),
         given(call.optional_constant(3)?),

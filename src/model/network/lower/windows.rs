@@ -6,8 +6,7 @@ use super::call::sizes;
 use super::{Call, GraphTensor, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::math::conv::{AxisWindow, Conv, ConvError, Geometry, MAX_STEP, PadMode, Padding};
 use crate::math::op::{Function, Op, Pool};
-use crate::math::tensor::{Index, Number, Shape, Tensor};
-use crate::model::import::{Constant, count_of, shape_of};
+use crate::math::tensor::{Array, Index, Number, Shape, Tensor, count_of, shape_of};
 use crate::model::network::Edit;
 
 /// The attributes that every sliding operator has. With one spatial axis, there is one row.
@@ -107,7 +106,7 @@ impl Lowering {
         call.edit.apply(&mut weights)?;
         let mut conv = Conv::new(geometry, weights, groups)?;
         if let Some(bias) = call.optional_constant(2)? {
-            conv = conv.with_bias(bias.values().map(|value| value as f32).collect())?;
+            conv = conv.with_bias(bias.into_floats())?;
         }
         self.slide(Op::Conv(conv), &window.x)
     }
@@ -142,7 +141,7 @@ impl Lowering {
             pooled,
             |pooled, (i, dims)| {
                 let factor = |at| stated[i].size as f64 / counted(stated[i], lengths[i], at) as f64;
-                let factors = Constant::from_fn(dims, Number::F32, factor);
+                let factors = Array::from_fn(dims, Number::F32, factor);
                 let is_right = factors.values().all(|factor| factor == 1.0);
                 match is_right {
                     true => Ok(pooled),

@@ -10,7 +10,8 @@ use std::path::Path;
 
 use crate::base::files;
 use crate::base::names::nearest_names;
-use crate::source::{Array, FileError};
+use crate::math::tensor::Array;
+use crate::source::FileError;
 
 /// An open file of named arrays.
 pub trait Bundle {

@@ -7,8 +7,9 @@ use std::path::Path;
 use zip::ZipArchive;
 
 use super::Bundle;
+use crate::math::tensor::Array;
+use crate::source::FileError;
 use crate::source::file::npy;
-use crate::source::{Array, FileError};
 
 /// Deflate cannot shrink data by more than this.
 const BEST_COMPRESSION: u64 = 1032;

@@ -10,10 +10,10 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use super::Bundle;
-use crate::math::tensor::Number;
+use crate::math::tensor::{Array, Number};
+use crate::source::FileError;
 use crate::source::file::numbers::Numbers;
 use crate::source::limits::count_values;
-use crate::source::{Array, FileError};
 
 /// Pickle's opcodes for an empty dictionary and the key "".
 const OPEN_DICTIONARY: &[u8] = b"}X\0\0\0\0";
@@ -72,7 +72,7 @@ impl Bundle for Checkpoint {
         let count = count_values(tensor.shape())?;
         let bytes = tensor.read()?;
         let values = Numbers::little_endian(&bytes[..], count, number(tensor.dtype())).read()?;
-        Ok(Array { dims: tensor.shape().into(), values })
+        Ok(Array::real(tensor.shape().into(), values))
     }
 }
 

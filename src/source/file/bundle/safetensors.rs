@@ -8,10 +8,10 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::Bundle;
-use crate::math::tensor::Number;
+use crate::math::tensor::{Array, Number};
+use crate::source::FileError;
 use crate::source::file::numbers::Numbers;
 use crate::source::limits::count_values;
-use crate::source::{Array, FileError};
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -65,7 +65,7 @@ impl Bundle for Safetensors {
         let TensorInfo { dtype, shape: dims, data_offsets: (start, _) } = self.info(name).clone();
         self.file.seek(SeekFrom::Start(self.data_start + start as u64))?;
         let numbers = Numbers::little_endian(&self.file, count_values(&dims)?, number(dtype)?);
-        Ok(Array { dims, values: numbers.read()? })
+        Ok(Array::real(dims, numbers.read()?))
     }
 }
 

@@ -1,12 +1,13 @@
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::math::tensor::{Number, Shape, Tensor};
+use super::{Number, Shape, Tensor};
 
-/// An array of any rank that is known before the model runs. Clones are cheap.
+/// Values in C order, at any rank, as a file or a model holds them. Clones are cheap.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Constant {
+pub struct Array {
     pub dims: Vec<usize>,
-    /// The type that the model gives it, whatever type holds its values here.
+    /// The type that it was given, whatever type holds its values here.
     number: Number,
     values: Values,
 }
@@ -35,7 +36,7 @@ pub fn count_of(dims: &[usize]) -> usize {
     dims.iter().copied().fold(1, usize::saturating_mul)
 }
 
-impl Constant {
+impl Array {
     /// # Panics
     /// If `values` does not fill `dims` exactly.
     pub fn real(dims: Vec<usize>, values: Vec<f32>) -> Self {
@@ -99,6 +100,21 @@ impl Constant {
         (0..self.count()).map(|place| self.get(place))
     }
 
+    pub fn floats(&self) -> Cow<'_, [f32]> {
+        match &self.values {
+            Values::Real(tensor) => tensor.values().into(),
+            Values::Whole(values) => values.iter().map(|&value| value as f32).collect(),
+        }
+    }
+
+    /// With no copy, unless the array has other clones.
+    pub fn into_floats(self) -> Vec<f32> {
+        match self.values {
+            Values::Real(tensor) => Arc::unwrap_or_clone(tensor).into_values(),
+            Values::Whole(_) => self.floats().into_owned(),
+        }
+    }
+
     /// The same values under other axes.
     pub fn reshaped(&self, dims: Vec<usize>) -> Self {
         assert_eq!(count_of(&dims), self.count());
@@ -108,7 +124,7 @@ impl Constant {
     pub fn tensor(&self, shape: Shape) -> Arc<Tensor> {
         match &self.values {
             Values::Real(tensor) if tensor.shape() == shape => tensor.clone(),
-            _ => Arc::new(Tensor::new(shape, self.values().map(|value| value as f32).collect())),
+            _ => Arc::new(Tensor::new(shape, self.floats().into_owned())),
         }
     }
 
