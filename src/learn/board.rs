@@ -135,11 +135,10 @@ impl Board {
 
     /// "6 × 6", or "part of 40 × 40".
     pub fn size(&self) -> String {
-        let is_integer =
-            [&self.rows, &self.columns].iter().all(|axis| axis.shown.len() == axis.len);
+        let is_whole = [&self.rows, &self.columns].iter().all(|axis| axis.shown.len() == axis.len);
         format!(
             "{}{} × {}",
-            if is_integer { "" } else { "part of " },
+            if is_whole { "" } else { "part of " },
             self.rows.len,
             self.columns.len
         )

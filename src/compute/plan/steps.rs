@@ -116,8 +116,8 @@ impl BandPlan {
         };
         let mut inputs = Vec::new();
         for (number, (reach, stored)) in reaches.iter().zip(stored).enumerate() {
-            let is_integer = stored.len() == 1 && *reach == Reach::whole(node.op.inputs()[number]);
-            inputs.push(if unbanded || is_integer {
+            let is_whole = stored.len() == 1 && *reach == Reach::whole(node.op.inputs()[number]);
+            inputs.push(if unbanded || is_whole {
                 Slot::Input { number, band: 0 }
             } else {
                 plan.gather(&node.op, number, reach, stored, precision)

@@ -241,12 +241,12 @@ impl Diagram for Implicit {
             .with_cell(44.0, boards.matrix.cell.y)
             .centred(pos2(right + 196.0, 0.0));
         let terms = example.terms(at, 0..column + 1);
-        let is_integer = moment.is_done() && terms.len() == count;
+        let is_whole = moment.is_done() && terms.len() == count;
         for (other, _, rect) in sums.cells() {
             let so_far = &terms[..terms.len().saturating_sub(usize::from(!moment.is_done()))];
             stage.cell(
                 rect,
-                match other == row && !is_integer {
+                match other == row && !is_whole {
                     true => Look::new(colours.weak, total(so_far), example.peaks.sum)
                         .with(Emphasis::Marked),
                     false => parts::made(

@@ -55,8 +55,8 @@ impl Stream {
             frame = newer?;
         }
         let (width, height) = (frame.width as usize, frame.height as usize);
-        let is_integer = |bytes: &Vec<u8>| !bytes.is_empty() && bytes.len() == width * height * 3;
-        let bytes = ::cameras::to_rgb8(&frame).ok().filter(is_integer);
+        let is_whole = |bytes: &Vec<u8>| !bytes.is_empty() && bytes.len() == width * height * 3;
+        let bytes = ::cameras::to_rgb8(&frame).ok().filter(is_whole);
         Ok(bytes.map(|bytes| Rgb8 { width, height, bytes }))
     }
 }

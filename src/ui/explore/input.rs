@@ -34,10 +34,10 @@ impl InputView {
         let (source, marked) = (&view_data.source, cx.marked(view_data));
         let channel = cx.view.channel.unwrap_or(0).min(source.shape().c - 1);
         ui.horizontal(|ui| {
-            let is_integer = [1, 3].contains(&source.shape().c);
+            let is_whole = [1, 3].contains(&source.shape().c);
             widgets::heading(
                 ui,
-                &if is_integer { "Input".into() } else { format!("Input {channel}") },
+                &if is_whole { "Input".into() } else { format!("Input {channel}") },
             );
             let field = field_of(view_data, marked.unwrap_or_default());
             let text = format!("receptive field {}×{}", field.rows.len(), field.columns.len());

@@ -21,7 +21,7 @@ pub struct LoopBody {
     loops_x: bool,
     loops_y: bool,
     /// Whether it is all of the sum, of a tile with several quads to share it.
-    is_integer: bool,
+    is_whole: bool,
     /// How many make one short sum, where the sum is long.
     steps_to_carry: Option<usize>,
     /// The distinct input rows that it loads from each column.
@@ -69,13 +69,13 @@ impl LoopBody {
             * lanes
             * geometry.tap_count();
         let is_long = form == Form::General || terms > LONGEST_PLAIN_SUM;
-        let is_integer = whole_filters
+        let is_whole = whole_filters
             && tile.quads > 1
             && slices == conv.weights().shape().quads()
             && tile.parts == 1;
         Self {
             spacing,
-            is_integer: is_integer && !is_long,
+            is_whole: is_whole && !is_long,
             steps_to_carry: is_long
                 .then(|| (SHORT_SUM / (slices * columns * filter_rows * lanes)).max(1)),
             slices,
