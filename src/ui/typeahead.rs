@@ -1,7 +1,8 @@
-//! Keys that are pressed faster than frames are drawn.
+//! Keys and buttons that are pressed faster than frames are drawn.
 //!
 //! egui moves the focus at most once in a frame, and before a field reads that frame's text. So
-//! whatever comes before or after a move of the focus is held back for a frame of its own.
+//! whatever comes before or after a move of the focus is held back for a frame of its own. So is a
+//! button's release, since a slider ignores a press that ends within one frame.
 
 use std::collections::VecDeque;
 
@@ -15,14 +16,14 @@ pub struct Typeahead {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Gesture {
+enum Stroke {
     Typing,
     Clicking,
     /// A key that moves the focus or ends an edit.
     Leaving,
 }
 
-impl Gesture {
+impl Stroke {
     fn of(event: &Event) -> Option<Self> {
         match event {
             Event::Key { key, pressed: true, modifiers, .. } => {
@@ -48,11 +49,11 @@ impl egui::Plugin for Typeahead {
         }
         let mut taken = None;
         while let Some(event) = self.held.front() {
-            if let Some(gesture) = Gesture::of(event) {
-                if taken.is_some_and(|taken| taken != gesture || taken == Gesture::Leaving) {
+            if let Some(stroke) = Stroke::of(event) {
+                if taken.is_some_and(|taken| (taken, stroke) != (Stroke::Typing, Stroke::Typing)) {
                     break;
                 }
-                taken = Some(gesture);
+                taken = Some(stroke);
             }
             if let Event::Key { key: Key::Tab, pressed: true, modifiers, .. } = event {
                 self.is_moving_back = modifiers.shift;

@@ -193,3 +193,15 @@ fn a_save_or_a_model_that_ends_late_does_not_land_on_the_next_scene() {
     assert_eq!(*window.session().scene(), Scene::default());
     assert_eq!(window.saved_scene().layers[0].stride, [2, 2]);
 }
+
+#[test]
+fn a_tap_that_is_shorter_than_a_frame_moves_a_slider() {
+    let mut window = on_a_saved_scene();
+    let pos = window.control("Dilation").rect().center();
+    window.hover(pos);
+    let button = egui::PointerButton::Primary;
+    let event = |pressed| Event::PointerButton { pos, button, pressed, modifiers: Modifiers::NONE };
+    window.harness.input_mut().events.extend([event(true), event(false)]);
+    window.settle();
+    assert!(window.session().scene().layers[0].dilation[0] > 1);
+}

@@ -45,6 +45,10 @@ fn it_opens_in_debug_in_place_and_takes_a_classic_kernel() {
     assert_eq!(window.session().view().workspace, Workspace::Debug);
     assert_eq!(*window.session().scene(), network);
     window.assert_shows(&answer("layer1.0.conv1"));
+    window.click("Explore");
+    pick(&mut window, "layer1.0.act1");
+    window.click("Debug");
+    window.assert_shows(&answer("layer1.0.conv1"));
 
     window.choose("Kernel of the layer", "packed-conv");
     assert_eq!(window.view_data().node().unwrap().kernel.to_string(), "packed-conv");
@@ -55,10 +59,6 @@ fn it_opens_in_debug_in_place_and_takes_a_classic_kernel() {
 
     pick(&mut window, "layer1.0.act1");
     window.click("Open layer1.0.conv1");
-    window.assert_shows(&answer("layer1.0.conv1"));
-    window.click("Explore");
-    pick(&mut window, "layer1.0.act1");
-    window.click("Debug");
     window.assert_shows(&answer("layer1.0.conv1"));
     let later = window.run_saved(" --layer layer2.0");
     assert_close(later.values(), answer("layer2.0").values(), 2e-5, "layer2.0");
