@@ -49,7 +49,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let names = LESSONS.each_ref().map(|lesson| lesson.name);
+    let names: Vec<_> = LESSONS.iter().map(|lesson| lesson.name).collect();
     let Some((name, output)) = args.name.as_ref().zip(args.output.as_ref()) else {
         writeln!(std::io::stdout(), "{}", names.join("\n"))?;
         return Ok(ExitCode::SUCCESS);

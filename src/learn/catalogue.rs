@@ -4,39 +4,25 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
 
+use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
 use super::diagram::{self, DiagramKind};
 use super::exercise::Exercise;
+use crate::base::embedded;
 use crate::math::conv::Padding;
 use crate::math::tensor::{Precision, Shape};
 use crate::model::filter::Preset;
 use crate::model::scene::{Bookmark, Changes, Layer, Setting, Weights};
 
-macro_rules! lessons {
-    ($($name:literal),*) => {
-        [$(Lesson::parse($name, include_str!(concat!("../../assets/lessons/", $name, ".toml")))),*]
-    };
-}
-
-pub static LESSONS: LazyLock<[Lesson; 10]> = LazyLock::new(|| {
-    lessons![
-        "sliding-window",
-        "padding-stride",
-        "dilation",
-        "channels",
-        "activations",
-        "depthwise",
-        "im2col",
-        "packing",
-        "implicit-gemm",
-        "race"
-    ]
+pub static LESSONS: LazyLock<Vec<Lesson>> = LazyLock::new(|| {
+    static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/lessons");
+    let files = embedded::numbered_toml(&FOLDER);
+    files.into_iter().map(|(name, text)| Lesson::parse(name, text)).collect()
 });
 
 static LISTINGS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../assets/lessons/listings.toml"))
-        .expect("the listings are valid")
+    toml::from_str(include_str!("../../assets/listings.toml")).expect("the listings are valid")
 });
 
 #[derive(Debug, Deserialize)]

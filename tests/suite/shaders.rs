@@ -6,7 +6,7 @@ use convscope::app::bench::{WORKLOADS, Workload};
 use convscope::compute::graph::{Node, NodeId};
 use convscope::compute::kernel::{Class, Form, Kernel, Matrices, Target, general_shaders};
 use convscope::compute::plan::{self, Band, Settings};
-use convscope::compute::shader::{Shader, TEMPLATES};
+use convscope::compute::shader::{SHADERS, Shader};
 use convscope::math::op::{Op, Pool};
 use convscope::math::tensor::Precision;
 use fastrand::Rng;
@@ -47,6 +47,12 @@ fn planned_shaders(op: &Op, precision: Precision, target: &Target) -> Vec<Shader
     shaders
 }
 
+/// By their paths under `shaders/`.
+fn templates() -> impl Iterator<Item = &'static str> {
+    let files = SHADERS.dirs().flat_map(|folder| folder.files());
+    files.filter_map(|file| file.path().to_str()).filter(|path| path.ends_with(".wgsl"))
+}
+
 #[test]
 fn every_shader_variant_is_valid() {
     let limits = wgpu::Limits {
@@ -65,12 +71,12 @@ fn every_shader_variant_is_valid() {
             shaders.extend(ops.iter().flat_map(|op| planned_shaders(op, precision, &target)));
         }
         // The shaders that show and fetch values take nothing but these.
-        let unplanned = TEMPLATES.iter().filter(|(path, _)| {
+        let unplanned = templates().filter(|path| {
             ["view/", "memory/pick", "memory/expand", "memory/s", "memory/gather", "memory/tally"]
                 .iter()
                 .any(|p| path.starts_with(p))
         });
-        shaders.extend(unplanned.map(|(path, _)| {
+        shaders.extend(unplanned.map(|path| {
             Shader::new(path, json!({ "precision": precision, "bins": 128, "step": 1 }))
         }));
     }
@@ -80,7 +86,6 @@ fn every_shader_variant_is_valid() {
         assert!(compiled.workgroup_bytes() <= allowed.into(), "{shader:?}");
     }
     let validated: BTreeSet<_> = shaders.iter().map(Shader::name).collect();
-    let entry_points =
-        TEMPLATES.iter().map(|(path, _)| *path).filter(|path| !path.starts_with("include/"));
+    let entry_points = templates().filter(|path| !path.starts_with("include/"));
     assert_eq!(validated, entry_points.collect());
 }

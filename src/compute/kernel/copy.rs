@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{CLASSIC_TEXTS, CLASSICS, Description, Kernel, KernelError};
+use super::{CLASSICS, Description, Kernel, KernelError};
 use crate::base::files;
 use crate::compute::shader::{FileError, Shader};
 use crate::math::tensor::Precision;
@@ -13,7 +13,7 @@ use crate::math::tensor::Precision;
 impl Kernel {
     /// The kernels that can be copied.
     pub fn classics() -> impl Iterator<Item = Self> {
-        CLASSICS.iter().cloned().map(Self::Described)
+        CLASSICS.iter().map(|(description, _)| Self::Described(description.clone()))
     }
 
     /// Writes a description at `path` and plain WGSL beside it, and gives the description's path.
@@ -24,14 +24,15 @@ impl Kernel {
             kernel: self.to_string(),
             reason: format!(
                 "cannot be copied: choose from {}",
-                CLASSICS.each_ref().map(|kernel| &*kernel.name).join(", ")
+                Self::classics().map(|kernel| kernel.to_string()).collect::<Vec<_>>().join(", ")
             ),
         })?;
-        let (original, path) = (&CLASSICS[i], Description::path_for(path));
+        let (original, original_text) = &CLASSICS[i];
+        let path = Description::path_for(path);
         let stem = path.file_stem().unwrap_or_default().display().to_string();
         let quoted = |text: &str| toml::Value::from(text).to_string();
 
-        let mut text = CLASSIC_TEXTS[i]
+        let mut text = original_text
             .replace(&format!("name = {}\n", quoted(&original.name)), "")
             .replace("takes =", &format!("precisions = [\"{precision}\"]\ntakes ="));
         let mut written = Vec::new();

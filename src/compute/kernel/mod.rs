@@ -29,22 +29,20 @@ use serde::{Deserialize, Serialize};
 pub use target::{Class, Matrices, Target};
 pub use tuned::{FilterScales, Form, Method, WorkSplit, general_shaders};
 
-use crate::compute::shader::{FileError, ShaderError};
+use crate::base::embedded;
+use crate::compute::shader::{FileError, SHADERS, ShaderError};
 use crate::math::layout::{Addressing, Layout, LayoutError};
 use crate::math::op::Op;
 use crate::math::tensor::{Precision, Shape};
 
-const CLASSIC_TEXTS: [&str; 6] = [
-    include_str!("../../../shaders/classic/packed_conv.toml"),
-    include_str!("../../../shaders/classic/depthwise.toml"),
-    include_str!("../../../shaders/classic/implicit_gemm.toml"),
-    include_str!("../../../shaders/classic/implicit_gemm_local.toml"),
-    include_str!("../../../shaders/classic/im2col_tiled.toml"),
-    include_str!("../../../shaders/classic/im2col_rows.toml"),
-];
-
-static CLASSICS: LazyLock<[Arc<Description>; 6]> = LazyLock::new(|| {
-    CLASSIC_TEXTS.map(|text| Arc::new(toml::from_str(text).expect("built-in kernels are valid")))
+/// The classic kernels, each with the text of its description.
+static CLASSICS: LazyLock<Vec<(Arc<Description>, &str)>> = LazyLock::new(|| {
+    let folder = SHADERS.get_dir("classic").expect("it is embedded");
+    let parse = |(name, text)| match toml::from_str(text) {
+        Ok(description) => (Arc::new(description), text),
+        Err(error) => panic!("the kernel {name}: {error}"),
+    };
+    embedded::numbered_toml(folder).into_iter().map(parse).collect()
 });
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

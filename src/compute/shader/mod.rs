@@ -11,64 +11,15 @@ use std::sync::{Arc, LazyLock};
 
 pub use code::{Code, FileError, Language, SourceFile};
 pub use cut_short::{CUT_SHORT_FLAG, watch_for_cuts};
+use include_dir::{Dir, File, include_dir};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment};
 pub use trace::{Action, Site, TRACE_BYTES, Tracing};
 pub use user::{Constant, Need, Translated, UserShader};
 
-macro_rules! embed {
-    ($($path:literal),* $(,)?) => {
-        &[$(($path, include_str!(concat!("../../../shaders/", $path)))),*]
-    };
-}
-
-/// Every template, by its path under `shaders/`.
-pub const TEMPLATES: &[(&str, &str)] = embed![
-    "classic/depthwise.wgsl",
-    "classic/im2col_rows.wgsl",
-    "classic/im2col_tiled.wgsl",
-    "classic/implicit_gemm.wgsl",
-    "classic/implicit_gemm_local.wgsl",
-    "classic/packed_conv.wgsl",
-    "classic/product_rows.wgsl",
-    "classic/product_tiled.wgsl",
-    "glue/elementwise.wgsl",
-    "glue/gather.wgsl",
-    "glue/reduce.wgsl",
-    "include/activation.wgsl",
-    "include/gemm.wgsl",
-    "include/glue.wgsl",
-    "include/halves.wgsl",
-    "include/image.wgsl",
-    "include/input_image.wgsl",
-    "include/layer.wgsl",
-    "include/long_sum.wgsl",
-    "include/mark.wgsl",
-    "include/packed.wgsl",
-    "include/precision.wgsl",
-    "include/product.wgsl",
-    "include/residual.wgsl",
-    "include/sums.wgsl",
-    "memory/expand_rgb8.wgsl",
-    "memory/gather.wgsl",
-    "memory/pick.wgsl",
-    "memory/pitch.wgsl",
-    "memory/poison.wgsl",
-    "memory/repack.wgsl",
-    "memory/sample.wgsl",
-    "memory/subtract.wgsl",
-    "memory/tally.wgsl",
-    "tuned/add_parts.wgsl",
-    "tuned/conv.wgsl",
-    "tuned/matrix.wgsl",
-    "tuned/patches.wgsl",
-    "tuned/pool.wgsl",
-    "view/colour.wgsl",
-    "view/histogram.wgsl",
-    "view/shrink.wgsl",
-    "view/summary.wgsl",
-];
+/// The templates, and the classic kernels' descriptions.
+pub static SHADERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/shaders");
 
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let mut environment = Environment::new();
@@ -80,7 +31,7 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     environment.set_syntax(syntax.expect("the default delimiters are valid"));
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_loader(|name| {
-        Ok(TEMPLATES.iter().find(|(path, _)| *path == name).map(|(_, text)| (*text).to_owned()))
+        Ok(SHADERS.get_file(name).and_then(File::contents_utf8).map(str::to_owned))
     });
     environment
 });
