@@ -9,6 +9,7 @@ mod diagnose;
 mod examples;
 mod flags;
 mod lesson;
+mod logging;
 mod network;
 mod run;
 mod shell;
@@ -65,6 +66,7 @@ fn command() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
+    logging::start();
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let result = match cli.command {
         None => window::run(cli.window),
@@ -81,6 +83,10 @@ pub fn main() -> ExitCode {
         Some(Command::Completions { shell }) => shell::completions(shell),
         Some(Command::ManPages { folder }) => shell::man_pages(&folder),
     };
+    match &result {
+        Ok(_) => log::info!("finished"),
+        Err(error) => log::error!("{error:#}"),
+    }
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(2)

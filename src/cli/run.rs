@@ -50,6 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (input, gpu) = rayon::join(|| args.layer_flags.load(&mut file, &args.input), Gpu::open);
     let (input, is_saved) = (input?, SceneFile::is_at(args.input.as_ref()));
     let shape = input.shape(&file.scene)?;
+    log::info!("scene: {}", file.scene);
 
     if file.scene.network.is_none() {
         file.scene.check_limits(shape, budget::MAX_RESULTS)?;

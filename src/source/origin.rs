@@ -90,6 +90,7 @@ impl Source {
                 return Err(SourceError::Camera { index, cause: CameraError::NeedsWindow });
             }
         };
+        log::info!("read {}: {}", self.title(), shot.frame.shape());
         Ok(Reading { frame: shot.frame, note: shot.note })
     }
 

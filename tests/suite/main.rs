@@ -16,6 +16,7 @@ mod help;
 mod kernels;
 mod lessons;
 mod limits;
+mod logging;
 mod matrix_units;
 mod mutation;
 mod networks;

@@ -19,6 +19,7 @@ use crate::source::{Axes, Source};
 /// Writes a file, on a thread of its own.
 pub type Writer = Box<dyn FnOnce(&Path, &Progress) -> Result<()> + Send>;
 
+#[derive(strum::IntoStaticStr)]
 pub enum Command {
     // How the scene is looked at.
     SetView(Box<View>),
@@ -124,6 +125,12 @@ impl Command {
 
 impl Session {
     pub fn apply(&mut self, command: Command) {
+        // A drag sends one of these in every frame.
+        let is_frequent =
+            matches!(command, Command::SetView(_) | Command::SetLayer(..) | Command::SetEdit(..));
+        let level = if is_frequent { log::Level::Debug } else { log::Level::Info };
+        // Only the name: what it carries may be pasted text or a picture.
+        log::log!(level, "command {}", <&str>::from(&command));
         if let Some(path) = command.target().filter(|path| self.file().reads(path)) {
             let path = path.display();
             return self

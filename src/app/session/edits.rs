@@ -77,6 +77,9 @@ impl Session {
         let is_step = gesture != Gesture::Typing
             && !self.edits.needs_adapting
             && self.history.record(&self.scene, &self.view);
+        if is_step {
+            log::info!("edited scene: {}", self.scene);
+        }
         if is_step && gesture == Gesture::TypingCancelled {
             self.step_history(History::undo);
         }

@@ -164,6 +164,7 @@ impl Session {
             document,
             kernels,
         };
+        log::info!("scene: {}", session.scene);
         match recovered {
             Some(draft) => session.open_draft(&draft),
             None => session.look_for_earlier_edits(),
@@ -310,10 +311,12 @@ impl Session {
     }
 
     fn tell(&mut self, text: impl std::fmt::Display) {
+        log::info!("notice: {text}");
         self.notice = Some(Notice::new(text, false));
     }
 
     fn complain(&mut self, error: impl std::fmt::Display) {
+        log::error!("{error:#}");
         self.notice = Some(Notice::new(error, true));
     }
 }

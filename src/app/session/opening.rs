@@ -152,6 +152,7 @@ impl Session {
         self.forget_results();
         // Undoing into another scene would let Save write that one over this one's file.
         self.history = History::new(&file.scene, &file.view);
+        log::info!("scene: {}", file.scene);
         self.scene = file.scene;
         self.view = file.view;
         self.edits.accept(&self.scene, &self.view);

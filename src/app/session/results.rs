@@ -118,7 +118,13 @@ impl Session {
                 self.view_data = Some(view_data);
                 self.problem = None;
             }
-            Err(problem) => self.problem = Some(problem),
+            Err(problem) => {
+                // A playing source meets the same problem in every frame.
+                if self.problem.as_ref().is_none_or(|old| old.to_string() != problem.to_string()) {
+                    log::warn!("no maps: {problem}");
+                }
+                self.problem = Some(problem);
+            }
         }
         true
     }

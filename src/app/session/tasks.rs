@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use anyhow::Result;
 
@@ -59,8 +60,13 @@ impl Tasks {
         let (sender, answer) = mpsc::channel::<Finished>();
         let progress = Arc::new(Progress::default());
         let (waker, shared) = (self.waker.clone(), progress.clone());
+        let name = label.to_owned();
         let thread = std::thread::spawn(move || {
+            log::info!("job started: {name}");
+            let start = Instant::now();
             let result = work(&shared);
+            let ending = if result.is_ok() { "finished" } else { "stopped" };
+            log::info!("job {ending} after {:.1?}: {name}", start.elapsed());
             // Nobody listens once the session has ended.
             let _ = sender.send(Box::new(move |session| match result {
                 Ok(value) => then(session, value),

@@ -131,12 +131,14 @@ impl Engine {
         assert_eq!(job.graph.shape(NodeId::INPUT), job.frame.shape());
         plan::check(&job.graph, &self.target)?;
         let gpu = self.gpu.clone();
+        let start = Instant::now();
         let snapshot = gpu.scoped(|| self.compute(&gpu, job, progress));
         if let Err(EngineError::Gpu(_)) = snapshot {
             // Some of them may never have been allocated.
             self.constants = Constants::default();
         }
         let snapshot = snapshot?;
+        log::debug!("ran a graph on a {} frame in {:.1?}", job.frame.shape(), start.elapsed());
         self.last = Some(snapshot.clone());
         self.constants.forget_unused(&job.graph);
         self.plans.forget_after(job.graph.last());

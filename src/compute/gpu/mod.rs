@@ -171,14 +171,27 @@ impl Gpu {
         let unscoped = fault.clone();
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
             if !is_surface_busy(&error) {
+                log::error!("{error}");
                 unscoped.lock().unwrap().get_or_insert(error.into());
             }
         }));
         let is_lost = Arc::<AtomicBool>::default();
         let flag = is_lost.clone();
-        device.set_device_lost_callback(move |_, _| flag.store(true, Ordering::Relaxed));
+        device.set_device_lost_callback(move |reason, message| {
+            log::warn!("the device is lost ({reason:?}): {message}");
+            flag.store(true, Ordering::Relaxed);
+        });
         let info = device.adapter_info();
         let target = target(adapter, device.features(), &device.limits());
+        log::info!(
+            "adapter: {} ({:?}, {}), driver {} {}",
+            info.name,
+            info.device_type,
+            info.backend,
+            info.driver,
+            info.driver_info
+        );
+        log::debug!("{target:?}");
         let pool = Arc::new(Pool::new(device.clone(), target.memory_budget as u64 / 6));
         Arc::new(Self {
             pipelines: Pipelines::new(device.clone(), checks, target.class == Class::Software),

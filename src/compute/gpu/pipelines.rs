@@ -61,6 +61,7 @@ impl Pipelines {
     }
 
     fn build(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
+        let start = Instant::now();
         let mut compiled = shader.compile()?;
         // wgpu does not check this limit, and a GPU can hang or give wrong values past it.
         let used = compiled.workgroup_bytes();
@@ -98,6 +99,7 @@ impl Pipelines {
             let layout = raw.get_bind_group_layout(0);
             Pipeline { layout, raw, bindings: compiled.bindings, cut_short_flag }
         });
+        log::debug!("compiled {} in {:.1?}", shader.name(), start.elapsed());
         error.map_or_else(|| Ok(Arc::new(pipeline)), |error| Err(shader.error(error.to_string())))
     }
 }

@@ -87,6 +87,8 @@ impl Child {
         let (reader, writer) = io::pipe()?;
         let process = Command::new(&self.program)
             .args([CHILD_COMMAND, "--", &self.kernel])
+            // Its log would be mixed into its answers, and taken for its last words.
+            .env_remove("RUST_LOG")
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer)

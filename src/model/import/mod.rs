@@ -110,6 +110,7 @@ impl ModelSource {
         };
         let version = self.version();
         let model = Arc::new(read().map_err(|cause| cause.of(self))?);
+        log::info!("read the model {self}: {} steps", model.steps.len());
         *LATEST.lock().unwrap() = Some((version, model.clone()));
         Ok(model)
     }

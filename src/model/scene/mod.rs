@@ -19,6 +19,8 @@ mod view;
 mod weights;
 mod work;
 
+use std::fmt;
+
 pub use axes::{AxesError, InputDims, Known, Settled};
 pub use bookmark::{Bookmark, Changes, Cut, Setting};
 pub use edit::{Given, WeightsError};
@@ -58,6 +60,28 @@ pub struct Scene {
 pub struct StackError {
     pub layer: usize,
     pub cause: LayerError,
+}
+
+/// One line for the log. It has every setting of a hand-built layer that shapes the work, and no
+/// weights.
+impl fmt::Display for Scene {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} in {}", self.source.title(), self.precision)?;
+        if let Some(network) = &self.network {
+            write!(f, "; {} with {} edits", network.model, network.edits.len())?;
+        }
+        for layer in self.layers.iter().filter(|layer| !layer.bypassed) {
+            let Layer { kind, size, stride, dilation, pad, pad_mode, .. } = layer;
+            write!(f, "; {kind:?} {size:?}, stride {stride:?}, dilation {dilation:?}, ")?;
+            write!(
+                f,
+                "pad {pad:?} of {pad_mode}, {} maps in {} groups, ",
+                layer.maps, layer.groups
+            )?;
+            write!(f, "activation {}, kernel {}", layer.activation, layer.kernel)?;
+        }
+        Ok(())
+    }
 }
 
 impl Default for Scene {

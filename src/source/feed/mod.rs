@@ -55,6 +55,7 @@ impl Feed {
         options: FeedOptions,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Self {
+        log::info!("opening {source:?} with {options:?}");
         let mirror = matches!(&source, Source::Camera(choice) if choice.mirror);
         let shared = Arc::new(Shared::new(mirror, Box::new(wake)));
         let feed = Self(shared.clone());
