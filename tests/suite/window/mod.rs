@@ -7,6 +7,7 @@ pub mod harness;
 mod keeping;
 mod keyboard;
 mod learn;
+mod look;
 mod lost_work;
 mod mishaps;
 mod network;
