@@ -8,6 +8,7 @@ use serde_json::json;
 use super::choices;
 use super::flags::pair;
 use super::network::open_model;
+use crate::app::headless::try_own_kernel;
 use strum::VariantArray;
 
 use crate::app::bench::{
@@ -66,7 +67,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let mut all_right = true;
     for kernel in &args.kernel {
-        all_right &= super::check::try_once(kernel, None)?;
+        all_right &= try_own_kernel(&std::env::current_exe()?, kernel, None, &super::tell)?;
     }
     let gpu = Gpu::open()?;
     eprintln!("timing on {}", gpu.info.name);

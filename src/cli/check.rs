@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use super::flags::read_input;
 use super::{choices, verdict};
+use crate::app::headless::read_input;
 use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
 use crate::debug::check::{self, Case, Options, Report};
 use crate::draw::export;
 use crate::math::tensor::Precision;
-use crate::model::scene::{EXTENSION, Scene, SceneFile, Shapes};
+use crate::model::scene::{EXTENSION, SceneFile, Shapes};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -94,7 +94,7 @@ fn subjects(target: &str) -> Result<Vec<(Kernel, Option<Case>)>> {
             *kernel = Kernel::read(path)?;
         }
     }
-    let input = read_input(&mut file)?.shape();
+    let input = read_input(&mut file, &super::tell)?.shape();
     let graph = file.scene.lower(input)?;
     let shapes = Shapes::of(graph.complete().with_context(|| target.to_owned())?);
     let cases = Case::of_scene(&file.scene, &shapes).into_iter();
@@ -149,26 +149,4 @@ pub fn new_kernel(args: NewArgs) -> Result<ExitCode> {
 pub fn serve(kernel: Kernel) -> Result<ExitCode> {
     check::serve(kernel)?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Gives whether each of the user's kernels in the scene was right in its trial.
-pub fn try_first(scene: &Scene, shapes: &Shapes) -> Result<bool> {
-    let mut are_right = true;
-    for (kernel, case) in Case::of_scene(scene, shapes) {
-        are_right &= try_once(&kernel, Some(&case))?;
-    }
-    Ok(are_right)
-}
-
-/// Tries a user's kernel in a child process, before it runs in this one. Gives whether it was right.
-pub fn try_once(kernel: &Kernel, case: Option<&Case>) -> Result<bool> {
-    if !matches!(kernel, Kernel::Described(_)) || kernel.path().is_none() {
-        return Ok(true);
-    }
-    let symptoms = check::trial(&std::env::current_exe()?, kernel, case, &Progress::default())?;
-    for symptom in &symptoms {
-        ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
-        eprintln!("{kernel} is wrong: it was first tried on noise. {}", symptom.text);
-    }
-    Ok(symptoms.is_empty())
 }

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::flags::{InputFlags, read_input};
+use super::flags::InputFlags;
 use super::network::NetworkFlags;
+use crate::app::headless::read_input;
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
@@ -29,7 +30,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut file = args.input_flags.open(&args.input)?;
     args.network_flags.apply(&mut file.scene)?;
     file.scene.network.as_ref().context("--net must name the model")?;
-    let input = read_input(&mut file)?;
+    let input = read_input(&mut file, &super::tell)?;
     let network = file.scene.lower(input.shape())?.network;
     let last = args.network_flags.layer(&network)?;
     let mut engine = Engine::new(Gpu::open()?, RunMode::Once);

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::choices;
-use super::flags::{InputFlags, pair, read_input};
+use super::flags::{InputFlags, pair};
+use crate::app::headless::read_input;
 use crate::base::files;
 use crate::diagnose::Dump;
 use crate::draw::export;
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     super::flags::check_output(&args.output, &file, std::iter::empty())?;
     let tensor = match args.from.as_ref().zip(args.shape) {
         Some((layout, shape)) => args.unpacked(layout, shape)?,
-        None => read_input(&mut file)?.into_tensor(),
+        None => read_input(&mut file, &super::tell)?.into_tensor(),
     };
     match &args.to {
         None => export::tensor(&args.output, &tensor)?,

@@ -29,11 +29,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let layer_options = args.layer_flags.options();
     let dump = Dump::read(&args.dump)?;
     let mut file = args.input_flags.open(&args.input)?;
     let layout = args.layout.as_ref();
-    let input = args.layer_flags.load_for_dump(&mut file, &args.input, Some(&dump), layout)?;
-    let input = input.into_frame(&file.scene)?;
+    let input =
+        layer_options.load_for_dump(&mut file, &args.input, Some(&dump), layout, &super::tell)?;
+    let input = input.into_frame(&file.scene, &super::tell)?;
     let input = input.into_tensor();
     ensure!(
         file.scene.network.is_none(),

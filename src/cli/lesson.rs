@@ -49,6 +49,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let layer_options = args.layer_flags.options();
     let names: Vec<_> = LESSONS.iter().map(|lesson| lesson.name).collect();
     let Some((name, output)) = args.name.as_ref().zip(args.output.as_ref()) else {
         writeln!(std::io::stdout(), "{}", names.join("\n"))?;
@@ -80,13 +81,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ensure!(format == "gif" || args.step.len() < 2, "--step: a still is of one step");
 
     let mut file = args.input_flags.open(&args.input)?;
-    super::flags::check_output(output, &file, args.layer_flags.files())?;
+    super::flags::check_output(output, &file, layer_options.files())?;
     let mut bookmark = std::mem::take(&mut file.view.lesson);
     if Place::of(&bookmark).lesson != first.lesson {
         first.open(&mut bookmark);
     }
     bookmark.cut.exact |= args.exact;
-    let load = || args.layer_flags.load_for_lesson(&mut file, &mut bookmark.changes);
+    let load = || layer_options.load_for_lesson(&mut file, &mut bookmark.changes, &super::tell);
     let (input, gpu) = rayon::join(load, Gpu::open);
     let (frame, gpu) = (input?, gpu?);
 

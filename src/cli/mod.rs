@@ -93,6 +93,11 @@ pub fn main() -> ExitCode {
     })
 }
 
+/// Notes go to standard error, so that standard output holds only the answer.
+fn tell(note: String) {
+    eprintln!("{note}");
+}
+
 fn verdict(matching: bool) -> ExitCode {
     ExitCode::from(u8::from(!matching))
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::choices;
 use super::flags::{InputFlags, LayerFlags};
 use super::network::NetworkFlags;
+use crate::app::headless::LayerOptions;
 use crate::app::session::Start;
 use crate::compute::kernel::Kernel;
 use crate::diagnose::{MOST_OFFERS, Offer, Part, cast};
@@ -38,6 +39,7 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
+    let layer_options = args.layer_flags.options();
     // A model or a kernel is no source: it opens as if dropped on the window.
     let is_program =
         |file: &mut OsString| ModelSource::is_at(file.as_ref()) || Kernel::is_at(file.as_ref());
@@ -57,12 +59,12 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         anyhow::ensure!(exists, "{}: no such file or folder", path.display());
     }
     args.network_flags.apply_to_window(&mut file)?;
-    let has_flags = args.layer_flags != LayerFlags::default();
+    let has_flags = layer_options != LayerOptions::default();
     if is_saved || file.scene.network.is_some() {
-        args.layer_flags.adjust(&mut file.scene)?;
+        layer_options.adjust(&mut file.scene)?;
     } else if has_flags {
         let input = InputDims::of(&file.scene.source)?;
-        args.layer_flags.describe_for_window(&mut file.scene, Known::of(&input))?;
+        layer_options.describe_for_window(&mut file.scene, Known::of(&input), &super::tell)?;
     }
     if let Some(note) = file.scene.state_axes() {
         eprintln!("{}: {note}", file.scene.source.title());

@@ -2,4 +2,7 @@
 
 pub mod check;
 pub mod compare;
+pub mod compared;
 pub mod gallery;
+pub mod inquiry;
+pub mod verdict_card;

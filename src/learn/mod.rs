@@ -17,6 +17,7 @@ mod page;
 mod patch;
 mod race;
 mod stage;
+mod state;
 mod worked;
 
 pub use borrowed::teach;
@@ -30,4 +31,5 @@ pub use figure::Figure;
 pub use moment::Moment;
 pub use page::Page;
 pub use patch::{corner, lively_centre, thumbnail};
+pub use state::{LessonFile, LessonState};
 pub use worked::Worked;

@@ -5,7 +5,7 @@ mod layer;
 mod numbers;
 mod output;
 
-pub use input::{InputFlags, read_input};
+pub use input::InputFlags;
 pub use layer::LayerFlags;
 pub use numbers::pair;
 pub use output::check_output;

@@ -3,11 +3,13 @@
 
 mod exhibit;
 mod overrun;
+mod showcase;
 mod stage;
 
 use std::sync::Arc;
 
 pub use overrun::Overrun;
+pub use showcase::{ExhibitFrame, ExhibitSetup, Showcase};
 pub use stage::Stage;
 
 use crate::compute::engine::{Engine, EngineError, GatherTable, Gathered, Origin, RunMode, Value};

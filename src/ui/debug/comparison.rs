@@ -1,37 +1,24 @@
 //! Expected, got and their difference, one map at a time, with where the errors lie.
 
-use std::sync::Arc;
-
 use egui::{Align2, DragValue, Key, Rect, Response, Sense, Ui, vec2};
 
-use super::tiles::{Numbered, Tiles, exactly};
+use super::tiles::{Tiles, exactly};
 use super::{keys, profiles};
-use crate::compute::engine::{Summary, Value};
-use crate::compute::gpu::{Gpu, GpuError};
+use crate::compute::gpu::GpuError;
+use crate::debug::compared::{Compared, Measured, Numbered, Scales};
 use crate::diagnose::Errors;
 use crate::draw::display::{ColourBar, Grid, Palette, Screen, Viewport, paint_colour_bar, theme};
 use crate::math::layout::Addressing;
 use crate::math::tensor::{Index, Shape};
-use crate::model::evaluation::{Scale, ViewData, hull, percentile_scales};
+use crate::model::evaluation::ViewData;
 use crate::model::scene::Zoom;
 use crate::ui::explore::navigate;
 use crate::ui::query::Query;
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, focus, widgets};
 
-/// The difference is never magnified more than this, or f32's rounding would look like a fault.
-const FINEST: f32 = 1e-3;
 /// The pixels in sight after a jump: few enough for their numbers.
 const CLOSE_UP: f32 = 7.0;
-
-/// Of a map's values, and of its difference.
-type Scales = [Scale; 2];
-/// The same, with the lowest and highest value that each of them colours.
-type Measured = (Scales, [Option<[f32; 2]>; 2]);
-
-/// Expected, got and the difference; or one tensor alone.
-#[derive(Clone)]
-pub struct Compared(Vec<Numbered>);
 
 /// What is known of the tensors besides their values.
 #[derive(Clone, Copy, Default)]
@@ -54,43 +41,6 @@ pub struct ComparisonView {
     /// These stand in for the one cursor when the tensors are not of the layer's shape.
     selected: Index,
     hovered: Option<Index>,
-}
-
-impl Compared {
-    pub fn new(gpu: &Gpu, expected: Arc<Value>, got: Arc<Value>) -> Result<Self, GpuError> {
-        let difference = got.minus(gpu, &expected)?;
-        Ok(Self([expected, got, difference].map(Numbered::from).into()))
-    }
-
-    pub fn alone(value: Arc<Value>) -> Self {
-        Self(vec![value.into()])
-    }
-
-    pub fn shape(&self) -> Shape {
-        self.0[0].value.shape()
-    }
-
-    /// For each map of an image.
-    fn scales(&self, gpu: &Gpu, image: usize) -> Result<Vec<Measured>, GpuError> {
-        let summaries = self.0.iter().map(|tensor| tensor.value.summaries(gpu, image));
-        let summaries = summaries.collect::<Result<Vec<_>, _>>()?;
-        let usual = percentile_scales(gpu, &self.0[0].value, image, &summaries[0])?;
-        let measure = |c: usize| {
-            let [expected, got, difference] = [0, 1, 2].map(|i| summaries[i % summaries.len()][c]);
-            let extents = [hull([expected.ends(), got.ends()]), Some(difference.ends())];
-            (scales_of(usual[c], got, difference), extents)
-        };
-        Ok((0..self.shape().c).map(measure).collect())
-    }
-}
-
-/// The `usual` scale of the expected values sets the size, which garbage would otherwise swamp.
-fn scales_of(usual: Scale, got: Summary, difference: Summary) -> Scales {
-    // On a ramp that starts at zero, a missing ReLU would look just like a ReLU.
-    let low = if got.low < -FINEST * usual.high { -usual.high } else { usual.low };
-    let peak = difference.high.max(-difference.low).min(3.5 * difference.rms);
-    let reach = peak.max(FINEST * usual.high);
-    [Scale::holding(low, usual.high), Scale::holding(-reach, reach)]
 }
 
 impl ComparisonView {
@@ -144,14 +94,15 @@ impl ComparisonView {
             });
         });
         let below = 2.0 * widgets::ROW_HEIGHT + 10.0;
-        let below = below + if compared.0.len() > 1 { profiles::HEIGHT + 5.0 } else { 0.0 };
+        let below = below + if compared.tensors().len() > 1 { profiles::HEIGHT + 5.0 } else { 0.0 };
         let size = (ui.available_size() - vec2(0.0, below)).max(vec2(60.0, 60.0));
         let (_, area) = ui.allocate_space(size);
         let response = ui
             .interact(area, focus::picture(), Sense::click_and_drag())
             .accessible_name("Comparison");
         self.steer(cx, view_data, &response, (at, shape));
-        let grid = Grid::fit(area, compared.0.len(), Grid::aspect(shape), ui.pixels_per_point());
+        let grid =
+            Grid::fit(area, compared.tensors().len(), Grid::aspect(shape), ui.pixels_per_point());
         let under = |point| grid.tiles.iter().copied().find(|tile| tile.contains(point));
         let pointed = response.hover_pos().and_then(|pointer| Some((pointer, under(pointer)?)));
         navigate(&response, pointed.map_or(grid.tiles[0], |(_, tile)| tile), &mut self.zoom, shape);
@@ -175,7 +126,7 @@ impl ComparisonView {
         let scales = self.scales(cx, compared, at);
         let titles = [notes.titles[0], notes.titles[1], "Difference"];
         let (painter, colours) = (ui.painter_at(area.expand(3.0)), theme::colours(ui.ctx()));
-        for (i, (tensor, &screen)) in compared.0.iter().zip(&grid.tiles).enumerate() {
+        for (i, (tensor, &screen)) in compared.tensors().iter().zip(&grid.tiles).enumerate() {
             let (tile, corner) = (Viewport { screen, region }, screen.left_top() - vec2(0.0, 3.0));
             let caption = painter.with_clip_rect(screen.expand2(vec2(0.0, Grid::CAPTION)));
             caption.text(corner, Align2::LEFT_BOTTOM, titles[i], theme::strong(12.0), colours.text);
@@ -192,7 +143,7 @@ impl ComparisonView {
         self.readout(ui, cx, (compared, notes), at);
         let (bar, _) =
             ui.allocate_exact_size(vec2(ui.available_width(), widgets::ROW_HEIGHT), Sense::hover());
-        paint_bars(ui, cx, bar, scales, compared.0.len() > 1);
+        paint_bars(ui, cx, bar, scales, compared.tensors().len() > 1);
         let picked = notes.errors.filter(|errors| errors.shape == shape).and_then(|errors| {
             match errors.total.wrong == 0 || notes.is_explained {
                 true => profiles::none(ui),
@@ -271,7 +222,7 @@ impl ComparisonView {
         (compared, notes): (&Compared, Notes),
         at: Index,
     ) {
-        let (gpu, tensors) = (cx.screen.gpu.clone(), compared.0.clone());
+        let (gpu, tensors) = (cx.screen.gpu.clone(), compared.tensors().to_vec());
         let read = move || {
             let pick = |tensor: &Numbered| Ok(tensor.value.pick(&gpu, &[at])?[0]);
             gpu.scoped(|| tensors.iter().map(pick).collect())
@@ -279,7 +230,7 @@ impl ComparisonView {
         let mut text = at.to_string();
         if let Some((_, Ok(values))) = self
             .values
-            .get(ui.ctx(), (compared.0[0].serial, at), read)
+            .get(ui.ctx(), (compared.tensors()[0].serial, at), read)
             .filter(|(key, _)| key.1 == at)
         {
             let names =
@@ -299,7 +250,7 @@ impl ComparisonView {
         let (gpu, owned) = (cx.screen.gpu.clone(), compared.clone());
         let measure = move || gpu.scoped(|| owned.scales(&gpu, at.n));
         let ((serial, _), scales) =
-            self.scales.get(&cx.ctx, (compared.0[0].serial, at.n), measure)?;
+            self.scales.get(&cx.ctx, (compared.tensors()[0].serial, at.n), measure)?;
         let (target, extents) = *scales.as_ref().ok()?.get(at.c)?;
         let scales = match self
             .steady
@@ -357,17 +308,4 @@ fn paint_bars(
     let bar = |i: usize| ColourBar::new(titles[i], scales[i], extents[i]);
     let bars: Vec<_> = (0..=usize::from(has_difference)).map(bar).collect();
     paint_colour_bar(ui.painter(), area, &Palette::new(&cx.view, ui.ctx()), &bars, true);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn negative_values_show_where_none_are_expected() {
-        let down_to = |low| Summary { low, high: 2.0, mean: 0.0, rms: 1.0, odd: 0 };
-        let ends = |low| scales_of(Scale::holding(0.0, 2.0), down_to(low), down_to(low))[0].ends();
-        assert_eq!([0.0, -1e-6].map(ends), [[0.0, 2.0]; 2]);
-        assert_eq!([-0.5, -1e30].map(ends), [[-2.0, 2.0]; 2]);
-    }
 }

@@ -5,48 +5,27 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use egui::{Align2, Button, Frame, Margin, Panel, ScrollArea, Sense, Ui, vec2};
 
-use super::comparison::{Compared, ComparisonView, Notes};
+use super::comparison::{ComparisonView, Notes};
 use super::diagnosing::Diagnosing;
 use super::same::Same;
-use super::verdict::{Tone, VerdictCard};
 use crate::base::progress::Progress;
 use crate::compute::engine::Value;
-use crate::compute::gpu::Gpu;
-use crate::compute::kernel::Kernel;
-use crate::debug::gallery::{Overrun, Rig, Run, Stage};
-use crate::diagnose::{Dump, Errors, diagnose_with};
+use crate::debug::gallery::{ExhibitFrame, ExhibitSetup, Overrun, Showcase, Stage};
+use crate::debug::verdict_card::{Tone, VerdictCard};
+use crate::diagnose::Errors;
 use crate::draw::display::{Cells, Screen, theme};
-use crate::math::layout::Layout;
-use crate::math::op::Op;
-use crate::math::tensor::Shape;
 use crate::model::evaluation::ViewData;
 use crate::model::scene::debugging::{Debugging, Defect, Exhibit};
 use crate::ui::query::Query;
 use crate::ui::{ViewContext, focus, widgets};
 
-#[derive(Clone, PartialEq)]
-struct Setup {
-    exhibit: Exhibit,
-    way: usize,
-    own: Option<(Op, Kernel)>,
-    source: Shape,
-}
-
-/// One frame of an exhibit.
-struct Shown {
-    stage: Arc<Stage>,
-    run: Run,
-    compared: Compared,
-}
-
 /// Each still picture is diagnosed, and only one frame of a moving one.
-type Judged = (Same<Stage>, Option<Same<Shown>>);
-type Rigged = Option<(Setup, Arc<Stage>, Rig)>;
+type Judged = (Same<Stage>, Option<Same<ExhibitFrame>>);
 
 pub struct GalleryTab {
     /// Only the query's thread locks it.
-    rig: Arc<Mutex<Rigged>>,
-    frames: Query<(Setup, Same<Value>), Result<Arc<Shown>>>,
+    showcase: Arc<Mutex<Showcase>>,
+    frames: Query<(ExhibitSetup, Same<Value>), Result<Arc<ExhibitFrame>>>,
     diagnoses: Diagnosing<Judged, Arc<(VerdictCard, Option<Errors>)>>,
     comparison: ComparisonView,
     turned_to: Option<(Exhibit, usize)>,
@@ -54,8 +33,8 @@ pub struct GalleryTab {
 
 impl GalleryTab {
     pub fn new(screen: &Screen) -> Self {
-        let (rig, frames, diagnoses, turned_to) = Default::default();
-        Self { rig, frames, diagnoses, comparison: ComparisonView::new(screen), turned_to }
+        let (showcase, frames, diagnoses, turned_to) = Default::default();
+        Self { showcase, frames, diagnoses, comparison: ComparisonView::new(screen), turned_to }
     }
 
     pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
@@ -79,11 +58,12 @@ impl GalleryTab {
             .value(node.map_or(view_data.selected, |node| node.inputs[0]))
             .clone();
         let own = node.map(|node| (node.op.clone(), node.kernel.clone()));
-        let setup = Setup { exhibit, way, own, source: source.shape() };
-        let (gpu, rig) = (cx.screen.gpu.clone(), self.rig.clone());
+        let setup = ExhibitSetup { exhibit, way, own, source: source.shape() };
+        let (gpu, showcase) = (cx.screen.gpu.clone(), self.showcase.clone());
         let key = (setup.clone(), Same(source.clone()));
-        let work =
-            move || gpu.scoped(|| next_frame(&gpu, &mut rig.lock().unwrap(), setup, &source));
+        let work = move || {
+            gpu.scoped(|| showcase.lock().unwrap().show(&gpu, setup, &source).map(Arc::new))
+        };
         let frame =
             self.frames.get(ui.ctx(), key, work).filter(|((made, _), _)| made.exhibit == exhibit);
 
@@ -116,11 +96,12 @@ impl GalleryTab {
             (!cx.session.input().status.playing).then(|| Same(shown.clone())),
         );
         let work = move |progress: &Progress| {
-            Arc::new(match gpu.scoped(|| judge(&gpu, &owned, progress)) {
-                Ok((report, errors)) => (
-                    VerdictCard { title: format!("Diagnosis: {}", report.title), ..report },
-                    Some(errors),
-                ),
+            Arc::new(match gpu.scoped(|| owned.diagnose(&gpu, progress)) {
+                Ok(diagnosis) => {
+                    let card = VerdictCard::of(&diagnosis);
+                    let title = format!("Diagnosis: {}", card.title);
+                    (VerdictCard { title, ..card }, Some(diagnosis.errors))
+                }
                 Err(error) => (VerdictCard::failure("No diagnosis", &error), None),
             })
         };
@@ -147,41 +128,6 @@ impl GalleryTab {
             Notes { titles: ["Expected", "Got, with the fault"], errors, ..Notes::default() };
         self.comparison.show(ui, cx, view_data, (&shown.compared, notes), |_| {});
     }
-}
-
-fn next_frame(
-    gpu: &Arc<Gpu>,
-    rigged: &mut Rigged,
-    setup: Setup,
-    source: &Value,
-) -> Result<Arc<Shown>> {
-    if rigged.take_if(|(old, ..)| *old != setup).is_some() || rigged.is_none() {
-        let own = setup.own.as_ref().map(|(op, kernel)| (op, kernel));
-        let stage = Arc::new(Stage::new(setup.exhibit, own, setup.source)?);
-        let way = stage.ways.get(setup.way).or(stage.ways.first());
-        let way = way.ok_or_else(|| anyhow::anyhow!("it leaves no room for this fault"))?;
-        *rigged = Some((setup, stage.clone(), Rig::new(gpu.clone(), stage.clone(), way)));
-    }
-    let (_, stage, rig) = rigged.as_mut().expect("it was just rigged");
-    let run = rig.run(source)?;
-    let compared = Compared::new(gpu, run.expected.clone(), run.got.clone())?;
-    Ok(Arc::new(Shown { stage: stage.clone(), run, compared }))
-}
-
-fn judge(
-    gpu: &Gpu,
-    Shown { stage, run, .. }: &Shown,
-    progress: &Progress,
-) -> Result<(VerdictCard, Errors)> {
-    let dump = Dump::Values(run.got.read(gpu)?.into_values());
-    let diagnosis = diagnose_with(
-        &dump,
-        &run.input.read(gpu)?,
-        &stage.op,
-        Some(&Layout::known("nchw")),
-        progress,
-    )?;
-    Ok((VerdictCard::of(&diagnosis), diagnosis.errors))
 }
 
 fn list(ui: &mut Ui, debug: &mut Debugging) {

@@ -1,34 +1,17 @@
 //! Some maps of a tensor, each in its own tile, with their numbers when close up.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use egui::Painter;
 
-use crate::compute::engine::Value;
+use crate::debug::compared::Numbered;
 use crate::draw::display::{Palette, Picture, Screen, Viewport, number};
 use crate::math::tensor::is_unwritten;
 use crate::model::evaluation::Scale;
 use crate::ui::ViewContext;
 use crate::ui::explore::PrintedValues;
 
-/// A tensor on the GPU, with a number that tells it from all others.
-#[derive(Clone)]
-pub struct Numbered {
-    pub serial: u64,
-    pub value: Arc<Value>,
-}
-
 pub struct Tiles {
     picture: Picture,
     values: PrintedValues,
-}
-
-impl From<Arc<Value>> for Numbered {
-    fn from(value: Arc<Value>) -> Self {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        Self { serial: COUNT.fetch_add(1, Ordering::Relaxed), value }
-    }
 }
 
 impl Tiles {

@@ -1,58 +1,13 @@
-//! A diagnosis in words.
+//! Draws the card of a verdict, or of why there is none.
 
 use egui::{Color32, Frame, Margin, RichText, Ui};
 
-use crate::diagnose::{Clue, DiagnoseError, Diagnosis, Errors, Fault, Verdict, either};
+use crate::debug::verdict_card::{Tone, VerdictCard};
+use crate::diagnose::DiagnoseError;
 use crate::draw::display::theme;
 use crate::ui::{icon, widgets};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tone {
-    Right,
-    Wrong,
-    Unsure,
-    Plain,
-}
-
-#[derive(Clone)]
-pub struct VerdictCard {
-    pub tone: Tone,
-    pub title: String,
-    pub evidence: String,
-    pub hint: Option<&'static str>,
-}
-
 impl VerdictCard {
-    pub fn new(tone: Tone, title: impl Into<String>, evidence: impl Into<String>) -> Self {
-        Self { tone, title: title.into(), evidence: evidence.into(), hint: None }
-    }
-
-    pub fn of(diagnosis: &Diagnosis) -> Self {
-        let (tone, title) = match &diagnosis.verdict {
-            Verdict::Match => (Tone::Right, "Matches the reference".into()),
-            Verdict::Rounding(_) => (Tone::Right, "Right, but for rounding".into()),
-            Verdict::Fault(finding) => {
-                let title = |fault: Fault| format!("{} ({fault})", fault.about().title);
-                (Tone::Wrong, either(finding.faults().map(title)))
-            }
-            Verdict::Unknown(Clue::Pair(_)) => (Tone::Wrong, "Two faults together".into()),
-            Verdict::Unknown(Clue::Fits(..)) => (Tone::Unsure, "Unknown fault".into()),
-            Verdict::Unknown(Clue::Guesses(_)) => {
-                (Tone::Unsure, "Wrong, with too little to say why".into())
-            }
-            Verdict::Unknown(Clue::TooPlain) => (Tone::Unsure, "Too little to tell".into()),
-        };
-        let hint = diagnosis.fault().map(|fault| fault.about().hint);
-        Self { tone, title, evidence: diagnosis.explanation(), hint }
-    }
-
-    pub fn between_dumps(errors: &Errors) -> Self {
-        match errors.total.wrong {
-            0 => Self::new(Tone::Right, "The dumps agree", errors.to_string()),
-            _ => Self::new(Tone::Wrong, "The dumps differ", errors.to_string()),
-        }
-    }
-
     pub fn failure(title: &str, error: &anyhow::Error) -> Self {
         match error.downcast_ref() {
             Some(DiagnoseError::Cancelled(_)) => {

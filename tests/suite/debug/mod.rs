@@ -3,6 +3,7 @@
 mod convert;
 mod file_roles;
 mod gallery;
+mod inquiry;
 mod memory;
 
 pub use memory::unwritten_by_half_the_workgroups;

@@ -1,20 +1,18 @@
 //! Diagnose: a dump beside the reference, with its layout found and its fault named.
 
-mod inquiry;
 mod slots;
 
 use std::sync::Arc;
 
 use egui::Ui;
-pub use inquiry::Loaded;
-use inquiry::{Answer, Inquiry};
 
 use super::comparison::{ComparisonView, Notes};
 use super::diagnosing::Diagnosing;
 use super::same::Same;
-use super::verdict::{Tone, VerdictCard};
 use crate::app::session::{Command, Stale};
 use crate::compute::engine::Value;
+use crate::debug::inquiry::{Answer, Inquiry, Loaded, Refit};
+use crate::debug::verdict_card::{Tone, VerdictCard};
 use crate::diagnose::{DiagnoseError, Part};
 use crate::draw::display::{Screen, theme};
 use crate::math::conv::Activation;
@@ -216,8 +214,8 @@ fn refusal(
         if !answer.fitting.is_empty() {
             ui.horizontal_wrapped(|ui| {
                 ui.weak("It would fit with");
-                for (name, fitting) in &answer.fitting {
-                    if ui.button(name).clicked() {
+                for Refit { changes, layer: fitting } in &answer.fitting {
+                    if ui.button(changes.join(", ")).clicked() {
                         cx.change_layer(|layer| {
                             layer.stride = fitting.stride;
                             layer.dilation = fitting.dilation;

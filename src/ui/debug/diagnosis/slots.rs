@@ -5,9 +5,9 @@ use std::path::Path;
 use egui::{Button, Ui};
 use strum::VariantArray;
 
-use super::inquiry::Outcome;
 use crate::app::session::Command;
 use crate::compute::graph::NodeId;
+use crate::debug::inquiry::Findings;
 use crate::diagnose::Part;
 use crate::math::tensor::{Element, Shape};
 use crate::model::evaluation::ViewData;
@@ -95,7 +95,12 @@ pub fn choose(cx: &mut ViewContext, part: Part) {
     cx.ask_path(&title, Purpose::Open, move |path| Command::Offer(path, part));
 }
 
-pub fn reading(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, outcome: Option<&Outcome>) {
+pub fn reading(
+    ui: &mut Ui,
+    cx: &mut ViewContext,
+    view_data: &ViewData,
+    outcome: Option<&Findings>,
+) {
     let case = &mut cx.view.debug.case;
     let line = ui.horizontal_wrapped(|ui| {
         ui.weak("Against");
@@ -147,7 +152,7 @@ pub fn reading(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, outcome:
         .for_each(|problem| drop(ui.colored_label(ui.visuals().warn_fg_color, problem)));
 }
 
-fn evidence(ui: &mut Ui, outcome: &Outcome) {
+fn evidence(ui: &mut Ui, outcome: &Findings) {
     let Some(best) = outcome.scores.first() else { return };
     let percent = |share: f32| format!("{:.0}%", (share * 100.0).floor());
     let text = format!(

@@ -19,11 +19,11 @@ use logical::Logical;
 use matrix::{MatrixView, RULER};
 use subject::Subject;
 
-use super::diagnosis::Loaded;
 use super::keys;
 use crate::compute::engine::Memory;
 use crate::compute::graph::Node;
 use crate::compute::kernel::{Kernel, Linked};
+use crate::debug::inquiry::Loaded;
 use crate::draw::display::Screen;
 use crate::math::layout::Slot;
 use crate::math::tensor::Index;

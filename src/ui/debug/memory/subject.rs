@@ -7,12 +7,12 @@ use crate::compute::gpu::Gpu;
 use crate::compute::graph::Node;
 use crate::compute::kernel::{Invocation, Kernel, Linked, Role, WorkSplit};
 use crate::compute::plan::Band;
+use crate::debug::inquiry::Loaded;
 use crate::draw::display::number;
 use crate::math::layout::{Addressing, Layout, Slot};
 use crate::math::op::Op;
 use crate::math::tensor::Index;
 use crate::model::evaluation::hull;
-use crate::ui::debug::diagnosis::Loaded;
 use crate::ui::widgets;
 
 #[derive(Clone)]

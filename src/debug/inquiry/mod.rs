@@ -1,10 +1,15 @@
-//! Reads the dumps and judges them, off the window's thread.
+//! Reads the dumps of Debug's case, and judges them against the reference or one another.
+
+mod refit;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+pub use refit::{Refit, refits};
 
+use super::compared::Compared;
+use super::verdict_card::{Tone, VerdictCard};
 use crate::base::progress::Progress;
 use crate::compute::engine::{Flat, Snapshot, Value};
 use crate::compute::gpu::Gpu;
@@ -12,7 +17,7 @@ use crate::compute::graph::NodeId;
 use crate::diagnose::{
     Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Verdict, diagnose_with, storage_type,
 };
-use crate::math::conv::{Activation, Padding};
+use crate::math::conv::Activation;
 use crate::math::layout::{Addressing, Layout};
 use crate::math::op::Op;
 use crate::math::tensor::{Element, Precision, Shape, Tensor};
@@ -20,8 +25,6 @@ use crate::math::tolerance::Tolerance;
 use crate::model::scene::Layer;
 use crate::model::scene::debugging::{Against, Case};
 use crate::source;
-use crate::ui::debug::comparison::Compared;
-use crate::ui::debug::verdict::{Tone, VerdictCard};
 
 /// A dump on the GPU, under the best layout that we know for it.
 #[derive(Clone)]
@@ -33,12 +36,12 @@ pub struct Loaded {
 
 pub struct Answer {
     pub loaded: Option<Loaded>,
-    pub outcome: Result<Outcome>,
+    pub outcome: Result<Findings>,
     /// Other settings of the layer, under which a dump of the wrong length would fit.
-    pub fitting: Vec<(String, Layer)>,
+    pub fitting: Vec<Refit>,
 }
 
-pub struct Outcome {
+pub struct Findings {
     pub report: VerdictCard,
     pub compared: Compared,
     /// The dump against what the fault that it is accused of would give.
@@ -54,6 +57,7 @@ pub struct Outcome {
     pub scores: Vec<LayoutScore>,
 }
 
+/// A question about the node `id` of `snapshot`. `layer` has that node's settings, if it has any.
 pub struct Inquiry {
     pub gpu: Arc<Gpu>,
     pub case: Case,
@@ -80,10 +84,11 @@ impl Inquiry {
         let is_misfit = outcome
             .as_ref()
             .is_err_and(|error| matches!(error.downcast_ref(), Some(DiagnoseError::Length(_))));
-        let fitting = if is_misfit && self.case.against == Against::Reference {
-            self.fitting(&dump, layout.as_ref())
-        } else {
-            Vec::new()
+        let fitting = match self.layer.as_ref().zip(self.op()) {
+            Some((layer, op)) if is_misfit && self.case.against == Against::Reference => {
+                refits(layer, op, &dump, layout.as_ref())
+            }
+            _ => Vec::new(),
         };
         let loaded = self.case.dump.as_ref().and_then(|_| self.load(&dump, outcome.as_ref().ok()));
         Answer { loaded, outcome, fitting }
@@ -123,7 +128,7 @@ impl Inquiry {
         dump: &Dump,
         layout: Option<&Layout>,
         progress: &Progress,
-    ) -> Result<Outcome> {
+    ) -> Result<Findings> {
         let (gpu, input) = (&*self.gpu, input_of(&self.gpu, &self.snapshot, self.id)?);
         let op = self.op().expect("it has an input");
         let diagnosis = diagnose_with(dump, &input, op, layout, progress)?;
@@ -143,7 +148,7 @@ impl Inquiry {
             Verdict::Fault(finding) => Some(against(finding.predicted)?),
             _ => None,
         };
-        Ok(Outcome {
+        Ok(Findings {
             report,
             accused,
             applied,
@@ -156,7 +161,7 @@ impl Inquiry {
         })
     }
 
-    fn unreferenced(&self, dump: &Dump, layout: Option<&Layout>) -> Result<Outcome> {
+    fn unreferenced(&self, dump: &Dump, layout: Option<&Layout>) -> Result<Findings> {
         let (gpu, case) = (&*self.gpu, &self.case);
         let shape = case.shape.unwrap_or(self.snapshot.graph.shape(self.id));
         let patches = self.op().filter(|op| matches!(op, Op::Patches(_)) && op.output() == shape);
@@ -197,7 +202,7 @@ impl Inquiry {
                 (VerdictCard::between_dumps(&errors), compared, Some(errors))
             }
         };
-        Ok(Outcome {
+        Ok(Findings {
             report,
             compared,
             accused: None,
@@ -211,7 +216,7 @@ impl Inquiry {
     }
 
     /// A dump that fits nothing is still a row of numbers.
-    fn load(&self, dump: &Dump, outcome: Option<&Outcome>) -> Option<Loaded> {
+    fn load(&self, dump: &Dump, outcome: Option<&Findings>) -> Option<Loaded> {
         let element = outcome.map(|outcome| outcome.element).or(self.case.element);
         let element = self.element(element.unwrap_or_else(|| dump.likely_element()));
         let values = Some(dump.values(element)).filter(|values| !values.is_empty())?;
@@ -219,39 +224,6 @@ impl Inquiry {
             || Layout::known("nchw").bind(Shape::new(1, 1, 1, values.len()), element.bytes()).ok();
         let memory = outcome.map(|outcome| outcome.memory.clone()).or_else(row)?;
         Some(Loaded { flat: Flat::upload(&self.gpu, &values).ok()?, memory, element })
-    }
-
-    /// No file says how the filter moves, so the usual ways are tried.
-    fn fitting(&self, dump: &Dump, layout: Option<&Layout>) -> Vec<(String, Layer)> {
-        let Some((layer, op)) = self.layer.as_ref().zip(self.op()) else { return Vec::new() };
-        let pads = (0..4).map(|pad| (pad.to_string(), Padding::Sides([pad; 4])));
-        let pads: Vec<_> = pads.chain([("same".into(), Padding::Same)]).collect();
-        let (mut fitting, mut seen) = (Vec::new(), vec![*op.geometry()]);
-        for dilation in [layer.dilation, [1, 1], [2, 2]] {
-            for (stride, (name, pad)) in
-                (1..=4).flat_map(|stride| pads.iter().map(move |pad| (stride, pad)))
-            {
-                let other = Layer { stride: [stride; 2], dilation, pad: *pad, ..layer.clone() };
-                let Ok(refitted) = other.bare_op(op.input()) else { continue };
-                if dump.fits(&refitted, layout) && !seen.contains(refitted.geometry()) {
-                    seen.push(*refitted.geometry());
-                    // Naming only what changes, no offer reads like the settings that were refused.
-                    let is_padded_alike = Layer { pad: layer.pad, ..other.clone() }
-                        .geometry(op.input())
-                        .is_ok_and(|geometry| geometry == *refitted.geometry());
-                    let changes = [
-                        (other.stride != layer.stride).then(|| format!("stride {stride}")),
-                        (dilation != layer.dilation).then(|| format!("dilation {}", dilation[0])),
-                        (!is_padded_alike).then(|| format!("padding {name}")),
-                    ];
-                    let changes: Vec<_> = changes.into_iter().flatten().collect();
-                    fitting.push((changes.join(", "), other));
-                }
-            }
-        }
-        fitting.sort_by_key(|(changes, _)| changes.matches(',').count());
-        fitting.truncate(5);
-        fitting
     }
 }
 

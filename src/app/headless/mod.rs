@@ -1,0 +1,13 @@
+//! What the subcommands do once their arguments are parsed: read an input, describe a layer, run a
+//! scene and write its result.
+
+mod input;
+mod layer;
+mod run;
+
+pub use input::{Input, read_input};
+pub use layer::LayerOptions;
+pub use run::{ResultFormat, SceneRun, try_own_kernel};
+
+/// Takes a note for the user, such as a choice that was made in reading a file.
+pub type Tell<'a> = &'a (dyn Fn(String) + Sync);

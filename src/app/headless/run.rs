@@ -1,0 +1,159 @@
+//! Runs a scene once, and writes its result.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::{Input, Tell};
+use crate::base::progress::Progress;
+use crate::compute::engine::{Engine, Job, RunMode, Snapshot};
+use crate::compute::gpu::{Gpu, GpuError};
+use crate::compute::graph::Graph;
+use crate::compute::kernel::Kernel;
+use crate::compute::plan;
+use crate::debug::check::{self, Case};
+use crate::draw::display::Page;
+use crate::draw::export::{self, GridRenderer};
+use crate::math::budget;
+use crate::math::tensor::Frame;
+use crate::model::evaluation::{Evaluator, Request};
+use crate::model::scene::{SceneFile, Shapes};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResultFormat {
+    /// A .npy with the result's own axes.
+    Array,
+    /// A flat .npy of the last kernel's output, as it lies in memory.
+    Memory,
+    /// A .png of the labelled grid of maps.
+    Grid,
+}
+
+/// A scene that has been lowered for its input.
+pub struct SceneRun {
+    pub file: SceneFile,
+    pub input: Input,
+    pub shapes: Shapes,
+    /// It ends in the wanted layer, whose own axes are `dims`.
+    pub graph: Graph,
+    pub dims: Vec<usize>,
+}
+
+impl SceneRun {
+    /// Gives whether the user's own kernels were right. `gpu` may be an error if no layer needs it.
+    /// `program` is the path of convscope.
+    pub fn write(
+        self,
+        path: &Path,
+        format: ResultFormat,
+        gpu: Result<Arc<Gpu>, GpuError>,
+        program: &Path,
+        tell: Tell,
+    ) -> Result<bool> {
+        let Self { file, input, shapes, graph, dims } = self;
+        let misfits = file.scene.stack_input(&shapes).map(|input| file.scene.misfits(input));
+        for (layer, misfit) in misfits.unwrap_or_default() {
+            tell(format!("layer {}: {}", layer + 1, misfit.adaptation()));
+        }
+
+        let needs_gpu = format == ResultFormat::Grid
+            || graph.nodes().any(|(_, node)| node.kernel != Kernel::Reference);
+        let device = gpu.as_ref().ok().filter(|_| needs_gpu);
+        let budget = device.map_or_else(budget::in_system_memory, |gpu| gpu.target.memory_budget);
+        plan::check_memory(&graph, budget)?;
+        let frame = input.into_frame(&file.scene, tell)?;
+
+        let mut is_right = true;
+        for (kernel, case) in Case::of_scene(&file.scene, &shapes) {
+            is_right &= try_own_kernel(program, &kernel, Some(&case), tell)?;
+        }
+
+        let is_raw = format == ResultFormat::Memory;
+        if format == ResultFormat::Grid {
+            is_right &= write_grid(path, file, frame, gpu?, tell)?;
+        } else if needs_gpu {
+            let job = Job { inspect: is_raw.then(|| graph.last()), ..Job::new(graph, frame) };
+            is_right &= write_array(path, job, &dims, gpu?, tell)?;
+        } else {
+            let result = graph.reference(frame.into_tensor());
+            let dims = if is_raw { vec![result.shape().count()] } else { dims };
+            export::npy(path, &dims, result.values())?;
+        }
+        Ok(is_right)
+    }
+}
+
+fn write_grid(
+    path: &Path,
+    file: SceneFile,
+    frame: Frame,
+    gpu: Arc<Gpu>,
+    tell: Tell,
+) -> Result<bool> {
+    let SceneFile { scene, view } = file;
+    let mut evaluator = Evaluator::new(Engine::new(gpu.clone(), RunMode::Once));
+    let view_data = evaluator.show(Request::still(scene, frame, &view), &Progress::default())?;
+    let is_right = own_kernels_match(&view_data.snapshot, &gpu, tell)?;
+    let shape = view_data.maps.shape();
+    let drawn = Page::maps(&view_data, &view).len();
+    if shape.n > 1 || drawn < shape.c {
+        let image = view_data.maps.image;
+        tell(format!("the grid shows {drawn} maps of image {image} of the {shape} result"));
+    }
+    export::png(path, &GridRenderer::new(gpu, egui::Theme::Dark).grid(&view_data, &view)?)?;
+    Ok(is_right)
+}
+
+/// If `job` inspects its last node, the array is that node's memory.
+fn write_array(path: &Path, job: Job, dims: &[usize], gpu: Arc<Gpu>, tell: Tell) -> Result<bool> {
+    let is_raw = job.inspect.is_some();
+    let snapshot = Engine::new(gpu.clone(), RunMode::Once).run(&job)?;
+    let is_right = own_kernels_match(&snapshot, &gpu, tell)?;
+    let result = snapshot.result().clone();
+    // Frees the input and the earlier layers before the result is read back.
+    drop((job, snapshot));
+    match result.memory {
+        Some(memory) => {
+            let flat = gpu.scoped(|| memory.read_result(&gpu))?;
+            export::npy(path, &[flat.len()], &flat)?;
+        }
+        None => {
+            ensure!(!is_raw, "--raw needs a last layer that runs on the GPU");
+            export::value(path, dims, &result.value, &gpu, &Progress::default())?;
+        }
+    }
+    Ok(is_right)
+}
+
+/// Tries a user's kernel in a child process, before it runs in this one. Gives whether it was right.
+pub fn try_own_kernel(
+    program: &Path,
+    kernel: &Kernel,
+    case: Option<&Case>,
+    tell: Tell,
+) -> Result<bool> {
+    if !matches!(kernel, Kernel::Described(_)) || kernel.path().is_none() {
+        return Ok(true);
+    }
+    let symptoms = check::trial(program, kernel, case, &Progress::default())?;
+    for symptom in &symptoms {
+        ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
+        tell(format!("{kernel} is wrong: it was first tried on noise. {}", symptom.text));
+    }
+    Ok(symptoms.is_empty())
+}
+
+/// A trial is on a small layer, so a user's kernel is also checked on the real one.
+fn own_kernels_match(snapshot: &Snapshot, gpu: &Gpu, tell: Tell) -> Result<bool> {
+    let mut all_match = true;
+    for (id, node) in snapshot.graph.nodes().filter(|(_, node)| node.kernel.path().is_some()) {
+        let check = gpu.scoped(|| snapshot.spot_check(gpu, id, 0))?;
+        if !check.passed {
+            let (kernel, at) = (&node.kernel, check.worst_at);
+            tell(format!("{kernel} is wrong: it differs from the reference at {at}"));
+        }
+        all_match &= check.passed;
+    }
+    Ok(all_match)
+}
