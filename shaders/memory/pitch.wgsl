@@ -4,6 +4,7 @@ struct Rows {
     len: u32,
     source_pitch: u32,
     result_pitch: u32,
+    in_a_slice: u32,
 }
 
 @group(0) @binding(0) var<uniform> rows: Rows;
@@ -12,8 +13,9 @@ struct Rows {
 
 @compute @workgroup_size(64)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    let read = id.y * rows.source_pitch + id.x;
-    let written = id.y * rows.result_pitch + id.x;
+    let row = id.z * rows.in_a_slice + id.y;
+    let read = row * rows.source_pitch + id.x;
+    let written = row * rows.result_pitch + id.x;
     if id.x < rows.len && read < arrayLength(&source) && written < arrayLength(&result) {
         result[written] = source[read];
     }

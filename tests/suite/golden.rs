@@ -138,7 +138,7 @@ fn each_kernel_matches_its_original_logically_and_in_memory() {
                 );
                 let image = &case.facts["images"][role.to_string()];
                 assert_eq!(
-                    &serde_json::json!(operand.image),
+                    &serde_json::json!(operand.image.map(|it| [it.width, it.height])),
                     image,
                     "the {role} image of {kernel}"
                 );
@@ -153,7 +153,7 @@ fn each_kernel_splits_the_work_as_its_original_does() {
         let Kernel::Described(description) = &case.kernels()[0] else { panic!("a classic kernel") };
         // Some originals shrink their workgroup for a small layer, or fit it to the device.
         let (workgroup, dispatch) = (&case.facts["workgroup"], &case.facts["dispatch"]);
-        if *workgroup == serde_json::json!(description.passes[0].workgroup)
+        if *workgroup == serde_json::json!(description.passes[0].fixed_workgroup())
             || description.name == "im2col-rows"
         {
             let program =

@@ -6,6 +6,8 @@
 #define sfpvec4 vec4
 #define afpvec4 vec4
 #define lfpvec4 vec4
+#define afpvec8 mat2x4
+#define afpmat4 mat4
 
 #define sfp2lfp(value) (value)
 #define lfp2afp(value) (value)
@@ -14,6 +16,7 @@
 
 #define buffer_ld1(array, index) array[index]
 #define buffer_ld4(array, index) array[index]
+#define buffer_sm4(array, index) array[index]
 #define buffer_st4(array, index, value) array[index] = (value)
 
 // A size is a specialisation constant or, where that is 0, the push constant of the same name.

@@ -300,6 +300,9 @@ impl LayerOptions {
             );
             return Ok(Layer { kind: Kind::Patches, ..layer });
         }
+        if matches!(&self.kernel, Some(Kernel::Described(kernel)) if kernel.transposed) {
+            layer = layer.transposed(channels)?;
+        }
         if let Some(bias) = &self.bias {
             let maps = layer.weights_shape(channels)?.n;
             layer.bias =

@@ -84,8 +84,8 @@ impl<'gpu> Batch<'gpu> {
             }
             _ => panic!("neither is an image"),
         };
-        let layout =
-            wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch as u32), ..Default::default() };
+        let (bytes_per_row, rows_per_image) = (Some(pitch as u32), Some(image.height()));
+        let layout = wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row, rows_per_image };
         let rows = wgpu::TexelCopyBufferInfo { buffer: buffer.raw(), layout };
         if let Resource::Image(_) = from {
             self.encoder.copy_texture_to_buffer(image.as_image_copy(), rows, image.size());

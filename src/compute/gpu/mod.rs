@@ -24,7 +24,7 @@ use pool::Pool;
 pub use resource::Resource;
 use tally::Tally;
 
-use crate::compute::kernel::{Class, Target};
+use crate::compute::kernel::{Class, ImageSize, Target};
 use crate::compute::shader::{Shader, ShaderError, TRACE_BYTES};
 use crate::math::budget;
 use crate::math::conv::PadMode;
@@ -259,6 +259,7 @@ impl Gpu {
             label: Some("nearest texel"),
             address_mode_u: mode,
             address_mode_v: mode,
+            address_mode_w: mode,
             border_color: (border == PadMode::Zeros).then_some(wgpu::SamplerBorderColor::Zero),
             ..Default::default()
         })
@@ -268,7 +269,7 @@ impl Gpu {
     pub fn image(
         &self,
         label: &str,
-        size: [usize; 2],
+        size: impl Into<ImageSize>,
         format: wgpu::TextureFormat,
     ) -> wgpu::TextureView {
         use wgpu::TextureUsages as Usage;
@@ -281,17 +282,20 @@ impl Gpu {
     pub fn texture(
         &self,
         label: &str,
-        size: [usize; 2],
+        size: impl Into<ImageSize>,
         format: wgpu::TextureFormat,
         usage: wgpu::TextureUsages,
     ) -> wgpu::Texture {
-        let [width, height] = size.map(|side| side as u32);
+        let size: ImageSize = size.into();
+        let [width, height, depth_or_array_layers] = size.sides().map(|side| side as u32);
         self.device.create_texture(&wgpu::TextureDescriptor {
             label: Some(label),
-            size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
+            size: wgpu::Extent3d { width, height, depth_or_array_layers },
             mip_level_count: 1,
             sample_count: 1,
-            dimension: wgpu::TextureDimension::D2,
+            dimension: size
+                .depth
+                .map_or(wgpu::TextureDimension::D2, |_| wgpu::TextureDimension::D3),
             format,
             usage,
             view_formats: &[],

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use naga::{ImageClass, ImageDimension, Module, ScalarKind, StorageFormat, TypeInner};
+use naga::ImageDimension::{D2, D3};
+use naga::{ImageClass, Module, ScalarKind, StorageFormat, TypeInner};
 use serde::Deserialize;
 
 use super::values::Values;
@@ -47,12 +48,19 @@ pub fn misfit(
         Precision::F32 => StorageFormat::Rgba32Float,
         Precision::F16 => StorageFormat::Rgba16Float,
     };
+    let is_3d = operand.image.is_some_and(|image| image.depth.is_some());
     Some(match (ty, operand.image) {
-        _ if is_written && role < Role::Patches => {
+        _ if is_written && !role.is_written() => {
             format!("is written to, so it cannot be the {role}")
         }
         (TypeInner::Image { .. }, None) => format!("is an image: give the {role} an `image_width`"),
-        (TypeInner::Image { dim: ImageDimension::D2, arrayed: false, class }, _) => match *class {
+        (TypeInner::Image { dim: D2, arrayed: false, .. }, _) if is_3d => {
+            format!("is a 2-D image: take `image_height` from the {role}")
+        }
+        (TypeInner::Image { dim: D3, .. }, _) if !is_3d => {
+            format!("is a 3-D image: give the {role} an `image_height`")
+        }
+        (TypeInner::Image { dim: D2 | D3, arrayed: false, class }, _) => match *class {
             ImageClass::Sampled { kind: ScalarKind::Float, multi: false } => return None,
             ImageClass::Storage { format: own, .. } if own == format => return None,
             _ => format!(
@@ -60,7 +68,8 @@ pub fn misfit(
             ),
         },
         (TypeInner::Image { .. }, _) => {
-            "is not a 2-D image: use the shader's variant for buffers or for 2-D images".into()
+            "is neither a 2-D nor a 3-D image: use the shader's variant for those, or for buffers"
+                .into()
         }
         (_, Some(_)) => format!("is a buffer: take `image_width` from the {role}"),
         (_, None) => match ty.size(module.to_ctx()) as usize {
@@ -93,9 +102,7 @@ impl TryFrom<toml::Value> for Bindings {
                 at.ok_or(format!("'{key}' is neither a binding's number nor \"GROUP:NUMBER\""))?;
             let given = match value.as_str() {
                 Some("layer") => Given::Layer,
-                Some(name) => Given::Operand(value.clone().try_into().map_err(|_| {
-                    format!("'{name}' is none of input, weights, bias, patches, partial_sums, output and layer")
-                })?),
+                Some(name) => Given::Operand(name.to_owned().try_into()?),
                 None => Given::Values(Values::try_from(value).map_err(|error| error.to_string())?),
             };
             Ok((at.into(), given))

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::formula::{Formula, Variables};
+use super::operand::OperandDescription;
 use super::pass::Setting;
-use super::{KernelError, Operand, PassDescription, Program, Role, Target};
+use super::{KernelError, Operand, PassDescription, Program, Role, Sweep, Target};
 use crate::base::files;
 use crate::compute::shader::{FileError, SourceFile, Tracing};
 use crate::math::conv::{Activation, Direction, PadMode};
-use crate::math::layout::Layout;
 use crate::math::op::Op;
 use crate::math::tensor::Precision;
 
@@ -24,6 +24,12 @@ pub struct Description {
     pub summary: String,
     #[serde(default)]
     pub takes: Takes,
+    /// Whether its convolutions are transposed ones, and no others.
+    #[serde(default)]
+    pub transposed: bool,
+    /// Names for formulas, which any other can use.
+    #[serde(default)]
+    variables: BTreeMap<String, Formula>,
     /// Conditions on the layer.
     #[serde(default)]
     requires: Vec<Formula>,
@@ -35,6 +41,9 @@ pub struct Description {
     pub reads_past_ends: bool,
     operands: BTreeMap<Role, OperandDescription>,
     pub passes: Vec<PassDescription>,
+    /// How it differs from its file.
+    #[serde(skip)]
+    pub(super) swept: Vec<Sweep>,
     /// Where a user's kernel was read from.
     #[serde(skip)]
     pub path: Option<PathBuf>,
@@ -51,17 +60,6 @@ pub enum Takes {
     Depthwise,
     /// With any number of groups, which includes the other two.
     Grouped,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct OperandDescription {
-    layout: Layout,
-    /// In texels. Without it the operand is a buffer.
-    image_width: Option<Formula>,
-    /// Even when the layer is in f16.
-    #[serde(default)]
-    always_f32: bool,
 }
 
 impl Description {
@@ -100,6 +98,33 @@ impl Description {
         Self { tracing: Some(Tracing { first_record: 0, max_turns }), ..self }
     }
 
+    /// Gives another value to a variable, a constant, a macro or the workgroup.
+    pub(super) fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let formula = || Formula::try_from(toml::Value::from(value)).map_err(|it| it.to_string());
+        if let Some(variable) = self.variables.get_mut(name) {
+            return formula().map(|formula| *variable = formula);
+        }
+        if name == "workgroup" {
+            let [pass] = &mut self.passes[..] else {
+                return Err("there are several passes: put a name from [variables] in the \
+                    `workgroup` of one, and sweep that"
+                    .into());
+            };
+            return pass.set_workgroup(value);
+        }
+        let is_listed = self.passes.iter().any(|pass| pass.lists(name));
+        let is_meant = |pass: &&mut PassDescription| {
+            if is_listed { pass.lists(name) } else { pass.mentions(name) }
+        };
+        let passes: Vec<_> = self.passes.iter_mut().filter(is_meant).collect();
+        if passes.is_empty() {
+            return Err(
+                "it is not `workgroup`, nor a variable, constant or macro of the kernel".into()
+            );
+        }
+        passes.into_iter().try_for_each(|pass| pass.set(name, value).map_err(|it| it.to_string()))
+    }
+
     /// Whether it stores the im2col matrix.
     pub fn has_patches(&self) -> bool {
         self.has(Role::Patches)
@@ -132,8 +157,20 @@ impl Description {
         let mut bound = self.passes.iter().flat_map(|pass| pass.bindings.roles());
         let is_bound = |role| self.passes.iter().any(|pass| pass.result() == Some(role));
         let known = Activation::ALL.map(Activation::name);
-        if let Some(role) = bound.find(|&role| !self.has(role)) {
-            Some(format!("a pass binds the {role}, which is not in [operands]"))
+        if let Some(flaw) = self.operands.iter().find_map(|(&role, operand)| operand.flaw(role)) {
+            Some(flaw)
+        } else if let Some(role) = bound.find(|&role| !self.has(role)) {
+            Some(match role {
+                Role::Scratch(name) => {
+                    format!("'{name}' is none of {}, layer and [operands]", Role::known_names())
+                }
+                _ => format!("a pass binds the {role}, which is not in [operands]"),
+            })
+        } else if self.transposed && self.has_patches() {
+            Some(
+                "a `transposed` kernel has no patches: give that operand another name and a `size`"
+                    .into(),
+            )
         } else if !self.has(Role::Input) || !(self.has(Role::Output) || self.has_patches()) {
             Some("[operands] needs an input, and an output or patches".into())
         } else if self.has(Role::Output) != self.has(Role::Weights) {
@@ -155,7 +192,7 @@ impl Description {
         if op.conv().is_none() && !matches!(op, Op::Patches(_)) {
             return Ok(reasons);
         }
-        let variables = Variables::of(op);
+        let variables = self.with_own(Variables::of(op))?;
         for condition in &self.requires {
             if !condition.value(&variables)?.is_true() {
                 reasons.push(format!(
@@ -180,6 +217,16 @@ impl Description {
         Ok(reasons)
     }
 
+    fn with_own(&self, variables: Variables) -> Result<Variables, KernelError> {
+        match self.variables.keys().find(|name| variables.has(name)) {
+            None => Ok(variables.naming(&self.variables)),
+            Some(name) => Err(KernelError::Formula {
+                formula: name.clone(),
+                reason: "that name is taken, so [variables] cannot give it a meaning".into(),
+            }),
+        }
+    }
+
     fn wrong_kind(&self, op: &Op) -> Option<String> {
         let conv = match op {
             Op::Conv(conv) if conv.has_residual => return Some("adds no second input".into()),
@@ -190,10 +237,14 @@ impl Description {
             Op::Pool(..) => return Some("does not pool".into()),
         };
         let (groups, weights) = (conv.groups(), conv.weights().shape());
+        let is_transposed = conv.geometry().direction() == Direction::Transposed;
         match self.takes {
             _ if !self.has(Role::Output) => Some("makes only patches".into()),
-            _ if conv.geometry().direction() == Direction::Transposed => {
+            _ if is_transposed && !self.transposed => {
                 Some("does not do transposed convolutions".into())
+            }
+            _ if self.transposed && !is_transposed => {
+                Some("does only transposed convolutions".into())
             }
             Takes::Dense if groups > 1 => Some(format!(
                 "needs every filter to read every channel, and this layer has {groups} groups"
@@ -223,6 +274,7 @@ impl Description {
         let variables = Variables::of(op)
             .with([("activation_number", number.unwrap_or(0)), ("bytes", precision.bytes())])
             .with([("f16", precision == Precision::F16)]);
+        let variables = self.with_own(variables)?;
 
         // A built-in kernel keeps a sum that it resumes in f32. A user's says so itself.
         let resumes = |pass: &PassDescription| pass.channels_at_once(op, target) < op.input().c;
@@ -230,29 +282,19 @@ impl Description {
 
         let mut operands = Vec::new();
         for (&role, operand) in &self.operands {
-            let shape = match (role, op.conv()) {
-                (Role::Input | Role::FurtherInput(_), _) => op.input(),
-                (Role::Patches, _) => op.geometry().patches(),
-                (_, None) => continue,
-                (Role::Weights, Some(conv)) => conv.weights().shape(),
-                (Role::Bias, Some(conv)) => conv.bias().shape(),
-                (Role::PartialSums | Role::Output, Some(conv)) => conv.output(),
-            };
             let is_f32 = operand.always_f32 || (has_f32_output && role == Role::Output);
             let precision = if is_f32 { Precision::F32 } else { precision };
-            let memory =
-                operand.layout.bind_patches(shape, op.geometry().tap_count(), precision.bytes())?;
-            let width =
-                operand.image_width.as_ref().map(|width| width.count(&variables)).transpose()?;
-            let side = target.max_image_side;
+            let Some(memory) = operand.memory(role, op, precision, &variables)? else { continue };
             // Only the built-in shaders know how to fold a wider image.
-            if let Some(width) = width.filter(|&width| width > side && self.path.is_some()) {
+            let widest = if self.path.is_some() { usize::MAX } else { target.max_image_side };
+            let image = operand.image(memory.size(), widest, &variables)?;
+            if let Some(image) = image.filter(|&image| image.width > target.max_side_of(image)) {
                 return Err(unsupported(format!(
-                    "needs its {role} as an image {width} texels wide, and this GPU's limit is {side}"
+                    "needs its {role} as an image {} texels wide, and this GPU's limit is {}",
+                    image.width,
+                    target.max_side_of(image)
                 )));
             }
-            let width = width.map(|width| width.clamp(1, side));
-            let image = width.map(|width| [width, memory.size().div_ceil(4 * width)]);
             operands.push(Operand { role, memory, precision, image });
         }
 

@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, Value};
+use minijinja::{Environment, Expression, UndefinedBehavior, Value};
 use serde::Deserialize;
 
-use super::KernelError;
+use super::{KernelError, rewriting};
 use crate::math::op::Op;
 
 const MAX_LENGTH: usize = 1000;
@@ -16,9 +16,10 @@ const MAX_LENGTH: usize = 1000;
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let mut environment = Environment::empty();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_fuel(Some(MAX_LENGTH as u64));
+    environment.set_fuel(Some(rewriting::MAX_LENGTH as u64));
     environment.add_function("ceil", |value: f64| value.ceil() as i64);
     environment.add_function("floor", |value: f64| value.floor() as i64);
+    environment.add_function("log2", f64::log2);
     environment.add_function("min", |a: Value, b: Value| a.min(b));
     environment.add_function("max", |a: Value, b: Value| a.max(b));
     environment.add_function("align", |value: u32, step: u32| {
@@ -27,8 +28,9 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     environment
 });
 
-#[derive(Clone)]
-pub struct Variables(BTreeMap<&'static str, Value>);
+/// What the layer gives, and what a description names for itself.
+#[derive(Clone, Default)]
+pub struct Variables(BTreeMap<&'static str, Value>, BTreeMap<String, Formula>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
@@ -47,7 +49,7 @@ impl Variables {
                 .and_then(|v| v.to_string().parse().ok())
                 .unwrap_or(0.0_f64)
         };
-        Self(BTreeMap::new())
+        Self::default()
             .with([("N", input.n), ("C", input.c), ("H", input.h), ("W", input.w)])
             .with([("O", output.c), ("OH", output.h), ("OW", output.w)])
             .with([("CG", input.quads()), ("OG", output.quads()), ("P", output.n * output.area())])
@@ -67,20 +69,41 @@ impl Variables {
         self.0.extend(more.into_iter().map(|(name, value)| (name, value.into())));
         self
     }
+
+    /// With names for more formulas. A name that is taken keeps its meaning.
+    pub fn naming<'a>(mut self, more: impl IntoIterator<Item = (&'a String, &'a Formula)>) -> Self {
+        for (name, formula) in more {
+            // A constant may go by its number.
+            if !self.has(name) && !name.starts_with(|first: char| first.is_ascii_digit()) {
+                self.1.insert(name.clone(), formula.clone());
+            }
+        }
+        self
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+            || self.1.contains_key(name)
+            || ENVIRONMENT.globals().any(|(function, _)| function == name)
+    }
 }
 
 impl Formula {
     pub fn value(&self, variables: &Variables) -> Result<Value, KernelError> {
-        let is_known = |name: &str| {
-            variables.0.contains_key(name) || ENVIRONMENT.globals().any(|(known, _)| known == name)
-        };
-        if let Some(unknown) = self.names().into_iter().find(|name| !is_known(name)) {
-            let known = variables.0.keys().copied().collect::<Vec<_>>().join(", ");
+        let whole = self.expanded(&variables.1)?;
+        if let Some(unknown) = whole.names().into_iter().find(|name| !variables.has(name)) {
+            let known = variables.0.keys().copied().chain(variables.1.keys().map(String::as_str));
+            let known = known.collect::<Vec<_>>().join(", ");
             return Err(self.error(format!("'{unknown}' is none of {known}")));
         }
-        let value =
-            ENVIRONMENT.compile_expression(&self.0).and_then(|it| it.eval(Serde(&variables.0)));
+        let value = whole.compile().and_then(|it| it.eval(Serde(&variables.0)));
         value.map_err(|error| self.error(reason(&error)))
+    }
+
+    /// With the `named` formulas written out in it.
+    pub(super) fn expanded(&self, named: &BTreeMap<String, Self>) -> Result<Self, KernelError> {
+        let whole = rewriting::expand(&self.0, |name| Some(&named.get(name)?.0));
+        whole.map(Self).ok_or_else(|| self.error("a name in it is defined through itself".into()))
     }
 
     /// True is 1.
@@ -103,16 +126,22 @@ impl Formula {
 
     /// The variables in it with their values, such as "KH = 5, KW = 3".
     pub fn inputs(&self, variables: &Variables) -> String {
-        let given = |name: String| Some(format!("{name} = {}", variables.0.get(&*name)?));
+        let given = |name: String| {
+            let value = Self(name.clone()).value(variables).ok()?;
+            ENVIRONMENT.globals().all(|(it, _)| it != name).then(|| format!("{name} = {value}"))
+        };
         self.names().into_iter().filter_map(given).collect::<Vec<_>>().join(", ")
     }
 
     fn names(&self) -> Vec<String> {
-        let names =
-            ENVIRONMENT.compile_expression(&self.0).map(|it| it.undeclared_variables(false));
+        let names = self.compile().map(|it| it.undeclared_variables(false));
         let mut names = Vec::from_iter(names.unwrap_or_default());
         names.sort();
         names
+    }
+
+    fn compile(&self) -> Result<Expression<'static, 'static>, minijinja::Error> {
+        ENVIRONMENT.compile_expression_owned(rewriting::without_shifts(&self.0))
     }
 
     fn error(&self, reason: String) -> KernelError {
@@ -132,7 +161,7 @@ impl TryFrom<toml::Value> for Formula {
         if formula.0.len() > MAX_LENGTH {
             return Err(formula.error(format!("it is longer than {MAX_LENGTH} characters")));
         }
-        let compiled = ENVIRONMENT.compile_expression(&formula.0).map(drop);
+        let compiled = formula.compile().map(drop);
         compiled.map_err(|error| formula.error(reason(&error))).map(|()| formula)
     }
 }
@@ -140,5 +169,42 @@ impl TryFrom<toml::Value> for Formula {
 impl fmt::Display for Formula {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn formula(text: &str) -> Formula {
+        toml::Value::from(text).try_into().unwrap()
+    }
+
+    #[test]
+    fn shifts_and_logarithms_give_what_python_gives() {
+        let variables = Variables::default().with([("W", 37)]).with([("mode", "a<<b")]);
+        for (text, expected) in [
+            ("1 << 2 + 1", 8.0),
+            ("W + 3 >> 2", 10.0),
+            ("-W >> 1", -19.0),
+            ("1 << 6 >> 2 << 1", 32.0),
+            ("1 << (8 >> 2)", 4.0),
+            ("max(W >> 1, 1 << 4) * 2", 36.0),
+            ("W>>5 if 1<<5 < W and mode == 'a<<b' else 7", 1.0),
+            ("W >> 2 in [8, 1 + 8 << 0]", 1.0),
+            ("ceil(log2(W)) + ceil(log2(64)) + ceil(log2(1))", 12.0),
+            ("(1 << 32) * ((1 << ceil(log2(W))) - W) // W + 1", 3_134_165_325.0),
+        ] {
+            assert_eq!(formula(text).number(&variables), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn names_stand_for_formulas_and_never_hide_the_layers() {
+        let named = [("A", "B + 1"), ("B", "W << 1"), ("W", "0"), ("1", "0"), ("LOOP", "LOOP + A")];
+        let named = BTreeMap::from(named.map(|(name, text)| (name.to_owned(), formula(text))));
+        let variables = Variables::default().with([("W", 5)]).naming(&named);
+        assert_eq!(formula("2 * A").count(&variables), Ok(22));
+        assert!(formula("LOOP").count(&variables).unwrap_err().to_string().contains("itself"));
     }
 }

@@ -27,6 +27,7 @@ impl Role {
         match self {
             _ if op.glue().is_some() && shape != op.output() => Vec::new(),
             _ if op.glue().is_some() => vec![output],
+            Self::Scratch(_) => Vec::new(),
             Self::Input => each(&|c, tap| tap.source.map(|(y, x)| Index { c, y, x, ..output })),
             Self::Weights => {
                 each(&|c, tap| Some(Index::new(output.c, c - channels.start, tap.ky, tap.kx)))
@@ -43,7 +44,7 @@ impl Role {
     }
 
     /// An output that element `at` of this operand goes into, as like `near` as can be. `None` for
-    /// an input that no tap reads.
+    /// scratch, and for an input that no tap reads.
     pub fn output(self, op: &Op, at: Index, near: Index) -> Option<Linked> {
         let (geometry, shape) = (op.geometry(), op.output());
         let (count, width) = (geometry.tap_count(), geometry.x().size);
@@ -61,6 +62,7 @@ impl Role {
         };
         match self {
             _ if op.glue().is_some() => shape.contains(at).then_some((at, None)),
+            Self::Scratch(_) => None,
             Self::Input => {
                 let (y, ky) = reader(geometry.y(), at.y, shape.h)?;
                 let (x, kx) = reader(geometry.x(), at.x, shape.w)?;

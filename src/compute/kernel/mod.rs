@@ -8,11 +8,15 @@ mod formula;
 mod invocation;
 mod layer_uniform;
 mod link;
+mod operand;
 mod pass;
 mod program;
+mod rewriting;
+mod role;
 mod target;
 mod tuned;
 mod values;
+mod variant;
 mod writer;
 
 use std::fmt;
@@ -24,10 +28,12 @@ pub use description::{Description, Takes};
 pub use invocation::Invocation;
 pub use link::Linked;
 pub use pass::PassDescription;
-pub use program::{Binding, Operand, Pass, Program, Role};
+pub use program::{Binding, ImageSize, Operand, Pass, Program};
+pub use role::Role;
 use serde::{Deserialize, Serialize};
 pub use target::{Class, Matrices, Target};
 pub use tuned::{FilterScales, Form, Method, WorkSplit, general_shaders};
+pub use variant::Sweep;
 
 use crate::base::embedded;
 use crate::compute::shader::{FileError, SHADERS, ShaderError};
@@ -53,6 +59,8 @@ pub enum KernelError {
     Unsupported { kernel: String, reason: String },
     #[error("the formula '{formula}' fails: {reason}")]
     Formula { formula: String, reason: String },
+    #[error("{name} cannot be swept: {reason}")]
+    Sweep { name: String, reason: String },
     #[error(transparent)]
     Layout(#[from] LayoutError),
     #[error(transparent)]

@@ -38,7 +38,10 @@ pub struct PassDescription {
     pub(super) bindings: Bindings,
     push: Option<Values>,
     sampler: Option<PadMode>,
-    pub workgroup: [usize; 3],
+    workgroup: [Formula; 3],
+    /// Whether `workgroup` replaces the size that the shader states, as it does in a sweep.
+    #[serde(skip)]
+    forces_workgroup: bool,
     /// How many invocations have work, along each axis.
     invocations: [Formula; 3],
     /// The invocation that writes element (n, c, y, x) of the pass's result, or tap (ky, kx) of it.
@@ -87,6 +90,67 @@ impl PassDescription {
         counts(writer, &variables)
     }
 
+    /// Its size, unless that depends on a name.
+    pub fn fixed_workgroup(&self) -> Option<[usize; 3]> {
+        self.workgroup(&Variables::default()).ok()
+    }
+
+    fn workgroup(&self, variables: &Variables) -> Result<[usize; 3], KernelError> {
+        let [x, y, z] = self.workgroup.each_ref().map(|side| side.count(variables));
+        let size = [x?, y?, z?];
+        if size.iter().any(|side| !(1..=1 << 16).contains(side)) {
+            return Err(KernelError::Mismatch(format!(
+                "each side of `workgroup` must be between 1 and 65536, and it is {size:?}"
+            )));
+        }
+        Ok(size)
+    }
+
+    /// From text such as `64` or `8x8`.
+    pub(super) fn set_workgroup(&mut self, size: &str) -> Result<(), String> {
+        let sides = size.split(['x', '×']).map(str::parse::<NonZero<u16>>);
+        let sides = sides.collect::<Result<Vec<_>, _>>().ok().filter(|sides| sides.len() <= 3);
+        let sides = sides.ok_or(format!("'{size}' is not a size such as 64, 8x8 or 4x4x4"))?;
+        self.workgroup = std::array::from_fn(|axis| {
+            let side = sides.get(axis).map_or(1, |side| side.get());
+            toml::Value::from(u32::from(side)).try_into().expect("a number is a formula")
+        });
+        self.forces_workgroup = true;
+        Ok(())
+    }
+
+    pub(super) fn lists(&self, name: &str) -> bool {
+        self.constants.contains_key(name) || self.defines.contains_key(name)
+    }
+
+    /// Whether the word is in its shader, which may then have such a constant.
+    pub(super) fn mentions(&self, name: &str) -> bool {
+        self.code.iter().flat_map(|code| code.files()).any(|file| {
+            file.text().split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+        })
+    }
+
+    /// Gives a value to the macro of that name, or else to the constant.
+    pub(super) fn set(&mut self, name: &str, value: &str) -> Result<(), KernelError> {
+        let formula = Formula::try_from(toml::Value::from(value));
+        let is_number = value.parse::<f64>().is_ok() || value.parse::<bool>().is_ok();
+        match self.defines.get_mut(name) {
+            Some(define) if is_number => *define = Define::Formula(formula?),
+            Some(define) => *define = Define::try_from(toml::Value::from(value))?,
+            None => drop(self.constants.insert(name.into(), formula?)),
+        }
+        Ok(())
+    }
+
+    /// Its own formulas can also use its constants, and those of its macros that are formulas.
+    fn variables(&self, setting: &Setting) -> Variables {
+        let macros = self.defines.iter().filter_map(|(name, define)| match define {
+            Define::Formula(formula) => Some((name, formula)),
+            Define::Text(_) => None,
+        });
+        setting.variables.clone().naming(&self.constants).naming(macros)
+    }
+
     /// Reads a user's shader, whose paths start from `folder`.
     pub(super) fn read_code(&mut self, folder: &Path) -> Result<(), KernelError> {
         let prelude = self.prelude.as_ref().map(|path| folder.join(path));
@@ -104,9 +168,6 @@ impl PassDescription {
         match () {
             () if has_macros && !is_glsl => {
                 Some("`defines`, `prelude` and `include` are for GLSL: use `constants`")
-            }
-            () if self.workgroup.iter().any(|side| !(1..=1 << 16).contains(side)) => {
-                Some("each side of `workgroup` must be between 1 and 65536")
             }
             () if self.resumable && !self.bindings.has_layer() => {
                 Some("only a pass that binds \"layer\" can be `resumable`")
@@ -127,9 +188,10 @@ impl PassDescription {
 
     pub(super) fn dispatches(&self, setting: &mut Setting) -> Result<Vec<Pass>, KernelError> {
         let Setting { op, target, .. } = *setting;
-        let invocations = counts(&self.invocations, &setting.variables)?;
-        let workgroups =
-            std::array::from_fn(|axis| invocations[axis].div_ceil(self.workgroup[axis]));
+        let variables = &self.variables(setting);
+        let invocations = counts(&self.invocations, variables)?;
+        let workgroup = self.workgroup(variables)?;
+        let workgroups = std::array::from_fn(|axis| invocations[axis].div_ceil(workgroup[axis]));
         let output = setting.operands.iter().find(|operand| operand.role == Role::Output);
         let output = output.map(|operand| operand.precision);
         let shader = match &self.code {
@@ -172,19 +234,20 @@ impl PassDescription {
     }
 
     fn user_shader(&self, code: &Arc<Code>, setting: &Setting) -> Result<UserShader, KernelError> {
-        let mut defines = Vec::new();
+        let (variables, mut defines) = (&self.variables(setting), Vec::new());
         for (name, define) in &self.defines {
-            defines.extend(define.text(&setting.variables)?.map(|text| (name.clone(), text)));
+            defines.extend(define.text(variables)?.map(|text| (name.clone(), text)));
         }
         let constants = self.constants.iter().map(|(name, formula)| {
-            formula.number(&setting.variables).map(|value| (name.clone(), Constant::new(value)))
+            formula.number(variables).map(|value| (name.clone(), Constant::new(value)))
         });
         Ok(UserShader {
             code: code.clone(),
             entry: self.entry.clone(),
             defines,
             constants: constants.collect::<Result<_, _>>()?,
-            workgroup: self.workgroup,
+            workgroup: self.workgroup(variables)?,
+            forces_workgroup: self.forces_workgroup,
             precision: setting.precision,
             tracing: setting.tracing,
         })
@@ -194,9 +257,9 @@ impl PassDescription {
         &self,
         shader: &UserShader,
         layer: &LayerUniform,
-        Setting { variables, operands, .. }: &Setting,
+        setting @ Setting { operands, .. }: &Setting,
     ) -> Result<Vec<Binding>, KernelError> {
-        let translated = shader.translate()?;
+        let (translated, variables) = (shader.translate()?, &self.variables(setting));
         let filled = |name: &str, values: &Values, ty| {
             values.bytes(name, &translated.module, ty, variables).map(Binding::Uniform)
         };

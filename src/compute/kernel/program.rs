@@ -1,6 +1,4 @@
-use serde::Deserialize;
-
-use super::WorkSplit;
+use super::{Role, WorkSplit};
 use crate::compute::shader::Shader;
 use crate::math::conv::PadMode;
 use crate::math::layout::Addressing;
@@ -16,29 +14,22 @@ pub struct Program {
     pub split: Option<WorkSplit>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Role {
-    Input,
-    /// An input after the first, by its number.
-    #[serde(skip)]
-    #[strum(to_string = "input")]
-    FurtherInput(usize),
-    Weights,
-    Bias,
-    Patches,
-    PartialSums,
-    Output,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Operand {
     pub role: Role,
     pub memory: Addressing,
     pub precision: Precision,
-    /// Width and height in texels, if the kernel sees it as an RGBA image and not a buffer.
-    pub image: Option<[usize; 2]>,
+    /// If the kernel sees it as an RGBA image and not a buffer.
+    pub image: Option<ImageSize>,
+}
+
+/// In texels, which lie row by row and slice by slice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ImageSize {
+    pub width: usize,
+    pub height: usize,
+    /// Only a 3-D image has one.
+    pub depth: Option<usize>,
 }
 
 /// One dispatch.
@@ -60,16 +51,42 @@ pub enum Binding<Resource = Role> {
     Trace,
 }
 
-impl Role {
-    pub fn input(number: usize) -> Self {
-        if number == 0 { Self::Input } else { Self::FurtherInput(number) }
-    }
-}
-
 impl Program {
     /// The operand that holds the layer's result: the output, or the patches of an im2col.
     pub fn result(&self) -> &Operand {
         self.operands.last().expect("a program has operands")
+    }
+
+    /// How many passes come first that only transform the weights, as an engine does once.
+    pub fn preparations(&self) -> usize {
+        let prepares = |pass: &&Pass| {
+            let roles = || {
+                pass.bindings.iter().filter_map(|binding| match binding {
+                    Binding::Resource(role) => Some(*role),
+                    _ => None,
+                })
+            };
+            roles().any(|role| role == Role::Weights)
+                && roles().all(|role| matches!(role, Role::Weights | Role::Bias | Role::Scratch(_)))
+        };
+        self.passes.iter().take_while(prepares).count()
+    }
+}
+
+impl From<[usize; 2]> for ImageSize {
+    fn from([width, height]: [usize; 2]) -> Self {
+        Self { width, height, depth: None }
+    }
+}
+
+impl ImageSize {
+    pub fn sides(self) -> [usize; 3] {
+        [self.width, self.height, self.depth.unwrap_or(1)]
+    }
+
+    /// Of all the slices together.
+    pub fn rows(self) -> usize {
+        self.height * self.depth.unwrap_or(1)
     }
 }
 

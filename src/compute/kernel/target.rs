@@ -1,4 +1,4 @@
-use super::Method;
+use super::{ImageSize, Method};
 use crate::math::budget;
 
 /// What planning needs to know of a device. It is plain data, so plans are made with no GPU.
@@ -10,6 +10,7 @@ pub struct Target {
     /// The bytes of one storage buffer.
     pub max_binding: usize,
     pub max_image_side: usize,
+    pub max_3d_image_side: usize,
     /// Along each axis of a dispatch.
     pub max_workgroups: usize,
     pub max_workgroup_bytes: usize,
@@ -51,6 +52,7 @@ impl Target {
             // Shaders count bytes in 32 bits.
             max_binding: binding.min(i32::MAX as u64) as usize,
             max_image_side: limits.max_texture_dimension_2d as usize,
+            max_3d_image_side: limits.max_texture_dimension_3d as usize,
             max_workgroups: limits.max_compute_workgroups_per_dimension as usize,
             max_workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
             max_iterations: 60_000,
@@ -77,6 +79,10 @@ impl Target {
             max_binding: self.max_binding.min((bytes / 4).max(128 << 20)),
             ..self
         }
+    }
+
+    pub fn max_side_of(&self, image: ImageSize) -> usize {
+        if image.depth.is_some() { self.max_3d_image_side } else { self.max_image_side }
     }
 
     /// About as many multiply-adds as the device does in one frame of the window.

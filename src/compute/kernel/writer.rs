@@ -20,7 +20,7 @@ impl Kernel {
             }
             Self::Described(description) => {
                 let pass = description.passes.iter().rfind(|pass| pass.result() == Some(role))?;
-                Some(Invocation::new(pass.writer(op, at).ok()?, pass.workgroup))
+                Some(Invocation::new(pass.writer(op, at).ok()?, pass.fixed_workgroup()?))
             }
             Self::Auto | Self::Reference | Self::File(_) => None,
         }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Band, PlanError, Settings, load, within};
 use crate::compute::graph::Node;
 use crate::compute::kernel::{
-    Binding, FilterScales, Kernel, Operand, Pass, Role, Target, WorkSplit,
+    Binding, FilterScales, ImageSize, Kernel, Operand, Pass, Role, Target, WorkSplit,
 };
 use crate::compute::shader::Shader;
 use crate::math::budget::packed_bytes;
@@ -52,7 +52,7 @@ pub enum Local {
         bytes: usize,
     },
     Image {
-        size: [usize; 2],
+        size: ImageSize,
         precision: Precision,
     },
     /// Such as weights or a bias, packed on the CPU.
@@ -128,11 +128,11 @@ impl BandPlan {
         let mut bound = Vec::new();
         for operand in &program.operands {
             within(
-                format_args!("the {}'s size in bytes", operand.role),
+                format_args!("the size in bytes of the {}", operand.role),
                 operand.bytes(),
                 target.max_binding,
             )?;
-            let is_written = operand.role >= Role::Patches;
+            let is_written = operand.role.is_written();
             let flat = match operand.role {
                 Role::Input if is_tuned => input,
                 Role::FurtherInput(number) => inputs[number],
@@ -162,6 +162,7 @@ impl BandPlan {
         let slot_of =
             |role: &Role| bound.iter().find(|(other, _)| other == role).expect("an operand").1;
         plan.kernel = program.passes.iter().map(|pass| pass.map(slot_of)).collect();
+        plan.before.extend(plan.kernel.drain(..program.preparations()).map(PlanStep::Dispatch));
 
         let result = program.result();
         plan.result =
@@ -245,19 +246,19 @@ impl BandPlan {
         is_written: bool,
         target: &Target,
     ) -> Result<Slot, PlanError> {
-        let Some(size @ [width, height]) = operand.image else { return Ok(flat) };
-        within(
-            format_args!("the height of the {} image", operand.role),
-            height,
-            target.max_image_side,
-        )?;
+        let Some(size) = operand.image else { return Ok(flat) };
+        let ([width, height, depth], rows) = (size.sides(), size.rows());
+        for (name, side) in [("height", height), ("depth", depth)] {
+            let what = format_args!("the {name} of the {} image", operand.role);
+            within(what, side, target.max_side_of(size))?;
+        }
         let image = self.add(Local::Image { size, precision: operand.precision });
         // A copy keeps the bits of the "never written" NaN, as a shader's image store need not.
         let row = 4 * width * operand.precision.bytes();
         let pitch = row.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize);
-        let spaced = self.add(Local::Buffer { bytes: pitch * height });
+        let spaced = self.add(Local::Buffer { bytes: pitch * rows });
         let respace = |from: Slot, to: Slot, from_pitch: usize, to_pitch: usize| {
-            let words = [row, from_pitch, to_pitch, 0].map(|bytes| bytes as u32 / 8);
+            let words = [row / 8, from_pitch / 8, to_pitch / 8, height].map(|count| count as u32);
             PlanStep::Dispatch(Pass {
                 shader: Shader::new("memory/pitch.wgsl", json!({})),
                 bindings: vec![
@@ -265,9 +266,12 @@ impl BandPlan {
                     Binding::Resource(from),
                     Binding::Resource(to),
                 ],
-                workgroups: [row.div_ceil(8 * 64), height, 1],
+                workgroups: [row.div_ceil(8 * 64), height, depth],
             })
         };
+        if row * rows > operand.bytes() {
+            self.before.push(PlanStep::Clear(spaced));
+        }
         self.before.push(respace(flat, spaced, row, pitch));
         self.before.push(PlanStep::CopyImage { from: spaced, to: image, pitch });
         if is_written {

@@ -5,7 +5,9 @@ mod cut_short;
 mod spir_v;
 mod tools;
 mod trace;
+mod two_words;
 mod user;
+mod wgsl;
 
 use std::sync::{Arc, LazyLock};
 

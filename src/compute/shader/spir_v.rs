@@ -14,18 +14,18 @@ const BOUND: usize = 3;
 
 pub struct SpirV {
     header: Vec<u32>,
-    instructions: Vec<Instruction>,
+    pub(super) instructions: Vec<Instruction>,
 }
 
-struct Instruction {
-    op: Op,
-    words: Vec<u32>,
+pub(super) struct Instruction {
+    pub op: Op,
+    pub words: Vec<u32>,
 }
 
 /// The file and line that the code from each byte offset on came from.
 pub type Lines = BTreeMap<usize, String>;
 
-fn instruction<const N: usize>(op: Op, words: [u32; N]) -> Instruction {
+pub(super) fn instruction<const N: usize>(op: Op, words: [u32; N]) -> Instruction {
     Instruction { op, words: words.into() }
 }
 
@@ -88,6 +88,7 @@ impl SpirV {
     pub fn for_naga(mut self, precision: Precision) -> (Vec<u8>, Lines) {
         self.settle_workgroup();
         self.give_images_a_format(precision);
+        self.spell_out_two_word_results();
         self.split_combined_samplers();
         self.rewrite_signed_modulo();
         // wgpu leaves rounding and denormals to the device.
@@ -109,11 +110,11 @@ impl SpirV {
         self.header.iter().copied().chain(code).flat_map(u32::to_le_bytes).collect()
     }
 
-    fn all(&self, op: Op) -> impl Iterator<Item = &[u32]> {
+    pub(super) fn all(&self, op: Op) -> impl Iterator<Item = &[u32]> {
         self.instructions.iter().filter(move |i| i.op == op).map(|i| &i.words[..])
     }
 
-    fn new_ids<const N: usize>(&mut self) -> [u32; N] {
+    pub(super) fn new_ids<const N: usize>(&mut self) -> [u32; N] {
         self.header[BOUND] += N as u32;
         std::array::from_fn(|i| self.header[BOUND] - 1 - i as u32)
     }
@@ -211,7 +212,7 @@ impl SpirV {
         }
     }
 
-    fn insert_before(&mut self, op: Op, new: impl IntoIterator<Item = Instruction>) {
+    pub(super) fn insert_before(&mut self, op: Op, new: impl IntoIterator<Item = Instruction>) {
         let at = self.instructions.iter().position(|i| i.op == op).unwrap_or_default();
         self.instructions.splice(at..at, new);
     }

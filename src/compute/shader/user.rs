@@ -4,11 +4,13 @@ use std::error::Error;
 use std::sync::{Arc, Mutex};
 
 use naga::valid::{Capabilities, GlobalUse, ModuleInfo, ValidationFlags, Validator};
-use naga::{AddressSpace, Module, ResourceBinding, ScalarKind, Span, StorageAccess, TypeInner};
+use naga::{
+    AddressSpace, Expression, Module, ResourceBinding, ScalarKind, Span, StorageAccess, TypeInner,
+};
 
 use super::spir_v::{Lines, SpirV};
 use super::trace::{self, Site, Tracing};
-use super::{Code, Language, ShaderError, tools};
+use super::{Code, Language, ShaderError, tools, wgsl};
 use crate::math::tensor::Precision;
 
 const MAX_KEPT: usize = 16;
@@ -24,6 +26,8 @@ pub struct UserShader {
     pub defines: Vec<Macro>,
     pub constants: Vec<(String, Constant)>,
     pub workgroup: [usize; 3],
+    /// Whether that replaces a size that the shader states.
+    pub forces_workgroup: bool,
     pub precision: Precision,
     pub tracing: Option<Tracing>,
 }
@@ -147,7 +151,7 @@ impl UserShader {
         let main = &self.code.main;
         let binary = match self.code.language() {
             Language::Wgsl => {
-                let (name, text) = (main.name().into_owned(), main.text().into_owned());
+                let (name, text) = (main.name().into_owned(), wgsl::for_naga(&main.text()));
                 let module = naga::front::wgsl::parse_str(&text);
                 let module =
                     module.map_err(|error| error.emit_to_string_with_path(&text, &name))?;
@@ -189,7 +193,14 @@ impl UserShader {
             let named = module.overrides.iter().find(|(_, it)| it.name.as_ref() == Some(name));
             named.and_then(|(_, it)| it.id).map_or(name.clone(), |id| id.to_string())
         };
-        let values = self.constants.iter().map(|(name, value)| (key(name), value.get())).collect();
+        // An override that gives a side of the workgroup follows `workgroup`, unless it has a value.
+        let sides = module.entry_points[0].workgroup_size_overrides.unwrap_or_default();
+        let sides = sides.into_iter().zip(self.workgroup).filter_map(|(side, size)| {
+            let Expression::Override(it) = module.global_expressions[side?] else { return None };
+            Some((key(module.overrides[it].name.as_ref()?), size as f64))
+        });
+        let given = self.constants.iter().map(|(name, value)| (key(name), value.get()));
+        let values = sides.chain(given).collect();
         let done = naga::back::pipeline_constants::process_overrides(module, info, None, &values);
         let (module, _) = done.map_err(|error| format!("{}: see `constants`", causes(&error)))?;
         Ok(module.into_owned())
@@ -199,7 +210,8 @@ impl UserShader {
     fn settle_workgroup(&self, module: &mut Module) -> Result<(), String> {
         let wanted = self.workgroup.map(|side| side as u32);
         let own = std::mem::replace(&mut module.entry_points[0].workgroup_size, wanted);
-        if own == wanted || (own == [1; 3] && self.code.language() != Language::Wgsl) {
+        let is_left_out = own == [1; 3] && self.code.language() != Language::Wgsl;
+        if own == wanted || is_left_out || self.forces_workgroup {
             return Ok(());
         }
         Err(format!("its workgroup is {own:?}, but the description says `workgroup = {wanted:?}`"))

@@ -55,6 +55,11 @@ const CHANGES: [Change; 17] = [
     },
     |case, rng| case.precision = pick(rng, &[Precision::F32, Precision::F32, Precision::F16]),
     |case, rng| {
+        // A depthwise layer that is transposed has no kind of its own.
+        if case.layer.kind == Kind::Transposed && rng.bool() {
+            [case.input.c, case.layer.maps, case.layer.groups] = [pick(rng, &SIDES); 3];
+            return;
+        }
         let (old, new) = (case.layer.groups.max(1), pick(rng, &[1, 1, 2, 3]));
         case.layer.groups = new;
         (case.input.c, case.layer.maps) = (case.input.c / old * new, case.layer.maps / old * new);
@@ -75,6 +80,9 @@ fn kinds(kernel: &Kernel) -> Vec<Kind> {
     let Kernel::Described(kernel) = kernel else {
         return vec![Kind::Patches, Kind::Conv, Kind::Depthwise];
     };
+    if kernel.transposed {
+        return vec![Kind::Transposed];
+    }
     let sums = |takes| kernel.has(Role::Output) && [takes, Takes::Grouped].contains(&kernel.takes);
     let kinds = [
         (kernel.has_patches(), Kind::Patches),

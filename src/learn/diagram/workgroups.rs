@@ -44,7 +44,8 @@ impl Writers {
         let (op, out) = (Op::Conv(example.conv.clone()), example.out());
         let shape = Shape::new(1, out.c.min(8), out.h.min(12), out.w.min(20));
         let ids = shape.indices().map(|at| pass.writer(&op, at)).collect::<Result<Vec<_>, _>>()?;
-        let mut writers = Self { workgroup: pass.workgroup, shape, ids, tour: Vec::new(), listing };
+        let workgroup = pass.fixed_workgroup().expect("a classic kernel's is fixed");
+        let mut writers = Self { workgroup, shape, ids, tour: Vec::new(), listing };
         let slowest_first = |[x, y, z]: Id| [z, y, x];
         let ordered: BTreeSet<_> = writers
             .ids

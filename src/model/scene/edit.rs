@@ -100,6 +100,13 @@ impl Layer {
             (Weights::Custom(Arc::new(Tensor::new(shape, matrix.values))), Vec::new());
     }
 
+    /// The transposed convolution with the same filters, for an input of `channels`.
+    pub fn transposed(self, channels: usize) -> Result<Self, LayerError> {
+        let weights = self.fitted_weights(channels)?;
+        let (maps, groups) = (weights.shape().n, channels / weights.shape().c);
+        Ok(Self { kind: Kind::Transposed, maps, groups, weights: Weights::Custom(weights), ..self })
+    }
+
     /// Replaces each slice of `map`'s filter for input `channel`, or for all of them, with what
     /// `change` makes of it. If that is of another size, the layer takes that size.
     pub fn change_filter(

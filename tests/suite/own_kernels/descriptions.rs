@@ -98,7 +98,10 @@ fn the_descriptions_of_other_engines_shaders_are_valid() {
         std::fs::read_dir("examples/kernels/engines").unwrap().map(|entry| entry.unwrap().path());
     for path in engines.filter(|path| path.extension().unwrap() == "toml") {
         let error = Kernel::read(&path).unwrap_err().to_string();
-        assert!(error.contains(".comp: "), "only the shader is missing: {error}");
+        let is_missing = [".comp: ", "_float.glsl: ", "tfjs_conv.wgsl: "]
+            .iter()
+            .any(|name| error.contains(name));
+        assert!(is_missing, "only the shader is missing: {error}");
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod descriptions;
+mod engines;
 mod shaders;
 
 use std::path::{Path, PathBuf};

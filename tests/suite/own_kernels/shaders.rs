@@ -115,9 +115,9 @@ fn spir_v_runs_and_a_broken_file_is_refused() {
 
 #[test]
 fn what_cannot_run_is_named_with_the_change_to_make() {
-    let kernels = Kernels::with("separate.comp", "image2D", "image3D");
+    let kernels = Kernels::with("separate.comp", "image2D", "image2DArray");
     kernels.edit("separate.comp", "pixel + ivec2(0, quad * output_size.y)", "ivec3(pixel, quad)");
-    kernels.run("check separate.toml").refuses_for("binding 3 is not a 2-D image: use");
+    kernels.run("check separate.toml").refuses_for("binding 3 is neither a 2-D nor a 3-D image");
 
     let kernels = Kernels::with("separate.toml", "\"o/4, o%4\"", "\"o\"");
     kernels.edit("separate.toml", "N == 1", "C == 3");

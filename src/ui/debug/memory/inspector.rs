@@ -45,8 +45,11 @@ impl Inspector {
         let (texel, lane) = (address / 4, address % 4);
         let mut facts = vec![("Value", value), ("Byte", format!("{byte:#x} = {byte}"))];
         facts.push(match subject.image {
-            Some([width, _]) => {
-                ("Texel", format!("({}, {}), lane {lane}", texel % width, texel / width))
+            Some(image) => {
+                let (x, row) = (texel % image.width, texel / image.width);
+                let slice = image.depth.map(|_| format!(", {}", row / image.height));
+                let (y, slice) = (row % image.height, slice.unwrap_or_default());
+                ("Texel", format!("({x}, {y}{slice}), lane {lane}"))
             }
             None => ("Vector", format!("{texel}, lane {lane}")),
         });

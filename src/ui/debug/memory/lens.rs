@@ -40,7 +40,7 @@ pub fn natural_row(subject: &Subject) -> usize {
     let square = strides.min_by(|a, b| squareness(a).total_cmp(&squareness(b)));
     let square = square.filter(|row| squareness(row) < 2.0 || *row <= 16);
     let plain = (size.isqrt() + 1).next_power_of_two();
-    let of_image = subject.image.map(|[width, _]| 4 * width);
+    let of_image = subject.image.map(|image| 4 * image.width);
     of_image.or(of_picture.map(|place| place.stride)).or(square).unwrap_or(plain)
 }
 

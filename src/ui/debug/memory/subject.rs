@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::compute::engine::{EngineError, Flat, Memory};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::Node;
-use crate::compute::kernel::{Invocation, Kernel, Linked, Role, WorkSplit};
+use crate::compute::kernel::{ImageSize, Invocation, Kernel, Linked, Role, WorkSplit};
 use crate::compute::plan::Band;
 use crate::debug::inquiry::Loaded;
 use crate::draw::display::number;
@@ -23,8 +23,7 @@ pub struct Subject {
     pub memory: Addressing,
     /// The type of one scalar, and its bytes.
     pub element: (String, usize),
-    /// Its width and height in texels, if it is an image.
-    pub image: Option<[usize; 2]>,
+    pub image: Option<ImageSize>,
     pub tie: Option<Arc<Tie>>,
 }
 
@@ -48,7 +47,7 @@ impl Subject {
         let (_, reaches) = node.op.band(images.clone(), rows.clone());
         let start = |role| match role {
             _ if memory.bands.len() == 1 => (0, 0),
-            Role::Weights | Role::Bias => (0, 0),
+            Role::Weights | Role::Bias | Role::Scratch(_) => (0, 0),
             Role::Input => (reaches[0].images.start, reaches[0].rows.start),
             Role::FurtherInput(i) => (reaches[i].images.start, reaches[i].rows.start),
             _ => (images.start, rows.start as isize),
