@@ -1,16 +1,7 @@
 // A function of one or two broadcast terms, then an activation. One invocation makes one quad.
 {% include "include/glue.wgsl" %}
 {% include "include/activation.wgsl" %}
-{% for t in range(terms) %}
-@group(0) @binding({{ 3 + t }}) var<storage> term{{ t }}: array<Quad>;
-
-fn term{{ t }}_at(place: vec4u) -> vec4f {
-    let shape = shape_at({{ 4 + 4 * t }}u);
-    let quad = vec4f(term{{ t }}[address(min(place, in_quads(shape) - 1u), shape)]);
-    return select(quad, quad.xxxx, shape.y == 1u);
-}
-
-{% endfor %}
+{% include "include/terms.wgsl" %}
 // e^v - 1, without cancelling near zero.
 fn exp_less_one(v: vec4f) -> vec4f {
     let series = v * (1.0 + v / 2.0 * (1.0 + v / 3.0 * (1.0 + v / 4.0 * (1.0 + v / 5.0 * (1.0 + v / 6.0)))));

@@ -5,14 +5,15 @@
 {% endfor %}
 
 // Where things are in the settings. The digits' lengths come last digit first. Then each route has
-// its input's shape, and the offset and weight of every pick.
+// its input's shape, whether its channels are last, and the offset and weight of every pick.
 const FILL = 4u;
 const DIGITS = 5u;
 const PICKS = 6u;
 const WHOLE_HEIGHT = 7u;
 const FIRST_IMAGE = 8u;
 const FIRST_ROW = 9u;
-const LENGTHS = 10u;
+const CHANNELS_LAST = 10u;
+const LENGTHS = 11u;
 
 struct Source {
     is_picked: bool,
@@ -22,8 +23,8 @@ struct Source {
 }
 
 fn follow(route: u32, place: u32) -> Source {
-    let start = LENGTHS + settings[DIGITS] + route * (4u + 2u * settings[PICKS]);
-    var table = start + 4u;
+    let start = LENGTHS + settings[DIGITS] + route * (5u + 2u * settings[PICKS]);
+    var table = start + 5u;
     var rest = place;
     var offset = 0u;
     var weight = 1.0;
@@ -39,14 +40,27 @@ fn follow(route: u32, place: u32) -> Source {
         table += 2u * length;
     }
     let shape = shape_at(start);
-    let at = unravel(offset, shape);
+    let channels_last = settings[start + 4u] != 0u;
+    let logical = unravel(offset, select(shape, shape.xzwy, channels_last));
+    let at = select(logical, logical.xwyz, channels_last);
     return Source(true, address(vec4u(at.x, at.y / 4u, at.zw), shape), at.y % 4u, weight);
 }
 
+// Where an element of this band is in the whole output, in its logical order.
+fn logical_place(in_band: vec4u) -> u32 {
+    var shape = output_shape();
+    shape.z = settings[WHOLE_HEIGHT];
+    var at = in_band + vec4u(settings[FIRST_IMAGE], 0u, settings[FIRST_ROW], 0u);
+    at.y = min(at.y, shape.y - 1u);
+    if settings[CHANNELS_LAST] != 0u {
+        shape = shape.xzwy;
+        at = at.xzwy;
+    }
+    return ((at.x * shape.y + at.y) * shape.z + at.z) * shape.w + at.w;
+}
+
 fn element(at: vec4u) -> f32 {
-    let shape = output_shape();
-    let plane = (at.x + settings[FIRST_IMAGE]) * shape.y + min(at.y, shape.y - 1u);
-    let place = (plane * settings[WHOLE_HEIGHT] + at.z + settings[FIRST_ROW]) * shape.w + at.w;
+    let place = logical_place(at);
     var sum = 0.0;
     var is_picked = false;
 {% for r in range(routes) %}

@@ -115,6 +115,6 @@ impl NetworkFlags {
         if self.net.is_some() || self.layer.is_some() {
             file.view.layer = lowered.id(layer);
         }
-        Ok((graph, network.tensor(layer)?.dims.clone()))
+        Ok((graph, network.tensor(layer)?.ty.dims().into()))
     }
 }

@@ -3,7 +3,9 @@
 use rayon::prelude::*;
 
 use crate::math::conv::{AxisWindow, Conv, Direction, Geometry, PadMode};
-use crate::math::op::{Elementwise, Function, Gather, GlueKind, Op, Pool, Reduce, Reduction, Term};
+use crate::math::op::{
+    Elementwise, Function, Gather, GlueKind, MatMul, Op, Pool, Reduce, Reduction, Term,
+};
 use crate::math::tensor::{Index, Shape, Tensor, distance, is_unwritten};
 
 /// The right answer for one output element.
@@ -88,22 +90,37 @@ fn pool_at(
     }
 }
 
+/// Element `at` of term `which`, in which an axis of length 1 is broadcast.
+fn term_at(
+    terms: &[Term],
+    which: usize,
+    at: Index,
+    input: &mut impl FnMut(usize, Index) -> f32,
+) -> f64 {
+    let Shape { n, c, h, w } = terms[which].shape();
+    let at = Index::new(at.n % n, at.c % c, at.y % h, at.x % w);
+    f64::from(match &terms[which] {
+        Term::Constant(constant) => constant[at],
+        Term::Input(_) => {
+            input(terms[..which].iter().filter(|t| t.constant().is_none()).count(), at)
+        }
+    })
+}
+
+fn mat_mul_at(op: &MatMul, at: Index, mut input: impl FnMut(usize, Index) -> f32) -> Exact {
+    total((0..op.depth()).map(|k| {
+        let left = term_at(&op.terms, 0, Index { x: k, ..at }, &mut input);
+        left * term_at(&op.terms, 1, Index { y: k, ..at }, &mut input)
+    }))
+}
+
 fn elementwise_at(
     op: &Elementwise,
     at: Index,
     mut input: impl FnMut(usize, Index) -> f32,
 ) -> Exact {
-    let (mut values, mut number) = ([0.0; 2], 0);
-    for (value, term) in values.iter_mut().zip(&op.terms) {
-        let Shape { n, c, h, w } = term.shape();
-        let broadcast = Index::new(at.n % n, at.c % c, at.y % h, at.x % w);
-        *value = f64::from(match term {
-            Term::Constant(constant) => constant[broadcast],
-            Term::Input(_) => input(number, broadcast),
-        });
-        number += usize::from(term.constant().is_none());
-    }
-    let [a, b] = values;
+    let a = term_at(&op.terms, 0, at, &mut input);
+    let b = if op.terms.len() > 1 { term_at(&op.terms, 1, at, &mut input) } else { 0.0 };
     let result = op.function.apply(a, b);
     let magnitude = match op.function {
         Function::Add | Function::Sub => a.abs() + b.abs(),
@@ -154,6 +171,7 @@ pub fn node_at(op: &Op, at: Index, mut input: impl FnMut(usize, Index) -> f32) -
         Op::Pool(pool, geometry) => pool_at(*pool, geometry, at, |i| input(0, i)),
         Op::Glue(glue) => match &glue.kind {
             GlueKind::Elementwise(elementwise) => elementwise_at(elementwise, at, input),
+            GlueKind::MatMul(product) => mat_mul_at(product, at, input),
             GlueKind::Reduce(reduce) => reduce_at(reduce, at, |i| input(0, i)),
             GlueKind::Gather(gather) => gather_at(gather, at, input),
         },

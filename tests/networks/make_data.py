@@ -116,6 +116,66 @@ def veteran():
     g.save("veteran", (1, 3, 9, 10), lists_weights=True)
 
 
+def last():
+    """A ConvNeXt block, and other work on tensors whose channels are last."""
+    g = Graph(20, [2, 3, 7, 9])
+    g("Conv", "stem", "x", weights(6, 3, 3, 3), pads=[1] * 4)
+    g("Transpose", "permuted", g("Conv", "depthwise", "stem", weights(6, 1, 3, 3), group=6, pads=[1] * 4), perm=[0, 2, 3, 1])
+    g("LayerNormalization", "normed", "permuted", weights(6), weights(6))
+    g("Gelu", "gelu", g("Add", "biased", g("MatMul", "wide", "normed", weights(6, 10)), weights(10)))
+    g("Mul", "scaled", g("MatMul", "narrow", "gelu", weights(10, 6)), weights(7, 1, 6))
+    g("Add", "block", "stem", g("Transpose", "back", "scaled", perm=[0, 3, 1, 2]))
+    g("Concat", "joined", "gelu", "normed", axis=3)
+    g("Pad", "padded", g("Slice", "sliced", "joined", [1, 2], [6, 16], [1, 3], [2, 3]), [0, 1, 0, 1, 0, 0, 2, 0])
+    g("Resize", "smooth", "padded", "", [1.0, 2.0, 1.0, 1.0], mode="linear")
+    g("MaxPool", "across", g("Softmax", "soft", "smooth", axis=2), kernel_shape=[2, 2])
+    g("Add", "mixed", "permuted", g("Reshape", "refolded", "block", [2, 7, 9, 6]))
+    g("Reshape", "tokens", "scaled", [2, 63, 6])
+    g.norm("by_token", "tokens", 63)
+    g("Mul", "y", "mixed", g("ReduceMean", "mean", "permuted", [1, 2]))
+    g.save("last", (2, 3, 7, 9))
+
+
+def attention():
+    """Two heads over a grid of patches, then products of every rank, broadcast either way."""
+    g = Graph(17, [1, 3, 6, 8])
+    g("Transpose", "tokens", g("Reshape", "flat", g("Conv", "patches", "x", weights(6, 3, 2, 2), strides=[2, 2]), [1, 6, 12]), perm=[0, 2, 1])
+    g("Reshape", "heads", g("MatMul", "qkv", g("Add", "placed", "tokens", weights(1, 12, 6)), weights(6, 18)), [1, 12, 3, 2, 3])
+    g("Transpose", "parts", "heads", perm=[2, 0, 3, 1, 4])
+    for i, name in enumerate("qkv"):
+        g("Gather", name, "parts", i)
+    g("Softmax", "attention", g("MatMul", "scores", "q", g("Transpose", "keys", "k", perm=[0, 1, 3, 2])))
+    g("Reshape", "merged", g("Transpose", "turned", g("MatMul", "values", "attention", "v"), perm=[0, 2, 1, 3]), [1, 12, 6])
+    g("MatMul", "projected", "merged", weights(6, 6))
+    g("MatMul", "gram", "flat", "projected")
+    g("MatMul", "left", weights(5, 1, 4, 12), "values")
+    g("MatMul", "partial", g("Gather", "first", "parts", [0], axis=2), weights(2, 5, 3, 2))
+    g("ReduceMean", "vector", "gram", axes=[0, 1], keepdims=0)
+    g("MatMul", "column", "projected", "vector"), g("MatMul", "row", "vector", "flat"), g("MatMul", "dot", "vector", "vector")
+    g("Gemm", "y", g("Squeeze", "matrix", "projected", [0]), "matrix", "vector", transA=1, alpha=0.5, beta=2.0)
+    g("Gemm", "outer", "matrix", "matrix", transB=1)
+    g.save("attention", (1, 3, 6, 8))
+
+
+def dynamic():
+    """Weights that are standardised from constants, and weights that are computed from the input."""
+    g = Graph(15, [2, 4, 6, 7])
+    raw = g.constant(weights(6, 4, 3, 3))
+    g("Sub", "_centred", raw, g("ReduceMean", "_mean", raw, axes=[1, 2, 3]))
+    g("Sqrt", "_deviation", g("ReduceMean", "_variance", g("Mul", "_squares", "_centred", "_centred"), axes=[1, 2, 3]))
+    g("Conv", "standard", "x", g("Div", "_standard", "_centred", "_deviation"), pads=[1] * 4)
+    statistics = np.ones(4), np.zeros(4), np.zeros(4), np.ones(4)
+    g("BatchNormalization", "_normed _m _v", weights(1, 4, 6), *statistics, training_mode=1)
+    g("Conv", "timm", "standard", g("Reshape", "_timm", "_normed", [4, 6, 1, 1]))
+    g("ReduceMean", "gains", "standard", axes=[0, 2, 3], keepdims=0)
+    g("Mul", "filters", g("Reshape", "per_filter", "gains", [6, 1, 1, 1]), weights(6, 2, 3, 2))
+    g("Conv", "grouped", "x", "filters", "gains", group=2, strides=[2, 1], dilations=[1, 2], pads=[1, 0, 2, 1])
+    g("ConvTranspose", "up", "standard", "filters", weights(6), group=3, strides=[2, 3], pads=[1, 0, 0, 1], output_padding=[1, 0])
+    g("Conv", "signal", g("Reshape", "rows", "x", [2, 4, 42]), g("Reshape", "taps", "filters", [3, 4, 6]), strides=[4])
+    g("Conv", "y", "x", weights(6, 4, 1, 1), "gains")
+    g.save("dynamic", (2, 4, 6, 7))
+
+
 def stopped():
     """What cannot be computed, beside what can."""
     g = Graph(13, ["n", 3, "h", "w"])
@@ -154,3 +214,4 @@ stages = [["ds_r1_k3_s1_c8"], *([f"ir_r{r}_k3_s{s}_e2_c8"] for r, s in [(2, 2), 
 blocks = timm.models._efficientnet_builder.decode_arch_def(stages)
 mobile = timm.models.EfficientNet(blocks, num_classes=7, num_features=16, stem_size=16, act_layer=torch.nn.ReLU6)
 timm_folder("mobilenet", "mobilenetv2_100", mobile, ["bn1", "blocks.0.0", "blocks.1.0.bn2", "blocks.1.1", "blocks.4", "bn2", "classifier"])
+last(), attention(), dynamic()

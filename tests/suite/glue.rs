@@ -7,10 +7,10 @@ use convscope::compute::graph::{Graph, Node, NodeId};
 use convscope::compute::kernel::Kernel;
 use convscope::math::conv::Activation;
 use convscope::math::op::{
-    Elementwise, Function, Gather, GlueKind, Op, Pick, Reduce, Reduction, Route, Term,
+    Elementwise, Function, Gather, GlueKind, MatMul, Op, Pick, Reduce, Reduction, Route, Term,
 };
 use convscope::math::reference;
-use convscope::math::tensor::{Precision, Shape, Tensor};
+use convscope::math::tensor::{ChannelOrder, Precision, Shape, Tensor, TensorType};
 use fastrand::Rng;
 use strum::VariantArray;
 
@@ -36,6 +36,27 @@ fn elementwise(rng: &mut Rng, function: Function) -> GlueKind {
     GlueKind::Elementwise(Elementwise { function, terms, activation })
 }
 
+fn mat_mul(rng: &mut Rng) -> GlueKind {
+    let output = random_shape(rng);
+    let depth = rng.usize(1..=12);
+    let constant = rng.usize(..4);
+    let shapes = [(0, Shape { w: depth, ..output }), (1, Shape { h: depth, ..output })];
+    let terms = shapes.map(|(which, shape)| {
+        let [n, c] = [shape.n, shape.c].map(|len| if rng.bool() { len } else { 1 });
+        let shape = Shape { n, c, ..shape };
+        match which == constant {
+            true => Term::Constant(Arc::new(Tensor::random(shape, rng.u64(..)))),
+            false => Term::Input(shape),
+        }
+    });
+    GlueKind::MatMul(MatMul { terms })
+}
+
+fn in_any_order(shape: Shape, rng: &mut Rng) -> TensorType {
+    let order = if rng.bool() { ChannelOrder::First } else { ChannelOrder::Last };
+    TensorType::from(shape).with_order(order)
+}
+
 fn gather(rng: &mut Rng) -> GlueKind {
     let output = random_shape(rng);
     let route = |_| {
@@ -47,13 +68,14 @@ fn gather(rng: &mut Rng) -> GlueKind {
             };
             (0..len).map(pick).collect()
         };
-        Route { input, tables: [output.n * output.c, output.h, output.w].map(table).into() }
+        let tables = [output.n * output.c, output.h, output.w].map(table).into();
+        Route { input: in_any_order(input, rng), tables }
     };
     let routes = (0..=output.count() % Gather::MAX_ROUTES).map(route).collect();
-    GlueKind::Gather(Gather::new(routes, 0.25, output))
+    GlueKind::Gather(Gather::new(routes, 0.25, in_any_order(output, rng)))
 }
 
-/// Every function and reduction, some gathers, and convolutions with a residual.
+/// Every function and reduction, some gathers and products, and convolutions with a residual.
 pub fn random_ops(rng: &mut Rng) -> Vec<Op> {
     let mut glue: Vec<_> = Function::VARIANTS.iter().map(|&f| elementwise(rng, f)).collect();
     for &reduction in Reduction::VARIANTS {
@@ -63,6 +85,7 @@ pub fn random_ops(rng: &mut Rng) -> Vec<Op> {
         glue.push(GlueKind::Reduce(Reduce { reduction, input, axes }));
     }
     glue.extend((0..4).map(|_| gather(rng)));
+    glue.extend((0..4).map(|_| mat_mul(rng)));
     let convs = [Dense, Depthwise, Grouped].map(|grouping| {
         let mut conv = random_conv(rng, grouping, false);
         conv.has_residual = true;
@@ -120,4 +143,11 @@ fn glue_and_residuals_are_the_same_in_bands() {
         banded += usize::from(on_the_smallest_device.unwrap());
     }
     assert!(banded > 40, "only {banded} runs were in bands");
+}
+
+#[test]
+fn a_product_deeper_than_a_drivers_loops_is_whole() {
+    let terms = [Shape::new(1, 1, 1, 70_001), Shape::new(1, 1, 70_001, 2)].map(Term::Input);
+    let op = GlueKind::MatMul(MatMul { terms }).into();
+    check(&mut Engine::new(gpu(), RunMode::Once), &op, Precision::F32).unwrap();
 }

@@ -2,7 +2,7 @@
 
 use super::Settings;
 use crate::compute::kernel::{Kernel, Target};
-use crate::math::op::Op;
+use crate::math::op::{GlueKind, Op};
 use crate::math::tensor::Shape;
 
 // Costs are counted in multiply-adds of the tuned dense convolution. The ratios are an H100's.
@@ -51,6 +51,7 @@ fn cost(kernel: &Kernel, op: &Op) -> usize {
         }
         Op::Conv(_) | Op::Pool(..) => (op.reads(), UNSHARED_TERM),
         Op::Patches(_) => (1, MOVED_VALUE),
+        Op::Glue(glue) if matches!(glue.kind, GlueKind::MatMul(_)) => (op.reads(), UNSHARED_TERM),
         Op::Glue(_) => (op.reads(), MOVED_VALUE),
     };
     let all_lanes = match is_tuned {

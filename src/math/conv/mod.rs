@@ -49,6 +49,19 @@ pub enum ConvError {
     BiasLength { bias: usize, outputs: usize },
 }
 
+impl ConvError {
+    /// Whether `weights` in `groups` fit an input with this many `channels`.
+    pub fn check_channels(weights: Shape, groups: usize, channels: usize) -> Result<(), Self> {
+        if weights.c.checked_mul(groups) != Some(channels) {
+            return Err(Self::Channels { weights, groups, channels });
+        }
+        if weights.n == 0 || !weights.n.is_multiple_of(groups) {
+            return Err(Self::Groups { outputs: weights.n, groups });
+        }
+        Ok(())
+    }
+}
+
 /// PyTorch's `conv2d` (or `conv_transpose2d`) and an activation, for one input shape.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conv {
@@ -75,12 +88,7 @@ impl Conv {
         if (shape.h, shape.w) != (height, width) {
             return Err(ConvError::WeightsSize { weights: shape, height, width });
         }
-        if shape.c.checked_mul(groups) != Some(channels) {
-            return Err(ConvError::Channels { weights: shape, groups, channels });
-        }
-        if shape.n == 0 || !shape.n.is_multiple_of(groups) {
-            return Err(ConvError::Groups { outputs: shape.n, groups });
-        }
+        ConvError::check_channels(shape, groups, channels)?;
         let bias = Arc::new(Tensor::filled(Shape::new(shape.n, 1, 1, 1), 0.0));
         Ok(Self {
             geometry,

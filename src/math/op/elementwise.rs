@@ -1,8 +1,6 @@
-use std::sync::Arc;
-
-use super::Reach;
+use super::{Reach, Term};
 use crate::math::conv::Activation;
-use crate::math::tensor::{Index, Shape, Tensor};
+use crate::math::tensor::Shape;
 
 /// A function of one or two terms, then an activation. An axis of length 1 is broadcast.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,13 +9,6 @@ pub struct Elementwise {
     /// At least one is an input.
     pub terms: Vec<Term>,
     pub activation: Activation,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Term {
-    /// The node's next input.
-    Input(Shape),
-    Constant(Arc<Tensor>),
 }
 
 /// Of terms `a` and `b`.
@@ -46,29 +37,9 @@ pub enum Function {
     Elu,
 }
 
-impl Term {
-    pub fn shape(&self) -> Shape {
-        match self {
-            Self::Input(shape) => *shape,
-            Self::Constant(tensor) => tensor.shape(),
-        }
-    }
-
-    pub fn constant(&self) -> Option<&Arc<Tensor>> {
-        match self {
-            Self::Input(_) => None,
-            Self::Constant(tensor) => Some(tensor),
-        }
-    }
-}
-
 impl Elementwise {
     pub fn new(function: Function, terms: Vec<Term>) -> Self {
         Self { function, terms, activation: Activation::None }
-    }
-
-    pub fn inputs(&self) -> Vec<Shape> {
-        self.terms.iter().filter(|term| term.constant().is_none()).map(Term::shape).collect()
     }
 
     pub fn output(&self) -> Shape {
@@ -80,17 +51,7 @@ impl Elementwise {
 
     /// With each term cut down to its `reach`.
     pub(super) fn cropped(&self, reach: impl Fn(Shape) -> Reach) -> Self {
-        let crop = |term: &Term| {
-            let reach = reach(term.shape());
-            let (shape, top) = (reach.shape(term.shape()), reach.rows.start as usize);
-            match term {
-                _ if shape == term.shape() => term.clone(),
-                Term::Input(_) => Term::Input(shape),
-                Term::Constant(tensor) => Term::Constant(Arc::new(Tensor::from_fn(shape, |at| {
-                    tensor[Index { n: at.n + reach.images.start, y: at.y + top, ..at }]
-                }))),
-            }
-        };
+        let crop = |term: &Term| term.cropped(&reach(term.shape()));
         Self { terms: self.terms.iter().map(crop).collect(), ..*self }
     }
 }

@@ -2,15 +2,19 @@
 
 mod elementwise;
 mod gather;
+mod mat_mul;
 mod reduce;
+mod term;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use elementwise::{Elementwise, Function, Term};
+pub use elementwise::{Elementwise, Function};
 pub use gather::{Gather, Pick, Route};
+pub use mat_mul::MatMul;
 pub use reduce::{Reduce, Reduction};
 use serde::{Deserialize, Serialize};
+pub use term::Term;
 
 use crate::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
 use crate::math::tensor::{Shape, Tensor};
@@ -35,6 +39,7 @@ pub struct Glue {
 #[derive(Clone, Debug, PartialEq)]
 pub enum GlueKind {
     Elementwise(Elementwise),
+    MatMul(MatMul),
     Reduce(Reduce),
     Gather(Gather),
 }
@@ -135,6 +140,7 @@ impl Op {
         match self.glue() {
             None => self.channels_of(0).len() * self.geometry().tap_count(),
             Some(GlueKind::Reduce(reduce)) => reduce.span().count(),
+            Some(GlueKind::MatMul(product)) => 2 * product.depth(),
             Some(glue) => glue.inputs().len(),
         }
     }
@@ -144,6 +150,9 @@ impl Op {
         match self {
             Self::Conv(conv) => conv.macs(),
             Self::Patches(geometry) | Self::Pool(_, geometry) => geometry.patches().count(),
+            Self::Glue(Glue { kind: GlueKind::MatMul(product), .. }) => {
+                self.output().count().saturating_mul(product.depth())
+            }
             Self::Glue(_) => self.output().count().max(self.input().count()),
         }
     }
@@ -151,9 +160,7 @@ impl Op {
     pub fn constants(&self) -> Vec<&Arc<Tensor>> {
         match (self.conv(), self.glue()) {
             (Some(conv), _) => vec![conv.weights(), conv.bias()],
-            (_, Some(GlueKind::Elementwise(elementwise))) => {
-                elementwise.terms.iter().filter_map(Term::constant).collect()
-            }
+            (_, Some(glue)) => glue.terms().iter().filter_map(Term::constant).collect(),
             _ => Vec::new(),
         }
     }
@@ -184,17 +191,32 @@ impl Op {
 }
 
 impl GlueKind {
+    /// Empty for the kinds that read only inputs.
+    fn terms(&self) -> &[Term] {
+        match self {
+            Self::Elementwise(elementwise) => &elementwise.terms,
+            Self::MatMul(product) => &product.terms,
+            Self::Reduce(_) | Self::Gather(_) => &[],
+        }
+    }
+
     fn inputs(&self) -> Vec<Shape> {
         match self {
-            Self::Elementwise(elementwise) => elementwise.inputs(),
+            Self::Elementwise(_) | Self::MatMul(_) => {
+                let inputs = self.terms().iter().filter(|term| term.constant().is_none());
+                inputs.map(Term::shape).collect()
+            }
             Self::Reduce(reduce) => vec![reduce.input],
-            Self::Gather(gather) => gather.routes().iter().map(|route| route.input).collect(),
+            Self::Gather(gather) => {
+                gather.routes().iter().map(|route| route.input.shape()).collect()
+            }
         }
     }
 
     fn output(&self) -> Shape {
         match self {
             Self::Elementwise(elementwise) => elementwise.output(),
+            Self::MatMul(product) => product.output(),
             Self::Reduce(reduce) => reduce.output(),
             Self::Gather(gather) => gather.output(),
         }
@@ -213,6 +235,15 @@ impl GlueKind {
         match self {
             Self::Elementwise(elementwise) => {
                 (Self::Elementwise(elementwise.cropped(aligned)), inputs.map(aligned).collect())
+            }
+            Self::MatMul(product) => {
+                let [left, right] = &product.terms;
+                let all_rows = 0..right.shape().h as isize;
+                let reaches =
+                    [aligned(left.shape()), Reach { rows: all_rows, ..aligned(right.shape()) }];
+                let terms = [left.cropped(&reaches[0]), right.cropped(&reaches[1])];
+                let read = (0..inputs.len()).map(|i| reaches[product.term_of_input(i)].clone());
+                (Self::MatMul(MatMul { terms }), read.collect())
             }
             Self::Reduce(reduce) => {
                 let reach = aligned(reduce.input);

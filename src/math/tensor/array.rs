@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Number, Shape, Tensor};
+use super::{ChannelOrder, Number, Shape, Tensor, TensorType, count_of};
 
 /// Values in C order, at any rank, as a file or a model holds them. Clones are cheap.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,28 +19,12 @@ enum Values {
     Whole(Arc<[i64]>),
 }
 
-/// The four axes that hold an array of any rank, in the same order: (C), (N, C), (N, C, W), or
-/// (N, C, H, W) with any further axes merged into C.
-pub fn shape_of(dims: &[usize]) -> Shape {
-    match *dims {
-        [] => Shape::new(1, 1, 1, 1),
-        [c] => Shape::new(1, c, 1, 1),
-        [n, c] => Shape::new(n, c, 1, 1),
-        [n, c, w] => Shape::new(n, c, 1, w),
-        [n, ref channels @ .., h, w] => Shape::new(n, count_of(channels), h, w),
-    }
-}
-
-/// Saturates, so that absurd sizes fail a limit check.
-pub fn count_of(dims: &[usize]) -> usize {
-    dims.iter().copied().fold(1, usize::saturating_mul)
-}
-
 impl Array {
     /// # Panics
     /// If `values` does not fill `dims` exactly.
     pub fn real(dims: Vec<usize>, values: Vec<f32>) -> Self {
-        let values = Values::Real(Arc::new(Tensor::new(shape_of(&dims), values)));
+        let shape = TensorType::new(Number::F32, dims.clone(), ChannelOrder::First).shape();
+        let values = Values::Real(Arc::new(Tensor::new(shape, values)));
         Self { dims, number: Number::F32, values }
     }
 
@@ -78,6 +62,10 @@ impl Array {
 
     pub fn number(&self) -> Number {
         self.number
+    }
+
+    pub fn ty(&self) -> TensorType {
+        TensorType::new(self.number, self.dims.clone(), ChannelOrder::First)
     }
 
     pub fn count(&self) -> usize {
@@ -121,6 +109,17 @@ impl Array {
         Self { dims, number: self.number, values: self.values.clone() }
     }
 
+    /// As a tensor of type `ty` is stored.
+    pub fn maps(&self, ty: &TensorType) -> Arc<Tensor> {
+        match ty.order() {
+            ChannelOrder::First => self.tensor(ty.shape()),
+            ChannelOrder::Last => {
+                Arc::new(Tensor::from_fn(ty.shape(), |at| self.get(ty.place(at)) as f32))
+            }
+        }
+    }
+
+    /// The same values in the same order.
     pub fn tensor(&self, shape: Shape) -> Arc<Tensor> {
         match &self.values {
             Values::Real(tensor) if tensor.shape() == shape => tensor.clone(),

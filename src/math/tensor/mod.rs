@@ -1,4 +1,4 @@
-//! Logical (N, C, H, W) values on the CPU.
+//! Values on the CPU, as (N, C, H, W) maps or as arrays of any rank, and their types.
 
 mod array;
 mod element;
@@ -6,13 +6,15 @@ mod frame;
 mod number;
 mod precision;
 mod shape;
+mod tensor_type;
 
-pub use array::{Array, count_of, shape_of};
+pub use array::Array;
 pub use element::{Element, FloatFormat, RoundingMode, UNWRITTEN, distance, is_unwritten};
 pub use frame::{Frame, Rgb8};
 pub use number::Number;
 pub use precision::Precision;
 pub use shape::{Index, Shape};
+pub use tensor_type::{ChannelOrder, TensorType, count_of};
 
 /// Dense values in NCHW order.
 #[derive(Clone, Debug)]

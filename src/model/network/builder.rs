@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::lower::{Call, GraphTensor, Lowering, Refusal, Value};
+use super::lower::{Call, Lowering, Refusal, Value};
 use super::{Edit, NamedLayer, NetworkError, Settings, Stop, intake};
-use crate::compute::graph::{Graph, NodeId};
+use crate::compute::graph::{Edge, Graph, NodeId};
 use crate::math::conv::Activation;
-use crate::math::op::{Elementwise, Function, GlueKind};
-use crate::math::tensor::{Array, Number};
+use crate::math::op::{Elementwise, Function, GlueKind, Op};
+use crate::math::tensor::{Array, ChannelOrder, Number};
 use crate::model::import::{Model, Step};
 
 struct Builder<'a> {
@@ -59,7 +59,8 @@ impl<'a> Builder<'a> {
 
         let has_window = ["Conv", "ConvTranspose", "Gemm", "MatMul", "MaxPool", "AveragePool"];
         let added = self.lowering.graph.nodes().skip(before.0);
-        let windows: Vec<_> = added.filter(|(_, node)| node.op.glue().is_none()).collect();
+        let windows: Vec<_> =
+            added.filter(|(_, node)| matches!(node.op, Op::Conv(_) | Op::Pool(..))).collect();
         let is_plain =
             has_window.contains(&step.operator.as_str()) && outputs.is_ok() && windows.len() == 1;
         let window = is_plain.then(|| windows[0].0);
@@ -113,7 +114,7 @@ impl<'a> Builder<'a> {
             };
             activated.and_then(|value| self.silenced(name, &value)).map_err(stop)
         });
-        self.values.insert(name, tensor.clone().map(Value::GraphTensor));
+        self.values.insert(name, tensor.clone().map(Value::Computed));
         self.numbers.insert(name, self.layers.len());
         self.layers.push(NamedLayer {
             name: name.into(),
@@ -133,7 +134,7 @@ impl<'a> Builder<'a> {
         activation: Activation,
     ) -> Result<Value, Refusal> {
         let is_the_window =
-            |&id: &NodeId| matches!(&value, Value::GraphTensor(flow) if flow.node == id);
+            |&id: &NodeId| matches!(&value, Value::Computed(edge) if edge.node == id);
         if let Some(node) = window.filter(is_the_window).map(|id| self.lowering.graph.node_mut(id))
             && let Some(op) = node.op.with_activation(activation)
         {
@@ -145,8 +146,8 @@ impl<'a> Builder<'a> {
 
     /// If `value` is only an activation of one of the layers `read`: which, and of what.
     fn activation_of(&self, value: &Value, read: &[usize]) -> Option<(Activation, Value)> {
-        let Value::GraphTensor(flow) = value else { return None };
-        let node = self.lowering.graph.node(flow.node)?;
+        let Value::Computed(edge) = value else { return None };
+        let node = self.lowering.graph.node(edge.node)?;
         let GlueKind::Elementwise(Elementwise { function: Function::Copy, activation, .. }) =
             node.op.glue()?
         else {
@@ -154,22 +155,20 @@ impl<'a> Builder<'a> {
         };
         let mut inputs = read.iter().filter_map(|&layer| self.layers[layer].tensor.as_ref().ok());
         let sums = inputs.find(|input| node.inputs == [input.node])?;
-        Some((*activation, Value::GraphTensor(sums.clone())))
+        Some((*activation, Value::Computed(sums.clone())))
     }
 
-    fn silenced(&mut self, name: &str, value: &Value) -> Result<GraphTensor, Refusal> {
-        let flow = self.lowering.flow(value)?;
-        let Some(silenced) =
-            self.edits.get(name).map(|edit| &edit.silenced).filter(|s| !s.is_empty())
-        else {
-            return Ok(flow);
+    fn silenced(&mut self, name: &str, value: &Value) -> Result<Edge, Refusal> {
+        let Some(edit) = self.edits.get(name).filter(|edit| !edit.silenced.is_empty()) else {
+            return self.lowering.edge(value);
         };
-        let shape = self.lowering.graph.shape(flow.node);
-        let maps =
-            Value::GraphTensor(GraphTensor { dims: <[usize; 4]>::from(shape).into(), ..flow });
-        let mask =
-            Array::from_fn(vec![shape.c, 1, 1], Number::F32, |c| (!silenced.contains(&c)).into());
+        let order = if edit.channels_first { ChannelOrder::First } else { value.ty().order() };
+        let value = self.lowering.in_order(value, order)?;
+        let Edge { node, ty } = self.lowering.edge(&value)?;
+        let maps = Value::Computed(self.lowering.graph.edge(node));
+        let is_kept = |c| (!edit.silenced.contains(&c)).into();
+        let mask = Array::from_fn(vec![ty.shape().c, 1, 1], Number::F32, is_kept);
         let masked = self.lowering.binary(Function::Mul, &maps, &mask.into())?;
-        Ok(GraphTensor { dims: flow.dims, ..self.lowering.flow(&masked)? })
+        Ok(Edge { node: self.lowering.edge(&masked)?.node, ty })
     }
 }

@@ -1,7 +1,6 @@
 //! What a classifier says.
 
 use super::{NamedLayer, Network};
-use crate::math::tensor::shape_of;
 
 const IMAGENET: &str = include_str!("../../../assets/imagenet/classes.txt");
 
@@ -113,6 +112,6 @@ impl Network {
 
     fn has_a_map_for_each_class(&self, layer: &NamedLayer) -> bool {
         let counts = [1000, 1001, self.model.as_ref().map_or(0, |model| model.class_names.len())];
-        layer.tensor.as_ref().is_ok_and(|tensor| counts.contains(&shape_of(&tensor.dims).c))
+        layer.tensor.as_ref().is_ok_and(|tensor| counts.contains(&tensor.ty.shape().c))
     }
 }

@@ -25,6 +25,9 @@ pub struct Edit {
     /// Channels whose output is zero.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub silenced: BTreeSet<usize>,
+    /// The silenced maps count along the second axis, even where the channels are last.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub channels_first: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     weights: Vec<Weight>,
 }

@@ -1,7 +1,7 @@
 //! From a frame to the tensor that a model takes.
 
 use super::NetworkError;
-use super::lower::{GraphTensor, Lowering, Value};
+use super::lower::{Lowering, Value};
 use crate::compute::graph::NodeId;
 use crate::math::tensor::Array;
 use crate::model::import::{Model, Statistics};
@@ -18,10 +18,7 @@ pub fn intake(
 ) -> Result<Value, NetworkError> {
     let shape = lowering.graph.shape(NodeId::INPUT);
     let misfit = || NetworkError::Input { wanted: declared(model), given: shape };
-    let mut x = Value::GraphTensor(GraphTensor {
-        node: NodeId::INPUT,
-        dims: <[usize; 4]>::from(shape).into(),
-    });
+    let mut x = Value::Computed(lowering.graph.edge(NodeId::INPUT));
     if shape.count() > limits::MAX_VALUES {
         return Err(misfit());
     }

@@ -16,14 +16,15 @@ pub use cards::Card;
 pub use classes::{ClassScore, Scoring};
 pub use edit::Edit;
 pub use fuse::{FusionMap, Unfolded};
-pub use lower::{GraphTensor, Refusal};
+pub use lower::Refusal;
+use lower::{Lowering, Value};
 
 use crate::base::names::nearest_names;
-use crate::compute::graph::{Graph, Node, NodeId};
+use crate::compute::graph::{Edge, Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
 use crate::math::conv::Activation;
 use crate::math::op::Op;
-use crate::math::tensor::{Precision, Shape};
+use crate::math::tensor::{ChannelOrder, Precision, Shape};
 use crate::model::import::{ImportError, Model, Statistics};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,7 +56,7 @@ pub struct NamedLayer {
     pub operator: String,
     /// The layers that it reads.
     pub inputs: Vec<usize>,
-    pub tensor: Result<GraphTensor, Stop>,
+    pub tensor: Result<Edge, Stop>,
     /// The plain node that does its convolution, matrix product or pooling.
     pub window: Option<NodeId>,
     /// If it is only an activation, or the user has given it one.
@@ -177,7 +178,7 @@ impl Network {
         }
     }
 
-    pub fn tensor(&self, layer: usize) -> Result<&GraphTensor, Stop> {
+    pub fn tensor(&self, layer: usize) -> Result<&Edge, Stop> {
         self.layers[layer].tensor.as_ref().map_err(Stop::clone)
     }
 
@@ -190,11 +191,18 @@ impl Network {
         self.plain.node(self.layers.get(layer)?.window?)
     }
 
-    /// The fused graph whose last tensor is `layer`'s, with nothing that it does not need.
+    /// The fused graph whose last tensor has `layer`'s values in the order of its own axes, with
+    /// nothing that it does not need.
     pub fn graph_of(&self, layer: usize) -> Result<Graph, Stop> {
+        let NamedLayer { name, operator, .. } = &self.layers[layer];
+        let Edge { node, ty } = self.tensor(layer)?.clone();
         let mut graph = self.plain.up_to(NodeId::INPUT);
-        self.fuse(&[self.tensor(layer)?.node], &mut graph);
-        Ok(graph)
+        self.fuse(&[node], &mut graph);
+        let maps = Value::Computed(Edge { node: graph.last(), ty });
+        let mut lowering = Lowering { graph, name: name.clone() };
+        let stop = |cause| Stop { operator: operator.clone(), name: name.clone(), cause };
+        lowering.in_order(&maps, ChannelOrder::First).map_err(stop)?;
+        Ok(lowering.graph)
     }
 
     /// The fused graph of all that can be computed.
@@ -223,7 +231,7 @@ impl NamedLayer {
             name: name.into(),
             operator: operator.into(),
             inputs,
-            tensor: Ok(GraphTensor { node, dims: <[usize; 4]>::from(shape).into() }),
+            tensor: Ok(Edge { node, ty: shape.into() }),
             window: None,
             activation: None,
         }

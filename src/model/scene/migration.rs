@@ -11,6 +11,10 @@ pub fn from_version_1(file: &mut SceneFile) {
         layer.adapt = may_misfit(layer);
     }
     file.scene.axes = file.scene.axes.or_else(|| axes_of_version_1(&file.scene.source));
+    // Every tensor's maps were along its second axis.
+    for edit in file.scene.network.iter_mut().flat_map(|choice| choice.edits.values_mut()) {
+        edit.channels_first = !edit.silenced.is_empty();
+    }
     // A scene had one sort of layers, so a number was enough.
     if let (Some(_), LayerId::HandBuilt(number)) = (&file.scene.network, file.view.layer) {
         file.view.layer = LayerId::Trained(number);

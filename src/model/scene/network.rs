@@ -40,7 +40,9 @@ impl NetworkChoice {
 
     /// An edit that changes nothing is not kept.
     pub fn edit(&mut self, layer: &str, change: impl FnOnce(&mut Edit)) {
-        change(self.edits.entry(layer.into()).or_default());
+        let edit = self.edits.entry(layer.into()).or_default();
+        change(edit);
+        edit.channels_first &= !edit.silenced.is_empty();
         self.edits.retain(|_, edit| *edit != Edit::default());
     }
 

@@ -63,11 +63,8 @@ impl Scenery<'_> {
             }
             Err(_) => ("waiting for its input".into(), colours.weak),
             Ok(tensor) => {
-                let dims = tensor
-                    .dims
-                    .strip_prefix(&[1])
-                    .filter(|dims| !dims.is_empty())
-                    .unwrap_or(&tensor.dims);
+                let all = tensor.ty.dims();
+                let dims = all.strip_prefix(&[1]).filter(|dims| !dims.is_empty()).unwrap_or(all);
                 let dims: Vec<_> = dims.iter().map(usize::to_string).collect();
                 let time = Some(self.time(card)).filter(|time| !time.is_zero());
                 let time =

@@ -15,18 +15,19 @@ fn check_every_layer(case: &str, network: &Network, engine: &mut Engine, toleran
     let ((mut graph, mut fusion), answers) = (network.whole(), answers(case));
     let reveal = |(name, (dims, _)): (&String, &(Vec<usize>, _))| {
         let tensor = network.tensor(network.find(name).unwrap()).unwrap();
-        assert_eq!(tensor.dims, *dims, "{case}: {name}");
-        fusion.reveal(&network.plain, tensor.node, &mut graph)
+        assert_eq!(tensor.ty.dims(), dims, "{case}: {name}");
+        (fusion.reveal(&network.plain, tensor.node, &mut graph), &tensor.ty)
     };
     let nodes: Vec<_> = answers.iter().map(reveal).collect();
     let snapshot = engine.run(&Job::new(graph, input(case))).unwrap();
-    for ((name, (_, right)), node) in answers.iter().zip(nodes) {
-        let got = snapshot.value(node).read(&gpu()).unwrap();
-        assert_close(got.values(), right, tolerance, &format!("{case}: {name}"));
+    for ((name, (_, right)), (node, ty)) in answers.iter().zip(nodes) {
+        let maps = snapshot.value(node).read(&gpu()).unwrap();
+        let got: Vec<_> = (0..maps.shape().count()).map(|place| maps[ty.index(place)]).collect();
+        assert_close(&got, right, tolerance, &format!("{case}: {name}"));
     }
 }
 
-fn run(network: &Network, layer: &str, input: Tensor) -> Tensor {
+pub fn run(network: &Network, layer: &str, input: Tensor) -> Tensor {
     let graph = network.graph_of(network.find(layer).unwrap()).unwrap();
     let snapshot = Engine::new(gpu(), RunMode::Once).run(&Job::new(graph, input)).unwrap();
     snapshot.result().value.read(&gpu()).unwrap()
@@ -41,7 +42,7 @@ fn every_layer_has_its_true_values_fused_or_not() {
 
 #[test]
 fn networks_are_right_in_f16_and_in_bands() {
-    for case in ["classifier", "mover"] {
+    for case in ["classifier", "mover", "attention"] {
         let half = Settings { precision: Precision::F16, ..settings(input(case).shape()) };
         let half = Network::new(model(case), half).unwrap();
         check_every_layer(case, &half, &mut Engine::new(gpu(), RunMode::Once), 2e-2);

@@ -1,6 +1,7 @@
 //! Trained models. `tests/networks/make_data.py` writes the tiny ones, with their right answers.
 
 mod answers;
+mod channels_last;
 mod commands;
 mod downloads;
 mod formats;
@@ -19,7 +20,17 @@ use convscope::model::network::{Network, Settings};
 
 use crate::fixture::{data, read_tensor};
 
-pub const CASES: [&str; 6] = ["classifier", "mover", "veteran", "resnet", "resnext", "mobilenet"];
+pub const CASES: [&str; 9] = [
+    "classifier",
+    "mover",
+    "veteran",
+    "last",
+    "attention",
+    "dynamic",
+    "resnet",
+    "resnext",
+    "mobilenet",
+];
 
 pub fn model_path(case: &str) -> PathBuf {
     let folder = data("networks").join(case);

@@ -1,7 +1,7 @@
 //! Corners of ONNX's operators that the tiny models lack, with ONNX Runtime's answers.
 
 use convscope::compute::engine::{Engine, Job, RunMode};
-use convscope::math::tensor::{Array, Tensor, shape_of};
+use convscope::math::tensor::{Array, Tensor};
 use convscope::model::import::{Attribute, Model, Step};
 use convscope::model::network::Network;
 
@@ -39,7 +39,8 @@ fn model(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Mode
 
 fn network(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Network {
     let model = model(dims, steps, constants);
-    Network::new(model.into(), settings(shape_of(&[&[1; 4][dims.len()..], dims].concat()))).unwrap()
+    let input = model.usual_input();
+    Network::new(model.into(), settings(input)).unwrap()
 }
 
 fn result(network: &Network, x: &[f32]) -> Vec<f32> {
@@ -95,7 +96,7 @@ fn the_last_steps_decide_how_scores_are_read() {
         let weights = Array::real(vec![2, 2], vec![1.0, 2.0, 3.0, 4.0]);
         let mut model = model(&[1, 2], steps, &[]);
         model.constants.insert("w".into(), weights);
-        let network = Network::new(model.into(), settings(shape_of(&[1, 1, 1, 2]))).unwrap();
+        let network = Network::new(model.into(), settings([1, 1, 1, 2].into())).unwrap();
         network.top_classes(&scores, 1)[0].probability.map(|p| (1000.0 * p).round())
     };
     let logs = [0.25f32.ln(), 0.75f32.ln()];

@@ -141,9 +141,9 @@ fn a_model_that_makes_no_sense_stops_and_never_panics() {
         .collect::<std::collections::BTreeSet<_>>()
         .into_iter()
         .collect();
-    for (case, model) in CASES.into_iter().zip(&models).take(3) {
+    for (case, model) in CASES.into_iter().zip(&models).take(6) {
         let shape = input(case).shape();
-        for _ in 0..3000 {
+        for _ in 0..1500 {
             let mut model = Model::clone(model);
             (0..rng.usize(1..=2)).for_each(|_| spoil(&mut model, &operators, &mut rng));
             let network = Network::new(Arc::new(model), settings(shape)).unwrap();

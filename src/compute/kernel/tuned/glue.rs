@@ -6,8 +6,8 @@ use super::builder::Builder;
 use crate::compute::kernel::layer_uniform::LayerUniform;
 use crate::compute::kernel::{Binding, KernelError, Pass, Role};
 use crate::compute::shader::Shader;
-use crate::math::op::{Elementwise, Gather, GlueKind, Pick, Reduce, Term};
-use crate::math::tensor::Shape;
+use crate::math::op::{Elementwise, Gather, GlueKind, MatMul, Pick, Reduce, Term};
+use crate::math::tensor::{ChannelOrder, Shape, TensorType};
 
 const WORKGROUP: usize = 128;
 /// Workgroups in one row of a dispatch.
@@ -17,6 +17,7 @@ impl Builder<'_> {
     pub(super) fn glue(&mut self, glue: &GlueKind) -> Result<(), KernelError> {
         match glue {
             GlueKind::Elementwise(elementwise) => self.elementwise(elementwise)?,
+            GlueKind::MatMul(product) => self.mat_mul(product)?,
             GlueKind::Reduce(reduce) => self.reduce(reduce),
             GlueKind::Gather(gather) => self.gather(gather),
         }
@@ -24,7 +25,23 @@ impl Builder<'_> {
     }
 
     fn elementwise(&mut self, elementwise: &Elementwise) -> Result<(), KernelError> {
-        let Elementwise { function, terms, .. } = elementwise;
+        let values = json!({ "function": elementwise.function.to_string() });
+        self.pass_over_terms("glue/elementwise.wgsl", values, &elementwise.terms)
+    }
+
+    fn mat_mul(&mut self, product: &MatMul) -> Result<(), KernelError> {
+        let in_a_turn = product.depth().div_ceil(self.target.max_iterations);
+        let values = json!({ "products_in_a_turn": in_a_turn });
+        self.pass_over_terms("glue/mat_mul.wgsl", values, &product.terms)
+    }
+
+    /// Binds what `shaders/include/terms.wgsl` declares.
+    fn pass_over_terms(
+        &mut self,
+        template: &str,
+        mut values: Value,
+        terms: &[Term],
+    ) -> Result<(), KernelError> {
         let (mut roles, mut inputs) = (Vec::new(), (0..).map(Role::input));
         for term in terms {
             roles.extend(match term {
@@ -36,8 +53,8 @@ impl Builder<'_> {
             });
         }
         let shapes: Vec<_> = terms.iter().flat_map(|term| words(term.shape())).collect();
-        let values = json!({ "function": function.to_string(), "terms": terms.len() });
-        self.glue_pass("glue/elementwise.wgsl", values, &shapes, &roles, 1);
+        values["terms"] = json!(terms.len());
+        self.glue_pass(template, values, &shapes, &roles, 1);
         Ok(())
     }
 
@@ -58,10 +75,12 @@ impl Builder<'_> {
         let (routes, (whole, origin)) = (gather.routes(), gather.placing());
         let digits: Vec<_> = routes[0].digits().map(|len| len as u32).collect();
         let mut settings = vec![gather.fill.to_bits(), digits.len() as u32, digits.iter().sum()];
-        settings.extend([whole.h, origin.n, origin.y].map(|word| word as u32));
+        settings.extend([whole.shape().h, origin.n, origin.y].map(|word| word as u32));
+        settings.push(channels_last(whole));
         settings.extend(digits.iter().rev());
         for route in routes {
-            settings.extend(words(route.input));
+            settings.extend(words(route.input.shape()));
+            settings.push(channels_last(&route.input));
             settings.extend(route.tables.iter().rev().flatten().flat_map(|pick| match pick {
                 Some(Pick { offset, weight }) => [*offset as u32, weight.to_bits()],
                 None => [u32::MAX, 0],
@@ -98,4 +117,8 @@ impl Builder<'_> {
 
 fn words(shape: Shape) -> [u32; 4] {
     <[usize; 4]>::from(shape).map(|len| len as u32)
+}
+
+fn channels_last(ty: &TensorType) -> u32 {
+    (ty.order() == ChannelOrder::Last).into()
 }

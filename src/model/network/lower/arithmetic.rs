@@ -6,7 +6,7 @@ use super::call::only;
 use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, invalid};
 use crate::math::conv::Activation;
 use crate::math::op::{Elementwise, Function, GlueKind, Term};
-use crate::math::tensor::{Array, Number, shape_of};
+use crate::math::tensor::{Array, ChannelOrder, Number, TensorType, count_of};
 
 impl Lowering {
     pub(super) fn arithmetic(&mut self, call: &Call) -> Lowered {
@@ -123,14 +123,14 @@ impl Lowering {
     }
 
     fn is_sigmoid_of(&self, gate: &Value, x: &Value) -> bool {
-        let (Value::GraphTensor(gate), Value::GraphTensor(x)) = (gate, x) else { return false };
-        let terms = vec![Term::Input(self.shape(x))];
+        let (Value::Computed(gate), Value::Computed(x)) = (gate, x) else { return false };
+        let terms = vec![Term::Input(x.ty.shape())];
         let sigmoid =
             Elementwise { function: Function::Copy, terms, activation: Activation::Sigmoid };
         let is_sigmoid =
             |op: &crate::math::op::Op| op.glue() == Some(&GlueKind::Elementwise(sigmoid));
         let node = self.graph.node(gate.node).filter(|node| node.inputs == [x.node]);
-        gate.dims == x.dims && node.map(|node| &node.op).is_some_and(is_sigmoid)
+        gate.ty == x.ty && node.map(|node| &node.op).is_some_and(is_sigmoid)
     }
 
     pub(super) fn scaled(&mut self, x: &Value, factor: f32) -> Lowered {
@@ -160,31 +160,56 @@ impl Lowering {
         values: &[&Value],
         activation: Activation,
     ) -> Lowered {
-        if let Some(constants) = values.iter().map(|v| v.constant()).collect::<Option<Vec<_>>>() {
+        if let Some(constants) = super::constants(values.iter().copied()) {
             let apply = |v: &[f64]| activation.apply(function.apply(v[0], v[v.len() - 1]));
             return self.combine(&constants, constants[0].number(), apply);
         }
         let dims = broadcast(values.iter().map(|value| value.dims()))?;
         super::check_computable(&dims)?;
+        // The largest computed operand decides where the channels are, so that the least is moved.
+        let computed =
+            values.iter().filter(|value| value.constant().is_none()).map(|value| value.ty());
+        let largest = computed.max_by_key(|ty| (count_of(ty.dims()), ty.order()));
+        let largest = largest.expect("not all are constants");
+        let order =
+            if largest.dims().len() == dims.len() { largest.order() } else { ChannelOrder::First };
+        if function == Function::Div && !largest.number.is_real() {
+            return Err(Refusal::Unsupported("a division of computed integers".into()));
+        }
+        let ty = TensorType::new(largest.number, dims, order);
+        let (terms, inputs) = self.terms(values, &ty)?;
+        self.apply(GlueKind::Elementwise(Elementwise { function, terms, activation }), &inputs, ty)
+    }
+
+    /// `values` with their axes aligned to those of `result`, and the inputs of a node with these
+    /// terms. Where all are constants they are all inputs, because a node needs one.
+    pub(super) fn terms(
+        &mut self,
+        values: &[&Value],
+        result: &TensorType,
+    ) -> Result<(Vec<Term>, Vec<Value>), Refusal> {
+        let has_input = values.iter().any(|value| value.constant().is_none());
+        let rank = result.dims().len();
         let (mut terms, mut inputs) = (Vec::new(), Vec::new());
         for value in values {
-            let mut aligned = [&vec![1; dims.len() - value.rank()], value.dims()].concat();
+            let mut dims = [&vec![1; rank - value.rank()], value.dims()].concat();
+            let mut ty = result.with_dims(dims.clone());
+            let mut value = self.convert(value, &ty)?;
             // The axes that share C are broadcast all together or not at all.
-            let is_partial = ![1, shape_of(&dims).c].contains(&shape_of(&aligned).c);
-            let mut value = self.reshape(value, aligned.clone())?;
-            if is_partial {
-                aligned[1..dims.len() - 2].copy_from_slice(&dims[1..dims.len() - 2]);
-                value = self.repeat(&value, aligned.clone())?;
+            if ![1, result.shape().c].contains(&ty.shape().c) {
+                dims[1..rank - 2].copy_from_slice(&result.dims()[1..rank - 2]);
+                ty = result.with_dims(dims.clone());
+                value = self.repeat(&value, dims)?;
             }
-            terms.push(match value {
-                Value::Constant(constant) => Term::Constant(constant.tensor(shape_of(&aligned))),
-                Value::GraphTensor(flow) => {
-                    inputs.push(flow.node);
-                    Term::Input(shape_of(&aligned))
+            match value {
+                Value::Constant(array) if has_input => terms.push(Term::Constant(array.maps(&ty))),
+                _ => {
+                    terms.push(Term::Input(ty.shape()));
+                    inputs.push(value);
                 }
-            });
+            }
         }
-        self.push(GlueKind::Elementwise(Elementwise { function, terms, activation }), inputs, dims)
+        Ok((terms, inputs))
     }
 
     /// A function of broadcast constants.

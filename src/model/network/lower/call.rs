@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use super::{GraphTensor, Refusal, Value, invalid};
+use super::{Refusal, Value, invalid};
 use crate::math::tensor::Array;
 use crate::model::import::{Attribute, Step};
 use crate::model::network::Edit;
@@ -51,9 +51,7 @@ impl<'a> Call<'a> {
     pub fn constant(&self, i: usize) -> Result<Array, Refusal> {
         match self.input(i)? {
             Value::Constant(constant) => Ok(constant),
-            Value::GraphTensor(GraphTensor { .. }) => {
-                Err(Refusal::NotConstant(self.step.inputs[i].clone()))
-            }
+            Value::Computed(_) => Err(Refusal::NotConstant(self.step.inputs[i].clone())),
         }
     }
 

@@ -76,16 +76,13 @@ impl Lowering {
                 }
             }
             "Cast" => cast(call, DataType(call.whole("to", 0)? as i32)),
-            "CastLike" => {
-                let like = call.input(1)?.constant().map_or(Number::F32, Array::number);
-                cast(call, like.to_onnx())
-            }
+            "CastLike" => cast(call, call.input(1)?.ty().number.to_onnx()),
             _ => Err(Refusal::Operator),
         }
     }
 }
 
-/// All floats are computed in the engine's precision, so a cast between them changes nothing.
+/// All floats are computed in the engine's precision, so a cast between them changes no value.
 fn cast(call: &Call, to: DataType) -> Lowered {
     use Number::{Bool, F16, F32, F64, I32, I64};
     call.allow(&["saturate", "round_mode"]);
@@ -94,7 +91,10 @@ fn cast(call: &Call, to: DataType) -> Lowered {
         (Value::Constant(from), Some(number @ (F16 | F32 | F64 | Bool | I32 | I64))) => {
             Ok(from.cast(number).into())
         }
-        (flow, Some(F16 | F32 | F64)) => Ok(flow),
+        (Value::Computed(mut edge), Some(number @ (F16 | F32 | F64))) => {
+            edge.ty.number = number;
+            Ok(Value::Computed(edge))
+        }
         _ if to == DataType(0) => Err(invalid("it names no type")),
         _ => Err(Refusal::Unsupported(format!("a cast to {}", to.to_string().to_lowercase()))),
     }

@@ -1,9 +1,10 @@
-//! Matrix products and batch normalisation, which are all 1×1 convolutions.
+//! Gemm, MatMul and batch normalisation. With constant weights they are 1×1 convolutions, which
+//! are tuned, fused and editable.
 
 use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::math::conv::{AxisWindow, Conv, Geometry, PadMode};
 use crate::math::op::{Function, Op};
-use crate::math::tensor::{Array, Number, Shape, Tensor, count_of};
+use crate::math::tensor::{Array, ChannelOrder, Number, Shape, Tensor, TensorType, count_of};
 
 /// A larger matrix, such as VGG's, is past some GPUs' limit on a buffer, and goes in pieces.
 const MOST_WEIGHTS: usize = 1 << 24;
@@ -21,7 +22,9 @@ impl Lowering {
     fn batch_norm(&mut self, call: &Call) -> Lowered {
         call.allow(&["momentum"]);
         call.require("spatial", 1)?;
-        call.require("training_mode", 0)?;
+        if call.flag("training_mode")? {
+            return self.norm_by_own_statistics(call);
+        }
         if call.step.outputs.iter().skip(1).any(|output| !output.is_empty()) {
             return Err(Refusal::Unsupported("training".into()));
         }
@@ -40,48 +43,69 @@ impl Lowering {
         let scale = |c| gain.get(c) / (variance.get(c) + epsilon).sqrt();
         let shift = (0..channels).map(|c| (offset.get(c) - mean.get(c) * scale(c)) as f32);
         let weights = Array::from_fn(vec![channels, 1], Number::F32, scale);
-        let maps = self.reshape(&x, dims)?;
+        let maps = self.convert(&x, &TensorType::new(x.ty().number, dims, ChannelOrder::First))?;
         let normalised = self.pointwise(&maps, &weights, Some(shift.collect()), channels, None)?;
         self.reshape(&normalised, x.dims().into())
     }
 
+    /// A batch norm in training, which is how timm standardises weights.
+    fn norm_by_own_statistics(&mut self, call: &Call) -> Lowered {
+        let x = call.input(0)?;
+        let &[_, channels, ref rest @ ..] = x.dims() else {
+            return Err(invalid("it needs channels"));
+        };
+        // The running statistics count only for the further outputs, which are not supported.
+        call.optional(3);
+        call.optional(4);
+        let per_channel = [vec![channels], vec![1; rest.len()]].concat();
+        let gain = self.reshape(&call.input(1)?, per_channel.clone())?;
+        let offset = self.reshape(&call.input(2)?, per_channel)?;
+        let over: Vec<_> = (0..x.rank()).filter(|&axis| axis != 1).collect();
+        self.standardise(call, &x, &over, &gain, &offset)
+    }
+
     fn gemm(&mut self, call: &Call) -> Lowered {
-        let (mut a, mut b) = (call.input(0)?, Value::from(call.constant(1)?));
+        let (mut a, b) = (call.input(0)?, call.input(1)?);
+        if a.rank() != 2 || b.rank() != 2 {
+            return Err(invalid("it needs two matrices"));
+        }
         if call.flag("transA")? {
             a = self.transpose(&a, &[1, 0])?;
         }
-        if !call.flag("transB")? {
-            b = self.transpose(&b, &[1, 0])?;
-        }
-        let (weights, beta) = (self.scaled(&b, call.real("alpha", 1.0)?)?, call.real("beta", 1.0)?);
-        let weights = weights.constant().filter(|weights| weights.dims.len() == 2 && a.rank() == 2);
-        let weights = weights.ok_or_else(|| invalid("it needs two matrices"))?;
-        let Some(c) = call.optional(2) else {
-            return self.pointwise(&a, weights, None, 1, Some(call));
+        // Weights are (outputs, inputs), and the right term of a product is the other way round.
+        let is_turned = call.flag("transB")? != b.constant().is_some();
+        let b = if is_turned { self.transpose(&b, &[1, 0])? } else { b };
+        let b = self.scaled(&b, call.real("alpha", 1.0)?)?;
+        let beta = call.real("beta", 1.0)?;
+        let mut addend = call.optional(2).map(|c| self.scaled(&c, beta)).transpose()?;
+        let product = match b.constant() {
+            Some(weights) => {
+                let bias =
+                    addend.take_if(|c| c.constant().is_some() && c.dims() == &weights.dims[..1]);
+                let bias = bias.and_then(|bias| Some(bias.constant()?.floats().into_owned()));
+                self.pointwise(&a, weights, bias, 1, Some(call))?
+            }
+            None => self.product(&a, &b)?,
         };
-        let c = self.scaled(&c, beta)?;
-        if let Some(bias) = c.constant().filter(|c| c.dims == weights.dims[..1]) {
-            let bias = bias.floats().into_owned();
-            return self.pointwise(&a, weights, Some(bias), 1, Some(call));
-        }
-        let product = self.pointwise(&a, weights, None, 1, Some(call))?;
-        self.binary(Function::Add, &product, &c)
+        addend.iter().try_fold(product, |product, c| self.binary(Function::Add, &product, c))
     }
 
     fn mat_mul(&mut self, call: &Call) -> Lowered {
-        let (a, b) = (call.input(0)?, call.constant(1)?);
-        let (Some((&inner, outer)), &[_] | &[_, _]) = (a.dims().split_last(), &b.dims[..]) else {
-            return Err(Refusal::Unsupported(format!(
-                "a product of {:?} and {:?}",
-                a.dims(),
-                b.dims
-            )));
+        let (a, b) = (call.input(0)?, call.input(1)?);
+        let (Value::Computed(_), Some((&inner, outer)), Value::Constant(b), 1..=2) =
+            (&a, a.dims().split_last(), &b, b.rank())
+        else {
+            return self.product(&a, &b);
         };
         let (dims, columns) = ([outer, &b.dims[1..]].concat(), count_of(&b.dims[1..]));
         let weights = self.transpose(&b.reshaped(vec![b.dims[0], columns]).into(), &[1, 0])?;
-        let rows = self.reshape(&a, vec![count_of(outer), inner])?;
         let weights = weights.constant().expect("a constant stays one");
-        let product = self.pointwise(&rows, weights, None, 1, Some(call))?;
+        // The axis that is summed must be the channels. Three axes are taken for tokens.
+        let maps = match a.rank() == 3 || a.ty().order() == ChannelOrder::Last {
+            true => self.in_order(&a, ChannelOrder::Last)?,
+            false => self.reshape(&a, vec![count_of(outer), inner])?,
+        };
+        let product = self.pointwise(&maps, weights, None, 1, Some(call))?;
         self.reshape(&product, dims)
     }
 
@@ -96,8 +120,9 @@ impl Lowering {
         call: Option<&Call>,
     ) -> Lowered {
         check_computable(&weights.dims)?;
-        let (x, point) = (self.flow(x)?, AxisWindow::plain(1));
-        let geometry = Geometry::new(self.shape(&x), point, point, PadMode::Zeros)?;
+        let (ty, point) = (x.ty(), AxisWindow::plain(1));
+        let axis = if ty.order() == ChannelOrder::Last { x.rank() - 1 } else { 1 };
+        let geometry = Geometry::new(ty.shape(), point, point, PadMode::Zeros)?;
         let mut weights = weights.tensor(Shape::new(weights.dims[0], weights.dims[1], 1, 1));
         call.iter().try_for_each(|call| call.edit.apply(&mut weights))?;
         let (shape, bias) = (weights.shape(), bias.unwrap_or_else(|| vec![0.0; weights.shape().n]));
@@ -110,9 +135,10 @@ impl Lowering {
             };
             let weights = if piece == shape { weights.clone() } else { own().into() };
             let conv = Conv::new(geometry, weights, groups)?.with_bias(bias.into())?;
-            let dims = [&[x.dims[0], piece.n], &x.dims[2..]].concat();
-            pieces.push(self.push(Op::Conv(conv), vec![x.node], dims)?);
+            let mut dims = x.dims().to_vec();
+            dims[axis] = piece.n;
+            pieces.push(self.apply(Op::Conv(conv), std::slice::from_ref(x), ty.with_dims(dims))?);
         }
-        self.concat(&pieces, 1)
+        self.concat(&pieces, axis)
     }
 }

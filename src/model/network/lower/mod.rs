@@ -6,21 +6,25 @@ mod call;
 mod known;
 mod linear;
 mod moves;
+mod products;
 mod reductions;
 mod resize;
 mod windows;
 
 pub use call::Call;
 
-use crate::compute::graph::{Graph, Node, NodeId};
+use crate::compute::graph::{Edge, Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
 use crate::math::conv::ConvError;
 use crate::math::op::{Function, Gather, GlueKind, Op, Pick, Route};
-use crate::math::tensor::{Array, Shape, count_of, shape_of};
+use crate::math::reference;
+use crate::math::tensor::{Array, ChannelOrder, TensorType, count_of};
 
 const MAX_RANK: usize = 8;
 const MAX_VALUES: usize = 1 << 31;
 const MAX_CONSTANT_VALUES: usize = 1 << 28;
+/// More work than this on constants is left to the GPU.
+const MAX_FOLDED_OPERATIONS: usize = 1 << 25;
 /// The longest axis along which values are moved.
 const MAX_TABLE: usize = 1 << 24;
 
@@ -41,17 +45,11 @@ pub enum Refusal {
     Conv(#[from] ConvError),
 }
 
+/// Any operand of a step, weights included.
 #[derive(Clone, Debug)]
 pub enum Value {
     Constant(Array),
-    GraphTensor(GraphTensor),
-}
-
-/// A tensor that is computed on the GPU. Its node's shape is [`shape_of`] its `dims`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GraphTensor {
-    pub node: NodeId,
-    pub dims: Vec<usize>,
+    Computed(Edge),
 }
 
 pub struct Lowering {
@@ -68,11 +66,17 @@ fn invalid(reason: impl Into<String>) -> Refusal {
 }
 
 impl Value {
+    pub fn ty(&self) -> TensorType {
+        match self {
+            Self::Constant(array) => array.ty(),
+            Self::Computed(edge) => edge.ty.clone(),
+        }
+    }
+
     pub fn dims(&self) -> &[usize] {
         match self {
-            Self::Constant(Array { dims, .. }) | Self::GraphTensor(GraphTensor { dims, .. }) => {
-                dims
-            }
+            Self::Constant(array) => &array.dims,
+            Self::Computed(edge) => edge.ty.dims(),
         }
     }
 
@@ -83,7 +87,7 @@ impl Value {
     fn constant(&self) -> Option<&Array> {
         match self {
             Self::Constant(constant) => Some(constant),
-            Self::GraphTensor(_) => None,
+            Self::Computed(_) => None,
         }
     }
 }
@@ -122,75 +126,101 @@ impl Lowering {
         call.check_all_read().map(|()| outputs)
     }
 
-    fn push(&mut self, op: impl Into<Op>, inputs: Vec<NodeId>, dims: Vec<usize>) -> Lowered {
-        check_size(&dims, MAX_VALUES)?;
-        let node = Node { name: self.name.clone(), op: op.into(), kernel: Kernel::Auto, inputs };
-        assert_eq!(node.op.output(), shape_of(&dims), "the output of {}", self.name);
-        Ok(Value::GraphTensor(GraphTensor { node: self.graph.push(node), dims }))
+    /// Adds a node, unless its inputs are all constants and the reference can work it out now.
+    fn apply(&mut self, op: impl Into<Op>, inputs: &[Value], ty: TensorType) -> Lowered {
+        check_size(ty.dims(), MAX_VALUES)?;
+        let op = op.into();
+        assert_eq!(op.output(), ty.shape(), "the output of {}", self.name);
+        let is_quick = op.operations().max(ty.shape().count()) <= MAX_FOLDED_OPERATIONS;
+        if let Some(constants) = constants(inputs).filter(|_| is_quick) {
+            let tensors =
+                constants.iter().zip(op.inputs()).map(|(array, shape)| array.tensor(shape));
+            let tensors: Vec<_> = tensors.collect();
+            let result = reference::node(&op, &Vec::from_iter(tensors.iter().map(AsRef::as_ref)));
+            return Ok(
+                Array::from_fn(ty.dims().into(), ty.number, |i| result[ty.index(i)].into()).into()
+            );
+        }
+        let inputs = inputs.iter().map(|value| Ok(self.edge(value)?.node));
+        let inputs = inputs.collect::<Result<_, Refusal>>()?;
+        let node = Node { name: self.name.clone(), op, kernel: Kernel::Auto, inputs };
+        Ok(Value::Computed(Edge { node: self.graph.push(node), ty }))
     }
 
     /// A constant gets onto the GPU by being added to a zero.
-    pub fn flow(&mut self, value: &Value) -> Result<GraphTensor, Refusal> {
-        if let Value::GraphTensor(flow) = value {
-            return Ok(flow.clone());
+    pub fn edge(&mut self, value: &Value) -> Result<Edge, Refusal> {
+        if let Value::Computed(edge) = value {
+            return Ok(edge.clone());
         }
-        let nothing = Route { input: self.graph.shape(NodeId::INPUT), tables: vec![vec![None]] };
-        let zero = Gather::new(vec![nothing], 0.0, shape_of(&[]));
-        let zero = self.push(GlueKind::Gather(zero), vec![NodeId::INPUT], Vec::new())?;
+        let input = Value::Computed(self.graph.edge(NodeId::INPUT));
+        let scalar = value.ty().with_dims(Vec::new());
+        let zero = self.gather(vec![(input, vec![vec![None]])], 0.0, scalar)?;
         let sum = self.binary(Function::Add, &zero, value)?;
-        self.flow(&sum)
+        self.edge(&sum)
     }
 
-    /// The same values in the same order, under other axes.
+    /// The same values in the same order, under other axes. Channels that are last stay so if that
+    /// axis is kept, but an order that moves nothing is better still.
     pub fn reshape(&mut self, value: &Value, dims: Vec<usize>) -> Lowered {
-        if count_of(&dims) != count_of(value.dims()) {
+        let from = value.ty();
+        let keeps_last_axis = from.dims().last() == dims.last();
+        let kept = if keeps_last_axis { from.order() } else { ChannelOrder::First };
+        let types = [kept, ChannelOrder::First, ChannelOrder::Last]
+            .map(|order| TensorType::new(from.number, dims.clone(), order));
+        self.convert(value, types.iter().find(|ty| from.is_stored_as(ty)).unwrap_or(&types[0]))
+    }
+
+    /// The same tensor, with another of its axes taken as the channels.
+    pub fn in_order(&mut self, value: &Value, order: ChannelOrder) -> Lowered {
+        self.convert(value, &value.ty().with_order(order))
+    }
+
+    /// A reshape to the axes and channel order of `ty`. A constant has no order until it is read.
+    fn convert(&mut self, value: &Value, ty: &TensorType) -> Lowered {
+        let dims = ty.dims();
+        if count_of(dims) != count_of(value.dims()) {
             return Err(invalid(format!("{:?} cannot be reshaped to {dims:?}", value.dims())));
         }
-        check_size(&dims, MAX_VALUES)?;
+        check_size(dims, MAX_VALUES)?;
         match value {
-            Value::Constant(constant) => Ok(constant.reshaped(dims).into()),
-            Value::GraphTensor(flow) if shape_of(&flow.dims) == shape_of(&dims) => {
-                Ok(Value::GraphTensor(GraphTensor { node: flow.node, dims }))
+            Value::Constant(constant) => Ok(constant.reshaped(dims.into()).into()),
+            Value::Computed(edge) if edge.ty.is_stored_as(ty) => {
+                Ok(Value::Computed(Edge { node: edge.node, ty: ty.clone() }))
             }
-            Value::GraphTensor(flow) => {
+            Value::Computed(_) => {
                 // Either side's axes can count the places. Shorter ones make smaller tables.
                 let digits =
-                    [&flow.dims, &dims].into_iter().min_by_key(|d| d.iter().sum::<usize>());
+                    [value.dims(), dims].into_iter().min_by_key(|d| d.iter().sum::<usize>());
                 let tables = identity(digits.expect("there are two"))?;
-                self.gather(vec![(value.clone(), tables)], 0.0, dims)
+                self.gather(vec![(value.clone(), tables)], 0.0, ty.clone())
             }
         }
     }
 
     /// See [`Gather`]. Unless all are constants, there may be only [`Gather::MAX_ROUTES`] sources.
-    fn gather(
-        &mut self,
-        sources: Vec<(Value, Vec<Table>)>,
-        fill: f32,
-        dims: Vec<usize>,
-    ) -> Lowered {
+    fn gather(&mut self, sources: Vec<(Value, Vec<Table>)>, fill: f32, ty: TensorType) -> Lowered {
         let (values, tables): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
-        let route = |(value, tables): (&Value, _)| Route { input: shape_of(value.dims()), tables };
+        let route = |(value, tables): (&Value, _)| Route { input: value.ty(), tables };
         let routes: Vec<_> = values.iter().zip(tables).map(route).collect();
-        if let Some(constants) = values.iter().map(Value::constant).collect::<Option<Vec<_>>>() {
-            check_size(&dims, MAX_CONSTANT_VALUES)?;
+        // Not by the reference, whose f32 would round the sizes that are moved about.
+        if let Some(constants) = constants(&values) {
+            check_size(ty.dims(), MAX_CONSTANT_VALUES)?;
             let element = |place| {
                 let shares = constants.iter().zip(&routes).filter_map(|(constant, route)| {
                     route.follow(place).map(|(offset, weight)| weight * constant.get(offset))
                 });
                 shares.reduce(|a, b| a + b).unwrap_or(fill.into())
             };
-            return Ok(Array::from_fn(dims, constants[0].number(), element).into());
+            return Ok(Array::from_fn(ty.dims().into(), ty.number, element).into());
         }
-        check_computable(&dims)?;
-        let inputs = values.iter().map(|value| Ok(self.flow(value)?.node));
-        let inputs = inputs.collect::<Result<_, Refusal>>()?;
-        self.push(GlueKind::Gather(Gather::new(routes, fill, shape_of(&dims))), inputs, dims)
+        check_computable(ty.dims())?;
+        self.apply(GlueKind::Gather(Gather::new(routes, fill, ty.clone())), &values, ty)
     }
+}
 
-    fn shape(&self, flow: &GraphTensor) -> Shape {
-        self.graph.shape(flow.node)
-    }
+/// `None` if any is computed.
+fn constants<'a>(values: impl IntoIterator<Item = &'a Value>) -> Option<Vec<&'a Array>> {
+    values.into_iter().map(Value::constant).collect()
 }
 
 fn check_size(dims: &[usize], most: usize) -> Result<(), Refusal> {

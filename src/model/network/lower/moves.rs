@@ -3,8 +3,9 @@
 use super::arithmetic::broadcast;
 use super::call::{axes, axis, only, sizes, wholes};
 use super::{Call, Lowered, Lowering, Refusal, Table, Value, identity, invalid, lengths, table};
+use crate::compute::graph::Edge;
 use crate::math::op::Gather;
-use crate::math::tensor::count_of;
+use crate::math::tensor::{ChannelOrder, TensorType, count_of};
 
 impl Lowering {
     pub(super) fn movement(&mut self, call: &Call) -> Lowered {
@@ -49,16 +50,36 @@ impl Lowering {
         if tables == identity(x.dims())? {
             return Ok(x.clone());
         }
-        let dims = lengths(&tables);
-        self.gather(vec![(x.clone(), tables)], fill, dims)
+        let ty = x.ty().with_dims(lengths(&tables));
+        self.gather(vec![(x.clone(), tables)], fill, ty)
     }
 
     pub fn transpose(&mut self, x: &Value, order: &[usize]) -> Lowered {
         if order.len() != x.rank() {
             return Err(invalid(format!("{:?} cannot be transposed by {order:?}", x.dims())));
         }
+        let from = x.ty();
+        let dims: Vec<_> = order.iter().map(|&axis| x.dims()[axis]).collect();
+        let typed = |channels| TensorType::new(from.number, dims.clone(), channels);
+        // Between channels first and channels last, the maps stay as they are.
+        let has_same_maps = |ty: &TensorType| {
+            let is_same = |(to, &axis): (usize, &usize)| ty.map_axis(to) == from.map_axis(axis);
+            order.len() <= 4 && order.iter().enumerate().all(is_same)
+        };
+        if let Value::Computed(edge) = x
+            && let Some(ty) =
+                [ChannelOrder::First, ChannelOrder::Last].map(typed).into_iter().find(has_same_maps)
+        {
+            return Ok(Value::Computed(Edge { node: edge.node, ty }));
+        }
         let tables = identity(x.dims())?;
-        self.rearrange(x, order.iter().map(|&axis| tables[axis].clone()).collect(), 0.0)
+        let moved: Vec<_> = order.iter().map(|&axis| tables[axis].clone()).collect();
+        if moved == tables {
+            return Ok(x.clone());
+        }
+        let keeps_last_axis = order.last().is_some_and(|&axis| axis + 1 == order.len());
+        let channels = if keeps_last_axis { from.order() } else { ChannelOrder::First };
+        self.gather(vec![(x.clone(), moved)], 0.0, typed(channels))
     }
 
     /// Repeats `x`, with its axes aligned to the right, until it fills `dims`.
@@ -94,8 +115,9 @@ impl Lowering {
             start = own.end;
             sources.push((x, tables));
         }
-        let dims = lengths(&sources[0].1);
-        self.gather(sources, 0.0, dims)
+        let types = sources.iter().map(|(x, tables)| x.ty().with_dims(lengths(tables)));
+        let ty = types.max_by_key(TensorType::order).expect("there are sources");
+        self.gather(sources, 0.0, ty)
     }
 
     pub(super) fn split(&mut self, call: &Call) -> Result<Vec<Value>, Refusal> {
@@ -186,7 +208,9 @@ impl Lowering {
             return Err(invalid(format!("an index lies outside {from:?}")));
         }
         let dims = [&from[..along], &indices.dims, &from[along + 1..]].concat();
-        self.gather(vec![(x, tables)], 0.0, dims)
+        let order = if along + 1 < x.rank() { x.ty().order() } else { ChannelOrder::First };
+        let ty = TensorType::new(x.ty().number, dims, order);
+        self.gather(vec![(x, tables)], 0.0, ty)
     }
 
     fn shuffle_blocks(&mut self, call: &Call) -> Lowered {
@@ -209,7 +233,8 @@ impl Lowering {
             return Err(invalid(format!("{:?} has no blocks of {side}", x.dims())));
         }
         let tables = identity(&split)?;
-        self.gather(vec![(x, order.map(|axis| tables[axis].clone()).into())], 0.0, dims.into())
+        let ty = TensorType::new(x.ty().number, dims.into(), ChannelOrder::First);
+        self.gather(vec![(x, order.map(|axis| tables[axis].clone()).into())], 0.0, ty)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reductions, and the softmax and normalisations that are made of them.
 
 use super::call::{axes, axis};
-use super::{Call, Lowered, Lowering, Refusal, Value, invalid};
+use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::math::op::{Function, GlueKind, Reduce, Reduction};
 use crate::math::tensor::count_of;
 
@@ -57,30 +57,28 @@ impl Lowering {
 
     /// The reduced axes stay, with length 1.
     fn reduce(&mut self, x: &Value, reduction: Reduction, over: &[usize]) -> Lowered {
-        if x.constant().is_some_and(|constant| constant.is_integer()) {
+        if !x.ty().number.is_real() {
             return Err(Refusal::Unsupported("a reduction of integers".into()));
         }
         let mut dims = x.dims().to_vec();
         over.iter().for_each(|&axis| dims[axis] = 1);
-        let places: &[usize] = match x.rank() {
-            _ if over.is_empty() => return Ok(x.clone()),
-            1 => &[1],
-            2 => &[0, 1],
-            3 => &[0, 1, 3],
-            4 => &[0, 1, 2, 3],
-            _ => {
-                let (outer, inner) = x.dims().split_at(over[0]);
-                let flat =
-                    self.reshape(x, vec![1, count_of(outer), inner[0], count_of(&inner[1..])])?;
-                let reduced = self.reduce(&flat, reduction, &[2])?;
-                let reduced = self.reshape(&reduced, [outer, &[1], &inner[1..]].concat())?;
-                return self.reduce(&reduced, reduction, &over[1..]);
-            }
-        };
-        let axes = [0, 1, 2, 3].map(|place| over.iter().any(|&axis| places[axis] == place));
-        let x = self.flow(x)?;
-        let reduce = Reduce { reduction, input: self.shape(&x), axes };
-        self.push(GlueKind::Reduce(reduce), vec![x.node], dims)
+        if over.is_empty() {
+            return Ok(x.clone());
+        }
+        check_computable(x.dims())?;
+        if x.rank() > 4 {
+            // Several axes share C, so each is reduced on its own, as rows.
+            let (outer, inner) = x.dims().split_at(over[0]);
+            let flat =
+                self.reshape(x, vec![1, count_of(outer), inner[0], count_of(&inner[1..])])?;
+            let reduced = self.reduce(&flat, reduction, &[2])?;
+            let reduced = self.reshape(&reduced, [outer, &[1], &inner[1..]].concat())?;
+            return self.reduce(&reduced, reduction, &over[1..]);
+        }
+        let ty = x.ty();
+        let axes = [0, 1, 2, 3].map(|place| over.iter().any(|&axis| ty.map_axis(axis) == place));
+        let reduce = Reduce { reduction, input: ty.shape(), axes };
+        self.apply(GlueKind::Reduce(reduce), std::slice::from_ref(x), ty.with_dims(dims))
     }
 
     fn softmax(&mut self, call: &Call) -> Lowered {
@@ -100,7 +98,7 @@ impl Lowering {
         self.binary(Function::Sub, &lowered, &log)
     }
 
-    fn standardise(
+    pub(super) fn standardise(
         &mut self,
         call: &Call,
         x: &Value,

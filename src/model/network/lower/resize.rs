@@ -85,8 +85,8 @@ impl Lowering {
             }
             sources.push((x.clone(), tables));
         }
-        let dims = lengths(&sources[0].1);
-        self.gather(sources, 0.0, dims)
+        let ty = x.ty().with_dims(lengths(&sources[0].1));
+        self.gather(sources, 0.0, ty)
     }
 }
 

@@ -1,17 +1,16 @@
 //! Convolutions and pooling, along one spatial axis or two.
 
-use std::sync::Arc;
-
 use super::call::sizes;
-use super::{Call, GraphTensor, Lowered, Lowering, Refusal, Value, check_computable, invalid};
+use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::math::conv::{AxisWindow, Conv, ConvError, Geometry, MAX_STEP, PadMode, Padding};
 use crate::math::op::{Function, Op, Pool};
-use crate::math::tensor::{Array, Index, Number, Shape, Tensor, count_of, shape_of};
+use crate::math::tensor::{Array, ChannelOrder, Number, Shape, TensorType, count_of};
 use crate::model::network::Edit;
 
 /// The attributes that every sliding operator has. With one spatial axis, there is one row.
 struct Window {
-    x: GraphTensor,
+    /// With its channels first.
+    x: Value,
     /// As (y, x), like the input's `lengths`.
     sweeps: [AxisWindow; 2],
     lengths: [usize; 2],
@@ -52,17 +51,18 @@ impl Lowering {
         if !(3..=4).contains(&x.rank()) {
             return Err(Refusal::Unsupported(format!("an input of {:?}", x.dims())));
         }
-        let x = self.flow(x)?;
+        check_computable(x.dims())?;
+        let x = self.in_order(x, ChannelOrder::First)?;
         let stated = call.list("kernel_shape")?.map(|list| sizes(&list)).transpose()?;
         let size = match (size, stated.as_deref()) {
             (Some(size), Some(stated)) if size != stated => None,
-            (size, stated) => size.or(stated).filter(|size| size.len() == x.dims.len() - 2),
+            (size, stated) => size.or(stated).filter(|size| size.len() == x.rank() - 2),
         };
         let size = size.ok_or_else(|| invalid("its kernel_shape does not fit"))?;
         let [strides, dilations] =
             ["strides", "dilations"].map(|name| pairs(call, name, size.len(), 1));
         let (strides, dilations) = (strides?[0], dilations?[0]);
-        let (pads, shape) = (pairs(call, "pads", size.len(), 0)?, self.shape(&x));
+        let (pads, shape) = (pairs(call, "pads", size.len(), 0)?, x.ty().shape());
         let mut sweeps = [0, 1].map(|axis| AxisWindow {
             size: as_pair(size, 1)[axis],
             stride: strides[axis],
@@ -91,30 +91,54 @@ impl Lowering {
     }
 
     fn conv(&mut self, call: &Call) -> Lowered {
-        let (weights, groups) = (call.constant(1)?, sizes(&[call.whole("group", 1)?])?[0]);
-        check_computable(&weights.dims)?;
+        let (mut weights, groups) = (call.input(1)?, sizes(&[call.whole("group", 1)?])?[0]);
+        check_computable(weights.dims())?;
         let window =
-            self.read_window(call, &call.input(0)?, weights.dims.get(2..).or(Some(&[])))?;
-        let (input, mut weights) = (self.shape(&window.x), weights.tensor(shape_of(&weights.dims)));
+            self.read_window(call, &call.input(0)?, weights.dims().get(2..).or(Some(&[])))?;
+        let input = window.x.ty().shape();
         let geometry = if call.step.operator == "Conv" {
             let [y, x] = window.padded();
             Geometry::new(input, y, x, call.edit.pad_mode.unwrap_or_default())?
         } else {
-            weights = by_output(&weights, groups)?;
+            weights = self.by_output(&weights, groups)?;
             window.transposed(call, input)?
         };
-        call.edit.apply(&mut weights)?;
-        let mut conv = Conv::new(geometry, weights, groups)?;
-        if let Some(bias) = call.optional_constant(2)? {
-            conv = conv.with_bias(bias.into_floats())?;
-        }
-        self.slide(Op::Conv(conv), &window.x)
+        let mut bias = call.optional(2);
+        let outputs = weights.dims()[0];
+        let sums = if let Some(weights) = weights.constant() {
+            let mut weights = weights.maps(&weights.ty());
+            call.edit.apply(&mut weights)?;
+            let mut conv = Conv::new(geometry, weights, groups)?;
+            if let Some(Value::Constant(bias)) = bias.take_if(|bias| bias.constant().is_some()) {
+                conv = conv.with_bias(bias.into_floats())?;
+            }
+            self.slide(Op::Conv(conv), &window.x)?
+        } else {
+            let sums = self.computed_conv(&window.x, &weights, geometry, groups)?;
+            self.convert(&sums, &slid(&window.x, geometry.output(outputs)))?
+        };
+        let Some(bias) = bias else { return Ok(sums) };
+        let bias = self.reshape(&bias, [vec![outputs], vec![1; sums.rank() - 2]].concat())?;
+        self.binary(Function::Add, &sums, &bias)
     }
 
-    fn slide(&mut self, op: Op, x: &GraphTensor) -> Lowered {
-        let Shape { n, c, h, w } = op.output();
-        let dims = if x.dims.len() == 3 && h == 1 { vec![n, c, w] } else { vec![n, c, h, w] };
-        self.push(op, vec![x.node], dims)
+    /// From a transposed convolution's (C, O/groups, …) to (O, C/groups, …).
+    fn by_output(&mut self, weights: &Value, groups: usize) -> Lowered {
+        let (channels, outputs, taps) =
+            (weights.dims()[0], weights.dims()[1], &weights.dims()[2..]);
+        if groups == 0 || !channels.is_multiple_of(groups) {
+            let weights = weights.ty().shape();
+            return Err(ConvError::Channels { weights, groups, channels }.into());
+        }
+        let inputs = channels / groups;
+        let grouped = self.reshape(weights, vec![groups, inputs, outputs, count_of(taps)])?;
+        let turned = self.transpose(&grouped, &[0, 2, 1, 3])?;
+        self.reshape(&turned, [&[groups * outputs, inputs], taps].concat())
+    }
+
+    pub(super) fn slide(&mut self, op: Op, x: &Value) -> Lowered {
+        let ty = slid(x, op.output());
+        self.apply(op, std::slice::from_ref(x), ty)
     }
 
     /// An average is the window's sum over a divisor: the product, over both axes, of what
@@ -130,7 +154,7 @@ impl Lowering {
         let (stated, lengths) = (window.padded(), window.lengths);
         let [y, x] =
             [0, 1].map(|i| if rounds_up { rounded_up(stated[i], lengths[i]) } else { stated[i] });
-        let geometry = Geometry::new(self.shape(&window.x), y, x, PadMode::Zeros)?;
+        let geometry = Geometry::new(window.x.ty().shape(), y, x, PadMode::Zeros)?;
         let pooled = self.slide(Op::Pool(pool, geometry), &window.x)?;
         if pool == Pool::Max {
             return Ok(pooled);
@@ -156,11 +180,10 @@ impl Lowering {
         let [n, c, ref rest @ ..] = *x.dims() else { return Err(invalid("it needs channels")) };
         let squares = self.binary(Function::Mul, &x, &x)?;
         // With the channels as rows, the neighbouring channels' mean is a pooling.
-        let rows = self.reshape(&squares, vec![n, 1, c, count_of(rest)])?;
-        let (rows, across) =
-            (self.flow(&rows)?, AxisWindow::plain(size).padded_by(size.saturating_sub(1)));
-        let geometry =
-            Geometry::new(self.shape(&rows), across, AxisWindow::plain(1), PadMode::Zeros)?;
+        let ty = TensorType::new(x.ty().number, vec![n, 1, c, count_of(rest)], ChannelOrder::First);
+        let rows = self.convert(&squares, &ty)?;
+        let across = AxisWindow::plain(size).padded_by(size.saturating_sub(1));
+        let geometry = Geometry::new(ty.shape(), across, AxisWindow::plain(1), PadMode::Zeros)?;
         let means = self.slide(Op::Pool(Pool::Average, geometry), &rows)?;
         let means = self.reshape(&means, x.dims().into())?;
         let base = self.line(&means, call.real("alpha", 1e-4)?, call.real("bias", 1.0)?)?;
@@ -184,7 +207,7 @@ impl Window {
     }
 
     fn transposed(&self, call: &Call, input: Shape) -> Result<Geometry, Refusal> {
-        let spatial = self.x.dims.len() - 2;
+        let spatial = self.x.rank() - 2;
         let (mut sweeps, mut extra) = (self.sweeps, pairs(call, "output_padding", spatial, 0)?[0]);
         let wanted = match call.list("output_shape")? {
             Some(list) if list.len() >= spatial => {
@@ -247,15 +270,7 @@ fn rounded_up(sweep: AxisWindow, len: usize) -> AxisWindow {
     AxisWindow { pad: [sweep.pad[0], after], ..sweep }
 }
 
-/// From a transposed convolution's (C, O/groups, KH, KW) to (O, C/groups, KH, KW).
-fn by_output(weights: &Tensor, groups: usize) -> Result<Arc<Tensor>, Refusal> {
-    let stored = weights.shape();
-    if groups == 0 || !stored.n.is_multiple_of(groups) {
-        return Err(ConvError::Channels { weights: stored, groups, channels: stored.n }.into());
-    }
-    let shape = Shape { n: stored.c * groups, c: stored.n / groups, ..stored };
-    let weight = |at: Index| {
-        weights[Index { n: at.n / stored.c * shape.c + at.c, c: at.n % stored.c, ..at }]
-    };
-    Ok(Arc::new(Tensor::from_fn(shape, weight)))
+/// The type of what a window makes of `x`. A signal stays one.
+fn slid(x: &Value, Shape { n, c, h, w }: Shape) -> TensorType {
+    x.ty().with_dims(if x.rank() == 3 && h == 1 { vec![n, c, w] } else { vec![n, c, h, w] })
 }

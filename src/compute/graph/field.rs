@@ -1,35 +1,10 @@
-//! Layers and their edges. A hand-built stack is a graph with no branches.
+//! Receptive fields: the pixels that a pixel depends on.
 
 use std::ops::Range;
 
-use crate::compute::kernel::Kernel;
+use super::{Graph, NodeId};
 use crate::math::op::{Gather, GlueKind, Op};
-use crate::math::reference;
-use crate::math::tensor::{Index, Precision, Shape, Tensor};
-
-/// A tensor of the graph: its input, or the output of a node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NodeId(pub usize);
-
-impl NodeId {
-    pub const INPUT: Self = Self(0);
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Node {
-    pub name: String,
-    pub op: Op,
-    pub kernel: Kernel,
-    pub inputs: Vec<NodeId>,
-}
-
-/// Nodes in the order that they run, for one input shape.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Graph {
-    input: Shape,
-    nodes: Vec<Node>,
-    pub precision: Precision,
-}
+use crate::math::tensor::Index;
 
 /// A rectangle of pixels. It may reach past the tensor, into the padding.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,64 +14,6 @@ pub struct Field {
 }
 
 impl Graph {
-    pub fn new(input: Shape, precision: Precision) -> Self {
-        Self { input, nodes: Vec::new(), precision }
-    }
-
-    pub fn single(op: Op, kernel: Kernel, precision: Precision) -> Self {
-        let mut graph = Self::new(op.input(), precision);
-        graph.push(Node { name: "the layer".into(), op, kernel, inputs: vec![NodeId::INPUT] });
-        graph
-    }
-
-    /// # Panics
-    /// If the node's operation was built for other shapes than its inputs have.
-    pub fn push(&mut self, node: Node) -> NodeId {
-        let shapes: Vec<_> = node.inputs.iter().map(|&id| self.shape(id)).collect();
-        assert_eq!(node.op.inputs(), shapes, "the inputs of {}", node.name);
-        self.nodes.push(node);
-        self.last()
-    }
-
-    /// For a change that keeps its shapes.
-    pub fn node_mut(&mut self, id: NodeId) -> &mut Node {
-        &mut self.nodes[id.0 - 1]
-    }
-
-    /// Without the nodes after `id`.
-    pub fn up_to(&self, id: NodeId) -> Self {
-        Self { nodes: self.nodes[..id.0].to_vec(), ..*self }
-    }
-
-    pub fn last(&self) -> NodeId {
-        NodeId(self.nodes.len())
-    }
-
-    /// `None` for the input.
-    pub fn node(&self, id: NodeId) -> Option<&Node> {
-        id.0.checked_sub(1).map(|i| &self.nodes[i])
-    }
-
-    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> {
-        self.nodes.iter().enumerate().map(|(i, node)| (NodeId(i + 1), node))
-    }
-
-    pub fn shape(&self, id: NodeId) -> Shape {
-        self.node(id).map_or(self.input, |node| node.op.output())
-    }
-
-    /// The last node's result by the reference, with no GPU. As in the engine, the input and every
-    /// result are rounded to the graph's precision.
-    pub fn reference(&self, input: Tensor) -> Tensor {
-        let stored = |tensor: Tensor| tensor.map(|value| self.precision.round(value));
-        let mut tensors = vec![stored(input)];
-        for (_, node) in self.nodes() {
-            let inputs: Vec<_> = node.inputs.iter().map(|id| &tensors[id.0]).collect();
-            tensors.push(stored(reference::node(&node.op, &inputs)));
-        }
-        tensors.swap_remove(self.last().0)
-    }
-
     /// What pixel (y, x) of `id` depends on, in each tensor up to it, indexed by [`NodeId`].
     pub fn receptive_fields(&self, id: NodeId, y: usize, x: usize) -> Vec<Option<Field>> {
         let mut fields = vec![None; id.0 + 1];
@@ -126,7 +43,7 @@ impl Graph {
         [(0, y, self.input.h, shape.h), (1, x, self.input.w, shape.w)].map(
             |(axis, at, from, len)| {
                 let (first, last) = (ends.0[axis], ends.1[axis]);
-                // Behind a global pooling, every pixel's field is the whole input.
+                // Behind a global pooling or attention, every pixel's field is the whole input.
                 let is_global = last - first < (from / 2) as f64 && self.sees_all(id);
                 let share = match is_global {
                     true => at as f64 / (from - 1).max(1) as f64,
@@ -139,7 +56,7 @@ impl Graph {
 
     fn sees_all(&self, id: NodeId) -> bool {
         let mut glue = self.nodes[..id.0].iter().filter_map(|node| node.op.glue());
-        glue.any(|glue| matches!(glue, GlueKind::Reduce(_)))
+        glue.any(|glue| matches!(glue, GlueKind::Reduce(_) | GlueKind::MatMul(_)))
     }
 }
 
@@ -160,6 +77,10 @@ impl Field {
                 columns: geometry.columns_under(columns),
             }),
             Some(GlueKind::Gather(gather)) => self.gathered(gather, number),
+            Some(GlueKind::MatMul(product)) => Some(match product.term_of_input(number) {
+                0 => Self { rows, columns: 0..input.w as isize },
+                _ => Self { rows: 0..input.h as isize, columns },
+            }),
             Some(_) => Some(Self {
                 rows: if input.h == output.h { rows } else { 0..input.h as isize },
                 columns: if input.w == output.w { columns } else { 0..input.w as isize },
@@ -173,11 +94,15 @@ impl Field {
         let spread = |range: &Range<isize>, len: usize, steps: usize| {
             let [first, last] =
                 [range.start, range.end - 1].map(|at| at.clamp(0, len as isize - 1) as usize);
-            (0..=steps).map(move |step| first + (last - first) * step / steps)
+            let steps = steps.min(last.saturating_sub(first));
+            (0..=steps).map(move |step| first + last.saturating_sub(first) * step / steps.max(1))
         };
-        let lattice = spread(&(0..output.c as isize), output.c, 16).flat_map(|c| {
+        // A reshape can have moved pixels among the images or the channels.
+        let maps = spread(&(0..output.n as isize), output.n, 2)
+            .flat_map(|n| spread(&(0..output.c as isize), output.c, 16).map(move |c| (n, c)));
+        let lattice = maps.flat_map(|(n, c)| {
             spread(&self.rows, output.h, 2).flat_map(move |y| {
-                spread(&self.columns, output.w, 2).map(move |x| Index::new(0, c, y, x))
+                spread(&self.columns, output.w, 2).map(move |x| Index::new(n, c, y, x))
             })
         });
         let sources = lattice.filter_map(|at| gather.sources(at).nth(route).flatten());
