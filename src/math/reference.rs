@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
+use crate::base::progress::{Cancelled, Progress};
 use crate::math::conv::{AxisWindow, Conv, Direction, Geometry, PadMode};
 use crate::math::op::{
     Elementwise, Function, Gather, GlueKind, MatMul, Op, Pool, Reduce, Reduction, Term,
 };
-use crate::math::tensor::{Index, Shape, Tensor, distance, is_unwritten};
+use crate::math::tensor::{Index, Precision, Shape, Tensor, distance, is_unwritten};
 
 /// The right answer for one output element.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -184,19 +185,26 @@ pub fn op_at(op: &Op, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
 }
 
 pub fn node(op: &Op, inputs: &[&Tensor]) -> Tensor {
-    node_unless(op, inputs, |_| false)
+    whole(op.output(), |at| node_at(op, at, |number, i| inputs[number][i]))
 }
 
-/// The same, but with zeros for the outputs at which `is_stopped` says so.
-pub fn node_unless(
+/// The kernel called `reference`, with or without a GPU: a node's result as the engine stores it.
+pub fn stored(
     op: &Op,
     inputs: &[&Tensor],
-    is_stopped: impl Fn(Index) -> bool + Sync,
-) -> Tensor {
-    whole(op.output(), |at| match is_stopped(at) {
-        true => Exact::copied(0.0),
-        false => node_at(op, at, |number, i| inputs[number][i]),
-    })
+    precision: Precision,
+    progress: &Progress,
+) -> Result<Tensor, Cancelled> {
+    let result = whole(op.output(), |at| {
+        let is_cancelled =
+            if at.x == 0 { progress.check().is_err() } else { progress.is_cancelled() };
+        match is_cancelled {
+            true => Exact::copied(0.0),
+            false => node_at(op, at, |number, i| inputs[number][i]),
+        }
+    });
+    progress.check()?;
+    Ok(result.map(|value| precision.round(value)))
 }
 
 pub fn op(op: &Op, input: &Tensor) -> Tensor {

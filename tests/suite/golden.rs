@@ -106,7 +106,7 @@ fn the_reference_rounds_to_f16_alike_with_and_without_a_gpu() {
     for Case { op, input, .. } in cases() {
         let expected = reference::op(&op, &input.clone().map(half)).map(half);
         let graph = Graph::single(op, Kernel::Reference, Precision::F16);
-        assert_eq!(graph.reference(input.clone()), expected);
+        assert_eq!(graph.reference(input.clone(), &Default::default()).unwrap(), expected);
         let snapshot = Engine::new(gpu(), RunMode::Once).run(&Job::new(graph, input)).unwrap();
         assert_eq!(snapshot.result().value.read(&gpu()).unwrap(), expected);
     }

@@ -76,7 +76,7 @@ impl SceneRun {
             let job = Job { inspect: is_raw.then(|| graph.last()), ..Job::new(graph, frame) };
             is_right &= write_array(path, job, &dims, gpu?, tell)?;
         } else {
-            let result = graph.reference(frame.into_tensor());
+            let result = graph.reference(frame.into_tensor(), &Progress::default())?;
             let dims = if is_raw { vec![result.shape().count()] } else { dims };
             export::npy(path, &dims, result.values())?;
         }

@@ -36,7 +36,7 @@ use crate::compute::kernel::{Kernel, Target};
 use crate::compute::plan::{self, Plan, PlanError};
 use crate::math::budget;
 use crate::math::reference;
-use crate::math::tensor::{Frame, Index};
+use crate::math::tensor::Frame;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EngineError {
@@ -163,10 +163,33 @@ impl Engine {
             Some(last) => last.value(NodeId::INPUT).clone(),
             None => Value::upload(gpu, recorder.batch(), frame, graph.precision, &self.target)?,
         };
+        let outputs = self.run_nodes(recorder, graph, input, *inspect, last)?;
+        Ok(Snapshot { graph: graph.clone(), frame: frame.clone(), outputs })
+    }
+
+    /// The result of a graph whose input is on the GPU already. Nothing is reused or kept.
+    pub fn run_on(&mut self, graph: &Graph, input: &Arc<Value>) -> Result<Arc<Value>, EngineError> {
+        assert_eq!(graph.shape(NodeId::INPUT), input.shape());
+        plan::check(graph, &self.target)?;
+        let gpu = self.gpu.clone();
+        let unwatched = Progress::default();
+        let recorder = Recorder::new(&gpu, Timing::Whole, 1, 1, &unwatched);
+        let mut outputs = self.run_nodes(recorder, graph, input.clone(), None, None)?;
+        Ok(outputs.swap_remove(graph.last().0).value)
+    }
+
+    fn run_nodes(
+        &mut self,
+        mut recorder: Recorder,
+        graph: &Graph,
+        input: Arc<Value>,
+        inspect: Option<NodeId>,
+        last: Option<&Snapshot>,
+    ) -> Result<Vec<Output>, EngineError> {
         let mut outputs = vec![Output::new(input)];
 
         for (id, node) in graph.nodes() {
-            let inspected = *inspect == Some(id);
+            let inspected = inspect == Some(id);
             let inputs: Vec<_> = node.inputs.iter().map(|id| &outputs[id.0].value).collect();
             let earlier = last.and_then(|last| last.find(node, &inputs));
             if let Some(earlier) = earlier.filter(|earlier| self.can_reuse(earlier, inspected)) {
@@ -186,17 +209,7 @@ impl Engine {
         for (id, time) in recorder.finish()? {
             *outputs[id.0].time.get_or_insert_default() += time;
         }
-        Ok(Snapshot { graph: graph.clone(), frame: frame.clone(), outputs })
-    }
-
-    /// Runs one node, with no graph around it, on a tensor that is on the GPU already.
-    pub fn run_node(&mut self, node: &Node, input: &Arc<Value>) -> Result<Arc<Value>, EngineError> {
-        let gpu = self.gpu.clone();
-        let unwatched = Progress::default();
-        let mut recorder = Recorder::new(&gpu, Timing::Whole, 1, 1, &unwatched);
-        let output = self.record(&mut recorder, (NodeId(1), node), &[input], false)?;
-        recorder.finish()?;
-        Ok(output.value)
+        Ok(outputs)
     }
 
     fn record(
@@ -239,14 +252,9 @@ impl Engine {
         recorder.flush()?;
         let tensors = inputs.iter().map(|input| input.read(&self.gpu));
         let (tensors, start) = (tensors.collect::<Result<Vec<_>, _>>()?, Instant::now());
-        let progress = recorder.progress;
         let tensors: Vec<_> = tensors.iter().collect();
-        let should_stop = |at: Index| match at.x {
-            0 => progress.check().is_err(),
-            _ => progress.is_cancelled(),
-        };
-        let result = reference::node_unless(&node.op, &tensors, should_stop);
-        progress.check()?;
+        let result =
+            reference::stored(&node.op, &tensors, inputs[0].precision(), recorder.progress)?;
         let time = Some(start.elapsed());
         let value = Value::upload(
             &self.gpu,

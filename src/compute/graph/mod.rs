@@ -4,6 +4,7 @@ mod field;
 
 pub use field::Field;
 
+use crate::base::progress::{Cancelled, Progress};
 use crate::compute::kernel::Kernel;
 use crate::math::op::Op;
 use crate::math::reference;
@@ -93,15 +94,13 @@ impl Graph {
         Edge { node: id, ty: self.shape(id).into() }
     }
 
-    /// The last node's result by the reference, with no GPU. As in the engine, the input and every
-    /// result are rounded to the graph's precision.
-    pub fn reference(&self, input: Tensor) -> Tensor {
-        let stored = |tensor: Tensor| tensor.map(|value| self.precision.round(value));
-        let mut tensors = vec![stored(input)];
+    /// What the engine gives if every node's kernel is `reference`, but with no GPU.
+    pub fn reference(&self, input: Tensor, progress: &Progress) -> Result<Tensor, Cancelled> {
+        let mut tensors = vec![input.map(|value| self.precision.round(value))];
         for (_, node) in self.nodes() {
             let inputs: Vec<_> = node.inputs.iter().map(|id| &tensors[id.0]).collect();
-            tensors.push(stored(reference::node(&node.op, &inputs)));
+            tensors.push(reference::stored(&node.op, &inputs, self.precision, progress)?);
         }
-        tensors.swap_remove(self.last().0)
+        Ok(tensors.swap_remove(self.last().0))
     }
 }

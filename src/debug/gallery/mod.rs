@@ -14,7 +14,7 @@ pub use stage::Stage;
 
 use crate::compute::engine::{Engine, EngineError, GatherTable, Gathered, Origin, RunMode, Value};
 use crate::compute::gpu::Gpu;
-use crate::compute::graph::{Node, NodeId};
+use crate::compute::graph::Graph;
 use crate::diagnose::{Hypothesis, Mistake};
 use crate::math::op::Op;
 use crate::math::tensor::Index;
@@ -54,11 +54,8 @@ impl Rig {
         let Self { engine, stage, hypothesis, faulty_layer, gathers: [first, second, last] } = self;
         let gpu = engine.gpu().clone();
         let mut apply = |op: &Op, input: &Arc<Value>| {
-            let (name, kernel) = ("the exhibit".into(), stage.kernel.clone());
-            engine.run_node(
-                &Node { name, op: op.clone(), kernel, inputs: vec![NodeId::INPUT] },
-                input,
-            )
+            engine
+                .run_on(&Graph::single(op.clone(), stage.kernel.clone(), input.precision()), input)
         };
         let plain = |shape, origin| Gathered { shape, like: None, origin, addend: &|_| 0.0 };
 
