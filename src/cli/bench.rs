@@ -2,13 +2,13 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::choices;
+use super::contest::{ContestFlags, Request};
 use super::flags::pair;
 use super::network::open_model;
-use crate::app::headless::try_own_kernel;
 use strum::VariantArray;
 
 use crate::app::bench::{
@@ -38,6 +38,9 @@ pub struct Args {
     /// Also time each of the network's fused layers by itself
     #[arg(long, requires = "net")]
     each: bool,
+    // They read the next two flags as well, so they must come first.
+    #[command(flatten)]
+    contest: ContestFlags,
     /// The kernel to time; repeat the flag for several
     #[arg(long, default_value = "auto")]
     kernel: Vec<Kernel>,
@@ -53,6 +56,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let is_contest = args.contest.are_given() || args.kernel.iter().any(|it| it.path().is_some());
+    ensure!(
+        !is_contest || !(args.frames || args.net.is_some() || !args.tile.is_empty()),
+        "--frames, --net and --tile take no layer flags, --sweep or kernel of your own"
+    );
     if args.frames {
         return args.time_frames();
     }
@@ -65,10 +73,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         None => serde_json::from_str(WORKLOADS)?,
     };
-    let mut all_right = true;
-    for kernel in &args.kernel {
-        all_right &= try_own_kernel(&std::env::current_exe()?, kernel, None, &super::tell)?;
+    if is_contest {
+        return args.contest.run(&Request {
+            kernels: &args.kernel,
+            workloads: &workloads,
+            are_given: args.workloads.is_some(),
+            json: args.json,
+        });
     }
+    let (mut all_right, mut any_timed) = (true, false);
     let gpu = Gpu::open()?;
     eprintln!("timing on {}", gpu.info.name);
     let tiles: Vec<_> = if args.tile.is_empty() {
@@ -89,6 +102,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             match trial.measure(&mut engine, kernel, args.precision) {
                 Ok(measurement) => {
                     all_right &= measurement.check.passed;
+                    any_timed = true;
                     println!("{}", args.measured(&workload.name, &label, &trial, measurement));
                 }
                 Err(BenchError::Engine(EngineError::Plan(why))) => {
@@ -100,6 +114,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
         }
     }
+    ensure!(any_timed, "nothing was timed: the kernel takes none of the workloads");
     Ok(super::verdict(all_right))
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{choices, verdict};
 use crate::app::headless::read_input;
 use crate::base::progress::Progress;
-use crate::compute::kernel::Kernel;
+use crate::compute::kernel::{Kernel, Sweep};
 use crate::debug::check::{self, Case, Options, Report};
 use crate::draw::export;
 use crate::math::tensor::Precision;
@@ -146,7 +146,7 @@ pub fn new_kernel(args: NewArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn serve(kernel: Kernel) -> Result<ExitCode> {
-    check::serve(kernel)?;
+pub fn serve(kernel: &Kernel, swept: &[Sweep]) -> Result<ExitCode> {
+    check::serve(kernel.variants(swept)?.remove(0))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -32,6 +32,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Draw a figure for a slide", "lesson padding-stride --step 2 --stride 3 --light -o slide.svg"),
     ("Time twelve typical layers", "bench"),
     ("Race your kernel against the tuned ones", "bench --kernel auto --kernel mine.toml"),
+    ("Try workgroups on one layer", "bench --kernel mine.toml --pad 1 --sweep workgroup=8x8,16x4"),
     ("Time a network at 1080p", "bench --net model.onnx --resize 1080,1920"),
     ("See which GPU is in use", "devices"),
     ("For bash: save as ~/.local/share/bash-completion/completions/convscope", "completions bash"),

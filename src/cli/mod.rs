@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod compare;
+mod contest;
 mod convert;
 mod devices;
 mod diagnose;
@@ -21,6 +22,8 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::compute::kernel::{Kernel, Sweep};
 
 #[derive(Parser)]
 #[command(version, about, args_conflicts_with_subcommands = true)]
@@ -45,13 +48,13 @@ enum Command {
     Check(check::Args),
     /// The child process in which `check` and the window try a kernel
     #[command(name = crate::debug::check::CHILD_COMMAND, hide = true)]
-    TryKernel { kernel: crate::compute::kernel::Kernel },
+    TryKernel { kernel: Kernel, swept: Vec<Sweep> },
     /// Compare another engine's per-layer dumps with a network's own values
     Compare(compare::Args),
     /// Export a lesson as a GIF, or a step of one as PNG or SVG; or list the lessons
     Lesson(Box<lesson::Args>),
     /// Time layers or frames on the GPU, and check the timed results
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
     /// List the GPUs; WGPU_ADAPTER_NAME picks one by part of its name
     Devices,
     /// Print the script that completes convscope's commands in a shell
@@ -75,10 +78,10 @@ pub fn main() -> ExitCode {
         Some(Command::Diagnose(args)) => diagnose::run(*args),
         Some(Command::Check(args)) => check::run(args),
         Some(Command::NewKernel(args)) => check::new_kernel(args),
-        Some(Command::TryKernel { kernel }) => check::serve(kernel),
+        Some(Command::TryKernel { kernel, swept }) => check::serve(&kernel, &swept),
         Some(Command::Compare(args)) => compare::run(args),
         Some(Command::Lesson(args)) => lesson::run(*args),
-        Some(Command::Bench(args)) => bench::run(args),
+        Some(Command::Bench(args)) => bench::run(*args),
         Some(Command::Devices) => devices::run(),
         Some(Command::Completions { shell }) => shell::completions(shell),
         Some(Command::ManPages { folder }) => shell::man_pages(&folder),

@@ -4,13 +4,18 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::compute::engine::{Engine, EngineError, Job, SpotCheck, sample_indices};
+use super::choice::Stated;
+use crate::compute::engine::{Engine, EngineError, Job, Snapshot, SpotCheck, sample_indices};
+use crate::compute::gpu::Gpu;
 use crate::compute::graph::Graph;
 use crate::compute::kernel::Kernel;
-use crate::math::conv::{Activation, AxisWindow, Conv, ConvError, Geometry, PadMode};
+use crate::debug::check::{Case, CheckError};
+use crate::math::conv::{Activation, AxisWindow, Conv, ConvError, Geometry, PadMode, Padding};
 use crate::math::op::Op;
 use crate::math::reference;
-use crate::math::tensor::{Frame, Precision, Shape, Tensor};
+use crate::math::tensor::{Frame, Index, Precision, Shape, Tensor};
+use crate::model::filter::Preset;
+use crate::model::scene::{self, Layer, LayerError, Weights};
 
 pub const WORKLOADS: &str = include_str!("../../../assets/workloads.json");
 
@@ -20,11 +25,18 @@ pub enum BenchError {
     Layer(#[from] ConvError),
     #[error(transparent)]
     Engine(#[from] EngineError),
+    #[error(transparent)]
+    Settings(#[from] LayerError),
+    #[error(transparent)]
+    Check(#[from] CheckError),
+    #[error("{0}")]
+    NotRun(String),
     #[error("its input or weights would take more than {0} GiB")]
     TooLarge(usize),
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Workload {
     pub name: String,
     kind: Kind,
@@ -38,6 +50,8 @@ pub struct Workload {
     stride: usize,
     pad: usize,
     dilation: usize,
+    activation: Option<Activation>,
+    bias: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -61,7 +75,7 @@ pub struct Measurement {
 }
 
 impl Workload {
-    /// With random weights and bias, and LeakyReLU.
+    /// With random weights and, unless it says otherwise, a bias and LeakyReLU.
     pub fn op(&self) -> Result<Op, BenchError> {
         let window = |size| AxisWindow {
             size,
@@ -77,14 +91,44 @@ impl Workload {
             Kind::Im2col => return Ok(Op::Patches(geometry)),
         };
         let weights = random(Shape::new(self.oc, self.ic / groups, self.kh, self.kw), 1)?;
-        let bias = random(Shape::new(self.oc, 1, 1, 1), 2)?.into_values();
-        let conv = Conv::new(geometry, weights, groups)?.with_bias(bias)?;
-        Ok(Op::Conv(conv.with_activation(Activation::LeakyRelu { slope: 0.1 })))
+        let conv = Conv::new(geometry, weights, groups)?.with_bias(self.bias()?)?;
+        Ok(Op::Conv(conv.with_activation(self.activation())))
+    }
+
+    /// As a layer's settings, with those that its file states.
+    pub(super) fn case(&self, precision: Precision) -> Result<(Case, Stated), BenchError> {
+        let layer = Layer {
+            kind: match self.kind {
+                Kind::Conv => scene::Kind::Conv,
+                Kind::Depthwise => scene::Kind::Depthwise,
+                Kind::Im2col => scene::Kind::Patches,
+            },
+            size: [self.kh, self.kw],
+            stride: [self.stride; 2],
+            dilation: [self.dilation; 2],
+            pad: Padding::Sides([self.pad; 4]),
+            maps: self.oc,
+            bias: self.bias()?,
+            activation: self.activation(),
+            weights: Weights::Preset(Preset::Random.into()),
+            ..Layer::default()
+        };
+        let (activation, bias) = (self.activation.is_some(), self.bias.is_some());
+        let case = Case::new(&layer, Shape::new(self.n, self.ic, self.h, self.w), precision);
+        Ok((case, Stated { activation, bias, ..Stated::default() }))
     }
 
     pub fn trial(&self) -> Result<SeededWorkload, BenchError> {
-        let op = self.op()?;
-        Ok(SeededWorkload { input: random(op.input(), 0)?.into(), op })
+        SeededWorkload::new(self.op()?)
+    }
+
+    fn activation(&self) -> Activation {
+        self.activation.unwrap_or(Activation::LeakyRelu { slope: 0.1 })
+    }
+
+    fn bias(&self) -> Result<Vec<f32>, BenchError> {
+        let bias = random(Shape::new(self.oc, 1, 1, 1), 2)?;
+        Ok(if self.bias == Some(false) { vec![0.0; self.oc] } else { bias.into_values() })
     }
 }
 
@@ -95,21 +139,36 @@ fn random(shape: Shape, seed: u64) -> Result<Tensor, BenchError> {
 }
 
 impl SeededWorkload {
+    pub fn new(op: Op) -> Result<Self, BenchError> {
+        Ok(Self { input: random(op.input(), 0)?.into(), op })
+    }
+
     pub fn measure(
         &self,
         engine: &mut Engine,
         kernel: &Kernel,
         precision: Precision,
     ) -> Result<Measurement, BenchError> {
-        let job =
-            Job::new(Graph::single(self.op.clone(), kernel.clone(), precision), self.input.clone());
-        let (median, snapshot) = engine.time(&job)?;
+        let (median, snapshot) = engine.time(&self.job(kernel, precision))?;
+        Ok(Measurement { median, check: self.judge(engine.gpu(), &snapshot, Vec::new())? })
+    }
+
+    pub(super) fn job(&self, kernel: &Kernel, precision: Precision) -> Job {
+        Job::new(Graph::single(self.op.clone(), kernel.clone(), precision), self.input.clone())
+    }
+
+    /// Compares a sample of the outputs with the reference, and the `suspects` too.
+    pub(super) fn judge(
+        &self,
+        gpu: &Gpu,
+        snapshot: &Snapshot,
+        suspects: Vec<Index>,
+    ) -> Result<SpotCheck, EngineError> {
         let input = self.input.to_tensor();
-        let indices = sample_indices(self.op.output(), 1024, 3);
-        let got =
-            snapshot.result().value.pick(engine.gpu(), &indices).map_err(EngineError::from)?;
+        let indices = [sample_indices(self.op.output(), 1024, 3), suspects].concat();
+        let got = snapshot.result().value.pick(gpu, &indices)?;
         let exact = |at| reference::op_at(&self.op, at, |i| input[i]);
         let samples = indices.into_iter().zip(got).map(|(at, got)| (at, got, exact(at)));
-        Ok(Measurement { median, check: SpotCheck::judge(precision, samples) })
+        Ok(SpotCheck::judge(snapshot.graph.precision, samples))
     }
 }

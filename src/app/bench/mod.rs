@@ -1,9 +1,13 @@
 //! Benchmarks. `docs/performance.md` has the method and the results.
 
+mod choice;
+mod contest;
 mod frames;
 mod layers;
 mod network;
 
+pub use choice::LayerChoice;
+pub use contest::{Contest, Entry};
 pub use frames::{FrameCase, FrameTimes};
 pub use layers::{BenchError, Measurement, SeededWorkload, WORKLOADS, Workload};
 pub use network::NetworkTimes;

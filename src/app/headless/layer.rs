@@ -97,7 +97,7 @@ impl LayerOptions {
 
     /// Whether `case` has all that the flags ask for, `bias` being theirs. Filters that they name
     /// fit only their own layer.
-    fn allow(&self, case: &Case, bias: &[f32]) -> bool {
+    pub fn allow(&self, case: &Case, bias: &[f32]) -> bool {
         let layer = &case.layer;
         let names_filters = self.weights.is_some() || self.groups.is_some() || self.patches;
         !names_filters
@@ -111,12 +111,45 @@ impl LayerOptions {
             && self.precision.is_none_or(|precision| precision == case.precision)
     }
 
+    /// Whether there are any besides the kernel and the precision.
+    pub fn describe_a_layer(&self) -> bool {
+        Self { kernel: None, precision: None, ..self.clone() } != Self::default()
+    }
+
+    /// Changes what the flags name in `case`. Unless it `keeps_input`, that gets
+    /// the channels that the weights read.
+    pub fn lay_over(&self, case: Case, keeps_input: bool, tell: Tell) -> Result<Case> {
+        let Case { mut input, layer, precision } = case;
+        let mut layer = Layer {
+            kind: if self.patches { Kind::Patches } else { layer.kind },
+            size: self.size.unwrap_or(layer.size),
+            stride: self.stride.unwrap_or(layer.stride),
+            dilation: self.dilation.unwrap_or(layer.dilation),
+            pad: self.pad.unwrap_or(layer.pad),
+            pad_mode: self.pad_mode.unwrap_or(layer.pad_mode),
+            groups: self.groups.unwrap_or(layer.groups),
+            activation: self.activation.unwrap_or(layer.activation),
+            ..layer
+        };
+        if let Some(weights) = self.read_weights()? {
+            let is_free = !keeps_input && weights.dims.len() > 2;
+            let dims = if is_free { InputDims::Any } else { InputDims::Fixed(input) };
+            let known = self.known(Known::of(&dims), Some(&weights), &layer);
+            let settled = settle(&mut Scene::default(), known, &self.weights_name(), tell)?;
+            input.c = settled.input.c;
+            self.set_weights(&mut layer, weights, &settled)?;
+        } else if let Some(preset) = self.preset().filter(|_| self.weights.is_some()) {
+            layer.weights = Weights::Preset(preset.into());
+        }
+        self.set_bias(&mut layer, input.c)?;
+        Ok(Case { input, layer, precision })
+    }
+
     /// A saved scene or a network keeps its layers, and takes only another kernel or precision.
     pub fn adjust(&self, scene: &mut Scene) -> Result<()> {
         scene.precision = self.precision.unwrap_or(scene.precision);
-        let others = Self { kernel: None, precision: None, ..self.clone() };
         ensure!(
-            others == Self::default(),
+            !self.describe_a_layer(),
             "a {} has its own layers: of the layer flags, only --kernel and --precision apply",
             if scene.layers.is_empty() { "network" } else { "scene" }
         );
@@ -303,12 +336,16 @@ impl LayerOptions {
         if matches!(&self.kernel, Some(Kernel::Described(kernel)) if kernel.transposed) {
             layer = layer.transposed(channels)?;
         }
+        self.set_bias(&mut layer, channels).map(|()| layer)
+    }
+
+    fn set_bias(&self, layer: &mut Layer, channels: usize) -> Result<()> {
         if let Some(bias) = &self.bias {
             let maps = layer.weights_shape(channels)?.n;
             layer.bias =
                 read_bias(bias, maps).with_context(|| format!("--bias {}", bias.display()))?;
         }
-        Ok(layer)
+        Ok(())
     }
 
     fn set_weights(&self, layer: &mut Layer, weights: Array, settled: &Settled) -> Result<()> {

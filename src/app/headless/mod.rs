@@ -7,7 +7,7 @@ mod run;
 
 pub use input::{Input, read_input};
 pub use layer::LayerOptions;
-pub use run::{ResultFormat, SceneRun, try_own_kernel};
+pub use run::{ResultFormat, SceneRun};
 
 /// Takes a note for the user, such as a choice that was made in reading a file.
 pub type Tell<'a> = &'a (dyn Fn(String) + Sync);

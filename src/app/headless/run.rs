@@ -66,7 +66,7 @@ impl SceneRun {
 
         let mut is_right = true;
         for (kernel, case) in Case::of_scene(&file.scene, &shapes) {
-            is_right &= try_own_kernel(program, &kernel, Some(&case), tell)?;
+            is_right &= try_own_kernel(program, &kernel, &case, tell)?;
         }
 
         let is_raw = format == ResultFormat::Memory;
@@ -127,16 +127,11 @@ fn write_array(path: &Path, job: Job, dims: &[usize], gpu: Arc<Gpu>, tell: Tell)
 }
 
 /// Tries a user's kernel in a child process, before it runs in this one. Gives whether it was right.
-pub fn try_own_kernel(
-    program: &Path,
-    kernel: &Kernel,
-    case: Option<&Case>,
-    tell: Tell,
-) -> Result<bool> {
+fn try_own_kernel(program: &Path, kernel: &Kernel, case: &Case, tell: Tell) -> Result<bool> {
     if !matches!(kernel, Kernel::Described(_)) || kernel.path().is_none() {
         return Ok(true);
     }
-    let symptoms = check::trial(program, kernel, case, &Progress::default())?;
+    let symptoms = check::trial(program, kernel, Some(case), &Progress::default())?;
     for symptom in &symptoms {
         ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
         tell(format!("{kernel} is wrong: it was first tried on noise. {}", symptom.text));

@@ -7,5 +7,5 @@ mod output;
 
 pub use input::InputFlags;
 pub use layer::LayerFlags;
-pub use numbers::pair;
+pub use numbers::{pair, positive, shape};
 pub use output::check_output;

@@ -1,6 +1,7 @@
 //! Sizes as people type them: `3`, `3,5` or `3x5`.
 
 use crate::math::conv::Padding;
+use crate::math::tensor::Shape;
 
 fn numbers(text: &str) -> Option<Vec<usize>> {
     text.split([',', 'x', '×'])
@@ -20,6 +21,13 @@ pub fn pair(text: &str) -> Result<[usize; 2], &'static str> {
         Some(&[both]) => Ok([both, both]),
         Some(&[height, width]) => Ok([height, width]),
         _ => Err("expected a whole number above 0, or two as H,W"),
+    }
+}
+
+pub fn shape(text: &str) -> Result<Shape, &'static str> {
+    match numbers(text).filter(|numbers| !numbers.contains(&0)).as_deref() {
+        Some(&[n, c, h, w]) => Ok(Shape::new(n, c, h, w)),
+        _ => Err("expected four whole numbers above 0, as N,C,H,W"),
     }
 }
 

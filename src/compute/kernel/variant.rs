@@ -12,8 +12,8 @@ const MAX_VARIANTS: usize = 256;
 /// A name and the values to try for it: `TILE=4,8,16` or `workgroup=8x8,16x4`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sweep {
-    name: String,
-    values: Vec<String>,
+    pub name: String,
+    pub values: Vec<String>,
 }
 
 impl Kernel {

@@ -47,7 +47,7 @@ impl Case {
     }
 
     /// How many of the kernel's conditions it breaks. `None` if it is no layer at all.
-    pub(super) fn faults_for(&self, kernel: &Kernel) -> Option<usize> {
+    pub fn faults_for(&self, kernel: &Kernel) -> Option<usize> {
         let op = self.op()?;
         let Kernel::Described(kernel) = kernel else { return Some(0) };
         Some(

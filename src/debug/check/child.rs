@@ -21,7 +21,7 @@ type Answer = Result<Outcome, String>;
 /// It is started when first needed, and again after it has died.
 pub struct Child {
     program: PathBuf,
-    kernel: String,
+    kernel: Kernel,
     time_limit: Duration,
     running: Option<Running>,
 }
@@ -34,12 +34,7 @@ struct Running {
 
 impl Child {
     pub fn new(program: &Path, kernel: &Kernel, time_limit: Duration) -> Self {
-        Self {
-            program: program.to_owned(),
-            kernel: kernel.clone().into(),
-            time_limit,
-            running: None,
-        }
+        Self { program: program.to_owned(), kernel: kernel.clone(), time_limit, running: None }
     }
 
     pub fn run(
@@ -86,7 +81,8 @@ impl Child {
     fn start(&self) -> io::Result<Running> {
         let (reader, writer) = io::pipe()?;
         let process = Command::new(&self.program)
-            .args([CHILD_COMMAND, "--", &self.kernel])
+            .args([CHILD_COMMAND, "--", &String::from(self.kernel.clone())])
+            .args(self.kernel.swept().iter().map(ToString::to_string))
             // Its log would be mixed into its answers, and taken for its last words.
             .env_remove("RUST_LOG")
             .stdin(Stdio::piped())

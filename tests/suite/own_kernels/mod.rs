@@ -4,6 +4,7 @@ mod check;
 mod descriptions;
 mod engines;
 mod shaders;
+mod timing;
 
 use std::path::{Path, PathBuf};
 

@@ -96,3 +96,21 @@ fn check_shrinks_a_failure_that_can_be_saved_and_opened() {
     window.click("Undo");
     assert_eq!((running(&mut window), window.maps().shape()), ("unroll".into(), before));
 }
+
+#[test]
+fn a_sweep_is_charted_beside_auto_until_the_kernel_changes() {
+    let (kernels, mut window) = (Kernels::new(), Window::with(small_scene()));
+    window.drop_file(kernels.path("direct.toml"));
+    window.control("Values to sweep").set_text_value_accesskit("TILE=1");
+    window.settle();
+    window.click("Time");
+    assert!(window.says("TILE cannot be swept"));
+
+    window.control("Values to sweep").set_text_value_accesskit("RELU=true, false");
+    window.settle();
+    window.click("Time");
+    assert!(window.says("The fastest that is right: RELU=false.") && window.says("RELU=true: "));
+    assert!(!window.says("cannot be swept") && !window.says("changed since these times"));
+    kernels.edit("direct.wgsl", "] = sum;", "] = -sum;");
+    window.until(|window| window.says("changed since these times"));
+}

@@ -2,6 +2,7 @@
 
 mod checking;
 mod reads;
+mod timing;
 
 use checking::Checking;
 use egui::{Frame, Margin, Panel, RichText, ScrollArea, Ui};
@@ -19,11 +20,16 @@ use crate::ui::{ViewContext, focus, icon, widgets};
 pub struct KernelTab {
     maps: MapsView,
     checking: Checking,
+    timing: timing::Timing,
 }
 
 impl KernelTab {
     pub fn new(screen: &Screen) -> Self {
-        Self { maps: MapsView::new(screen), checking: Checking::default() }
+        Self {
+            maps: MapsView::new(screen),
+            checking: Checking::default(),
+            timing: Default::default(),
+        }
     }
 
     pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
@@ -53,7 +59,9 @@ impl KernelTab {
                 let is_allowed =
                     named.path().is_none_or(|path| cx.session.kernels().is_allowed(path));
                 let current = running.as_ref().filter(|_| problem.is_none());
-                self.checking.show(ui, cx, is_allowed.then_some(&named), current);
+                ui.scope(|ui| self.checking.show(ui, cx, is_allowed.then_some(&named), current));
+                widgets::rule(ui);
+                self.timing.show(ui, cx, current);
                 focus::scroll_into_view(ui);
             });
         });
