@@ -1,5 +1,6 @@
-// The extremes and sums of each map of one image. A workgroup takes a share of one quad's pixels.
+// The extremes and sums of each map of one image. A workgroup takes a run of one quad's pixels.
 {% include "include/precision.wgsl" %}
+{% include "include/range.wgsl" %}
 struct Planes {
     first: u32,
     area: u32,
@@ -16,8 +17,9 @@ struct Summary {
 @group(0) @binding(0) var<uniform> planes: Planes;
 @group(0) @binding(1) var<storage> values: array<Quad>;
 @group(0) @binding(2) var<storage, read_write> summaries: array<Summary>;
+@group(0) @binding(3) var<storage, read_write> extremes: array<array<atomic<u32>, 3>>; // a `Range` for each map
 
-const LANES = 64u;
+const LANES = {{ lanes }}u;
 const EMPTY = Summary(vec4f(3.4028234e38), vec4f(-3.4028234e38), vec4f(0.0), vec4f(0.0), vec4u(0u));
 var<workgroup> shares: array<Summary, LANES>;
 
@@ -33,7 +35,9 @@ fn main(
 ) {
     let start = (planes.first + group.y) * planes.area;
     var total = EMPTY;
-    for (var i = group.x * LANES + lane; i < planes.area; i += groups.x * LANES) {
+    let run = (planes.area + groups.x - 1u) / groups.x;
+    let end = min((group.x + 1u) * run, planes.area);
+    for (var i = group.x * run + lane; i < end; i += LANES) {
         let value = vec4f(values[start + i]);
         let finite = (bitcast<vec4u>(value) & vec4u(0x7f800000u)) != vec4u(0x7f800000u);
         let kept = select(vec4f(0.0), value, finite);
@@ -47,5 +51,10 @@ fn main(
             total = merge(total, shares[other]);
         }
         summaries[group.y * groups.x + group.x] = total;
+        for (var i = 0u; i < 4u; i++) {
+            let ends = stored_ends(vec2f(total.low[i], total.high[i]));
+            atomicMax(&extremes[4u * group.y + i][0], ends.x);
+            atomicMax(&extremes[4u * group.y + i][1], ends.y);
+        }
     }
 }

@@ -102,6 +102,17 @@ impl<Request, Answer> Mailbox<Request, Answer> {
         state.closed || state.request.as_ref().is_some_and(pointless)
     }
 
+    /// Takes over the waiting request, if it is `wanted`, to work on beside the present one.
+    pub fn take_request_if(&self, wanted: impl FnOnce(&Request) -> bool) -> Option<Request> {
+        let mut state = self.lock();
+        if state.closed { None } else { state.request.take_if(|request| wanted(request)) }
+    }
+
+    /// Leaves an answer while the work goes on. Its owner is not woken.
+    pub fn give(&self, answer: Answer) {
+        self.lock().answer = Some(answer);
+    }
+
     fn next_request(&self) -> Option<Request> {
         let waiting = self.changed.wait_while(self.lock(), |s| s.request.is_none() && !s.closed);
         let mut state = waiting.unwrap_or_else(PoisonError::into_inner);

@@ -182,20 +182,24 @@ impl Args {
         let gpu = Gpu::open()?;
         eprintln!("timing on {}", gpu.info.name);
         for &case in FrameCase::VARIANTS {
-            let FrameTimes { median, worst, layers, frames } =
+            let FrameTimes { median, worst, layers, frames, interval } =
                 case.measure(&gpu, self.precision)?;
             let [us, worst_us, layers_us] =
                 [median, worst, layers].map(|time| time.as_nanos() as f64 / 1e3);
             let (name, precision, fps) = (case.to_string(), self.precision, 1e6 / us);
+            let interval_us = interval.map(|time| time.as_nanos() as f64 / 1e3);
             if self.json {
                 println!(
                     "{}",
-                    json!({ "name": name, "precision": precision, "us": us, "worst_us": worst_us, "layers_us": layers_us, "frames": frames })
+                    json!({ "name": name, "precision": precision, "us": us, "interval_us": interval_us, "worst_us": worst_us, "layers_us": layers_us, "frames": frames })
                 );
             } else {
                 let [ms, worst, layers] = [us, worst_us, layers_us].map(|us| us / 1e3);
+                let playing =
+                    interval_us.map(|us| format!("  playing, one every {:.2} ms", us / 1e3));
                 println!(
-                    "{name:<18} {precision} median {ms:>8.2} ms ({fps:.1} fps)  worst {worst:>8.2} ms  layers {layers:>7.2} ms  of {frames} frames"
+                    "{name:<18} {precision} median {ms:>8.2} ms ({fps:.1} fps)  worst {worst:>8.2} ms  layers {layers:>7.2} ms  of {frames} frames{}",
+                    playing.unwrap_or_default()
                 );
             }
         }

@@ -56,7 +56,7 @@ impl Compared {
     pub fn scales(&self, gpu: &Gpu, image: usize) -> Result<Vec<Measured>, GpuError> {
         let summaries = self.0.iter().map(|tensor| tensor.value.summaries(gpu, image));
         let summaries = summaries.collect::<Result<Vec<_>, _>>()?;
-        let usual = percentile_scales(gpu, &self.0[0].value, image, &summaries[0])?;
+        let usual = percentile_scales(gpu, &self.0[0].value, image)?;
         let measure = |c: usize| {
             let [expected, got, difference] = [0, 1, 2].map(|i| summaries[i % summaries.len()][c]);
             let extents = [hull([expected.ends(), got.ends()]), Some(difference.ends())];

@@ -13,7 +13,7 @@ use super::{Failure, Launch, network, query};
 use crate::app::session::{Command, Session};
 use crate::base::worker::Waker;
 use crate::compute::gpu::{Checks, Gpu};
-use crate::draw::display::{Screen, theme};
+use crate::draw::display::{Backgrounds, Screen, theme};
 use crate::math::tensor::Index;
 use crate::model::scene::Workspace;
 
@@ -35,8 +35,9 @@ impl App {
     pub fn new(creation: &eframe::CreationContext, launch: Launch) -> Self {
         let state = creation.wgpu_render_state.as_ref().expect("eframe is built with wgpu alone");
         let gpu = Gpu::new(&state.adapter, state.device.clone(), state.queue.clone(), Checks::Off);
-        let screen = Screen { gpu, renderer: state.renderer.clone() };
+        let screen = Screen::new(gpu, state.target_format);
         theme::install(&creation.egui_ctx);
+        creation.egui_ctx.add_plugin(Backgrounds::new(&screen));
         creation.egui_ctx.add_plugin(Typeahead::default());
         let waker = Waker::new(query::waker(&creation.egui_ctx));
         let mut session = Session::new(screen.gpu.clone(), waker, launch.start);

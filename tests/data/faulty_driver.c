@@ -1,6 +1,7 @@
 // A Vulkan driver that passes lavapipe off as an integrated GPU with Metal's habits:
 // - It refuses a 33rd query set.
-// - It ends the program if timestamps are resolved in the submission that samples them.
+// - It says that it is Apple's, and ends the program if timestamps are resolved in the submission
+//   that samples them. With NOT_APPLE set, it does neither.
 // - With DROP=N, it reports submission N as completed and runs none of it.
 #include <dlfcn.h>
 #include <stdint.h>
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INTEGRATED_GPU = 1, ERROR_UNKNOWN = -13, MOST_QUERY_SETS = 32 };
+enum { INTEGRATED_GPU = 1, ERROR_UNKNOWN = -13, MOST_QUERY_SETS = 32, APPLE = 0x106b };
 
 typedef void *Handle;
 typedef void *(*Lookup)(Handle, const char *);
@@ -23,16 +24,21 @@ typedef struct {
 
 static int query_sets, submissions, is_sampling;
 
+static void disguise(Properties *out) {
+    out->device_type = INTEGRATED_GPU;
+    if (!getenv("NOT_APPLE")) out->versions_and_ids[2] = APPLE;
+}
+
 static void (*real_properties)(Handle, Properties *);
 static void properties(Handle device, Properties *out) {
     real_properties(device, out);
-    out->device_type = INTEGRATED_GPU;
+    disguise(out);
 }
 
 static void (*real_properties2)(Handle, Properties2 *);
 static void properties2(Handle device, Properties2 *out) {
     real_properties2(device, out);
-    out->properties.device_type = INTEGRATED_GPU;
+    disguise(&out->properties);
 }
 
 static int (*real_create_set)(Handle, void *, void *, void *);
@@ -57,7 +63,7 @@ static void sample(Handle commands, uint32_t stage, Handle set, uint32_t query) 
 static void (*real_resolve)(Handle, Handle, uint32_t, uint32_t, Handle, uint64_t, uint64_t, uint32_t);
 static void resolve(Handle commands, Handle set, uint32_t first, uint32_t count, Handle buffer,
                     uint64_t offset, uint64_t stride, uint32_t flags) {
-    if (is_sampling) {
+    if (is_sampling && !getenv("NOT_APPLE")) {
         fputs("timestamps were resolved in the submission that samples them\n", stderr);
         abort();
     }

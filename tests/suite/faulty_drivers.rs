@@ -39,9 +39,10 @@ impl Machine {
     }
 
     /// Submissions count from 1.
-    fn run(&self, dropped_submission: usize) -> Outcome {
+    fn run(&self, output: &str, is_apple: bool, dropped_submission: usize) -> Outcome {
         let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
-        command.args(["run", "scene.convscope", "-o", "out.npy"]).current_dir(self.0.path());
+        command.args(["run", "scene.convscope", "-o", output]).current_dir(self.0.path());
+        command.envs((!is_apple).then_some(("NOT_APPLE", "1")));
         for name in ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {
             command.env(name, self.path("driver.json"));
         }
@@ -62,21 +63,24 @@ impl Machine {
 #[test]
 fn more_layers_than_metal_has_query_sets_are_run_and_timed() {
     let machine = Machine::with_layers(40);
-    machine.run(0).succeeds();
+    machine.run("out.npy", true, 0).succeeds();
     machine.assert_output_is_right();
 }
 
 #[test]
 fn work_that_the_gpu_drops_in_silence_is_never_written() {
-    let machine = Machine::with_layers(2);
-    for submission in 1.. {
-        let outcome = machine.run(submission);
-        if !outcome.stderr.contains("dropped a submission") {
-            assert!(submission > 2, "{}", outcome.stderr);
-            outcome.succeeds();
-            return machine.assert_output_is_right();
+    // A frame is one submission, and on Apple's GPUs one more for its timestamps. A tensor is then
+    // read back; a picture is coloured, drawn and read back.
+    for (output, is_apple, submissions) in [("out.npy", true, 3), ("out.png", false, 4)] {
+        let machine = Machine::with_layers(2);
+        for submission in 1..=submissions {
+            machine.run(output, is_apple, submission).refuses_for("the GPU was lost");
+            assert!(!machine.path(output).exists());
         }
-        outcome.refuses_for("the GPU was lost");
-        assert!(!machine.path("out.npy").exists());
+        let outcome = machine.run(output, is_apple, submissions + 1);
+        assert!(!outcome.stderr.contains("dropped a submission"));
+        outcome.succeeds();
+        machine.run("out.npy", is_apple, 0).succeeds();
+        machine.assert_output_is_right();
     }
 }

@@ -9,6 +9,7 @@ mod devices;
 mod diagnose;
 mod faulty_drivers;
 mod fixture;
+mod frames;
 mod fuzz;
 mod glue;
 mod golden;

@@ -77,7 +77,10 @@ fn every_shader_variant_is_valid() {
                 .any(|p| path.starts_with(p))
         });
         shaders.extend(unplanned.map(|path| {
-            Shader::new(path, json!({ "precision": precision, "bins": 128, "step": 1 }))
+            Shader::new(
+                path,
+                json!({ "precision": precision, "bins": 128, "lanes": 128, "step": 1 }),
+            )
         }));
     }
     for shader in &shaders {

@@ -15,6 +15,8 @@ use crate::source::{self, Sample};
 
 const TIME_FOR_A_CASE: Duration = Duration::from_secs(3);
 const MOST_FRAMES: usize = 400;
+/// More than are ever asked for while one is computed, so that none is taken for the last again.
+const DISTINCT_FRAMES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -30,11 +32,27 @@ pub enum FrameCase {
 }
 
 pub struct FrameTimes {
+    /// From a frame to its drawing, one at a time.
     pub median: Duration,
     pub worst: Duration,
-    /// The layers' own GPU time in the last frame.
+    /// The layers' own GPU time.
     pub layers: Duration,
     pub frames: usize,
+    /// From one drawing to the next, when a new frame is always waiting. Slow cases have none.
+    pub interval: Option<Duration>,
+}
+
+/// The window's threads and drawing code, on a source that plays.
+struct Player {
+    live: Live,
+    woken: mpsc::Receiver<()>,
+    camera: GridRenderer,
+    screen: [usize; 2],
+    scene: Scene,
+    view: View,
+    frames: Vec<Frame>,
+    position: usize,
+    is_dragging: bool,
 }
 
 impl FrameCase {
@@ -50,58 +68,111 @@ impl FrameCase {
             scene.layers = vec![Layer { maps: 32, activation, ..Layer::typical(Kind::Conv, 3) }; 3];
         }
         let view = View { layer: LayerId::HandBuilt(scene.layers.len() - 1), ..View::default() };
-        let photo = |sample: Sample| {
-            Frame::from(Rgb8::of(&source::resize(&sample.tensor(), size[0], size[1]), 0))
-        };
-        let frames = [Sample::Astronaut, Sample::Coffee].map(photo);
+        let photo =
+            |sample: Sample| Rgb8::of(&source::resize(&sample.tensor(), size[0], size[1]), 0);
+        let photos = [Sample::Astronaut, Sample::Coffee].map(photo);
+        let frames =
+            photos.iter().cycle().take(DISTINCT_FRAMES).cloned().map(Frame::from).collect();
 
         let (wake, woken) = mpsc::channel();
-        let mut live = Live::new(gpu.clone(), move || wake.send(()).unwrap_or_default());
-        let mut camera = GridRenderer::new(gpu.clone(), egui::Theme::Dark);
-        let mut show = |scene: &Scene, i: usize, is_at_rest: bool| -> Result<Arc<ViewData>> {
-            let request = Request {
-                is_moving: true,
-                ..Request::still(scene.clone(), frames[i % 2].clone(), &view)
-            };
-            loop {
-                live.ask(request.clone(), true);
-                let answer =
-                    live.take_answer(is_at_rest).map(|answer| answer.result).transpose()?;
-                if let Some(view_data) =
-                    answer.filter(|view_data| view_data.request.frame.is(&request.frame))
-                {
-                    camera.draw(&view_data, &view, screen, 1.0)?;
-                    return Ok(view_data);
-                }
-                woken.recv()?;
-            }
+        let mut player = Player {
+            live: Live::new(gpu.clone(), move || wake.send(()).unwrap_or_default()),
+            woken,
+            camera: GridRenderer::new(gpu.clone(), egui::Theme::Dark),
+            screen,
+            scene,
+            view,
+            frames,
+            position: 0,
+            is_dragging: false,
         };
 
         // The window is at rest first, as it would be, until its specialised shaders are in.
-        let (mut i, start) = (0, Instant::now());
-        while !show(&scene, i, true)?.snapshot.awaited().is_empty()
-            && start.elapsed() < TIME_FOR_A_CASE
+        let start = Instant::now();
+        while !player.show_one()?.snapshot.awaited().is_empty() && start.elapsed() < TIME_FOR_A_CASE
         {
-            i += 1;
         }
-        let first = i + 1;
-        let (start, mut times, mut layers) = (Instant::now(), Vec::new(), Duration::ZERO);
-        while times.is_empty() || (times.len() < MOST_FRAMES && start.elapsed() < TIME_FOR_A_CASE) {
-            let (i, began) = (first + times.len(), Instant::now());
-            if self == Self::Slider {
-                (scene.layers[0].dilation, scene.layers[0].stride) =
-                    ([1 + i % 16; 2], [1 + i / 16 % 3; 2]);
-            }
-            let view_data = show(&scene, i, self != Self::Slider)?;
-            layers = view_data.snapshot.outputs.iter().filter_map(|output| output.time).sum();
+        player.is_dragging = self == Self::Slider;
+
+        let (start, mut times, mut layers) = (Instant::now(), Vec::new(), Vec::new());
+        while times.is_empty() || has_time(start, times.len()) {
+            let began = Instant::now();
+            let view_data = player.show_one()?;
             times.push(began.elapsed());
+            layers.push(view_data.snapshot.outputs.iter().filter_map(|output| output.time).sum());
         }
         times.sort();
+        layers.sort();
+        let frames = times.len();
         Ok(FrameTimes {
-            median: times[times.len() / 2],
-            worst: times[times.len() - 1],
-            layers,
-            frames: times.len(),
+            median: times[frames / 2],
+            worst: times[frames - 1],
+            layers: layers[frames / 2],
+            frames,
+            interval: (frames >= 10).then(|| player.interval()).transpose()?,
         })
+    }
+}
+
+fn has_time(start: Instant, frames: usize) -> bool {
+    frames < MOST_FRAMES && start.elapsed() < TIME_FOR_A_CASE
+}
+
+impl Player {
+    fn next_request(&mut self) -> Request {
+        self.position += 1;
+        let i = self.position;
+        if self.is_dragging {
+            let layer = &mut self.scene.layers[0];
+            (layer.dilation, layer.stride) = ([1 + i % 16; 2], [1 + i / 16 % 3; 2]);
+        }
+        let frame = self.frames[i % self.frames.len()].clone();
+        Request { is_moving: true, ..Request::still(self.scene.clone(), frame, &self.view) }
+    }
+
+    /// Asks for `request`, and gives the first answer that comes.
+    fn exchange(&mut self, request: &Request) -> Result<Arc<ViewData>> {
+        loop {
+            self.live.ask(request.clone(), true);
+            if let Some(answer) = self.live.take_answer(!self.is_dragging) {
+                return Ok(answer.result?);
+            }
+            self.woken.recv()?;
+        }
+    }
+
+    fn draw(&mut self, view_data: &ViewData) -> Result<()> {
+        Ok(self.camera.draw(view_data, &self.view, self.screen, 1.0)?)
+    }
+
+    fn wait_for_drawings(&self) -> Result<()> {
+        let gpu = &self.camera.canvas.screen.gpu;
+        Ok(gpu.scoped(|| gpu.batch().run().map(drop))?)
+    }
+
+    fn show_one(&mut self) -> Result<Arc<ViewData>> {
+        let request = self.next_request();
+        loop {
+            let view_data = self.exchange(&request)?;
+            if view_data.request.frame.is(&request.frame) {
+                self.draw(&view_data)?;
+                return self.wait_for_drawings().map(|()| view_data);
+            }
+        }
+    }
+
+    /// Only frames that are drawn count.
+    fn interval(&mut self) -> Result<Duration> {
+        let (start, mut drawn) = (Instant::now(), 0);
+        while has_time(start, drawn) {
+            let request = self.next_request();
+            let view_data = self.exchange(&request)?;
+            let request = self.next_request();
+            self.live.ask(request, true);
+            self.draw(&view_data)?;
+            drawn += 1;
+        }
+        self.wait_for_drawings()?;
+        Ok(start.elapsed() / drawn as u32)
     }
 }

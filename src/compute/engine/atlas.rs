@@ -1,12 +1,12 @@
 //! Pictures of maps, made on the GPU at the size that they have on screen.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::json;
 
 use super::Value;
-use crate::compute::gpu::{Gpu, GpuError, Resource};
+use crate::compute::gpu::{Batch, Gpu, GpuError, Resource};
 use crate::compute::kernel::{Binding, Pass};
 use crate::compute::shader::Shader;
 
@@ -51,19 +51,68 @@ pub struct AtlasRequest {
     pub colouring: Colouring,
 }
 
-/// An RGBA texture with the requested tiles in rows.
+/// An RGBA texture with the requested tiles.
 #[derive(Clone)]
 pub struct Atlas {
     pub texture: wgpu::TextureView,
-    pub size: [usize; 2],
-    pub columns: usize,
+    size: [usize; 2],
+    /// The top left texel of each tile. Equal tiles that follow one another share theirs.
+    pub corners: Vec<[usize; 2]>,
 }
 
-impl TileRequest {
-    fn channels(&self) -> [(usize, [f32; 2]); 3] {
-        match *self {
-            Self::Map { channel, range, .. } => [(channel, range); 3],
-            Self::Rgb(channels) => channels,
+/// `Lanes` in `atlas.wgsl`: the maps that one invocation colours.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Lanes {
+    maps: [u32; 4],
+    corners: [u32; 4],
+    ramps: [u32; 4],
+    low: [f32; 4],
+    high: [f32; 4],
+}
+
+/// The tiles to make, gathered so that each quad of maps is read once.
+#[derive(Default)]
+struct Wanted {
+    quads: Vec<Lanes>,
+    rgb: Vec<Lanes>,
+    /// The position in `quads` of the latest for each quad.
+    latest: HashMap<usize, usize>,
+}
+
+impl Lanes {
+    fn unused(map: usize) -> Self {
+        Self { maps: [map as u32; 4], corners: [UNUSED; 4], ..bytemuck::Zeroable::zeroed() }
+    }
+
+    fn set(&mut self, lane: usize, map: usize, range: [f32; 2], [x, y]: [usize; 2]) {
+        self.maps[lane] = map as u32;
+        self.corners[lane] = (y << 16 | x) as u32;
+        [self.low[lane], self.high[lane]] = range;
+    }
+}
+
+impl Wanted {
+    fn add(&mut self, tile: TileRequest, corner: [usize; 2]) {
+        match tile {
+            TileRequest::Map { channel, range, ramp } => {
+                let (quad, lane) = (channel / 4, channel % 4);
+                let has_room = |&i: &usize| self.quads[i].corners[lane] == UNUSED;
+                if self.latest.get(&quad).copied().filter(has_room).is_none() {
+                    self.latest.insert(quad, self.quads.len());
+                    self.quads.push(Lanes::unused(channel));
+                }
+                let lanes = &mut self.quads[self.latest[&quad]];
+                lanes.set(lane, channel, range, corner);
+                lanes.ramps[lane] = ramp as u32;
+            }
+            TileRequest::Rgb(channels) => {
+                let mut lanes = Lanes::unused(0);
+                for (lane, (channel, range)) in channels.into_iter().enumerate() {
+                    lanes.set(lane, channel, range, corner);
+                }
+                self.rgb.push(lanes);
+            }
         }
     }
 }
@@ -76,76 +125,71 @@ impl Value {
         request: &AtlasRequest,
         old: Option<&Atlas>,
     ) -> Result<Atlas, GpuError> {
-        let AtlasRequest { tile_size: [width, height], ref tiles, ref colouring, .. } = *request;
-        let columns = tiles.len().min(gpu.target.max_image_side / width).max(1);
-        let size = [columns * width, tiles.len().div_ceil(columns) * height];
+        let [width, height] = request.tile_size;
+        let runs: Vec<_> = request.tiles.chunk_by(PartialEq::eq).collect();
+        let columns = runs.len().min(gpu.target.max_image_side / width).max(1);
+        let size = [columns * width, runs.len().div_ceil(columns) * height];
         let reused = old.filter(|old| old.size == size).map(|old| old.texture.clone());
         let texture =
             reused.unwrap_or_else(|| gpu.image("atlas", size, wgpu::TextureFormat::Rgba8Unorm));
 
-        // Each channel in sight gets one plane of averages, however many tiles show it.
-        let mut planes_of_quad = BTreeMap::<usize, [u32; 4]>::new();
-        let mut plane_count = 0;
-        let mut plane_of = |channel: usize| {
-            let plane = &mut planes_of_quad.entry(channel / 4).or_insert([UNUSED; 4])[channel % 4];
-            if *plane == UNUSED {
-                (*plane, plane_count) = (plane_count, plane_count + 1);
+        let (mut wanted, mut corners) = (Wanted::default(), Vec::new());
+        for (i, run) in runs.iter().enumerate() {
+            let corner = [i % columns * width, i / columns * height];
+            wanted.add(run[0], corner);
+            corners.extend(run.iter().map(|_| corner));
+        }
+        let mut batch = gpu.batch();
+        for (lanes, is_rgb) in [(&wanted.quads, false), (&wanted.rgb, true)] {
+            if !lanes.is_empty() {
+                self.colour(&mut batch, request, (lanes, is_rgb), &texture)?;
             }
-            *plane
-        };
-        let describe = |tile: &TileRequest| {
-            let ramp = if let TileRequest::Map { ramp, .. } = tile { *ramp as u32 } else { UNUSED };
-            let channels = tile.channels();
-            let [r, g, b] = channels.map(|(channel, _)| plane_of(channel));
-            let ends = |end: usize| [0, 1, 2, 2].map(|i| channels[i].1[end].to_bits());
-            [[r, g, b, ramp], ends(0), ends(1)]
-        };
-        let tiles: Vec<_> = tiles.iter().map(describe).collect();
-        let wanted: Vec<_> = planes_of_quad
-            .into_iter()
-            .map(|(quad, planes)| [planes, [quad as u32, 0, 0, 0]])
-            .collect();
+        }
+        batch.submit()?;
+        Ok(Atlas { texture, size, corners })
+    }
 
-        let averages = gpu.buffer(plane_count as usize * width * height * 8);
-        let workgroups =
-            |rows: usize, layers| [width.div_ceil(16), height.div_ceil(4 * rows), layers];
-        let (mut batch, wanted_buffer) = (gpu.batch(), gpu.buffer_with(&wanted));
-        for (band, values, first_plane) in self.image_parts(request.image) {
-            let scale = [0, 1].map(|axis| request.extent[axis] / request.tile_size[axis] as f32);
-            let floats = [request.origin, scale].map(|pair| pair.map(f32::to_bits));
+    fn colour(
+        &self,
+        batch: &mut Batch,
+        request: &AtlasRequest,
+        (lanes, is_rgb): (&[Lanes], bool),
+        texture: &wgpu::TextureView,
+    ) -> Result<(), GpuError> {
+        let (gpu, [width, height]) = (batch.gpu(), request.tile_size);
+        let has_bands = self.image_parts(request.image).count() > 1;
+        let form =
+            json!({ "precision": self.precision(), "is_rgb": is_rgb, "has_bands": has_bands });
+        let shader = Shader::new("view/atlas.wgsl", form);
+
+        let Colouring { ramps, marks } = &request.colouring;
+        let ramps = gpu.constant(&ramps.iter().map(|ramp| **ramp).collect::<Vec<_>>().concat());
+        let wanted = gpu.buffer_with(lanes);
+        // Two rows for each of two bands, of two vectors each.
+        let handed = gpu.buffer(lanes.len() * width * 4 * size_of::<[[f32; 4]; 2]>());
+        let [nan, infinity, unwritten] =
+            [marks.nan, marks.infinity, marks.unwritten].map(u32::from_le_bytes);
+        let scale = [0, 1].map(|axis| request.extent[axis] / request.tile_size[axis] as f32);
+        let floats = [request.origin, scale].map(|pair| pair.map(f32::to_bits));
+        for (number, (band, values, first_plane)) in self.image_parts(request.image).enumerate() {
             let map = [self.shape().w, self.shape().h];
             let counts =
-                [request.tile_size, map, [band.rows.start, band.rows.end], [first_plane, 0]];
-            let shrink = [&floats[..], &counts.map(|pair| pair.map(|count| count as u32))].concat();
+                [request.tile_size, map, [band.rows.start, band.rows.end], [first_plane, number]];
+            let counts = counts.map(|pair| pair.map(|count| count as u32));
+            let marks = [[nan, infinity], [unwritten, marks.size as u32]];
             batch.dispatch(&Pass {
-                shader: self.shader("view/shrink.wgsl"),
+                shader: shader.clone(),
                 bindings: vec![
-                    Binding::uniform(&shrink),
+                    Binding::uniform(&[&floats[..], &counts, &marks].concat()),
                     values.into(),
-                    (&wanted_buffer).into(),
-                    (&averages).into(),
+                    (&wanted).into(),
+                    (&ramps).into(),
+                    Binding::Resource(Resource::Image(texture.clone())),
+                    (&handed).into(),
                 ],
-                workgroups: workgroups(1, wanted.len()),
+                workgroups: [width.div_ceil(16), height.div_ceil(4), lanes.len()],
             })?;
         }
-
-        let marks = colouring.marks;
-        let layout = [width, height, columns, marks.size].map(|count| count as u32);
-        let mark_colours =
-            [marks.nan, marks.infinity, marks.unwritten, [0; 4]].map(u32::from_le_bytes);
-        let ramps: Vec<[u8; 4]> = colouring.ramps.iter().flat_map(|ramp| **ramp).collect();
-        batch.dispatch(&Pass {
-            shader: Shader::new("view/colour.wgsl", json!({})),
-            bindings: vec![
-                Binding::uniform(&[layout, mark_colours]),
-                (&averages).into(),
-                (&gpu.buffer_with(&tiles)).into(),
-                (&gpu.buffer_with(&ramps)).into(),
-                Binding::Resource(Resource::Image(texture.clone())),
-            ],
-            workgroups: workgroups(8, tiles.len()),
-        })?;
-        batch.submit()?;
-        Ok(Atlas { texture, size, columns })
+        Ok(())
     }
 }

@@ -23,14 +23,14 @@ pub use flat::{Flat, FlatId};
 pub use gather::{GatherTable, Gathered, Origin};
 pub use memory::{Memory, MemoryBand};
 use plans::{PlanRequest, Planned, Plans, has_arrived};
-use recorder::Recorder;
+use recorder::{Recorded, Recorder};
 pub use snapshot::{Output, Snapshot};
 pub use spot_check::{SpotCheck, sample_indices};
-pub use statistics::{BINS, Histogram, HistogramRequest, Summary};
+pub use statistics::{BINS, Histogram, Ranges, Summary};
 pub use value::Value;
 
 use crate::base::progress::{Cancelled, Progress};
-use crate::compute::gpu::{Gpu, GpuError};
+use crate::compute::gpu::{Batch, Finished, Gpu, GpuError};
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::compute::kernel::{Kernel, Target};
 use crate::compute::plan::{self, Plan, PlanError};
@@ -87,6 +87,14 @@ pub struct Engine {
     last: Option<Snapshot>,
 }
 
+/// A job whose last submission is in the queue. It has no result before [`Engine::finish`].
+pub struct Started {
+    snapshot: Snapshot,
+    recorded: Recorded,
+    /// Whether a like job may be queued behind it: that is quick, and there is memory for both.
+    pub can_overlap: bool,
+}
+
 impl Job {
     pub fn new(graph: Graph, frame: impl Into<Frame>) -> Self {
         Self { graph: Arc::new(graph), frame: frame.into(), inspect: None, timing: Timing::Layers }
@@ -125,38 +133,73 @@ impl Engine {
         self.run_with(job, &Progress::default())
     }
 
+    pub fn run_with(&mut self, job: &Job, progress: &Progress) -> Result<Snapshot, EngineError> {
+        let (started, ()) = self.start(job, progress, |_, _| Ok(()))?;
+        Ok(self.finish(started)?.0)
+    }
+
+    /// Does not wait for the job's last submission, to which `ask` can add work on the results.
+    ///
     /// # Panics
     /// If the graph was built for another shape than the frame has.
-    pub fn run_with(&mut self, job: &Job, progress: &Progress) -> Result<Snapshot, EngineError> {
+    pub fn start<T>(
+        &mut self,
+        job: &Job,
+        progress: &Progress,
+        ask: impl FnOnce(&Snapshot, &mut Batch) -> Result<T, GpuError>,
+    ) -> Result<(Started, T), EngineError> {
         assert_eq!(job.graph.shape(NodeId::INPUT), job.frame.shape());
         plan::check(&job.graph, &self.target)?;
+        let repeats = if let RunMode::Benchmark { repeats } = self.run_mode { repeats } else { 1 };
+        let total = job.graph.nodes().map(|(_, node)| node.op.operations()).sum();
+        self.scoped(|engine, gpu| {
+            let mut recorder = Recorder::new(gpu, job.timing, repeats, total, progress);
+            let snapshot = engine.compute(gpu, job, &mut recorder)?;
+            recorder.time_queued()?;
+            let asked = ask(&snapshot, recorder.batch())?;
+            let recorded = recorder.submit()?;
+            let bytes: usize = snapshot.outputs.iter().map(|output| output.value.bytes()).sum();
+            let is_small = bytes <= engine.target.memory_budget / 12;
+            let can_overlap = recorded.is_one_submission && is_small;
+            Ok((Started { snapshot, recorded, can_overlap }, asked))
+        })
+    }
+
+    /// Waits for a job, and also gives what was read back with it. Only a job that is known to have
+    /// run is kept for later ones to reuse.
+    pub fn finish(&mut self, started: Started) -> Result<(Snapshot, Finished), EngineError> {
+        let Started { mut snapshot, recorded, .. } = started;
+        let (finished, times) = self.scoped(|_, gpu| Ok(recorded.wait(gpu)?))?;
+        for (id, time) in times {
+            *snapshot.outputs[id.0].time.get_or_insert_default() += time;
+        }
+        self.last = Some(snapshot.clone());
+        self.constants.forget_unused(&snapshot.graph);
+        self.plans.forget_after(snapshot.graph.last());
+        self.gpu.trim();
+        Ok((snapshot, finished))
+    }
+
+    fn scoped<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self, &Gpu) -> Result<T, EngineError>,
+    ) -> Result<T, EngineError> {
         let gpu = self.gpu.clone();
-        let start = Instant::now();
-        let snapshot = gpu.scoped(|| self.compute(&gpu, job, progress));
-        if let Err(EngineError::Gpu(_)) = snapshot {
+        let result = gpu.scoped(|| work(self, &gpu));
+        if let Err(EngineError::Gpu(_)) = result {
             // Some of them may never have been allocated.
             self.constants = Constants::default();
         }
-        let snapshot = snapshot?;
-        log::debug!("ran a graph on a {} frame in {:.1?}", job.frame.shape(), start.elapsed());
-        self.last = Some(snapshot.clone());
-        self.constants.forget_unused(&job.graph);
-        self.plans.forget_after(job.graph.last());
-        gpu.trim();
-        Ok(snapshot)
+        result
     }
 
     fn compute(
         &mut self,
         gpu: &Gpu,
         job: &Job,
-        progress: &Progress,
+        recorder: &mut Recorder,
     ) -> Result<Snapshot, EngineError> {
-        let Job { graph, frame, inspect, timing } = job;
-        let repeats = if let RunMode::Benchmark { repeats } = self.run_mode { repeats } else { 1 };
-        let total = graph.nodes().map(|(_, node)| node.op.operations()).sum();
-        let mut recorder = Recorder::new(gpu, *timing, repeats, total, progress);
-
+        let Job { graph, frame, inspect, .. } = job;
         let last = self.last.clone().filter(|last| last.graph.precision == graph.precision);
         let last = last.as_ref();
         let input = match last.filter(|last| last.frame.is(frame)) {
@@ -173,14 +216,15 @@ impl Engine {
         plan::check(graph, &self.target)?;
         let gpu = self.gpu.clone();
         let unwatched = Progress::default();
-        let recorder = Recorder::new(&gpu, Timing::Whole, 1, 1, &unwatched);
-        let mut outputs = self.run_nodes(recorder, graph, input.clone(), None, None)?;
+        let mut recorder = Recorder::new(&gpu, Timing::Whole, 1, 1, &unwatched);
+        let mut outputs = self.run_nodes(&mut recorder, graph, input.clone(), None, None)?;
+        recorder.submit()?.wait(&gpu)?;
         Ok(outputs.swap_remove(graph.last().0).value)
     }
 
     fn run_nodes(
         &mut self,
-        mut recorder: Recorder,
+        recorder: &mut Recorder,
         graph: &Graph,
         input: Arc<Value>,
         inspect: Option<NodeId>,
@@ -196,7 +240,7 @@ impl Engine {
                 outputs.push(earlier.clone());
                 continue;
             }
-            let mut output = self.record(&mut recorder, (id, node), &inputs, inspected)?;
+            let mut output = self.record(recorder, (id, node), &inputs, inspected)?;
             // `auto` was run again only to be inspected. It gave the same values, so what follows stands.
             if let Some(same) = earlier
                 .filter(|earlier| node.kernel == Kernel::Auto && self.can_reuse(earlier, false))
@@ -204,10 +248,6 @@ impl Engine {
                 output.value = same.value.clone();
             }
             outputs.push(output);
-        }
-
-        for (id, time) in recorder.finish()? {
-            *outputs[id.0].time.get_or_insert_default() += time;
         }
         Ok(outputs)
     }

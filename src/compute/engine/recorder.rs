@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Constants, EngineError, Memory, MemoryBand, Output, Timing, Value};
 use crate::base::progress::Progress;
-use crate::compute::gpu::{Batch, Gpu, GpuError, Resource};
+use crate::compute::gpu::{Batch, Finished, Gpu, GpuError, InFlight, Resource};
 use crate::compute::graph::{Node, NodeId};
 use crate::compute::kernel::Pass;
 use crate::compute::plan::{BandPlan, Local, PlanStep, Slot};
@@ -24,10 +24,31 @@ pub struct Recorder<'a> {
     repeats: usize,
     /// The share of a submission that the batch holds.
     load: f64,
+    has_flushed: bool,
     /// Operations: recorded so far, and in the whole job.
     recorded: usize,
     total: usize,
     pub progress: &'a Progress<'a>,
+}
+
+/// A job's last batch, which is in the queue.
+pub struct Recorded {
+    batch: InFlight,
+    timed: Vec<NodeId>,
+    times: Vec<(NodeId, Duration)>,
+    repeats: usize,
+    /// Whether the whole job is in it.
+    pub is_one_submission: bool,
+}
+
+impl Recorded {
+    /// Also gives the GPU time of each band that ran.
+    pub fn wait(mut self, gpu: &Gpu) -> Result<(Finished, Vec<(NodeId, Duration)>), GpuError> {
+        let finished = self.batch.wait(gpu)?;
+        let times = finished.times.iter().map(|&time| time / self.repeats as u32);
+        self.times.extend(self.timed.into_iter().zip(times));
+        Ok((finished, self.times))
+    }
 }
 
 impl<'a> Recorder<'a> {
@@ -49,6 +70,7 @@ impl<'a> Recorder<'a> {
             timing,
             repeats,
             load: 0.0,
+            has_flushed: false,
             recorded: 0,
             total,
             progress,
@@ -119,33 +141,35 @@ impl<'a> Recorder<'a> {
 
     /// Runs what has been recorded, then asks whether to go on.
     pub fn flush(&mut self) -> Result<(), EngineError> {
-        self.run_batch()?;
+        (_, self.times) = self.submit()?.wait(self.gpu)?;
+        self.has_flushed = true;
         Ok(self.progress.report(self.recorded as f32 / self.total.max(1) as f32)?)
     }
 
-    /// The GPU time of each band that ran.
-    pub fn finish(mut self) -> Result<Vec<(NodeId, Duration)>, GpuError> {
-        self.run_batch().map(|()| self.times)
+    /// Queues what has been recorded, and starts a new batch.
+    pub fn submit(&mut self) -> Result<Recorded, GpuError> {
+        self.time_queued()?;
+        let batch = std::mem::replace(&mut self.batch, self.gpu.batch()).start()?;
+        self.load = 0.0;
+        Ok(Recorded {
+            is_one_submission: !self.has_flushed && batch.is_one_submission(self.gpu),
+            batch,
+            timed: std::mem::take(&mut self.timed),
+            times: std::mem::take(&mut self.times),
+            repeats: self.repeats,
+        })
     }
 
     fn is_too_full_for(&self, load: f64) -> bool {
         self.load > 0.0 && self.load + load > 1.0
     }
 
-    fn time_queued(&mut self) -> Result<(), GpuError> {
+    /// Puts the kernels that wait for their timer into the batch.
+    pub fn time_queued(&mut self) -> Result<(), GpuError> {
         if !self.queued.is_empty() {
             self.batch.timed(&std::mem::take(&mut self.queued), self.repeats)?;
             self.timed.push(self.latest);
         }
-        Ok(())
-    }
-
-    fn run_batch(&mut self) -> Result<(), GpuError> {
-        self.time_queued()?;
-        let finished = std::mem::replace(&mut self.batch, self.gpu.batch()).run()?;
-        let times = finished.times.into_iter().map(|time| time / self.repeats as u32);
-        self.times.extend(self.timed.drain(..).zip(times));
-        self.load = 0.0;
         Ok(())
     }
 

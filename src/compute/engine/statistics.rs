@@ -1,14 +1,23 @@
 //! Ranges and histograms of maps, reduced on the GPU so that only a few numbers come back.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use serde_json::json;
 
 use super::Value;
-use crate::compute::gpu::{Gpu, GpuError};
-use crate::compute::kernel::{Binding, Pass};
+use crate::compute::gpu::{Batch, Buffer, Gpu, GpuError, Later};
+use crate::compute::kernel::{Binding, Class, Pass};
+use crate::compute::shader::Shader;
 
 pub const BINS: usize = 128;
-/// As in `histogram.wgsl`: the bins, and the other three counts of a [`Histogram`].
+/// As in `range.wgsl`.
 const COUNTS: usize = BINS + 3;
+/// Enough pixels of a map to place its tails.
+const SAMPLES: usize = 1 << 15;
+/// Each can narrow a range 128-fold.
+const LOOKS: usize = 3;
+const SIGN: u32 = 1 << 31;
 
 /// Of one map's finite values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,12 +31,17 @@ pub struct Summary {
     pub odd: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+/// A range for each map, on the GPU, so that the next pass can use them with no wait between.
+#[derive(Clone)]
+pub struct Ranges(Arc<Buffer>);
+
+/// `Range` in `range.wgsl`.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub struct HistogramRequest {
-    pub channel: u32,
-    pub low: f32,
-    pub high: f32,
+struct StoredRange {
+    low: u32,
+    high: u32,
+    is_settled: u32,
 }
 
 /// Of one map's finite values.
@@ -37,8 +51,6 @@ pub struct Histogram {
     pub below: u32,
     pub bins: Vec<u32>,
     pub above: u32,
-    /// How many differ from the pixel before them. A flat background has none.
-    pub varied: u32,
 }
 
 /// `Summary` in `summary.wgsl`: a share of four maps.
@@ -55,88 +67,150 @@ struct Share {
 impl Value {
     /// One summary for each map of image `n`.
     pub fn summaries(&self, gpu: &Gpu, n: usize) -> Result<Vec<Summary>, GpuError> {
-        let shape = self.shape();
-        let mut batch = gpu.batch();
-        for (band, values, first_plane) in self.image_parts(n) {
-            let area = band.rows.len() * shape.w;
-            let shares = workgroups_for(area, shape.quads());
-            let results = gpu.buffer(shares * shape.quads() * size_of::<Share>());
-            batch.dispatch(&Pass {
-                shader: self.shader("view/summary.wgsl"),
-                bindings: vec![
-                    Binding::uniform(&[first_plane as u32, area as u32]),
-                    values.into(),
-                    (&results).into(),
-                ],
-                workgroups: [shares, shape.quads(), 1],
-            })?;
-            batch.download(&results);
-        }
-        let downloads = batch.run()?.downloads;
-        let bands: Vec<Vec<Share>> =
-            downloads.iter().map(|bytes| bytemuck::pod_collect_to_vec(bytes)).collect();
-        let summary = |c: usize| {
-            let of_quad = |band: &'_ Vec<Share>| band.len() / shape.quads();
-            let shares =
-                bands.iter().flat_map(|band| &band[c / 4 * of_quad(band)..][..of_quad(band)]);
-            Summary::merged(shares, c % 4, shape.area())
-        };
-        Ok((0..shape.c).map(summary).collect())
+        gpu.answer(|batch| Ok(self.summarise(batch, n)?.0))
     }
 
-    /// Histograms of maps of image `n`, each from at most about `max_samples` of its pixels.
-    pub fn histograms(
+    /// The same, and each map's extremes.
+    pub fn summarise(
         &self,
-        gpu: &Gpu,
+        batch: &mut Batch,
         n: usize,
-        requests: &[HistogramRequest],
-        max_samples: usize,
-    ) -> Result<Vec<Histogram>, GpuError> {
-        if requests.is_empty() {
-            return Ok(Vec::new());
+    ) -> Result<(Later<Vec<Summary>>, Ranges), GpuError> {
+        let (gpu, shape, mut bands) = (batch.gpu(), self.shape(), Vec::new());
+        let extremes = batch.zeros(4 * shape.quads() * size_of::<StoredRange>());
+        for (band, values, first_plane) in self.image_parts(n) {
+            let area = band.rows.len() * shape.w;
+            let shares = workgroups_for(gpu, area, shape.quads());
+            let results = gpu.buffer(shares * shape.quads() * size_of::<Share>());
+            let planes = Binding::uniform(&[first_plane as u32, area as u32]);
+            batch.dispatch(&Pass {
+                shader: self.measuring_shader(gpu, "view/summary.wgsl"),
+                bindings: vec![planes, values.into(), (&results).into(), (&extremes).into()],
+                workgroups: [shares, shape.quads(), 1],
+            })?;
+            bands.push(batch.read::<Share>(&results));
         }
-        let shape = self.shape();
+        let summaries = Later::new(move |finished| {
+            let bands: Vec<_> = bands.into_iter().map(|band| band.get(finished)).collect();
+            let summary = |c: usize| {
+                let of_quad = |band: &'_ Vec<Share>| band.len() / shape.quads();
+                let shares =
+                    bands.iter().flat_map(|band| &band[c / 4 * of_quad(band)..][..of_quad(band)]);
+                Summary::merged(shares, c % 4, shape.area())
+            };
+            (0..shape.c).map(summary).collect()
+        });
+        Ok((summaries, Ranges(extremes)))
+    }
+
+    /// For each map of image `n`, a range within its `extremes` that a few outliers do not swamp.
+    pub fn without_tails(
+        &self,
+        batch: &mut Batch,
+        n: usize,
+        extremes: &Ranges,
+    ) -> Result<Later<Vec<[f32; 2]>>, GpuError> {
+        let (gpu, shape, mut ranges) = (batch.gpu(), self.shape(), extremes.clone());
         // A step that shared a factor with the width would see only some columns.
         let coprime = |step: &usize| {
             (2..=*step).all(|d| !step.is_multiple_of(d) || !shape.w.is_multiple_of(d))
         };
-        let step = (shape.area().div_ceil(max_samples)..).find(coprime).expect("primes never end");
-        let mut batch = gpu.batch();
-        for requests in requests.chunks(gpu.target.max_workgroups) {
-            let (wanted, totals) =
-                (gpu.buffer_with(requests), gpu.buffer(requests.len() * COUNTS * 4));
-            batch.clear(&totals);
-            for (band, values, first_plane) in self.image_parts(n) {
-                let area = band.rows.len() * shape.w;
-                let planes = Binding::uniform(&[first_plane, area, step].map(|word| word as u32));
+        let step = (shape.area().div_ceil(SAMPLES)..).find(coprime).expect("primes never end");
+        let at_once = gpu.target.max_workgroups.min(gpu.target.max_binding / (4 * COUNTS));
+        for _ in 0..LOOKS {
+            let narrow = gpu.buffer(shape.c * size_of::<StoredRange>());
+            for first in (0..shape.c).step_by(at_once) {
+                let maps = first..shape.c.min(first + at_once);
+                let counts = self.count(batch, (n, maps.clone()), (&ranges, first), step)?;
+                let which = Binding::uniform(&[first as u32, maps.len() as u32]);
                 batch.dispatch(&Pass {
-                    shader: self.shader("view/histogram.wgsl"),
-                    bindings: vec![planes, values.into(), (&wanted).into(), (&totals).into()],
-                    workgroups: [
-                        workgroups_for(area.div_ceil(step), requests.len()),
-                        requests.len(),
-                        1,
-                    ],
+                    shader: Shader::new("view/narrow.wgsl", json!({ "bins": BINS })),
+                    bindings: vec![which, (&counts).into(), (&ranges.0).into(), (&narrow).into()],
+                    workgroups: [maps.len().div_ceil(32), 1, 1],
                 })?;
             }
-            batch.download(&totals);
+            ranges = Ranges(narrow);
         }
-        let counts: Vec<u32> = bytemuck::pod_collect_to_vec(&batch.run()?.downloads.concat());
-        let histograms = counts.chunks(COUNTS).zip(requests).map(|(counts, request)| Histogram {
-            range: request.low..=request.high,
-            below: counts[0],
-            bins: counts[1..=BINS].to_vec(),
-            above: counts[BINS + 1],
-            varied: counts[BINS + 2],
-        });
-        Ok(histograms.collect())
+        Ok(ranges.read(batch))
+    }
+
+    /// Of every pixel of one map of image `n`, over the range that has this `number` in `ranges`.
+    pub fn histogram(
+        &self,
+        batch: &mut Batch,
+        (n, map): (usize, usize),
+        (ranges, number): (&Ranges, usize),
+    ) -> Result<Later<Histogram>, GpuError> {
+        let counts = self.count(batch, (n, map..map + 1), (ranges, number), 1)?;
+        let (counts, ranges) = (batch.read::<u32>(&counts), ranges.read(batch));
+        Ok(Later::new(move |finished| {
+            let (counts, [low, high]) = (counts.get(finished), ranges.get(finished)[number]);
+            let bins = counts[1..=BINS].to_vec();
+            Histogram { range: low..=high, below: counts[0], bins, above: counts[BINS + 1] }
+        }))
+    }
+
+    /// Counts every `step`th pixel of `maps`, each over one of `ranges` from `first_range` on.
+    fn count(
+        &self,
+        batch: &mut Batch,
+        (n, maps): (usize, Range<usize>),
+        (ranges, first_range): (&Ranges, usize),
+        step: usize,
+    ) -> Result<Arc<Buffer>, GpuError> {
+        let (gpu, counts) = (batch.gpu(), batch.zeros(maps.len() * COUNTS * 4));
+        for (band, values, first_plane) in self.image_parts(n) {
+            let area = band.rows.len() * self.shape().w;
+            let samples = area.div_ceil(step);
+            let planes = [first_plane, samples, step, area, maps.start, first_range];
+            let planes = Binding::uniform(&planes.map(|word| word as u32));
+            batch.dispatch(&Pass {
+                shader: self.measuring_shader(gpu, "view/histogram.wgsl"),
+                bindings: vec![planes, values.into(), (&ranges.0).into(), (&counts).into()],
+                workgroups: [workgroups_for(gpu, samples, maps.len()), maps.len(), 1],
+            })?;
+        }
+        Ok(counts)
+    }
+
+    fn measuring_shader(&self, gpu: &Gpu, template: &str) -> Shader {
+        let (lanes, _) = lanes_and_turns(gpu);
+        Shader::new(
+            template,
+            json!({ "precision": self.precision(), "bins": BINS, "lanes": lanes }),
+        )
     }
 }
 
-/// Workgroups of 64 for each of `planes` planes: enough to fill a GPU and to keep loops short,
-/// and few enough that the results stay small.
-fn workgroups_for(area: usize, planes: usize) -> usize {
-    area.div_ceil(64 * 128).min(2048 / planes).max(area.div_ceil(64 * 16_384))
+/// The invocations of a workgroup, and the pixels that each takes. A CPU is fastest with one vector
+/// that runs along its memory, and a GPU with many loads in flight.
+fn lanes_and_turns(gpu: &Gpu) -> (usize, usize) {
+    if gpu.target.class == Class::Software { (8, 1024) } else { (128, 8) }
+}
+
+/// For each of `planes` planes: enough to fill a GPU and to keep loops short, and few enough that
+/// the results stay small.
+fn workgroups_for(gpu: &Gpu, pixels: usize, planes: usize) -> usize {
+    let (lanes, turns) = lanes_and_turns(gpu);
+    pixels.div_ceil(lanes * turns).min(1024 / planes).max(pixels.div_ceil(lanes * 16_384))
+}
+
+impl Ranges {
+    pub fn one(gpu: &Gpu, ends: [f32; 2]) -> Self {
+        let ordered = |bits: u32| if bits >= SIGN { !bits } else { bits | SIGN };
+        let [low, high] = ends.map(f32::to_bits).map(ordered);
+        Self(gpu.constant(&[StoredRange { low: !low, high, is_settled: 0 }]))
+    }
+
+    /// A map with no finite value has 0 to 0.
+    fn read(&self, batch: &mut Batch) -> Later<Vec<[f32; 2]>> {
+        let ends = |range: StoredRange| {
+            let bits = |ordered: u32| if ordered >= SIGN { ordered ^ SIGN } else { !ordered };
+            let [low, high] = [!range.low, range.high].map(bits).map(f32::from_bits);
+            if low <= high { [low, high] } else { [0.0; 2] }
+        };
+        batch.read(&self.0).map(move |ranges| ranges.into_iter().map(ends).collect())
+    }
 }
 
 impl Summary {
@@ -168,20 +242,5 @@ impl Summary {
 impl Histogram {
     pub fn total(&self) -> u32 {
         self.below + self.bins.iter().sum::<u32>() + self.above
-    }
-
-    /// The whole bins that hold everything but `allowed` values at each end.
-    pub fn without_tails(&self, allowed: u32) -> RangeInclusive<f32> {
-        let dropped = |bins: &mut dyn Iterator<Item = &u32>, mut count: u32| {
-            let within = bins.take_while(|&&bin| {
-                count += bin;
-                count <= allowed
-            });
-            within.count().min(BINS - 1) as f64 / BINS as f64
-        };
-        let (low, high) = (f64::from(*self.range.start()), f64::from(*self.range.end()));
-        let start = low + (high - low) * dropped(&mut self.bins.iter(), self.below);
-        let end = high - (high - low) * dropped(&mut self.bins.iter().rev(), self.above);
-        start as f32..=end.max(start) as f32
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::EngineError;
 use super::pieces::Piece;
-use crate::compute::gpu::{Batch, Buffer, Gpu, GpuError};
+use crate::compute::gpu::{Batch, Buffer, Gpu, GpuError, Later};
 use crate::compute::kernel::{Target, packed};
 use crate::compute::plan::{self, Band, ByteRun, over_elements};
 use crate::compute::shader::Shader;
@@ -131,13 +131,20 @@ impl Value {
     /// # Panics
     /// If one is outside the tensor.
     pub fn pick(&self, gpu: &Gpu, indices: &[Index]) -> Result<Vec<f32>, GpuError> {
+        gpu.answer(|batch| self.pick_later(batch, indices))
+    }
+
+    pub fn pick_later(
+        &self,
+        batch: &mut Batch,
+        indices: &[Index],
+    ) -> Result<Later<Vec<f32>>, GpuError> {
         assert!(
             indices.iter().all(|&at| self.shape.contains(at)),
             "picking outside {}",
             self.shape
         );
-        let mut batch = gpu.batch();
-        let mut order = Vec::new();
+        let (gpu, mut parts) = (batch.gpu(), Vec::new());
         for (band, buffer) in &self.parts {
             let memory = self.memory(band.shape(self.shape));
             let here = indices.iter().enumerate().filter_map(|(i, &at)| Some((i, band.local(at)?)));
@@ -151,17 +158,22 @@ impl Value {
                     resources,
                     addresses.len(),
                 ))?;
-                batch.download(&picked);
-                order.extend(positions);
+                parts.push((positions, batch.read::<f32>(&picked)));
             }
         }
         let mut values = vec![0.0; indices.len()];
-        for (i, value) in
-            order.into_iter().zip(bytemuck::pod_collect_to_vec(&batch.run()?.downloads.concat()))
-        {
-            values[i] = value;
-        }
-        Ok(values)
+        Ok(Later::new(move |finished| {
+            for (positions, picked) in parts {
+                for (i, value) in positions.into_iter().zip(picked.get(finished)) {
+                    values[i] = value;
+                }
+            }
+            values
+        }))
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.parts.iter().map(|(_, buffer)| buffer.bytes()).sum()
     }
 
     pub(super) fn bands(&self) -> Vec<Band> {
@@ -183,7 +195,7 @@ impl Value {
     }
 
     pub(super) fn shader(&self, template: &str) -> Shader {
-        Shader::new(template, json!({ "precision": self.precision, "bins": super::BINS }))
+        Shader::new(template, json!({ "precision": self.precision }))
     }
 
     /// Of a band or a piece.

@@ -1,7 +1,9 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use super::{Buffer, Download, Gpu, GpuError, Resource, Submitted};
+use super::download::Mapped;
+use super::in_flight::{Reading, Timestamps};
+use super::{Buffer, Finished, Gpu, GpuError, InFlight, Later, Resource, Submitted};
 use crate::compute::kernel::{Binding, Pass};
 use crate::compute::plan::ByteRun;
 use crate::compute::shader::CUT_SHORT_FLAG;
@@ -17,24 +19,14 @@ pub struct Batch<'gpu> {
     passes: u32,
     /// The dispatch that ends each of them.
     tally: Option<Bound>,
+    /// Dispatches that will share the next pass. A pass costs more than most of them do.
+    queued: Vec<Bound>,
     /// Kept from the pool until the work that uses them is in the queue.
     held: Vec<Arc<Buffer>>,
     timestamps: Option<Timestamps>,
     times: Vec<Duration>,
     cut_short_flag: Option<Arc<Buffer>>,
     downloads: Vec<Arc<Buffer>>,
-}
-
-/// What a batch brought back, each in the order that it was asked for.
-pub struct Finished {
-    pub downloads: Vec<Download>,
-    pub times: Vec<Duration>,
-}
-
-/// Two for each timed pass.
-struct Timestamps {
-    set: wgpu::QuerySet,
-    used: u32,
 }
 
 #[derive(Clone)]
@@ -52,6 +44,7 @@ impl<'gpu> Batch<'gpu> {
             encoder: new_encoder(gpu),
             passes: 0,
             tally: None,
+            queued: Vec::new(),
             held: Vec::new(),
             timestamps: None,
             times: Vec::new(),
@@ -60,15 +53,27 @@ impl<'gpu> Batch<'gpu> {
         }
     }
 
+    pub fn gpu(&self) -> &'gpu Gpu {
+        self.gpu
+    }
+
+    /// A buffer of zeros. No queued dispatch can be using it, so their pass need not end.
+    pub fn zeros(&mut self, bytes: usize) -> Arc<Buffer> {
+        let buffer = self.gpu.buffer(bytes);
+        self.encoder.clear_buffer(buffer.raw(), 0, Some(bytes as u64));
+        self.held.push(buffer.clone());
+        buffer
+    }
+
     pub fn clear(&mut self, buffer: &Arc<Buffer>) {
-        self.encoder.clear_buffer(buffer.raw(), 0, Some(buffer.bytes() as u64));
+        self.encoder().clear_buffer(buffer.raw(), 0, Some(buffer.bytes() as u64));
         self.held.push(buffer.clone());
     }
 
     pub fn copy(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>, runs: &[ByteRun]) {
         for run in runs {
             let [source, target, len] = [run.from, run.to, run.len].map(|bytes| bytes as u64);
-            self.encoder.copy_buffer_to_buffer(from.raw(), source, to.raw(), target, len);
+            self.encoder().copy_buffer_to_buffer(from.raw(), source, to.raw(), target, len);
         }
         self.held.extend([from.clone(), to.clone()]);
     }
@@ -88,26 +93,32 @@ impl<'gpu> Batch<'gpu> {
         let layout = wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row, rows_per_image };
         let rows = wgpu::TexelCopyBufferInfo { buffer: buffer.raw(), layout };
         if let Resource::Image(_) = from {
-            self.encoder.copy_texture_to_buffer(image.as_image_copy(), rows, image.size());
+            self.encoder().copy_texture_to_buffer(image.as_image_copy(), rows, image.size());
         } else {
-            self.encoder.copy_buffer_to_texture(rows, image.as_image_copy(), image.size());
+            self.encoder().copy_buffer_to_texture(rows, image.as_image_copy(), image.size());
         }
         self.held.push(buffer.clone());
     }
 
     pub fn dispatch(&mut self, pass: &Pass<Resource>) -> Result<(), GpuError> {
+        self.bind_tally()?;
         let bound = self.bind(pass)?;
-        self.record(&[bound], 1, None)
+        self.queued.push(bound);
+        Ok(())
     }
 
     /// Runs `passes` in turn, `repeats` times over, and times that.
     pub fn timed(&mut self, passes: &[Pass<Resource>], repeats: usize) -> Result<(), GpuError> {
+        if self.timestamps.as_ref().is_some_and(|it| it.used == wgpu::QUERY_SET_MAX_QUERIES) {
+            let rest =
+                Self { downloads: std::mem::take(&mut self.downloads), ..Self::new(self.gpu) };
+            self.times = std::mem::replace(self, rest).run()?.times;
+        }
+        self.bind_tally()?;
+        self.end_pass();
         let bound = passes.iter().map(|pass| self.bind(pass)).collect::<Result<Vec<_>, _>>()?;
         if !self.gpu.has_timestamps() {
             return self.clocked(&bound, repeats);
-        }
-        if self.timestamps.as_ref().is_some_and(|it| it.used == wgpu::QUERY_SET_MAX_QUERIES) {
-            self.read_timestamps()?;
         }
         let fresh = || Timestamps { set: self.gpu.pool.query_set(), used: 0 };
         let Timestamps { set, used } = self.timestamps.take().unwrap_or_else(fresh);
@@ -116,7 +127,7 @@ impl<'gpu> Batch<'gpu> {
             beginning_of_pass_write_index: Some(used),
             end_of_pass_write_index: Some(used + 1),
         };
-        self.record(&bound, repeats, Some(writes))?;
+        self.record(&bound, repeats, Some(writes));
         self.timestamps = Some(Timestamps { set, used: used + 2 });
         Ok(())
     }
@@ -126,31 +137,45 @@ impl<'gpu> Batch<'gpu> {
         self.downloads.push(buffer.clone());
     }
 
+    /// The same, as a list of `T`.
+    pub fn read<T: bytemuck::Pod>(&mut self, buffer: &Arc<Buffer>) -> Later<Vec<T>> {
+        let number = self.downloads.len();
+        self.download(buffer);
+        Later::new(move |finished| bytemuck::pod_collect_to_vec(&finished.downloads[number]))
+    }
+
     /// For work that is not a pass over storage buffers, such as drawing.
     pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+        self.end_pass();
         &mut self.encoder
     }
 
     /// Queues the work and does not wait for it. If the GPU drops it, the next batch that is run fails.
     pub fn submit(mut self) -> Result<(), GpuError> {
-        self.ensure_a_pass()?;
-        self.gpu.submit(self.encoder, self.passes).map(drop)
+        self.end_passes()?;
+        self.submit_recorded().map(drop)
     }
 
     /// Queues the work, waits for it, and makes sure that it ran whole.
-    pub fn run(mut self) -> Result<Finished, GpuError> {
+    pub fn run(self) -> Result<Finished, GpuError> {
+        let gpu = self.gpu;
+        self.start()?.wait(gpu)
+    }
+
+    /// Queues the work and its read-backs, to be waited for later.
+    pub fn start(mut self) -> Result<InFlight, GpuError> {
+        self.end_passes()?;
         let mut buffers = std::mem::take(&mut self.downloads);
         buffers.extend(self.cut_short_flag.clone());
-        let is_timed = self.timestamps.is_some();
-        self.read_timestamps()?;
-        // Reading the timestamps has run everything, and checked the tally.
-        let is_done = is_timed && buffers.is_empty();
-        let mut downloads = if is_done { Vec::new() } else { self.read_back(buffers)? };
-        let flag = downloads.pop_if(|_| self.cut_short_flag.is_some());
-        if flag.is_some_and(|flag| flag.iter().any(|&byte| byte != 0)) {
-            return Err(GpuError::CutShort);
-        }
-        Ok(Finished { downloads, times: self.times })
+        let ready = self.timestamps.as_ref().filter(|_| !self.gpu.resolves_timestamps_late());
+        buffers.extend(ready.map(|timestamps| timestamps.resolve(self.gpu, &mut self.encoder)));
+        buffers.push(self.gpu.tally.buffer.clone());
+        Ok(InFlight {
+            reading: self.submit_reading(&buffers)?,
+            has_cut_short_flag: self.cut_short_flag.is_some(),
+            timestamps: self.timestamps,
+            times: self.times,
+        })
     }
 
     /// Times `passes` by the CPU's clock, on a device with no timestamps.
@@ -158,9 +183,9 @@ impl<'gpu> Batch<'gpu> {
         // lavapipe compiles a pipeline at its first dispatch, even an empty one.
         let empty: Vec<_> =
             passes.iter().map(|pass| Bound { workgroups: [0; 3], ..pass.clone() }).collect();
-        self.record(&empty, 1, None)?;
+        self.record(&empty, 1, None);
         self.run_recorded()?;
-        self.record(passes, repeats, None)?;
+        self.record(passes, repeats, None);
         // What other threads queued meanwhile, and its compiling, would run first and be timed too.
         for _ in 0..MOST_WAITS_FOR_OTHERS {
             if self.gpu.wait(None)?.is_queue_empty() {
@@ -172,31 +197,10 @@ impl<'gpu> Batch<'gpu> {
         Ok(())
     }
 
-    /// Runs what has been recorded, if any of it is timed, and adds its times.
-    fn read_timestamps(&mut self) -> Result<(), GpuError> {
-        let Some(Timestamps { set, used }) = self.timestamps.take() else { return Ok(()) };
-        // On macOS, timestamps that are resolved in the submission that samples them are mostly zero.
-        self.run_recorded()?;
-        let resolved = self.gpu.buffer(used as usize * size_of::<u64>());
-        self.encoder.resolve_query_set(&set, 0..used, resolved.raw(), 0);
-        let pairs: Vec<[u64; 2]> =
-            bytemuck::pod_collect_to_vec(&self.read_back(vec![resolved])?[0]);
-        self.gpu.pool.return_query_set(set);
-
-        let period = f64::from(self.gpu.queue.get_timestamp_period());
-        let nanos = pairs.iter().map(|[start, end]| end.saturating_sub(*start) as f64 * period);
-        self.times.extend(nanos.map(|nanos| Duration::from_nanos(nanos as u64)));
-        Ok(())
-    }
-
-    /// Runs what has been recorded, and reads `buffers` back. The tally is copied last, so a right
-    /// one shows that the passes ran and that these copies were made.
-    fn read_back(&mut self, mut buffers: Vec<Arc<Buffer>>) -> Result<Vec<Download>, GpuError> {
-        self.ensure_a_pass()?;
-        buffers.push(self.gpu.tally.buffer.clone());
+    fn submit_reading(&mut self, buffers: &[Arc<Buffer>]) -> Result<Reading, GpuError> {
         let (sender, mapped) = mpsc::channel();
         let mut copies = Vec::new();
-        for buffer in &buffers {
+        for buffer in buffers {
             let copy = self.gpu.pool.read_back(buffer.bytes());
             let bytes = buffer.bytes() as u64;
             self.encoder.copy_buffer_to_buffer(buffer.raw(), 0, copy.raw(), 0, bytes);
@@ -205,33 +209,49 @@ impl<'gpu> Batch<'gpu> {
             self.encoder.map_buffer_on_submit(copy.raw(), wgpu::MapMode::Read, ..bytes, report);
             copies.push(copy);
         }
-        drop(sender);
-        let submitted = self.run_recorded()?;
-        // Another thread's poll may be the one that runs the callbacks.
-        mapped.iter().collect::<Result<(), _>>().map_err(GpuError::failed)?;
-
-        let downloads = copies.into_iter().map(Download::new).collect::<Result<Vec<_>, _>>();
-        let mut downloads = downloads.map_err(GpuError::failed)?;
-        let tally = downloads.pop().expect("the tally was read");
-        self.gpu.check_tally(&submitted, &tally).map(|()| downloads)
+        let submitted = self.submit_recorded()?;
+        Ok(Reading { submitted, copies: copies.into_iter().map(Mapped).collect(), mapped })
     }
 
-    /// A submission that left the tally as it was could be dropped unnoticed.
-    fn ensure_a_pass(&mut self) -> Result<(), GpuError> {
-        if self.passes == 0 { self.record(&[], 1, None) } else { Ok(()) }
+    fn end_pass(&mut self) {
+        let queued = std::mem::take(&mut self.queued);
+        if !queued.is_empty() {
+            self.record(&queued, 1, None);
+        }
+    }
+
+    /// Leaves at least one: a submission that left the tally as it was could be dropped unnoticed.
+    fn end_passes(&mut self) -> Result<(), GpuError> {
+        self.bind_tally()?;
+        self.end_pass();
+        if self.passes == 0 {
+            self.record(&[], 1, None);
+        }
+        Ok(())
+    }
+
+    fn submit_recorded(&mut self) -> Result<Submitted, GpuError> {
+        let encoder = std::mem::replace(&mut self.encoder, new_encoder(self.gpu));
+        self.gpu.submit(encoder, std::mem::take(&mut self.passes))
     }
 
     fn run_recorded(&mut self) -> Result<Submitted, GpuError> {
-        let encoder = std::mem::replace(&mut self.encoder, new_encoder(self.gpu));
-        let submitted = self.gpu.submit(encoder, std::mem::take(&mut self.passes))?;
+        let submitted = self.submit_recorded()?;
         self.gpu.wait(Some(&submitted)).map(|_| submitted)
+    }
+
+    fn bind_tally(&mut self) -> Result<(), GpuError> {
+        if self.tally.is_none() {
+            self.tally = Some(self.bind(&self.gpu.tally.pass)?);
+        }
+        Ok(())
     }
 
     fn bind(&mut self, pass: &Pass<Resource>) -> Result<Bound, GpuError> {
         let gpu = self.gpu;
         let pipeline = gpu.pipelines.get(&pass.shader)?;
         let resource = |number: u32| match &pass.bindings[number as usize] {
-            Binding::Uniform(bytes) => Resource::Buffer(gpu.buffer_with(bytes)),
+            Binding::Uniform(bytes) => Resource::Buffer(gpu.constant(bytes)),
             Binding::Resource(resource) => resource.clone(),
             Binding::Sampler(border) => Resource::Sampler(gpu.sampler(*border)),
             Binding::Trace => gpu.trace().into(),
@@ -279,24 +299,19 @@ impl<'gpu> Batch<'gpu> {
         passes: &[Bound],
         repeats: usize,
         timestamp_writes: Option<wgpu::ComputePassTimestampWrites>,
-    ) -> Result<(), GpuError> {
-        let tally = match self.tally.take() {
-            Some(tally) => tally,
-            None => self.bind(&self.gpu.tally.pass)?,
-        };
-        let label = Some(&*passes.first().unwrap_or(&tally).name);
+    ) {
+        let tally = self.tally.as_ref().expect("it is bound before any pass");
+        let label = Some(&*passes.first().unwrap_or(tally).name);
         let mut recorder = self
             .encoder
             .begin_compute_pass(&wgpu::ComputePassDescriptor { label, timestamp_writes });
-        for pass in (0..repeats).flat_map(|_| passes).chain([&tally]) {
+        for pass in (0..repeats).flat_map(|_| passes).chain([tally]) {
             let [x, y, z] = pass.workgroups;
             recorder.set_pipeline(&pass.pipeline);
             recorder.set_bind_group(0, &pass.group, &[]);
             recorder.dispatch_workgroups(x, y, z);
         }
         self.passes += 1;
-        self.tally = Some(tally);
-        Ok(())
     }
 }
 

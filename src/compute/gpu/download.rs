@@ -12,11 +12,11 @@ pub struct Download {
     _buffer: Mapped,
 }
 
-struct Mapped(Arc<Buffer>);
+/// A buffer that is mapped, or is about to be.
+pub(super) struct Mapped(pub Arc<Buffer>);
 
 impl Download {
-    pub(super) fn new(buffer: Arc<Buffer>) -> Result<Self, wgpu::MapRangeError> {
-        let buffer = Mapped(buffer);
+    pub(super) fn new(buffer: Mapped) -> Result<Self, wgpu::MapRangeError> {
         Ok(Self {
             view: buffer.0.raw().get_mapped_range(..buffer.0.bytes() as u64)?,
             _buffer: buffer,

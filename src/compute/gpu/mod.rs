@@ -2,6 +2,7 @@
 
 mod batch;
 mod download;
+mod in_flight;
 pub mod matrices;
 mod pipelines;
 mod pool;
@@ -15,8 +16,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::Instant;
 
-pub use batch::{Batch, Finished};
+pub use batch::Batch;
 pub use download::Download;
+pub use in_flight::{Finished, InFlight, Later};
 pub use pipelines::Checks;
 use pipelines::Pipelines;
 pub use pool::Buffer;
@@ -61,6 +63,8 @@ pub enum GpuError {
     #[error(transparent)]
     Shader(#[from] ShaderError),
 }
+
+const APPLE_VENDOR: u32 = 0x106b;
 
 thread_local!(static IS_EXCLUSIVE: Cell<bool> = const { Cell::new(false) });
 
@@ -214,8 +218,28 @@ impl Gpu {
             && self.target.class != Class::Software
     }
 
+    /// On macOS, timestamps that are resolved in the submission that samples them are mostly zero.
+    fn resolves_timestamps_late(&self) -> bool {
+        self.info.backend == wgpu::Backend::Metal || self.info.vendor == APPLE_VENDOR
+    }
+
     pub fn batch(&self) -> Batch<'_> {
         Batch::new(self)
+    }
+
+    /// Runs what `ask` records, in a batch of its own, and waits for its answer.
+    pub fn answer<T: 'static>(
+        &self,
+        ask: impl FnOnce(&mut Batch) -> Result<Later<T>, GpuError>,
+    ) -> Result<T, GpuError> {
+        let mut batch = self.batch();
+        let later = ask(&mut batch)?;
+        Ok(later.get(&batch.run()?))
+    }
+
+    /// A small buffer that is only read. It is uploaded once, however many frames ask for it.
+    pub fn constant<T: bytemuck::NoUninit>(&self, contents: &[T]) -> Arc<Buffer> {
+        self.pool.constant(&self.queue, bytemuck::cast_slice(contents))
     }
 
     /// A storage buffer with arbitrary contents, recycled when dropped.

@@ -1,5 +1,5 @@
-use std::sync::{Arc, Mutex};
-
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use wgpu::BufferUsages as Usage;
@@ -8,6 +8,8 @@ use wgpu::BufferUsages as Usage;
 const KEPT_FOR: Duration = Duration::from_secs(5);
 /// A buffer may serve a request this many times smaller: a stride of 8 shrinks a map so much.
 const MOST_SLACK: u64 = 64;
+/// Past this many bytes of constants, all are forgotten. Each counts as at least 256.
+const MOST_CONSTANT_BYTES: usize = 1 << 20;
 
 /// Buffers and query sets kept for reuse, so that a new frame allocates nothing.
 pub struct Pool {
@@ -16,18 +18,27 @@ pub struct Pool {
     /// Each with the time that it came back, oldest first.
     idle: Mutex<Vec<(wgpu::Buffer, Instant)>>,
     query_sets: Mutex<Vec<wgpu::QuerySet>>,
+    constants: Mutex<Constants>,
+}
+
+#[derive(Default)]
+struct Constants {
+    by_contents: HashMap<Vec<u8>, Arc<Buffer>>,
+    bytes: usize,
 }
 
 /// The first `bytes` of a pooled buffer.
 pub struct Buffer {
     raw: wgpu::Buffer,
     bytes: usize,
-    pool: Arc<Pool>,
+    /// A constant has none, so that nothing writes to it again.
+    pool: Option<Arc<Pool>>,
 }
 
 impl Pool {
     pub fn new(device: wgpu::Device, most_idle_bytes: u64) -> Self {
-        Self { device, most_idle_bytes, idle: Mutex::default(), query_sets: Mutex::default() }
+        let (idle, query_sets, constants) = Default::default();
+        Self { device, most_idle_bytes, idle, query_sets, constants }
     }
 
     pub fn storage(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
@@ -40,6 +51,32 @@ impl Pool {
                 | Usage::COPY_DST
                 | Usage::QUERY_RESOLVE,
         )
+    }
+
+    /// The buffer that holds `contents`, which are whole words.
+    pub fn constant(&self, queue: &wgpu::Queue, contents: &[u8]) -> Arc<Buffer> {
+        let mut constants = self.constants.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(buffer) = constants.by_contents.get(contents) {
+            return buffer.clone();
+        }
+        if constants.bytes > MOST_CONSTANT_BYTES {
+            *constants = Constants::default();
+        }
+        let raw = self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some("constant"),
+            size: contents.len() as u64,
+            usage: Usage::UNIFORM
+                | Usage::STORAGE
+                | Usage::VERTEX
+                | Usage::COPY_SRC
+                | Usage::COPY_DST,
+            mapped_at_creation: false,
+        });
+        queue.write_buffer(&raw, 0, contents);
+        let buffer = Arc::new(Buffer { raw, bytes: contents.len(), pool: None });
+        constants.bytes += contents.len().max(256);
+        constants.by_contents.insert(contents.to_vec(), buffer.clone());
+        buffer
     }
 
     /// It must be unmapped before it is dropped.
@@ -83,7 +120,7 @@ impl Pool {
             };
             self.device.create_buffer(&descriptor)
         });
-        Arc::new(Buffer { raw, bytes, pool: self.clone() })
+        Arc::new(Buffer { raw, bytes, pool: Some(self.clone()) })
     }
 
     pub fn trim(&self) {
@@ -99,6 +136,7 @@ impl Pool {
     /// After an error, when some of the buffers may never have been allocated.
     pub fn empty(&self) {
         self.idle.lock().unwrap().clear();
+        *self.constants.lock().unwrap_or_else(PoisonError::into_inner) = Constants::default();
     }
 }
 
@@ -114,6 +152,8 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.pool.idle.lock().unwrap().push((self.raw.clone(), Instant::now()));
+        if let Some(pool) = &self.pool {
+            pool.idle.lock().unwrap().push((self.raw.clone(), Instant::now()));
+        }
     }
 }

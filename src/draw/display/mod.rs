@@ -1,5 +1,6 @@
 //! Drawing with egui that the window and the exported files share.
 
+mod blit;
 mod caption;
 mod cells;
 mod colour_bar;
@@ -11,11 +12,12 @@ mod ramps;
 mod sheet;
 pub mod theme;
 
+pub use blit::{Backgrounds, Screen};
 pub use caption::Caption;
 pub use cells::{Cells, ink_on};
 pub use colour_bar::{ColourBar, paint_colour_bar, paint_ramp};
 pub use flat::{FlatPicture, paint_paper};
 pub use grid::{Grid, Viewport};
-pub use picture::{Picture, Screen, source_tile};
+pub use picture::{Picture, source_tile};
 pub use ramps::Palette;
 pub use sheet::{Page, Sheet};

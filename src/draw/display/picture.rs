@@ -1,21 +1,13 @@
 use std::sync::{Arc, Weak};
 
-use eframe::egui_wgpu::Renderer;
 use egui::emath::GuiRounding;
-use egui::epaint::mutex::RwLock;
-use egui::{Color32, Mesh, Painter, Rect, TextureId, pos2, vec2};
+use egui::{Color32, Painter, Rect, Vec2, pos2, vec2};
 
-use super::{Palette, Viewport};
+use super::blit::Part;
+use super::{Palette, Screen, Viewport};
 use crate::compute::engine::{Atlas, AtlasRequest, TileRequest, Value};
-use crate::compute::gpu::Gpu;
+use crate::compute::gpu::GpuError;
 use crate::model::evaluation::Maps;
-
-/// Where egui draws: the device, and the renderer that knows its textures.
-#[derive(Clone)]
-pub struct Screen {
-    pub gpu: Arc<Gpu>,
-    pub renderer: Arc<RwLock<Renderer>>,
-}
 
 /// Tiles of a tensor on screen. They never pass through the CPU, and are made again only when
 /// the values or the view change.
@@ -28,7 +20,7 @@ struct Drawn {
     value: Weak<Value>,
     request: AtlasRequest,
     atlas: Atlas,
-    id: TextureId,
+    texture: wgpu::BindGroup,
 }
 
 /// A source in colour if it has three channels; otherwise `channel` in grey.
@@ -79,62 +71,33 @@ impl Picture {
             tiles: tiles.iter().map(|&(_, tile)| tile).collect(),
             colouring: palette.colouring.clone(),
         };
+        let size = Vec2::from(request.tile_size.map(|side| side as f32));
         let drawn = match self.draw(value, request) {
-            Ok(drawn) => drawn,
+            Ok(drawn) => &*self.drawn.insert(drawn),
             Err(error) => {
                 painter.error(first.min, error);
                 return;
             }
         };
-
-        let [width, height] =
-            [0, 1].map(|axis| drawn.request.tile_size[axis] as f32 / drawn.atlas.size[axis] as f32);
-        let mut mesh = Mesh::with_texture(drawn.id);
-        for (i, (rect, _)) in tiles.iter().enumerate() {
-            let corner = pos2(
-                (i % drawn.atlas.columns) as f32 * width,
-                (i / drawn.atlas.columns) as f32 * height,
-            );
-            let uv = Rect::from_min_size(corner, vec2(width, height));
-            mesh.add_rect_with_uv(covered.translate(rect.min - first.min), uv, Color32::WHITE);
-        }
-        painter.add(mesh);
+        let parts = tiles.iter().zip(&drawn.atlas.corners).map(|((rect, _), &[x, y])| Part {
+            texels: Rect::from_min_size(pos2(x as f32, y as f32), size),
+            place: covered.translate(rect.min - first.min),
+        });
+        let tint = Color32::WHITE.gamma_multiply(painter.opacity());
+        painter.add(self.screen.blit(&drawn.texture, parts.collect(), tint));
     }
 
-    fn draw(
-        &mut self,
-        value: &Arc<Value>,
-        request: AtlasRequest,
-    ) -> Result<&Drawn, crate::compute::gpu::GpuError> {
-        let is_current =
-            |drawn: &Drawn| drawn.value.as_ptr() == Arc::as_ptr(value) && drawn.request == request;
-        if !self.drawn.as_ref().is_some_and(is_current) {
-            let Screen { gpu, renderer } = &self.screen;
-            let atlas =
-                value.atlas(gpu, &request, self.drawn.as_ref().map(|drawn| &drawn.atlas))?;
-            let (mut renderer, filter) = (renderer.write(), wgpu::FilterMode::Nearest);
-            let id = match &self.drawn {
-                None => renderer.register_native_texture(&gpu.device, &atlas.texture, filter),
-                Some(old) => {
-                    if old.atlas.texture != atlas.texture {
-                        renderer.update_egui_texture_from_wgpu_texture(
-                            &gpu.device,
-                            &atlas.texture,
-                            filter,
-                            old.id,
-                        );
-                    }
-                    old.id
-                }
-            };
-            self.drawn = Some(Drawn { value: Arc::downgrade(value), request, atlas, id });
+    fn draw(&mut self, value: &Arc<Value>, request: AtlasRequest) -> Result<Drawn, GpuError> {
+        let is_current = |drawn: &mut Drawn| {
+            drawn.value.as_ptr() == Arc::as_ptr(value) && drawn.request == request
+        };
+        if let Some(current) = self.drawn.take_if(is_current) {
+            return Ok(current);
         }
-        Ok(self.drawn.as_ref().expect("it was just drawn"))
-    }
-}
-
-impl Drop for Picture {
-    fn drop(&mut self) {
-        self.drawn.iter().for_each(|drawn| self.screen.renderer.write().free_texture(&drawn.id));
+        let old = self.drawn.take();
+        let atlas = value.atlas(&self.screen.gpu, &request, old.as_ref().map(|old| &old.atlas))?;
+        let same = old.filter(|old| old.atlas.texture == atlas.texture);
+        let texture = same.map_or_else(|| self.screen.bind(&atlas.texture), |same| same.texture);
+        Ok(Drawn { value: Arc::downgrade(value), request, atlas, texture })
     }
 }

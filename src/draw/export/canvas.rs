@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use eframe::egui_wgpu::{Renderer, RendererOptions, ScreenDescriptor};
-use egui::epaint::mutex::RwLock;
 use image::RgbaImage;
 
 use crate::compute::gpu::{Gpu, GpuError};
@@ -15,6 +14,7 @@ pub struct Canvas {
     /// The theme's canvas colour, unless changed.
     pub background: egui::Color32,
     ctx: egui::Context,
+    renderer: Renderer,
     texture: Option<wgpu::Texture>,
 }
 
@@ -29,15 +29,16 @@ impl Canvas {
             RendererOptions { dithering: false, ..Default::default() },
         );
         Self {
-            screen: Screen { gpu, renderer: Arc::new(RwLock::new(renderer)) },
+            screen: Screen::new(gpu, FORMAT),
             background: theme::colours(&ctx).canvas,
             ctx,
+            renderer,
             texture: None,
         }
     }
 
     /// Draws a picture of `[width, height]` pixels, `density` of them to a point, on the
-    /// background, and waits for it. It stays on the GPU until [`Self::read`].
+    /// background. Nothing waits for it until [`Self::read`].
     pub fn draw(
         &mut self,
         pixels: [usize; 2],
@@ -54,7 +55,7 @@ impl Canvas {
         density: f32,
         paint: impl FnMut(&mut egui::Ui),
     ) -> Result<(), GpuError> {
-        let Screen { gpu, renderer } = &self.screen;
+        let (gpu, renderer) = (&self.screen.gpu, &mut self.renderer);
         let area = egui::Rect::from_min_size(
             egui::Pos2::ZERO,
             egui::vec2(width as f32, height as f32) / density,
@@ -72,7 +73,6 @@ impl Canvas {
             gpu.texture("canvas", [width, height].map(|side| side as usize), FORMAT, usage)
         });
 
-        let mut renderer = renderer.write();
         for (id, changes) in output.textures_delta.set.drain() {
             changes
                 .iter()
@@ -105,8 +105,8 @@ impl Canvas {
             &shapes,
             &screen,
         );
-        let drawn = batch.run().map(drop);
-        // Only now: a texture that lasts one picture is still in use until it is drawn.
+        let drawn = batch.submit();
+        // Only now: a texture that lasts one picture is needed until its drawing is queued.
         output.textures_delta.free.drain().for_each(|id| renderer.free_texture(&id));
         drawn
     }

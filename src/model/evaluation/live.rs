@@ -4,9 +4,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::{Evaluator, Request, ShowError, ViewData};
+use super::{Evaluator, Pending, Request, ShowError, ViewData};
 use crate::base::progress::Progress;
-use crate::base::worker::Worker;
+use crate::base::worker::{Mailbox, Worker};
 use crate::compute::engine::{Engine, EngineError, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::compute::kernel::{Class, general_shaders};
@@ -41,35 +41,74 @@ struct Running {
     cancelled: bool,
 }
 
+/// What the evaluator's thread owns.
+struct Frames {
+    evaluator: Evaluator,
+    running: Arc<Mutex<Running>>,
+}
+
+impl Frames {
+    /// While frames come faster than they are computed, each is queued before the one before it is
+    /// waited for, so that the GPU is not idle while the CPU uploads and records.
+    fn answer(
+        &mut self,
+        request: Request,
+        mailbox: &Mailbox<Request, Answer>,
+        wake: impl Fn(),
+    ) -> Option<Answer> {
+        let Request { reading, revision, .. } = request;
+        let mut started = self.start(request, mailbox);
+        loop {
+            let overlaps = |next: &Request| started.as_ref().is_ok_and(|it| it.can_overlap(next));
+            let next = mailbox.take_request_if(overlaps).map(|next| self.start(next, mailbox));
+            let result = started.and_then(|pending| self.evaluator.finish(pending));
+            let Some(next) = next else {
+                let by_the_user = std::mem::take(&mut *self.running.lock().unwrap()).cancelled;
+                let is_cancelled =
+                    matches!(result, Err(ShowError::Engine(EngineError::Cancelled(_))));
+                return (!is_cancelled || by_the_user).then_some(Answer {
+                    revision,
+                    result,
+                    reading,
+                });
+            };
+            mailbox.give(Answer { revision, result, reading });
+            wake();
+            started = next;
+        }
+    }
+
+    fn start(
+        &mut self,
+        request: Request,
+        mailbox: &Mailbox<Request, Answer>,
+    ) -> Result<Pending, ShowError> {
+        let (start, scene, reading) = (Instant::now(), request.scene.clone(), request.reading);
+        *self.running.lock().unwrap() = Running { progress: Some((start, 0.0)), cancelled: false };
+        let progress = Progress::watched(|status| {
+            let overtaken = mailbox.should_stop(|next| {
+                next.reading != reading || (start.elapsed() > PATIENCE && next.scene != scene)
+            });
+            let mut running = self.running.lock().unwrap();
+            running.progress = Some((start, status.done.unwrap_or(0.0)));
+            !overtaken && !running.cancelled
+        });
+        self.evaluator.start(request, &progress)
+    }
+}
+
 impl Live {
     /// `wake` is called whenever [`Self::take_answer`] has something new.
     pub fn new(gpu: Arc<Gpu>, wake: impl Fn() + Clone + Send + 'static) -> Self {
         let running = Arc::<Mutex<Running>>::default();
-        let (mut evaluator, shared) =
-            (Evaluator::new(Engine::new(gpu.clone(), RunMode::Interactive)), running.clone());
-        let evaluator =
-            Worker::spawn("evaluator", wake.clone(), move |request: Request, mailbox| {
-                let start = Instant::now();
-                let scene = request.scene.clone();
-                let Request { reading, revision, .. } = request;
-                *shared.lock().unwrap() =
-                    Running { progress: Some((start, 0.0)), cancelled: false };
-                let progress = Progress::watched(|status| {
-                    let overtaken = mailbox.should_stop(|next| {
-                        next.reading != reading
-                            || (start.elapsed() > PATIENCE && next.scene != scene)
-                    });
-                    let mut running = shared.lock().unwrap();
-                    running.progress = Some((start, status.done.unwrap_or(0.0)));
-                    !overtaken && !running.cancelled
-                });
-                let answer = evaluator.show(request, &progress);
-                let by_the_user = std::mem::take(&mut *shared.lock().unwrap()).cancelled;
-                let was_overtaken =
-                    matches!(answer, Err(ShowError::Engine(EngineError::Cancelled(_))))
-                        && !by_the_user;
-                (!was_overtaken).then_some(Answer { revision, result: answer, reading })
-            });
+        let mut frames = Frames {
+            evaluator: Evaluator::new(Engine::new(gpu.clone(), RunMode::Interactive)),
+            running: running.clone(),
+        };
+        let wake_early = wake.clone();
+        let evaluator = Worker::spawn("evaluator", wake.clone(), move |request, mailbox| {
+            frames.answer(request, mailbox, &wake_early)
+        });
         let compiling = gpu.clone();
         let compiler = Worker::spawn("compiler", wake, move |shaders: Vec<Shader>, mailbox| {
             // A shader that fails to compile just leaves its layer's general one in use.

@@ -1,20 +1,12 @@
 use std::sync::Arc;
 
 use super::{Scale, hull};
-use crate::compute::engine::{Histogram, HistogramRequest, Snapshot, Summary, Value};
-use crate::compute::gpu::{Gpu, GpuError};
+use crate::compute::engine::{Histogram, Ranges, Snapshot, Summary, Value};
+use crate::compute::gpu::{Batch, Gpu, GpuError, Later};
 use crate::compute::graph::NodeId;
 use crate::math::conv::Activation;
 use crate::math::tensor::{Frame, Index, Shape};
 use crate::model::scene::RangeMode;
-
-/// The share of a map's values, at each end, that the percentile range leaves out. A flat
-/// background does not count towards it.
-const TAIL: f32 = 0.005;
-/// A map with a smaller tail is small or sparse. Its extremes are what it shows, so they are kept.
-const LEAST_TAIL: u32 = 10;
-/// Enough pixels of a map to place that tail.
-const SAMPLES: usize = 1 << 15;
 
 /// The maps of one image of one tensor, measured.
 #[derive(Clone)]
@@ -27,15 +19,26 @@ pub struct Maps {
     /// Each map's root mean square, steadied on video so that sorted maps hold their places.
     pub energies: Vec<f32>,
     range: RangeMode,
+    extremes: Option<Ranges>,
+}
+
+/// Which maps to measure.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub snapshot: &'a Snapshot,
+    pub id: NodeId,
+    pub image: usize,
 }
 
 /// How one map's sums are spread, and what its activation does to them.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Distribution {
     pub histogram: Histogram,
     pub activation: Activation,
     /// The shares of the sums on the activation's flat parts, below and above.
     pub flattened: Option<[f32; 2]>,
+    /// The sums, and the image and map among them.
+    of: (Arc<Value>, [usize; 2]),
 }
 
 impl Maps {
@@ -48,83 +51,96 @@ impl Maps {
         extent(self.summaries.get(map)?, &self.value)
     }
 
-    /// `earlier` is reused if it is of the same values, and glided from if `glide` is set.
-    pub fn measure(
-        gpu: &Gpu,
-        snapshot: &Snapshot,
-        id: NodeId,
-        image: usize,
+    /// Also gives each map's extremes. `earlier` is reused if it is of the same values.
+    pub(super) fn measure(
+        batch: &mut Batch,
+        subject: Subject,
         range: RangeMode,
         earlier: Option<&Self>,
-        glide: bool,
-    ) -> Result<Self, GpuError> {
-        let value = snapshot.value(id).clone();
-        let earlier = earlier
-            .filter(|e| (e.id, e.image, e.range, e.shape()) == (id, image, range, value.shape()));
-        if let Some(same) = earlier.filter(|earlier| Arc::ptr_eq(&earlier.value, &value)) {
-            return Ok(same.clone());
+    ) -> Result<(Later<Self>, Ranges), GpuError> {
+        let (Subject { id, image, .. }, value) = (subject, subject.value().clone());
+        if let Some(same) = earlier
+            && (same.id, same.image, same.range) == (id, image, range)
+            && Arc::ptr_eq(&same.value, &value)
+            && let Some(extremes) = &same.extremes
+        {
+            return Ok((Later::known(same.clone()), extremes.clone()));
         }
-        let summaries = value.summaries(gpu, image)?;
-        let whole = summaries.iter().map(|summary| Scale::holding(summary.low, summary.high));
+        let (summaries, extremes) = value.summarise(batch, image)?;
         // A map of one pixel has no range of its own.
         let is_vector = value.shape().area() == 1 && !matches!(range, RangeMode::Locked(_));
-        let mut scales: Vec<_> = match if is_vector { RangeMode::Shared } else { range } {
-            RangeMode::PerMap => whole.collect(),
-            RangeMode::Shared => {
-                let extents = summaries.iter().filter_map(|summary| extent(summary, &value));
-                let [low, high] = hull(extents).unwrap_or_default();
-                vec![Scale::holding(low, high); summaries.len()]
-            }
-            RangeMode::Locked([low, high]) => vec![Scale::holding(low, high); summaries.len()],
-            RangeMode::Percentile => percentile_scales(gpu, &value, image, &summaries)?,
+        let mode = if is_vector { RangeMode::Shared } else { range };
+        let usual = match mode {
+            RangeMode::Percentile => value.without_tails(batch, image, &extremes)?,
+            _ => Later::known(Vec::new()),
         };
-        let mut energies: Vec<_> = summaries.iter().map(|summary| summary.rms).collect();
-        if let Some(earlier) = earlier.filter(|_| glide) {
-            scales
-                .iter_mut()
-                .zip(&earlier.scales)
-                .for_each(|(scale, old)| *scale = old.glided(*scale));
-            energies
-                .iter_mut()
-                .zip(&earlier.energies)
-                .for_each(|(energy, old)| *energy = 0.97 * old + 0.03 * *energy);
+        let kept = Some(extremes.clone());
+        let maps = Later::new(move |finished| {
+            let summaries = summaries.get(finished);
+            let for_all = |[low, high]: [f32; 2]| vec![Scale::holding(low, high); summaries.len()];
+            let scales = match mode {
+                RangeMode::PerMap => {
+                    summaries.iter().map(|s| Scale::holding(s.low, s.high)).collect()
+                }
+                RangeMode::Shared => {
+                    let extents = summaries.iter().filter_map(|summary| extent(summary, &value));
+                    for_all(hull(extents).unwrap_or_default())
+                }
+                RangeMode::Locked(ends) => for_all(ends),
+                RangeMode::Percentile => usual_scales(usual.get(finished), &summaries),
+            };
+            let energies = summaries.iter().map(|summary| summary.rms).collect();
+            Self { id, value, image, summaries, scales, energies, range, extremes: kept }
+        });
+        Ok((maps, extremes))
+    }
+
+    /// Moves only part of the way from the frame before, if that had the same maps.
+    pub(super) fn glide_from(&mut self, earlier: &Self) {
+        let kind = |maps: &Self| (maps.id, maps.image, maps.range, maps.shape());
+        if kind(self) != kind(earlier) || Arc::ptr_eq(&self.value, &earlier.value) {
+            return;
         }
-        Ok(Self { id, value, image, summaries, scales, energies, range })
+        for (scale, old) in self.scales.iter_mut().zip(&earlier.scales) {
+            *scale = old.glided(*scale);
+        }
+        for (energy, old) in self.energies.iter_mut().zip(&earlier.energies) {
+            *energy = 0.97 * old + 0.03 * *energy;
+        }
     }
 
     /// A picture is shown from 0 to 1. One that would be too dark so, or does not fit, is stretched.
-    pub fn of_source(
-        gpu: &Gpu,
+    pub(super) fn of_source(
+        batch: &mut Batch,
         snapshot: &Snapshot,
         image: usize,
         earlier: Option<&Self>,
-    ) -> Result<Self, GpuError> {
+    ) -> Result<Later<Self>, GpuError> {
         let (id, range) = (NodeId::INPUT, RangeMode::Shared);
         if let Frame::Rgb8(_) = snapshot.frame {
-            let (value, scales) = (snapshot.value(id).clone(), vec![Scale::UNIT; 3]);
-            return Ok(Self {
+            return Ok(Later::known(Self {
                 id,
-                value,
+                value: snapshot.value(id).clone(),
                 image,
                 summaries: Vec::new(),
-                scales,
+                scales: vec![Scale::UNIT; 3],
                 energies: Vec::new(),
                 range,
-            });
+                extremes: None,
+            }));
         }
-        let mut maps = Self::measure(gpu, snapshot, id, image, range, earlier, false)?;
-        let low = maps.summaries.iter().fold(0.0, |low, summary| summary.low.min(low));
-        let high = maps.summaries.iter().fold(f32::MIN, |high, summary| summary.high.max(high));
-        let is_picture = low == 0.0 && (0.3..=1.0).contains(&high);
-        maps.scales.fill(if is_picture || high <= low { Scale::UNIT } else { Scale { low, high } });
-        Ok(maps)
-    }
-
-    /// Every map's value at one pixel.
-    pub fn responses(&self, gpu: &Gpu, [y, x]: [usize; 2]) -> Result<Vec<f32>, GpuError> {
-        let indices: Vec<_> =
-            (0..self.shape().c).map(|c| Index::new(self.image, c, y, x)).collect();
-        self.value.pick(gpu, &indices)
+        let (maps, _) = Self::measure(batch, Subject { snapshot, id, image }, range, earlier)?;
+        Ok(maps.map(|mut maps| {
+            let low = maps.summaries.iter().fold(0.0, |low, summary| summary.low.min(low));
+            let high = maps.summaries.iter().fold(f32::MIN, |high, summary| summary.high.max(high));
+            let is_picture = low == 0.0 && (0.3..=1.0).contains(&high);
+            maps.scales.fill(if is_picture || high <= low {
+                Scale::UNIT
+            } else {
+                Scale { low, high }
+            });
+            maps
+        }))
     }
 
     /// Two settings can only be compared under the same colours.
@@ -140,57 +156,63 @@ fn extent(summary: &Summary, of: &Value) -> Option<[f32; 2]> {
     (summary.odd < of.shape().area()).then(|| summary.ends())
 }
 
-/// A scale for each map of an image that a few outliers do not swamp.
-pub fn percentile_scales(
-    gpu: &Gpu,
-    value: &Value,
-    image: usize,
-    summaries: &[Summary],
-) -> Result<Vec<Scale>, GpuError> {
-    let request =
-        |channel: usize, low, high| HistogramRequest { channel: channel as u32, low, high };
-    let mut ranges: Vec<_> =
-        summaries.iter().enumerate().map(|(c, s)| request(c, s.low, s.high)).collect();
-    // A far outlier leaves the rest in a few bins; those maps get a closer look.
-    let mut unsettled = ranges.clone();
-    for _ in 0..3 {
-        let histograms = value.histograms(gpu, image, &unsettled, SAMPLES)?;
-        let looked_at = std::mem::take(&mut unsettled);
-        for (wide, histogram) in looked_at.iter().zip(histograms) {
-            let tail = (histogram.varied as f32 * TAIL) as u32;
-            if tail < LEAST_TAIL {
-                continue;
-            }
-            let (low, high) = histogram.without_tails(tail).into_inner();
-            let narrow = request(wide.channel as usize, low, high);
-            ranges[wide.channel as usize] = narrow;
-            unsettled.extend((high - low < (wide.high - wide.low) / 16.0).then_some(narrow));
-        }
+impl<'a> Subject<'a> {
+    pub fn value(self) -> &'a Arc<Value> {
+        self.snapshot.value(self.id)
     }
-    let scale = |(range, summary): (&HistogramRequest, &Summary)| {
+
+    /// Every map's value at one pixel.
+    pub fn responses(
+        self,
+        batch: &mut Batch,
+        [y, x]: [usize; 2],
+    ) -> Result<Later<Vec<f32>>, GpuError> {
+        let maps = 0..self.value().shape().c;
+        let indices: Vec<_> = maps.map(|c| Index::new(self.image, c, y, x)).collect();
+        self.value().pick_later(batch, &indices)
+    }
+}
+
+/// A scale for each map of an image that a few outliers do not swamp.
+pub fn percentile_scales(gpu: &Gpu, value: &Value, image: usize) -> Result<Vec<Scale>, GpuError> {
+    gpu.answer(|batch| {
+        let (summaries, extremes) = value.summarise(batch, image)?;
+        let usual = value.without_tails(batch, image, &extremes)?;
+        Ok(Later::new(|finished| usual_scales(usual.get(finished), &summaries.get(finished))))
+    })
+}
+
+/// From each map's range without its tails.
+fn usual_scales(ranges: Vec<[f32; 2]>, summaries: &[Summary]) -> Vec<Scale> {
+    let scale = |([low, high], summary): ([f32; 2], &Summary)| {
         // A map that holds only rounding errors but for a few pixels is about those pixels.
-        let is_flat = range.high - range.low < (summary.high - summary.low) * 1e-5;
-        let (low, high) =
-            if is_flat { (summary.low, summary.high) } else { (range.low, range.high) };
+        let is_flat = high - low < (summary.high - summary.low) * 1e-5;
+        let [low, high] = if is_flat { summary.ends() } else { [low, high] };
         // However few the negative values are, the map is signed.
         Scale::holding(if summary.low < 0.0 { low.min(-f32::MIN_POSITIVE) } else { low }, high)
     };
-    Ok(ranges.iter().zip(summaries).map(scale).collect())
+    ranges.into_iter().zip(summaries).map(scale).collect()
 }
 
 impl Distribution {
-    /// `summary` saves a pass over `sums`, if it is known.
+    /// `extremes` save a pass over `sums`, if they are known. `earlier` is reused if it is the same.
     pub(super) fn measure(
-        gpu: &Gpu,
-        sums: &Value,
-        image: usize,
-        channel: usize,
-        summary: Option<Summary>,
+        batch: &mut Batch,
+        (sums, map): (Subject, usize),
+        extremes: Option<Ranges>,
         activation: Activation,
-    ) -> Result<Self, GpuError> {
-        let Summary { low, high, .. } = match summary {
-            Some(summary) => summary,
-            None => sums.summaries(gpu, image)?[channel],
+        earlier: Option<&Self>,
+    ) -> Result<Later<Self>, GpuError> {
+        let (value, image) = (sums.value(), sums.image);
+        if let Some(same) = earlier
+            && Arc::ptr_eq(&same.of.0, value)
+            && (same.of.1, same.activation) == ([image, map], activation)
+        {
+            return Ok(Later::known(same.clone()));
+        }
+        let extremes = match extremes {
+            Some(extremes) => extremes,
+            None => value.summarise(batch, image)?.1,
         };
         let sloped = match activation {
             Activation::Relu => Some((0.0, f32::MAX)),
@@ -199,14 +221,15 @@ impl Distribution {
             Activation::HardSwish { a, b } if a > 0.0 => Some((-b / a, f32::MAX)),
             _ => None,
         };
-        let ranges = [Some((low, high)), sloped].into_iter().flatten();
-        let requests: Vec<_> = ranges
-            .map(|(low, high)| HistogramRequest { channel: channel as u32, low, high })
-            .collect();
-        let mut histograms = sums.histograms(gpu, image, &requests, usize::MAX)?;
-        let flattened = histograms
-            .get(1)
-            .map(|h| [h.below, h.above].map(|count| count as f32 / h.total().max(1) as f32));
-        Ok(Self { histogram: histograms.swap_remove(0), activation, flattened })
+        let histogram = value.histogram(batch, (image, map), (&extremes, map))?;
+        let sloped = sloped.map(|ends| Ranges::one(batch.gpu(), ends.into()));
+        let on_slope = sloped.map(|range| value.histogram(batch, (image, map), (&range, 0)));
+        let (on_slope, of) = (on_slope.transpose()?, (value.clone(), [image, map]));
+        Ok(Later::new(move |finished| {
+            let flattened = on_slope
+                .map(|histogram| histogram.get(finished))
+                .map(|h| [h.below, h.above].map(|count| count as f32 / h.total().max(1) as f32));
+            Self { histogram: histogram.get(finished), activation, flattened, of }
+        }))
     }
 }

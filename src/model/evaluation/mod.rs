@@ -4,6 +4,7 @@
 mod condition;
 mod live;
 mod maps;
+mod readings;
 mod scale;
 mod staged;
 mod working;
@@ -13,21 +14,20 @@ use std::sync::Arc;
 pub use condition::Condition;
 pub use live::Live;
 pub use maps::{Distribution, Maps, percentile_scales};
+use readings::Readings;
 pub use scale::{Scale, hull};
 use staged::{Rival, Staged};
 pub use working::{Folded, Working};
 
 use crate::base::progress::Progress;
-use crate::compute::engine::{Engine, EngineError, Job, Snapshot};
-use crate::compute::gpu::{Gpu, GpuError};
+use crate::compute::engine::{Engine, EngineError, Job, Snapshot, Started};
+use crate::compute::gpu::GpuError;
 use crate::compute::graph::{Node, NodeId};
 use crate::math::tensor::{Frame, Index};
-use crate::model::network::{ClassScore, NetworkError, Unfolded};
+use crate::model::network::{ClassScore, NetworkError};
 use crate::model::scene::{
     Layer, LayerId, Mode, RangeMode, Scene, SceneGraph, StackError, View, Workspace,
 };
-
-const TOP_CLASSES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ShowError {
@@ -104,6 +104,14 @@ pub struct Evaluator {
     last: Option<Arc<ViewData>>,
 }
 
+/// A request that the GPU is still working on.
+pub struct Pending {
+    request: Request,
+    staged: Staged,
+    job: Started,
+    readings: Readings,
+}
+
 impl From<&View> for Focus {
     fn from(view: &View) -> Self {
         let View { layer, map, image, range, before_activation, pin, .. } = *view;
@@ -147,100 +155,43 @@ impl Evaluator {
         request: Request,
         progress: &Progress,
     ) -> Result<Arc<ViewData>, ShowError> {
+        let pending = self.start(request, progress)?;
+        self.finish(pending)
+    }
+
+    /// Queues the layers and all that is measured of them. Another request may start meanwhile.
+    pub fn start(&mut self, request: Request, progress: &Progress) -> Result<Pending, ShowError> {
         let same_layers = self.last.as_deref().filter(|last| last.has_layers_of(&request));
         let (graph, staged) = Staged::new(&request, same_layers)?;
         let inspect =
             Some(staged.selected).filter(|&id| request.focus.inspect && id != NodeId::INPUT);
-        let snapshot = self
-            .engine
-            .run_with(&Job { inspect, ..Job::new(graph, request.frame.clone()) }, progress)?;
-
-        let glide = request.is_moving && same_layers.is_some();
-        let gpu = self.engine.gpu();
-        let view_data = gpu.scoped(|| {
-            ViewData::measure(gpu, request, snapshot, staged, self.last.as_deref(), glide)
+        let job = Job { inspect, ..Job::new(graph, request.frame.clone()) };
+        let (job, readings) = self.engine.start(&job, progress, |snapshot, batch| {
+            Readings::ask(batch, &request, snapshot, &staged, self.last.as_deref())
         })?;
+        Ok(Pending { request, staged, job, readings })
+    }
+
+    /// Waits for a request. They finish in the order that they started.
+    pub fn finish(&mut self, pending: Pending) -> Result<Arc<ViewData>, ShowError> {
+        let Pending { request, staged, job, readings } = pending;
+        let (snapshot, finished) = self.engine.finish(job)?;
+        let view_data =
+            readings.into_view_data((request, staged), (snapshot, &finished), self.last.as_deref());
         Ok(self.last.insert(Arc::new(view_data)).clone())
     }
 }
 
-impl ViewData {
-    fn measure(
-        gpu: &Gpu,
-        request: Request,
-        snapshot: Snapshot,
-        staged: Staged,
-        last: Option<&Self>,
-        glide: bool,
-    ) -> Result<Self, GpuError> {
-        let Staged {
-            graph,
-            layer,
-            selected,
-            shown,
-            sums: (sums, channel),
-            rival: staged_rival,
-            map,
-        } = staged;
-        let (focus, shape) = (&request.focus, snapshot.graph.shape(selected));
-        let image = focus.image.min(shape.n - 1);
-        let measure =
-            |id, earlier| Maps::measure(gpu, &snapshot, id, image, focus.range, earlier, glide);
-        let activation =
-            snapshot.graph.node(selected).map(|node| node.op.activation()).unwrap_or_default();
-        let distribute = |summary| {
-            Distribution::measure(gpu, snapshot.value(sums), image, channel, summary, activation)
-        };
-
-        // Each waits for the GPU twice, so sums of their own are measured alongside the maps.
-        let (mut maps, distribution) = std::thread::scope(|scope| {
-            let alongside =
-                (sums != shown).then(|| scope.spawn(|| gpu.scoped(|| distribute(None))));
-            // A wipe widens the scales to hold both sides, so those are no start for a still.
-            let earlier = last.filter(|last| glide || last.rival.is_none());
-            let maps = measure(shown, earlier.map(|last| &last.maps))?;
-            let distribution = match alongside {
-                Some(thread) => thread.join().expect("measuring does not panic"),
-                None => distribute(Some(maps.summaries[map])),
-            };
-            Ok::<_, GpuError>((maps, distribution?))
-        })?;
-        let earlier_rival = last.and_then(|last| last.rival.as_ref()).filter(|_| glide);
-        let mut rival =
-            staged_rival.as_ref().map(|rival| measure(rival.shown, earlier_rival)).transpose()?;
-        if let Some(rival) = &mut rival {
-            maps.share_scales(rival);
-        }
-
-        let classes = top_classes(gpu, &graph, &snapshot, image)?;
-        let source_image = image.min(request.frame.shape().n - 1);
-        let source = Maps::of_source(gpu, &snapshot, source_image, last.map(|last| &last.source))?;
-        let pin = focus.pin.filter(|&[y, x]| y < shape.h && x < shape.w);
-        let responses = pin.map_or(Ok(Vec::new()), |pin| maps.responses(gpu, pin))?;
-        let (serial, pinned) =
-            (last.map_or(0, |last| last.serial + 1), responses.get(map).copied());
-        let mut view_data = Self {
-            serial,
-            request,
-            snapshot,
-            graph,
-            layer,
-            selected,
-            classes,
-            staged_rival,
-            source,
-            maps,
-            rival,
-            distribution,
-            pinned,
-            responses,
-            working: None,
-        };
-        view_data.working =
-            view_data.request.explained.map(|at| Working::of(gpu, &view_data, at)).transpose()?;
-        Ok(view_data)
+impl Pending {
+    /// Whether `next` is only another frame, and starting it first would not hold this one up.
+    fn can_overlap(&self, next: &Request) -> bool {
+        self.job.can_overlap
+            && next.revision == self.request.revision
+            && next.frame.shape() == self.request.frame.shape()
     }
+}
 
+impl ViewData {
     /// The node that made the maps in sight. `None` where they are the source's own channels.
     pub fn node(&self) -> Option<&Node> {
         self.snapshot.graph.node(self.maps.id)
@@ -254,11 +205,9 @@ impl ViewData {
         layers.iter().rfind(|layer| !layer.keeps_maps())?.map_name(map, self.maps.shape().c)
     }
 
-    /// The model's own weights, if the layer in sight runs with a batch norm folded into them.
-    fn unfolded(&self) -> Option<Unfolded> {
-        let (network, fusion) = (&self.graph.network, self.graph.fusion());
-        let plain = network.tensor(self.layer).ok()?.node;
-        fusion.unfolded(network, plain).filter(|_| fusion.get(plain) == Some(self.selected))
+    /// Whether `request` is a later frame of the same moving picture, under the same layers.
+    fn is_followed_by(&self, request: &Request) -> bool {
+        request.is_moving && self.has_layers_of(request)
     }
 
     fn has_layers_of(&self, request: &Request) -> bool {
@@ -266,19 +215,4 @@ impl ViewData {
             && self.request.reading == request.reading
             && self.request.scene == request.scene
     }
-}
-
-fn top_classes(
-    gpu: &Gpu,
-    graph: &SceneGraph,
-    snapshot: &Snapshot,
-    image: usize,
-) -> Result<Vec<ClassScore>, GpuError> {
-    let Some(id) = graph.network.scores().and_then(|layer| graph.home(layer)) else {
-        return Ok(Vec::new());
-    };
-    let shape = snapshot.graph.shape(id);
-    let indices: Vec<_> =
-        (0..shape.c).map(|c| Index::new(image.min(shape.n - 1), c, 0, 0)).collect();
-    Ok(graph.network.top_classes(&snapshot.value(id).pick(gpu, &indices)?, TOP_CLASSES))
 }

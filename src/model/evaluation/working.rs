@@ -3,10 +3,14 @@
 use std::ops::Range;
 
 use super::ViewData;
-use crate::compute::gpu::{Gpu, GpuError};
+use super::maps::Subject;
+use crate::compute::gpu::{Batch, Gpu, GpuError, Later};
+use crate::compute::graph::NodeId;
 use crate::math::conv::Tap;
 use crate::math::op::Op;
 use crate::math::tensor::Index;
+use crate::model::network::Unfolded;
+use crate::model::scene::SceneGraph;
 
 #[derive(Clone, Debug)]
 pub struct Working {
@@ -41,13 +45,24 @@ impl Folded {
 impl Working {
     /// Of an output of the maps in sight, or of the nearest that they have.
     pub fn of(gpu: &Gpu, view_data: &ViewData, near: Index) -> Result<Self, GpuError> {
-        let ViewData { snapshot, maps, .. } = view_data;
-        let shape = maps.shape();
+        let ViewData { snapshot, maps, graph, layer, selected, .. } = view_data;
+        let subject = Subject { snapshot, id: maps.id, image: maps.image };
+        gpu.answer(|batch| Self::ask(batch, subject, unfolded(graph, *layer, *selected), near))
+    }
+
+    pub(super) fn ask(
+        batch: &mut Batch,
+        maps: Subject,
+        unfolded: Option<Unfolded>,
+        near: Index,
+    ) -> Result<Later<Self>, GpuError> {
+        let (snapshot, shape) = (maps.snapshot, maps.value().shape());
         let [c, y, x] = [near.c.min(shape.c - 1), near.y.min(shape.h - 1), near.x.min(shape.w - 1)];
         let at = Index::new(maps.image, c, y, x);
+        let responses = maps.responses(batch, [y, x])?;
         let mut working = Self {
             at,
-            responses: maps.responses(gpu, [y, x])?,
+            responses: Vec::new(),
             op: None,
             folded: Vec::new(),
             channels: 0..0,
@@ -55,28 +70,37 @@ impl Working {
             residual: None,
             inputs: Vec::new(),
         };
-        let Some(node) = view_data.node() else { return Ok(working) };
+        let Some(node) = snapshot.graph.node(maps.id) else {
+            return Ok(responses.map(move |responses| Self { responses, ..working }));
+        };
         working.op = Some(node.op.clone());
         working.channels = node.op.channels_of(c);
         working.taps = node.op.geometry().taps(y, x).collect();
-        working.unfold(view_data);
+        working.unfold(unfolded);
 
         let sources = working.channels.clone().flat_map(|c| {
             working.taps.iter().map(move |tap| tap.source.map(|(y, x)| Index { c, y, x, ..at }))
         });
-        let inside: Vec<_> = sources.clone().flatten().collect();
-        let mut read = snapshot.value(node.inputs[0]).pick(gpu, &inside)?.into_iter();
-        working.inputs =
-            sources.map(|source| source.and_then(|_| read.next()).unwrap_or(0.0)).collect();
-        if let Some(&shortcut) = node.op.conv().and(node.inputs.get(1)) {
-            working.residual = Some(snapshot.value(shortcut).pick(gpu, &[at])?[0]);
-        }
-        Ok(working)
+        let sources: Vec<_> = sources.collect();
+        let inside: Vec<_> = sources.iter().copied().flatten().collect();
+        let read = snapshot.value(node.inputs[0]).pick_later(batch, &inside)?;
+        let shortcut = node.op.conv().and(node.inputs.get(1));
+        let residual =
+            shortcut.map(|&id| snapshot.value(id).pick_later(batch, &[at])).transpose()?;
+        Ok(Later::new(move |finished| {
+            let mut read = read.get(finished).into_iter();
+            let input = |source: Option<Index>| source.and_then(|_| read.next()).unwrap_or(0.0);
+            Self {
+                responses: responses.get(finished),
+                inputs: sources.into_iter().map(input).collect(),
+                residual: residual.map(|residual| residual.get(finished)[0]),
+                ..working
+            }
+        }))
     }
 
     /// Goes back to the weights that the user sees and edits.
-    fn unfold(&mut self, view_data: &ViewData) {
-        let unfolded = view_data.unfolded();
+    fn unfold(&mut self, unfolded: Option<Unfolded>) {
         let (Some(unfolded), Some(op)) = (unfolded, &mut self.op) else { return };
         *op = Op::Conv(unfolded.conv.with_activation(op.activation()));
         for step in unfolded.steps {
@@ -128,4 +152,11 @@ impl Working {
         };
         channels.flat_map(products).sum()
     }
+}
+
+/// The model's own weights, if `layer` runs as node `selected` with a batch norm folded into them.
+pub(super) fn unfolded(graph: &SceneGraph, layer: usize, selected: NodeId) -> Option<Unfolded> {
+    let (network, fusion) = (&graph.network, graph.fusion());
+    let plain = network.tensor(layer).ok()?.node;
+    fusion.unfolded(network, plain).filter(|_| fusion.get(plain) == Some(selected))
 }

@@ -9,7 +9,7 @@ use crate::model::evaluation::{Distribution, ViewData};
 use crate::ui::widgets;
 
 pub fn show(ui: &mut Ui, view_data: &ViewData) {
-    let Distribution { histogram, activation, flattened } = &view_data.distribution;
+    let Distribution { histogram, activation, flattened, .. } = &view_data.distribution;
     let (map, colours) =
         (view_data.request.focus.map.min(view_data.maps.shape().c - 1), theme::colours(ui.ctx()));
     let summary = view_data.maps.summaries[map];
