@@ -83,7 +83,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let (mut all_right, mut any_timed) = (true, false);
     let gpu = Gpu::open()?;
-    eprintln!("timing on {}", gpu.info.name);
+    eprintln!("timing on {}", gpu.title());
     let tiles: Vec<_> = if args.tile.is_empty() {
         vec![None]
     } else {
@@ -136,7 +136,7 @@ impl Args {
         let graph = network.graph_of(network.output()?)?;
         let mut engine = Engine::new(Gpu::open()?, RunMode::Once);
         crate::compute::plan::check(&graph, &engine.target)?;
-        eprintln!("timing on {}", engine.gpu().info.name);
+        eprintln!("timing on {}", engine.gpu().title());
 
         let NetworkTimes { whole, check, each } = NetworkTimes::measure(&mut engine, graph)?;
 
@@ -180,7 +180,7 @@ impl Args {
 
     fn time_frames(&self) -> Result<ExitCode> {
         let gpu = Gpu::open()?;
-        eprintln!("timing on {}", gpu.info.name);
+        eprintln!("timing on {}", gpu.title());
         for &case in FrameCase::VARIANTS {
             let FrameTimes { median, worst, layers, frames, interval } =
                 case.measure(&gpu, self.precision)?;

@@ -4,5 +4,6 @@ pub mod engine;
 pub mod gpu;
 pub mod graph;
 pub mod kernel;
+pub mod native;
 pub mod plan;
 pub mod shader;

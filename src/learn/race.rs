@@ -78,6 +78,6 @@ impl Race {
             };
             lanes.push((kernel, Ok(finish)));
         }
-        Ok(Self { device: gpu.info.name.clone(), conv, lanes })
+        Ok(Self { device: gpu.title(), conv, lanes })
     }
 }

@@ -46,6 +46,7 @@ impl Machine {
         for name in ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {
             command.env(name, self.path("driver.json"));
         }
+        command.env("CONVSCOPE_SHADERS_ONLY", "1");
         command.env_remove("WGPU_ADAPTER_NAME").env("DROP", dropped_submission.to_string());
         command.output().unwrap().into()
     }

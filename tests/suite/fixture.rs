@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use convscope::compute::engine::SpotCheck;
+use convscope::compute::engine::{Engine, RunMode, SpotCheck};
 use convscope::compute::gpu::Gpu;
+use convscope::compute::kernel::Class;
 use convscope::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
 use convscope::math::op::Op;
 use convscope::math::reference;
@@ -15,6 +16,24 @@ use strum::VariantArray;
 pub fn gpu() -> Arc<Gpu> {
     static GPU: LazyLock<Arc<Gpu>> = LazyLock::new(|| Gpu::open().expect("the tests need a GPU"));
     GPU.clone()
+}
+
+/// It keeps `auto` on the driver, even a software one.
+pub fn shader_engine(run_mode: RunMode) -> Engine {
+    let mut engine = Engine::new(gpu(), run_mode);
+    engine.target.shaders_only = true;
+    engine
+}
+
+/// It runs `auto` natively, whatever the device.
+pub fn native_engine() -> Engine {
+    let mut engine = Engine::new(gpu(), RunMode::Once);
+    (engine.target.class, engine.target.shaders_only) = (Class::Software, false);
+    engine
+}
+
+pub fn both_engines() -> [Engine; 2] {
+    [shader_engine(RunMode::Once), native_engine()]
 }
 
 /// A path under `tests/data`. Tests run in the package's root.

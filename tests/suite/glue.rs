@@ -1,4 +1,4 @@
-//! Seeded random residual sums and glue on the GPU, whole and in bands, against the reference.
+//! Seeded random residual sums and glue, by shaders and natively, whole and in bands, against the reference.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use fastrand::Rng;
 use strum::VariantArray;
 
 use crate::fixture::Grouping::{Dense, Depthwise, Grouped};
-use crate::fixture::{gpu, random_conv};
+use crate::fixture::{gpu, native_engine, random_conv};
 
 fn random_shape(rng: &mut Rng) -> Shape {
     Shape::new(rng.usize(1..=2), rng.usize(1..=9), rng.usize(1..=12), rng.usize(1..=7))
@@ -108,13 +108,18 @@ fn check(engine: &mut Engine, op: &Op, precision: Precision) -> Result<bool, Eng
     });
     let inputs = inputs.collect();
     let id = graph.push(node(op.clone(), inputs));
-    let snapshot = engine.run(&Job { inspect: Some(id), ..Job::new(graph, zero) })?;
-    let got = snapshot.value(id).read(engine.gpu())?;
-    let exact = |at| reference::node_at(op, at, |number, i| tensors[number][i]);
-    let samples = got.shape().indices().map(|at| (at, got[at], exact(at)));
-    let fits = |exact: reference::Exact| precision == Precision::F32 || exact.value.abs() < 6e4;
-    let check = SpotCheck::judge(precision, samples.filter(|sample| fits(sample.2)));
-    assert!(check.passed, "{precision}: got {} with {check:?} for {op:?}", got[check.worst_at]);
+    let job = Job::new(graph, zero);
+    let mut native = native_engine();
+    native.target.max_binding = engine.target.max_binding;
+    let snapshot = engine.run(&Job { inspect: Some(id), ..job.clone() })?;
+    for snapshot in [&snapshot, &native.run(&job)?] {
+        let got = snapshot.value(id).read(engine.gpu())?;
+        let exact = |at| reference::node_at(op, at, |number, i| tensors[number][i]);
+        let samples = got.shape().indices().map(|at| (at, got[at], exact(at)));
+        let fits = |exact: reference::Exact| precision == Precision::F32 || exact.value.abs() < 6e4;
+        let check = SpotCheck::judge(precision, samples.filter(|sample| fits(sample.2)));
+        assert!(check.passed, "{precision}: got {} with {check:?} for {op:?}", got[check.worst_at]);
+    }
     Ok(snapshot.result().memory.as_ref().unwrap().bands.len() > 1)
 }
 

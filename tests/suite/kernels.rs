@@ -13,12 +13,16 @@ use convscope::math::tensor::{Index, Precision, Rgb8, Shape, Tensor};
 use fastrand::Rng;
 
 use crate::fixture::Grouping::{self, Dense, Depthwise, Grouped};
-use crate::fixture::{assert_matches_reference, gpu, random_conv, random_geometry};
+use crate::fixture::{
+    assert_matches_reference, both_engines, gpu, native_engine, random_conv, random_geometry,
+    shader_engine,
+};
 
 const SPECIALISED: RunMode = RunMode::Benchmark { repeats: 1 };
 const GROUPINGS: [Grouping; 3] = [Dense, Depthwise, Grouped];
 
-/// Inspecting a layer poisons its output first, so an element left unwritten fails.
+/// Inspecting a layer runs its shader, and poisons its output first, so an element left unwritten
+/// fails. `auto` is then run natively too, under the same limits.
 fn run(
     engine: &mut Engine,
     op: &Op,
@@ -35,6 +39,13 @@ fn run(
         op.conv().map(|c| (c.weights().shape(), c.activation))
     );
     assert_matches_reference(op, input, &got, precision, &label);
+    if kernel.is_auto() && engine.run_mode == RunMode::Once {
+        let mut native = native_engine();
+        native.target.max_binding = engine.target.max_binding;
+        let value = native.run(&Job { inspect: None, ..job }).unwrap().result().value.clone();
+        let (got, label) = (value.read(&gpu()).unwrap(), format!("native {label}"));
+        assert_matches_reference(op, input, &got, precision, &label);
+    }
     snapshot
 }
 
@@ -43,7 +54,7 @@ fn run_random(engine: &mut Engine, op: &Op, kernel: &Kernel, precision: Precisio
 }
 
 /// One layer of each kind.
-fn random_ops(rng: &mut Rng) -> Vec<Op> {
+pub fn random_ops(rng: &mut Rng) -> Vec<Op> {
     let mut ops: Vec<_> =
         GROUPINGS.map(|grouping| Op::Conv(random_conv(rng, grouping, false))).into();
     let grouping = rng.choice(GROUPINGS).unwrap();
@@ -286,8 +297,10 @@ fn every_byte_of_a_picture_is_exactly_its_share_of_255() {
         (0..=255u8).cycle().take(768).map(|byte| f32::from(byte) / 255.0).collect(),
     );
     let job = Job::new(Graph::new(shape, Precision::F32), Rgb8::of(&shares, 0));
-    let snapshot = Engine::new(gpu(), RunMode::Once).run(&job).unwrap();
-    assert_eq!(snapshot.value(NodeId::INPUT).read(&gpu()).unwrap().values(), shares.values());
+    for mut engine in both_engines() {
+        let snapshot = engine.run(&job).unwrap();
+        assert_eq!(snapshot.value(NodeId::INPUT).read(&gpu()).unwrap().values(), shares.values());
+    }
 }
 
 #[test]
@@ -342,7 +355,7 @@ fn only_what_follows_a_change_is_computed_again() {
 #[test]
 fn the_window_answers_with_the_general_shader_and_then_swaps_in_the_specialised_one() {
     let op = Op::Conv(random_conv(&mut Rng::with_seed(8), Depthwise, false));
-    let mut engine = Engine::new(gpu(), RunMode::Interactive);
+    let mut engine = shader_engine(RunMode::Interactive);
     let job = Job::new(
         Graph::single(op.clone(), Kernel::Auto, Precision::F32),
         Tensor::random(op.input(), 1),

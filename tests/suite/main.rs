@@ -20,6 +20,7 @@ mod limits;
 mod logging;
 mod matrix_units;
 mod mutation;
+mod native;
 mod networks;
 mod non_finite;
 mod numbers;

@@ -20,7 +20,11 @@ impl Constants {
             kept.clone_from(tensor);
             return buffer.clone();
         }
-        let buffer = gpu.buffer_with(&operand.precision.encode(&operand.memory.pack(tensor)));
+        let packed = operand.memory.pack(tensor);
+        let buffer = match gpu.target.is_native() {
+            true => gpu.host_constant(packed, operand.precision),
+            false => gpu.buffer_with(&operand.precision.encode(&packed)),
+        };
         self.entries.push((tensor.clone(), operand.clone(), buffer.clone()));
         buffer
     }

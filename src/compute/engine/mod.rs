@@ -5,6 +5,7 @@ mod constants;
 mod flat;
 mod gather;
 mod memory;
+mod native;
 mod pieces;
 mod plans;
 mod recorder;
@@ -272,6 +273,7 @@ impl Engine {
             Plan::Gpu(bands) => {
                 recorder.layer(id, node, inputs, bands, inspected, &mut self.constants)?
             }
+            Plan::Native(plan) => self.run_native(recorder, (id, node), inputs, plan)?,
             Plan::Cpu => self.run_reference(node, inputs, recorder)?,
         };
         Ok(Output { awaited, ..output })

@@ -1,7 +1,7 @@
 //! Turns plans into batches, and submits one whenever it holds enough work.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Constants, EngineError, Memory, MemoryBand, Output, Timing, Value};
 use crate::base::progress::Progress;
@@ -20,11 +20,13 @@ pub struct Recorder<'a> {
     /// Kernels that will share one timer, and the node of the last of them.
     queued: Vec<Pass<Resource>>,
     latest: NodeId,
+    /// When the last native layer ended, if the driver has had no work since.
+    native_end: Option<Instant>,
     timing: Timing,
     repeats: usize,
     /// The share of a submission that the batch holds.
     load: f64,
-    has_flushed: bool,
+    has_waited: bool,
     /// Operations: recorded so far, and in the whole job.
     recorded: usize,
     total: usize,
@@ -67,10 +69,11 @@ impl<'a> Recorder<'a> {
             times,
             queued: Vec::new(),
             latest: NodeId::INPUT,
+            native_end: None,
             timing,
             repeats,
             load: 0.0,
-            has_flushed: false,
+            has_waited: false,
             recorded: 0,
             total,
             progress,
@@ -110,7 +113,7 @@ impl<'a> Recorder<'a> {
                     self.flush()?;
                 }
                 self.queued.push(pass.map(resource));
-                self.latest = id;
+                (self.latest, self.native_end) = (id, None);
                 self.load += load;
             }
             if self.timing == Timing::Layers {
@@ -139,10 +142,32 @@ impl<'a> Recorder<'a> {
         Ok(Output { memory, ..Output::new(value) })
     }
 
+    /// Runs a layer on the CPU now, and only once: its clock needs no repeats.
+    pub fn natively<T>(
+        &mut self,
+        id: NodeId,
+        operations: usize,
+        work: impl FnOnce() -> Result<T, GpuError>,
+    ) -> Result<T, EngineError> {
+        let follows = self.native_end.filter(|_| self.timing == Timing::Whole);
+        let start = follows.unwrap_or_else(Instant::now);
+        let result = work()?;
+        let end = *self.native_end.insert(Instant::now());
+        let earlier = self.times.pop_if(|_| follows.is_some()).map(|(_, time)| time);
+        self.times.push((id, earlier.unwrap_or_default() + (end - start)));
+        self.recorded += operations;
+        self.has_waited = true;
+        self.report().map(|()| result)
+    }
+
     /// Runs what has been recorded, then asks whether to go on.
     pub fn flush(&mut self) -> Result<(), EngineError> {
         (_, self.times) = self.submit()?.wait(self.gpu)?;
-        self.has_flushed = true;
+        self.has_waited = true;
+        self.report()
+    }
+
+    fn report(&self) -> Result<(), EngineError> {
         Ok(self.progress.report(self.recorded as f32 / self.total.max(1) as f32)?)
     }
 
@@ -150,9 +175,9 @@ impl<'a> Recorder<'a> {
     pub fn submit(&mut self) -> Result<Recorded, GpuError> {
         self.time_queued()?;
         let batch = std::mem::replace(&mut self.batch, self.gpu.batch()).start()?;
-        self.load = 0.0;
+        (self.load, self.native_end) = (0.0, None);
         Ok(Recorded {
-            is_one_submission: !self.has_flushed && batch.is_one_submission(self.gpu),
+            is_one_submission: !self.has_waited && batch.is_one_submission(self.gpu),
             batch,
             timed: std::mem::take(&mut self.timed),
             times: std::mem::take(&mut self.times),

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::EngineError;
+use super::native;
 use super::pieces::Piece;
 use crate::compute::gpu::{Batch, Buffer, Gpu, GpuError, Later};
 use crate::compute::kernel::{Target, packed};
@@ -42,6 +43,10 @@ impl Value {
         for band in plan::storage(value.shape, precision, target)? {
             let memory = value.memory(band.shape(value.shape));
             let buffer = match frame {
+                _ if target.is_native() => {
+                    let room = gpu.host(band.shape(value.shape), precision)?;
+                    gpu.host_buffer(room, precision, |scalars| native::pack(frame, &band, scalars))?
+                }
                 Frame::Values(tensor) => {
                     let buffer = gpu.buffer(memory.size() * precision.bytes());
                     value.fill(gpu, (&band, &buffer), tensor)?;
@@ -111,13 +116,18 @@ impl Value {
     ) -> Result<(), E> {
         for (band, buffer) in &self.parts {
             for piece in Piece::all(band, self.shape, PIECE) {
-                let (memory, mut batch) = (self.memory(piece.shape), gpu.batch());
+                let memory = self.memory(piece.shape);
                 let [from, len] =
                     [piece.offset, memory.size()].map(|scalars| scalars * self.precision.bytes());
-                let copy = gpu.buffer(len);
-                batch.copy(buffer, &copy, &[ByteRun { from, to: 0, len }]);
-                batch.download(&copy);
-                let values = memory.unpack(&self.precision.decode(&batch.run()?.downloads[0]));
+                let unpack = |bytes: &[u8]| memory.unpack(&self.precision.decode(bytes));
+                let values = if let Some(host) = buffer.host() {
+                    unpack(&host.bytes()[from..][..len])
+                } else {
+                    let (copy, mut batch) = (gpu.buffer(len), gpu.batch());
+                    batch.copy(buffer, &copy, &[ByteRun { from, to: 0, len }]);
+                    batch.download(&copy);
+                    unpack(&batch.run()?.downloads[0])
+                };
                 let mut runs =
                     piece.planes(self.shape).zip(values.values().chunks(piece.shape.area()));
                 runs.try_for_each(|(plane, run)| take(plane.start, run))?;
@@ -145,12 +155,19 @@ impl Value {
             self.shape
         );
         let (gpu, mut parts) = (batch.gpu(), Vec::new());
+        let mut values = vec![0.0; indices.len()];
         for (band, buffer) in &self.parts {
             let memory = self.memory(band.shape(self.shape));
             let here = indices.iter().enumerate().filter_map(|(i, &at)| Some((i, band.local(at)?)));
             let (positions, addresses): (Vec<_>, Vec<_>) =
                 here.map(|(i, at)| (i, memory.address(at) as u32)).unzip();
-            if !addresses.is_empty() {
+            if let Some(host) = buffer.host() {
+                let size = self.precision.bytes();
+                for (i, address) in positions.into_iter().zip(addresses) {
+                    let bytes = &host.bytes()[address as usize * size..][..size];
+                    values[i] = self.precision.decode(bytes)[0];
+                }
+            } else if !addresses.is_empty() {
                 let picked = gpu.buffer(4 * addresses.len());
                 let resources = [buffer, &gpu.buffer_with(&addresses), &picked].map(Into::into);
                 batch.dispatch(&over_elements(
@@ -161,7 +178,6 @@ impl Value {
                 parts.push((positions, batch.read::<f32>(&picked)));
             }
         }
-        let mut values = vec![0.0; indices.len()];
         Ok(Later::new(move |finished| {
             for (positions, picked) in parts {
                 for (i, value) in positions.into_iter().zip(picked.get(finished)) {
@@ -178,6 +194,10 @@ impl Value {
 
     pub(super) fn bands(&self) -> Vec<Band> {
         self.parts.iter().map(|(band, _)| band.clone()).collect()
+    }
+
+    pub(super) fn is_on_host(&self) -> bool {
+        self.parts.iter().all(|(_, buffer)| buffer.host().is_some())
     }
 
     pub(super) fn buffer(&self, band: usize) -> &Arc<Buffer> {

@@ -2,11 +2,13 @@
 
 mod batch;
 mod download;
+mod host;
 mod in_flight;
 pub mod matrices;
 mod pipelines;
 mod pool;
 mod resource;
+mod shelf;
 mod tally;
 
 use std::cell::Cell;
@@ -18,6 +20,7 @@ use std::time::Instant;
 
 pub use batch::Batch;
 pub use download::Download;
+pub use host::{Host, Scalars};
 pub use in_flight::{Finished, InFlight, Later};
 pub use pipelines::Checks;
 use pipelines::Pipelines;
@@ -27,6 +30,7 @@ pub use resource::Resource;
 use tally::Tally;
 
 use crate::compute::kernel::{Class, ImageSize, Target};
+use crate::compute::native;
 use crate::compute::shader::{Shader, ShaderError, TRACE_BYTES};
 use crate::math::budget;
 use crate::math::conv::PadMode;
@@ -121,9 +125,13 @@ pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'sta
     let useful = wgpu::Features::SHADER_F16 | wgpu::Features::TIMESTAMP_QUERY
         // For users' shaders.
         | wgpu::Features::FLOAT32_FILTERABLE | wgpu::Features::ADDRESS_MODE_CLAMP_TO_BORDER | wgpu::Features::ADDRESS_MODE_CLAMP_TO_ZERO | wgpu::Features::SUBGROUP | wgpu::Features::SUBGROUP_BARRIER | wgpu::Features::SHADER_INT64;
+    let direct = match class(&adapter.get_info()) {
+        Class::Software => wgpu::Features::MAPPABLE_PRIMARY_BUFFERS,
+        _ => wgpu::Features::empty(),
+    };
     wgpu::DeviceDescriptor {
         label: Some("convscope"),
-        required_features: adapter.features() & useful | matrices::features(adapter),
+        required_features: adapter.features() & (useful | direct) | matrices::features(adapter),
         // SAFETY: the one experimental feature is used only by `tuned/matrix.wgsl`, with the
         // matrices that the adapter lists.
         experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
@@ -144,7 +152,8 @@ pub fn class(info: &wgpu::AdapterInfo) -> Class {
 pub fn target(adapter: &wgpu::Adapter, features: wgpu::Features, limits: &wgpu::Limits) -> Target {
     let f16 = features.contains(wgpu::Features::SHADER_F16);
     let plain = Target::new(class(&adapter.get_info()), f16, limits);
-    Target { matrices: matrices::of(adapter, features), ..plain }
+    let shaders_only = std::env::var_os("CONVSCOPE_SHADERS_ONLY").is_some_and(|value| value == "1");
+    Target { matrices: matrices::of(adapter, features), shaders_only, ..plain }
         .sharing_memory(budget::in_system_memory())
 }
 
@@ -210,6 +219,14 @@ impl Gpu {
             queue,
             info,
         })
+    }
+
+    /// What computes, for the user to read.
+    pub fn title(&self) -> String {
+        match self.target.is_native() {
+            true => format!("CPU ({}), with {}", native::summary(), self.info.name),
+            false => self.info.name.clone(),
+        }
     }
 
     /// lavapipe's timestamps do not wait for compute passes, so there the CPU's clock is used.

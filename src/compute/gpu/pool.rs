@@ -1,13 +1,15 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
 
 use wgpu::BufferUsages as Usage;
 
-/// Allocating or freeing a large buffer takes a frame's time, so they are kept through a drag.
-const KEPT_FOR: Duration = Duration::from_secs(5);
-/// A buffer may serve a request this many times smaller: a stride of 8 shrinks a map so much.
-const MOST_SLACK: u64 = 64;
+use super::GpuError;
+use super::host::{Host, Hosted};
+use super::shelf::Shelf;
+
+pub(super) const STORAGE: Usage =
+    (Usage::STORAGE.union(Usage::UNIFORM).union(Usage::QUERY_RESOLVE))
+        .union(Usage::COPY_SRC.union(Usage::COPY_DST));
 /// Past this many bytes of constants, all are forgotten. Each counts as at least 256.
 const MOST_CONSTANT_BYTES: usize = 1 << 20;
 
@@ -15,8 +17,8 @@ const MOST_CONSTANT_BYTES: usize = 1 << 20;
 pub struct Pool {
     device: wgpu::Device,
     most_idle_bytes: u64,
-    /// Each with the time that it came back, oldest first.
-    idle: Mutex<Vec<(wgpu::Buffer, Instant)>>,
+    idle: Shelf<wgpu::Buffer>,
+    idle_hosts: Shelf<Vec<f32>>,
     query_sets: Mutex<Vec<wgpu::QuerySet>>,
     constants: Mutex<Constants>,
 }
@@ -27,30 +29,46 @@ struct Constants {
     bytes: usize,
 }
 
-/// The first `bytes` of a pooled buffer.
+/// The first `bytes` of some storage.
 pub struct Buffer {
-    raw: wgpu::Buffer,
+    storage: Storage,
     bytes: usize,
-    /// A constant has none, so that nothing writes to it again.
-    pool: Option<Arc<Pool>>,
+}
+
+enum Storage {
+    Pooled(wgpu::Buffer, Arc<Pool>),
+    /// It never goes to the pool, so nothing writes to it again.
+    Constant(wgpu::Buffer),
+    Hosted(Hosted),
 }
 
 impl Pool {
     pub fn new(device: wgpu::Device, most_idle_bytes: u64) -> Self {
-        let (idle, query_sets, constants) = Default::default();
-        Self { device, most_idle_bytes, idle, query_sets, constants }
+        let (query_sets, constants) = Default::default();
+        let (idle, idle_hosts) = (Shelf::new(), Shelf::new());
+        Self { device, most_idle_bytes, idle, idle_hosts, query_sets, constants }
     }
 
     pub fn storage(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
-        self.take(
-            "pooled storage",
-            bytes,
-            Usage::STORAGE
-                | Usage::UNIFORM
-                | Usage::COPY_SRC
-                | Usage::COPY_DST
-                | Usage::QUERY_RESOLVE,
-        )
+        self.take("pooled storage", bytes, STORAGE)
+    }
+
+    pub fn host(self: &Arc<Self>, scalars: usize) -> Result<Host, GpuError> {
+        let idle = self.idle_hosts.take(4 * scalars as u64, |_| true);
+        let values = idle.or_else(|| bytemuck::try_zeroed_vec(scalars).ok());
+        let mut values = values.ok_or(GpuError::OutOfMemory)?;
+        values.resize(scalars, 0.0);
+        Ok(Host { values, pool: Some(self.clone()) })
+    }
+
+    pub fn return_host(&self, values: Vec<f32>) {
+        let bytes = 4 * values.capacity() as u64;
+        self.idle_hosts.put(values, bytes);
+    }
+
+    pub fn adopt(&self, host: Host) -> Arc<Buffer> {
+        let bytes = host.bytes().len();
+        Arc::new(Buffer { storage: Storage::Hosted(Hosted::new(host, &self.device)), bytes })
     }
 
     /// The buffer that holds `contents`, which are whole words.
@@ -73,7 +91,7 @@ impl Pool {
             mapped_at_creation: false,
         });
         queue.write_buffer(&raw, 0, contents);
-        let buffer = Arc::new(Buffer { raw, bytes: contents.len(), pool: None });
+        let buffer = Arc::new(Buffer { storage: Storage::Constant(raw), bytes: contents.len() });
         constants.bytes += contents.len().max(256);
         constants.by_contents.insert(contents.to_vec(), buffer.clone());
         buffer
@@ -103,15 +121,7 @@ impl Pool {
         // Sizes are rounded to eighths of a power of two, so that near sizes share buffers.
         let step = (bytes.next_power_of_two() / 16).max(256);
         let size = (bytes.next_multiple_of(step) as u64).min(self.device.limits().max_buffer_size);
-        let reused = {
-            let mut idle = self.idle.lock().unwrap();
-            let fits = |raw: &wgpu::Buffer| {
-                raw.usage() == usage && (size..=size * MOST_SLACK).contains(&raw.size())
-            };
-            let fitting = idle.iter().enumerate().rev().filter(|(_, (raw, _))| fits(raw));
-            fitting.min_by_key(|(_, (raw, _))| raw.size()).map(|(i, _)| i).map(|i| idle.remove(i).0)
-        };
-        let raw = reused.unwrap_or_else(|| {
+        let raw = self.idle.take(size, |raw| raw.usage() == usage).unwrap_or_else(|| {
             let descriptor = wgpu::BufferDescriptor {
                 label: Some(label),
                 size,
@@ -120,29 +130,34 @@ impl Pool {
             };
             self.device.create_buffer(&descriptor)
         });
-        Arc::new(Buffer { raw, bytes, pool: Some(self.clone()) })
+        Arc::new(Buffer { storage: Storage::Pooled(raw, self.clone()), bytes })
     }
 
     pub fn trim(&self) {
-        let mut idle = self.idle.lock().unwrap();
-        let mut bytes: u64 = idle.iter().map(|(raw, _)| raw.size()).sum();
-        idle.retain(|(raw, since)| {
-            let stays = bytes <= self.most_idle_bytes && since.elapsed() < KEPT_FOR;
-            bytes -= if stays { 0 } else { raw.size() };
-            stays
-        });
+        self.idle.trim(self.most_idle_bytes);
+        self.idle_hosts.trim(self.most_idle_bytes);
     }
 
     /// After an error, when some of the buffers may never have been allocated.
     pub fn empty(&self) {
-        self.idle.lock().unwrap().clear();
+        self.idle.trim(0);
+        self.idle_hosts.trim(0);
         *self.constants.lock().unwrap_or_else(PoisonError::into_inner) = Constants::default();
     }
 }
 
 impl Buffer {
+    /// Uploads it, if only the CPU has had it so far.
     pub fn raw(&self) -> &wgpu::Buffer {
-        &self.raw
+        match &self.storage {
+            Storage::Pooled(raw, _) | Storage::Constant(raw) => raw,
+            Storage::Hosted(hosted) => hosted.raw(),
+        }
+    }
+
+    /// Its bytes, if the CPU holds them.
+    pub fn host(&self) -> Option<Arc<Host>> {
+        if let Storage::Hosted(hosted) = &self.storage { hosted.host() } else { None }
     }
 
     pub fn bytes(&self) -> usize {
@@ -152,8 +167,8 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Some(pool) = &self.pool {
-            pool.idle.lock().unwrap().push((self.raw.clone(), Instant::now()));
+        if let Storage::Pooled(raw, pool) = &self.storage {
+            pool.idle.put(raw.clone(), raw.size());
         }
     }
 }

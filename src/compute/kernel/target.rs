@@ -22,6 +22,8 @@ pub struct Target {
     pub memory_budget: usize,
     /// Used in place of the rules' choice, for tuning.
     pub method: Option<Method>,
+    /// Keeps `auto` on a software driver, where it would otherwise run natively.
+    pub shaders_only: bool,
 }
 
 /// Matrix units that multiply square matrices of f16 and sum in f32.
@@ -64,8 +66,14 @@ impl Target {
             },
             memory_budget: budget::MAX_RESULTS,
             method: None,
+            shaders_only: false,
             matrices: None,
         }
+    }
+
+    /// Whether `auto` runs on the CPU's own vector instructions.
+    pub fn is_native(&self) -> bool {
+        self.class == Class::Software && !self.shaders_only && self.method.is_none()
     }
 
     /// The same with `bytes` for results, if the device takes its memory from the system's.

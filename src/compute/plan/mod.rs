@@ -2,9 +2,11 @@
 
 mod band;
 mod load;
+mod native;
 mod steps;
 
 pub use band::Band;
+pub use native::{NativeBand, NativePlan};
 pub use steps::{BandPlan, ByteRun, Local, PlanStep, Slot, over_elements, repack};
 
 use crate::compute::graph::{Graph, Node, NodeId};
@@ -48,6 +50,7 @@ pub struct Settings<'a> {
 #[derive(Clone, Debug)]
 pub enum Plan {
     Gpu(Vec<BandPlan>),
+    Native(Box<NativePlan>),
     /// Read the input back, run the reference, and upload its result.
     Cpu,
 }
@@ -83,6 +86,9 @@ pub fn layer(node: &Node, inputs: &[Vec<Band>], settings: Settings) -> Result<Pl
     if node.kernel == crate::compute::kernel::Kernel::Reference {
         return Ok(Plan::Cpu);
     }
+    if let Some(native) = NativePlan::new(node, inputs, settings)? {
+        return Ok(Plan::Native(Box::new(native)));
+    }
     let scales = FilterScales::default();
     let bands = band::split(node.op.output(), |band, can_shrink| {
         let (op, reaches) = node.op.band(band.images.clone(), band.rows.clone());
@@ -102,7 +108,7 @@ impl Plan {
     pub fn shaders(&self) -> impl Iterator<Item = &Shader> {
         let bands = match self {
             Self::Gpu(bands) => &bands[..],
-            Self::Cpu => &[],
+            Self::Native(_) | Self::Cpu => &[],
         };
         bands.iter().flat_map(BandPlan::passes).map(|pass| &pass.shader)
     }

@@ -132,6 +132,15 @@ impl Geometry {
         })
     }
 
+    /// The input row that tap row `ky` of output row `oy` reads, or `None` for zeros.
+    pub fn row_under(&self, oy: usize, ky: usize) -> Option<usize> {
+        self.pad_mode.source(self.position(self.y, oy, ky)?, self.input.h)
+    }
+
+    pub fn column_under(&self, ox: usize, kx: usize) -> Option<usize> {
+        self.pad_mode.source(self.position(self.x, ox, kx)?, self.input.w)
+    }
+
     /// The input rows that taps of these output rows fall on, padding included.
     pub fn rows_under(&self, outputs: Range<isize>) -> Range<isize> {
         self.under(self.y, outputs)

@@ -7,7 +7,7 @@ use super::notices;
 use crate::app::session::{Command, NOTICEABLE, Stale};
 use crate::compute::engine::SpotCheck;
 use crate::compute::gpu::GpuError;
-use crate::compute::kernel::Kernel;
+use crate::compute::kernel::{Class, Kernel};
 use crate::draw::display::{number, theme};
 use crate::model::evaluation::ViewData;
 use crate::model::scene::Workspace;
@@ -55,7 +55,7 @@ impl StatusBar {
                 work_under_way(ui, cx);
                 ui.add_space(6.0);
                 if !notices::news(ui, cx) {
-                    ui.weak(&cx.screen.gpu.info.name);
+                    ui.weak(cx.screen.gpu.title());
                 }
             });
         });
@@ -64,7 +64,8 @@ impl StatusBar {
     fn layer(&mut self, ui: &mut Ui, cx: &ViewContext, view_data: &ViewData) {
         let (id, snapshot) = (view_data.selected, view_data.snapshot.clone());
         let Some(node) = snapshot.graph.node(id) else { return };
-        let is_on_cpu = node.kernel == Kernel::Reference;
+        let is_on_cpu =
+            node.kernel == Kernel::Reference || cx.screen.gpu.target.class == Class::Software;
         ui.weak(format!("Kernel: {}, {}", node.kernel, snapshot.graph.precision));
         if let Some(time) = snapshot.outputs[id.0].time {
             let form = if snapshot.outputs[id.0].awaited.is_empty() {

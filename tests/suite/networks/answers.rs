@@ -9,7 +9,7 @@ use convscope::model::import::{Attribute, Model, ModelSource, Step};
 use convscope::model::network::{Edit, Network, Settings};
 
 use super::{CASES, answers, assert_close, input, model, network, settings};
-use crate::fixture::{data, gpu};
+use crate::fixture::{both_engines, data, gpu, shader_engine};
 
 fn check_every_layer(case: &str, network: &Network, engine: &mut Engine, tolerance: f32) {
     let ((mut graph, mut fusion), answers) = (network.whole(), answers(case));
@@ -36,7 +36,9 @@ pub fn run(network: &Network, layer: &str, input: Tensor) -> Tensor {
 #[test]
 fn every_layer_has_its_true_values_fused_or_not() {
     for case in CASES {
-        check_every_layer(case, &network(case), &mut Engine::new(gpu(), RunMode::Once), 2e-5);
+        for mut engine in both_engines() {
+            check_every_layer(case, &network(case), &mut engine, 2e-5);
+        }
     }
 }
 
@@ -45,11 +47,14 @@ fn networks_are_right_in_f16_and_in_bands() {
     for case in ["classifier", "mover", "attention"] {
         let half = Settings { precision: Precision::F16, ..settings(input(case).shape()) };
         let half = Network::new(model(case), half).unwrap();
-        check_every_layer(case, &half, &mut Engine::new(gpu(), RunMode::Once), 2e-2);
+        for mut engine in both_engines() {
+            check_every_layer(case, &half, &mut engine, 2e-2);
+        }
     }
-    let mut small = Engine::new(gpu(), RunMode::Once);
-    small.target.max_binding = 2048;
-    check_every_layer("classifier", &network("classifier"), &mut small, 2e-5);
+    for mut small in both_engines() {
+        small.target.max_binding = 2048;
+        check_every_layer("classifier", &network("classifier"), &mut small, 2e-5);
+    }
 }
 
 #[test]
@@ -57,7 +62,7 @@ fn a_network_timed_as_a_whole_is_still_right() {
     let network = network("classifier");
     let graph = network.graph_of(network.find("classes").unwrap()).unwrap();
     let job = Job { timing: Timing::Whole, ..Job::new(graph, input("classifier")) };
-    let snapshot = Engine::new(gpu(), RunMode::Benchmark { repeats: 2 }).run(&job).unwrap();
+    let snapshot = shader_engine(RunMode::Benchmark { repeats: 2 }).run(&job).unwrap();
     let got = snapshot.result().value.read(&gpu()).unwrap();
     assert_close(got.values(), &answers("classifier")["classes"].1, 2e-5, "classes");
     assert_eq!(snapshot.outputs.iter().filter(|output| output.time.is_some()).count(), 1);

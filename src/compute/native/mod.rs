@@ -1,0 +1,103 @@
+//! `auto` where the adapter is software: the CPU's own vector instructions, on all its cores.
+//! Tensors and weights lie as they do for the tuned shaders.
+
+mod finish;
+mod glue;
+mod pieces;
+mod rows;
+mod staging;
+mod tile;
+mod window;
+
+use std::sync::Arc;
+
+pub use fearless_simd::Level;
+use finish::finish;
+use glue::Glue;
+use pieces::{Cut, Piece};
+pub use rows::Rows;
+use window::Window;
+
+use crate::compute::plan::Band;
+use crate::math::layout::Layout;
+use crate::math::op::Op;
+use crate::math::tensor::Tensor;
+
+/// Four channels of one pixel.
+pub type Quad = [f32; 4];
+
+/// How one operation is computed. Like any plan, it is plain data.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    op: Op,
+    work: Work,
+}
+
+#[derive(Clone, Debug)]
+enum Work {
+    Window(Box<Window>),
+    Glue(Glue),
+}
+
+pub struct Operands<'a> {
+    pub inputs: &'a [Rows<'a>],
+    /// As [`Layer::constants`] lists them.
+    pub constants: &'a [&'a [Quad]],
+}
+
+impl Layer {
+    /// `None` for an operation that is left to its shader.
+    pub fn new(op: &Op) -> Option<Self> {
+        let work = match op.glue() {
+            Some(glue) => Work::Glue(Glue::new(glue)?),
+            None => Work::Window(Box::new(Window::new(op)?)),
+        };
+        Some(Self { op: op.clone(), work })
+    }
+
+    /// Each with the layout that it is wanted in.
+    pub fn constants(&self) -> impl Iterator<Item = (&Arc<Tensor>, Layout)> {
+        let layouts = match &self.work {
+            Work::Window(window) => [window.weights_layout(), "o/4, o%4"],
+            Work::Glue(_) => ["nc4hw4"; 2],
+        };
+        self.op.constants().into_iter().zip(layouts.into_iter().map(Layout::known))
+    }
+
+    /// Fills `output` with one band of the result, or with part of it once `is_stopped` says so.
+    pub fn run(
+        &self,
+        level: Level,
+        operands: &Operands,
+        (band, output): (&Band, &mut [Quad]),
+        is_stopped: &(dyn Fn() -> bool + Sync),
+    ) {
+        let shape = self.op.output();
+        let cut = match &self.work {
+            Work::Window(window) => window.cut(),
+            Work::Glue(_) => Cut::for_cores(&self.op, shape.h, 1),
+        };
+        let residual = self.op.conv().and(operands.inputs.get(1));
+        pieces::in_parallel(Piece::all(shape, band, cut, output), |mut piece| {
+            if is_stopped() {
+                return;
+            }
+            match &self.work {
+                Work::Window(window) => window.run(level, operands, &mut piece),
+                Work::Glue(glue) => glue.run(operands, &mut piece),
+            }
+            finish(level, &mut piece, residual, self.op.activation());
+        });
+    }
+}
+
+/// The widest vector instructions of this CPU, and the threads that use them.
+pub fn summary() -> String {
+    let level = Level::new();
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let names = [(level.as_avx512().is_some(), "AVX-512"), (level.as_avx2().is_some(), "AVX2")];
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    let names = [(cfg!(target_arch = "aarch64") && !level.is_fallback(), "NEON")];
+    let name = names.into_iter().find_map(|(has, name)| has.then_some(name));
+    format!("{} × {}", rayon::current_num_threads(), name.unwrap_or("baseline"))
+}
