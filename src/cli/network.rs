@@ -22,7 +22,7 @@ pub struct NetworkFlags {
     net: Option<OsString>,
     /// An ONNX tensor's name, or a module's path such as layer2.0 [default: the first output]
     #[arg(long, value_name = "NAME")]
-    layer: Option<String>,
+    pub layer: Option<String>,
     /// How a picture's values go in [default: as the model says, or imagenet for ONNX]
     #[arg(long, value_parser = choices::<Normalize>())]
     normalize: Option<Normalize>,

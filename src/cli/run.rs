@@ -58,7 +58,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Ok(lowered) => lowered,
     };
     let (graph, dims) = args.network_flags.graph(&mut file, &lowered)?;
-    let run = SceneRun { file, input, graph, dims, shapes: Shapes::of(lowered) };
+    let is_alone = args.network_flags.layer.is_some();
+    let run = SceneRun { file, input, graph, dims, is_alone, shapes: Shapes::of(lowered) };
     let is_right = run.write(&args.output, format, gpu, &std::env::current_exe()?, &tell)?;
     Ok(super::verdict(is_right))
 }

@@ -16,9 +16,8 @@ use crate::debug::check::{self, Case};
 use crate::draw::display::Page;
 use crate::draw::export::{self, GridRenderer};
 use crate::math::budget;
-use crate::math::tensor::Frame;
 use crate::model::evaluation::{Evaluator, Request};
-use crate::model::scene::{SceneFile, Shapes};
+use crate::model::scene::{SceneFile, Shapes, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResultFormat {
@@ -38,6 +37,8 @@ pub struct SceneRun {
     /// It ends in the wanted layer, whose own axes are `dims`.
     pub graph: Graph,
     pub dims: Vec<usize>,
+    /// The layer was asked for by name, so a grid too computes only what it needs.
+    pub is_alone: bool,
 }
 
 impl SceneRun {
@@ -51,7 +52,7 @@ impl SceneRun {
         program: &Path,
         tell: Tell,
     ) -> Result<bool> {
-        let Self { file, input, shapes, graph, dims } = self;
+        let Self { file, input, shapes, graph, dims, is_alone } = self;
         let misfits = file.scene.stack_input(&shapes).map(|input| file.scene.misfits(input));
         for (layer, misfit) in misfits.unwrap_or_default() {
             tell(format!("layer {}: {}", layer + 1, misfit.adaptation()));
@@ -71,7 +72,9 @@ impl SceneRun {
 
         let is_raw = format == ResultFormat::Memory;
         if format == ResultFormat::Grid {
-            is_right &= write_grid(path, file, frame, gpu?, tell)?;
+            let mut request = Request::still(file.scene, frame, &file.view);
+            request.focus.alone = is_alone;
+            is_right &= write_grid(path, request, &file.view, gpu?, tell)?;
         } else if needs_gpu {
             let job = Job { inspect: is_raw.then(|| graph.last()), ..Job::new(graph, frame) };
             is_right &= write_array(path, job, &dims, gpu?, tell)?;
@@ -86,22 +89,21 @@ impl SceneRun {
 
 fn write_grid(
     path: &Path,
-    file: SceneFile,
-    frame: Frame,
+    request: Request,
+    view: &View,
     gpu: Arc<Gpu>,
     tell: Tell,
 ) -> Result<bool> {
-    let SceneFile { scene, view } = file;
     let mut evaluator = Evaluator::new(Engine::new(gpu.clone(), RunMode::Once));
-    let view_data = evaluator.show(Request::still(scene, frame, &view), &Progress::default())?;
+    let view_data = evaluator.show(request, &Progress::default())?;
     let is_right = own_kernels_match(&view_data.snapshot, &gpu, tell)?;
     let shape = view_data.maps.shape();
-    let drawn = Page::maps(&view_data, &view).len();
+    let drawn = Page::maps(&view_data, view).len();
     if shape.n > 1 || drawn < shape.c {
         let image = view_data.maps.image;
         tell(format!("the grid shows {drawn} maps of image {image} of the {shape} result"));
     }
-    export::png(path, &GridRenderer::new(gpu, egui::Theme::Dark).grid(&view_data, &view)?)?;
+    export::png(path, &GridRenderer::new(gpu, egui::Theme::Dark).grid(&view_data, view)?)?;
     Ok(is_right)
 }
 

@@ -51,6 +51,8 @@ pub struct Focus {
     pub rival: Option<Vec<Layer>>,
     /// Keep the selected layer's operands as they lie in memory.
     pub inspect: bool,
+    /// Compute only what the selected layer needs.
+    pub alone: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -119,7 +121,7 @@ impl From<&View> for Focus {
         let adapting = |layer: &Layer| Layer { adapt: true, ..layer.clone() };
         let rival = (view.mode == Mode::Wipe).then(|| view.rival.iter().map(adapting).collect());
         let inspect = view.workspace == Workspace::Debug;
-        Self { layer, map, image, range, before_activation, pin, rival, inspect }
+        Self { layer, map, image, range, before_activation, pin, rival, inspect, alone: false }
     }
 }
 
@@ -214,5 +216,6 @@ impl ViewData {
         self.request.frame.shape() == request.frame.shape()
             && self.request.reading == request.reading
             && self.request.scene == request.scene
+            && !self.request.focus.alone
     }
 }

@@ -42,6 +42,7 @@ impl Staged {
         let Request { scene, frame, focus, .. } = request;
         let graph = match same_scene {
             Some(last) => last.graph.clone(),
+            None if focus.alone => Arc::new(scene.lower(frame.shape())?.only(focus.layer)),
             None => Arc::new(scene.lower(frame.shape())?),
         };
         if let (LayerId::HandBuilt(_), None, Some(problem)) =

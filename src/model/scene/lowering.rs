@@ -91,6 +91,14 @@ impl SceneGraph {
         self.problem.clone().map_or(Ok(self), Err)
     }
 
+    /// With only what `id` needs in its fused graph, and so with no cards.
+    pub fn only(self, id: LayerId) -> Self {
+        let tensor = self.network.tensor(self.nearest_computed(id)).expect("it is computed");
+        let mut graph = self.network.plain.up_to(NodeId::INPUT);
+        let fusion = self.network.fuse(&[tensor.node], &mut graph);
+        Self { fused: Fused { graph, fusion, cards: Vec::new() }.into(), ..self }
+    }
+
     /// Its number among the network's layers. `None` if it is not there.
     pub fn position(&self, id: LayerId) -> Option<usize> {
         let Network { layers, trained, .. } = &self.network;

@@ -170,3 +170,19 @@ fn bench_times_and_checks_a_whole_network() {
         "{line}"
     );
 }
+
+/// The hand-built layer after the model would take 16 GiB.
+#[test]
+fn run_computes_only_what_its_layer_needs() {
+    let folder = TempDir::new().unwrap();
+    let model = std::path::absolute(crate::fixture::data("networks/resnet")).unwrap();
+    let network = format!("[network]\nmodel.file = {model:?}\nlayers_follow = \"conv1\"");
+    let layer = "[[layers]]\nmaps = 4\npad = [16000, 16000, 16000, 16000]";
+    let scene =
+        format!("version = 2\nsource.pattern = \"edge\"\nresize = [32, 32]\n{network}\n{layer}");
+    std::fs::write(folder.path().join("s.convscope"), scene).unwrap();
+    for output in ["y.npy", "y.png"] {
+        convscope(folder.path(), &format!("run s.convscope -o {output}")).refuses_for("GiB");
+        convscope(folder.path(), &format!("run s.convscope --layer bn1 -o {output}")).succeeds();
+    }
+}
