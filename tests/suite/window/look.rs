@@ -20,6 +20,9 @@ fn steady_screenshot(window: &mut Window, workspace: Workspace) -> RgbaImage {
         hidden.min.x += BEFORE_THE_TIME;
         hidden.max.x = hidden.min.x + 250.0;
         window.harness.mask(hidden);
+        // It is disabled on a GPU with no f16.
+        let half = window.control("f16").rect().expand(2.0);
+        window.harness.mask(half);
     }
     let whole = window.screenshot();
     imageops::crop_imm(&whole, 0, 0, whole.width(), whole.height() - STATUS_BAR).to_image()
@@ -38,8 +41,9 @@ fn assert_looks_as_stored(workspace_name: &str, workspace: Workspace) {
     // Debug names the workgroup of an output, and those of `auto` depend on the GPU.
     window.change_layer(0, |layer| layer.kernel = "packed-conv".parse().unwrap());
     window.change_view(|view| view.workspace = workspace);
-    // GPUs round colours and blend the edges of shapes differently.
-    let options = SnapshotOptions::new().threshold(8.0).max_failed_pixels(40);
+    // GPUs round colours and blend the edges of shapes differently: SwiftShader and lavapipe
+    // disagree on about 70 pixels.
+    let options = SnapshotOptions::new().threshold(8.0).max_failed_pixels(150);
     let mut results = SnapshotResults::new();
     for (theme, theme_name) in [(Theme::Dark, "dark"), (Theme::Light, "light")] {
         window.harness.ctx.set_theme(theme);
