@@ -22,7 +22,7 @@ use crate::math::tensor::{Precision, Shape};
 use crate::model::network::{Network, Settings};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A JSON list of layers [default: twelve typical ones]
     #[arg(long, value_name = "FILE")]
     workloads: Option<PathBuf>,

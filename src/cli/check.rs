@@ -16,7 +16,7 @@ use crate::math::tensor::Precision;
 use crate::model::scene::{EXTENSION, SceneFile, Shapes};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The path of your kernel's description, a built-in kernel's name, or a scene, whose own
     /// layers are tried first
     #[arg(value_name = "KERNEL|SCENE")]
@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct NewArgs {
+pub(super) struct NewArgs {
     /// packed-conv, depthwise, implicit-gemm, implicit-gemm-local, im2col-tiled or im2col-rows
     original: Kernel,
     /// The description to write; the shaders go beside it
@@ -49,7 +49,7 @@ pub struct NewArgs {
     precision: Precision,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: Args) -> Result<ExitCode> {
     if let Some(path) = args.output.as_ref().filter(|path| !SceneFile::is_at(path)) {
         bail!("-o {}: a scene's name ends in .{EXTENSION}", path.display());
     }
@@ -141,7 +141,7 @@ fn show_line(text: &str) {
     }
 }
 
-pub fn new_kernel(args: NewArgs) -> Result<ExitCode> {
+pub(super) fn new_kernel(args: NewArgs) -> Result<ExitCode> {
     println!("{}", args.original.write_copy(&args.output, args.precision)?.display());
     Ok(ExitCode::SUCCESS)
 }

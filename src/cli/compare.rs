@@ -14,7 +14,7 @@ use crate::compute::gpu::Gpu;
 
 #[derive(clap::Args)]
 #[command(mut_arg("layer", |layer| layer.help("Compare only up to this layer")))]
-pub struct Args {
+pub(super) struct Args {
     /// A folder with a .npy or .bin for each layer, named after it
     dumps: PathBuf,
     /// What the other engine was given: a picture, a tensor, sample:NAME or a scene
@@ -26,7 +26,7 @@ pub struct Args {
     network_flags: NetworkFlags,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: Args) -> Result<ExitCode> {
     let mut file = args.input_flags.open(&args.input)?;
     args.network_flags.apply(&mut file.scene)?;
     file.scene.network.as_ref().context("--net must name the model")?;

@@ -15,7 +15,7 @@ use crate::math::tensor::{Element, Shape, Tensor};
 use crate::source::limits::MAX_VALUES;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A picture, tensor, typed matrix or video; sample:NAME for a bundled photo; with --from, a
     /// dump: a .npy of any shape, or a headerless .bin
     input: OsString,
@@ -44,7 +44,7 @@ pub struct Args {
     input_flags: InputFlags,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: Args) -> Result<ExitCode> {
     ensure!(
         files::extension(&args.output) == "npy",
         "-o {}: the output must be a .npy",

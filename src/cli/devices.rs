@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use crate::compute::gpu::{self, GpuError};
 
-pub fn run() -> Result<ExitCode> {
+pub(super) fn run() -> Result<ExitCode> {
     let adapters = gpu::adapters();
     anyhow::ensure!(!adapters.is_empty(), GpuError::NoAdapter);
     let mut out = std::io::stdout();

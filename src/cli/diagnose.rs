@@ -10,7 +10,7 @@ use crate::diagnose::{DiagnoseError, Diagnosis, Dump, LayoutScore, Verdict, diag
 use crate::math::layout::Layout;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The kernel's output as it lay in memory: a .npy, FILE:NAME, or a headerless .bin of f32, f16 or bf16
     dump: PathBuf,
     /// What the kernel was given: a picture, a tensor, sample:NAME or a scene of one layer
@@ -28,7 +28,7 @@ pub struct Args {
     layer_flags: LayerFlags,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: Args) -> Result<ExitCode> {
     let layer_options = args.layer_flags.options();
     let dump = Dump::read(&args.dump)?;
     let mut file = args.input_flags.open(&args.input)?;

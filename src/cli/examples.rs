@@ -39,7 +39,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("For fish: save as ~/.config/fish/completions/convscope.fish", "completions fish"),
 ];
 
-pub fn added_to(program: Command) -> Command {
+pub(super) fn added_to(program: Command) -> Command {
     let names: Vec<_> = program.get_subcommands().map(|sub| sub.get_name().to_owned()).collect();
     let text = |subcommand: Option<&str>| {
         let own = EXAMPLES.iter().filter(|(_, arguments)| {

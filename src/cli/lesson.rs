@@ -17,7 +17,7 @@ use crate::learn::{self, LESSONS, Moment, Place, Worked};
 use crate::model::scene::Cut;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Without one, the lessons' names are listed
     #[arg(requires = "output")]
     name: Option<String>,
@@ -48,7 +48,7 @@ pub struct Args {
     layer_flags: LayerFlags,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: Args) -> Result<ExitCode> {
     let layer_options = args.layer_flags.options();
     let names: Vec<_> = LESSONS.iter().map(|lesson| lesson.name).collect();
     let Some((name, output)) = args.name.as_ref().zip(args.output.as_ref()) else {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::time::Instant;
 
 /// Without `RUST_LOG` nothing is written, not even errors: they reach the user in other ways.
-pub fn start() {
+pub(super) fn start() {
     let start = Instant::now();
     env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("off"))
         .format(move |out, record| {

@@ -15,7 +15,7 @@ use crate::model::scene::{LayerId, NetworkChoice, Scene, SceneFile, SceneGraph};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Network")]
-pub struct NetworkFlags {
+pub(super) struct NetworkFlags {
     /// A .onnx file, a folder with config.json and model.safetensors, or hf:OWNER/NAME, which is
     /// downloaded once
     #[arg(long, value_name = "MODEL")]
@@ -29,7 +29,7 @@ pub struct NetworkFlags {
 }
 
 /// Reads the model that `--net` names, downloading it first if need be.
-pub fn open_model(argument: &OsStr) -> Result<NetworkChoice> {
+pub(super) fn open_model(argument: &OsStr) -> Result<NetworkChoice> {
     let source = ModelSource::try_from(argument).context("--net")?;
     if let ModelSource::Hub(repository) = &source {
         let is_terminal = std::io::stderr().is_terminal();
@@ -53,7 +53,7 @@ pub fn open_model(argument: &OsStr) -> Result<NetworkChoice> {
 }
 
 impl NetworkFlags {
-    pub fn apply(&self, scene: &mut Scene) -> Result<()> {
+    pub(super) fn apply(&self, scene: &mut Scene) -> Result<()> {
         if let Some(argument) = &self.net {
             scene.set_network(open_model(argument)?);
         }
@@ -80,7 +80,7 @@ impl NetworkFlags {
 
     /// Selects `--layer`, or the first that is worth seeing. With no flags, a scene's missing
     /// model is left for the window to deal with.
-    pub fn apply_to_window(&self, file: &mut SceneFile) -> Result<()> {
+    pub(super) fn apply_to_window(&self, file: &mut SceneFile) -> Result<()> {
         if self.are_given() {
             self.apply(&mut file.scene)?;
         }
@@ -94,7 +94,7 @@ impl NetworkFlags {
         Ok(())
     }
 
-    pub fn layer(&self, network: &Network) -> Result<Option<usize>> {
+    pub(super) fn layer(&self, network: &Network) -> Result<Option<usize>> {
         self.layer.as_deref().map(|name| network.find(name).context("--layer")).transpose()
     }
 
@@ -103,7 +103,11 @@ impl NetworkFlags {
     }
 
     /// Selects the wanted layer in the view. Gives the graph that ends in it, and its own axes.
-    pub fn graph(&self, file: &mut SceneFile, lowered: &SceneGraph) -> Result<(Graph, Vec<usize>)> {
+    pub(super) fn graph(
+        &self,
+        file: &mut SceneFile,
+        lowered: &SceneGraph,
+    ) -> Result<(Graph, Vec<usize>)> {
         let network = &lowered.network;
         let layer = match self.layer(network)? {
             Some(layer) => layer,

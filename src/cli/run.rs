@@ -14,7 +14,7 @@ use crate::math::budget;
 use crate::model::scene::{SceneFile, Shapes};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A picture, tensor, video or scene; sample:NAME for a bundled photo, pattern:NAME for a test pattern
     input: OsString,
     /// A .npy for float32 (N, C, H, W), or a .png for the labelled grid of maps
@@ -31,7 +31,7 @@ pub struct Args {
     network_flags: NetworkFlags,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: Args) -> Result<ExitCode> {
     let layer_options = args.layer_flags.options();
     let format = match &*files::extension(&args.output) {
         "npy" if args.raw => ResultFormat::Memory,

@@ -10,7 +10,7 @@ use clap_complete::Shell;
 
 use crate::draw::export::cannot_write;
 
-pub fn completions(shell: Shell) -> Result<ExitCode> {
+pub(super) fn completions(shell: Shell) -> Result<ExitCode> {
     // The generators would offer hidden subcommands and flags too.
     let whole = super::command();
     let mut shown = Command::new("convscope")
@@ -23,7 +23,7 @@ pub fn completions(shell: Shell) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn man_pages(folder: &Path) -> Result<ExitCode> {
+pub(super) fn man_pages(folder: &Path) -> Result<ExitCode> {
     clap_mangen::generate_to(super::command(), folder).with_context(|| cannot_write(folder))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -18,7 +18,7 @@ use crate::source::{CameraChoice, Source};
 use crate::ui::{self, Launch};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A picture, tensor, video, folder or scene to open; further files open as if dropped on the window
     #[arg(value_name = "FILE")]
     files: Vec<OsString>,
@@ -38,7 +38,7 @@ pub struct Args {
     network_flags: NetworkFlags,
 }
 
-pub fn run(mut args: Args) -> Result<ExitCode> {
+pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let layer_options = args.layer_flags.options();
     // A model or a kernel is no source: it opens as if dropped on the window.
     let is_program =

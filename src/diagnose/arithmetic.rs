@@ -12,11 +12,11 @@ pub(super) struct Cast {
 }
 
 impl Cast {
-    pub const NONE: Self = Self { format: FloatFormat::F32, mode: RoundingMode::Nearest };
+    pub(super) const NONE: Self = Self { format: FloatFormat::F32, mode: RoundingMode::Nearest };
 
     /// A value that would overflow is left as it is, because overflow is a fault and not rounding.
     #[inline]
-    pub fn apply(self, value: f32) -> f32 {
+    pub(super) fn apply(self, value: f32) -> f32 {
         if self.format == FloatFormat::F32 {
             return value;
         }
@@ -38,7 +38,7 @@ pub(super) struct Casts {
 
 impl Casts {
     /// The usual ways to round inputs, weights and products, the likeliest first.
-    pub fn of_operands() -> Vec<Self> {
+    pub(super) fn of_operands() -> Vec<Self> {
         use RoundingMode::{Flush, Nearest, TiesAway, Truncate};
         let mut all = vec![Self::default()];
         for format in [FloatFormat::F16, FloatFormat::Bf16, FloatFormat::Tf32] {
@@ -58,7 +58,7 @@ impl Casts {
     }
 
     /// Those that shrink every output a little, as a scaling does.
-    pub fn shrinking() -> [Self; 3] {
+    pub(super) fn shrinking() -> [Self; 3] {
         use {FloatFormat::*, RoundingMode::*};
         [(Tf32, Truncate), (Bf16, Truncate), (F16, Flush)].map(|(format, mode)| {
             let cast = Cast { format, mode };
@@ -67,17 +67,17 @@ impl Casts {
     }
 
     /// How the weights are rounded, or else the input.
-    pub fn of_factors(self) -> Cast {
+    pub(super) fn of_factors(self) -> Cast {
         if self.weights == Cast::NONE { self.input } else { self.weights }
     }
 
     #[inline]
-    pub fn product(self, input: f32, weight: f32) -> f32 {
+    pub(super) fn product(self, input: f32, weight: f32) -> f32 {
         self.products.apply(self.input.apply(input) * self.weights.apply(weight))
     }
 
     /// `value` as a dump of type `stored` holds it.
-    pub fn store(self, stored: Element, value: f64) -> f32 {
+    pub(super) fn store(self, stored: Element, value: f64) -> f32 {
         match stored {
             Element::F32 => value as f32,
             _ => stored.format().round(f64::from(value as f32), self.output) as f32,

@@ -29,7 +29,7 @@ pub(super) struct Marker<'a> {
 }
 
 impl Marker<'_> {
-    pub fn mark(&self, prediction: &Prediction, at: Index, got: f32) -> Mark {
+    pub(super) fn mark(&self, prediction: &Prediction, at: Index, got: f32) -> Mark {
         match prediction.sum(at, got) {
             Some(sum) => self.bounds.mark(prediction.hypothesis, self.types, at.c, sum, got),
             None => Mark::unwritten(self.fill, got),
@@ -37,7 +37,7 @@ impl Marker<'_> {
     }
 
     /// The worst grade that a right element can have.
-    pub fn allowed(&self) -> Grade {
+    pub(super) fn allowed(&self) -> Grade {
         if self.types.sums == Element::F32 { Grade::Stored } else { Grade::HalfSums }
     }
 
@@ -84,7 +84,7 @@ pub(super) struct Challenge {
 }
 
 impl Challenge {
-    pub fn from_worst(mut marks: Vec<Marked>) -> Self {
+    pub(super) fn from_worst(mut marks: Vec<Marked>) -> Self {
         if marks.iter().any(|(.., mark)| mark.grade == Grade::Wrong) {
             marks.retain(|(.., mark)| mark.grade == Grade::Wrong);
         }
@@ -143,7 +143,7 @@ pub(super) struct Audit {
 
 impl Audit {
     /// `goes_on` is told the share that is done.
-    pub fn new(
+    pub(super) fn new(
         hypothesis: Hypothesis,
         input: &Tensor,
         marker: Marker,
@@ -191,16 +191,16 @@ impl Audit {
         audit
     }
 
-    pub fn reproduces(&self) -> bool {
+    pub(super) fn reproduces(&self) -> bool {
         self.is_within_bounds() && self.pattern.is_none()
     }
 
-    pub fn is_within_bounds(&self) -> bool {
+    pub(super) fn is_within_bounds(&self) -> bool {
         self.worst <= self.allowed && (self.worst < Grade::HalfSums || self.rounds_throughout())
     }
 
     /// The narrowest arithmetic that the right elements need.
-    pub fn arithmetic(&self) -> Arithmetic {
+    pub(super) fn arithmetic(&self) -> Arithmetic {
         let is_half = match self.is_within_bounds() {
             true => self.worst > Grade::Stored,
             false => self.rounds_throughout(),
@@ -217,7 +217,12 @@ impl Audit {
     }
 
     /// Looks at the elements that are within bounds: across all maps, then in the worst ones.
-    pub fn find_pattern(&self, input: &Tensor, bounds: &Bounds, got: &Tensor) -> Option<Pattern> {
+    pub(super) fn find_pattern(
+        &self,
+        input: &Tensor,
+        bounds: &Bounds,
+        got: &Tensor,
+    ) -> Option<Pattern> {
         let shape = got.shape();
         let prediction = Prediction::lazy(&self.hypothesis, input);
         let terms = terms(&self.hypothesis.op);
@@ -244,7 +249,7 @@ impl Audit {
     }
 
     /// Whether this hypothesis does clearly better than `other`, which rounding might excuse.
-    pub fn stands_out_from(&self, other: &Self) -> bool {
+    pub(super) fn stands_out_from(&self, other: &Self) -> bool {
         if !other.is_within_bounds() {
             return self.counts.cost < other.counts.cost;
         }

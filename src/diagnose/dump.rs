@@ -184,7 +184,7 @@ pub(super) struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    pub fn at(&self, at: Index) -> f32 {
+    pub(super) fn at(&self, at: Index) -> f32 {
         let (address, size) = (self.memory.address(at), self.element.bytes());
         match self.dump {
             Dump::Values(values) => values[address],
@@ -192,7 +192,7 @@ impl Reading<'_> {
         }
     }
 
-    pub fn tensor(&self) -> Tensor {
+    pub(super) fn tensor(&self) -> Tensor {
         self.memory.unpack(&self.dump.values(self.element))
     }
 

@@ -21,7 +21,7 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub fn position(self, at: usize, k: usize) -> isize {
+    pub(super) fn position(self, at: usize, k: usize) -> isize {
         self.start + (at * self.stride + k * self.dilation) as isize
     }
 }

@@ -40,14 +40,13 @@ pub use inference::storage_type;
 pub use mistake::Mistake;
 pub use numbers::either;
 pub use refusal::{DiagnoseError, Misfit};
-pub use remap::{Beyond, Border, FilterMap, InputMap, SkippedTerms, Tail};
-pub use residuals::{Pattern, PatternKind};
+pub use remap::{Border, InputMap, Tail};
+pub use residuals::Pattern;
 pub use scaling::{Line, Scaling};
 pub use score::LayoutScore;
 use search::{Case, Trial};
-pub use summation::TermOrder;
 use sums::Prediction;
-pub use verdict::{Clue, Diagnosis, Finding, Verdict};
+pub use verdict::{Clue, Diagnosis, Verdict};
 
 use crate::base::progress::{Cancelled, Progress};
 use crate::math::conv::Direction;

@@ -42,7 +42,7 @@ impl InputMap {
 }
 
 /// An order of the weights' axes, slowest first: 0 is O, 1 is I, 2 is H and 3 is W.
-pub type AxisOrder = [usize; 4];
+pub(super) type AxisOrder = [usize; 4];
 
 /// Which weight a kernel gets when it means to read another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

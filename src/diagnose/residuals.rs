@@ -86,7 +86,7 @@ pub(super) struct Residuals<'a> {
 }
 
 impl<'a> Residuals<'a> {
-    pub fn new(
+    pub(super) fn new(
         prediction: &Prediction<'a>,
         bounds: &Bounds,
         arithmetic: Arithmetic,
@@ -102,7 +102,7 @@ impl<'a> Residuals<'a> {
         Self { hypothesis, arithmetic, rows, errors, simulated: OnceCell::new() }
     }
 
-    pub fn pattern(&self) -> Option<PatternKind> {
+    pub(super) fn pattern(&self) -> Option<PatternKind> {
         self.correlation().or_else(|| self.excess()).or_else(|| self.unevenness())
     }
 

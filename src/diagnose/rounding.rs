@@ -46,12 +46,12 @@ impl Mark {
         Self { grade, cost, predicted: predicted as f32 }
     }
 
-    pub fn severity(self) -> (Grade, f32) {
+    pub(super) fn severity(self) -> (Grade, f32) {
         (self.grade, self.cost)
     }
 
     /// An unwritten element holds the same `fill` as all the others.
-    pub fn unwritten(fill: f32, got: f32) -> Self {
+    pub(super) fn unwritten(fill: f32, got: f32) -> Self {
         Self { predicted: fill, ..Self::exact_if(distance(got, fill) == 0.0, 0.0) }
     }
 }
@@ -80,7 +80,7 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    pub fn new(op: &Op, input: &Tensor) -> Self {
+    pub(super) fn new(op: &Op, input: &Tensor) -> Self {
         let filter = |weights: &[f32]| {
             let (mut weight, mut sum, mut peak) = (0.0, 0.0, 0.0);
             for w in weights.iter().filter(|w| w.is_finite()).map(|&w| f64::from(w)) {
@@ -99,7 +99,7 @@ impl Bounds {
     }
 
     /// Grades `got` against the `sum` predicted for map `o`.
-    pub fn mark(
+    pub(super) fn mark(
         &self,
         hypothesis: &Hypothesis,
         types: Types,
@@ -195,7 +195,7 @@ impl Bounds {
 
     /// Σ|x·w| + |bias|, and a little more: Winograd and FFT kernels leak some of their neighbours'
     /// rounding into dark pixels.
-    pub fn magnitude(&self, hypothesis: &Hypothesis, o: usize, sum: Sum) -> f64 {
+    pub(super) fn magnitude(&self, hypothesis: &Hypothesis, o: usize, sum: Sum) -> f64 {
         let leak = 0.05 * self.filters[o].weight * self.typical_input;
         let leak = match hypothesis.activation {
             Activation::Relu6 | Activation::Clip { .. } | Activation::Sigmoid => {

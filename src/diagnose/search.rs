@@ -43,7 +43,11 @@ pub(super) struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(right: &'a Hypothesis, input: &'a Tensor, progress: &'a Progress<'a>) -> Self {
+    pub(super) fn new(
+        right: &'a Hypothesis,
+        input: &'a Tensor,
+        progress: &'a Progress<'a>,
+    ) -> Self {
         let size = (SAMPLE_PRODUCTS / terms(&right.op)).clamp(128, 1024);
         let sample = spread_sample(right.op.output(), size);
         Self {
@@ -77,7 +81,7 @@ pub(super) struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(case: &'a Case<'a>, reading: Reading<'a>) -> Self {
+    pub(super) fn new(case: &'a Case<'a>, reading: Reading<'a>) -> Self {
         let values: Vec<f32> = case.sample.iter().map(|&at| reading.at(at)).collect();
         let shape = reading.memory.shape();
         let fill = reading.at(shape.index(shape.count() - 1));
@@ -89,7 +93,7 @@ impl<'a> Trial<'a> {
     }
 
     /// All elements, and a marker that knows their type for sure.
-    pub fn whole(&self) -> &(Tensor, Marker<'a>) {
+    pub(super) fn whole(&self) -> &(Tensor, Marker<'a>) {
         self.whole.get_or_init(|| {
             let got = self.reading.tensor();
             let stored = storage_type(self.reading.element, got.values());
@@ -100,16 +104,16 @@ impl<'a> Trial<'a> {
         })
     }
 
-    pub fn got(&self) -> &Tensor {
+    pub(super) fn got(&self) -> &Tensor {
         &self.whole().0
     }
 
-    pub fn stored(&self) -> Element {
+    pub(super) fn stored(&self) -> Element {
         self.whole().1.types.stored
     }
 
     /// The audit of the right answer, in the arithmetic that comes nearest to the dump.
-    pub fn reference(&self) -> &Audit {
+    pub(super) fn reference(&self) -> &Audit {
         self.reference.get_or_init(|| {
             let casts = self.casts_of(self.case.right, &[]);
             self.audit_from(self.case.right.with_casts(casts), None)
@@ -117,7 +121,7 @@ impl<'a> Trial<'a> {
     }
 
     /// All elements, and the right answer.
-    pub fn into_tensors(mut self) -> [Tensor; 2] {
+    pub(super) fn into_tensors(mut self) -> [Tensor; 2] {
         self.reference();
         let ((got, _), audit) = self.whole.take().zip(self.reference.take()).expect("it made both");
         let is_uncast = audit.hypothesis == *self.case.right;
@@ -125,12 +129,12 @@ impl<'a> Trial<'a> {
     }
 
     /// Whether the right answer reproduces the dump.
-    pub fn agrees(&self) -> bool {
+    pub(super) fn agrees(&self) -> bool {
         self.sample_challenge(&self.case.expected).is_none() && self.reference().reproduces()
     }
 
     /// The one listed mistake that reproduces the dump, clearly better than the right answer does.
-    pub fn explain(&self) -> Option<Explanation> {
+    pub(super) fn explain(&self) -> Option<Explanation> {
         let right = self.case.right;
         let found = match self.sample_challenge(&self.case.expected) {
             Some(challenge) => self.search(right, challenge),
@@ -146,7 +150,7 @@ impl<'a> Trial<'a> {
     }
 
     /// A mistake that was fitted to the dump, if it reproduces it.
-    pub fn explain_by(&self, mistake: Mistake, kernel: &Hypothesis) -> Option<Explanation> {
+    pub(super) fn explain_by(&self, mistake: Mistake, kernel: &Hypothesis) -> Option<Explanation> {
         let audit = self.audit(&mistake, kernel).filter(Audit::reproduces)?;
         let found = Explanation { mistake, audit, equals: Vec::new() };
         (self.beats_the_reference(&found) && self.bears_out(&found)).then_some(found)
@@ -180,12 +184,16 @@ impl<'a> Trial<'a> {
     }
 
     /// Among hundreds of mistakes, some fit a dump that says too little.
-    pub fn bears_out(&self, found: &Explanation) -> bool {
+    pub(super) fn bears_out(&self, found: &Explanation) -> bool {
         evidence::names_a_fault(self.got(), self.marker.fill, &found.audit, self.reference())
     }
 
     /// A second mistake that, with `first`, reproduces the dump clearly better than it does alone.
-    pub fn explain_after(&self, first: &Mistake, alone: Option<&Audit>) -> Option<Explanation> {
+    pub(super) fn explain_after(
+        &self,
+        first: &Mistake,
+        alone: Option<&Audit>,
+    ) -> Option<Explanation> {
         let kernel =
             alone.map_or_else(|| first.made_in(self.case.right), |it| it.hypothesis.clone());
         let challenge = match alone {
@@ -301,7 +309,7 @@ impl<'a> Trial<'a> {
             .collect()
     }
 
-    pub fn marks(&self, prediction: &Prediction) -> Vec<Marked> {
+    pub(super) fn marks(&self, prediction: &Prediction) -> Vec<Marked> {
         self.sample
             .iter()
             .map(|&(at, got)| (at, got, self.marker.mark(prediction, at, got)))
@@ -309,7 +317,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Whether some rounding could take `hypothesis` to every element of the sample.
-    pub fn is_near(&self, hypothesis: &Hypothesis) -> bool {
+    pub(super) fn is_near(&self, hypothesis: &Hypothesis) -> bool {
         self.sample_challenge(&Prediction::lazy(hypothesis, self.case.input)).is_none()
     }
 
@@ -329,7 +337,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The casts that fit a part of the sample and these `witnesses`.
-    pub fn casts_of(&self, hypothesis: &Hypothesis, witnesses: &[(Index, f32)]) -> Casts {
+    pub(super) fn casts_of(&self, hypothesis: &Hypothesis, witnesses: &[(Index, f32)]) -> Casts {
         let some = self.sample.iter().step_by(self.sample.len().div_ceil(CAST_SAMPLE));
         let elements: Vec<_> = some.chain(witnesses).copied().collect();
         infer_casts(hypothesis, self.case.input, self.stored(), &elements)
@@ -374,7 +382,7 @@ impl<'a> Trial<'a> {
     }
 
     /// One pass over the whole dump.
-    pub fn pass(&self, hypothesis: Hypothesis, suspect: Option<&Mistake>) -> Audit {
+    pub(super) fn pass(&self, hypothesis: Hypothesis, suspect: Option<&Mistake>) -> Audit {
         let (got, marker) = self.whole();
         let stage = match suspect.map(Mistake::fault) {
             None => "Computing the reference".to_owned(),

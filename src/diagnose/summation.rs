@@ -38,7 +38,7 @@ pub(super) struct Summation {
 
 impl Summation {
     /// A spread of running sums, which round more than trees do.
-    pub fn variety(filters: Shape) -> Vec<Self> {
+    pub(super) fn variety(filters: Shape) -> Vec<Self> {
         let (filter, orders) = (Shape { n: 1, ..filters }, TermOrder::usual(filters));
         let sizes = [(1, 1), (1, 1), (1, 4), (1, 4), (1, 1), (1, 16), (2, 1), (4, 1)];
         let ways = sizes.into_iter().enumerate().map(|(way, (accumulators, block))| {
@@ -60,7 +60,7 @@ impl Summation {
         ways.collect()
     }
 
-    pub fn run(&self, format: FloatFormat, products: &[f32], bias: f64) -> f64 {
+    pub(super) fn run(&self, format: FloatFormat, products: &[f32], bias: f64) -> f64 {
         let round = |value: f64| format.round(value, RoundingMode::Nearest);
         let mut partials = [if self.starts_from_bias { round(bias) } else { 0.0 }, 0.0, 0.0, 0.0];
         for (step, terms) in self.sequence.chunks(self.block).enumerate() {

@@ -29,13 +29,13 @@ pub(super) struct Sum {
 
 impl Sum {
     /// Of pairs of an input and a weight.
-    pub fn of(casts: Casts, factors: impl Iterator<Item = (f32, f32)>) -> Self {
+    pub(super) fn of(casts: Casts, factors: impl Iterator<Item = (f32, f32)>) -> Self {
         let mut sum = Self::default();
         factors.for_each(|(input, weight)| sum.add(casts.product(input, weight)));
         sum
     }
 
-    pub fn add(&mut self, product: f32) {
+    pub(super) fn add(&mut self, product: f32) {
         self.value += f64::from(product);
         self.magnitude += f64::from(product.abs());
     }
@@ -60,19 +60,19 @@ enum Known {
 
 impl<'a> Prediction<'a> {
     /// For looking at a few outputs.
-    pub fn lazy(hypothesis: &'a Hypothesis, input: &'a Tensor) -> Self {
+    pub(super) fn lazy(hypothesis: &'a Hypothesis, input: &'a Tensor) -> Self {
         Self { hypothesis, input, known: Known::Some(HashMap::new()) }
     }
 
     /// For looking at the same few again and again.
-    pub fn at_some(hypothesis: &'a Hypothesis, input: &'a Tensor, some: &[Index]) -> Self {
+    pub(super) fn at_some(hypothesis: &'a Hypothesis, input: &'a Tensor, some: &[Index]) -> Self {
         let lazy = Self::lazy(hypothesis, input);
         let sums = some.par_iter().filter_map(|&at| Some((at, lazy.sum(at, 0.0)?))).collect();
         Self { known: Known::Some(sums), ..lazy }
     }
 
     /// For looking at all of them, a strip at a time. Rows are numbered across the batch.
-    pub fn strips(
+    pub(super) fn strips(
         hypothesis: &'a Hypothesis,
         input: &'a Tensor,
     ) -> impl Iterator<Item = (Range<usize>, Self)> {
@@ -93,7 +93,7 @@ impl<'a> Prediction<'a> {
     }
 
     /// `None` where nothing is written. Of writers that race, the one nearest to `seen` wins.
-    pub fn sum(&self, at: Index, seen: f32) -> Option<Sum> {
+    pub(super) fn sum(&self, at: Index, seen: f32) -> Option<Sum> {
         let Op::Conv(conv) = &self.hypothesis.op else {
             let factors = (self.copied(at, seen)?, 1.0);
             return Some(Sum::of(self.hypothesis.casts, [factors].into_iter()));
@@ -108,7 +108,7 @@ impl<'a> Prediction<'a> {
     }
 
     /// The input and the weight of each term of that sum, in (c, ky, kx) order and before any cast.
-    pub fn factors(&self, at: Index, seen: f32) -> Option<Vec<(f32, f32)>> {
+    pub(super) fn factors(&self, at: Index, seen: f32) -> Option<Vec<(f32, f32)>> {
         let Op::Conv(conv) = &self.hypothesis.op else {
             return Some(vec![(self.copied(at, seen)?, 1.0)]);
         };

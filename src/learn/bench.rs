@@ -13,7 +13,7 @@ pub(super) struct Bench<'a> {
 }
 
 impl Bench<'_> {
-    pub fn run(
+    pub(super) fn run(
         &mut self,
         op: Op,
         kernel: &Kernel,
@@ -25,7 +25,12 @@ impl Bench<'_> {
         Ok(self.engine.run(&job)?.result().clone())
     }
 
-    pub fn read(&mut self, op: Op, kernel: &Kernel, input: &Tensor) -> Result<Tensor, LessonError> {
+    pub(super) fn read(
+        &mut self,
+        op: Op,
+        kernel: &Kernel,
+        input: &Tensor,
+    ) -> Result<Tensor, LessonError> {
         let value = self.run(op, kernel, input.clone().into(), false)?.value;
         let gpu = self.engine.gpu();
         Ok(gpu.scoped(|| value.read(gpu))?)

@@ -54,7 +54,7 @@ pub(super) struct Focus {
 }
 
 impl Focus {
-    pub fn on(at: Index) -> Self {
+    pub(super) fn on(at: Index) -> Self {
         Self { at, column: None, pixel: None }
     }
 }

@@ -21,10 +21,9 @@ mod state;
 mod worked;
 
 pub use borrowed::teach;
-pub use catalogue::{LESSONS, Lesson, LessonStep, Place};
+pub use catalogue::{LESSONS, Lesson, Place};
 pub use diagram::{Control, DiagramKind};
 pub use error::LessonError;
-pub use example::Example;
 pub use exercise::Exercise;
 pub use export::LessonRenderer;
 pub use figure::Figure;

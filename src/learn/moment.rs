@@ -30,7 +30,7 @@ impl Moment {
     }
 
     /// How far the `order`th of `count` values has come.
-    pub fn flown(self, order: usize, count: usize) -> f32 {
+    pub(super) fn flown(self, order: usize, count: usize) -> f32 {
         let spread = if count > 1 { 0.35 } else { 0.0 };
         let share = (self.phase - Self::POISED) / (Self::LANDED - Self::POISED);
         ease((share - spread * order as f32 / (count.max(2) - 1) as f32) / (1.0 - spread))
@@ -45,7 +45,7 @@ impl Moment {
     }
 
     /// Whether the values of `beat` have arrived.
-    pub fn has_done(self, beat: usize) -> bool {
+    pub(super) fn has_done(self, beat: usize) -> bool {
         beat < self.beat || (beat == self.beat && self.is_done())
     }
 

@@ -5,7 +5,7 @@ use crate::model::scene::Cut;
 
 /// What was done to the source's pixels, besides picking its channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Resizing {
+pub(super) enum Resizing {
     /// Cut out of it, and repeated where it is too small.
     Cropped,
     Shrunk,
@@ -13,7 +13,7 @@ pub enum Resizing {
 
 /// What was done to its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scaling {
+pub(super) enum Scaling {
     None,
     ToDigits,
     /// Not rounded.
@@ -22,7 +22,12 @@ pub enum Scaling {
 
 /// "Input: a 6 × 6 part of your 512 × 512, the mean of its 3 channels, stretched to 0–9", or
 /// nothing if `input` is the `source` as it is.
-pub fn of_source(source: Shape, input: Shape, resizing: Resizing, scaling: Scaling) -> String {
+pub(super) fn of_source(
+    source: Shape,
+    input: Shape,
+    resizing: Resizing,
+    scaling: Scaling,
+) -> String {
     let size = |h: usize, w: usize| format!("{h} × {w}");
     let (whole, taken) = (size(source.h, source.w), size(input.h, input.w));
     let kept = size(source.h.min(input.h), source.w.min(input.w));
@@ -59,7 +64,7 @@ pub fn of_source(source: Shape, input: Shape, resizing: Resizing, scaling: Scali
 }
 
 /// Nothing, unless some of the ink lies outside `input`.
-pub fn of_drawing(cut: &Cut, input: Shape) -> String {
+pub(super) fn of_drawing(cut: &Cut, input: Shape) -> String {
     let has_ink_outside = cut.drawing.iter().enumerate().any(|(c, rows)| {
         rows.iter().enumerate().any(|(y, row)| {
             let hidden = if c < input.c && y < input.h { input.w } else { 0 };

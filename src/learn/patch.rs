@@ -29,7 +29,7 @@ pub fn lively_centre(frame: &Frame) -> [f32; 2] {
 }
 
 /// The input of `shape`, as `cut` asks for it, and how it differs from what the user gave.
-pub fn input(frame: &Frame, cut: &Cut, shape: Shape) -> (Tensor, String) {
+pub(super) fn input(frame: &Frame, cut: &Cut, shape: Shape) -> (Tensor, String) {
     if cut.drawn {
         let drawing = Tensor::from_fn(shape, |at| cut.digit(at.c, at.y, at.x) as f32);
         return (drawing, origin::of_drawing(cut, shape));
@@ -49,7 +49,7 @@ pub fn input(frame: &Frame, cut: &Cut, shape: Shape) -> (Tensor, String) {
 
 /// One channel is the source's mean. Channels that the source lacks come from further along it,
 /// and a source that is too small repeats.
-pub fn crop(frame: &Frame, centre: [f32; 2], shape: Shape) -> Tensor {
+pub(super) fn crop(frame: &Frame, centre: [f32; 2], shape: Shape) -> Tensor {
     let source = frame.shape();
     let [top, left] = corner(source, centre, [shape.h, shape.w]);
     Tensor::from_fn(shape, |at| {
@@ -60,7 +60,7 @@ pub fn crop(frame: &Frame, centre: [f32; 2], shape: Shape) -> Tensor {
 }
 
 /// The whole source with at most `longest` pixels a side, each the mean of a few of its own.
-pub fn shrunk(frame: &Frame, channels: usize, longest: usize) -> Tensor {
+pub(super) fn shrunk(frame: &Frame, channels: usize, longest: usize) -> Tensor {
     let source = frame.shape();
     let step = source.h.max(source.w).div_ceil(longest);
     let (shape, samples) =
@@ -86,7 +86,7 @@ pub fn thumbnail(frame: &Frame, longest: usize) -> ColorImage {
     picture(&shrunk(frame, if frame.shape().c == 3 { 3 } else { 1 }, longest))
 }
 
-pub fn picture(tensor: &Tensor) -> ColorImage {
+pub(super) fn picture(tensor: &Tensor) -> ColorImage {
     let (shape, [low, high]) = (tensor.shape(), range(tensor));
     let (low, high) = (low.min(0.0), if (0.3..1.0).contains(&high) { 1.0 } else { high });
     let pixels = (0..shape.area()).map(|i| {
@@ -100,7 +100,7 @@ pub fn picture(tensor: &Tensor) -> ColorImage {
 }
 
 /// Of the finite values.
-pub fn range(tensor: &Tensor) -> [f32; 2] {
+pub(super) fn range(tensor: &Tensor) -> [f32; 2] {
     let finite = tensor.values().iter().filter(|value| value.is_finite());
     finite
         .fold(None, |range: Option<[f32; 2]>, &v| {
@@ -110,7 +110,7 @@ pub fn range(tensor: &Tensor) -> [f32; 2] {
 }
 
 /// The largest finite magnitude.
-pub fn peak(tensor: &Tensor) -> f32 {
+pub(super) fn peak(tensor: &Tensor) -> f32 {
     let [low, high] = range(tensor);
     high.max(-low)
 }

@@ -15,7 +15,7 @@ use crate::math::tensor::{Frame, Shape};
 
 const TIME_FOR_A_KERNEL: Duration = Duration::from_millis(120);
 
-pub struct Race {
+pub(super) struct Race {
     pub device: String,
     pub conv: Conv,
     /// Each kernel's result, or why it does not run.
@@ -23,7 +23,7 @@ pub struct Race {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Finish {
+pub(super) struct Finish {
     pub time: Duration,
     /// Of all operands, and of the im2col matrix among them.
     pub bytes: usize,

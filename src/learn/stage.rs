@@ -12,7 +12,7 @@ use super::moment::Moment;
 use crate::draw::display::theme::{self, Colours};
 use crate::draw::display::{ink_on, number};
 
-pub struct Stage {
+pub(super) struct Stage {
     pub colours: Colours,
     pub moment: Moment,
     pub pointer: Option<Spot>,
@@ -31,7 +31,7 @@ pub struct Stage {
 
 /// How one cell is drawn.
 #[derive(Clone, Copy, Debug)]
-pub struct Look {
+pub(super) struct Look {
     pub hue: Color32,
     /// `None` leaves it empty.
     pub value: Option<f32>,
@@ -46,44 +46,44 @@ pub struct Look {
 }
 
 impl Look {
-    pub fn new(hue: Color32, value: impl Into<Option<f32>>, peak: f32) -> Self {
+    pub(super) fn new(hue: Color32, value: impl Into<Option<f32>>, peak: f32) -> Self {
         let emphasis = Emphasis::Plain;
         Self { hue, value: value.into(), peak, spot: None, emphasis, hollow: false, struck: false }
     }
 
-    pub fn of(self, spot: Spot) -> Self {
+    pub(super) fn of(self, spot: Spot) -> Self {
         Self { spot: Some(spot), ..self }
     }
 
-    pub fn with(self, emphasis: Emphasis) -> Self {
+    pub(super) fn with(self, emphasis: Emphasis) -> Self {
         Self { emphasis, ..self }
     }
 
     /// Empty unless `shown`.
-    pub fn when(self, shown: bool) -> Self {
+    pub(super) fn when(self, shown: bool) -> Self {
         Self { value: self.value.filter(|_| shown), ..self }
     }
 }
 
-pub fn short(value: f32) -> String {
+pub(super) fn short(value: f32) -> String {
     number::significant(value, 3)
 }
 
 /// In brackets if it is negative, to follow a sign.
-pub fn factor(value: f32) -> String {
+pub(super) fn factor(value: f32) -> String {
     let text = short(value);
     if text.starts_with('−') { format!("({text})") } else { text }
 }
 
-pub fn signed(index: isize) -> String {
+pub(super) fn signed(index: isize) -> String {
     index.to_string().replace('-', "−")
 }
 
 impl Stage {
     /// A smaller cell has no number in it.
-    pub const LEGIBLE: f32 = 17.0;
+    pub(super) const LEGIBLE: f32 = 17.0;
 
-    pub fn new(colours: Colours, moment: Moment, pointer: Option<Spot>) -> Self {
+    pub(super) fn new(colours: Colours, moment: Moment, pointer: Option<Spot>) -> Self {
         let (marks, cells, working, facts, prompt, listing) = Default::default();
         Self {
             colours,
@@ -99,56 +99,56 @@ impl Stage {
         }
     }
 
-    pub fn fact(&mut self, name: &'static str, value: impl Display) {
+    pub(super) fn fact(&mut self, name: &'static str, value: impl Display) {
         self.facts.insert(name, value.to_string());
     }
 
-    pub fn ask(&mut self, question: String, answer: f32) {
+    pub(super) fn ask(&mut self, question: String, answer: f32) {
         self.prompt =
             answer.is_finite().then_some(Prompt { question, answer, is_of_the_step: false });
     }
 
     /// The working, held back until the beat has had its chance to be asked about.
-    pub fn answer(&mut self, working: String) {
+    pub(super) fn answer(&mut self, working: String) {
         self.working = if self.moment.is_pending() { String::new() } else { working };
     }
 
-    pub fn claim(&mut self, rect: Rect) {
+    pub(super) fn claim(&mut self, rect: Rect) {
         self.bounds |= rect;
     }
 
     /// `hue` faded into the background, `strength` from 0 to 1.
-    pub fn tint(&self, hue: Color32, strength: f32) -> Color32 {
+    pub(super) fn tint(&self, hue: Color32, strength: f32) -> Color32 {
         self.colours.canvas.lerp_to_gamma(hue, strength)
     }
 
     /// The colour of a cell whose value is `share` of the peak.
-    pub fn shade(&self, hue: Color32, share: f32) -> Color32 {
+    pub(super) fn shade(&self, hue: Color32, share: f32) -> Color32 {
         let share = if share.is_nan() { 0.0 } else { share.abs().min(1.0) };
         let (hue, most) = theme::vivid(hue).map_or((hue, 0.66), |vivid| (vivid, 0.9));
         self.colours.panel.lerp_to_gamma(hue, 0.1 + most * share)
     }
 
-    pub fn label(&mut self, at: Pos2, align: Align, size: f32, markup: &str) {
+    pub(super) fn label(&mut self, at: Pos2, align: Align, size: f32, markup: &str) {
         self.marks.push(Mark::Label { at, align, size, text: Text::parse(markup, &self.colours) });
     }
 
     /// Centred, and smaller if it would be wider than `room`.
-    pub fn label_within(&mut self, at: Pos2, size: f32, room: f32, markup: &str) {
+    pub(super) fn label_within(&mut self, at: Pos2, size: f32, room: f32, markup: &str) {
         self.claim(Rect::from_center_size(at, vec2(room, 1.4 * size)));
         let size = Text::parse(markup, &self.colours).size_within(size, room);
         self.label(at, Align::Center, size, markup);
     }
 
-    pub fn sign(&mut self, at: Pos2, sign: &str) {
+    pub(super) fn sign(&mut self, at: Pos2, sign: &str) {
         self.label(at, Align::Center, 24.0, &format!("<w:{sign}>"));
     }
 
-    pub fn fill(&mut self, rect: Rect, radius: f32, fill: Color32) {
+    pub(super) fn fill(&mut self, rect: Rect, radius: f32, fill: Color32) {
         self.marks.push(Mark::Box { rect, radius, fill, outline: Stroke::NONE });
     }
 
-    pub fn outline(&mut self, rect: impl Into<Option<Rect>>, width: f32, colour: Color32) {
+    pub(super) fn outline(&mut self, rect: impl Into<Option<Rect>>, width: f32, colour: Color32) {
         let (fill, outline) = (Color32::TRANSPARENT, Stroke::new(width, colour));
         let boxed = |rect: Rect| Mark::Box {
             rect,
@@ -159,11 +159,11 @@ impl Stage {
         self.marks.extend(rect.into().map(boxed));
     }
 
-    pub fn line(&mut self, points: impl Into<Vec<Pos2>>, width: f32, colour: Color32) {
+    pub(super) fn line(&mut self, points: impl Into<Vec<Pos2>>, width: f32, colour: Color32) {
         self.marks.push(Mark::Line { points: points.into(), stroke: Stroke::new(width, colour) });
     }
 
-    pub fn arrow(&mut self, from: Pos2, to: Pos2, colour: Color32) {
+    pub(super) fn arrow(&mut self, from: Pos2, to: Pos2, colour: Color32) {
         let along = (to - from).normalized();
         let (base, across) = (to - 9.0 * along, 4.5 * along.rot90());
         self.line([from, base], 1.8, colour);
@@ -172,13 +172,13 @@ impl Stage {
     }
 
     /// A short arrow to the right around `at`, with a word above it.
-    pub fn leads_to(&mut self, at: Pos2, word: &str) {
+    pub(super) fn leads_to(&mut self, at: Pos2, word: &str) {
         self.arrow(at - vec2(20.0, 0.0), at + vec2(16.0, 0.0), self.colours.weak);
         self.label_within(at - vec2(2.0, 16.0), 13.0, 56.0, &format!("<w:{word}>"));
     }
 
     /// A faint band from the right of one rectangle to the left of another. Draw it first.
-    pub fn beam(&mut self, from: Option<Rect>, to: Option<Rect>, hue: Color32) {
+    pub(super) fn beam(&mut self, from: Option<Rect>, to: Option<Rect>, hue: Color32) {
         if let Some((from, to)) = from.zip(to) {
             let points =
                 vec![from.right_top(), to.left_top(), to.left_bottom(), from.right_bottom()];
@@ -186,7 +186,7 @@ impl Stage {
         }
     }
 
-    pub fn raster(&mut self, rect: Rect, image: ColorImage, spot: Option<Spot>) {
+    pub(super) fn raster(&mut self, rect: Rect, image: ColorImage, spot: Option<Spot>) {
         self.claim(rect);
         self.marks.push(Mark::Raster { rect, image: Arc::new(image) });
         self.cells.extend(spot.map(|spot| Cell {
@@ -197,7 +197,7 @@ impl Stage {
         }));
     }
 
-    pub fn cell(&mut self, rect: Rect, look: Look) {
+    pub(super) fn cell(&mut self, rect: Rect, look: Look) {
         let Look { hue, value, peak, spot, emphasis, hollow, struck } = look;
         let colours = self.colours;
         self.cells.extend(spot.map(|spot| Cell { rect, spot, value, emphasis }));
@@ -255,25 +255,25 @@ impl Stage {
         }
     }
 
-    pub fn grid(&mut self, board: &Board, look: impl Fn(usize, usize) -> Look) {
+    pub(super) fn grid(&mut self, board: &Board, look: impl Fn(usize, usize) -> Look) {
         self.claim(board.rect().expand(3.0));
         board.cells().for_each(|(row, column, rect)| self.cell(rect, look(row, column)));
     }
 
     /// The question mark in a cell whose value is about to come.
-    pub fn pending(&mut self, rect: Option<Rect>) {
+    pub(super) fn pending(&mut self, rect: Option<Rect>) {
         if let Some(rect) = rect.filter(|_| self.moment.is_pending() && self.pointer.is_none()) {
             self.label(rect.center(), Align::Center, (0.56 * rect.height()).min(17.0), "<w:?>");
         }
     }
 
     /// A cell on its way.
-    pub fn fly(&mut self, from: Option<Rect>, to: Option<Rect>, look: Look) {
+    pub(super) fn fly(&mut self, from: Option<Rect>, to: Option<Rect>, look: Look) {
         self.fly_in_turn(from, to, look, [0, 1]);
     }
 
     /// Of `count` parties, the `order`th leaves a little after the one before.
-    pub fn fly_in_turn(
+    pub(super) fn fly_in_turn(
         &mut self,
         from: Option<Rect>,
         to: Option<Rect>,
@@ -289,7 +289,7 @@ impl Stage {
     }
 
     /// A name above `rect`, clear of its ruler, and a note below it.
-    pub fn title(&mut self, rect: Rect, name: &str, note: &str) {
+    pub(super) fn title(&mut self, rect: Rect, name: &str, note: &str) {
         let room = rect.width().max(100.0) + 24.0;
         self.label_within(rect.center_top() - vec2(0.0, 32.0), 15.0, room, name);
         if !note.is_empty() {
@@ -303,17 +303,17 @@ impl Stage {
     }
 
     /// A board's name, size and indices.
-    pub fn frame(&mut self, board: &Board, name: &str) {
+    pub(super) fn frame(&mut self, board: &Board, name: &str) {
         self.title(board.rect(), name, &board.size());
         self.rulers(board);
     }
 
-    pub fn rulers(&mut self, board: &Board) {
+    pub(super) fn rulers(&mut self, board: &Board) {
         self.row_ruler(board);
         self.column_ruler(board);
     }
 
-    pub fn column_ruler(&mut self, board: &Board) {
+    pub(super) fn column_ruler(&mut self, board: &Board) {
         let rect = board.rect();
         self.claim(rect.translate(vec2(0.0, -18.0)));
         let every = (22.0 / board.cell.x).ceil() as usize;

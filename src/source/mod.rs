@@ -27,7 +27,8 @@ pub use file::{
     array_dims, file_of, is_named_as_array, list_arrays, read, read_array, read_parameter,
     split_name, stored_dtype, write_npy, write_npy_header,
 };
-pub use matrix::{MatrixError, parse_matrix};
+use matrix::MatrixError;
+pub use matrix::parse_matrix;
 use order::natural_key;
 pub use origin::Source;
 pub use pattern::Pattern;

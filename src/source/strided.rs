@@ -12,7 +12,7 @@ const TILE_ROWS: usize = 32;
 const TILE_COLUMNS: usize = 256;
 
 /// Where each element of an array lies in a flat slice.
-pub struct Strided {
+pub(super) struct Strided {
     start: isize,
     /// The length and stride of each axis, outermost first.
     axes: Vec<(usize, isize)>,
@@ -20,22 +20,22 @@ pub struct Strided {
 
 impl Strided {
     /// C order.
-    pub fn dense(dims: &[usize]) -> Self {
+    pub(super) fn dense(dims: &[usize]) -> Self {
         let stride = |axis: usize| dims[axis + 1..].iter().product::<usize>() as isize;
         Self { start: 0, axes: (0..dims.len()).map(|axis| (dims[axis], stride(axis))).collect() }
     }
 
     /// A picture stored pixel by pixel, seen as (C, H, W).
-    pub fn interleaved(channels: usize, height: usize, width: usize) -> Self {
+    pub(super) fn interleaved(channels: usize, height: usize, width: usize) -> Self {
         Self::dense(&[height, width, channels]).permuted([2, 0, 1])
     }
 
-    pub fn permuted(self, order: impl IntoIterator<Item = usize>) -> Self {
+    pub(super) fn permuted(self, order: impl IntoIterator<Item = usize>) -> Self {
         Self { axes: order.into_iter().map(|axis| self.axes[axis]).collect(), ..self }
     }
 
     /// Keeps the first `length` positions of an axis.
-    pub fn narrowed(mut self, axis: usize, length: usize) -> Self {
+    pub(super) fn narrowed(mut self, axis: usize, length: usize) -> Self {
         self.axes[axis].0 = length;
         self
     }
@@ -48,7 +48,7 @@ impl Strided {
     }
 
     /// Turns a (C, H, W) picture the right way up.
-    pub fn upright(self, orientation: Orientation) -> Self {
+    pub(super) fn upright(self, orientation: Orientation) -> Self {
         let transposed = [0, 2, 1];
         match orientation {
             Orientation::NoTransforms => self,
@@ -62,12 +62,12 @@ impl Strided {
         }
     }
 
-    pub fn dims(&self) -> Vec<usize> {
+    pub(super) fn dims(&self) -> Vec<usize> {
         self.axes.iter().map(|&(length, _)| length).collect()
     }
 
     /// The elements in C order.
-    pub fn gather<T: Copy + Sync, U: bytemuck::Zeroable + Send>(
+    pub(super) fn gather<T: Copy + Sync, U: bytemuck::Zeroable + Send>(
         &self,
         stored: &[T],
         convert: impl Fn(T) -> U + Sync,
@@ -96,7 +96,7 @@ impl Strided {
     }
 
     /// [`Self::gather`], for at most four axes.
-    pub fn tensor<T: Copy + Sync>(
+    pub(super) fn tensor<T: Copy + Sync>(
         &self,
         stored: &[T],
         convert: impl Fn(T) -> f32 + Sync,
@@ -106,7 +106,7 @@ impl Strided {
 }
 
 /// Adds or drops leading axes of length one to make four.
-pub fn shape_of(dims: &[usize]) -> Result<Shape, FileError> {
+pub(super) fn shape_of(dims: &[usize]) -> Result<Shape, FileError> {
     let (extra, last) = dims.split_at(dims.len().saturating_sub(4));
     if extra.iter().any(|&length| length != 1) {
         return Err(FileError::TooManyAxes(dims.len()));

@@ -12,7 +12,7 @@ use crate::model::network::Edit;
 use crate::model::scene::{EXTENSION, Layer, View};
 
 /// The session, and the state of the window that several views share.
-pub struct Shared {
+pub(super) struct Shared {
     pub session: Session,
     pub screen: Screen,
     pub cursor: Cursor,
@@ -34,7 +34,11 @@ pub struct ViewContext<'a> {
 
 impl Shared {
     /// Runs one part of the window, and then applies what it has sent.
-    pub fn run<R>(&mut self, ctx: &egui::Context, part: impl FnOnce(&mut ViewContext) -> R) -> R {
+    pub(super) fn run<R>(
+        &mut self,
+        ctx: &egui::Context,
+        part: impl FnOnce(&mut ViewContext) -> R,
+    ) -> R {
         let mut cx = ViewContext {
             session: &self.session,
             view: self.session.view().clone(),
@@ -92,7 +96,7 @@ impl ViewContext<'_> {
     }
 
     /// The same for the edits of the trained layer with this name.
-    pub fn edit_layer(&mut self, name: &str, change: impl FnOnce(&mut Edit)) {
+    pub(super) fn edit_layer(&mut self, name: &str, change: impl FnOnce(&mut Edit)) {
         let sent = self.commands.iter().rev().find_map(|command| match command {
             Command::SetEdit(edited, edit) if edited == name => Some(edit.clone()),
             _ => None,
@@ -102,11 +106,11 @@ impl ViewContext<'_> {
         self.send(Command::SetEdit(name.into(), edit));
     }
 
-    pub fn ask_to_open(&mut self, title: &str, purpose: Purpose) {
+    pub(super) fn ask_to_open(&mut self, title: &str, purpose: Purpose) {
         self.ask_path(title, purpose, |path| Command::Open(vec![path]));
     }
 
-    pub fn ask_for_kernel(&mut self) {
+    pub(super) fn ask_for_kernel(&mut self) {
         self.ask_path("Open a kernel's description or shader", Purpose::Open, Command::OpenKernel);
     }
 

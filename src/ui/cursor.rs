@@ -21,12 +21,12 @@ struct Pointed {
 }
 
 impl Cursor {
-    pub fn point_at(&mut self, output: Index) {
+    pub(super) fn point_at(&mut self, output: Index) {
         self.pointing.output = Some(output);
     }
 
     /// (ky, kx).
-    pub fn point_at_tap(&mut self, tap: [usize; 2]) {
+    pub(super) fn point_at_tap(&mut self, tap: [usize; 2]) {
         self.pointing.tap = Some(tap);
     }
 

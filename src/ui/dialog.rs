@@ -16,7 +16,7 @@ const NO_DIALOG: &str =
     "This desktop has no file dialog (xdg-desktop-portal or zenity gives one), so type the path.";
 
 #[derive(Clone, Debug)]
-pub enum Purpose {
+pub(super) enum Purpose {
     Open,
     OpenFolder,
     /// The name to suggest. Its extension is added to a name that lacks it.
@@ -63,7 +63,7 @@ impl Question {
 
 impl ViewContext<'_> {
     /// Sends the command that `then` makes of the path, unless the user cancels.
-    pub fn ask_path(
+    pub(super) fn ask_path(
         &mut self,
         title: &str,
         purpose: Purpose,
@@ -73,7 +73,7 @@ impl ViewContext<'_> {
         self.ask(Question { title: title.into(), purpose, then: Box::new(then), scenes_opened });
     }
 
-    pub fn show_dialogs(&mut self) {
+    pub(super) fn show_dialogs(&mut self) {
         self.await_the_system();
         self.show_path_field();
     }

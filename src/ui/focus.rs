@@ -9,7 +9,7 @@ use crate::draw::display::theme;
 const STRIDE: isize = 10;
 
 /// Of the workspace's main picture, to which a key leads.
-pub fn picture() -> Id {
+pub(super) fn picture() -> Id {
     Id::unique("main picture")
 }
 
@@ -18,7 +18,7 @@ fn focused(ctx: &Context) -> Option<Response> {
 }
 
 /// How far (down, right) the arrows move something on a picture that has the focus.
-pub fn arrows(picture: &Response) -> Option<[isize; 2]> {
+pub(super) fn arrows(picture: &Response) -> Option<[isize; 2]> {
     if !picture.has_focus() {
         return None;
     }
@@ -36,7 +36,7 @@ pub fn arrows(picture: &Response) -> Option<[isize; 2]> {
 }
 
 /// Call it at the end of what a scroll area holds.
-pub fn scroll_into_view(ui: &Ui) {
+pub(super) fn scroll_into_view(ui: &Ui) {
     let is_inside = |control: &Response| {
         control.layer_id == ui.layer_id() && ui.min_rect().contains(control.rect.center())
     };
@@ -46,12 +46,12 @@ pub fn scroll_into_view(ui: &Ui) {
 }
 
 /// Tells that the popup of `ui` is no menu, and stays open while its controls are used.
-pub fn stay_open(ui: &Ui) {
+pub(super) fn stay_open(ui: &Ui) {
     ui.data_mut(|data| data.insert_temp(Id::unique("popover"), ui.layer_id()));
 }
 
 #[derive(Default)]
-pub struct KeyboardFocus {
+pub(super) struct KeyboardFocus {
     /// The last control outside any popup that had it.
     opener: Option<Id>,
     was_in_a_popup: bool,
@@ -59,7 +59,7 @@ pub struct KeyboardFocus {
 
 impl KeyboardFocus {
     /// Call it when every control has been drawn.
-    pub fn end_frame(&mut self, ctx: &Context) {
+    pub(super) fn end_frame(&mut self, ctx: &Context) {
         let control = focused(ctx);
         let is_in_a_popup = control.as_ref().is_some_and(|c| c.layer_id.order == Order::Foreground);
         if let Some(control) = &control {

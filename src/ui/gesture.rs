@@ -3,14 +3,14 @@
 use crate::app::session::Gesture;
 
 #[derive(Default)]
-pub struct GestureTracker {
+pub(super) struct GestureTracker {
     /// The control that had the keyboard in the frame before, and whether that was a field.
     focused: Option<egui::Id>,
     was_typing: bool,
 }
 
 impl GestureTracker {
-    pub fn end_frame(&mut self, ctx: &egui::Context) -> Gesture {
+    pub(super) fn end_frame(&mut self, ctx: &egui::Context) -> Gesture {
         let focused = ctx.memory(|memory| memory.focused());
         let has_moved = std::mem::replace(&mut self.focused, focused) != focused;
         let was_typing = std::mem::replace(&mut self.was_typing, ctx.text_edit_focused());

@@ -5,7 +5,7 @@ use crate::base::worker::Worker;
 type Question<Key, Value> = (Key, Box<dyn FnOnce() -> Value + Send>);
 
 /// The answer to the latest question, or to an earlier one until that is in.
-pub struct Query<Key, Value> {
+pub(super) struct Query<Key, Value> {
     worker: Option<Worker<Question<Key, Value>, (Key, Value)>>,
     asked: Option<Key>,
     answer: Option<(Key, Value)>,
@@ -19,7 +19,7 @@ impl<Key, Value> Default for Query<Key, Value> {
 
 impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Query<Key, Value> {
     /// Runs `work` if `key` is not the last one asked for. The answer comes with its own key.
-    pub fn get(
+    pub(super) fn get(
         &mut self,
         ctx: &egui::Context,
         key: Key,
@@ -40,27 +40,27 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Query<Key, 
         self.answer.as_ref()
     }
 
-    pub fn is_busy(&self) -> bool {
+    pub(super) fn is_busy(&self) -> bool {
         self.worker.as_ref().is_some_and(Worker::is_busy)
     }
 
     /// For when the old answer would mislead, and not just lag.
-    pub fn forget(&mut self) {
+    pub(super) fn forget(&mut self) {
         (self.asked, self.answer) = (None, None);
     }
 
-    pub fn has_asked(&self, key: &Key) -> bool {
+    pub(super) fn has_asked(&self, key: &Key) -> bool {
         self.asked.as_ref() == Some(key)
     }
 }
 
-pub fn waker(ctx: &egui::Context) -> impl Fn() + Clone + Send + Sync + use<> {
+pub(super) fn waker(ctx: &egui::Context) -> impl Fn() + Clone + Send + Sync + use<> {
     let ctx = ctx.clone();
     move || ctx.request_repaint()
 }
 
 /// Notes that what is on screen in this frame is still waiting for another thread.
-pub fn mark_busy(ctx: &egui::Context) {
+pub(super) fn mark_busy(ctx: &egui::Context) {
     let frame = ctx.cumulative_frame_nr();
     ctx.data_mut(|data| data.insert_temp(egui::Id::unique("busy"), frame));
 }

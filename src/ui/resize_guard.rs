@@ -11,7 +11,7 @@ use winit::window::WindowId;
 
 use crate::compute::gpu::Gpu;
 
-pub struct ResizeGuard<'a> {
+pub(super) struct ResizeGuard<'a> {
     pub window: EframeWinitApplication<'a>,
     pub gpu: &'a OnceLock<Arc<Gpu>>,
 }

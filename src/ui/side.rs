@@ -9,13 +9,13 @@ use crate::draw::display::theme;
 use crate::model::scene::LayerId;
 
 #[derive(Default)]
-pub struct Side {
+pub(super) struct Side {
     layer: LayerPanel,
     network: NetworkPanel,
 }
 
 impl Side {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let fill = theme::colours(ui.ctx()).panel;
         let frame = Frame::new().fill(fill).inner_margin(Margin::symmetric(12, 10));
         let panel = Panel::left("layer").frame(frame).resizable(false);

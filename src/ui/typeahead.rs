@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use egui::{Context, Event, Key, RawInput};
 
 #[derive(Default)]
-pub struct Typeahead {
+pub(super) struct Typeahead {
     held: VecDeque<Event>,
     /// Shift+Tab moves the focus only in the frame after its own.
     is_moving_back: bool,

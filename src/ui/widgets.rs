@@ -13,34 +13,34 @@ use super::focus;
 use crate::draw::display::{number, theme};
 use crate::source::parse_matrix;
 
-pub const ROW_HEIGHT: f32 = 22.0;
+pub(super) const ROW_HEIGHT: f32 = 22.0;
 const LABEL_WIDTH: f32 = 74.0;
 const VALUE_WIDTH: f32 = 44.0;
 
-pub fn heading(ui: &mut Ui, text: &str) -> Response {
+pub(super) fn heading(ui: &mut Ui, text: &str) -> Response {
     ui.label(RichText::new(text).font(theme::strong(12.5)))
 }
 
-pub fn note(ui: &mut Ui, text: impl Into<String>) -> Response {
+pub(super) fn note(ui: &mut Ui, text: impl Into<String>) -> Response {
     ui.label(RichText::new(text).small().weak())
 }
 
 /// A line across the panel, with room around it.
-pub fn rule(ui: &mut Ui) {
+pub(super) fn rule(ui: &mut Ui) {
     ui.add(egui::Separator::default().spacing(9.0));
 }
 
 /// `name` is its tooltip and what a screen reader says.
-pub fn icon_button(ui: &mut Ui, icon: &str, name: &str) -> Response {
+pub(super) fn icon_button(ui: &mut Ui, icon: &str, name: &str) -> Response {
     icon_toggle(ui, icon, name, false)
 }
 
-pub fn icon_toggle(ui: &mut Ui, icon: &str, name: &str, on: bool) -> Response {
+pub(super) fn icon_toggle(ui: &mut Ui, icon: &str, name: &str, on: bool) -> Response {
     bare_icon(ui, icon, on).accessible_name(name).on_hover_text(name)
 }
 
 /// Names a control, in a tooltip that also gives its `keys`.
-pub fn with_keys(control: Response, name: &str, keys: &str) -> Response {
+pub(super) fn with_keys(control: Response, name: &str, keys: &str) -> Response {
     control.accessible_name(name).on_hover_ui(|ui| {
         ui.horizontal(|ui| {
             ui.label(name);
@@ -50,7 +50,7 @@ pub fn with_keys(control: Response, name: &str, keys: &str) -> Response {
 }
 
 /// It still needs a name.
-pub fn bare_icon(ui: &mut Ui, icon: &str, on: bool) -> Response {
+pub(super) fn bare_icon(ui: &mut Ui, icon: &str, on: bool) -> Response {
     let button = Button::new(RichText::new(icon).size(15.0)).selected(on).frame_when_inactive(on);
     let padding = std::mem::replace(&mut ui.spacing_mut().button_padding, vec2(3.0, 1.0));
     let response = ui.add_sized([ROW_HEIGHT, ROW_HEIGHT], button);
@@ -59,12 +59,17 @@ pub fn bare_icon(ui: &mut Ui, icon: &str, on: bool) -> Response {
 }
 
 /// A label in the panel's first column, and controls beside it. They take their names from it.
-pub fn row<R>(ui: &mut Ui, label: &str, tooltip: &str, controls: impl FnOnce(&mut Ui) -> R) -> R {
+pub(super) fn row<R>(
+    ui: &mut Ui,
+    label: &str,
+    tooltip: &str,
+    controls: impl FnOnce(&mut Ui) -> R,
+) -> R {
     row_with(ui, label, tooltip, |_| {}, controls)
 }
 
 /// The same, with something small at the end of the label's column.
-pub fn row_with<R>(
+pub(super) fn row_with<R>(
     ui: &mut Ui,
     label: &str,
     tooltip: &str,
@@ -88,7 +93,7 @@ pub fn row_with<R>(
 }
 
 /// A slider with no number beside it.
-pub fn rail(ui: &mut Ui, name: &str, slider: Slider) -> Response {
+pub(super) fn rail(ui: &mut Ui, name: &str, slider: Slider) -> Response {
     let (usual, colours) = (ui.style().clone(), theme::colours(ui.ctx()));
     let style = ui.style_mut();
     style.spacing.interact_size.y = 16.0;
@@ -103,7 +108,7 @@ pub fn rail(ui: &mut Ui, name: &str, slider: Slider) -> Response {
 }
 
 /// A slider over the `usual` values, and a field that takes any `allowed` one.
-pub fn slider<N: Numeric>(
+pub(super) fn slider<N: Numeric>(
     ui: &mut Ui,
     name: &str,
     value: &mut N,
@@ -126,7 +131,7 @@ pub fn slider<N: Numeric>(
 }
 
 /// Whatever a typed matrix may hold, such as a fraction, and also with a decimal comma.
-pub fn read_number(text: &str) -> Option<f64> {
+pub(super) fn read_number(text: &str) -> Option<f64> {
     match parse_matrix(&text.replace(',', ".")).ok()?.floats()[..] {
         [value] if value.is_finite() => Some(value.into()),
         _ => None,
@@ -135,7 +140,7 @@ pub fn read_number(text: &str) -> Option<f64> {
 
 /// A number to drag or type. `add` puts it on screen. Gives whether it was edited. A value outside
 /// `allowed` is shown as it is, and every edit is held within: egui does not hold a screen reader's.
-pub fn field<N: Numeric>(
+pub(super) fn field<N: Numeric>(
     value: &mut N,
     allowed: RangeInclusive<N>,
     add: impl FnOnce(DragValue) -> Response,
@@ -152,7 +157,7 @@ pub fn field<N: Numeric>(
 }
 
 /// A [`field`] that shows about `digits` of `value`, and takes fractions.
-pub fn number_field<N: Numeric>(
+pub(super) fn number_field<N: Numeric>(
     value: &mut N,
     allowed: RangeInclusive<N>,
     digits: usize,
@@ -176,7 +181,7 @@ pub fn number_field<N: Numeric>(
     is_edit
 }
 
-pub fn slider_row<N: Numeric>(
+pub(super) fn slider_row<N: Numeric>(
     ui: &mut Ui,
     label: &str,
     tooltip: &str,
@@ -187,7 +192,7 @@ pub fn slider_row<N: Numeric>(
 }
 
 /// A drop-down as wide as the room that is left.
-pub fn dropdown(
+pub(super) fn dropdown(
     ui: &mut Ui,
     name: &str,
     selected: impl Display,
@@ -211,7 +216,7 @@ pub fn dropdown(
         .accessible_name(name)
 }
 
-pub fn choice<T: Copy + PartialEq + Display>(
+pub(super) fn choice<T: Copy + PartialEq + Display>(
     ui: &mut Ui,
     name: &str,
     value: &mut T,
@@ -225,7 +230,7 @@ pub fn choice<T: Copy + PartialEq + Display>(
 }
 
 /// Buttons joined into one control, of which one is on.
-pub fn segmented<T: Copy + PartialEq>(
+pub(super) fn segmented<T: Copy + PartialEq>(
     ui: &mut Ui,
     value: &mut T,
     options: &[T],
@@ -243,7 +248,11 @@ pub fn segmented<T: Copy + PartialEq>(
 }
 
 /// A button that opens a panel of controls, which stays open while they are used.
-pub fn popover<R>(button: &Response, width: f32, contents: impl FnOnce(&mut Ui) -> R) -> Option<R> {
+pub(super) fn popover<R>(
+    button: &Response,
+    width: f32,
+    contents: impl FnOnce(&mut Ui) -> R,
+) -> Option<R> {
     let popup = egui::Popup::from_toggle_button_response(button)
         .close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside);
     let shown = popup.gap(4.0).show(|ui| {
@@ -255,7 +264,7 @@ pub fn popover<R>(button: &Response, width: f32, contents: impl FnOnce(&mut Ui) 
 }
 
 /// Fills a panel and scrolls. The bar lies in the panel's margin, where it covers nothing.
-pub fn scrolling(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
+pub(super) fn scrolling(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     const BAR: i8 = 10;
     let room = ui.available_rect_before_wrap();
     let mut wider =
@@ -269,7 +278,7 @@ pub fn scrolling(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
 }
 
 /// As it is printed on the key. The fonts lack egui's own arrow symbols.
-pub fn key_name(key: egui::Key) -> &'static str {
+pub(super) fn key_name(key: egui::Key) -> &'static str {
     match key {
         egui::Key::ArrowLeft => "←",
         egui::Key::ArrowRight => "→",
@@ -283,12 +292,12 @@ pub fn key_name(key: egui::Key) -> &'static str {
 }
 
 /// Controls that start from the right edge.
-pub fn trailing<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
+pub(super) fn trailing<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
     ui.with_layout(Layout::right_to_left(Align::Center), contents).inner
 }
 
 /// Controls that end at the right edge. Unlike [`trailing`] ones, Tab takes them from the left.
-pub fn flush_right<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
+pub(super) fn flush_right<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
     let line = ui.available_rect_before_wrap();
     let place = line.with_min_x(line.right() - flush_width(ui));
     let layout = Layout::left_to_right(Align::Center);
@@ -304,7 +313,7 @@ pub fn flush_right<R>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> R) -> R {
 }
 
 /// The width that is free before this line's [`flush_right`] controls.
-pub fn room_before_flush(ui: &Ui) -> f32 {
+pub(super) fn room_before_flush(ui: &Ui) -> f32 {
     (ui.available_width() - flush_width(ui) - ui.spacing().item_spacing.x).max(0.0)
 }
 
@@ -313,7 +322,12 @@ fn flush_width(ui: &Ui) -> f32 {
 }
 
 /// An outline that shows on any colour. A rectangle too small to see is enlarged.
-pub fn outline(painter: &egui::Painter, rect: egui::Rect, colour: egui::Color32, least: f32) {
+pub(super) fn outline(
+    painter: &egui::Painter,
+    rect: egui::Rect,
+    colour: egui::Color32,
+    least: f32,
+) {
     let rect = egui::Rect::from_center_size(rect.center(), rect.size().max(vec2(least, least)));
     painter.rect_stroke(
         rect,
@@ -325,7 +339,7 @@ pub fn outline(painter: &egui::Painter, rect: egui::Rect, colour: egui::Color32,
 }
 
 /// With a capital, as a message on its own needs.
-pub fn sentence(text: impl Display) -> String {
+pub(super) fn sentence(text: impl Display) -> String {
     let text = text.to_string();
     let (first, rest) = text.split_at(text.chars().next().map_or(0, char::len_utf8));
     // A file's or a kernel's name keeps its spelling.
@@ -334,7 +348,7 @@ pub fn sentence(text: impl Display) -> String {
     if is_name { text.clone() } else { first.to_uppercase() + rest }
 }
 
-pub fn ago(age: std::time::Duration) -> String {
+pub(super) fn ago(age: std::time::Duration) -> String {
     match age.as_secs() / 60 {
         minutes @ ..120 => format!("{minutes} min ago"),
         minutes @ ..2880 => format!("{} hours ago", minutes / 60),

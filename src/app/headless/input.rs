@@ -95,7 +95,12 @@ fn read_frame(scene: &Scene, position: usize, tell: Tell) -> Result<Frame> {
 }
 
 /// Settles the axes from `known` and the scene's own word, and keeps the input's in `scene`.
-pub fn settle(scene: &mut Scene, known: Known, weights_name: &str, tell: Tell) -> Result<Settled> {
+pub(super) fn settle(
+    scene: &mut Scene,
+    known: Known,
+    weights_name: &str,
+    tell: Tell,
+) -> Result<Settled> {
     let settled = Known { axes: scene.axes, resize: scene.resize, ..known }.settle();
     adopt(scene, settled, weights_name, tell)
 }

@@ -10,7 +10,7 @@ use crate::model::scene::{InputDims, Known, LayerId, Scene, Settled};
 use crate::source::Source;
 
 /// Weights that were handed to the window, with what else tells their axes.
-pub struct Handed {
+pub(super) struct Handed {
     pub weights: Array,
     /// The dimensions of the source, if that is an array.
     pub source_dims: Option<Vec<usize>>,

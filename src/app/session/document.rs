@@ -70,7 +70,7 @@ impl Document {
     }
 
     /// Leaves the draft of `file` to be recovered, and writes later edits to another.
-    pub fn set_aside(&mut self, file: SceneFile) {
+    pub(super) fn set_aside(&mut self, file: SceneFile) {
         self.keep_draft(file);
         self.draft = self.drafts.new_path();
     }
@@ -90,7 +90,7 @@ impl Document {
     }
 
     /// Whether an adopted draft was waiting to be seen to run.
-    pub fn end_trial(&mut self) -> bool {
+    pub(super) fn end_trial(&mut self) -> bool {
         std::mem::take(&mut self.is_on_trial)
     }
 
@@ -99,7 +99,7 @@ impl Document {
     }
 
     /// `saved` has been written to `origin`, and the scene has become `now` meanwhile.
-    pub fn mark_saved(&mut self, saved: &SceneFile, origin: Origin, now: SceneFile) {
+    pub(super) fn mark_saved(&mut self, saved: &SceneFile, origin: Origin, now: SceneFile) {
         self.saved = Some(Work::of(&saved.scene, &saved.view));
         self.origin = Some(origin);
         self.mark_settled();
@@ -107,16 +107,16 @@ impl Document {
     }
 
     /// The next launch carries on with this scene, edited or not.
-    pub fn mark_unsaved(&mut self) {
+    pub(super) fn mark_unsaved(&mut self) {
         self.saved = None;
     }
 
     /// The next launch starts afresh, unless there are edits after this.
-    pub fn mark_settled(&self) {
+    pub(super) fn mark_settled(&self) {
         self.order(DraftOrder::Settle);
     }
 
-    pub fn keep_draft(&self, file: SceneFile) {
+    pub(super) fn keep_draft(&self, file: SceneFile) {
         let path = self.draft.clone();
         if self.is_edited(&file.scene, &file.view) {
             let draft = Draft { file, origin: self.origin.clone() };
@@ -126,14 +126,14 @@ impl Document {
         }
     }
 
-    pub fn discard_earlier_edits(&mut self) {
+    pub(super) fn discard_earlier_edits(&mut self) {
         if let Some(draft) = self.earlier_edits.take() {
             self.order(DraftOrder::Remove(draft.path));
         }
     }
 
     /// Why a draft could not be written, once.
-    pub fn take_error(&self) -> Option<anyhow::Error> {
+    pub(super) fn take_error(&self) -> Option<anyhow::Error> {
         Some(self.writer.as_ref()?.take()?.context("unsaved edits are not being kept"))
     }
 

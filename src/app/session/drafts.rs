@@ -35,7 +35,7 @@ impl Drafts {
         Self(data_folder.join("drafts"))
     }
 
-    pub fn new_path(&self) -> PathBuf {
+    pub(super) fn new_path(&self) -> PathBuf {
         self.0.join(format!("{:016x}.{EXTENSION}", fastrand::u64(..)))
     }
 

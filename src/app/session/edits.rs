@@ -17,7 +17,7 @@ pub enum Gesture {
     TypingCancelled,
 }
 
-pub struct Edits {
+pub(super) struct Edits {
     /// As of the last check.
     seen: Work,
     /// No layer was refused for weights that do not fit it.
@@ -28,7 +28,7 @@ pub struct Edits {
 }
 
 impl Edits {
-    pub fn new(scene: &Scene, view: &View) -> Self {
+    pub(super) fn new(scene: &Scene, view: &View) -> Self {
         Self {
             seen: Work::of(scene, view),
             was_fitting: true,
@@ -38,7 +38,7 @@ impl Edits {
     }
 
     /// Takes a scene as it is, such as one that was opened or that Undo brought back.
-    pub fn accept(&mut self, scene: &Scene, view: &View) {
+    pub(super) fn accept(&mut self, scene: &Scene, view: &View) {
         *self = Self::new(scene, view);
     }
 }

@@ -14,7 +14,7 @@ use crate::model::evaluation::ViewData;
 use crate::model::scene::View;
 
 /// An export that waits for the scene's maps, and the view of them.
-pub type WaitingExport = mpsc::Sender<Result<(Arc<ViewData>, View), Stale>>;
+pub(super) type WaitingExport = mpsc::Sender<Result<(Arc<ViewData>, View), Stale>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
 pub enum Export {

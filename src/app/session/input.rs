@@ -10,7 +10,7 @@ use crate::source::{
 };
 
 /// A larger picture is shrunk to this many pixels, unless the user asks for all of it.
-pub const WORKING_PIXELS: usize = 2560 * 1440;
+pub(super) const WORKING_PIXELS: usize = 2560 * 1440;
 /// The same for a network's pictures: near the size that classifiers are trained at.
 const NETWORK_PIXELS: usize = 288 * 288;
 
@@ -64,7 +64,7 @@ impl Input {
         }
     }
 
-    pub fn feeds_opened(&self) -> u64 {
+    pub(super) fn feeds_opened(&self) -> u64 {
         self.feeds_opened
     }
 
@@ -100,12 +100,12 @@ impl Input {
             || (runs && self.current.as_ref().is_some_and(is_camera))
     }
 
-    pub fn allow_camera(&mut self) {
+    pub(super) fn allow_camera(&mut self) {
         self.camera_allowed = true;
     }
 
     /// For a scene that has just been opened.
-    pub fn restart_at(&mut self, frame: usize) {
+    pub(super) fn restart_at(&mut self, frame: usize) {
         *self = Self { feeds_opened: self.feeds_opened, ..Self::new(&self.waker, false, frame) };
     }
 
@@ -114,7 +114,7 @@ impl Input {
     }
 
     /// Opens `source` for the user. If that fails, the scene keeps the one that it has.
-    pub fn try_source(&mut self, source: Source, axes: Option<Axes>, scene: &mut Scene) {
+    pub(super) fn try_source(&mut self, source: Source, axes: Option<Axes>, scene: &mut Scene) {
         if matches!((&source, &scene.source), (Source::Camera(_), Source::Camera(_))) {
             // One device cannot be open twice.
             (scene.source, self.current, self.camera_allowed) = (source, None, true);

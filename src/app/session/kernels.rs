@@ -60,7 +60,7 @@ impl Kernels {
     }
 
     /// Whether some layer runs on another kernel than the file that `scene` names.
-    pub fn has_stand_in(&self, scene: &Scene) -> bool {
+    pub(super) fn has_stand_in(&self, scene: &Scene) -> bool {
         scene.kernels().filter_map(Kernel::path).any(|path| {
             !self.is_allowed(path)
                 || self.vetted(path).is_none_or(|vetted| vetted.problem.is_some())

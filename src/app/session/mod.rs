@@ -37,7 +37,7 @@ use input::Input;
 use kernels::Kernels;
 use models::Dumps;
 use offers::Offers;
-pub use opening::WeightsFile;
+use opening::WeightsFile;
 use recorder::ScreenRecorder;
 use results::Freshness;
 pub use results::Stale;

@@ -22,7 +22,7 @@ const TAKEN_OUT: &str = "The bare convolution and its input are now the scene, w
     activation or silencing. Undo leads back to the network.";
 
 /// Another engine's dumps, compared with one scene on one frame.
-pub struct Dumps {
+pub(super) struct Dumps {
     scene: Arc<Scene>,
     frame: Frame,
     pub comparison: Arc<Comparison>,

@@ -182,7 +182,7 @@ impl Session {
         self.tasks.spawn("Keeping the picture", Effect::Edit, keep, Self::open_source);
     }
 
-    pub fn stills_folder(&self) -> PathBuf {
+    pub(super) fn stills_folder(&self) -> PathBuf {
         self.document.data_folder.join("stills")
     }
 

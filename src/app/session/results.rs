@@ -21,7 +21,7 @@ pub enum Stale {
 }
 
 /// Which of the requests to the engine has been answered.
-pub struct Freshness {
+pub(super) struct Freshness {
     /// Counts the times that the scene's files were read anew.
     readings: u64,
     /// The last request, if it was of the scene as it is now.
@@ -49,11 +49,11 @@ impl Default for Freshness {
 
 impl Freshness {
     /// The last request is no longer of the scene and view as they are.
-    pub fn outdate(&mut self) {
+    pub(super) fn outdate(&mut self) {
         self.asked = None;
     }
 
-    pub fn follow(&mut self, gesture: Gesture, explained: Option<Index>) {
+    pub(super) fn follow(&mut self, gesture: Gesture, explained: Option<Index>) {
         self.is_at_rest = gesture == Gesture::None;
         self.explained = explained;
     }

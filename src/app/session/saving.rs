@@ -14,7 +14,7 @@ use crate::model::scene::{Draft, Origin, SceneFile};
 use crate::source::Source;
 
 #[derive(Default)]
-pub struct Saving {
+pub(super) struct Saving {
     /// The scene was not saved, because something else has written to its file.
     pub has_conflict: bool,
     is_under_way: bool,

@@ -80,7 +80,7 @@ impl Tasks {
     }
 
     /// Nothing that was begun for the scene that is open lands on the next.
-    pub fn leave_scene(&mut self) {
+    pub(super) fn leave_scene(&mut self) {
         self.scenes_opened += 1;
         self.abandon(|effect| effect != Effect::Outside);
     }

@@ -9,7 +9,7 @@ use crate::source::{self, Axes, Source};
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Input")]
-pub struct InputFlags {
+pub(crate) struct InputFlags {
     /// What an array's axes mean [default: channels first, unless its shape, the weights, the
     /// model or the dump say otherwise]
     #[arg(long, value_parser = choices::<Axes>())]

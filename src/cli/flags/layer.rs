@@ -13,7 +13,7 @@ use crate::source::WeightsAxes;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Layer")]
-pub struct LayerFlags {
+pub(crate) struct LayerFlags {
     #[arg(long, help = format!(
         "A preset ({}), a text matrix, a .npy of (O, C/groups, KH, KW) or (O, C/groups, K), or \
          FILE:NAME for one of a .npz, .safetensors, .pt or .pth. \
@@ -64,7 +64,7 @@ pub struct LayerFlags {
 }
 
 impl LayerFlags {
-    pub fn options(&self) -> LayerOptions {
+    pub(crate) fn options(&self) -> LayerOptions {
         let flags = self.clone();
         LayerOptions {
             weights: flags.weights,

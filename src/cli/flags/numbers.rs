@@ -9,14 +9,14 @@ fn numbers(text: &str) -> Option<Vec<usize>> {
         .collect()
 }
 
-pub fn positive(text: &str) -> Result<usize, &'static str> {
+pub(super) fn positive(text: &str) -> Result<usize, &'static str> {
     match numbers(text).as_deref() {
         Some(&[number @ 1..=usize::MAX]) => Ok(number),
         _ => Err("expected a whole number above 0"),
     }
 }
 
-pub fn pair(text: &str) -> Result<[usize; 2], &'static str> {
+pub(crate) fn pair(text: &str) -> Result<[usize; 2], &'static str> {
     match numbers(text).filter(|numbers| !numbers.contains(&0)).as_deref() {
         Some(&[both]) => Ok([both, both]),
         Some(&[height, width]) => Ok([height, width]),

@@ -10,7 +10,7 @@ use crate::source;
 
 /// Refuses, before any work is done, a place that cannot be written, or that is read by the scene
 /// or is one of the `other` inputs.
-pub fn check_output<'a>(
+pub(crate) fn check_output<'a>(
     output: &Path,
     file: &SceneFile,
     mut other: impl Iterator<Item = &'a OsStr>,

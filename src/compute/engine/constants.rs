@@ -7,12 +7,17 @@ use crate::math::tensor::Tensor;
 
 /// Weights and biases, packed and uploaded once for each layout.
 #[derive(Default)]
-pub struct Constants {
+pub(super) struct Constants {
     entries: Vec<(Arc<Tensor>, Operand, Arc<Buffer>)>,
 }
 
 impl Constants {
-    pub fn get(&mut self, gpu: &Gpu, tensor: &Arc<Tensor>, operand: &Operand) -> Arc<Buffer> {
+    pub(super) fn get(
+        &mut self,
+        gpu: &Gpu,
+        tensor: &Arc<Tensor>,
+        operand: &Operand,
+    ) -> Arc<Buffer> {
         if let Some((kept, _, buffer)) =
             self.entries.iter_mut().find(|(t, o, _)| o == operand && t == tensor)
         {
@@ -29,7 +34,7 @@ impl Constants {
         buffer
     }
 
-    pub fn forget_unused(&mut self, graph: &Graph) {
+    pub(super) fn forget_unused(&mut self, graph: &Graph) {
         let used: Vec<_> = graph.nodes().flat_map(|(_, node)| node.op.constants()).collect();
         self.entries.retain(|(tensor, ..)| used.contains(&tensor));
     }

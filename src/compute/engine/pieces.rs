@@ -6,7 +6,7 @@ use crate::compute::plan::Band;
 use crate::math::tensor::{Index, Shape};
 
 /// A block of a tensor that lies in one stretch of its band's buffer, as nc4hw4 of its own.
-pub struct Piece {
+pub(super) struct Piece {
     /// Its first element, in the whole tensor.
     start: Index,
     pub shape: Shape,
@@ -16,7 +16,7 @@ pub struct Piece {
 
 impl Piece {
     /// Those of `band`, in the order that they lie. Each has up to `most` scalars, or one row.
-    pub fn all(band: &Band, whole: Shape, most: usize) -> Vec<Self> {
+    pub(super) fn all(band: &Band, whole: Shape, most: usize) -> Vec<Self> {
         let cut = |range: Range<usize>, step: usize| {
             range.clone().step_by(step).map(move |start| (start, step.min(range.end - start)))
         };
@@ -38,7 +38,7 @@ impl Piece {
     }
 
     /// Where each of its planes lies among the values of the whole tensor.
-    pub fn planes(&self, whole: Shape) -> impl Iterator<Item = Range<usize>> {
+    pub(super) fn planes(&self, whole: Shape) -> impl Iterator<Item = Range<usize>> {
         Shape { h: 1, w: 1, ..self.shape }.indices().map(move |Index { n, c, .. }| {
             let first = Index { n: self.start.n + n, c: self.start.c + c, ..self.start };
             whole.offset(first)..whole.offset(first) + self.shape.area()

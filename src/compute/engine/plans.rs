@@ -12,7 +12,7 @@ use crate::math::tensor::Precision;
 
 /// All that a plan depends on.
 #[derive(PartialEq)]
-pub struct PlanRequest {
+pub(super) struct PlanRequest {
     pub node: Node,
     /// How each input is stored.
     pub inputs: Vec<Vec<Band>>,
@@ -23,7 +23,7 @@ pub struct PlanRequest {
 }
 
 #[derive(Clone)]
-pub struct Planned {
+pub(super) struct Planned {
     pub plan: Arc<Plan>,
     /// The specialised shaders that the plan had to do without.
     pub awaited: Vec<Shader>,
@@ -36,7 +36,7 @@ pub struct Plans {
 }
 
 impl Plans {
-    pub fn get(
+    pub(super) fn get(
         &mut self,
         gpu: &Gpu,
         id: NodeId,
@@ -54,13 +54,13 @@ impl Plans {
         Ok(planned)
     }
 
-    pub fn forget_after(&mut self, last: NodeId) {
+    pub(super) fn forget_after(&mut self, last: NodeId) {
         self.kept.truncate(last.0 + 1);
     }
 }
 
 /// Whether shaders were awaited, and have all been compiled since.
-pub fn has_arrived(gpu: &Gpu, awaited: &[Shader]) -> bool {
+pub(super) fn has_arrived(gpu: &Gpu, awaited: &[Shader]) -> bool {
     !awaited.is_empty() && awaited.iter().all(|shader| gpu.is_compiled(shader))
 }
 

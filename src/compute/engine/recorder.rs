@@ -11,7 +11,7 @@ use crate::compute::kernel::Pass;
 use crate::compute::plan::{BandPlan, Local, PlanStep, Slot};
 use crate::math::tensor::Precision;
 
-pub struct Recorder<'a> {
+pub(super) struct Recorder<'a> {
     gpu: &'a Gpu,
     batch: Batch<'a>,
     /// The node behind each timer of the batch.
@@ -80,11 +80,11 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    pub fn batch(&mut self) -> &mut Batch<'a> {
+    pub(super) fn batch(&mut self) -> &mut Batch<'a> {
         &mut self.batch
     }
 
-    pub fn layer(
+    pub(super) fn layer(
         &mut self,
         id: NodeId,
         node: &Node,

@@ -82,7 +82,7 @@ impl<'gpu> Batch<'gpu> {
     ///
     /// # Panics
     /// Unless one is an image and the other a buffer.
-    pub fn copy_image(&mut self, from: &Resource, to: &Resource, pitch: usize) {
+    pub(crate) fn copy_image(&mut self, from: &Resource, to: &Resource, pitch: usize) {
         let (image, buffer) = match (from, to) {
             (Resource::Image(view), other) | (other, Resource::Image(view)) => {
                 (view.texture(), other.buffer())

@@ -15,7 +15,7 @@ pub enum Checks {
     On,
 }
 
-pub struct Pipeline {
+pub(super) struct Pipeline {
     pub raw: wgpu::ComputePipeline,
     pub layout: wgpu::BindGroupLayout,
     pub bindings: Vec<u32>,
@@ -38,12 +38,12 @@ impl Pipelines {
         Self { device, checks, driver_cuts_loops, entries: Mutex::default() }
     }
 
-    pub fn has(&self, shader: &Shader) -> bool {
+    pub(super) fn has(&self, shader: &Shader) -> bool {
         let entries = self.entries.lock().unwrap();
         entries.get(shader).is_some_and(|(entry, _)| matches!(entry.get(), Some(Ok(_))))
     }
 
-    pub fn get(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
+    pub(super) fn get(&self, shader: &Shader) -> Result<Arc<Pipeline>, ShaderError> {
         self.entry(shader).get_or_init(|| self.build(shader)).clone()
     }
 

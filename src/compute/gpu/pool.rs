@@ -14,7 +14,7 @@ pub(super) const STORAGE: Usage =
 const MOST_CONSTANT_BYTES: usize = 1 << 20;
 
 /// Buffers and query sets kept for reuse, so that a new frame allocates nothing.
-pub struct Pool {
+pub(super) struct Pool {
     device: wgpu::Device,
     most_idle_bytes: u64,
     idle: Shelf<wgpu::Buffer>,
@@ -103,7 +103,7 @@ impl Pool {
     }
 
     /// One serves all the passes of a batch: Metal allows a process only 32.
-    pub fn query_set(&self) -> wgpu::QuerySet {
+    pub(super) fn query_set(&self) -> wgpu::QuerySet {
         let descriptor = wgpu::QuerySetDescriptor {
             label: Some("timestamps"),
             ty: wgpu::QueryType::Timestamp,
@@ -113,7 +113,7 @@ impl Pool {
         idle.unwrap_or_else(|| self.device.create_query_set(&descriptor))
     }
 
-    pub fn return_query_set(&self, set: wgpu::QuerySet) {
+    pub(super) fn return_query_set(&self, set: wgpu::QuerySet) {
         self.query_sets.lock().unwrap().push(set);
     }
 

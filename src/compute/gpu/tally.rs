@@ -15,7 +15,7 @@ use crate::compute::shader::Shader;
 /// Large and odd, so that no stale data in a read-back buffer looks like the right tally.
 const STEP: u32 = 0x9e37_79b9;
 
-pub struct Tally {
+pub(super) struct Tally {
     pub buffer: Arc<Buffer>,
     /// The dispatch that adds to it.
     pub pass: Pass<Resource>,
@@ -25,7 +25,7 @@ pub struct Tally {
 
 impl Tally {
     /// `buffer` holds one zero.
-    pub fn new(buffer: Arc<Buffer>) -> Self {
+    pub(super) fn new(buffer: Arc<Buffer>) -> Self {
         let pass = Pass {
             shader: Shader::new("memory/tally.wgsl", json!({ "step": STEP })),
             bindings: vec![(&buffer).into()],
@@ -35,7 +35,7 @@ impl Tally {
     }
 
     /// Counts `passes` if `submit` queues them, and gives the tally that they will leave.
-    pub fn count<T, E>(
+    pub(super) fn count<T, E>(
         &self,
         passes: u32,
         submit: impl FnOnce() -> Result<T, E>,

@@ -13,10 +13,10 @@ use crate::math::tensor::Precision;
 /// By group and number. It is written as a list, or as a table whose keys are `NUMBER` or `"GROUP:NUMBER"`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Bindings(pub BTreeMap<[u32; 2], Given>);
+pub(super) struct Bindings(pub BTreeMap<[u32; 2], Given>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Given {
+pub(super) enum Given {
     /// The `Layer` struct of the built-in kernels.
     Layer,
     Operand(Role),
@@ -24,20 +24,20 @@ pub enum Given {
 }
 
 impl Bindings {
-    pub fn roles(&self) -> impl Iterator<Item = Role> {
+    pub(super) fn roles(&self) -> impl Iterator<Item = Role> {
         self.0.values().filter_map(|given| match given {
             Given::Operand(role) => Some(*role),
             Given::Layer | Given::Values(_) => None,
         })
     }
 
-    pub fn has_layer(&self) -> bool {
+    pub(super) fn has_layer(&self) -> bool {
         self.0.values().any(|given| *given == Given::Layer)
     }
 }
 
 /// Why a shader's variable of type `ty` cannot be `operand`, with the change to make.
-pub fn misfit(
+pub(super) fn misfit(
     operand: &Operand,
     ty: &TypeInner,
     module: &Module,

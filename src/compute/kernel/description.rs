@@ -64,7 +64,7 @@ pub enum Takes {
 
 impl Description {
     /// Where the description is, given its path or that of a shader of the same name.
-    pub fn path_for(path: &Path) -> PathBuf {
+    pub(super) fn path_for(path: &Path) -> PathBuf {
         if files::extension(path) == "toml" { path.to_owned() } else { path.with_extension("toml") }
     }
 

@@ -34,10 +34,10 @@ pub struct Variables(BTreeMap<&'static str, Value>, BTreeMap<String, Formula>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Formula(String);
+pub(super) struct Formula(String);
 
 impl Variables {
-    pub fn of(op: &Op) -> Self {
+    pub(super) fn of(op: &Op) -> Self {
         let (input, output) = (op.input(), op.output());
         let (y, x) = (op.geometry().y(), op.geometry().x());
         let activation = op.conv().map(|conv| conv.activation).unwrap_or_default();
@@ -62,7 +62,7 @@ impl Variables {
             .with([("pad_mode", op.geometry().pad_mode().to_string())])
     }
 
-    pub fn with(
+    pub(super) fn with(
         mut self,
         more: impl IntoIterator<Item = (&'static str, impl Into<Value>)>,
     ) -> Self {
@@ -107,7 +107,7 @@ impl Formula {
     }
 
     /// True is 1.
-    pub fn number(&self, variables: &Variables) -> Result<f64, KernelError> {
+    pub(super) fn number(&self, variables: &Variables) -> Result<f64, KernelError> {
         let value = self.value(variables)?;
         let truth = bool::try_from(value.clone()).map(f64::from);
         truth
@@ -115,7 +115,7 @@ impl Formula {
             .map_err(|_| self.error(format!("'{value}' is not a number")))
     }
 
-    pub fn count(&self, variables: &Variables) -> Result<usize, KernelError> {
+    pub(super) fn count(&self, variables: &Variables) -> Result<usize, KernelError> {
         match self.number(variables)? {
             number if f64::from(number as u32) == number => Ok(number as usize),
             number => {

@@ -6,7 +6,7 @@ use super::Binding;
 use crate::math::conv::Activation;
 use crate::math::op::Op;
 
-pub struct LayerUniform {
+pub(super) struct LayerUniform {
     shapes: [usize; 8],
     pairs: [[usize; 2]; 4],
     settings: [usize; 4],
@@ -14,11 +14,11 @@ pub struct LayerUniform {
 }
 
 impl LayerUniform {
-    pub fn new(op: &Op) -> Self {
+    pub(super) fn new(op: &Op) -> Self {
         Self::over_channels(op, 0..op.input().c)
     }
 
-    pub fn over_channels(op: &Op, channels: Range<usize>) -> Self {
+    pub(super) fn over_channels(op: &Op, channels: Range<usize>) -> Self {
         let (input, output, geometry) = (op.input(), op.output(), op.geometry());
         let (x, y) = (geometry.x(), geometry.y());
         let groups = op.conv().map_or(1, |conv| conv.groups());
@@ -47,14 +47,14 @@ impl LayerUniform {
         }
     }
 
-    pub fn binding(&self) -> Binding {
+    pub(super) fn binding(&self) -> Binding {
         let counts = self.shapes.iter().chain(self.pairs.as_flattened()).chain(&self.settings);
         let words =
             counts.map(|&count| count as u32).chain(self.activation_params.map(f32::to_bits));
         Binding::uniform(&words.collect::<Vec<_>>())
     }
 
-    pub fn wgsl(&self) -> String {
+    pub(super) fn wgsl(&self) -> String {
         let list =
             |counts: &[usize]| counts.iter().map(|count| format!("{count}u, ")).collect::<String>();
         let pairs = self.pairs.map(|[x, y]| format!("vec2u({x}u, {y}u), ")).concat();

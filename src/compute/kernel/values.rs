@@ -14,7 +14,7 @@ const MAX_BYTES: u32 = 1 << 14;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub enum Values {
+pub(super) enum Values {
     One(Formula),
     /// A vector, an array, or a struct's members in their order.
     List(Vec<Values>),
@@ -30,7 +30,7 @@ struct Part {
 
 impl Values {
     /// As the bytes of `ty`. `name` is what messages call it.
-    pub fn bytes(
+    pub(super) fn bytes(
         &self,
         name: &str,
         module: &Module,

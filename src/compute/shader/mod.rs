@@ -11,7 +11,8 @@ mod wgsl;
 
 use std::sync::{Arc, LazyLock};
 
-pub use code::{Code, FileError, Language, SourceFile};
+pub(super) use code::SourceFile;
+pub use code::{Code, FileError, Language};
 pub use cut_short::{CUT_SHORT_FLAG, watch_for_cuts};
 use include_dir::{Dir, File, include_dir};
 use minijinja::syntax::SyntaxConfig;

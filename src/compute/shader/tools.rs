@@ -10,7 +10,7 @@ const HOW_TO_GET: &str = "install it with `apt install glslang-tools spirv-tools
     `brew install glslang spirv-tools` or the Vulkan SDK";
 
 /// Compiles GLSL to SPIR-V that keeps its line numbers.
-pub fn compile_glsl(code: &Code, defines: &[(String, String)]) -> Result<Vec<u8>, String> {
+pub(super) fn compile_glsl(code: &Code, defines: &[(String, String)]) -> Result<Vec<u8>, String> {
     let mut command = process::command("glslangValidator");
     command.args(["-V", "-g", "--quiet", "--target-env", "vulkan1.1", "-S", "comp"]);
     command.args(defines.iter().map(|(name, value)| format!("-D{name}={value}")));
@@ -19,7 +19,7 @@ pub fn compile_glsl(code: &Code, defines: &[(String, String)]) -> Result<Vec<u8>
 }
 
 /// Evaluates the constants that are derived from specialisation constants.
-pub fn fold_constants(module: &[u8]) -> Result<Vec<u8>, String> {
+pub(super) fn fold_constants(module: &[u8]) -> Result<Vec<u8>, String> {
     let mut command = process::command("spirv-opt");
     command.args(["--skip-validation", "--fold-spec-const-op-composite"]);
     filter(command, module)

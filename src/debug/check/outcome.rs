@@ -14,7 +14,7 @@ pub enum Extra {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub(super) struct Outcome {
     /// The worst first.
     pub symptoms: Vec<Symptom>,
     /// The GPU lacks the layer's precision, so nothing ran.
@@ -58,7 +58,7 @@ impl Outcome {
         Self { symptoms: vec![Symptom { kind, text }], ..Self::default() }
     }
 
-    pub fn worst(&self) -> Option<FailureKind> {
+    pub(super) fn worst(&self) -> Option<FailureKind> {
         self.symptoms.first().map(|symptom| symptom.kind)
     }
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-pub use refit::{Refit, refits};
+pub use refit::Refit;
+use refit::refits;
 
 use super::compared::Compared;
 use super::verdict_card::{Tone, VerdictCard};

@@ -16,7 +16,7 @@ pub struct Refit {
 
 /// No file says how the filter moves, so the usual ways are tried. `op` is what `layer` does now.
 /// Those with the fewest changes come first.
-pub fn refits(layer: &Layer, op: &Op, dump: &Dump, layout: Option<&Layout>) -> Vec<Refit> {
+pub(super) fn refits(layer: &Layer, op: &Op, dump: &Dump, layout: Option<&Layout>) -> Vec<Refit> {
     let mut refits = Vec::new();
     let mut seen = vec![*op.geometry()];
     for other in usual_geometries(layer) {

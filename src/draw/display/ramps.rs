@@ -45,7 +45,7 @@ impl Palette {
     }
 
     /// For laying maps over a picture: the weaker a value, the more shows through.
-    pub fn faded(mut self) -> Self {
+    pub(super) fn faded(mut self) -> Self {
         for index in [SIGNED, UNSIGNED] {
             for (i, colour) in
                 Arc::make_mut(&mut self.colouring.ramps[index]).iter_mut().enumerate()

@@ -26,7 +26,7 @@ pub struct Page {
 }
 
 impl Page {
-    pub const BAR_HEIGHT: f32 = 30.0;
+    pub(crate) const BAR_HEIGHT: f32 = 30.0;
     pub const MOST_MAPS: usize = 4096;
 
     /// Every map, in the order that the view asks for.
@@ -170,7 +170,7 @@ impl Sheet {
         paint_colour_bar(painter, page.bar, &palette, &bars, has_marks);
     }
 
-    pub fn paint_tiles(
+    pub(super) fn paint_tiles(
         &mut self,
         painter: &Painter,
         page: &Page,

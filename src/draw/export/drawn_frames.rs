@@ -7,12 +7,12 @@ use image::RgbaImage;
 const UNCHANGED: u8 = 0;
 
 #[derive(Default)]
-pub struct DrawnFrames {
+pub(super) struct DrawnFrames {
     last: Vec<u32>,
 }
 
 impl DrawnFrames {
-    pub fn next(&mut self, picture: &RgbaImage) -> gif::Frame<'static> {
+    pub(super) fn next(&mut self, picture: &RgbaImage) -> gif::Frame<'static> {
         let pixels: Vec<u32> = bytemuck::pod_collect_to_vec(picture.as_raw());
         let (last, width) = (std::mem::take(&mut self.last), picture.width() as usize);
         let line = |y: usize| y * width..(y + 1) * width;

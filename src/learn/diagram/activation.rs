@@ -11,7 +11,7 @@ use crate::learn::stage::{Look, Stage, short};
 use crate::math::conv::Activation;
 use crate::math::tensor::Index;
 
-pub const ACTIVATION: DiagramKind = DiagramKind::new("activation", |_| Ok(Box::new(Curve)));
+pub(super) const ACTIVATION: DiagramKind = DiagramKind::new("activation", |_| Ok(Box::new(Curve)));
 
 struct Curve;
 

@@ -11,10 +11,10 @@ use crate::math::tensor::Index;
 
 const MOST: usize = 4;
 
-pub const CHANNELS: DiagramKind =
+pub(super) const CHANNELS: DiagramKind =
     DiagramKind::new("channels", |_| Ok(Box::new(Channels { listing: None })));
 
-pub struct Channels {
+pub(super) struct Channels {
     /// In place of the step's own, where that is about one channel.
     pub listing: Option<&'static str>,
 }

@@ -48,7 +48,7 @@ fn designs(example: &Example) -> Vec<(String, Vec<Part>)> {
     designs
 }
 
-pub const COST: DiagramKind =
+pub(super) const COST: DiagramKind =
     DiagramKind { hides: &[Control::Weights], ..DiagramKind::new("cost", |_| Ok(Box::new(Cost))) };
 
 struct Cost;

@@ -23,13 +23,13 @@ const WIDEST_FIELD: usize = 33;
 const ALIKE: [usize; 2] = [1, 1];
 const DOUBLING: [usize; 2] = [2, 4];
 
-pub const FIELD: DiagramKind = DiagramKind {
+pub(super) const FIELD: DiagramKind = DiagramKind {
     hides: &[Control::PatchSize],
     least_input: |exercise, patch| least_input(exercise, patch, ALIKE),
     ..DiagramKind::new("field", |setup| prepare(setup, ALIKE))
 };
 
-pub const DOUBLING_FIELD: DiagramKind = DiagramKind {
+pub(super) const DOUBLING_FIELD: DiagramKind = DiagramKind {
     hides: &[Control::PatchSize],
     least_input: |exercise, patch| least_input(exercise, patch, DOUBLING),
     ..DiagramKind::new("doubling-field", |setup| prepare(setup, DOUBLING))

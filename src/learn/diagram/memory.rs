@@ -17,7 +17,7 @@ use crate::math::tensor::Index;
 /// Scalars in a line of the picture: four texels.
 const LINE: usize = 16;
 
-pub const MEMORY: DiagramKind = DiagramKind {
+pub(super) const MEMORY: DiagramKind = DiagramKind {
     hides: &[Control::Weights],
     needs_a_classic_kernel: true,
     ..DiagramKind::new("memory", prepare)

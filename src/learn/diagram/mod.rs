@@ -57,7 +57,7 @@ pub(super) fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<DiagramKind,
 
 #[cfg(test)]
 mod tests {
-    use crate::learn::LessonStep;
+    use crate::learn::catalogue::LessonStep;
 
     #[test]
     fn a_misspelt_diagram_is_refused_with_its_line_and_the_choices() {

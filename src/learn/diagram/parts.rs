@@ -15,11 +15,16 @@ use crate::math::tensor::{Index, Tensor};
 const MOST_TERMS: usize = 12;
 
 /// Where the taps of output `at` fall along one axis of the padded input.
-pub fn tapped(axis_window: AxisWindow, at: usize) -> Vec<usize> {
+pub(super) fn tapped(axis_window: AxisWindow, at: usize) -> Vec<usize> {
     (0..axis_window.size).map(|k| at * axis_window.stride + k * axis_window.dilation).collect()
 }
 
-pub fn padded_axis(axis_window: AxisWindow, len: usize, most: usize, at: usize) -> VisibleRange {
+pub(super) fn padded_axis(
+    axis_window: AxisWindow,
+    len: usize,
+    most: usize,
+    at: usize,
+) -> VisibleRange {
     let axis = VisibleRange::around(
         len + axis_window.pad[0] + axis_window.pad[1],
         most,
@@ -28,7 +33,7 @@ pub fn padded_axis(axis_window: AxisWindow, len: usize, most: usize, at: usize) 
     VisibleRange { first: -(axis_window.pad[0] as isize), ..axis }
 }
 
-pub fn emphasis(is_lit: bool, is_marked: bool, otherwise: Emphasis) -> Emphasis {
+pub(super) fn emphasis(is_lit: bool, is_marked: bool, otherwise: Emphasis) -> Emphasis {
     match () {
         () if is_marked => Emphasis::Marked,
         () if is_lit => Emphasis::Lit,
@@ -36,7 +41,7 @@ pub fn emphasis(is_lit: bool, is_marked: bool, otherwise: Emphasis) -> Emphasis 
     }
 }
 
-pub fn plural(count: usize, thing: &str) -> String {
+pub(super) fn plural(count: usize, thing: &str) -> String {
     format!("{} {thing}{}", number::count(count), if count == 1 { "" } else { "s" })
 }
 
@@ -137,20 +142,20 @@ impl Example {
 }
 
 /// Whether the simplest listing is true of it: no stride, padding, dilation, bias or activation.
-pub fn is_plain(conv: &Conv) -> bool {
+pub(super) fn is_plain(conv: &Conv) -> bool {
     let windows = [conv.geometry().y(), conv.geometry().x()];
     windows.iter().all(|&axis_window| axis_window == AxisWindow::plain(axis_window.size))
         && conv.activation == Activation::None
         && conv.bias().values().iter().all(|&bias| bias == 0.0)
 }
 
-pub fn total(terms: &[(f32, f32)]) -> f32 {
+pub(super) fn total(terms: &[(f32, f32)]) -> f32 {
     let products = || terms.iter().map(|&(value, weight)| f64::from(value) * f64::from(weight));
     let exact = Exact { value: products().sum(), magnitude: products().map(f64::abs).sum() };
     if cancels(exact) { 0.0 } else { exact.value as f32 }
 }
 
-pub fn products_in_words(terms: &[(f32, f32)]) -> String {
+pub(super) fn products_in_words(terms: &[(f32, f32)]) -> String {
     let product =
         |&(value, weight): &(f32, f32)| format!("<i:{}>×<f:{}>", factor(value), factor(weight));
     let mut words: Vec<_> = terms.iter().take(MOST_TERMS).map(product).collect();
@@ -164,7 +169,7 @@ pub fn products_in_words(terms: &[(f32, f32)]) -> String {
 }
 
 /// Channel `c` with its padding. The window is lit if `focus` reads this channel.
-pub fn input(
+pub(super) fn input(
     stage: &mut Stage,
     example: &Example,
     board: &Board,
@@ -192,7 +197,7 @@ pub fn input(
 }
 
 /// The window on its way from the output `before`, unless the pointer has put it elsewhere.
-pub fn window(
+pub(super) fn window(
     stage: &Stage,
     example: &Example,
     board: &Board,
@@ -209,14 +214,20 @@ pub fn window(
     )
 }
 
-pub fn weight(stage: &Stage, example: &Example, map: usize, column: usize, focus: Focus) -> Look {
+pub(super) fn weight(
+    stage: &Stage,
+    example: &Example,
+    map: usize,
+    column: usize,
+    focus: Focus,
+) -> Look {
     let is_marked = (map, Some(column)) == (focus.at.c, focus.column);
     let look = Look::new(stage.colours.filter, example.weight(map, column), example.peaks.weight);
     look.of(Spot::Weight { map, column }).with(emphasis(false, is_marked, Emphasis::Plain))
 }
 
 /// The slice of `map`'s filter for channel `c`.
-pub fn filter(
+pub(super) fn filter(
     stage: &mut Stage,
     example: &Example,
     board: &Board,
@@ -237,7 +248,13 @@ pub fn filter(
 }
 
 /// An output shows its value once `is_made`, or when it is pointed at.
-pub fn made(stage: &Stage, example: &Example, at: Index, focus: Focus, is_made: bool) -> Look {
+pub(super) fn made(
+    stage: &Stage,
+    example: &Example,
+    at: Index,
+    focus: Focus,
+    is_made: bool,
+) -> Look {
     let reads_pixel = focus
         .pixel
         .filter(|pixel| example.conv.channels_of(at.c).contains(&pixel.c))
@@ -252,7 +269,7 @@ pub fn made(stage: &Stage, example: &Example, at: Index, focus: Focus, is_made: 
 }
 
 /// `beat_of` gives the beat that makes an output.
-pub fn output(
+pub(super) fn output(
     stage: &mut Stage,
     example: &Example,
     board: &Board,
@@ -268,7 +285,13 @@ pub fn output(
 }
 
 /// A cell of the im2col matrix. The row of `focus` is lit, and the copies of its pixel marked.
-pub fn patch(stage: &Stage, example: &Example, row: usize, column: usize, focus: Focus) -> Look {
+pub(super) fn patch(
+    stage: &Stage,
+    example: &Example,
+    row: usize,
+    column: usize,
+    focus: Focus,
+) -> Look {
     let (term, is_lit) = (example.term(example.at(0, row), column), row == example.row(focus.at));
     let is_marked = (is_lit && focus.column == Some(column))
         || (term.source.is_some() && term.source == focus.pixel);
@@ -277,7 +300,7 @@ pub fn patch(stage: &Stage, example: &Example, row: usize, column: usize, focus:
 }
 
 /// The name and indices of the im2col matrix, with its channels named below it.
-pub fn matrix_frame(stage: &mut Stage, example: &Example, board: &Board, name: &str) {
+pub(super) fn matrix_frame(stage: &mut Stage, example: &Example, board: &Board, name: &str) {
     stage.title(board.rect(), &format!("<i:{name}>  <w:{}>", board.size()), "");
     stage.rulers(board);
     let channels = example.input.shape().c;
@@ -297,7 +320,7 @@ pub fn matrix_frame(stage: &mut Stage, example: &Example, board: &Board, name: &
 }
 
 /// Up to three channels around `c`, one above the other, with their right edges at x = 0.
-pub fn stacked_inputs(
+pub(super) fn stacked_inputs(
     stage: &mut Stage,
     example: &Example,
     at: Index,
@@ -327,7 +350,7 @@ pub fn stacked_inputs(
     channels.shown.iter().enumerate().map(place).collect()
 }
 
-pub fn tell_layer(stage: &mut Stage, conv: &Conv) {
+pub(crate) fn tell_layer(stage: &mut Stage, conv: &Conv) {
     let (input, out, geometry) = (conv.input(), conv.output(), conv.geometry());
     let (y, x, columns) = (geometry.y(), geometry.x(), geometry.patches().c);
     let counts = [
@@ -372,7 +395,7 @@ pub fn tell_layer(stage: &mut Stage, conv: &Conv) {
 }
 
 /// The loop indices of `focus`. Those of a term are of the last one, unless it names one.
-pub fn tell_focus(stage: &mut Stage, example: &Example, focus: Focus) {
+pub(super) fn tell_focus(stage: &mut Stage, example: &Example, focus: Focus) {
     let (at, column) = (focus.at, focus.column.unwrap_or(example.columns_of(focus.at.c).end - 1));
     let term = example.term(at, column);
     let indices = [
@@ -402,7 +425,7 @@ pub fn tell_focus(stage: &mut Stage, example: &Example, focus: Focus) {
 }
 
 /// Asks for the output in focus, and gives `working` once it is on its way.
-pub fn explain_output(stage: &mut Stage, example: &Example, focus: Focus, working: String) {
+pub(super) fn explain_output(stage: &mut Stage, example: &Example, focus: Focus, working: String) {
     let at = focus.at;
     tell_focus(stage, example, focus);
     let map = if example.out().c > 1 { format!(" of map {}", at.c) } else { String::new() };

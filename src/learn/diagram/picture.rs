@@ -17,7 +17,7 @@ const BEATS: usize = 4;
 /// The source is shrunk until its longest side is no more than this.
 const LONGEST_SIDE: usize = 192;
 
-pub const PICTURE: DiagramKind = DiagramKind {
+pub(super) const PICTURE: DiagramKind = DiagramKind {
     hides: &[Control::Patch, Control::PatchSize],
     plays_through: true,
     ..DiagramKind::new("picture", prepare)

@@ -50,7 +50,7 @@ fn repeated(board: &Board, x: f32, [down, across]: [usize; 2], index: usize) -> 
     board.centred(pos2(x, 0.0) + step * place)
 }
 
-pub const FLATTEN: DiagramKind = DiagramKind::new("flatten", |_| Ok(Box::new(Flatten)));
+pub(super) const FLATTEN: DiagramKind = DiagramKind::new("flatten", |_| Ok(Box::new(Flatten)));
 
 struct Flatten;
 
@@ -131,7 +131,7 @@ impl Diagram for Flatten {
     }
 }
 
-pub const PRODUCT: DiagramKind = DiagramKind::new("product", |_| Ok(Box::new(Product)));
+pub(super) const PRODUCT: DiagramKind = DiagramKind::new("product", |_| Ok(Box::new(Product)));
 
 struct Product;
 
@@ -219,7 +219,7 @@ fn draw_result(
     stage.rulers(board);
 }
 
-pub const FOLD: DiagramKind = DiagramKind::new("fold", |_| Ok(Box::new(Fold)));
+pub(super) const FOLD: DiagramKind = DiagramKind::new("fold", |_| Ok(Box::new(Fold)));
 
 struct Fold;
 

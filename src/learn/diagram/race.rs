@@ -15,7 +15,7 @@ const PITCH: f32 = 38.0;
 /// The left end and the length of each column's longest bar.
 const COLUMNS: [(f32, f32); 3] = [(170.0, 230.0), (490.0, 120.0), (700.0, 120.0)];
 
-pub const RACE: DiagramKind = DiagramKind {
+pub(super) const RACE: DiagramKind = DiagramKind {
     hides: &[Control::Patch, Control::PatchSize, Control::Weights, Control::Kernel],
     plays_through: true,
     is_timed: true,

@@ -11,7 +11,7 @@ use crate::learn::stage::{Look, Stage};
 
 const WIDTH: f32 = 380.0;
 
-pub const SIZE: DiagramKind = DiagramKind {
+pub(super) const SIZE: DiagramKind = DiagramKind {
     hides: &[Control::Maps, Control::Weights],
     ..DiagramKind::new("size", |_| Ok(Box::new(Size)))
 };

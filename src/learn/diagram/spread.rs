@@ -11,7 +11,7 @@ use crate::learn::stage::{Look, Stage, short, signed};
 use crate::math::conv::{AxisWindow, Tap};
 use crate::math::tensor::Index;
 
-pub const SPREAD: DiagramKind =
+pub(super) const SPREAD: DiagramKind =
     DiagramKind { is_transposed: true, ..DiagramKind::new("spread", |_| Ok(Box::new(Spread))) };
 
 struct Spread;

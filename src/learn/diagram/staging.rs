@@ -14,7 +14,7 @@ const TERMS: usize = 8;
 const BLOCK: usize = 32;
 const SIDE: f32 = 7.0;
 
-pub const STAGING: DiagramKind = DiagramKind::new("staging", |_| Ok(Box::new(Staging)));
+pub(super) const STAGING: DiagramKind = DiagramKind::new("staging", |_| Ok(Box::new(Staging)));
 
 struct Staging;
 

@@ -23,7 +23,7 @@ const CLOSEST: [usize; 2] = [12, 18];
 /// The magnification from one beat to the next.
 const STEP: f32 = 4.0;
 
-pub const WHOLE: DiagramKind = DiagramKind {
+pub(super) const WHOLE: DiagramKind = DiagramKind {
     hides: &[
         Control::Patch,
         Control::PatchSize,

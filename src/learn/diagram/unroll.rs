@@ -72,7 +72,7 @@ fn cell_in_words(example: &Example, at: Index, column: usize) -> String {
     )
 }
 
-pub const UNROLL: DiagramKind = DiagramKind {
+pub(super) const UNROLL: DiagramKind = DiagramKind {
     hides: &[Control::Maps, Control::Weights],
     ..DiagramKind::new("unroll", |_| Ok(Box::new(Unroll)))
 };
@@ -125,7 +125,7 @@ impl Diagram for Unroll {
     }
 }
 
-pub const COPIES: DiagramKind = DiagramKind {
+pub(super) const COPIES: DiagramKind = DiagramKind {
     hides: &[Control::Maps, Control::Weights],
     ..DiagramKind::new("copies", |_| Ok(Box::new(Copies)))
 };
@@ -192,7 +192,7 @@ impl Diagram for Copies {
     }
 }
 
-pub const IMPLICIT: DiagramKind = DiagramKind::new("implicit", |_| Ok(Box::new(Implicit)));
+pub(super) const IMPLICIT: DiagramKind = DiagramKind::new("implicit", |_| Ok(Box::new(Implicit)));
 
 struct Implicit;
 

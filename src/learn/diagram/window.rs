@@ -19,7 +19,7 @@ struct Boards {
     output: Board,
 }
 
-pub const PRODUCTS: DiagramKind =
+pub(super) const PRODUCTS: DiagramKind =
     DiagramKind::new("products", |setup| on_one_channel(setup, Products));
 
 struct Products;
@@ -73,7 +73,8 @@ impl Diagram for Products {
     }
 }
 
-pub const SLIDE: DiagramKind = DiagramKind::new("slide", |setup| on_one_channel(setup, Slide));
+pub(super) const SLIDE: DiagramKind =
+    DiagramKind::new("slide", |setup| on_one_channel(setup, Slide));
 
 struct Slide;
 

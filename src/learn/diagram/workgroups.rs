@@ -15,7 +15,7 @@ use crate::math::tensor::{Index, Shape};
 
 type Id = [usize; 3];
 
-pub const WORKGROUPS: DiagramKind = DiagramKind {
+pub(super) const WORKGROUPS: DiagramKind = DiagramKind {
     hides: &[Control::Weights],
     needs_a_classic_kernel: true,
     ..DiagramKind::new("workgroups", Writers::prepare)

@@ -156,7 +156,7 @@ impl Spot {
 }
 
 impl Mark {
-    pub fn transformed(mut self, by: TSTransform) -> Self {
+    pub(super) fn transformed(mut self, by: TSTransform) -> Self {
         let scale = by.scaling;
         match &mut self {
             Self::Box { rect, radius, outline, .. } => {

@@ -79,7 +79,7 @@ impl Text {
     }
 
     /// `size`, or less if that is what fits in `room`.
-    pub fn size_within(&self, size: f32, room: f32) -> f32 {
+    pub(crate) fn size_within(&self, size: f32, room: f32) -> f32 {
         size.min(room / self.width(1.0).max(0.1))
     }
 

@@ -77,7 +77,7 @@ impl PadMode {
     }
 
     /// As in PyTorch, the padding may mirror or wrap the input only once.
-    pub fn max_pad(self, len: usize) -> usize {
+    pub(super) fn max_pad(self, len: usize) -> usize {
         match self {
             Self::Zeros | Self::Replicate => usize::MAX,
             Self::Reflect => len.saturating_sub(1),

@@ -6,7 +6,7 @@ mod geometry;
 
 use std::sync::Arc;
 
-pub use activation::{Activation, ActivationError};
+pub use activation::Activation;
 pub use axis_window::{AxisWindow, PadMode, Padding};
 pub use geometry::{Direction, Geometry, Tap};
 

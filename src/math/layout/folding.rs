@@ -48,7 +48,7 @@ impl Folding {
         self.width + self.width.div_ceil(24)
     }
 
-    pub fn folds(self) -> usize {
+    pub(super) fn folds(self) -> usize {
         self.len.div_ceil(self.width * self.rows)
     }
 

@@ -144,7 +144,7 @@ impl Maps {
     }
 
     /// Two settings can only be compared under the same colours.
-    pub fn share_scales(&mut self, other: &mut Self) {
+    pub(super) fn share_scales(&mut self, other: &mut Self) {
         for (own, other) in self.scales.iter_mut().zip(&mut other.scales) {
             *own = own.joined(*other);
             *other = *own;

@@ -11,7 +11,7 @@ use crate::math::tensor::{Shape, Tensor};
 use crate::model::scene::{LayerId, SceneGraph};
 
 /// Which nodes of that graph are what.
-pub struct Staged {
+pub(super) struct Staged {
     pub graph: Arc<SceneGraph>,
     /// The position of the layer in sight, and its output.
     pub layer: usize,
@@ -26,7 +26,7 @@ pub struct Staged {
 
 /// The other side of a wipe.
 #[derive(Clone)]
-pub struct Rival {
+pub(super) struct Rival {
     /// The nodes up to and with its own, which are slow to fuse again for every frame.
     nodes: Arc<Graph>,
     output: NodeId,
@@ -35,7 +35,7 @@ pub struct Rival {
 
 impl Staged {
     /// `same_scene` is an earlier result, whose graph is reused.
-    pub fn new(
+    pub(super) fn new(
         request: &Request,
         same_scene: Option<&ViewData>,
     ) -> Result<(Graph, Self), ShowError> {

@@ -86,7 +86,7 @@ impl Matrix {
 
     /// The same operator at another scale, with the same sum: it grows by binomial smoothing,
     /// as Sobel's larger sizes do, and shrinks by folding neighbours together.
-    pub fn rescaled(&self, height: usize, width: usize) -> Self {
+    pub(super) fn rescaled(&self, height: usize, width: usize) -> Self {
         self.with_width(width).transposed().with_width(height).transposed()
     }
 

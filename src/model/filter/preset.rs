@@ -92,7 +92,7 @@ impl Preset {
     }
 
     /// How many maps show it off. `None` where it has nothing to vary: one for each channel.
-    pub fn natural_maps(self) -> Option<usize> {
+    pub(crate) fn natural_maps(self) -> Option<usize> {
         match self {
             _ if self.is_bank() => Some(8),
             Self::Sobel | Self::Scharr | Self::Emboss | Self::Gaussian => Some(4),

@@ -14,7 +14,8 @@ use std::time::SystemTime;
 use std::{fmt, io};
 
 pub use hub::{DownloadError, Hub, Repository};
-pub use model::{Attribute, Model, Normalize, Statistics, Step};
+pub(super) use model::Statistics;
+pub use model::{Attribute, Model, Normalize, Step};
 use serde::{Deserialize, Serialize};
 
 use crate::base::files;

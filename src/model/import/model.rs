@@ -84,7 +84,7 @@ impl Model {
     }
 
     /// The declared (N, C, H, W) of a model whose input has four axes.
-    pub fn picture_dims(&self) -> Option<[Option<usize>; 4]> {
+    pub(crate) fn picture_dims(&self) -> Option<[Option<usize>; 4]> {
         let [n, a, b, c] = self.input_dims.as_deref()?.try_into().ok()?;
         Some(if self.is_channels_last() { [n, c, a, b] } else { [n, a, b, c] })
     }

@@ -18,7 +18,7 @@ struct Reader {
     allowance: u64,
 }
 
-pub fn read(path: &Path) -> Result<Model, Cause> {
+pub(super) fn read(path: &Path) -> Result<Model, Cause> {
     let (proto, size) = parse(read_file(path)?)?;
     let folder = |file: PathBuf| file.parent().unwrap_or(&file).canonicalize();
     let folders = [folder(std::path::absolute(path)?)?, folder(path.canonicalize()?)?];
@@ -95,11 +95,11 @@ const TYPES: [(DataType, Number); 11] = [
 ];
 
 impl Number {
-    pub fn from_onnx(kind: DataType) -> Option<Self> {
+    pub(crate) fn from_onnx(kind: DataType) -> Option<Self> {
         TYPES.into_iter().find_map(|(onnx, number)| (onnx == kind).then_some(number))
     }
 
-    pub fn to_onnx(self) -> DataType {
+    pub(crate) fn to_onnx(self) -> DataType {
         let kind = TYPES.into_iter().find_map(|(onnx, number)| (number == self).then_some(onnx));
         kind.expect("every number is listed")
     }

@@ -6,24 +6,24 @@ use super::Cause;
 use crate::base::names::nearest_names;
 use crate::math::tensor::{Array, Number};
 
-pub struct Tensors<'a>(SafeTensors<'a>);
+pub(super) struct Tensors<'a>(SafeTensors<'a>);
 
 impl<'a> Tensors<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Cause> {
+    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self, Cause> {
         SafeTensors::deserialize(bytes).map(Self).map_err(|e| Cause::NotSafetensors(e.to_string()))
     }
 
-    pub fn names(&self) -> Vec<&str> {
+    pub(super) fn names(&self) -> Vec<&str> {
         let mut names = self.0.names();
         names.sort_unstable();
         names
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub(super) fn has(&self, name: &str) -> bool {
         self.0.tensor(name).is_ok()
     }
 
-    pub fn get(&self, name: &str) -> Result<Array, Cause> {
+    pub(super) fn get(&self, name: &str) -> Result<Array, Cause> {
         let view = self.0.tensor(name).map_err(|_| self.lacks(name))?;
         let number = match view.dtype() {
             Dtype::F16 => Number::F16,

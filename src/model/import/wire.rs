@@ -62,7 +62,7 @@ impl Message {
 }
 
 /// `None` if the framing is broken.
-pub fn normalised(model: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn normalised(model: &[u8]) -> Option<Vec<u8>> {
     let mut out = Vec::with_capacity(model.len());
     rewrite(Message::Model, model, &mut out).map(|()| out)
 }

@@ -19,7 +19,10 @@ struct Builder<'a> {
     numbers: HashMap<&'a str, usize>,
 }
 
-pub fn build(model: &Model, settings: &Settings) -> Result<(Graph, Vec<NamedLayer>), NetworkError> {
+pub(super) fn build(
+    model: &Model,
+    settings: &Settings,
+) -> Result<(Graph, Vec<NamedLayer>), NetworkError> {
     let graph = Graph::new(settings.input, settings.precision);
     let mut lowering = Lowering { graph, name: model.input.clone() };
     let input = intake::intake(&mut lowering, model, settings.statistics)?;

@@ -77,7 +77,7 @@ impl FusionMap {
     }
 
     /// The parts of the home of `id`, if that is a convolution with other weights than the model's.
-    pub fn unfolded(&self, network: &Network, id: NodeId) -> Option<Unfolded> {
+    pub(crate) fn unfolded(&self, network: &Network, id: NodeId) -> Option<Unfolded> {
         self.get(id)?;
         let parts = std::iter::successors(Some(id), |part| self.absorbed[part.0]);
         let mut parts: Vec<_> = parts.filter_map(|part| network.plain.node(part)).collect();

@@ -11,7 +11,7 @@ use crate::source::limits;
 const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
 
 /// A picture has `statistics`; a tensor goes in as it is.
-pub fn intake(
+pub(super) fn intake(
     lowering: &mut Lowering,
     model: &Model,
     statistics: Option<Statistics>,

@@ -165,7 +165,7 @@ impl Network {
     }
 
     /// The model's first output or, with no model, the input.
-    pub fn trained_output(&self) -> Result<usize, NetworkError> {
+    pub(super) fn trained_output(&self) -> Result<usize, NetworkError> {
         self.model.as_ref().map_or(Ok(0), |model| self.find(&model.outputs[0]))
     }
 

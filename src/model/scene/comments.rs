@@ -22,7 +22,11 @@ struct Comment<'a> {
 
 /// `new` with each comment of `old` at the key that it stood at or, if that is gone, at the nearest
 /// table that remains. `moved_layer` gives the new number of an old layer. No comment is dropped.
-pub fn carry_over(old: &str, new: &str, moved_layer: impl Fn(usize) -> Option<usize>) -> String {
+pub(super) fn carry_over(
+    old: &str,
+    new: &str,
+    moved_layer: impl Fn(usize) -> Option<usize>,
+) -> String {
     let old_keys = keys(old);
     let new_keys = keys(new);
     let lines: Vec<_> = new.lines().collect();

@@ -93,7 +93,7 @@ impl Layer {
     }
 
     /// Makes this a layer in which `matrix` filters each channel by itself.
-    pub fn set_matrix(&mut self, matrix: Matrix) {
+    pub(super) fn set_matrix(&mut self, matrix: Matrix) {
         (self.kind, self.size) = (Kind::Depthwise, [matrix.height, matrix.width]);
         let shape = Shape::new(1, 1, matrix.height, matrix.width);
         (self.weights, self.names) =

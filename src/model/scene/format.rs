@@ -6,11 +6,11 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Layer, Origin, Scene, SceneFile, View, Weights};
 
-pub const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 2;
 const MAX_LAYERS: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
-pub enum FormatError {
+pub(super) enum FormatError {
     #[error("line {line}: {message}")]
     Read { line: usize, message: String },
     #[error(transparent)]
@@ -28,7 +28,7 @@ pub enum FormatError {
 }
 
 /// A scene as its text has it: not migrated, and with its paths as written.
-pub struct Parsed {
+pub(super) struct Parsed {
     pub version: u32,
     pub file: SceneFile,
     /// Only a draft has one.
@@ -44,14 +44,14 @@ struct Written<'a> {
     view: &'a View,
 }
 
-pub fn print(file: &SceneFile, edits_of: Option<&Origin>) -> Result<String, FormatError> {
+pub(super) fn print(file: &SceneFile, edits_of: Option<&Origin>) -> Result<String, FormatError> {
     // What could not be read back is not written.
     check(file)?;
     let SceneFile { scene, view } = file;
     Ok(toml::to_string(&Written { version: VERSION, edits_of, scene, view })?)
 }
 
-pub fn parse(text: &str) -> Result<Parsed, FormatError> {
+pub(super) fn parse(text: &str) -> Result<Parsed, FormatError> {
     let located = |error: toml::de::Error| {
         let before = text.bytes().take(error.span().map_or(0, |span| span.start));
         let line = 1 + before.filter(|&byte| byte == b'\n').count();

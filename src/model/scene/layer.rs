@@ -246,7 +246,7 @@ impl Layer {
     }
 
     /// Whether each map is still the map that came in, at most pooled.
-    pub fn keeps_maps(&self) -> bool {
+    pub(crate) fn keeps_maps(&self) -> bool {
         self.bypassed || self.kind.pools()
     }
 

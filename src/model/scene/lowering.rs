@@ -174,7 +174,7 @@ impl SceneGraph {
         (0..=last).rev().chain(last..self.network.layers.len()).find(|&at| self.convolves(at))
     }
 
-    pub fn convolves(&self, layer: usize) -> bool {
+    pub(super) fn convolves(&self, layer: usize) -> bool {
         self.network.window(layer).is_some_and(|node| node.op.conv().is_some())
     }
 

@@ -3,7 +3,7 @@
 use super::{Layer, LayerId, SceneFile, Weights};
 use crate::source::{self, Axes, Source};
 
-pub fn from_version_1(file: &mut SceneFile) {
+pub(super) fn from_version_1(file: &mut SceneFile) {
     // Every layer adapted. Whether it has to depends on its input, which is not read here.
     let may_misfit =
         |layer: &Layer| matches!(layer.weights, Weights::Custom(_)) || layer.bias.len() > 1;

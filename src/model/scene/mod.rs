@@ -23,11 +23,11 @@ use std::fmt;
 
 pub use axes::{AxesError, InputDims, Known, Settled};
 pub use bookmark::{Bookmark, Changes, Cut, Setting};
-pub use edit::{Given, WeightsError};
-pub use file::{Draft, EXTENSION, Origin, SceneError, SceneFile};
+pub use edit::Given;
+use edit::WeightsError;
+pub use file::{Draft, EXTENSION, Origin, SceneFile};
 pub use fit::Misfit;
 pub use layer::{Kind, Layer, LayerError, MAX_MAPS};
-pub use limits::LimitError;
 pub use lowering::{LayerId, SceneGraph};
 pub use network::NetworkChoice;
 use serde::{Deserialize, Serialize};
@@ -128,7 +128,7 @@ impl Scene {
     }
 
     /// Refuses layers with too many weights in all, without making any.
-    pub fn check_weights(&self, source: Shape) -> Result<(), StackError> {
+    pub(super) fn check_weights(&self, source: Shape) -> Result<(), StackError> {
         count_weights(&self.layers, source)
     }
 

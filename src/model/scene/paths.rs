@@ -37,13 +37,13 @@ impl SceneFile {
 
 /// The folder that a scene's relative paths start from. Its links are resolved, so that `..` means
 /// what it says.
-pub fn folder_of(file: &Path) -> io::Result<PathBuf> {
+pub(super) fn folder_of(file: &Path) -> io::Result<PathBuf> {
     let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
     file.parent().unwrap_or(&file).canonicalize()
 }
 
 /// Links within `relative` stay unresolved, so that saving writes them again.
-pub fn resolve(relative: &Path, folder: &Path) -> PathBuf {
+pub(super) fn resolve(relative: &Path, folder: &Path) -> PathBuf {
     let mut start = folder;
     let mut rest = relative;
     while let (Ok(below), Some(parent)) = (rest.strip_prefix(".."), start.parent()) {
@@ -55,7 +55,7 @@ pub fn resolve(relative: &Path, folder: &Path) -> PathBuf {
 
 /// The way from `folder` to the absolute `path` that climbs least, through as many of the path's
 /// links as that allows: a project's link to its data must survive when the project moves.
-pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+pub(super) fn relative(path: &Path, folder: &Path) -> PathBuf {
     let route_through = |ancestor: &Path| {
         let rest = path.strip_prefix(ancestor).ok()?;
         route(folder, &ancestor.canonicalize().ok()?.join(rest))

@@ -87,7 +87,7 @@ mod as_text {
         values: String,
     }
 
-    pub fn serialize<S: Serializer>(
+    pub(super) fn serialize<S: Serializer>(
         tensor: &Arc<Tensor>,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
@@ -99,7 +99,7 @@ mod as_text {
             .serialize(serializer)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Arc<Tensor>, D::Error> {
         let Text { shape, values } = Text::deserialize(deserializer)?;

@@ -4,7 +4,7 @@ use crate::math::tensor::Rgb8;
 
 /// In order of preference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Packing {
+pub(super) enum Packing {
     Yuyv,
     Uyvy,
     Nv12,
@@ -13,7 +13,7 @@ pub enum Packing {
 }
 
 impl Packing {
-    pub fn of(fourcc: [u8; 4]) -> Option<Self> {
+    pub(super) fn of(fourcc: [u8; 4]) -> Option<Self> {
         Some(match &fourcc {
             b"YUYV" => Self::Yuyv,
             b"UYVY" => Self::Uyvy,
@@ -26,7 +26,7 @@ impl Packing {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct ColourSpace {
+pub(super) struct ColourSpace {
     /// The shares of red and of blue in luma.
     pub weights: [f32; 2],
     /// Otherwise luma runs from 16 to 235, and chroma from 16 to 240.
@@ -34,10 +34,10 @@ pub struct ColourSpace {
 }
 
 impl ColourSpace {
-    pub const BT601: [f32; 2] = [0.299, 0.114];
-    pub const BT709: [f32; 2] = [0.2126, 0.0722];
-    pub const BT2020: [f32; 2] = [0.2627, 0.0593];
-    pub const SMPTE240: [f32; 2] = [0.2122, 0.0865];
+    pub(super) const BT601: [f32; 2] = [0.299, 0.114];
+    pub(super) const BT709: [f32; 2] = [0.2126, 0.0722];
+    pub(super) const BT2020: [f32; 2] = [0.2627, 0.0593];
+    pub(super) const SMPTE240: [f32; 2] = [0.2122, 0.0865];
 
     /// Converts two pixels that share their chroma, in 16.16 fixed point.
     fn converter(self) -> impl Fn([u8; 2], u8, u8) -> [u8; 6] {
@@ -68,7 +68,7 @@ impl ColourSpace {
     }
 }
 
-pub struct Encoding {
+pub(super) struct Encoding {
     pub packing: Packing,
     pub width: usize,
     pub height: usize,
@@ -79,7 +79,7 @@ pub struct Encoding {
 
 impl Encoding {
     /// `None` for a short or damaged frame, which USB cameras send now and then.
-    pub fn decode(&self, frame: &[u8]) -> Option<Rgb8> {
+    pub(super) fn decode(&self, frame: &[u8]) -> Option<Rgb8> {
         if self.packing == Packing::Mjpeg {
             let picture = image::load_from_memory_with_format(frame, image::ImageFormat::Jpeg);
             return Some(picture.ok()?.into_rgb8().into());

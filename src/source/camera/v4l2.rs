@@ -17,7 +17,7 @@ use crate::math::tensor::Rgb8;
 const USUAL_SIZES: [[u32; 2]; 4] = [[240, 320], [480, 640], [720, 1280], [1080, 1920]];
 
 /// The nodes that capture video, in the order of their numbers. A webcam has others for metadata.
-pub fn devices() -> Result<Vec<Device>, CameraError> {
+pub(super) fn devices() -> Result<Vec<Device>, CameraError> {
     let number =
         |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix("video")?.parse().ok();
     let mut numbers: Vec<u32> = fs::read_dir("/dev")?.flatten().filter_map(number).collect();
@@ -39,7 +39,7 @@ fn captures_video(device: &Device) -> bool {
 }
 
 /// From sysfs: drivers cut long names in the middle of a character, on which `linuxvideo` panics.
-pub fn name(device: &Device) -> String {
+pub(super) fn name(device: &Device) -> String {
     let node = device.path().unwrap_or_default();
     let file =
         std::path::Path::new("/sys/class/video4linux").join(node.file_name().unwrap_or_default());
@@ -100,13 +100,13 @@ fn present_format(device: &Device) -> Result<PixFormat, CameraError> {
     }
 }
 
-pub struct Stream {
+pub(crate) struct Stream {
     buffers: ReadStream,
     encoding: Encoding,
 }
 
 impl Stream {
-    pub fn open(choice: CameraChoice) -> Result<Self, CameraError> {
+    pub(crate) fn open(choice: CameraChoice) -> Result<Self, CameraError> {
         let device = choice.device(devices()?)?;
         let mode = choice.mode(modes(&device)?)?;
         let wanted = (mode.size[1] as u32, mode.size[0] as u32, mode.format);
@@ -133,7 +133,7 @@ impl Stream {
     }
 
     /// `None` if no whole frame came in time.
-    pub fn next_frame(&mut self, timeout: Duration) -> Result<Option<Rgb8>, CameraError> {
+    pub(crate) fn next_frame(&mut self, timeout: Duration) -> Result<Option<Rgb8>, CameraError> {
         let mut request =
             libc::pollfd { fd: self.buffers.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: `request` is one valid `pollfd`.

@@ -20,7 +20,7 @@ use crate::source::{FeedOptions, FeedSize, FileError, SourceError, Timeline};
 /// Browsers show a frame with next to no delay for this long, and files rely on that.
 const DEFAULT_DELAY: Duration = Duration::from_millis(100);
 
-pub struct Animation {
+pub(super) struct Animation {
     path: PathBuf,
     format: ImageFormat,
     size: FeedSize,
@@ -32,7 +32,7 @@ pub struct Animation {
 
 impl Animation {
     /// `None` unless the file plays, which leaves it to be read, or refused, as one picture.
-    pub fn open(path: &Path, format: ImageFormat, size: FeedSize) -> Option<Self> {
+    pub(super) fn open(path: &Path, format: ImageFormat, size: FeedSize) -> Option<Self> {
         let length = count_frames(path, format).filter(|&length| length > 1)?;
         let first = guarded(|| Ok(frames(path, format)?.next().transpose()?));
         let first_delay = delay(&first.ok()??);

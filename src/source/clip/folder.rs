@@ -8,7 +8,7 @@ use super::{Clip, Shot};
 use crate::source::file::FileKind;
 use crate::source::{FeedOptions, FileError, SourceError, Timeline, natural_key};
 
-pub struct Folder {
+pub(super) struct Folder {
     /// Never empty.
     files: Vec<PathBuf>,
     names: Arc<[String]>,
@@ -16,7 +16,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn open(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
+    pub(super) fn open(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
         let mut files = files_in(path).map_err(|error| FileError::from(error).of(path))?;
         if files.is_empty() {
             return Err(FileError::EmptyFolder.of(path));

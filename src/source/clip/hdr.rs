@@ -16,13 +16,13 @@ const LUMA: [f32; 3] = [0.2627, 0.6780, 0.0593];
 const GAMMA: f32 = 2.4;
 
 #[derive(Clone, Copy)]
-pub struct Hdr {
+pub(super) struct Hdr {
     pub transfer: Transfer,
     pub primaries: Primaries,
 }
 
 #[derive(Clone, Copy)]
-pub enum Transfer {
+pub(super) enum Transfer {
     Hlg,
     /// With the brightest light that the file admits to.
     Pq {
@@ -31,13 +31,13 @@ pub enum Transfer {
 }
 
 #[derive(Clone, Copy)]
-pub enum Primaries {
+pub(super) enum Primaries {
     Bt709,
     DisplayP3,
     Bt2020,
 }
 
-pub struct ToneMap {
+pub(super) struct ToneMap {
     /// From a signal to light, in which 1 is the peak.
     light: Curve,
     /// HLG's contrast: a gain, by the pixel's brightness.
@@ -49,7 +49,7 @@ pub struct ToneMap {
 }
 
 impl ToneMap {
-    pub fn new(Hdr { transfer, primaries }: Hdr) -> Self {
+    pub(super) fn new(Hdr { transfer, primaries }: Hdr) -> Self {
         let (peak, light, contrast) = match transfer {
             Transfer::Hlg => {
                 (USUAL_PEAK_NITS, Curve::of(hlg_light), Curve::of(|luma| luma.powf(0.2)))
@@ -76,7 +76,7 @@ impl ToneMap {
     }
 
     /// `planes` holds Y, Cb and Cr at full size, in 16 bits, limited range and BT.2020's matrix.
-    pub fn apply(&self, planes: &[[u8; 2]], rgb: &mut [[u8; 3]]) {
+    pub(super) fn apply(&self, planes: &[[u8; 2]], rgb: &mut [[u8; 3]]) {
         let area = rgb.len();
         rgb.par_iter_mut().enumerate().with_min_len(4096).for_each(|(pixel, rgb)| {
             let level =

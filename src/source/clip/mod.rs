@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use folder::files_in;
-pub use video::Ffmpeg;
+pub(super) use video::Ffmpeg;
 
 use super::file::FileKind;
 use super::{
@@ -21,7 +21,7 @@ use super::{
 use crate::math::tensor::{Frame, Rgb8, Shape};
 
 /// One frame at the working size.
-pub struct Shot {
+pub(super) struct Shot {
     pub frame: Frame,
     pub full_size: [usize; 2],
     pub note: Option<String>,
@@ -29,7 +29,7 @@ pub struct Shot {
     pub delay: Option<Duration>,
 }
 
-pub trait Clip {
+pub(super) trait Clip {
     /// The length may be an estimate.
     fn timeline(&self, position: usize) -> Timeline;
 
@@ -44,13 +44,13 @@ pub trait Clip {
     }
 }
 
-pub enum Opened {
+pub(super) enum Opened {
     Still(Shot),
     Clip(Box<dyn Clip>),
     Camera(CameraChoice),
 }
 
-pub fn open(
+pub(super) fn open(
     source: &Source,
     options: FeedOptions,
     ffmpeg: &Arc<Ffmpeg>,
@@ -82,7 +82,7 @@ impl Shot {
         Self { frame, full_size: [full.h, full.w], note: None, delay: None }
     }
 
-    pub fn live(picture: Rgb8, size: FeedSize) -> Result<Self, SourceError> {
+    pub(super) fn live(picture: Rgb8, size: FeedSize) -> Result<Self, SourceError> {
         let frame = Frame::from(picture);
         let full = frame.shape();
         Ok(Self::new(size.apply(frame, true)?, full))

@@ -3,7 +3,7 @@ use crate::source::{FeedSize, Pattern, SourceError, Timeline};
 
 const LENGTH: usize = 240;
 
-pub struct Moving(pub FeedSize);
+pub(super) struct Moving(pub FeedSize);
 
 impl Clip for Moving {
     fn timeline(&self, position: usize) -> Timeline {

@@ -15,7 +15,7 @@ use crate::source::limits::check_pixels;
 /// Containers that hold their own frames. Playlists, which name other files or hosts, are left out.
 const CONTAINERS: &str = "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,h264,hevc,flv,ogg,asf,mxf,ivf,nut,dv,rm,yuv4mpegpipe";
 
-pub struct VideoInfo {
+pub(super) struct VideoInfo {
     pub codec: String,
     /// As it is shown: upright, and with square pixels.
     pub size: [usize; 2],
@@ -36,21 +36,21 @@ pub struct VideoInfo {
 
 /// What sets the stored picture upright, in this order.
 #[derive(Clone, Copy, Default)]
-pub struct Turn {
+pub(super) struct Turn {
     pub transposes: bool,
     pub flips_x: bool,
     pub flips_y: bool,
 }
 
 /// `file:` keeps any name from being taken for an option or a protocol.
-pub fn add_input<'a>(command: &'a mut Command, path: &Path) -> &'a mut Command {
+pub(super) fn add_input<'a>(command: &'a mut Command, path: &Path) -> &'a mut Command {
     let mut input = OsString::from("file:");
     input.push(path);
     command.args(["-v", "error", "-protocol_whitelist", "file", "-format_whitelist", CONTAINERS]);
     command.arg("-i").arg(input).stdin(Stdio::null())
 }
 
-pub fn failed_to_start(error: io::Error) -> FileError {
+pub(super) fn failed_to_start(error: io::Error) -> FileError {
     match error.kind() {
         io::ErrorKind::NotFound => FileError::NoFfmpeg,
         _ => FileError::Io(error),
@@ -58,7 +58,7 @@ pub fn failed_to_start(error: io::Error) -> FileError {
 }
 
 impl VideoInfo {
-    pub fn of(path: &Path) -> Result<Self, FileError> {
+    pub(super) fn of(path: &Path) -> Result<Self, FileError> {
         let options =
             ["-show_format", "-show_library_versions", "-show_frames", "-read_intervals", "%+#1"];
         let (report, log) = ffprobe(path, &options)?;
@@ -111,7 +111,7 @@ impl VideoInfo {
         })
     }
 
-    pub fn fps(&self) -> f64 {
+    pub(super) fn fps(&self) -> f64 {
         f64::from(self.rate.0) / f64::from(self.rate.1)
     }
 }

@@ -18,7 +18,7 @@ const MAX_SKIP: usize = 12;
 
 /// The running ffmpeg, shared so that another thread can stop it in the middle of a long seek.
 #[derive(Default)]
-pub struct Ffmpeg(Mutex<Option<Child>>);
+pub(crate) struct Ffmpeg(Mutex<Option<Child>>);
 
 impl Ffmpeg {
     fn child(&self) -> MutexGuard<'_, Option<Child>> {
@@ -26,7 +26,7 @@ impl Ffmpeg {
     }
 
     /// Does not wait.
-    pub fn kill(&self) {
+    pub(crate) fn kill(&self) {
         if let Some(child) = &mut *self.child() {
             child.kill().ok();
         }
@@ -41,7 +41,7 @@ impl Ffmpeg {
     }
 }
 
-pub struct Video {
+pub(super) struct Video {
     path: PathBuf,
     probe: VideoInfo,
     size: [usize; 2],
@@ -52,7 +52,11 @@ pub struct Video {
 }
 
 impl Video {
-    pub fn open(path: &Path, size: FeedSize, ffmpeg: Arc<Ffmpeg>) -> Result<Self, SourceError> {
+    pub(super) fn open(
+        path: &Path,
+        size: FeedSize,
+        ffmpeg: Arc<Ffmpeg>,
+    ) -> Result<Self, SourceError> {
         let probe = VideoInfo::of(path).map_err(|cause| cause.of(path))?;
         let size = size.of(Shape::new(1, 3, probe.size[0], probe.size[1]))?;
         let tone_map = probe.hdr.map(ToneMap::new);

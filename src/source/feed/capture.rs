@@ -13,7 +13,7 @@ const POLL: Duration = Duration::from_millis(100);
 const LONGEST_SILENCE: Duration = Duration::from_secs(8);
 
 /// Returns when the feed is dropped.
-pub fn capture(choice: CameraChoice, size: FeedSize, shared: &Shared) {
+pub(super) fn capture(choice: CameraChoice, size: FeedSize, shared: &Shared) {
     shared.change(|state| state.go_live(true));
     let mut mirrored = choice.mirror;
     while let Some(state) =

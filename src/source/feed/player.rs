@@ -21,7 +21,7 @@ struct Player {
 }
 
 /// Returns when the feed is dropped.
-pub fn play(clip: Box<dyn Clip>, shared: &Shared) {
+pub(super) fn play(clip: Box<dyn Clip>, shared: &Shared) {
     {
         let mut state = shared.lock();
         state.go_live(!clip.is_slideshow());

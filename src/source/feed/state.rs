@@ -8,7 +8,7 @@ use crate::source::SourceError;
 use crate::source::clip::{Ffmpeg, Shot};
 
 #[derive(Default)]
-pub struct State {
+pub(super) struct State {
     pub status: FeedStatus,
     /// `None` until the user or the source has decided.
     pub play: Option<bool>,
@@ -19,20 +19,20 @@ pub struct State {
 }
 
 impl State {
-    pub fn is_playing(&self) -> bool {
+    pub(super) fn is_playing(&self) -> bool {
         self.status.live && self.play == Some(true)
     }
 
-    pub fn wants_frame(&self) -> bool {
+    pub(super) fn wants_frame(&self) -> bool {
         self.is_playing() || self.sought.is_some()
     }
 
-    pub fn go_live(&mut self, playing: bool) {
+    pub(super) fn go_live(&mut self, playing: bool) {
         self.status.live = true;
         self.play.get_or_insert(playing);
     }
 
-    pub fn show(&mut self, shot: Result<Shot, SourceError>) {
+    pub(super) fn show(&mut self, shot: Result<Shot, SourceError>) {
         let status = &mut self.status;
         match shot {
             Ok(Shot { frame, full_size, note, .. }) => {
@@ -44,7 +44,7 @@ impl State {
     }
 }
 
-pub struct Shared {
+pub(super) struct Shared {
     state: Mutex<State>,
     changed: Condvar,
     wake: Box<dyn Fn() + Send + Sync>,
@@ -52,24 +52,24 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(mirror: bool, wake: Box<dyn Fn() + Send + Sync>) -> Self {
+    pub(super) fn new(mirror: bool, wake: Box<dyn Fn() + Send + Sync>) -> Self {
         let status = FeedStatus { looping: true, ..FeedStatus::default() };
         let state = Mutex::new(State { status, mirror, ..State::default() });
         Self { state, changed: Condvar::new(), wake, ffmpeg: Arc::default() }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, State> {
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn change(&self, edit: impl FnOnce(&mut State)) {
+    pub(super) fn change(&self, edit: impl FnOnce(&mut State)) {
         let mut state = self.lock();
         edit(&mut state);
         self.announce(state);
     }
 
     /// Lets go of the state, which has been edited, and tells both sides.
-    pub fn announce(&self, state: MutexGuard<State>) {
+    pub(super) fn announce(&self, state: MutexGuard<State>) {
         let closed = state.closed;
         drop(state);
         self.changed.notify_all();
@@ -78,13 +78,13 @@ impl Shared {
         }
     }
 
-    pub fn close(&self) {
+    pub(super) fn close(&self) {
         self.change(|state| state.closed = true);
         self.ffmpeg.kill();
     }
 
     /// Sleeps until `ready`, or at most until `deadline`. `None` once the feed has been dropped.
-    pub fn wait(
+    pub(super) fn wait(
         &self,
         deadline: Option<Instant>,
         ready: impl Fn(&State) -> bool,

@@ -24,7 +24,7 @@ struct Channel {
     name: String,
 }
 
-pub fn decode(bytes: &[u8]) -> Result<Reading, FileError> {
+pub(super) fn decode(bytes: &[u8]) -> Result<Reading, FileError> {
     let reader = exr::block::read(Cursor::new(bytes), false)?;
     let parts = reader.headers().to_vec();
     let channels = channels(&parts);

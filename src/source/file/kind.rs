@@ -10,7 +10,7 @@ use crate::source::FileError;
 
 /// What a file holds, by its first bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FileKind {
+pub(crate) enum FileKind {
     Picture(ImageFormat),
     Npy,
     Bundle(Format),
@@ -20,11 +20,11 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    pub fn is_array(self) -> bool {
+    pub(crate) fn is_array(self) -> bool {
         !matches!(self, Self::Picture(_) | Self::Other)
     }
 
-    pub fn of(path: &Path) -> Result<Self, FileError> {
+    pub(crate) fn of(path: &Path) -> Result<Self, FileError> {
         let (path, _) = split_name(path);
         let metadata = path.metadata()?;
         if metadata.is_dir() {
@@ -63,7 +63,7 @@ impl FileKind {
     }
 }
 
-pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 

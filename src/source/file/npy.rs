@@ -37,7 +37,7 @@ pub fn write_npy_header(out: impl Write, dims: &[usize]) -> io::Result<()> {
 }
 
 /// `length` is the most bytes that `file` can give.
-pub fn read(mut file: impl Read, length: u64) -> Result<Array, FileError> {
+pub(super) fn read(mut file: impl Read, length: u64) -> Result<Array, FileError> {
     let header = header(&mut file)?;
     let dtype = scalar_type(&header)?;
     let mut dims = dims_within(&header, length)?;
@@ -52,7 +52,7 @@ pub fn read(mut file: impl Read, length: u64) -> Result<Array, FileError> {
 }
 
 /// Reads only the header.
-pub fn dims(mut file: impl Read, length: u64) -> Result<Vec<usize>, FileError> {
+pub(super) fn dims(mut file: impl Read, length: u64) -> Result<Vec<usize>, FileError> {
     dims_within(&header(&mut file)?, length)
 }
 
@@ -63,7 +63,7 @@ fn dims_within(header: &NpyHeader, length: u64) -> Result<Vec<usize>, FileError>
     if bytes > length { Err(FileError::Truncated) } else { Ok(dims) }
 }
 
-pub fn dtype_name(mut file: impl Read) -> Option<String> {
+pub(super) fn dtype_name(mut file: impl Read) -> Option<String> {
     Some(name(&scalar_type(&header(&mut file).ok()?).ok()?))
 }
 

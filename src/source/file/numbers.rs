@@ -11,7 +11,7 @@ use crate::source::limits::allocate;
 const BLOCK_VALUES: usize = 1 << 15;
 
 /// Numbers that lie one after another in a file.
-pub struct Numbers<R> {
+pub(super) struct Numbers<R> {
     pub file: R,
     pub count: usize,
     pub number: Number,
@@ -19,11 +19,11 @@ pub struct Numbers<R> {
 }
 
 impl<R: Read> Numbers<R> {
-    pub fn little_endian(file: R, count: usize, number: Number) -> Self {
+    pub(super) fn little_endian(file: R, count: usize, number: Number) -> Self {
         Self { file, count, number, is_big_endian: false }
     }
 
-    pub fn read(self) -> Result<Vec<f32>, FileError> {
+    pub(super) fn read(self) -> Result<Vec<f32>, FileError> {
         match self.number {
             Number::Bool => self.decode(|[byte]| f32::from(byte != 0)),
             Number::U8 => self.decode(|bytes| u8::from_le_bytes(bytes).into()),

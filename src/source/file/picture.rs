@@ -12,7 +12,7 @@ use crate::source::FileError;
 use crate::source::limits::{MAX_VALUES, allocate, check_pixels};
 use crate::source::strided::Strided;
 
-pub fn decode(bytes: &[u8], format: ImageFormat) -> Result<Frame, FileError> {
+pub(crate) fn decode(bytes: &[u8], format: ImageFormat) -> Result<Frame, FileError> {
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut limits = Limits::default();
     limits.max_alloc = Some(MAX_VALUES as u64 * 4);

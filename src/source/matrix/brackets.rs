@@ -9,7 +9,7 @@ use crate::math::tensor::Array;
 const MAX_DEPTH: usize = 32;
 
 /// An array, and where it stands in the text.
-pub struct Literal {
+pub(super) struct Literal {
     pub array: Array,
     pub span: Range<usize>,
 }
@@ -20,7 +20,7 @@ struct Group {
     children: Vec<Group>,
 }
 
-pub fn find(text: &str) -> Result<Vec<Literal>, MatrixError> {
+pub(super) fn find(text: &str) -> Result<Vec<Literal>, MatrixError> {
     let groups = groups(text)?;
     let mut data = Vec::new();
     collect_data(text, &groups, &mut data);

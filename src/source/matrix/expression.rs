@@ -5,7 +5,7 @@ use super::number::factor;
 use super::{MatrixError, excerpt, line_at};
 use crate::math::tensor::Array;
 
-pub fn evaluate(text: &str, Literal { array, span }: Literal) -> Result<Array, MatrixError> {
+pub(super) fn evaluate(text: &str, Literal { array, span }: Literal) -> Result<Array, MatrixError> {
     let mut expression = Expression { text, array, scale: 1.0 };
     let name = expression.apply_prefix(span.start)?;
     let end = expression.apply_suffixes(span.end)?;

@@ -3,7 +3,7 @@
 use super::line::{Line, Lines};
 
 /// Drops a word from the front of each row, if they all have one.
-pub fn drop_names<'a>(lines: impl Lines<'a>) -> impl Lines<'a> {
+pub(super) fn drop_names<'a>(lines: impl Lines<'a>) -> impl Lines<'a> {
     let has_word = |line: &Line| line.first().starts_with(char::is_alphabetic) && !line.is_row();
     let is_named =
         move |line: &Line| line.count > 2 && line.numbers + 1 == line.count && has_word(line);
@@ -27,7 +27,7 @@ pub fn drop_names<'a>(lines: impl Lines<'a>) -> impl Lines<'a> {
 
 /// Drops the row and column numbers that pandas, R and spreadsheets put around a table. A first
 /// column that merely counts up is kept: its heading or its quotes must mark it as an index.
-pub fn drop_index<'a>(rows: impl Lines<'a>, mut headings: impl Lines<'a>) -> impl Lines<'a> {
+pub(super) fn drop_index<'a>(rows: impl Lines<'a>, mut headings: impl Lines<'a>) -> impl Lines<'a> {
     let (top, below) = (rows.clone().next(), rows.clone().skip(1));
     let header = top.filter(|top| counts_up(top.filled()));
     let (is_header, is_indexed) = match header.zip(below.clone().next()) {

@@ -3,11 +3,11 @@
 use super::number::{factor, number};
 
 /// In the order in which a tie is settled. A space stands for any run of white space.
-pub const DELIMITERS: [char; 5] = [',', ';', '\t', '|', ' '];
+pub(super) const DELIMITERS: [char; 5] = [',', ';', '\t', '|', ' '];
 
 /// Cells are split out again whenever they are needed, so that a large table takes no memory here.
 #[derive(Clone, Copy)]
-pub struct Line<'a> {
+pub(super) struct Line<'a> {
     pub number: usize,
     pub text: &'a str,
     /// The part of `text` that holds the cells.
@@ -22,11 +22,11 @@ pub struct Line<'a> {
 }
 
 /// The lines of a table, which can be gone through many times.
-pub trait Lines<'a>: Iterator<Item = Line<'a>> + Clone {}
+pub(super) trait Lines<'a>: Iterator<Item = Line<'a>> + Clone {}
 impl<'a, T: Iterator<Item = Line<'a>> + Clone> Lines<'a> for T {}
 
 /// The first line that is nothing but several numbers.
-pub fn first_row(text: &str) -> Option<usize> {
+pub(super) fn first_row(text: &str) -> Option<usize> {
     let is_row = |line: &str| {
         let cells = line.split(DELIMITERS).map(unquote).filter(|cell| !cell.is_empty());
         cells.clone().all(|cell| number(cell).is_some()) && cells.count() > 1
@@ -34,12 +34,12 @@ pub fn first_row(text: &str) -> Option<usize> {
     text.lines().position(is_row).map(|index| index + 1)
 }
 
-pub fn unquote(cell: &str) -> &str {
+pub(super) fn unquote(cell: &str) -> &str {
     cell.trim_matches(|c: char| c.is_whitespace() || "\"'`".contains(c))
 }
 
 /// A cell's number, which may have a decimal comma.
-pub fn value(cell: &str) -> Option<f64> {
+pub(super) fn value(cell: &str) -> Option<f64> {
     number(cell).or_else(|| number(&cell.replacen(',', ".", 1)))
 }
 
@@ -50,7 +50,7 @@ fn is_missing(cell: &str) -> bool {
 }
 
 impl<'a> Line<'a> {
-    pub fn new(number: usize, text: &'a str, delimiter: char) -> Self {
+    pub(super) fn new(number: usize, text: &'a str, delimiter: char) -> Self {
         // `K = 1 2 3` is a row, but `sigma = 2` is a heading.
         let named =
             text.rsplit_once('=').map(|(_, row)| row).filter(|row| first_row(row).is_some());
@@ -68,11 +68,11 @@ impl<'a> Line<'a> {
         Self { columns, count, numbers, ..self }
     }
 
-    pub fn without_label(self) -> Self {
+    pub(super) fn without_label(self) -> Self {
         Self { is_labelled: true, ..self }.counted()
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub(super) fn cells(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let Self { row, delimiter, mut is_labelled, .. } = *self;
         let by_spaces = delimiter == ' ';
         // Among spaces, quotes hold a label together, but not a row of numbers.
@@ -96,20 +96,20 @@ impl<'a> Line<'a> {
             )
     }
 
-    pub fn filled(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub(super) fn filled(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.cells().filter(|cell| !cell.is_empty())
     }
 
-    pub fn first(&self) -> &'a str {
+    pub(super) fn first(&self) -> &'a str {
         self.filled().next().unwrap_or_default()
     }
 
-    pub fn is_row(&self) -> bool {
+    pub(super) fn is_row(&self) -> bool {
         self.count > 0 && self.numbers == self.count
     }
 
     /// Whether it holds a number or stands for some, and is cut into as many cells as `row` is.
-    pub fn lines_up_with(&self, row: &Line) -> bool {
+    pub(super) fn lines_up_with(&self, row: &Line) -> bool {
         let cells = || self.filled().skip(usize::from(!self.is_labelled));
         (self.numbers > 0 || self.count > 1 && cells().all(is_missing))
             && self.cells().count() == row.cells().count()
@@ -117,7 +117,7 @@ impl<'a> Line<'a> {
 
     /// A row with a mistake in it must be refused, not passed over as a heading. `widest` is the
     /// table's widest sound row.
-    pub fn resembles_row(&self, widest: Option<&Line>) -> bool {
+    pub(super) fn resembles_row(&self, widest: Option<&Line>) -> bool {
         if self.is_row() || self.count == 0 {
             return self.is_row();
         }
@@ -142,7 +142,7 @@ impl<'a> Line<'a> {
     }
 
     /// The factor on a line of its own, such as MATLAB's `1.0e+03 *`.
-    pub fn scale(&self, width: usize) -> Option<f64> {
+    pub(super) fn scale(&self, width: usize) -> Option<f64> {
         let text = self.text.trim();
         let marked =
             text.ends_with('*') || text.starts_with(['*', '/']) && !text[1..].trim().contains(' ');
@@ -151,7 +151,7 @@ impl<'a> Line<'a> {
     }
 
     /// Empty, or a ruled line such as markdown's `|---|---|`.
-    pub fn is_blank(&self) -> bool {
+    pub(super) fn is_blank(&self) -> bool {
         let is_rule = ["--", "==", ":-", "─"].iter().any(|rule| self.text.contains(rule));
         self.count == 0 || is_rule && !self.text.contains(char::is_alphanumeric)
     }

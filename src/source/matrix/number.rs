@@ -1,7 +1,7 @@
 //! One cell's value.
 
 /// A decimal, fraction, root, percentage or boolean, with any suffix that C, Rust or WGSL puts on it.
-pub fn number(cell: &str) -> Option<f64> {
+pub(super) fn number(cell: &str) -> Option<f64> {
     if let Ok(value) = cell.parse() {
         return Some(value);
     }
@@ -37,7 +37,7 @@ fn literal(text: &str) -> Option<f64> {
 }
 
 /// A scale written beside a matrix, such as `(1 / 16) *`, `* 0.5` or `/ 9`.
-pub fn factor(text: &str) -> Option<f64> {
+pub(super) fn factor(text: &str) -> Option<f64> {
     let text = text.replace(' ', "");
     let text = text.strip_suffix(".*").unwrap_or(&text).trim_matches('*');
     let (divides, text) = text.strip_prefix('/').map_or((false, text), |rest| (true, rest));

@@ -85,7 +85,7 @@ fn apply<'a>(rules: &Rules, line: Cow<'a, str>) -> Cow<'a, str> {
     })
 }
 
-pub fn rewrite(text: &str) -> String {
+pub(super) fn rewrite(text: &str) -> String {
     let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
     if text.contains("/*") {
         let blank =

@@ -10,7 +10,7 @@ use crate::math::tensor::Array;
 const LINES_TO_JUDGE_BY: usize = 200;
 const BYTES_TO_JUDGE_BY: usize = 2000;
 
-pub fn parse(text: &str) -> Result<Array, MatrixError> {
+pub(super) fn parse(text: &str) -> Result<Array, MatrixError> {
     let (delimiter, lines) = split(text);
     let lines = drop_names(lines);
     let widest = lines.clone().filter(Line::is_row).max_by_key(|line| line.count);

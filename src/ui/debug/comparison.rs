@@ -22,7 +22,7 @@ const CLOSE_UP: f32 = 7.0;
 
 /// What is known of the tensors besides their values.
 #[derive(Clone, Copy, Default)]
-pub struct Notes<'a> {
+pub(super) struct Notes<'a> {
     pub titles: [&'a str; 2],
     pub errors: Option<&'a Errors>,
     /// Whether the first tensor is what a fault gives, which leaves none of the `errors`.
@@ -31,7 +31,7 @@ pub struct Notes<'a> {
     pub memory: Option<(&'a Addressing, usize)>,
 }
 
-pub struct ComparisonView {
+pub(super) struct ComparisonView {
     tiles: [Tiles; 3],
     scales: Query<(u64, usize), Result<Vec<Measured>, GpuError>>,
     values: Query<(u64, Index), Result<Vec<f32>, GpuError>>,
@@ -45,18 +45,18 @@ pub struct ComparisonView {
 
 impl ComparisonView {
     /// Before it is shown other tensors than a next frame of the same ones.
-    pub fn forget_values(&mut self) {
+    pub(super) fn forget_values(&mut self) {
         self.values.forget();
     }
 
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         let (scales, values, steady, zoom, selected, hovered) = Default::default();
         let tiles = std::array::from_fn(|_| Tiles::new(screen));
         Self { tiles, scales, values, steady, zoom, selected, hovered }
     }
 
     /// Turns to where new errors show best: a map that has some, close up if they are few.
-    pub fn turn_to(&mut self, cx: &mut ViewContext, view_data: &ViewData, errors: &Errors) {
+    pub(super) fn turn_to(&mut self, cx: &mut ViewContext, view_data: &ViewData, errors: &Errors) {
         self.zoom = Zoom::default();
         let (shape, at) = (errors.shape, self.spot(cx, view_data, errors.shape));
         let Some(largest) = errors.largest else { return };
@@ -73,7 +73,7 @@ impl ComparisonView {
     }
 
     /// `extra` adds controls to the toolbar.
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,

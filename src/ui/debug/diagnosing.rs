@@ -8,7 +8,7 @@ use crate::base::progress::{Progress, Status};
 use crate::ui::query::{Query, waker};
 use crate::ui::widgets;
 
-pub struct Diagnosing<Key, Value> {
+pub(super) struct Diagnosing<Key, Value> {
     run: Arc<Mutex<Run>>,
     /// `None` for a run that was abandoned.
     query: Query<Key, Option<Value>>,
@@ -41,7 +41,7 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Clone + Send + 'static>
 {
     /// As [`Query::get`]. A new `key` ends the work on the last, unless the picture `is_playing`:
     /// then none would ever finish.
-    pub fn get(
+    pub(super) fn get(
         &mut self,
         ctx: &egui::Context,
         (key, is_playing): (Key, bool),
@@ -74,7 +74,7 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Clone + Send + 'static>
     }
 
     /// While it works, how far it is. Once it has been stopped, the way to start again.
-    pub fn controls(&mut self, ui: &mut Ui) {
+    pub(super) fn controls(&mut self, ui: &mut Ui) {
         if !self.query.is_busy() {
             if self.was_stopped() && ui.small_button("Diagnose again").clicked() {
                 self.query.forget();

@@ -13,7 +13,7 @@ const SYNTAX: &str = "A layout's name, or its digits from the slowest to the fas
 
 /// A typed setting that takes effect as soon as it makes sense.
 /// Empty text is `None`, for which `hint` stands. Gives what is wrong with the text, if anything.
-pub fn optional<T: Display + PartialEq, E: Display>(
+pub(super) fn optional<T: Display + PartialEq, E: Display>(
     ui: &mut Ui,
     (name, hint, tooltip): (&str, &str, &str),
     width: f32,
@@ -36,7 +36,12 @@ pub fn optional<T: Display + PartialEq, E: Display>(
 }
 
 /// A layout to type, or to pick by name.
-pub fn layout(ui: &mut Ui, name: &str, hint: &str, value: &mut Option<Layout>) -> Option<String> {
+pub(super) fn layout(
+    ui: &mut Ui,
+    name: &str,
+    hint: &str,
+    value: &mut Option<Layout>,
+) -> Option<String> {
     let gap = std::mem::replace(&mut ui.spacing_mut().item_spacing.x, 0.0);
     let problem = optional(ui, (name, hint, SYNTAX), 150.0, value, str::parse::<Layout>);
     ui.spacing_mut().item_spacing.x = gap;
@@ -56,13 +61,13 @@ pub fn layout(ui: &mut Ui, name: &str, hint: &str, value: &mut Option<Layout>) -
 }
 
 /// A drop-down of a fixed width.
-pub fn narrow<R>(ui: &mut Ui, width: f32, dropdown: impl FnOnce(&mut Ui) -> R) -> R {
+pub(super) fn narrow<R>(ui: &mut Ui, width: f32, dropdown: impl FnOnce(&mut Ui) -> R) -> R {
     let layout = egui::Layout::left_to_right(egui::Align::Center);
     ui.allocate_ui_with_layout(egui::vec2(width, widgets::ROW_HEIGHT), layout, dropdown).inner
 }
 
 /// How far some `work` is, after a button to stop it. Gives whether that was clicked.
-pub fn stoppable(ui: &mut Ui, work: &str, done: f32, stage: impl Display) -> bool {
+pub(super) fn stoppable(ui: &mut Ui, work: &str, done: f32, stage: impl Display) -> bool {
     let stop = ui.small_button("Stop").accessible_name(format!("Stop the {work}"));
     ui.visuals_mut().extreme_bg_color = theme::colours(ui.ctx()).hovered;
     ui.add(egui::ProgressBar::new(done).desired_width(110.0).desired_height(5.0))

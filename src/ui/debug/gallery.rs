@@ -22,7 +22,7 @@ use crate::ui::{ViewContext, focus, widgets};
 /// Each still picture is diagnosed, and only one frame of a moving one.
 type Judged = (Same<Stage>, Option<Same<ExhibitFrame>>);
 
-pub struct GalleryTab {
+pub(super) struct GalleryTab {
     /// Only the query's thread locks it.
     showcase: Arc<Mutex<Showcase>>,
     frames: Query<(ExhibitSetup, Same<Value>), Result<Arc<ExhibitFrame>>>,
@@ -32,12 +32,12 @@ pub struct GalleryTab {
 }
 
 impl GalleryTab {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         let (showcase, frames, diagnoses, turned_to) = Default::default();
         Self { showcase, frames, diagnoses, comparison: ComparisonView::new(screen), turned_to }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         let frame = |margin| Frame::new().inner_margin(margin);
         let side = Panel::left("exhibits").frame(frame(Margin { right: 8, ..Margin::ZERO }));
         side.resizable(false).exact_size(186.0).show(ui, |ui| {

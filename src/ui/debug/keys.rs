@@ -5,7 +5,7 @@ use egui::{Event, Key, Ui};
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, icon, widgets};
 
-pub fn is_pressed(cx: &ViewContext, action: Action) -> bool {
+pub(super) fn is_pressed(cx: &ViewContext, action: Action) -> bool {
     let (ctx, shortcut) = (&cx.ctx, action.shortcut());
     let is_arrow = matches!(shortcut.logical_key, Key::ArrowLeft | Key::ArrowRight);
     let is_taken = ctx.text_edit_focused()
@@ -20,7 +20,7 @@ pub fn is_pressed(cx: &ViewContext, action: Action) -> bool {
 }
 
 /// The zoom buttons. Gives how much one of them, or its key, magnifies: to fit is by 0.
-pub fn zoom(ui: &mut Ui, cx: &ViewContext) -> Option<f32> {
+pub(super) fn zoom(ui: &mut Ui, cx: &ViewContext) -> Option<f32> {
     let steps = [
         (Action::ZoomOut, icon::ZOOM_OUT, 1.0 / 3.0),
         (Action::ZoomIn, icon::ZOOM_IN, 3.0),

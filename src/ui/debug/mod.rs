@@ -28,7 +28,7 @@ use crate::draw::display::{Screen, theme};
 use crate::model::evaluation::ViewData;
 use crate::model::scene::debugging::Tab;
 
-pub struct Debugger {
+pub(super) struct Debugger {
     side: Side,
     kernel: KernelTab,
     memory: MemoryTab,
@@ -37,7 +37,7 @@ pub struct Debugger {
 }
 
 impl Debugger {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         Self {
             side: Side::default(),
             memory: MemoryTab::new(screen),
@@ -47,7 +47,7 @@ impl Debugger {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         self.side.show(ui, cx);
         let frame = Frame::new().fill(theme::colours(ui.ctx()).canvas);
         CentralPanel::default().frame(frame.inner_margin(Margin::symmetric(12, 10))).show(

@@ -6,13 +6,13 @@ use crate::diagnose::{Errors, Tally};
 use crate::draw::display::{number, theme};
 use crate::math::tensor::Index;
 
-pub const HEIGHT: f32 = 62.0;
+pub(super) const HEIGHT: f32 = 62.0;
 
 /// An axis's name, its tallies, the entry to mark, and where a click on an entry leads.
 type Chart<'a> = (&'a str, &'a [Tally], usize, &'a dyn Fn(usize) -> Index);
 
 /// Keeps the charts' room, so that the maps stay where they are.
-pub fn none(ui: &mut Ui) -> Option<Index> {
+pub(super) fn none(ui: &mut Ui) -> Option<Index> {
     let (_, rect) = ui.allocate_space(vec2(ui.available_width(), HEIGHT));
     ui.painter().rect_filled(rect, 6, theme::colours(ui.ctx()).panel);
     ui.put(
@@ -23,7 +23,7 @@ pub fn none(ui: &mut Ui) -> Option<Index> {
 }
 
 /// Marks `at`. Gives it moved to the bar that was clicked.
-pub fn show(ui: &mut Ui, errors: &Errors, at: Index) -> Option<Index> {
+pub(super) fn show(ui: &mut Ui, errors: &Errors, at: Index) -> Option<Index> {
     let lane = |lane: usize| Index { c: (at.c / 4 * 4 + lane).min(errors.shape.c - 1), ..at };
     let charts: [Chart; 5] = [
         ("row", &errors.by_row, at.y, &|y| Index { y, ..at }),

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 /// Equal only to its own clones: a key for something too large to compare.
-pub struct Same<T>(pub Arc<T>);
+pub(super) struct Same<T>(pub Arc<T>);
 
 impl<T> Clone for Same<T> {
     fn clone(&self) -> Self {

@@ -9,18 +9,18 @@ use crate::model::evaluation::Scale;
 use crate::ui::ViewContext;
 use crate::ui::explore::PrintedValues;
 
-pub struct Tiles {
+pub(super) struct Tiles {
     picture: Picture,
     values: PrintedValues,
 }
 
 impl Tiles {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         Self { picture: Picture::new(screen), values: PrintedValues::default() }
     }
 
     /// `tiles` are channels with their viewports, all of one region and size.
-    pub fn paint(
+    pub(super) fn paint(
         &mut self,
         painter: &Painter,
         cx: &ViewContext,
@@ -38,7 +38,7 @@ impl Tiles {
 }
 
 /// With nearly all the digits that an f32 has.
-pub fn exactly(value: f32) -> String {
+pub(super) fn exactly(value: f32) -> String {
     match value.abs() {
         _ if is_unwritten(value) => "never written".into(),
         size if size.is_finite() && size > 0.0 && !(1e-3..1e6).contains(&size) => {

@@ -14,17 +14,17 @@ use crate::ui::{ViewContext, widgets};
 /// Taps are outlined one by one only where a pixel is at least this large, in points.
 const LEAST_TAP: f32 = 3.0;
 
-pub struct InputView {
+pub(super) struct InputView {
     picture: Picture,
     values: PrintedValues,
 }
 
 impl InputView {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         Self { picture: Picture::new(screen), values: PrintedValues::default() }
     }
 
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,

@@ -13,17 +13,17 @@ use crate::ui::{ViewContext, focus, widgets};
 /// With more maps in sight than this, only the one under the pointer has the cursor drawn on it.
 const MOST_CURSORS: usize = 64;
 
-pub struct MapsView {
+pub(crate) struct MapsView {
     sheet: Sheet,
     values: PrintedValues,
 }
 
 impl MapsView {
-    pub fn new(screen: &Screen) -> Self {
+    pub(crate) fn new(screen: &Screen) -> Self {
         Self { sheet: Sheet::new(screen), values: PrintedValues::default() }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         let (_, area) = ui.allocate_space(ui.available_size());
         let response = ui
             .interact(area, focus::picture(), Sense::click_and_drag())

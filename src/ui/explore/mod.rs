@@ -14,12 +14,12 @@ use std::sync::Arc;
 
 use egui::{CentralPanel, Frame, Margin, Panel, Ui};
 use input::InputView;
-pub use maps::MapsView;
-pub use navigation::{navigate, wheel_zoom};
+pub(super) use maps::MapsView;
+pub(super) use navigation::{navigate, wheel_zoom};
 use trace::Trace;
-pub use values::PrintedValues;
+pub(super) use values::PrintedValues;
 use worked_sum::WorkedSum;
-pub use workings::Workings;
+pub(super) use workings::Workings;
 
 use super::side::Side;
 use super::{ViewContext, widgets};
@@ -32,7 +32,7 @@ const COLUMN: f32 = 216.0;
 /// The height of the picture's heading and of the smallest histogram.
 const REST: f32 = 136.0;
 
-pub struct Explore {
+pub(super) struct Explore {
     side: Side,
     input: InputView,
     worked_sum: WorkedSum,
@@ -43,7 +43,7 @@ pub struct Explore {
 }
 
 impl Explore {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         Self {
             side: Side::default(),
             input: InputView::new(screen),
@@ -54,7 +54,7 @@ impl Explore {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let frame =
             Frame::new().fill(theme::colours(ui.ctx()).canvas).inner_margin(Margin::same(10));
         let (view_data, has_panels) = (cx.session.view_data().cloned(), !cx.chrome.hides_panels);

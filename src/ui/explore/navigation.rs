@@ -9,7 +9,7 @@ use crate::model::scene::Zoom;
 use crate::ui::{ViewContext, focus};
 
 /// The wheel or a pinch zooms about the pointer, and a drag pans. `tile` shows the region in sight.
-pub fn navigate(response: &Response, tile: Rect, zoom: &mut Zoom, shape: Shape) {
+pub(crate) fn navigate(response: &Response, tile: Rect, zoom: &mut Zoom, shape: Shape) {
     let side = shape.h.max(shape.w);
     if let Some(pointer) = response.hover_pos() {
         let by = wheel_zoom(&response.ctx);
@@ -27,7 +27,7 @@ pub fn navigate(response: &Response, tile: Rect, zoom: &mut Zoom, shape: Shape) 
 }
 
 /// How much the wheel or a pinch magnifies in this frame. Nothing else then scrolls.
-pub fn wheel_zoom(ctx: &egui::Context) -> f32 {
+pub(crate) fn wheel_zoom(ctx: &egui::Context) -> f32 {
     ctx.input_mut(|input| {
         input.zoom_delta() * (std::mem::take(&mut input.smooth_scroll_delta).y / 130.0).exp()
     })
@@ -40,7 +40,7 @@ fn share_of([y, x]: [usize; 2], shape: Shape) -> [f32; 2] {
 
 impl ViewContext<'_> {
     /// Moves the selection along the maps as they are sorted, and round the ends.
-    pub fn step_map(&mut self, by: isize) {
+    pub(crate) fn step_map(&mut self, by: isize) {
         let Some(view_data) = self.session.view_data() else { return };
         let order = Page::order(view_data, &self.view);
         let place = order.iter().position(|&map| map == self.view.map).unwrap_or(order.len() - 1);
@@ -48,7 +48,7 @@ impl ViewContext<'_> {
     }
 
     /// Towards the pinned pixel, if there is one.
-    pub fn zoom_by(&mut self, factor: f32) {
+    pub(crate) fn zoom_by(&mut self, factor: f32) {
         let Some(shape) = self.session.view_data().map(|view_data| view_data.maps.shape()) else {
             return;
         };
@@ -58,7 +58,7 @@ impl ViewContext<'_> {
             Zoom { factor: zoom.factor * factor, centre }.clamped(shape.h.max(shape.w));
     }
 
-    pub fn toggle_pin(&mut self) {
+    pub(crate) fn toggle_pin(&mut self) {
         let Some(at) = self.session.view_data().map(|view_data| self.explained(view_data)) else {
             return;
         };

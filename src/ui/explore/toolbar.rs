@@ -8,7 +8,7 @@ use crate::model::scene::{Diverging, MapOrder, Mode, RangeMode, Sequential, View
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, icon, widgets};
 
-pub fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     ui.horizontal(|ui| {
         if widgets::segmented(ui, &mut cx.view.mode, Mode::VARIANTS, |mode| mode.to_string()) {
             cx.view.rival = if cx.view.mode == Mode::Wipe {

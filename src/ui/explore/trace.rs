@@ -13,7 +13,7 @@ use crate::ui::{ViewContext, widgets};
 const LENGTH: usize = 240;
 
 #[derive(Default)]
-pub struct Trace {
+pub(super) struct Trace {
     /// The layer, map and pixel that `values` are of.
     pinned: Option<(LayerId, usize, [usize; 2])>,
     last_frame: Option<Frame>,
@@ -21,7 +21,7 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn show(&mut self, ui: &mut Ui, cx: &ViewContext, view_data: &ViewData) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &ViewContext, view_data: &ViewData) {
         let (focus, frame) = (&view_data.request.focus, &view_data.request.frame);
         let pinned = focus
             .pin

@@ -14,11 +14,11 @@ const LAGGING: f32 = 0.45;
 
 /// Writes each pixel's number on it, where pixels are large enough.
 #[derive(Default)]
-pub struct PrintedValues(Query<(u64, Vec<Index>), Result<Vec<f32>, GpuError>>);
+pub(crate) struct PrintedValues(Query<(u64, Vec<Index>), Result<Vec<f32>, GpuError>>);
 
 impl PrintedValues {
     /// `tiles` are channels of `value` with their viewports, all of one region. `scale` is a channel's.
-    pub fn paint(
+    pub(crate) fn paint(
         &mut self,
         painter: &egui::Painter,
         cx: &ViewContext,

@@ -21,7 +21,7 @@ const DIGITS: f32 = 30.0;
 const MOST_CHANNELS: usize = 6;
 
 #[derive(Default)]
-pub struct WorkedSum {
+pub(super) struct WorkedSum {
     working: Workings,
     /// The first of the filter's channels in sight.
     first: usize,
@@ -62,10 +62,10 @@ impl Block {
 
 impl WorkedSum {
     /// For the channels of a 3×3 filter on a colour picture.
-    pub const LEAST_HEIGHT: f32 = 3.0 * (LINE + 45.0);
+    pub(super) const LEAST_HEIGHT: f32 = 3.0 * (LINE + 45.0);
 
     /// The grids take about `height`.
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,

@@ -10,11 +10,11 @@ use crate::ui::query::Query;
 
 /// Each frame comes with the working for where the cursor was. This follows the cursor from there.
 #[derive(Default)]
-pub struct Workings(Query<(u64, Index), Result<Working, GpuError>>);
+pub(crate) struct Workings(Query<(u64, Index), Result<Working, GpuError>>);
 
 impl Workings {
     /// It may be of an output that the cursor has just left, and is never of another frame.
-    pub fn get<'a>(
+    pub(crate) fn get<'a>(
         &'a mut self,
         cx: &ViewContext,
         view_data: &'a Arc<ViewData>,

@@ -3,7 +3,7 @@ use egui::Ui;
 use crate::math::conv::Activation;
 use crate::ui::widgets::{self, slider_row};
 
-pub fn controls(ui: &mut Ui, activation: &mut Activation) {
+pub(crate) fn controls(ui: &mut Ui, activation: &mut Activation) {
     widgets::row(ui, "Activation", "The function applied to each sum", |ui| {
         widgets::dropdown(ui, "Activation", activation.title(), |ui| {
             for usual in Activation::ALL {

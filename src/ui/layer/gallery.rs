@@ -16,12 +16,18 @@ const SIDE: usize = 76;
 const COLUMNS: usize = 4;
 
 #[derive(Default)]
-pub struct Gallery {
+pub(crate) struct Gallery {
     thumbnails: Query<Palette, Vec<(TextureHandle, Matrix)>>,
 }
 
 impl Gallery {
-    pub fn controls(&mut self, ui: &mut Ui, layer: &mut Layer, channels: usize, view: &View) {
+    pub(crate) fn controls(
+        &mut self,
+        ui: &mut Ui,
+        layer: &mut Layer,
+        channels: usize,
+        view: &View,
+    ) {
         let current =
             if let Weights::Preset(recipe) = &layer.weights { Some(recipe.name) } else { None };
         widgets::row(ui, "Filters", "The layer's weights", |ui| {

@@ -11,7 +11,7 @@ use crate::math::tensor::Shape;
 use crate::model::scene::Layer;
 use crate::ui::{icon, widgets};
 
-pub fn controls(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
+pub(crate) fn controls(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
     linked(
         ui,
         "Size",
@@ -31,7 +31,7 @@ pub fn controls(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
     dilation_and_padding(ui, layer, input);
 }
 
-pub fn dilation_and_padding(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
+pub(crate) fn dilation_and_padding(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
     if layer.kind.has_dilation() {
         let tooltip = "How many pixels apart the filter's taps are";
         linked(ui, "Dilation", tooltip, &mut layer.dilation, &["y", "x"], [1..=16, 1..=256]);
@@ -80,7 +80,7 @@ fn is_split(ui: &Ui, name: &str) -> bool {
 }
 
 /// One slider for all of `values` or, once unlinked or unequal, one for each.
-pub fn linked(
+pub(crate) fn linked(
     ui: &mut Ui,
     name: &str,
     tooltip: &str,
@@ -121,7 +121,7 @@ pub fn linked(
 }
 
 /// The output-size formula with the numbers filled in: one line, or one for each axis if they differ.
-pub fn formula(ui: &mut Ui, layer: &Layer, input: Shape) {
+pub(crate) fn formula(ui: &mut Ui, layer: &Layer, input: Shape) {
     let Ok(geometry) = layer.geometry(input) else { return };
     let output = geometry.output(1);
     let line = |AxisWindow { size, stride, dilation, pad }: AxisWindow, len: usize, out: usize| {

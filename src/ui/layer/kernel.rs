@@ -5,7 +5,7 @@ use crate::compute::kernel::Kernel;
 use crate::math::tensor::{Precision, Shape};
 use crate::ui::{ViewContext, widgets};
 
-pub fn controls(ui: &mut Ui, cx: &mut ViewContext, input: Shape) {
+pub(crate) fn controls(ui: &mut Ui, cx: &mut ViewContext, input: Shape) {
     let (has_f16, mut precision) = (cx.screen.gpu.target.f16, cx.session.scene().precision);
     let (own, mut opens) = (cx.session.kernels().allowed.clone(), false);
     let Some((mut layer, _)) = cx.layer() else { return };

@@ -1,34 +1,34 @@
 //! The controls of the selected layer.
 
-pub mod activation;
-pub mod gallery;
-pub mod geometry;
-pub mod kernel;
+pub(super) mod activation;
+pub(super) mod gallery;
+pub(super) mod geometry;
+pub(super) mod kernel;
 mod weights;
 
 use egui::Ui;
 use gallery::Gallery;
 use strum::VariantArray;
-pub use weights::WeightEditor;
+pub(super) use weights::WeightEditor;
 
 use super::shell::Action;
 use super::{ViewContext, icon, widgets};
 use crate::model::scene::{Kind, Layer, MAX_MAPS};
 
-pub const ABOUT_MAPS: &str = "Output channels: one for each filter";
-pub const ABOUT_GROUPS: &str = "Each filter reads only the input channels of its own group";
+pub(super) const ABOUT_MAPS: &str = "Output channels: one for each filter";
+pub(super) const ABOUT_GROUPS: &str = "Each filter reads only the input channels of its own group";
 
 #[derive(Default)]
-pub struct LayerPanel {
+pub(super) struct LayerPanel {
     gallery: Gallery,
     weights: WeightEditor,
 }
 
 impl LayerPanel {
-    pub const WIDTH: f32 = 284.0;
+    pub(super) const WIDTH: f32 = 284.0;
 
     /// Of hand-built layer `number`, which is selected.
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, number: usize) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, number: usize) {
         if cx.session.scene().layers.is_empty() {
             widgets::heading(ui, "No layers");
             ui.weak("The maps are the source's own channels. Add a layer with the + above.");
@@ -95,7 +95,7 @@ fn adaptations(ui: &mut Ui, layer: &Layer, channels: usize) {
 }
 
 /// The numbers of groups that `channels` can be split into.
-pub fn divisors(channels: usize) -> impl Iterator<Item = usize> {
+pub(super) fn divisors(channels: usize) -> impl Iterator<Item = usize> {
     (1..=channels).filter(move |&groups| channels.is_multiple_of(groups))
 }
 

@@ -16,7 +16,7 @@ use crate::ui::{ViewContext, focus, icon, widgets};
 const MOST_FIELDS: usize = 7;
 
 #[derive(Default)]
-pub struct WeightEditor {
+pub(crate) struct WeightEditor {
     /// The layer's weights as they fit now. A large preset takes too long to make on every frame.
     fitted: Option<((Weights, Shape, bool), Arc<Tensor>)>,
     /// The tap that is being edited in a filter too large for fields.
@@ -30,7 +30,7 @@ pub struct WeightEditor {
 type Scope = (usize, Option<usize>);
 
 impl WeightEditor {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, channels: usize) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, channels: usize) {
         let Some((mut layer, _)) = cx.layer() else { return };
         let Ok(weights) = self.weights(&layer, channels) else { return };
         let shape = weights.shape();
@@ -69,7 +69,7 @@ impl WeightEditor {
     }
 
     /// Gives the tap that was edited and its new value.
-    pub fn grid(
+    pub(crate) fn grid(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,
@@ -159,7 +159,7 @@ impl WeightEditor {
 
 impl ViewContext<'_> {
     /// Lets the pointer pick a tap on `cells`, and outlines there the one that is picked anywhere.
-    pub fn link_taps(&mut self, ui: &Ui, cells: Cells) {
+    pub(crate) fn link_taps(&mut self, ui: &Ui, cells: Cells) {
         let pointer = ui.ctx().pointer_hover_pos().filter(|_| ui.rect_contains_pointer(cells.rect));
         if let Some(tap) = pointer.and_then(|pointer| cells.at(pointer)) {
             self.cursor.point_at_tap(tap);

@@ -14,7 +14,7 @@ use crate::ui::ViewContext;
 use crate::ui::dialog::Purpose;
 
 impl Learn {
-    pub fn export_menu(&self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(crate) fn export_menu(&self, ui: &mut Ui, cx: &mut ViewContext) {
         let worked = self.current(cx);
         for &what in LessonFile::VARIANTS {
             let entry = egui::Button::new(format!("{}…", what.title_and_extension().0));

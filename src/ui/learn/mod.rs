@@ -19,7 +19,7 @@ use player::Player;
 use pointer::{FigureOnScreen, Pointer};
 use quiz::Quiz;
 use source::SourcePanel;
-pub use transport::PlayerAction;
+pub(super) use transport::PlayerAction;
 
 use super::layer::gallery::Gallery;
 use super::query::Query;

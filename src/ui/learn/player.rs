@@ -6,7 +6,7 @@ use crate::model::scene::Bookmark;
 /// At a speed of 1.
 const BEATS_A_SECOND: f32 = 0.7;
 
-pub struct Player {
+pub(super) struct Player {
     /// The time at which playing will stop.
     until: Option<f32>,
     pub speed: f32,
@@ -24,29 +24,29 @@ impl Player {
     /// A time past the end of any step.
     const THE_END: f32 = 1e9;
 
-    pub fn is_playing(&self) -> bool {
+    pub(super) fn is_playing(&self) -> bool {
         self.until == Some(f32::INFINITY)
     }
 
     /// From the start, if the step is over.
-    pub fn play(&mut self, bookmark: &mut Bookmark, beats: usize) {
+    pub(super) fn play(&mut self, bookmark: &mut Bookmark, beats: usize) {
         if bookmark.time >= beats as f32 {
             bookmark.time = 0.0;
         }
         self.until = Some(f32::INFINITY);
     }
 
-    pub fn pause(&mut self) {
+    pub(super) fn pause(&mut self) {
         self.until = None;
     }
 
     /// Plays one beat from its start, as far as `phase`.
-    pub fn play_beat(&mut self, bookmark: &mut Bookmark, beat: usize, phase: f32) {
+    pub(super) fn play_beat(&mut self, bookmark: &mut Bookmark, beat: usize, phase: f32) {
         bookmark.time = beat as f32;
         self.play_to(bookmark, beat as f32 + phase);
     }
 
-    pub fn play_to(&mut self, bookmark: &mut Bookmark, time: f32) {
+    pub(super) fn play_to(&mut self, bookmark: &mut Bookmark, time: f32) {
         self.until = (!bookmark.reduced_motion).then_some(time);
         if bookmark.reduced_motion {
             bookmark.time = time;
@@ -54,18 +54,18 @@ impl Player {
     }
 
     /// The beats that are done, or will be when the one that was asked for ends.
-    pub fn done(&self, bookmark: &Bookmark) -> usize {
+    pub(super) fn done(&self, bookmark: &Bookmark) -> usize {
         self.until.filter(|until| until.is_finite()).unwrap_or(bookmark.time) as usize
     }
 
-    pub fn open(&mut self, bookmark: &mut Bookmark, place: Place) {
+    pub(super) fn open(&mut self, bookmark: &mut Bookmark, place: Place) {
         place.open(bookmark);
         let plays_through = place.step().diagram.plays_through;
         self.play_beat(bookmark, 0, if plays_through { Self::THE_END } else { 1.0 });
     }
 
     /// Time stands still while `is_held`.
-    pub fn advance(
+    pub(super) fn advance(
         &mut self,
         ctx: &egui::Context,
         bookmark: &mut Bookmark,

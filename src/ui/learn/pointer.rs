@@ -16,7 +16,7 @@ const RESTING: f32 = 1.2;
 const NOTCH: f32 = 14.0;
 
 #[derive(Default)]
-pub struct Pointer {
+pub(super) struct Pointer {
     /// The cell on which the drag began, as it was then.
     grabbed: Option<Cell>,
     /// Keys take over from the pointer until it moves again.
@@ -27,7 +27,7 @@ pub struct Pointer {
 
 /// The figure as it is on screen.
 #[derive(Clone, Copy)]
-pub struct FigureOnScreen<'a> {
+pub(super) struct FigureOnScreen<'a> {
     pub response: &'a Response,
     pub to_screen: TSTransform,
     pub figure: &'a Figure,
@@ -36,7 +36,7 @@ pub struct FigureOnScreen<'a> {
 
 impl Pointer {
     /// Gives what should be explained. `ink` is the digit that the pointer draws with.
-    pub fn follow(
+    pub(super) fn follow(
         &mut self,
         target: FigureOnScreen,
         bookmark: &mut Bookmark,

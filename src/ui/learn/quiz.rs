@@ -9,7 +9,7 @@ use crate::model::scene::Bookmark;
 use crate::ui::{ViewContext, icon, widgets};
 
 #[derive(Default)]
-pub struct Quiz {
+pub(super) struct Quiz {
     guess: String,
     /// Whether the answer was right, and what to say about it.
     verdict: Option<(bool, String)>,
@@ -17,7 +17,7 @@ pub struct Quiz {
 }
 
 impl Quiz {
-    pub fn is_asking(&self, bookmark: &Bookmark) -> bool {
+    pub(super) fn is_asking(&self, bookmark: &Bookmark) -> bool {
         bookmark.quiz && self.verdict.is_none()
     }
 }

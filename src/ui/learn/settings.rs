@@ -10,7 +10,7 @@ use crate::ui::layer::gallery::Gallery;
 use crate::ui::layer::{self, activation, geometry};
 use crate::ui::widgets;
 
-pub fn show(
+pub(super) fn show(
     ui: &mut Ui,
     gallery: &mut Gallery,
     view: &View,

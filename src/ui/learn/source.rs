@@ -12,7 +12,7 @@ use crate::ui::{ViewContext, focus, widgets};
 /// As wide as the column of labels below it.
 const PICTURE: f32 = 74.0;
 
-pub struct SourcePanel {
+pub(super) struct SourcePanel {
     /// The digit that drawing writes.
     pub ink: u32,
     thumbnail: Option<(Still, TextureHandle)>,
@@ -25,7 +25,7 @@ impl Default for SourcePanel {
 }
 
 impl SourcePanel {
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,

@@ -14,7 +14,7 @@ const COUNT: f32 = 58.0;
 const SPEED: f32 = 70.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
-pub enum PlayerAction {
+pub(crate) enum PlayerAction {
     PlayPause,
     Back,
     Forward,
@@ -27,7 +27,7 @@ pub enum PlayerAction {
 
 impl PlayerAction {
     /// Its name and its keys. A presenter's remote sends Page Up and Page Down.
-    pub fn facts(self) -> (&'static str, &'static [Key]) {
+    pub(crate) fn facts(self) -> (&'static str, &'static [Key]) {
         match self {
             Self::PlayPause => ("Play or pause the lesson", &[Key::Space]),
             Self::Back => ("Back one beat", &[Key::ArrowLeft, Key::PageUp]),

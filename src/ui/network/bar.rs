@@ -15,16 +15,16 @@ use crate::ui::{ViewContext, icon, widgets};
 const CARDS_WIDTH: f32 = 262.0;
 const BUTTON_ROOM: f32 = 48.0;
 
-pub struct NetworkBar {
+pub(crate) struct NetworkBar {
     graph: GraphPicture,
 }
 
 impl NetworkBar {
-    pub fn new(screen: &Screen) -> Self {
+    pub(crate) fn new(screen: &Screen) -> Self {
         Self { graph: GraphPicture::new(screen) }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let view_data = cx.session.view_data_of_the_model();
         ui.horizontal_top(|ui| {
             let column = egui::Layout::top_down_justified(egui::Align::Min);

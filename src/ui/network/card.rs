@@ -14,20 +14,20 @@ use crate::model::network::{Card, NamedLayer};
 use crate::ui::{icon, widgets};
 
 /// What drawing a card needs.
-pub struct Scenery<'a> {
+pub(super) struct Scenery<'a> {
     pub view_data: &'a ViewData,
     pub comparison: Option<Arc<Comparison>>,
     pub colours: theme::Colours,
 }
 
 impl Scenery<'_> {
-    pub fn time(&self, card: &Card) -> Duration {
+    pub(super) fn time(&self, card: &Card) -> Duration {
         let outputs = &self.view_data.snapshot.outputs;
         self.view_data.graph.nodes_of(card.last()).filter_map(|node| outputs[node.0].time).sum()
     }
 
     /// `None` if it has no dump.
-    pub fn differs(&self, card: &Card) -> Option<bool> {
+    pub(super) fn differs(&self, card: &Card) -> Option<bool> {
         let findings = self.comparison.iter().flat_map(|comparison| &comparison.findings);
         findings
             .filter(|finding| card.layers.contains(&finding.layer))
@@ -36,7 +36,7 @@ impl Scenery<'_> {
     }
 
     /// Gives the place of its thumbnail.
-    pub fn paint_card(
+    pub(super) fn paint_card(
         &self,
         painter: &Painter,
         card: &Card,
@@ -122,7 +122,7 @@ impl Scenery<'_> {
         thumbnail
     }
 
-    pub fn tooltip(&self, ui: &mut Ui, card: &Card) {
+    pub(crate) fn tooltip(&self, ui: &mut Ui, card: &Card) {
         for layer in card.layers.iter().map(|&layer| &self.view_data.graph.network.layers[layer]) {
             ui.label(format!("{}: {}", operator_title(&layer.operator), layer.name));
         }

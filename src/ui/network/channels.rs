@@ -14,12 +14,12 @@ use crate::ui::{ViewContext, widgets};
 const STRONGEST: usize = 3;
 
 #[derive(Default)]
-pub struct Strongest {
+pub(super) struct Strongest {
     workings: Workings,
 }
 
 impl Strongest {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &Arc<ViewData>) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &Arc<ViewData>) {
         let Some(Ok(Working { at, responses, .. })) = self.workings.get(cx, view_data) else {
             return;
         };
@@ -60,7 +60,7 @@ impl Strongest {
 }
 
 /// The selected map's switch, beside the counts of idle maps.
-pub fn silence(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, layer: &str) {
+pub(super) fn silence(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, layer: &str) {
     let map = cx.view.map.min(view_data.maps.shape().c - 1);
     ui.horizontal(|ui| {
         ui.spacing_mut().item_spacing.x = 4.0;

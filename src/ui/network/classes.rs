@@ -7,7 +7,7 @@ use crate::ui::widgets;
 const LINE: f32 = 18.0;
 
 /// Each on a bar as long as its probability, if it has one.
-pub fn show(ui: &mut Ui, scoring: Scoring, classes: &[ClassScore]) {
+pub(super) fn show(ui: &mut Ui, scoring: Scoring, classes: &[ClassScore]) {
     if classes.is_empty() {
         return;
     }
@@ -43,7 +43,7 @@ pub fn show(ui: &mut Ui, scoring: Scoring, classes: &[ClassScore]) {
 }
 
 /// A name and a value on a bar that fills `share` of the line.
-pub fn ranked_line(
+pub(super) fn ranked_line(
     ui: &mut Ui,
     name: &str,
     value: &str,

@@ -8,7 +8,7 @@ use crate::draw::display::theme;
 use crate::model::evaluation::ViewData;
 use crate::ui::{ViewContext, icon, widgets};
 
-pub fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     let Some(comparison) = cx.session.comparison(view_data) else { return };
     let (colours, findings) = (theme::colours(ui.ctx()), &comparison.findings);
     ui.horizontal(|ui| {

@@ -18,12 +18,12 @@ const MOST_WEIGHTS: usize = 6000;
 const MOST_ROWS: usize = 3;
 
 #[derive(Default)]
-pub struct Filters {
+pub(super) struct Filters {
     editor: WeightEditor,
 }
 
 impl Filters {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, layer: &str, conv: &Conv) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, layer: &str, conv: &Conv) {
         let (weights, shape) = (conv.weights(), conv.weights().shape());
         let mut map = cx.view.map.min(shape.n - 1);
         let mut channel = cx.view.channel.unwrap_or(0).min(shape.c - 1);

@@ -27,7 +27,7 @@ const CHOOSE_EVERY: u64 = 60;
 /// For each node, a map and its scale.
 type Liveliest = HashMap<NodeId, (usize, Scale)>;
 
-pub struct GraphPicture {
+pub(super) struct GraphPicture {
     screen: Screen,
     /// For the cards in sight.
     thumbnails: HashMap<usize, Picture>,
@@ -52,12 +52,12 @@ fn place(card: &Card) -> Rect {
 }
 
 impl GraphPicture {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         let (thumbnails, liveliest, followed, offset, target) = Default::default();
         Self { screen: screen.clone(), thumbnails, liveliest, followed, offset, target }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         let (graph, colours) = (&*view_data.graph, theme::colours(ui.ctx()));
         let scenery = Scenery { view_data, comparison: cx.session.comparison(view_data), colours };
         let extent = graph

@@ -14,7 +14,7 @@ const OFFERED: [(&str, &str, u32); 3] = [
 ];
 
 #[derive(Default)]
-pub struct ModelsMenu {
+pub(crate) struct ModelsMenu {
     /// Which of the offered models are in the cache, as of when the menu was opened.
     cached: Option<[bool; 3]>,
 }
@@ -24,7 +24,7 @@ fn repository(name: &str) -> Repository {
 }
 
 impl ModelsMenu {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         if ui.menu_button("Models", |ui| self.entries(ui, cx)).inner.is_none() {
             self.cached = None;
         }
@@ -78,7 +78,7 @@ impl ModelsMenu {
 }
 
 /// The way out of a problem with the scene's network.
-pub fn remedy(ui: &mut Ui, cx: &mut ViewContext, problem: &NetworkError) {
+pub(crate) fn remedy(ui: &mut Ui, cx: &mut ViewContext, problem: &NetworkError) {
     let Some(source) = cx.session.scene().network.as_ref().map(|choice| choice.model.clone())
     else {
         return;

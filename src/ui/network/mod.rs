@@ -12,10 +12,10 @@ mod panel;
 mod picker;
 mod settings;
 
-pub use bar::NetworkBar;
-pub use menu::{ModelsMenu, remedy};
-pub use panel::NetworkPanel;
-pub use picker::pick_weights;
+pub(super) use bar::NetworkBar;
+pub(super) use menu::{ModelsMenu, remedy};
+pub(super) use panel::NetworkPanel;
+pub(super) use picker::pick_weights;
 
 /// Shorter than ONNX's names.
 fn operator_title(operator: &str) -> &str {
@@ -34,7 +34,7 @@ fn operator_title(operator: &str) -> &str {
 }
 
 /// A long name's end, which is where layers differ, without the suffix that exporters add.
-pub fn short_name(name: &str, most: usize) -> String {
+pub(super) fn short_name(name: &str, most: usize) -> String {
     let name = name.trim_start_matches('/').trim_end_matches("_output_0");
     match name.chars().count().checked_sub(most) {
         None | Some(0) => name.into(),

@@ -17,7 +17,7 @@ use crate::ui::shell::Action;
 use crate::ui::{ViewContext, focus, icon, widgets};
 
 #[derive(Default)]
-pub struct NetworkPanel {
+pub(crate) struct NetworkPanel {
     search: String,
     /// Each workspace has a panel of its own. In Debug, this starts as true.
     shows_all_settings: Option<bool>,
@@ -26,7 +26,7 @@ pub struct NetworkPanel {
 }
 
 impl NetworkPanel {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let Some(view_data) = cx.session.view_data_of_the_model() else {
             return drop(ui.weak(if cx.session.problem().is_some() {
                 "The network cannot run."

@@ -5,7 +5,7 @@ use crate::app::session::Command;
 use crate::model::scene::{InputDims, Known};
 use crate::ui::{ViewContext, widgets};
 
-pub fn pick_weights(cx: &mut ViewContext) {
+pub(crate) fn pick_weights(cx: &mut ViewContext) {
     let Some(picker) = cx.session.weights_file() else { return };
     let input = cx.layer().and_then(|(_, input)| input);
     let input = input.map_or(InputDims::Any, InputDims::Fixed);

@@ -11,7 +11,7 @@ use crate::ui::layer::{activation, geometry, kernel};
 use crate::ui::{ViewContext, icon, widgets};
 
 /// Beyond the stride, the settings are folded away until `shows_all` is set.
-pub fn settings(
+pub(super) fn settings(
     ui: &mut Ui,
     cx: &mut ViewContext,
     graph: &SceneGraph,
@@ -76,7 +76,7 @@ fn stride(ui: &mut Ui, stride: &mut [usize; 2]) {
     }
 }
 
-pub fn reset(ui: &mut Ui, cx: &mut ViewContext, graph: &SceneGraph, selected: usize) {
+pub(super) fn reset(ui: &mut Ui, cx: &mut ViewContext, graph: &SceneGraph, selected: usize) {
     let layers = graph.card_of(selected).into_iter().flat_map(|card| &card.layers);
     let mut names = layers.map(|&layer| &graph.network.layers[layer].name);
     let is_edited = names.clone().any(|name| cx.session.edit_of(name) != Edit::default());

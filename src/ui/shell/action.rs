@@ -10,7 +10,7 @@ use crate::ui::{ViewContext, focus, widgets};
 
 /// In the order in which they are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
-pub enum Action {
+pub(crate) enum Action {
     New,
     Open,
     OpenFolder,
@@ -50,7 +50,7 @@ pub enum Action {
 
 /// Actions that are listed together, and work in the same workspaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Group {
+pub(crate) enum Group {
     Scene,
     Window,
     Layers,
@@ -102,21 +102,21 @@ impl Action {
         }
     }
 
-    pub fn group(self) -> Group {
+    pub(crate) fn group(self) -> Group {
         self.facts().0
     }
 
-    pub fn title(self) -> &'static str {
+    pub(crate) fn title(self) -> &'static str {
         self.facts().1
     }
 
-    pub fn shortcut(self) -> KeyboardShortcut {
+    pub(crate) fn shortcut(self) -> KeyboardShortcut {
         let (.., modifiers, key) = self.facts();
         KeyboardShortcut::new(modifiers, key)
     }
 
     /// As a list or a tooltip writes the shortcut.
-    pub fn keys(self, ctx: &egui::Context) -> String {
+    pub(crate) fn keys(self, ctx: &egui::Context) -> String {
         let key = self.shortcut().logical_key;
         let held = ctx.format_modifiers(self.shortcut().modifiers);
         match self {
@@ -127,7 +127,7 @@ impl Action {
     }
 
     /// Whether its key works in the workspace in sight.
-    pub fn applies(self, cx: &ViewContext) -> bool {
+    pub(crate) fn applies(self, cx: &ViewContext) -> bool {
         let rearranges =
             matches!(self, Self::MoveEarlier | Self::MoveLater | Self::Bypass | Self::Remove);
         match self.group() {
@@ -138,7 +138,7 @@ impl Action {
         }
     }
 
-    pub fn perform(self, cx: &mut ViewContext) {
+    pub(crate) fn perform(self, cx: &mut ViewContext) {
         let (view, feed) = (&mut cx.view, cx.session.input().feed());
         let columns = cx.chrome.columns as isize;
         let at = view.layer.hand_built().unwrap_or_default();
@@ -192,18 +192,18 @@ impl Action {
         }
     }
 
-    pub fn menu_entry(self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(super) fn menu_entry(self, ui: &mut Ui, cx: &mut ViewContext) {
         let button = egui::Button::new(self.title()).shortcut_text(self.keys(ui.ctx()));
         if ui.add(button).accessible_name(self.title()).clicked() {
             self.perform(cx);
         }
     }
 
-    pub fn icon_button(self, ui: &mut Ui, icon: &str, cx: &mut ViewContext) {
+    pub(crate) fn icon_button(self, ui: &mut Ui, icon: &str, cx: &mut ViewContext) {
         self.icon_toggle(ui, icon, false, cx);
     }
 
-    pub fn icon_toggle(self, ui: &mut Ui, icon: &str, on: bool, cx: &mut ViewContext) {
+    pub(crate) fn icon_toggle(self, ui: &mut Ui, icon: &str, on: bool, cx: &mut ViewContext) {
         let keys = if self.applies(cx) { self.keys(ui.ctx()) } else { String::new() };
         if widgets::with_keys(widgets::bare_icon(ui, icon, on), self.title(), &keys).clicked() {
             self.perform(cx);

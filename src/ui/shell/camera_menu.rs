@@ -6,14 +6,14 @@ use crate::ui::query::Query;
 use crate::ui::{ViewContext, widgets};
 
 #[derive(Default)]
-pub struct CameraMenu {
+pub(super) struct CameraMenu {
     /// Listed anew each time the menu opens. Listing starts no stream.
     openings: u32,
     list: Query<u32, Result<Vec<CameraInfo>, SourceError>>,
 }
 
 impl CameraMenu {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let menu = ui.menu_button("Camera", |ui| {
             ui.set_max_width(260.0);
             match self.list.get(ui.ctx(), self.openings, source::cameras) {

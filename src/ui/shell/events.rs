@@ -11,13 +11,13 @@ use crate::ui::ViewContext;
 
 /// A shortcut that was pressed in a field. It waits for the end of the frame, when the field has
 /// handed over its text.
-pub struct Postponed {
+pub(crate) struct Postponed {
     action: Action,
     field: Option<egui::Id>,
 }
 
 impl Postponed {
-    pub fn perform(self, cx: &mut ViewContext) {
+    pub(crate) fn perform(self, cx: &mut ViewContext) {
         self.action.perform(cx);
         if let Some(field) = self.field.filter(|_| !cx.dialogs.is_open()) {
             cx.ctx.memory_mut(|memory| memory.request_focus(field));
@@ -26,7 +26,7 @@ impl Postponed {
     }
 }
 
-pub fn take_events(cx: &mut ViewContext) -> Option<Postponed> {
+pub(crate) fn take_events(cx: &mut ViewContext) -> Option<Postponed> {
     let ctx = cx.ctx.clone();
     if ctx.input(|input| input.viewport().close_requested()) {
         ctx.memory_mut(|memory| memory.stop_text_input());
@@ -94,7 +94,7 @@ fn frame_of(picture: &egui::ColorImage) -> Frame {
 }
 
 /// Covers `room` while a file is held over the window.
-pub fn drop_target(ctx: &egui::Context, room: Rect) {
+pub(crate) fn drop_target(ctx: &egui::Context, room: Rect) {
     if ctx.input(|input| input.raw.hovered_files.is_empty()) {
         return;
     }

@@ -13,14 +13,14 @@ use crate::ui::network::ModelsMenu;
 use crate::ui::{ViewContext, icon, widgets};
 
 #[derive(Default)]
-pub struct MenuBar {
+pub(crate) struct MenuBar {
     cameras: CameraMenu,
     models: ModelsMenu,
     title: String,
 }
 
 impl MenuBar {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, learn: &Learn) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, learn: &Learn) {
         egui::MenuBar::new().style(StyleModifier::default()).ui(ui, |ui| {
             ui.scope(|ui| {
                 ui.visuals_mut().widgets.inactive.weak_bg_fill = egui::Color32::TRANSPARENT;

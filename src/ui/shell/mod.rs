@@ -8,15 +8,15 @@ mod notices;
 mod playback;
 mod shortcuts;
 mod source_card;
-pub mod stack_bar;
+pub(super) mod stack_bar;
 mod status_bar;
 
-pub use action::Action;
-pub use events::{drop_target, take_events};
-pub use menu_bar::MenuBar;
-pub use notices::problems;
-pub use stack_bar::LayerBar;
-pub use status_bar::StatusBar;
+pub(super) use action::Action;
+pub(super) use events::{drop_target, take_events};
+pub(super) use menu_bar::MenuBar;
+pub(super) use notices::problems;
+pub(super) use stack_bar::LayerBar;
+pub(super) use status_bar::StatusBar;
 
 /// How the window is arranged, as far as keys change it or depend on it. It is not saved.
 #[derive(Default)]

@@ -19,7 +19,7 @@ use crate::ui::{ViewContext, icon, network, widgets};
 
 const SHOWN_FOR: Duration = Duration::from_secs(8);
 
-pub fn problems(ui: &mut Ui, cx: &mut ViewContext) {
+pub(crate) fn problems(ui: &mut Ui, cx: &mut ViewContext) {
     // It is there even when empty, or the controls after it would change their ids in mid-drag.
     let bar = Panel::bottom("problems").frame(Frame::NONE).show_separator_line(false);
     bar.resizable(false).min_size(0.0).default_size(0.0).show(ui, |ui| {
@@ -38,7 +38,7 @@ pub fn problems(ui: &mut Ui, cx: &mut ViewContext) {
 }
 
 /// What has just been done, if anything. Gives whether there was any.
-pub fn news(ui: &mut Ui, cx: &mut ViewContext) -> bool {
+pub(super) fn news(ui: &mut Ui, cx: &mut ViewContext) -> bool {
     let Some(notice) = cx.session.notice().filter(|notice| !notice.is_error) else { return false };
     if notice.since.elapsed() > SHOWN_FOR {
         cx.send(Command::DismissNotice);

@@ -12,7 +12,7 @@ const WIDTH: f32 = 460.0;
 const BUTTONS: f32 = 220.0;
 
 /// Fills `room`, or the middle of it.
-pub fn show(ui: &mut Ui, cx: &mut ViewContext, room: f32) {
+pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, room: f32) {
     let status = cx.session.input().status.clone();
     let Some(view_data) = cx.session.view_data().cloned().filter(|_| status.live) else { return };
     ui.add_space((room - WIDTH).max(0.0) / 2.0);

@@ -70,7 +70,7 @@ fn entries(ctx: &egui::Context) -> [Vec<(&'static str, Vec<Entry>)>; 4] {
 }
 
 /// Returns whether it stays open.
-pub fn show(ctx: &egui::Context) -> bool {
+pub(super) fn show(ctx: &egui::Context) -> bool {
     let frame = Frame::popup(&ctx.global_style()).inner_margin(20);
     let modal = egui::Modal::new(egui::Id::unique("shortcuts")).frame(frame).show(ctx, |ui| {
         let columns = entries(ctx);

@@ -7,7 +7,7 @@ use crate::app::session::Command;
 use crate::source::{Axes, Source};
 use crate::ui::{ViewContext, widgets};
 
-pub fn show(ui: &mut Ui, cx: &mut ViewContext) {
+pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext) {
     let (scene, input) = (cx.session.scene(), cx.session.input());
     let view = &mut cx.view;
     let (mut resize, mut axes) = (scene.resize, scene.axes);

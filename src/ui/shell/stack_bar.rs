@@ -14,7 +14,7 @@ use crate::ui::layer::divisors;
 use crate::ui::network::{NetworkBar, short_name};
 use crate::ui::{ViewContext, focus, icon, widgets};
 
-pub const HEIGHT: f32 = 40.0;
+pub(crate) const HEIGHT: f32 = 40.0;
 /// About the width of a card with all its details.
 const FULL_CARD: f32 = 295.0;
 
@@ -22,16 +22,16 @@ const FULL_CARD: f32 = 295.0;
 struct Dragged(usize);
 
 /// The source, the model's graph if there is one, and the hand-built layers.
-pub struct LayerBar {
+pub(crate) struct LayerBar {
     model: NetworkBar,
 }
 
 impl LayerBar {
-    pub fn new(screen: &Screen) -> Self {
+    pub(crate) fn new(screen: &Screen) -> Self {
         Self { model: NetworkBar::new(screen) }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         if cx.session.scene().network.is_none() {
             return stack(ui, cx, source);
         }
@@ -77,7 +77,7 @@ fn arrow(ui: &mut Ui) {
     ui.painter().line(points.into(), (1.2, theme::colours(ui.ctx()).weak));
 }
 
-pub fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> Response {
+pub(crate) fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> Response {
     let mut job = LayoutJob::default();
     let style = ui.style().clone();
     title.font(theme::strong(12.0)).append_to(
@@ -94,7 +94,7 @@ pub fn card(ui: &mut Ui, title: RichText, details: RichText, selected: bool) -> 
     ui.add(button.wrap_mode(egui::TextWrapMode::Extend).sense(Sense::click_and_drag()))
 }
 
-pub fn source(ui: &mut Ui, cx: &mut ViewContext) {
+pub(crate) fn source(ui: &mut Ui, cx: &mut ViewContext) {
     let shape = cx.session.input().status.frame.as_ref().map(|frame| frame.shape());
     let details = match shape.zip(cx.session.input().status.full_size) {
         Some((shape, [h, w])) if [h, w] != [shape.h, shape.w] => {
@@ -215,7 +215,7 @@ fn costs(cx: &ViewContext, i: usize) -> Option<String> {
     Some(work + &time.unwrap_or_default())
 }
 
-pub fn add_button(ui: &mut Ui, cx: &mut ViewContext) {
+pub(crate) fn add_button(ui: &mut Ui, cx: &mut ViewContext) {
     let channels = cx.session.input_of_a_new_layer().map_or(1, |shape| shape.c);
     let button = Button::new(RichText::new(icon::ADD).size(15.0))
         .min_size(egui::vec2(HEIGHT, HEIGHT))

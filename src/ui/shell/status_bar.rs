@@ -22,14 +22,14 @@ const CHECK_EVERY: u64 = 8;
 type CheckKey = (u64, u64);
 
 #[derive(Default)]
-pub struct StatusBar {
+pub(crate) struct StatusBar {
     check: Query<CheckKey, Result<SpotCheck, GpuError>>,
     /// The showings of the last second.
     arrivals: VecDeque<(u64, Instant)>,
 }
 
 impl StatusBar {
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         ui.style_mut().override_text_style = Some(egui::TextStyle::Small);
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 14.0;

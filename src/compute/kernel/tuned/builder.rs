@@ -20,14 +20,14 @@ pub(super) struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    pub fn packed_operand(&mut self, role: Role, shape: Shape) -> Result<(), KernelError> {
+    pub(super) fn packed_operand(&mut self, role: Role, shape: Shape) -> Result<(), KernelError> {
         let (memory, precision) = (packed(shape, self.precision)?, self.precision);
         self.program.operands.push(Operand { role, memory, precision, image: None });
         Ok(())
     }
 
     /// `roles` are bindings 1 to 4, and a residual is 5; a shader need not declare them all.
-    pub fn pass(
+    pub(super) fn pass(
         &mut self,
         template: &str,
         mut values: Value,
@@ -50,7 +50,7 @@ impl Builder<'_> {
     }
 
     /// One invocation for each output pixel and input quad.
-    pub fn pass_over_quads(&mut self, template: &str, values: Value) {
+    pub(super) fn pass_over_quads(&mut self, template: &str, values: Value) {
         let output = self.op.output();
         let workgroups = [(output.n * output.area()).div_ceil(PIXELS), self.op.input().quads(), 1];
         self.pass(

@@ -6,7 +6,7 @@ use crate::compute::kernel::Binding;
 use crate::math::tensor::Tensor;
 
 /// Their scales must fit in the smallest uniform buffer that a device may have.
-pub const MAX_FILTERS: usize = 3900;
+pub(super) const MAX_FILTERS: usize = 3900;
 /// Keeps a scale and its inverse far inside the range of f32.
 const LEAST_LARGEST: f32 = 1e-25;
 

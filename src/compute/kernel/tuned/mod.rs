@@ -24,7 +24,7 @@ use crate::math::conv::{AxisWindow, Conv, Geometry, PadMode};
 use crate::math::op::{Op, Pool};
 use crate::math::tensor::{Precision, Shape, Tensor};
 
-pub fn program(
+pub(super) fn program(
     op: &Op,
     precision: Precision,
     target: &Target,

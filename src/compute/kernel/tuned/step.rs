@@ -8,10 +8,10 @@ use crate::math::conv::{Conv, Direction};
 /// A running sum of n like terms can be off by n · 3·10⁻⁸ of it, so up to this many stay within the
 /// tolerance. A longer sum is cut into sums of `SHORT_SUM` terms, and a part has as many of those.
 const LONGEST_PLAIN_SUM: usize = 320;
-pub const SHORT_SUM: usize = 144;
+pub(super) const SHORT_SUM: usize = 144;
 
 #[derive(Serialize)]
-pub struct LoopBody {
+pub(super) struct LoopBody {
     /// The distance between a tile's rows.
     pub spacing: usize,
     /// How many slices of the input, and how many filter columns of each, it covers.
@@ -39,7 +39,7 @@ struct Row {
 
 impl LoopBody {
     /// A slice has `lanes` terms under each tap.
-    pub fn new(conv: &Conv, tile: Tile, lanes: usize, form: Form) -> Self {
+    pub(super) fn new(conv: &Conv, tile: Tile, lanes: usize, form: Form) -> Self {
         let (geometry, height) = (conv.geometry(), conv.output().h);
         let (y, x) = (geometry.y(), geometry.x());
         let shares_rows = form == Form::Specialised && geometry.direction() == Direction::Forward;

@@ -38,7 +38,7 @@ const WITHOUT_EFFECT: &[&str] = &[
 ];
 
 #[derive(Deserialize)]
-pub struct Config {
+pub(crate) struct Config {
     pub(super) architecture: String,
     global_pool: Option<Value>,
     model_args: Option<Map<String, Value>>,
@@ -92,7 +92,7 @@ pub(super) enum Pooling {
 
 impl Config {
     /// Refuses a network that is not built in.
-    pub fn parse(json: &[u8]) -> Result<Self, Cause> {
+    pub(crate) fn parse(json: &[u8]) -> Result<Self, Cause> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let config: Self =
             serde_json::from_slice(json).map_err(|e| Cause::NotTimm(e.to_string()))?;

@@ -4,17 +4,17 @@ mod config;
 
 use std::path::Path;
 
-pub use config::Config;
+pub(super) use config::Config;
 use config::{Design, Family, Pooling};
 
 use super::tensors::Tensors;
 use super::{Attribute, Cause, Model, Step, read_file};
 use crate::math::tensor::Array;
 
-pub const CONFIG: &str = "config.json";
-pub const WEIGHTS: &str = "model.safetensors";
+pub(super) const CONFIG: &str = "config.json";
+pub(super) const WEIGHTS: &str = "model.safetensors";
 /// What `save_for_hf` writes unless it is asked for safetensors.
-pub const PICKLED_WEIGHTS: &str = "pytorch_model.bin";
+pub(super) const PICKLED_WEIGHTS: &str = "pytorch_model.bin";
 
 /// Writes steps that each continue from the one before.
 struct Writer<'a> {
@@ -24,12 +24,12 @@ struct Writer<'a> {
     last: String,
 }
 
-pub fn read(folder: &Path) -> Result<Model, Cause> {
+pub(super) fn read(folder: &Path) -> Result<Model, Cause> {
     read_beside(&folder.join(WEIGHTS))
 }
 
 /// The model with these weights, whose configuration lies beside them.
-pub fn read_beside(weights: &Path) -> Result<Model, Cause> {
+pub(super) fn read_beside(weights: &Path) -> Result<Model, Cause> {
     let read = |path: &Path| {
         let name = path.file_name().unwrap_or_default().display();
         read_file(path).map_err(|cause| Cause::Io(format!("{name}: {cause}")))

@@ -146,11 +146,11 @@ impl Lowering {
         self.elementwise(function, &[x], Activation::None)
     }
 
-    pub fn binary(&mut self, function: Function, a: &Value, b: &Value) -> Lowered {
+    pub(crate) fn binary(&mut self, function: Function, a: &Value, b: &Value) -> Lowered {
         self.elementwise(function, &[a, b], Activation::None)
     }
 
-    pub fn activate(&mut self, x: &Value, activation: Activation) -> Lowered {
+    pub(crate) fn activate(&mut self, x: &Value, activation: Activation) -> Lowered {
         self.elementwise(Function::Copy, &[x], activation)
     }
 
@@ -232,7 +232,7 @@ impl Lowering {
 }
 
 /// As NumPy does it.
-pub fn broadcast<'a>(all: impl Iterator<Item = &'a [usize]>) -> Result<Vec<usize>, Refusal> {
+pub(super) fn broadcast<'a>(all: impl Iterator<Item = &'a [usize]>) -> Result<Vec<usize>, Refusal> {
     let mut joined: Vec<usize> = Vec::new();
     for dims in all {
         let before = joined.clone();

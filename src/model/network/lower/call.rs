@@ -9,7 +9,7 @@ use crate::math::tensor::Array;
 use crate::model::import::{Attribute, Step};
 use crate::model::network::Edit;
 
-pub struct Call<'a> {
+pub(crate) struct Call<'a> {
     pub step: &'a Step,
     pub opset: i64,
     pub edit: &'a Edit,
@@ -19,12 +19,17 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(step: &'a Step, opset: i64, edit: &'a Edit, inputs: Vec<Option<Value>>) -> Self {
+    pub(crate) fn new(
+        step: &'a Step,
+        opset: i64,
+        edit: &'a Edit,
+        inputs: Vec<Option<Value>>,
+    ) -> Self {
         let (read_inputs, read_attributes) = Default::default();
         Self { step, opset, edit, inputs, read_inputs, read_attributes }
     }
 
-    pub fn check_all_read(&self) -> Result<(), Refusal> {
+    pub(super) fn check_all_read(&self) -> Result<(), Refusal> {
         let (inputs, attributes) = (self.read_inputs.borrow(), self.read_attributes.borrow());
         let unread = |&i: &usize| self.inputs[i].is_some() && !inputs.contains(&i);
         if let Some(i) = (0..self.inputs.len()).find(unread) {
@@ -34,37 +39,37 @@ impl<'a> Call<'a> {
         unread.map_or(Ok(()), |name| Err(Refusal::Unsupported(format!("the attribute '{name}'"))))
     }
 
-    pub fn optional(&self, i: usize) -> Option<Value> {
+    pub(crate) fn optional(&self, i: usize) -> Option<Value> {
         self.read_inputs.borrow_mut().insert(i);
         self.inputs.get(i).cloned().flatten()
     }
 
-    pub fn input(&self, i: usize) -> Result<Value, Refusal> {
+    pub(crate) fn input(&self, i: usize) -> Result<Value, Refusal> {
         self.optional(i).ok_or_else(|| invalid(format!("its input {} is missing", i + 1)))
     }
 
     /// At least one.
-    pub fn inputs(&self) -> Result<Vec<Value>, Refusal> {
+    pub(crate) fn inputs(&self) -> Result<Vec<Value>, Refusal> {
         (0..self.inputs.len().max(1)).map(|i| self.input(i)).collect()
     }
 
-    pub fn constant(&self, i: usize) -> Result<Array, Refusal> {
+    pub(crate) fn constant(&self, i: usize) -> Result<Array, Refusal> {
         match self.input(i)? {
             Value::Constant(constant) => Ok(constant),
             Value::Computed(_) => Err(Refusal::NotConstant(self.step.inputs[i].clone())),
         }
     }
 
-    pub fn optional_constant(&self, i: usize) -> Result<Option<Array>, Refusal> {
+    pub(super) fn optional_constant(&self, i: usize) -> Result<Option<Array>, Refusal> {
         self.optional(i).map(|_| self.constant(i)).transpose()
     }
 
     /// For attributes that cannot change an inference's result.
-    pub fn allow(&self, names: &[&'static str]) {
+    pub(crate) fn allow(&self, names: &[&'static str]) {
         self.read_attributes.borrow_mut().extend(names);
     }
 
-    pub fn numbers(&self, name: &'static str) -> Result<Option<Array>, Refusal> {
+    pub(crate) fn numbers(&self, name: &'static str) -> Result<Option<Array>, Refusal> {
         self.allow(&[name]);
         match self.step.attributes.get(name) {
             None => Ok(None),
@@ -74,32 +79,36 @@ impl<'a> Call<'a> {
     }
 
     /// What older opsets give as an attribute, and newer ones as input `i`.
-    pub fn setting(&self, name: &'static str, i: usize) -> Result<Option<Array>, Refusal> {
+    pub(crate) fn setting(&self, name: &'static str, i: usize) -> Result<Option<Array>, Refusal> {
         self.numbers(name)?.map_or_else(|| self.optional_constant(i), |numbers| Ok(Some(numbers)))
     }
 
-    pub fn list_setting(&self, name: &'static str, i: usize) -> Result<Option<Vec<i64>>, Refusal> {
+    pub(super) fn list_setting(
+        &self,
+        name: &'static str,
+        i: usize,
+    ) -> Result<Option<Vec<i64>>, Refusal> {
         Ok(self.setting(name, i)?.as_ref().map(wholes))
     }
 
-    pub fn list(&self, name: &'static str) -> Result<Option<Vec<i64>>, Refusal> {
+    pub(crate) fn list(&self, name: &'static str) -> Result<Option<Vec<i64>>, Refusal> {
         Ok(self.numbers(name)?.as_ref().map(wholes))
     }
 
-    pub fn real(&self, name: &'static str, usual: f32) -> Result<f32, Refusal> {
+    pub(crate) fn real(&self, name: &'static str, usual: f32) -> Result<f32, Refusal> {
         Ok(only(name, self.numbers(name)?, usual.into())? as f32)
     }
 
-    pub fn whole(&self, name: &'static str, usual: i64) -> Result<i64, Refusal> {
+    pub(crate) fn whole(&self, name: &'static str, usual: i64) -> Result<i64, Refusal> {
         Ok(only(name, self.numbers(name)?, usual as f64)? as i64)
     }
 
-    pub fn flag(&self, name: &'static str) -> Result<bool, Refusal> {
+    pub(crate) fn flag(&self, name: &'static str) -> Result<bool, Refusal> {
         Ok(self.whole(name, 0)? != 0)
     }
 
     /// Refuses any value but the usual one.
-    pub fn require(&self, name: &'static str, usual: i64) -> Result<(), Refusal> {
+    pub(crate) fn require(&self, name: &'static str, usual: i64) -> Result<(), Refusal> {
         match self.whole(name, usual)? {
             value if value == usual => Ok(()),
             value => Err(Refusal::Unsupported(format!("{name} = {value}"))),
@@ -107,7 +116,7 @@ impl<'a> Call<'a> {
     }
 
     /// One of `options`, of which the first is the usual one.
-    pub fn choice(
+    pub(crate) fn choice(
         &self,
         name: &'static str,
         options: &[&'static str],
@@ -124,11 +133,11 @@ impl<'a> Call<'a> {
     }
 }
 
-pub fn wholes(constant: &Array) -> Vec<i64> {
+pub(super) fn wholes(constant: &Array) -> Vec<i64> {
     constant.values().map(|value| value as i64).collect()
 }
 
-pub fn only(name: &str, numbers: Option<Array>, usual: f64) -> Result<f64, Refusal> {
+pub(super) fn only(name: &str, numbers: Option<Array>, usual: f64) -> Result<f64, Refusal> {
     match numbers {
         None => Ok(usual),
         Some(numbers) if numbers.count() == 1 => Ok(numbers.get(0)),
@@ -136,14 +145,14 @@ pub fn only(name: &str, numbers: Option<Array>, usual: f64) -> Result<f64, Refus
     }
 }
 
-pub fn sizes(list: &[i64]) -> Result<Vec<usize>, Refusal> {
+pub(super) fn sizes(list: &[i64]) -> Result<Vec<usize>, Refusal> {
     let size = |&len: &i64| u32::try_from(len).map(|len| len as usize);
     let sizes: Result<_, _> = list.iter().map(size).collect();
     sizes.map_err(|_| invalid(format!("{list:?} are not sizes")))
 }
 
 /// A negative one counts from the end.
-pub fn axis(axis: i64, rank: usize) -> Result<usize, Refusal> {
+pub(super) fn axis(axis: i64, rank: usize) -> Result<usize, Refusal> {
     let counted = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
     counted
         .filter(|&a| a < rank)
@@ -151,7 +160,7 @@ pub fn axis(axis: i64, rank: usize) -> Result<usize, Refusal> {
 }
 
 /// All of them, if there is no list.
-pub fn axes(list: Option<Vec<i64>>, rank: usize) -> Result<Vec<usize>, Refusal> {
+pub(super) fn axes(list: Option<Vec<i64>>, rank: usize) -> Result<Vec<usize>, Refusal> {
     let Some(list) = list else { return Ok((0..rank).collect()) };
     let axes = list.iter().map(|&a| axis(a, rank)).collect::<Result<Vec<_>, _>>()?;
     let is_distinct = axes.iter().collect::<HashSet<_>>().len() == axes.len();

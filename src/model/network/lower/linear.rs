@@ -111,7 +111,7 @@ impl Lowering {
 
     /// Mixes the channels of `x`, whose rank is 2 to 4, with a matrix of (outputs, inputs).
     /// The user's edits are those of `call`.
-    pub fn pointwise(
+    pub(crate) fn pointwise(
         &mut self,
         x: &Value,
         weights: &Array,

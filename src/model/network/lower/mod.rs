@@ -11,7 +11,7 @@ mod reductions;
 mod resize;
 mod windows;
 
-pub use call::Call;
+pub(super) use call::Call;
 
 use crate::compute::graph::{Edge, Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
@@ -52,7 +52,7 @@ pub enum Value {
     Computed(Edge),
 }
 
-pub struct Lowering {
+pub(super) struct Lowering {
     pub graph: Graph,
     /// For the nodes that are being added.
     pub name: String,
@@ -106,7 +106,7 @@ impl From<f32> for Value {
 
 impl Lowering {
     /// The step's first outputs: those that it lacks are not supported.
-    pub fn step(&mut self, call: &Call) -> Result<Vec<Value>, Refusal> {
+    pub(super) fn step(&mut self, call: &Call) -> Result<Vec<Value>, Refusal> {
         let families = [
             Self::window,
             Self::linear,

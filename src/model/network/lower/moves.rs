@@ -54,7 +54,7 @@ impl Lowering {
         self.gather(vec![(x.clone(), tables)], fill, ty)
     }
 
-    pub fn transpose(&mut self, x: &Value, order: &[usize]) -> Lowered {
+    pub(crate) fn transpose(&mut self, x: &Value, order: &[usize]) -> Lowered {
         if order.len() != x.rank() {
             return Err(invalid(format!("{:?} cannot be transposed by {order:?}", x.dims())));
         }

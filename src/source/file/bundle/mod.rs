@@ -14,7 +14,7 @@ use crate::math::tensor::Array;
 use crate::source::FileError;
 
 /// An open file of named arrays.
-pub trait Bundle {
+pub(crate) trait Bundle {
     fn names(&self) -> Vec<String>;
 
     /// Reads no values.
@@ -24,14 +24,14 @@ pub trait Bundle {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub(crate) enum Format {
     Npz,
     Safetensors,
     PyTorch,
 }
 
 impl Format {
-    pub fn by_extension(path: &Path) -> Option<Self> {
+    pub(super) fn by_extension(path: &Path) -> Option<Self> {
         match &*files::extension(path) {
             "npz" => Some(Self::Npz),
             "safetensors" => Some(Self::Safetensors),
@@ -40,7 +40,7 @@ impl Format {
         }
     }
 
-    pub fn open(self, path: &Path) -> Result<Box<dyn Bundle>, FileError> {
+    pub(crate) fn open(self, path: &Path) -> Result<Box<dyn Bundle>, FileError> {
         let mut head = Vec::new();
         File::open(path)?.take(32).read_to_end(&mut head)?;
         Ok(match self {
@@ -52,7 +52,7 @@ impl Format {
     }
 
     /// Opens `FILE:NAME`, and gives the name of that array as the file has it.
-    pub fn open_at(
+    pub(super) fn open_at(
         self,
         path: &Path,
         parameter: Option<&str>,

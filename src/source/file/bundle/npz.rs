@@ -14,13 +14,13 @@ use crate::source::file::npy;
 /// Deflate cannot shrink data by more than this.
 const BEST_COMPRESSION: u64 = 1032;
 
-pub struct Npz {
+pub(super) struct Npz {
     archive: ZipArchive<BufReader<File>>,
     length: u64,
 }
 
 impl Npz {
-    pub fn open(path: &Path) -> Result<Self, FileError> {
+    pub(super) fn open(path: &Path) -> Result<Self, FileError> {
         let archive = ZipArchive::new(BufReader::new(File::open(path)?))?;
         Ok(Self { archive, length: path.metadata()?.len() })
     }

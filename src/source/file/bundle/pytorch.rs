@@ -21,10 +21,10 @@ const OPEN_DICTIONARY: &[u8] = b"}X\0\0\0\0";
 const CLOSE_DICTIONARY: &[u8] = b"s.";
 
 /// The keys of nested dictionaries and lists are joined with points.
-pub struct Checkpoint(BTreeMap<String, Tensor>);
+pub(super) struct Checkpoint(BTreeMap<String, Tensor>);
 
 impl Checkpoint {
-    pub fn open(path: &Path) -> Result<Self, FileError> {
+    pub(super) fn open(path: &Path) -> Result<Self, FileError> {
         let reader = match PytorchReader::new(path) {
             Err(error @ PytorchError::InvalidFormat(_)) => in_dictionary(path).ok_or(error),
             reader => reader,

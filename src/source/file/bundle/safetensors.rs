@@ -16,14 +16,14 @@ use crate::source::limits::count_values;
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
-pub struct Safetensors {
+pub(super) struct Safetensors {
     file: File,
     header: Metadata,
     data_start: u64,
 }
 
 impl Safetensors {
-    pub fn open(path: &Path) -> Result<Self, FileError> {
+    pub(super) fn open(path: &Path) -> Result<Self, FileError> {
         let damaged = |cause: String| {
             FileError::Undecodable(format!("not a safetensors file, or a damaged one ({cause})"))
         };

@@ -12,7 +12,7 @@ use crate::source::limits::{allocate, count_values};
 const YCBCR_COEFFICIENTS: Tag = Tag::Unknown(529);
 const REFERENCE_BLACK_WHITE: Tag = Tag::Unknown(532);
 
-pub fn convert(
+pub(super) fn convert(
     stored: Tensor,
     photometric: Photometric,
     tiff: &mut Tiff,

@@ -9,7 +9,7 @@ use tiff::tags::{ByteOrder, IfdPointer, PhotometricInterpretation as Photometric
 use crate::source::FileError;
 use crate::source::limits::MAX_VALUES;
 
-pub type Tiff<'a> = Decoder<Cursor<&'a [u8]>>;
+pub(super) type Tiff<'a> = Decoder<Cursor<&'a [u8]>>;
 
 const DNG_VERSION: Tag = Tag::Unknown(50706);
 /// The photometric interpretations of a sensor's mosaic, and of its undeveloped colours.
@@ -17,7 +17,7 @@ const RAW: [u16; 2] = [32803, 34892];
 /// The bits of `NewSubfileType` that mark a thumbnail or overview, and a mask.
 const NOT_A_PAGE: u32 = 0b101;
 
-pub struct Container {
+pub(super) struct Container {
     bytes: Vec<u8>,
     order: ByteOrder,
     /// The bytes in an offset: four, or eight in a BigTIFF.
@@ -25,14 +25,14 @@ pub struct Container {
 }
 
 #[derive(Clone, Copy)]
-pub struct TiffPage {
+pub(super) struct TiffPage {
     directory: IfdPointer,
     /// How far after the directory's own pixels this page's lie.
     shift: usize,
 }
 
 impl Container {
-    pub fn new(bytes: Vec<u8>) -> Result<Self, FileError> {
+    pub(super) fn new(bytes: Vec<u8>) -> Result<Self, FileError> {
         let (order, word) = match *bytes {
             _ if bytes.len() < 16 => return Err(FileError::Truncated),
             // Canon's mark. The first page is only a preview, and does not say so.
@@ -46,7 +46,7 @@ impl Container {
     }
 
     /// Without thumbnails, overviews and masks, unless the file has nothing else. Never empty.
-    pub fn pages(&self) -> Result<Vec<TiffPage>, FileError> {
+    pub(super) fn pages(&self) -> Result<Vec<TiffPage>, FileError> {
         let first = IfdPointer(self.number(self.word, self.word));
         if self.value_of(first, DNG_VERSION).is_some() {
             return Err(FileError::CameraRaw);
@@ -82,7 +82,7 @@ impl Container {
 
     /// ImageJ gives a very large stack one directory, and stores the other pages' pixels after
     /// the first's.
-    pub fn frames_from(
+    pub(super) fn frames_from(
         &mut self,
         first: TiffPage,
         count: usize,
@@ -97,13 +97,16 @@ impl Container {
     }
 
     /// The decoder opens whichever directory the header names.
-    pub fn decoder(&mut self, page: TiffPage) -> Result<Tiff<'_>, FileError> {
+    pub(crate) fn decoder(&mut self, page: TiffPage) -> Result<Tiff<'_>, FileError> {
         self.set_number(self.word, self.word, page.directory.0);
         self.open()
     }
 
     /// A decoder that hands over every sample as stored, and what those samples mean.
-    pub fn plain_decoder(&mut self, page: TiffPage) -> Result<(Tiff<'_>, Photometric), FileError> {
+    pub(super) fn plain_decoder(
+        &mut self,
+        page: TiffPage,
+    ) -> Result<(Tiff<'_>, Photometric), FileError> {
         let mut tiff = self.decoder(page)?;
         let photometric = tiff.get_tag_unsigned(Tag::PhotometricInterpretation)?;
         let photometric = Photometric::from_u16(photometric).expect("the decoder knew it");
@@ -172,7 +175,7 @@ impl Container {
     }
 }
 
-pub fn is_jpeg(tiff: &mut Tiff) -> Result<bool, FileError> {
+pub(super) fn is_jpeg(tiff: &mut Tiff) -> Result<bool, FileError> {
     Ok(tiff.find_tag_unsigned(Tag::Compression)? == Some(7_u16))
 }
 

@@ -13,7 +13,7 @@ use crate::math::tensor::{Shape, Tensor};
 use crate::source::limits::{allocate, check_pixels, count_values};
 use crate::source::{FileError, Reading};
 
-pub fn decode(bytes: Vec<u8>) -> Result<Reading, FileError> {
+pub(super) fn decode(bytes: Vec<u8>) -> Result<Reading, FileError> {
     let mut file = Container::new(bytes)?;
     let pages = file.pages()?;
     let mut first = file.decoder(pages[0])?;

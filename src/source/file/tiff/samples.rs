@@ -12,7 +12,7 @@ use crate::source::limits::{allocate, check_pixels, count_values};
 use crate::source::strided::Strided;
 
 /// The upright samples without alpha. Integers are divided by their largest value.
-pub fn read(tiff: &mut Tiff, photometric: Photometric) -> Result<Tensor, FileError> {
+pub(super) fn read(tiff: &mut Tiff, photometric: Photometric) -> Result<Tensor, FileError> {
     let (width, height) = tiff.dimensions()?;
     let (height, width) = (height as usize, width as usize);
     check_pixels(height, width)?;

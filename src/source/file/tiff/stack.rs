@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::container::TiffPage;
 use crate::source::FileError;
 
-pub struct Stack {
+pub(super) struct Stack {
     /// How many pages make the first picture.
     pub channels: usize,
     pub note: Option<String>,
@@ -23,7 +23,7 @@ type Axis = (char, usize);
 
 impl Stack {
     /// From the first page's `ImageDescription`.
-    pub fn described(description: &str, pages: usize) -> Self {
+    pub(super) fn described(description: &str, pages: usize) -> Self {
         let described = image_j(description)
             .or_else(|| ome(description, pages))
             .or_else(|| tifffile(description, pages));
@@ -44,11 +44,11 @@ impl Stack {
         Self { channels, note, stride: stride(axes, 'C'), listed: Vec::new() }
     }
 
-    pub fn page_number(&self, channel: usize) -> usize {
+    pub(super) fn page_number(&self, channel: usize) -> usize {
         self.listed.get(channel).copied().unwrap_or(channel.saturating_mul(self.stride))
     }
 
-    pub fn page(&self, channel: usize, pages: &[TiffPage]) -> Result<TiffPage, FileError> {
+    pub(super) fn page(&self, channel: usize, pages: &[TiffPage]) -> Result<TiffPage, FileError> {
         pages.get(self.page_number(channel)).copied().ok_or(FileError::Truncated)
     }
 }

@@ -31,7 +31,7 @@ struct Question {
     tensors: [Option<Same<Value>>; 2],
 }
 
-pub struct DiagnoseTab {
+pub(super) struct DiagnoseTab {
     answer: Diagnosing<Question, Arc<Answer>>,
     comparison: ComparisonView,
     shows_accused: bool,
@@ -40,18 +40,18 @@ pub struct DiagnoseTab {
 }
 
 impl DiagnoseTab {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         let (answer, shows_accused, turned_to) = Default::default();
         Self { answer, comparison: ComparisonView::new(screen), shows_accused, turned_to }
     }
 
     /// The dump, for the memory view.
-    pub fn loaded(&mut self, cx: &ViewContext, view_data: &ViewData) -> Option<Loaded> {
+    pub(super) fn loaded(&mut self, cx: &ViewContext, view_data: &ViewData) -> Option<Loaded> {
         cx.view.debug.case.dump.as_ref()?;
         self.ask(cx, view_data)?.0.loaded.clone()
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         slots::files(ui, cx);
         let case = cx.view.debug.case.clone();
         if case.dump.is_none() && !case.own_output {

@@ -17,7 +17,7 @@ use crate::ui::debug::fields;
 use crate::ui::dialog::Purpose;
 use crate::ui::{ViewContext, icon, widgets};
 
-pub fn files(ui: &mut Ui, cx: &mut ViewContext) {
+pub(super) fn files(ui: &mut Ui, cx: &mut ViewContext) {
     let parts: &[Part] = match cx.view.debug.case.against {
         Against::Reference => &[Part::Dump, Part::Input, Part::Weights, Part::Bias],
         Against::Other => &[Part::Dump, Part::Other],
@@ -90,12 +90,12 @@ fn slot(ui: &mut Ui, cx: &mut ViewContext, part: Part) {
     });
 }
 
-pub fn choose(cx: &mut ViewContext, part: Part) {
+pub(super) fn choose(cx: &mut ViewContext, part: Part) {
     let title = format!("Choose the {}", part.to_string().to_lowercase());
     cx.ask_path(&title, Purpose::Open, move |path| Command::Offer(path, part));
 }
 
-pub fn reading(
+pub(super) fn reading(
     ui: &mut Ui,
     cx: &mut ViewContext,
     view_data: &ViewData,

@@ -21,7 +21,7 @@ use crate::ui::{ViewContext, widgets};
 type Answer = Result<Report, CheckError>;
 
 #[derive(Default)]
-pub struct Checking {
+pub(super) struct Checking {
     /// Dropping it cancels the check.
     running: Option<Worker<(), Answer>>,
     status: Arc<Mutex<Status>>,
@@ -32,7 +32,7 @@ pub struct Checking {
 
 impl Checking {
     /// `named` is the layer's kernel, if it may run, and `current` its newest version, if that runs.
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,

@@ -17,7 +17,7 @@ use crate::ui::explore::MapsView;
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, focus, icon, widgets};
 
-pub struct KernelTab {
+pub(super) struct KernelTab {
     maps: MapsView,
     checking: Checking,
     timing: timing::Timing,
@@ -32,7 +32,7 @@ impl KernelTab {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let Some(named) = cx.layer().map(|(layer, _)| layer.kernel.clone()) else {
             ui.weak("Add a layer for a kernel to compute.");
             return;

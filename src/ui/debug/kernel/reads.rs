@@ -12,7 +12,7 @@ use crate::ui::widgets;
 const MOST_PLANES: usize = 4;
 const LARGEST_CELL: f32 = 34.0;
 
-pub fn show(ui: &mut Ui, probe: &Probe, input: Shape) {
+pub(super) fn show(ui: &mut Ui, probe: &Probe, input: Shape) {
     widgets::heading(ui, &probe.headline());
     let rows = probe.rows();
     let differing = rows.iter().filter(|(_, read, should)| read != should);

@@ -18,7 +18,7 @@ use crate::ui::{ViewContext, widgets};
 const HEIGHT: f32 = 58.0;
 const SAMPLES: usize = 2048;
 /// More elements than this are not outlined one by one.
-pub const MOST_OUTLINES: usize = 600;
+pub(super) const MOST_OUTLINES: usize = 600;
 
 /// A buffer's colours and, if they were all looked at, the extent of its values.
 type Measured = (Scale, Option<[f32; 2]>);
@@ -26,7 +26,7 @@ type Measured = (Scale, Option<[f32; 2]>);
 type Buffers = (Vec<(FlatId, Addressing)>, usize);
 
 #[derive(Default)]
-pub struct Cards {
+pub(super) struct Cards {
     pictures: HashMap<String, FlatPicture>,
     measured: Query<Buffers, HashMap<String, Measured>>,
     scales: HashMap<String, Scale>,
@@ -37,7 +37,7 @@ pub struct Cards {
 }
 
 /// The colour that marks what the cursor's output takes from an operand.
-pub fn link_colour(subject: &Subject) -> Color32 {
+pub(super) fn link_colour(subject: &Subject) -> Color32 {
     match subject.role() {
         Some(Role::Weights | Role::Bias) => theme::DARK.filter,
         Some(Role::Input | Role::FurtherInput(_) | Role::Patches) => theme::DARK.input,
@@ -46,7 +46,7 @@ pub fn link_colour(subject: &Subject) -> Color32 {
 }
 
 /// Outlines the bytes that go into the cursor's output.
-pub fn paint_linked(
+pub(super) fn paint_linked(
     painter: &egui::Painter,
     (subject, folding): (&Subject, Folding),
     viewport: Viewport,
@@ -59,7 +59,11 @@ pub fn paint_linked(
 }
 
 /// Cells that are too small to tell apart share an outline.
-pub fn paint_outlines(painter: &egui::Painter, cells: impl Iterator<Item = Rect>, colour: Color32) {
+pub(super) fn paint_outlines(
+    painter: &egui::Painter,
+    cells: impl Iterator<Item = Rect>,
+    colour: Color32,
+) {
     let mut outlines: Vec<Rect> = Vec::new();
     for cell in cells {
         let is_small = cell.size().min_elem() < 7.0;
@@ -72,17 +76,17 @@ pub fn paint_outlines(painter: &egui::Painter, cells: impl Iterator<Item = Rect>
 }
 
 impl Cards {
-    pub fn scale(&self, subject: &Subject) -> Scale {
+    pub(super) fn scale(&self, subject: &Subject) -> Scale {
         self.scales.get(&subject.name).copied().unwrap_or(Scale::UNIT)
     }
 
     /// For the buffer in sight.
-    pub fn colour_bar(&self, subject: &Subject) -> ColourBar {
+    pub(super) fn colour_bar(&self, subject: &Subject) -> ColourBar {
         ColourBar::new("", self.scale(subject), self.extent)
     }
 
     /// Gives the one that was clicked.
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &ViewContext,

@@ -14,7 +14,7 @@ use crate::ui::debug::fields;
 use crate::ui::{ViewContext, widgets};
 
 /// Gives what is wrong with the typed layout.
-pub fn toolbar(
+pub(super) fn toolbar(
     ui: &mut Ui,
     settings: &mut MemorySettings,
     (own, subject): (&Subject, &Subject),
@@ -52,7 +52,7 @@ pub fn toolbar(
     problem
 }
 
-pub fn band(ui: &mut Ui, band: &mut usize, memory: &Memory) {
+pub(super) fn band(ui: &mut Ui, band: &mut usize, memory: &Memory) {
     let count = memory.bands.len();
     let field = DragValue::new(band).range(0..=count - 1).speed(0.05);
     let field = field.custom_formatter(|band, _| format!("{}", band + 1.0));
@@ -71,7 +71,7 @@ pub fn band(ui: &mut Ui, band: &mut usize, memory: &Memory) {
     widgets::note(ui, format!("{image}output rows {}–{}", part.rows.start, part.rows.end - 1));
 }
 
-pub fn legend(ui: &mut Ui, cx: &ViewContext, subject: &Subject, bar: ColourBar, tint: Tint) {
+pub(super) fn legend(ui: &mut Ui, cx: &ViewContext, subject: &Subject, bar: ColourBar, tint: Tint) {
     let colours = theme::colours(ui.ctx());
     let swatch = |ui: &mut Ui, fill: Color32, name: &str| {
         let (rect, _) = ui.allocate_exact_size(vec2(10.0, 10.0), Sense::hover());

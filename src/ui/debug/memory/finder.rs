@@ -11,14 +11,14 @@ use crate::model::scene::debugging::MemorySettings;
 use crate::ui::{ViewContext, widgets};
 
 #[derive(Default)]
-pub struct Finder {
+pub(super) struct Finder {
     text: String,
     pub error: Option<FindError>,
 }
 
 impl Finder {
     /// Gives what was just found: an address, and the band of `subject` that has it.
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,

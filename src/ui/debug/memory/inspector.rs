@@ -13,12 +13,18 @@ use crate::ui::query::Query;
 use crate::ui::{ViewContext, widgets};
 
 #[derive(Default)]
-pub struct Inspector {
+pub(super) struct Inspector {
     value: Query<(FlatId, usize), Result<Vec<f32>, GpuError>>,
 }
 
 impl Inspector {
-    pub fn show(&mut self, ui: &mut Ui, cx: &ViewContext, subject: &Subject, address: usize) {
+    pub(super) fn show(
+        &mut self,
+        ui: &mut Ui,
+        cx: &ViewContext,
+        subject: &Subject,
+        address: usize,
+    ) {
         let (slot, is_inside) = (subject.memory.locate(address), address < subject.flat.size());
         let title = match slot {
             Slot::Element(at) => {

@@ -14,21 +14,21 @@ const LARGEST_CELL: Vec2 = vec2(52.0, 26.0);
 
 /// A buffer folded to fit an area.
 #[derive(Clone, Copy)]
-pub struct FoldedBuffer {
+pub(super) struct FoldedBuffer {
     pub folding: Folding,
     area: Rect,
     /// The size of a cell when all are in sight.
     cell: Vec2,
 }
 
-pub struct Lens {
+pub(super) struct Lens {
     factor: f32,
     /// As shares of the page.
     centre: Vec2,
 }
 
 /// The length of a row that shows the layout best: an image's own, a picture's, or a square's.
-pub fn natural_row(subject: &Subject) -> usize {
+pub(super) fn natural_row(subject: &Subject) -> usize {
     let (size, places) = (subject.flat.size(), subject.memory.places());
     let of_picture = places.iter().find(|place| {
         (place.digit.symbol, place.digit.divisor) == ("y", 1)
@@ -45,7 +45,7 @@ pub fn natural_row(subject: &Subject) -> usize {
 }
 
 impl FoldedBuffer {
-    pub fn new(subject: &Subject, row: usize, area: Rect) -> Self {
+    pub(super) fn new(subject: &Subject, row: usize, area: Rect) -> Self {
         let (len, places) = (subject.flat.size(), subject.memory.places());
         let (row, is_table) = (row.clamp(1, len), len <= LARGEST_TABLE);
         let is_column = |place: &&Place| place.digit.axis == Axis::X && place.stride < row;
@@ -79,7 +79,7 @@ impl Default for Lens {
 
 impl Lens {
     /// Its screen is the part of the page's area that has cells.
-    pub fn viewport(&self, page: &FoldedBuffer) -> Viewport {
+    pub(super) fn viewport(&self, page: &FoldedBuffer) -> Viewport {
         let cell = (page.cell * self.factor).min(LARGEST_CELL);
         let cells = (page.area.size() / cell).min(page.size());
         let centre = (self.centre * page.size()).min(page.size() - cells / 2.0).max(cells / 2.0);
@@ -90,7 +90,7 @@ impl Lens {
     }
 
     /// The wheel or a pinch zooms about the pointer, and a drag pans.
-    pub fn navigate(&mut self, response: &Response, page: &FoldedBuffer) {
+    pub(crate) fn navigate(&mut self, response: &Response, page: &FoldedBuffer) {
         if let Some(pointer) = response.hover_pos() {
             let by = wheel_zoom(&response.ctx);
             if by != 1.0 {
@@ -105,17 +105,17 @@ impl Lens {
         }
     }
 
-    pub fn magnify(&mut self, by: f32, page: &FoldedBuffer) {
+    pub(super) fn magnify(&mut self, by: f32, page: &FoldedBuffer) {
         self.factor = (self.factor * by).min(page.most_zoom()).max(1.0);
     }
 
-    pub fn centre_on(&mut self, address: usize, page: &FoldedBuffer) {
+    pub(super) fn centre_on(&mut self, address: usize, page: &FoldedBuffer) {
         let cell = Vec2::from(page.folding.cell(address).map(|cell| cell as f32 + 0.5));
         self.centre = cell / page.size();
     }
 
     /// Centres on `address` if it is out of sight.
-    pub fn reveal(&mut self, address: usize, page: &FoldedBuffer) {
+    pub(super) fn reveal(&mut self, address: usize, page: &FoldedBuffer) {
         let viewport = self.viewport(page);
         if !viewport.screen.contains(viewport.scalar(page.folding, address).center()) {
             self.centre_on(address, page);

@@ -21,7 +21,7 @@ use crate::ui::{ViewContext, focus, icon, widgets};
 
 const PAGE: usize = 36;
 
-pub struct Logical {
+pub(super) struct Logical {
     unpacked: Query<(FlatId, Addressing), Result<Numbered, EngineError>>,
     tiles: Tiles,
     pub zoom: Zoom,
@@ -31,13 +31,13 @@ pub struct Logical {
 }
 
 impl Logical {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         let (unpacked, zoom, page, followed) = Default::default();
         Self { unpacked, tiles: Tiles::new(screen), zoom, page, followed }
     }
 
     /// Gives the element under the pointer, and whether it was clicked.
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &ViewContext,

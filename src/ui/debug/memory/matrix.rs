@@ -16,24 +16,24 @@ use crate::ui::ViewContext;
 use crate::ui::query::Query;
 
 /// The room for byte offsets, left of the cells.
-pub const RULER: f32 = 64.0;
+pub(super) const RULER: f32 = 64.0;
 
 /// A buffer's name, its present contents, and addresses in it.
 type Wanted = (String, FlatId, Vec<usize>);
 
-pub struct MatrixView {
+pub(super) struct MatrixView {
     picture: FlatPicture,
     overlay: Overlay,
     numbers: Query<Wanted, Result<Vec<f32>, GpuError>>,
 }
 
 impl MatrixView {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         let (overlay, numbers) = Default::default();
         Self { picture: FlatPicture::new(screen), overlay, numbers }
     }
 
-    pub fn paint(
+    pub(super) fn paint(
         &mut self,
         ui: &Ui,
         cx: &ViewContext,

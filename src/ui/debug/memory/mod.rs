@@ -34,7 +34,7 @@ use crate::ui::{ViewContext, focus, widgets};
 /// The selected map, and its pinned pixel.
 type Pin = (usize, Option<[usize; 2]>);
 
-pub struct MemoryTab {
+pub(super) struct MemoryTab {
     cards: Cards,
     matrix: MatrixView,
     logical: Logical,
@@ -72,7 +72,7 @@ impl MemoryTab {
         }
     }
 
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,

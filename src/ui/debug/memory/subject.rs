@@ -16,7 +16,7 @@ use crate::model::evaluation::hull;
 use crate::ui::widgets;
 
 #[derive(Clone)]
-pub struct Subject {
+pub(super) struct Subject {
     /// Such as "weights" or "dump".
     pub name: String,
     pub flat: Flat,
@@ -29,7 +29,7 @@ pub struct Subject {
 
 /// What a buffer is to a layer.
 #[derive(Clone, PartialEq)]
-pub struct Tie {
+pub(super) struct Tie {
     pub role: Role,
     /// The band of the layer's output, and that band as a layer of its own.
     pub band: Band,
@@ -41,7 +41,7 @@ pub struct Tie {
 }
 
 impl Subject {
-    pub fn operands(memory: &Memory, band: usize, node: &Node) -> Vec<Self> {
+    pub(super) fn operands(memory: &Memory, band: usize, node: &Node) -> Vec<Self> {
         let part = &memory.bands[band];
         let Band { images, rows } = &part.band;
         let (_, reaches) = node.op.band(images.clone(), rows.clone());
@@ -73,7 +73,7 @@ impl Subject {
         operands.collect()
     }
 
-    pub fn dump(loaded: &Loaded, op: Option<&Op>) -> Self {
+    pub(super) fn dump(loaded: &Loaded, op: Option<&Op>) -> Self {
         let op = op.filter(|op| op.output() == loaded.memory.shape());
         let tie = op.map(|op| Tie {
             role: Role::Output,
@@ -93,7 +93,7 @@ impl Subject {
     }
 
     /// The same bytes under another `layout`, and how that does not fit them.
-    pub fn read_as(&self, layout: Option<&Layout>) -> (Self, Option<String>) {
+    pub(super) fn read_as(&self, layout: Option<&Layout>) -> (Self, Option<String>) {
         let Some(layout) = layout else { return (self.clone(), None) };
         match layout.bind_patches(self.memory.shape(), self.taps(), self.element.1) {
             Err(error) => (self.clone(), Some(widgets::sentence(error))),
@@ -106,17 +106,17 @@ impl Subject {
         }
     }
 
-    pub fn role(&self) -> Option<Role> {
+    pub(super) fn role(&self) -> Option<Role> {
         self.tie.as_ref().map(|tie| tie.role)
     }
 
     /// Whether its axes are (o, c, ky, kx).
-    pub fn is_per_filter(&self) -> bool {
+    pub(super) fn is_per_filter(&self) -> bool {
         matches!(self.role(), Some(Role::Weights | Role::Bias))
     }
 
     /// The taps in each channel of its shape.
-    pub fn taps(&self) -> usize {
+    pub(super) fn taps(&self) -> usize {
         let has_patches = |tie: &&Arc<Tie>| {
             tie.role == Role::Patches
                 || (tie.role == Role::Output && matches!(tie.op, Op::Patches(_)))
@@ -131,7 +131,7 @@ impl Subject {
     }
 
     /// A channel of its shape in words. In an im2col matrix, that is an input channel and a tap.
-    pub fn channel_name(&self, channel: usize) -> String {
+    pub(super) fn channel_name(&self, channel: usize) -> String {
         let (taps, [_, width]) = (self.taps(), self.window());
         match taps {
             1 => format!("c {channel}"),
@@ -145,14 +145,14 @@ impl Subject {
     }
 
     /// The reverse of that name.
-    pub fn channel_of(&self, c: usize, [ky, kx]: [usize; 2]) -> Option<usize> {
+    pub(super) fn channel_of(&self, c: usize, [ky, kx]: [usize; 2]) -> Option<usize> {
         let [height, width] = self.window();
         let first = c.checked_mul(self.taps()).filter(|_| ky < height && kx < width)?;
         first.checked_add(ky * width + kx)
     }
 
     /// The lowest and highest of all its finite elements.
-    pub fn extent(&self, gpu: &Gpu) -> Result<Option<[f32; 2]>, EngineError> {
+    pub(super) fn extent(&self, gpu: &Gpu) -> Result<Option<[f32; 2]>, EngineError> {
         let value = self.flat.unpack(gpu, &self.memory)?;
         // Each filter is an image, and each image would take a pass.
         if self.is_per_filter() {
@@ -166,7 +166,7 @@ impl Subject {
         Ok(hull(summaries.into_iter().map(|summary| summary.ends())))
     }
 
-    pub fn bytes(&self) -> String {
+    pub(super) fn bytes(&self) -> String {
         let bytes = (self.flat.size() * self.element.1) as f64;
         let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
         let (size, unit) =
@@ -175,7 +175,7 @@ impl Subject {
     }
 
     /// The elements that go into an output of the whole layer.
-    pub fn linked(&self, (output, tap): Linked) -> Vec<Index> {
+    pub(super) fn linked(&self, (output, tap): Linked) -> Vec<Index> {
         let Some(tie) = &self.tie else { return Vec::new() };
         let here = tie
             .band
@@ -186,7 +186,7 @@ impl Subject {
     }
 
     /// The output of the whole layer that an address goes into, as like `near` as can be.
-    pub fn output(&self, address: usize, near: Index) -> Option<Linked> {
+    pub(super) fn output(&self, address: usize, near: Index) -> Option<Linked> {
         let (Some(tie), Slot::Element(at)) = (&self.tie, self.memory.locate(address)) else {
             return None;
         };
@@ -195,12 +195,12 @@ impl Subject {
     }
 
     /// An element of this band as one of the whole tensor. `None` for a row of padding.
-    pub fn global(&self, at: Index) -> Option<Index> {
+    pub(super) fn global(&self, at: Index) -> Option<Index> {
         let (image, row) = self.start();
         Some(Index { n: at.n + image, y: at.y.checked_add_signed(row)?, ..at })
     }
 
-    pub fn local(&self, at: Index) -> Option<Index> {
+    pub(super) fn local(&self, at: Index) -> Option<Index> {
         let (image, row) = self.start();
         let at = Index { n: at.n.checked_sub(image)?, y: at.y.checked_add_signed(-row)?, ..at };
         self.memory.shape().contains(at).then_some(at)

@@ -13,7 +13,7 @@ use crate::math::tensor::Index;
 use crate::model::scene::debugging::Tint;
 use crate::ui::query::Query;
 
-pub const STRENGTH: f32 = 0.6;
+pub(super) const STRENGTH: f32 = 0.6;
 const VEIL: f32 = 0.75;
 /// Smaller cells, in points, are veiled and not hatched.
 const LEAST_HATCHED: f32 = 6.0;
@@ -29,16 +29,16 @@ struct TintRequest {
 }
 
 #[derive(Default)]
-pub struct Overlay(Query<TintRequest, TextureHandle>);
+pub(super) struct Overlay(Query<TintRequest, TextureHandle>);
 
 /// The colour of channel, lane or row `number`.
-pub fn category(number: usize) -> Color32 {
+pub(super) fn category(number: usize) -> Color32 {
     let [r, g, b] = colorous::TABLEAU10[[0, 1, 4, 2, 6, 3, 5, 7, 8][number % 9]].into_array();
     Color32::from_rgb(r, g, b)
 }
 
 impl Overlay {
-    pub fn paint(
+    pub(super) fn paint(
         &mut self,
         painter: &Painter,
         (subject, folding): (&Subject, Folding),
@@ -112,7 +112,7 @@ impl TintRequest {
 }
 
 /// Hatches the spare lanes and crosses the gaps, where cells are large enough.
-pub fn paint_hatching(
+pub(super) fn paint_hatching(
     painter: &Painter,
     memory: &Addressing,
     folding: Folding,
@@ -125,7 +125,7 @@ pub fn paint_hatching(
     }
 }
 
-pub fn hatch(painter: &Painter, cell: Rect, slot: Slot) {
+pub(super) fn hatch(painter: &Painter, cell: Rect, slot: Slot) {
     let stroke = (1.0, theme::colours(painter.ctx()).weak.gamma_multiply(0.6));
     if !matches!(slot, Slot::Element(_)) {
         painter.line_segment([cell.left_bottom(), cell.right_top()], stroke);
