@@ -1,5 +1,8 @@
 //! convscope shows what a convolution does. `docs/architecture.md` is the map of these folders.
 
+// `pub` is for what another folder or a test uses.
+#![warn(unreachable_pub)]
+
 pub mod app;
 pub mod base;
 pub mod cli;

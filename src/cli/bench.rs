@@ -55,7 +55,7 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: Args) -> Result<ExitCode> {
     let is_contest = args.contest.are_given() || args.kernel.iter().any(|it| it.path().is_some());
     ensure!(
         !is_contest || !(args.frames || args.net.is_some() || !args.tile.is_empty()),

@@ -146,7 +146,7 @@ pub(super) fn new_kernel(args: NewArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn serve(kernel: &Kernel, swept: &[Sweep]) -> Result<ExitCode> {
+pub(super) fn serve(kernel: &Kernel, swept: &[Sweep]) -> Result<ExitCode> {
     check::serve(kernel.variants(swept)?.remove(0))?;
     Ok(ExitCode::SUCCESS)
 }

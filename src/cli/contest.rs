@@ -18,7 +18,7 @@ use crate::draw::display::number;
 use crate::math::tensor::Shape;
 
 #[derive(Args)]
-pub struct ContestFlags {
+pub(super) struct ContestFlags {
     /// Time your kernel with each value of a variable, constant or macro, or with each
     /// `workgroup=8x8,16x4`; repeat the flag for every combination
     #[arg(long, value_name = "NAME=V,V,V")]
@@ -38,7 +38,7 @@ pub struct ContestFlags {
 struct SharedFlags(LayerOptions);
 
 /// What `bench`'s own flags say.
-pub struct Request<'a> {
+pub(super) struct Request<'a> {
     pub kernels: &'a [Kernel],
     pub workloads: &'a [Workload],
     /// Whether they are the user's, and not the typical ones.
@@ -47,7 +47,7 @@ pub struct Request<'a> {
 }
 
 impl ContestFlags {
-    pub fn are_given(&self) -> bool {
+    pub(super) fn are_given(&self) -> bool {
         !self.sweep.is_empty() || self.choice().is_of_one_layer()
     }
 
@@ -60,7 +60,7 @@ impl ContestFlags {
         }
     }
 
-    pub fn run(&self, request: &Request) -> Result<ExitCode> {
+    pub(super) fn run(&self, request: &Request) -> Result<ExitCode> {
         let own: Vec<_> = request.kernels.iter().filter(|kernel| kernel.path().is_some()).collect();
         ensure!(
             self.sweep.is_empty() || !own.is_empty(),

@@ -21,7 +21,7 @@ pub(crate) struct InputFlags {
 
 impl InputFlags {
     /// A saved scene, or a scene of the source that `input` names, with these flags on top.
-    pub fn open(self, input: &OsStr) -> Result<SceneFile> {
+    pub(crate) fn open(self, input: &OsStr) -> Result<SceneFile> {
         let mut file = match SceneFile::is_at(input.as_ref()) {
             true => SceneFile::read(input.as_ref())?,
             false => {

@@ -5,7 +5,7 @@ mod layer;
 mod numbers;
 mod output;
 
-pub use input::InputFlags;
-pub use layer::LayerFlags;
-pub use numbers::{pair, positive, shape};
-pub use output::check_output;
+pub(super) use input::InputFlags;
+pub(super) use layer::LayerFlags;
+pub(super) use numbers::{pair, positive, shape};
+pub(super) use output::check_output;

@@ -9,7 +9,7 @@ fn numbers(text: &str) -> Option<Vec<usize>> {
         .collect()
 }
 
-pub(super) fn positive(text: &str) -> Result<usize, &'static str> {
+pub(crate) fn positive(text: &str) -> Result<usize, &'static str> {
     match numbers(text).as_deref() {
         Some(&[number @ 1..=usize::MAX]) => Ok(number),
         _ => Err("expected a whole number above 0"),
@@ -24,14 +24,14 @@ pub(crate) fn pair(text: &str) -> Result<[usize; 2], &'static str> {
     }
 }
 
-pub fn shape(text: &str) -> Result<Shape, &'static str> {
+pub(crate) fn shape(text: &str) -> Result<Shape, &'static str> {
     match numbers(text).filter(|numbers| !numbers.contains(&0)).as_deref() {
         Some(&[n, c, h, w]) => Ok(Shape::new(n, c, h, w)),
         _ => Err("expected four whole numbers above 0, as N,C,H,W"),
     }
 }
 
-pub fn padding(text: &str) -> Result<Padding, &'static str> {
+pub(super) fn padding(text: &str) -> Result<Padding, &'static str> {
     match numbers(text).as_deref() {
         None if text == "same" => Ok(Padding::Same),
         Some(&[all]) => Ok(Padding::Sides([all; 4])),

@@ -30,7 +30,7 @@ pub(super) struct Planned {
 }
 
 #[derive(Default)]
-pub struct Plans {
+pub(super) struct Plans {
     /// Indexed by [`NodeId`].
     kept: Vec<Option<(PlanRequest, Planned)>>,
 }

@@ -34,7 +34,7 @@ pub(super) struct Recorder<'a> {
 }
 
 /// A job's last batch, which is in the queue.
-pub struct Recorded {
+pub(super) struct Recorded {
     batch: InFlight,
     timed: Vec<NodeId>,
     times: Vec<(NodeId, Duration)>,
@@ -45,7 +45,10 @@ pub struct Recorded {
 
 impl Recorded {
     /// Also gives the GPU time of each band that ran.
-    pub fn wait(mut self, gpu: &Gpu) -> Result<(Finished, Vec<(NodeId, Duration)>), GpuError> {
+    pub(super) fn wait(
+        mut self,
+        gpu: &Gpu,
+    ) -> Result<(Finished, Vec<(NodeId, Duration)>), GpuError> {
         let finished = self.batch.wait(gpu)?;
         let times = finished.times.iter().map(|&time| time / self.repeats as u32);
         self.times.extend(self.timed.into_iter().zip(times));
@@ -54,7 +57,7 @@ impl Recorded {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(
+    pub(super) fn new(
         gpu: &'a Gpu,
         timing: Timing,
         repeats: usize,
@@ -143,7 +146,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Runs a layer on the CPU now, and only once: its clock needs no repeats.
-    pub fn natively<T>(
+    pub(super) fn natively<T>(
         &mut self,
         id: NodeId,
         operations: usize,
@@ -161,7 +164,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Runs what has been recorded, then asks whether to go on.
-    pub fn flush(&mut self) -> Result<(), EngineError> {
+    pub(super) fn flush(&mut self) -> Result<(), EngineError> {
         (_, self.times) = self.submit()?.wait(self.gpu)?;
         self.has_waited = true;
         self.report()
@@ -172,7 +175,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Queues what has been recorded, and starts a new batch.
-    pub fn submit(&mut self) -> Result<Recorded, GpuError> {
+    pub(super) fn submit(&mut self) -> Result<Recorded, GpuError> {
         self.time_queued()?;
         let batch = std::mem::replace(&mut self.batch, self.gpu.batch()).start()?;
         (self.load, self.native_end) = (0.0, None);
@@ -190,7 +193,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Puts the kernels that wait for their timer into the batch.
-    pub fn time_queued(&mut self) -> Result<(), GpuError> {
+    pub(super) fn time_queued(&mut self) -> Result<(), GpuError> {
         if !self.queued.is_empty() {
             self.batch.timed(&std::mem::take(&mut self.queued), self.repeats)?;
             self.timed.push(self.latest);

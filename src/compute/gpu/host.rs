@@ -84,17 +84,17 @@ impl Gpu {
 }
 
 impl Hosted {
-    pub fn new(host: Host, device: &wgpu::Device) -> Self {
+    pub(super) fn new(host: Host, device: &wgpu::Device) -> Self {
         let (uploaded, invalid) = Default::default();
         Self { host: Mutex::new(Some(Arc::new(host))), device: device.clone(), uploaded, invalid }
     }
 
-    pub fn host(&self) -> Option<Arc<Host>> {
+    pub(super) fn host(&self) -> Option<Arc<Host>> {
         self.host.lock().unwrap().clone()
     }
 
     /// The first call makes a new buffer, which no queued work can be using, and writes it directly.
-    pub fn raw(&self) -> &wgpu::Buffer {
+    pub(super) fn raw(&self) -> &wgpu::Buffer {
         let mut host = self.host.lock().unwrap();
         if let Some(raw) = self.uploaded.get() {
             return raw;

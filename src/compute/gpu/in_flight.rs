@@ -81,7 +81,7 @@ impl Reading {
 }
 
 impl Timestamps {
-    pub fn resolve(&self, gpu: &Gpu, encoder: &mut wgpu::CommandEncoder) -> Arc<Buffer> {
+    pub(super) fn resolve(&self, gpu: &Gpu, encoder: &mut wgpu::CommandEncoder) -> Arc<Buffer> {
         let resolved = gpu.buffer(self.used as usize * size_of::<u64>());
         encoder.resolve_query_set(&self.set, 0..self.used, resolved.raw(), 0);
         resolved

@@ -26,7 +26,7 @@ pub(super) struct Pipeline {
 type Entry = Arc<OnceLock<Result<Arc<Pipeline>, ShaderError>>>;
 
 /// Compiles each shader once, whichever threads ask for it.
-pub struct Pipelines {
+pub(super) struct Pipelines {
     device: wgpu::Device,
     checks: Checks,
     driver_cuts_loops: bool,
@@ -34,7 +34,7 @@ pub struct Pipelines {
 }
 
 impl Pipelines {
-    pub fn new(device: wgpu::Device, checks: Checks, driver_cuts_loops: bool) -> Self {
+    pub(super) fn new(device: wgpu::Device, checks: Checks, driver_cuts_loops: bool) -> Self {
         Self { device, checks, driver_cuts_loops, entries: Mutex::default() }
     }
 

@@ -43,17 +43,17 @@ enum Storage {
 }
 
 impl Pool {
-    pub fn new(device: wgpu::Device, most_idle_bytes: u64) -> Self {
+    pub(super) fn new(device: wgpu::Device, most_idle_bytes: u64) -> Self {
         let (query_sets, constants) = Default::default();
         let (idle, idle_hosts) = (Shelf::new(), Shelf::new());
         Self { device, most_idle_bytes, idle, idle_hosts, query_sets, constants }
     }
 
-    pub fn storage(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
+    pub(super) fn storage(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
         self.take("pooled storage", bytes, STORAGE)
     }
 
-    pub fn host(self: &Arc<Self>, scalars: usize) -> Result<Host, GpuError> {
+    pub(super) fn host(self: &Arc<Self>, scalars: usize) -> Result<Host, GpuError> {
         let idle = self.idle_hosts.take(4 * scalars as u64, |_| true);
         let values = idle.or_else(|| bytemuck::try_zeroed_vec(scalars).ok());
         let mut values = values.ok_or(GpuError::OutOfMemory)?;
@@ -61,18 +61,18 @@ impl Pool {
         Ok(Host { values, pool: Some(self.clone()) })
     }
 
-    pub fn return_host(&self, values: Vec<f32>) {
+    pub(super) fn return_host(&self, values: Vec<f32>) {
         let bytes = 4 * values.capacity() as u64;
         self.idle_hosts.put(values, bytes);
     }
 
-    pub fn adopt(&self, host: Host) -> Arc<Buffer> {
+    pub(super) fn adopt(&self, host: Host) -> Arc<Buffer> {
         let bytes = host.bytes().len();
         Arc::new(Buffer { storage: Storage::Hosted(Hosted::new(host, &self.device)), bytes })
     }
 
     /// The buffer that holds `contents`, which are whole words.
-    pub fn constant(&self, queue: &wgpu::Queue, contents: &[u8]) -> Arc<Buffer> {
+    pub(super) fn constant(&self, queue: &wgpu::Queue, contents: &[u8]) -> Arc<Buffer> {
         let mut constants = self.constants.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(buffer) = constants.by_contents.get(contents) {
             return buffer.clone();
@@ -98,7 +98,7 @@ impl Pool {
     }
 
     /// It must be unmapped before it is dropped.
-    pub fn read_back(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
+    pub(super) fn read_back(self: &Arc<Self>, bytes: usize) -> Arc<Buffer> {
         self.take("pooled read-back", bytes, Usage::MAP_READ | Usage::COPY_DST)
     }
 
@@ -133,13 +133,13 @@ impl Pool {
         Arc::new(Buffer { storage: Storage::Pooled(raw, self.clone()), bytes })
     }
 
-    pub fn trim(&self) {
+    pub(super) fn trim(&self) {
         self.idle.trim(self.most_idle_bytes);
         self.idle_hosts.trim(self.most_idle_bytes);
     }
 
     /// After an error, when some of the buffers may never have been allocated.
-    pub fn empty(&self) {
+    pub(super) fn empty(&self) {
         self.idle.trim(0);
         self.idle_hosts.trim(0);
         *self.constants.lock().unwrap_or_else(PoisonError::into_inner) = Constants::default();

@@ -7,19 +7,19 @@ const KEPT_FOR: Duration = Duration::from_secs(5);
 const MOST_SLACK: u64 = 64;
 
 /// Idle memory of one kind: each piece with its bytes and the time that it came back, oldest first.
-pub struct Shelf<T>(Mutex<Vec<(T, u64, Instant)>>);
+pub(super) struct Shelf<T>(Mutex<Vec<(T, u64, Instant)>>);
 
 impl<T> Shelf<T> {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self(Mutex::default())
     }
 
-    pub fn put(&self, item: T, bytes: u64) {
+    pub(super) fn put(&self, item: T, bytes: u64) {
         self.0.lock().unwrap().push((item, bytes, Instant::now()));
     }
 
     /// The smallest that suits and holds `bytes`, and of those the latest.
-    pub fn take(&self, bytes: u64, suits: impl Fn(&T) -> bool) -> Option<T> {
+    pub(super) fn take(&self, bytes: u64, suits: impl Fn(&T) -> bool) -> Option<T> {
         let mut idle = self.0.lock().unwrap();
         let sizes = bytes..=bytes * MOST_SLACK;
         let latest_first = idle.iter().enumerate().rev();
@@ -30,7 +30,7 @@ impl<T> Shelf<T> {
     }
 
     /// Frees what has lain here for a while, and the oldest of what is past `most_bytes`.
-    pub fn trim(&self, most_bytes: u64) {
+    pub(super) fn trim(&self, most_bytes: u64) {
         let mut idle = self.0.lock().unwrap();
         let mut bytes: u64 = idle.iter().map(|(_, size, _)| size).sum();
         idle.retain(|(_, size, since)| {

@@ -30,7 +30,7 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
 
 /// What the layer gives, and what a description names for itself.
 #[derive(Clone, Default)]
-pub struct Variables(BTreeMap<&'static str, Value>, BTreeMap<String, Formula>);
+pub(super) struct Variables(BTreeMap<&'static str, Value>, BTreeMap<String, Formula>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
@@ -71,7 +71,10 @@ impl Variables {
     }
 
     /// With names for more formulas. A name that is taken keeps its meaning.
-    pub fn naming<'a>(mut self, more: impl IntoIterator<Item = (&'a String, &'a Formula)>) -> Self {
+    pub(super) fn naming<'a>(
+        mut self,
+        more: impl IntoIterator<Item = (&'a String, &'a Formula)>,
+    ) -> Self {
         for (name, formula) in more {
             // A constant may go by its number.
             if !self.has(name) && !name.starts_with(|first: char| first.is_ascii_digit()) {
@@ -81,7 +84,7 @@ impl Variables {
         self
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub(super) fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
             || self.1.contains_key(name)
             || ENVIRONMENT.globals().any(|(function, _)| function == name)
@@ -89,7 +92,7 @@ impl Variables {
 }
 
 impl Formula {
-    pub fn value(&self, variables: &Variables) -> Result<Value, KernelError> {
+    pub(super) fn value(&self, variables: &Variables) -> Result<Value, KernelError> {
         let whole = self.expanded(&variables.1)?;
         if let Some(unknown) = whole.names().into_iter().find(|name| !variables.has(name)) {
             let known = variables.0.keys().copied().chain(variables.1.keys().map(String::as_str));
@@ -125,7 +128,7 @@ impl Formula {
     }
 
     /// The variables in it with their values, such as "KH = 5, KW = 3".
-    pub fn inputs(&self, variables: &Variables) -> String {
+    pub(super) fn inputs(&self, variables: &Variables) -> String {
         let given = |name: String| {
             let value = Self(name.clone()).value(variables).ok()?;
             ENVIRONMENT.globals().all(|(it, _)| it != name).then(|| format!("{name} = {value}"))

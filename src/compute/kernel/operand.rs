@@ -11,7 +11,7 @@ use crate::math::tensor::{Precision, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct OperandDescription {
+pub(super) struct OperandDescription {
     layout: Option<Layout>,
     /// Of scratch: its number of values, or up to four axes that end with x.
     size: Option<Values>,
@@ -26,7 +26,7 @@ pub struct OperandDescription {
 
 impl OperandDescription {
     /// What is wrong with it, whatever the layer.
-    pub fn flaw(&self, role: Role) -> Option<String> {
+    pub(super) fn flaw(&self, role: Role) -> Option<String> {
         Some(match (role, &self.size) {
             (Role::Scratch(name), None) => {
                 format!("'{name}' is none of {}, so it needs a `size`", Role::known_names())
@@ -45,7 +45,7 @@ impl OperandDescription {
     }
 
     /// `None` if `op` has no use for it.
-    pub fn memory(
+    pub(super) fn memory(
         &self,
         role: Role,
         op: &Op,
@@ -66,7 +66,7 @@ impl OperandDescription {
     }
 
     /// The image that holds `values`, if it is one. It is at most `widest` texels wide.
-    pub fn image(
+    pub(super) fn image(
         &self,
         values: usize,
         widest: usize,

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 const MAX_DEPTH: usize = 16;
-pub const MAX_LENGTH: usize = 20_000;
+pub(super) const MAX_LENGTH: usize = 20_000;
 
 const SHIFTS: [&str; 2] = ["<<", ">>"];
 /// What binds more loosely than a shift, as in C.
@@ -21,7 +21,10 @@ fn tokens(text: &str) -> Vec<&str> {
 }
 
 /// With each name that has a `definition` replaced by it. `None` if that does not end.
-pub fn expand<'a>(text: &str, definition: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
+pub(super) fn expand<'a>(
+    text: &str,
+    definition: impl Fn(&str) -> Option<&'a str>,
+) -> Option<String> {
     let mut text = text.to_owned();
     for _ in 0..MAX_DEPTH {
         let replace = |token: &str| definition(token).map_or(token.into(), |it| format!("({it})"));
@@ -35,7 +38,7 @@ pub fn expand<'a>(text: &str, definition: impl Fn(&str) -> Option<&'a str>) -> O
 }
 
 /// With each `a << b` and `a >> b` written as a product or quotient.
-pub fn without_shifts(text: &str) -> String {
+pub(super) fn without_shifts(text: &str) -> String {
     let mut text = text.to_owned();
     loop {
         let tokens = tokens(&text);

@@ -9,7 +9,12 @@ use super::Rows;
 use super::pieces::Piece;
 use crate::math::conv::Activation;
 
-pub fn finish(level: Level, piece: &mut Piece, residual: Option<&Rows>, activation: Activation) {
+pub(super) fn finish(
+    level: Level,
+    piece: &mut Piece,
+    residual: Option<&Rows>,
+    activation: Activation,
+) {
     if let Some(residual) = residual {
         let n = piece.n;
         for (quad, y, sums) in piece.rows_mut() {

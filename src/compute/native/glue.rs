@@ -5,7 +5,7 @@ use super::{Operands, Quad, Rows};
 use crate::math::op::{Elementwise, Function, GlueKind, Reduce, Reduction, Term};
 
 #[derive(Clone, Debug)]
-pub enum Glue {
+pub(super) enum Glue {
     Elementwise(Elementwise, Combine),
     /// The sum or the mean of each map.
     Total(Reduce),
@@ -15,7 +15,7 @@ pub enum Glue {
 type Combine = fn(&mut [f32], &[f32]);
 
 impl Glue {
-    pub fn new(glue: &GlueKind) -> Option<Self> {
+    pub(super) fn new(glue: &GlueKind) -> Option<Self> {
         match glue {
             GlueKind::Elementwise(elementwise) => {
                 let combine: Combine = match elementwise.function {
@@ -39,7 +39,7 @@ impl Glue {
         }
     }
 
-    pub fn run(&self, operands: &Operands, piece: &mut Piece) {
+    pub(super) fn run(&self, operands: &Operands, piece: &mut Piece) {
         match self {
             Self::Elementwise(op, combine) => elementwise(op, *combine, operands, piece),
             Self::Total(op) => total(op, &operands.inputs[0], piece),

@@ -15,13 +15,13 @@ const MOST_QUADS: usize = 1 << 15;
 
 /// The most rows and quads of channels in a piece.
 #[derive(Clone, Copy, Debug)]
-pub struct Cut {
+pub(super) struct Cut {
     pub rows: usize,
     pub quads: usize,
 }
 
 /// Some rows of some quads of one image.
-pub struct Piece<'a> {
+pub(super) struct Piece<'a> {
     /// Of the whole output.
     pub shape: Shape,
     pub n: usize,
@@ -34,7 +34,7 @@ pub struct Piece<'a> {
 impl Cut {
     /// Into pieces of up to `rows` rows, and enough to keep every core busy. `sharing` quads are
     /// made from one copy of the input.
-    pub fn for_cores(op: &Op, rows: usize, sharing: usize) -> Self {
+    pub(super) fn for_cores(op: &Op, rows: usize, sharing: usize) -> Self {
         let output = op.output();
         let work = op.operations().saturating_add(8 * output.count());
         let wanted = (2 * rayon::current_num_threads()).min(work / LEAST_OPERATIONS);
@@ -61,7 +61,7 @@ impl Cut {
 }
 
 impl<'a> Piece<'a> {
-    pub fn all(shape: Shape, band: &Band, cut: Cut, output: &'a mut [Quad]) -> Vec<Self> {
+    pub(super) fn all(shape: Shape, band: &Band, cut: Cut, output: &'a mut [Quad]) -> Vec<Self> {
         let (plane, mut pieces) = (band.rows.len() * shape.w, Vec::new());
         for (n, image) in band.images.clone().zip(output.chunks_mut(shape.quads() * plane)) {
             for (i, planes) in image.chunks_mut(cut.quads * plane).enumerate() {
@@ -80,7 +80,7 @@ impl<'a> Piece<'a> {
     }
 
     /// Each of its rows, with its quad and its y.
-    pub fn rows_mut(&mut self) -> impl Iterator<Item = (usize, usize, &mut [Quad])> {
+    pub(super) fn rows_mut(&mut self) -> impl Iterator<Item = (usize, usize, &mut [Quad])> {
         let (top, width) = (self.rows.start, self.shape.w);
         self.planes.iter_mut().zip(self.first_quad..).flat_map(move |(plane, quad)| {
             plane.chunks_mut(width).zip(top..).map(move |(row, y)| (quad, y, row))
@@ -90,7 +90,7 @@ impl<'a> Piece<'a> {
 
 /// The calling thread works too. A parallel iterator would put it to sleep, and a network would
 /// wait for it to wake after every layer.
-pub fn in_parallel<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
+pub(super) fn in_parallel<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
     let threads = rayon::current_num_threads().min(items.len());
     let items = Mutex::new(items.into_iter());
     let drain = || std::iter::from_fn(|| items.lock().unwrap().next()).for_each(&work);

@@ -8,7 +8,7 @@ use crate::math::conv::{AxisWindow, Direction};
 
 /// The staged rows, or columns, for some consecutive outputs.
 #[derive(Clone, Debug)]
-pub struct Axis {
+pub(super) struct Axis {
     pub outputs: usize,
     /// Under tap k, output i reads entry `starts[k] + i`.
     pub starts: Vec<usize>,
@@ -16,7 +16,7 @@ pub struct Axis {
 }
 
 impl Axis {
-    pub fn new(window: AxisWindow, direction: Direction, outputs: usize) -> Self {
+    pub(super) fn new(window: AxisWindow, direction: Direction, outputs: usize) -> Self {
         // Taps of one phase read the same inputs, a shift apart.
         let place = |k: usize| match direction {
             Direction::Forward => {
@@ -38,7 +38,7 @@ impl Axis {
     }
 
     /// The input that each entry holds for these outputs, or [`PADDING`].
-    pub fn sources(
+    pub(super) fn sources(
         &self,
         outputs: Range<usize>,
         source: impl Fn(usize, usize) -> Option<usize>,
@@ -54,18 +54,23 @@ impl Axis {
 }
 
 /// Stands for an input that is padding. It is past the end of any row.
-pub const PADDING: usize = usize::MAX;
+pub(super) const PADDING: usize = usize::MAX;
 
 /// Fills one staged row.
 #[inline]
-pub fn copy_row(staged: &mut [Quad], row: &[Quad], columns: &[usize], padding: &Quad) {
+pub(super) fn copy_row(staged: &mut [Quad], row: &[Quad], columns: &[usize], padding: &Quad) {
     for (quad, &x) in staged.iter_mut().zip(columns) {
         *quad = *row.get(x).unwrap_or(padding);
     }
 }
 
 /// The same for one lane of it, from any lane of the input.
-pub fn copy_lane(staged: &mut [Quad], row: &[Quad], columns: &[usize], [to, from]: [usize; 2]) {
+pub(super) fn copy_lane(
+    staged: &mut [Quad],
+    row: &[Quad],
+    columns: &[usize],
+    [to, from]: [usize; 2],
+) {
     for (quad, &x) in staged.iter_mut().zip(columns) {
         quad[to] = row.get(x).map_or(0.0, |quad| quad[from]);
     }

@@ -7,7 +7,7 @@ use fearless_simd_macros::simd;
 use super::Quad;
 
 /// In the widest vector.
-pub const MOST_PIXELS: usize = 4;
+pub(super) const MOST_PIXELS: usize = 4;
 /// Like terms round the same way every time, so a longer sum is a sum in f64 of sums this long.
 const SHORT_SUM: usize = 256;
 /// The staged quads that all filters pass over before the next ones are read.
@@ -15,7 +15,7 @@ const QUADS_IN_A_PASS: usize = 1 << 13;
 
 /// What one step does to a tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mixing {
+pub(super) enum Mixing {
     /// Adds each of the first `lanes` input lanes to every output lane, by a quad of weights.
     Dense {
         lanes: usize,
@@ -28,7 +28,7 @@ pub enum Mixing {
 
 /// One vector of outputs.
 #[derive(Clone, Copy)]
-pub struct Spot {
+pub(super) struct Spot {
     /// Among the staged quads, less the step's own offset.
     pub from: usize,
     /// In an output plane.
@@ -37,7 +37,7 @@ pub struct Spot {
     pub pixels: usize,
 }
 
-pub struct Block<'a> {
+pub(super) struct Block<'a> {
     pub staged: &'a [Quad],
     pub steps: &'a [usize],
     pub spots: &'a [Spot],
@@ -50,14 +50,14 @@ pub struct Block<'a> {
 type Tile<S, const P: usize, const Q: usize> = [[<S as Simd>::f32s; P]; Q];
 
 /// In one vector.
-pub fn pixels(level: Level) -> usize {
+pub(super) fn pixels(level: Level) -> usize {
     fn of<S: Simd>(_: S) -> usize {
         S::f32s::LEN / 4
     }
     dispatch!(level, simd => of(simd))
 }
 
-pub fn run(level: Level, mixing: Mixing, block: &Block, planes: &mut [&mut [Quad]]) {
+pub(super) fn run(level: Level, mixing: Mixing, block: &Block, planes: &mut [&mut [Quad]]) {
     dispatch!(level, simd => match mixing {
         Mixing::Dense { lanes } => dense(simd, lanes, block, planes),
         _ => unshared(simd, mixing, block, planes[0]),

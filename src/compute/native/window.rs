@@ -19,7 +19,7 @@ const LEAST_PIXELS: usize = 64;
 thread_local!(static STAGED: Cell<Vec<Quad>> = const { Cell::new(Vec::new()) });
 
 #[derive(Clone, Debug)]
-pub struct Window {
+pub(super) struct Window {
     geometry: Geometry,
     mixing: Mixing,
     /// The input and output channels of one group. A pool has a group for each channel.
@@ -36,7 +36,7 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(op: &Op) -> Option<Self> {
+    pub(super) fn new(op: &Op) -> Option<Self> {
         let (geometry, output) = (*op.geometry(), op.output());
         let (mixing, group @ [inputs, outputs]) = match op {
             Op::Conv(conv) => {
@@ -83,18 +83,18 @@ impl Window {
         Some(Self { geometry, mixing, group, slices, sharing, y, x, steps, cut })
     }
 
-    pub fn cut(&self) -> Cut {
+    pub(super) fn cut(&self) -> Cut {
         self.cut
     }
 
-    pub fn weights_layout(&self) -> &'static str {
+    pub(super) fn weights_layout(&self) -> &'static str {
         match self.mixing {
             Mixing::Dense { .. } => "o/4, c/4, kx, ky, c%4, o%4",
             _ => "o/4, c, kx, ky, o%4",
         }
     }
 
-    pub fn run(&self, level: Level, operands: &Operands, piece: &mut Piece) {
+    pub(super) fn run(&self, level: Level, operands: &Operands, piece: &mut Piece) {
         let Self { geometry, mixing, y, x, .. } = self;
         let mut staged = STAGED.take();
         // The last vector of a row may read past it.

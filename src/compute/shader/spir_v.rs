@@ -12,7 +12,7 @@ const HEADER_WORDS: usize = 5;
 /// The word of the header that is above every id.
 const BOUND: usize = 3;
 
-pub struct SpirV {
+pub(super) struct SpirV {
     header: Vec<u32>,
     pub(super) instructions: Vec<Instruction>,
 }
@@ -23,7 +23,7 @@ pub(super) struct Instruction {
 }
 
 /// The file and line that the code from each byte offset on came from.
-pub type Lines = BTreeMap<usize, String>;
+pub(super) type Lines = BTreeMap<usize, String>;
 
 pub(super) fn instruction<const N: usize>(op: Op, words: [u32; N]) -> Instruction {
     Instruction { op, words: words.into() }
@@ -35,7 +35,7 @@ fn string(words: &[u32]) -> String {
 }
 
 impl SpirV {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, String> {
         let parse = || {
             let (words, []) = bytes.as_chunks() else { return None };
             let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
@@ -52,7 +52,7 @@ impl SpirV {
     }
 
     /// Makes every specialisation constant a plain one. `constants` go by number or by name.
-    pub fn specialised(mut self, constants: &[(String, Constant)]) -> Result<Self, String> {
+    pub(super) fn specialised(mut self, constants: &[(String, Constant)]) -> Result<Self, String> {
         let numbered = self.all(Op::Decorate).filter(|words| words[1] == Decoration::SpecId as u32);
         let numbered: Vec<_> = numbered.map(|words| (words[0], words[2].to_string())).collect();
         for (key, value) in constants {
@@ -85,7 +85,7 @@ impl SpirV {
         Self::parse(&tools::fold_constants(&self.bytes())?)
     }
 
-    pub fn for_naga(mut self, precision: Precision) -> (Vec<u8>, Lines) {
+    pub(super) fn for_naga(mut self, precision: Precision) -> (Vec<u8>, Lines) {
         self.settle_workgroup();
         self.give_images_a_format(precision);
         self.spell_out_two_word_results();

@@ -46,7 +46,7 @@ struct Tracer<'a> {
 }
 
 /// Gives `module` its trace buffer as `binding`.
-pub fn instrument(
+pub(super) fn instrument(
     module: &mut Module,
     binding: u32,
     tracing: Tracing,

@@ -7,7 +7,7 @@ use regex_lite::{Captures, Regex};
 const ELECT: &str = "\nfn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }\n";
 
 /// naga has subgroups, but refuses the directive that turns them on, and lacks `subgroupElect`.
-pub fn for_naga(text: &str) -> String {
+pub(super) fn for_naga(text: &str) -> String {
     static ENABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\benable\s+([\w\s,]+);").expect("valid"));
     let without_subgroups = |found: &Captures| {

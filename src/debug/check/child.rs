@@ -19,7 +19,7 @@ type Question = (Case, Extra);
 type Answer = Result<Outcome, String>;
 
 /// It is started when first needed, and again after it has died.
-pub struct Child {
+pub(super) struct Child {
     program: PathBuf,
     kernel: Kernel,
     time_limit: Duration,
@@ -33,11 +33,11 @@ struct Running {
 }
 
 impl Child {
-    pub fn new(program: &Path, kernel: &Kernel, time_limit: Duration) -> Self {
+    pub(super) fn new(program: &Path, kernel: &Kernel, time_limit: Duration) -> Self {
         Self { program: program.to_owned(), kernel: kernel.clone(), time_limit, running: None }
     }
 
-    pub fn run(
+    pub(super) fn run(
         &mut self,
         case: &Case,
         extra: Extra,

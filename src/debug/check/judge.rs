@@ -21,14 +21,14 @@ use crate::math::tolerance::Tolerance;
 /// Of each case. A race shows as runs that differ.
 const RUNS: usize = 3;
 
-pub struct Judge {
+pub(super) struct Judge {
     engine: Engine,
     kernel: Kernel,
     max_turns: u32,
 }
 
 impl Judge {
-    pub fn new(kernel: Kernel) -> Result<Self, GpuError> {
+    pub(super) fn new(kernel: Kernel) -> Result<Self, GpuError> {
         let gpu = Gpu::open_with(gpu::device_descriptor, Checks::On)?;
         // A loop must be stopped before the driver silently ends it.
         let max_turns = if gpu.target.class == Class::Software {
@@ -46,7 +46,7 @@ impl Judge {
     }
 
     /// An error is a refusal, such as of a shader that does not compile.
-    pub fn outcome(&mut self, case: &Case, extra: Extra) -> Result<Outcome, String> {
+    pub(super) fn outcome(&mut self, case: &Case, extra: Extra) -> Result<Outcome, String> {
         let op = case.layer.bare_op(case.input).map_err(|error| error.to_string())?;
         match self.examine(case, &op, extra) {
             Ok(outcome) => Ok(outcome),

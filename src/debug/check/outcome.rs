@@ -7,7 +7,7 @@ use crate::diagnose::Fault;
 
 /// What else to find out about wrong values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Extra {
+pub(super) enum Extra {
     None,
     Name,
     Probe,
@@ -54,7 +54,7 @@ pub struct Named {
 }
 
 impl Outcome {
-    pub fn of(kind: FailureKind, text: String) -> Self {
+    pub(super) fn of(kind: FailureKind, text: String) -> Self {
         Self { symptoms: vec![Symptom { kind, text }], ..Self::default() }
     }
 

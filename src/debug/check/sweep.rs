@@ -93,7 +93,7 @@ fn kinds(kernel: &Kernel) -> Vec<Kind> {
 }
 
 /// A random walk among the layers that `kernel` takes.
-pub fn cases(kernel: &Kernel, options: Options) -> Result<Vec<Case>, CheckError> {
+pub(super) fn cases(kernel: &Kernel, options: Options) -> Result<Vec<Case>, CheckError> {
     let (mut rng, mut cases, kinds) = (Rng::with_seed(options.seed), Vec::new(), kinds(kernel));
     for (i, &kind) in kinds.iter().enumerate().filter(|_| options.cases > 0) {
         let start = Case::new(&Layer { kind, ..plain() }, Shape::new(1, 4, 9, 9), Precision::F32)
@@ -162,7 +162,7 @@ fn plain() -> Layer {
 }
 
 /// Cases that are each simpler than `case` in one way, the bolder steps first.
-pub fn smaller(case: &Case) -> Vec<Case> {
+pub(super) fn smaller(case: &Case) -> Vec<Case> {
     let mut all = Vec::new();
     let mut offer = |edit: &dyn Fn(&mut Case)| {
         let mut next = case.clone();

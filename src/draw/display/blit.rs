@@ -23,7 +23,7 @@ pub struct Screen {
 }
 
 /// Some texels of a texture, and where they go, in points.
-pub struct Part {
+pub(super) struct Part {
     pub texels: Rect,
     pub place: Rect,
 }

@@ -157,12 +157,12 @@ fn extent(summary: &Summary, of: &Value) -> Option<[f32; 2]> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn value(self) -> &'a Arc<Value> {
+    pub(super) fn value(self) -> &'a Arc<Value> {
         self.snapshot.value(self.id)
     }
 
     /// Every map's value at one pixel.
-    pub fn responses(
+    pub(super) fn responses(
         self,
         batch: &mut Batch,
         [y, x]: [usize; 2],

@@ -11,7 +11,7 @@ use crate::model::network::ClassScore;
 
 const TOP_CLASSES: usize = 5;
 
-pub struct Readings {
+pub(super) struct Readings {
     source: Later<Maps>,
     maps: Later<Maps>,
     rival: Option<Later<Maps>>,
@@ -23,7 +23,7 @@ pub struct Readings {
 
 impl Readings {
     /// What `last` has measured of the same values is not measured again.
-    pub fn ask(
+    pub(super) fn ask(
         batch: &mut Batch,
         request: &Request,
         snapshot: &Snapshot,
@@ -75,7 +75,7 @@ impl Readings {
     }
 
     /// `last` is the result just before this one, which may be newer than the one given to `ask`.
-    pub fn into_view_data(
+    pub(super) fn into_view_data(
         self,
         (request, staged): (Request, Staged),
         (snapshot, finished): (Snapshot, &Finished),

@@ -8,7 +8,7 @@ use crate::math::conv::Activation;
 use crate::model::evaluation::{Distribution, ViewData};
 use crate::ui::widgets;
 
-pub fn show(ui: &mut Ui, view_data: &ViewData) {
+pub(super) fn show(ui: &mut Ui, view_data: &ViewData) {
     let Distribution { histogram, activation, flattened, .. } = &view_data.distribution;
     let (map, colours) =
         (view_data.request.focus.map.min(view_data.maps.shape().c - 1), theme::colours(ui.ctx()));

@@ -27,7 +27,7 @@ pub(super) struct Blocked<'a> {
 
 impl<'a> Blocked<'a> {
     /// `None` where the matrix units cannot run the layer, or would be slower than the direct shader.
-    pub fn choose(conv: &'a Conv, precision: Precision, target: &Target) -> Option<Self> {
+    pub(super) fn choose(conv: &'a Conv, precision: Precision, target: &Target) -> Option<Self> {
         let is_plain = conv.groups() == 1 && conv.geometry().direction() == Direction::Forward;
         let matrices = target.matrices.filter(|_| is_plain)?;
         let fitted = |block| Self { block, conv, precision, matrices }.fitted(target);
@@ -135,7 +135,7 @@ impl<'a> Blocked<'a> {
         waves * workgroup + 50 * steps + adding
     }
 
-    pub fn sums(&self, scales: &FilterScales) -> Sums {
+    pub(super) fn sums(&self, scales: &FilterScales) -> Sums {
         let (Block { rows, filters, subgroups, .. }, Matrices { side, lanes, .. }) =
             (self.block, self.matrices);
         let run = (side / 4).min(1 << self.conv.input().quads().trailing_zeros());

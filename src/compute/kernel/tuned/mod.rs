@@ -16,7 +16,8 @@ use builder::Builder;
 pub use halves::FilterScales;
 pub use method::{Form, Method};
 use serde_json::json;
-pub use split::{WorkSplit, writer};
+pub use split::WorkSplit;
+pub(super) use split::writer;
 
 use super::{KernelError, Program, Role, Target};
 use crate::compute::shader::Shader;

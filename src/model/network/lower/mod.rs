@@ -47,7 +47,7 @@ pub enum Refusal {
 
 /// Any operand of a step, weights included.
 #[derive(Clone, Debug)]
-pub enum Value {
+pub(super) enum Value {
     Constant(Array),
     Computed(Edge),
 }
@@ -66,14 +66,14 @@ fn invalid(reason: impl Into<String>) -> Refusal {
 }
 
 impl Value {
-    pub fn ty(&self) -> TensorType {
+    pub(super) fn ty(&self) -> TensorType {
         match self {
             Self::Constant(array) => array.ty(),
             Self::Computed(edge) => edge.ty.clone(),
         }
     }
 
-    pub fn dims(&self) -> &[usize] {
+    pub(super) fn dims(&self) -> &[usize] {
         match self {
             Self::Constant(array) => &array.dims,
             Self::Computed(edge) => edge.ty.dims(),
@@ -148,7 +148,7 @@ impl Lowering {
     }
 
     /// A constant gets onto the GPU by being added to a zero.
-    pub fn edge(&mut self, value: &Value) -> Result<Edge, Refusal> {
+    pub(super) fn edge(&mut self, value: &Value) -> Result<Edge, Refusal> {
         if let Value::Computed(edge) = value {
             return Ok(edge.clone());
         }
@@ -161,7 +161,7 @@ impl Lowering {
 
     /// The same values in the same order, under other axes. Channels that are last stay so if that
     /// axis is kept, but an order that moves nothing is better still.
-    pub fn reshape(&mut self, value: &Value, dims: Vec<usize>) -> Lowered {
+    pub(super) fn reshape(&mut self, value: &Value, dims: Vec<usize>) -> Lowered {
         let from = value.ty();
         let keeps_last_axis = from.dims().last() == dims.last();
         let kept = if keeps_last_axis { from.order() } else { ChannelOrder::First };
@@ -171,7 +171,7 @@ impl Lowering {
     }
 
     /// The same tensor, with another of its axes taken as the channels.
-    pub fn in_order(&mut self, value: &Value, order: ChannelOrder) -> Lowered {
+    pub(super) fn in_order(&mut self, value: &Value, order: ChannelOrder) -> Lowered {
         self.convert(value, &value.ty().with_order(order))
     }
 

@@ -24,7 +24,7 @@ pub(super) struct KernelTab {
 }
 
 impl KernelTab {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         Self {
             maps: MapsView::new(screen),
             checking: Checking::default(),

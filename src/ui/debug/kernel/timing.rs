@@ -25,7 +25,7 @@ const ROW_HEIGHT: f32 = 18.0;
 const TIME_WIDTH: f32 = 108.0;
 
 #[derive(Default)]
-pub struct Timing {
+pub(super) struct Timing {
     sweeps: String,
     /// What is wrong with that text.
     problem: Option<String>,
@@ -47,7 +47,7 @@ struct Run {
 
 impl Timing {
     /// `current` is the newest version of the layer's kernel, if that runs.
-    pub fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, current: Option<&Kernel>) {
+    pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, current: Option<&Kernel>) {
         let precision = cx.session.scene().precision;
         let case = cx.layer().and_then(|(layer, input)| Some(Case::new(&layer, input?, precision)));
         let subject = current.zip(case.map(Case::with_any_values));

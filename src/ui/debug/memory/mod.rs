@@ -53,7 +53,7 @@ pub(super) struct MemoryTab {
 }
 
 impl MemoryTab {
-    pub fn new(screen: &Screen) -> Self {
+    pub(super) fn new(screen: &Screen) -> Self {
         let (cards, inspector, lens, name, hovered, pinned) = Default::default();
         let (followed, finder, found_in) = Default::default();
         let (matrix, logical) = (MatrixView::new(screen), Logical::new(screen));

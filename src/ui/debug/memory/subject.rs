@@ -212,7 +212,7 @@ impl Subject {
 }
 
 impl Tie {
-    pub fn writer(&self, at: Index) -> Option<Invocation> {
+    pub(super) fn writer(&self, at: Index) -> Option<Invocation> {
         let (kernel, split) = self.kernel.as_ref()?;
         kernel.writer(&self.op, *split, self.role, at)
     }
