@@ -94,6 +94,7 @@ pub struct Started {
     recorded: Recorded,
     /// Whether a like job may be queued behind it: that is quick, and there is memory for both.
     pub can_overlap: bool,
+    began: Instant,
 }
 
 impl Job {
@@ -153,6 +154,7 @@ impl Engine {
         plan::check(&job.graph, &self.target)?;
         let repeats = if let RunMode::Benchmark { repeats } = self.run_mode { repeats } else { 1 };
         let total = job.graph.nodes().map(|(_, node)| node.op.operations()).sum();
+        let began = Instant::now();
         self.scoped(|engine, gpu| {
             let mut recorder = Recorder::new(gpu, job.timing, repeats, total, progress);
             let snapshot = engine.compute(gpu, job, &mut recorder)?;
@@ -162,18 +164,19 @@ impl Engine {
             let bytes: usize = snapshot.outputs.iter().map(|output| output.value.bytes()).sum();
             let is_small = bytes <= engine.target.memory_budget / 12;
             let can_overlap = recorded.is_one_submission && is_small;
-            Ok((Started { snapshot, recorded, can_overlap }, asked))
+            Ok((Started { snapshot, recorded, can_overlap, began }, asked))
         })
     }
 
     /// Waits for a job, and also gives what was read back with it. Only a job that is known to have
     /// run is kept for later ones to reuse.
     pub fn finish(&mut self, started: Started) -> Result<(Snapshot, Finished), EngineError> {
-        let Started { mut snapshot, recorded, .. } = started;
+        let Started { mut snapshot, recorded, began, .. } = started;
         let (finished, times) = self.scoped(|_, gpu| Ok(recorded.wait(gpu)?))?;
         for (id, time) in times {
             *snapshot.outputs[id.0].time.get_or_insert_default() += time;
         }
+        log::debug!("ran a graph on a {} frame in {:.1?}", snapshot.frame.shape(), began.elapsed());
         self.last = Some(snapshot.clone());
         self.constants.forget_unused(&snapshot.graph);
         self.plans.forget_after(snapshot.graph.last());
