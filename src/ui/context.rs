@@ -128,7 +128,7 @@ impl ViewContext<'_> {
     }
 
     pub fn export(&mut self, what: Export) {
-        if let Some(refusal) = self.session.export_refusal() {
+        if let Some(refusal) = self.session.lack_of_results() {
             return self.complain(format_args!("there is nothing to export: {refusal}"));
         }
         let name = what.file_name(&self.session.name(), self.view.map);

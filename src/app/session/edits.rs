@@ -61,6 +61,9 @@ impl Session {
                 self.scene.adapt_to(input);
             }
             self.edits.was_fitting = self.input.is_stand_in() || self.scene.fits(input);
+        } else if self.is_answered() {
+            // The network does not reach the layers, so there is nothing to wait for.
+            self.edits.needs_adapting = false;
         }
         self.edits.seen = Work::of(&self.scene, &self.view);
     }

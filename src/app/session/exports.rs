@@ -51,11 +51,6 @@ impl Export {
 }
 
 impl Session {
-    /// Why there will be nothing to export, even once the maps have been computed.
-    pub fn export_refusal(&self) -> Option<Stale> {
-        self.result().err().filter(|&stale| stale != Stale::Computing)
-    }
-
     /// The code for the whole stack, or why there is none.
     pub fn pytorch(&self) -> anyhow::Result<String> {
         anyhow::ensure!(

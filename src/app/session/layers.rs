@@ -114,18 +114,18 @@ impl Session {
 
     /// What a layer that is added now would read.
     pub fn input_of_a_new_layer(&self) -> Option<Shape> {
-        match self.view_data_of_the_model() {
-            Some(view_data) if self.scene.layers.is_empty() => {
-                view_data.graph.network.shape(view_data.layer).ok()
+        match self.shapes().graph {
+            Some(graph) if self.scene.layers.is_empty() => {
+                graph.network.shape(graph.nearest_computed(self.view.layer)).ok()
             }
             _ => self.inputs().last().copied(),
         }
     }
 
-    /// Makes the hand-built layers read the trained layer in sight.
+    /// Makes the hand-built layers read the trained layer that is selected.
     pub(super) fn follow_selected_layer(&mut self) {
-        let Some(view_data) = self.view_data_of_the_model() else { return };
-        let layer = view_data.graph.network.trained_layers().get(view_data.layer);
+        let Some(graph) = self.shapes().graph else { return };
+        let layer = graph.network.trained_layers().get(graph.nearest_computed(self.view.layer));
         if let Some((choice, layer)) = self.scene.network.as_mut().zip(layer) {
             choice.layers_follow = Some(layer.name.clone());
         }

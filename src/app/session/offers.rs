@@ -174,6 +174,7 @@ impl Session {
         }
         if self.layer().is_none() {
             self.add_layer(Layer::default());
+            input = input.or(self.inputs().first().copied());
         }
         let input = input.context("fix the layers before this one first")?;
         let name = |part| {

@@ -71,9 +71,16 @@ impl Session {
         match &self.view_data {
             _ if self.problem.is_some() => Err(Stale::Problem),
             _ if self.kernels.has_stand_in(&self.scene) => Err(Stale::KernelStandsIn),
+            // An earlier layer's maps are in sight.
+            Some(view_data) if view_data.graph.is_stopped(self.view.layer) => Err(Stale::Problem),
             Some(view_data) => Ok(view_data.clone()),
             None => Err(Stale::Computing),
         }
+    }
+
+    /// Why there will be no result, even once the maps have been computed.
+    pub fn lack_of_results(&self) -> Option<Stale> {
+        self.result().err().filter(|&stale| stale != Stale::Computing)
     }
 
     /// Whether the maps on screen should look out of date. Those that lag by a moment do not.
@@ -152,7 +159,7 @@ impl Session {
         self.freshness.readings + self.input.feeds_opened()
     }
 
-    fn is_answered(&self) -> bool {
+    pub(super) fn is_answered(&self) -> bool {
         self.freshness.asked.is_some() && self.freshness.asked == self.freshness.answered
     }
 }

@@ -115,6 +115,11 @@ impl SceneGraph {
         hand_built.map_or(LayerId::Trained(position), LayerId::HandBuilt)
     }
 
+    /// Whether it is a trained layer that cannot be computed.
+    pub fn is_stopped(&self, id: LayerId) -> bool {
+        self.position(id).is_some_and(|layer| self.network.tensor(layer).is_err())
+    }
+
     /// The position of `id` or, if that is not computed, of the last layer before it that is.
     pub fn nearest_computed(&self, id: LayerId) -> usize {
         let last = match id {

@@ -60,7 +60,15 @@ impl NetworkChoice {
             statistics: statistics.filter(|_| !scene.source.is_tensor()),
             edits: &self.edits,
         };
-        Network::new(model, settings)
+        let network = Network::new(model, settings)?;
+        // An edit of no layer would be ignored. A module's path will not do, as several lead to one.
+        for name in self.edits.keys() {
+            let own = &network.layers[network.find(name)?].name;
+            if own != name {
+                return Err(NetworkError::NoLayer { name: name.clone(), near: vec![own.clone()] });
+            }
+        }
+        Ok(network)
     }
 }
 

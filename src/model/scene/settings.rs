@@ -60,6 +60,12 @@ impl Scene {
                     pad_mode: edit.pad_mode.unwrap_or(lowered.pad_mode),
                     activation: edit.activation.unwrap_or(lowered.activation),
                     kernel: edit.kernel,
+                    // Settings are compared, and a NaN would differ from itself.
+                    bias: lowered
+                        .bias
+                        .iter()
+                        .map(|&b| if b.is_nan() { f32::INFINITY } else { b })
+                        .collect(),
                     ..lowered
                 };
                 Some((layer, Some(op.input())))

@@ -131,3 +131,15 @@ fn a_layer_with_nan_is_not_taken_out_of_its_network() {
     assert!(window.says("NaN or infinity among its weights"));
     assert_eq!(*window.session().scene(), network);
 }
+
+#[test]
+fn a_verdict_does_not_outlive_its_layer() {
+    let mut window = Window::on("pattern:edge");
+    for control in ["Debug", "Diagnose", "Diagnose this layer's own kernel"] {
+        window.click(control);
+    }
+    assert!(window.says("Matches") && !window.says("No diagnosis"));
+    window.change_layer(0, |layer| layer.size = [0, 3]);
+    window.settle();
+    assert!(window.says("No diagnosis") && !window.says("Matches"));
+}

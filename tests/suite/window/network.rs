@@ -183,6 +183,8 @@ fn an_unsupported_operator_is_named_and_what_comes_before_it_is_shown() {
         window.says("stops at the Hardmax 'odd'") && window.says("The maps are those of before")
     );
     assert_eq!(window.maps().shape().c, 4);
+    window.choose("Export", "All maps as .npy…");
+    assert!(window.says("nothing to export") && !window.says("Matches the reference"));
     window.choose("Models", "Close the model");
     assert_eq!(window.maps().shape().c, 8);
 }

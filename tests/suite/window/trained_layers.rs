@@ -1,5 +1,6 @@
 //! A network's layer is a layer like any other: it is debugged, changed and built upon in place.
 
+use convscope::app::session::Command;
 use convscope::math::conv::{AxisWindow, Conv, Geometry, PadMode};
 use convscope::math::op::Op;
 use convscope::math::reference;
@@ -147,4 +148,17 @@ fn hand_built_layers_follow_it() {
     (0..3).for_each(|_| window.press(Modifiers::COMMAND, Key::Z));
     assert!(window.session().scene().layers.is_empty());
     window.assert_shows(&answer("maxpool"));
+}
+
+#[test]
+fn an_edit_of_no_layer_is_refused() {
+    let mut window = opened("resnet");
+    for (name, near) in [("layer1.0.cnv1", "layer1.0.conv1"), ("layer2.0", "layer2.0.act2")] {
+        let mut edit = window.session().edit_of(name);
+        edit.silenced.insert(0);
+        window.apply(Command::SetEdit(name.into(), Box::new(edit)));
+        window.settle();
+        assert!(window.says(&format!("has no layer '{name}'")) && window.says(near));
+        window.apply(Command::ResetEdits);
+    }
 }

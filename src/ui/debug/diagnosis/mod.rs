@@ -57,10 +57,10 @@ impl DiagnoseTab {
         if case.dump.is_none() && !case.own_output {
             return invitation(ui, cx);
         }
-        // A verdict against another picture, or on another kernel's output, would mislead.
-        if let Err(stale @ (Stale::SourceStandsIn | Stale::KernelStandsIn)) = cx.session.result()
-            && case.against == Against::Reference
-            && (stale == Stale::SourceStandsIn || case.dump.is_none())
+        // A verdict against another picture or layer, or on another kernel's output, would mislead.
+        if let Some(stale) = cx.session.lack_of_results()
+            && (case.dump.is_none()
+                || (case.against == Against::Reference && stale != Stale::KernelStandsIn))
         {
             return VerdictCard::failure("No diagnosis", &stale.into()).show(ui, |_| {}, |_| {});
         }
