@@ -5,10 +5,6 @@ struct Maps {
     count: u32,
 }
 
-// A tail is one in this many of the values. A flat background does not count towards them.
-const ONE_IN = 200u;
-// A map with a smaller tail is small or sparse. Its extremes are what it shows, so they are kept.
-const LEAST_TAIL = 10u;
 @group(0) @binding(0) var<uniform> maps: Maps;
 @group(0) @binding(1) var<storage> counts: array<u32>;
 @group(0) @binding(2) var<storage> wide: array<Range>;
@@ -21,8 +17,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     }
     let range = wide[maps.first + id.x];
     let start = id.x * COUNTS;
-    let tail = counts[start + VARIED] / ONE_IN;
-    if tail < LEAST_TAIL {
+    let tail = counts[start + VARIED] / {{ one_in }}u;
+    if tail < {{ least_tail }}u {
         narrow[maps.first + id.x] = Range(range.low, range.high, 1u);
         return;
     }

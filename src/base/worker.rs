@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 /// Tells the thread that owns some work that there is news of it.
@@ -23,6 +23,17 @@ impl Waker {
         let waker = self.clone();
         move || waker.wake()
     }
+}
+
+/// Runs brief parallel work that a frame waits for. In the common pool it could wait behind a whole
+/// layer or a diagnosis.
+pub fn urgently(work: impl FnOnce() + Send) {
+    static POOL: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
+        let threads = rayon::current_num_threads().min(8);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        pool.thread_name(|_| "urgent".into()).build().expect("the system can start threads")
+    });
+    POOL.install(work);
 }
 
 pub struct Worker<Request, Answer> {

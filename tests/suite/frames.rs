@@ -1,30 +1,34 @@
 //! What the GPU measures and colours of a frame, against sorting and averaging on the CPU.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use convscope::base::progress::Progress;
-use convscope::compute::engine::{Engine, RunMode, TileRequest, Value};
+use convscope::compute::engine::{Ranges, RunMode, TileRequest, Value};
 use convscope::compute::kernel::Target;
 use convscope::draw::display::{Palette, Picture};
 use convscope::draw::export::Canvas;
-use convscope::math::tensor::{Index, Precision, Shape, Tensor};
+use convscope::math::tensor::{Index, Precision, Shape, Tensor, UNWRITTEN};
 use convscope::model::evaluation::{Evaluator, Request, Scale, percentile_scales};
 use convscope::model::scene::{Scene, View};
 use egui::{Pos2, Rect, vec2};
 use image::RgbaImage;
 
-use crate::fixture::gpu;
+use crate::fixture::{both_engines, gpu, shader_engine};
 
-/// Whole, and in bands of a few rows.
-fn uploads(tensor: &Tensor) -> [Arc<Value>; 2] {
-    let (gpu, shape) = (gpu(), tensor.shape());
-    [gpu.target.max_binding, 3 * 16 * shape.quads() * shape.w].map(|max_binding| {
-        let (target, mut batch) = (Target { max_binding, ..gpu.target.clone() }, gpu.batch());
-        let value =
-            Value::upload(&gpu, &mut batch, &tensor.clone().into(), Precision::F32, &target);
-        batch.run().unwrap();
-        value.unwrap()
-    })
+/// For the shaders and for the CPU, each whole and in bands of a few rows.
+fn uploads(tensor: &Tensor) -> Vec<Arc<Value>> {
+    let (gpu, shape, mut values) = (gpu(), tensor.shape(), Vec::new());
+    for engine in both_engines() {
+        for max_binding in [engine.target.max_binding, 3 * 16 * shape.quads() * shape.w] {
+            let (target, mut batch) =
+                (Target { max_binding, ..engine.target.clone() }, gpu.batch());
+            let frame = tensor.clone().into();
+            values.push(Value::upload(&gpu, &mut batch, &frame, Precision::F32, &target).unwrap());
+            batch.run().unwrap();
+        }
+    }
+    values
 }
 
 #[test]
@@ -45,6 +49,48 @@ fn usual_ranges_leave_out_half_a_percent_at_each_end_however_far_the_outliers_ar
             let bin = (high - low) / 6.0;
             assert!((low - bin..=low).contains(&scale.low), "{scale:?} for {low} to {high}");
             assert!((high..=high + bin).contains(&scale.high), "{scale:?} for {low} to {high}");
+        }
+    }
+}
+
+#[test]
+fn summaries_and_histograms_count_every_finite_value() {
+    let mut tensor = Tensor::random(Shape::new(1, 2, 30, 70), 3);
+    tensor[Index::new(0, 1, 29, 69)] = f32::NEG_INFINITY;
+    let finite: Vec<_> = tensor.plane(0, 1).iter().copied().filter(|v| v.is_finite()).collect();
+    let [low, high] = [f32::min, f32::max].map(|pick| finite.iter().copied().reduce(pick).unwrap());
+    let count = |range: Range<f32>| finite.iter().filter(|v| range.contains(v)).count() as u32;
+    for value in uploads(&tensor) {
+        let summary = value.summaries(&gpu(), 0).unwrap()[1];
+        assert_eq!((summary.ends(), summary.odd), ([low, high], 1));
+        assert!((summary.mean - finite.iter().sum::<f32>() / 2099.0).abs() < 1e-5);
+        let whole = gpu().answer(|batch| {
+            let (_, extremes) = value.summarise(batch, 0)?;
+            value.histogram(batch, (0, 1), (&extremes, 1))
+        });
+        let whole = whole.unwrap();
+        assert_eq!((whole.bins.iter().sum::<u32>(), whole.range), (2099, low..=high));
+        let range = Ranges::OnHost(Arc::new([[0.0, 0.5]]));
+        let part = gpu().answer(|batch| value.histogram(batch, (0, 1), (&range, 0))).unwrap();
+        assert_eq!([part.below, part.above], [count(-1.0..0.0), count(0.5..1.0)]);
+        let bins = (0..128).map(|bin| count(bin as f32 / 256.0..(bin + 1) as f32 / 256.0));
+        assert_eq!(part.bins, bins.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn the_shader_and_the_cpu_give_signs_and_marks_the_same_colours() {
+    let mut tensor = Tensor::random(Shape::new(1, 3, 40, 50), 4);
+    for (y, odd) in [(2, f32::NAN), (3, UNWRITTEN), (14, f32::INFINITY), (30, f32::NAN)] {
+        (10..30).for_each(|x| tensor[Index::new(0, 1, y, x)] = odd);
+    }
+    let rgb = TileRequest::Rgb([0, 1, 2].map(|map| (map, [-1.0, 1.0])));
+    let tiles = [Palette::tile(1, Scale::holding(-0.8, 0.8)), Palette::tile(2, Scale::UNIT), rgb];
+    for size in [[100, 80], [23, 17]] {
+        let pictures: Vec<_> = uploads(&tensor).iter().map(|it| drawn(it, &tiles, size)).collect();
+        for other in &pictures[1..] {
+            // A value on the edge between two of a ramp's colours may get either.
+            assert!(pictures[0].iter().zip(other.iter()).all(|(a, b)| a.abs_diff(*b) <= 4));
         }
     }
 }
@@ -97,7 +143,7 @@ fn each_pixel_of_a_tile_is_the_average_of_the_values_under_it() {
 
 #[test]
 fn frames_that_overlap_each_keep_their_own_values_and_readings() {
-    let mut evaluator = Evaluator::new(Engine::new(gpu(), RunMode::Interactive));
+    let mut evaluator = Evaluator::new(shader_engine(RunMode::Interactive));
     let view = View { pin: Some([3, 4]), ..View::default() };
     let request = |seed| {
         let frame = Tensor::random(Shape::new(1, 3, 20, 30), seed);

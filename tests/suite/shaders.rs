@@ -79,7 +79,7 @@ fn every_shader_variant_is_valid() {
         shaders.extend(unplanned.map(|path| {
             Shader::new(
                 path,
-                json!({ "precision": precision, "bins": 128, "lanes": 128, "step": 1 }),
+                json!({ "precision": precision, "bins": 128, "lanes": 128, "one_in": 200, "least_tail": 10, "step": 1 }),
             )
         }));
     }

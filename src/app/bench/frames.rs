@@ -35,7 +35,7 @@ pub struct FrameTimes {
     /// From a frame to its drawing, one at a time.
     pub median: Duration,
     pub worst: Duration,
-    /// The layers' own GPU time.
+    /// The layers' own time, on average.
     pub layers: Duration,
     pub frames: usize,
     /// From one drawing to the next, when a new frame is always waiting. Slow cases have none.
@@ -94,20 +94,20 @@ impl FrameCase {
         }
         player.is_dragging = self == Self::Slider;
 
-        let (start, mut times, mut layers) = (Instant::now(), Vec::new(), Vec::new());
+        let (start, mut times, mut layers) = (Instant::now(), Vec::new(), Duration::ZERO);
         while times.is_empty() || has_time(start, times.len()) {
             let began = Instant::now();
             let view_data = player.show_one()?;
             times.push(began.elapsed());
-            layers.push(view_data.snapshot.outputs.iter().filter_map(|output| output.time).sum());
+            let outputs = view_data.snapshot.outputs.iter();
+            layers += outputs.filter_map(|output| output.time).sum::<Duration>();
         }
         times.sort();
-        layers.sort();
         let frames = times.len();
         Ok(FrameTimes {
             median: times[frames / 2],
             worst: times[frames - 1],
-            layers: layers[frames / 2],
+            layers: layers / frames as u32,
             frames,
             interval: (frames >= 10).then(|| player.interval()).transpose()?,
         })

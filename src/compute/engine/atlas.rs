@@ -63,19 +63,19 @@ pub struct Atlas {
 /// `Lanes` in `atlas.wgsl`: the maps that one invocation colours.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct Lanes {
-    maps: [u32; 4],
+pub(super) struct Lanes {
+    pub maps: [u32; 4],
     corners: [u32; 4],
-    ramps: [u32; 4],
-    low: [f32; 4],
-    high: [f32; 4],
+    pub ramps: [u32; 4],
+    pub low: [f32; 4],
+    pub high: [f32; 4],
 }
 
 /// The tiles to make, gathered so that each quad of maps is read once.
 #[derive(Default)]
-struct Wanted {
-    quads: Vec<Lanes>,
-    rgb: Vec<Lanes>,
+pub(super) struct Wanted {
+    pub quads: Vec<Lanes>,
+    pub rgb: Vec<Lanes>,
     /// The position in `quads` of the latest for each quad.
     latest: HashMap<usize, usize>,
 }
@@ -83,6 +83,12 @@ struct Wanted {
 impl Lanes {
     fn unused(map: usize) -> Self {
         Self { maps: [map as u32; 4], corners: [UNUSED; 4], ..bytemuck::Zeroable::zeroed() }
+    }
+
+    /// Of the tile of a lane, if it has one.
+    pub fn corner(&self, lane: usize) -> Option<[usize; 2]> {
+        let corner = self.corners[lane];
+        (corner != UNUSED).then_some([corner as usize & 0xffff, corner as usize >> 16])
     }
 
     fn set(&mut self, lane: usize, map: usize, range: [f32; 2], [x, y]: [usize; 2]) {
@@ -97,7 +103,7 @@ impl Wanted {
         match tile {
             TileRequest::Map { channel, range, ramp } => {
                 let (quad, lane) = (channel / 4, channel % 4);
-                let has_room = |&i: &usize| self.quads[i].corners[lane] == UNUSED;
+                let has_room = |&i: &usize| self.quads[i].corner(lane).is_none();
                 if self.latest.get(&quad).copied().filter(has_room).is_none() {
                     self.latest.insert(quad, self.quads.len());
                     self.quads.push(Lanes::unused(channel));
@@ -118,7 +124,7 @@ impl Wanted {
 }
 
 impl Value {
-    /// Queues the work and does not wait for it. The texture of `old` is reused if it fits.
+    /// Does not wait for the GPU. The texture of `old` is reused if it fits.
     pub fn atlas(
         &self,
         gpu: &Gpu,
@@ -138,6 +144,13 @@ impl Value {
             let corner = [i % columns * width, i / columns * height];
             wanted.add(run[0], corner);
             corners.extend(run.iter().map(|_| corner));
+        }
+        if let Some(image) = self.host_image(gpu, request.image)? {
+            let (colours, to) = (image.atlas(request, &wanted, size), texture.texture());
+            let bytes_per_row = Some(4 * size[0] as u32);
+            let layout = wgpu::TexelCopyBufferLayout { bytes_per_row, ..Default::default() };
+            gpu.queue.write_texture(to.as_image_copy(), colours.as_flattened(), layout, to.size());
+            return Ok(Atlas { texture, size, corners });
         }
         let mut batch = gpu.batch();
         for (lanes, is_rgb) in [(&wanted.quads, false), (&wanted.rgb, true)] {

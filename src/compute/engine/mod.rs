@@ -6,6 +6,7 @@ mod flat;
 mod gather;
 mod memory;
 mod native;
+mod on_host;
 mod pieces;
 mod plans;
 mod recorder;

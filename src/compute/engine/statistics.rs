@@ -16,7 +16,11 @@ const COUNTS: usize = BINS + 3;
 /// Enough pixels of a map to place its tails.
 const SAMPLES: usize = 1 << 15;
 /// Each can narrow a range 128-fold.
-const LOOKS: usize = 3;
+pub(super) const LOOKS: usize = 3;
+/// Of a map's values, at each end. A flat background does not count towards them.
+pub(super) const TAIL_IS_ONE_IN: u32 = 200;
+/// A map with a smaller tail is small or sparse. Its extremes are what it shows, so they are kept.
+pub(super) const LEAST_TAIL: u32 = 10;
 const SIGN: u32 = 1 << 31;
 
 /// Of one map's finite values.
@@ -31,9 +35,12 @@ pub struct Summary {
     pub odd: usize,
 }
 
-/// A range for each map, on the GPU, so that the next pass can use them with no wait between.
+/// A range for each map, kept where it was found, so that the next step needs no wait.
 #[derive(Clone)]
-pub struct Ranges(Arc<Buffer>);
+pub enum Ranges {
+    OnGpu(Arc<Buffer>),
+    OnHost(Arc<[[f32; 2]]>),
+}
 
 /// `Range` in `range.wgsl`.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -56,12 +63,12 @@ pub struct Histogram {
 /// `Summary` in `summary.wgsl`: a share of four maps.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct Share {
-    low: [f32; 4],
-    high: [f32; 4],
-    sum: [f32; 4],
-    squares: [f32; 4],
-    finite: [u32; 4],
+pub(super) struct Share {
+    pub low: [f32; 4],
+    pub high: [f32; 4],
+    pub sum: [f32; 4],
+    pub squares: [f32; 4],
+    pub finite: [u32; 4],
 }
 
 impl Value {
@@ -77,6 +84,11 @@ impl Value {
         n: usize,
     ) -> Result<(Later<Vec<Summary>>, Ranges), GpuError> {
         let (gpu, shape, mut bands) = (batch.gpu(), self.shape(), Vec::new());
+        if let Some(image) = self.host_image(gpu, n)? {
+            let summaries = image.summaries();
+            let extremes = summaries.iter().map(|summary| summary.ends()).collect();
+            return Ok((Later::known(summaries), Ranges::OnHost(extremes)));
+        }
         let extremes = batch.zeros(4 * shape.quads() * size_of::<StoredRange>());
         for (band, values, first_plane) in self.image_parts(n) {
             let area = band.rows.len() * shape.w;
@@ -100,7 +112,7 @@ impl Value {
             };
             (0..shape.c).map(summary).collect()
         });
-        Ok((summaries, Ranges(extremes)))
+        Ok((summaries, Ranges::OnGpu(extremes)))
     }
 
     /// For each map of image `n`, a range within its `extremes` that a few outliers do not swamp.
@@ -110,12 +122,19 @@ impl Value {
         n: usize,
         extremes: &Ranges,
     ) -> Result<Later<Vec<[f32; 2]>>, GpuError> {
-        let (gpu, shape, mut ranges) = (batch.gpu(), self.shape(), extremes.clone());
+        let (gpu, shape) = (batch.gpu(), self.shape());
         // A step that shared a factor with the width would see only some columns.
         let coprime = |step: &usize| {
             (2..=*step).all(|d| !step.is_multiple_of(d) || !shape.w.is_multiple_of(d))
         };
         let step = (shape.area().div_ceil(SAMPLES)..).find(coprime).expect("primes never end");
+        if let Ranges::OnHost(extremes) = extremes
+            && let Some(image) = self.host_image(gpu, n)?
+        {
+            return Ok(Later::known(image.without_tails(extremes, step)));
+        }
+        let limits = json!({ "bins": BINS, "one_in": TAIL_IS_ONE_IN, "least_tail": LEAST_TAIL });
+        let (shader, mut ranges) = (Shader::new("view/narrow.wgsl", limits), extremes.buffer(gpu));
         let at_once = gpu.target.max_workgroups.min(gpu.target.max_binding / (4 * COUNTS));
         for _ in 0..LOOKS {
             let narrow = gpu.buffer(shape.c * size_of::<StoredRange>());
@@ -124,14 +143,14 @@ impl Value {
                 let counts = self.count(batch, (n, maps.clone()), (&ranges, first), step)?;
                 let which = Binding::uniform(&[first as u32, maps.len() as u32]);
                 batch.dispatch(&Pass {
-                    shader: Shader::new("view/narrow.wgsl", json!({ "bins": BINS })),
-                    bindings: vec![which, (&counts).into(), (&ranges.0).into(), (&narrow).into()],
+                    shader: shader.clone(),
+                    bindings: vec![which, (&counts).into(), (&ranges).into(), (&narrow).into()],
                     workgroups: [maps.len().div_ceil(32), 1, 1],
                 })?;
             }
-            ranges = Ranges(narrow);
+            ranges = narrow;
         }
-        Ok(ranges.read(batch))
+        Ok(read_ranges(batch, &ranges))
     }
 
     /// Of every pixel of one map of image `n`, over the range that has this `number` in `ranges`.
@@ -141,8 +160,14 @@ impl Value {
         (n, map): (usize, usize),
         (ranges, number): (&Ranges, usize),
     ) -> Result<Later<Histogram>, GpuError> {
-        let counts = self.count(batch, (n, map..map + 1), (ranges, number), 1)?;
-        let (counts, ranges) = (batch.read::<u32>(&counts), ranges.read(batch));
+        if let Ranges::OnHost(ranges) = ranges
+            && let Some(image) = self.host_image(batch.gpu(), n)?
+        {
+            return Ok(Later::known(image.histogram(map, ranges[number], 1).0));
+        }
+        let ranges = ranges.buffer(batch.gpu());
+        let counts = self.count(batch, (n, map..map + 1), (&ranges, number), 1)?;
+        let (counts, ranges) = (batch.read::<u32>(&counts), read_ranges(batch, &ranges));
         Ok(Later::new(move |finished| {
             let (counts, [low, high]) = (counts.get(finished), ranges.get(finished)[number]);
             let bins = counts[1..=BINS].to_vec();
@@ -155,7 +180,7 @@ impl Value {
         &self,
         batch: &mut Batch,
         (n, maps): (usize, Range<usize>),
-        (ranges, first_range): (&Ranges, usize),
+        (ranges, first_range): (&Arc<Buffer>, usize),
         step: usize,
     ) -> Result<Arc<Buffer>, GpuError> {
         let (gpu, counts) = (batch.gpu(), batch.zeros(maps.len() * COUNTS * 4));
@@ -166,7 +191,7 @@ impl Value {
             let planes = Binding::uniform(&planes.map(|word| word as u32));
             batch.dispatch(&Pass {
                 shader: self.measuring_shader(gpu, "view/histogram.wgsl"),
-                bindings: vec![planes, values.into(), (&ranges.0).into(), (&counts).into()],
+                bindings: vec![planes, values.into(), ranges.into(), (&counts).into()],
                 workgroups: [workgroups_for(gpu, samples, maps.len()), maps.len(), 1],
             })?;
         }
@@ -196,21 +221,27 @@ fn workgroups_for(gpu: &Gpu, pixels: usize, planes: usize) -> usize {
 }
 
 impl Ranges {
-    pub fn one(gpu: &Gpu, ends: [f32; 2]) -> Self {
-        let ordered = |bits: u32| if bits >= SIGN { !bits } else { bits | SIGN };
-        let [low, high] = ends.map(f32::to_bits).map(ordered);
-        Self(gpu.constant(&[StoredRange { low: !low, high, is_settled: 0 }]))
-    }
-
-    /// A map with no finite value has 0 to 0.
-    fn read(&self, batch: &mut Batch) -> Later<Vec<[f32; 2]>> {
-        let ends = |range: StoredRange| {
-            let bits = |ordered: u32| if ordered >= SIGN { ordered ^ SIGN } else { !ordered };
-            let [low, high] = [!range.low, range.high].map(bits).map(f32::from_bits);
-            if low <= high { [low, high] } else { [0.0; 2] }
+    fn buffer(&self, gpu: &Gpu) -> Arc<Buffer> {
+        let stored = |ends: &[f32; 2]| {
+            let ordered = |bits: u32| if bits >= SIGN { !bits } else { bits | SIGN };
+            let [low, high] = ends.map(f32::to_bits).map(ordered);
+            StoredRange { low: !low, high, is_settled: 0 }
         };
-        batch.read(&self.0).map(move |ranges| ranges.into_iter().map(ends).collect())
+        match self {
+            Self::OnGpu(buffer) => buffer.clone(),
+            Self::OnHost(ranges) => gpu.constant(&ranges.iter().map(stored).collect::<Vec<_>>()),
+        }
     }
+}
+
+/// A map with no finite value has 0 to 0.
+fn read_ranges(batch: &mut Batch, ranges: &Arc<Buffer>) -> Later<Vec<[f32; 2]>> {
+    let ends = |range: StoredRange| {
+        let bits = |ordered: u32| if ordered >= SIGN { ordered ^ SIGN } else { !ordered };
+        let [low, high] = [!range.low, range.high].map(bits).map(f32::from_bits);
+        if low <= high { [low, high] } else { [0.0; 2] }
+    };
+    batch.read(ranges).map(move |ranges| ranges.into_iter().map(ends).collect())
 }
 
 impl Summary {
@@ -218,7 +249,11 @@ impl Summary {
         [self.low, self.high]
     }
 
-    fn merged<'a>(shares: impl Iterator<Item = &'a Share>, lane: usize, area: usize) -> Self {
+    pub(super) fn merged<'a>(
+        shares: impl Iterator<Item = &'a Share>,
+        lane: usize,
+        area: usize,
+    ) -> Self {
         let (mut low, mut high, mut sum, mut squares, mut finite) =
             (f32::MAX, f32::MIN, 0.0, 0.0, 0);
         for share in shares {

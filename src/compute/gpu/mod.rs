@@ -18,6 +18,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::Instant;
 
+use rayon::prelude::*;
+
 pub use batch::Batch;
 pub use download::Download;
 pub use host::{Host, Scalars};
@@ -29,6 +31,7 @@ use pool::Pool;
 pub use resource::Resource;
 use tally::Tally;
 
+use crate::base::worker::urgently;
 use crate::compute::kernel::{Class, ImageSize, Target};
 use crate::compute::native;
 use crate::compute::shader::{Shader, ShaderError, TRACE_BYTES};
@@ -272,7 +275,7 @@ impl Gpu {
             size.and_then(|size| self.queue.write_buffer_with(buffer.raw(), 0, size))
         {
             staging.slice(bytes.len()..).fill(0);
-            staging.slice(..bytes.len()).copy_from_slice(bytes);
+            copy_in_parallel(bytes, staging.slice(..bytes.len()));
         }
         buffer
     }
@@ -430,6 +433,21 @@ impl GpuError {
     fn failed(error: impl ToString) -> Self {
         Self::Failed(error.to_string())
     }
+}
+
+/// One core takes a millisecond to write a 1080p frame to memory that the GPU can read.
+fn copy_in_parallel(from: &[u8], mut to: wgpu::WriteOnly<[u8]>) {
+    const PIECE: usize = 1 << 20;
+    if from.len() <= 2 * PIECE {
+        return to.copy_from_slice(from);
+    }
+    let (pieces, mut rest) = to.into_chunks::<PIECE>();
+    let (from_pieces, from_rest) = from.as_chunks::<PIECE>();
+    rest.copy_from_slice(from_rest);
+    let pairs: Vec<_> = pieces.into_iter().zip(from_pieces).collect();
+    let copy =
+        |(to, from): (_, &[u8; PIECE])| wgpu::WriteOnly::<[u8]>::from(to).copy_from_slice(from);
+    urgently(|| pairs.into_par_iter().for_each(copy));
 }
 
 /// A surface that is merely suboptimal is reconfigured outside [`Gpu::exclusively`]. If another

@@ -9,8 +9,7 @@ use crate::compute::engine::{Atlas, AtlasRequest, TileRequest, Value};
 use crate::compute::gpu::GpuError;
 use crate::model::evaluation::Maps;
 
-/// Tiles of a tensor on screen. They never pass through the CPU, and are made again only when
-/// the values or the view change.
+/// Tiles of a tensor on screen. They are made again only when the values or the view change.
 pub struct Picture {
     screen: Screen,
     drawn: Option<Drawn>,

@@ -222,7 +222,7 @@ impl Distribution {
             _ => None,
         };
         let histogram = value.histogram(batch, (image, map), (&extremes, map))?;
-        let sloped = sloped.map(|ends| Ranges::one(batch.gpu(), ends.into()));
+        let sloped = sloped.map(|ends| Ranges::OnHost(Arc::new([ends.into()])));
         let on_slope = sloped.map(|range| value.histogram(batch, (image, map), (&range, 0)));
         let (on_slope, of) = (on_slope.transpose()?, (value.clone(), [image, map]));
         Ok(Later::new(move |finished| {
