@@ -68,6 +68,28 @@ fn residual_conv_at(
     Exact { value: conv.activation.apply(sum), magnitude }
 }
 
+/// What the rounding of Winograd's method follows: over the channels, Σ|w| times the largest |x| of
+/// any tile that could hold this output. For a plain layer of stride 1.
+pub fn winograd_magnitude(conv: &Conv, at: Index, mut input: impl FnMut(Index) -> f32) -> f64 {
+    /// The other outputs along a tile of F(4×4, 3×3).
+    const NEIGHBOURS: usize = 3;
+    let around = |window: AxisWindow, out: usize, len: usize| {
+        let [start, end] = [out, out + window.size + 2 * NEIGHBOURS];
+        let [start, end] = [start, end].map(|it| it.saturating_sub(window.pad[0] + NEIGHBOURS));
+        start..end.min(len)
+    };
+    let rows = around(conv.geometry().y(), at.y, conv.input().h);
+    let columns = around(conv.geometry().x(), at.x, conv.input().w);
+    let of_channel = |(slice, c)| {
+        let pixels =
+            rows.clone().flat_map(|y| columns.clone().map(move |x| Index { c, y, x, ..at }));
+        let largest = pixels.map(|pixel| input(pixel).abs()).fold(0.0, f32::max);
+        let weights: f32 = conv.weights().plane(at.c, slice).iter().map(|it| it.abs()).sum();
+        f64::from(largest) * f64::from(weights)
+    };
+    conv.channels_of(at.c).enumerate().map(of_channel).sum()
+}
+
 /// One element of im2col's patches, whose channel is (c·KH + ky)·KW + kx.
 pub fn patch_at(geometry: &Geometry, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
     let (height, width) = (geometry.y().size, geometry.x().size);

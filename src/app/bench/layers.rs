@@ -5,14 +5,15 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::choice::Stated;
-use crate::compute::engine::{Engine, EngineError, Job, Snapshot, SpotCheck, sample_indices};
+use crate::compute::engine::{
+    Engine, EngineError, Job, Snapshot, SpotCheck, sample_indices, standard,
+};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::Graph;
 use crate::compute::kernel::Kernel;
 use crate::debug::check::{Case, CheckError};
 use crate::math::conv::{Activation, AxisWindow, Conv, ConvError, Geometry, PadMode, Padding};
 use crate::math::op::Op;
-use crate::math::reference;
 use crate::math::tensor::{Frame, Index, Precision, Shape, Tensor};
 use crate::model::filter::Preset;
 use crate::model::scene::{self, Layer, LayerError, Weights};
@@ -167,8 +168,10 @@ impl SeededWorkload {
         let input = self.input.to_tensor();
         let indices = [sample_indices(self.op.output(), 1024, 3), suspects].concat();
         let got = snapshot.result().value.pick(gpu, &indices)?;
-        let exact = |at| reference::op_at(&self.op, at, |i| input[i]);
-        let samples = indices.into_iter().zip(got).map(|(at, got)| (at, got, exact(at)));
+        let node = snapshot.graph.node(snapshot.graph.last()).expect("it has a layer");
+        let subject = (&node.kernel, &self.op, snapshot.graph.precision);
+        let exact = |at, got| standard(subject, at, Some(got), |_, i| input[i]);
+        let samples = indices.into_iter().zip(got).map(|(at, got)| (at, got, exact(at, got)));
         Ok(SpotCheck::judge(snapshot.graph.precision, samples))
     }
 }

@@ -3,6 +3,9 @@
 use super::Snapshot;
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::compute::graph::NodeId;
+use crate::compute::kernel::Kernel;
+use crate::math::conv::{Conv, Direction};
+use crate::math::op::Op;
 use crate::math::reference::{self, Exact};
 use crate::math::tensor::{Index, Precision, Shape};
 use crate::math::tolerance::{Tolerance, f32_drift};
@@ -28,6 +31,31 @@ pub fn sample_indices(shape: Shape, count: usize, seed: u64) -> Vec<Index> {
         .collect()
 }
 
+/// The right answer at `at`, with the magnitude that `kernel`'s error there is judged against. A user's
+/// may use Winograd's method, whose error follows a whole tile. That takes many more reads, which are
+/// spared if what it `got` is known and is right without them.
+pub fn standard(
+    (kernel, op, precision): (&Kernel, &Op, Precision),
+    at: Index,
+    got: Option<f32>,
+    mut input: impl FnMut(usize, Index) -> f32,
+) -> Exact {
+    let exact = reference::node_at(op, at, &mut input);
+    let has_tiles = |conv: &&Conv| {
+        let geometry = conv.geometry();
+        let is_plain = [geometry.y(), geometry.x()].iter().all(|it| it.stride * it.dilation == 1);
+        is_plain && geometry.tap_count() > 1 && geometry.direction() == Direction::Forward
+    };
+    // In f16 the wider limit could hide a lost term.
+    let may_use_them = kernel.path().is_some() && precision == Precision::F32;
+    let Some(conv) = op.conv().filter(|_| may_use_them).filter(has_tiles) else { return exact };
+    if got.is_some_and(|got| SpotCheck::judge(precision, [(at, got, exact)]).passed) {
+        return exact;
+    }
+    let wider = reference::winograd_magnitude(conv, at, |at| input(0, at));
+    Exact { magnitude: exact.magnitude.max(if wider.is_finite() { wider } else { 0.0 }), ..exact }
+}
+
 impl SpotCheck {
     pub fn judge(
         precision: Precision,
@@ -51,10 +79,11 @@ impl Snapshot {
     /// What the reference makes of these outputs of `id`, from the input that the kernel had.
     pub fn exact(&self, gpu: &Gpu, id: NodeId, outputs: &[Index]) -> Result<Vec<Exact>, GpuError> {
         let node = self.graph.node(id).expect("the input is not computed");
+        let subject = (&node.kernel, &node.op, self.graph.precision);
         // The reference says which inputs it reads by reading them; then it gets their values.
         let mut needed = vec![Vec::new(); node.inputs.len()];
         for &at in outputs {
-            reference::node_at(&node.op, at, |number, input| {
+            standard(subject, at, None, |number, input| {
                 needed[number].push(input);
                 0.0
             });
@@ -65,7 +94,7 @@ impl Snapshot {
         }
         let mut next =
             |number: usize, _| values[number].next().expect("the same reads in the same order");
-        Ok(outputs.iter().map(|&at| reference::node_at(&node.op, at, &mut next)).collect())
+        Ok(outputs.iter().map(|&at| standard(subject, at, None, &mut next)).collect())
     }
 
     pub fn spot_check(&self, gpu: &Gpu, id: NodeId, seed: u64) -> Result<SpotCheck, GpuError> {

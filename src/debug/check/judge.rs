@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Case, Extra, FailureKind, Named, Outcome, Probe, Symptom};
-use crate::compute::engine::{Engine, EngineError, Job, RunMode, SpotCheck};
+use crate::compute::engine::{Engine, EngineError, Job, RunMode, SpotCheck, standard};
 use crate::compute::gpu::{self, Checks, Gpu, GpuError};
 use crate::compute::graph::Graph;
 use crate::compute::kernel::{Binding, Class, Form, Kernel};
@@ -14,7 +14,6 @@ use crate::compute::shader::{Action, Shader};
 use crate::diagnose::{self, Clue, Difference, Dump, Errors, Verdict};
 use crate::math::layout::Layout;
 use crate::math::op::Op;
-use crate::math::reference;
 use crate::math::tensor::{Precision, Tensor};
 use crate::math::tolerance::Tolerance;
 
@@ -78,7 +77,7 @@ impl Judge {
 
         outcome.symptoms.extend(race(&got, precision, || self.run(op, &input, precision))?);
 
-        let errors = errors(op, &input, &got, precision);
+        let errors = errors((&self.kernel, op, precision), &input, &got);
         if let Some(first) = errors.first {
             let diagnosis = (extra == Extra::Name || precision == Precision::F16).then(|| {
                 let dump = Dump::Values(got.values().to_vec());
@@ -174,10 +173,14 @@ impl Judge {
 }
 
 /// The outputs that lie further from the reference than `precision` allows.
-fn errors(op: &Op, input: &Tensor, got: &Tensor, precision: Precision) -> Errors {
+fn errors(
+    subject @ (.., precision): (&Kernel, &Op, Precision),
+    input: &Tensor,
+    got: &Tensor,
+) -> Errors {
     let judged = got.values().par_iter().enumerate().map(|(offset, &value)| {
         let at = got.shape().index(offset);
-        let exact = reference::op_at(op, at, |i| input[i]);
+        let exact = standard(subject, at, Some(value), |_, i| input[i]);
         (exact.value as f32, !SpotCheck::judge(precision, [(at, value, exact)]).passed)
     });
     let (expected, wrong) = judged.unzip();

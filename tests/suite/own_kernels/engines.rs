@@ -119,6 +119,25 @@ fn winograd_runs_through_scratch_and_prepares_its_weights_apart() {
     assert!(symptoms.contains("writes past the end of the tiles"), "{symptoms}");
 }
 
+/// Under much padding an output has one small term, and Sobel's zeros leave a bright pixel unread.
+#[test]
+fn winograds_rounding_is_not_taken_for_a_fault_but_a_coarser_one_is() {
+    let kernels =
+        Kernels::with("winograd.toml", "requires = [", "requires = [\"C == 1\", \"O > 30\", ");
+    kernels.passes("winograd.toml", 16);
+    kernels.run("bench --kernel winograd.toml --shape 1,1,2,2 --maps 999 --pad 2").succeeds();
+    kernels.write("x.txt", "0.001 0.002 0.003\n0.002 77777.7 0.001\n0.003 0.001 0.005\n");
+    kernels.edit("winograd.toml", "\"O > 30\", ", "");
+    kernels.run("run x.txt --weights sobel --pad 1 --kernel winograd.toml -o y.npy").succeeds();
+
+    kernels.edit(
+        "winograd.wgsl",
+        "= weights[9 * id.x + k]",
+        "= quantizeToF16(weights[9 * id.x + k])",
+    );
+    assert_eq!(kernels.failure("winograd.toml")["symptoms"][0]["kind"], "wrong-values");
+}
+
 #[test]
 fn each_mistake_in_scratch_or_a_variable_is_named() {
     for (old, new, cause) in [
