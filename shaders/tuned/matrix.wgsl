@@ -1,6 +1,7 @@
 // The convolution on matrix units, as an implicit GEMM. A workgroup makes a block of rows, columns
-// and filters. Each step stages one matrix's depth of cells (a cell is a quad of channels under one
-// filter column) for every input row under the block, so a staged row serves every filter row.
+// and filters. Each step stages some cells (a cell is a quad of channels under one filter column) for
+// every input row under the block, so a staged row serves every filter row. The next step's values
+// are on their way to registers while this one's are multiplied.
 enable wgpu_cooperative_matrix;
 {% set split = precision == "f32" %}
 {% if split %}
@@ -13,16 +14,16 @@ enable f16;
 {% include "include/sums.wgsl" %}
 {% if split %}
 {% include "include/halves.wgsl" %}
+alias Cell = vec4f;
+{% else %}
+// Values wait in registers as words. A driver would take f16 apart at once, and so wait for it.
+alias Cell = vec2u;
+@group(0) @binding(1) var<storage> input_words: array<Cell>;
+@group(0) @binding(2) var<storage> weights_words: array<Cell>;
 {% endif %}
+{% set words = "" if split else "_words" %}
 {% set halves = ["high", "low"] if split else ["high"] %}
-{% set cells = side // 4 %}
-{% set blocks = filters // side %}
-{% set threads = lanes * subgroups[0] * subgroups[1] %}
-{# A subgroup stages half the cells of a row at once. Two teams take a half each, or one takes both. #}
-{% set teams = 2 if subgroups[1] % 2 == 0 else 1 %}
-{% set team_size = subgroups[1] // teams %}
-{% set rounds = (staged_rows + team_size - 1) // team_size %}
-{% set fetches = (filter_rows * filters * cells + threads - 1) // threads %}
+{% set blocks = filters // groups // side %}
 
 alias Patches = coop_mat{{ side }}x{{ side }}<f16, A>;
 alias Filters = coop_mat{{ side }}x{{ side }}<f16, B>;
@@ -30,10 +31,14 @@ alias Sums = coop_mat{{ side }}x{{ side }}<f32, C>;
 
 const SIDE = {{ side }}u;
 const LANES = {{ lanes }}u;
-const THREADS = {{ threads }}u;
+// Subgroups share out the columns, the rows, the filters and each step's cells, in that order.
+const ACROSS = {{ subgroups[0] }}u;
+const DOWN = {{ subgroups[1] }}u;
+const GROUPS = {{ groups }}u;
+const TEAMS = {{ teams }}u;
+const THREADS = LANES * ACROSS * DOWN * GROUPS * TEAMS;
 // A subgroup makes ROWS rows of SIDE columns. They lie a dilation apart, to share input rows.
 const ROWS = {{ rows }}u;
-const ACROSS = {{ subgroups[0] }}u;
 const WIDTH = ACROSS * SIDE;
 const FILTERS = {{ filters }}u;
 // Row `i` of the block finds filter row `ky` in staged row i · ROW_STEP + ky.
@@ -42,25 +47,28 @@ const STAGED_ROWS = {{ staged_rows }}u;
 // Line ky · FILTERS + o holds one row of one filter.
 const LINES = layer.size.y * FILTERS;
 // The cells of a step, of a filter row, and of a run of quads under one filter column.
-const CELLS = SIDE / 4u;
+const CELLS = {{ cells }}u;
 const DEPTH = (layer.channels + 3u) / 4u * layer.size.x;
 const RUN = {{ run }}u;
 // Odd multiples of 16 bytes, so that a matrix's rows start in different memory banks.
 const PITCH = {{ halves | length }}u * CELLS + 2u;
-const SUM_PITCH = CELLS + 1u;
+const SUM_PITCH = SIDE / 4u + 1u;
+const FIRST_FILTER_LINE = STAGED_ROWS * WIDTH;
+const TEAM_SIZE = ACROSS * DOWN * GROUPS;
 
-var<workgroup> patches: array<vec4h, STAGED_ROWS * WIDTH * PITCH>;
-var<workgroup> filters: array<vec4h, LINES * PITCH>;
+// Of patches, and then of filters.
+var<workgroup> lines: array<vec4h, (FIRST_FILTER_LINE + LINES) * PITCH>;
 var<workgroup> first_sums: array<vec4f, FILTERS / 4u>;
-var<workgroup> finished: array<vec4f, THREADS / LANES * SIDE * SUM_PITCH>;
-// The bits of the largest magnitude among the staged inputs.
-var<workgroup> largest_input: atomic<u32>;
-// For each column, a bit for each staged row that held anything but zeros.
-var<workgroup> rows_in_use: array<atomic<u32>, WIDTH>;
+// One matrix of sums from each subgroup.
+var<workgroup> finished: array<vec4f, TEAMS * TEAM_SIZE * SIDE * SUM_PITCH>;
 
-// The last step may run past the last cell. It then reads that one again, against a patch of zeros.
+// The last step may run past the last cell. It then reads that one again, and stages zeros.
+fn is_cell(cell: u32) -> bool {
+    return DEPTH % CELLS == 0u || cell < DEPTH;
+}
+
 fn held(cell: u32) -> u32 {
-    return select(min(cell, DEPTH - 1u), cell, DEPTH % CELLS == 0u);
+    return select(DEPTH - 1u, cell, is_cell(cell));
 }
 
 fn cell_quad(cell: u32) -> u32 {
@@ -68,25 +76,31 @@ fn cell_quad(cell: u32) -> u32 {
 }
 
 fn cell_x(ox: u32, cell: u32) -> i32 {
-    return select(-1, tap_x(ox, cell / RUN % layer.size.x), held(cell) == cell);
+    return select(-1, tap_x(ox, cell / RUN % layer.size.x), is_cell(cell));
 }
 
-fn weight_at(block: u32, cell: u32, line: u32) -> Quad {
-    return weights[(block * DEPTH + held(cell)) * LINES + line];
+fn weight_at(block: u32, cell: u32, line: u32) -> Cell {
+    return weights{{ words }}[(block * DEPTH + held(cell)) * LINES + line];
 }
-{% for array in ["patches", "filters"] %}
 
-fn stage_{{ array }}(line: u32, cell: u32, value: Quad) {
-    {{ array }}[line * PITCH + cell] = vec4h(value);
-  {% if split %}
-    {{ array }}[line * PITCH + cell + CELLS] = low_half(value);
-  {% endif %}
+fn stage(line: u32, cell: u32, value: Cell) {
+{% if split %}
+    lines[line * PITCH + cell] = vec4h(value);
+    lines[line * PITCH + cell + CELLS] = low_half(value);
+{% else %}
+    lines[line * PITCH + cell] = vec4h(vec4f(unpack2x16float(value.x), unpack2x16float(value.y)));
+{% endif %}
 }
-{% endfor %}
 {% if split %}
 
+// The bits of the largest magnitude among the staged inputs, and whether any of them was faint.
+var<workgroup> largest_input: atomic<u32>;
+var<workgroup> has_faint: atomic<u32>;
+// For each column, a bit for each staged row that held a faint input.
+var<workgroup> faint_rows: array<atomic<u32>, WIDTH>;
+
 // Each lane names quads of its pixel, a bit each, and the whole subgroup sums them again in f32.
-fn settle(doubts: u32, pixel: vec3u, group: vec3u, first: u32, end: u32, lane: u32) {
+fn settle(doubts: u32, pixel: vec3u, group: vec3u, cells: vec2u, lane: u32) {
     var left = doubts;
     loop {
         let doubters = subgroupBallot(left != 0u).x;
@@ -97,7 +111,7 @@ fn settle(doubts: u32, pixel: vec3u, group: vec3u, first: u32, end: u32, lane: u
         let quad = firstTrailingBit(subgroupShuffle(left, doubter));
         let at = subgroupShuffle(pixel, doubter);
         var sum = vec4f();
-        for (var i = first * layer.size.y + lane; i < end * layer.size.y; i += LANES) {
+        for (var i = cells.x * layer.size.y + lane; i < cells.y * layer.size.y; i += LANES) {
             let cell = i / layer.size.y;
             let ky = i % layer.size.y;
             let line = ky * FILTERS + 4u * quad;
@@ -113,6 +127,37 @@ fn settle(doubts: u32, pixel: vec3u, group: vec3u, first: u32, end: u32, lane: u
 }
 {% endif %}
 
+{# An invocation stages some cells of some rows of its column, and of some rows of some filters.
+   `by` counts the invocations that share an axis. Only rows may not be shared out evenly. #}
+{% set patch_cells = range(0, cells, patches_by.cells) | list %}
+{% set patch_rows = range(0, staged_rows, patches_by.rows) | list %}
+{% set filter_cells = range(0, cells, filters_by.cells) | list %}
+{% set own_filter_rows = range(0, filter_rows, filters_by.rows) | list %}
+{% set own_filters = range(0, filters, filters_by.lines) | list %}
+{% macro if_row(r) %}{{ "if patch_row + " ~ r ~ "u < STAGED_ROWS " if r + patches_by.rows > staged_rows }}{% endmacro %}
+{% macro if_filter_row(ky) %}{{ "if filter_row + " ~ ky ~ "u < layer.size.y " if ky + filters_by.rows > filter_rows }}{% endmacro %}
+{% macro fetch(step) %}
+  {% for c in patch_cells %}
+        x{{ c }} = cell_x(corner.x, {{ step }} + patch_cell + {{ c }}u);
+        let plane{{ c }} = planes + cell_quad({{ step }} + patch_cell + {{ c }}u);
+  {% endfor %}
+  {% for r in patch_rows %}
+        {{ if_row(r) }}{
+    {% for c in patch_cells %}
+            pixel{{ r }}_{{ c }} = input{{ words }}[input_address(plane{{ c }}, y{{ r }}, x{{ c }})];
+    {% endfor %}
+        }
+  {% endfor %}
+  {% for ky in own_filter_rows %}
+        {{ if_filter_row(ky) }}{
+    {% for c in filter_cells %}
+      {% for o in own_filters %}
+            weight{{ ky }}_{{ c }}_{{ o }} = weight_at(group.x, {{ step }} + filter_cell + {{ c }}u, filter_line + {{ ky * filters + o }}u);
+      {% endfor %}
+    {% endfor %}
+        }
+  {% endfor %}
+{% endmacro %}
 // Filter blocks come first in the dispatch, so that those sharing an input run together.
 @compute @workgroup_size(THREADS)
 fn main(
@@ -120,48 +165,46 @@ fn main(
     @builtin(subgroup_id) subgroup: u32,
     @builtin(subgroup_invocation_id) lane: u32,
 ) {
-    let thread = subgroup * LANES + lane;
-    let first_quad = group.x * (FILTERS / 4u);
+    let thread = (subgroup * LANES + lane) % THREADS;
     let first_column = subgroup % ACROSS * SIDE;
-    let first_row = subgroup / ACROSS * ROWS;
+    let first_row = subgroup / ACROSS % DOWN * ROWS;
+    let first_filter = subgroup / (ACROSS * DOWN) % GROUPS * (FILTERS / GROUPS);
+    let team = subgroup / TEAM_SIZE % TEAMS;
     // Eight lanes take eight columns, and any next eight take other quads of the same ones.
     let own_column = lane % 8u + lane / SIDE * 8u;
     let own_quad = lane % SIDE / 8u;
     let column = first_column + own_column;
-    let corner = strip_corner(group.y * WIDTH + column, {{ subgroups[1] }}u * ROWS, layer.dilation.y);
+    let corner = strip_corner(group.y * WIDTH + column, DOWN * ROWS, layer.dilation.y);
     // A column past the end reads the last image, and stores nothing.
     let planes = min(corner.z, layer.images - 1u) * quads(layer.channels);
 
     let share = (DEPTH + PARTS * CELLS - 1u) / (PARTS * CELLS) * CELLS;
     let first = {{ "group.z * share" if parts > 1 else "0u" }};
     let end = min(first + share, DEPTH);
-    if thread < FILTERS / 4u {
-        first_sums[thread] = first_sum(min(first_quad + thread, quads(layer.out_channels) - 1u));
-    }
-{% if split %}
-    atomicStore(&largest_input, 0u);
-    atomicStore(&rows_in_use[column], 0u);
-{% endif %}
+    let own_first_sum = first_sum(min(group.x * (FILTERS / 4u) + thread, quads(layer.out_channels) - 1u));
 
-    // This invocation stages one or two cells of some rows of its column, and one of some lines.
-    let own_cell = subgroup / ACROSS % {{ teams }}u * (CELLS / 2u) + own_quad;
-    var padding_rows = 0u;
-{% for r in range(rounds) %}
-  {% set row = "subgroup / ACROSS / " ~ teams ~ "u + " ~ r * team_size ~ "u" %}
-    let row{{ r }} = {{ "min(" ~ row ~ ", STAGED_ROWS - 1u)" if (r + 1) * team_size > staged_rows else row }};
-    let y{{ r }} = tap_y(corner.y + row{{ r }} / ROW_STEP * layer.dilation.y, row{{ r }} % ROW_STEP);
-    padding_rows |= u32(y{{ r }} < 0) << {{ r }}u;
-  {% if split %}
-    var largest{{ r }} = 0.0;
-  {% endif %}
+    let in_column = thread / (ACROSS * LANES) * (LANES / SIDE) + own_quad;
+    let patch_cell = in_column % {{ patches_by.cells }}u;
+    let patch_row = in_column / {{ patches_by.cells }}u;
+    let filter_cell = thread / 8u % {{ filters_by.cells }}u;
+    let in_cell = thread / {{ 8 * filters_by.cells }}u * 8u + thread % 8u;
+    let filter_row = in_cell / {{ filters_by.lines }}u;
+    let filter_line = filter_row * FILTERS + in_cell % {{ filters_by.lines }}u;
+{% for r in patch_rows %}
+    let y{{ r }} = tap_y(corner.y + (patch_row + {{ r }}u) / ROW_STEP * layer.dilation.y, (patch_row + {{ r }}u) % ROW_STEP);
 {% endfor %}
-    let line_cell = thread / 8u % CELLS;
-{% for f in range(fetches) %}
-  {% set line = "thread / (8u * CELLS) * 8u + thread % 8u + " ~ f * threads // cells ~ "u" %}
-    let line{{ f }} = {{ "min(" ~ line ~ ", LINES - 1u)" if (f + 1) * threads > filter_rows * filters * cells else line }};
-  {% if split %}
-    let scale{{ f }} = weight_scale(4u * first_quad + line{{ f }} % FILTERS);
-  {% endif %}
+{% for c in patch_cells %}
+    var x{{ c }}: i32;
+  {% for r in patch_rows %}
+    var pixel{{ r }}_{{ c }}: Cell;
+  {% endfor %}
+{% endfor %}
+{% for c in filter_cells %}
+  {% for ky in own_filter_rows %}
+    {% for o in own_filters %}
+    var weight{{ ky }}_{{ c }}_{{ o }}: Cell;
+    {% endfor %}
+  {% endfor %}
 {% endfor %}
 {% for row in range(rows) %}
   {% for block in range(blocks) %}
@@ -170,87 +213,110 @@ fn main(
 {% endfor %}
 
 {% if split %}
+  {% for o in own_filters %}
+    let scale{{ o }} = weight_scale(group.x * FILTERS + filter_line % FILTERS + {{ o }}u);
+  {% endfor %}
+    atomicStore(&largest_input, 0u);
+    atomicStore(&has_faint, 0u);
+    var largest = 0.0;
     // Inputs of an unusual size take a second try, at a scale that suits them.
     var scale = USUAL_SCALE;
     loop {
+    atomicStore(&faint_rows[column], 0u);
+    let least_exact = least_exact_rank(scale);
 {% endif %}
+{{ fetch("first") }}
+    if thread < FILTERS / 4u {
+        first_sums[thread] = own_first_sum;
+    }
     for (var step = first; step < end; step += CELLS) {
-{% for i in range(2 // teams) %}
-        let cell{{ i }} = own_cell + {{ i }}u * (CELLS / 2u);
-        let x{{ i }} = cell_x(corner.x, step + cell{{ i }});
-  {% for r in range(rounds) %}
-        let pixel{{ r }}_{{ i }} = input[input_address(planes + cell_quad(step + cell{{ i }}), y{{ r }}, x{{ i }})];
-  {% endfor %}
-{% endfor %}
-{% for f in range(fetches) %}
-        let weight{{ f }} = weight_at(group.x, step + line_cell, line{{ f }});
-{% endfor %}
         workgroupBarrier();
-{% for f in range(fetches) %}
-        stage_filters(line{{ f }}, line_cell, weight{{ f }}{{ " * scale" ~ f if split }});
-{% endfor %}
-{% for i in range(2 // teams) %}
-  {% for r in range(rounds) %}
-        stage_patches(row{{ r }} * WIDTH + column, cell{{ i }}, pixel{{ r }}_{{ i }}{{ " * scale" if split }});
+{% if split %}
+        var faint = 0u;
+{% endif %}
+{% for r in patch_rows %}
+        {{ if_row(r) }}{
+  {% for c in patch_cells %}
+            let cell{{ c }} = select(Cell(), pixel{{ r }}_{{ c }}, (y{{ r }} | x{{ c }}) >= 0);
+            stage((patch_row + {{ r }}u) * WIDTH + column, patch_cell + {{ c }}u, cell{{ c }}{{ " * scale" if split }});
     {% if split %}
-        largest{{ r }} = max(largest{{ r }}, largest_lane(pixel{{ r }}_{{ i }}));
+            largest = max(largest, largest_lane(cell{{ c }}));
+            faint |= select(0u, {{ 2 ** r }}u, least_rank(cell{{ c }}) < least_exact);
     {% endif %}
   {% endfor %}
-{% endfor %}
-        // Padding is rare, and cheaper to overwrite than to choose.
-{% for i in range(2 // teams) %}
-        for (var left = select(padding_rows, {{ 2 ** rounds - 1 }}u, x{{ i }} < 0); left != 0u; left &= left - 1u) {
-            let row = min(row0 + firstTrailingBit(left) * {{ team_size }}u, STAGED_ROWS - 1u);
-            stage_patches(row * WIDTH + column, cell{{ i }}, Quad());
         }
 {% endfor %}
-        workgroupBarrier();
-
-{% for half in halves %}
-  {% set offset = loop.index0 * cells %}
-  {% for row in range((rows - 1) * row_step + filter_rows) %}
-        let {{ half }}{{ row }} = coopLoadT<Patches>(&patches[((first_row * ROW_STEP + {{ row }}u) * WIDTH + first_column) * PITCH + {{ offset }}u], PITCH);
-  {% endfor %}
-{% endfor %}
-{% for block in range(blocks) %}
-        {
-  {% for half in halves %}
-    {% set offset = loop.index0 * cells %}
-    {% for ky in range(filter_rows) %}
-            let filter_{{ half }}{{ ky }} = coopLoad<Filters>(&filters[{{ ky * filters + block * side }}u * PITCH + {{ offset }}u], PITCH);
+{% for ky in own_filter_rows %}
+        {{ if_filter_row(ky) }}{
+  {% for c in filter_cells %}
+    {% for o in own_filters %}
+            stage(FIRST_FILTER_LINE + filter_line + {{ ky * filters + o }}u, filter_cell + {{ c }}u,
+                select(Cell(), weight{{ ky }}_{{ c }}_{{ o }}{{ " * scale" ~ o if split }}, is_cell(step + filter_cell + {{ c }}u)));
     {% endfor %}
   {% endfor %}
-  {% for row in range(rows) %}
-    {% set sums = "sums" ~ row ~ "_" ~ block %}
-    {% macro add_products(into, patch, filter) %}
+        }
+{% endfor %}
+{% if split %}
+        if faint != 0u {
+            atomicOr(&faint_rows[column], faint << patch_row);
+            atomicStore(&has_faint, 1u);
+        }
+{% endif %}
+        workgroupBarrier();
+
+{% for matrix in range(depth) %}
+        {
+        let cell = (team * {{ depth }}u + {{ matrix }}u) * (SIDE / 4u);
+        let own_patches = (first_row * ROW_STEP * WIDTH + first_column) * PITCH + cell;
+        let own_filters = (FIRST_FILTER_LINE + first_filter) * PITCH + cell;
+  {% for half in halves %}
+    {% set offset = loop.index0 * cells %}
+    {% for row in range((rows - 1) * row_step + filter_rows) %}
+        let {{ half }}{{ row }} = coopLoadT<Patches>(&lines[own_patches + {{ row }}u * WIDTH * PITCH + {{ offset }}u], PITCH);
+    {% endfor %}
+  {% endfor %}
+  {% for block in range(blocks) %}
+    {% if matrix * blocks + block == (1 if depth * blocks > 1 else 0) %}
+        // The matrix units already have work while the addresses are found.
+        if step + CELLS < end {
+{{ fetch("step + CELLS") }}
+        }
+    {% endif %}
+        {
+    {% for half in halves %}
+      {% set offset = loop.index0 * cells %}
       {% for ky in range(filter_rows) %}
-            {{ into }} = coopMultiplyAdd({{ patch }}{{ row * row_step + ky }}, filter_{{ filter }}{{ ky }}, {{ into }});
+            let filter_{{ half }}{{ ky }} = coopLoad<Filters>(&lines[own_filters + {{ ky * filters + block * side }}u * PITCH + {{ offset }}u], PITCH);
       {% endfor %}
-    {% endmacro %}
-    {% if split %}
-      {# Matrix units round towards zero, so each step is summed apart and then added. #}
-      {% set part = "part" ~ row %}
+    {% endfor %}
+    {% for row in range(rows) %}
+      {% set sums = "sums" ~ row ~ "_" ~ block %}
+      {% macro add_products(into, patch, filter) %}
+        {% for ky in range(filter_rows) %}
+            {{ into }} = coopMultiplyAdd({{ patch }}{{ row * row_step + ky }}, filter_{{ filter }}{{ ky }}, {{ into }});
+        {% endfor %}
+      {% endmacro %}
+      {% if split %}
+        {# Matrix units round towards zero, so each step is summed apart and then added. #}
+        {% set part = "part" ~ row %}
             var {{ part }} = Sums();
 {{ add_products(part, "high", "low") }}{{ add_products(part, "low", "high") }}            {{ part }} = {{ part }} * (1.0 / LOW);
 {{ add_products(part, "high", "high") }}            {{ sums }} = {{ sums }} + {{ part }};
-    {% else %}
+      {% else %}
 {{ add_products(sums, "high", "high") }}
-    {%- endif %}
+      {%- endif %}
+    {% endfor %}
+        }
   {% endfor %}
         }
 {% endfor %}
     }
-
 {% if split %}
-    atomicOr(&rows_in_use[column], 0u{% for r in range(rounds) %} | (u32(largest{{ r }} != 0.0) << row{{ r }}){% endfor %});
-    var largest = 0.0;
-  {% for r in range(rounds) %}
-    largest = max(largest, largest{{ r }});
-  {% endfor %}
+
     atomicMax(&largest_input, bitcast<u32>(largest));
     workgroupBarrier();
-    let suitable = input_scale(atomicLoad(&largest_input));
-    if suitable == scale {
+    let suitable = input_scale(atomicLoad(&largest_input), atomicLoad(&has_faint) != 0u);
+    if scale != USUAL_SCALE || suitable == scale {
         break;
     }
     scale = suitable;
@@ -260,42 +326,51 @@ fn main(
     {% endfor %}
   {% endfor %}
     }
-    let used_rows = atomicLoad(&rows_in_use[column]) >> (first_row * ROW_STEP);
-
+    let own_faint_rows = atomicLoad(&faint_rows[column]) >> (first_row * ROW_STEP);
 {% endif %}
-    // No lane can name a matrix's elements, so the sums go through memory, two quads to each lane.
+
+    // No lane can name a matrix's elements, so the sums go through memory. There the teams' are
+    // added up, and the first teams take a quad or two of each pixel for each lane.
+{% set barrier = "workgroupBarrier" if teams > 1 else "subgroupBarrier" %}
+{% set finishers = 2 if teams > 1 else 1 %}
+    let first_finished = (subgroup % TEAM_SIZE * SIDE + own_column) * SUM_PITCH;
+    let own_first_quad = 2u * own_quad + team % {{ finishers }}u;
 {% for row in range(rows) %}
     {
+        let oy = corner.y + (first_row + {{ row }}u) * layer.dilation.y;
   {% for block in range(blocks) %}
-        subgroupBarrier();
+        {{ barrier }}();
         coopStoreT(sums{{ row }}_{{ block }}, &finished[subgroup * SIDE * SUM_PITCH], SUM_PITCH);
-        subgroupBarrier();
-    {% for q in range(2) %}
-        let sum{{ block * cells + q }} = finished[(subgroup * SIDE + own_column) * SUM_PITCH + 2u * own_quad + {{ q }}u];
+        {{ barrier }}();
+    {% for q in range(2 // finishers) %}
+        let sum{{ block }}_{{ q }} = {% for other in range(teams) %}{{ " + " if other }}finished[first_finished + own_first_quad + {{ q }}u + {{ other }}u * TEAM_SIZE * SIDE * SUM_PITCH]{% endfor %};
     {% endfor %}
   {% endfor %}
-        let oy = corner.y + (first_row + {{ row }}u) * layer.dilation.y;
   {% if split %}
-        // A window of zeros loses nothing.
-        let reads_zeros = extractBits(used_rows, {{ row }}u * ROW_STEP, layer.size.y) == 0u;
+        let reads_faint = extractBits(own_faint_rows, {{ row }}u * ROW_STEP, layer.size.y) != 0u;
         var doubts = 0u;
   {% endif %}
-        if corner.z < layer.images && oy < layer.out_height {
-  {% for i in range(filters // 4) if i % cells < 2 %}
-            let i{{ i }} = 2u * own_quad + {{ i }}u;
-            if layer.out_channels % FILTERS == 0u || first_quad + i{{ i }} < quads(layer.out_channels) {
-                let quad = first_quad + i{{ i }};
-    {% if split %}
-                let sum = unscaled(quad, sum{{ i }}, scale);
-                let own_bias = {{ "bias[quad]" if parts > 1 else "first_sums[i" ~ i ~ "]" }};
-                doubts |= u32(is_doubtful(quad, sum, own_bias, select(1.0 / scale, 0.0, reads_zeros))) << i{{ i }};
-    {% endif %}
-                store(group.z, corner.z, quad, oy, corner.x, sum{{ i if not split }} + first_sums[i{{ i }}]);
+        if corner.z < layer.images && oy < layer.out_height && team < {{ finishers }}u {
+  {% for block in range(blocks) %}
+    {% for q in range(2 // finishers) %}
+            {
+                let i = (first_filter + {{ block }}u * SIDE) / 4u + own_first_quad + {{ q }}u;
+                let quad = group.x * (FILTERS / 4u) + i;
+                if layer.out_channels % FILTERS == 0u || quad < quads(layer.out_channels) {
+      {% if split %}
+                    let sum = unscaled(quad, sum{{ block }}_{{ q }}, scale);
+                    doubts |= u32(!is_finite(sum) || (reads_faint && is_slight(quad, sum, bias[quad], scale))) << i;
+      {% else %}
+                    let sum = sum{{ block }}_{{ q }};
+      {% endif %}
+                    store(group.z, corner.z, quad, oy, corner.x, sum + first_sums[i]);
+                }
             }
+    {% endfor %}
   {% endfor %}
         }
   {% if split %}
-        settle(doubts, vec3u(corner.x, oy, corner.z), group, first, end, lane);
+        settle(doubts, vec3u(corner.x, oy, corner.z), group, vec2u(first, end), lane);
   {% endif %}
     }
 {% endfor %}

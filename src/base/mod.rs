@@ -1,5 +1,6 @@
 //! Files, child processes, threads, and progress with cancellation.
 
+pub mod cache;
 pub mod embedded;
 pub mod files;
 pub mod names;

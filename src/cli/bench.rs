@@ -1,6 +1,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -12,8 +13,8 @@ use super::network::open_model;
 use strum::VariantArray;
 
 use crate::app::bench::{
-    BenchError, FrameCase, FrameTimes, Measurement, NetworkTimes, SeededWorkload, WORKLOADS,
-    Workload,
+    BenchError, FrameCase, FrameTimes, Imagery, Measurement, NetworkTimes, SeededWorkload,
+    WORKLOADS, Workload,
 };
 use crate::compute::engine::{Engine, EngineError, RunMode};
 use crate::compute::gpu::Gpu;
@@ -46,8 +47,15 @@ pub(super) struct Args {
     kernel: Vec<Kernel>,
     #[arg(long, default_value_t, value_parser = choices::<Precision>())]
     precision: Precision,
-    /// For tuning: time `auto` with this tile, in place of its own choice; repeat the flag for several.
-    /// It is ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or, on matrix units, ROWS,FILTERS,X,Y,PARTS
+    /// What the layers read: random values, a photo, the photo between black bars, or between grey
+    /// bars and under filters that sum to zero
+    #[arg(long, default_value_t, value_parser = choices::<Imagery>(), conflicts_with_all = ["frames", "net"])]
+    content: Imagery,
+    /// Time the layers as on a GPU that has no matrix units
+    #[arg(long, conflicts_with = "frames")]
+    no_matrix_units: bool,
+    /// Time `auto` with this tile, in place of the fastest that it finds; repeat the flag for several.
+    /// It is ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or matrix:ROWS,FILTERS,X,Y,GROUPS,TEAMS,DEPTH,PARTS
     #[arg(long, value_name = "NUMBERS", hide_short_help = true)]
     tile: Vec<Method>,
     /// Print one JSON object for each line
@@ -60,6 +68,10 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     ensure!(
         !is_contest || !(args.frames || args.net.is_some() || !args.tile.is_empty()),
         "--frames, --net and --tile take no layer flags, --sweep or kernel of your own"
+    );
+    ensure!(
+        !is_contest || !(args.no_matrix_units || args.content != Imagery::Random),
+        "--content and --no-matrix-units take no layer flags, --sweep or kernel of your own"
     );
     if args.frames {
         return args.time_frames();
@@ -91,9 +103,10 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     };
 
     for workload in &workloads {
-        let trial =
-            workload.trial().with_context(|| format!("the workload '{}'", workload.name))?;
-        let mut engine = Engine::new(gpu.clone(), RunMode::Once);
+        let trial = workload
+            .trial(args.content)
+            .with_context(|| format!("the workload '{}'", workload.name))?;
+        let mut engine = args.engine(gpu.clone());
         for (kernel, &tile) in
             args.kernel.iter().flat_map(|kernel| tiles.iter().map(move |tile| (kernel, tile)))
         {
@@ -123,6 +136,12 @@ fn read_workloads(path: &PathBuf) -> Result<Vec<Workload>> {
 }
 
 impl Args {
+    fn engine(&self, gpu: Arc<Gpu>) -> Engine {
+        let mut engine = Engine::new(gpu, RunMode::Once);
+        engine.target.matrices.take_if(|_| self.no_matrix_units);
+        engine
+    }
+
     fn time_network(&self, model: &OsStr) -> Result<ExitCode> {
         let choice = open_model(model)?;
         let (name, model, precision) =
@@ -134,7 +153,7 @@ impl Args {
             Settings { input, precision, statistics: None, edits: &choice.edits },
         )?;
         let graph = network.graph_of(network.output()?)?;
-        let mut engine = Engine::new(Gpu::open()?, RunMode::Once);
+        let mut engine = self.engine(Gpu::open()?);
         crate::compute::plan::check(&graph, &engine.target)?;
         eprintln!("timing on {}", engine.gpu().title());
 
@@ -211,11 +230,12 @@ impl Args {
         name: &str,
         kernel: &str,
         trial: &SeededWorkload,
-        Measurement { median, check }: Measurement,
+        Measurement { median, check, method }: Measurement,
     ) -> String {
         let (precision, us, error) = (self.precision, median.as_nanos() as f64 / 1e3, check.worst);
+        let tile = method.map(|method| method.to_string());
         if self.json {
-            return json!({ "name": name, "kernel": kernel, "precision": precision, "us": us, "max_error": error }).to_string();
+            return json!({ "name": name, "kernel": kernel, "precision": precision, "us": us, "max_error": error, "tile": tile }).to_string();
         }
         let tflops = trial.op.conv().map_or(0.0, |conv| 2.0 * conv.macs() as f64 / us / 1e6);
         let bytes = (trial.op.input().count() + trial.op.output().count() + trial.op.parameters())

@@ -118,7 +118,7 @@ fn label(entry: &Entry) -> String {
 fn as_text(contest: &Contest, entry: &Entry) -> String {
     let result = match &entry.measurement {
         Err(why) => format!("skipped: {why}"),
-        Ok(Measurement { median, check }) => {
+        Ok(Measurement { median, check, .. }) => {
             let products = contest.op().conv().map_or(0, |conv| conv.macs());
             let rate = number::significant(2e-9 * products as f64 / median.as_secs_f64(), 3);
             let verdict = if entry.faults.is_empty() { "" } else { "  WRONG" };
@@ -144,7 +144,7 @@ fn as_json(name: &str, case: &Case, entry: &Entry) -> serde_json::Value {
     });
     match &entry.measurement {
         Err(why) => line["skipped"] = json!(why),
-        Ok(Measurement { median, check }) => {
+        Ok(Measurement { median, check, .. }) => {
             line["us"] = json!(median.as_nanos() as f64 / 1e3);
             line["max_error"] = json!(check.worst);
         }

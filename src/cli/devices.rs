@@ -23,10 +23,8 @@ pub(super) fn run() -> Result<ExitCode> {
         writeln!(out, "  kind            {}, through {}", gpu::class(&info), info.backend)?;
         writeln!(out, "  driver          {} {}", info.driver, info.driver_info)?;
         writeln!(out, "  f16             {}", has(wgpu::Features::SHADER_F16))?;
-        let precisions = target
-            .matrices
-            .map_or("no", |units| if units.outrun_f32 { "for f16 and f32" } else { "for f16" });
-        writeln!(out, "  matrix units    {precisions}")?;
+        let units = if target.matrices.is_some() { "yes" } else { "no" };
+        writeln!(out, "  matrix units    {units}")?;
         writeln!(out, "  timestamps      {}", has(wgpu::Features::TIMESTAMP_QUERY))?;
         writeln!(out, "  memory budget   {} MiB", target.memory_budget >> 20)?;
         writeln!(out, "  largest buffer  {} MiB", target.max_binding >> 20)?;

@@ -1,4 +1,4 @@
-//! From a graph to its values on the GPU: shaders, kernels, plans, the device and the engine.
+//! From a graph to its values on the GPU: shaders, kernels, plans, the device, the engine and tuning.
 
 pub mod engine;
 pub mod gpu;
@@ -7,3 +7,4 @@ pub mod kernel;
 pub mod native;
 pub mod plan;
 pub mod shader;
+pub mod tuning;

@@ -29,4 +29,5 @@ mod scenes;
 mod session;
 mod shaders;
 mod sources;
+mod tuning;
 mod window;

@@ -20,7 +20,7 @@ fn engine(block: &str) -> Engine {
         LazyLock::new(|| Gpu::open_with(device_descriptor, Checks::On).unwrap());
     assert!(GPU.target.matrices.is_some(), "{} has no matrix units", GPU.info.name);
     let mut engine = Engine::new(GPU.clone(), RunMode::Benchmark { repeats: 1 });
-    engine.target.method = Some(block.parse().unwrap());
+    engine.target.method = Some(format!("matrix:{block}").parse().unwrap());
     engine
 }
 
@@ -48,7 +48,7 @@ fn same_3x3(input: Shape, weights: Tensor) -> Conv {
 #[ignore = "needs matrix units"]
 fn random_layers_match_the_reference_in_any_block() {
     let mut rng = Rng::with_seed(1);
-    for block in ["1,16,1,4,1", "2,16,2,1,3", "1,24,2,2,2", "2,8,1,2,1"] {
+    for block in ["1,16,1,4,1,1,1,1", "2,16,2,1,1,2,1,3", "1,24,2,2,1,1,3,2", "2,32,1,1,2,3,2,1"] {
         let mut engine = engine(block);
         // Each compiles a shader, which a real GPU's driver does far sooner.
         let rounds = if engine.target.class == Class::Software { 1 } else { 16 };
@@ -64,7 +64,7 @@ fn random_layers_match_the_reference_in_any_block() {
 #[test]
 #[ignore = "needs matrix units"]
 fn f32_stays_f32_far_outside_the_range_of_f16() {
-    let (mut engine, mut rng) = (engine("1,16,1,4,1"), Rng::with_seed(2));
+    let (mut engine, mut rng) = (engine("1,16,1,4,1,1,1,1"), Rng::with_seed(2));
     let (input, filters) = (Shape::new(1, 10, 9, 19), Shape::new(14, 10, 3, 3));
     let mut kinds = |shape: Shape| {
         let plain = Tensor::random(shape, rng.u64(..));
@@ -95,17 +95,38 @@ fn f32_stays_f32_far_outside_the_range_of_f16() {
 
 #[test]
 #[ignore = "needs matrix units"]
+fn sums_that_cancel_on_flat_and_black_areas_are_right() {
+    let (mut engine, shape) = (engine("1,16,1,4,1,1,1,1"), Shape::new(1, 10, 9, 19));
+    let (photo, tall) = (Tensor::random(shape, 1), Tensor::random(Shape::new(14, 10, 3, 3), 2));
+    // Each filter's last column takes away what its first adds.
+    let edges =
+        Tensor::from_fn(tall.shape(), |at| tall[Index { x: 0, ..at }] * (1.0 - at.x as f32));
+    for shade in [0.0, 0.45, 1e-3, 1e-9] {
+        let barred = Tensor::from_fn(shape, |at| if at.y < 5 { shade } else { photo[at] });
+        let label = format!("bars of {shade}");
+        check(&mut engine, same_3x3(shape, edges.clone()), &barred, Precision::F32, &label);
+    }
+}
+
+#[test]
+#[ignore = "needs matrix units"]
 fn a_long_sum_of_one_sign_does_not_drift() {
     let input = Shape::new(1, 1024, 4, 4);
     let weights = Tensor::random(Shape::new(8, 1024, 3, 3), 1).map(f32::abs);
     let values = Tensor::random(input, 2).map(f32::abs);
-    check(&mut engine("1,16,1,4,1"), same_3x3(input, weights), &values, Precision::F32, "positive");
+    check(
+        &mut engine("1,16,1,4,1,1,1,1"),
+        same_3x3(input, weights),
+        &values,
+        Precision::F32,
+        "positive",
+    );
 }
 
 #[test]
 #[ignore = "needs matrix units"]
 fn nan_and_infinity_spoil_only_the_outputs_that_read_them() {
-    let (mut engine, mut rng) = (engine("2,16,1,2,2"), Rng::with_seed(3));
+    let (mut engine, mut rng) = (engine("2,16,1,2,1,2,1,2"), Rng::with_seed(3));
     let shape = Shape::new(2, 5, 7, 9);
     let conv = same_3x3(shape, Tensor::random(Shape::new(6, 5, 3, 3), 1));
     for precision in [Precision::F32, Precision::F16] {
@@ -123,7 +144,7 @@ fn nan_and_infinity_spoil_only_the_outputs_that_read_them() {
 #[test]
 #[ignore = "needs matrix units"]
 fn a_residual_joins_the_sum() {
-    let (mut engine, shape) = (engine("1,16,1,4,1"), Shape::new(1, 6, 5, 11));
+    let (mut engine, shape) = (engine("1,16,1,4,1,1,1,1"), Shape::new(1, 6, 5, 11));
     let mut conv = same_3x3(shape, Tensor::random(Shape::new(6, 6, 3, 3), 1));
     conv.has_residual = true;
     let op = Op::Conv(conv.with_activation(Activation::Relu));
@@ -141,7 +162,7 @@ fn a_residual_joins_the_sum() {
 #[test]
 #[ignore = "needs matrix units"]
 fn the_named_workgroup_is_the_one_that_really_writes() {
-    let (engine, mut rng) = (engine("2,16,2,2,1"), Rng::with_seed(4));
+    let (engine, mut rng) = (engine("2,16,2,2,1,2,1,1"), Rng::with_seed(4));
     let op =
         Op::Conv(same_3x3(Shape::new(2, 4, 13, 21), Tensor::random(Shape::new(40, 4, 3, 3), 1)));
     let run = (&engine.target, Form::Specialised, &Kernel::Auto);

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use convscope::app::bench::{WORKLOADS, Workload};
 use convscope::compute::graph::{Node, NodeId};
-use convscope::compute::kernel::{Class, Form, Kernel, Matrices, Target, general_shaders};
+use convscope::compute::kernel::{
+    Candidates, Class, Form, Kernel, Matrices, Target, general_shaders,
+};
 use convscope::compute::plan::{self, Band, Settings};
 use convscope::compute::shader::{SHADERS, Shader};
 use convscope::math::op::{Op, Pool};
@@ -62,13 +64,19 @@ fn every_shader_variant_is_valid() {
     };
     let (ops, mut shaders) = (ops(), HashSet::new());
     for &precision in Precision::VARIANTS {
-        let matrices = Some(Matrices { side: 16, lanes: 32, outrun_f32: true });
+        let matrices = Some(Matrices { side: 16, lanes: 32 });
         for (class, matrices) in
             [(Class::Discrete, matrices), (Class::Discrete, None), (Class::Software, None)]
         {
             let target = Target { matrices, ..Target::new(class, true, &limits) };
             shaders.extend(general_shaders(precision, &target));
             shaders.extend(ops.iter().flat_map(|op| planned_shaders(op, precision, &target)));
+            for conv in ops.iter().filter_map(Op::conv).filter(|_| matrices.is_some()) {
+                // The last is on matrix units, if the layer can be.
+                let method = Candidates { conv, precision, target: &target }.first().pop();
+                let (op, target) = (Op::Conv(conv.clone()), Target { method, ..target.clone() });
+                shaders.extend(planned_shaders(&op, precision, &target));
+            }
         }
         // The shaders that show and fetch values take nothing but these.
         let unplanned = templates().filter(|path| {

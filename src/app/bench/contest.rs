@@ -83,7 +83,7 @@ impl Contest {
         progress.check().map_err(CheckError::from)?;
 
         let (gpu, precision) = (self.engine.gpu().clone(), self.case.precision);
-        let (median, snapshot) = self.engine.time(&self.workload.job(kernel, precision))?;
+        let (median, snapshot, method) = self.workload.time(&mut self.engine, kernel, precision)?;
         let got = gpu.scoped(|| snapshot.result().value.read(&gpu)).map_err(EngineError::from)?;
         let suspects = furthest(&got, self.usual()?);
         let check = self.workload.judge(&gpu, &snapshot, suspects)?;
@@ -93,7 +93,7 @@ impl Contest {
                 check.worst_at, got[check.worst_at]
             )
         }));
-        Ok(Measurement { median, check })
+        Ok(Measurement { median, check, method })
     }
 
     fn usual(&mut self) -> Result<&Tensor, EngineError> {

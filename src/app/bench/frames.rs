@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::base::progress::Progress;
+use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
+use crate::compute::tuning::tune_graph;
 use crate::draw::export::GridRenderer;
 use crate::math::conv::Activation;
 use crate::math::tensor::{Frame, Precision, Rgb8};
-use crate::model::evaluation::{Live, Request, ViewData};
+use crate::model::evaluation::{Evaluator, Live, Request, ViewData};
 use crate::model::scene::{Kind, Layer, LayerId, Scene, View};
 use crate::source::{self, Sample};
 
@@ -71,8 +74,15 @@ impl FrameCase {
         let photo =
             |sample: Sample| Rgb8::of(&source::resize(&sample.tensor(), size[0], size[1]), 0);
         let photos = [Sample::Astronaut, Sample::Coffee].map(photo);
-        let frames =
+        let frames: Vec<_> =
             photos.iter().cycle().take(DISTINCT_FRAMES).cloned().map(Frame::from).collect();
+
+        // The window would have tuned these layers while they first played.
+        let first = Request::still(scene.clone(), frames[0].clone(), &view);
+        let mut evaluator = Evaluator::new(Engine::new(gpu.clone(), RunMode::Once));
+        let graph = evaluator.show(first, &Progress::default())?.snapshot.graph.clone();
+        drop(evaluator);
+        tune_graph(gpu, &gpu.target, &graph)?;
 
         let (wake, woken) = mpsc::channel();
         let mut player = Player {

@@ -8,15 +8,18 @@ use super::choice::Stated;
 use crate::compute::engine::{
     Engine, EngineError, Job, Snapshot, SpotCheck, sample_indices, standard,
 };
-use crate::compute::gpu::Gpu;
+use crate::compute::gpu::{Gpu, LayerKind};
 use crate::compute::graph::Graph;
-use crate::compute::kernel::Kernel;
+use crate::compute::kernel::{Kernel, Method};
+use crate::compute::plan;
+use crate::compute::tuning::tune_graph;
 use crate::debug::check::{Case, CheckError};
 use crate::math::conv::{Activation, AxisWindow, Conv, ConvError, Geometry, PadMode, Padding};
 use crate::math::op::Op;
 use crate::math::tensor::{Frame, Index, Precision, Shape, Tensor};
 use crate::model::filter::Preset;
 use crate::model::scene::{self, Layer, LayerError, Weights};
+use crate::source::{self, Sample};
 
 pub const WORKLOADS: &str = include_str!("../../../assets/workloads.json");
 
@@ -63,7 +66,22 @@ enum Kind {
     Im2col,
 }
 
-/// A workload with its random input and weights.
+/// What a layer is timed on. Some methods do more work on some values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Imagery {
+    #[default]
+    Random,
+    /// Its colours repeat over the channels.
+    Photo,
+    /// The photo with black bars over a quarter of it, and no bias.
+    Letterboxed,
+    /// With grey bars instead, under filters that sum to zero, so that every sum there cancels.
+    Edges,
+}
+
+/// A workload with its input and weights.
 pub struct SeededWorkload {
     pub op: Op,
     input: Frame,
@@ -73,6 +91,8 @@ pub struct SeededWorkload {
 pub struct Measurement {
     pub median: Duration,
     pub check: SpotCheck,
+    /// The one that was asked for, or that tuning found.
+    pub method: Option<Method>,
 }
 
 impl Workload {
@@ -119,8 +139,14 @@ impl Workload {
         Ok((case, Stated { activation, bias, ..Stated::default() }))
     }
 
-    pub fn trial(&self) -> Result<SeededWorkload, BenchError> {
-        SeededWorkload::new(self.op()?)
+    pub fn trial(&self, content: Imagery) -> Result<SeededWorkload, BenchError> {
+        let op = match self.op()? {
+            Op::Conv(conv) => Op::Conv(content.filters(conv)?),
+            other => other,
+        };
+        let mut input = random(op.input(), 0)?;
+        content.paint(&mut input);
+        Ok(SeededWorkload { input: input.into(), op })
     }
 
     fn activation(&self) -> Activation {
@@ -130,6 +156,37 @@ impl Workload {
     fn bias(&self) -> Result<Vec<f32>, BenchError> {
         let bias = random(Shape::new(self.oc, 1, 1, 1), 2)?;
         Ok(if self.bias == Some(false) { vec![0.0; self.oc] } else { bias.into_values() })
+    }
+}
+
+impl Imagery {
+    fn filters(self, conv: Conv) -> Result<Conv, ConvError> {
+        if matches!(self, Self::Random | Self::Photo) {
+            return Ok(conv);
+        }
+        let mut weights = Tensor::clone(conv.weights());
+        let terms = weights.shape().count() / weights.shape().n;
+        for filter in weights.values_mut().chunks_mut(terms).filter(|_| self == Self::Edges) {
+            let mean = filter.iter().sum::<f32>() / terms as f32;
+            filter.iter_mut().for_each(|weight| *weight -= mean);
+        }
+        Ok(Conv::new(*conv.geometry(), weights, conv.groups())?.with_activation(conv.activation))
+    }
+
+    fn paint(self, input: &mut Tensor) {
+        let Shape { h, w, .. } = input.shape();
+        let (bar, shade) = match self {
+            Self::Random => return,
+            Self::Photo => (0, 0.0),
+            Self::Letterboxed => (h / 8 * w, 0.0),
+            Self::Edges => (h / 8 * w, 0.45),
+        };
+        let photo = source::resize(&Sample::Astronaut.tensor(), h, w);
+        for (i, plane) in input.values_mut().chunks_mut(h * w).enumerate() {
+            plane.copy_from_slice(photo.plane(0, i % 3));
+            plane[..bar].fill(shade);
+            plane[h * w - bar..].fill(shade);
+        }
     }
 }
 
@@ -150,8 +207,29 @@ impl SeededWorkload {
         kernel: &Kernel,
         precision: Precision,
     ) -> Result<Measurement, BenchError> {
-        let (median, snapshot) = engine.time(&self.job(kernel, precision))?;
-        Ok(Measurement { median, check: self.judge(engine.gpu(), &snapshot, Vec::new())? })
+        let (median, snapshot, method) = self.time(engine, kernel, precision)?;
+        let check = self.judge(engine.gpu(), &snapshot, Vec::new())?;
+        Ok(Measurement { median, check, method })
+    }
+
+    /// `auto` is tuned first, unless a method has been asked for.
+    pub(super) fn time(
+        &self,
+        engine: &mut Engine,
+        kernel: &Kernel,
+        precision: Precision,
+    ) -> Result<(Duration, Snapshot, Option<Method>), EngineError> {
+        let (job, gpu, target) = (self.job(kernel, precision), engine.gpu(), &engine.target);
+        let method = match (target.method, self.op.conv().filter(|_| kernel.is_auto())) {
+            (None, Some(conv)) => {
+                plan::check(&job.graph, target)?;
+                tune_graph(gpu, target, &job.graph)?;
+                gpu.winners.get(LayerKind::new(conv, precision, target))
+            }
+            (asked, _) => asked,
+        };
+        let (median, snapshot) = engine.time(&job)?;
+        Ok((median, snapshot, method))
     }
 
     pub(super) fn job(&self, kernel: &Kernel, precision: Precision) -> Job {

@@ -9,5 +9,5 @@ mod network;
 pub use choice::LayerChoice;
 pub use contest::{Contest, Entry};
 pub use frames::{FrameCase, FrameTimes};
-pub use layers::{BenchError, Measurement, SeededWorkload, WORKLOADS, Workload};
+pub use layers::{BenchError, Imagery, Measurement, SeededWorkload, WORKLOADS, Workload};
 pub use network::NetworkTimes;

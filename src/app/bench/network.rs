@@ -6,6 +6,7 @@ use super::BenchError;
 use crate::compute::engine::{Engine, EngineError, Job, RunMode, Snapshot, SpotCheck, Timing};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::{Graph, NodeId};
+use crate::compute::tuning::tune_graph;
 use crate::math::tensor::Tensor;
 
 pub struct NetworkTimes {
@@ -20,6 +21,7 @@ pub struct NetworkTimes {
 impl NetworkTimes {
     /// On a random input that is already on the GPU.
     pub fn measure(engine: &mut Engine, graph: Graph) -> Result<Self, BenchError> {
+        tune_graph(engine.gpu(), &engine.target, &graph)?;
         let input = Tensor::random(graph.shape(NodeId::INPUT), 0);
         let job = Job::new(graph, input);
         // This also compiles every shader, so that the allowance is spent on timing.

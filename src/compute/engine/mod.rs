@@ -71,7 +71,7 @@ pub enum Timing {
 /// What the engine puts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunMode {
-    /// The time to one result. Specialising repays the compiler only on a CPU, for a large layer.
+    /// The time to one result. A layer is specialised only once its work repays the compiler.
     Once,
     /// The window: never wait for a specialised shader, and submit work in short slices.
     Interactive,

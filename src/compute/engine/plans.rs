@@ -3,12 +3,17 @@
 use std::sync::Arc;
 
 use super::RunMode;
-use crate::compute::gpu::Gpu;
+use crate::compute::gpu::{Gpu, LayerKind};
 use crate::compute::graph::{Node, NodeId};
-use crate::compute::kernel::{Class, Form, Kernel, Target};
+use crate::compute::kernel::{Form, Kernel, Method, Target};
 use crate::compute::plan::{self, Band, Plan, PlanError, Settings};
 use crate::compute::shader::Shader;
 use crate::math::tensor::Precision;
+
+/// A command specialises a layer once it has had this many frames' work of it, about as long as
+/// compiling takes. A winner's shader was kept, and only has to be loaded.
+const FRAMES_TO_COMPILE: usize = 10;
+const FRAMES_TO_LOAD: usize = 1;
 
 /// All that a plan depends on.
 #[derive(PartialEq)]
@@ -32,7 +37,22 @@ pub(super) struct Planned {
 #[derive(Default)]
 pub(super) struct Plans {
     /// Indexed by [`NodeId`].
-    kept: Vec<Option<(PlanRequest, Planned)>>,
+    kept: Vec<Option<Kept>>,
+}
+
+struct Kept {
+    request: PlanRequest,
+    choice: Choice,
+    planned: Planned,
+    /// How many times in a row it has been asked for.
+    runs: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    General,
+    /// With the device's winner, if the layer has been tuned.
+    Specialised(Option<Method>),
 }
 
 impl Plans {
@@ -43,14 +63,16 @@ impl Plans {
         request: PlanRequest,
     ) -> Result<Planned, PlanError> {
         self.kept.resize_with(self.kept.len().max(id.0 + 1), || None);
-        if let Some((kept, planned)) = &self.kept[id.0]
-            && kept.is_same(&request)
-            && !has_arrived(gpu, &planned.awaited)
-        {
-            return Ok(planned.clone());
-        }
-        let planned = request.plan(gpu)?;
-        self.kept[id.0] = Some((request, planned.clone()));
+        let kept = self.kept[id.0].take().filter(|kept| kept.request.is_same(&request));
+        let runs = kept.as_ref().map_or(1, |kept| kept.runs + 1);
+        let choice = request.choose(gpu, runs);
+        let planned = match kept {
+            Some(kept) if kept.choice == choice && !has_arrived(gpu, &kept.planned.awaited) => {
+                kept.planned
+            }
+            _ => request.plan(gpu, choice)?,
+        };
+        self.kept[id.0] = Some(Kept { request, choice, planned: planned.clone(), runs });
         Ok(planned)
     }
 
@@ -73,27 +95,52 @@ impl PlanRequest {
         addresses(self) == addresses(other) && self == other
     }
 
-    fn plan(&self, gpu: &Gpu) -> Result<Planned, PlanError> {
-        let Self { node, inputs, target, precision, run_mode, poison } = self;
-        let (precision, poison, max_operations) =
-            (*precision, *poison, run_mode.max_operations(target));
-        let planned = |form, awaited| {
-            let settings = Settings { target, precision, form, max_operations, poison };
-            Ok(Planned { plan: Arc::new(plan::layer(node, inputs, settings)?), awaited })
+    fn choose(&self, gpu: &Gpu, runs: usize) -> Choice {
+        let Self { node, target, precision, run_mode, .. } = self;
+        if node.kernel != Kernel::Auto || node.op.glue().is_some() {
+            return Choice::General;
+        }
+        let winner = || gpu.winners.get(LayerKind::new(node.op.conv()?, *precision, target));
+        let method = target.method.or_else(winner);
+        let frames = if method.is_some() { FRAMES_TO_LOAD } else { FRAMES_TO_COMPILE };
+        let repays =
+            node.op.operations().saturating_mul(runs) > frames * target.operations_per_frame();
+        match run_mode {
+            RunMode::Once if !repays => Choice::General,
+            _ => Choice::Specialised(method),
+        }
+    }
+
+    fn plan(&self, gpu: &Gpu, choice: Choice) -> Result<Planned, PlanError> {
+        let plan = self.plan_with(choice)?;
+        let missing = |plan: &Plan| -> Vec<_> {
+            plan.shaders().filter(|shader| !gpu.is_compiled(shader)).cloned().collect()
         };
-        let repays = target.class == Class::Software
-            && node.op.operations() > 10 * target.operations_per_frame();
-        let has_one_form = node.kernel != Kernel::Auto || node.op.glue().is_some();
-        if has_one_form || (*run_mode == RunMode::Once && !repays) {
-            return planned(Form::General, Vec::new());
-        }
-        let specialised = planned(Form::Specialised, Vec::new())?;
-        let mut awaited: Vec<_> =
-            specialised.plan.shaders().filter(|s| !gpu.is_compiled(s)).cloned().collect();
+        let may_wait = self.run_mode != RunMode::Interactive || choice == Choice::General;
+        let mut awaited = if may_wait { Vec::new() } else { missing(&plan) };
         awaited.dedup();
-        if *run_mode == RunMode::Interactive && !awaited.is_empty() {
-            return planned(Form::General, awaited);
+        if awaited.is_empty() {
+            return Ok(Planned { plan, awaited });
         }
-        Ok(specialised)
+        // Until a new winner is compiled, the rule's tile stands in if it has been.
+        let by_rule = Choice::Specialised(None);
+        let stand_in = (choice != by_rule).then(|| self.plan_with(by_rule)).transpose()?;
+        let plan = match stand_in.filter(|plan| missing(plan).is_empty()) {
+            Some(plan) => plan,
+            None => self.plan_with(Choice::General)?,
+        };
+        Ok(Planned { plan, awaited })
+    }
+
+    fn plan_with(&self, choice: Choice) -> Result<Arc<Plan>, PlanError> {
+        let Self { ref node, ref inputs, precision, poison, .. } = *self;
+        let (form, method) = match choice {
+            Choice::General => (Form::General, self.target.method),
+            Choice::Specialised(method) => (Form::Specialised, method.or(self.target.method)),
+        };
+        let target = &Target { method, ..self.target.clone() };
+        let max_operations = self.run_mode.max_operations(target);
+        let settings = Settings { target, precision, form, max_operations, poison };
+        plan::layer(node, inputs, settings).map(Arc::new)
     }
 }

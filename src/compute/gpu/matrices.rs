@@ -9,9 +9,6 @@ const NEEDED: Features = Features::EXPERIMENTAL_COOPERATIVE_MATRIX
     .union(Features::SUBGROUP)
     .union(Features::SUBGROUP_BARRIER);
 
-/// Cards whose matrix units have about 15 times their rate in f32. A gaming card's have twice.
-const FASTEST: [&str; 4] = ["A100", "H100", "H200", "GH200"];
-
 /// What to ask for: nothing, unless the adapter has units that we can use.
 pub fn features(adapter: &wgpu::Adapter) -> Features {
     of(adapter, adapter.features()).map_or(Features::empty(), |_| NEEDED)
@@ -30,7 +27,5 @@ pub fn of(adapter: &wgpu::Adapter, features: Features) -> Option<Matrices> {
             && offer.ab_type == CooperativeScalarType::F16
             && offer.cr_type == CooperativeScalarType::F32
     });
-    let outrun_f32 =
-        FASTEST.iter().any(|model| info.name.split([' ', '-']).any(|word| word == *model));
-    (is_offered && features.contains(NEEDED)).then_some(Matrices { side, lanes, outrun_f32 })
+    (is_offered && features.contains(NEEDED)).then_some(Matrices { side, lanes })
 }

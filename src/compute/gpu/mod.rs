@@ -10,6 +10,7 @@ mod pool;
 mod resource;
 mod shelf;
 mod tally;
+mod winners;
 
 use std::cell::Cell;
 use std::error::Error;
@@ -30,11 +31,13 @@ pub use pool::Buffer;
 use pool::Pool;
 pub use resource::Resource;
 use tally::Tally;
+pub use winners::{LayerKind, Winners};
 
+use crate::base::cache::{self, Cache};
 use crate::base::worker::urgently;
 use crate::compute::kernel::{Class, ImageSize, Target};
 use crate::compute::native;
-use crate::compute::shader::{Shader, ShaderError, TRACE_BYTES};
+use crate::compute::shader::{Shader, ShaderError, TRACE_BYTES, tuned_texts};
 use crate::math::budget;
 use crate::math::conv::PadMode;
 
@@ -80,6 +83,7 @@ pub struct Gpu {
     pub queue: wgpu::Queue,
     pub info: wgpu::AdapterInfo,
     pub target: Target,
+    pub winners: Winners,
     pipelines: Pipelines,
     pool: Arc<Pool>,
     tally: Tally,
@@ -125,7 +129,7 @@ pub fn preferred<'a>(
 
 /// Asks for the adapter's real limits, and for the optional features that we can use.
 pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
-    let useful = wgpu::Features::SHADER_F16 | wgpu::Features::TIMESTAMP_QUERY
+    let useful = wgpu::Features::SHADER_F16 | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE
         // For users' shaders.
         | wgpu::Features::FLOAT32_FILTERABLE | wgpu::Features::ADDRESS_MODE_CLAMP_TO_BORDER | wgpu::Features::ADDRESS_MODE_CLAMP_TO_ZERO | wgpu::Features::SUBGROUP | wgpu::Features::SUBGROUP_BARRIER | wgpu::Features::SHADER_INT64;
     let direct = match class(&adapter.get_info()) {
@@ -209,8 +213,13 @@ impl Gpu {
         );
         log::debug!("{target:?}");
         let pool = Arc::new(Pool::new(device.clone(), target.memory_budget as u64 / 6));
+        // Another driver or other shaders may have other winners.
+        let driver = (&info.name, &info.driver, &info.driver_info, info.backend);
+        let owner = (driver, env!("CARGO_PKG_VERSION"), tuned_texts());
+        let disk = Arc::new(Cache::new(cache::folder().join("gpu"), owner));
         Arc::new(Self {
-            pipelines: Pipelines::new(device.clone(), checks, target.class == Class::Software),
+            winners: Winners::new(disk.clone()),
+            pipelines: Pipelines::new(device.clone(), checks, target.class, disk),
             tally: Tally::new(pool.storage(size_of::<u32>())),
             target,
             pool,
@@ -354,6 +363,11 @@ impl Gpu {
     /// Compiles `shader` now, unless it has been.
     pub fn compile(&self, shader: &Shader) -> Result<(), ShaderError> {
         self.pipelines.get(shader).map(drop)
+    }
+
+    /// Drops `shader`'s pipeline, also from those kept between launches.
+    pub fn forget(&self, shader: &Shader) {
+        self.pipelines.forget(shader);
     }
 
     pub fn is_compiled(&self, shader: &Shader) -> bool {

@@ -3,6 +3,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
+use crate::base::cache::Cache;
+use crate::compute::kernel::Class;
 use crate::compute::shader::{Shader, ShaderError, watch_for_cuts};
 
 const MAX_KEPT: usize = 512;
@@ -25,17 +27,34 @@ pub(super) struct Pipeline {
 
 type Entry = Arc<OnceLock<Result<Arc<Pipeline>, ShaderError>>>;
 
-/// Compiles each shader once, whichever threads ask for it.
+/// Compiles each shader once, whichever threads ask for it, and keeps ours between launches.
 pub(super) struct Pipelines {
     device: wgpu::Device,
     checks: Checks,
     driver_cuts_loops: bool,
+    /// Only Vulkan hands out compiled code. Metal, Direct3D and lavapipe keep theirs themselves.
+    disk: Option<Arc<Cache>>,
     entries: Mutex<HashMap<Shader, (Entry, Instant)>>,
 }
 
 impl Pipelines {
-    pub(super) fn new(device: wgpu::Device, checks: Checks, driver_cuts_loops: bool) -> Self {
-        Self { device, checks, driver_cuts_loops, entries: Mutex::default() }
+    pub(super) fn new(
+        device: wgpu::Device,
+        checks: Checks,
+        class: Class,
+        disk: Arc<Cache>,
+    ) -> Self {
+        let is_software = class == Class::Software;
+        let can_keep = device.features().contains(wgpu::Features::PIPELINE_CACHE) && !is_software;
+        let disk = can_keep.then_some(disk);
+        Self { device, checks, driver_cuts_loops: is_software, disk, entries: Mutex::default() }
+    }
+
+    pub(super) fn forget(&self, shader: &Shader) {
+        self.entries.lock().unwrap().remove(shader);
+        if let Some(disk) = &self.disk {
+            disk.remove(shader);
+        }
     }
 
     pub(super) fn has(&self, shader: &Shader) -> bool {
@@ -79,7 +98,13 @@ impl Pipelines {
             true => wgpu::ShaderRuntimeChecks::unchecked(),
             false => wgpu::ShaderRuntimeChecks::checked(),
         };
-        let (pipeline, error) = super::catch(&self.device, || {
+        let disk = self.disk.as_ref().filter(|_| is_trusted);
+        let kept = disk.and_then(|disk| disk.get(shader));
+        let ((pipeline, cache), error) = super::catch(&self.device, || {
+            let data = kept.as_deref();
+            let descriptor = wgpu::PipelineCacheDescriptor { label, data, fallback: true };
+            // SAFETY: the cache gives only what `get_data` gave on this driver, with its checksum.
+            let cache = disk.map(|_| unsafe { self.device.create_pipeline_cache(&descriptor) });
             let source = wgpu::ShaderSource::Naga(Cow::Owned(compiled.module));
             let descriptor = wgpu::ShaderModuleDescriptor { label, source };
             // SAFETY: checks are off only for our templates, which bound every index and loop by
@@ -94,12 +119,20 @@ impl Pipelines {
                     zero_initialize_workgroup_memory: !is_trusted,
                     ..Default::default()
                 },
-                cache: None,
+                cache: cache.as_ref(),
             });
             let layout = raw.get_bind_group_layout(0);
-            Pipeline { layout, raw, bindings: compiled.bindings, cut_short_flag }
+            (Pipeline { layout, raw, bindings: compiled.bindings, cut_short_flag }, cache)
         });
         log::debug!("compiled {} in {:.1?}", shader.name(), start.elapsed());
-        error.map_or_else(|| Ok(Arc::new(pipeline)), |error| Err(shader.error(error.to_string())))
+        if let Some(error) = error {
+            return Err(shader.error(error.to_string()));
+        }
+        if let (Some(disk), None) = (disk, kept)
+            && let Some(code) = cache.and_then(|cache| cache.get_data())
+        {
+            disk.put(shader, &code);
+        }
+        Ok(Arc::new(pipeline))
     }
 }

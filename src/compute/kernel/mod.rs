@@ -32,7 +32,7 @@ pub use program::{Binding, ImageSize, Operand, Pass, Program};
 pub use role::Role;
 use serde::{Deserialize, Serialize};
 pub use target::{Class, Matrices, Target};
-pub use tuned::{FilterScales, Form, Method, WorkSplit, general_shaders};
+pub use tuned::{Candidates, FilterScales, Form, Method, WorkSplit, general_shaders};
 pub use variant::Sweep;
 
 use crate::base::embedded;

@@ -20,7 +20,7 @@ pub struct Target {
     pub max_cost: usize,
     /// The bytes that all the results of one graph may take.
     pub memory_budget: usize,
-    /// Used in place of the rules' choice, for tuning.
+    /// Used for every convolution, in place of the rule's tile or the device's winner.
     pub method: Option<Method>,
     /// Keeps `auto` on a software driver, where it would otherwise run natively.
     pub shaders_only: bool,
@@ -32,8 +32,6 @@ pub struct Matrices {
     pub side: usize,
     /// The invocations of a subgroup, which hold one matrix between them.
     pub lanes: usize,
-    /// Whether three of their products take much less time than one in f32.
-    pub outrun_f32: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]

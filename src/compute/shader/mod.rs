@@ -24,6 +24,12 @@ pub use user::{Constant, Need, Translated, UserShader};
 /// The templates, and the classic kernels' descriptions.
 pub static SHADERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/shaders");
 
+/// All that the tuned shaders are made from.
+pub fn tuned_texts() -> Vec<&'static [u8]> {
+    let folders = ["include", "tuned"].into_iter().filter_map(|name| SHADERS.get_dir(name));
+    folders.flat_map(Dir::files).map(File::contents).collect()
+}
+
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let mut environment = Environment::new();
     let syntax = SyntaxConfig::builder()

@@ -119,6 +119,13 @@ impl Conv {
         Self { geometry, ..self.clone() }
     }
 
+    /// A layer of the same kind.
+    pub fn with_random_weights(&self) -> Self {
+        let [weights, bias] =
+            [&self.weights, &self.bias].map(|like| Arc::new(Tensor::random(like.shape(), 1)));
+        Self { weights, bias, ..*self }
+    }
+
     pub fn geometry(&self) -> &Geometry {
         &self.geometry
     }

@@ -9,8 +9,10 @@ use crate::base::progress::Progress;
 use crate::base::worker::{Mailbox, Worker};
 use crate::compute::engine::{Engine, EngineError, RunMode};
 use crate::compute::gpu::Gpu;
+use crate::compute::graph::Graph;
 use crate::compute::kernel::{Class, general_shaders};
 use crate::compute::shader::Shader;
+use crate::compute::tuning::Tuner;
 use crate::math::tensor::Precision;
 
 /// Work that an edit has overtaken is finished anyway for this long, or a slow GPU would show
@@ -26,6 +28,9 @@ pub struct Answer {
 pub struct Live {
     evaluator: Worker<Request, Answer>,
     compiler: Worker<Vec<Shader>, ()>,
+    tuner: Tuner,
+    /// Of the last result.
+    graph: Option<Arc<Graph>>,
     gpu: Arc<Gpu>,
     sent: Option<Request>,
     revision: u64,
@@ -123,6 +128,8 @@ impl Live {
         Self {
             evaluator,
             compiler,
+            tuner: Tuner::new(gpu.clone()),
+            graph: None,
             gpu,
             sent: None,
             revision: 0,
@@ -153,7 +160,7 @@ impl Live {
     }
 
     /// The newest answer, unless it is of files that have been read anew since. Specialised shaders
-    /// are compiled only while the scene `is_at_rest`.
+    /// are compiled, and layers tuned, only while the scene `is_at_rest`.
     pub fn take_answer(&mut self, is_at_rest: bool) -> Option<Answer> {
         let answer = self.evaluator.take();
         let request = self.sent.as_ref()?;
@@ -163,6 +170,7 @@ impl Live {
             if awaited != self.awaited.0 {
                 self.awaited = (awaited, false);
             }
+            self.graph = Some(view_data.snapshot.graph.clone());
             let precision = view_data.snapshot.graph.precision;
             if self.warmed.replace(precision) != Some(precision) {
                 self.compiler.send(general_shaders(precision, &self.gpu.target));
@@ -178,6 +186,10 @@ impl Live {
         {
             self.compiler.send(self.awaited.0.clone());
             self.awaited.1 = true;
+        }
+        match &self.graph {
+            Some(graph) if is_at_rest => self.tuner.follow(graph, request.is_moving),
+            _ => self.tuner.pause(),
         }
         answer
     }

@@ -91,15 +91,12 @@ impl std::fmt::Display for Repository {
 
 impl Hub {
     /// `HF_ENDPOINT` and `HF_HUB_OFFLINE` mean what they do to Hugging Face's own client.
-    /// `CONVSCOPE_CACHE` names another folder.
     pub fn for_user() -> Self {
-        let folders = directories::ProjectDirs::from("", "", "convscope");
-        let usual = folders.map_or_else(|| ".convscope".into(), |f| f.cache_dir().to_owned());
         let offline = std::env::var("HF_HUB_OFFLINE").unwrap_or_default().to_uppercase();
         let endpoint = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         Self {
             endpoint: (!["1", "ON", "YES", "TRUE"].contains(&&*offline)).then_some(endpoint),
-            cache: std::env::var_os("CONVSCOPE_CACHE").map_or(usual, PathBuf::from).join("models"),
+            cache: crate::base::cache::folder().join("models"),
         }
     }
 

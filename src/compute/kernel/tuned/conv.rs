@@ -1,4 +1,4 @@
-//! A convolution, by whichever method suits the layer and the device.
+//! A convolution, by the method that was asked for, or else by the rule's tile.
 
 use serde_json::json;
 
@@ -16,18 +16,15 @@ use crate::math::tensor::{Precision, Shape};
 impl Builder<'_> {
     fn sums(&self, conv: &Conv, scales: &FilterScales) -> Result<Sums, KernelError> {
         let Self { precision, target, form, .. } = *self;
-        if form == Form::Specialised {
-            if let Some(blocked) = Blocked::choose(conv, precision, target) {
-                return Ok(blocked.sums(scales));
-            }
-            if let Some(method @ Method::Matrix(_)) = target.method {
-                return Err(KernelError::Unsupported {
-                    kernel: format!("the tile {method}"),
-                    reason: "needs matrix units that it and the layer fit".into(),
-                });
-            }
-        }
-        Ok(Tile::choose(conv, target, form).sums(conv, form))
+        let (Form::Specialised, Some(method @ Method::Matrix(block))) = (form, target.method)
+        else {
+            return Ok(Tile::choose(conv, target, form).sums(conv, form));
+        };
+        let blocked = Blocked::fitted(block, conv, precision, target);
+        blocked.map(|blocked| blocked.sums(scales)).ok_or_else(|| KernelError::Unsupported {
+            kernel: format!("the tile {method}"),
+            reason: "needs matrix units that it and the layer fit".into(),
+        })
     }
 
     pub(super) fn conv(&mut self, conv: &Conv, scales: &FilterScales) -> Result<(), KernelError> {

@@ -45,16 +45,30 @@ pub struct Block {
     pub filters: usize,
     /// Across and down.
     pub subgroups: [usize; 2],
+    /// Subgroups that share out the filters.
+    pub groups: usize,
+    /// Subgroups that share out each step of the sum.
+    pub teams: usize,
+    /// The matrices along the sum that each team takes in one step.
+    pub depth: usize,
     /// Workgroups that each take a part of the sum.
     pub parts: usize,
+}
+
+impl Block {
+    pub(super) fn subgroup_count(self) -> usize {
+        self.subgroups[0] * self.subgroups[1] * self.groups * self.teams
+    }
 }
 
 impl FromStr for Method {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers: Option<Vec<usize>> = text.split(',').map(|n| n.parse().ok()).collect();
-        match *numbers.unwrap_or_default() {
+        let block = text.strip_prefix("matrix:");
+        let numbers = block.unwrap_or(text).split(',').map(|number| number.parse().ok());
+        let numbers: Vec<usize> = numbers.collect::<Option<_>>().unwrap_or_default();
+        match *numbers {
             [
                 rows @ 1..=32,
                 quads @ 1..=16,
@@ -63,18 +77,25 @@ impl FromStr for Method {
                 staged_slices,
                 parts @ 1..=256,
                 depth,
-            ] => Ok(Self::Direct(Tile {
-                rows,
-                quads,
-                workgroup: [x, y],
-                staged_slices,
-                parts,
-                depth,
-            })),
-            [rows @ 1..=8, filters @ 1..=128, x @ 1..=8, y @ 1..=8, parts @ 1..=256] => {
-                Ok(Self::Matrix(Block { rows, filters, subgroups: [x, y], parts }))
+            ] if block.is_none() => {
+                let workgroup = [x, y];
+                Ok(Self::Direct(Tile { rows, quads, workgroup, staged_slices, parts, depth }))
             }
-            _ => Err("expected ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or ROWS,FILTERS,X,Y,PARTS"),
+            [
+                rows @ 1..=8,
+                filters @ 1..=128,
+                x @ 1..=8,
+                y @ 1..=8,
+                groups @ 1..=8,
+                teams @ 1..=8,
+                depth @ 1..=16,
+                parts @ 1..=256,
+            ] if block.is_some() => {
+                let subgroups = [x, y];
+                Ok(Self::Matrix(Block { rows, filters, subgroups, groups, teams, depth, parts }))
+            }
+            _ => Err("expected ROWS,QUADS,X,Y,STAGED,PARTS,DEPTH or \
+                 matrix:ROWS,FILTERS,X,Y,GROUPS,TEAMS,DEPTH,PARTS"),
         }
     }
 }
@@ -82,11 +103,13 @@ impl FromStr for Method {
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Direct(Tile { rows, quads, workgroup: [x, y], staged_slices, parts, depth }) => {
+            Self::Direct(tile) => {
+                let Tile { rows, quads, workgroup: [x, y], staged_slices, parts, depth } = tile;
                 write!(f, "{rows},{quads},{x},{y},{staged_slices},{parts},{depth}")
             }
-            Self::Matrix(Block { rows, filters, subgroups: [x, y], parts }) => {
-                write!(f, "{rows},{filters},{x},{y},{parts}")
+            Self::Matrix(block) => {
+                let Block { rows, filters, subgroups: [x, y], groups, teams, depth, parts } = block;
+                write!(f, "matrix:{rows},{filters},{x},{y},{groups},{teams},{depth},{parts}")
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod block;
 mod builder;
+mod candidates;
 mod conv;
 mod glue;
 mod halves;
@@ -13,6 +14,7 @@ mod sums;
 mod tile;
 
 use builder::Builder;
+pub use candidates::Candidates;
 pub use halves::FilterScales;
 pub use method::{Form, Method};
 use serde_json::json;

@@ -65,13 +65,13 @@ fn in_block(
     part: usize,
     at: Index,
 ) -> Invocation {
-    let Block { rows, filters, subgroups: [across, down], .. } = block;
-    let Matrices { side, lanes, .. } = matrices;
+    let Block { rows, filters, subgroups: [across, down], groups, teams, .. } = block;
+    let Matrices { side, lanes } = matrices;
     let (column, row) = strips.place(at);
-    let width = across * side;
-    let subgroup = row / rows * across + column % width / side;
+    let (width, threads) = (across * side, lanes * block.subgroup_count());
+    let (group, team) = (at.c % filters / (filters / groups), at.c / 4 % teams.min(2));
+    let subgroup = ((team * groups + group) * down + row / rows) * across + column % width / side;
     let lane = column % side / 8 * side + at.c % side / 8 * 8 + column % 8;
-    let threads = lanes * across * down;
     let global = [at.c / filters * threads + subgroup * lanes + lane, column / width, part];
     Invocation::new(global, [threads, 1, 1])
 }

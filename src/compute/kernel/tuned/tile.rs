@@ -62,7 +62,7 @@ impl Tile {
             (Form::Specialised, _, Class::Software) => Self::for_cpu(conv),
             (Form::Specialised, _, class) => Self::for_gpu(conv, mixing, class),
         };
-        wish.fitted(conv, mixing, target, form)
+        wish.fitted(conv, target, form)
     }
 
     pub(super) fn sums(self, conv: &Conv, form: Form) -> Sums {
@@ -176,8 +176,9 @@ impl Tile {
     }
 
     /// The nearest tile that is right for this layer and within the device's limits.
-    fn fitted(mut self, conv: &Conv, mixing: Mixing, target: &Target, form: Form) -> Self {
-        let (weights, output) = (conv.weights().shape(), conv.output());
+    pub(super) fn fitted(mut self, conv: &Conv, target: &Target, form: Form) -> Self {
+        let (mixing, weights, output) =
+            (Mixing::of(conv, form), conv.weights().shape(), conv.output());
         let slices = weights.c.div_ceil(mixing.slice_channels());
         if mixing != Mixing::Dense {
             self.quads = 1;
