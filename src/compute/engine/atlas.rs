@@ -86,7 +86,7 @@ impl Lanes {
     }
 
     /// Of the tile of a lane, if it has one.
-    pub fn corner(&self, lane: usize) -> Option<[usize; 2]> {
+    pub(super) fn corner(&self, lane: usize) -> Option<[usize; 2]> {
         let corner = self.corners[lane];
         (corner != UNUSED).then_some([corner as usize & 0xffff, corner as usize >> 16])
     }

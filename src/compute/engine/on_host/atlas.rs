@@ -28,7 +28,12 @@ struct Average {
 
 impl HostImage {
     /// The rows of an atlas of `[width, height]`.
-    pub fn atlas(&self, request: &AtlasRequest, wanted: &Wanted, size: [usize; 2]) -> Vec<Colour> {
+    pub(crate) fn atlas(
+        &self,
+        request: &AtlasRequest,
+        wanted: &Wanted,
+        size: [usize; 2],
+    ) -> Vec<Colour> {
         let columns = spans(request, 0, self.shape.w);
         let rows = spans(request, 1, self.shape.h);
         let atlas = Mutex::new(vec![[0; 4]; size[0] * size[1]]);
@@ -85,7 +90,8 @@ impl HostImage {
         let mut line = vec![Average::default(); in_sight.len()];
         for (y, &weight) in rows.pixels.clone().zip(&rows.weights) {
             for (sum, &value) in line.iter_mut().zip(&self.row(quad, y)[in_sight.clone()]) {
-                sum.add(&Average { value, magnitude: value.map(f32::abs) }, weight);
+                let magnitude = [value[0].abs(), value[1].abs(), value[2].abs(), value[3].abs()];
+                sum.add(&Average { value, magnitude }, weight);
             }
         }
         let average = |span: &Span| {
@@ -95,21 +101,27 @@ impl HostImage {
             {
                 sum.add(column, weight);
             }
-            // Which of two NaNs their sum keeps is not defined.
-            for lane in 0..4 {
-                let under =
-                    || rows.pixels.clone().flat_map(|y| &self.row(quad, y)[span.pixels.clone()]);
-                if sum.value[lane].is_nan() && under().any(|pixel| is_unwritten(pixel[lane])) {
-                    sum.value[lane] = UNWRITTEN;
-                }
+            if sum.value.iter().any(|value| value.is_nan()) {
+                self.mark_unwritten(&mut sum.value, quad, [rows, span]);
             }
             sum
         };
         columns.iter().map(average).collect()
     }
+
+    /// Which of two NaNs their sum keeps is not defined, so the mark is looked for again.
+    #[cold]
+    fn mark_unwritten(&self, average: &mut Quad, quad: usize, [rows, columns]: [&Span; 2]) {
+        for pixel in rows.pixels.clone().flat_map(|y| &self.row(quad, y)[columns.pixels.clone()]) {
+            for lane in (0..4).filter(|&lane| is_unwritten(pixel[lane])) {
+                average[lane] = UNWRITTEN;
+            }
+        }
+    }
 }
 
 impl Average {
+    #[inline]
     fn add(&mut self, other: &Self, weight: f32) {
         for lane in 0..4 {
             self.value[lane] += other.value[lane] * weight;
@@ -145,6 +157,7 @@ fn levels(lanes: &Lanes, lane: usize) -> impl Fn(f32) -> u8 + Copy + use<> {
 }
 
 /// The colours of the two signs, mixed by their shares of the magnitude.
+#[inline]
 fn on_ramp(ramp: &Ramp, level: impl Fn(f32) -> u8, value: f32, magnitude: f32) -> Colour {
     let at = |value| u32::from_ne_bytes(ramp[usize::from(level(value))]);
     let (below, above) = (at(-magnitude), at(magnitude));
@@ -158,6 +171,7 @@ fn on_ramp(ramp: &Ramp, level: impl Fn(f32) -> u8, value: f32, magnitude: f32) -
 }
 
 /// Solid for NaN, chequered for infinity and hatched for what was never written.
+#[inline]
 fn mark(marks: &Marks, value: f32, [x, y]: [usize; 2]) -> Option<Colour> {
     let ([r, g, b, a], stripe) = match value {
         _ if value.is_finite() => return None,

@@ -11,7 +11,7 @@ use crate::compute::native::Quad;
 const RUN: usize = 1024;
 
 impl HostImage {
-    pub fn summaries(&self) -> Vec<Summary> {
+    pub(crate) fn summaries(&self) -> Vec<Summary> {
         let of_quad = |quad| -> Vec<Share> {
             let runs: Vec<_> = self.planes(quad).flat_map(|(_, plane)| plane.chunks(RUN)).collect();
             runs.into_par_iter().with_min_len(32).map(share_of).collect()
@@ -22,7 +22,7 @@ impl HostImage {
     }
 
     /// Narrows each map's `extremes`, from every `step`th of its pixels.
-    pub fn without_tails(&self, extremes: &[[f32; 2]], step: usize) -> Vec<[f32; 2]> {
+    pub(crate) fn without_tails(&self, extremes: &[[f32; 2]], step: usize) -> Vec<[f32; 2]> {
         let narrow = |(map, &(mut ends)): (usize, &[f32; 2])| {
             for _ in 0..LOOKS {
                 let (histogram, varied) = self.histogram(map, ends, step);
@@ -48,7 +48,12 @@ impl HostImage {
     }
 
     /// Of every `step`th pixel. Also gives how many of them differ from the pixel before.
-    pub fn histogram(&self, map: usize, [low, high]: [f32; 2], step: usize) -> (Histogram, u32) {
+    pub(crate) fn histogram(
+        &self,
+        map: usize,
+        [low, high]: [f32; 2],
+        step: usize,
+    ) -> (Histogram, u32) {
         let (mut below, mut bins, mut above, mut varied) = (0, [0; BINS], 0, 0);
         let (lane, scale) = (map % 4, BINS as f32 / (high * 0.5 - low * 0.5).max(1e-35));
         for (_, plane) in self.planes(map / 4) {
@@ -72,13 +77,14 @@ fn share_of(pixels: &[Quad]) -> Share {
         Share { low: [f32::MAX; 4], high: [f32::MIN; 4], ..bytemuck::Zeroable::zeroed() };
     for quad in pixels {
         for (lane, &value) in quad.iter().enumerate() {
-            if value.is_finite() {
-                share.low[lane] = share.low[lane].min(value);
-                share.high[lane] = share.high[lane].max(value);
-                share.sum[lane] += value;
-                share.squares[lane] += value * value;
-                share.finite[lane] += 1;
-            }
+            // With no branch, so that the four lanes are one vector.
+            let (is_finite, low, high) = (value.is_finite(), share.low[lane], share.high[lane]);
+            let kept = if is_finite { value } else { 0.0 };
+            share.low[lane] = if is_finite & (value < low) { value } else { low };
+            share.high[lane] = if is_finite & (value > high) { value } else { high };
+            share.sum[lane] += kept;
+            share.squares[lane] += kept * kept;
+            share.finite[lane] = share.finite[lane].wrapping_add(is_finite.into());
         }
     }
     share
