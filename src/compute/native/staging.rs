@@ -59,8 +59,9 @@ pub(super) const PADDING: usize = usize::MAX;
 /// Fills one staged row.
 #[inline]
 pub(super) fn copy_row(staged: &mut [Quad], row: &[Quad], columns: &[usize], padding: &Quad) {
-    for (quad, &x) in staged.iter_mut().zip(columns) {
-        *quad = *row.get(x).unwrap_or(padding);
+    let staged = &mut staged[..columns.len()];
+    for (i, &x) in columns.iter().enumerate() {
+        staged[i] = *row.get(x).unwrap_or(padding);
     }
 }
 

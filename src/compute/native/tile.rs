@@ -1,6 +1,12 @@
 //! The inner loops. A vector holds the same quad of a few neighbouring pixels, and a tile of a few
 //! vectors by a few output quads stays in registers for the whole of a sum.
 
+#![expect(
+    clippy::needless_range_loop,
+    reason = "without link-time optimisation `zip` is a call, and a layer takes ten times as long"
+)]
+
+use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch, f32x4, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -137,13 +143,13 @@ fn add_lane<S: Simd, const P: usize, const Q: usize, const LANE: usize>(
     let bytes = const { (0x0302_0100 + 0x0404_0404 * LANE as u32).to_le() };
     let pattern = S::u32s::splat(simd, bytes).to_bytes();
     let mut values = *pixels;
-    for value in &mut values {
-        *value = value.swizzle_dyn_within_blocks(pattern);
+    for p in 0..P {
+        values[p] = pixels[p].swizzle_dyn_within_blocks(pattern);
     }
-    for (sums, filter) in tile.iter_mut().zip(filters) {
-        let weights = in_every_pixel(simd, &filter[step][LANE]);
-        for (sum, value) in sums.iter_mut().zip(&values) {
-            *sum = value.mul_add(weights, *sum);
+    for q in 0..Q {
+        let weights = in_every_pixel(simd, &filters[q][step][LANE]);
+        for p in 0..P {
+            tile[q][p] = values[p].mul_add(weights, tile[q][p]);
         }
     }
 }
@@ -162,8 +168,9 @@ fn unshared<S: Simd>(simd: S, mixing: Mixing, block: &Block, plane: &mut [Quad])
             #[inline(always)]
             |[largest], pixels, _| {
                 // A NaN wins, and then no number is greater.
-                for (largest, &value) in largest.iter_mut().zip(pixels) {
-                    *largest = (value.simd_gt(*largest) | value.is_nan()).select(value, *largest);
+                for p in 0..P {
+                    let wins = pixels[p].simd_gt(largest[p]) | pixels[p].is_nan();
+                    largest[p] = wins.select(pixels[p], largest[p]);
                 }
             },
         ),
@@ -181,8 +188,8 @@ fn unshared<S: Simd>(simd: S, mixing: Mixing, block: &Block, plane: &mut [Quad])
                 #[inline(always)]
                 |[sums], pixels, step| {
                     let weights = in_every_pixel(simd, filter.get(step).unwrap_or(&share));
-                    for (sum, value) in sums.iter_mut().zip(pixels) {
-                        *sum = value.mul_add(weights, *sum);
+                    for p in 0..P {
+                        sums[p] = pixels[p].mul_add(weights, sums[p]);
                     }
                 },
             );
@@ -207,29 +214,29 @@ fn for_each_tile<S: Simd, const P: usize, const Q: usize>(
         // A tile past the last spot repeats it. Slices of one length need one check of bounds.
         let reach = block.staged.len() - spots[spots.len() - 1].from;
         let mut sources = [block.staged; P];
-        for (p, source) in sources.iter_mut().enumerate() {
-            *source = &block.staged[spots[p.min(spots.len() - 1)].from..][..reach];
+        for p in 0..P {
+            sources[p] = &block.staged[spots[p.min(spots.len() - 1)].from..][..reach];
         }
-        let mut tile = first;
-        for start in (0..count).step_by(short) {
+        let (mut tile, mut start) = (first, 0);
+        while start < count {
             // A copy of its own stays in registers, however the tile is indexed below.
             let mut sums = tile;
             for step in start..count.min(start + short) {
                 let (offset, mut pixels) = (block.steps[step], [zero; P]);
-                for (pixels, source) in pixels.iter_mut().zip(&sources) {
-                    *pixels = S::f32s::from_slice(simd, source[offset..][..len].as_flattened());
+                for p in 0..P {
+                    pixels[p] = S::f32s::from_slice(simd, cast_slice(&sources[p][offset..][..len]));
                 }
                 take_step(&mut sums, &pixels, step);
             }
             tile = sums;
+            start += short;
             if count > short {
-                let is_last = start + short >= count;
-                carry(simd, tile.as_flattened_mut(), carried.as_flattened_mut(), is_last);
+                carry(simd, tile.as_flattened_mut(), carried.as_flattened_mut(), start >= count);
             }
         }
-        for (sums, plane) in tile.iter().zip(&mut *planes) {
-            for (sum, spot) in sums.iter().zip(spots) {
-                store::<S>(sum, &mut plane[spot.to..][..spot.pixels]);
+        for p in 0..spots.len() {
+            for q in 0..Q {
+                store::<S>(&tile[q][p], &mut planes[q][spots[p].to..][..spots[p].pixels]);
             }
         }
     }
@@ -244,10 +251,10 @@ fn carry<S: Simd>(
     is_last: bool,
 ) {
     let zero = S::f32s::splat(simd, 0.0);
-    for (sum, carried) in sums.iter_mut().zip(carried) {
-        let (low, high) = sum.widen();
-        let total = (carried.0 + low, carried.1 + high);
-        (*sum, *carried) =
+    for i in 0..sums.len() {
+        let (low, high) = sums[i].widen();
+        let total = (carried[i].0 + low, carried[i].1 + high);
+        (sums[i], carried[i]) =
             if is_last { (total.0.narrow(total.1), zero.widen()) } else { (zero, total) };
     }
 }
@@ -260,7 +267,7 @@ fn in_every_pixel<S: Simd>(simd: S, quad: &Quad) -> S::f32s {
 #[inline(always)]
 fn store<S: Simd>(vector: &S::f32s, pixels: &mut [Quad]) {
     if 4 * pixels.len() == S::f32s::LEN {
-        return vector.store_slice(pixels.as_flattened_mut());
+        return vector.store_slice(cast_slice_mut(pixels));
     }
     for (i, quad) in vector.as_slice().as_chunks().0.iter().enumerate() {
         if let Some(pixel) = pixels.get_mut(i) {
