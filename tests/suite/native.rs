@@ -73,6 +73,8 @@ fn maps_of_many_blocks_have_no_seams() {
         conv(wide, 7, 1, window(1, 1), PadMode::Circular),
         conv(wide, 6, 3, window(2, 3), PadMode::Reflect),
         conv(tall, 5, 5, window(1, 2), PadMode::Replicate),
+        conv(deep, 9, 1, AxisWindow::plain(1), PadMode::Zeros),
+        conv(wide, 3, 3, window(1, 1), PadMode::Zeros),
         conv(deep, 3, 1, window(1, 1), PadMode::Zeros),
         conv(Shape::new(1, 24, 5, 9), 120, 3, window(1, 1), PadMode::Zeros),
         Op::Conv(Conv::new(backward, weights, 1).unwrap()),

@@ -14,12 +14,30 @@ impl<'a> Rows<'a> {
         Self { shape, bands: vec![(Band::whole(shape), quads)] }
     }
 
-    #[inline]
     pub(super) fn row(&self, n: usize, quad: usize, y: usize) -> &'a [Quad] {
+        self.line(n, y).row(quad)
+    }
+
+    pub(super) fn line(&self, n: usize, y: usize) -> Line<'a> {
         let holds = |(band, _): &&(Band, _)| band.images.contains(&n) && band.rows.contains(&y);
         let (band, quads) =
             self.bands.iter().find(holds).expect("the plan lists each band that is read");
-        let plane = (n - band.images.start) * self.shape.quads() + quad;
-        &quads[(plane * band.rows.len() + y - band.rows.start) * self.shape.w..][..self.shape.w]
+        let (width, plane) = (self.shape.w, band.rows.len() * self.shape.w);
+        let image = (n - band.images.start) * self.shape.quads() * plane;
+        Line { quads: &quads[image + (y - band.rows.start) * width..], plane, width }
+    }
+}
+
+/// The same row of every quad of one image.
+pub(super) struct Line<'a> {
+    quads: &'a [Quad],
+    plane: usize,
+    width: usize,
+}
+
+impl<'a> Line<'a> {
+    #[inline]
+    pub(super) fn row(&self, quad: usize) -> &'a [Quad] {
+        &self.quads[quad * self.plane..][..self.width]
     }
 }

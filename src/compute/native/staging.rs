@@ -56,13 +56,30 @@ impl Axis {
 /// Stands for an input that is padding. It is past the end of any row.
 pub(super) const PADDING: usize = usize::MAX;
 
-/// Fills one staged row.
+/// Fills one staged row. The `middle` of its columns are neighbours in the input.
 #[inline]
-pub(super) fn copy_row(staged: &mut [Quad], row: &[Quad], columns: &[usize], padding: &Quad) {
+pub(super) fn copy_row(
+    staged: &mut [Quad],
+    row: &[Quad],
+    (columns, middle): (&[usize], &Range<usize>),
+    padding: &Quad,
+) {
     let staged = &mut staged[..columns.len()];
-    for (i, &x) in columns.iter().enumerate() {
-        staged[i] = *row.get(x).unwrap_or(padding);
+    for ends in [0..middle.start, middle.end..columns.len()] {
+        for i in ends {
+            staged[i] = *row.get(columns[i]).unwrap_or(padding);
+        }
     }
+    if !middle.is_empty() {
+        staged[middle.clone()].copy_from_slice(&row[columns[middle.start]..][..middle.len()]);
+    }
+}
+
+/// The first run of `sources` that are neighbours, if it is long enough to be worth a block copy.
+pub(super) fn middle(sources: &[usize]) -> Range<usize> {
+    let start = sources.iter().take_while(|&&source| source == PADDING).count();
+    let mut runs = sources[start..].chunk_by(|&a, &b| a.checked_add(1) == Some(b));
+    runs.next().filter(|run| run.len() >= 12).map_or(0..0, |run| start..start + run.len())
 }
 
 /// The same for one lane of it, from any lane of the input.

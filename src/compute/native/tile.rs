@@ -1,10 +1,7 @@
 //! The inner loops. A vector holds the same quad of a few neighbouring pixels, and a tile of a few
 //! vectors by a few output quads stays in registers for the whole of a sum.
-
-#![expect(
-    clippy::needless_range_loop,
-    reason = "without link-time optimisation `zip` is a call, and a layer takes ten times as long"
-)]
+//!
+//! They index: without link-time optimisation `zip` is a call, and a layer takes ten times as long.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch, f32x4, prelude::*};

@@ -1,11 +1,13 @@
 //! Convolutions and pools, a block of outputs at a time: stage its input, then run tiles over that.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::pieces::{Cut, Piece};
-use super::staging::{Axis, PADDING, copy_lane, copy_row};
+use super::rows::Line;
+use super::staging::{Axis, PADDING, copy_lane, copy_row, middle};
 use super::tile::{self, Block, MOST_PIXELS, Mixing, Spot};
-use super::{Level, Operands, Quad, Rows};
+use super::{Level, Operands, Quad};
 use crate::math::conv::Geometry;
 use crate::math::op::{Op, Pool};
 
@@ -101,11 +103,18 @@ impl Window {
         let room = self.slices * y.len * x.len + MOST_PIXELS;
         staged.resize(staged.len().max(room), [0.0; 4]);
         let rows = y.sources(piece.rows.clone(), |oy, ky| geometry.row_under(oy, ky));
-        let width = piece.shape.w;
+        let line = |y| (y != PADDING).then(|| operands.inputs[0].line(piece.n, y));
+        let (lines, width): (Vec<_>, _) = (rows.into_iter().map(line).collect(), piece.shape.w);
         for left in (0..width).step_by(x.outputs) {
             let (len, step) = (x.outputs.min(width - left), tile::pixels(level));
             let columns = x.sources(left..left + len, |ox, kx| geometry.column_under(ox, kx));
-            let spots: Vec<_> = (0..piece.rows.len())
+            let columns = (&columns[..], &middle(&columns));
+            // Where staged rows are as long as the output's, vectors run on from one to the next.
+            let (height, len) = match x.len == width && len == width {
+                true => (1, piece.rows.len() * width),
+                false => (piece.rows.len(), len),
+            };
+            let spots: Vec<_> = (0..height)
                 .flat_map(|row| {
                     (0..len).step_by(step).map(move |column| Spot {
                         from: row * x.len + column,
@@ -119,7 +128,7 @@ impl Window {
             while !rest.is_empty() {
                 let count = rest.len().min(self.sharing - quad % self.sharing);
                 let planes = rest.split_off_mut(..count).expect("that many are left");
-                self.stage(&operands.inputs[0], [piece.n, quad], [&rows, &columns], &mut staged);
+                self.stage(quad, &lines, columns, &mut staged);
                 let (steps, constants) = (&self.steps, operands.constants);
                 let block =
                     Block { staged: &staged[..room], steps, spots: &spots, constants, quad };
@@ -130,30 +139,32 @@ impl Window {
         STAGED.set(staged);
     }
 
-    /// The slices that output `quad` of image `n` reads.
+    /// The slices that output `quad` reads.
     fn stage(
         &self,
-        input: &Rows,
-        [n, quad]: [usize; 2],
-        [rows, columns]: [&[usize]; 2],
+        quad: usize,
+        lines: &[Option<Line>],
+        columns: (&[usize], &Range<usize>),
         staged: &mut [Quad],
     ) {
         let [inputs, outputs] = self.group;
         let padding = [if self.mixing == Mixing::Max { f32::NEG_INFINITY } else { 0.0 }; 4];
         let has_whole_quads = matches!(self.mixing, Mixing::Dense { .. }) || self.group == [1, 1];
         let first_quad = quad / self.sharing * self.slices;
-        let mut staged = staged.chunks_mut(columns.len());
         for slice in 0..self.slices {
-            for (&y, staged) in rows.iter().zip(&mut staged) {
-                if y == PADDING {
-                    staged.fill(padding);
-                } else if has_whole_quads {
-                    copy_row(staged, input.row(n, first_quad + slice, y), columns, &padding);
-                } else {
-                    for lane in 0..4 {
-                        let c = (4 * quad + lane) / outputs * inputs + slice;
-                        let c = c.min(input.shape.c - 1);
-                        copy_lane(staged, input.row(n, c / 4, y), columns, [lane, c % 4]);
+            for (i, line) in lines.iter().enumerate() {
+                let staged = &mut staged[(slice * lines.len() + i) * self.x.len..][..self.x.len];
+                match line {
+                    None => staged.fill(padding),
+                    Some(line) if has_whole_quads => {
+                        copy_row(staged, line.row(first_quad + slice), columns, &padding);
+                    }
+                    Some(line) => {
+                        for lane in 0..4 {
+                            let c = (4 * quad + lane) / outputs * inputs + slice;
+                            let c = c.min(self.geometry.input().c - 1);
+                            copy_lane(staged, line.row(c / 4), columns.0, [lane, c % 4]);
+                        }
                     }
                 }
             }
