@@ -13,7 +13,7 @@ use crate::compute::kernel::{Kernel, Sweep};
 use crate::debug::check::{self, Case, Options, Report};
 use crate::draw::export;
 use crate::math::tensor::Precision;
-use crate::model::scene::{EXTENSION, SceneFile, Shapes};
+use crate::model::scene::{EXTENSION, Scene, SceneFile, Shapes};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -88,12 +88,7 @@ fn subjects(target: &str) -> Result<Vec<(Kernel, Option<Case>)>> {
         return Ok(vec![(target.parse()?, None)]);
     }
     let mut file = SceneFile::read(target.as_ref())?;
-    let running: Vec<_> = file.scene.kernels().cloned().collect();
-    for kernel in file.scene.kernels_mut().filter(|kernel| running.contains(kernel)) {
-        if let Some(path) = kernel.path() {
-            *kernel = Kernel::read(path)?;
-        }
-    }
+    read_kernels(&mut file.scene)?;
     let input = read_input(&mut file, &super::tell)?.shape();
     let graph = file.scene.lower(input)?;
     let shapes = Shapes::of(graph.complete().with_context(|| target.to_owned())?);
@@ -101,6 +96,17 @@ fn subjects(target: &str) -> Result<Vec<(Kernel, Option<Case>)>> {
     let cases: Vec<_> = cases.map(|(kernel, case)| (kernel, Some(case))).collect();
     ensure!(!cases.is_empty(), "{target}: the scene has no layer to check");
     Ok(cases)
+}
+
+/// Reads the users' kernels of the layers that run.
+pub(super) fn read_kernels(scene: &mut Scene) -> Result<()> {
+    let running: Vec<_> = scene.kernels().cloned().collect();
+    for kernel in scene.kernels_mut().filter(|kernel| running.contains(kernel)) {
+        if let Some(path) = kernel.path() {
+            *kernel = Kernel::read(path)?;
+        }
+    }
+    Ok(())
 }
 
 fn save(report: &Report, args: &Args) -> Result<Option<PathBuf>> {
@@ -131,6 +137,8 @@ fn as_json(report: &Report, scene: Option<&Path>) -> serde_json::Value {
         "verdict": if failure.is_some() { "fail" } else { "pass" },
         "passed": report.passed,
         "skipped": report.skipped,
+        "tested": report.tested,
+        "printed": report.printed().map_or(&[][..], |(_, lines)| lines),
         "failure": failure,
     })
 }

@@ -14,6 +14,7 @@ mod logging;
 mod network;
 mod run;
 mod shell;
+mod trace;
 mod window;
 
 use std::path::PathBuf;
@@ -46,6 +47,8 @@ enum Command {
     NewKernel(check::NewArgs),
     /// Run a kernel on many awkward layers, and shrink any failure to the smallest
     Check(check::Args),
+    /// Follow the invocation that writes one output, line by line
+    Trace(Box<trace::Args>),
     /// The child process in which `check` and the window try a kernel
     #[command(name = crate::debug::check::CHILD_COMMAND, hide = true)]
     TryKernel { kernel: Kernel, swept: Vec<Sweep> },
@@ -77,6 +80,7 @@ pub fn main() -> ExitCode {
         Some(Command::Convert(args)) => convert::run(args),
         Some(Command::Diagnose(args)) => diagnose::run(*args),
         Some(Command::Check(args)) => check::run(args),
+        Some(Command::Trace(args)) => trace::run(*args),
         Some(Command::NewKernel(args)) => check::new_kernel(args),
         Some(Command::TryKernel { kernel, swept }) => check::serve(&kernel, &swept),
         Some(Command::Compare(args)) => compare::run(args),

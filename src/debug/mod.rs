@@ -5,4 +5,6 @@ pub mod compare;
 pub mod compared;
 pub mod gallery;
 pub mod inquiry;
+pub mod simulator;
+pub mod trace;
 pub mod verdict_card;

@@ -1,6 +1,7 @@
 use crate::compute::engine::EngineError;
 use crate::compute::gpu::GpuError;
 use crate::compute::kernel::KernelError;
+use crate::debug::simulator::SimulationError;
 use crate::math::conv::ConvError;
 use crate::model::scene::LayerError;
 
@@ -19,6 +20,8 @@ pub enum LessonError {
     Engine(#[from] EngineError),
     #[error(transparent)]
     Gpu(#[from] GpuError),
+    #[error(transparent)]
+    Simulation(#[from] SimulationError),
     #[error(
         "this setting needs {0} values, and a lesson holds at most {MOST_VALUES}: use a smaller size, dilation or padding, or fewer channels"
     )]

@@ -28,6 +28,7 @@ mod own_kernels;
 mod scenes;
 mod session;
 mod shaders;
+mod simulator;
 mod sources;
 mod tuning;
 mod window;

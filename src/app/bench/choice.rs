@@ -76,7 +76,7 @@ impl LayerChoice<'_> {
         };
         ensure!(has_maps(&case), "--maps: the other flags give the layer another number");
         let kernel = kernel.filter(|kernel| case.op().is_some() && !case.is_taken_by(kernel));
-        let nearest = kernel.and_then(|kernel| nearest_layer(kernel, case.clone()));
+        let nearest = kernel.and_then(|kernel| nearest_layer(kernel, case.clone(), true));
         let is_allowed = |it: &Case| has_maps(it) && self.options.allow(it, &case.layer.bias);
         Ok(nearest.filter(is_allowed).unwrap_or(case))
     }

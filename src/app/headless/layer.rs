@@ -84,15 +84,36 @@ impl LayerOptions {
         let input = self.clone().for_first_layer().describe(scene, known, tell)?;
         let kernel = scene.layers[0].kernel.clone();
         let case = Case::new(&scene.layers[0], input, scene.precision);
-        if case.op().is_some()
-            && !case.is_taken_by(&kernel)
-            && let Some(nearest) = nearest_layer(&kernel, case)
-            && self.allow(&nearest, &scene.layers[0].bias)
-        {
+        if let Some(nearest) = self.nearest(&kernel, &case, true) {
             scene.precision = nearest.precision;
             scene.layers = vec![Layer { kernel, ..nearest.layer }];
         }
         Ok(())
+    }
+
+    /// The flags' layer, or the nearest that their kernel takes, with an input that suits it.
+    pub fn on_noise(&self, size: Option<[usize; 2]>, images: usize, tell: Tell) -> Result<Case> {
+        let dims = match self.weights.is_some() && self.preset().is_none() {
+            true => InputDims::Any,
+            false => InputDims::Fixed(Shape::new(1, 3 * self.groups.unwrap_or(1), 1, 1)),
+        };
+        let mut scene = Scene { resize: size.or(Some([16, 16])), ..Scene::default() };
+        let input = Shape { n: images, ..self.describe(&mut scene, Known::of(&dims), tell)? };
+        let mut case = Case::new(&scene.layers[0], input, scene.precision);
+        if self.weights.is_none() {
+            // The zeros of the usual filters would hide wrong terms.
+            case.layer.weights = Weights::Preset(Preset::Random.into());
+        }
+        let nearest = self.nearest(&scene.layers[0].kernel, &case, false);
+        let keeps_size = |it: &Case| size.is_none_or(|size| size == [it.input.h, it.input.w]);
+        Ok(nearest.filter(keeps_size).unwrap_or(case))
+    }
+
+    /// A layer for `kernel` in place of one that it does not take, unless that goes against a flag.
+    fn nearest(&self, kernel: &Kernel, case: &Case, keeps_input: bool) -> Option<Case> {
+        case.op().filter(|_| !case.is_taken_by(kernel))?;
+        let nearest = nearest_layer(kernel, case.clone(), keeps_input)?;
+        self.allow(&nearest, &case.layer.bias).then_some(nearest)
     }
 
     /// Whether `case` has all that the flags ask for, `bias` being theirs. Filters that they name

@@ -151,7 +151,7 @@ impl Session {
             self.layer().map(|(layer, input)| Case::new(&layer, input.unwrap_or(usual), precision));
         let read = move |_: &Progress| {
             let kernel = Kernel::read(&path)?;
-            Ok((case.and_then(|case| nearest_layer(&kernel, case)), kernel))
+            Ok((case.and_then(|case| nearest_layer(&kernel, case, true)), kernel))
         };
         self.tasks.spawn("Opening", Effect::Edit, read, |session, (fitted, kernel)| {
             if let Err(error) = session.use_kernel(kernel, fitted) {

@@ -20,6 +20,12 @@ pub(crate) struct InputFlags {
 }
 
 impl InputFlags {
+    /// Where there is no input, and noise stands in for it.
+    pub(crate) fn size_of_noise(self) -> Result<Option<[usize; 2]>> {
+        ensure!(self.axes.is_none(), "--axes needs an input");
+        Ok(self.resize)
+    }
+
     /// A saved scene, or a scene of the source that `input` names, with these flags on top.
     pub(crate) fn open(self, input: &OsStr) -> Result<SceneFile> {
         let mut file = match SceneFile::is_at(input.as_ref()) {

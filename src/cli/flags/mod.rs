@@ -7,5 +7,5 @@ mod output;
 
 pub(super) use input::InputFlags;
 pub(super) use layer::LayerFlags;
-pub(super) use numbers::{pair, positive, shape};
+pub(super) use numbers::{element, pair, positive, shape};
 pub(super) use output::check_output;

@@ -1,7 +1,7 @@
 //! Sizes as people type them: `3`, `3,5` or `3x5`.
 
 use crate::math::conv::Padding;
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Index, Shape};
 
 fn numbers(text: &str) -> Option<Vec<usize>> {
     text.split([',', 'x', '×'])
@@ -38,5 +38,12 @@ pub(super) fn padding(text: &str) -> Result<Padding, &'static str> {
         Some(&[y, x]) => Ok(Padding::Sides([y, x, y, x])),
         Some(&[top, left, bottom, right]) => Ok(Padding::Sides([top, left, bottom, right])),
         _ => Err("expected a whole number, H,W, TOP,LEFT,BOTTOM,RIGHT or same"),
+    }
+}
+
+pub(crate) fn element(text: &str) -> Result<Index, &'static str> {
+    match numbers(text).as_deref() {
+        Some(&[n, c, y, x]) => Ok(Index::new(n, c, y, x)),
+        _ => Err("expected four whole numbers, as N,C,Y,X"),
     }
 }

@@ -254,7 +254,6 @@ impl<'gpu> Batch<'gpu> {
             Binding::Uniform(bytes) => Resource::Buffer(gpu.constant(bytes)),
             Binding::Resource(resource) => resource.clone(),
             Binding::Sampler(border) => Resource::Sampler(gpu.sampler(*border)),
-            Binding::Trace => gpu.trace().into(),
         };
         let mut resources: Vec<_> =
             pipeline.bindings.iter().map(|&number| (number, resource(number))).collect();

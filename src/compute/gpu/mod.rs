@@ -16,7 +16,7 @@ use std::cell::Cell;
 use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 use std::time::Instant;
 
 use rayon::prelude::*;
@@ -37,7 +37,7 @@ use crate::base::cache::{self, Cache};
 use crate::base::worker::urgently;
 use crate::compute::kernel::{Class, ImageSize, Target};
 use crate::compute::native;
-use crate::compute::shader::{Shader, ShaderError, TRACE_BYTES, tuned_texts};
+use crate::compute::shader::{Shader, ShaderError, tuned_texts};
 use crate::math::budget;
 use crate::math::conv::PadMode;
 
@@ -88,7 +88,6 @@ pub struct Gpu {
     pool: Arc<Pool>,
     tally: Tally,
     submissions: RwLock<()>,
-    trace: OnceLock<Arc<Buffer>>,
     fault: Arc<Mutex<Option<GpuError>>>,
     is_lost: Arc<AtomicBool>,
 }
@@ -158,9 +157,11 @@ pub fn class(info: &wgpu::AdapterInfo) -> Class {
 /// What plans must keep to, on a device of `adapter` with these features and limits.
 pub fn target(adapter: &wgpu::Adapter, features: wgpu::Features, limits: &wgpu::Limits) -> Target {
     let f16 = features.contains(wgpu::Features::SHADER_F16);
-    let plain = Target::new(class(&adapter.get_info()), f16, limits);
     let shaders_only = std::env::var_os("CONVSCOPE_SHADERS_ONLY").is_some_and(|value| value == "1");
-    Target { matrices: matrices::of(adapter, features), shaders_only, ..plain }
+    let info = adapter.get_info();
+    let plain = Target::new(class(&info), f16, limits);
+    let subgroup_size = 32.min(info.subgroup_max_size).max(info.subgroup_min_size).max(1) as usize;
+    Target { matrices: matrices::of(adapter, features), shaders_only, subgroup_size, ..plain }
         .sharing_memory(budget::in_system_memory())
 }
 
@@ -224,7 +225,6 @@ impl Gpu {
             target,
             pool,
             submissions: RwLock::default(),
-            trace: OnceLock::new(),
             fault,
             is_lost,
             device,
@@ -294,11 +294,6 @@ impl Gpu {
         let mut batch = self.batch();
         batch.download(buffer);
         Ok(batch.run()?.downloads.remove(0))
-    }
-
-    /// Where traced shaders record what they should not have done.
-    pub fn trace(&self) -> &Arc<Buffer> {
-        self.trace.get_or_init(|| self.buffer(TRACE_BYTES))
     }
 
     fn sampler(&self, border: PadMode) -> wgpu::Sampler {

@@ -10,7 +10,7 @@ use super::operand::OperandDescription;
 use super::pass::Setting;
 use super::{KernelError, Operand, PassDescription, Program, Role, Sweep, Target};
 use crate::base::files;
-use crate::compute::shader::{FileError, SourceFile, Tracing};
+use crate::compute::shader::{FileError, SourceFile};
 use crate::math::conv::{Activation, Direction, PadMode};
 use crate::math::op::Op;
 use crate::math::tensor::Precision;
@@ -36,7 +36,7 @@ pub struct Description {
     activations: Option<Vec<String>>,
     pad_modes: Option<Vec<PadMode>>,
     precisions: Option<Vec<Precision>>,
-    /// Whether it is meant to read past the ends of its buffers, and discard what it gets.
+    /// Whether it is meant to read past the ends of its arrays and images, and discard what it gets.
     #[serde(default)]
     pub reads_past_ends: bool,
     operands: BTreeMap<Role, OperandDescription>,
@@ -47,8 +47,6 @@ pub struct Description {
     /// Where a user's kernel was read from.
     #[serde(skip)]
     pub path: Option<PathBuf>,
-    #[serde(skip)]
-    tracing: Option<Tracing>,
 }
 
 /// The convolutions that a kernel can do.
@@ -93,9 +91,10 @@ impl Description {
         self.path.iter().chain(code.flat_map(|code| code.files()).map(|file| &file.path))
     }
 
-    /// With its shaders, if they are a user's, rewritten to record their strays and endless loops.
-    pub fn traced(self, max_turns: u32) -> Self {
-        Self { tracing: Some(Tracing { first_record: 0, max_turns }), ..self }
+    /// Its conditions on the layer, with its variables written out, and taken apart at each `and`.
+    pub fn conditions(&self) -> Vec<Formula> {
+        let whole = self.requires.iter().filter_map(|it| it.expanded(&self.variables).ok());
+        whole.flat_map(|condition| condition.clauses()).collect()
     }
 
     /// Gives another value to a variable, a constant, a macro or the workgroup.
@@ -298,14 +297,12 @@ impl Description {
             operands.push(Operand { role, memory, precision, image });
         }
 
-        let tracing = self.tracing;
-        let mut setting =
-            Setting { op, precision, target, variables, operands: &operands, tracing };
+        let setting = Setting { op, precision, target, variables, operands: &operands };
         let mut passes = Vec::new();
         for pass in &self.passes {
             let mut roles = pass.bindings.roles();
             if roles.all(|role| operands.iter().any(|operand| operand.role == role)) {
-                passes.extend(pass.dispatches(&mut setting)?);
+                passes.extend(pass.dispatches(&setting)?);
             }
         }
         Ok(Program { operands, passes, split: None })

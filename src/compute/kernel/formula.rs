@@ -34,7 +34,7 @@ pub(super) struct Variables(BTreeMap<&'static str, Value>, BTreeMap<String, Form
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub(super) struct Formula(String);
+pub struct Formula(String);
 
 impl Variables {
     pub(super) fn of(op: &Op) -> Self {
@@ -136,7 +136,26 @@ impl Formula {
         self.names().into_iter().filter_map(given).collect::<Vec<_>>().join(", ")
     }
 
-    fn names(&self) -> Vec<String> {
+    pub fn holds_for(&self, op: &Op) -> bool {
+        self.value(&Variables::of(op)).is_ok_and(|value| value.is_true())
+    }
+
+    /// Formulas that are all true when it is.
+    pub fn clauses(&self) -> Vec<Self> {
+        let is_conjunction = !self.0.split(' ').any(|word| ["or", "if"].contains(&word));
+        let clauses =
+            self.0.split(" and ").map(|text| Self::try_from(toml::Value::from(text)).ok());
+        clauses.collect::<Option<_>>().filter(|_| is_conjunction).unwrap_or(vec![self.clone()])
+    }
+
+    /// Those that are written in it, without their signs.
+    pub fn numbers(&self) -> Vec<f64> {
+        let words = self.0.split(|c: char| !c.is_alphanumeric() && c != '.');
+        words.filter_map(|word| word.parse().ok()).collect()
+    }
+
+    /// Of its variables and functions.
+    pub fn names(&self) -> Vec<String> {
         let names = self.compile().map(|it| it.undeclared_variables(false));
         let mut names = Vec::from_iter(names.unwrap_or_default());
         names.sort();

@@ -17,7 +17,6 @@ mod target;
 mod tuned;
 mod values;
 mod variant;
-mod writer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -25,6 +24,7 @@ use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 pub use description::{Description, Takes};
+pub use formula::Formula;
 pub use invocation::Invocation;
 pub use link::Linked;
 pub use pass::PassDescription;
@@ -32,7 +32,7 @@ pub use program::{Binding, ImageSize, Operand, Pass, Program};
 pub use role::Role;
 use serde::{Deserialize, Serialize};
 pub use target::{Class, Matrices, Target};
-pub use tuned::{Candidates, FilterScales, Form, Method, WorkSplit, general_shaders};
+pub use tuned::{Candidates, FilterScales, Form, Method, WorkSplit, general_shaders, tuned_writer};
 pub use variant::Sweep;
 
 use crate::base::embedded;
@@ -81,8 +81,6 @@ pub enum KernelError {
         "a sum of {0} terms takes many dispatches, and each would round it to f16: use f32, or make the output `always_f32`"
     )]
     LongSumInF16(usize),
-    #[error("the kernel's description has no `writer`")]
-    NoWriter,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -14,10 +14,10 @@ use super::layer_uniform::LayerUniform;
 use super::target::turns_over;
 use super::values::Values;
 use super::{Binding, Class, KernelError, Operand, Pass, Role, Target};
-use crate::compute::shader::{Code, Constant, Language, Need, Shader, Tracing, UserShader};
+use crate::compute::shader::{Code, Constant, Language, Need, Shader, UserShader};
 use crate::math::conv::PadMode;
 use crate::math::op::Op;
-use crate::math::tensor::{Index, Precision};
+use crate::math::tensor::Precision;
 
 /// Each rounds the sum so far, and more than these would pass the tolerance of f16.
 const MOST_DISPATCHES_IN_F16: usize = 4;
@@ -44,8 +44,9 @@ pub struct PassDescription {
     forces_workgroup: bool,
     /// How many invocations have work, along each axis.
     invocations: [Formula; 3],
-    /// The invocation that writes element (n, c, y, x) of the pass's result, or tap (ky, kx) of it.
-    writer: Option<[Formula; 3]>,
+    /// Descriptions from 0.1.0 may have these formulas. The simulator finds the writers itself.
+    #[serde(rename = "writer")]
+    _writer: Option<[Formula; 3]>,
     /// Whether the shader sums only `first_channel..end_channel`, on top of its last output.
     #[serde(default)]
     resumable: bool,
@@ -70,24 +71,12 @@ pub(super) struct Setting<'a> {
     pub target: &'a Target,
     pub variables: Variables,
     pub operands: &'a [Operand],
-    pub tracing: Option<Tracing>,
 }
 
 impl PassDescription {
     /// The operand that this pass writes.
     pub fn result(&self) -> Option<Role> {
         self.bindings.roles().max()
-    }
-
-    /// The global id of the invocation that writes element `at` of [`Self::result`].
-    pub fn writer(&self, op: &Op, at: Index) -> Result<[usize; 3], KernelError> {
-        let writer = self.writer.as_ref().ok_or(KernelError::NoWriter)?;
-        let taps = if self.result() == Some(Role::Patches) { op.geometry().tap_count() } else { 1 };
-        let (tap, width) = (at.c % taps, op.geometry().x().size);
-        let variables = Variables::of(op)
-            .with([("n", at.n), ("c", at.c / taps), ("y", at.y), ("x", at.x)])
-            .with([("ky", tap / width), ("kx", tap % width)]);
-        counts(writer, &variables)
     }
 
     /// Its size, unless that depends on a name.
@@ -186,10 +175,11 @@ impl PassDescription {
         (fitting / step).max(1) * step
     }
 
-    pub(super) fn dispatches(&self, setting: &mut Setting) -> Result<Vec<Pass>, KernelError> {
+    pub(super) fn dispatches(&self, setting: &Setting) -> Result<Vec<Pass>, KernelError> {
         let Setting { op, target, .. } = *setting;
         let variables = &self.variables(setting);
-        let invocations = counts(&self.invocations, variables)?;
+        let [x, y, z] = self.invocations.each_ref().map(|count| count.count(variables));
+        let invocations = [x?, y?, z?];
         let workgroup = self.workgroup(variables)?;
         let workgroups = std::array::from_fn(|axis| invocations[axis].div_ceil(workgroup[axis]));
         let output = setting.operands.iter().find(|operand| operand.role == Role::Output);
@@ -201,9 +191,6 @@ impl PassDescription {
                 Shader::new(&self.shader, values)
             }
         };
-        if let (Shader::User(shader), Some(tracing)) = (&shader, &mut setting.tracing) {
-            tracing.first_record += shader.translate()?.sites.len();
-        }
 
         // The driver's cut is caught when it happens. This refuses a likely one before it runs.
         let is_too_long = op.channels_of(0).len() > 4 && 3 * op.reads() > target.max_iterations;
@@ -249,7 +236,6 @@ impl PassDescription {
             workgroup: self.workgroup(variables)?,
             forces_workgroup: self.forces_workgroup,
             precision: setting.precision,
-            tracing: setting.tracing,
         })
     }
 
@@ -264,7 +250,6 @@ impl PassDescription {
             values.bytes(name, &translated.module, ty, variables).map(Binding::Uniform)
         };
         let bind = |need: &Need| match *need {
-            Need::Trace => Ok(Binding::Trace),
             Need::Sampler => Ok(Binding::Sampler(self.sampler.unwrap_or(PadMode::Replicate))),
             Need::PushConstants(ty) => {
                 filled("push", self.push.as_ref().unwrap_or(&Values::List(Vec::new())), ty)
@@ -316,8 +301,4 @@ impl TryFrom<toml::Value> for Define {
             None => Ok(Self::Text(text.into())),
         }
     }
-}
-
-fn counts([x, y, z]: &[Formula; 3], variables: &Variables) -> Result<[usize; 3], KernelError> {
-    Ok([x.count(variables)?, y.count(variables)?, z.count(variables)?])
 }

@@ -47,8 +47,6 @@ pub enum Binding<Resource = Role> {
     Resource(Resource),
     /// It takes the nearest texel, and outside the image what this padding would hold.
     Sampler(PadMode),
-    /// The device's [`crate::compute::gpu::Gpu::trace`].
-    Trace,
 }
 
 impl Program {
@@ -104,7 +102,6 @@ impl<Resource> Pass<Resource> {
             Binding::Uniform(bytes) => Binding::Uniform(bytes.clone()),
             Binding::Resource(resource) => Binding::Resource(other(resource)),
             Binding::Sampler(border) => Binding::Sampler(*border),
-            Binding::Trace => Binding::Trace,
         });
         Pass {
             shader: self.shader.clone(),

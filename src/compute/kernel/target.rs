@@ -14,6 +14,8 @@ pub struct Target {
     /// Along each axis of a dispatch.
     pub max_workgroups: usize,
     pub max_workgroup_bytes: usize,
+    /// Where the device has several, the one nearest to 32.
+    pub subgroup_size: usize,
     /// Turns of all the loops of one invocation. lavapipe silently ends them after 65,535.
     pub max_iterations: usize,
     /// Of one submission, as `plan/load.rs` counts it: a fifth of a second on a slow GPU of its class.
@@ -55,6 +57,7 @@ impl Target {
             max_3d_image_side: limits.max_texture_dimension_3d as usize,
             max_workgroups: limits.max_compute_workgroups_per_dimension as usize,
             max_workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
+            subgroup_size: 32,
             max_iterations: 60_000,
             max_cost: match class {
                 Class::Discrete => 200_000_000_000,

@@ -2,9 +2,9 @@
 
 mod code;
 mod cut_short;
+mod lines;
 mod spir_v;
 mod tools;
-mod trace;
 mod two_words;
 mod user;
 mod wgsl;
@@ -15,10 +15,11 @@ pub(super) use code::SourceFile;
 pub use code::{Code, FileError, Language};
 pub use cut_short::{CUT_SHORT_FLAG, watch_for_cuts};
 use include_dir::{Dir, File, include_dir};
+pub use lines::{LineMap, SourceLine};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment};
-pub use trace::{Action, Site, TRACE_BYTES, Tracing};
+pub use spir_v::PRINT_PREFIX;
 pub use user::{Constant, Need, Translated, UserShader};
 
 /// The templates, and the classic kernels' descriptions.
@@ -68,6 +69,7 @@ pub struct Compiled {
     pub module: naga::Module,
     /// The bindings that the entry point uses, which are all that its pipeline accepts.
     pub bindings: Vec<u32>,
+    pub lines: Arc<LineMap>,
 }
 
 impl Compiled {
@@ -104,14 +106,30 @@ impl Shader {
         }
     }
 
+    /// The text of each file that [`SourceLine`]s name. A template's is as it was filled in.
+    pub fn sources(&self) -> Result<Vec<(String, String)>, ShaderError> {
+        Ok(match self {
+            Self::Template { .. } => vec![(self.file_name().into(), self.wgsl()?)],
+            Self::User(shader) if shader.code.language() == Language::SpirV => Vec::new(),
+            Self::User(shader) => {
+                shader.code.files().map(|file| (file.name().into(), file.text().into())).collect()
+            }
+        })
+    }
+
+    fn file_name(&self) -> &str {
+        self.name().rsplit('/').next().unwrap_or_default()
+    }
+
     pub fn compile(&self) -> Result<Compiled, ShaderError> {
         use naga::valid::{Capabilities, ValidationFlags, Validator};
 
         if let Self::User(shader) = self {
-            let Translated { module, needs, .. } = &*shader.translate()?;
+            let Translated { module, needs, lines } = &*shader.translate()?;
             return Ok(Compiled {
                 module: module.clone(),
                 bindings: (0..needs.len() as u32).collect(),
+                lines: lines.clone(),
             });
         }
         let wgsl = self.wgsl()?;
@@ -124,7 +142,11 @@ impl Shader {
         let used = globals.filter(|&(global, _)| !info.get_entry_point(0)[global].is_empty());
         let bindings =
             used.filter_map(|(_, global)| Some(global.binding.as_ref()?.binding)).collect();
-        Ok(Compiled { module, bindings })
+        Ok(Compiled {
+            module,
+            bindings,
+            lines: Arc::new(LineMap::of_text(self.file_name(), &wgsl)),
+        })
     }
 
     pub fn error(&self, report: String) -> ShaderError {

@@ -3,14 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use spirv::{BuiltIn, Decoration, ExecutionMode, ImageFormat, Op, StorageClass};
+use spirv::{
+    BuiltIn, Decoration, ExecutionMode, ImageFormat, MemorySemantics, Op, Scope, StorageClass,
+};
 
-use super::{Constant, tools};
+use super::{Constant, LineMap, SourceLine, tools};
 use crate::math::tensor::Precision;
+
+/// Each `debugPrintfEXT` becomes a call to an empty function, whose name is this and the format.
+pub const PRINT_PREFIX: &str = "debugPrintfEXT ";
 
 const HEADER_WORDS: usize = 5;
 /// The word of the header that is above every id.
 const BOUND: usize = 3;
+const WORKGROUP_SIZE: [u32; 2] = [Decoration::BuiltIn as u32, BuiltIn::WorkgroupSize as u32];
 
 pub(super) struct SpirV {
     header: Vec<u32>,
@@ -22,9 +28,6 @@ pub(super) struct Instruction {
     pub words: Vec<u32>,
 }
 
-/// The file and line that the code from each byte offset on came from.
-pub(super) type Lines = BTreeMap<usize, String>;
-
 pub(super) fn instruction<const N: usize>(op: Op, words: [u32; N]) -> Instruction {
     Instruction { op, words: words.into() }
 }
@@ -32,6 +35,12 @@ pub(super) fn instruction<const N: usize>(op: Op, words: [u32; N]) -> Instructio
 fn string(words: &[u32]) -> String {
     let bytes = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
     String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
+}
+
+fn string_words(text: &str) -> Vec<u32> {
+    let mut bytes = text.as_bytes().to_vec();
+    bytes.resize((bytes.len() + 1).next_multiple_of(4), 0);
+    bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
 impl SpirV {
@@ -52,7 +61,12 @@ impl SpirV {
     }
 
     /// Makes every specialisation constant a plain one. `constants` go by number or by name.
-    pub(super) fn specialised(mut self, constants: &[(String, Constant)]) -> Result<Self, String> {
+    /// Those that give the workgroup's size, if they are not among them, are set to `workgroup`.
+    pub(super) fn specialised(
+        mut self,
+        constants: &[(String, Constant)],
+        workgroup: [usize; 3],
+    ) -> Result<Self, String> {
         let numbered = self.all(Op::Decorate).filter(|words| words[1] == Decoration::SpecId as u32);
         let numbered: Vec<_> = numbered.map(|words| (words[0], words[2].to_string())).collect();
         for (key, value) in constants {
@@ -67,6 +81,15 @@ impl SpirV {
             for id in ids {
                 self.set(id, value.get())
                     .map_err(|reason| format!("the constant {key} {reason}"))?;
+            }
+        }
+        for (side, id) in workgroup.into_iter().zip(self.workgroup_size_ids()) {
+            // A compiler may declare one number twice.
+            let number = numbered.iter().find(|(other, _)| *other == id).map(|(_, number)| number);
+            for (id, _) in numbered.iter().filter(|(_, other)| Some(other) == number) {
+                if self.all(Op::SpecConstant).any(|words| words[1] == *id) {
+                    self.set(*id, side as f64)?;
+                }
             }
         }
         self.instructions
@@ -85,12 +108,14 @@ impl SpirV {
         Self::parse(&tools::fold_constants(&self.bytes())?)
     }
 
-    pub(super) fn for_naga(mut self, precision: Precision) -> (Vec<u8>, Lines) {
+    pub(super) fn for_naga(mut self, precision: Precision, file: &str) -> (Vec<u8>, LineMap) {
         self.settle_workgroup();
         self.give_images_a_format(precision);
         self.spell_out_two_word_results();
         self.split_combined_samplers();
         self.rewrite_signed_modulo();
+        self.mark_subgroup_barriers();
+        self.turn_prints_into_calls();
         // wgpu leaves rounding and denormals to the device.
         let float_controls =
             ExecutionMode::DenormPreserve as u32..=ExecutionMode::RoundingModeRTZ as u32;
@@ -99,7 +124,7 @@ impl SpirV {
             Op::Extension => string(words) != "SPV_KHR_float_controls",
             _ => true,
         });
-        let lines = self.take_lines();
+        let lines = self.take_lines(file);
         (self.bytes(), lines)
     }
 
@@ -142,18 +167,28 @@ impl SpirV {
         Ok(())
     }
 
-    /// A size that comes from constants overrides the execution mode, which is all that naga reads.
-    fn settle_workgroup(&mut self) {
-        let marks = [Decoration::BuiltIn as u32, BuiltIn::WorkgroupSize as u32];
-        let is_mark = |i: &mut Instruction| i.op == Op::Decorate && i.words[1..] == marks;
-        let marked = self.instructions.extract_if(.., is_mark).last().map(|mark| mark.words[0]);
+    /// The constants that give the workgroup's size, if any do.
+    fn workgroup_size_ids(&self) -> Vec<u32> {
+        let mark = self.all(Op::Decorate).filter(|words| words[1..] == WORKGROUP_SIZE).last();
         let composites = self.all(Op::ConstantComposite).chain(self.all(Op::SpecConstantComposite));
-        let composite = composites.filter(|words| Some(words[1]) == marked).last();
+        let composite = composites.filter(|words| mark.is_some_and(|it| it[0] == words[1])).last();
         let mode =
             self.all(Op::ExecutionModeId).find(|m| m[1] == ExecutionMode::LocalSizeId as u32);
-        let Some(parts) = composite.or(mode) else { return };
-        let value = |id: &u32| self.all(Op::Constant).find(|words| words[1] == *id).map(|c| c[2]);
-        let size: Vec<_> = parts[2..].iter().filter_map(value).collect();
+        composite.or(mode).map_or(Vec::new(), |words| words[2..].to_vec())
+    }
+
+    fn value_of(&self, constant: u32) -> Option<u32> {
+        self.all(Op::Constant).find(|words| words[1] == constant).map(|words| words[2])
+    }
+
+    /// A size that comes from constants overrides the execution mode, which is all that naga reads.
+    fn settle_workgroup(&mut self) {
+        let ids = self.workgroup_size_ids();
+        self.instructions.retain(|i| i.op != Op::Decorate || i.words[1..] != WORKGROUP_SIZE);
+        if ids.is_empty() {
+            return;
+        }
+        let size: Vec<_> = ids.into_iter().filter_map(|id| self.value_of(id)).collect();
         let sizes = [ExecutionMode::LocalSize as u32, ExecutionMode::LocalSizeId as u32];
         for Instruction { op, words } in &mut self.instructions {
             if matches!(op, Op::ExecutionMode | Op::ExecutionModeId) && sizes.contains(&words[1]) {
@@ -233,15 +268,81 @@ impl SpirV {
         }
     }
 
-    fn take_lines(&mut self) -> Lines {
+    /// naga tells a subgroup's barrier from a workgroup's by the memory that it orders, and not by
+    /// its scope.
+    fn mark_subgroup_barriers(&mut self) {
+        let mut constants = Vec::new();
+        for at in 0..self.instructions.len() {
+            let Instruction { op: Op::ControlBarrier, words } = &self.instructions[at] else {
+                continue;
+            };
+            let scope = self.all(Op::Constant).find(|constant| constant[1] == words[0]);
+            let Some(&[ty, _, scope]) = scope else { continue };
+            let mut semantics =
+                MemorySemantics::from_bits_retain(self.value_of(words[2]).unwrap_or(0));
+            semantics.set(MemorySemantics::SUBGROUP_MEMORY, scope == Scope::Subgroup as u32);
+            let [id] = self.new_ids();
+            constants.push(instruction(Op::Constant, [ty, id, semantics.bits()]));
+            self.instructions[at].words[2] = id;
+        }
+        self.insert_before(Op::Function, constants);
+    }
+
+    /// The GPU then does nothing there, and the simulator prints.
+    fn turn_prints_into_calls(&mut self) {
+        let is_import = |i: &mut Instruction| {
+            i.op == Op::ExtInstImport && string(&i.words[1..]) == "NonSemantic.DebugPrintf"
+        };
+        let Some(import) = self.instructions.extract_if(.., is_import).last() else { return };
+        let is_print = |i: &Instruction| i.op == Op::ExtInst && i.words[2] == import.words[0];
+        while let Some(at) = self.instructions.iter().position(is_print) {
+            let words = self.instructions[at].words.clone();
+            let (void, result, arguments) = (words[0], words[1], &words[5..]);
+            let format = self.all(Op::String).find(|text| text[0] == words[4]);
+            let name = format!("{PRINT_PREFIX}{}", string(format.map_or(&[], |text| &text[1..])));
+            let types: Vec<_> = arguments.iter().filter_map(|&id| self.type_of(id)).collect();
+            let [function, signature, label] = self.new_ids();
+            let with =
+                |op, first: &[u32], rest: &[u32]| Instruction { op, words: [first, rest].concat() };
+
+            self.instructions[at] = with(Op::FunctionCall, &[void, result, function], arguments);
+            self.insert_before(Op::Decorate, [with(Op::Name, &[function], &string_words(&name))]);
+            self.insert_before(Op::Function, [with(Op::TypeFunction, &[signature, void], &types)]);
+            self.instructions.push(instruction(Op::Function, [void, function, 0, signature]));
+            for ty in types {
+                let [parameter] = self.new_ids();
+                self.instructions.push(instruction(Op::FunctionParameter, [ty, parameter]));
+            }
+            self.instructions.extend([
+                instruction(Op::Label, [label]),
+                instruction(Op::Return, []),
+                instruction(Op::FunctionEnd, []),
+            ]);
+        }
+    }
+
+    /// Whatever makes a value has its type and then its id.
+    fn type_of(&self, value: u32) -> Option<u32> {
+        let types = [Op::TypeBool, Op::TypeInt, Op::TypeFloat, Op::TypeVector];
+        let is_type = |id| types.into_iter().flat_map(|op| self.all(op)).any(|ty| ty[0] == id);
+        let mut makers = self.instructions.iter().filter(|i| i.words.get(1) == Some(&value));
+        makers.rfind(|i| is_type(i.words[0])).map(|i| i.words[0])
+    }
+
+    fn take_lines(&mut self, main: &str) -> LineMap {
         let name =
             |words: &[u32]| Some(Path::new(&string(words)).file_name()?.display().to_string());
         let files: BTreeMap<_, _> =
             self.all(Op::String).filter_map(|words| Some((words[0], name(&words[1..])?))).collect();
-        let (mut lines, mut offset) = (Lines::new(), 4 * HEADER_WORDS);
+        let (mut lines, mut offset) = (LineMap::new(main), 4 * HEADER_WORDS);
         self.instructions.retain(|Instruction { op, words }| {
-            if let (Op::Line, [file, line, _]) = (op, &words[..]) {
-                lines.extend(files.get(file).map(|file| (offset, format!("{file}:{line}"))));
+            if let (Op::Line, [file, line, _]) = (op, &words[..])
+                && let Some(file) = files.get(file)
+            {
+                lines.start(
+                    offset,
+                    SourceLine { file: file.as_str().into(), number: Some(*line as usize) },
+                );
             }
             let is_code = !matches!(op, Op::Line | Op::NoLine | Op::Source | Op::SourceContinued);
             offset += if is_code { 4 * (words.len() + 1) } else { 0 };

@@ -5,12 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use naga::valid::{Capabilities, GlobalUse, ModuleInfo, ValidationFlags, Validator};
 use naga::{
-    AddressSpace, Expression, Module, ResourceBinding, ScalarKind, Span, StorageAccess, TypeInner,
+    AddressSpace, Expression, Module, ResourceBinding, ScalarKind, StorageAccess, TypeInner,
 };
 
-use super::spir_v::{Lines, SpirV};
-use super::trace::{self, Site, Tracing};
-use super::{Code, Language, ShaderError, tools, wgsl};
+use super::spir_v::SpirV;
+use super::{Code, Language, LineMap, ShaderError, tools, wgsl};
 use crate::math::tensor::Precision;
 
 const MAX_KEPT: usize = 16;
@@ -29,7 +28,6 @@ pub struct UserShader {
     /// Whether that replaces a size that the shader states.
     pub forces_workgroup: bool,
     pub precision: Precision,
-    pub tracing: Option<Tracing>,
 }
 
 /// A number for a shader, of whatever type the shader declares.
@@ -40,7 +38,7 @@ pub struct Translated {
     /// Its bindings are renumbered: they lie in group 0, in the order of `needs`.
     pub module: Module,
     pub needs: Vec<Need>,
-    pub sites: Vec<Site>,
+    pub lines: Arc<LineMap>,
 }
 
 /// Something that a shader must be given.
@@ -54,13 +52,12 @@ pub enum Need {
     /// They become a buffer, which every device has.
     PushConstants(naga::Handle<naga::Type>),
     Sampler,
-    Trace,
 }
 
 /// What the spans of a module point into.
 enum Origin {
     Text { name: String, text: String },
-    Binary(Lines),
+    Binary(LineMap),
 }
 
 /// The last few results of a slow function.
@@ -136,14 +133,12 @@ impl UserShader {
         naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
         let info = origin.validate(&module)?;
 
-        let (mut needs, mut sites) = (renumber(&mut module, &info), Vec::new());
-        if let Some(tracing) = self.tracing {
-            sites = trace::instrument(&mut module, needs.len() as u32, tracing, &|span| {
-                origin.place(span)
-            });
-            needs.extend((!sites.is_empty()).then_some(Need::Trace));
-        }
-        Ok(Translated { module, needs, sites })
+        let needs = renumber(&mut module, &info);
+        let lines = match origin {
+            Origin::Text { name, text } => LineMap::of_text(&name, &text),
+            Origin::Binary(lines) => lines,
+        };
+        Ok(Translated { module, needs, lines: Arc::new(lines) })
     }
 
     fn parse(&self) -> Result<(Module, Origin), String> {
@@ -163,7 +158,8 @@ impl UserShader {
                 SpirV::parse(&COMPILED.get((self.code.clone(), self.defines.clone()), compile)?)?
             }
         };
-        let (bytes, lines) = binary.specialised(&self.constants)?.for_naga(self.precision);
+        let binary = binary.specialised(&self.constants, self.workgroup)?;
+        let (bytes, lines) = binary.for_naga(self.precision, &main.name());
         let options =
             naga::front::spv::Options { strict_capabilities: false, ..Default::default() };
         let module = naga::front::spv::parse_u8_slice(&bytes, &options).map_err(|error| {
@@ -251,24 +247,12 @@ impl Origin {
         let flags = ValidationFlags::all() - ValidationFlags::BINDINGS;
         Validator::new(flags, Capabilities::all()).validate(module).map_err(|error| match self {
             Self::Text { name, text } => error.emit_to_string_with_path(text, name),
-            Self::Binary(_) => {
-                let place = error.spans().filter_map(|(span, _)| self.place(*span)).last();
-                let place = place.map_or(String::new(), |place| place + ": ");
-                format!("{place}wgpu cannot run this: {}", causes(error.as_inner()))
+            Self::Binary(lines) => {
+                let span = error.spans().filter_map(|(span, _)| span.to_range()).last();
+                let line = lines.at(span.map_or(0, |span| span.start));
+                format!("{line}: wgpu cannot run this: {}", causes(error.as_inner()))
             }
         })
-    }
-
-    fn place(&self, span: Span) -> Option<String> {
-        let start = span.to_range()?.start;
-        match self {
-            Self::Text { name, text } => {
-                Some(format!("{name}:{}", span.location(text).line_number))
-            }
-            Self::Binary(lines) => {
-                lines.range(..=start).next_back().map(|(_, place)| place.clone())
-            }
-        }
     }
 }
 

@@ -18,6 +18,27 @@ pub struct Case {
     pub layer: Layer,
 }
 
+/// The sizes of a layer that kernels have limits on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Extent {
+    pub maps: usize,
+    /// Of each sum.
+    pub terms: usize,
+    /// Of all the images of the output.
+    pub pixels: usize,
+}
+
+impl Extent {
+    pub(super) fn of(Case { input, layer, .. }: &Case) -> Option<Self> {
+        let (output, [height, width]) = (layer.output(*input).ok()?, layer.size);
+        let terms = match layer.kind {
+            Kind::Patches => 1,
+            _ => layer.weights_shape(input.c).ok()?.c * height * width,
+        };
+        Some(Self { maps: output.c, terms, pixels: output.n * output.area() })
+    }
+}
+
 impl Case {
     pub fn new(layer: &Layer, input: Shape, precision: Precision) -> Self {
         Self { input, precision, layer: Layer { kernel: Kernel::Auto, ..layer.clone() } }
@@ -42,13 +63,35 @@ impl Case {
         self.layer.bare_op(self.input).ok()
     }
 
+    /// Quicker to make, for when only its sizes and settings matter.
+    pub(super) fn op_without_weights(&self) -> Option<Op> {
+        self.layer.op_with_weights(self.input, |shape| Tensor::filled(shape, 0.0).into()).ok()
+    }
+
+    /// Multiply-adds or copies. For what is no layer at all, the most there can be.
+    pub(super) fn operations(&self) -> usize {
+        Extent::of(self)
+            .map_or(usize::MAX, |it| it.maps.saturating_mul(it.pixels).saturating_mul(it.terms))
+    }
+
+    /// Roughly what it takes to run and to judge, in multiply-adds.
+    pub(super) fn cost(&self) -> usize {
+        let outputs = self.layer.output(self.input).map_or(0, |shape| shape.count());
+        self.operations()
+            .saturating_add(outputs.saturating_add(self.input.count()).saturating_mul(16))
+    }
+
+    pub(super) fn set_random_bias(&mut self, maps: usize) {
+        self.layer.bias = Tensor::random(Shape::new(maps, 1, 1, 1), 2).into_values();
+    }
+
     pub fn is_taken_by(&self, kernel: &Kernel) -> bool {
         self.faults_for(kernel) == Some(0)
     }
 
     /// How many of the kernel's conditions it breaks. `None` if it is no layer at all.
     pub fn faults_for(&self, kernel: &Kernel) -> Option<usize> {
-        let op = self.op()?;
+        let op = self.op_without_weights()?;
         let Kernel::Described(kernel) = kernel else { return Some(0) };
         Some(
             kernel.refusals(&op).ok()?.len()
@@ -76,7 +119,7 @@ impl Case {
                 .into_iter()
                 .chain(cut(|side| side / 32 * 16))
                 .chain(cut(|side| side / 2));
-            case.op().filter(|op| op.operations() > operations)?;
+            case.op_without_weights().filter(|op| op.operations() > operations)?;
             let mut smaller = smaller.map(|input| Self { input, ..case.clone() });
             smaller.find(|next| next.input != input && next.is_taken_by(kernel))
         });

@@ -7,7 +7,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::judge::Judge;
-use super::{Case, CheckError, Extra, FailureKind, Outcome};
+use super::outcome::{Outcome, Question};
+use super::{CheckError, FailureKind};
 use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
 
@@ -15,7 +16,6 @@ pub const CHILD_COMMAND: &str = "try-kernel";
 /// Drivers print too, so answers are marked.
 const MARK: &str = "answer ";
 
-type Question = (Case, Extra);
 type Answer = Result<Outcome, String>;
 
 /// It is started when first needed, and again after it has died.
@@ -39,13 +39,12 @@ impl Child {
 
     pub(super) fn run(
         &mut self,
-        case: &Case,
-        extra: Extra,
+        question: &Question,
         progress: &Progress,
     ) -> Result<Outcome, CheckError> {
         let running = self.running.take().map_or_else(|| self.start(), Ok);
         let mut running = running.map_err(|error| CheckError::Start(error.to_string()))?;
-        let question = serde_json::to_string(&(case, extra)).expect("a case is plain data");
+        let question = serde_json::to_string(question).expect("a case is plain data");
         // If it has died, the end of its output says so.
         let _ = writeln!(running.process.stdin.as_mut().expect("it is piped"), "{question}");
 
@@ -118,9 +117,9 @@ pub fn serve(kernel: Kernel) -> io::Result<()> {
     });
     let mut judge = Judge::new(kernel);
     for line in questions {
-        let (case, extra): Question = serde_json::from_str(&line)?;
+        let question: Question = serde_json::from_str(&line)?;
         let answer: Answer = match &mut judge {
-            Ok(judge) => judge.outcome(&case, extra),
+            Ok(judge) => judge.outcome(&question),
             Err(error) => Err(error.to_string()),
         };
         writeln!(io::stdout(), "\n{MARK}{}", serde_json::to_string(&answer)?)?;

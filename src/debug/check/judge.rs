@@ -1,115 +1,163 @@
-//! Runs one case on the GPU, and says what is wrong with the result.
-
-use std::sync::Arc;
+//! Runs one case in the simulator and on the GPU, and says what is wrong with it.
 
 use rayon::prelude::*;
 
-use super::{Case, Extra, FailureKind, Named, Outcome, Probe, Symptom};
+use super::outcome::{Outcome, Question, Simulated, Task, Wrongness};
+use super::{FailureKind, Named, Probe, Symptom, SymptomPlace, hazards};
 use crate::compute::engine::{Engine, EngineError, Job, RunMode, SpotCheck, standard};
 use crate::compute::gpu::{self, Checks, Gpu, GpuError};
 use crate::compute::graph::Graph;
-use crate::compute::kernel::{Binding, Class, Form, Kernel};
-use crate::compute::plan::PlanError;
-use crate::compute::shader::{Action, Shader};
-use crate::diagnose::{self, Clue, Difference, Dump, Errors, Verdict};
+use crate::compute::kernel::Kernel;
+use crate::debug::simulator::{Printed, Simulation, SimulationError};
+use crate::diagnose::{self, Clue, Dump, Errors, Verdict};
 use crate::math::layout::Layout;
 use crate::math::op::Op;
-use crate::math::tensor::{Precision, Tensor};
-use crate::math::tolerance::Tolerance;
-
-/// Of each case. A race shows as runs that differ.
-const RUNS: usize = 3;
+use crate::math::tensor::{Precision, Tensor, is_unwritten};
 
 pub(super) struct Judge {
     engine: Engine,
     kernel: Kernel,
-    max_turns: u32,
 }
 
 impl Judge {
     pub(super) fn new(kernel: Kernel) -> Result<Self, GpuError> {
         let gpu = Gpu::open_with(gpu::device_descriptor, Checks::On)?;
-        // A loop must be stopped before the driver silently ends it.
-        let max_turns = if gpu.target.class == Class::Software {
-            gpu.target.max_iterations as u32
-        } else {
-            1 << 20
-        };
-        let kernel = match kernel {
-            Kernel::Described(kernel) => {
-                Kernel::Described(Arc::new(Arc::unwrap_or_clone(kernel).traced(max_turns)))
-            }
-            other => other,
-        };
-        Ok(Self { engine: Engine::new(gpu, RunMode::Once), kernel, max_turns })
+        Ok(Self { engine: Engine::new(gpu, RunMode::Once), kernel })
     }
 
     /// An error is a refusal, such as of a shader that does not compile.
-    pub(super) fn outcome(&mut self, case: &Case, extra: Extra) -> Result<Outcome, String> {
+    pub(super) fn outcome(&mut self, question: &Question) -> Result<Outcome, String> {
+        let case = &question.case;
         let op = case.layer.bare_op(case.input).map_err(|error| error.to_string())?;
-        match self.examine(case, &op, extra) {
-            Ok(outcome) => Ok(outcome),
-            Err(EngineError::Plan(PlanError::NoF16)) => {
-                Ok(Outcome { is_skipped: true, ..Outcome::default() })
-            }
-            Err(EngineError::Gpu(GpuError::Failed(error))) => {
-                Ok(Outcome::of(FailureKind::Crash, format!("The GPU failed: {}", error.trim_end())))
-            }
-            Err(error) => Err(error.to_string()),
+        if case.precision == Precision::F16 && !self.engine.gpu().target.f16 {
+            return Ok(Outcome { is_skipped: true, ..Outcome::default() });
         }
-    }
-
-    fn examine(&mut self, case: &Case, op: &Op, extra: Extra) -> Result<Outcome, EngineError> {
-        let (gpu, input, precision) = (self.engine.gpu().clone(), case.values(), case.precision);
-        let mut batch = gpu.batch();
-        batch.clear(gpu.trace());
-        batch.submit()?;
-        // A driver on the CPU cuts an endless loop short, and the traces say where it is.
-        let got = match self.run(op, &input, precision) {
-            Err(error) if error != GpuError::CutShort.into() => return Err(error),
-            got => got,
+        let input = case.values();
+        let (mut outcome, simulated) = match self.simulate(question, &op, &input) {
+            Ok(both) => both,
+            Err(SimulationError::NoShader) => (Outcome::default(), None),
+            Err(error @ (SimulationError::Unsupported(_) | SimulationError::TooLarge(_))) => (
+                Outcome {
+                    simulated: Simulated::Impossible(error.to_string()),
+                    ..Outcome::default()
+                },
+                None,
+            ),
+            Err(error) => return Err(error.to_string()),
         };
-        let mut outcome = Outcome { symptoms: self.traces(op, precision)?, ..Outcome::default() };
-        if outcome.worst() == Some(FailureKind::EndlessLoop) {
-            return Ok(outcome);
+        if question.task != Task::Simulate && outcome.worst() != Some(FailureKind::EndlessLoop) {
+            match self.compare(question, &op, &input, &mut outcome) {
+                Ok(()) => {}
+                Err(EngineError::Gpu(GpuError::Failed(error))) => {
+                    let text = format!("The GPU failed: {}", error.trim_end());
+                    outcome.symptoms.push(Symptom {
+                        kind: FailureKind::Crash,
+                        text,
+                        places: Vec::new(),
+                    });
+                }
+                Err(error) => return Err(error.to_string()),
+            }
         }
-        let got = got?;
-
-        outcome.symptoms.extend(race(&got, precision, || self.run(op, &input, precision))?);
-
-        let errors = errors((&self.kernel, op, precision), &input, &got);
-        if let Some(first) = errors.first {
-            let diagnosis = (extra == Extra::Name || precision == Precision::F16).then(|| {
-                let dump = Dump::Values(got.values().to_vec());
-                diagnose::diagnose(&dump, &input, op, Some(&Layout::known("nchw"))).ok()
-            });
-            let verdict = diagnosis.flatten().map(|diagnosis| diagnosis.verdict);
-            // A kernel that stores f16 may also sum in it.
-            let is_rounding =
-                matches!(verdict, Some(Verdict::Rounding(_) | Verdict::Unknown(Clue::TooPlain)));
-            if !(precision == Precision::F16 && is_rounding) {
-                let text = match errors.total.wrong {
-                    1 => format!("One output is wrong: {first}."),
-                    _ => format!("{errors} The first: {first}."),
-                };
-                outcome.symptoms.push(Symptom { kind: FailureKind::WrongValues, text });
-            }
-            if let Some(Verdict::Fault(finding)) = verdict {
-                let equals = finding.faults().skip(1).collect();
-                outcome.named = Some(Named {
-                    fault: finding.mistake.fault(),
-                    mistake: finding.mistake.to_string(),
-                    equals,
-                });
-            }
-            if extra == Extra::Probe {
-                let kernel = self.kernel.clone();
-                outcome.probe =
-                    Probe::of(op, &kernel, first.at, |op, input| self.run(op, input, precision))?;
-            }
+        let has_cause = outcome.symptoms.len() > 1 && outcome.wrongness.is_some();
+        if has_cause
+            && simulated.is_some_and(|it| {
+                errors((&self.kernel, &op, case.precision), &input, &it).first.is_none()
+            })
+        {
+            outcome.wrongness = Some(Wrongness::ByChance);
         }
         outcome.symptoms.sort_by_key(|symptom| symptom.kind);
         Ok(outcome)
+    }
+
+    /// With the simulator's result, if it made all of it.
+    fn simulate(
+        &self,
+        question: &Question,
+        op: &Op,
+        input: &Tensor,
+    ) -> Result<(Outcome, Option<Tensor>), SimulationError> {
+        let target = &self.engine.gpu().target;
+        let mut simulation =
+            Simulation::new(&self.kernel, op, question.case.precision, target)?.with_input(input);
+        simulation.max_work = question.max_work;
+        let inspected = simulation.inspect();
+        let mut outcome = Outcome { work: simulation.work, ..Outcome::default() };
+        let inspection = match inspected {
+            Err(SimulationError::EndlessLoop { event, line, turns }) => {
+                let invocation = event.invocation;
+                let text = format!(
+                    "It loops for ever, or too long for this GPU: after {turns} turns, {invocation} is still in the loop at {line}."
+                );
+                let places = vec![SymptomPlace { line, invocation }];
+                outcome.symptoms.push(Symptom { kind: FailureKind::EndlessLoop, text, places });
+                return Ok((outcome, None));
+            }
+            inspected => inspected?,
+        };
+        let reads_past_ends =
+            matches!(&self.kernel, Kernel::Described(kernel) if kernel.reads_past_ends);
+        outcome.symptoms = hazards::symptoms(&simulation, &inspection.hazards, reads_past_ends);
+        let with_place = |Printed { event, text }| {
+            format!("{}, {}: {text}", simulation.line(event.pass, event.site), event.invocation)
+        };
+        outcome.printed = inspection.printed.into_iter().map(with_place).collect();
+        outcome.simulated =
+            if inspection.is_complete { Simulated::Everything } else { Simulated::SomeWorkgroups };
+        Ok((outcome, inspection.is_complete.then(|| simulation.result())))
+    }
+
+    fn compare(
+        &mut self,
+        question: &Question,
+        op: &Op,
+        input: &Tensor,
+        outcome: &mut Outcome,
+    ) -> Result<(), EngineError> {
+        let precision = question.case.precision;
+        let got = self.run(op, input, precision)?;
+        let errors = errors((&self.kernel, op, precision), input, &got);
+        let Some(first) = errors.first else { return Ok(()) };
+
+        let diagnosis = (question.task == Task::Name || precision == Precision::F16).then(|| {
+            let dump = Dump::Values(got.values().to_vec());
+            diagnose::diagnose(&dump, input, op, Some(&Layout::known("nchw"))).ok()
+        });
+        let verdict = diagnosis.flatten().map(|diagnosis| diagnosis.verdict);
+        // A kernel that stores f16 may also sum in it.
+        let is_rounding =
+            matches!(verdict, Some(Verdict::Rounding(_) | Verdict::Unknown(Clue::TooPlain)));
+        if precision == Precision::F16 && is_rounding {
+            return Ok(());
+        }
+        let text = match errors.total.wrong {
+            1 => format!("One output is wrong: {first}."),
+            _ => format!("{errors} The first: {first}."),
+        };
+        outcome.symptoms.push(Symptom { kind: FailureKind::WrongValues, text, places: Vec::new() });
+        let unwritten = got.values().iter().filter(|&&value| is_unwritten(value)).count();
+        outcome.wrongness = Some(if unwritten == errors.total.wrong {
+            Wrongness::Unwritten
+        } else {
+            Wrongness::Miscomputed
+        });
+        if let Some(Verdict::Fault(finding)) = verdict {
+            let equals = finding.faults().skip(1).collect();
+            outcome.named = Some(Named {
+                fault: finding.mistake.fault(),
+                mistake: finding.mistake.to_string(),
+                equals,
+            });
+        }
+        // Under a race, or on top of what was never written, a probe would tell of chance.
+        if question.task == Task::Probe && outcome.symptoms.iter().all(|it| it.kind.is_repeatable())
+        {
+            let kernel = self.kernel.clone();
+            outcome.probe =
+                Probe::of(op, &kernel, first.at, |op, input| self.run(op, input, precision))?;
+        }
+        Ok(())
     }
 
     fn run(
@@ -123,52 +171,6 @@ impl Judge {
         let result = self.engine.run(&job)?.result().value.clone();
         let gpu = self.engine.gpu();
         Ok(gpu.scoped(|| result.read(gpu))?)
-    }
-
-    /// What the shaders recorded, the worst first: one symptom for each kind and operand.
-    fn traces(&self, op: &Op, precision: Precision) -> Result<Vec<Symptom>, EngineError> {
-        let gpu = self.engine.gpu();
-        let mut batch = gpu.batch();
-        batch.download(gpu.trace());
-        let records: Vec<[u32; 2]> = bytemuck::pod_collect_to_vec(&batch.run()?.downloads[0]);
-        let program = self
-            .kernel
-            .program(op, precision, &gpu.target, Form::General)
-            .map_err(PlanError::from)?;
-        let reads_past_ends =
-            matches!(&self.kernel, Kernel::Described(kernel) if kernel.reads_past_ends);
-
-        let mut found = std::collections::BTreeMap::new();
-        for pass in program.iter().flat_map(|program| &program.passes) {
-            let Shader::User(shader) = &pass.shader else { continue };
-            for site in &shader.translate().map_err(GpuError::from)?.sites {
-                let Some(&[marked @ 1..=u32::MAX, index]) = records.get(site.record) else {
-                    continue;
-                };
-                let place = site.place.clone().unwrap_or(shader.code.main.name().into());
-                let (kind, verb, binding) = match site.action {
-                    Action::Read { .. } if reads_past_ends => continue,
-                    Action::Read { binding } => (FailureKind::StrayRead, "reads", binding),
-                    Action::Write { binding } => (FailureKind::StrayWrite, "writes", binding),
-                    Action::Loop => {
-                        let turns = self.max_turns;
-                        let text = format!(
-                            "It loops for ever, or too long for this GPU: after {turns} turns it is still in the loop at {place}."
-                        );
-                        found.entry((FailureKind::EndlessLoop, None)).or_insert(text);
-                        continue;
-                    }
-                };
-                let Binding::Resource(role) = pass.bindings[binding] else { continue };
-                let (index, length) = (index.cast_signed(), marked - 1);
-                let side = if index < 0 { "before the start" } else { "past the end" };
-                let text = format!(
-                    "{place} {verb} {side} of the {role}: index {index}, in an array of {length}."
-                );
-                found.entry((kind, Some(role))).or_insert(text);
-            }
-        }
-        Ok(found.into_iter().map(|((kind, _), text)| Symptom { kind, text }).collect())
     }
 }
 
@@ -185,45 +187,4 @@ fn errors(
     });
     let (expected, wrong) = judged.unzip();
     Errors::new(&Tensor::new(got.shape(), expected), got, wrong)
-}
-
-/// Where a further run on the same input differs from the `first`.
-fn race<E>(
-    first: &Tensor,
-    precision: Precision,
-    mut run: impl FnMut() -> Result<Tensor, E>,
-) -> Result<Option<Symptom>, E> {
-    for _ in 1..RUNS {
-        // Atomic sums may add in any order, so rounding is let pass.
-        let errors = Errors::between(first, &run()?, Tolerance::of(precision).of_sum);
-        if let Some(Difference { at, expected, got }) = errors.first {
-            let text = format!(
-                "Runs on the same input differ, which is a race: {at} was {expected}, then {got}."
-            );
-            return Ok(Some(Symptom { kind: FailureKind::Race, text }));
-        }
-    }
-    Ok(None)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::math::tensor::Shape;
-
-    /// A real race need not show on a software GPU, so the runs are scripted.
-    #[test]
-    fn a_race_is_any_run_that_differs_by_more_than_rounding() {
-        let output = |last| Tensor::new(Shape::new(1, 1, 1, 3), vec![1.0, f32::NAN, last]);
-        let after = |lasts: [f32; RUNS - 1]| {
-            let mut runs = lasts.into_iter().map(output);
-            race(&output(2.0), Precision::F32, || runs.next().ok_or("too many runs")).unwrap()
-        };
-        assert_eq!(after([2.0, 2.0_f32.next_up()]), None);
-        for (lasts, then) in [([3.0, 2.0], "3"), ([2.0, 3.0], "3"), ([2.0, f32::NAN], "NaN")] {
-            let Symptom { kind, text } = after(lasts).unwrap();
-            assert_eq!(kind, FailureKind::Race);
-            assert!(text.ends_with(&format!("(n 0, c 0, y 0, x 2) was 2, then {then}.")), "{text}");
-        }
-    }
 }

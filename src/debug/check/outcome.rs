@@ -1,15 +1,30 @@
-//! What came of running a kernel on one layer.
+//! What is asked of a kernel on one layer, and what came of it.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Probe;
+use super::{Case, Probe};
+use crate::compute::kernel::Invocation;
+use crate::compute::shader::SourceLine;
 use crate::diagnose::Fault;
 
-/// What else to find out about wrong values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Question {
+    pub case: Case,
+    pub task: Task,
+    /// The simulator's. Past it, workgroups are left out.
+    pub max_work: u64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Extra {
-    None,
+pub(super) enum Task {
+    Simulate,
+    /// Also run it on the GPU, and compare with the reference.
+    Compare,
+    /// Also name the fault behind any wrong values.
     Name,
+    /// Also find what the first wrong output reads.
     Probe,
 }
 
@@ -19,27 +34,66 @@ pub(super) struct Outcome {
     pub symptoms: Vec<Symptom>,
     /// The GPU lacks the layer's precision, so nothing ran.
     pub is_skipped: bool,
+    pub simulated: Simulated,
+    /// The simulator's.
+    pub work: u64,
+    pub wrongness: Option<Wrongness>,
+    /// By `debugPrintfEXT`, each with its line and invocation.
+    pub printed: Vec<String>,
     pub named: Option<Named>,
     pub probe: Option<Probe>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Simulated {
+    /// The kernel has no shader.
+    #[default]
+    Nothing,
+    SomeWorkgroups,
+    Everything,
+    /// With the reason.
+    Impossible(String),
+}
+
+/// Of wrong values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Wrongness {
+    /// Every wrong output was never written.
+    Unwritten,
+    Miscomputed,
+    /// The simulator found a cause, and itself got the right values. Another run may too.
+    ByChance,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Symptom {
     pub kind: FailureKind,
-    /// A whole sentence.
+    /// In whole sentences.
     pub text: String,
+    /// Those that the text names, in its order.
+    pub places: Vec<SymptomPlace>,
 }
 
-/// The worst first.
+/// One invocation on one line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SymptomPlace {
+    #[serde(flatten)]
+    pub line: SourceLine,
+    pub invocation: Invocation,
+}
+
+/// The worst first, and causes before their effects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FailureKind {
     Crash,
     Hang,
     EndlessLoop,
-    WrongValues,
+    DivergentBarrier,
     Race,
     StrayWrite,
+    UninitialisedRead,
+    WrongValues,
     StrayRead,
 }
 
@@ -55,7 +109,7 @@ pub struct Named {
 
 impl Outcome {
     pub(super) fn of(kind: FailureKind, text: String) -> Self {
-        Self { symptoms: vec![Symptom { kind, text }], ..Self::default() }
+        Self { symptoms: vec![Symptom { kind, text, places: Vec::new() }], ..Self::default() }
     }
 
     pub(super) fn worst(&self) -> Option<FailureKind> {
@@ -63,9 +117,23 @@ impl Outcome {
     }
 }
 
+impl Symptom {
+    /// Whether they are of one kind, on the same lines.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let lines =
+            |it: &Self| it.places.iter().map(|place| place.line.clone()).collect::<BTreeSet<_>>();
+        self.kind == other.kind && lines(self) == lines(other)
+    }
+}
+
 impl FailureKind {
     /// Whether the kernel must be kept out of the process that holds the user's work.
     pub fn is_dangerous(self) -> bool {
         self <= Self::EndlessLoop
+    }
+
+    /// Whether a kernel that has it still gives the same values on every run.
+    pub(super) fn is_repeatable(self) -> bool {
+        !matches!(self, Self::DivergentBarrier | Self::Race | Self::UninitialisedRead)
     }
 }

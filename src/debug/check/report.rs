@@ -4,8 +4,12 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 
-use super::{Case, Named, Outcome, Probe, Symptom};
+use serde::Serialize;
+
+use super::outcome::{Outcome, Simulated};
+use super::{Case, Extent, Named, Probe, Symptom};
 use crate::compute::kernel::Kernel;
+use crate::math::tensor::Precision;
 use crate::model::scene::debugging::Tab;
 use crate::model::scene::{Layer, Scene, SceneFile, View, Workspace};
 use crate::source::{Axes, Source};
@@ -16,7 +20,24 @@ pub struct Report {
     pub passed: usize,
     /// Cases in a precision that this GPU lacks.
     pub skipped: usize,
+    pub tested: Tested,
+    /// The first layer on which `debugPrintfEXT` printed, and what.
+    printed: Option<(Case, Vec<String>)>,
     pub failure: Option<Failure>,
+}
+
+/// Of the layers that passed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tested {
+    /// The most of each, on any layer.
+    #[serde(flatten)]
+    pub largest: Extent,
+    pub precisions: Vec<Precision>,
+    /// On how many the simulator ran every workgroup, and on how many only the first few and the last.
+    pub simulated: usize,
+    pub partly_simulated: usize,
+    /// Large layers that were past a limit, each with the reason.
+    pub refused: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,16 +48,41 @@ pub struct Failure {
     pub symptoms: Vec<Symptom>,
     pub named: Option<Named>,
     pub probe: Option<Probe>,
+    printed: Vec<String>,
 }
 
 impl Report {
     pub(super) fn new(kernel: &Kernel) -> Self {
-        Self { kernel: kernel.clone(), passed: 0, skipped: 0, failure: None }
+        let tested = Tested::default();
+        Self { kernel: kernel.clone(), passed: 0, skipped: 0, tested, printed: None, failure: None }
     }
 
-    pub(super) fn count(&mut self, outcome: &Outcome) {
+    pub(super) fn count(&mut self, case: &Case, outcome: &Outcome) {
         self.skipped += usize::from(outcome.is_skipped);
-        self.passed += usize::from(!outcome.is_skipped && outcome.symptoms.is_empty());
+        if self.printed.is_none() && !outcome.printed.is_empty() {
+            self.printed = Some((case.clone(), outcome.printed.clone()));
+        }
+        if outcome.is_skipped || !outcome.symptoms.is_empty() {
+            return;
+        }
+        self.passed += 1;
+        let Tested { largest, precisions, simulated, partly_simulated, .. } = &mut self.tested;
+        let own = Extent::of(case).unwrap_or_default();
+        largest.maps = largest.maps.max(own.maps);
+        largest.terms = largest.terms.max(own.terms);
+        largest.pixels = largest.pixels.max(own.pixels);
+        if !precisions.contains(&case.precision) {
+            precisions.push(case.precision);
+        }
+        *simulated += usize::from(outcome.simulated == Simulated::Everything);
+        *partly_simulated += usize::from(outcome.simulated == Simulated::SomeWorkgroups);
+    }
+
+    /// What `debugPrintfEXT` printed on the smallest failure, or else on the first layer that printed.
+    pub fn printed(&self) -> Option<(&Case, &[String])> {
+        let own = self.failure.as_ref().map(|failure| (&failure.smallest, &failure.printed[..]));
+        let first = self.printed.as_ref().map(|(case, lines)| (case, &lines[..]));
+        own.filter(|(_, lines)| !lines.is_empty()).or(first)
     }
 
     pub fn headline(&self) -> String {
@@ -55,8 +101,8 @@ impl Report {
 
 impl Failure {
     pub(super) fn new(found: Case, smallest: Case, outcome: Outcome) -> Self {
-        let Outcome { symptoms, named, probe, .. } = outcome;
-        Self { found, smallest, symptoms, named, probe }
+        let Outcome { symptoms, named, probe, printed, .. } = outcome;
+        Self { found, smallest, symptoms, named, probe, printed }
     }
 
     /// Writes the smallest case as a scene, with its input beside it.
@@ -99,15 +145,49 @@ impl fmt::Display for Named {
     }
 }
 
+impl fmt::Display for Tested {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { largest: Extent { maps, terms, pixels }, simulated, partly_simulated, .. } =
+            self;
+        let precisions: Vec<_> = self.precisions.iter().map(Precision::to_string).collect();
+        let terms = if *terms > 1 { format!(", {terms} terms in a sum") } else { String::new() };
+        write!(
+            f,
+            "They had up to {maps} maps{terms} and {pixels} pixels, in {}.",
+            precisions.join(" and ")
+        )?;
+        if simulated + partly_simulated > 0 {
+            write!(f, "\nThe simulator ran all of {simulated}")?;
+            if *partly_simulated > 0 {
+                write!(f, " and some workgroups of {partly_simulated} more")?;
+            }
+            f.write_str(", and found no race, divergent barrier, stray access or use of an unwritten value.")?;
+        }
+        self.refused
+            .iter()
+            .try_for_each(|refusal| write!(f, "\nIt could not be tried on {refusal}."))
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const MAX_PRINTED: usize = 40;
         f.write_str(&self.headline())?;
-        let Some(Failure { smallest, symptoms, named, probe, .. }) = &self.failure else {
-            return Ok(());
-        };
-        write!(f, "\n\nThe smallest failure: {smallest}.")?;
-        symptoms.iter().try_for_each(|symptom| write!(f, "\n- {}", symptom.text))?;
-        probe.iter().try_for_each(|probe| write!(f, "\n\n{probe}"))?;
-        named.iter().try_for_each(|named| write!(f, "\n\n{named}"))
+        if let Some(Failure { smallest, symptoms, named, probe, .. }) = &self.failure {
+            write!(f, "\n\nThe smallest failure: {smallest}.")?;
+            symptoms.iter().try_for_each(|symptom| write!(f, "\n- {}", symptom.text))?;
+            probe.iter().try_for_each(|probe| write!(f, "\n\n{probe}"))?;
+            named.iter().try_for_each(|named| write!(f, "\n\n{named}"))?;
+        } else if self.passed > 0 {
+            write!(f, "\n{}", self.tested)?;
+        }
+        let Some((case, lines)) = self.printed() else { return Ok(()) };
+        write!(f, "\n\nOn {case}, it prints:")?;
+        lines.iter().take(MAX_PRINTED).try_for_each(|line| write!(f, "\n  {line}"))?;
+        if lines.len() > MAX_PRINTED {
+            f.write_str("\n  and more, which --json lists")
+        } else {
+            Ok(())
+        }
     }
 }

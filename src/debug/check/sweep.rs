@@ -1,19 +1,25 @@
-//! Awkward layers that a kernel takes, and smaller ones for shrinking.
+//! Small, awkward layers that a kernel takes.
 
 use fastrand::Rng;
 use strum::VariantArray;
 
+use super::conditions::Conditions;
+use super::shrink::smaller;
 use super::{Case, CheckError, Options};
 use crate::compute::kernel::{Kernel, Role, Takes};
 use crate::math::conv::{Activation, PadMode, Padding};
-use crate::math::tensor::{Precision, Shape, Tensor};
+use crate::math::tensor::{Precision, Shape};
 use crate::model::scene::{Kind, Layer};
 
 /// On both sides of the widths of vectors, tiles and workgroups.
 const SIDES: [usize; 16] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 32, 33, 67];
 const FILTER_SIDES: [usize; 8] = [1, 1, 2, 3, 3, 4, 5, 7];
 const STEPS: [usize; 4] = [1, 1, 2, 3];
-const MAX_OPERATIONS: usize = 400_000;
+/// Of one layer, unless the kernel takes none so small.
+const USUAL_OPERATIONS: usize = 400_000;
+const MAX_OPERATIONS: usize = 2_000_000_000;
+/// A kernel that takes only costly layers gets fewer of them, but at least this many.
+const FEWEST_CASES: usize = 3;
 
 type Change = fn(&mut Case, &mut Rng);
 
@@ -49,10 +55,7 @@ const CHANGES: [Change; 17] = [
         ];
         case.layer.activation = pick(rng, &others);
     },
-    |case, rng| {
-        let count = pick(rng, &[0, 256, 256]);
-        case.layer.bias = Tensor::random(Shape::new(count, 1, 1, 1), 2).into_values();
-    },
+    |case, rng| case.set_random_bias(pick(rng, &[0, 256, 256])),
     |case, rng| case.precision = pick(rng, &[Precision::F32, Precision::F32, Precision::F16]),
     |case, rng| {
         // A depthwise layer that is transposed has no kind of its own.
@@ -95,6 +98,7 @@ fn kinds(kernel: &Kernel) -> Vec<Kind> {
 /// A random walk among the layers that `kernel` takes.
 pub(super) fn cases(kernel: &Kernel, options: Options) -> Result<Vec<Case>, CheckError> {
     let (mut rng, mut cases, kinds) = (Rng::with_seed(options.seed), Vec::new(), kinds(kernel));
+    let conditions = Conditions::of(kernel);
     for (i, &kind) in kinds.iter().enumerate().filter(|_| options.cases > 0) {
         let start = Case::new(&Layer { kind, ..plain() }, Shape::new(1, 4, 9, 9), Precision::F32)
             .with_any_values();
@@ -102,119 +106,87 @@ pub(super) fn cases(kernel: &Kernel, options: Options) -> Result<Vec<Case>, Chec
         if let (Kernel::Described(kernel), Some(op)) = (kernel, start.op()) {
             kernel.refusals(&op)?;
         }
-        let Some(mut case) = nearest(kernel, start, &CHANGES, &mut rng) else { continue };
-        for _ in cases.len()..options.cases * (i + 1) / kinds.len() {
+        let Some(mut case) = nearest(kernel, start, false, &mut rng) else { continue };
+        let mut limit = USUAL_OPERATIONS;
+        if case.operations() > limit / 4 {
+            case = simplest(kernel, case);
+            limit = limit.max(16 * case.operations());
+        }
+        let wanted = options.cases * (i + 1) / kinds.len() - cases.len();
+        let mut operations = 0;
+        for count in 0..wanted {
+            if count >= FEWEST_CASES && operations > wanted * USUAL_OPERATIONS {
+                break;
+            }
             let mut changes = CHANGES;
             rng.shuffle(&mut changes);
-            for change in changes {
-                let next = changed(&case, change, &mut rng);
-                if next.op().is_some_and(|op| op.operations() <= MAX_OPERATIONS)
-                    && next.is_taken_by(kernel)
-                {
+            // `None` is a nudge, which also leads to the very edge of what the kernel takes.
+            let nudges = conditions.counts().take(4).map(|_| None);
+            for change in changes.into_iter().map(Some).chain(nudges) {
+                let mut next = case.clone();
+                match change {
+                    Some(change) => change(&mut next, &mut rng),
+                    None => conditions.nudge(&mut next, &mut rng),
+                }
+                if next.operations() <= limit && next.is_taken_by(kernel) {
                     case = next;
                 }
             }
+            operations += case.operations();
             cases.push(case.clone());
         }
     }
     Ok(cases)
 }
 
-/// `case` with few changes, none of them to its input, such that `kernel` takes it.
-pub fn nearest_layer(kernel: &Kernel, mut case: Case) -> Option<Case> {
+/// `case`, made as small as `kernel` allows.
+pub(super) fn simplest(kernel: &Kernel, mut case: Case) -> Case {
+    let counts: Vec<_> = Conditions::of(kernel).counts().collect();
+    let is_better = |next: &Case, case: &Case| {
+        next.operations() < case.operations() && next.is_taken_by(kernel)
+    };
+    while let Some(next) = smaller(&case, &counts).into_iter().find(|next| is_better(next, &case)) {
+        case = next;
+    }
+    case
+}
+
+/// `case` with few changes, such that `kernel` takes it.
+pub fn nearest_layer(kernel: &Kernel, mut case: Case, keeps_input: bool) -> Option<Case> {
     let kinds = kinds(kernel);
     if !kinds.contains(&case.layer.kind) {
         case.layer.kind = *kinds.last()?;
     }
-    let input = case.input;
-    let keeps_input = |change: &Change| {
-        (0..8).all(|seed| changed(&case, *change, &mut Rng::with_seed(seed)).input == input)
-    };
-    let mut changes: Vec<_> = CHANGES.into_iter().filter(keeps_input).collect();
-    changes.push(|case, _| case.layer.groups = 1);
-    nearest(kernel, case, &changes, &mut Rng::with_seed(0))
+    nearest(kernel, case, keeps_input, &mut Rng::with_seed(0))
 }
 
-fn nearest(kernel: &Kernel, mut case: Case, changes: &[Change], rng: &mut Rng) -> Option<Case> {
-    let faults = |case: &Case| case.faults_for(kernel).unwrap_or(usize::MAX);
-    let mut least = faults(&case);
-    for attempt in 0..3000 {
+fn nearest(kernel: &Kernel, mut case: Case, keeps_input: bool, rng: &mut Rng) -> Option<Case> {
+    let (conditions, input) = (Conditions::of(kernel), case.input);
+    let distance = |next: &Case| {
+        let is_allowed =
+            if keeps_input { next.input == input } else { next.operations() <= MAX_OPERATIONS };
+        is_allowed.then(|| conditions.distance(kernel, next)).flatten().unwrap_or(usize::MAX)
+    };
+    let mut least = distance(&case);
+    for attempt in 0..6000 {
         if least == 0 {
             return Some(case);
         }
+        let mut next = case.clone();
+        match rng.usize(..20) {
+            0 => next.layer.groups = 1,
+            1..10 => pick(rng, &CHANGES)(&mut next, rng),
+            _ => conditions.nudge(&mut next, rng),
+        }
         // One condition may need several changes at once, so later attempts also go sideways.
-        let next = changed(&case, pick(rng, changes), rng);
-        if faults(&next) < least.saturating_add(usize::from(attempt > 500)) {
-            (least, case) = (faults(&next), next);
+        let own = distance(&next);
+        if own < least.saturating_add(usize::from(attempt > 1000)) {
+            (least, case) = (own, next);
         }
     }
     None
 }
 
-fn changed(case: &Case, change: Change, rng: &mut Rng) -> Case {
-    let mut next = case.clone();
-    change(&mut next, rng);
-    next
-}
-
 fn plain() -> Layer {
     Layer { pad: Padding::Sides([0; 4]), ..Layer::default() }
-}
-
-/// Cases that are each simpler than `case` in one way, the bolder steps first.
-pub(super) fn smaller(case: &Case) -> Vec<Case> {
-    let mut all = Vec::new();
-    let mut offer = |edit: &dyn Fn(&mut Case)| {
-        let mut next = case.clone();
-        edit(&mut next);
-        all.extend((next != *case).then_some(next));
-    };
-    let Ok(geometry) = case.layer.geometry(case.input) else { return Vec::new() };
-    let (y, x) = (geometry.y(), geometry.x());
-    let sides = [y.pad[0], x.pad[0], y.pad[1], x.pad[1]];
-    offer(&|case| case.precision = Precision::F32);
-    offer(&|case| case.layer.activation = Activation::None);
-    offer(&|case| case.layer.bias = plain().bias);
-    offer(&|case| case.layer.pad_mode = PadMode::Zeros);
-    offer(&|case| case.layer.pad = Padding::Sides(sides));
-    // The input grows by the padding that it loses, so that the filter still fits.
-    for cut in [&[0, 1, 2, 3][..], &[0, 2], &[1, 3], &[0], &[1], &[2], &[3]] {
-        for most in [usize::MAX, 1] {
-            offer(&|case| {
-                let mut sides = sides;
-                for &side in cut {
-                    let lost = sides[side].min(most);
-                    sides[side] -= lost;
-                    *[&mut case.input.h, &mut case.input.w][side % 2] += lost;
-                }
-                case.layer.pad = Padding::Sides(sides);
-            });
-        }
-    }
-    let numbers: [fn(&mut Case) -> Vec<&mut usize>; 16] = [
-        |case| vec![&mut case.input.n],
-        |case| vec![&mut case.layer.groups],
-        |case| vec![&mut case.input.c],
-        |case| vec![&mut case.layer.maps],
-        |case| case.layer.stride.iter_mut().collect(),
-        |case| case.layer.dilation.iter_mut().collect(),
-        |case| vec![&mut case.layer.stride[0]],
-        |case| vec![&mut case.layer.stride[1]],
-        |case| vec![&mut case.layer.dilation[0]],
-        |case| vec![&mut case.layer.dilation[1]],
-        |case| case.layer.size.iter_mut().collect(),
-        |case| vec![&mut case.layer.size[0]],
-        |case| vec![&mut case.layer.size[1]],
-        |case| vec![&mut case.input.h, &mut case.input.w],
-        |case| vec![&mut case.input.h],
-        |case| vec![&mut case.input.w],
-    ];
-    let reductions: [fn(usize) -> usize; 6] =
-        [|_| 1, |_| 2, |_| 3, |v| v.div_ceil(2), |v| v.saturating_sub(4), |v| v - 1];
-    for (numbers, reduce) in
-        numbers.iter().flat_map(|numbers| reductions.map(|reduce| (numbers, reduce)))
-    {
-        offer(&|case| numbers(case).into_iter().for_each(|v| *v = reduce(*v).clamp(1, *v)));
-    }
-    all
 }

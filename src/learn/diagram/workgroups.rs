@@ -6,6 +6,8 @@ use egui::{Vec2, pos2, vec2};
 
 use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{emphasis, plural};
+use crate::compute::kernel::Role;
+use crate::debug::simulator::Simulation;
 use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::Example;
 use crate::learn::figure::{Emphasis, Spot};
@@ -43,7 +45,11 @@ impl Writers {
         };
         let (op, out) = (Op::Conv(example.conv.clone()), example.out());
         let shape = Shape::new(1, out.c.min(8), out.h.min(12), out.w.min(20));
-        let ids = shape.indices().map(|at| pass.writer(&op, at)).collect::<Result<Vec<_>, _>>()?;
+        let target = &setup.bench.engine.gpu().target;
+        let simulation = Simulation::new(setup.kernel(), &op, setup.bench.precision, target)?;
+        let found = simulation.writers(Role::Output)?.expect("a convolution has an output");
+        let id = |at| found.of(at).expect("a classic kernel writes every output").global;
+        let ids = shape.indices().map(id).collect();
         let workgroup = pass.fixed_workgroup().expect("a classic kernel's is fixed");
         let mut writers = Self { workgroup, shape, ids, tour: Vec::new(), listing };
         let slowest_first = |[x, y, z]: Id| [z, y, x];

@@ -1,10 +1,12 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Misfit, Weights};
 use crate::compute::kernel::{Kernel, KernelError};
 use crate::math::conv::{Activation, AxisWindow, Conv, ConvError, Geometry, PadMode, Padding};
 use crate::math::op::{Op, Pool};
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Shape, Tensor};
 use crate::model::filter::{Preset, Recipe};
 
 pub const MAX_MAPS: usize = 1 << 14;
@@ -218,6 +220,17 @@ impl Layer {
 
     /// The operation, even if the layer's kernel cannot do it.
     pub fn bare_op(&self, input: Shape) -> Result<Op, LayerError> {
+        self.op_with_weights(input, |shape| {
+            self.weights.fitted(shape, self.kind == Kind::Depthwise)
+        })
+    }
+
+    /// The same with other weights, of the shape that `weights` is given.
+    pub fn op_with_weights(
+        &self,
+        input: Shape,
+        weights: impl FnOnce(Shape) -> Arc<Tensor>,
+    ) -> Result<Op, LayerError> {
         let geometry = self.geometry(input)?;
         let pool = |pool| {
             let overpadded = [geometry.y(), geometry.x()]
@@ -231,9 +244,9 @@ impl Layer {
             Kind::AveragePool => pool(Pool::Average),
             Kind::Conv | Kind::Depthwise | Kind::Transposed => {
                 let shape = self.weights_shape(input.c)?;
-                let weights = self.weights.fitted(shape, self.kind == Kind::Depthwise);
                 let bias = (0..shape.n).map(|map| self.bias_of(map)).collect();
-                let conv = Conv::new(geometry, weights, input.c / shape.c)?.with_bias(bias)?;
+                let conv =
+                    Conv::new(geometry, weights(shape), input.c / shape.c)?.with_bias(bias)?;
                 Ok(Op::Conv(conv.with_activation(self.activation)))
             }
         }

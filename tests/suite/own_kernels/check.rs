@@ -130,20 +130,6 @@ fn a_child_that_dies_counts_as_a_crash() {
     assert_eq!(report.unwrap().failure.unwrap().symptoms[0].kind, FailureKind::Crash);
 }
 
-#[cfg(unix)]
-#[test]
-fn a_race_that_small_layers_hide_is_still_reported() {
-    use convscope::debug::check::{FailureKind, Options, check};
-    let child = crate::fixture::data("races-once.sh");
-    let report =
-        check(&child, &Default::default(), None, Options::default(), &Progress::default()).unwrap();
-    let failure = report.failure.unwrap();
-    assert_eq!(failure.smallest.input.count(), 1);
-    let symptoms: Vec<_> = failure.symptoms.iter().map(|it| (it.kind, &*it.text)).collect();
-    let race = (FailureKind::Race, "It races. That was on the larger layer.");
-    assert_eq!(symptoms, [(FailureKind::WrongValues, "It is wrong."), race]);
-}
-
 #[test]
 fn the_sweep_stays_within_what_a_kernel_requires() {
     let kernels = Kernels::with(

@@ -3,8 +3,11 @@
 mod check;
 mod descriptions;
 mod engines;
+mod hazards;
+mod large;
 mod shaders;
 mod timing;
+mod trace;
 
 use std::path::{Path, PathBuf};
 

@@ -18,8 +18,7 @@ pub use candidates::Candidates;
 pub use halves::FilterScales;
 pub use method::{Form, Method};
 use serde_json::json;
-pub use split::WorkSplit;
-pub(super) use split::writer;
+pub use split::{WorkSplit, tuned_writer};
 
 use super::{KernelError, Program, Role, Target};
 use crate::compute::shader::Shader;

@@ -19,7 +19,7 @@ pub enum WorkSplit {
 }
 
 /// Of the output, or of a convolution's partial sums.
-pub(crate) fn writer(op: &Op, split: Option<WorkSplit>, role: Role, at: Index) -> Invocation {
+pub fn tuned_writer(op: &Op, split: Option<WorkSplit>, role: Role, at: Index) -> Invocation {
     let output = op.output();
     let Some(split) = split else {
         let pixel = (at.n * output.h + at.y) * output.w + at.x;

@@ -68,6 +68,9 @@ impl Checking {
                     ui.multiply_opacity(0.5);
                 }
                 verdict(ui, report.failure.is_none(), &report.headline());
+                if report.failure.is_none() {
+                    ui.weak(report.tested.to_string());
+                }
                 report.failure.iter().for_each(|failure| explain(ui, cx, &report.kernel, failure));
             }
         }

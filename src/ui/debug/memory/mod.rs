@@ -9,6 +9,7 @@ mod logical;
 mod matrix;
 mod subject;
 mod tint;
+mod writers;
 
 use cards::Cards;
 use egui::{Frame, Margin, Panel, Sense, Ui, vec2};
@@ -18,6 +19,7 @@ use lens::{FoldedBuffer, Lens, natural_row};
 use logical::Logical;
 use matrix::{MatrixView, RULER};
 use subject::Subject;
+use writers::WriterSearch;
 
 use super::keys;
 use crate::compute::engine::Memory;
@@ -50,12 +52,13 @@ pub(super) struct MemoryTab {
     finder: Finder,
     /// The pass in which an address was found. The next one, which has its band, zooms in on it.
     found_in: Option<u64>,
+    writers: WriterSearch,
 }
 
 impl MemoryTab {
     pub(super) fn new(screen: &Screen) -> Self {
         let (cards, inspector, lens, name, hovered, pinned) = Default::default();
-        let (followed, finder, found_in) = Default::default();
+        let (followed, finder, found_in, writers) = Default::default();
         let (matrix, logical) = (MatrixView::new(screen), Logical::new(screen));
         Self {
             cards,
@@ -69,6 +72,7 @@ impl MemoryTab {
             followed,
             finder,
             found_in,
+            writers,
         }
     }
 
@@ -98,6 +102,10 @@ impl MemoryTab {
         if let Some(clicked) = cards.inner.filter(|&clicked| clicked != shown) {
             cx.view.debug.memory.turn_to(&subjects[clicked].name);
             shown = clicked;
+        }
+        if let Some(tie) = &mut subjects[shown].tie {
+            let precision = view_data.snapshot.graph.precision;
+            self.writers.complete(ui.ctx(), tie, precision, &cx.screen.gpu.target);
         }
         let own = &subjects[shown];
         if self.name != own.name {
@@ -154,8 +162,7 @@ impl MemoryTab {
         (memory, misfit): (Option<&Memory>, Option<String>),
         (linked, focus): (Linked, usize),
     ) {
-        let has_writer =
-            subject.tie.as_ref().is_some_and(|tie| tie.writer(Index::default()).is_some());
+        let has_writer = subject.tie.as_ref().is_some_and(|tie| tie.has_writers());
         let toolbar = ui.horizontal(|ui| {
             let settings = &mut cx.view.debug.memory;
             let problem = controls::toolbar(ui, settings, (own, subject), has_writer);

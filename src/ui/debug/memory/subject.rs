@@ -5,9 +5,12 @@ use std::sync::Arc;
 use crate::compute::engine::{EngineError, Flat, Memory};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::Node;
-use crate::compute::kernel::{ImageSize, Invocation, Kernel, Linked, Role, WorkSplit};
+use crate::compute::kernel::{
+    ImageSize, Invocation, Kernel, Linked, Role, WorkSplit, tuned_writer,
+};
 use crate::compute::plan::Band;
 use crate::debug::inquiry::Loaded;
+use crate::debug::simulator::WriterMap;
 use crate::draw::display::number;
 use crate::math::layout::{Addressing, Layout, Slot};
 use crate::math::op::Op;
@@ -38,6 +41,8 @@ pub(super) struct Tie {
     start: (usize, isize),
     /// What wrote it, if we know.
     pub kernel: Option<(Kernel, Option<WorkSplit>)>,
+    /// Of a described kernel, once the simulator has found them.
+    pub writers: Option<Arc<WriterMap>>,
 }
 
 impl Subject {
@@ -68,6 +73,7 @@ impl Subject {
                 op: part.op.clone(),
                 start: start(operand.role),
                 kernel: Some((node.kernel.clone(), part.split)),
+                writers: None,
             })),
         });
         operands.collect()
@@ -81,6 +87,7 @@ impl Subject {
             op: op.clone(),
             start: (0, 0),
             kernel: None,
+            writers: None,
         });
         Self {
             name: "dump".into(),
@@ -212,8 +219,18 @@ impl Subject {
 }
 
 impl Tie {
+    /// Whether a shader writes it, whose invocations can be named.
+    pub(super) fn has_writers(&self) -> bool {
+        let has_shader = matches!(self.kernel, Some((Kernel::Auto | Kernel::Described(_), _)));
+        has_shader && self.role.is_written() && self.op.glue().is_none()
+    }
+
     pub(super) fn writer(&self, at: Index) -> Option<Invocation> {
-        let (kernel, split) = self.kernel.as_ref()?;
-        kernel.writer(&self.op, *split, self.role, at)
+        match self.kernel {
+            Some((Kernel::Auto, split)) if self.has_writers() => {
+                Some(tuned_writer(&self.op, split, self.role, at))
+            }
+            _ => self.writers.as_ref()?.of(at),
+        }
     }
 }

@@ -46,7 +46,7 @@ impl Overlay {
         tint: Tint,
     ) {
         let (ctx, paper) = (painter.ctx().clone(), theme::colours(painter.ctx()).canvas);
-        // A writer takes a formula to work out.
+        // A writer takes longer to work out.
         let points = if tint.is_by_writer() { 5.0 } else { 3.0 };
         let least = viewport.screen.size() / points;
         let request = TintRequest {

@@ -1,0 +1,279 @@
+//! The invocation that writes one output, recorded so that it can be stepped through both ways.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::TracedSum;
+use crate::compute::engine::{SpotCheck, standard};
+use crate::compute::kernel::{Invocation, Role};
+use crate::compute::shader::SourceLine;
+use crate::debug::simulator::{
+    Access, Deed, FlatCode, Flow, Instruction, Lane, MachineState, Observer, RecordedDeed,
+    ShaderScalar, Simulation, SimulationError, Site, Space, Steps, Terms,
+};
+use crate::math::tensor::{Index, Shape, Tensor};
+
+/// Of the things that an invocation does.
+const MAX_RECORDED: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TraceError {
+    #[error(transparent)]
+    Simulation(#[from] SimulationError),
+    #[error("{at} is outside the output, which is {shape}")]
+    Outside { at: Index, shape: Shape },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct InvocationTrace {
+    #[serde(rename = "at")]
+    pub output: Index,
+    /// The last to write the output. If nobody does, there are no steps.
+    pub invocation: Option<Invocation>,
+    pub value: f32,
+    pub reference: f64,
+    /// Whether those two differ by no more than rounding.
+    pub is_right: bool,
+    /// Of the writer in each pass that writes the output.
+    pub steps: Vec<TraceStep>,
+    /// Whether the invocation went on after the last step.
+    pub is_cut_short: bool,
+    /// `None` unless the output is plainly a sum of products with weights.
+    pub sum: Option<TracedSum>,
+    /// The text of each file that steps name.
+    #[serde(skip)]
+    pub sources: BTreeMap<String, String>,
+}
+
+/// What one line did, once.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TraceStep {
+    pub pass: usize,
+    #[serde(flatten)]
+    pub line: SourceLine,
+    pub events: Vec<TraceEvent>,
+    /// The machine's, at its first event.
+    #[serde(skip)]
+    pub(super) clock: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum TraceEvent {
+    /// A variable, or part of one, got a value.
+    Set {
+        name: String,
+        values: Vec<ShaderScalar>,
+    },
+    Access {
+        access: Access,
+        /// As the source has it, such as `tile[12]`.
+        name: String,
+        values: Vec<ShaderScalar>,
+        /// Where each scalar lies in its memory. A stray access has none.
+        bytes: Vec<usize>,
+        /// Those of an operand that it touches.
+        elements: Vec<OperandElement>,
+    },
+    Branch {
+        is_taken: bool,
+    },
+    Barrier,
+    Print {
+        text: String,
+    },
+}
+
+/// A pixel of the input, a weight as (o, c, ky, kx), and so on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct OperandElement {
+    pub operand: Role,
+    pub at: Index,
+}
+
+/// Finds who writes one byte.
+struct WritersOfByte {
+    buffer: usize,
+    offset: usize,
+    found: Vec<(usize, Lane)>,
+}
+
+impl Observer for WritersOfByte {
+    fn step(&mut self, state: &MachineState, instruction: &Instruction) {
+        let Some((Access::Write | Access::Update, place)) = instruction.action.access() else {
+            return;
+        };
+        let variable = state.variable(place);
+        if variable.space != Space::Private && variable.home == self.buffer {
+            let covers = |start: usize| (start..start + place.bytes()).contains(&self.offset);
+            let lanes =
+                state.active.iter().filter(|&&lane| state.offset(place, lane).is_some_and(covers));
+            self.found.extend(lanes.map(|&lane| (state.workgroup, lane)));
+        }
+    }
+}
+
+impl InvocationTrace {
+    /// A pass that writes only the result runs just the workgroups that write `output`, so a large
+    /// layer takes little longer than a small one.
+    pub fn record(
+        simulation: Simulation,
+        input: &Tensor,
+        output: Index,
+    ) -> Result<Self, TraceError> {
+        let (op, result) = (simulation.op, simulation.program.result().clone());
+        if !op.output().contains(output) {
+            return Err(TraceError::Outside { at: output, shape: op.output() });
+        }
+        let mut simulation = simulation.with_input(input);
+        let buffer = simulation.result_buffer();
+        let offset = result.memory.address(output) * result.precision.bytes();
+        let mut steps = Steps::new(MAX_RECORDED);
+        let mut terms = Flow::new(Terms::default(), simulation.buffers.len());
+        let (mut invocation, mut sources) = (None, BTreeMap::new());
+        for pass in simulation.passes() {
+            let code = simulation.code(pass)?;
+            let writers = writers_of(&mut simulation, &code, offset)?;
+            steps.invocation = writers.last().copied();
+            if let Some((workgroup, lane)) = steps.invocation {
+                invocation = Some(code.grid.invocation(workgroup, lane));
+                let shader = &simulation.program.passes[pass].shader;
+                sources.extend(shader.sources().map_err(SimulationError::from)?);
+            }
+            if code.written_buffers().any(|other| other != buffer) {
+                simulation.run(&code, &mut [&mut steps])?;
+            } else {
+                let mut workgroups: Vec<_> =
+                    writers.iter().map(|(workgroup, _)| *workgroup).collect();
+                workgroups.dedup();
+                simulation.run_workgroups(&code, workgroups, &mut [&mut steps, &mut terms])?;
+            }
+        }
+
+        let value = result
+            .precision
+            .decode(&simulation.buffers[buffer][offset..][..result.precision.bytes()])[0];
+        let exact = standard(
+            (&simulation.kernel, op, simulation.precision),
+            output,
+            Some(value),
+            |_, at| input[at],
+        );
+        let mut trace = Self {
+            output,
+            invocation,
+            value,
+            reference: exact.value,
+            is_right: SpotCheck::judge(simulation.precision, [(output, value, exact)]).passed,
+            steps: by_line(&simulation, steps.steps),
+            is_cut_short: steps.is_cut_short,
+            sum: None,
+            sources,
+        };
+        trace.sum = TracedSum::of(&simulation, &trace, input, &terms.products(buffer, offset));
+        Ok(trace)
+    }
+
+    /// Each variable's latest value once `step` is done, in the order in which they first got one.
+    pub fn variables(&self, step: usize) -> Vec<(&str, Vec<ShaderScalar>)> {
+        let mut variables: Vec<(&str, Vec<ShaderScalar>)> = Vec::new();
+        for change in self.steps[..=step].iter().flat_map(|step| &step.events) {
+            let TraceEvent::Set { name, values } = change else { continue };
+            let is_part = |other: &str| {
+                other.strip_prefix(&**name).is_some_and(|it| it.starts_with(['.', '[']))
+            };
+            variables.retain(|(other, _)| !is_part(other));
+            let component = name.rsplit_once('.').and_then(|(vector, letter)| {
+                let index = ["x", "y", "z", "w"].iter().position(|other| *other == letter)?;
+                let (_, whole) = variables
+                    .iter_mut()
+                    .find(|(other, whole)| *other == vector && whole.len() <= 4)?;
+                whole.get_mut(index)
+            });
+            if let (Some(component), &[value]) = (component, &values[..]) {
+                *component = value;
+            } else if let Some((_, old)) = variables.iter_mut().find(|(other, _)| other == name) {
+                old.clone_from(values);
+            } else {
+                variables.push((name, values.clone()));
+            }
+        }
+        variables
+    }
+
+    /// What the source says on `line`.
+    pub fn text_of(&self, line: &SourceLine) -> Option<&str> {
+        self.sources.get(&*line.file)?.lines().nth(line.number?.checked_sub(1)?)
+    }
+}
+
+/// The workgroups and lanes of `code` that write `offset` of the result, in order.
+fn writers_of(
+    simulation: &mut Simulation,
+    code: &FlatCode,
+    offset: usize,
+) -> Result<Vec<(usize, Lane)>, SimulationError> {
+    let buffer = simulation.result_buffer();
+    let mut addresses = simulation.code(code.pass)?;
+    addresses.keep_only_addresses_of(buffer);
+    let mut writers = WritersOfByte { buffer, offset, found: Vec::new() };
+    if !addresses.body.is_empty() {
+        // What is left of the code writes nonsense.
+        let saved: Vec<_> =
+            code.written_buffers().map(|it| (it, simulation.buffers[it].clone())).collect();
+        simulation.run(&addresses, &mut [&mut writers])?;
+        for (buffer, bytes) in saved {
+            simulation.buffers[buffer] = bytes;
+        }
+    }
+    Ok(writers.found)
+}
+
+/// A step ends with its line, or when a loop on that line comes round.
+fn by_line(simulation: &Simulation, recorded: Vec<RecordedDeed>) -> Vec<TraceStep> {
+    let (mut steps, mut branches): (Vec<TraceStep>, Vec<Site>) = Default::default();
+    for RecordedDeed { pass, site, clock, deed } in recorded {
+        let (line, is_branch) = (simulation.line(pass, site), matches!(deed, Deed::Branch(_)));
+        let is_same_line = steps.last().is_some_and(|last| (last.pass, &last.line) == (pass, line));
+        // Each `&&` is a branch too, and only the last of a run of them tells anything.
+        let last = steps.last_mut().filter(|_| is_same_line && is_branch);
+        let is_in_run = last
+            .and_then(|last| last.events.pop_if(|it| matches!(it, TraceEvent::Branch { .. })))
+            .is_some();
+        if !is_same_line || (is_branch && !is_in_run && branches.contains(&site)) {
+            steps.push(TraceStep { pass, line: line.clone(), events: Vec::new(), clock });
+            branches.clear();
+        }
+        branches.extend(is_branch.then_some(site));
+        steps.last_mut().expect("there is one").events.push(change(simulation, deed));
+    }
+    steps
+}
+
+fn change(simulation: &Simulation, deed: Deed) -> TraceEvent {
+    match deed {
+        Deed::Set { name, values } => TraceEvent::Set { name, values },
+        Deed::Branch(is_taken) => TraceEvent::Branch { is_taken },
+        Deed::Barrier => TraceEvent::Barrier,
+        Deed::Print(text) => TraceEvent::Print { text },
+        Deed::Access { access, location, offsets, values } => {
+            let elements = offsets
+                .iter()
+                .filter_map(|&offset| OperandElement::at(simulation, location.memory?, offset));
+            TraceEvent::Access {
+                access,
+                name: location.label,
+                values,
+                elements: elements.collect(),
+                bytes: offsets,
+            }
+        }
+    }
+}
+
+impl OperandElement {
+    pub(super) fn at(simulation: &Simulation, memory: usize, offset: usize) -> Option<Self> {
+        Some(Self { operand: simulation.role(memory)?, at: simulation.element(memory, offset)? })
+    }
+}

@@ -1,0 +1,13 @@
+//! Looks inside a kernel as it runs in the simulator: one invocation line by line, one workgroup's
+//! memory barrier by barrier, and how well each line uses memory.
+
+mod invocation;
+mod memory_use;
+mod sum;
+mod text;
+mod workgroup;
+
+pub use invocation::{InvocationTrace, OperandElement, TraceError, TraceEvent, TraceStep};
+pub use memory_use::{LineUse, MemoryUse};
+pub use sum::{TracedSum, TracedTerm};
+pub use workgroup::{Collision, WorkgroupArray, WorkgroupTrace};
