@@ -100,7 +100,8 @@ impl ContestFlags {
                 path => entry.kernel.path() == path,
             };
             let entries = || all.iter().filter(is_its);
-            let why = entries().rev().find_map(|entry| entry.measurement.as_ref().err());
+            let refusal = entries().rev().find_map(|entry| entry.measurement.as_ref().err());
+            let why = entries().find_map(|entry| entry.faults.first()).or(refusal);
             ensure!(
                 entries().any(|entry| entry.measurement.is_ok()),
                 "{kernel} was not timed: {}",
