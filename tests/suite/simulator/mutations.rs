@@ -156,12 +156,10 @@ fn mutants_of_the_kernel_for_matrix_units_are_caught() {
     let harmless = [
         // Nothing has used that memory yet.
         "no subgroupBarrier(); before coopStoreT(sums0_0",
-        // A block's first quad is always in the output.
-        "first_quad + i0 <= ",
+        // This block has one team, whose number is 0.
+        "team <= 1u",
         // With one part, the end is held to the depth.
         "let share = ",
-        // With a team of one, no row is past the last.
-        "* 1u, STAGED_ROWS)",
     ];
     assert_caught(
         &Kernel::Auto,
