@@ -85,6 +85,8 @@ pub struct SymptomPlace {
 /// The worst first, and causes before their effects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum FailureKind {
     Crash,
     Hang,

@@ -21,8 +21,8 @@ pub use hazard::{Consequence, Hazard, Location, UndefinedCause};
 pub use inspection::Inspection;
 pub use machine::{Machine, MachineState, Observer};
 pub use observers::{
-    BANKS, Deed, Factor, Flow, Multiplication, Phase, Phases, Printed, Races, RecordedDeed,
-    SECTOR_BYTES, SUBGROUP_LANES, ShaderScalar, Steps, Terms, Touch, Traffic, Usage,
+    BANK_BYTES, BANKS, Deed, Factor, Flow, Multiplication, Phase, Phases, Printed, Races,
+    RecordedDeed, SECTOR_BYTES, SUBGROUP_LANES, ShaderScalar, Steps, Terms, Touch, Traffic, Usage,
 };
 pub use simulation::{Simulation, SimulationError};
 pub use writers::WriterMap;

@@ -3,11 +3,13 @@
 
 mod invocation;
 mod memory_use;
+mod running;
 mod sum;
 mod text;
 mod workgroup;
 
 pub use invocation::{InvocationTrace, OperandElement, TraceError, TraceEvent, TraceStep};
 pub use memory_use::{LineUse, MemoryUse};
+pub use running::{RunningLayer, TracedOutput};
 pub use sum::{TracedSum, TracedTerm};
 pub use workgroup::{Collision, WorkgroupArray, WorkgroupTrace};

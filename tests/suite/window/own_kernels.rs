@@ -114,3 +114,72 @@ fn a_sweep_is_charted_beside_auto_until_the_kernel_changes() {
     kernels.edit("direct.wgsl", "] = sum;", "] = -sum;");
     window.until(|window| window.says("changed since these times"));
 }
+
+/// The Kernel tab on a copy of `tiled`, with one edit.
+fn on_tiled(old: &str, new: &str) -> (Kernels, Window) {
+    let (kernels, mut window) =
+        (Kernels::with("tiled.wgsl", old, new), Window::with(small_scene()));
+    window.drop_file(kernels.path("tiled.toml"));
+    (kernels, window)
+}
+
+fn line_of(kernels: &Kernels, text: &str) -> String {
+    kernels.place("tiled.wgsl", text).replace("tiled.wgsl:", "")
+}
+
+#[test]
+fn a_race_is_noted_on_its_lines_and_shown_in_its_workgroup() {
+    let (kernels, mut window) = on_tiled("workgroupBarrier(); // the tiles are full", "");
+    for text in ["weight_tile[local.y * 8 + local.x] =", "sum += weight_tile"] {
+        assert!(window.says(&format!("Line {}: race", line_of(&kernels, text))), "{text}");
+    }
+    window.click("Workgroup");
+    assert!(window.says("A race: local") && window.says(&kernels.place("tiled.wgsl", "sum += ")));
+
+    kernels.edit("tiled.wgsl", "local.x] = value;", "local.x] = value; workgroupBarrier();");
+    window.until(|window| {
+        window.says("barriers") && !window.says("A race") && !window.says(": race")
+    });
+}
+
+#[test]
+fn an_invocation_is_stepped_through_to_its_first_wrong_term() {
+    let (_kernels, mut window) =
+        on_tiled("corner + tap * sizes.dilation", "corner + tap.yx * sizes.dilation");
+    window.change_view(|view| view.pin = Some([4, 5]));
+    window.change_view(|view| view.map = 0);
+    window.settle();
+    assert!(window.says("and the reference is") && window.says("y 4, x 5"));
+    window.set("Step", 0.0);
+    assert!(window.says("step 1 of") && window.says("no weights yet"));
+    window.click("Step forward");
+    window.click("Step forward");
+    window.click("Step back");
+    assert!(window.says("step 2 of"));
+    window.click("First wrong term");
+    assert!(window.says("sum = ") && window.says("weight 0, 0, "));
+    assert_eq!(window.misnamed(), [""; 0]);
+}
+
+#[test]
+fn a_stride_across_the_banks_shows_as_a_conflict() {
+    let (kernels, mut window) =
+        on_tiled("input_tile: array<f32, 64>", "input_tile: array<f32, 2048>");
+    window.click("Memory use");
+    let line = line_of(&kernels, "sum += ");
+    assert!(
+        window.says(&format!("Line {line}: input_tile no conflict")) && window.says("32 banks")
+    );
+
+    // The eight pixels of a row now lie 32 words apart, and so in one bank.
+    kernels.edit("tiled.wgsl", "input_tile[i * 8 + local.x]", "input_tile[i + local.x * 32]");
+    kernels.edit(
+        "tiled.wgsl",
+        "input_tile[local.y * 8 + local.x]",
+        "input_tile[local.y + local.x * 32]",
+    );
+    window.until(|window| window.says(&format!("Line {line}: input_tile 8× conflict")));
+    window.settle();
+    window.click(&format!("Read input_tile line {line}"));
+    assert!(window.says("Bank cycles for a subgroup: 8, where 1 would do"));
+}

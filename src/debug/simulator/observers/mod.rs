@@ -22,6 +22,6 @@ pub use races::Races;
 pub use steps::{Deed, RecordedDeed, Steps};
 pub(super) use strays::Strays;
 pub use terms::{Factor, Multiplication, Terms};
-pub use traffic::{BANKS, SECTOR_BYTES, SUBGROUP_LANES, Traffic, Usage};
+pub use traffic::{BANK_BYTES, BANKS, SECTOR_BYTES, SUBGROUP_LANES, Traffic, Usage};
 pub(super) use undefined::Undefined;
 pub(super) use writers::LastWriters;

@@ -13,7 +13,7 @@ use crate::debug::simulator::machine::{MachineState, Observer};
 pub const SUBGROUP_LANES: usize = 32;
 pub const SECTOR_BYTES: usize = 32;
 pub const BANKS: usize = 32;
-const BANK_BYTES: usize = 4;
+pub const BANK_BYTES: usize = 4;
 
 /// Of one dispatch.
 pub struct Traffic {

@@ -11,7 +11,7 @@ use crate::app::session::Command;
 use crate::base::progress::{Progress, Status};
 use crate::base::worker::Worker;
 use crate::compute::kernel::Kernel;
-use crate::debug::check::{self, Case, CheckError, Failure, Options, Report};
+use crate::debug::check::{self, Case, CheckError, Failure, Options, Report, Symptom};
 use crate::model::scene::EXTENSION;
 use crate::ui::debug::fields;
 use crate::ui::dialog::Purpose;
@@ -44,6 +44,11 @@ impl Checking {
         }
         if let Some(answer) = self.running.as_ref().and_then(Worker::take) {
             (self.running, self.answer) = (None, Some(answer));
+            // The report is long, and the maps lie under it.
+            ui.scroll_to_cursor_animation(
+                Some(egui::Align::TOP),
+                egui::style::ScrollAnimation::none(),
+            );
         }
         ui.horizontal(|ui| {
             if self.running.is_some() {
@@ -73,6 +78,16 @@ impl Checking {
                 }
                 report.failure.iter().for_each(|failure| explain(ui, cx, &report.kernel, failure));
             }
+        }
+    }
+
+    /// What the last check found, if it was of this very version.
+    pub(super) fn symptoms(&self, running: Option<&Kernel>) -> &[Symptom] {
+        match &self.answer {
+            Some(Ok(Report { kernel, failure: Some(failure), .. })) if running == Some(kernel) => {
+                &failure.symptoms
+            }
+            _ => &[],
         }
     }
 

@@ -1,16 +1,26 @@
-//! The Kernel tab: open or start a kernel of your own, see each save run, and check it.
+//! The Kernel tab: open or start a kernel of your own, see each save run, check it, and look inside.
 
 mod checking;
+mod highlight;
+mod inside;
+mod lanes;
+mod listing;
 mod reads;
+mod stepper;
 mod timing;
+mod workgroup;
+
+use std::sync::Arc;
 
 use checking::Checking;
 use egui::{Frame, Margin, Panel, RichText, ScrollArea, Ui};
+use inside::Inside;
 
 use crate::app::session::Command;
 use crate::compute::kernel::Kernel;
 use crate::debug::check::Symptom;
 use crate::draw::display::{Screen, theme};
+use crate::model::evaluation::ViewData;
 use crate::ui::debug::keys;
 use crate::ui::dialog::Purpose;
 use crate::ui::explore::MapsView;
@@ -20,6 +30,7 @@ use crate::ui::{ViewContext, focus, icon, widgets};
 pub(super) struct KernelTab {
     maps: MapsView,
     checking: Checking,
+    inside: Inside,
     timing: timing::Timing,
 }
 
@@ -28,6 +39,7 @@ impl KernelTab {
         Self {
             maps: MapsView::new(screen),
             checking: Checking::default(),
+            inside: Inside::default(),
             timing: Default::default(),
         }
     }
@@ -46,7 +58,18 @@ impl KernelTab {
 
         let margin = Margin { right: 14, top: 6, ..Margin::ZERO };
         let side = Panel::left("kernel").frame(Frame::new().inner_margin(margin)).resizable(false);
-        side.exact_size((ui.available_width() * 0.4).clamp(340.0, 520.0)).show(ui, |ui| {
+        let view_data = cx.session.view_data().cloned();
+        // The shader takes the maps' place, and they move under the verdicts.
+        let shader = view_data.clone().filter(|view_data| {
+            let node = view_data.snapshot.graph.node(view_data.selected);
+            node.is_some_and(|node| matches!(node.kernel, Kernel::Described(_)))
+        });
+        side.exact_size((ui.available_width() * 0.34).clamp(320.0, 520.0)).show(ui, |ui| {
+            if let Some(view_data) = &shader {
+                let maps = Panel::bottom("maps").frame(Frame::NONE).resizable(false);
+                maps.exact_size(ui.available_height() * 0.42)
+                    .show(ui, |ui| self.show_maps(ui, cx, view_data));
+            }
             ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
                 about(ui, cx, &named, running.as_ref());
                 if let Some(vetted) =
@@ -69,16 +92,28 @@ impl KernelTab {
             if let Some(problem) = &problem {
                 error_panel(ui, problem, running.is_some());
             }
-            if let Some(view_data) = cx.session.view_data().cloned() {
-                use Action::*;
-                for action in [PreviousMap, NextMap, ZoomIn, ZoomOut, ZoomToFit, Pin] {
-                    if keys::is_pressed(cx, action) {
-                        action.perform(cx);
-                    }
+            match (&shader, &view_data) {
+                (Some(view_data), _) => {
+                    let of_the_trial =
+                        vetted.iter().filter(|_| problem.is_none()).flat_map(|it| &it.symptoms);
+                    let of_the_check = self.checking.symptoms(running.as_ref());
+                    let symptoms: Vec<_> = of_the_trial.chain(of_the_check).cloned().collect();
+                    self.inside.show(ui, cx, view_data, &symptoms);
                 }
-                self.maps.show(ui, cx, &view_data);
+                (None, Some(view_data)) => self.show_maps(ui, cx, view_data),
+                (None, None) => {}
             }
         });
+    }
+
+    fn show_maps(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &Arc<ViewData>) {
+        use Action::*;
+        for action in [PreviousMap, NextMap, ZoomIn, ZoomOut, ZoomToFit, Pin] {
+            if keys::is_pressed(cx, action) {
+                action.perform(cx);
+            }
+        }
+        self.maps.show(ui, cx, view_data);
     }
 }
 
@@ -102,10 +137,11 @@ fn about(ui: &mut Ui, cx: &mut ViewContext, named: &Kernel, running: Option<&Ker
             let note = widgets::note(ui, format!("Runs again on each save of: {names}"));
             note.on_hover_text(String::from(named.clone()));
         }
-        _ if named.path().is_some() => {}
+        Kernel::Described(_) | Kernel::File(_) => {}
         _ => drop(widgets::note(
             ui,
-            "Your own kernel can be WGSL, GLSL or SPIR-V, with a short description beside it.",
+            "Choose a classic kernel on the left to step through its shader. Your own can be WGSL, \
+             GLSL or SPIR-V, with a short description beside it.",
         )),
     }
     ui.add_space(4.0);

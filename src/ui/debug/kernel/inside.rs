@@ -1,0 +1,154 @@
+//! The shader, above one of three looks at how the simulator runs it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use egui::{Frame, Margin, Panel, Ui};
+use strum::VariantArray;
+
+use super::lanes::Lanes;
+use super::listing::{Files, Listing, Note};
+use super::stepper::Stepper;
+use super::workgroup::WorkgroupView;
+use crate::base::progress::Progress;
+use crate::compute::engine::Value;
+use crate::compute::graph::Node;
+use crate::debug::check::Symptom;
+use crate::debug::trace::{MemoryUse, RunningLayer, TracedOutput, WorkgroupTrace};
+use crate::math::tensor::Index;
+use crate::model::evaluation::ViewData;
+use crate::ui::debug::diagnosing::Diagnosing;
+use crate::ui::debug::same::Same;
+use crate::ui::{ViewContext, widgets};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
+enum Look {
+    #[default]
+    Invocation,
+    Workgroup,
+    #[strum(to_string = "Memory use")]
+    MemoryUse,
+}
+
+/// The node, and the input that it ran on.
+type Subject = (Node, Same<Value>);
+type Answer<T> = Result<Arc<T>, String>;
+
+#[derive(Default)]
+pub(super) struct Inside {
+    look: Look,
+    listing: Listing,
+    stepper: Stepper,
+    workgroup: WorkgroupView,
+    lanes: Lanes,
+    files: Diagnosing<Node, Answer<Files>>,
+    traced: Diagnosing<(Subject, Index), Answer<TracedOutput>>,
+    watched: Diagnosing<(Subject, Index), Answer<Option<WorkgroupTrace>>>,
+    measured: Diagnosing<Subject, Answer<MemoryUse>>,
+}
+
+impl Inside {
+    /// `symptoms` are of this version of the shader.
+    pub(super) fn show(
+        &mut self,
+        ui: &mut Ui,
+        cx: &mut ViewContext,
+        view_data: &ViewData,
+        symptoms: &[Symptom],
+    ) {
+        let Some(layer) =
+            RunningLayer::new(&cx.screen.gpu, &view_data.snapshot, view_data.selected)
+        else {
+            return;
+        };
+        let node = layer.node().clone();
+        let subject = (node.clone(), Same(view_data.snapshot.value(node.inputs[0]).clone()));
+        let shape = node.op.output();
+        let [y, x] = cx.view.pin.unwrap_or([shape.h / 2, shape.w / 2]);
+        let map = cx.view.map.min(shape.c - 1);
+        let at = Index::new(view_data.maps.image, map, y.min(shape.h - 1), x.min(shape.w - 1));
+
+        let mut notes = notes_of(symptoms);
+        let mut current = notes.first().map(|note| note.line.clone());
+        let height = (ui.available_height() * 0.46).clamp(210.0, 330.0);
+        let frame = Frame::new().inner_margin(Margin { top: 8, ..Margin::ZERO });
+        let panel = Panel::bottom("inside").frame(frame).show_separator_line(false);
+        panel.resizable(false).exact_size(height).show(ui, |ui| {
+            ui.horizontal(|ui| {
+                widgets::segmented(ui, &mut self.look, Look::VARIANTS, |look| look.to_string());
+                widgets::trailing(ui, |ui| match self.look {
+                    Look::MemoryUse => widgets::note(ui, "Click a line"),
+                    _ => widgets::note(ui, format!("Output {at}. Click a map for another")),
+                });
+            });
+            let layer = layer.clone();
+            match self.look {
+                Look::Invocation => {
+                    let work = move |progress: &Progress| layer.trace(at, progress);
+                    if let Some(traced) = answer(ui, cx, &mut self.traced, (subject, at), work) {
+                        current = self.stepper.show(ui, cx, &traced).or(current.take());
+                    }
+                }
+                Look::Workgroup => {
+                    let work = move |progress: &Progress| layer.watch_workgroup(at, progress);
+                    if let Some(watched) = answer(ui, cx, &mut self.watched, (subject, at), work) {
+                        current = self.workgroup.show(ui, &watched).or(current.take());
+                    }
+                }
+                Look::MemoryUse => {
+                    let work = move |progress: &Progress| layer.measure_memory(progress);
+                    if let Some(measured) = answer(ui, cx, &mut self.measured, subject, work) {
+                        current = self.lanes.show(ui, &measured);
+                        notes.extend(measured.lines.iter().map(super::lanes::note));
+                    }
+                }
+            }
+        });
+
+        let read = move |_: &Progress| Ok(Files::new(layer.sources()?));
+        let Some(files) = answer(ui, cx, &mut self.files, node, read) else { return };
+        if let Some(line) = self.listing.show(ui, &files, &notes, current.as_ref()) {
+            match self.look {
+                Look::Invocation => self.stepper.run_to(line),
+                Look::Workgroup => {}
+                Look::MemoryUse => self.lanes.choose(line),
+            }
+            ui.ctx().request_repaint();
+        }
+    }
+}
+
+/// An answer to an earlier question is shown only while the source plays, or none ever would be.
+fn answer<Key: Clone + PartialEq + Send + 'static, T: Send + Sync + 'static>(
+    ui: &mut Ui,
+    cx: &ViewContext,
+    job: &mut Diagnosing<Key, Answer<T>>,
+    key: Key,
+    work: impl FnOnce(&Progress) -> Result<T> + Send + 'static,
+) -> Option<Arc<T>> {
+    let is_playing = cx.session.input().status.playing;
+    let work =
+        |progress: &Progress| work(progress).map(Arc::new).map_err(|error| format!("{error:#}"));
+    match job.get(&cx.ctx, (key.clone(), is_playing), work) {
+        Some((asked, Ok(answer))) if asked == key || is_playing => return Some(answer),
+        Some((asked, Err(error))) if asked == key => {
+            super::verdict(ui, false, &widgets::sentence(error))
+        }
+        _ => drop(widgets::note(ui, "Simulating…")),
+    }
+    None
+}
+
+fn notes_of(symptoms: &[Symptom]) -> Vec<Note> {
+    let mut notes: Vec<Note> = Vec::new();
+    for symptom in symptoms {
+        for place in &symptom.places {
+            let brief = symptom.kind.to_string().replace('-', " ");
+            if !notes.iter().any(|note| note.line == place.line && note.brief == brief) {
+                let details = symptom.text.clone();
+                notes.push(Note { line: place.line.clone(), brief, details, is_fault: true });
+            }
+        }
+    }
+    notes
+}
