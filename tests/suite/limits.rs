@@ -127,11 +127,16 @@ fn layers_and_scenes() {
         ("--resize 1,200000000", "the limit for a side"),
         ("--pad 16384", "past the limit of 12 GiB"),
         ("--resize 16384,16384", "memory"),
-        ("--resize 9000,9000", "this machine can spare 2.0 GiB"),
         ("--resize 9000,9000 --kernel reference", "this machine can spare 2.0 GiB"),
-        ("--pad 6000", "this machine can spare 2.0 GiB"),
     ] {
         capped(folder.path(), &format!("run sample:cat {flags} -o out.npy")).refuses_for(cause);
+    }
+    // A discrete GPU has memory of its own, which the cap does not limit.
+    if crate::fixture::gpu().target.class != convscope::compute::kernel::Class::Discrete {
+        for flags in ["--resize 9000,9000", "--pad 6000"] {
+            let outcome = capped(folder.path(), &format!("run sample:cat {flags} -o out.npy"));
+            outcome.refuses_for("this machine can spare 2.0 GiB");
+        }
     }
     let wide = "[[layers]]\nmaps = 8192\nsize = [1, 1]\n";
     for (layers, cause) in [

@@ -100,11 +100,16 @@ impl Pipelines {
         };
         let disk = self.disk.as_ref().filter(|_| is_trusted);
         let kept = disk.and_then(|disk| disk.get(shader));
-        let ((pipeline, cache), error) = super::catch(&self.device, || {
-            let data = kept.as_deref();
+        let cache_of = |data| {
             let descriptor = wgpu::PipelineCacheDescriptor { label, data, fallback: true };
-            // SAFETY: the cache gives only what `get_data` gave on this driver, with its checksum.
-            let cache = disk.map(|_| unsafe { self.device.create_pipeline_cache(&descriptor) });
+            // SAFETY: the disk gives only what `get_data` gave, with its checksum.
+            let create = || unsafe { self.device.create_pipeline_cache(&descriptor) };
+            let (cache, error) = super::catch(&self.device, create);
+            error.is_none().then_some(cache)
+        };
+        // wgpu refuses what another device has kept, and the shader is then compiled anew.
+        let cache = disk.and_then(|_| cache_of(kept.as_deref()).or_else(|| cache_of(None)));
+        let (pipeline, error) = super::catch(&self.device, || {
             let source = wgpu::ShaderSource::Naga(Cow::Owned(compiled.module));
             let descriptor = wgpu::ShaderModuleDescriptor { label, source };
             // SAFETY: checks are off only for our templates, which bound every index and loop by
@@ -122,7 +127,7 @@ impl Pipelines {
                 cache: cache.as_ref(),
             });
             let layout = raw.get_bind_group_layout(0);
-            (Pipeline { layout, raw, bindings: compiled.bindings, cut_short_flag }, cache)
+            Pipeline { layout, raw, bindings: compiled.bindings, cut_short_flag }
         });
         log::debug!("compiled {} in {:.1?}", shader.name(), start.elapsed());
         if let Some(error) = error {

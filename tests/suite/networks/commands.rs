@@ -177,7 +177,7 @@ fn run_computes_only_what_its_layer_needs() {
     let folder = TempDir::new().unwrap();
     let model = std::path::absolute(crate::fixture::data("networks/resnet")).unwrap();
     let network = format!("[network]\nmodel.file = {model:?}\nlayers_follow = \"conv1\"");
-    let layer = "[[layers]]\nmaps = 4\npad = [16000, 16000, 16000, 16000]";
+    let layer = "[[layers]]\nmaps = 1\npad = [16000, 16000, 16000, 16000]";
     let scene =
         format!("version = 2\nsource.pattern = \"edge\"\nresize = [32, 32]\n{network}\n{layer}");
     std::fs::write(folder.path().join("s.convscope"), scene).unwrap();
