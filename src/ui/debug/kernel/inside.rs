@@ -99,7 +99,7 @@ impl Inside {
                     let work = move |progress: &Progress| layer.measure_memory(progress);
                     if let Some(measured) = answer(ui, cx, &mut self.measured, subject, work) {
                         current = self.lanes.show(ui, &measured);
-                        notes.extend(measured.lines.iter().map(super::lanes::note));
+                        notes.extend(measured.lines.iter().filter_map(super::lanes::note));
                     }
                 }
             }

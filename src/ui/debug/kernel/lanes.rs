@@ -62,17 +62,18 @@ impl Lanes {
     }
 }
 
-pub(super) fn note(line: &LineUse) -> Note {
+/// `None` for workgroup memory with no conflict.
+pub(super) fn note(line: &LineUse) -> Option<Note> {
     let usage = &line.usage;
     let figure = match (usage.share_used(), usage.bank_conflict()) {
         (Some(share), _) => format!("{:.0}% used", 100.0 * share),
         (_, Some(conflict)) if conflict > 1.05 => {
             format!("{}× conflict", number::significant(conflict, 2))
         }
-        _ => "no conflict".into(),
+        _ => return None,
     };
     let brief = format!("{} {figure}", name(usage));
-    Note { line: line.line.clone(), brief, details: details(usage), is_fault: false }
+    Some(Note { line: line.line.clone(), brief, details: details(usage), is_fault: false })
 }
 
 fn name(usage: &Usage) -> &str {

@@ -173,14 +173,10 @@ fn about(ui: &mut Ui, cx: &mut ViewContext, named: &Kernel, running: Option<&Ker
 fn last_save(ui: &mut Ui, symptoms: &[Symptom]) {
     widgets::rule(ui);
     widgets::heading(ui, "On this layer, fed a piece of noise").on_hover_text(
-        "After each save the kernel is tried on a small piece of noise, three times over",
+        "After each save the kernel is tried on a small piece of noise, and simulated",
     );
     if symptoms.is_empty() {
-        verdict(
-            ui,
-            true,
-            "It matches the reference, stays inside its buffers and gives the same result each time.",
-        );
+        verdict(ui, true, "It matches the reference, with no race and no stray access.");
     }
     symptoms.iter().for_each(|symptom| verdict(ui, false, &symptom.text));
 }
