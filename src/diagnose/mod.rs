@@ -14,7 +14,7 @@ mod fitted;
 mod hypothesis;
 mod inference;
 mod mistake;
-mod numbers;
+pub(crate) mod numbers;
 mod parameters;
 mod refusal;
 mod remap;

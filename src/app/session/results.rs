@@ -113,7 +113,7 @@ impl Session {
             self.freshness.seen = Instant::now();
         }
         let Some(request) = self.request() else {
-            self.freshness.asked = None;
+            self.freshness.outdate();
             return false;
         };
         self.freshness.asked = Some(self.live.ask(request, self.input.status.playing));

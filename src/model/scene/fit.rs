@@ -1,6 +1,7 @@
 //! Whether a layer's custom weights and biases have the layer's shape.
 
 use super::{Kind, Layer, LayerError, Scene, Weights};
+use crate::diagnose::numbers::counted;
 use crate::math::tensor::Shape;
 
 /// One way in which they do not.
@@ -14,10 +15,6 @@ pub enum Misfit {
     Channels { given: usize, needed: usize },
     #[error("there are {given} biases for {}", counted(*needed, "map"))]
     Biases { given: usize, needed: usize },
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 impl Misfit {
