@@ -1,5 +1,6 @@
 //! The WGSL templates under `shaders/`, and users' own shaders, validated without a GPU.
 
+mod bools;
 mod code;
 mod cut_short;
 mod lines;

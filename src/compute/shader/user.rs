@@ -9,7 +9,7 @@ use naga::{
 };
 
 use super::spir_v::SpirV;
-use super::{Code, Language, LineMap, ShaderError, tools, wgsl};
+use super::{Code, Language, LineMap, ShaderError, bools, tools, wgsl};
 use crate::math::tensor::Precision;
 
 const MAX_KEPT: usize = 16;
@@ -131,6 +131,7 @@ impl UserShader {
         self.settle_workgroup(&mut module)?;
         // Unused bindings would collide with the new numbers, and unused push constants need a feature.
         naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+        bools::widen(&mut module);
         let info = origin.validate(&module)?;
 
         let needs = renumber(&mut module, &info);

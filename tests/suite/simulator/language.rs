@@ -1,5 +1,8 @@
 //! Each kind of expression and statement gives what the GPU gives.
 
+use convscope::compute::kernel::Form;
+use convscope::math::tensor::Precision;
+
 use super::{LANES, Scratch};
 use crate::fixture::gpu;
 
@@ -9,6 +12,7 @@ const WGSL_HEAD: &str = "
 struct Pair { first: vec3f, rest: array<i32, 3> }
 const TABLE = array(3.0, 1.0, 4.0, 1.0, 5.0);
 var<private> calls = 7;
+var<workgroup> flags: array<bool, 64>;
 var<workgroup> total: atomic<i32>;
 var<workgroup> pairs: array<Pair, 64>;
 fn bump(by: ptr<function, i32>) -> i32 { *by += 1; calls++; if *by > 0 { return calls; } return -calls; }
@@ -31,6 +35,7 @@ fn main(@builtin(local_invocation_index) lane: u32) {
     let v = vec4f(a, b, c, a * b); let m = mat3x3f(v.xyz + vec3f(3, 0, 0), v.yzw + vec3f(0, 3, 0), v.zwx + vec3f(0, 0, 3));
     var counter = j; var list = array(a, b, c); list[lane % 3u] += 1.0;
     pairs[lane] = Pair(v.xyz, array(i, j, 3));
+    flags[lane] = a > 0.0;
     atomicAdd(&total, i);
     workgroupBarrier();
 ";
@@ -52,7 +57,7 @@ fold(pack4x8snorm(v)); fold(pack4x8unorm(v)); fold(pack2x16snorm(v.xy)); fold(pa
 fold(pack4xI8(vec4i(i, j, 1, -2)) ^ pack4xI8Clamp(vec4i(j, i, 1, -2)) ^ pack4xU8Clamp(vec4u(u, s, 1u, 2u)))
 mixed(unpack4x8snorm(u) + unpack4x8unorm(u)); unpack2x16snorm(u).x + unpack2x16unorm(u).y + unpack2x16float(u).y
 mixed(vec4f(unpack4xI8(u)) + vec4f(unpack4xU8(u))); f32(dot4I8Packed(u, ~u)) + f32(dot4U8Packed(u, ~u)); f32(dot(vec2i(i, j), vec2i(j, 3)))
-flow(i); f32(bump(&counter) + bump(&counter) + counter); f32(atomicLoad(&total)); pairs[63u - lane].first.z + f32(pairs[s].rest[lane % 3u])";
+f32(flags[63u - lane]); flow(i); f32(bump(&counter) + bump(&counter) + counter); f32(atomicLoad(&total)); pairs[63u - lane].first.z + f32(pairs[s].rest[lane % 3u])";
 
 const HALVES: &str = "f32(f16(i)) + f32(f16(j) * 1000.0h + 0.25h); f32(i32(vec2h(vec2i(i, j)).y))";
 
@@ -70,6 +75,8 @@ layout(binding = 0) readonly buffer Input { float source[]; };
 layout(binding = 1) buffer Output { float result[]; };
 shared uint highest;
 shared bool flags[64];
+struct Marks { bool low, high; float value; bvec3 signs; };
+shared Marks marks[64];
 void halve(float x, out float a, inout float b) { a = x / 2.0; b += a; }
 float flow(int i) {
     float sum = 0.0;
@@ -85,13 +92,17 @@ void main() {
     halve(a, c, b);
     if (lane == 0) highest = 0;
     flags[lane] = a > 0.0;
+    marks[lane] = Marks(a < -0.5, a > 0.5, b, lessThan(vec3(a, b, c), vec3(0.0)));
+    bool own[4] = bool[](a > 0.0, b > 0.0, c < 0.0, false);
+    own[lane % 4] = i % 2 == 0;
     barrier();
     atomicMax(highest, uint(abs(i)));
     barrier();
 ";
 
 const GLSL: &str = "b + c; flow(abs(i)); float(i % 7); mod(a * 9.0, 2.0); inverse(m)[1][2] + inverse(m)[2][0]; float(highest)
-float(flags[63 - lane]); mix(a, b, i > 0) + (i < 0 && b > 0.0 ? a : c); float(isnan(a)) + float(findMSB(i)); float(gl_NumWorkGroups.x)";
+float(flags[63 - lane]); mix(a, b, i > 0) + (i < 0 && b > 0.0 ? a : c); float(isnan(a)) + float(findMSB(i)); float(gl_NumWorkGroups.x)
+float(marks[63 - lane].low) + 2.0 * float(marks[63 - lane].high) + marks[63 - lane].value; float(marks[lane ^ 1].signs[lane % 3]); float(own[lane / 16])";
 
 /// `expressions` are parted by semicolons and new lines. Each fills a row of `output`.
 fn assert_agreement(name: &str, head: &str, output: &str, expressions: &str) {
@@ -139,4 +150,21 @@ fn wgsl_gives_what_the_gpu_gives() {
 #[test]
 fn glsl_gives_what_the_gpu_gives() {
     assert_agreement("all.comp", GLSL_HEAD, "result", GLSL);
+}
+
+/// The sizes are those of WGSL's table of alignments. Not every driver heeds strides and offsets.
+#[test]
+fn a_bool_has_four_bytes_in_what_the_driver_is_given() {
+    let shader = format!("{GLSL_HEAD}result[lane] = float(flags[0] && marks[0].low && own[0]); }}");
+    let Scratch { kernel, op, .. } = Scratch::new("bools.comp", &shader, 3, 1);
+    let program = kernel.program(&op, Precision::F32, &gpu().target, Form::General);
+    let compiled = program.unwrap().unwrap().passes[0].shader.compile().unwrap();
+    assert_eq!(compiled.workgroup_bytes(), 16 + 64 * 4 + 64 * 32);
+    let offsets = compiled.module.types.iter().find_map(|(_, ty)| match &ty.inner {
+        naga::TypeInner::Struct { members, .. } if ty.name.as_deref() == Some("Marks") => {
+            Some(members.iter().map(|member| member.offset).collect::<Vec<_>>())
+        }
+        _ => None,
+    });
+    assert_eq!(offsets.unwrap(), [0, 4, 8, 16]);
 }
