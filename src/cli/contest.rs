@@ -20,7 +20,7 @@ use crate::math::tensor::Shape;
 #[derive(Args)]
 pub(super) struct ContestFlags {
     /// Time your kernel with each value of a variable, constant or macro, or with each
-    /// `workgroup=8x8,16x4`; repeat the flag for every combination
+    /// `workgroup=8x8,16x4` (`workgroup:2=` is for the second pass alone); repeat the flag for every combination
     #[arg(long, value_name = "NAME=V,V,V")]
     sweep: Vec<Sweep>,
     /// The input of the one layer to time, which is noise [default: 1,64,56,56]
@@ -127,7 +127,12 @@ fn as_text(contest: &Contest, entry: &Entry) -> String {
             format!("{us:>11.1} µs {rate:>7} GFLOP/s  error {:.1e}{verdict}", check.worst)
         }
     };
-    let faults: String = entry.faults.iter().map(|fault| format!("\n    {fault}")).collect();
+    let faults: String = entry
+        .faults
+        .iter()
+        .chain(&entry.unsimulated)
+        .map(|fault| format!("\n    {fault}"))
+        .collect();
     format!("  {:<36} {result}{faults}", label(entry))
 }
 
@@ -143,6 +148,9 @@ fn as_json(name: &str, case: &Case, entry: &Entry) -> serde_json::Value {
         "precision": case.precision,
         "faults": entry.faults,
     });
+    if let Some(why) = &entry.unsimulated {
+        line["unsimulated"] = json!(why);
+    }
     match &entry.measurement {
         Err(why) => line["skipped"] = json!(why),
         Ok(Measurement { median, check, .. }) => {

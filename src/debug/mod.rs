@@ -5,6 +5,7 @@ pub mod compare;
 pub mod compared;
 pub mod gallery;
 pub mod inquiry;
+pub mod memory;
 pub mod simulator;
 pub mod trace;
 pub mod verdict_card;

@@ -3,7 +3,11 @@
 use crate::math::tensor::is_unwritten;
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    format!("{count} {}", noun_for(count, noun))
+}
+
+pub(crate) fn noun_for(count: usize, noun: &str) -> String {
+    format!("{noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Five significant digits.

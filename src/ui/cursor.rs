@@ -1,4 +1,5 @@
 use super::ViewContext;
+use crate::debug::trace::AccessId;
 use crate::math::tensor::Index;
 use crate::model::evaluation::ViewData;
 use crate::model::scene::View;
@@ -12,6 +13,8 @@ pub struct Cursor {
     /// so that the order in which they are drawn does not matter.
     pointed: Pointed,
     pointing: Pointed,
+    /// The line of a shader whose lanes are drawn on its buffer.
+    pub access: Option<AccessId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -61,7 +64,15 @@ impl ViewContext<'_> {
         self.cursor.explained(&self.view, view_data)
     }
 
-    /// The same, while it should be outlined.
+    /// The output that slow views follow, which does not move with the pointer.
+    pub fn chosen(&self, view_data: &ViewData) -> Index {
+        let (shape, view) = (view_data.maps.shape(), &self.view);
+        let [y, x] = view.pin.unwrap_or([shape.h / 2, shape.w / 2]);
+        let map = view.map.min(shape.c - 1);
+        Index::new(view_data.maps.image, map, y.min(shape.h - 1), x.min(shape.w - 1))
+    }
+
+    /// The explained output, while it should be outlined.
     pub fn marked(&self, view_data: &ViewData) -> Option<Index> {
         (self.cursor.pointed != Pointed::default() || self.view.pin.is_some())
             .then(|| self.explained(view_data))

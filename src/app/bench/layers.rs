@@ -84,7 +84,7 @@ pub enum Imagery {
 /// A workload with its input and weights.
 pub struct SeededWorkload {
     pub op: Op,
-    input: Frame,
+    pub(super) input: Frame,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -247,7 +247,7 @@ impl SeededWorkload {
         let indices = [sample_indices(self.op.output(), 1024, 3), suspects].concat();
         let got = snapshot.result().value.pick(gpu, &indices)?;
         let node = snapshot.graph.node(snapshot.graph.last()).expect("it has a layer");
-        let subject = (&node.kernel, &self.op, snapshot.graph.precision);
+        let subject = (&self.op, snapshot.graph.precision, node.kernel.is_winograd());
         let exact = |at, got| standard(subject, at, Some(got), |_, i| input[i]);
         let samples = indices.into_iter().zip(got).map(|(at, got)| (at, got, exact(at, got)));
         Ok(SpotCheck::judge(snapshot.graph.precision, samples))

@@ -133,7 +133,9 @@ fn try_own_kernel(program: &Path, kernel: &Kernel, case: &Case, tell: Tell) -> R
     if !matches!(kernel, Kernel::Described(_)) || kernel.path().is_none() {
         return Ok(true);
     }
-    let symptoms = check::trial(program, kernel, Some(case), &Progress::default())?;
+    let check::Trial { symptoms, unsimulated } =
+        check::trial(program, kernel, Some(case), &Progress::default())?;
+    unsimulated.into_iter().for_each(tell);
     for symptom in &symptoms {
         ensure!(!symptom.kind.is_dangerous(), "{kernel} was not run. {}", symptom.text);
         tell(format!("{kernel} is wrong: it was first tried on noise. {}", symptom.text));

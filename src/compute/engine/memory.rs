@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::Flat;
 use crate::compute::gpu::{Buffer, Gpu, GpuError};
-use crate::compute::kernel::{Operand, WorkSplit};
+use crate::compute::kernel::{Operand, Program};
 use crate::compute::plan::Band;
 use crate::math::layout::{Axis, Place, Slot};
 use crate::math::op::Op;
@@ -19,7 +19,7 @@ pub struct MemoryBand {
     pub band: Band,
     /// The band as a layer of its own: what the kernel was really given.
     pub op: Op,
-    pub split: Option<WorkSplit>,
+    pub program: Arc<Program>,
     /// In the order of their roles. An image's buffer holds its texels row by row.
     pub operands: Vec<(Operand, Arc<Buffer>)>,
 }

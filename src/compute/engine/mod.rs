@@ -27,7 +27,7 @@ pub use memory::{Memory, MemoryBand};
 use plans::{PlanRequest, Planned, Plans, has_arrived};
 use recorder::{Recorded, Recorder};
 pub use snapshot::{Output, Snapshot};
-pub use spot_check::{SpotCheck, sample_indices, standard};
+pub use spot_check::{SpotCheck, for_winograd, sample_indices, standard};
 pub use statistics::{BINS, Histogram, Ranges, Summary};
 pub use value::Value;
 

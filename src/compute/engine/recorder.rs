@@ -131,7 +131,7 @@ impl<'a> Recorder<'a> {
                 MemoryBand {
                     band: plan.band.clone(),
                     op: plan.op.clone(),
-                    split: plan.split,
+                    program: plan.program.clone(),
                     operands: plan
                         .operands
                         .iter()

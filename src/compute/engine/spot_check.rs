@@ -3,7 +3,6 @@
 use super::Snapshot;
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::compute::graph::NodeId;
-use crate::compute::kernel::Kernel;
 use crate::math::conv::{Conv, Direction};
 use crate::math::op::Op;
 use crate::math::reference::{self, Exact};
@@ -31,24 +30,29 @@ pub fn sample_indices(shape: Shape, count: usize, seed: u64) -> Vec<Index> {
         .collect()
 }
 
-/// The right answer at `at`, with the magnitude that `kernel`'s error there is judged against. A user's
-/// may use Winograd's method, whose error follows a whole tile. That takes many more reads, which are
-/// spared if what it `got` is known and is right without them.
+/// `op`, if Winograd's method could compute it and would need a wider bound. In f16 that could
+/// hide a lost term.
+pub fn for_winograd(op: &Op, precision: Precision) -> Option<&Conv> {
+    op.conv().filter(|conv| {
+        let geometry = conv.geometry();
+        [geometry.y(), geometry.x()].iter().all(|it| it.stride * it.dilation == 1)
+            && geometry.tap_count() > 1
+            && geometry.direction() == Direction::Forward
+            && precision == Precision::F32
+    })
+}
+
+/// The right answer at `at`, with the magnitude that an error there is judged against. If the kernel
+/// `is_winograd`, its error follows a whole tile. That takes many more reads, which are spared if
+/// what it `got` is known and is right without them.
 pub fn standard(
-    (kernel, op, precision): (&Kernel, &Op, Precision),
+    (op, precision, is_winograd): (&Op, Precision, bool),
     at: Index,
     got: Option<f32>,
     mut input: impl FnMut(usize, Index) -> f32,
 ) -> Exact {
     let exact = reference::node_at(op, at, &mut input);
-    let has_tiles = |conv: &&Conv| {
-        let geometry = conv.geometry();
-        let is_plain = [geometry.y(), geometry.x()].iter().all(|it| it.stride * it.dilation == 1);
-        is_plain && geometry.tap_count() > 1 && geometry.direction() == Direction::Forward
-    };
-    // In f16 the wider limit could hide a lost term.
-    let may_use_them = kernel.path().is_some() && precision == Precision::F32;
-    let Some(conv) = op.conv().filter(|_| may_use_them).filter(has_tiles) else { return exact };
+    let Some(conv) = for_winograd(op, precision).filter(|_| is_winograd) else { return exact };
     if got.is_some_and(|got| SpotCheck::judge(precision, [(at, got, exact)]).passed) {
         return exact;
     }
@@ -79,7 +83,7 @@ impl Snapshot {
     /// What the reference makes of these outputs of `id`, from the input that the kernel had.
     pub fn exact(&self, gpu: &Gpu, id: NodeId, outputs: &[Index]) -> Result<Vec<Exact>, GpuError> {
         let node = self.graph.node(id).expect("the input is not computed");
-        let subject = (&node.kernel, &node.op, self.graph.precision);
+        let subject = (&node.op, self.graph.precision, node.kernel.is_winograd());
         // The reference says which inputs it reads by reading them; then it gets their values.
         let mut needed = vec![Vec::new(); node.inputs.len()];
         for &at in outputs {

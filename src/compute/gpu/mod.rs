@@ -130,7 +130,8 @@ pub fn preferred<'a>(
 pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
     let useful = wgpu::Features::SHADER_F16 | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE
         // For users' shaders.
-        | wgpu::Features::FLOAT32_FILTERABLE | wgpu::Features::ADDRESS_MODE_CLAMP_TO_BORDER | wgpu::Features::ADDRESS_MODE_CLAMP_TO_ZERO | wgpu::Features::SUBGROUP | wgpu::Features::SUBGROUP_BARRIER | wgpu::Features::SHADER_INT64;
+        | wgpu::Features::FLOAT32_FILTERABLE | wgpu::Features::ADDRESS_MODE_CLAMP_TO_BORDER | wgpu::Features::ADDRESS_MODE_CLAMP_TO_ZERO | wgpu::Features::SUBGROUP | wgpu::Features::SUBGROUP_BARRIER | wgpu::Features::SHADER_INT64
+        | wgpu::Features::SHADER_INT64_ATOMIC_MIN_MAX | wgpu::Features::SHADER_INT64_ATOMIC_ALL_OPS | wgpu::Features::SHADER_FLOAT32_ATOMIC;
     let direct = match class(&adapter.get_info()) {
         Class::Software => wgpu::Features::MAPPABLE_PRIMARY_BUFFERS,
         _ => wgpu::Features::empty(),
@@ -323,7 +324,10 @@ impl Gpu {
         use wgpu::TextureUsages as Usage;
         let usage =
             Usage::STORAGE_BINDING | Usage::TEXTURE_BINDING | Usage::COPY_SRC | Usage::COPY_DST;
-        let view = wgpu::TextureViewDescriptor { label: Some(label), ..Default::default() };
+        let size: ImageSize = size.into();
+        let dimension = size.is_array.then_some(wgpu::TextureViewDimension::D2Array);
+        let view =
+            wgpu::TextureViewDescriptor { label: Some(label), dimension, ..Default::default() };
         self.texture(label, size, format, usage).create_view(&view)
     }
 
@@ -343,6 +347,7 @@ impl Gpu {
             sample_count: 1,
             dimension: size
                 .depth
+                .filter(|_| !size.is_array)
                 .map_or(wgpu::TextureDimension::D2, |_| wgpu::TextureDimension::D3),
             format,
             usage,

@@ -49,18 +49,31 @@ pub(super) fn misfit(
         Precision::F16 => StorageFormat::Rgba16Float,
     };
     let is_3d = operand.image.is_some_and(|image| image.depth.is_some());
+    let is_array = operand.image.is_some_and(|image| image.is_array);
     Some(match (ty, operand.image) {
         _ if is_written && !role.is_written() => {
             format!("is written to, so it cannot be the {role}")
         }
+        (TypeInner::BindingArray { .. }, _) => {
+            "is an array of bindings, which does not run: use the shader's variant without it"
+                .into()
+        }
         (TypeInner::Image { .. }, None) => format!("is an image: give the {role} an `image_width`"),
+        (TypeInner::Image { dim: D2, arrayed: true, .. }, _) if !is_array => {
+            format!(
+                "is an array of 2-D images: give the {role} an `image_height` and `image_array = true`"
+            )
+        }
+        (TypeInner::Image { arrayed: false, .. }, _) if is_array => {
+            format!("is no array of images: take `image_array` from the {role}")
+        }
         (TypeInner::Image { dim: D2, arrayed: false, .. }, _) if is_3d => {
             format!("is a 2-D image: take `image_height` from the {role}")
         }
         (TypeInner::Image { dim: D3, .. }, _) if !is_3d => {
             format!("is a 3-D image: give the {role} an `image_height`")
         }
-        (TypeInner::Image { dim: D2 | D3, arrayed: false, class }, _) => match *class {
+        (TypeInner::Image { dim: D2 | D3, class, .. }, _) => match *class {
             ImageClass::Sampled { kind: ScalarKind::Float, multi: false } => return None,
             ImageClass::Storage { format: own, .. } if own == format => return None,
             _ => format!(

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::formula::{Formula, Variables};
 use super::operand::OperandDescription;
 use super::pass::Setting;
-use super::{KernelError, Operand, PassDescription, Program, Role, Sweep, Target};
+use super::{KernelError, Operand, PassDescription, Program, Role, Sweep, Target, Witnessed};
 use crate::base::files;
 use crate::compute::shader::{FileError, SourceFile};
 use crate::math::conv::{Activation, Direction, PadMode};
@@ -44,6 +44,8 @@ pub struct Description {
     /// How it differs from its file.
     #[serde(skip)]
     pub(super) swept: Vec<Sweep>,
+    #[serde(skip)]
+    pub winograd: Witnessed,
     /// Where a user's kernel was read from.
     #[serde(skip)]
     pub path: Option<PathBuf>,
@@ -104,12 +106,17 @@ impl Description {
             return formula().map(|formula| *variable = formula);
         }
         if name == "workgroup" {
-            let [pass] = &mut self.passes[..] else {
-                return Err("there are several passes: put a name from [variables] in the \
-                    `workgroup` of one, and sweep that"
-                    .into());
-            };
-            return pass.set_workgroup(value);
+            let prepares = |pass: &&mut PassDescription| Role::only_prepare(pass.bindings.roles());
+            let mut timed = self.passes.iter_mut().skip_while(prepares);
+            return timed.try_for_each(|pass| pass.set_workgroup(value));
+        }
+        if let Some(number) = name.strip_prefix("workgroup:") {
+            let missing = format!("the passes are numbered from 1 to {}", self.passes.len());
+            let index = number.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+            return index
+                .and_then(|it| self.passes.get_mut(it))
+                .ok_or(missing)?
+                .set_workgroup(value);
         }
         let is_listed = self.passes.iter().any(|pass| pass.lists(name));
         let is_meant = |pass: &&mut PassDescription| {
@@ -287,11 +294,12 @@ impl Description {
             // Only the built-in shaders know how to fold a wider image.
             let widest = if self.path.is_some() { usize::MAX } else { target.max_image_side };
             let image = operand.image(memory.size(), widest, &variables)?;
-            if let Some(image) = image.filter(|&image| image.width > target.max_side_of(image)) {
+            if let Some(image) = image.filter(|&image| image.width > target.max_sides_of(image)[0])
+            {
                 return Err(unsupported(format!(
                     "needs its {role} as an image {} texels wide, and this GPU's limit is {}",
                     image.width,
-                    target.max_side_of(image)
+                    target.max_sides_of(image)[0]
                 )));
             }
             operands.push(Operand { role, memory, precision, image });
@@ -305,6 +313,6 @@ impl Description {
                 passes.extend(pass.dispatches(&setting)?);
             }
         }
-        Ok(Program { operands, passes, split: None })
+        Ok(Program { operands, passes })
     }
 }

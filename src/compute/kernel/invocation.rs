@@ -12,14 +12,6 @@ pub struct Invocation {
     pub global: [usize; 3],
 }
 
-impl Invocation {
-    /// In workgroups of `size`.
-    pub(super) fn new(global: [usize; 3], size: [usize; 3]) -> Self {
-        let workgroup = std::array::from_fn(|axis| global[axis] / size[axis]);
-        Self { workgroup, local: std::array::from_fn(|axis| global[axis] % size[axis]), global }
-    }
-}
-
 /// By its global id.
 impl fmt::Display for Invocation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -17,6 +17,7 @@ mod target;
 mod tuned;
 mod values;
 mod variant;
+mod witnessed;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -32,8 +33,9 @@ pub use program::{Binding, ImageSize, Operand, Pass, Program};
 pub use role::Role;
 use serde::{Deserialize, Serialize};
 pub use target::{Class, Matrices, Target};
-pub use tuned::{Candidates, FilterScales, Form, Method, WorkSplit, general_shaders, tuned_writer};
+pub use tuned::{Candidates, FilterScales, Form, Method, general_shaders};
 pub use variant::Sweep;
+pub use witnessed::Witnessed;
 
 use crate::base::embedded;
 use crate::compute::shader::{FileError, SHADERS, ShaderError};
@@ -99,6 +101,11 @@ pub enum Kernel {
 impl Kernel {
     pub fn is_auto(&self) -> bool {
         *self == Self::Auto
+    }
+
+    /// Whether a trial has seen it use Winograd's method.
+    pub fn is_winograd(&self) -> bool {
+        matches!(self, Self::Described(description) if description.winograd.is_so())
     }
 
     pub fn built_in() -> impl Iterator<Item = Self> {

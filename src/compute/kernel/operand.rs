@@ -19,6 +19,9 @@ pub(super) struct OperandDescription {
     image_width: Option<Formula>,
     /// With it the image is 3-D.
     image_height: Option<Formula>,
+    /// Whether it is then an array of 2-D layers instead.
+    #[serde(default)]
+    image_array: bool,
     /// Even when the layer is in f16.
     #[serde(default)]
     pub always_f32: bool,
@@ -36,6 +39,9 @@ impl OperandDescription {
             }
             _ if self.image_height.is_some() && self.image_width.is_none() => {
                 format!("the {role} has an `image_height`, and so needs an `image_width`")
+            }
+            _ if self.image_array && self.image_height.is_none() => {
+                format!("the {role} is an `image_array`, and so needs an `image_height`")
             }
             (Role::Scratch(_), _) => return None,
             (_, Some(_)) => format!("the layer gives the {role} its size: take `size` from it"),
@@ -79,7 +85,12 @@ impl OperandDescription {
             return Ok(Some([width, rows].into()));
         };
         let height = height.count(variables)?.max(1);
-        Ok(Some(ImageSize { width, height, depth: Some(rows.div_ceil(height)) }))
+        Ok(Some(ImageSize {
+            width,
+            height,
+            depth: Some(rows.div_ceil(height)),
+            is_array: self.image_array,
+        }))
     }
 
     fn axes(&self) -> Option<Vec<&Formula>> {

@@ -1,17 +1,15 @@
-use super::{Role, WorkSplit};
+use super::Role;
 use crate::compute::shader::Shader;
 use crate::math::conv::PadMode;
 use crate::math::layout::Addressing;
 use crate::math::tensor::Precision;
 
 /// A kernel applied to one layer.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Program {
     /// In the order of their roles.
     pub operands: Vec<Operand>,
     pub passes: Vec<Pass>,
-    /// Only a tuned convolution has one.
-    pub split: Option<WorkSplit>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,12 +26,14 @@ pub struct Operand {
 pub struct ImageSize {
     pub width: usize,
     pub height: usize,
-    /// Only a 3-D image has one.
+    /// Only a 3-D image or an array has one.
     pub depth: Option<usize>,
+    /// Whether its slices are the layers of a 2-D array.
+    pub is_array: bool,
 }
 
 /// One dispatch.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pass<Resource = Role> {
     pub shader: Shader,
     /// In the order of their numbers in the shader.
@@ -41,7 +41,7 @@ pub struct Pass<Resource = Role> {
     pub workgroups: [usize; 3],
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Binding<Resource = Role> {
     Uniform(Vec<u8>),
     Resource(Resource),
@@ -58,14 +58,10 @@ impl Program {
     /// How many passes come first that only transform the weights, as an engine does once.
     pub fn preparations(&self) -> usize {
         let prepares = |pass: &&Pass| {
-            let roles = || {
-                pass.bindings.iter().filter_map(|binding| match binding {
-                    Binding::Resource(role) => Some(*role),
-                    _ => None,
-                })
-            };
-            roles().any(|role| role == Role::Weights)
-                && roles().all(|role| matches!(role, Role::Weights | Role::Bias | Role::Scratch(_)))
+            Role::only_prepare(pass.bindings.iter().filter_map(|binding| match binding {
+                Binding::Resource(role) => Some(*role),
+                _ => None,
+            }))
         };
         self.passes.iter().take_while(prepares).count()
     }
@@ -73,7 +69,7 @@ impl Program {
 
 impl From<[usize; 2]> for ImageSize {
     fn from([width, height]: [usize; 2]) -> Self {
-        Self { width, height, depth: None }
+        Self { width, height, depth: None, is_array: false }
     }
 }
 

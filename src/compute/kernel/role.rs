@@ -42,6 +42,13 @@ impl Role {
         self > Self::Bias
     }
 
+    /// Whether a pass that binds these works on the weights alone, and so needs no input.
+    pub(super) fn only_prepare(roles: impl Iterator<Item = Self>) -> bool {
+        let roles: Vec<_> = roles.collect();
+        roles.contains(&Self::Weights)
+            && roles.iter().all(|it| matches!(it, Self::Weights | Self::Bias | Self::Scratch(_)))
+    }
+
     pub(super) fn known_names() -> String {
         Self::KNOWN.map(String::from).join(", ")
     }

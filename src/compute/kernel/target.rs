@@ -11,6 +11,7 @@ pub struct Target {
     pub max_binding: usize,
     pub max_image_side: usize,
     pub max_3d_image_side: usize,
+    pub max_image_layers: usize,
     /// Along each axis of a dispatch.
     pub max_workgroups: usize,
     pub max_workgroup_bytes: usize,
@@ -55,6 +56,7 @@ impl Target {
             max_binding: binding.min(i32::MAX as u64) as usize,
             max_image_side: limits.max_texture_dimension_2d as usize,
             max_3d_image_side: limits.max_texture_dimension_3d as usize,
+            max_image_layers: limits.max_texture_array_layers as usize,
             max_workgroups: limits.max_compute_workgroups_per_dimension as usize,
             max_workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
             subgroup_size: 32,
@@ -90,8 +92,12 @@ impl Target {
         }
     }
 
-    pub fn max_side_of(&self, image: ImageSize) -> usize {
-        if image.depth.is_some() { self.max_3d_image_side } else { self.max_image_side }
+    /// The most width, height and depth for an image of this kind.
+    pub fn max_sides_of(&self, image: ImageSize) -> [usize; 3] {
+        match image.depth {
+            Some(_) if !image.is_array => [self.max_3d_image_side; 3],
+            _ => [self.max_image_side, self.max_image_side, self.max_image_layers],
+        }
     }
 
     /// About as many multiply-adds as the device does in one frame of the window.

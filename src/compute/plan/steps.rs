@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Band, PlanError, Settings, load, within};
 use crate::compute::graph::Node;
 use crate::compute::kernel::{
-    Binding, FilterScales, ImageSize, Kernel, Operand, Pass, Role, Target, WorkSplit,
+    Binding, FilterScales, ImageSize, Kernel, Operand, Pass, Program, Role, Target,
 };
 use crate::compute::shader::Shader;
 use crate::math::budget::packed_bytes;
@@ -22,7 +22,7 @@ pub struct BandPlan {
     pub band: Band,
     /// The band as a layer of its own.
     pub op: Op,
-    pub split: Option<WorkSplit>,
+    pub program: Arc<Program>,
     /// The share of one submission that it takes.
     pub load: f64,
     pub locals: Vec<Local>,
@@ -99,13 +99,13 @@ impl BandPlan {
             stored.iter().all(|bands| bands.len() == 1) && band == Band::whole(node.op.output());
         let op = if unbanded { &node.op } else { op };
         let program = node.kernel.band_program(op, precision, target, form, scales)?;
-        let program = program.expect("a GPU kernel");
+        let program = Arc::new(program.expect("a GPU kernel"));
         let is_tuned = node.kernel == Kernel::Auto;
 
         let mut plan = Self {
             band,
             op: op.clone(),
-            split: program.split,
+            program: program.clone(),
             load: load::share(&node.kernel, op, settings),
             locals: Vec::new(),
             before: Vec::new(),
@@ -248,9 +248,10 @@ impl BandPlan {
     ) -> Result<Slot, PlanError> {
         let Some(size) = operand.image else { return Ok(flat) };
         let ([width, height, depth], rows) = (size.sides(), size.rows());
-        for (name, side) in [("height", height), ("depth", depth)] {
+        let [_, tallest, deepest] = target.max_sides_of(size);
+        for (name, side, most) in [("height", height, tallest), ("depth", depth, deepest)] {
             let what = format_args!("the {name} of the {} image", operand.role);
-            within(what, side, target.max_side_of(size))?;
+            within(what, side, most)?;
         }
         let image = self.add(Local::Image { size, precision: operand.precision });
         // A copy keeps the bits of the "never written" NaN, as a shader's image store need not.

@@ -3,6 +3,7 @@
 mod bools;
 mod code;
 mod cut_short;
+mod layers;
 mod lines;
 mod spir_v;
 mod tools;
@@ -110,7 +111,7 @@ impl Shader {
     /// The text of each file that [`SourceLine`]s name. A template's is as it was filled in.
     pub fn sources(&self) -> Result<Vec<(String, String)>, ShaderError> {
         Ok(match self {
-            Self::Template { .. } => vec![(self.file_name().into(), self.wgsl()?)],
+            Self::Template { .. } => vec![(self.file_name().into(), indented(&self.wgsl()?))],
             Self::User(shader) if shader.code.language() == Language::SpirV => Vec::new(),
             Self::User(shader) => {
                 shader.code.files().map(|file| (file.name().into(), file.text().into())).collect()
@@ -153,4 +154,17 @@ impl Shader {
     pub fn error(&self, report: String) -> ShaderError {
         ShaderError { name: self.name().to_owned(), report }
     }
+}
+
+/// By its brackets, since a template's loops and includes leave its lines ragged.
+fn indented(text: &str) -> String {
+    let mut depth: usize = 0;
+    let lines = text.lines().map(str::trim).map(|line| {
+        let own = depth.saturating_sub(usize::from(line.starts_with(['}', ')'])));
+        let code = line.split("//").next().unwrap_or_default();
+        depth += code.matches(['{', '(']).count();
+        depth = depth.saturating_sub(code.matches(['}', ')']).count());
+        format!("{}{line}\n", "    ".repeat(own))
+    });
+    lines.collect()
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use spirv::{
-    BuiltIn, Decoration, ExecutionMode, ImageFormat, MemorySemantics, Op, Scope, StorageClass,
+    BuiltIn, Decoration, ExecutionMode, GroupOperation, ImageFormat, MemorySemantics, Op, Scope,
+    StorageClass,
 };
 
 use super::{Constant, LineMap, SourceLine, tools};
@@ -112,9 +113,11 @@ impl SpirV {
         self.settle_workgroup();
         self.give_images_a_format(precision);
         self.spell_out_two_word_results();
+        self.ask_for_layers_as_samples();
         self.split_combined_samplers();
         self.rewrite_signed_modulo();
         self.mark_subgroup_barriers();
+        self.spell_out_elections();
         self.turn_prints_into_calls();
         // wgpu leaves rounding and denormals to the device.
         let float_controls =
@@ -286,6 +289,25 @@ impl SpirV {
             self.instructions[at].words[2] = id;
         }
         self.insert_before(Op::Function, constants);
+    }
+
+    /// naga lacks `subgroupElect`. The elected lane is the one with no active lane before it.
+    fn spell_out_elections(&mut self) {
+        while let Some(at) = self.instructions.iter().position(|i| i.op == Op::GroupNonUniformElect)
+        {
+            let [boolean, result, scope] =
+                self.instructions[at].words[..].try_into().expect("it has a scope");
+            let word = self.type_of(scope).expect("a scope is an integer");
+            let [zero, one, before] = self.new_ids();
+            let scan = GroupOperation::ExclusiveScan as u32;
+            let code = [
+                instruction(Op::GroupNonUniformIAdd, [word, before, scope, scan, one]),
+                instruction(Op::IEqual, [boolean, result, before, zero]),
+            ];
+            self.instructions.splice(at..=at, code);
+            let constants = [[word, zero, 0], [word, one, 1]];
+            self.insert_before(Op::Function, constants.map(|it| instruction(Op::Constant, it)));
+        }
     }
 
     /// The GPU then does nothing there, and the simulator prints.

@@ -9,7 +9,7 @@ use naga::{
 };
 
 use super::spir_v::SpirV;
-use super::{Code, Language, LineMap, ShaderError, bools, tools, wgsl};
+use super::{Code, Language, LineMap, ShaderError, bools, layers, tools, wgsl};
 use crate::math::tensor::Precision;
 
 const MAX_KEPT: usize = 16;
@@ -163,13 +163,14 @@ impl UserShader {
         let (bytes, lines) = binary.for_naga(self.precision, &main.name());
         let options =
             naga::front::spv::Options { strict_capabilities: false, ..Default::default() };
-        let module = naga::front::spv::parse_u8_slice(&bytes, &options).map_err(|error| {
+        let mut module = naga::front::spv::parse_u8_slice(&bytes, &options).map_err(|error| {
             format!(
                 "wgpu cannot run it: {}. Choose a variant of the shader without that feature, \
                  with `defines`, or take it out",
                 causes(&error)
             )
         })?;
+        layers::restore(&mut module);
         Ok((module, Origin::Binary(lines)))
     }
 

@@ -3,6 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::kernel::Kernel;
+use crate::diagnose::numbers::counted;
 use crate::math::conv::{Activation, PadMode, Padding};
 use crate::math::op::Op;
 use crate::math::tensor::{Precision, Shape, Tensor};
@@ -134,12 +135,9 @@ impl fmt::Display for Case {
             self.layer;
         write!(f, "input {}, {height}×{width} ", self.input)?;
         match kind {
-            Kind::Conv | Kind::Transposed => write!(
-                f,
-                "{}, {maps} map{}",
-                kind.title().to_lowercase(),
-                if maps == 1 { "" } else { "s" }
-            )?,
+            Kind::Conv | Kind::Transposed => {
+                write!(f, "{}, {}", kind.title().to_lowercase(), counted(maps, "map"))?
+            }
             Kind::Patches => f.write_str("patches")?,
             _ => f.write_str(&kind.title().to_lowercase())?,
         }

@@ -62,7 +62,7 @@ impl Judge {
         let has_cause = outcome.symptoms.len() > 1 && outcome.wrongness.is_some();
         if has_cause
             && simulated.is_some_and(|it| {
-                errors((&self.kernel, &op, case.precision), &input, &it).first.is_none()
+                errors((&op, case.precision, outcome.is_winograd), &input, &it).first.is_none()
             })
         {
             outcome.wrongness = Some(Wrongness::ByChance);
@@ -105,7 +105,9 @@ impl Judge {
         outcome.printed = inspection.printed.into_iter().map(with_place).collect();
         outcome.simulated =
             if inspection.is_complete { Simulated::Everything } else { Simulated::SomeWorkgroups };
-        Ok((outcome, inspection.is_complete.then(|| simulation.result())))
+        let result = inspection.is_complete.then(|| simulation.result());
+        outcome.is_winograd = question.task != Task::Simulate && simulation.is_winograd();
+        Ok((outcome, result))
     }
 
     fn compare(
@@ -117,18 +119,13 @@ impl Judge {
     ) -> Result<(), EngineError> {
         let precision = question.case.precision;
         let got = self.run(op, input, precision)?;
-        let errors = errors((&self.kernel, op, precision), input, &got);
+        let errors = errors((op, precision, outcome.is_winograd), input, &got);
         let Some(first) = errors.first else { return Ok(()) };
 
-        let diagnosis = (question.task == Task::Name || precision == Precision::F16).then(|| {
-            let dump = Dump::Values(got.values().to_vec());
-            diagnose::diagnose(&dump, input, op, Some(&Layout::known("nchw"))).ok()
-        });
-        let verdict = diagnosis.flatten().map(|diagnosis| diagnosis.verdict);
-        // A kernel that stores f16 may also sum in it.
-        let is_rounding =
-            matches!(verdict, Some(Verdict::Rounding(_) | Verdict::Unknown(Clue::TooPlain)));
-        if precision == Precision::F16 && is_rounding {
+        let is_f16 = precision == Precision::F16;
+        let verdict = (question.task == Task::Name || is_f16).then(|| verdict(op, input, &got));
+        let verdict = verdict.flatten();
+        if is_f16 && verdict.as_ref().is_some_and(is_rounding) {
             return Ok(());
         }
         let text = match errors.total.wrong {
@@ -174,9 +171,23 @@ impl Judge {
     }
 }
 
+/// A kernel that stores f16 may also sum in it. Says whether nothing else is amiss in what it `got`.
+pub fn is_right_in_f16(op: &Op, input: &Tensor, got: &Tensor) -> bool {
+    verdict(op, input, got).is_some_and(|it| matches!(it, Verdict::Match) || is_rounding(&it))
+}
+
+fn is_rounding(verdict: &Verdict) -> bool {
+    matches!(verdict, Verdict::Rounding(_) | Verdict::Unknown(Clue::TooPlain))
+}
+
+fn verdict(op: &Op, input: &Tensor, got: &Tensor) -> Option<Verdict> {
+    let dump = Dump::Values(got.values().to_vec());
+    Some(diagnose::diagnose(&dump, input, op, Some(&Layout::known("nchw"))).ok()?.verdict)
+}
+
 /// The outputs that lie further from the reference than `precision` allows.
 fn errors(
-    subject @ (.., precision): (&Kernel, &Op, Precision),
+    subject @ (_, precision, _): (&Op, Precision, bool),
     input: &Tensor,
     got: &Tensor,
 ) -> Errors {

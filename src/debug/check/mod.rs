@@ -20,6 +20,7 @@ use std::time::Duration;
 pub use case::{Case, Extent};
 use child::Child;
 pub use child::{CHILD_COMMAND, serve};
+pub use judge::is_right_in_f16;
 pub use outcome::{FailureKind, Named, Symptom, SymptomPlace};
 use outcome::{Outcome, Question, Simulated, Task};
 pub use probe::{Probe, Read};
@@ -71,16 +72,32 @@ impl Default for Options {
     }
 }
 
+/// What one try of a kernel showed.
+#[derive(Clone, Debug, Default)]
+pub struct Trial {
+    pub symptoms: Vec<Symptom>,
+    /// Why only its values were looked at, as a sentence.
+    pub unsimulated: Option<String>,
+}
+
 /// Runs `kernel` once on a small copy of a layer, or on any that it takes. `program` is the path of convscope.
 pub fn trial(
     program: &Path,
     kernel: &Kernel,
     case: Option<&Case>,
     progress: &Progress,
-) -> Result<Vec<Symptom>, CheckError> {
+) -> Result<Trial, CheckError> {
     let options = Options { cases: usize::from(case.is_none()), ..Options::default() };
     let question = &questions(kernel, case, TRIAL_OPERATIONS, options)?[0];
-    Ok(Child::new(program, kernel, options.time_limit).run(question, progress)?.symptoms)
+    let outcome = Child::new(program, kernel, options.time_limit).run(question, progress)?;
+    if let (Kernel::Described(kernel), true) = (kernel, outcome.is_winograd) {
+        kernel.winograd.witness();
+    }
+    let unsimulated = match outcome.simulated {
+        Simulated::Impossible(why) => Some(format!("Races and strays were not looked for: {why}.")),
+        _ => None,
+    };
+    Ok(Trial { symptoms: outcome.symptoms, unsimulated })
 }
 
 /// Tries `own`, a scene's layer, and then the sweep.

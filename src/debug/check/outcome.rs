@@ -37,6 +37,8 @@ pub(super) struct Outcome {
     pub simulated: Simulated,
     /// The simulator's.
     pub work: u64,
+    /// Whether the simulator saw Winograd's method, which earns a wider bound on rounding.
+    pub is_winograd: bool,
     pub wrongness: Option<Wrongness>,
     /// By `debugPrintfEXT`, each with its line and invocation.
     pub printed: Vec<String>,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::{Case, CheckError, Symptom, trial};
+use super::{Case, CheckError, Trial, trial};
 use crate::base::progress::Progress;
 use crate::compute::kernel::{Description, Kernel};
 
@@ -22,7 +22,7 @@ pub struct Vetted {
     /// Why the newest version is not that one.
     pub problem: Option<String>,
     /// What else its trial showed.
-    pub symptoms: Vec<Symptom>,
+    pub trial: Trial,
     newest: Option<Kernel>,
 }
 
@@ -58,7 +58,7 @@ impl KernelWatcher {
             wanted: wanted.clone(),
             good,
             problem: None,
-            symptoms: Vec::new(),
+            trial: Trial::default(),
             newest: None,
         };
         self.watch(path);
@@ -76,18 +76,18 @@ impl KernelWatcher {
         // The engine refuses a layer that the kernel does not take, with no need to run it.
         let tried = match case.is_taken_by(&kernel) {
             true => trial(&self.program, &kernel, Some(case), progress),
-            false => Ok(Vec::new()),
+            false => Ok(Trial::default()),
         };
         match tried {
             Err(CheckError::Cancelled(_)) => return None,
             // The child read the files for itself, and may have tried a later save.
             _ if Kernel::read(path).ok() != vetted.newest => return self.vet_one(wanted, progress),
             Err(error) => vetted.problem = Some(error.to_string()),
-            Ok(symptoms) => match symptoms.iter().find(|symptom| symptom.kind.is_dangerous()) {
+            Ok(trial) => match trial.symptoms.iter().find(|symptom| symptom.kind.is_dangerous()) {
                 Some(danger) => {
                     vetted.problem = Some(format!("{kernel} was not run. {}", danger.text))
                 }
-                None => (vetted.good, vetted.symptoms) = (Some(kernel), symptoms),
+                None => (vetted.good, vetted.trial) = (Some(kernel), trial),
             },
         }
         Some(vetted)

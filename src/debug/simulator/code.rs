@@ -61,8 +61,8 @@ pub struct Variable {
     pub bytes: usize,
     /// The bytes of its narrowest scalar.
     pub grain: usize,
-    /// Whether the shader may write it.
-    pub is_writable: bool,
+    /// Whether any instruction writes it. naga loses GLSL's `readonly`, so declarations do not tell.
+    pub is_written: bool,
     /// Whether atomics exchange its values, as a lock or a compare-and-swap loop does.
     pub is_exchanged: bool,
 }
@@ -99,11 +99,10 @@ pub enum Opcode {
         place: Box<Place>,
         from: Vec<Register>,
     },
-    /// Stores `operation(old, operands…)`, and gives `old`.
+    /// Gives the old value, as a load does.
     Atomic {
         place: Box<Place>,
-        operation: Operation,
-        operands: [Register; 2],
+        update: Box<Update>,
         to: Register,
     },
     /// Starts a variable's life. It holds zeros, which count as a value only if `is_zeroed`.
@@ -156,6 +155,17 @@ pub enum Opcode {
     Repeat {
         body: Vec<Instruction>,
     },
+}
+
+/// What an atomic does. A value is one register, or two with the low word first.
+pub struct Update {
+    /// Of the old value and the operand.
+    pub combine: fn(u64, u64) -> u64,
+    /// Whether the old value has no bearing on the new one.
+    pub replaces: bool,
+    pub operand: Vec<Register>,
+    /// Unless this is empty, only an old value that equals it is changed.
+    pub expected: Vec<Register>,
 }
 
 /// Part of a variable.
@@ -226,7 +236,7 @@ impl FlatCode {
     /// The caller's buffers that it may write.
     pub fn written_buffers(&self) -> impl Iterator<Item = usize> {
         let is_written =
-            |it: &&Variable| it.is_writable && matches!(it.space, Space::Buffer | Space::Image);
+            |it: &&Variable| it.is_written && matches!(it.space, Space::Buffer | Space::Image);
         self.variables.iter().filter(is_written).map(|variable| variable.home)
     }
 }

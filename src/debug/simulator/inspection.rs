@@ -1,9 +1,13 @@
 //! Runs a whole layer under every check.
 
 use super::hazard::Hazard;
-use super::observers::{Barriers, Flow, Printed, Printing, Races, Strays, Undefined};
+use super::observers::{Barriers, Flow, Printed, Printing, Races, Strays, Transforms, Undefined};
 use super::simulation::{Simulation, SimulationError};
+use crate::compute::engine::for_winograd;
 use crate::compute::kernel::Role;
+
+/// For each pass. One transformed filter that meets one tile is enough.
+const WORK_TO_FIND_TRANSFORMS: u64 = 500_000;
 
 pub struct Inspection {
     pub hazards: Vec<Hazard>,
@@ -43,5 +47,18 @@ impl Simulation<'_> {
         let hazards =
             [barriers.hazards.all, races.hazards.all, undefined, strays.hazards.all].concat();
         Ok(Inspection { hazards, printed: printing.lines, is_complete })
+    }
+
+    /// Whether a user's kernel computes this layer by Winograd's method. It spoils the results.
+    pub fn is_winograd(&mut self) -> bool {
+        let may_be = self.kernel.path().and(for_winograd(self.op, self.precision));
+        let Some(weights) = may_be.and(self.buffer_of(Role::Weights)) else { return false };
+        let rule = Transforms { weights, bias: self.buffer_of(Role::Bias), is_found: false };
+        let mut transforms = Flow::new(rule, self.buffers.len());
+        self.passes().any(|pass| {
+            self.max_work = self.work + WORK_TO_FIND_TRANSFORMS;
+            let ran = self.code(pass).and_then(|code| self.run(&code, &mut [&mut transforms]));
+            ran.is_ok() && transforms.rule.is_found
+        })
     }
 }

@@ -5,9 +5,9 @@ use naga::CollectiveOperation;
 
 use super::code::{
     Event, FlatCode, Instruction, LANE, LOCAL_ID, Lane, Opcode, Place, Register, Site, Space,
-    Subscript, Variable, WORKGROUP_ID, fill_label,
+    Subscript, Update, Variable, WORKGROUP_ID, fill_label,
 };
-use super::operation::{Operation, decode, encode};
+use super::operation::{decode, encode};
 
 /// The offset of an access that has an index out of range.
 const STRAY: u32 = u32::MAX;
@@ -273,9 +273,7 @@ impl MachineState<'_> {
             }
             Opcode::Load { ref place, to } => self.load(place, to),
             Opcode::Store { ref place, ref from } => self.store(place, from),
-            Opcode::Atomic { ref place, operation, operands, to } => {
-                self.update(place, operation, operands, to);
-            }
+            Opcode::Atomic { ref place, ref update, to } => self.update(place, update, to),
             Opcode::Declare { variable, .. } => match self.code.variables[variable] {
                 Variable { space: Space::Private, home, bytes, .. } => {
                     self.registers[home * lanes..][..bytes / 4 * lanes].fill(0);
@@ -379,24 +377,26 @@ impl MachineState<'_> {
         }
     }
 
-    fn update(
-        &mut self,
-        place: &Place,
-        operation: Operation,
-        operands: [Register; 2],
-        to: Register,
-    ) {
+    fn update(&mut self, place: &Place, update: &Update, to: Register) {
         self.locate(place);
+        let (lanes, width) = (self.lanes, place.bytes());
         let memory = self.memories.get_mut(self.code.variables[place.variable].home);
         for &lane in &self.active {
-            let [a, b] = operands.map(|register| self.registers[register * self.lanes + lane]);
+            let [operand, expected] = [&update.operand, &update.expected].map(|registers| {
+                let words = registers.iter().rev().map(|it| self.registers[it * lanes + lane]);
+                words.fold(0, |high: u64, low| high << 32 | u64::from(low))
+            });
             let mut old = 0;
             if self.offsets[lane] != STRAY {
-                let bytes = &mut memory[self.offsets[lane] as usize..];
-                old = decode(bytes, 4);
-                encode(operation.of_one(&[old, a, b]), bytes, 4);
+                let bytes = &mut memory[self.offsets[lane] as usize..][..width];
+                old = bytes.iter().rev().fold(0, |high: u64, &low| high << 8 | u64::from(low));
+                if update.expected.is_empty() || old == expected {
+                    bytes.copy_from_slice(&(update.combine)(old, operand).to_le_bytes()[..width]);
+                }
             }
-            self.registers[to * self.lanes + lane] = old;
+            for word in 0..place.parts.len() {
+                self.registers[(to + word) * lanes + lane] = (old >> (32 * word)) as u32;
+            }
         }
     }
 }

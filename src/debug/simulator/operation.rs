@@ -15,8 +15,6 @@ pub struct Operation {
 pub enum OperationKind {
     /// The second operand if the first is true, and else the third.
     Select,
-    /// The second operand.
-    Replace,
     And,
     Or,
     FloatProduct,

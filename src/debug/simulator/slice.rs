@@ -69,10 +69,11 @@ impl Needs<'_> {
                 Vec::new(),
             ),
             Opcode::Store { place, from } if self.contents[place.variable] => (true, from.clone()),
-            Opcode::Atomic { place, operands, to, .. }
-                if self.registers[*to] || self.contents[place.variable] =>
+            Opcode::Atomic { place, update, to }
+                if self.registers[*to..to + place.parts.len()].contains(&true)
+                    || self.contents[place.variable] =>
             {
-                (self.read(place, true), operands.to_vec())
+                (self.read(place, true), [&update.operand[..], &update.expected[..]].concat())
             }
             Opcode::Store { place, .. } | Opcode::Atomic { place, .. } => {
                 let variable = &self.variables[place.variable];

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::TracedSum;
+use super::writers::Writers;
 use crate::compute::engine::{SpotCheck, standard};
 use crate::compute::kernel::{Invocation, Role};
 use crate::compute::shader::SourceLine;
 use crate::debug::simulator::{
-    Access, Deed, FlatCode, Flow, Instruction, Lane, MachineState, Observer, RecordedDeed,
-    ShaderScalar, Simulation, SimulationError, Site, Space, Steps, Terms,
+    Access, Deed, Flow, RecordedDeed, ShaderScalar, Simulation, SimulationError, Site, Steps, Terms,
 };
 use crate::math::tensor::{Index, Shape, Tensor};
 
@@ -31,11 +31,14 @@ pub struct InvocationTrace {
     pub output: Index,
     /// The last to write the output. If nobody does, there are no steps.
     pub invocation: Option<Invocation>,
+    /// The same for each pass that writes it, or a part of its sum.
+    #[serde(skip)]
+    pub writers: BTreeMap<usize, Invocation>,
     pub value: f32,
     pub reference: f64,
     /// Whether those two differ by no more than rounding.
     pub is_right: bool,
-    /// Of the writer in each pass that writes the output.
+    /// Of each of the `writers`.
     pub steps: Vec<TraceStep>,
     /// Whether the invocation went on after the last step.
     pub is_cut_short: bool,
@@ -92,28 +95,6 @@ pub struct OperandElement {
     pub at: Index,
 }
 
-/// Finds who writes one byte.
-struct WritersOfByte {
-    buffer: usize,
-    offset: usize,
-    found: Vec<(usize, Lane)>,
-}
-
-impl Observer for WritersOfByte {
-    fn step(&mut self, state: &MachineState, instruction: &Instruction) {
-        let Some((Access::Write | Access::Update, place)) = instruction.action.access() else {
-            return;
-        };
-        let variable = state.variable(place);
-        if variable.space != Space::Private && variable.home == self.buffer {
-            let covers = |start: usize| (start..start + place.bytes()).contains(&self.offset);
-            let lanes =
-                state.active.iter().filter(|&&lane| state.offset(place, lane).is_some_and(covers));
-            self.found.extend(lanes.map(|&lane| (state.workgroup, lane)));
-        }
-    }
-}
-
 impl InvocationTrace {
     /// A pass that writes only the result runs just the workgroups that write `output`, so a large
     /// layer takes little longer than a small one.
@@ -131,13 +112,13 @@ impl InvocationTrace {
         let offset = result.memory.address(output) * result.precision.bytes();
         let mut steps = Steps::new(MAX_RECORDED);
         let mut terms = Flow::new(Terms::default(), simulation.buffers.len());
-        let (mut invocation, mut sources) = (None, BTreeMap::new());
+        let (mut writers, mut sources) = (BTreeMap::new(), BTreeMap::new());
         for pass in simulation.passes() {
             let code = simulation.code(pass)?;
-            let writers = writers_of(&mut simulation, &code, offset)?;
-            steps.invocation = writers.last().copied();
+            let Writers { buffer, found, .. } = Writers::of(&mut simulation, &code, output)?;
+            steps.invocation = found.last().copied();
             if let Some((workgroup, lane)) = steps.invocation {
-                invocation = Some(code.grid.invocation(workgroup, lane));
+                writers.insert(pass, code.grid.invocation(workgroup, lane));
                 let shader = &simulation.program.passes[pass].shader;
                 sources.extend(shader.sources().map_err(SimulationError::from)?);
             }
@@ -145,7 +126,7 @@ impl InvocationTrace {
                 simulation.run(&code, &mut [&mut steps])?;
             } else {
                 let mut workgroups: Vec<_> =
-                    writers.iter().map(|(workgroup, _)| *workgroup).collect();
+                    found.iter().map(|(workgroup, _)| *workgroup).collect();
                 workgroups.dedup();
                 simulation.run_workgroups(&code, workgroups, &mut [&mut steps, &mut terms])?;
             }
@@ -154,18 +135,20 @@ impl InvocationTrace {
         let value = result
             .precision
             .decode(&simulation.buffers[buffer][offset..][..result.precision.bytes()])[0];
-        let exact = standard(
-            (&simulation.kernel, op, simulation.precision),
-            output,
-            Some(value),
-            |_, at| input[at],
-        );
+        let precision = simulation.precision;
+        let judged = |is_winograd| {
+            let exact = standard((op, precision, is_winograd), output, None, |_, at| input[at]);
+            (exact.value, SpotCheck::judge(precision, [(output, value, exact)]).passed)
+        };
+        let (reference, is_right) = judged(false);
+        let is_right = is_right || (judged(true).1 && simulation.is_winograd());
         let mut trace = Self {
             output,
-            invocation,
+            invocation: writers.values().last().copied(),
+            writers,
             value,
-            reference: exact.value,
-            is_right: SpotCheck::judge(simulation.precision, [(output, value, exact)]).passed,
+            reference,
+            is_right,
             steps: by_line(&simulation, steps.steps),
             is_cut_short: steps.is_cut_short,
             sum: None,
@@ -206,28 +189,6 @@ impl InvocationTrace {
     pub fn text_of(&self, line: &SourceLine) -> Option<&str> {
         self.sources.get(&*line.file)?.lines().nth(line.number?.checked_sub(1)?)
     }
-}
-
-/// The workgroups and lanes of `code` that write `offset` of the result, in order.
-fn writers_of(
-    simulation: &mut Simulation,
-    code: &FlatCode,
-    offset: usize,
-) -> Result<Vec<(usize, Lane)>, SimulationError> {
-    let buffer = simulation.result_buffer();
-    let mut addresses = simulation.code(code.pass)?;
-    addresses.keep_only_addresses_of(buffer);
-    let mut writers = WritersOfByte { buffer, offset, found: Vec::new() };
-    if !addresses.body.is_empty() {
-        // What is left of the code writes nonsense.
-        let saved: Vec<_> =
-            code.written_buffers().map(|it| (it, simulation.buffers[it].clone())).collect();
-        simulation.run(&addresses, &mut [&mut writers])?;
-        for (buffer, bytes) in saved {
-            simulation.buffers[buffer] = bytes;
-        }
-    }
-    Ok(writers.found)
 }
 
 /// A step ends with its line, or when a loop on that line comes round.

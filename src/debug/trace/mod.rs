@@ -7,9 +7,10 @@ mod running;
 mod sum;
 mod text;
 mod workgroup;
+mod writers;
 
 pub use invocation::{InvocationTrace, OperandElement, TraceError, TraceEvent, TraceStep};
-pub use memory_use::{LineUse, MemoryUse};
+pub use memory_use::{AccessId, LineUse, MemoryUse};
 pub use running::{RunningLayer, TracedOutput};
 pub use sum::{TracedSum, TracedTerm};
 pub use workgroup::{Collision, WorkgroupArray, WorkgroupTrace};

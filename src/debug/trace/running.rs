@@ -7,90 +7,106 @@ use anyhow::Result;
 
 use super::{InvocationTrace, MemoryUse, WorkgroupTrace};
 use crate::base::progress::Progress;
-use crate::compute::engine::Snapshot;
+use crate::compute::engine::{Memory, MemoryBand, Snapshot};
 use crate::compute::gpu::Gpu;
-use crate::compute::graph::{Node, NodeId};
-use crate::compute::kernel::Role;
+use crate::compute::graph::NodeId;
+use crate::compute::kernel::{Kernel, Program, Role};
 use crate::debug::simulator::Simulation;
 use crate::math::op::Op;
-use crate::math::tensor::{Index, Tensor};
+use crate::math::tensor::{Index, Precision, Tensor};
 
 /// About a fifth of a second for each pass. Its workgroups are much alike.
 const WORK_TO_MEASURE: u64 = 200_000_000;
 
+/// The band of a layer that holds one output, with the very shaders that computed it.
 #[derive(Clone)]
 pub struct RunningLayer {
+    pub memory: Arc<Memory>,
+    pub band: usize,
+    /// In the band.
+    pub output: Index,
     gpu: Arc<Gpu>,
-    snapshot: Snapshot,
-    id: NodeId,
+    kernel: Kernel,
+    precision: Precision,
 }
 
 /// A trace, with what is needed to draw the places that it reads.
 pub struct TracedOutput {
     pub trace: InvocationTrace,
     pub op: Op,
-    pub input: Arc<Tensor>,
+    pub input: Tensor,
     pub operand_bytes: BTreeMap<Role, usize>,
 }
 
 impl RunningLayer {
-    /// `None` for the graph's input.
-    pub fn new(gpu: &Arc<Gpu>, snapshot: &Snapshot, id: NodeId) -> Option<Self> {
-        snapshot.graph.node(id)?;
-        Some(Self { gpu: gpu.clone(), snapshot: snapshot.clone(), id })
+    /// `None` unless the node was inspected, and slides a window over one input.
+    pub fn new(gpu: &Arc<Gpu>, snapshot: &Snapshot, id: NodeId, output: Index) -> Option<Self> {
+        let node = snapshot.graph.node(id);
+        let node = node.filter(|node| node.inputs.len() == 1 && node.op.glue().is_none())?;
+        let memory = snapshot.outputs[id.0].memory.clone()?;
+        let (band, output) = (memory.bands.iter().enumerate())
+            .find_map(|(number, part)| Some((number, part.band.local(output)?)))?;
+        let (kernel, precision) = (node.kernel.clone(), snapshot.graph.precision);
+        Some(Self { memory, band, output, gpu: gpu.clone(), kernel, precision })
     }
 
-    pub fn node(&self) -> &Node {
-        self.snapshot.graph.node(self.id).expect("it was there at the start")
+    pub fn part(&self) -> &MemoryBand {
+        &self.memory.bands[self.band]
     }
 
     /// The text of each file of its shaders.
     pub fn sources(&self) -> Result<BTreeMap<String, String>> {
         let mut sources = BTreeMap::new();
-        for pass in self.simulation(None)?.program.passes {
+        for pass in &self.part().program.passes {
             sources.extend(pass.shader.sources()?);
         }
         Ok(sources)
     }
 
-    pub fn trace(&self, at: Index, progress: &Progress) -> Result<TracedOutput> {
-        let simulation = self.simulation(Some(progress))?;
+    pub fn trace(&self, progress: &Progress) -> Result<TracedOutput> {
+        let simulation = self.simulation(progress)?;
         let operands = simulation.program.operands.iter().zip(&simulation.buffers);
         let operand_bytes = operands.map(|(operand, bytes)| (operand.role, bytes.len())).collect();
         let input = self.input()?;
-        let trace = InvocationTrace::record(simulation, &input, at)?;
-        Ok(TracedOutput { trace, op: self.node().op.clone(), input, operand_bytes })
+        let trace = InvocationTrace::record(simulation, &input, self.output)?;
+        Ok(TracedOutput { trace, op: self.part().op.clone(), input, operand_bytes })
     }
 
-    /// The workgroup that writes `at`, if any does.
-    pub fn watch_workgroup(
-        &self,
-        at: Index,
-        progress: &Progress,
-    ) -> Result<Option<WorkgroupTrace>> {
-        let TracedOutput { trace, input, .. } = self.trace(at, progress)?;
-        let Some((writer, last)) = trace.invocation.zip(trace.steps.last()) else {
-            return Ok(None);
-        };
-        let simulation = self.simulation(Some(progress))?.with_input(&input);
-        Ok(WorkgroupTrace::record(simulation, last.pass, writer.workgroup)?)
+    /// The first workgroup that writes the output, if any does.
+    pub fn watch_workgroup(&self, progress: &Progress) -> Result<Option<WorkgroupTrace>> {
+        let TracedOutput { trace, input, .. } = self.trace(progress)?;
+        let Some((&pass, writer)) = trace.writers.first_key_value() else { return Ok(None) };
+        let simulation = self.simulation(progress)?.with_input(&input);
+        Ok(WorkgroupTrace::record(simulation, pass, writer.workgroup)?)
     }
 
     pub fn measure_memory(&self, progress: &Progress) -> Result<MemoryUse> {
-        let mut simulation = self.simulation(Some(progress))?.with_input(&*self.input()?);
-        simulation.max_work = WORK_TO_MEASURE;
-        Ok(MemoryUse::measure(simulation)?)
+        self.measure_within(WORK_TO_MEASURE, progress)
     }
 
-    fn input(&self) -> Result<Arc<Tensor>> {
-        Ok(self.gpu.scoped(|| self.snapshot.read(&self.gpu, self.node().inputs[0]))?)
+    /// The same with as few workgroups as give the examples.
+    pub fn follow_lanes(&self, progress: &Progress) -> Result<MemoryUse> {
+        self.measure_within(1, progress)
     }
 
-    fn simulation<'a>(&'a self, progress: Option<&'a Progress<'a>>) -> Result<Simulation<'a>> {
-        let Node { kernel, op, .. } = self.node();
+    fn measure_within(&self, max_work: u64, progress: &Progress) -> Result<MemoryUse> {
+        let mut simulation = self.simulation(progress)?.with_input(&self.input()?);
+        simulation.max_work = max_work;
+        Ok(MemoryUse::measure(simulation, self.output)?)
+    }
+
+    /// It is the first operand.
+    fn input(&self) -> Result<Tensor> {
+        let values = self.gpu.scoped(|| self.part().read(&self.gpu, 0))?;
+        Ok(self.part().operands[0].0.memory.unpack(&values))
+    }
+
+    fn simulation<'a>(&'a self, progress: &'a Progress<'a>) -> Result<Simulation<'a>> {
+        let (MemoryBand { op, program, .. }, target) = (self.part(), &self.gpu.target);
+        let program = Program::clone(program);
         let mut simulation =
-            Simulation::new(kernel, op, self.snapshot.graph.precision, &self.gpu.target)?;
-        simulation.progress = progress;
+            Simulation::of_program(&self.kernel, program, op, self.precision, target)?;
+        simulation.progress = Some(progress);
         Ok(simulation)
     }
 }

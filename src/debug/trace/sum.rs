@@ -29,6 +29,9 @@ pub struct TracedTerm {
     /// Each is `None` where a spare lane or a gap was read.
     pub factor: Option<OperandElement>,
     pub weight: Option<Index>,
+    /// Where those two lie in their buffers.
+    #[serde(skip)]
+    pub bytes: [usize; 2],
     pub value: f32,
     /// The input that this weight should meet. `None` for padding, and for a weight that has no
     /// place in this sum or has been used already.
@@ -83,9 +86,16 @@ impl TracedSum {
             right_sum += right_value;
             let later =
                 trace.steps.partition_point(|step| (step.pass, step.clock) <= (event.pass, clock));
+            // A step starts with its first event, which may be the storing of this product.
+            let line = simulation.line(event.pass, event.site).clone();
+            let is_on_line =
+                |step: &usize| trace.steps.get(*step).is_some_and(|it| it.line == line);
+            let earlier = later.checked_sub(1);
+            let step = earlier.into_iter().chain([later]).find(is_on_line).or(earlier);
             terms.push(TracedTerm {
-                line: simulation.line(event.pass, event.site).clone(),
-                step: later.checked_sub(1).filter(|_| Some(event.invocation) == trace.invocation),
+                line,
+                bytes: factors.map(|it| it.offset),
+                step: step.filter(|_| Some(&event.invocation) == trace.writers.get(&event.pass)),
                 factor,
                 weight: weight.map(|weight| weight.at),
                 value,

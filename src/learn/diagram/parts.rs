@@ -2,6 +2,7 @@
 
 use egui::{Align, Rect, pos2, vec2};
 
+use crate::diagnose::numbers::noun_for;
 use crate::draw::display::number;
 use crate::learn::board::{Board, CELL, VisibleRange};
 use crate::learn::example::{Example, Focus, cancels};
@@ -42,7 +43,7 @@ pub(super) fn emphasis(is_lit: bool, is_marked: bool, otherwise: Emphasis) -> Em
 }
 
 pub(super) fn plural(count: usize, thing: &str) -> String {
-    format!("{} {thing}{}", number::count(count), if count == 1 { "" } else { "s" })
+    format!("{} {}", number::count(count), noun_for(count, thing))
 }
 
 /// How many cells fit where `most` whole numbers do: fractions need wider ones.

@@ -2,7 +2,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use convscope::compute::engine::Flat;
 use convscope::compute::gpu::{Gpu, Resource};
-use convscope::compute::kernel::tuned_writer;
 use convscope::compute::kernel::{Class, Form, Kernel, Role, Target};
 use convscope::debug::simulator::Simulation;
 use convscope::math::layout::{Folding, Layout};
@@ -135,9 +134,6 @@ pub fn unwritten_by_half_the_workgroups(
         let writers = simulation.unwrap().writers(operand.role).unwrap().unwrap();
         for at in operand.memory.shape().indices().step_by(count / 300 + 1) {
             let writer = writers.of(at).unwrap();
-            if *kernel == Kernel::Auto {
-                assert_eq!(tuned_writer(op, program.split, operand.role, at), writer, "{at}");
-            }
             let has_run = (0..3).all(|axis| writer.workgroup[axis] < pass.workgroups[axis]);
             assert_eq!(
                 has_run,

@@ -48,6 +48,57 @@ fn images_of_three_dimensions_are_fetched_sampled_and_stored() {
     assert_eq!(kernels.failure("separate.toml")["symptoms"][0]["kind"], "wrong-values");
 }
 
+#[test]
+fn arrays_of_images_are_fetched_sampled_and_stored() {
+    let kernels = Kernels::with("separate.comp", "image2D", "image2DArray");
+    kernels.edit("separate.comp", "pixel + ivec2(0, quad * output_size.y)", "ivec3(pixel, quad)");
+    kernels.run("check separate.toml").refuses_for("`image_array = true`");
+    for (width, height) in [("\"OW\"", "OH"), ("\"W\"", "H")] {
+        let layers = format!("width = {width}, image_height = \"{height}\", image_array = true");
+        kernels.edit("separate.toml", &format!("width = {width}"), &layers);
+    }
+    kernels.run("check separate.toml").refuses_for("is no array of images");
+    kernels.edit("separate.comp", "sampler2D", "sampler2DArray");
+    kernels.edit("separate.comp", "at + ivec2(0, quad * input_size.y)", "ivec3(at, quad)");
+    kernels.passes("separate.toml", 3);
+
+    let sample = "texture(source, vec3((at + 0.5) / textureSize(source, 0).xy, quad % textureSize(source, 0).z))";
+    kernels.edit("separate.comp", "texelFetch(source, ivec3(at, quad), 0)", sample);
+    kernels.passes("separate.toml", 3);
+    kernels.edit("separate.comp", "ivec3(pixel, quad)", "ivec3(pixel, quad + 1)");
+    assert_eq!(kernels.failure("separate.toml")["symptoms"][0]["kind"], "stray-write");
+}
+
+#[test]
+fn what_the_simulator_lacks_is_named_and_never_passes() {
+    let kernels =
+        Kernels::with("direct.wgsl", "bias[map]", "bias[u32(clamp(u64(map), 0lu, 9999lu))]");
+    kernels.run("check direct.toml").refuses_for("cannot run Clamp of 64-bit integers");
+    let bench = kernels.run("bench --kernel direct.toml --shape 1,2,5,5 --sweep workgroup=4,8");
+    let text = bench.succeeds();
+    assert!(text.contains("Races and strays were not looked for") && !text.contains("fastest"));
+}
+
+/// The error is within the bound for Winograd's method, and many times the usual one where an
+/// output has few terms. Packing the weights in a pass of their own does not earn that bound.
+#[test]
+fn a_direct_kernel_does_not_get_winograds_bound() {
+    let kernels = Kernels::with("direct.wgsl", "sum += value * ", "sum += (value + 2e-5) * ");
+    kernels.edit("direct.toml", "takes = \"grouped\"", "requires = [\"C == 1\", \"KH * KW == 2\", \"SH * SW * DH * DW == 1\", \"H > 8\", \"W > 8\"]");
+    assert_eq!(kernels.failure("direct.toml --cases 12")["symptoms"][0]["kind"], "wrong-values");
+
+    kernels.write("pack.wgsl", "@group(0) @binding(0) var<storage> source: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> packed: array<f32>;
+        @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) { packed[id.x] = source[id.x]; }");
+    let pack = "packed = { size = \"2 * O\" }\n[[passes]]\nshader = \"pack.wgsl\"\nbindings = [\"weights\", \"packed\"]
+        workgroup = [1, 1, 1]\ninvocations = [\"2 * O\", 1, 1]\n[[passes]]";
+    kernels.edit("direct.toml", "[[passes]]", pack);
+    kernels.edit("direct.toml", "1 = \"weights\"", "1 = \"packed\"");
+    assert_eq!(kernels.failure("direct.toml --cases 12")["symptoms"][0]["kind"], "wrong-values");
+    kernels.edit("direct.wgsl", " + 2e-5", "");
+    kernels.passes("direct.toml", 3);
+}
+
 /// The shader copies only if each operation gives what Rust's wider integers give.
 #[test]
 fn results_of_two_words_are_exact() {

@@ -45,7 +45,7 @@ fn timing_nothing_is_a_refusal() {
         ("--kernel direct.toml --precision f16 --shape 1,1,4,4", "f16"),
         ("--kernel direct.toml --sweep TILE=1,2", "TILE cannot be swept"),
         ("--kernel direct.toml --sweep workgroup=8x0", "'8x0' is not a size"),
-        ("--kernel winograd.toml --sweep workgroup=8", "several passes"),
+        ("--kernel winograd.toml --sweep workgroup:4=8", "numbered from 1 to 3"),
         ("--kernel packed-conv --sweep workgroup=8", "a kernel of your own"),
         ("--frames --stride 2", "take no layer flags"),
     ] {
@@ -87,6 +87,27 @@ fn a_sweep_times_each_combination_and_says_which_are_wrong() {
 
     let text = kernels.run("bench --kernel winograd.toml --shape 1,3,9,9 --sweep THREADS=3,16");
     assert!(text.succeeds().contains("fastest: winograd THREADS="));
+}
+
+#[test]
+fn the_workgroups_of_several_passes_are_swept_together_or_apart() {
+    let kernels = Kernels::new();
+    let sweep = "--sweep workgroup=16,32 --sweep workgroup:3=8,4096";
+    let lines = lines(&kernels, &format!("--kernel winograd.toml --shape 1,3,9,9 {sweep}"), 0);
+    let are_timed: Vec<_> = lines.iter().map(|line| line["us"].is_f64()).collect();
+    assert_eq!(are_timed, [true, false, true, false]);
+}
+
+/// On top of a large bias, each addition rounds away much of a term.
+#[test]
+fn a_sum_in_f16_is_right_unless_it_has_a_fault_too() {
+    let kernels = Kernels::with("direct.wgsl", "array<f32>", "array<f16>");
+    kernels.edit("direct.wgsl", "struct Sizes", "enable f16; struct Sizes");
+    kernels.edit("direct.toml", "takes =", "precisions = [\"f16\"]\ntakes =");
+    let arguments = "--kernel direct.toml --shape 1,32,14,14 --maps 8 --bias 17";
+    assert!(lines(&kernels, arguments, 0)[0]["max_error"].as_f64().unwrap() > 2e-3);
+    kernels.edit("direct.wgsl", "c < depth;", "c < depth - i32(id.y == 9);");
+    assert!(lines(&kernels, arguments, 1)[0]["faults"] != json!([]));
 }
 
 /// The first try is on a small piece, and a sample would most likely miss one output in 160,000.

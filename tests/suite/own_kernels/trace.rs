@@ -1,6 +1,6 @@
 //! `convscope trace`, and the recordings behind it.
 
-use convscope::compute::kernel::{Kernel, Role};
+use convscope::compute::kernel::{Class, Form, Kernel, Role, Target};
 use convscope::debug::simulator::{Access, ShaderScalar, Simulation};
 use convscope::debug::trace::{InvocationTrace, MemoryUse, TraceEvent, WorkgroupTrace};
 use convscope::math::conv::{AxisWindow, Conv, Geometry, PadMode};
@@ -134,8 +134,11 @@ fn sectors_banks_and_repeats_are_those_of_the_model() {
     kernels.edit("direct.toml", "[8, 8, 1]", "[32, 1, 1]");
     let usage = |name: &str, stride, label: &str, access| {
         let (op, input) = layer(stride);
-        let measured =
-            MemoryUse::measure(simulation(&kernels, name, &op).with_input(&input)).unwrap();
+        let measured = MemoryUse::measure(
+            simulation(&kernels, name, &op).with_input(&input),
+            Default::default(),
+        )
+        .unwrap();
         let mut usages = measured.lines.into_iter().map(|line| line.usage);
         usages.find(|usage| usage.label.starts_with(label) && usage.access == access).unwrap()
     };
@@ -153,4 +156,33 @@ fn sectors_banks_and_repeats_are_those_of_the_model() {
     kernels.edit("tiled.wgsl", "weight_tile: array<f32, 64>", "weight_tile: array<f32, 256>");
     kernels.edit("tiled.wgsl", "weight_tile[local.y * 8", "weight_tile[local.y * 32");
     assert_eq!(usage("tiled.toml", 1, "weight_tile", Access::Read).bank_conflict(), Some(4.0));
+}
+
+#[test]
+fn a_sum_that_auto_splits_is_followed_through_both_passes() {
+    let window = AxisWindow::plain(3);
+    let geometry = Geometry::new(Shape::new(2, 16, 5, 5), window, window, PadMode::Zeros).unwrap();
+    let op = Op::Conv(Conv::new(geometry, Tensor::random(Shape::new(4, 16, 3, 3), 1), 1).unwrap());
+    let method = "1,1,8,1,0,2,0".parse().ok();
+    let target = Target { class: Class::Discrete, method, ..gpu().target.clone() };
+    let program = Kernel::Auto.program(&op, Precision::F32, &target, Form::Specialised);
+    let program = program.unwrap().unwrap();
+    let simulation = Simulation::of_program(&Kernel::Auto, program, &op, Precision::F32, &target);
+    let input = Tensor::random(op.input(), 2);
+    let trace =
+        InvocationTrace::record(simulation.unwrap(), &input, Index::new(1, 2, 1, 2)).unwrap();
+    let terms = trace.sum.unwrap().terms;
+    let own = terms.iter().filter(|term| term.step.is_some()).count();
+    assert_eq!((trace.is_right, trace.writers.len(), terms.len(), own), (true, 2, 144, 72));
+}
+
+#[test]
+fn a_glsl_kernel_has_its_terms_each_on_the_step_that_makes_it() {
+    let text = Kernels::new().run("trace separate.toml --at 0,1,2,3 --json").succeeds();
+    let trace: Value = serde_json::from_str(&text).unwrap();
+    let terms = trace["sum"]["terms"].as_array().unwrap();
+    assert_eq!(terms.len(), 9);
+    for term in terms {
+        assert_eq!(trace["steps"][term["step"].as_u64().unwrap() as usize]["line"], term["line"]);
+    }
 }

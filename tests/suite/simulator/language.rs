@@ -148,6 +148,53 @@ fn wgsl_gives_what_the_gpu_gives() {
 }
 
 #[test]
+fn wide_and_float_atomics_give_what_the_gpu_gives() {
+    let head = |globals: &str, body: &str| {
+        let start = WGSL_HEAD.replace("@compute", &format!("{globals} @compute"));
+        format!("{start}{body} workgroupBarrier();")
+    };
+    let features = gpu().device.features();
+    let wide = head(
+        "var<workgroup> sum: atomic<u64>; var<workgroup> least: atomic<i64>; var<workgroup> slots: array<atomic<u64>, 64>;",
+        "atomicAdd(&sum, u64(u) << 3u); atomicMin(&least, i64(i) << 31u); atomicExchange(&slots[lane], u64(s) << 32u);
+        let swap = atomicCompareExchangeWeak(&slots[lane], 3lu << 32u, u64(u) + 9lu);",
+    );
+    let expressions = "fold(u32(atomicLoad(&sum))); f32(atomicLoad(&sum) >> 32u); f32(atomicLoad(&least) >> 31u)
+        f32(swap.exchanged) + f32(swap.old_value >> 32u); fold(u32(atomicLoad(&slots[63u - lane]) >> 20u))";
+    if features.contains(wgpu::Features::SHADER_INT64_ATOMIC_ALL_OPS) {
+        assert_agreement("wide.wgsl", &wide, "output", expressions);
+    }
+    let float = "@group(0) @binding(0) var<storage> input: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> output: array<atomic<f32>>;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) lane: u32) {
+            atomicStore(&output[lane], 0.5); storageBarrier(); atomicAdd(&output[lane / 2u], round(8.0 * input[lane]));
+        }";
+    let scratch = Scratch::new("float.wgsl", float, 1, 1);
+    let (simulated, hazards) = scratch.simulate();
+    let pair = |at: usize| scratch.input.values().iter().skip(2 * at).take(2);
+    let sums = (0..LANES).map(|at| 0.5 + pair(at).map(|it| (8.0 * it).round()).sum::<f32>());
+    assert_eq!((simulated.values(), hazards), (&sums.collect::<Vec<_>>()[..], vec![]));
+    if features.contains(wgpu::Features::SHADER_FLOAT32_ATOMIC) {
+        assert_eq!(scratch.run_on_gpu(), simulated);
+    }
+}
+
+#[test]
+fn glsl_elects_the_first_active_lane() {
+    let extension = "#version 450\n#extension GL_KHR_shader_subgroup_basic : enable";
+    let head = GLSL_HEAD.replace("#version 450", extension)
+        + "bool is_first = false; if (lane % 4 > 1) is_first = subgroupElect();";
+    let expressions = "float(subgroupElect()); float(is_first); float(is_first == (gl_SubgroupInvocationID == 2))";
+    assert_agreement("elect.comp", &head, "result", expressions);
+    let shader =
+        format!("{head} result[lane] = float(is_first == (gl_SubgroupInvocationID == 2)); }}");
+    assert_eq!(
+        Scratch::new("elect.comp", &shader, 3, 1).run_on_gpu().values()[..LANES],
+        [1.0; LANES]
+    );
+}
+
+#[test]
 fn glsl_gives_what_the_gpu_gives() {
     assert_agreement("all.comp", GLSL_HEAD, "result", GLSL);
 }

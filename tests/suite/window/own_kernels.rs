@@ -1,5 +1,6 @@
 use convscope::compute::kernel::Kernel;
 use convscope::math::tensor::Shape;
+use convscope::model::scene::debugging::Tab;
 use convscope::model::scene::{Kind, Scene, SceneFile};
 
 use super::harness::Window;
@@ -62,7 +63,7 @@ fn a_new_kernel_starts_as_a_working_copy() {
     scene.layers[0].kernel = "packed-conv".parse().unwrap();
     let mut window = Window::with(scene);
     let original = window.maps();
-    window.change_view(|view| view.show_tab(convscope::model::scene::debugging::Tab::Kernel));
+    window.change_view(|view| view.show_tab(Tab::Kernel));
     window.settle();
     window.click("New kernel from this one…");
     window.type_path(&window.path("mine"), "Save");
@@ -180,4 +181,35 @@ fn a_stride_across_the_banks_shows_as_a_conflict() {
     window.settle();
     window.click(&format!("Read input_tile line {line}"));
     assert!(window.says("Bank cycles for a subgroup: 8, where 1 would do"));
+}
+
+#[test]
+fn autos_shader_is_stepped_through_and_its_writers_are_named() {
+    let mut window = Window::with(small_scene());
+    window.change_view(|view| view.show_tab(Tab::Kernel));
+    window.settle();
+    assert!(window.says("File conv.wgsl") && window.says("as the reference does"));
+    window.click("Memory use");
+    assert!(window.says("32 banks"));
+    window.click("Memory");
+    assert!(window.says("globally"));
+}
+
+#[test]
+fn the_lanes_of_an_access_are_drawn_on_its_buffer_and_follow_the_pin() {
+    let (kernels, mut window) = (Kernels::new(), Window::with(small_scene()));
+    window.drop_file(kernels.path("direct.toml"));
+    window.change_view(|view| (view.map, view.pin) = (1, Some([5, 9])));
+    window.click("Memory use");
+    let place = kernels.place("direct.wgsl", "let value = input");
+    window.click(&format!("Read input line {}", place.replace("direct.wgsl:", "")));
+    window.click("Show on the buffer");
+    // Its workgroups are 8 by 8, so a subgroup is four rows.
+    assert!(window.says(&format!("subgroup 1 of workgroup (1, 0, 1) reads at {place}")));
+    window.change_view(|view| view.pin = Some([17, 30]));
+    window.settle();
+    assert!(window.says("subgroup 0 of workgroup (3, 2, 1)"));
+    assert_eq!(window.misnamed(), [""; 0]);
+    window.click("Hide the lanes");
+    assert!(!window.says("subgroup"));
 }

@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::halves::{self, FilterScales};
 use super::method::Block;
-use super::split::WorkSplit;
 use super::step::SHORT_SUM;
 use super::strips::Strips;
 use super::sums::Sums;
@@ -185,7 +184,6 @@ impl<'a> Blocked<'a> {
             }),
             weights: layout.parse().expect("the digits fit together"),
             workgroups: self.workgroups(),
-            split: WorkSplit::Matrix(self.block, self.strips(), self.matrices),
             uniform: (self.precision == Precision::F32)
                 .then(|| scales.uniform(self.conv.weights(), padded_filters)),
         }

@@ -3,13 +3,15 @@
 use serde_json::{Value, json};
 
 use super::method::Form;
-use super::split::PIXELS;
 use crate::compute::kernel::layer_uniform::LayerUniform;
 use crate::compute::kernel::{Binding, KernelError, Operand, Pass, Program, Role, Target, packed};
 use crate::compute::shader::Shader;
 use crate::math::conv::Direction;
 use crate::math::op::Op;
 use crate::math::tensor::{Precision, Shape};
+
+/// Invocations in a workgroup of the shaders that take one pixel each.
+const PIXELS: usize = 128;
 
 pub(super) struct Builder<'a> {
     pub op: &'a Op,

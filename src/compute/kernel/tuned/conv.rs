@@ -6,12 +6,14 @@ use super::block::Blocked;
 use super::builder::Builder;
 use super::halves::FilterScales;
 use super::method::{Form, Method, Tile};
-use super::split::ADDERS;
 use super::sums::Sums;
 use crate::compute::kernel::{KernelError, Operand, Role, packed};
 use crate::math::conv::Conv;
 use crate::math::layout::Layout;
 use crate::math::tensor::{Precision, Shape};
+
+/// Invocations in a workgroup of `add_parts.wgsl`.
+const ADDERS: usize = 64;
 
 impl Builder<'_> {
     fn sums(&self, conv: &Conv, scales: &FilterScales) -> Result<Sums, KernelError> {
@@ -29,9 +31,8 @@ impl Builder<'_> {
 
     pub(super) fn conv(&mut self, conv: &Conv, scales: &FilterScales) -> Result<(), KernelError> {
         let (precision, output) = (self.precision, conv.output());
-        let Sums { template, mut values, weights, workgroups, split, uniform } =
+        let Sums { template, mut values, weights, workgroups, uniform } =
             self.sums(conv, scales)?;
-        self.program.split = Some(split);
         for (role, layout, tensor) in [
             (Role::Weights, weights, conv.weights()),
             (Role::Bias, Layout::known("o/4, o%4"), conv.bias()),

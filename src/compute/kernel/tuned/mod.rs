@@ -7,7 +7,6 @@ mod conv;
 mod glue;
 mod halves;
 mod method;
-mod split;
 mod step;
 mod strips;
 mod sums;
@@ -18,7 +17,6 @@ pub use candidates::Candidates;
 pub use halves::FilterScales;
 pub use method::{Form, Method};
 use serde_json::json;
-pub use split::{WorkSplit, tuned_writer};
 
 use super::{KernelError, Program, Role, Target};
 use crate::compute::shader::Shader;
@@ -33,7 +31,7 @@ pub(super) fn program(
     form: Form,
     scales: &FilterScales,
 ) -> Result<Program, KernelError> {
-    let program = Program { operands: Vec::new(), passes: Vec::new(), split: None };
+    let program = Program { operands: Vec::new(), passes: Vec::new() };
     let mut builder = Builder { op, precision, target, form, program };
     for (number, shape) in op.inputs().into_iter().enumerate() {
         builder.packed_operand(Role::input(number), shape)?;

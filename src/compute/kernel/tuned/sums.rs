@@ -1,6 +1,5 @@
 use serde_json::Value;
 
-use super::split::WorkSplit;
 use crate::compute::kernel::Binding;
 use crate::math::layout::Layout;
 
@@ -11,6 +10,5 @@ pub(super) struct Sums {
     pub weights: Layout,
     /// Filters, pixels and parts of the sum.
     pub workgroups: [usize; 3],
-    pub split: WorkSplit,
     pub uniform: Option<Binding>,
 }

@@ -4,7 +4,6 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::method::{Form, Method, Tile};
-use super::split::WorkSplit;
 use super::step::{LoopBody, SHORT_SUM};
 use super::strips::Strips;
 use super::sums::Sums;
@@ -86,7 +85,6 @@ impl Tile {
                 Mixing::Depthwise | Mixing::Grouped => "o/4, c, kx, ky, o%4",
             }),
             workgroups: [channel_tiles, strips.columns().div_ceil(self.workgroup[0]), self.parts],
-            split: WorkSplit::Direct(self, strips),
             uniform: None,
         }
     }

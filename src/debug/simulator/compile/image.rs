@@ -1,9 +1,6 @@
 //! Images, as arrays of texels with a subscript for each axis.
 
-use naga::{
-    BinaryOperator, Expression, ImageClass, ImageQuery, Scalar, StorageAccess, TypeInner,
-    VectorSize,
-};
+use naga::{BinaryOperator, Expression, Handle, ImageQuery, Scalar, TypeInner, VectorSize};
 
 use super::pointer::Pointer;
 use super::{Compiler, Image, InlinedCall, Lowered, Result, unsupported};
@@ -11,16 +8,14 @@ use crate::debug::simulator::code::{Register, Space, Subscript};
 use crate::debug::simulator::operation::{AND, Operation, OperationKind, SELECT, Word, operation};
 use crate::math::conv::PadMode;
 
+const CLAMP: Operation = operation!(|at: i32, side: i32| at.min(side - 1).max(0));
+
 impl<'a> Compiler<'a> {
-    pub(super) fn image(&mut self, name: &str, ty: &TypeInner, image: Image) -> Lowered {
+    pub(super) fn image(&mut self, name: &str, image: Image) -> Lowered {
         let bytes = self.dispatch.buffer_bytes[image.buffer];
         let variable = self
             .variable(name, Space::Image, image.buffer, bytes, image.scalar.width.into())
             .variable;
-        self.code.variables[variable].is_writable = matches!(
-            ty,
-            TypeInner::Image { class: ImageClass::Storage { access, .. }, .. } if access.contains(StorageAccess::STORE)
-        );
         Lowered::Image { variable, image }
     }
 
@@ -43,6 +38,17 @@ impl<'a> Compiler<'a> {
         Ok((texel, TypeInner::Vector { size: VectorSize::Quad, scalar }))
     }
 
+    /// An array's layer is one more axis.
+    pub(super) fn coordinate(
+        &mut self,
+        frame: &mut InlinedCall<'a>,
+        coordinate: Handle<Expression>,
+        layer: Option<Handle<Expression>>,
+    ) -> Result<Vec<Register>> {
+        let axes = [coordinate].into_iter().chain(layer).map(|it| self.data(frame, it));
+        Ok(axes.collect::<Result<Vec<_>>>()?.concat())
+    }
+
     /// An image has one level, so the level that an expression names is not looked at.
     pub(super) fn image_expression(
         &mut self,
@@ -50,9 +56,9 @@ impl<'a> Compiler<'a> {
         expression: &Expression,
     ) -> Result<Vec<Register>> {
         match *expression {
-            Expression::ImageLoad { image, coordinate, array_index: None, .. } => {
-                let (image, coordinate) =
-                    (self.value(frame, image)?, self.data(frame, coordinate)?);
+            Expression::ImageLoad { image, coordinate, array_index, .. } => {
+                let image = self.value(frame, image)?;
+                let coordinate = self.coordinate(frame, coordinate, array_index)?;
                 let (texel, ty) = self.texel(&image, &coordinate)?;
                 self.load(&texel, &ty)
             }
@@ -64,6 +70,7 @@ impl<'a> Compiler<'a> {
                 };
                 let sides = match query {
                     ImageQuery::Size { .. } => &image.size[..=(*dim as usize).min(2)],
+                    ImageQuery::NumLayers => &image.size[2..],
                     _ => &[1],
                 };
                 Ok(sides.iter().map(|&side| self.count(side)).collect())
@@ -74,7 +81,7 @@ impl<'a> Compiler<'a> {
                 gather,
                 coordinate,
                 offset,
-                array_index: None,
+                array_index,
                 depth_ref: None,
                 clamp_to_edge,
                 ..
@@ -88,6 +95,9 @@ impl<'a> Compiler<'a> {
                 let border = if clamp_to_edge { PadMode::Replicate } else { border };
                 let (coordinate, size) =
                     (self.data(frame, coordinate)?, size.map(|side| self.count(side)));
+                // A sampler takes the nearest layer, whatever its border.
+                let layer = array_index.map(|layer| self.data(frame, layer)).transpose()?;
+                let layer = layer.map(|layer| self.compute(CLAMP, &[layer[0], size[2]]));
                 let size = &size[..coordinate.len()];
                 let shift = self.float(if gather.is_some() { 0.5 } else { 0.0 });
                 let nearest = operation!(
@@ -99,29 +109,29 @@ impl<'a> Compiler<'a> {
                     let offset = self.data(frame, offset)?;
                     at = self.each(add, &[&at, &offset]);
                 }
-                let Some(component) = gather else { return self.sample(&image, &at, size, border) };
+                let Some(component) = gather else {
+                    return self.sample(&image, (&at, layer), size, border);
+                };
                 let corners = [[0, 1], [1, 1], [1, 0], [0, 0]].into_iter().map(|corner| {
                     let corner = corner.map(|step| self.constant(step));
                     let at = self.each(add, &[&at, &corner]);
-                    Ok(self.sample(&image, &at, size, border)?[component as usize])
+                    Ok(self.sample(&image, (&at, layer), size, border)?[component as usize])
                 });
                 corners.collect()
             }
-            _ => unsupported("arrays of images, or depth images"),
+            _ => unsupported("depth images"),
         }
     }
 
     fn sample(
         &mut self,
         image: &Lowered,
-        at: &[Register],
+        (at, layer): (&[Register], Option<Register>),
         size: &[Register],
         border: PadMode,
     ) -> Result<Vec<Register>> {
         let wrap = match border {
-            PadMode::Zeros | PadMode::Replicate => {
-                operation!(|at: i32, side: i32| at.min(side - 1).max(0))
-            }
+            PadMode::Zeros | PadMode::Replicate => CLAMP,
             PadMode::Circular => operation!(|at: i32, side: i32| at.rem_euclid(side.max(1))),
             // A sampler's mirror repeats the texel at the edge.
             PadMode::Reflect => operation!(|at: i32, side: i32| {
@@ -130,7 +140,7 @@ impl<'a> Compiler<'a> {
             }),
         };
         let inside = self.each(wrap, &[at, size]);
-        let (texel, ty) = self.texel(image, &inside)?;
+        let (texel, ty) = self.texel(image, &[&inside[..], layer.as_slice()].concat())?;
         let value = self.load(&texel, &ty)?;
         if border != PadMode::Zeros {
             return Ok(value);

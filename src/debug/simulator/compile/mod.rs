@@ -1,6 +1,7 @@
 //! Turns naga's IR into [`FlatCode`] for one dispatch. Its parameters and the sizes of its buffers are
 //! known, so whatever follows from them alone is worked out here.
 
+mod atomic;
 mod expression;
 mod image;
 mod math;
@@ -14,13 +15,13 @@ use std::collections::HashMap;
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{
     AddressSpace, BinaryOperator, Binding, BuiltIn, Expression, Function, GlobalVariable, Handle,
-    Module, Scalar, Span, StorageAccess, Type, TypeInner,
+    Module, Scalar, Span, Type, TypeInner,
 };
 use pointer::Pointer;
 
 use super::code::{
-    DispatchGrid, FILLED_REGISTERS, FlatCode, Instruction, LANE, LOCAL_ID, Opcode, Register, Site,
-    Space, Variable, WORKGROUP_ID,
+    Access, DispatchGrid, FILLED_REGISTERS, FlatCode, Instruction, LANE, LOCAL_ID, Opcode,
+    Register, Site, Space, Variable, WORKGROUP_ID,
 };
 use super::operation::Operation;
 use crate::math::conv::PadMode;
@@ -184,7 +185,7 @@ impl<'a> Compiler<'a> {
         let (space, home, bytes) = match bound {
             None => return unsupported(format!("a shader whose {name} is not bound")),
             Some(&BoundResource::Sampler(border)) => return Ok(Lowered::Sampler(border)),
-            Some(&BoundResource::Image(image)) => return Ok(self.image(name, ty, image)),
+            Some(&BoundResource::Image(image)) => return Ok(self.image(name, image)),
             Some(&BoundResource::Buffer(buffer)) => {
                 (Space::Buffer, buffer, self.dispatch.buffer_bytes[buffer])
             }
@@ -197,10 +198,7 @@ impl<'a> Compiler<'a> {
                 "a shader whose {name} needs {least} bytes and has {bytes}"
             ));
         }
-        let pointer = self.variable(name, space, home, bytes, self.grain(ty));
-        self.code.variables[pointer.variable].is_writable =
-            global.space.access().contains(StorageAccess::STORE);
-        Ok(Lowered::Pointer(pointer))
+        Ok(Lowered::Pointer(self.variable(name, space, home, bytes, self.grain(ty))))
     }
 
     fn built_in(&mut self, binding: Option<&Binding>, ty: Handle<Type>) -> Result<Vec<Register>> {
@@ -263,7 +261,7 @@ impl<'a> Compiler<'a> {
             home,
             bytes,
             grain,
-            is_writable: true,
+            is_written: false,
             is_exchanged: false,
         };
         self.code.variables.push(variable);
@@ -349,6 +347,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn push(&mut self, action: Opcode) {
+        if let Some((Access::Write | Access::Update, place)) = action.access() {
+            self.code.variables[place.variable].is_written = true;
+        }
         self.code.body.push(Instruction { site: self.site, action });
     }
 

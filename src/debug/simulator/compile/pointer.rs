@@ -72,7 +72,10 @@ impl Compiler<'_> {
             (_, Some(Sequence { element, length, .. })) => {
                 self.scalar_count(&element) * length.unwrap_or(0) as usize
             }
-            (_, None) => ty.scalar().map_or(1, |scalar| scalar.width.div_ceil(4).into()),
+            (TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar), _) => {
+                scalar.width.div_ceil(4).into()
+            }
+            _ => 1,
         }
     }
 
@@ -106,7 +109,11 @@ impl Compiler<'_> {
                     add(&element, index * stride);
                 }
             }
-            (&TypeInner::Scalar(Scalar::I64 | Scalar::U64), _) => {
+            (
+                &(TypeInner::Scalar(Scalar::I64 | Scalar::U64)
+                | TypeInner::Atomic(Scalar::I64 | Scalar::U64)),
+                _,
+            ) => {
                 add(&[0, 4].map(|offset| Part { offset, scalar: Scalar::U32 }), 0);
             }
             (&(TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar)), _) => {

@@ -2,14 +2,14 @@
 
 use naga::valid::FunctionInfo;
 use naga::{
-    AtomicFunction, Barrier, BinaryOperator, Block, Expression, Function, Handle, Scalar, Span,
-    Statement, SwitchCase, SwitchValue, TypeInner,
+    Barrier, BinaryOperator, Block, Expression, Function, Handle, Scalar, Span, Statement,
+    SwitchCase, SwitchValue, TypeInner,
 };
 
 use super::{Compiler, InlinedCall, Lowered, Result, unsupported};
 use crate::compute::shader::PRINT_PREFIX;
 use crate::debug::simulator::code::{Instruction, Opcode, Register};
-use crate::debug::simulator::operation::{NOT, OR, Operation, OperationKind, Word, operation};
+use crate::debug::simulator::operation::{NOT, OR};
 
 impl<'a> Compiler<'a> {
     /// Gives what the function returns.
@@ -138,8 +138,8 @@ impl<'a> Compiler<'a> {
                     (self.pointer(frame, pointer)?, self.data(frame, value)?);
                 self.store(&pointer, &ty, value)?;
             }
-            Statement::ImageStore { image, coordinate, array_index: None, value } => {
-                let coordinate = self.data(frame, coordinate)?;
+            Statement::ImageStore { image, coordinate, array_index, value } => {
+                let coordinate = self.coordinate(frame, coordinate, array_index)?;
                 let image = self.value(frame, image)?;
                 let (texel, ty) = self.texel(&image, &coordinate)?;
                 let value = self.data(frame, value)?;
@@ -183,6 +183,7 @@ impl<'a> Compiler<'a> {
             Statement::CooperativeStore { target, ref data } => {
                 self.store_matrix(frame, target, data)?
             }
+            Statement::ImageAtomic { .. } => return unsupported("atomics on images"),
             ref other => return unsupported(format!("the statement {other:?}")),
         }
         Ok(())
@@ -305,50 +306,5 @@ impl<'a> Compiler<'a> {
         })?;
         (frame.breaks, frame.continues) = outer;
         Ok(())
-    }
-
-    fn atomic(
-        &mut self,
-        frame: &mut InlinedCall<'a>,
-        pointer: Handle<Expression>,
-        function: AtomicFunction,
-        value: Handle<Expression>,
-    ) -> Result<Vec<Register>> {
-        let (pointer, ty) = self.pointer(frame, pointer)?;
-        let (scalar, value) = (self.scalar_of(frame, value)?, self.data(frame, value)?[0]);
-        let binary = |operator| Operation::binary(operator, scalar);
-        let mut expected = None;
-        let operation = match function {
-            AtomicFunction::Add => binary(BinaryOperator::Add),
-            AtomicFunction::Subtract => binary(BinaryOperator::Subtract),
-            AtomicFunction::And => binary(BinaryOperator::And),
-            AtomicFunction::ExclusiveOr => binary(BinaryOperator::ExclusiveOr),
-            AtomicFunction::InclusiveOr => binary(BinaryOperator::InclusiveOr),
-            AtomicFunction::Min => Operation::min(scalar),
-            AtomicFunction::Max => Operation::max(scalar),
-            AtomicFunction::Exchange { compare: None } => {
-                operation!(Replace, |_old: u32, new: u32| new)
-            }
-            AtomicFunction::Exchange { compare: Some(compare) } => {
-                expected = Some(self.data(frame, compare)?[0]);
-                operation!(|old: u32, new: u32, expected: u32| if old == expected {
-                    new
-                } else {
-                    old
-                })
-            }
-        };
-        self.code.variables[pointer.variable].is_exchanged |=
-            matches!(function, AtomicFunction::Exchange { .. });
-        let (place, to) = (self.place(&pointer, &ty)?, self.registers(1));
-        self.push(Opcode::Atomic {
-            place,
-            operation,
-            operands: [value, expected.unwrap_or(value)],
-            to,
-        });
-        let was_exchanged =
-            expected.map(|it| self.binary(Scalar::U32, to, BinaryOperator::Equal, it));
-        Ok([to].into_iter().chain(was_exchanged).collect())
     }
 }

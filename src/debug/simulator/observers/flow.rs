@@ -3,7 +3,7 @@
 
 use super::sparse::Sparse;
 use crate::debug::simulator::code::{
-    Instruction, Lane, Opcode, Place, Register, Site, Space, Variable,
+    Instruction, Lane, Opcode, Place, Register, Site, Space, Update, Variable,
 };
 use crate::debug::simulator::hazard::Consequence;
 use crate::debug::simulator::machine::{MachineState, Observer, fold};
@@ -244,26 +244,20 @@ impl<R: Rule> Flow<R> {
     }
 
     /// Lane by lane, since each sees what the last one left.
-    fn update(
-        &mut self,
-        at: At,
-        place: &Place,
-        kind: OperationKind,
-        operand: Register,
-        to: Register,
-    ) {
-        let (variable, offset) = (at.state.variable(place), at.state.offset(place, at.lane));
-        let held = offset.map(|offset| *self.memories[variable.home].get(offset / grain(variable)));
-        let old = self.rule.read(at, place, offset, held.unwrap_or_default());
-        let new = self.mark(operand, at.lane);
-        let new = if kind == OperationKind::Replace {
-            new
-        } else {
-            self.combined(at, OperationKind::Other, old, new)
-        };
-        self.set(to, at.lane, old);
-        if let Some(offset) = offset {
-            self.put(at, variable, offset, 4, new);
+    fn update(&mut self, at: At, place: &Place, update: &Update, to: Register) {
+        let (variable, start) = (at.state.variable(place), at.state.offset(place, at.lane));
+        for (word, &operand) in update.operand.iter().enumerate() {
+            let offset = start.map(|start| start + 4 * word);
+            let held = offset.map(|it| *self.memories[variable.home].get(it / grain(variable)));
+            let old = self.rule.read(at, place, offset, held.unwrap_or_default());
+            let mut new = self.mark(operand, at.lane);
+            if !update.replaces {
+                new = self.combined(at, OperationKind::Other, old, new);
+            }
+            self.set(to + word, at.lane, old);
+            if let Some(offset) = offset {
+                self.put(at, variable, offset, 4, new);
+            }
         }
     }
 
@@ -312,9 +306,9 @@ impl<R: Rule> Observer for Flow<R> {
             }
             Opcode::Load { ref place, to } => self.load(first, place, to),
             Opcode::Store { ref place, ref from } => self.store(first, place, from),
-            Opcode::Atomic { ref place, operation, operands: [operand, _], to } => {
+            Opcode::Atomic { ref place, ref update, to } => {
                 for at in first.lanes() {
-                    self.update(at, place, operation.kind, operand, to);
+                    self.update(at, place, update, to);
                 }
             }
             Opcode::Declare { variable, is_zeroed } => {

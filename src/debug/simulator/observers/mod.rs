@@ -10,6 +10,7 @@ mod steps;
 mod strays;
 mod terms;
 mod traffic;
+mod transforms;
 mod undefined;
 mod writers;
 
@@ -23,5 +24,6 @@ pub use steps::{Deed, RecordedDeed, Steps};
 pub(super) use strays::Strays;
 pub use terms::{Factor, Multiplication, Terms};
 pub use traffic::{BANK_BYTES, BANKS, SECTOR_BYTES, SUBGROUP_LANES, Traffic, Usage};
+pub(super) use transforms::Transforms;
 pub(super) use undefined::Undefined;
 pub(super) use writers::LastWriters;

@@ -65,7 +65,7 @@ enum Distance {
 struct AccessHistory {
     /// A cell is as wide as the narrowest scalar in the memory.
     cell_shift: u32,
-    is_writable: bool,
+    is_written: bool,
     writes: Sparse<Write>,
     /// The last, and the one furthest from it. Whatever races with any races with one of these.
     reads: Sparse<[Stamp; 2]>,
@@ -96,7 +96,7 @@ impl Observer for Races {
         for variable in state.code.variables.iter().filter(|it| it.space != Space::Private) {
             let history = &mut self.memories[variable.home];
             history.cell_shift = history.cell_shift.min(variable.grain.ilog2());
-            history.is_writable |= variable.is_writable;
+            history.is_written |= variable.is_written;
         }
     }
 
@@ -111,7 +111,7 @@ impl Observer for Races {
             self.clock.pass_barrier(orders, waits, &state.active);
         } else if let Some((access, place)) = instruction.action.access() {
             let variable = state.variable(place);
-            if variable.space != Space::Private && self.memories[variable.home].is_writable {
+            if variable.space != Space::Private && self.memories[variable.home].is_written {
                 self.access(state, instruction, access, place);
             }
         }

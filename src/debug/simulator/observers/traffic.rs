@@ -18,6 +18,8 @@ pub const BANK_BYTES: usize = 4;
 /// Of one dispatch.
 pub struct Traffic {
     lines: Arc<LineMap>,
+    /// The workgroup and lane whose subgroup gives the examples.
+    followed: Option<(usize, Lane)>,
     /// By line, memory and kind of access.
     found: BTreeMap<(SourceLine, usize, Access), (Usage, Touched)>,
 }
@@ -45,8 +47,12 @@ pub struct Usage {
     pub least_bank_cycles: usize,
     /// Over all requests. Each workgroup's own memory counts anew.
     pub distinct_bytes: usize,
-    /// The bytes of each lane, in the first of the requests with most lanes.
+    /// The bytes of each lane, in the first of the requests with most lanes. Those of the followed
+    /// subgroup come before any other.
     pub example: Vec<(Lane, Range<usize>)>,
+    /// Of the example.
+    pub workgroup: [usize; 3],
+    is_followed: bool,
 }
 
 impl Usage {
@@ -69,8 +75,8 @@ impl Usage {
 }
 
 impl Traffic {
-    pub fn new(lines: Arc<LineMap>) -> Self {
-        Self { lines, found: BTreeMap::new() }
+    pub fn new(lines: Arc<LineMap>, followed: Option<(usize, Lane)>) -> Self {
+        Self { lines, followed, found: BTreeMap::new() }
     }
 
     pub fn usages(self) -> impl Iterator<Item = (SourceLine, Usage)> {
@@ -116,6 +122,8 @@ impl Observer for Traffic {
                     least_bank_cycles: 0,
                     distinct_bytes: 0,
                     example: Vec::new(),
+                    workgroup: [0; 3],
+                    is_followed: false,
                 };
                 (usage, HashSet::new())
             });
@@ -133,8 +141,12 @@ impl Observer for Traffic {
             let owner = if space == Space::Workgroup { state.workgroup } else { 0 };
             touched.extend(halves.into_iter().map(|half| (owner, half)));
             usage.distinct_bytes = 2 * touched.len();
-            if request.len() > usage.example.len() {
-                usage.example = request;
+            let is_followed = self.followed.is_some_and(|(workgroup, lane)| {
+                (workgroup, lane / SUBGROUP_LANES) == (state.workgroup, lanes[0] / SUBGROUP_LANES)
+            });
+            if (is_followed, request.len()) > (usage.is_followed, usage.example.len()) {
+                (usage.example, usage.is_followed) = (request, is_followed);
+                usage.workgroup = state.code.grid.invocation(state.workgroup, 0).workgroup;
             }
         }
     }

@@ -11,12 +11,13 @@ use super::listing::{Files, Listing, Note};
 use super::stepper::Stepper;
 use super::workgroup::WorkgroupView;
 use crate::base::progress::Progress;
-use crate::compute::engine::Value;
-use crate::compute::graph::Node;
+use crate::compute::engine::Memory;
+use crate::compute::kernel::Program;
 use crate::debug::check::Symptom;
-use crate::debug::trace::{MemoryUse, RunningLayer, TracedOutput, WorkgroupTrace};
+use crate::debug::memory::Subject;
+use crate::debug::trace::{AccessId, MemoryUse, RunningLayer, TracedOutput, WorkgroupTrace};
 use crate::math::tensor::Index;
-use crate::model::evaluation::ViewData;
+use crate::model::scene::debugging::Tab;
 use crate::ui::debug::diagnosing::Diagnosing;
 use crate::ui::debug::same::Same;
 use crate::ui::{ViewContext, widgets};
@@ -30,8 +31,8 @@ enum Look {
     MemoryUse,
 }
 
-/// The node, and the input that it ran on.
-type Subject = (Node, Same<Value>);
+/// One run of the layer, and one of its outputs.
+type Question = (Same<Memory>, Index);
 type Answer<T> = Result<Arc<T>, String>;
 
 #[derive(Default)]
@@ -41,10 +42,10 @@ pub(super) struct Inside {
     stepper: Stepper,
     workgroup: WorkgroupView,
     lanes: Lanes,
-    files: Diagnosing<Node, Answer<Files>>,
-    traced: Diagnosing<(Subject, Index), Answer<TracedOutput>>,
-    watched: Diagnosing<(Subject, Index), Answer<Option<WorkgroupTrace>>>,
-    measured: Diagnosing<Subject, Answer<MemoryUse>>,
+    files: Diagnosing<Arc<Program>, Answer<Files>>,
+    traced: Diagnosing<Question, Answer<TracedOutput>>,
+    watched: Diagnosing<Question, Answer<Option<WorkgroupTrace>>>,
+    measured: Diagnosing<Question, Answer<MemoryUse>>,
 }
 
 impl Inside {
@@ -53,20 +54,20 @@ impl Inside {
         &mut self,
         ui: &mut Ui,
         cx: &mut ViewContext,
-        view_data: &ViewData,
+        layer: RunningLayer,
         symptoms: &[Symptom],
     ) {
-        let Some(layer) =
-            RunningLayer::new(&cx.screen.gpu, &view_data.snapshot, view_data.selected)
-        else {
-            return;
-        };
-        let node = layer.node().clone();
-        let subject = (node.clone(), Same(view_data.snapshot.value(node.inputs[0]).clone()));
-        let shape = node.op.output();
-        let [y, x] = cx.view.pin.unwrap_or([shape.h / 2, shape.w / 2]);
-        let map = cx.view.map.min(shape.c - 1);
-        let at = Index::new(view_data.maps.image, map, y.min(shape.h - 1), x.min(shape.w - 1));
+        let at = layer.part().band.global(layer.output);
+        let question = (Same(layer.memory.clone()), at);
+        if layer.memory.bands.len() > 1 {
+            let (band, count) = (layer.band + 1, layer.memory.bands.len());
+            widgets::note(
+                ui,
+                format!(
+                    "The layer runs in {count} bands. This is band {band}, which counts its own rows and bytes."
+                ),
+            );
+        }
 
         let mut notes = notes_of(symptoms);
         let mut current = notes.first().map(|note| note.line.clone());
@@ -84,29 +85,33 @@ impl Inside {
             let layer = layer.clone();
             match self.look {
                 Look::Invocation => {
-                    let work = move |progress: &Progress| layer.trace(at, progress);
-                    if let Some(traced) = answer(ui, cx, &mut self.traced, (subject, at), work) {
+                    let work = move |progress: &Progress| layer.trace(progress);
+                    if let Some(traced) = answer(ui, cx, &mut self.traced, question, work) {
                         current = self.stepper.show(ui, cx, &traced).or(current.take());
                     }
                 }
                 Look::Workgroup => {
-                    let work = move |progress: &Progress| layer.watch_workgroup(at, progress);
-                    if let Some(watched) = answer(ui, cx, &mut self.watched, (subject, at), work) {
+                    let work = move |progress: &Progress| layer.watch_workgroup(progress);
+                    if let Some(watched) = answer(ui, cx, &mut self.watched, question, work) {
                         current = self.workgroup.show(ui, &watched).or(current.take());
                     }
                 }
                 Look::MemoryUse => {
+                    let band = layer.band;
                     let work = move |progress: &Progress| layer.measure_memory(progress);
-                    if let Some(measured) = answer(ui, cx, &mut self.measured, subject, work) {
-                        current = self.lanes.show(ui, &measured);
+                    if let Some(measured) = answer(ui, cx, &mut self.measured, question, work) {
+                        current = self
+                            .lanes
+                            .show(ui, &measured, |access| show_on_buffer(cx, access, band));
                         notes.extend(measured.lines.iter().filter_map(super::lanes::note));
                     }
                 }
             }
         });
 
+        let program = layer.part().program.clone();
         let read = move |_: &Progress| Ok(Files::new(layer.sources()?));
-        let Some(files) = answer(ui, cx, &mut self.files, node, read) else { return };
+        let Some(files) = answer(ui, cx, &mut self.files, program, read) else { return };
         if let Some(line) = self.listing.show(ui, &files, &notes, current.as_ref()) {
             match self.look {
                 Look::Invocation => self.stepper.run_to(line),
@@ -116,6 +121,13 @@ impl Inside {
             ui.ctx().request_repaint();
         }
     }
+}
+
+fn show_on_buffer(cx: &mut ViewContext, access: AccessId, band: usize) {
+    cx.cursor.access = Some(access);
+    cx.view.debug.memory.turn_to(&Subject::name_of(access.operand));
+    cx.view.debug.memory.band = band;
+    cx.view.show_tab(Tab::Memory);
 }
 
 /// An answer to an earlier question is shown only while the source plays, or none ever would be.

@@ -7,7 +7,7 @@ use egui::{Align2, Color32, Painter, Rect, ScrollArea, Stroke, Ui, pos2, vec2};
 use super::listing::Note;
 use crate::compute::shader::SourceLine;
 use crate::debug::simulator::{Access, BANK_BYTES, BANKS, SECTOR_BYTES, SUBGROUP_LANES, Usage};
-use crate::debug::trace::{LineUse, MemoryUse};
+use crate::debug::trace::{AccessId, LineUse, MemoryUse};
 use crate::draw::display::{number, theme};
 use crate::ui::widgets;
 
@@ -24,7 +24,12 @@ impl Lanes {
     }
 
     /// Gives the chosen line: at first, the one that costs most.
-    pub(super) fn show(&mut self, ui: &mut Ui, measured: &MemoryUse) -> Option<SourceLine> {
+    pub(super) fn show(
+        &mut self,
+        ui: &mut Ui,
+        measured: &MemoryUse,
+        show_on_buffer: impl FnOnce(AccessId),
+    ) -> Option<SourceLine> {
         let lines = &measured.lines;
         let wanted =
             self.wanted.take().and_then(|wanted| lines.iter().position(|it| it.line == wanted));
@@ -50,6 +55,9 @@ impl Lanes {
             ui.vertical(|ui| {
                 ui.label(details(&lines[chosen].usage));
                 let counted = if measured.is_complete { "" } else { " Only some workgroups were counted." };
+                if let Some(access) = lines[chosen].id() && ui.button("Show on the buffer").clicked() {
+                    show_on_buffer(access);
+                }
                 widgets::note(ui, format!(
                     "The model: {SUBGROUP_LANES} lanes, {SECTOR_BYTES}-byte sectors, {BANKS} banks, no cache.{counted}"
                 ));

@@ -18,7 +18,8 @@ use inside::Inside;
 
 use crate::app::session::Command;
 use crate::compute::kernel::Kernel;
-use crate::debug::check::Symptom;
+use crate::debug::check::Trial;
+use crate::debug::trace::RunningLayer;
 use crate::draw::display::{Screen, theme};
 use crate::model::evaluation::ViewData;
 use crate::ui::debug::keys;
@@ -60,12 +61,12 @@ impl KernelTab {
         let side = Panel::left("kernel").frame(Frame::new().inner_margin(margin)).resizable(false);
         let view_data = cx.session.view_data().cloned();
         // The shader takes the maps' place, and they move under the verdicts.
-        let shader = view_data.clone().filter(|view_data| {
-            let node = view_data.snapshot.graph.node(view_data.selected);
-            node.is_some_and(|node| matches!(node.kernel, Kernel::Described(_)))
+        let shader = view_data.as_ref().and_then(|view_data| {
+            let (snapshot, at) = (&view_data.snapshot, cx.chosen(view_data));
+            RunningLayer::new(&cx.screen.gpu, snapshot, view_data.selected, at)
         });
         side.exact_size((ui.available_width() * 0.34).clamp(320.0, 520.0)).show(ui, |ui| {
-            if let Some(view_data) = &shader {
+            if let Some(view_data) = view_data.as_ref().filter(|_| shader.is_some()) {
                 let maps = Panel::bottom("maps").frame(Frame::NONE).resizable(false);
                 maps.exact_size(ui.available_height() * 0.42)
                     .show(ui, |ui| self.show_maps(ui, cx, view_data));
@@ -75,7 +76,7 @@ impl KernelTab {
                 if let Some(vetted) =
                     vetted.as_ref().filter(|_| problem.is_none() && cx.session.problem().is_none())
                 {
-                    last_save(ui, &vetted.symptoms);
+                    last_save(ui, &vetted.trial);
                 }
                 widgets::rule(ui);
                 // A check reads the files anew, so it needs no version that has worked.
@@ -92,13 +93,15 @@ impl KernelTab {
             if let Some(problem) = &problem {
                 error_panel(ui, problem, running.is_some());
             }
-            match (&shader, &view_data) {
-                (Some(view_data), _) => {
-                    let of_the_trial =
-                        vetted.iter().filter(|_| problem.is_none()).flat_map(|it| &it.symptoms);
+            match (shader, &view_data) {
+                (Some(layer), _) => {
+                    let of_the_trial = vetted
+                        .iter()
+                        .filter(|_| problem.is_none())
+                        .flat_map(|it| &it.trial.symptoms);
                     let of_the_check = self.checking.symptoms(running.as_ref());
                     let symptoms: Vec<_> = of_the_trial.chain(of_the_check).cloned().collect();
-                    self.inside.show(ui, cx, view_data, &symptoms);
+                    self.inside.show(ui, cx, layer, &symptoms);
                 }
                 (None, Some(view_data)) => self.show_maps(ui, cx, view_data),
                 (None, None) => {}
@@ -140,8 +143,7 @@ fn about(ui: &mut Ui, cx: &mut ViewContext, named: &Kernel, running: Option<&Ker
         Kernel::Described(_) | Kernel::File(_) => {}
         _ => drop(widgets::note(
             ui,
-            "Choose a classic kernel on the left to step through its shader. Your own can be WGSL, \
-             GLSL or SPIR-V, with a short description beside it.",
+            "Your own kernel can be WGSL, GLSL or SPIR-V, with a short description beside it.",
         )),
     }
     ui.add_space(4.0);
@@ -170,12 +172,14 @@ fn about(ui: &mut Ui, cx: &mut ViewContext, named: &Kernel, running: Option<&Ker
     });
 }
 
-fn last_save(ui: &mut Ui, symptoms: &[Symptom]) {
+fn last_save(ui: &mut Ui, Trial { symptoms, unsimulated }: &Trial) {
     widgets::rule(ui);
     widgets::heading(ui, "On this layer, fed a piece of noise").on_hover_text(
         "After each save the kernel is tried on a small piece of noise, and simulated",
     );
-    if symptoms.is_empty() {
+    if let Some(why) = unsimulated {
+        ui.colored_label(ui.visuals().warn_fg_color, why);
+    } else if symptoms.is_empty() {
         verdict(ui, true, "It matches the reference, with no race and no stray access.");
     }
     symptoms.iter().for_each(|symptom| verdict(ui, false, &symptom.text));

@@ -21,9 +21,9 @@ pub(super) struct Stepper {
 }
 
 /// The latest load of one operand.
-struct Load<'a> {
+struct Load {
     elements: Vec<Index>,
-    bytes: &'a [usize],
+    byte: usize,
     is_of_this_step: bool,
 }
 
@@ -178,14 +178,15 @@ fn variables(ui: &mut Ui, trace: &InvocationTrace, step: usize) {
     });
 }
 
-/// The pixel and the weight that were last loaded, each among its neighbours and in its buffer.
+/// The pixel and the weight of this step's term, or else those that were last loaded, each among its neighbours and in its buffer.
 fn loads(ui: &mut Ui, cx: &mut ViewContext, traced: &TracedOutput, step: usize) {
     let colours = theme::colours(ui.ctx());
     let weights = traced.op.conv().map(|conv| (Role::Weights, &**conv.weights(), colours.filter));
-    let operands = [Some((Role::Input, &*traced.input, colours.input)), weights];
+    let operands = [Some((Role::Input, &traced.input, colours.input)), weights];
     ui.columns(2, |columns| {
         for (ui, (role, tensor, hue)) in columns.iter_mut().zip(operands.into_iter().flatten()) {
-            let Some(load) = latest_load(&traced.trace, step, role) else {
+            let load = factor_of_term(&traced.trace, step, role);
+            let Some(load) = load.or_else(|| latest_load(&traced.trace, step, role)) else {
                 widgets::note(ui, format!("no {role} yet"));
                 continue;
             };
@@ -197,7 +198,7 @@ fn loads(ui: &mut Ui, cx: &mut ViewContext, traced: &TracedOutput, step: usize) 
             };
             ui.add(Label::new(RichText::new(title).small().color(hue)).truncate());
             neighbours(ui, tensor, &load.elements, hue);
-            byte_in_buffer(ui, load.bytes[0], traced.operand_bytes[&role], hue);
+            byte_in_buffer(ui, load.byte, traced.operand_bytes[&role], hue);
             if role == Role::Weights && load.is_of_this_step {
                 cx.cursor.point_at_tap([at.y, at.x]);
             }
@@ -205,15 +206,26 @@ fn loads(ui: &mut Ui, cx: &mut ViewContext, traced: &TracedOutput, step: usize) 
     });
 }
 
-fn latest_load(trace: &InvocationTrace, step: usize, role: Role) -> Option<Load<'_>> {
+/// If the step makes a term. Another invocation may have loaded its factors, and long before.
+fn factor_of_term(trace: &InvocationTrace, step: usize, role: Role) -> Option<Load> {
+    let terms = trace.sum.as_ref()?.terms.iter().filter(|term| term.step == Some(step));
+    let term = terms.min_by_key(|term| term.is_right)?;
+    let (at, byte) = match role {
+        Role::Weights => (term.weight?, term.bytes[1]),
+        _ => (term.factor.filter(|factor| factor.operand == role)?.at, term.bytes[0]),
+    };
+    Some(Load { elements: vec![at], byte, is_of_this_step: true })
+}
+
+fn latest_load(trace: &InvocationTrace, step: usize, role: Role) -> Option<Load> {
     (0..=step).rev().find_map(|earlier| {
         trace.steps[earlier].events.iter().rev().find_map(|event| {
             let TraceEvent::Access { elements, bytes, .. } = event else { return None };
             let own = elements.iter().filter(|element| element.operand == role);
             let elements: Vec<_> = own.map(|element| element.at).collect();
-            (!elements.is_empty()).then_some(Load {
+            (!elements.is_empty()).then(|| Load {
                 elements,
-                bytes,
+                byte: bytes[0],
                 is_of_this_step: earlier == step,
             })
         })

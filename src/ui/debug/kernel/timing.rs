@@ -191,7 +191,7 @@ impl Run {
         }
         ui.add_space(4.0);
         for entry in &entries {
-            if let Some(fault) = entry.faults.first() {
+            if let Some(fault) = entry.faults.first().or(entry.unsimulated.as_ref()) {
                 verdict(ui, false, &format!("{}: {fault}", name(entry)));
             }
         }

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use egui::{Align2, Color32, Rect, Sense, Ui, vec2};
 
 use super::lens::{FoldedBuffer, Lens, natural_row};
-use super::subject::Subject;
 use crate::compute::engine::{EngineError, FlatId};
 use crate::compute::gpu::Gpu;
 use crate::compute::kernel::{Linked, Role};
-use crate::draw::display::{ColourBar, FlatPicture, Palette, Viewport, theme};
+use crate::debug::memory::Subject;
+use crate::draw::display::{ColourBar, FlatPicture, Palette, Viewport, number, theme};
 use crate::math::layout::{Addressing, Folding, Slot};
 use crate::model::evaluation::{Scale, hull};
 use crate::ui::query::Query;
@@ -135,7 +135,7 @@ impl Cards {
 
             let layout = subject.memory.layout();
             let kind = if subject.image.is_some() { " image" } else { "" };
-            let size = format!("{} {}{kind}", subject.bytes(), subject.element.0);
+            let size = format!("{} {}{kind}", size_in_words(subject), subject.element.0);
             let lines = [
                 (title, theme::strong(12.5), colours.text),
                 (layout.to_string(), theme::regular(11.0), colours.weak),
@@ -187,6 +187,14 @@ impl Cards {
             }
         }
     }
+}
+
+fn size_in_words(subject: &Subject) -> String {
+    let bytes = (subject.flat.size() * subject.element.1) as f64;
+    let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
+    let (size, unit) =
+        units.into_iter().find(|&(size, _)| bytes >= size.into()).unwrap_or((1, "B"));
+    format!("{} {unit}", number::significant(bytes / f64::from(size), 3))
 }
 
 /// From a sample of its elements: spare lanes may hold anything. The scale leaves out values far

@@ -4,9 +4,9 @@ use egui::{Color32, DragValue, Sense, Ui, vec2};
 use strum::VariantArray;
 
 use super::lens::natural_row;
-use super::subject::Subject;
 use super::tint::{category, hatch};
 use crate::compute::engine::Memory;
+use crate::debug::memory::Subject;
 use crate::draw::display::{ColourBar, Palette, paint_colour_bar, theme};
 use crate::math::layout::Slot;
 use crate::model::scene::debugging::{MemorySettings, Tint};

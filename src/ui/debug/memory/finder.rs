@@ -2,9 +2,9 @@
 
 use egui::{Key, TextEdit, Ui};
 
-use super::subject::Subject;
 use crate::compute::engine::Memory;
 use crate::compute::graph::Node;
+use crate::debug::memory::Subject;
 use crate::math::layout::{FindError, Sought};
 use crate::math::tensor::Index;
 use crate::model::scene::debugging::MemorySettings;

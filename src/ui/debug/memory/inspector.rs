@@ -2,10 +2,10 @@
 
 use egui::{RichText, Ui};
 
-use super::subject::Subject;
 use crate::compute::engine::FlatId;
 use crate::compute::gpu::GpuError;
 use crate::compute::kernel::Role;
+use crate::debug::memory::Subject;
 use crate::math::layout::Slot;
 use crate::math::tensor::Index;
 use crate::ui::debug::tiles::exactly;

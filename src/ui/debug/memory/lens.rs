@@ -2,7 +2,7 @@
 
 use egui::{Rect, Response, Vec2, vec2};
 
-use super::subject::Subject;
+use crate::debug::memory::Subject;
 use crate::draw::display::Viewport;
 use crate::math::layout::{Axis, Folding, Place};
 use crate::ui::explore::wheel_zoom;
@@ -112,6 +112,16 @@ impl Lens {
     pub(super) fn centre_on(&mut self, address: usize, page: &FoldedBuffer) {
         let cell = Vec2::from(page.folding.cell(address).map(|cell| cell as f32 + 0.5));
         self.centre = cell / page.size();
+    }
+
+    /// Goes as close to `addresses` as leaves them all in sight.
+    pub(super) fn frame(&mut self, addresses: impl Iterator<Item = usize>, page: &FoldedBuffer) {
+        let cell = |address| page.folding.cell(address).map(|cell| cell as f32 + 0.5).into();
+        let cells: Vec<_> = addresses.map(cell).collect();
+        let around = Rect::from_points(&cells).expand(2.5);
+        self.factor = 1.0;
+        self.magnify((page.area.size() / (around.size() * page.cell)).min_elem(), page);
+        self.centre = around.center().to_vec2() / page.size();
     }
 
     /// Centres on `address` if it is out of sight.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use egui::{Sense, Ui, vec2};
 
 use super::cards::{MOST_OUTLINES, link_colour, paint_outlines};
-use super::subject::Subject;
 use crate::compute::engine::{EngineError, FlatId, Value};
 use crate::compute::gpu::Gpu;
 use crate::debug::compared::Numbered;
+use crate::debug::memory::Subject;
 use crate::draw::display::{Grid, Screen, Viewport, number, theme};
 use crate::math::layout::Addressing;
 use crate::math::tensor::{Index, Shape, Tensor};

@@ -3,10 +3,10 @@
 use egui::{Align2, Color32, Painter, Rect, Ui, pos2};
 
 use super::lens::FoldedBuffer;
-use super::subject::Subject;
 use super::tint::{self, Overlay};
 use crate::compute::engine::FlatId;
 use crate::compute::gpu::GpuError;
+use crate::debug::memory::Subject;
 use crate::draw::display::{Cells, FlatPicture, Palette, Screen, Viewport, paint_paper, theme};
 use crate::math::layout::{Folding, Slot};
 use crate::math::tensor::is_unwritten;

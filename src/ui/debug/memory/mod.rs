@@ -4,10 +4,10 @@ mod cards;
 mod controls;
 mod finder;
 mod inspector;
+mod lanes;
 mod lens;
 mod logical;
 mod matrix;
-mod subject;
 mod tint;
 mod writers;
 
@@ -15,10 +15,10 @@ use cards::Cards;
 use egui::{Frame, Margin, Panel, Sense, Ui, vec2};
 use finder::Finder;
 use inspector::Inspector;
+use lanes::Lanes;
 use lens::{FoldedBuffer, Lens, natural_row};
 use logical::Logical;
 use matrix::{MatrixView, RULER};
-use subject::Subject;
 use writers::WriterSearch;
 
 use super::keys;
@@ -26,6 +26,7 @@ use crate::compute::engine::Memory;
 use crate::compute::graph::Node;
 use crate::compute::kernel::{Kernel, Linked};
 use crate::debug::inquiry::Loaded;
+use crate::debug::memory::Subject;
 use crate::draw::display::Screen;
 use crate::math::layout::Slot;
 use crate::math::tensor::Index;
@@ -53,12 +54,13 @@ pub(super) struct MemoryTab {
     /// The pass in which an address was found. The next one, which has its band, zooms in on it.
     found_in: Option<u64>,
     writers: WriterSearch,
+    lanes: Lanes,
 }
 
 impl MemoryTab {
     pub(super) fn new(screen: &Screen) -> Self {
         let (cards, inspector, lens, name, hovered, pinned) = Default::default();
-        let (followed, finder, found_in, writers) = Default::default();
+        let (followed, finder, found_in, writers, lanes) = Default::default();
         let (matrix, logical) = (MatrixView::new(screen), Logical::new(screen));
         Self {
             cards,
@@ -73,6 +75,7 @@ impl MemoryTab {
             finder,
             found_in,
             writers,
+            lanes,
         }
     }
 
@@ -103,10 +106,10 @@ impl MemoryTab {
             cx.view.debug.memory.turn_to(&subjects[clicked].name);
             shown = clicked;
         }
-        if let Some(tie) = &mut subjects[shown].tie {
+        let unknown_writers = subjects[shown].tie.as_mut().and_then(|tie| {
             let precision = view_data.snapshot.graph.precision;
-            self.writers.complete(ui.ctx(), tie, precision, &cx.screen.gpu.target);
-        }
+            self.writers.complete(ui.ctx(), tie, precision, &cx.screen.gpu.target)
+        });
         let own = &subjects[shown];
         if self.name != own.name {
             (self.name, self.lens, self.logical.zoom) =
@@ -114,6 +117,9 @@ impl MemoryTab {
             (self.hovered, self.pinned, self.finder.error) = (None, None, None);
         }
         let (subject, misfit) = own.read_as(cx.view.debug.memory.read_as.as_ref());
+        let warning = misfit.map(widgets::sentence);
+        let warning =
+            warning.or(unknown_writers.filter(|_| cx.view.debug.memory.tint.is_by_writer()));
 
         let limit = subject.flat.size().max(subject.memory.size());
         let pin = (cx.view.map, cx.view.pin);
@@ -133,7 +139,7 @@ impl MemoryTab {
         let frame = Frame::new().inner_margin(Margin { right: 12, ..Margin::ZERO });
         egui::CentralPanel::default().frame(frame).show(ui, |ui| {
             let memory = memory.map(|(memory, _)| memory).filter(|_| own.name != "dump");
-            self.page(ui, cx, view_data, [own, &subject], (memory, misfit), (linked, focus));
+            self.page(ui, cx, view_data, [own, &subject], (memory, warning), (linked, focus));
         });
         if self.hovered != hovered {
             ui.ctx().request_repaint();
@@ -159,7 +165,7 @@ impl MemoryTab {
         cx: &mut ViewContext,
         view_data: &ViewData,
         [own, subject]: [&Subject; 2],
-        (memory, misfit): (Option<&Memory>, Option<String>),
+        (memory, warning): (Option<&Memory>, Option<String>),
         (linked, focus): (Linked, usize),
     ) {
         let has_writer = subject.tie.as_ref().is_some_and(|tie| tie.has_writers());
@@ -172,13 +178,14 @@ impl MemoryTab {
         if let Some(memory) = memory.filter(|memory| memory.bands.len() > 1) {
             ui.horizontal(|ui| controls::band(ui, &mut settings.band, memory));
         }
-        if let Some(problem) = problem.or(misfit) {
+        if let Some(problem) = problem.or(warning) {
             ui.colored_label(ui.visuals().warn_fg_color, problem);
         }
         let tint = Some(settings.tint)
             .filter(|tint| has_writer || !tint.is_by_writer())
             .unwrap_or(Tint::Value);
         let row = settings.row.unwrap_or_else(|| natural_row(subject));
+        self.lanes.show(ui, cx, view_data, subject);
 
         ui.add_space(4.0);
         let size = ui.available_size() - vec2(0.0, widgets::ROW_HEIGHT + 6.0);
@@ -202,6 +209,7 @@ impl MemoryTab {
             self.point_at(cx, view_data, subject, address, true);
             self.lens.reveal(address, &page);
         }
+        self.lanes.frame(cx, &mut self.lens, &page);
         self.lens.navigate(&response, &page);
         let viewport = self.lens.viewport(&page);
         let is_clicked = response.clicked_by(egui::PointerButton::Primary);
@@ -220,7 +228,11 @@ impl MemoryTab {
         let scale = self.cards.scale(subject);
         self.matrix.paint(ui, cx, (subject, scale, tint), &page, viewport);
         let painter = ui.painter_at(viewport.screen.expand(3.0));
-        cards::paint_linked(&painter, (subject, page.folding), viewport, linked);
+        if self.lanes.are_shown() {
+            self.lanes.paint(&painter, page.folding, viewport);
+        } else {
+            cards::paint_linked(&painter, (subject, page.folding), viewport, linked);
+        }
         if focus < page.folding.len {
             widgets::outline(
                 &painter,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use egui::{Color32, ColorImage, Painter, Rect, TextureHandle, TextureOptions, pos2};
 use rayon::prelude::*;
 
-use super::subject::{Subject, Tie};
+use crate::debug::memory::{Subject, Tie};
 use crate::draw::display::{Viewport, theme};
 use crate::math::layout::{Addressing, Folding, Sampling, Slot};
 use crate::math::tensor::Index;

@@ -5,21 +5,17 @@ use std::sync::Arc;
 use crate::compute::engine::{EngineError, Flat, Memory};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::Node;
-use crate::compute::kernel::{
-    ImageSize, Invocation, Kernel, Linked, Role, WorkSplit, tuned_writer,
-};
+use crate::compute::kernel::{ImageSize, Invocation, Kernel, Linked, Program, Role};
 use crate::compute::plan::Band;
 use crate::debug::inquiry::Loaded;
 use crate::debug::simulator::WriterMap;
-use crate::draw::display::number;
 use crate::math::layout::{Addressing, Layout, Slot};
 use crate::math::op::Op;
 use crate::math::tensor::Index;
 use crate::model::evaluation::hull;
-use crate::ui::widgets;
 
 #[derive(Clone)]
-pub(super) struct Subject {
+pub struct Subject {
     /// Such as "weights" or "dump".
     pub name: String,
     pub flat: Flat,
@@ -32,7 +28,7 @@ pub(super) struct Subject {
 
 /// What a buffer is to a layer.
 #[derive(Clone, PartialEq)]
-pub(super) struct Tie {
+pub struct Tie {
     pub role: Role,
     /// The band of the layer's output, and that band as a layer of its own.
     pub band: Band,
@@ -40,13 +36,13 @@ pub(super) struct Tie {
     /// The image and row of the whole tensor that the buffer starts with.
     start: (usize, isize),
     /// What wrote it, if we know.
-    pub kernel: Option<(Kernel, Option<WorkSplit>)>,
-    /// Of a described kernel, once the simulator has found them.
+    pub kernel: Option<(Kernel, Arc<Program>)>,
+    /// Once the simulator has found them.
     pub writers: Option<Arc<WriterMap>>,
 }
 
 impl Subject {
-    pub(super) fn operands(memory: &Memory, band: usize, node: &Node) -> Vec<Self> {
+    pub fn operands(memory: &Memory, band: usize, node: &Node) -> Vec<Self> {
         let part = &memory.bands[band];
         let Band { images, rows } = &part.band;
         let (_, reaches) = node.op.band(images.clone(), rows.clone());
@@ -58,11 +54,7 @@ impl Subject {
             _ => (images.start, rows.start as isize),
         };
         let operands = part.operands.iter().enumerate().map(|(i, (operand, _))| Self {
-            name: match operand.role {
-                Role::FurtherInput(number) => format!("input {}", number + 1),
-                Role::Patches => "im2col matrix".into(),
-                role => role.to_string().replace('_', " "),
-            },
+            name: Self::name_of(operand.role),
             flat: part.flat(i),
             memory: operand.memory.clone(),
             element: (operand.precision.to_string(), operand.precision.bytes()),
@@ -72,14 +64,22 @@ impl Subject {
                 band: part.band.clone(),
                 op: part.op.clone(),
                 start: start(operand.role),
-                kernel: Some((node.kernel.clone(), part.split)),
+                kernel: Some((node.kernel.clone(), part.program.clone())),
                 writers: None,
             })),
         });
         operands.collect()
     }
 
-    pub(super) fn dump(loaded: &Loaded, op: Option<&Op>) -> Self {
+    pub fn name_of(role: Role) -> String {
+        match role {
+            Role::FurtherInput(number) => format!("input {}", number + 1),
+            Role::Patches => "im2col matrix".into(),
+            role => role.to_string().replace('_', " "),
+        }
+    }
+
+    pub fn dump(loaded: &Loaded, op: Option<&Op>) -> Self {
         let op = op.filter(|op| op.output() == loaded.memory.shape());
         let tie = op.map(|op| Tie {
             role: Role::Output,
@@ -100,10 +100,10 @@ impl Subject {
     }
 
     /// The same bytes under another `layout`, and how that does not fit them.
-    pub(super) fn read_as(&self, layout: Option<&Layout>) -> (Self, Option<String>) {
+    pub fn read_as(&self, layout: Option<&Layout>) -> (Self, Option<String>) {
         let Some(layout) = layout else { return (self.clone(), None) };
         match layout.bind_patches(self.memory.shape(), self.taps(), self.element.1) {
-            Err(error) => (self.clone(), Some(widgets::sentence(error))),
+            Err(error) => (self.clone(), Some(error.to_string())),
             Ok(memory) => {
                 let (needed, size) = (memory.size(), self.flat.size());
                 let misfit =
@@ -113,17 +113,17 @@ impl Subject {
         }
     }
 
-    pub(super) fn role(&self) -> Option<Role> {
+    pub fn role(&self) -> Option<Role> {
         self.tie.as_ref().map(|tie| tie.role)
     }
 
     /// Whether its axes are (o, c, ky, kx).
-    pub(super) fn is_per_filter(&self) -> bool {
+    pub fn is_per_filter(&self) -> bool {
         matches!(self.role(), Some(Role::Weights | Role::Bias))
     }
 
     /// The taps in each channel of its shape.
-    pub(super) fn taps(&self) -> usize {
+    pub fn taps(&self) -> usize {
         let has_patches = |tie: &&Arc<Tie>| {
             tie.role == Role::Patches
                 || (tie.role == Role::Output && matches!(tie.op, Op::Patches(_)))
@@ -138,7 +138,7 @@ impl Subject {
     }
 
     /// A channel of its shape in words. In an im2col matrix, that is an input channel and a tap.
-    pub(super) fn channel_name(&self, channel: usize) -> String {
+    pub fn channel_name(&self, channel: usize) -> String {
         let (taps, [_, width]) = (self.taps(), self.window());
         match taps {
             1 => format!("c {channel}"),
@@ -152,14 +152,14 @@ impl Subject {
     }
 
     /// The reverse of that name.
-    pub(super) fn channel_of(&self, c: usize, [ky, kx]: [usize; 2]) -> Option<usize> {
+    pub fn channel_of(&self, c: usize, [ky, kx]: [usize; 2]) -> Option<usize> {
         let [height, width] = self.window();
         let first = c.checked_mul(self.taps()).filter(|_| ky < height && kx < width)?;
         first.checked_add(ky * width + kx)
     }
 
     /// The lowest and highest of all its finite elements.
-    pub(super) fn extent(&self, gpu: &Gpu) -> Result<Option<[f32; 2]>, EngineError> {
+    pub fn extent(&self, gpu: &Gpu) -> Result<Option<[f32; 2]>, EngineError> {
         let value = self.flat.unpack(gpu, &self.memory)?;
         // Each filter is an image, and each image would take a pass.
         if self.is_per_filter() {
@@ -173,16 +173,8 @@ impl Subject {
         Ok(hull(summaries.into_iter().map(|summary| summary.ends())))
     }
 
-    pub(super) fn bytes(&self) -> String {
-        let bytes = (self.flat.size() * self.element.1) as f64;
-        let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
-        let (size, unit) =
-            units.into_iter().find(|&(size, _)| bytes >= size.into()).unwrap_or((1, "B"));
-        format!("{} {unit}", number::significant(bytes / f64::from(size), 3))
-    }
-
     /// The elements that go into an output of the whole layer.
-    pub(super) fn linked(&self, (output, tap): Linked) -> Vec<Index> {
+    pub fn linked(&self, (output, tap): Linked) -> Vec<Index> {
         let Some(tie) = &self.tie else { return Vec::new() };
         let here = tie
             .band
@@ -193,7 +185,7 @@ impl Subject {
     }
 
     /// The output of the whole layer that an address goes into, as like `near` as can be.
-    pub(super) fn output(&self, address: usize, near: Index) -> Option<Linked> {
+    pub fn output(&self, address: usize, near: Index) -> Option<Linked> {
         let (Some(tie), Slot::Element(at)) = (&self.tie, self.memory.locate(address)) else {
             return None;
         };
@@ -202,12 +194,12 @@ impl Subject {
     }
 
     /// An element of this band as one of the whole tensor. `None` for a row of padding.
-    pub(super) fn global(&self, at: Index) -> Option<Index> {
+    pub fn global(&self, at: Index) -> Option<Index> {
         let (image, row) = self.start();
         Some(Index { n: at.n + image, y: at.y.checked_add_signed(row)?, ..at })
     }
 
-    pub(super) fn local(&self, at: Index) -> Option<Index> {
+    pub fn local(&self, at: Index) -> Option<Index> {
         let (image, row) = self.start();
         let at = Index { n: at.n.checked_sub(image)?, y: at.y.checked_add_signed(-row)?, ..at };
         self.memory.shape().contains(at).then_some(at)
@@ -220,17 +212,11 @@ impl Subject {
 
 impl Tie {
     /// Whether a shader writes it, whose invocations can be named.
-    pub(super) fn has_writers(&self) -> bool {
-        let has_shader = matches!(self.kernel, Some((Kernel::Auto | Kernel::Described(_), _)));
-        has_shader && self.role.is_written() && self.op.glue().is_none()
+    pub fn has_writers(&self) -> bool {
+        self.kernel.is_some() && self.role.is_written() && self.op.glue().is_none()
     }
 
-    pub(super) fn writer(&self, at: Index) -> Option<Invocation> {
-        match self.kernel {
-            Some((Kernel::Auto, split)) if self.has_writers() => {
-                Some(tuned_writer(&self.op, split, self.role, at))
-            }
-            _ => self.writers.as_ref()?.of(at),
-        }
+    pub fn writer(&self, at: Index) -> Option<Invocation> {
+        self.writers.as_ref()?.of(at)
     }
 }
