@@ -106,8 +106,11 @@ fn a_sum_in_f16_is_right_unless_it_has_a_fault_too() {
     kernels.edit("direct.toml", "takes =", "precisions = [\"f16\"]\ntakes =");
     let arguments = "--kernel direct.toml --shape 1,32,14,14 --maps 8 --bias 17";
     assert!(lines(&kernels, arguments, 0)[0]["max_error"].as_f64().unwrap() > 2e-3);
+    let run = "run sample:astronaut --resize 24x24 --kernel direct.toml --precision f16 --weights random --size 11 --bias 4 -o y.npy";
+    kernels.run(run).succeeds();
     kernels.edit("direct.wgsl", "c < depth;", "c < depth - i32(id.y == 9);");
     assert!(lines(&kernels, arguments, 1)[0]["faults"] != json!([]));
+    assert_eq!(kernels.run(run).status, Some(1));
 }
 
 /// The first try is on a small piece, and a sample would most likely miss one output in 160,000.
