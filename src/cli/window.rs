@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -30,6 +31,9 @@ pub(super) struct Args {
     workspace: Option<Workspace>,
     #[arg(long = ui::AFTER_FAILURE, hide = true)]
     after: Option<ui::Failure>,
+    /// Print a line once the window is open, for the program that started this one
+    #[arg(long, hide = true)]
+    announce: bool,
     #[command(flatten)]
     input_flags: InputFlags,
     #[command(flatten)]
@@ -84,7 +88,13 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
         workspace: args.workspace,
         ..Start::for_user()
     };
-    ui::run(Launch { start, system_dialogs: true, after: args.after })?;
+    let opened = || {
+        if args.announce {
+            // Whoever asked may have gone.
+            let _ = writeln!(std::io::stdout(), "the window is open");
+        }
+    };
+    ui::run(Launch { start, system_dialogs: true, after: args.after }, opened)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -59,7 +59,8 @@ pub fn wgpu_setup() -> WgpuSetup {
     })
 }
 
-pub fn run(launch: Launch) -> Result<()> {
+/// `opened` is called once the window is there.
+pub fn run(launch: Launch, opened: impl FnOnce()) -> Result<()> {
     let event_loop = winit::event_loop::EventLoop::with_user_event().build();
     let event_loop = event_loop
         .ok()
@@ -82,6 +83,7 @@ pub fn run(launch: Launch) -> Result<()> {
     let create = |creation: &eframe::CreationContext| {
         let app = App::new(creation, launch);
         gpu.get_or_init(|| app.session().gpu().clone());
+        opened();
         Ok(Box::new(app) as Box<dyn eframe::App>)
     };
     let window = eframe::create_native("convscope", options, Box::new(create), &event_loop);

@@ -1,0 +1,85 @@
+"""What the program computes from an export is compared with the module's own result."""
+
+import copy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import convscope
+
+
+def run(*arguments: str) -> torch.Tensor:
+    command = ["run", *arguments, "--net", "m.onnx", "-o", "o.npy"]
+    subprocess.run([sys.executable, "-m", "convscope", *command], check=True)
+    return torch.from_numpy(np.load("o.npy"))
+
+
+def assert_same(model: nn.Module, x: torch.Tensor, *flags: str) -> None:
+    np.save("x.npy", x.numpy())
+    torch.testing.assert_close(run("x.npy", *flags), model(x), rtol=1e-4, atol=1e-5)
+
+
+class Branching(nn.Module):
+    """torch.export refuses it, so it is traced."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(3, 2, 3)
+        self.norm = nn.BatchNorm2d(2)
+        self.calls = nn.Buffer(torch.zeros(()))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        self.calls.add_(1)
+        y: torch.Tensor = self.norm(self.conv(x))
+        return y.relu() if x.sum() > 0 else -y
+
+
+def test_a_module_in_training_is_exported_as_it_evaluates_and_left_as_it_was() -> None:
+    layers = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Dropout(), nn.ReLU(), nn.BatchNorm2d(4)
+    model, x = nn.Sequential(*layers), torch.randn(2, 3, 8, 9)
+    model[4].eval()
+    loss = model(x).sum()
+    before = copy.deepcopy(model)
+    convscope.export(nn.DataParallel(model), "m.onnx", x)
+
+    assert [layer.training for layer in model] == [True, True, True, True, False]
+    torch.testing.assert_close(model.state_dict(), before.state_dict(), rtol=0, atol=0)
+    loss.backward()
+    assert_same(before.eval(), x)
+    assert_same(before[0], x, "--layer", "conv2d")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_module_that_branches_on_values_is_exported_only_for_its_input() -> None:
+    model, x = Branching(), torch.rand(1, 3, 6, 6)
+    with pytest.raises(convscope.ConvscopeError, match="pass the tensor"):
+        convscope.export(model, "m.onnx", size=(6, 6))
+    assert not Path("m.onnx").exists()
+    convscope.export(model, "m.onnx", x)
+    assert model.training
+    assert model.calls == 0
+    assert_same(model.eval(), x)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torchscript_other_types_and_one_sample_are_exported() -> None:
+    model, x = nn.Conv2d(3, 2, 3), torch.rand(1, 3, 6, 7)
+    convscope.export(torch.jit.script(model), "m.onnx", x)
+    assert_same(model, x)
+    convscope.export(copy.deepcopy(model).double(), "m.onnx", x[0].permute(1, 2, 0).numpy())
+    assert_same(model, x)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_what_cannot_be_exported_is_named_and_the_last_file_stays() -> None:
+    Path("m.onnx").write_text("earlier")
+    with pytest.raises(convscope.ConvscopeError, match=r"input of \(1, 3, 224, 224\)"):
+        convscope.export(nn.Linear(5, 2), "m.onnx")
+    with pytest.raises(TypeError, match="state dict"):
+        convscope.export({}, "m.onnx")  # type: ignore[arg-type]
+    assert Path("m.onnx").read_text() == "earlier"
