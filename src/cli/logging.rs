@@ -8,6 +8,8 @@ use std::time::Instant;
 pub(super) fn start() {
     let start = Instant::now();
     env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("off"))
+        // It would write out whole requests, with the hub's token.
+        .filter_module("ureq_proto", log::LevelFilter::Off)
         .format(move |out, record| {
             let seconds = start.elapsed().as_secs_f32();
             let (level, module) = (record.level(), record.target());

@@ -16,7 +16,7 @@ use crate::model::scene::{LayerId, NetworkChoice, Scene, SceneFile, SceneGraph};
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Network")]
 pub(super) struct NetworkFlags {
-    /// A .onnx file, a folder with config.json and model.safetensors, or hf:OWNER/NAME, which is
+    /// A .onnx file, a folder from timm's save_for_hf, or hf:OWNER/NAME[@REVISION], which is
     /// downloaded once
     #[arg(long, value_name = "MODEL")]
     net: Option<OsString>,
@@ -38,9 +38,12 @@ pub(super) fn open_model(argument: &OsStr) -> Result<NetworkChoice> {
             let Some(done) = status.done else { return true };
             let percent = (done * 100.0) as u32;
             let step = if is_terminal { percent } else { percent / 25 };
-            if last_step.lock().unwrap().replace(step) != Some(step) {
+            let now = Some((step, status.stage.clone()));
+            if std::mem::replace(&mut *last_step.lock().unwrap(), now.clone()) != now {
                 let end = if is_terminal && percent < 100 { '\r' } else { '\n' };
-                eprint!("downloading {source}: {percent}% of {}{end}", status.stage);
+                // It has to cover the line before.
+                let width = if is_terminal { 22 } else { 0 };
+                eprint!("downloading {source}: {percent}%, {:width$}{end}", status.stage);
             }
             true
         });

@@ -24,8 +24,8 @@ pub use clip::files_in;
 pub use error::{CameraError, FileError, SourceError};
 pub use feed::{Feed, FeedOptions, FeedStatus, Timeline};
 pub use file::{
-    array_dims, file_of, is_named_as_array, list_arrays, read, read_array, read_parameter,
-    split_name, stored_dtype, write_npy, write_npy_header,
+    BundleFormat, array_dims, file_of, is_named_as_array, list_arrays, read, read_array,
+    read_bundle, read_parameter, split_name, stored_dtype, write_npy, write_npy_header,
 };
 use matrix::MatrixError;
 pub use matrix::parse_matrix;

@@ -1,22 +1,24 @@
-//! Reads trained models: ONNX files, and timm's safetensors from a folder or Hugging Face.
+//! Reads trained models: ONNX files, and timm's models from a folder or Hugging Face.
 
+mod foreign;
 mod hub;
 mod model;
 mod onnx;
 mod tensors;
 mod timm;
+mod watch;
 mod wire;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 use std::{fmt, io};
 
+pub use foreign::{Foreign, Library};
 pub use hub::{DownloadError, Hub, Repository};
 pub(super) use model::Statistics;
 pub use model::{Attribute, Model, Normalize, Step};
 use serde::{Deserialize, Serialize};
+pub use watch::{Changes, Watch};
 
 use crate::base::files;
 
@@ -27,7 +29,7 @@ const MAX_BYTES: u64 = 1 << 31;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ModelSource {
-    /// A `.onnx` file, or a folder with `config.json` and `model.safetensors`.
+    /// A `.onnx` file, or a folder with timm's `config.json` and weights.
     File(PathBuf),
     #[serde(rename = "hf")]
     Hub(Repository),
@@ -60,22 +62,27 @@ pub enum Cause {
     InputType(String),
     #[error("its tensor '{0}' does not hold as many values as its shape says")]
     Damaged(String),
-    #[error("its weights are in PyTorch's own format: save it with `safe_serialization=True`")]
-    Pickled,
-    #[error("not a safetensors file, or a damaged one ({0})")]
-    NotSafetensors(String),
+    #[error("{0}")]
+    Foreign(Foreign),
+    #[error(
+        "it holds only weights, and has no config.json beside it. Load it in Python, and call \
+         `convscope.show(model, picture)`. `--weights FILE:NAME` takes one convolution from it"
+    )]
+    BareWeights,
     #[error("it has no tensor '{name}'{}", if near.is_empty() { String::new() } else { format!("; it has {}", near.join(", ")) })]
     NoTensor { name: String, near: Vec<String> },
     #[error("its tensor '{name}' is of {kind}, which is not read")]
     TensorType { name: String, kind: String },
     #[error("its config.json is not timm's ({0}): export other models to ONNX")]
     NotTimm(String),
-    #[error(
-        "of timm's models only ResNets and MobileNetV2 are built in, not {0}: export it to ONNX"
-    )]
+    #[error("of timm's models only ResNets and MobileNetV2 are built in, not {0}")]
     Architecture(String),
-    #[error("its config.json sets '{key}' to {value}, which is not built in: export it to ONNX")]
+    #[error("its config.json sets '{key}' to {value}, which is not built in")]
     Setting { key: String, value: String },
+    #[error("it is a {0} of the transformers library, which is not built in")]
+    Transformers(String),
+    #[error("{cause}. With convscope's Python package, export it to ONNX by `{command}`")]
+    NotBuiltIn { cause: Box<Cause>, command: String },
 }
 
 impl ModelSource {
@@ -83,8 +90,8 @@ impl ModelSource {
     pub fn is_at(path: &Path) -> bool {
         match &*files::extension(path) {
             "onnx" => true,
-            SAFETENSORS => path.with_file_name(timm::CONFIG).exists(),
-            _ => [timm::WEIGHTS, timm::PICKLED_WEIGHTS].iter().any(|name| path.join(name).exists()),
+            _ if timm::has_weights(path) => path.with_file_name(timm::CONFIG).exists(),
+            _ => timm::weights_in(path).exists() || Foreign::is_at(path),
         }
     }
 
@@ -99,55 +106,44 @@ impl ModelSource {
         }
     }
 
-    /// Reads it afresh. Never downloads: see [`Hub::fetch`].
-    pub fn read(&self) -> Result<Arc<Model>, ImportError> {
-        let read = || match self {
+    fn parse(&self) -> Result<Model, ImportError> {
+        let timm = |weights: &Path| {
+            let folder = weights.with_file_name(".");
+            let exporting = |library: Library| library.exporting_folder(&folder);
+            timm::read_beside(weights).map_err(|cause| cause.with_export(exporting))
+        };
+        let parse = || match self {
             Self::Hub(repository) => {
-                timm::read(&Hub::for_user().cached(repository).ok_or(Cause::NotDownloaded)?)
+                let folder = Hub::for_user().cached(repository).ok_or(Cause::NotDownloaded)?;
+                timm(&timm::weights_in(&folder))
             }
-            Self::File(path) if path.is_dir() => timm::read(path),
-            Self::File(path) if files::extension(path) == SAFETENSORS => timm::read_beside(path),
+            Self::File(path) if timm::has_weights(path) && Self::is_at(path) => timm(path),
+            Self::File(path) if let Some(foreign) = Foreign::at(path) => {
+                Err(Cause::Foreign(foreign))
+            }
+            Self::File(path) if path.is_dir() => timm(&timm::weights_in(path)),
+            Self::File(path) if files::extension(path) == SAFETENSORS => Err(Cause::BareWeights),
             Self::File(path) => onnx::read(path),
         };
-        let version = self.version();
-        let model = Arc::new(read().map_err(|cause| cause.of(self))?);
-        log::info!("read the model {self}: {} steps", model.steps.len());
-        *LATEST.lock().unwrap() = Some((version, model.clone()));
-        Ok(model)
+        parse().map_err(|cause| cause.of(self))
     }
 
-    /// The same, unless it is the model that was read last and its files have not changed.
-    pub fn model(&self) -> Result<Arc<Model>, ImportError> {
-        let latest = LATEST.lock().unwrap().clone().filter(|(read, _)| *read == self.version());
-        latest.map_or_else(|| self.read(), |(_, model)| Ok(model))
-    }
-
-    fn version(&self) -> Version {
-        let files = match self {
+    /// Those that it is known to read before it has been read.
+    fn files(&self) -> Vec<PathBuf> {
+        match self {
             Self::File(path) if path.is_dir() => {
-                vec![path.join(timm::CONFIG), path.join(timm::WEIGHTS)]
+                [timm::CONFIG, timm::WEIGHTS, timm::PICKLED_WEIGHTS].map(|it| path.join(it)).into()
             }
-            Self::File(path) => vec![path.clone(), path.with_file_name(timm::CONFIG)],
+            Self::File(path) if timm::has_weights(path) => {
+                vec![path.clone(), path.with_file_name(timm::CONFIG)]
+            }
+            Self::File(path) => vec![path.clone()],
             Self::Hub(_) => Vec::new(),
-        };
-        let stamp = |path: &PathBuf| {
-            let file = path.metadata().ok()?;
-            Some((file.len(), file.modified().ok()?))
-        };
-        Version { source: self.clone(), stamps: files.iter().filter_map(stamp).collect() }
+        }
     }
 }
 
-/// A model's source, with the length and time of each of its files.
-#[derive(Clone, PartialEq)]
-struct Version {
-    source: ModelSource,
-    stamps: Vec<(u64, SystemTime)>,
-}
-
-static LATEST: Mutex<Option<(Version, Arc<Model>)>> = Mutex::new(None);
-
-/// `hf:OWNER/NAME` or a path.
+/// `hf:OWNER/NAME`, `hf:OWNER/NAME@REVISION` or a path.
 impl TryFrom<&OsStr> for ModelSource {
     type Error = DownloadError;
 
@@ -169,6 +165,16 @@ impl fmt::Display for ModelSource {
 }
 
 impl Cause {
+    /// Adds the command that gets the model in, if all that it lacks is to be built in.
+    fn with_export(self, command: impl FnOnce(Library) -> String) -> Self {
+        let library = match &self {
+            Self::Architecture(_) | Self::Setting { .. } => Library::Timm,
+            Self::Transformers(class) => Library::Transformers(class.clone()),
+            _ => return self,
+        };
+        Self::NotBuiltIn { cause: Box::new(self), command: command(library) }
+    }
+
     fn of(self, name: impl fmt::Display) -> ImportError {
         ImportError { name: name.to_string(), cause: self }
     }

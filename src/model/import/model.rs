@@ -1,4 +1,5 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,8 @@ pub struct Model {
     pub aliases: HashMap<String, String>,
     /// What the model's configuration asks for.
     pub statistics: Option<Statistics>,
+    /// The files beside its own that hold its weights.
+    pub external_files: BTreeSet<PathBuf>,
     /// By number. Empty if the model names none.
     pub class_names: HashMap<usize, String>,
 }

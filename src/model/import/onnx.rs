@@ -1,5 +1,6 @@
 //! ONNX files, with their external data.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
@@ -16,13 +17,18 @@ struct Reader {
     folders: [PathBuf; 2],
     /// The bytes of external data that may still be read.
     allowance: u64,
+    external_files: BTreeSet<PathBuf>,
 }
 
 pub(super) fn read(path: &Path) -> Result<Model, Cause> {
     let (proto, size) = parse(read_file(path)?)?;
     let folder = |file: PathBuf| file.parent().unwrap_or(&file).canonicalize();
     let folders = [folder(std::path::absolute(path)?)?, folder(path.canonicalize()?)?];
-    let mut reader = Reader { folders, allowance: MAX_BYTES.saturating_sub(size) };
+    let mut reader = Reader {
+        folders,
+        allowance: MAX_BYTES.saturating_sub(size),
+        external_files: BTreeSet::new(),
+    };
     let lacks = |what: &str| Cause::NotOnnx(format!("it has no {what}"));
     let graph = proto.graph.ok_or_else(|| lacks("graph"))?;
     let opset = proto.opset_import.iter().find(|set| is_standard(set.domain.as_deref()));
@@ -65,6 +71,7 @@ pub(super) fn read(path: &Path) -> Result<Model, Cause> {
 
     model.steps = graph.node.into_iter().map(|node| reader.step(node)).collect::<Result<_, _>>()?;
     model.outputs = graph.output.into_iter().filter_map(|output| output.name).collect();
+    model.external_files = reader.external_files;
     if model.outputs.is_empty() { Err(lacks("output")) } else { Ok(model) }
 }
 
@@ -178,6 +185,7 @@ impl Reader {
         if !self.folders.iter().any(|folder| path.starts_with(folder)) || !path.is_file() {
             return Err(outside());
         }
+        self.external_files.insert(self.folders[0].join(location));
         self.allowance = self.allowance.checked_sub(len).ok_or(Cause::TooLarge)?;
         let count = |key, usual| {
             let parsed = entry(key).map_or(Ok(usual), str::parse::<u64>);

@@ -1,43 +1,41 @@
-//! A model's weights, in a safetensors file.
+//! A model's weights, from a safetensors file or from what `torch.save` wrote.
 
-use safetensors::{Dtype, SafeTensors};
+use std::collections::BTreeMap;
+use std::path::Path;
 
-use super::Cause;
+use super::{Cause, MAX_BYTES, SAFETENSORS};
+use crate::base::files;
 use crate::base::names::nearest_names;
-use crate::math::tensor::{Array, Number};
+use crate::math::tensor::Array;
+use crate::source::{self, BundleFormat};
 
-pub(super) struct Tensors<'a>(SafeTensors<'a>);
+pub(super) struct Tensors(BTreeMap<String, Array>);
 
-impl<'a> Tensors<'a> {
-    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self, Cause> {
-        SafeTensors::deserialize(bytes).map(Self).map_err(|e| Cause::NotSafetensors(e.to_string()))
+impl Tensors {
+    pub(super) fn read(path: &Path) -> Result<Self, Cause> {
+        if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+            return Err(Cause::TooLarge);
+        }
+        let is_safetensors = files::extension(path) == SAFETENSORS;
+        let format = if is_safetensors { BundleFormat::Safetensors } else { BundleFormat::PyTorch };
+        let name = path.file_name().unwrap_or_default().display();
+        let arrays = source::read_bundle(path, format, MAX_BYTES as usize / 2);
+        arrays.map(Self).map_err(|cause| Cause::Io(format!("{name}: {cause}")))
     }
 
-    pub(super) fn names(&self) -> Vec<&str> {
-        let mut names = self.0.names();
-        names.sort_unstable();
-        names
+    /// Of those that have not been taken.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
-        self.0.tensor(name).is_ok()
+        self.0.contains_key(name)
     }
 
-    pub(super) fn get(&self, name: &str) -> Result<Array, Cause> {
-        let view = self.0.tensor(name).map_err(|_| self.lacks(name))?;
-        let number = match view.dtype() {
-            Dtype::F16 => Number::F16,
-            Dtype::BF16 => Number::Bf16,
-            Dtype::F32 => Number::F32,
-            Dtype::F64 => Number::F64,
-            kind => return Err(Cause::TensorType { name: name.into(), kind: kind.to_string() }),
-        };
-        let constant = Array::decode(number, view.shape().into(), view.data());
-        constant.filter(|c| c.count() > 0).ok_or_else(|| Cause::Damaged(name.into()))
-    }
-
-    fn lacks(&self, name: &str) -> Cause {
-        let others = self.names().into_iter().map(String::from);
-        Cause::NoTensor { name: name.into(), near: nearest_names(name, others.collect()) }
+    pub(super) fn take(&mut self, name: &str) -> Result<Array, Cause> {
+        self.0.remove(name).ok_or_else(|| {
+            let others = self.0.keys().cloned().collect();
+            Cause::NoTensor { name: name.into(), near: nearest_names(name, others) }
+        })
     }
 }

@@ -8,10 +8,11 @@ mod numbers;
 mod picture;
 mod tiff;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::Path;
 
-pub use bundle::split_name;
+pub use bundle::{Format as BundleFormat, split_name};
 use image::ImageFormat;
 pub(super) use kind::FileKind;
 pub use npy::{write_npy, write_npy_header};
@@ -72,6 +73,23 @@ pub fn list_arrays(path: &Path) -> Result<Vec<(String, Vec<usize>)>, SourceError
         Ok(names.filter_map(|name| bundle.dims(&name).ok().map(|dims| (name, dims))).collect())
     };
     guarded(list).map_err(|cause| cause.of(path))
+}
+
+/// Every array of a file of them, whatever that is called, if they have at most `most` values in all.
+pub fn read_bundle(
+    path: &Path,
+    format: BundleFormat,
+    most: usize,
+) -> Result<BTreeMap<String, Array>, FileError> {
+    guarded(|| {
+        let mut bundle = format.open(path)?;
+        let names = bundle.names();
+        let count = |name: &String| count_values(&bundle.dims(name)?);
+        if names.iter().map(count).sum::<Result<usize, _>>()? > most {
+            return Err(FileError::TooManyValues);
+        }
+        names.into_iter().map(|name| bundle.read(&name).map(|array| (name, array))).collect()
+    })
 }
 
 /// Whether its name says that it is a binary array, or one of a file of them.

@@ -4,6 +4,7 @@ mod answers;
 mod channels_last;
 mod commands;
 mod downloads;
+mod foreign;
 mod formats;
 mod operators;
 mod refusals;

@@ -68,16 +68,13 @@ fn other_architectures_are_not_taken_for_resnets() {
         (r#"{"architecture": "resnet18", "model_args": {"novelty": 1}}"#, "'novelty' to 1"),
         (r#"{"architecture": "resnet18", "model_args": {"global_pool": ""}}"#, "with fc."),
         (r#"{"architecture": "mobilenetv2_100"}"#, "no tensor 'conv_stem.weight'"),
-        (r#"{"architectures": ["ResNetForImageClassification"]}"#, "is not timm's"),
+        (r#"{"architectures": ["ResNetForImageClassification"]}"#, "of the transformers library"),
+        (r#"{"layers": 18}"#, "is not timm's"),
     ] {
         std::fs::write(folder.path().join("config.json"), config).unwrap();
         let said = refusal(folder.path()).to_string();
         assert!(said.contains(cause), "{said}");
     }
-    let file = |name| folder.path().join(name);
-    std::fs::write(file("config.json"), r#"{"architecture": "resnet18"}"#).unwrap();
-    std::fs::rename(file("model.safetensors"), file("pytorch_model.bin")).unwrap();
-    assert!(refusal(folder.path()).to_string().contains("safe_serialization=True"));
 }
 
 #[test]

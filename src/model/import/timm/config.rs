@@ -94,8 +94,14 @@ impl Config {
     /// Refuses a network that is not built in.
     pub(crate) fn parse(json: &[u8]) -> Result<Self, Cause> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let config: Self =
-            serde_json::from_slice(json).map_err(|e| Cause::NotTimm(e.to_string()))?;
+        let not_timm = |error: serde_json::Error| {
+            let other: Value = serde_json::from_slice(json).unwrap_or_default();
+            match other["architectures"][0].as_str() {
+                Some(class) => Cause::Transformers(class.into()),
+                None => Cause::NotTimm(error.to_string()),
+            }
+        };
+        let config: Self = serde_json::from_slice(json).map_err(not_timm)?;
         config.design().map(|_| config)
     }
 

@@ -2,13 +2,14 @@
 
 mod config;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(super) use config::Config;
 use config::{Design, Family, Pooling};
 
 use super::tensors::Tensors;
-use super::{Attribute, Cause, Model, Step, read_file};
+use super::{Attribute, Cause, Model, SAFETENSORS, Step, read_file};
+use crate::base::files;
 use crate::math::tensor::Array;
 
 pub(super) const CONFIG: &str = "config.json";
@@ -17,41 +18,39 @@ pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const PICKLED_WEIGHTS: &str = "pytorch_model.bin";
 
 /// Writes steps that each continue from the one before.
-struct Writer<'a> {
+struct Writer {
     design: Design,
-    tensors: Tensors<'a>,
+    tensors: Tensors,
     model: Model,
     last: String,
 }
 
-pub(super) fn read(folder: &Path) -> Result<Model, Cause> {
-    read_beside(&folder.join(WEIGHTS))
+/// Whether it is named as the weights beside a configuration are.
+pub(super) fn has_weights(file: &Path) -> bool {
+    files::extension(file) == SAFETENSORS || file.ends_with(PICKLED_WEIGHTS)
+}
+
+/// As in timm, safetensors come first.
+pub(super) fn weights_in(folder: &Path) -> PathBuf {
+    let [safe, pickled] = [WEIGHTS, PICKLED_WEIGHTS].map(|name| folder.join(name));
+    if !safe.exists() && pickled.exists() { pickled } else { safe }
 }
 
 /// The model with these weights, whose configuration lies beside them.
 pub(super) fn read_beside(weights: &Path) -> Result<Model, Cause> {
-    let read = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().display();
-        read_file(path).map_err(|cause| Cause::Io(format!("{name}: {cause}")))
-    };
-    let config = Config::parse(&read(&weights.with_file_name(CONFIG))?)?;
-    if !weights.exists() && weights.with_file_name(PICKLED_WEIGHTS).exists() {
-        return Err(Cause::Pickled);
-    }
+    let json = read_file(&weights.with_file_name(CONFIG));
+    let config = Config::parse(&json.map_err(|cause| Cause::Io(format!("{CONFIG}: {cause}")))?)?;
     let design = config.design()?;
-    let bytes = read(weights)?;
     let model = Model { opset: 13, input: "input".into(), ..Model::default() };
     let mut writer =
-        Writer { design, tensors: Tensors::parse(&bytes)?, last: model.input.clone(), model };
+        Writer { design, tensors: Tensors::read(weights)?, last: model.input.clone(), model };
     match design.family {
         Family::ResNet => resnet(&mut writer)?,
         Family::MobileNetV2 => mobilenet_v2(&mut writer)?,
     }
 
     let Writer { tensors, mut model, last, .. } = writer;
-    let is_unused =
-        |name: &&str| !model.constants.contains_key(*name) && !name.ends_with("_tracked");
-    if let Some(unused) = tensors.names().into_iter().find(is_unused) {
+    if let Some(unused) = tensors.names().find(|name| !name.ends_with("_tracked")) {
         return Err(Cause::Architecture(format!("a {} with {unused}", config.architecture)));
     }
     let channels = model.constants[&model.steps[0].inputs[1]].dims[1];
@@ -156,7 +155,7 @@ fn inverted_block(w: &mut Writer, block: &str, stride: i64) -> Result<(), Cause>
     Ok(())
 }
 
-impl Writer<'_> {
+impl Writer {
     fn step(&mut self, operator: &str, name: &str, others: &[String], lists: &[(&str, &[i64])]) {
         let first = std::mem::replace(&mut self.last, name.into());
         let attribute = |&(key, list): &(&str, &[i64])| {
@@ -174,7 +173,7 @@ impl Writer<'_> {
     fn load(&mut self, module: &str, tensors: &[&str]) -> Result<Vec<String>, Cause> {
         let names: Vec<_> = tensors.iter().map(|tensor| format!("{module}.{tensor}")).collect();
         for name in &names {
-            self.model.constants.insert(name.clone(), self.tensors.get(name)?);
+            self.model.constants.insert(name.clone(), self.tensors.take(name)?);
         }
         Ok(names)
     }

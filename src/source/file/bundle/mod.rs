@@ -24,7 +24,7 @@ pub(crate) trait Bundle {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
+pub enum Format {
     Npz,
     Safetensors,
     PyTorch,
