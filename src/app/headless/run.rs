@@ -97,6 +97,12 @@ fn write_grid(
 ) -> Result<bool> {
     let mut evaluator = Evaluator::new(Engine::new(gpu.clone(), RunMode::Once));
     let view_data = evaluator.show(request, &Progress::default())?;
+    if let Some(problem) = &view_data.rival_problem {
+        anyhow::bail!(
+            "the other side of the scene's {}: {problem}",
+            view.mode.to_string().to_lowercase()
+        );
+    }
     let is_right = own_kernels_match(&view_data.snapshot, &gpu, tell)?;
     let shape = view_data.maps.shape();
     let drawn = Page::maps(&view_data, view).len();

@@ -13,7 +13,7 @@ use crate::math::tensor::{Frame, Precision};
 use crate::model::evaluation::Focus;
 use crate::model::import::{ModelSource, Normalize};
 use crate::model::network::Edit;
-use crate::model::scene::{Layer, LayerId, SceneFile, View, Workspace};
+use crate::model::scene::{Layer, LayerId, Other, SceneFile, View, Workspace};
 use crate::source::{Axes, Source};
 
 /// Writes a file, on a thread of its own.
@@ -26,6 +26,8 @@ pub enum Command {
     /// Also forgets the pin, which was of another layer's maps.
     SelectLayer(LayerId),
     StepLayer(isize),
+    /// Makes it the other side of the wipe or the difference.
+    CompareWith(Other),
 
     // Edits. Each becomes a step of undo, and is kept in a draft.
     SetLayer(LayerId, Box<Layer>),
@@ -150,6 +152,7 @@ impl Session {
             Command::SetView(view) => self.set_view(*view),
             Command::SelectLayer(layer) => self.select_layer(layer),
             Command::StepLayer(steps) => self.step_layer(steps),
+            Command::CompareWith(other) => self.compare_with(other),
 
             Command::SetLayer(id, layer) => {
                 if let Err(error) = self.set_layer(id, *layer) {

@@ -145,5 +145,5 @@ fn await_maps<T>(maps: &mpsc::Receiver<Result<T, Stale>>, progress: &Progress) -
 
 fn write_array(path: &Path, view_data: &ViewData, gpu: &Gpu, progress: &Progress) -> Result<()> {
     let dims = <[usize; 4]>::from(view_data.maps.shape());
-    export::value(path, &dims, &view_data.maps.value, gpu, progress)
+    export::value(path, &dims, &view_data.drawn().value, gpu, progress)
 }

@@ -13,7 +13,7 @@ use crate::base::worker::{Waker, Worker};
 use crate::compute::kernel::Kernel;
 use crate::debug::check::{Case, Failure, KernelWatcher, Vetted, Wanted, nearest_layer};
 use crate::math::tensor::Shape;
-use crate::model::evaluation::Request;
+use crate::model::evaluation::{Request, Rival};
 use crate::model::scene::debugging::Tab;
 use crate::model::scene::{Layer, LayerId, Scene, Shapes};
 
@@ -75,7 +75,10 @@ impl Kernels {
     /// worked. `None` while one is being tried on its layer for the first time.
     pub fn resolve(&mut self, shapes: &Shapes, mut request: Request) -> Option<Request> {
         let mut scene = Arc::unwrap_or_clone(request.scene);
-        let mut rival = request.focus.rival.take().map(|layers| scene.rival(&layers));
+        let mut rival = match &request.focus.rival {
+            Some(Rival::Kept(layers)) => Some(scene.rival(layers)),
+            _ => None,
+        };
         let scenes: Vec<_> = [&mut scene].into_iter().chain(&mut rival).collect();
         let layers: Vec<_> = scenes.iter().map(|scene| users_layers(scene, shapes)).collect();
         let wanted = layers.iter().flatten().map(|(_, _, wanted)| wanted);
@@ -93,7 +96,7 @@ impl Kernels {
             }
         }
         request.scene = Arc::new(scene);
-        request.focus.rival = rival.map(|rival| rival.layers);
+        request.focus.rival = rival.map(|rival| Rival::Kept(rival.layers)).or(request.focus.rival);
         Some(request)
     }
 

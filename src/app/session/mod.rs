@@ -20,6 +20,7 @@ mod recorder;
 mod results;
 mod saving;
 mod tasks;
+mod watching;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -48,6 +49,7 @@ use crate::base::worker::Waker;
 use crate::compute::gpu::Gpu;
 use crate::math::tensor::Index;
 use crate::model::evaluation::{Live, ShowError, ViewData};
+use crate::model::import::Watch;
 use crate::model::scene::{Origin, Scene, SceneFile, View, Workspace};
 
 /// Work is mentioned only once it has taken this long, so that nothing flickers.
@@ -97,6 +99,7 @@ pub struct Session {
 
     input: Input,
     kernels: Kernels,
+    watches: Vec<Watch>,
     live: Live,
     freshness: Freshness,
     view_data: Option<Arc<ViewData>>,
@@ -146,6 +149,7 @@ impl Session {
             history: History::new(&scene, &view),
             saving: Saving::default(),
             input: Input::new(&waker, start.camera_allowed, view.frame),
+            watches: Vec::new(),
             live: Live::new(gpu.clone(), waker.callback()),
             freshness: Freshness::default(),
             view_data: None,
@@ -216,6 +220,7 @@ impl Session {
 
     /// Whether anything new came in.
     fn exchange(&mut self) -> bool {
+        self.follow_models();
         let news = self.input.follow(&mut self.scene, &mut self.view);
         let is_new = news.is_some();
         match news {

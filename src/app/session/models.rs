@@ -15,7 +15,7 @@ use crate::math::tensor::Frame;
 use crate::model::evaluation::ViewData;
 use crate::model::import::{Hub, ModelSource};
 use crate::model::network::Network;
-use crate::model::scene::{Layer, LayerId, NetworkChoice, Scene, View, Workspace};
+use crate::model::scene::{Layer, LayerId, NetworkChoice, Other, Scene, View, Workspace};
 use crate::source::{Axes, Source};
 
 const TAKEN_OUT: &str = "The bare convolution and its input are now the scene, with no batch norm, \
@@ -29,12 +29,24 @@ pub(super) struct Dumps {
 }
 
 impl Session {
-    /// Makes it the scene's network, on the same source. Only this ever downloads.
+    /// Makes it the scene's network, on the same source. Another checkpoint of the same network
+    /// is looked at as the last one was. Only this ever downloads.
     pub(super) fn open_model(&mut self, source: ModelSource) {
-        self.read_model(source, |session, choice, first| {
+        self.read_model(source, |session, choice, outline| {
+            let names = |network: &Network| {
+                Vec::from_iter(network.trained_layers().iter().map(|layer| layer.name.clone()))
+            };
+            let graph =
+                session.shapes().graph.filter(|_| session.view.layer.hand_built().is_none());
+            let is_checkpoint = graph.is_some_and(|it| names(&it.network) == names(outline));
             session.replace_layers(|scene| scene.set_network(choice));
-            session.view =
-                View { layer: LayerId::Trained(first), ..session.view.for_other_layers() };
+            session.view = match is_checkpoint {
+                true => View { rival: Vec::new(), ..session.view.clone() },
+                false => View {
+                    layer: LayerId::Trained(outline.first_maps()),
+                    ..session.view.for_other_layers()
+                },
+            };
             session.suit_array_to_network();
         });
     }
@@ -53,7 +65,13 @@ impl Session {
         self.view = self.view.for_other_layers();
     }
 
-    fn read_model(&mut self, source: ModelSource, then: fn(&mut Self, NetworkChoice, usize)) {
+    /// Choosing the same file again reads it again.
+    pub(super) fn compare_with(&mut self, other: Other) {
+        self.view.other = Some(other);
+        self.read_files_again();
+    }
+
+    fn read_model(&mut self, source: ModelSource, then: fn(&mut Self, NetworkChoice, &Network)) {
         let hub = Hub::for_user();
         let downloads = matches!(&source, ModelSource::Hub(name) if hub.cached(name).is_none());
         let label =
@@ -69,12 +87,13 @@ impl Session {
             let choice = NetworkChoice::new(source.clone(), &model);
             let outline = Network::outline(model).with_context(|| source.to_string())?;
             progress.check()?;
-            Ok((choice, outline.first_maps()))
+            Ok((choice, outline))
         };
         self.notice = None;
-        self.tasks.spawn(&label, Effect::Replace, read, move |session, (choice, first)| {
+        self.tasks.spawn(&label, Effect::Replace, read, move |session, (choice, outline)| {
+            session.watches.clear();
             session.read_files_again();
-            then(session, choice, first)
+            then(session, choice, &outline)
         });
     }
 

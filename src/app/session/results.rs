@@ -18,6 +18,8 @@ pub enum Stale {
     SourceStandsIn,
     #[error("another kernel stands in for the scene's own")]
     KernelStandsIn,
+    #[error("there is nothing to compare the maps with")]
+    NoRival,
 }
 
 /// Which of the requests to the engine has been answered.
@@ -73,6 +75,7 @@ impl Session {
             _ if self.kernels.has_stand_in(&self.scene) => Err(Stale::KernelStandsIn),
             // An earlier layer's maps are in sight.
             Some(view_data) if view_data.graph.is_stopped(self.view.layer) => Err(Stale::Problem),
+            Some(view_data) if view_data.rival_problem.is_some() => Err(Stale::NoRival),
             Some(view_data) => Ok(view_data.clone()),
             None => Err(Stale::Computing),
         }
@@ -100,6 +103,7 @@ impl Session {
 
     pub(super) fn forget_results(&mut self) {
         self.read_files_again();
+        self.watches.clear();
         self.live.retry();
         self.view_data = None;
         self.problem = None;
@@ -122,6 +126,7 @@ impl Session {
         self.freshness.seen = Instant::now();
         match answer.result {
             Ok(view_data) => {
+                self.keep_selected_name(&view_data);
                 self.view_data = Some(view_data);
                 self.problem = None;
             }

@@ -37,6 +37,7 @@ use crate::compute::graph::{Graph, Node, NodeId};
 use crate::compute::kernel::{Kernel, Target};
 use crate::compute::plan::{self, Plan, PlanError};
 use crate::math::budget;
+use crate::math::op::Op;
 use crate::math::reference;
 use crate::math::tensor::Frame;
 
@@ -100,7 +101,11 @@ pub struct Started {
 
 impl Job {
     pub fn new(graph: Graph, frame: impl Into<Frame>) -> Self {
-        Self { graph: Arc::new(graph), frame: frame.into(), inspect: None, timing: Timing::Layers }
+        Self::shared(Arc::new(graph), frame.into())
+    }
+
+    pub fn shared(graph: Arc<Graph>, frame: Frame) -> Self {
+        Self { graph, frame, inspect: None, timing: Timing::Layers }
     }
 }
 
@@ -225,6 +230,25 @@ impl Engine {
         let mut outputs = self.run_nodes(&mut recorder, graph, input.clone(), None, None)?;
         recorder.submit()?.wait(&gpu)?;
         Ok(outputs.swap_remove(graph.last().0).value)
+    }
+
+    /// One operation on values that are on the GPU already, such as the results of two jobs.
+    pub fn combine(&mut self, op: Op, inputs: &[&Arc<Value>]) -> Result<Arc<Value>, EngineError> {
+        // No node has the input's number, so the plan that is kept under it displaces none.
+        let id = NodeId::INPUT;
+        let node = Node {
+            name: "combined".into(),
+            op,
+            kernel: Kernel::Auto,
+            inputs: vec![id; inputs.len()],
+        };
+        self.scoped(|engine, gpu| {
+            let unwatched = Progress::default();
+            let mut recorder = Recorder::new(gpu, Timing::Whole, 1, 1, &unwatched);
+            let output = engine.record(&mut recorder, (id, &node), inputs, false)?;
+            recorder.submit()?.wait(gpu)?;
+            Ok(output.value)
+        })
     }
 
     fn run_nodes(

@@ -65,8 +65,17 @@ pub fn check(graph: &Graph, target: &Target) -> Result<(), PlanError> {
 }
 
 pub fn check_memory(graph: &Graph, budget: usize) -> Result<(), MemoryError> {
-    let shapes = (0..=graph.last().0).map(|id| graph.shape(NodeId(id)));
-    budget::check(shapes, graph.precision, budget)
+    check_memory_of([graph], budget)
+}
+
+/// Of graphs of one precision, whose results are all kept at once.
+pub fn check_memory_of<const N: usize>(
+    graphs: [&Graph; N],
+    budget: usize,
+) -> Result<(), MemoryError> {
+    let shapes =
+        graphs.iter().flat_map(|graph| (0..=graph.last().0).map(|id| graph.shape(NodeId(id))));
+    budget::check(shapes, graphs[0].precision, budget)
 }
 
 /// The bands in which a tensor from the CPU is stored.

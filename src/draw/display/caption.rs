@@ -18,15 +18,17 @@ pub struct Caption {
 
 /// The lowest and highest finite value in a map's tile. In a wipe, that has both sides.
 pub(super) fn extent(view_data: &ViewData, map: usize) -> Option<[f32; 2]> {
-    hull([&view_data.maps].into_iter().chain(&view_data.rival).filter_map(|maps| maps.extent(map)))
+    hull(
+        [view_data.drawn()].into_iter().chain(&view_data.rival).filter_map(|maps| maps.extent(map)),
+    )
 }
 
 impl Caption {
     pub fn new(view_data: &ViewData, map: usize) -> Self {
-        let (extent, scale) = (extent(view_data, map), view_data.maps.scales[map]);
+        let (extent, scale) = (extent(view_data, map), view_data.drawn().scales[map]);
         let range = match extent {
             None => "no finite value".into(),
-            Some([low, high]) if low == high && view_data.maps.summaries[map].odd > 0 => {
+            Some([low, high]) if low == high && view_data.drawn().summaries[map].odd > 0 => {
                 format!("{} where finite", number::significant(low, 3))
             }
             Some(extent) => number::range(extent),

@@ -34,7 +34,7 @@ impl Page {
         let mut order: Vec<_> = (0..view_data.maps.shape().c).collect();
         let ranks = match view.order {
             MapOrder::Number => &[][..],
-            MapOrder::Energy => &view_data.maps.energies,
+            MapOrder::Energy => &view_data.drawn().energies,
             MapOrder::Response => &view_data.responses,
         };
         if !ranks.is_empty() {
@@ -87,7 +87,7 @@ impl Page {
     /// One bar if the maps share their colours. Otherwise that of map `explained` or, with `None`,
     /// one with no numbers for each kind of ramp. A map with no finite value has no colours.
     pub fn colour_bars(&self, view_data: &ViewData, explained: Option<usize>) -> Vec<ColourBar> {
-        let scale = |map: usize| view_data.maps.scales[map];
+        let scale = |map: usize| view_data.drawn().scales[map];
         let bar = |map| ColourBar::new(format!("map {map}"), scale(map), extent(view_data, map));
         let coloured = || self.maps.iter().copied().filter(|&map| extent(view_data, map).is_some());
         let Some(first) = coloured().next() else { return Vec::new() };
@@ -141,7 +141,7 @@ impl Sheet {
         explained: Option<usize>,
     ) {
         let palette = Palette::new(view, painter.ctx());
-        let maps = &view_data.maps;
+        let maps = view_data.drawn();
         self.paint_tiles(painter, page, view_data, view, &palette);
         if page.grid.caption > 0.0 {
             // Zero has nearly the colour of the background, so a map needs an edge.
@@ -161,11 +161,15 @@ impl Sheet {
             }
         }
 
-        let bars = if view.mode == Mode::Rgb {
+        let mut bars = if view.mode == Mode::Rgb {
             Vec::new()
         } else {
             page.colour_bars(view_data, explained)
         };
+        for bar in bars.iter_mut().filter(|_| view_data.difference.is_some()) {
+            bar.title
+                .insert_str(0, if bar.title.is_empty() { "difference" } else { "difference, " });
+        }
         let has_marks = page.maps.iter().any(|&map| maps.summaries[map].odd > 0);
         paint_colour_bar(painter, page.bar, &palette, &bars, has_marks);
     }
@@ -178,7 +182,7 @@ impl Sheet {
         view: &View,
         palette: &Palette,
     ) {
-        let ViewData { maps, source, .. } = view_data;
+        let (maps, source) = (view_data.drawn(), &view_data.source);
         let tiles_of =
             |maps: &Maps| page.tiles(|map| Some(Palette::tile(map, *maps.scales.get(map)?)));
         let value = (&maps.value, maps.image);

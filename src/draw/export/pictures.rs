@@ -67,11 +67,12 @@ impl GridRenderer {
     /// colour bar to say so, it is clipped only to a range that the user has locked.
     pub fn map(&mut self, view_data: &ViewData, view: &View) -> Result<RgbaImage, GpuError> {
         const PIECE: usize = 4096;
-        let (maps, shape) = (&view_data.maps, view_data.maps.shape());
+        let (maps, shape) = (view_data.drawn(), view_data.maps.shape());
         let map = view.map.min(shape.c - 1);
         let scale = match (view.range, maps.extent(map)) {
             (RangeMode::Percentile, Some([low, high])) if shape.area() > 1 => {
-                Scale::holding(low, high)
+                let is_signed = view_data.difference.is_some();
+                Scale::holding(if is_signed { low.min(-high) } else { low }, high)
             }
             _ => maps.scales[map],
         };

@@ -58,7 +58,21 @@ impl Maps {
         range: RangeMode,
         earlier: Option<&Self>,
     ) -> Result<(Later<Self>, Ranges), GpuError> {
-        let (Subject { id, image, .. }, value) = (subject, subject.value().clone());
+        Self::measure_value(
+            batch,
+            (subject.id, subject.value().clone(), subject.image),
+            range,
+            earlier,
+        )
+    }
+
+    /// The same for values that no snapshot holds.
+    pub(super) fn measure_value(
+        batch: &mut Batch,
+        (id, value, image): (NodeId, Arc<Value>, usize),
+        range: RangeMode,
+        earlier: Option<&Self>,
+    ) -> Result<(Later<Self>, Ranges), GpuError> {
         if let Some(same) = earlier
             && (same.id, same.image, same.range) == (id, image, range)
             && Arc::ptr_eq(&same.value, &value)
@@ -141,6 +155,14 @@ impl Maps {
             });
             maps
         }))
+    }
+
+    /// With zero in the middle of every scale, even where no value is negative.
+    pub(super) fn signed(mut self) -> Self {
+        for scale in &mut self.scales {
+            *scale = Scale::holding(-scale.high, scale.high);
+        }
+        self
     }
 
     /// Two settings can only be compared under the same colours.

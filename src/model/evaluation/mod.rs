@@ -5,6 +5,7 @@ mod condition;
 mod live;
 mod maps;
 mod readings;
+mod rival;
 mod scale;
 mod staged;
 mod working;
@@ -15,8 +16,10 @@ pub use condition::Condition;
 pub use live::Live;
 pub use maps::{Distribution, Maps, percentile_scales};
 use readings::Readings;
+pub use rival::{Rival, RivalError};
+use rival::{RivalEvaluator, Side};
 pub use scale::{Scale, hull};
-use staged::{Rival, Staged};
+use staged::Staged;
 pub use working::{Folded, Working};
 
 use crate::base::progress::Progress;
@@ -48,7 +51,9 @@ pub struct Focus {
     pub range: RangeMode,
     pub before_activation: bool,
     pub pin: Option<[usize; 2]>,
-    pub rival: Option<Vec<Layer>>,
+    pub rival: Option<Rival>,
+    /// The rival's maps are taken from the scene's, and not shown beside them.
+    pub subtracts: bool,
     /// Keep the selected layer's operands as they lie in memory.
     pub inspect: bool,
     /// Compute only what the selected layer needs.
@@ -89,7 +94,12 @@ pub struct ViewData {
     pub source: Maps,
     /// The selected layer's output, or its sums if the view is before the activation.
     pub maps: Maps,
+    /// The other side of a wipe.
     pub rival: Option<Maps>,
+    /// `maps` less those of the other side.
+    pub difference: Option<Maps>,
+    /// Why it has neither, though the view asks for one.
+    pub rival_problem: Option<RivalError>,
     /// Of the selected map, before its activation.
     pub distribution: Distribution,
     pub pinned: Option<f32>,
@@ -97,12 +107,12 @@ pub struct ViewData {
     pub responses: Vec<f32>,
     /// Of the request's `explained`.
     pub working: Option<Working>,
-    staged_rival: Option<Rival>,
 }
 
 /// Makes each result, reusing what it can of the one before.
 pub struct Evaluator {
     pub engine: Engine,
+    rival: Option<RivalEvaluator>,
     last: Option<Arc<ViewData>>,
 }
 
@@ -112,6 +122,7 @@ pub struct Pending {
     staged: Staged,
     job: Started,
     readings: Readings,
+    side: Option<Result<Side, RivalError>>,
 }
 
 impl From<&View> for Focus {
@@ -119,9 +130,23 @@ impl From<&View> for Focus {
         let View { layer, map, image, range, before_activation, pin, .. } = *view;
         // The source may have other channels by now than when the wipe began.
         let adapting = |layer: &Layer| Layer { adapt: true, ..layer.clone() };
-        let rival = (view.mode == Mode::Wipe).then(|| view.rival.iter().map(adapting).collect());
+        let kept = || Rival::Kept(view.rival.iter().map(adapting).collect());
+        let rival =
+            view.mode.compares().then(|| view.other.clone().map_or_else(kept, Rival::Other));
+        let subtracts = view.mode == Mode::Difference;
         let inspect = view.workspace == Workspace::Debug;
-        Self { layer, map, image, range, before_activation, pin, rival, inspect, alone: false }
+        Self {
+            layer,
+            map,
+            image,
+            range,
+            before_activation,
+            pin,
+            rival,
+            subtracts,
+            inspect,
+            alone: false,
+        }
     }
 }
 
@@ -149,7 +174,7 @@ impl Request {
 
 impl Evaluator {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, last: None }
+        Self { engine, rival: None, last: None }
     }
 
     pub fn show(
@@ -167,19 +192,39 @@ impl Evaluator {
         let (graph, staged) = Staged::new(&request, same_layers)?;
         let inspect =
             Some(staged.selected).filter(|&id| request.focus.inspect && id != NodeId::INPUT);
+        self.rival.take_if(|_| request.focus.rival.is_none());
+        let side = request.focus.rival.as_ref().map(|rival| {
+            let evaluator = self.rival.get_or_insert_with(|| RivalEvaluator::beside(&self.engine));
+            evaluator.run(rival, &request, (&graph, &staged), progress)
+        });
+        let side = side.transpose()?;
+        let wiped = side.iter().flatten().next().filter(|_| !request.focus.subtracts);
         let job = Job { inspect, ..Job::new(graph, request.frame.clone()) };
         let (job, readings) = self.engine.start(&job, progress, |snapshot, batch| {
-            Readings::ask(batch, &request, snapshot, &staged, self.last.as_deref())
+            Readings::ask(batch, &request, snapshot, (&staged, wiped), self.last.as_deref())
         })?;
-        Ok(Pending { request, staged, job, readings })
+        Ok(Pending { request, staged, job, readings, side })
     }
 
     /// Waits for a request. They finish in the order that they started.
     pub fn finish(&mut self, pending: Pending) -> Result<Arc<ViewData>, ShowError> {
-        let Pending { request, staged, job, readings } = pending;
+        let Pending { request, staged, job, readings, side } = pending;
         let (snapshot, finished) = self.engine.finish(job)?;
-        let view_data =
+        let mut view_data =
             readings.into_view_data((request, staged), (snapshot, &finished), self.last.as_deref());
+        match (side, &mut self.rival) {
+            (Some(Err(problem)), _) => view_data.rival_problem = Some(problem),
+            (Some(Ok(side)), Some(rival)) if view_data.request.focus.subtracts => {
+                let ViewData { maps, request, .. } = &view_data;
+                let mut difference = rival.difference(maps, &side, request.focus.range)?;
+                let last = self.last.as_ref().filter(|last| last.is_followed_by(request));
+                if let Some(earlier) = last.and_then(|last| last.difference.as_ref()) {
+                    difference.glide_from(earlier);
+                }
+                view_data.difference = Some(difference);
+            }
+            _ => {}
+        }
         Ok(self.last.insert(Arc::new(view_data)).clone())
     }
 }
@@ -194,6 +239,11 @@ impl Pending {
 }
 
 impl ViewData {
+    /// The maps in the grid.
+    pub fn drawn(&self) -> &Maps {
+        self.difference.as_ref().unwrap_or(&self.maps)
+    }
+
     /// The node that made the maps in sight. `None` where they are the source's own channels.
     pub fn node(&self) -> Option<&Node> {
         self.snapshot.graph.node(self.maps.id)
@@ -201,7 +251,8 @@ impl ViewData {
 
     pub fn map_name(&self, map: usize) -> Option<String> {
         let LayerId::HandBuilt(number) = self.graph.id(self.layer) else {
-            return self.condition(map).map(|condition| condition.to_string());
+            let condition = self.condition(map).filter(|_| self.difference.is_none());
+            return condition.map(|condition| condition.to_string());
         };
         let layers = &self.request.scene.layers[..=number];
         layers.iter().rfind(|layer| !layer.keeps_maps())?.map_name(map, self.maps.shape().c)

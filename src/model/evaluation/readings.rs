@@ -3,7 +3,7 @@
 
 use super::maps::Subject;
 use super::working::unfolded;
-use super::{Distribution, Maps, Request, Staged, ViewData, Working};
+use super::{Distribution, Maps, Request, Side, Staged, ViewData, Working};
 use crate::compute::engine::Snapshot;
 use crate::compute::gpu::{Batch, Finished, GpuError, Later};
 use crate::math::tensor::Index;
@@ -27,7 +27,7 @@ impl Readings {
         batch: &mut Batch,
         request: &Request,
         snapshot: &Snapshot,
-        staged: &Staged,
+        (staged, wiped): (&Staged, Option<&Side>),
         last: Option<&ViewData>,
     ) -> Result<Self, GpuError> {
         let Staged { ref graph, layer, selected, shown, sums: (sums, channel), .. } = *staged;
@@ -39,9 +39,9 @@ impl Readings {
         let earlier = last.filter(|last| last.rival.is_none() || last.is_followed_by(request));
         let (maps, extremes) =
             Maps::measure(batch, subject(shown), focus.range, earlier.map(|last| &last.maps))?;
-        let rival = staged.rival.as_ref().map(|rival| {
+        let rival = wiped.map(|side| {
             let earlier = earlier.and_then(|last| last.rival.as_ref());
-            Maps::measure(batch, subject(rival.shown), focus.range, earlier).map(|(maps, _)| maps)
+            Maps::measure(batch, side.subject(image), focus.range, earlier).map(|(maps, _)| maps)
         });
         let distribution = Distribution::measure(
             batch,
@@ -104,11 +104,12 @@ impl Readings {
             source: self.source.get(finished),
             maps,
             rival,
+            difference: None,
+            rival_problem: None,
             distribution: self.distribution.get(finished),
             pinned: responses.get(staged.map).copied(),
             responses,
             working: self.working.map(|it| it.get(finished)),
-            staged_rival: staged.rival,
         }
     }
 }

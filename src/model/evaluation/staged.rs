@@ -20,17 +20,7 @@ pub(super) struct Staged {
     pub shown: NodeId,
     /// The node and channel that hold the selected map's sums.
     pub sums: (NodeId, usize),
-    pub rival: Option<Rival>,
     pub map: usize,
-}
-
-/// The other side of a wipe.
-#[derive(Clone)]
-pub(super) struct Rival {
-    /// The nodes up to and with its own, which are slow to fuse again for every frame.
-    nodes: Arc<Graph>,
-    output: NodeId,
-    pub shown: NodeId,
 }
 
 impl Staged {
@@ -57,60 +47,26 @@ impl Staged {
         let plain = window.unwrap_or(graph.network.tensor(layer).expect("it is computed").node);
         let selected = graph.fusion().clone().reveal(&graph.network.plain, plain, &mut nodes);
 
-        let same_rival = same_scene
-            .filter(|last| (last.layer, last.request.focus.inspect) == (layer, focus.inspect))
-            .filter(|last| last.request.focus.rival == focus.rival)
-            .and_then(|last| last.staged_rival.clone());
-        let mut rival = match same_rival {
-            Some(same) => Some(same),
-            None => Rival::new(request, graph.id(layer), &nodes, selected)?,
-        };
-        let in_sight = |nodes: &mut Graph, id| {
-            if focus.before_activation { add_sums(nodes, id, None).0 } else { id }
-        };
-        if let Some(rival) = &mut rival {
-            nodes = Graph::clone(&rival.nodes);
-            rival.shown = in_sight(&mut nodes, rival.output);
-        }
-
         let map = focus.map.min(nodes.shape(selected).c - 1);
-        let shown = in_sight(&mut nodes, selected);
+        let shown =
+            if focus.before_activation { add_sums(&mut nodes, selected, None).0 } else { selected };
         let (sums, channel) = if shown == selected {
             add_sums(&mut nodes, selected, Some(map))
         } else {
             (shown, None)
         };
         let sums = (sums, channel.unwrap_or(map));
-        Ok((nodes, Self { graph, layer, selected, shown, sums, rival, map }))
-    }
-}
-
-impl Rival {
-    /// `own` are the scene's nodes, of which `selected` is the output of `layer`.
-    fn new(
-        request: &Request,
-        layer: LayerId,
-        own: &Graph,
-        selected: NodeId,
-    ) -> Result<Option<Self>, ShowError> {
-        let Some(layers) = &request.focus.rival else { return Ok(None) };
-        let scene = request.scene.rival(layers);
-        let mut nodes = own.clone();
-        let mut output = selected;
-        if scene != *request.scene {
-            let graph = scene.lower(request.frame.shape())?;
-            let plain =
-                graph.network.tensor(graph.nearest_computed(layer)).expect("it is computed");
-            let fusion = graph.network.fuse(&[plain.node], &mut nodes);
-            output = fusion.get(plain.node).expect("it is wanted");
-        }
-        Ok(Some(Self { nodes: Arc::new(nodes), output, shown: output }))
+        Ok((nodes, Self { graph, layer, selected, shown, sums, map }))
     }
 }
 
 /// The node that holds the sums of `id` before its activation, added if it is not `id` itself.
 /// Where only `map` is wanted and can be computed alone, also the channel that it is then.
-fn add_sums(graph: &mut Graph, id: NodeId, map: Option<usize>) -> (NodeId, Option<usize>) {
+pub(super) fn add_sums(
+    graph: &mut Graph,
+    id: NodeId,
+    map: Option<usize>,
+) -> (NodeId, Option<usize>) {
     let Some(node) = graph.node(id) else { return (id, None) };
     let sums = node.op.with_activation(Activation::None).filter(|sums| *sums != node.op);
     let Some(sums) = sums else { return (id, None) };

@@ -32,7 +32,7 @@ pub use lowering::{LayerId, SceneGraph};
 pub use network::NetworkChoice;
 use serde::{Deserialize, Serialize};
 pub use settings::{Shapes, TrainedSetting};
-pub use view::{Diverging, MapOrder, Mode, RangeMode, Sequential, View, Workspace, Zoom};
+pub use view::{Diverging, MapOrder, Mode, Other, RangeMode, Sequential, View, Workspace, Zoom};
 pub use weights::Weights;
 pub use work::Work;
 

@@ -80,9 +80,9 @@ impl View {
 
     /// Without what was chosen among the old layers' maps.
     pub fn for_other_layers(&self) -> Self {
-        let Self { layer, map, channel, pin, zoom, rival, .. } = Self::default();
-        let mode = if self.mode == Mode::Wipe { Mode::Maps } else { self.mode };
-        Self { layer, map, channel, pin, zoom, rival, mode, ..self.clone() }
+        let Self { layer, map, channel, pin, zoom, rival, other, .. } = Self::default();
+        let mode = if self.mode.compares() { Mode::Maps } else { self.mode };
+        Self { layer, map, channel, pin, zoom, rival, other, mode, ..self.clone() }
     }
 }
 

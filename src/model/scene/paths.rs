@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::SceneFile;
+use super::{Other, SceneFile};
 use crate::base::files;
 use crate::compute::kernel::Kernel;
 use crate::model::import::ModelSource;
@@ -25,7 +25,13 @@ impl SceneFile {
         let layers = scene.layers.iter_mut().chain(&mut view.rival).map(|layer| &mut layer.kernel);
         let kernels = edited.chain(layers).filter_map(Kernel::path_mut);
         let dumps = view.debug.case.dump.iter_mut().chain(&mut view.debug.case.other);
-        source.into_iter().chain(model).chain(kernels).chain(dumps)
+        let other = match &mut view.other {
+            Some(Other::Source(Source::File(path)) | Other::Model(ModelSource::File(path))) => {
+                Some(path)
+            }
+            _ => None,
+        };
+        source.into_iter().chain(other).chain(model).chain(kernels).chain(dumps)
     }
 
     /// Whether writing to `path` would destroy a file that the scene reads.

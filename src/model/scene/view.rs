@@ -2,6 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::debugging::Debugging;
 use super::{Bookmark, Layer, LayerId};
+use crate::model::import::ModelSource;
+use crate::source::Source;
 
 /// How a scene is looked at. It is saved beside the scene, and is not a step of undo.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,14 +30,25 @@ pub struct View {
     pub mode: Mode,
     pub opacity: f32,
     pub rgb: [usize; 3],
-    /// Where each tile turns from `rival`'s maps to the scene's, from 0 to 1.
+    /// Where each tile turns from the other side's maps to the scene's, from 0 to 1.
     pub wipe: f32,
     pub zoom: Zoom,
-    /// The hand-built layers as they were when the wipe began.
+    /// The hand-built layers as they were when the wipe or the difference began.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rival: Vec<Layer>,
+    /// What the scene is compared with, in place of those layers and the model as trained.
+    pub other: Option<Other>,
     pub lesson: Bookmark,
     pub debug: Debugging,
+}
+
+/// What takes the place of the scene's own on the other side of a wipe or a difference.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Other {
+    Source(Source),
+    /// As it was trained.
+    Model(ModelSource),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,6 +135,14 @@ pub enum Mode {
     #[strum(to_string = "RGB")]
     Rgb,
     Wipe,
+    Difference,
+}
+
+impl Mode {
+    /// Whether it has another side.
+    pub fn compares(self) -> bool {
+        matches!(self, Self::Wipe | Self::Difference)
+    }
 }
 
 impl Default for View {
@@ -147,6 +168,7 @@ impl Default for View {
             wipe: 0.5,
             zoom: Zoom::default(),
             rival: Vec::new(),
+            other: None,
             lesson: Bookmark::default(),
             debug: Debugging::default(),
         }

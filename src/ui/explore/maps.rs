@@ -78,8 +78,8 @@ impl MapsView {
             painter.multiply_opacity(0.35);
         }
         self.sheet.paint(&painter, &page, view_data, view, Some(cx.explained(view_data).c));
-        if view.mode == Mode::Maps {
-            let (maps, palette) = (&view_data.maps, Palette::new(view, ui.ctx()));
+        if matches!(view.mode, Mode::Maps | Mode::Difference) {
+            let (maps, palette) = (view_data.drawn(), Palette::new(view, ui.ctx()));
             let colour = |value, scale| palette.colour(value, scale);
             self.values.paint(
                 &painter,

@@ -4,6 +4,7 @@ mod histogram;
 mod input;
 mod maps;
 mod navigation;
+mod sides;
 mod toolbar;
 mod trace;
 mod values;

@@ -1,6 +1,7 @@
 use egui::{DragValue, Ui};
 use strum::VariantArray;
 
+use super::sides;
 use crate::draw::display::{Page, Palette, paint_ramp};
 use crate::math::conv::Activation;
 use crate::model::evaluation::{Scale, ViewData};
@@ -10,12 +11,12 @@ use crate::ui::{ViewContext, icon, widgets};
 
 pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     ui.horizontal(|ui| {
-        if widgets::segmented(ui, &mut cx.view.mode, Mode::VARIANTS, |mode| mode.to_string()) {
-            cx.view.rival = if cx.view.mode == Mode::Wipe {
-                cx.session.scene().layers.clone()
-            } else {
-                Vec::new()
-            };
+        let compared = cx.view.mode.compares();
+        widgets::segmented(ui, &mut cx.view.mode, Mode::VARIANTS, |mode| mode.to_string());
+        match (compared, cx.view.mode.compares()) {
+            (false, true) => cx.view.rival.clone_from(&cx.session.scene().layers),
+            (true, false) => cx.view.rival.clear(),
+            _ => {}
         }
         ui.scope(|ui| {
             if view_data.distribution.activation != Activation::None {
@@ -37,6 +38,7 @@ pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         });
     });
     second_line(ui, cx, view_data);
+    sides::problem(ui, view_data);
 }
 
 /// What the mode needs, and the pages if there are several.
@@ -61,21 +63,7 @@ fn second_line(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
                         .labelled_by(label.id);
                 }
             }
-            Mode::Wipe => {
-                let is_trained = view.layer.hand_built().is_none();
-                ui.weak(if is_trained { "As trained" } else { "Kept" });
-                widgets::rail(ui, "Wipe position", egui::Slider::new(&mut view.wipe, 0.0..=1.0));
-                ui.weak(if is_trained { "Edited" } else { "Current" });
-                let differs = view.rival != cx.session.scene().layers;
-                if !is_trained
-                    && ui.add_enabled(differs, egui::Button::new("Keep the current")).clicked()
-                {
-                    view.rival.clone_from(&cx.session.scene().layers);
-                }
-                if cx.session.scene().rival(&view.rival) == *cx.session.scene() {
-                    widgets::note(ui, "Now change a setting.");
-                }
-            }
+            Mode::Wipe | Mode::Difference => sides::show(ui, cx),
         }
         if has_pages {
             widgets::flush_right(ui, |ui| pager(ui, cx, view_data, length));
@@ -102,7 +90,7 @@ fn pager(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, length: usize)
 }
 
 fn display_options(ui: &mut Ui, view: &mut View, view_data: &ViewData) {
-    let selected = view_data.maps.scales[view.map.min(view_data.maps.shape().c - 1)];
+    let selected = view_data.drawn().scales[view.map.min(view_data.maps.shape().c - 1)];
     let locked = if let RangeMode::Locked(_) = view.range {
         view.range
     } else {

@@ -16,3 +16,4 @@ mod random_use;
 mod readouts;
 mod sources;
 mod trained_layers;
+mod two_at_once;

@@ -1,0 +1,61 @@
+//! Reads a model again when its files change, so that a training run can be watched.
+
+use super::Session;
+use crate::model::evaluation::ViewData;
+use crate::model::import::{Model, ModelSource, Watch};
+use crate::model::network::Network;
+use crate::model::scene::{LayerId, Other};
+
+impl Session {
+    /// Watches the scene's model and the one that it is compared with, and takes in their changes.
+    pub(super) fn follow_models(&mut self) {
+        let other = match self.view.other.as_ref().filter(|_| self.view.mode.compares()) {
+            Some(Other::Model(model)) => Some(model),
+            _ => None,
+        };
+        let own = self.scene.network.as_ref().map(|choice| &choice.model);
+        let wanted: Vec<_> = own.into_iter().chain(other).cloned().collect();
+        self.watches.retain(|watch| wanted.contains(watch.source()));
+        for source in wanted {
+            if self.watches.iter().all(|watch| *watch.source() != source) {
+                self.watches.push(Watch::new(source, self.waker.callback()));
+            }
+        }
+        // Checkpoints may come faster than they are computed, and each would cancel the last.
+        if !self.is_answered() {
+            return;
+        }
+        let changes_of = |watch: &Watch| (watch.source().clone(), watch.take_changes());
+        for (source, changes) in Vec::from_iter(self.watches.iter().map(changes_of)) {
+            if let Some(model) = changes.newest {
+                self.reload(&source, &model);
+            }
+            if let Some(error) = changes.failure {
+                self.complain(format_args!("{error}. Its last good version stays in use."));
+            }
+        }
+    }
+
+    fn reload(&mut self, source: &ModelSource, model: &Model) {
+        if let Some(choice) = self.scene.network.as_mut().filter(|it| it.model == *source) {
+            choice.fixed_size = model.fixed_size();
+        }
+        self.dumps = None;
+        self.read_files_again();
+        self.tell(format_args!("{} has changed, and was read again", source.title()));
+    }
+
+    /// `new` may be of another version of the model, with more or fewer layers before the selected one.
+    pub(super) fn keep_selected_name(&mut self, new: &ViewData) {
+        let LayerId::Trained(number) = self.view.layer else { return };
+        let Some(old) = self.view_data_of_the_model() else { return };
+        let name = |network: &Network| Some(network.trained_layers().get(number)?.name.clone());
+        let (old, new) = (&old.graph.network, &new.graph.network);
+        if let Some(found) =
+            name(old).filter(|_| name(old) != name(new)).and_then(|it| new.find(&it).ok())
+        {
+            self.view.layer = LayerId::Trained(found);
+            self.freshness.outdate();
+        }
+    }
+}
