@@ -6,6 +6,7 @@ mod glue;
 mod pieces;
 mod rows;
 mod staging;
+mod threads;
 mod tile;
 mod window;
 
@@ -78,7 +79,7 @@ impl Layer {
             Work::Glue(_) => Cut::for_cores(&self.op, shape.h, 1),
         };
         let residual = self.op.conv().and(operands.inputs.get(1));
-        pieces::in_parallel(Piece::all(shape, band, cut, output), |mut piece| {
+        threads::in_parallel(Piece::all(shape, band, cut, output), |mut piece| {
             if is_stopped() {
                 return;
             }

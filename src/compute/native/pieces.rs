@@ -1,7 +1,6 @@
 //! Shares a band's output among the cores. No sum is split, so results do not depend on their number.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use super::Quad;
 use crate::compute::plan::Band;
@@ -86,16 +85,4 @@ impl<'a> Piece<'a> {
             plane.chunks_mut(width).zip(top..).map(move |(row, y)| (quad, y, row))
         })
     }
-}
-
-/// The calling thread works too. A parallel iterator would put it to sleep, and a network would
-/// wait for it to wake after every layer.
-pub(super) fn in_parallel<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
-    let threads = rayon::current_num_threads().min(items.len());
-    let items = Mutex::new(items.into_iter());
-    let drain = || std::iter::from_fn(|| items.lock().unwrap().next()).for_each(&work);
-    rayon::in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| drain()));
-        drain();
-    });
 }
