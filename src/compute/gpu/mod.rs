@@ -59,7 +59,7 @@ pub enum GpuError {
     CannotPresent(String),
     #[error("the GPU could not be opened: {0}")]
     Open(String),
-    #[error("the GPU ran out of memory: use a smaller picture, fewer maps or a larger stride")]
+    #[error("there is not enough memory: use a smaller picture, fewer maps or a larger stride")]
     OutOfMemory,
     #[error("the GPU was lost, perhaps for want of memory or to a kernel that ran too long")]
     Lost,

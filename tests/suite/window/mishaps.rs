@@ -211,7 +211,7 @@ mod on_linux {
             limit(libc::RLIMIT_AS, pages * 4096 + (400 << 20));
             window.change_layer(0, |layer| layer.maps = 4096);
             window.settle();
-            assert!(window.says("GPU ran out of memory") && window.maps() == maps);
+            assert!(window.says("not enough memory") && window.maps() == maps);
             assert_eq!(window.session().scene().layers[0].maps, 4096);
             window.press(Modifiers::COMMAND, Key::Z);
             assert!(window.session().problem().is_none() && window.maps() == maps);
