@@ -15,6 +15,7 @@ const EXAMPLES: &[(&str, &str)] = &[
         "run x.npy --weights w.npy --kernel packed-conv --raw -o dump.npy",
     ),
     ("Get a network's scores", "run photo.jpg --net model.onnx -o scores.npy"),
+    ("See what its layers are called", "layers --net model.onnx"),
     ("Read a picture as (1, 3, 224, 224)", "convert photo.jpg --resize 224,224 -o photo.npy"),
     ("Pack a tensor for your engine", "convert x.npy --to nc4hw4 -o packed.npy"),
     ("Unpack it again", "convert packed.npy --from nc4hw4 --shape 1,3,16,16 -o back.npy"),

@@ -9,6 +9,7 @@ mod devices;
 mod diagnose;
 mod examples;
 mod flags;
+mod layers;
 mod lesson;
 mod logging;
 mod network;
@@ -39,6 +40,8 @@ struct Cli {
 enum Command {
     /// Run a layer or a scene, and write the result
     Run(Box<run::Args>),
+    /// List a network's layers, by the names that --layer takes
+    Layers(layers::Args),
     /// Write any picture, tensor or typed matrix as a float32 .npy
     Convert(convert::Args),
     /// Find the layout of a kernel's output, compare it with the reference, and name the bug
@@ -77,6 +80,7 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         None => window::run(cli.window),
         Some(Command::Run(args)) => run::run(*args),
+        Some(Command::Layers(args)) => layers::run(args),
         Some(Command::Convert(args)) => convert::run(args),
         Some(Command::Diagnose(args)) => diagnose::run(*args),
         Some(Command::Check(args)) => check::run(args),

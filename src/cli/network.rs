@@ -55,6 +55,14 @@ pub(super) fn open_model(argument: &OsStr) -> Result<NetworkChoice> {
     Ok(NetworkChoice::new(source, &model))
 }
 
+/// The layer that `--layer` names.
+fn find_layer(network: &Network, name: &str) -> Result<usize> {
+    if let Some(caveat) = network.caveat(name) {
+        eprintln!("--layer: {caveat}");
+    }
+    network.find(name).context("--layer")
+}
+
 impl NetworkFlags {
     pub(super) fn apply(&self, scene: &mut Scene) -> Result<()> {
         if let Some(argument) = &self.net {
@@ -98,7 +106,7 @@ impl NetworkFlags {
     }
 
     pub(super) fn layer(&self, network: &Network) -> Result<Option<usize>> {
-        self.layer.as_deref().map(|name| network.find(name).context("--layer")).transpose()
+        self.layer.as_deref().map(|name| find_layer(network, name)).transpose()
     }
 
     fn are_given(&self) -> bool {

@@ -1,6 +1,5 @@
 //! Compares another engine's per-layer dumps with our own values.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -12,7 +11,7 @@ use crate::compute::graph::NodeId;
 use crate::diagnose::Dump;
 use crate::math::tensor::{Element, Frame, Index, Precision, Tensor, distance};
 use crate::math::tolerance::Tolerance;
-use crate::model::network::Network;
+use crate::model::network::{Network, words};
 use crate::model::scene::{LayerId, View};
 use crate::source::SourceError;
 
@@ -95,9 +94,6 @@ impl Network {
 
     fn dumps_in(&self, folder: &Path) -> Result<(Vec<LayerDump>, Vec<String>), CompareError> {
         let unreadable = |cause| CompareError::Folder { folder: folder.into(), cause };
-        let aliases = self.model.iter().flat_map(|model| model.aliases.keys());
-        let names = aliases.chain(self.trained_layers().iter().map(|layer| &layer.name));
-        let by_words: HashMap<_, _> = names.map(|name| (words(name), name.as_str())).collect();
         let (mut dumps, mut strays) = (Vec::new(), Vec::new());
         for entry in folder.read_dir().map_err(unreadable)? {
             let path = entry.map_err(unreadable)?.path();
@@ -105,9 +101,7 @@ impl Network {
             if stem.starts_with('.') || !["npy", "bin"].contains(&&*files::extension(&path)) {
                 continue;
             }
-            let layer =
-                self.find(&stem).ok().or_else(|| self.find(by_words.get(&words(&stem))?).ok());
-            match layer.filter(|&layer| self.tensor(layer).is_ok()) {
+            match self.find_loosely(&stem).filter(|&layer| self.tensor(layer).is_ok()) {
                 Some(layer) => dumps.push((layer, path)),
                 None => strays.push(stem),
             }
@@ -120,11 +114,6 @@ impl Network {
         strays.sort();
         Ok((dumps, strays))
     }
-}
-
-fn words(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("_")
 }
 
 impl Comparison {

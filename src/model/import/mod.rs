@@ -3,6 +3,7 @@
 mod foreign;
 mod hub;
 mod model;
+mod modules;
 mod onnx;
 mod tensors;
 mod timm;

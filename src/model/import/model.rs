@@ -18,8 +18,6 @@ pub struct Model {
     /// Tensors that the file names but that we cannot have, and why.
     pub lacking: HashMap<String, String>,
     pub outputs: Vec<String>,
-    /// Further names of tensors: a block's name stands for its last layer's.
-    pub aliases: HashMap<String, String>,
     /// What the model's configuration asks for.
     pub statistics: Option<Statistics>,
     /// The files beside its own that hold its weights.
@@ -35,6 +33,10 @@ pub struct Step {
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub attributes: BTreeMap<String, Attribute>,
+    /// The paths of the author's modules that it is part of, outermost first.
+    pub modules: Vec<String>,
+    /// The path of its convolution, if the exporter has folded a batch norm into that.
+    pub folded: Option<String>,
 }
 
 #[derive(Clone, Debug)]

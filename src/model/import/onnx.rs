@@ -9,6 +9,7 @@ use rten_onnx::onnx::{
     AttributeProto, AttributeType, DataLocation, DataType, ModelProto, NodeProto, TensorProto,
 };
 
+use super::modules::{self, Origin};
 use super::{Attribute, Cause, MAX_BYTES, Model, Step, read_file, wire};
 use crate::math::tensor::{Array, Number, count_of};
 
@@ -21,7 +22,9 @@ struct Reader {
 }
 
 pub(super) fn read(path: &Path) -> Result<Model, Cause> {
-    let (proto, size) = parse(read_file(path)?)?;
+    let file = read_file(path)?;
+    let scopes = wire::node_metadata(&file, modules::SCOPES_KEY);
+    let (proto, size) = parse(file)?;
     let folder = |file: PathBuf| file.parent().unwrap_or(&file).canonicalize();
     let folders = [folder(std::path::absolute(path)?)?, folder(path.canonicalize()?)?];
     let mut reader = Reader {
@@ -69,7 +72,10 @@ pub(super) fn read(path: &Path) -> Result<Model, Cause> {
         inputs.map(|(name, _)| (name, "is a second input, and only the first is fed".into())),
     );
 
+    let names = graph.node.iter().map(|node| node.name.clone().unwrap_or_default());
+    let origins: Vec<_> = names.zip(scopes).map(|(name, scopes)| Origin { name, scopes }).collect();
     model.steps = graph.node.into_iter().map(|node| reader.step(node)).collect::<Result<_, _>>()?;
+    modules::assign(&mut model.steps, &origins);
     model.outputs = graph.output.into_iter().filter_map(|output| output.name).collect();
     model.external_files = reader.external_files;
     if model.outputs.is_empty() { Err(lacks("output")) } else { Ok(model) }
@@ -122,7 +128,13 @@ impl Reader {
             Ok((proto.name.clone().unwrap_or_default(), self.attribute(proto)?))
         };
         let attributes = node.attribute.into_iter().map(named).collect::<Result<_, Cause>>()?;
-        Ok(Step { operator, inputs: node.input, outputs: node.output, attributes })
+        Ok(Step {
+            operator,
+            inputs: node.input,
+            outputs: node.output,
+            attributes,
+            ..Step::default()
+        })
     }
 
     fn attribute(&mut self, proto: AttributeProto) -> Result<Attribute, Cause> {

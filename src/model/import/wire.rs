@@ -98,6 +98,26 @@ fn rewrite(message: Message, mut bytes: &[u8], out: &mut Vec<u8>) -> Option<()> 
     Some(())
 }
 
+/// Each node's value for `key` among its metadata, which the parser skips.
+pub(super) fn node_metadata(model: &[u8], key: &str) -> Vec<Option<String>> {
+    let value = |node| {
+        let entry =
+            fields(node, 9).find(|entry| fields(entry, 1).any(|it| it == key.as_bytes()))?;
+        String::from_utf8(fields(entry, 2).next()?.into()).ok()
+    };
+    let graph = fields(model, 7).last().unwrap_or_default();
+    fields(graph, 1).map(value).collect()
+}
+
+/// The texts or messages that have this number in a message, as far as its framing is whole.
+fn fields(mut message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
+    let all = std::iter::from_fn(move || {
+        let tag = read_varint(&mut message).ok()?;
+        Some((tag, take(tag & 7, &mut message)?))
+    });
+    all.filter_map(move |(tag, value)| (tag == number << 3 | LENGTH).then_some(value))
+}
+
 /// Splits off one value, without its length if it has one.
 fn take<'a>(wire_type: u64, bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = match wire_type {

@@ -120,12 +120,9 @@ impl<'a> Builder<'a> {
         self.values.insert(name, tensor.clone().map(Value::Computed));
         self.numbers.insert(name, self.layers.len());
         self.layers.push(NamedLayer {
-            name: name.into(),
-            operator: operator.into(),
-            inputs,
-            tensor,
             window,
             activation: edited.or(trained.map(|(activation, _)| activation)),
+            ..NamedLayer::new(name, operator, inputs, tensor)
         });
     }
 

@@ -1,17 +1,19 @@
-//! A network as a picture: cards on a grid, each a fused node with the layers that went into it.
+//! A network as a row of cards, each a fused node with the layers that went into it.
 
 use std::collections::HashSet;
 
-use super::{FusionMap, Network};
+use super::{FusionMap, NamedLayer, Network};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Card {
+    pub title: String,
     /// In the order that they run. Only the last is there in the fused graph.
     pub layers: Vec<usize>,
     /// The cards that it reads.
     pub inputs: Vec<usize>,
-    pub column: usize,
-    pub lane: usize,
+    /// The module that it is a step of, if that is best seen whole: one such as GroupNorm, which has
+    /// no modules inside it, or an attention block.
+    pub unit: Option<String>,
 }
 
 impl Card {
@@ -21,7 +23,7 @@ impl Card {
 }
 
 impl Network {
-    /// Of the trained layers, in the order that they run. Each stands in the column after its latest input.
+    /// Of the trained layers, in the order that they run.
     pub fn cards(&self, fusion: &FusionMap) -> Vec<Card> {
         // A layer that was fused away goes with its last reader.
         let mut owners: Vec<_> = (0..self.trained).collect();
@@ -37,8 +39,8 @@ impl Network {
         let mut members = vec![Vec::new(); owners.len()];
         owners.iter().enumerate().for_each(|(layer, &owner)| members[owner].push(layer));
 
+        let units = self.units();
         let (mut cards, mut numbers) = (Vec::<Card>::new(), vec![None; owners.len()]);
-        let mut taken = HashSet::new();
         for (owner, layers) in
             members.into_iter().enumerate().filter(|(_, layers)| !layers.is_empty())
         {
@@ -46,13 +48,35 @@ impl Network {
             let mut inputs: Vec<usize> = read.filter_map(|&input| numbers[owners[input]]).collect();
             inputs.sort_unstable();
             inputs.dedup();
-            let column = inputs.iter().map(|&input| cards[input].column + 1).max().unwrap_or(0);
-            let wish = inputs.iter().map(|&input| cards[input].lane).min().unwrap_or(0);
-            let lane =
-                (wish..).find(|&lane| taken.insert((column, lane))).expect("lanes never end");
+            let first = &self.layers[layers[0]];
+            // A linear layer's product and its bias are one card, which has the module's name.
+            let mut titles = layers.iter().map(|&layer| self.layers[layer].title.as_str());
+            let title = titles.find(|&title| Some(title) == first.module()).unwrap_or(&first.title);
+            let unit = first.modules.iter().find(|path| units.contains(path.as_str())).cloned();
             numbers[owner] = Some(cards.len());
-            cards.push(Card { layers, inputs, column, lane });
+            cards.push(Card { title: title.into(), layers, inputs, unit });
         }
         cards
+    }
+
+    /// See [`Card::unit`].
+    fn units(&self) -> HashSet<&str> {
+        let layers = || self.trained_layers().iter();
+        let containers: HashSet<_> = layers()
+            .flat_map(|layer| {
+                layer
+                    .modules
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|&path| Some(path) != layer.module())
+            })
+            .collect();
+        let attends = |layer: &NamedLayer| {
+            ["MatMul", "Einsum", "Attention"].contains(&&*layer.operator) && layer.inputs.len() > 1
+        };
+        let unit = |layer| {
+            NamedLayer::module(layer).filter(|path| attends(layer) || !containers.contains(path))
+        };
+        layers().filter_map(unit).collect()
     }
 }

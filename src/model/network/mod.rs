@@ -8,6 +8,7 @@ mod edit;
 mod fuse;
 mod intake;
 mod lower;
+mod names;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,8 +19,8 @@ pub use edit::Edit;
 pub use fuse::{FusionMap, Unfolded};
 pub use lower::Refusal;
 use lower::{Lowering, Value};
+pub use names::words;
 
-use crate::base::names::nearest_names;
 use crate::compute::graph::{Edge, Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
 use crate::math::conv::Activation;
@@ -51,7 +52,13 @@ pub struct Stop {
 /// A named tensor that depends on the input.
 #[derive(Clone, Debug)]
 pub struct NamedLayer {
+    /// Its tensor's, under which scenes keep its edits.
     pub name: String,
+    /// What the user reads: the path of the module that it ends, or a path and its operator.
+    pub title: String,
+    /// As in [`Step`](crate::model::import::Step).
+    pub modules: Vec<String>,
+    pub folded: Option<String>,
     /// As ONNX calls it, or "Input".
     pub operator: String,
     /// The layers that it reads.
@@ -102,7 +109,8 @@ impl Network {
     }
 
     pub fn new(model: Arc<Model>, settings: Settings) -> Result<Self, NetworkError> {
-        let (plain, layers) = builder::build(&model, &settings)?;
+        let (plain, mut layers) = builder::build(&model, &settings)?;
+        names::entitle(&mut layers, &model);
         Ok(Self {
             model: Some(model),
             trained: layers.len(),
@@ -128,6 +136,11 @@ impl Network {
     /// For an input that it is likely to take. Its layers have the same numbers for any other.
     pub fn outline(model: Arc<Model>) -> Result<Self, NetworkError> {
         let input = model.usual_input();
+        Self::outline_for(model, input)
+    }
+
+    /// Unedited, for a tensor that goes in as it is.
+    pub fn outline_for(model: Arc<Model>, input: Shape) -> Result<Self, NetworkError> {
         Self::new(
             model,
             Settings {
@@ -152,16 +165,6 @@ impl Network {
     /// The input and the model's layers.
     pub fn trained_layers(&self) -> &[NamedLayer] {
         &self.layers[..self.trained]
-    }
-
-    /// A trained layer, by its tensor's name or its module's path.
-    pub fn find(&self, name: &str) -> Result<usize, NetworkError> {
-        let alias = self.model.as_ref().and_then(|model| model.aliases.get(name));
-        let own = alias.map_or(name, String::as_str);
-        self.trained_layers().iter().position(|layer| layer.name == own).ok_or_else(|| {
-            let names = self.trained_layers().iter().map(|layer| layer.name.clone()).collect();
-            NetworkError::NoLayer { name: name.into(), near: nearest_names(name, names) }
-        })
     }
 
     /// The model's first output or, with no model, the input.
@@ -226,14 +229,22 @@ impl Network {
 }
 
 impl NamedLayer {
-    fn of_node(name: &str, operator: &str, inputs: Vec<usize>, node: NodeId, shape: Shape) -> Self {
+    /// In no module, with no window or activation.
+    fn new(name: &str, operator: &str, inputs: Vec<usize>, tensor: Result<Edge, Stop>) -> Self {
         Self {
             name: name.into(),
+            title: name.into(),
+            modules: Vec::new(),
+            folded: None,
             operator: operator.into(),
             inputs,
-            tensor: Ok(Edge { node, ty: shape.into() }),
+            tensor,
             window: None,
             activation: None,
         }
+    }
+
+    fn of_node(name: &str, operator: &str, inputs: Vec<usize>, node: NodeId, shape: Shape) -> Self {
+        Self::new(name, operator, inputs, Ok(Edge { node, ty: shape.into() }))
     }
 }

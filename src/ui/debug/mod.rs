@@ -102,7 +102,7 @@ fn offer_a_convolution(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) 
         };
         ui.weak("The selected layer is neither.");
         ui.add_space(8.0);
-        let name = short_name(&view_data.graph.network.layers[layer].name, 60);
+        let name = short_name(&view_data.graph.network.layers[layer].title, 60);
         if ui.add(egui::Button::new(format!("Open {name}")).selected(true)).clicked() {
             cx.send(Command::SelectLayer(view_data.graph.id(layer)));
         }

@@ -1,17 +1,21 @@
-//! One card of the graph's picture: a fused layer with its shape, its time and what ails it.
+//! One card of the graph's picture: a fused layer or a closed module, with its shape, its time and
+//! what ails it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use egui::text::{LayoutJob, TextWrapping};
-use egui::{Align2, Color32, Painter, Rect, Stroke, Ui, Vec2, pos2, vec2};
+use egui::{Align2, Color32, Painter, Rect, Stroke, StrokeKind, Ui, Vec2, pos2, vec2};
 
+use super::row::Slot;
 use super::{operator_title, short_name};
 use crate::debug::compare::Comparison;
 use crate::draw::display::{number, theme};
 use crate::model::evaluation::ViewData;
-use crate::model::network::{Card, NamedLayer};
 use crate::ui::{icon, widgets};
+
+/// A tooltip lists no more layers than this.
+const MOST_LISTED: usize = 8;
 
 /// What drawing a card needs.
 pub(super) struct Scenery<'a> {
@@ -20,126 +24,144 @@ pub(super) struct Scenery<'a> {
     pub colours: theme::Colours,
 }
 
+/// How a verdict shows on a card and in the overview.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    pub symbol: &'static str,
+    pub colour: Color32,
+    pub is_fault: bool,
+}
+
 impl Scenery<'_> {
-    pub(super) fn time(&self, card: &Card) -> Duration {
-        let outputs = &self.view_data.snapshot.outputs;
-        self.view_data.graph.nodes_of(card.last()).filter_map(|node| outputs[node.0].time).sum()
+    pub(super) fn time(&self, slot: &Slot) -> Duration {
+        let ViewData { graph, snapshot, .. } = self.view_data;
+        let nodes =
+            graph.cards()[slot.cards.clone()].iter().flat_map(|it| graph.nodes_of(it.last()));
+        nodes.filter_map(|node| snapshot.outputs[node.0].time).sum()
     }
 
-    /// `None` if it has no dump.
-    pub(super) fn differs(&self, card: &Card) -> Option<bool> {
+    /// The worst of these layers'. `None` if none has a dump.
+    pub(super) fn verdict(&self, layers: &[usize]) -> Option<Mark> {
         let findings = self.comparison.iter().flat_map(|comparison| &comparison.findings);
-        findings
-            .filter(|finding| card.layers.contains(&finding.layer))
-            .map(|finding| finding.differs)
-            .max()
+        let own = findings.filter(|finding| layers.contains(&finding.layer));
+        Some(match own.map(|finding| finding.differs).max()? {
+            true => Mark { symbol: icon::ALERT, colour: self.colours.bad, is_fault: true },
+            false => Mark { symbol: icon::CHECK, colour: self.colours.good, is_fault: false },
+        })
     }
 
-    /// Gives the place of its thumbnail.
-    pub(super) fn paint_card(
+    /// Its result's axes and its time, or why it has neither.
+    pub(super) fn details(&self, slot: &Slot) -> String {
+        let layers = &self.view_data.graph.network.layers;
+        match &layers[slot.last()].tensor {
+            Err(stop) if slot.layers.iter().any(|&layer| layers[layer].name == stop.name) => {
+                format!("{}: cannot run", stop.operator)
+            }
+            Err(_) => "waiting for its input".into(),
+            Ok(tensor) => {
+                let all = tensor.ty.dims();
+                let dims = all.strip_prefix(&[1]).filter(|dims| !dims.is_empty()).unwrap_or(all);
+                let dims: Vec<_> = dims.iter().map(usize::to_string).collect();
+                let time = Some(self.time(slot)).filter(|time| !time.is_zero());
+                let time = time.map(|time| format!(" · {}", number::time(time)));
+                dims.join("×") + &time.unwrap_or_default()
+            }
+        }
+    }
+
+    /// A closed module looks like a pile of cards.
+    pub(super) fn paint_back(
         &self,
         painter: &Painter,
-        card: &Card,
+        slot: &Slot,
         rect: Rect,
         is_selected: bool,
         is_hovered: bool,
-    ) -> Rect {
-        let (colours, network) = (self.colours, &self.view_data.graph.network);
+    ) {
+        let colours = self.colours;
         let fill = match (is_selected, is_hovered) {
             (true, _) => colours.control.lerp_to_gamma(colours.accent, 0.3),
             (false, true) => colours.hovered,
             (false, false) => colours.control,
         };
-        let stroke = if is_selected { Stroke::new(1.0, colours.accent) } else { Stroke::NONE };
-        painter.rect(rect, 7, fill, stroke, egui::StrokeKind::Inside);
-        let thumbnail =
-            Rect::from_min_size(rect.min + vec2(4.0, 4.0), Vec2::splat(rect.height() - 8.0));
-        painter.rect_filled(thumbnail, 3, colours.canvas);
-
-        let (first, last) = (&network.layers[card.layers[0]], &network.layers[card.last()]);
-        let (details, colour) = match &last.tensor {
-            Err(stop) if stop.name == last.name => {
-                (format!("{}: cannot run", stop.operator), colours.bad)
-            }
-            Err(_) => ("waiting for its input".into(), colours.weak),
-            Ok(tensor) => {
-                let all = tensor.ty.dims();
-                let dims = all.strip_prefix(&[1]).filter(|dims| !dims.is_empty()).unwrap_or(all);
-                let dims: Vec<_> = dims.iter().map(usize::to_string).collect();
-                let time = Some(self.time(card)).filter(|time| !time.is_zero());
-                let time =
-                    time.map(|time| format!(" · {}", number::time(time))).unwrap_or_default();
-                (dims.join("×") + &time, if is_selected { colours.text } else { colours.weak })
-            }
-        };
-        let symbol = match &last.tensor {
-            Ok(tensor) if network.plain.shape(tensor.node).area() > 1 => "",
-            Ok(_) => "1×1",
-            Err(_) => icon::ALERT,
-        };
-        painter.text(
-            thumbnail.center(),
-            Align2::CENTER_CENTER,
-            symbol,
-            theme::regular(11.0),
-            colour,
-        );
-
-        let edits = self.view_data.request.scene.network.iter().map(|choice| &choice.edits);
-        let is_edited = edits
-            .flat_map(|edits| edits.keys())
-            .any(|name| card.layers.iter().any(|&l| network.layers[l].name == *name));
-        let line = |text: String, font, colour: Color32, y: f32| {
-            let mut job = LayoutJob::simple_singleline(text, font, colour);
-            job.wrap = TextWrapping::truncate_at_width(rect.right() - thumbnail.right() - 10.0);
-            painter.galley(
-                pos2(thumbnail.right() + 6.0, rect.top() + y),
-                painter.layout_job(job),
-                colour,
-            );
-        };
-        // A name that is only a number says less than the operator does.
-        let is_named = first.name.contains(char::is_alphabetic);
-        let title = if is_named {
-            short_name(module_of(first), 20)
-        } else {
-            format!("{} {}", operator_title(&first.operator), first.name)
-        };
-        line(
-            title,
-            theme::strong(11.0),
-            if is_edited { colours.filter } else { colours.text },
-            5.0,
-        );
-        line(details, theme::regular(10.5), colour, 21.0);
-        if let Some(differs) = self.differs(card) {
-            let (symbol, colour) =
-                if differs { (icon::ALERT, colours.bad) } else { (icon::CHECK, colours.good) };
-            let centre = rect.right_top() + vec2(-9.0, 10.0);
-            painter.circle_filled(centre, 8.0, fill);
-            painter.text(centre, Align2::CENTER_CENTER, symbol, theme::regular(13.0), colour);
+        if slot.cards.len() > 1 {
+            let behind = rect.shrink2(vec2(6.0, 0.0)).translate(vec2(0.0, -3.5));
+            painter.rect_filled(behind, 6, colours.hovered.lerp_to_gamma(colours.weak, 0.15));
         }
-        thumbnail
+        let fault = self.verdict(&slot.layers).filter(|mark| mark.is_fault);
+        let edge = is_selected.then_some(colours.accent).or(fault.map(|mark| mark.colour));
+        let stroke = edge.map_or(Stroke::NONE, |colour| Stroke::new(1.0, colour));
+        painter.rect(rect, 7, fill, stroke, StrokeKind::Inside);
     }
 
-    pub(crate) fn tooltip(&self, ui: &mut Ui, card: &Card) {
-        for layer in card.layers.iter().map(|&layer| &self.view_data.graph.network.layers[layer]) {
-            ui.label(format!("{}: {}", operator_title(&layer.operator), layer.name));
+    /// Gives the place of its thumbnail.
+    pub(super) fn paint_face(
+        &self,
+        painter: &Painter,
+        slot: &Slot,
+        rect: Rect,
+        is_selected: bool,
+    ) -> Rect {
+        let (colours, network) = (self.colours, &self.view_data.graph.network);
+        let square =
+            Rect::from_min_size(rect.min + vec2(4.0, 4.0), Vec2::splat(rect.height() - 8.0));
+        painter.rect_filled(square, 3, colours.canvas);
+        let is_own = |name: &String| slot.layers.iter().any(|&it| network.layers[it].name == *name);
+        let (symbol, ink) = match network.shape(slot.last()) {
+            Ok(shape) => (
+                if shape.area() > 1 { "" } else { "1×1" },
+                if is_selected { colours.text } else { colours.weak },
+            ),
+            Err(stop) => (icon::ALERT, if is_own(&stop.name) { colours.bad } else { colours.weak }),
+        };
+        painter.text(square.center(), Align2::CENTER_CENTER, symbol, theme::regular(11.0), ink);
+
+        let left = square.right() + 6.0;
+        let mut right = rect.right() - 4.0;
+        let mut details =
+            LayoutJob::simple_singleline(self.details(slot), theme::regular(10.5), ink);
+        details.wrap = TextWrapping::truncate_at_width(right - left);
+        painter.galley(pos2(left, rect.top() + 21.0), painter.layout_job(details), ink);
+        if let Some(Mark { symbol, colour, .. }) = self.verdict(&slot.layers) {
+            let corner = pos2(right - 1.0, rect.top() + 4.0);
+            right = painter
+                .text(corner, Align2::RIGHT_TOP, symbol, theme::regular(13.0), colour)
+                .left();
         }
-        if let Err(stop) = self.view_data.graph.network.tensor(card.last()) {
+
+        let choice = self.view_data.request.scene.network.as_ref();
+        let is_edited = choice.is_some_and(|choice| choice.edits.keys().any(is_own));
+        let ink = if is_edited { colours.filter } else { colours.text };
+        // A name that is only a number says less than the operator does.
+        let title = match slot.title.contains(char::is_alphabetic) {
+            true => slot.title.into(),
+            false => {
+                let operator = operator_title(&network.layers[slot.layers[0]].operator);
+                format!("{} {operator}", slot.title)
+            }
+        };
+        let mut titles = (4..=28).rev().map(|most| short_name(&title, most));
+        let layout = |title| painter.layout_no_wrap(title, theme::strong(11.0), ink);
+        let fits = |title: &String| layout(title.clone()).size().x <= right - left;
+        let title = titles.find(fits).unwrap_or_default();
+        painter.galley(pos2(left, rect.top() + 5.0), layout(title), ink);
+        square
+    }
+
+    pub(super) fn tooltip(&self, ui: &mut Ui, slot: &Slot) {
+        let network = &self.view_data.graph.network;
+        for layer in slot.layers.iter().take(MOST_LISTED).map(|&layer| &network.layers[layer]) {
+            ui.label(format!("{}: {}", operator_title(&layer.operator), layer.title));
+        }
+        if slot.layers.len() > MOST_LISTED {
+            ui.weak(format!("and {} more", slot.layers.len() - MOST_LISTED));
+        }
+        let result = &network.layers[slot.last()];
+        if result.name != result.title {
+            ui.weak(format!("Its tensor is {}", result.name));
+        }
+        if let Err(stop) = &result.tensor {
             ui.colored_label(self.colours.bad, widgets::sentence(stop));
         }
-    }
-}
-
-/// PyTorch's exporter names a tensor after its module, and then after its operator.
-fn module_of(layer: &NamedLayer) -> &str {
-    match layer.name.rsplit_once('/') {
-        Some((module, last))
-            if layer.operator == "Conv" && last.starts_with("Conv") && !module.is_empty() =>
-        {
-            module
-        }
-        _ => &layer.name,
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         });
     });
     if let Some(first) = comparison.first_difference() {
-        let name = short_name(&view_data.graph.network.layers[first.layer].name, 24);
+        let name = short_name(&view_data.graph.network.layers[first.layer].title, 24);
         if ui
             .button(format!("First: {name}"))
             .accessible_name("Go to the first layer that differs")

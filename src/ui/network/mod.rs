@@ -8,9 +8,12 @@ mod dumps;
 mod filters;
 mod graph;
 mod menu;
+mod overview;
 mod panel;
 mod picker;
+mod row;
 mod settings;
+mod thumbnails;
 
 pub(super) use bar::NetworkBar;
 pub(super) use menu::{ModelsMenu, remedy};

@@ -9,7 +9,7 @@ use super::{classes, dumps, operator_title, short_name};
 use crate::app::session::Command;
 use crate::draw::display::theme;
 use crate::model::evaluation::ViewData;
-use crate::model::network::NamedLayer;
+use crate::model::network::{NamedLayer, Network};
 use crate::model::scene::{LayerId, SceneGraph, Workspace};
 use crate::source::{CameraChoice, Pattern, Source};
 use crate::ui::dialog::Purpose;
@@ -50,7 +50,7 @@ impl NetworkPanel {
         self.header(ui, cx, graph, wanted);
         // A layer that an edit has stopped can still be edited back.
         if network.tensor(wanted).is_err() {
-            let shown = &network.layers[graph.nearest_computed(cx.view.layer)].name;
+            let shown = &network.layers[graph.nearest_computed(cx.view.layer)].title;
             widgets::note(ui, format!("It cannot be computed. The maps are those of {shown}."));
             return reset(ui, cx, graph, wanted);
         }
@@ -76,11 +76,11 @@ impl NetworkPanel {
         let layers = graph.network.trained_layers();
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 2.0;
-            let name = Button::new(short_name(&layers[selected].name, 28)).right_text(icon::DOWN);
+            let name = Button::new(short_name(&layers[selected].title, 28)).right_text(icon::DOWN);
             let size =
                 [ui.available_width() - 2.0 * (widgets::ROW_HEIGHT + 2.0), widgets::ROW_HEIGHT];
             let button = ui.add_sized(size, name.truncate()).accessible_name("Layer");
-            widgets::popover(&button, 380.0, |ui| self.list(ui, cx, layers, &button));
+            widgets::popover(&button, 380.0, |ui| self.list(ui, cx, &graph.network, &button));
             Action::PreviousLayer.icon_button(ui, icon::LEFT, cx);
             Action::NextLayer.icon_button(ui, icon::RIGHT, cx);
         });
@@ -90,21 +90,19 @@ impl NetworkPanel {
             for &layer in graph.card_of(selected).iter().flat_map(|card| &card.layers) {
                 let step =
                     ui.selectable_label(layer == selected, operator_title(&layers[layer].operator));
-                if step.on_hover_text(format!("The values of {}", layers[layer].name)).clicked() {
+                if step.on_hover_text(format!("The values of {}", layers[layer].title)).clicked() {
                     cx.view.layer = LayerId::Trained(layer);
                 }
             }
         });
+        if layers[selected].folded.is_some() {
+            widgets::note(ui, "The exporter folded a batch norm into it.");
+        }
     }
 
-    /// The layers whose name or kind has what is typed. Enter takes the first.
-    fn list(
-        &mut self,
-        ui: &mut Ui,
-        cx: &mut ViewContext,
-        layers: &[NamedLayer],
-        button: &Response,
-    ) {
+    /// The layers whose name or kind has what is typed, after the one of that name. Enter takes the first.
+    fn list(&mut self, ui: &mut Ui, cx: &mut ViewContext, network: &Network, button: &Response) {
+        let layers = network.trained_layers();
         let field = TextEdit::singleline(&mut self.search).hint_text("Find a layer");
         let field = ui.add(field.desired_width(f32::INFINITY)).accessible_name("Find a layer");
         // A popup's first frame is only measured, and drops the focus that is asked for in it.
@@ -115,9 +113,13 @@ impl NetworkPanel {
         }
         let (wanted, kind) =
             (self.search.trim().to_lowercase(), |i: usize| operator_title(&layers[i].operator));
-        let is_wanted =
-            |&i: &usize| format!("{} {}", layers[i].name, kind(i)).to_lowercase().contains(&wanted);
-        let found: Vec<_> = (0..layers.len()).filter(is_wanted).collect();
+        let is_wanted = |&i: &usize| {
+            let NamedLayer { title, name, .. } = &layers[i];
+            format!("{title} {name} {}", kind(i)).to_lowercase().contains(&wanted)
+        };
+        let named = network.named(self.search.trim());
+        let others = (0..layers.len()).filter(is_wanted).filter(|&i| Some(i) != named);
+        let found: Vec<_> = named.into_iter().chain(others).collect();
         let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
         let mut chosen = found.first().copied().filter(|_| is_entered);
         if found.is_empty() {
@@ -131,13 +133,13 @@ impl NetworkPanel {
             for &i in &found[rows] {
                 let entry = Button::selectable(
                     LayerId::Trained(i) == cx.view.layer,
-                    short_name(&layers[i].name, 40),
+                    short_name(&layers[i].title, 40),
                 );
                 let entry = ui.add_sized(
                     [ui.available_width(), widgets::ROW_HEIGHT],
                     entry.shortcut_text(kind(i)),
                 );
-                chosen = chosen.or(entry.accessible_name(&layers[i].name).clicked().then_some(i));
+                chosen = chosen.or(entry.accessible_name(&layers[i].title).clicked().then_some(i));
             }
             focus::scroll_into_view(ui);
         });

@@ -117,7 +117,7 @@ pub(crate) fn source(ui: &mut Ui, cx: &mut ViewContext) {
 fn followed_layer(ui: &mut Ui, cx: &mut ViewContext) {
     let Some(graph) = cx.session.shapes().graph else { return };
     let followed = cx.session.scene().followed_layer(&graph.network).ok();
-    let name = followed.map_or("a missing layer", |layer| &graph.network.layers[layer].name);
+    let name = followed.map_or("a missing layer", |layer| &graph.network.layers[layer].title);
     let shape =
         cx.session.inputs().first().map_or("not available".into(), |&shape| number::shape(shape));
     let title = RichText::new(format!("After {}", short_name(name, 28)));

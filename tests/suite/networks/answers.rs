@@ -80,9 +80,8 @@ fn a_resnet_fuses_to_its_convolutions_and_two_poolings() {
     let cards = network.cards(&fusion);
     let join = cards.iter().find(|card| names(card)[0] == "layer2.0.conv2").unwrap();
     assert_eq!(names(join), ["layer2.0.conv2", "layer2.0.bn2", "layer2.0.add", "layer2.0.act2"]);
-    let lanes: Vec<_> =
-        join.inputs.iter().map(|&input| (names(&cards[input])[0], cards[input].lane)).collect();
-    assert_eq!(lanes, [("layer2.0.conv1", 0), ("layer2.0.downsample.0", 1)]);
+    let read: Vec<_> = join.inputs.iter().map(|&input| &cards[input].title).collect();
+    assert_eq!(read, ["layer2.0.conv1", "layer2.0.downsample.0"]);
 }
 
 #[test]
@@ -188,6 +187,7 @@ fn a_matrix_past_a_small_gpus_buffers_is_multiplied_in_pieces() {
         inputs: names(&["x", "w"]),
         outputs: names(&["y"]),
         attributes,
+        ..Step::default()
     };
     let model = Model {
         opset: 13,

@@ -6,6 +6,7 @@ mod commands;
 mod downloads;
 mod foreign;
 mod formats;
+mod names;
 mod operators;
 mod refusals;
 

@@ -18,6 +18,7 @@ fn step(operator: &str, inputs: &[&str], attributes: &[(&str, Attribute)]) -> St
             .iter()
             .map(|(name, value)| (name.to_string(), value.clone()))
             .collect(),
+        ..Step::default()
     }
 }
 

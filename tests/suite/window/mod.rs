@@ -10,6 +10,7 @@ mod learn;
 mod look;
 mod lost_work;
 mod mishaps;
+mod modules;
 mod network;
 mod own_kernels;
 mod random_use;

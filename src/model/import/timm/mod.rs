@@ -8,7 +8,7 @@ pub(super) use config::Config;
 use config::{Design, Family, Pooling};
 
 use super::tensors::Tensors;
-use super::{Attribute, Cause, Model, SAFETENSORS, Step, read_file};
+use super::{Attribute, Cause, Model, SAFETENSORS, Step, modules, read_file};
 use crate::base::files;
 use crate::math::tensor::Array;
 
@@ -69,7 +69,6 @@ fn resnet(w: &mut Writer) -> Result<(), Cause> {
             w.step("Relu", &format!("conv1.{}", first + 2), &[], &[]);
         }
         w.conv("conv1.6", 1)?;
-        w.alias("conv1");
     } else {
         w.conv("conv1", 2)?;
     }
@@ -89,7 +88,6 @@ fn resnet(w: &mut Writer) -> Result<(), Cause> {
                 if stage > 1 && i == 0 { 2 } else { 1 },
             )?;
         }
-        w.alias(&format!("layer{stage}"));
     }
     w.head("fc")
 }
@@ -115,12 +113,10 @@ fn residual_block(w: &mut Writer, block: &str, stride: i64) -> Result<(), Cause>
         }
         w.conv(&part(pools_first.into()), if pools_first { 1 } else { stride })?;
         w.norm(&part(usize::from(pools_first) + 1))?;
-        w.alias(&format!("{block}.downsample"));
         shortcut = std::mem::replace(&mut w.last, main);
     }
     w.step("Add", &format!("{block}.add"), &[shortcut], &[]);
     w.step("Relu", &format!("{block}.act{convs}"), &[], &[]);
-    w.alias(block);
     Ok(())
 }
 
@@ -131,9 +127,7 @@ fn mobilenet_v2(w: &mut Writer) -> Result<(), Cause> {
         for i in 0..w.count(|i| format!("blocks.{stage}.{i}.conv_dw.weight")).max(1) {
             inverted_block(w, &format!("blocks.{stage}.{i}"), if i == 0 { stride } else { 1 })?;
         }
-        w.alias(&format!("blocks.{stage}"));
     }
-    w.alias("blocks");
     w.conv("conv_head", 1)?;
     w.norm_and_relu6("bn2")?;
     w.head("classifier")
@@ -151,7 +145,6 @@ fn inverted_block(w: &mut Writer, block: &str, stride: i64) -> Result<(), Cause>
     if stride == 1 && w.channels() == channels {
         w.step("Add", &format!("{block}.add"), &[shortcut], &[]);
     }
-    w.alias(block);
     Ok(())
 }
 
@@ -166,6 +159,8 @@ impl Writer {
             inputs: [&[first], others].concat(),
             outputs: vec![name.into()],
             attributes: lists.iter().map(attribute).collect(),
+            modules: modules::nested(&Vec::from_iter(name.split('.')), "."),
+            folded: None,
         });
     }
 
@@ -200,10 +195,6 @@ impl Writer {
         conv.map(|conv| self.model.constants[&conv.inputs[1]].dims[0])
     }
 
-    fn alias(&mut self, module: &str) {
-        self.model.aliases.insert(module.into(), self.last.clone());
-    }
-
     fn conv(&mut self, module: &str, stride: i64) -> Result<(), Cause> {
         let weights = self.load(module, &["weight"])?;
         let [_, inputs, size, _] = self.model.constants[&weights[0]].dims[..] else {
@@ -234,7 +225,8 @@ impl Writer {
         self.norm_as(module, &format!("{module}.drop"))?;
         let bounds = [self.scalar(0.0), self.scalar(6.0)];
         self.step("Clip", module, &bounds, &[]);
-        self.alias(&format!("{module}.act"));
+        let clip = self.model.steps.last_mut().expect("it was just added");
+        clip.modules.push(format!("{module}.act"));
         Ok(())
     }
 

@@ -1,0 +1,133 @@
+//! Layers by their author's names. `modules` is one PyTorch model from both exporters, with what a
+//! forward hook on each module saw; `keras` is from tf2onnx, with each Keras layer's output.
+
+use std::path::Path;
+
+use convscope::base::progress::Progress;
+use convscope::draw::export;
+use convscope::model::import::ModelSource;
+use convscope::model::network::Network;
+use serde_json::{Value, json};
+
+use super::{answers, assert_close, input, network};
+use crate::cli::convscope;
+use crate::fixture::{data, read_npy};
+
+const EXPORTS: [&str; 2] = ["modules/torchscript.onnx", "modules/dynamo.onnx"];
+
+fn outline(file: &str) -> Network {
+    Network::outline(ModelSource::File(data("networks").join(file)).read().unwrap()).unwrap()
+}
+
+fn values(network: &Network, case: &str, name: &str) -> Vec<f32> {
+    let graph = network.graph_of(network.find(name).unwrap()).unwrap();
+    graph.reference(input(case), &Progress::default()).unwrap().values().into()
+}
+
+#[test]
+fn a_modules_path_gives_what_a_forward_hook_sees() {
+    for file in EXPORTS {
+        let network = outline(file);
+        let mut right = answers("modules");
+        // The batch norm is folded into the convolution, and only dynamo keeps its name.
+        let normalised = right["stem.1"].clone();
+        right.insert("stem.0".into(), normalised);
+        right.retain(|module, _| module != "stem.1" || file.contains("dynamo"));
+        assert!(right.len() > 20);
+        for (module, (_, right)) in right {
+            let label = format!("{module} of {file}");
+            assert_close(&values(&network, "modules", &module), &right, 1e-5, &label);
+        }
+        assert!(network.caveat("stem.0").unwrap().contains("batch norm"));
+        assert_eq!(network.caveat("layer1.0.conv1"), None);
+    }
+}
+
+#[test]
+fn a_keras_layers_name_gives_its_output() {
+    let (network, right) = (network("keras"), answers("keras"));
+    for layer in ["stem", "bn", "re_lu", "conv2d_1", "block_1", "norm", "pool", "head"] {
+        // tf2onnx has moved the channels first.
+        let (dims, right) = &right[layer];
+        let channels = dims[dims.len() - 1];
+        let planes = (0..channels).flat_map(|c| right[c..].iter().step_by(channels).copied());
+        assert_close(&values(&network, "keras", layer), &Vec::from_iter(planes), 1e-4, layer);
+    }
+    assert!(network.caveat("conv2d").unwrap().contains("batch norm"));
+}
+
+#[test]
+fn every_title_and_every_tensors_name_leads_to_its_own_layer() {
+    let others = ["dynamo.onnx", "binary.onnx", "keras/model.onnx", "mobilenet", "resnext"];
+    for file in EXPORTS.into_iter().chain(others) {
+        let network = outline(file);
+        for (at, layer) in network.layers.iter().enumerate() {
+            assert_eq!([&layer.title, &layer.name].map(|it| network.find(it)), [Ok(at), Ok(at)]);
+            assert_eq!(network.find_loosely(&layer.name), Some(at), "{} of {file}", layer.name);
+            assert!(!layer.title.contains("getitem") && !layer.title.contains("_output_"));
+        }
+    }
+}
+
+#[test]
+fn a_tensor_keeps_its_name_when_a_module_has_the_same() {
+    let model = ModelSource::File(data("networks/modules/dynamo.onnx")).read().unwrap();
+    let mut model = std::sync::Arc::unwrap_or_clone(model);
+    // As if the head were `self.linear`. The exporter calls the first linear layer's tensor so.
+    model.steps.last_mut().unwrap().modules = vec!["linear".into()];
+    let network = Network::outline(model.into()).unwrap();
+    assert_eq!(network.find("linear"), network.find("attn.qkv"));
+    assert_eq!(network.find("linear/Gemm"), network.output());
+    assert!(network.caveat("linear").unwrap().ends_with("linear/Gemm"));
+}
+
+#[test]
+fn layers_lists_them_with_no_gpu() {
+    let listed = |arguments: &str| -> Vec<Value> {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_convscope"));
+        command.args(["layers", "--json", "--net"]).args(arguments.split(' '));
+        let output = command.current_dir(data("networks")).env("WGPU_BACKEND", "noop").output();
+        let printed = crate::cli::Outcome::from(output.unwrap()).succeeds();
+        printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let line = |name, kind, shape: &[usize]| json!({"name": name, "kind": kind, "shape": shape});
+    assert_eq!(
+        listed("dynamo.onnx")[1..],
+        [line("stem", "Conv", &[1, 8, 62, 62]), line("act", "Relu", &[1, 8, 62, 62])]
+    );
+    assert_eq!(listed("resnet --resize 40,60")[1], line("conv1", "Conv", &[1, 64, 20, 30]));
+    let stopped = json!({"name": "odd", "kind": "Hardmax", "shape": null});
+    assert!(listed("stopped.onnx").contains(&stopped));
+
+    let table = convscope(Path::new("."), "layers --net DATA/networks/modules/dynamo.onnx");
+    let table = table.succeeds();
+    let words = |line: &str| Vec::from_iter(line.split_whitespace()).join(" ");
+    assert!(table.lines().any(|it| words(it) == "layer1.0.relu Relu 1×8×8×8 layer1.0, relu_1"));
+}
+
+#[test]
+fn commands_take_modules_and_suggest_near_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, right) = (folder.path(), answers("modules"));
+    let model = "DATA/networks/modules/x.npy --net DATA/networks/modules/torchscript.onnx";
+    convscope(folder, &format!("run {model} --layer layer1.0 -o y.npy")).succeeds();
+    assert_close(&read_npy(&folder.join("y.npy")).1, &right["layer1.0"].1, 2e-5, "layer1.0");
+    for (wrong, near) in [("lyaer1.0.norm", "layer1.0.norm"), ("qkv", "attn.qkv")] {
+        convscope(folder, &format!("run {model} --layer {wrong} -o y.npy"))
+            .refuses_for(&format!("the nearest are {near},"));
+    }
+    let folded = "run sample:cat --net DATA/networks/dynamo.onnx --layer stem -o y.npy";
+    let folded = convscope(folder, folded);
+    assert!(folded.stderr.contains("stem includes the batch norm"));
+    folded.succeeds();
+
+    // A hook on the first convolution saw it before its batch norm, which is no fault of an engine.
+    std::fs::create_dir(folder.join("dumps")).unwrap();
+    for module in ["stem.0", "layer1.0.norm", "attn"] {
+        let path = folder.join(format!("dumps/{}.npy", module.replace('.', "_")));
+        export::npy(&path, &right[module].0, &right[module].1).unwrap();
+    }
+    let compared = convscope(folder, &format!("compare dumps --input {model}"));
+    assert!(compared.stderr.contains("stem_0") && !compared.stderr.contains("attn"));
+    compared.succeeds();
+}
