@@ -11,7 +11,7 @@ use crate::base::progress::Progress;
 use crate::compute::graph::Graph;
 use crate::model::import::{Hub, ModelSource, Normalize};
 use crate::model::network::Network;
-use crate::model::scene::{LayerId, NetworkChoice, Scene, SceneFile, SceneGraph};
+use crate::model::scene::{NetworkChoice, Scene, SceneFile, SceneGraph};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Network")]
@@ -101,7 +101,7 @@ impl NetworkFlags {
             return Ok(());
         };
         let network = Network::outline(choice.model.model()?)?;
-        file.view.layer = LayerId::Trained(self.layer(&network)?.unwrap_or(network.first_maps()));
+        file.view.open_model_at(self.layer(&network)?.unwrap_or(network.first_maps()));
         Ok(())
     }
 

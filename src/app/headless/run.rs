@@ -106,7 +106,9 @@ fn write_grid(
     let is_right = own_kernels_match(&view_data.snapshot, &gpu, tell)?;
     let shape = view_data.maps.shape();
     let drawn = Page::maps(&view_data, view).len();
-    if shape.n > 1 || drawn < shape.c {
+    if view_data.portrait.is_some() && shape.n > 1 {
+        tell(format!("the picture shows image {} of {}", view_data.maps.image, shape.n));
+    } else if shape.n > 1 || (drawn < shape.c && view_data.portrait.is_none()) {
         let image = view_data.maps.image;
         tell(format!("the grid shows {drawn} maps of image {image} of the {shape} result"));
     }

@@ -15,7 +15,7 @@ use crate::math::tensor::Frame;
 use crate::model::evaluation::ViewData;
 use crate::model::import::{Hub, ModelSource};
 use crate::model::network::Network;
-use crate::model::scene::{Layer, LayerId, NetworkChoice, Other, Scene, View, Workspace};
+use crate::model::scene::{Layer, NetworkChoice, Other, Scene, View, Workspace};
 use crate::source::{Axes, Source};
 
 const TAKEN_OUT: &str = "The bare convolution and its input are now the scene, with no batch norm, \
@@ -40,13 +40,12 @@ impl Session {
                 session.shapes().graph.filter(|_| session.view.layer.hand_built().is_none());
             let is_checkpoint = graph.is_some_and(|it| names(&it.network) == names(outline));
             session.replace_layers(|scene| scene.set_network(choice));
-            session.view = match is_checkpoint {
-                true => View { rival: Vec::new(), ..session.view.clone() },
-                false => View {
-                    layer: LayerId::Trained(outline.first_maps()),
-                    ..session.view.for_other_layers()
-                },
-            };
+            if is_checkpoint {
+                session.view.rival.clear();
+            } else {
+                session.view = session.view.for_other_layers();
+                session.view.open_model_at(outline.first_maps());
+            }
             session.suit_array_to_network();
         });
     }

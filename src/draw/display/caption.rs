@@ -86,6 +86,15 @@ impl Caption {
     }
 }
 
+/// A title over a tile, and a quieter remark after it.
+pub(super) fn paint_title(painter: &Painter, tile: Rect, title: &str, remark: &str) {
+    let colours = theme::colours(painter.ctx());
+    let mut job = line_above(tile);
+    job.append(title, 0.0, TextFormat::simple(theme::strong(11.5), colours.text));
+    job.append(remark, 8.0, TextFormat::simple(theme::regular(11.5), colours.weak));
+    paint_above(painter, tile, job);
+}
+
 /// Between a caption and its tile.
 const GAP: f32 = 4.0;
 

@@ -72,6 +72,17 @@ impl Grid {
         };
         Self { tiles: (0..count).map(tile).collect(), columns, caption }
     }
+
+    /// The lines of a list, with room for one caption above them all.
+    pub fn rows(area: Rect, count: usize) -> Self {
+        let step = ((area.height() - Self::CAPTION) / count as f32).clamp(4.0, 34.0).floor();
+        let top = (area.center().y - (step * count as f32 - Self::CAPTION) / 2.0).round();
+        let row = |i: usize| {
+            let corner = pos2(area.left().round(), top + step * i as f32);
+            Rect::from_min_size(corner, vec2(area.width().floor() - 2.0, step - 3.0))
+        };
+        Self { tiles: (0..count).map(row).collect(), columns: 1, caption: 0.0 }
+    }
 }
 
 impl Viewport {

@@ -1,18 +1,24 @@
-//! The grid of maps with its captions and colour bar, on screen and in exported pictures.
+//! The grid of maps with its captions and colour bar, or what stands in its place, on screen and in
+//! exported pictures.
 
-use egui::{Color32, Painter, Rect, vec2};
+use std::sync::Arc;
 
-use super::caption::{Caption, extent};
+use egui::{Align2, Color32, Painter, Pos2, Rect, vec2};
+
+use super::caption::{Caption, extent, paint_title};
 use super::colour_bar::{ColourBar, paint_colour_bar};
-use super::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
+use super::mask::{LEGEND_HEIGHT, MaskPicture, paint_legend};
+use super::plot::{LINE_ASPECT, paint_class, paint_line};
+use super::{Grid, Palette, Picture, Screen, Viewport, number, source_tile, theme};
 use crate::compute::engine::TileRequest;
-use crate::model::evaluation::{Maps, ViewData, hull};
+use crate::model::evaluation::{Maps, Portrait, Scale, ViewData, hull};
 use crate::model::scene::{MapOrder, Mode, View};
 
 pub struct Sheet {
     maps: Picture,
     /// The source under an overlay, or the other side of a wipe.
     second: Picture,
+    mask: MaskPicture,
 }
 
 /// The maps on one page of the sheet, and where they are.
@@ -22,11 +28,11 @@ pub struct Page {
     pub grid: Grid,
     /// In map pixels.
     pub region: Rect,
-    bar: Rect,
+    /// For the colour bar or the legend. Beside classes, the source is here.
+    pub bar: Rect,
 }
 
 impl Page {
-    pub(crate) const BAR_HEIGHT: f32 = 30.0;
     pub const MOST_MAPS: usize = 4096;
 
     /// Every map, in the order that the view asks for.
@@ -52,6 +58,15 @@ impl Page {
         if view.mode == Mode::Rgb {
             return vec![rgb_maps(&view_data.maps, view)[0]];
         }
+        match view_data.portrait.as_deref() {
+            Some(Portrait::Classes(_, classes)) => {
+                return classes.iter().map(|class| class.number).collect();
+            }
+            Some(Portrait::Mask(_) | Portrait::Picture(_)) => {
+                return vec![view.map.min(view_data.maps.shape().c - 1)];
+            }
+            Some(Portrait::Lines(_)) | None => {}
+        }
         let order = Self::order(view_data, view);
         let mut pages = order.chunks(Self::length(view));
         pages
@@ -62,19 +77,43 @@ impl Page {
             .to_vec()
     }
 
+    /// Whether each map has a tile, so that they may need several pages.
+    pub fn is_grid(view_data: &ViewData, view: &View) -> bool {
+        view.mode != Mode::Rgb
+            && matches!(view_data.portrait.as_deref(), Some(Portrait::Lines(_)) | None)
+    }
+
+    /// The width of a tile over its height.
+    pub fn aspect(view_data: &ViewData) -> f32 {
+        match view_data.portrait.as_deref() {
+            Some(Portrait::Lines(_)) => LINE_ASPECT,
+            _ => Grid::aspect(view_data.maps.shape()),
+        }
+    }
+
+    /// What lies under the tiles needs this height.
+    pub fn bar_height(view_data: &ViewData) -> f32 {
+        match view_data.portrait.as_deref() {
+            Some(Portrait::Mask(_)) => LEGEND_HEIGHT,
+            _ => 30.0,
+        }
+    }
+
     pub fn new(area: Rect, view_data: &ViewData, view: &View, density: f32) -> Self {
         let (shape, maps) = (view_data.maps.shape(), Self::maps(view_data, view));
-        let (tiles, bar) = area.split_top_bottom_at_y(area.bottom() - Self::BAR_HEIGHT);
-        let grid = Grid::fit(tiles, maps.len(), Grid::aspect(shape), density);
+        let region = Viewport::region(view.zoom.clamped(shape.h.max(shape.w)), shape);
+        if let Some(Portrait::Classes(..)) = view_data.portrait.as_deref() {
+            let (source, rows) = area.split_left_right_at_fraction(0.46);
+            let source = source.with_max_x(source.right() - 18.0);
+            let source = Grid::fit(source, 1, Grid::aspect(view_data.source.shape()), density);
+            return Self { grid: Grid::rows(rows, maps.len()), maps, region, bar: source.tiles[0] };
+        }
+        let (tiles, bar) = area.split_top_bottom_at_y(area.bottom() - Self::bar_height(view_data));
+        let grid = Grid::fit(tiles, maps.len(), Self::aspect(view_data), density);
         // The bar stays with the maps, however much room they leave.
         let spare = bar.top() - grid.tiles[maps.len() - 1].bottom();
         let bar = bar.translate(vec2(0.0, -(spare - 6.0).max(0.0).floor()));
-        Self {
-            maps,
-            grid,
-            region: Viewport::region(view.zoom.clamped(shape.h.max(shape.w)), shape),
-            bar,
-        }
+        Self { maps, grid, region, bar }
     }
 
     pub fn viewports(&self) -> impl Iterator<Item = (usize, Viewport)> {
@@ -128,7 +167,11 @@ fn rgb_maps(maps: &Maps, view: &View) -> [usize; 3] {
 
 impl Sheet {
     pub fn new(screen: &Screen) -> Self {
-        Self { maps: Picture::new(screen), second: Picture::new(screen) }
+        Self {
+            maps: Picture::new(screen),
+            second: Picture::new(screen),
+            mask: MaskPicture::default(),
+        }
     }
 
     /// The colour bar is that of map `explained`; with `None` it explains every map.
@@ -141,6 +184,9 @@ impl Sheet {
         explained: Option<usize>,
     ) {
         let palette = Palette::new(view, painter.ctx());
+        if let Some(portrait) = &view_data.portrait {
+            return self.paint_portrait(painter, page, view_data, portrait, &palette);
+        }
         let maps = view_data.drawn();
         self.paint_tiles(painter, page, view_data, view, &palette);
         if page.grid.caption > 0.0 {
@@ -172,6 +218,87 @@ impl Sheet {
         }
         let has_marks = page.maps.iter().any(|&map| maps.summaries[map].odd > 0);
         paint_colour_bar(painter, page.bar, &palette, &bars, has_marks);
+    }
+
+    fn paint_portrait(
+        &mut self,
+        painter: &Painter,
+        page: &Page,
+        view_data: &ViewData,
+        portrait: &Arc<Portrait>,
+        palette: &Palette,
+    ) {
+        let ViewData { maps, source, .. } = view_data;
+        let (colours, first) = (theme::colours(painter.ctx()), page.grid.tiles[0]);
+        let title = &view_data.graph.network.layers[view_data.layer].title;
+        let mut paint_source = |place: Rect, region: Rect| {
+            let tiles = [(place, source_tile(source, 0))];
+            self.second.paint(painter, (&source.value, source.image), region, &tiles, palette);
+        };
+        let footnote = |text: String| {
+            let font = theme::regular(11.0);
+            painter.text(page.bar.center(), Align2::CENTER_CENTER, text, font, colours.weak);
+        };
+        match &**portrait {
+            Portrait::Classes(scoring, classes) => {
+                let size = vec2(source.shape().w as f32, source.shape().h as f32);
+                paint_source(page.bar, Rect::from_min_size(Pos2::ZERO, size));
+                paint_title(painter, first, title, &scoring.meaning(classes));
+                for (class, &row) in classes.iter().zip(&page.grid.tiles) {
+                    paint_class(painter, row, class);
+                }
+            }
+            Portrait::Mask(mask) => {
+                let under = match mask.margin {
+                    0.0 => page.region_of(source, maps),
+                    margin => page.region.translate(vec2(margin, margin)),
+                };
+                paint_source(first, under);
+                let viewport = Viewport { screen: first, region: page.region };
+                self.mask.paint(painter, portrait, maps.shape(), viewport, palette);
+                paint_title(painter, first, title, &mask.rule);
+                paint_legend(painter, page.bar, mask);
+            }
+            &Portrait::Picture([low, high]) => {
+                let tile = match maps.shape().c {
+                    3 => TileRequest::Rgb([0, 1, 2].map(|map| (map, [low, high]))),
+                    _ => Palette::grey_tile(0, Scale { low, high }),
+                };
+                self.maps.paint(
+                    painter,
+                    (&maps.value, maps.image),
+                    page.region,
+                    &[(first, tile)],
+                    palette,
+                );
+                let extent = hull((0..maps.shape().c).filter_map(|map| maps.extent(map)));
+                paint_title(
+                    painter,
+                    first,
+                    title,
+                    &extent.map_or("no finite value".into(), |it| {
+                        format!("values: {}", number::range(it))
+                    }),
+                );
+                let [black, white] = number::ends([low, high], 3);
+                footnote(format!("black is {black}, and white is {white}"));
+            }
+            Portrait::Lines(lines) => {
+                for (map, viewport) in page.viewports() {
+                    paint_line(painter, viewport, &lines[map]);
+                    if page.grid.caption > 0.0 {
+                        Caption::new(view_data, map).paint(painter, viewport.screen, false);
+                    }
+                }
+                let [_, columns] =
+                    Viewport { screen: first, region: page.region }.in_sight(maps.shape());
+                footnote(format!(
+                    "x from {} to {}; each line has its own range",
+                    columns.start,
+                    columns.end - 1
+                ));
+            }
+        }
     }
 
     pub(super) fn paint_tiles(

@@ -6,7 +6,7 @@ use image::RgbaImage;
 use super::Canvas;
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::draw::display::{Grid, Page, Palette, Picture, Sheet};
-use crate::model::evaluation::{Scale, ViewData};
+use crate::model::evaluation::{Portrait, Scale, ViewData};
 use crate::model::scene::{RangeMode, View};
 
 const MARGIN: f32 = 14.0;
@@ -41,18 +41,30 @@ impl GridRenderer {
     /// Tiny maps are enlarged by a whole factor.
     pub fn natural_size(view_data: &ViewData, view: &View, longest: usize) -> ([usize; 2], f32) {
         let (shape, count) = (view_data.maps.shape(), Page::maps(view_data, view).len());
-        let aspect = Grid::aspect(shape);
+        let aspect = Page::aspect(view_data);
         let columns = columns_for(count, aspect);
         let counts = vec2(columns as f32, count.div_ceil(columns) as f32);
 
         let own = (shape.w as f32).max(shape.h as f32 * aspect);
-        let width = own * (160.0 / own).ceil();
+        // The least width of a tile, and the width at which the type is doubled.
+        let (own, least, roomy) = match view_data.portrait.as_deref() {
+            None => (own, 160.0, 512.0),
+            Some(Portrait::Classes(..)) if longest < 1720 => return ([860, 400], 1.0),
+            Some(Portrait::Classes(..)) => return ([1720, 800], 2.0),
+            Some(Portrait::Lines(_)) => (1.0, 640.0, 1280.0),
+            Some(Portrait::Mask(_)) => (own.max(view_data.source.shape().w as f32), 640.0, 1280.0),
+            Some(Portrait::Picture(_)) => (own, 640.0, 1280.0),
+        };
+        let width = own * (least / own).ceil();
         let width = width.min(longest as f32 / (counts / vec2(1.0, aspect)).max_elem());
-        let density = (width / 256.0).floor().clamp(1.0, 3.0);
+        let density = (2.0 * width / roomy).floor().clamp(1.0, 3.0);
         let tile = vec2(width, width / aspect).ceil()
             + density * vec2(Grid::GAP, Grid::GAP + Grid::CAPTION);
-        let around =
-            density * vec2(2.0 * MARGIN - Grid::GAP, 2.0 * MARGIN - Grid::GAP + Page::BAR_HEIGHT);
+        let around = density
+            * vec2(
+                2.0 * MARGIN - Grid::GAP,
+                2.0 * MARGIN - Grid::GAP + Page::bar_height(view_data),
+            );
         let size = (tile * counts + around).max(vec2(640.0 * density, 0.0));
         ([size.x as usize, size.y as usize], density)
     }

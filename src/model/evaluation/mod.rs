@@ -4,6 +4,7 @@
 mod condition;
 mod live;
 mod maps;
+mod portrait;
 mod readings;
 mod rival;
 mod scale;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 pub use condition::Condition;
 pub use live::Live;
 pub use maps::{Distribution, Maps, percentile_scales};
+pub use portrait::{Mask, Portrait, Region};
 use readings::Readings;
 pub use rival::{Rival, RivalError};
 use rival::{RivalEvaluator, Side};
@@ -27,7 +29,7 @@ use crate::compute::engine::{Engine, EngineError, Job, Snapshot, Started};
 use crate::compute::gpu::GpuError;
 use crate::compute::graph::{Node, NodeId};
 use crate::math::tensor::{Frame, Index};
-use crate::model::network::{ClassScore, NetworkError};
+use crate::model::network::{ClassScore, Form, NetworkError};
 use crate::model::scene::{
     Layer, LayerId, Mode, RangeMode, Scene, SceneGraph, StackError, View, Workspace,
 };
@@ -54,6 +56,8 @@ pub struct Focus {
     pub rival: Option<Rival>,
     /// The rival's maps are taken from the scene's, and not shown beside them.
     pub subtracts: bool,
+    /// `None` for the layer's likeliest.
+    pub form: Option<Form>,
     /// Keep the selected layer's operands as they lie in memory.
     pub inspect: bool,
     /// Compute only what the selected layer needs.
@@ -100,6 +104,8 @@ pub struct ViewData {
     pub difference: Option<Maps>,
     /// Why it has neither, though the view asks for one.
     pub rival_problem: Option<RivalError>,
+    /// What is drawn in place of the plain maps.
+    pub portrait: Option<Arc<Portrait>>,
     /// Of the selected map, before its activation.
     pub distribution: Distribution,
     pub pinned: Option<f32>,
@@ -135,6 +141,7 @@ impl From<&View> for Focus {
             view.mode.compares().then(|| view.other.clone().map_or_else(kept, Rival::Other));
         let subtracts = view.mode == Mode::Difference;
         let inspect = view.workspace == Workspace::Debug;
+        let form = if view.mode == Mode::Maps && !inspect { view.form } else { Some(Form::Maps) };
         Self {
             layer,
             map,
@@ -144,6 +151,7 @@ impl From<&View> for Focus {
             pin,
             rival,
             subtracts,
+            form,
             inspect,
             alone: false,
         }
@@ -225,7 +233,25 @@ impl Evaluator {
             }
             _ => {}
         }
+        view_data.portrait = self.portrait(&view_data)?;
         Ok(self.last.insert(Arc::new(view_data)).clone())
+    }
+
+    /// The last one is reused if it is of the same values.
+    fn portrait(&self, new: &ViewData) -> Result<Option<Arc<Portrait>>, GpuError> {
+        // The sums before an activation are not what the layer's values are.
+        let wanted =
+            if new.maps.id == new.selected { new.request.focus.form } else { Some(Form::Maps) };
+        let form = new.graph.network.form(new.layer, wanted);
+        let last = self.last.as_deref().filter(|last| {
+            Arc::ptr_eq(&last.graph, &new.graph)
+                && Arc::ptr_eq(&last.maps.value, &new.maps.value)
+                && (last.layer, last.maps.image) == (new.layer, new.maps.image)
+        });
+        match last.and_then(|last| last.portrait.clone()).filter(|same| same.form() == form) {
+            Some(same) => Ok(Some(same)),
+            None => Ok(Portrait::new(new, form, self.engine.gpu())?.map(Arc::new)),
+        }
     }
 }
 

@@ -106,6 +106,7 @@ impl Readings {
             rival,
             difference: None,
             rival_problem: None,
+            portrait: None,
             distribution: self.distribution.get(finished),
             pinned: responses.get(staged.map).copied(),
             responses,

@@ -180,7 +180,8 @@ impl Wanted {
         let output = graph.network.tensor(layer).map_err(failed)?.node;
         let plain = graph.network.layers[layer].window.filter(|_| self.inspect).unwrap_or(output);
         let mut nodes = graph.network.plain.up_to(NodeId::INPUT);
-        let mut shown = graph.network.fuse(&[plain], &mut nodes).get(plain).expect("it is wanted");
+        let fused = graph.network.fuse(&[plain], &mut nodes).get(plain).expect("it is wanted");
+        let mut shown = graph.network.drawn(layer, fused, &mut nodes);
         if self.before_activation {
             shown = add_sums(&mut nodes, shown, None).0;
         }

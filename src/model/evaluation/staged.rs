@@ -46,6 +46,7 @@ impl Staged {
         let window = graph.network.layers[layer].window.filter(|_| focus.inspect);
         let plain = window.unwrap_or(graph.network.tensor(layer).expect("it is computed").node);
         let selected = graph.fusion().clone().reveal(&graph.network.plain, plain, &mut nodes);
+        let selected = graph.network.drawn(layer, selected, &mut nodes);
 
         let map = focus.map.min(nodes.shape(selected).c - 1);
         let shown =

@@ -23,8 +23,36 @@ pub enum Scoring {
     LogSoftmax,
     /// Each is a probability of its own.
     Sigmoid,
-    /// A lone sum, an embedding, or anything else.
+    /// Each is the number of a class, as ArgMax gives.
+    Choice {
+        among: usize,
+    },
+    /// An embedding, or anything else.
     Plain,
+}
+
+impl Scoring {
+    /// How these classes' values came from their scores.
+    pub fn meaning(self, classes: &[ClassScore]) -> String {
+        match (self, classes) {
+            // A lone sum with no name may as well be a measurement.
+            (Self::Logits, [ClassScore { probability: None, score, .. }]) => {
+                format!("its sigmoid is {:.3}", sigmoid(*score))
+            }
+            (Self::Logits, [_]) => "sigmoid of the score".into(),
+            (Self::Logits, _) => "softmax of the scores".into(),
+            (Self::Softmax | Self::LogSoftmax, _) => "the model’s softmax".into(),
+            (Self::Sigmoid, [_]) => "the model’s sigmoid".into(),
+            (Self::Sigmoid, _) => "a sigmoid for each".into(),
+            (Self::Choice { .. }, _) => "the class that the model picks".into(),
+            (Self::Plain, [_]) => "as the model gives it".into(),
+            (Self::Plain, _) => "as the model gives them".into(),
+        }
+    }
+}
+
+fn sigmoid(score: f32) -> f32 {
+    1.0 / (1.0 + (-score).exp())
 }
 
 impl Network {
@@ -36,49 +64,65 @@ impl Network {
     }
 
     pub fn scoring(&self) -> Scoring {
-        let Some(last) = self.scores() else { return Scoring::Plain };
+        self.scores().map_or(Scoring::Plain, |layer| self.scoring_at(layer))
+    }
+
+    pub fn scoring_at(&self, layer: usize) -> Scoring {
         let mut scorings = Vec::new();
-        for layer in &self.layers[..=last] {
+        for layer in &self.layers[..=layer] {
             scorings.push(self.scoring_of(layer, &scorings));
         }
-        let is_alone = self.shape(last).is_ok_and(|shape| shape.c == 1);
-        match scorings[last] {
-            Scoring::Logits if is_alone => Scoring::Plain,
-            scoring => scoring,
+        // Stored integers are what they stand for only once they are dequantised.
+        if self.layers[layer].operator == "QuantizeLinear" {
+            Scoring::Plain
+        } else {
+            scorings[layer]
         }
     }
 
-    /// The highest `count`, from the values of [`Self::scores`] for one image. Unless the model
-    /// names them, a thousand classes are taken to be ImageNet's.
-    pub fn top_classes(&self, scores: &[f32], count: usize) -> Vec<ClassScore> {
-        let scoring = self.scoring();
-        let peak = scores.iter().copied().fold(f32::MIN, f32::max);
-        let total: f32 = scores.iter().map(|score| (score - peak).exp()).sum();
-        let probability = |score: f32| match scoring {
-            Scoring::Logits => Some((score - peak).exp() / total),
-            Scoring::Softmax | Scoring::Sigmoid => Some(score),
-            Scoring::LogSoftmax => Some(score.exp()),
-            Scoring::Plain => None,
-        };
-        let Some(model) = &self.model else { return Vec::new() };
-        let names = &model.class_names;
-        let name = |number: usize| match scores.len() {
+    /// Of one class among `count`. Unless the model names them, a thousand are taken to be ImageNet's.
+    pub fn class_name(&self, number: usize, count: usize) -> Option<&str> {
+        let names = &self.model.as_ref()?.class_names;
+        match count {
             1000 if names.is_empty() => IMAGENET.lines().nth(number),
             1001 if names.is_empty() => {
                 ["background"].into_iter().chain(IMAGENET.lines()).nth(number)
             }
             _ => names.get(&number).map(String::as_str),
+        }
+    }
+
+    /// The class that a model with one score says yes to: its only one, or the second of two.
+    pub fn lone_class(&self) -> Option<&str> {
+        self.class_name(1, 2).or(self.class_name(0, 1))
+    }
+
+    /// The highest `count`, from the values of [`Self::scores`] for one image.
+    pub fn top_classes(&self, scores: &[f32], count: usize) -> Vec<ClassScore> {
+        let scoring = self.scoring();
+        let peak = scores.iter().copied().fold(f32::MIN, f32::max);
+        let total: f32 = scores.iter().map(|score| (score - peak).exp()).sum();
+        let probability = |score: f32| match scoring {
+            Scoring::Logits if scores.len() == 1 => self.lone_class().map(|_| sigmoid(score)),
+            Scoring::Logits => Some((score - peak).exp() / total),
+            Scoring::Softmax | Scoring::Sigmoid => Some(score),
+            Scoring::LogSoftmax => Some(score.exp()),
+            Scoring::Choice { .. } | Scoring::Plain => None,
+        };
+        let named = |number: usize, count: usize, word: &str| {
+            self.class_name(number, count).map_or_else(|| format!("{word} {number}"), String::from)
+        };
+        let name = |number: usize| match scoring {
+            Scoring::Choice { among } => named(scores[number] as usize, among, "class"),
+            _ if scores.len() == 1 => self.lone_class().unwrap_or("score").into(),
+            Scoring::Plain => named(number, scores.len(), "output"),
+            _ => named(number, scores.len(), "class"),
         };
         let mut order: Vec<_> = (0..scores.len()).collect();
         order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-        let unnamed = |number: usize| match scoring {
-            _ if scores.len() == 1 => "score".into(),
-            Scoring::Plain => format!("output {number}"),
-            _ => format!("class {number}"),
-        };
         let class = |number| ClassScore {
             number,
-            name: name(number).map_or_else(|| unnamed(number), String::from),
+            name: name(number),
             score: scores[number],
             probability: probability(scores[number]),
         };
@@ -91,14 +135,18 @@ impl Network {
         let input = inputs.reduce(|a, b| if a == b { a } else { Scoring::Plain });
         let input = input.unwrap_or(Scoring::Plain);
         match (layer.operator.as_str(), input) {
-            ("Conv" | "Gemm" | "MatMul", _) => Scoring::Logits,
+            ("Conv" | "ConvTranspose" | "Gemm" | "MatMul", _) => Scoring::Logits,
+            ("ArgMax", _) => self.choice_of(layer).unwrap_or(Scoring::Plain),
             ("Softmax", _) | ("Exp", Scoring::LogSoftmax) => Scoring::Softmax,
             ("LogSoftmax", _) | ("Log", Scoring::Softmax) => Scoring::LogSoftmax,
             ("Sigmoid" | "HardSigmoid", _) => Scoring::Sigmoid,
-            // These move, pick or average values, which stay what they were.
+            // These move or pick values, which stay what they were.
             ("Identity" | "Dropout" | "Cast" | "CastLike", _)
             | ("Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" | "Transpose", _)
-            | ("Slice" | "Split" | "Gather" | "Concat", _)
+            | ("Slice" | "Split" | "Gather" | "Concat" | "Resize" | "Upsample", _) => input,
+            (_, Scoring::Choice { .. }) => Scoring::Plain,
+            // These average or round them.
+            ("QuantizeLinear" | "DequantizeLinear", _)
             | ("AveragePool" | "GlobalAveragePool" | "ReduceMean" | "Mean", _)
             | ("MaxPool" | "GlobalMaxPool" | "ReduceMax", _) => input,
             ("Add" | "Sub" | "Sum" | "BatchNormalization", Scoring::Logits) => Scoring::Logits,
@@ -108,6 +156,13 @@ impl Network {
             ("Relu", Scoring::Logits) if self.has_a_map_for_each_class(layer) => Scoring::Logits,
             _ => Scoring::Plain,
         }
+    }
+
+    /// Of an ArgMax, if that runs over the channels.
+    fn choice_of(&self, layer: &NamedLayer) -> Option<Scoring> {
+        let scores = self.shape(*layer.inputs.first()?).ok()?;
+        let choices = layer.tensor.as_ref().ok()?.ty.shape().count();
+        (choices * scores.c == scores.count()).then_some(Scoring::Choice { among: scores.c })
     }
 
     fn has_a_map_for_each_class(&self, layer: &NamedLayer) -> bool {

@@ -5,6 +5,7 @@ mod builder;
 mod cards;
 mod classes;
 mod edit;
+mod forms;
 mod fuse;
 mod intake;
 mod lower;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub use cards::Card;
 pub use classes::{ClassScore, Scoring};
 pub use edit::Edit;
+pub use forms::Form;
 pub use fuse::{FusionMap, Unfolded};
 pub use lower::Refusal;
 use lower::{Lowering, Value};
@@ -168,7 +170,7 @@ impl Network {
     }
 
     /// The model's first output or, with no model, the input.
-    pub(super) fn trained_output(&self) -> Result<usize, NetworkError> {
+    pub fn trained_output(&self) -> Result<usize, NetworkError> {
         self.model.as_ref().map_or(Ok(0), |model| self.find(&model.outputs[0]))
     }
 

@@ -82,7 +82,13 @@ impl View {
     pub fn for_other_layers(&self) -> Self {
         let Self { layer, map, channel, pin, zoom, rival, other, .. } = Self::default();
         let mode = if self.mode.compares() { Mode::Maps } else { self.mode };
-        Self { layer, map, channel, pin, zoom, rival, other, mode, ..self.clone() }
+        Self { layer, map, channel, pin, zoom, rival, other, mode, form: None, ..self.clone() }
+    }
+
+    /// Opens a model on `layer`. A deep layer has too many maps to make out at once, so they get pages.
+    pub fn open_model_at(&mut self, layer: usize) {
+        self.layer = super::LayerId::Trained(layer);
+        self.per_page.get_or_insert(64);
     }
 }
 

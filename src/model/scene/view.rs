@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::debugging::Debugging;
 use super::{Bookmark, Layer, LayerId};
 use crate::model::import::ModelSource;
+use crate::model::network::Form;
 use crate::source::Source;
 
 /// How a scene is looked at. It is saved beside the scene, and is not a step of undo.
@@ -28,6 +29,8 @@ pub struct View {
     pub signed: Diverging,
     pub unsigned: Sequential,
     pub mode: Mode,
+    /// How [`Mode::Maps`] shows a layer that can be shown so, in place of its likeliest form.
+    pub form: Option<Form>,
     pub opacity: f32,
     pub rgb: [usize; 3],
     /// Where each tile turns from the other side's maps to the scene's, from 0 to 1.
@@ -163,6 +166,7 @@ impl Default for View {
             signed: Diverging::default(),
             unsigned: Sequential::default(),
             mode: Mode::default(),
+            form: None,
             opacity: 0.9,
             rgb: [0, 1, 2],
             wipe: 0.5,

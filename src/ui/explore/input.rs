@@ -5,9 +5,11 @@ use egui::{Color32, Rect, Sense, Ui, pos2, vec2};
 
 use super::{PrintedValues, navigate};
 use crate::compute::graph::{Field, NodeId};
-use crate::draw::display::{Grid, Palette, Picture, Screen, Viewport, source_tile, theme};
-use crate::math::tensor::Index;
-use crate::model::evaluation::{Scale, ViewData};
+use crate::draw::display::{
+    Grid, LINE_ASPECT, Palette, Picture, Screen, Viewport, paint_line, source_tile, theme,
+};
+use crate::math::tensor::{Frame, Index};
+use crate::model::evaluation::{Portrait, Scale, ViewData};
 use crate::model::scene::Zoom;
 use crate::ui::{ViewContext, widgets};
 
@@ -47,7 +49,8 @@ impl InputView {
             });
         });
 
-        let aspect = Grid::aspect(source.shape());
+        let signal = signal(view_data, channel);
+        let aspect = if signal.is_some() { LINE_ASPECT } else { Grid::aspect(source.shape()) };
         let height = (ui.available_width() / aspect).min(max_height);
         let (id, line) = ui.allocate_space(vec2(ui.available_width(), height));
         let screen = Rect::from_center_size(line.center(), vec2(height * aspect, height))
@@ -89,6 +92,9 @@ impl InputView {
                 grey,
             );
         }
+        if let Some(values) = signal {
+            paint_line(&painter, viewport, values);
+        }
         if let Some(at) = marked {
             paint_reads(
                 &ui.painter_at(screen.expand(3.0)),
@@ -99,6 +105,16 @@ impl InputView {
             );
         }
         which_one(ui, cx, view_data);
+    }
+}
+
+/// The values of a source of one row, while its maps are lines.
+fn signal(view_data: &ViewData, channel: usize) -> Option<&[f32]> {
+    match (view_data.portrait.as_deref()?, &view_data.request.frame) {
+        (Portrait::Lines(_), Frame::Values(tensor)) if tensor.shape().h == 1 => {
+            Some(tensor.plane(view_data.source.image, channel))
+        }
+        _ => None,
     }
 }
 

@@ -1,11 +1,11 @@
 //! The sheet of maps, with zoom, pan, the cursor and, close up, the values.
 
-use egui::{Sense, Ui};
+use egui::{Rect, Response, Sense, Ui};
 
 use super::{PrintedValues, navigate};
-use crate::draw::display::{Page, Palette, Screen, Sheet, theme};
+use crate::draw::display::{Page, Palette, Screen, Sheet, legend, theme};
 use crate::math::tensor::{Index, Shape};
-use crate::model::evaluation::ViewData;
+use crate::model::evaluation::{Mask, Portrait, ViewData};
 use crate::model::scene::{Mode, View};
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, focus, widgets};
@@ -78,7 +78,18 @@ impl MapsView {
             painter.multiply_opacity(0.35);
         }
         self.sheet.paint(&painter, &page, view_data, view, Some(cx.explained(view_data).c));
-        if matches!(view.mode, Mode::Maps | Mode::Difference) {
+        match view_data.portrait.as_deref() {
+            Some(Portrait::Mask(mask)) => {
+                let pointed = hovered.map(|(pointer, (_, tile))| tile.pixel_at(pointer, shape));
+                explain_mask(ui, &response, page.bar, mask, pointed.map(|[y, x]| y * shape.w + x));
+            }
+            // A row has no pixels to mark.
+            Some(Portrait::Classes(..)) => {
+                return paint_selection(&painter, &page, view.map.min(shape.c - 1));
+            }
+            _ => {}
+        }
+        if matches!(view.mode, Mode::Maps | Mode::Difference) && view_data.portrait.is_none() {
             let (maps, palette) = (view_data.drawn(), Palette::new(view, ui.ctx()));
             let colour = |value, scale| palette.colour(value, scale);
             self.values.paint(
@@ -94,6 +105,25 @@ impl MapsView {
     }
 }
 
+/// Gives its legend to screen readers, and names the class of the `pointed` pixel.
+fn explain_mask(ui: &Ui, picture: &Response, bar: Rect, mask: &Mask, pointed: Option<usize>) {
+    let entries: Vec<_> = legend(mask).into_iter().map(|entry| entry.text).collect();
+    ui.interact(bar, picture.id.with("legend"), Sense::hover())
+        .accessible_name(format!("Legend: {}", entries.join(", ")));
+    let class = pointed.and_then(|pixel| mask.classes[pixel]);
+    if let Some(region) = mask.regions.iter().find(|region| Some(region.class) == class) {
+        picture.clone().on_hover_text_at_pointer(&region.name);
+    }
+}
+
+fn paint_selection(painter: &egui::Painter, page: &Page, selected: usize) {
+    let tile = page.viewports().find(|&(map, _)| map == selected && page.maps.len() > 1);
+    if let Some((_, tile)) = tile {
+        let edge = (2.0, theme::colours(painter.ctx()).accent);
+        painter.rect_stroke(tile.screen.expand(1.0), 2, edge, egui::StrokeKind::Outside);
+    }
+}
+
 fn paint_marks(
     painter: &egui::Painter,
     page: &Page,
@@ -101,20 +131,12 @@ fn paint_marks(
     cursor: Option<Index>,
     shape: Shape,
 ) {
-    let colours = theme::colours(painter.ctx());
+    paint_selection(painter, page, view.map.min(shape.c - 1));
     for (map, viewport) in page.viewports() {
         let is_selected = map == view.map.min(shape.c - 1);
         let cursor = cursor.filter(|at| at.c == map || page.maps.len() <= MOST_CURSORS);
         if !is_selected && cursor.is_none() {
             continue;
-        }
-        if is_selected && page.maps.len() > 1 {
-            painter.rect_stroke(
-                viewport.screen.expand(1.0),
-                2,
-                (2.0, colours.accent),
-                egui::StrokeKind::Outside,
-            );
         }
         let inside = painter.with_clip_rect(viewport.screen.expand(2.0));
         if let Some([y, x]) = view.pin.filter(|_| is_selected) {

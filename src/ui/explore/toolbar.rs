@@ -5,19 +5,14 @@ use super::sides;
 use crate::draw::display::{Page, Palette, paint_ramp};
 use crate::math::conv::Activation;
 use crate::model::evaluation::{Scale, ViewData};
+use crate::model::network::Form;
 use crate::model::scene::{Diverging, MapOrder, Mode, RangeMode, Sequential, View};
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, icon, widgets};
 
 pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     ui.horizontal(|ui| {
-        let compared = cx.view.mode.compares();
-        widgets::segmented(ui, &mut cx.view.mode, Mode::VARIANTS, |mode| mode.to_string());
-        match (compared, cx.view.mode.compares()) {
-            (false, true) => cx.view.rival.clone_from(&cx.session.scene().layers),
-            (true, false) => cx.view.rival.clear(),
-            _ => {}
-        }
+        modes(ui, cx, view_data);
         ui.scope(|ui| {
             if view_data.distribution.activation != Activation::None {
                 ui.add_space(4.0);
@@ -41,17 +36,53 @@ pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     sides::problem(ui, view_data);
 }
 
+/// The forms that the layer has besides its plain maps, and then the ways to show those.
+fn modes(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
+    let forms = view_data.graph.network.forms(view_data.layer);
+    let own = forms.iter().filter(|&&form| form != Form::Maps).map(|&form| (form, Mode::Maps));
+    let options: Vec<_> =
+        own.chain(Mode::VARIANTS.iter().map(|&mode| (Form::Maps, mode))).collect();
+    let mut chosen = (view_data.portrait.as_ref().map_or(Form::Maps, |it| it.form()), cx.view.mode);
+    let label = |(form, mode): (Form, Mode)| match form {
+        Form::Maps => mode.to_string(),
+        form => widgets::sentence(form),
+    };
+    if !widgets::segmented(ui, &mut chosen, &options, label) {
+        return;
+    }
+    let (form, mode) = chosen;
+    match (cx.view.mode.compares(), mode.compares()) {
+        (false, true) => cx.view.rival.clone_from(&cx.session.scene().layers),
+        (true, false) => cx.view.rival.clear(),
+        _ => {}
+    }
+    cx.view.mode = mode;
+    cx.view.before_activation &= form == Form::Maps;
+    if mode == Mode::Maps {
+        // The likeliest form is no choice to hold other layers to.
+        cx.view.form = Some(form).filter(|&form| form != forms[0]);
+    }
+}
+
 /// What the mode needs, and the pages if there are several.
 fn second_line(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     let (count, length) = (view_data.maps.shape().c, Page::length(&cx.view));
-    let has_pages = length < count && cx.view.mode != Mode::Rgb;
+    let has_pages = length < count && Page::is_grid(view_data, &cx.view);
     if cx.view.mode == Mode::Maps && !has_pages {
         return;
     }
     ui.horizontal(|ui| {
         let view = &mut cx.view;
         match view.mode {
-            Mode::Maps => {}
+            Mode::Maps => {
+                ui.weak(format!("{} of {count} maps", Page::maps(view_data, view).len()));
+                let mut sorts = view.order == MapOrder::Energy;
+                let toggle = ui.checkbox(&mut sorts, "Strongest first");
+                if toggle.on_hover_text("Order the maps by their root mean square").changed() {
+                    view.order = if sorts { MapOrder::Energy } else { MapOrder::Number };
+                    view.map = Page::order(view_data, view)[0];
+                }
+            }
             Mode::Overlay => {
                 ui.weak("Strength");
                 widgets::rail(ui, "Strength", egui::Slider::new(&mut view.opacity, 0.0..=1.0));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use egui::{Sense, Ui};
+use egui::Ui;
 
 use super::classes::ranked_line;
 use crate::draw::display::number;
@@ -43,14 +43,8 @@ impl Strongest {
             ui.spacing_mut().item_spacing.y = 1.0;
             for &map in order.iter().take(STRONGEST) {
                 let (value, share) = (responses[map], responses[map] / responses[order[0]].abs());
-                if ranked_line(
-                    ui,
-                    &format!("map {map}"),
-                    &number::significant(value, 3),
-                    share,
-                    Sense::click(),
-                )
-                .clicked()
+                if ranked_line(ui, &format!("map {map}"), &number::significant(value, 3), share)
+                    .clicked()
                 {
                     cx.view.map = map;
                 }

@@ -1,58 +1,46 @@
-use egui::{Label, Rect, Ui, vec2};
+use egui::{Label, Rect, Sense, Ui, vec2};
 
-use crate::draw::display::{number, theme};
+use crate::draw::display::{class_value, theme};
 use crate::model::network::{ClassScore, Scoring};
 use crate::ui::widgets;
 
 const LINE: f32 = 18.0;
 
-/// Each on a bar as long as its probability, if it has one.
-pub(super) fn show(ui: &mut Ui, scoring: Scoring, classes: &[ClassScore]) {
-    if classes.is_empty() {
-        return;
-    }
-    let (heading, meaning) = match scoring {
-        Scoring::Logits => ("Top classes", "softmax of the scores"),
-        Scoring::Softmax | Scoring::LogSoftmax => ("Top classes", "the model’s softmax"),
-        Scoring::Sigmoid => ("Top classes", "a sigmoid for each"),
-        Scoring::Plain => ("Top scores", "as the model gives them"),
+/// Each on a bar as long as its probability, if it has one. Gives the class that was clicked.
+pub(super) fn show<'a>(
+    ui: &mut Ui,
+    scoring: Scoring,
+    classes: &'a [ClassScore],
+) -> Option<&'a ClassScore> {
+    let heading = match (scoring, classes) {
+        (_, []) => return None,
+        (_, [_]) => "Output",
+        (Scoring::Plain, _) => "Top scores",
+        _ => "Top classes",
     };
     ui.horizontal(|ui| {
-        widgets::heading(ui, if classes.len() == 1 { "Output" } else { heading });
-        let is_one_score = classes.len() == 1 && scoring == Scoring::Plain;
-        let meaning = if is_one_score { "as the model gives it" } else { meaning };
-        widgets::trailing(ui, |ui| widgets::note(ui, meaning));
+        widgets::heading(ui, heading);
+        widgets::trailing(ui, |ui| widgets::note(ui, scoring.meaning(classes)));
     });
+    let mut clicked = None;
     ui.scope(|ui| {
         ui.spacing_mut().item_spacing.y = 1.0;
         for class in classes {
-            let value = match class.probability {
-                Some(probability) => number::percent(probability),
-                None => number::significant(class.score, 4),
-            };
-            ranked_line(
-                ui,
-                &class.name,
-                &value,
-                class.probability.unwrap_or(0.0),
-                egui::Sense::hover(),
-            );
+            let share = class.probability.unwrap_or(0.0);
+            if ranked_line(ui, &class.name, &class_value(class), share).clicked() {
+                clicked = Some(class);
+            }
         }
     });
     widgets::rule(ui);
+    clicked
 }
 
 /// A name and a value on a bar that fills `share` of the line.
-pub(super) fn ranked_line(
-    ui: &mut Ui,
-    name: &str,
-    value: &str,
-    share: f32,
-    sense: egui::Sense,
-) -> egui::Response {
-    let (line, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE), sense);
+pub(super) fn ranked_line(ui: &mut Ui, name: &str, value: &str, share: f32) -> egui::Response {
+    let (line, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE), Sense::click());
     let colours = theme::colours(ui.ctx());
-    let is_lit = response.hovered() && sense.senses_click();
+    let is_lit = response.hovered();
     ui.painter().rect_filled(
         line,
         3,

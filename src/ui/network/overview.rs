@@ -11,7 +11,7 @@ use super::row::{Row, Slot};
 use crate::draw::display::theme;
 use crate::ui::focus;
 
-pub(super) const HEIGHT: f32 = 40.0;
+pub(super) const HEIGHT: f32 = 46.0;
 /// The height of the line of names.
 const NAMES: f32 = 13.0;
 
@@ -57,7 +57,8 @@ impl<'a> Overview<'a> {
         let (painter, colours, last) = (ui.painter(), self.scenery.colours, self.slots.len() - 1);
         let under = |pointer: egui::Pos2| (self.along(pointer.x) as usize).min(last);
         let hovered = response.hover_pos().map(under);
-        let bars = self.area.with_max_y(self.area.bottom() - NAMES);
+        let bars =
+            self.area.with_min_y(self.area.top() + 3.0).with_max_y(self.area.bottom() - NAMES);
         if sight.end - sight.start < last as f32 + 0.9 {
             let window =
                 Rect::from_x_y_ranges(self.x(sight.start)..=self.x(sight.end), bars.y_range());
@@ -82,7 +83,7 @@ impl<'a> Overview<'a> {
     fn paint_bars(&self, painter: &Painter, area: Rect, selected: usize, hovered: Option<usize>) {
         let Scenery { view_data, colours, .. } = self.scenery;
         let shape = |slot: &Slot| view_data.graph.network.shape(slot.last()).ok();
-        // A halving of the maps' side is the same step down wherever it comes.
+        // In proportion, all but the first few layers would be flat.
         let size = |slot: &Slot| shape(slot).map_or(0.0, |shape| (shape.area() as f32).log2());
         let largest = self.slots.iter().map(size).fold(1.0, f32::max);
         let times: Vec<_> =
@@ -90,7 +91,7 @@ impl<'a> Overview<'a> {
         let longest = times.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
         let gap = if self.pitch < 2.5 { 0.0 } else { (self.pitch / 12.0).clamp(1.0, 16.0).round() };
         let paint = |at: usize, colour, least_width: f32| {
-            let share = (size(&self.slots[at]) / largest).powi(2);
+            let share = (size(&self.slots[at]) / largest).powf(1.5);
             let top = area.bottom() - 3.0 - (area.height() - 3.0) * share;
             let left = self.x(at as f32);
             let right = (left + self.pitch - gap).max(left + least_width);

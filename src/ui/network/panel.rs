@@ -9,8 +9,8 @@ use super::{classes, dumps, operator_title, short_name};
 use crate::app::session::Command;
 use crate::draw::display::theme;
 use crate::model::evaluation::ViewData;
-use crate::model::network::{NamedLayer, Network};
-use crate::model::scene::{LayerId, SceneGraph, Workspace};
+use crate::model::network::{Form, NamedLayer, Network};
+use crate::model::scene::{LayerId, Mode, SceneGraph, Workspace};
 use crate::source::{CameraChoice, Pattern, Source};
 use crate::ui::dialog::Purpose;
 use crate::ui::shell::Action;
@@ -45,7 +45,11 @@ impl NetworkPanel {
             widgets::rule(ui);
         }
         dumps::show(ui, cx, &view_data);
-        classes::show(ui, network.scoring(), &view_data.classes);
+        if let Some(class) = classes::show(ui, network.scoring(), &view_data.classes) {
+            cx.view.map = class.number;
+            show_output(cx, network);
+        }
+        offer_output(ui, cx, network);
 
         self.header(ui, cx, graph, wanted);
         // A layer that an edit has stopped can still be edited back.
@@ -55,7 +59,9 @@ impl NetworkPanel {
             return reset(ui, cx, graph, wanted);
         }
         // For a moment the maps may still be those of a hand-built layer.
-        if let Some(shown) = network.trained_layers().get(view_data.layer) {
+        if let Some(shown) = network.trained_layers().get(view_data.layer)
+            && !network.is_one_map(view_data.layer)
+        {
             channels::silence(ui, cx, &view_data, &shown.name);
         }
         widgets::rule(ui);
@@ -148,6 +154,30 @@ impl NetworkPanel {
             ui.close();
         }
     }
+}
+
+/// Selects the model's first output, in its likeliest form.
+fn show_output(cx: &mut ViewContext, network: &Network) {
+    let Ok(output) = network.trained_output() else { return };
+    cx.view.form = None;
+    cx.view.mode = Mode::Maps;
+    cx.view.before_activation = false;
+    cx.send(Command::SelectLayer(LayerId::Trained(output)));
+}
+
+/// An output that is no list of classes is a click away.
+fn offer_output(ui: &mut Ui, cx: &mut ViewContext, network: &Network) {
+    let Ok(output) = network.trained_output() else { return };
+    let form = network.form(output, None);
+    if [Form::Classes, Form::Maps].contains(&form) {
+        return;
+    }
+    widgets::row(ui, "Output", "", |ui| {
+        if ui.button(format!("Show the {form}")).clicked() {
+            show_output(cx, network);
+        }
+    });
+    widgets::rule(ui);
 }
 
 /// A still is one click from moving pictures.

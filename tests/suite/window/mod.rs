@@ -12,6 +12,7 @@ mod lost_work;
 mod mishaps;
 mod modules;
 mod network;
+mod outputs;
 mod own_kernels;
 mod random_use;
 mod readouts;

@@ -56,5 +56,5 @@ fn the_overview_moves_the_cards_and_a_click_on_it_selects() {
     window.click_at(overview.right_center() - vec2(3.0, 0.0));
     assert_eq!(selected(&window), "head");
     window.click_at(overview.left_center() + vec2(3.0, 0.0));
-    assert!(has_card(&window, "stem.0") && !has_card(&window, "head"));
+    assert!(has_card(&window, "stem.2") && !has_card(&window, "head"));
 }
