@@ -101,9 +101,9 @@ fn text(diagnosis: &Diagnosis) -> String {
 }
 
 fn evidence(score: &LayoutScore) -> String {
-    let LayoutScore { element, agreement, correlation, .. } = score;
+    let LayoutScore { number, agreement, correlation, .. } = score;
     format!(
-        "{} in {element}: {:.0}% of a sample fits, correlation {correlation:.2}",
+        "{} in {number}: {:.0}% of a sample fits, correlation {correlation:.2}",
         score.names(),
         (agreement * 100.0).floor()
     )

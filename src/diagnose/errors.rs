@@ -4,8 +4,13 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use super::numbers::{counted, number};
+use super::numbers::{counted, either, number};
 use crate::math::tensor::{Index, Shape, Tensor, distance, is_unwritten};
+
+/// More runs of rows, columns or channels than this are not listed.
+const MOST_RUNS: usize = 4;
+const LONG_RUN: usize = 32;
+const LONGEST_PERIOD: usize = 1024;
 
 /// The wrong elements in one row, column, channel, lane or image.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -15,6 +20,12 @@ pub struct Tally {
     pub of: usize,
     /// Σ|got − expected| over those that are finite.
     pub error: f64,
+}
+
+impl Tally {
+    fn add(&mut self, other: Self) {
+        (self.wrong, self.error) = (self.wrong + other.wrong, self.error + other.error);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,9 +86,10 @@ impl Errors {
             all_alike: true,
             mask: Vec::new(),
         };
-        for (offset, _) in mask.iter().enumerate().filter(|(_, is_wrong)| **is_wrong) {
-            let (expected, got) = (expected.values()[offset], got.values()[offset]);
-            errors.count(Difference { at: shape.index(offset), expected, got });
+        let rows = mask.chunks(shape.w).enumerate().filter(|(_, row)| row.contains(&true));
+        for (row, mask) in rows {
+            let [expected, got] = [expected, got].map(|it| &it.values()[row * shape.w..]);
+            errors.count_row(shape.index(row * shape.w), mask, expected, got);
         }
         Self { mask, ..errors }
     }
@@ -101,27 +113,52 @@ impl Errors {
         self.mask[self.shape.offset(at)]
     }
 
-    fn count(&mut self, difference: Difference) {
-        let (Index { n, c, y, x }, size) = (difference.at, difference.size());
+    fn count_row(&mut self, start: Index, mask: &[bool], expected: &[f32], got: &[f32]) {
+        let (Index { n, c, y, .. }, Shape { h, w, .. }) = (start, self.shape);
+        let (mut row, mut most) = (Tally::default(), self.largest.map_or(-1.0, |it| it.size()));
+        for x in (0..w).filter(|&x| mask[x]) {
+            let difference =
+                Difference { at: Index { x, ..start }, expected: expected[x], got: got[x] };
+            let size = difference.size();
+            let one = Tally { wrong: 1, of: 0, error: if size.is_finite() { size } else { 0.0 } };
+            row.add(one);
+            self.by_column[x].add(one);
+            self.depth = self.depth.max(1 + y.min(x).min(h - 1 - y).min(w - 1 - x));
+            self.all_alike &=
+                self.first.get_or_insert(difference).got.to_bits() == got[x].to_bits();
+            if size > most {
+                (most, self.largest) = (size, Some(difference));
+            }
+        }
         let (channel, lane) = (&mut self.by_channel[c], &mut self.by_lane[c % 4]);
-        for tally in [
-            &mut self.total,
-            &mut self.by_image[n],
-            channel,
-            lane,
-            &mut self.by_row[y],
-            &mut self.by_column[x],
-        ] {
-            tally.wrong += 1;
-            tally.error += if size.is_finite() { size } else { 0.0 };
+        for tally in [&mut self.total, &mut self.by_image[n], channel, lane, &mut self.by_row[y]] {
+            tally.add(row);
         }
-        self.depth =
-            self.depth.max(1 + y.min(x).min(self.shape.h - 1 - y).min(self.shape.w - 1 - x));
-        self.all_alike &=
-            self.first.get_or_insert(difference).got.to_bits() == difference.got.to_bits();
-        if self.largest.is_none_or(|largest| size > largest.size()) {
-            self.largest = Some(difference);
-        }
+    }
+
+    /// Up to `most` of the wrong elements, from all over the tensor.
+    pub(crate) fn some(&self, most: usize) -> Vec<Index> {
+        let wrong = self.mask.iter().enumerate().filter(|(_, is_wrong)| **is_wrong);
+        let some = wrong.step_by(self.total.wrong.div_ceil(most) | 1);
+        some.map(|(offset, _)| self.shape.index(offset)).collect()
+    }
+
+    /// Whole rows and whole columns that hold all the errors between them, as seams and tails do.
+    fn cross(&self) -> Option<String> {
+        let [rows, columns] = [&self.by_row, &self.by_column].map(|tallies| {
+            let most = tallies.iter().map(|tally| tally.wrong).max().unwrap_or(0);
+            tallies.iter().map(|tally| 4 * tally.wrong >= 3 * most).collect::<Vec<_>>()
+        });
+        let clean = |lines: &[bool]| lines.iter().filter(|&&is_hit| !is_hit).count();
+        let is_covered = |(row, mask): (usize, &[bool])| {
+            rows[row % self.shape.h]
+                || mask.iter().zip(&columns).all(|(&wrong, &hit)| hit || !wrong)
+        };
+        let is_cross = 4 * clean(&rows) * clean(&columns) >= self.shape.area()
+            && self.total.wrong >= 2 * (self.shape.h + self.shape.w)
+            && self.mask.chunks(self.shape.w).enumerate().all(is_covered);
+        let (rows, columns) = (entries(&rows, "row")?, entries(&columns, "column")?);
+        is_cross.then(|| format!("along {rows}, and along {columns}"))
     }
 
     /// Where the wrong elements lie, such as "only in channels 4–5 and in column 18".
@@ -138,8 +175,10 @@ impl Errors {
             rows.is_none() && columns.is_none() && unlikely(inside, self.shape.area(), wrong);
         let border =
             on_border.then(|| format!("within {} of the border", counted(self.depth, "pixel")));
-        let places =
-            [only(&self.by_image, "image", wrong), channels.or(lanes), rows, columns, border];
+        let has_place = rows.is_some() || columns.is_some() || (on_border && self.depth <= 3);
+        let cross = if has_place { None } else { self.cross() };
+        let images = only(&self.by_image, "image", wrong);
+        let places = [images, channels.or(lanes), rows, columns, cross.or(border)];
         let places: Vec<_> = places.into_iter().flatten().collect();
         match self.first {
             Some(first) if wrong == 1 => format!("at {}", first.at),
@@ -157,26 +196,48 @@ fn unlikely(clean: usize, all: usize, wrong: usize) -> bool {
 
 /// Names the entries that have errors, if they are few enough to be a pattern.
 fn only(tallies: &[Tally], noun: &str, wrong: usize) -> Option<String> {
-    let hit: Vec<usize> = (0..tallies.len()).filter(|&at| tallies[at].wrong > 0).collect();
-    let runs: Vec<_> = hit.chunk_by(|a, b| a + 1 == *b).collect();
-    if !unlikely(tallies.len() - hit.len(), tallies.len(), wrong) || wrong < 3 * hit.len() {
-        return None;
+    let hit: Vec<bool> = tallies.iter().map(|tally| tally.wrong > 0).collect();
+    let (first, last) = (hit.iter().position(|&it| it)?, hit.iter().rposition(|&it| it)?);
+    let count = hit.iter().filter(|&&it| it).count();
+    let is_telling = |count: usize| unlikely(hit.len() - count, hit.len(), wrong);
+    // In a long stretch, an entry may be right by chance.
+    let is_long = count > LONG_RUN && 2 * count > last + 1 - first && is_telling(last + 1 - first);
+    let axis = [("row", "y"), ("column", "x")].into_iter().find(|&(name, _)| name == noun);
+    let listed = entries(&hit, noun).filter(|_| is_telling(count) && wrong >= 3 * count);
+    match axis {
+        Some((_, axis)) if is_long && last + 1 == hit.len() && first > LONG_RUN => {
+            Some(format!("from {axis} = {first} on"))
+        }
+        _ => listed
+            .or_else(|| is_long.then(|| format!("{noun}s {first}–{last}")))
+            .map(|it| format!("in {it}")),
     }
-    let gaps: Vec<_> = hit.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    if runs.len() > 4 {
-        let regular = gaps.iter().all(|&gap| gap == gaps[0]);
-        return regular
-            .then(|| format!("in {noun}s {}, {}, … {}", hit[0], hit[1], hit[hit.len() - 1]));
+}
+
+/// The entries that are `hit`, if they are a few runs or have a period.
+fn entries(hit: &[bool], noun: &str) -> Option<String> {
+    let runs = |numbers: &[usize]| -> Vec<String> {
+        let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+            [first, .., last] => format!("{first}–{last}"),
+            _ => run[0].to_string(),
+        });
+        runs.collect()
+    };
+    let numbers: Vec<usize> = (0..hit.len()).filter(|&at| hit[at]).collect();
+    let listed = runs(&numbers);
+    if listed.len() <= MOST_RUNS {
+        let plural = if numbers.len() > 1 { "s" } else { "" };
+        return Some(format!("{noun}{plural} {}", listed.join(", ")));
     }
-    let runs = runs.iter().map(|run| match run {
-        [first, .., last] => format!("{first}–{last}"),
-        _ => run[0].to_string(),
-    });
-    Some(format!(
-        "in {noun}{} {}",
-        if hit.len() > 1 { "s" } else { "" },
-        runs.collect::<Vec<_>>().join(", ")
-    ))
+    // An edge has no neighbour, so it need not follow the period.
+    let inner = &hit[1..hit.len() - 1];
+    let repeats = |&period: &usize| inner.iter().zip(&inner[period..]).all(|(a, b)| a == b);
+    let period = (2..=(inner.len() / 3).min(LONGEST_PERIOD)).find(repeats)?;
+    let remainders: Vec<usize> = (0..period).filter(|&it| hit[period + it]).collect();
+    let fits = numbers.iter().all(|number| remainders.contains(&(number % period)));
+    let remainders = runs(&remainders);
+    (fits && remainders.len() <= MOST_RUNS)
+        .then(|| format!("{noun}s whose number % {period} is {}", either(remainders)))
 }
 
 impl fmt::Display for Errors {

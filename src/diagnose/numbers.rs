@@ -1,6 +1,6 @@
 //! Small sums over lists of numbers, and numbers in sentences.
 
-use crate::math::tensor::is_unwritten;
+use crate::math::tensor::{Index, Shape, is_unwritten};
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {}", noun_for(count, noun))
@@ -11,7 +11,7 @@ pub(crate) fn noun_for(count: usize, noun: &str) -> String {
 }
 
 /// Five significant digits.
-pub(super) fn number(value: f32) -> String {
+pub(crate) fn number(value: f32) -> String {
     if is_unwritten(value) {
         return "never written".into();
     }
@@ -23,27 +23,55 @@ pub(super) fn number(value: f32) -> String {
     }
 }
 
+/// Two significant digits.
+pub(crate) fn rough(value: f64) -> String {
+    number(format!("{value:.1e}").parse().unwrap_or(value as f32))
+}
+
 /// Such as "a, b or c".
 pub fn either(items: impl IntoIterator<Item = impl ToString>) -> String {
+    listed(items, "or")
+}
+
+/// Such as "a, b and c".
+pub(crate) fn all_of(items: impl IntoIterator<Item = impl ToString>) -> String {
+    listed(items, "and")
+}
+
+fn listed(items: impl IntoIterator<Item = impl ToString>, word: &str) -> String {
     match &items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>()[..] {
-        [rest @ .., last] if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),
+        [rest @ .., last] if !rest.is_empty() => format!("{} {word} {last}", rest.join(", ")),
         few => few.concat(),
     }
 }
 
+pub(crate) fn are_whole(values: &[f32]) -> bool {
+    values.iter().all(|value| value.fract() == 0.0)
+}
+
+/// The largest finite size.
+pub(crate) fn peak(values: impl IntoIterator<Item = f32>) -> f32 {
+    values.into_iter().filter(|it| it.is_finite()).fold(0.0, |peak, value| peak.max(value.abs()))
+}
+
+pub(crate) fn rms(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (squares, count) = values.into_iter().fold((0.0, 0), |(sum, n), v| (sum + v * v, n + 1));
+    (squares / f64::from(count.max(1))).sqrt()
+}
+
 /// The median size of the values that are not zero, or next to nothing.
-pub(super) fn typical_size<'a>(values: impl IntoIterator<Item = &'a f32>) -> f32 {
+pub(crate) fn typical_size<'a>(values: impl IntoIterator<Item = &'a f32>) -> f32 {
     let sizes = values.into_iter().filter(|value| value.is_normal()).map(|value| value.abs());
     median(sizes.collect()).unwrap_or(f32::MIN_POSITIVE)
 }
 
-pub(super) fn median(mut values: Vec<f32>) -> Option<f32> {
+pub(crate) fn median(mut values: Vec<f32>) -> Option<f32> {
     values.sort_by(f32::total_cmp);
     values.get(values.len() / 2).copied()
 }
 
 /// Over the shorter of the two. Several sums side by side need not wait for each other.
-pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     let len = a.len().min(b.len());
     let ((a, a_rest), (b, b_rest)) = (a[..len].as_chunks::<8>(), b[..len].as_chunks::<8>());
     let mut sums = [0.0; 8];
@@ -51,4 +79,14 @@ pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
         (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
     }
     a_rest.iter().zip(b_rest).map(|(a, b)| a * b).chain(sums).sum()
+}
+
+/// One element from each of `size` equal stretches, so that no map of a few is missed.
+pub(crate) fn spread_sample(shape: Shape, size: usize) -> Vec<Index> {
+    if shape.count() <= size {
+        return shape.indices().collect();
+    }
+    let mut rng = fastrand::Rng::with_seed(0);
+    let start = |stretch: usize| stretch * shape.count() / size;
+    (0..size).map(|stretch| shape.index(rng.usize(start(stretch)..start(stretch + 1)))).collect()
 }

@@ -1,12 +1,13 @@
 //! What a diagnosis finds.
 
-use super::arithmetic::Arithmetic;
+use super::dump::reading::Form;
 use super::errors::Errors;
-use super::fault::Fault;
-use super::fit::FilterFit;
-use super::mistake::Mistake;
-use super::residuals::Pattern;
-use super::score::LayoutScore;
+use super::faults::fault::Fault;
+use super::faults::mistake::Mistake;
+use super::fits::filters::FilterFit;
+use super::rounding::arithmetic::Arithmetic;
+use super::search::remarks::Remark;
+use super::search::score::LayoutScore;
 use crate::math::layout::{Addressing, Layout};
 use crate::math::tensor::{Element, Tensor};
 
@@ -19,6 +20,9 @@ pub struct Diagnosis {
     pub element: Element,
     /// The type that a headerless dump was read as.
     pub read_as: Element,
+    pub form: Form,
+    /// How the dump was read, as a sentence, if there is more to that than its layout.
+    pub note: Option<String>,
     /// Every reading of the right length, the chosen one first, against the best hypothesis.
     pub scores: Vec<LayoutScore>,
     pub expected: Tensor,
@@ -26,7 +30,7 @@ pub struct Diagnosis {
     /// The differences from `expected` that rounding does not explain.
     pub errors: Errors,
     /// Whether the layout was given, or fits better than chance.
-    pub(super) is_read: bool,
+    pub(crate) is_read: bool,
 }
 
 /// It displays as `match`, `rounding`, `fault` or `unknown`.
@@ -57,9 +61,8 @@ pub enum Clue {
     Guesses(Vec<Mistake>),
     /// They reproduce it together.
     Pair(Box<[Mistake; 2]>),
-    /// No mistake reproduces it. These are the filters that come nearest, and why its errors are
-    /// not rounding, if each alone could be.
-    Fits(Vec<FilterFit>, Option<Pattern>),
+    /// No mistake reproduces it. These are the filters that come nearest, and what its errors show.
+    Fits(Vec<FilterFit>, Vec<Remark>),
 }
 
 impl Finding {
@@ -80,6 +83,11 @@ impl Diagnosis {
             Verdict::Fault(finding) => Some(finding.mistake.fault()),
             _ => None,
         }
+    }
+
+    /// Every difference from the reference, rounding too.
+    pub fn differences(&self) -> Errors {
+        Errors::between(&self.expected, &self.got, 0.0)
     }
 
     /// `None` when no layout fits better than chance.

@@ -114,7 +114,7 @@ fn pool_at(
 }
 
 /// Element `at` of term `which`, in which an axis of length 1 is broadcast.
-fn term_at(
+pub(crate) fn term_at(
     terms: &[Term],
     which: usize,
     at: Index,
@@ -173,8 +173,11 @@ fn gather_at(op: &Gather, at: Index, mut input: impl FnMut(usize, Index) -> f32)
 }
 
 /// A NaN wins.
+pub(crate) fn larger(best: f64, value: f64) -> f64 {
+    if value > best || value.is_nan() { value } else { best }
+}
+
 fn largest(values: impl Iterator<Item = f64>) -> Exact {
-    let larger = |best: f64, value: f64| if value > best || value.is_nan() { value } else { best };
     Exact::copied(values.fold(f64::NEG_INFINITY, larger))
 }
 

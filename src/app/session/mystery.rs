@@ -5,7 +5,6 @@ use strum::VariantArray;
 
 use super::{Effect, Session};
 use crate::base::progress::Progress;
-use crate::diagnose;
 use crate::diagnose::{Errors, Fault, Hypothesis, Mistake, Part};
 use crate::draw::export;
 use crate::math::layout::Layout;
@@ -25,8 +24,9 @@ impl Session {
         let work = move |_: &Progress| {
             let node =
                 view_data.snapshot.graph.node(view_data.selected).context("there is no layer")?;
-            let input = view_data.snapshot.read(&gpu, node.inputs[0])?;
-            let values = faulty(&node.op, &input)?;
+            let inputs = node.inputs.iter().map(|&id| view_data.snapshot.read(&gpu, id));
+            let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+            let values = faulty(&node.op, &inputs.iter().map(|it| &**it).collect::<Vec<_>>())?;
             let path = folder.join("mystery.npy");
             std::fs::create_dir_all(&folder).with_context(|| export::cannot_write(&folder))?;
             export::npy(&path, &[values.len()], &values).map(|()| path)
@@ -37,18 +37,18 @@ impl Session {
     }
 }
 
-fn faulty(op: &Op, input: &Tensor) -> Result<Vec<f32>> {
-    diagnose::check(op)?;
+fn faulty(op: &Op, inputs: &[&Tensor]) -> Result<Vec<f32>> {
     ensure!(
         op.output().count() <= MOST_ELEMENTS,
         "this layer is too large for an example: use a smaller picture"
     );
     let (right, mut faults) = (Hypothesis::right(op), Fault::VARIANTS.to_vec());
-    let expected = right.run(input);
+    let expected = right.run_on(inputs);
     fastrand::shuffle(&mut faults);
-    let outputs = faults
-        .into_iter()
-        .filter_map(|fault| Some(Mistake::typical(fault, op)?.made_in(&right).run(input)));
+    let mistakes = Mistake::all(op);
+    let typical =
+        faults.into_iter().filter_map(|fault| mistakes.iter().find(|it| it.fault() == fault));
+    let outputs = typical.map(|mistake| mistake.made_in(&right).run_on(inputs));
     let shows = |output: &Tensor| {
         let is_blank =
             output.values().iter().all(|value| value.to_bits() == output.values()[0].to_bits());

@@ -5,10 +5,8 @@ use crate::model::scene::debugging::{Defect, Exhibit};
 
 impl Exhibit {
     pub fn classic_faults() -> impl Iterator<Item = Self> {
-        // A rig has no step that scales or overflows, and no dump to fit other filters to.
-        let unstaged =
-            [Fault::Im2colNonsquare, Fault::OutputScaled, Fault::Overflow, Fault::WeightsOther];
-        let faults = Fault::VARIANTS.iter().filter(move |fault| !unstaged.contains(fault));
+        let staged = Fault::VARIANTS.iter().take_while(|&&fault| fault != Fault::SumOverrun);
+        let faults = staged.filter(|&&fault| fault != Fault::Im2colNonsquare);
         faults.copied().map(Self::Fault)
     }
 

@@ -17,7 +17,6 @@ use crate::compute::gpu::Gpu;
 use crate::compute::graph::Graph;
 use crate::diagnose::{Hypothesis, Mistake};
 use crate::math::op::Op;
-use crate::math::tensor::Index;
 
 /// A staged layer, run rightly and with some mistakes.
 pub struct Rig {
@@ -64,11 +63,12 @@ impl Rig {
         let expected = apply(&stage.op, &input)?;
         let output = |origin| Gathered { like: Some(&expected), ..plain(expected.shape(), origin) };
 
-        let copied =
-            |at| hypothesis.patch_sources(at).last().map_or(Origin::Unwritten, Origin::from);
+        let copied = |at| {
+            let source = hypothesis.origin(at).and_then(|at| hypothesis.patch_sources(at).last());
+            source.map_or(Origin::Unwritten, Origin::from)
+        };
         let read = |at| Origin::from(hypothesis.source(at));
-        let kept =
-            |at: Index| if hypothesis.writes(at) { Origin::Element(at) } else { Origin::Unwritten };
+        let kept = |at| hypothesis.origin(at).map_or(Origin::Unwritten, Origin::Element);
         let got = match faulty_layer {
             None => last.run(&gpu, &input, output(&copied))?,
             Some(layer) => {

@@ -10,7 +10,7 @@ use crate::compute::engine::Value;
 use crate::compute::gpu::Gpu;
 use crate::compute::kernel::Kernel;
 use crate::debug::compared::Compared;
-use crate::diagnose::{Diagnosis, Dump, diagnose_with};
+use crate::diagnose::{Diagnosis, Dump, Question};
 use crate::math::layout::Layout;
 use crate::math::op::Op;
 use crate::math::tensor::Shape;
@@ -69,6 +69,9 @@ impl ExhibitFrame {
     pub fn diagnose(&self, gpu: &Gpu, progress: &Progress) -> Result<Diagnosis> {
         let dump = Dump::Values(self.run.got.read(gpu)?.into_values());
         let input = self.run.input.read(gpu)?;
-        Ok(diagnose_with(&dump, &input, &self.stage.op, Some(&Layout::known("nchw")), progress)?)
+        let layout = Layout::known("nchw");
+        Ok(Question::new(&self.stage.op, &[&input])
+            .in_layout(Some(&layout))
+            .diagnose(&dump, progress)?)
     }
 }

@@ -131,7 +131,11 @@ impl Candidate {
                 let is_plain = old.activation == self::Activation::None;
                 self.change(is_plain, "ReLU", |layer| layer.activation = self::Activation::Relu);
             }
-            Exhibit::Fault(TailPixels | OutputScaled | Overflow | WeightsOther) => {}
+            Exhibit::Fault(
+                TailPixels | SumOverrun | TileSeam | RowPitch | GroupsInterleaved | OutputScaled
+                | OutputMoved | InputScaled | WeightsOther | Overflow | ZeroPoint | PoolDivisor
+                | PoolStart | ResizeCoordinates,
+            ) => {}
             Exhibit::Fault(TailChannels) => {
                 let is_needed = old.maps < 4 || old.maps.is_multiple_of(4);
                 self.change(is_needed, "6 maps", |layer| (layer.maps, layer.groups) = (6, 1));

@@ -16,7 +16,7 @@ use crate::compute::engine::{Flat, Snapshot, Value};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::NodeId;
 use crate::diagnose::{
-    Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Verdict, diagnose_with, storage_type,
+    Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Question, Verdict, storage_type,
 };
 use crate::math::conv::Activation;
 use crate::math::layout::{Addressing, Layout};
@@ -51,9 +51,8 @@ pub struct Findings {
     pub applied: Option<Activation>,
     pub errors: Option<Errors>,
     pub memory: Addressing,
-    /// As the dump's bytes are, and as the kernel had stored them.
+    /// As the dump's bytes are.
     pub element: Element,
-    pub stored: Element,
     /// The evidence for the layout, the chosen one first.
     pub scores: Vec<LayoutScore>,
 }
@@ -65,11 +64,6 @@ pub struct Inquiry {
     pub snapshot: Snapshot,
     pub id: NodeId,
     pub layer: Option<Layer>,
-}
-
-fn input_of(gpu: &Gpu, snapshot: &Snapshot, id: NodeId) -> Result<Arc<Tensor>> {
-    let node = snapshot.graph.node(id).context("there is no layer to compare with")?;
-    Ok(snapshot.read(gpu, node.inputs[0])?)
 }
 
 impl Inquiry {
@@ -130,9 +124,14 @@ impl Inquiry {
         layout: Option<&Layout>,
         progress: &Progress,
     ) -> Result<Findings> {
-        let (gpu, input) = (&*self.gpu, input_of(&self.gpu, &self.snapshot, self.id)?);
-        let op = self.op().expect("it has an input");
-        let diagnosis = diagnose_with(dump, &input, op, layout, progress)?;
+        let gpu = &*self.gpu;
+        let node =
+            self.snapshot.graph.node(self.id).context("there is no layer to compare with")?;
+        let inputs = node.inputs.iter().map(|&id| self.snapshot.read(gpu, id));
+        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+        let inputs: Vec<&Tensor> = inputs.iter().map(|input| &**input).collect();
+        let diagnosis =
+            Question::new(&node.op, &inputs).in_layout(layout).diagnose(dump, progress)?;
         let mistakes = match &diagnosis.verdict {
             Verdict::Fault(finding) => std::slice::from_ref(&finding.mistake),
             Verdict::Unknown(Clue::Pair(pair)) => &pair[..],
@@ -156,7 +155,6 @@ impl Inquiry {
             compared: against(diagnosis.expected)?,
             errors: Some(diagnosis.errors),
             element: self.element(diagnosis.read_as),
-            stored: diagnosis.element,
             memory: diagnosis.memory,
             scores: diagnosis.scores,
         })
@@ -211,7 +209,6 @@ impl Inquiry {
             errors,
             memory,
             element,
-            stored: element,
             scores: Vec::new(),
         })
     }

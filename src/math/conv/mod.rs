@@ -119,6 +119,12 @@ impl Conv {
         Self { geometry, ..self.clone() }
     }
 
+    /// The same with other filters of the same shape.
+    pub fn with_weights(&self, weights: Tensor) -> Self {
+        assert_eq!(weights.shape(), self.weights.shape());
+        Self { weights: Arc::new(weights), ..self.clone() }
+    }
+
     /// A layer of the same kind.
     pub fn with_random_weights(&self) -> Self {
         let [weights, bias] =

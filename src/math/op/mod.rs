@@ -4,6 +4,7 @@ mod elementwise;
 mod gather;
 mod mat_mul;
 mod reduce;
+mod resize;
 mod term;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ pub use elementwise::{Elementwise, Function};
 pub use gather::{Gather, Pick, Route};
 pub use mat_mul::MatMul;
 pub use reduce::{Reduce, Reduction};
+pub use resize::{Coordinates, Interpolation, Nearest, Stretch};
 use serde::{Deserialize, Serialize};
 pub use term::Term;
 

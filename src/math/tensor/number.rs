@@ -1,7 +1,8 @@
 //! The one table of the types that numbers are stored in.
 
 /// Any type of number that a file or a model may hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Number {
     Bool,
     U8,
@@ -21,6 +22,11 @@ pub enum Number {
 }
 
 impl Number {
+    /// By its short name or by NumPy's: `i32` or `int32`.
+    pub fn named(name: &str) -> Option<Self> {
+        name.replace("uint", "u").replace("int", "i").replace("float", "f").parse().ok()
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,

@@ -4,8 +4,8 @@ use std::sync::Mutex;
 
 use convscope::base::progress::{Cancelled, Progress};
 use convscope::diagnose::{
-    Clue, DiagnoseError, Diagnosis, Dump, Errors, Fault, FilterFit, Mistake, Verdict, diagnose,
-    diagnose_with,
+    Clue, DiagnoseError, Diagnosis, Dump, Errors, Fault, FilterFit, Mistake, Question, Verdict,
+    diagnose,
 };
 use convscope::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
 use convscope::math::layout::Layout;
@@ -93,7 +93,7 @@ fn a_large_dump_reports_each_pass_and_can_be_stopped_within_one() {
             passes.push(status.clone());
             passes.len() < most
         });
-        diagnose_with(&dump, &input, &op, None, &progress)
+        Question::new(&op, &[&input]).diagnose(&dump, &progress)
     };
     assert_eq!(watched(usize::MAX).unwrap().fault(), Some(Fault::WeightsFlipped));
     let flipped = format!("Trying {} on the whole dump", Fault::WeightsFlipped);

@@ -158,7 +158,7 @@ fn evidence(ui: &mut Ui, outcome: &Findings) {
     let text = format!(
         "{} in {}: {} of a sample fits",
         best.names(),
-        outcome.stored,
+        best.number,
         percent(best.agreement)
     );
     let button = ui
@@ -178,7 +178,7 @@ fn evidence(ui: &mut Ui, outcome: &Findings) {
                 let correlation = format!("{:.2}", score.correlation);
                 let cells = [
                     score.names(),
-                    score.element.to_string(),
+                    score.number.to_string(),
                     percent(score.agreement),
                     correlation,
                 ];

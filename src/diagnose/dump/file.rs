@@ -1,0 +1,228 @@
+use std::borrow::Cow;
+use std::path::Path;
+
+use crate::diagnose::numbers::{are_whole, counted};
+use crate::math::tensor::{Array, Element, Number};
+use crate::source::{self, FileError, SourceError, limits::MAX_VALUES};
+
+/// More decimals than this lose nothing that f32 arithmetic keeps.
+const MOST_DECIMALS: i32 = 7;
+
+/// A kernel's output as it lay in memory.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Dump {
+    /// From a file that says what type its numbers are.
+    Values(Vec<f32>),
+    /// The same, where that is a type of integers.
+    Integers(Vec<f32>, Number),
+    /// From text.
+    Printed(Printed),
+    /// Headerless and little-endian.
+    Bytes(Vec<u8>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Printed {
+    values: Vec<f32>,
+    columns: usize,
+    /// If every value has the same few.
+    decimals: Option<i32>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FormError {
+    #[error("it says itself how its numbers are stored")]
+    NotRaw,
+    #[error("it has only {0} bytes")]
+    TooShort(usize),
+    #[error("its {0} bytes are no whole number of {1} values")]
+    Ragged(usize, Number),
+}
+
+impl Dump {
+    /// Reads an array of any shape and type, or a table. Any other file is taken as headerless.
+    pub fn read(path: &Path) -> Result<Self, SourceError> {
+        // Raw numbers can start like text or a picture, so the name counts before the content.
+        let named_raw =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin"));
+        let dtype = source::stored_dtype(path);
+        if !named_raw || dtype.is_some() {
+            match source::read_array(path) {
+                Err(SourceError::File { cause: FileError::NotAnArray, .. }) => {}
+                array if dtype.is_none() && !source::is_named_as_array(path) => {
+                    return Ok(Self::Printed(Printed::new(array?)));
+                }
+                array => {
+                    let number = dtype.and_then(|name| Number::named(&name)).unwrap_or(Number::F32);
+                    return Ok(Self::typed(array?.into_floats(), number));
+                }
+            }
+        }
+        let bytes = || match path.metadata()?.len() {
+            len if len > 4 * MAX_VALUES as u64 => Err(FileError::TooManyValues),
+            _ => Ok(std::fs::read(path)?),
+        };
+        bytes().map(Self::Bytes).map_err(|cause| SourceError::File { path: path.to_owned(), cause })
+    }
+
+    fn typed(values: Vec<f32>, number: Number) -> Self {
+        if number.is_real() { Self::Values(values) } else { Self::Integers(values, number) }
+    }
+
+    /// Headerless bytes from `offset` on.
+    pub fn skipping(self, offset: usize) -> Result<Self, FormError> {
+        match self {
+            Self::Bytes(bytes) if offset >= bytes.len() => Err(FormError::TooShort(bytes.len())),
+            Self::Bytes(mut bytes) => Ok(Self::Bytes(bytes.split_off(offset))),
+            _ => Err(FormError::NotRaw),
+        }
+    }
+
+    /// Headerless bytes as numbers of one type.
+    pub fn of_type(self, number: Number) -> Result<Self, FormError> {
+        match &self {
+            Self::Bytes(bytes) if !bytes.len().is_multiple_of(number.bytes()) => {
+                Err(FormError::Ragged(bytes.len(), number))
+            }
+            Self::Bytes(_) => Ok(Self::typed(self.values_from(0, number).into_owned(), number)),
+            _ => Err(FormError::NotRaw),
+        }
+    }
+
+    /// A guess for viewing a dump with no reference. Under another type than their own, the bytes
+    /// of everyday numbers are huge or tiny, except that f16 cannot be either.
+    pub fn likely_element(&self) -> Element {
+        let Self::Bytes(bytes) = self else { return Element::F32 };
+        let sizes = |element: Element| {
+            let some = bytes.chunks_exact(element.bytes()).step_by((bytes.len() / 16384) | 1);
+            some.map(move |bytes| element.decode(bytes).abs())
+        };
+        let everyday = |element| {
+            let odd = sizes(element).filter(|size| size.is_normal() && !(1e-5..1e5).contains(size));
+            odd.count() * 10 <= sizes(element).filter(|size| size.is_normal()).count()
+        };
+        let low_halves_used = bytes.chunks_exact(4).any(|word| word[..2] != [0, 0]);
+        match () {
+            () if low_halves_used && everyday(Element::Bf16) => Element::Bf16,
+            () if bytes.len() % 4 == 0 && everyday(Element::F32) => Element::F32,
+            () => Element::F16,
+        }
+    }
+
+    /// The flat values, taking headerless bytes as `element`.
+    pub fn values(&self, element: Element) -> Cow<'_, [f32]> {
+        self.values_from(0, element.into())
+    }
+
+    /// The same from `start` on, which counts as [`Self::len`] does.
+    pub fn values_from(&self, start: usize, number: Number) -> Cow<'_, [f32]> {
+        match self.contents() {
+            Ok(values) => values[start..].into(),
+            Err(bytes) => {
+                bytes[start..].chunks_exact(number.bytes()).map(|it| decode(number, it)).collect()
+            }
+        }
+    }
+
+    /// The value that is `address` values past `start`.
+    pub(crate) fn value(&self, start: usize, number: Number, address: usize) -> f32 {
+        match self.contents() {
+            Ok(values) => values[start + address],
+            Err(bytes) => decode(number, &bytes[start + address * number.bytes()..]),
+        }
+    }
+
+    /// Its values, or else its bytes.
+    fn contents(&self) -> Result<&[f32], &[u8]> {
+        match self {
+            Self::Values(values) | Self::Integers(values, _) => Ok(values),
+            Self::Printed(printed) => Ok(&printed.values),
+            Self::Bytes(bytes) => Err(bytes),
+        }
+    }
+
+    pub(crate) fn is_raw(&self) -> bool {
+        matches!(self, Self::Bytes(_))
+    }
+
+    /// In bytes if it is headerless, and else in values.
+    pub(crate) fn len(&self) -> usize {
+        self.contents().map_or_else(<[u8]>::len, <[f32]>::len)
+    }
+
+    pub(crate) fn unit(&self) -> &'static str {
+        if self.is_raw() { "byte" } else { "value" }
+    }
+
+    /// How many of its units a value takes.
+    pub(crate) fn width(&self, number: Number) -> usize {
+        if self.is_raw() { number.bytes() } else { 1 }
+    }
+
+    /// How far printing may have moved a value.
+    pub(crate) fn slack(&self) -> f64 {
+        let Self::Printed(Printed { decimals: Some(decimals), .. }) = self else { return 0.0 };
+        // Twice half a unit, since a value may have been taken back to its nearest f16.
+        10.0_f64.powi(-decimals)
+    }
+
+    /// Such as "a table of 4 columns with 5 decimals".
+    pub(crate) fn description(&self) -> Option<String> {
+        let Self::Printed(Printed { columns, decimals, .. }) = self else { return None };
+        let decimals = decimals.map(|it| format!(" with {}", counted(it as usize, "decimal")));
+        let columns = counted(*columns, "column");
+        Some(format!("as a table of {columns} of values{}", decimals.unwrap_or_default()))
+    }
+}
+
+impl Printed {
+    fn new(table: Array) -> Self {
+        let mut columns = table.dims.last().copied().unwrap_or(1).max(1);
+        let mut values = table.into_floats();
+        // A debugger numbers its rows, or gives their addresses.
+        let first: Vec<f32> = values.iter().step_by(columns).copied().collect();
+        let is_even = first.windows(3).all(|it| it[0] < it[1] && it[1] - it[0] == it[2] - it[1]);
+        if columns > 1 && first.len() >= 8 && is_even && are_whole(&first) {
+            values = values.chunks(columns).flat_map(|row| &row[1..]).copied().collect();
+            columns -= 1;
+        }
+        let has = |&decimals: &i32| {
+            let scale = 10.0_f64.powi(decimals);
+            let is_kept = |&it: &f32| ((f64::from(it) * scale).round() / scale) as f32 == it;
+            values.iter().filter(|it| it.is_finite()).all(is_kept)
+        };
+        let decimals = (0..=MOST_DECIMALS).find(has).filter(|&decimals| decimals > 0);
+        if let Some(decimals) = decimals {
+            restore_halves(&mut values, 10.0_f32.powi(-decimals));
+        }
+        Self { values, columns, decimals }
+    }
+}
+
+/// Gives 16-bit numbers that were printed to a last digit of `unit` their own values again.
+fn restore_halves(values: &mut [f32], unit: f32) {
+    let was = |element: &Element| {
+        let is_near = |&it: &f32| !it.is_finite() || (element.round(it) - it).abs() <= 0.6 * unit;
+        let is_telling = |it: &&f32| element.format().ulp((**it).into()) > f64::from(8.0 * unit);
+        values.iter().all(is_near) && values.iter().filter(is_telling).count() >= 16
+    };
+    if let Some(element) = [Element::Bf16, Element::F16].into_iter().find(was) {
+        values.iter_mut().for_each(|value| *value = element.round(*value));
+    }
+}
+
+/// The little-endian number that `bytes` start with.
+fn decode(number: Number, bytes: &[u8]) -> f32 {
+    let bytes = &bytes[..number.bytes()];
+    match number {
+        Number::F32 => Element::F32.decode(bytes),
+        Number::F16 => Element::F16.decode(bytes),
+        Number::Bf16 => Element::Bf16.decode(bytes),
+        Number::F64 => bytemuck::pod_read_unaligned::<f64>(bytes) as f32,
+        _ => {
+            let is_signed = matches!(number, Number::I8 | Number::I16 | Number::I32 | Number::I64);
+            let sign = if is_signed && bytes[bytes.len() - 1] >= 128 { -1 } else { 0 };
+            bytes.iter().rev().fold(sign, |value: i128, &byte| value << 8 | i128::from(byte)) as f32
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Holds hypotheses against a dump, and weighs what they show into a verdict.
+
+pub(crate) mod audit;
+pub(crate) mod conclusion;
+pub(crate) mod evidence;
+pub(crate) mod fitted;
+pub(crate) mod remarks;
+pub(crate) mod score;
+pub(crate) mod trial;
