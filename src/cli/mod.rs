@@ -1,5 +1,6 @@
 //! The command line. Exit status: 0 done or matching, 1 compared and different, 2 refused.
 
+mod bar;
 mod bench;
 mod check;
 mod compare;

@@ -2,16 +2,17 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 
-use super::choices;
+use super::flags::IntakeFlags;
 use crate::base::progress::Progress;
-use crate::compute::graph::Graph;
-use crate::model::import::{Hub, ModelSource, Normalize};
-use crate::model::network::Network;
-use crate::model::scene::{NetworkChoice, Scene, SceneFile, SceneGraph};
+use crate::compute::graph::NodeId;
+use crate::math::tensor::Shape;
+use crate::model::import::{Hub, Model, ModelSource};
+use crate::model::network::{Accepted, Network, Results};
+use crate::model::scene::{Intake, NetworkChoice, Scene, SceneFile, SceneGraph};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Network")]
@@ -22,10 +23,9 @@ pub(super) struct NetworkFlags {
     net: Option<OsString>,
     /// An ONNX tensor's name, or a module's path such as layer2.0 [default: the first output]
     #[arg(long, value_name = "NAME")]
-    pub layer: Option<String>,
-    /// How a picture's values go in [default: as the model says, or imagenet for ONNX]
-    #[arg(long, value_parser = choices::<Normalize>())]
-    normalize: Option<Normalize>,
+    pub layer: Vec<String>,
+    #[command(flatten)]
+    intake: IntakeFlags,
 }
 
 /// Reads the model that `--net` names, downloading it first if need be.
@@ -51,16 +51,8 @@ pub(super) fn open_model(argument: &OsStr) -> Result<NetworkChoice> {
             .fetch(repository, &progress)
             .map_err(|error| anyhow::anyhow!("{source}: {error}"))?;
     }
-    let model = source.read()?;
-    Ok(NetworkChoice::new(source, &model))
-}
-
-/// The layer that `--layer` names.
-fn find_layer(network: &Network, name: &str) -> Result<usize> {
-    if let Some(caveat) = network.caveat(name) {
-        eprintln!("--layer: {caveat}");
-    }
-    network.find(name).context("--layer")
+    source.read()?;
+    Ok(NetworkChoice::new(source))
 }
 
 impl NetworkFlags {
@@ -68,23 +60,33 @@ impl NetworkFlags {
         if let Some(argument) = &self.net {
             scene.set_network(open_model(argument)?);
         }
-        let is_tensor = scene.source.is_tensor();
+        let given = self.intake.alone();
         let Some(choice) = &mut scene.network else {
-            ensure!(!self.are_given(), "--layer and --normalize need --net");
+            let is_own = |name: &String| name.starts_with("layer ");
+            ensure!(
+                self.layer.iter().all(is_own),
+                "--layer, and what a model is given, need --net"
+            );
+            ensure!(given == Intake::default(), "--fit, --normalize and their like need --net");
             return Ok(());
         };
-        choice.normalize = self.normalize.or(choice.normalize);
-        let model = choice.model.model()?;
-        choice.fixed_size = model.fixed_size().filter(|_| !is_tensor);
-        if is_tensor {
-            self.normalize
-                .iter()
-                .for_each(|_| eprintln!("a tensor goes in as it is: --normalize is for pictures"));
-        } else if choice.normalize.is_none() && choice.normalization(&model).is_some() {
-            eprintln!(
-                "{}: the picture is normalised as for ImageNet; --normalize chooses",
-                choice.model.title()
+        choice.intake = self.intake.over(choice.intake.clone());
+        choice.intake.check().map_err(anyhow::Error::msg)?;
+        let (model, title) = (choice.model.model()?, choice.model.title());
+        if !choice.intake.is_for(&scene.source) {
+            let is_for_pictures = given.sets_framing() || given.mean.or(given.std).is_some();
+            ensure!(
+                !is_for_pictures && given.bgr.is_none(),
+                "a tensor goes in as it is: --fit, --crop, --interpolation, --mean, --std and --bgr \
+                 are for pictures"
             );
+            if given.normalize.is_some() {
+                eprintln!("a tensor goes in as it is: --normalize is for pictures");
+            }
+        } else if choice.intake.guesses_values(&model) {
+            eprintln!("{title}: the picture is normalised as for ImageNet; --normalize chooses");
+        } else if given.mean.or(given.std).is_some() && choice.intake.is_in_levels(&model) {
+            eprintln!("{title}: the mean and deviation are taken to be of values from 0 to 255");
         }
         Ok(())
     }
@@ -95,9 +97,7 @@ impl NetworkFlags {
         if self.are_given() {
             self.apply(&mut file.scene)?;
         }
-        let Some(choice) =
-            file.scene.network.as_ref().filter(|_| self.net.is_some() || self.layer.is_some())
-        else {
+        let Some(choice) = file.scene.network.as_ref().filter(|_| self.choose_a_layer()) else {
             return Ok(());
         };
         let network = Network::outline(choice.model.model()?)?;
@@ -106,30 +106,74 @@ impl NetworkFlags {
     }
 
     pub(super) fn layer(&self, network: &Network) -> Result<Option<usize>> {
-        self.layer.as_deref().map(|name| find_layer(network, name)).transpose()
+        ensure!(self.layer.len() < 2, "--layer: only `run` to a .npz takes several");
+        self.layer.first().map(|name| find(network, name)).transpose()
     }
 
     fn are_given(&self) -> bool {
-        self.net.is_some() || self.layer.is_some() || self.normalize.is_some()
+        self.choose_a_layer() || self.intake.alone() != Intake::default()
     }
 
-    /// Selects the wanted layer in the view. Gives the graph that ends in it, and its own axes.
-    pub(super) fn graph(
+    fn choose_a_layer(&self) -> bool {
+        self.net.is_some() || !self.layer.is_empty()
+    }
+
+    /// The wanted layers, with their names and the graph that computes them. Selects the first in
+    /// the view.
+    pub(super) fn results(
         &self,
         file: &mut SceneFile,
         lowered: &SceneGraph,
-    ) -> Result<(Graph, Vec<usize>)> {
+    ) -> Result<(Vec<usize>, Vec<String>, Results)> {
         let network = &lowered.network;
-        let layer = match self.layer(network)? {
-            Some(layer) => layer,
-            None => network.output()?,
-        };
-        let model = || file.scene.network.iter().map(|choice| choice.model.to_string());
-        let graph = network.graph_of(layer).with_context(|| model().collect::<String>())?;
-        // A saved scene is drawn as it was saved.
-        if self.net.is_some() || self.layer.is_some() {
-            file.view.layer = lowered.id(layer);
+        let (mut layers, mut names) = (Vec::new(), Vec::new());
+        for name in &self.layer {
+            if !names.contains(name) {
+                layers.push(find(network, name)?);
+                names.push(name.clone());
+            }
         }
-        Ok((graph, network.tensor(layer)?.ty.dims().into()))
+        if layers.is_empty() {
+            let output = network.output()?;
+            layers.push(output);
+            names.push(network.layers[output].name.clone());
+        }
+        let results = network.results(&layers).map_err(|stop| match &file.scene.network {
+            Some(choice) => {
+                anyhow::anyhow!("{}: {stop}{}", choice.model, size_hint(choice, network))
+            }
+            None => stop.into(),
+        })?;
+        // A saved scene is drawn as it was saved.
+        if self.choose_a_layer() {
+            file.view.layer = lowered.id(layers[0]);
+        }
+        Ok((layers, names, results))
+    }
+}
+
+/// A trained layer, or a hand-built one as `layer 2`.
+fn find(network: &Network, name: &str) -> Result<usize> {
+    let own = (network.trained..network.layers.len()).find(|&it| network.layers[it].name == name);
+    ensure!(own.is_some() || network.model.is_some(), "--layer: there is no {name}");
+    if let Some(caveat) = network.caveat(name) {
+        eprintln!("--layer: {caveat}");
+    }
+    own.map_or_else(|| network.find(name).context("--layer"), Ok)
+}
+
+/// What to add where a model stops on a size that it does not accept.
+fn size_hint(choice: &NetworkChoice, network: &Network) -> String {
+    let Shape { h, w, .. } = network.plain.shape(NodeId::INPUT);
+    let is_free = |model: &Arc<Model>| matches!(model.picture_dims(), Some([.., None, None]));
+    let model = choice.model.model().ok().filter(is_free);
+    match model.map(|model| choice.intake.accepted_sizes(&model)) {
+        Some(Accepted::MultiplesOf(n)) if !h.is_multiple_of(n) || !w.is_multiple_of(n) => {
+            format!(". It takes sides that are multiples of {n}, and the input is {h}×{w}")
+        }
+        Some(Accepted::Only([height, width])) if [height, width] != [h, w] => {
+            format!(". It runs at {height}×{width}, and the input is {h}×{w}")
+        }
+        _ => String::new(),
     }
 }

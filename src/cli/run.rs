@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 
+use super::bar::Bar;
 use super::flags::{InputFlags, LayerFlags, check_output};
 use super::network::NetworkFlags;
 use super::tell;
@@ -13,12 +14,16 @@ use crate::compute::gpu::Gpu;
 use crate::math::budget;
 use crate::model::network::Form;
 use crate::model::scene::{Mode, SceneFile, SceneGraph, Shapes, View};
+use crate::source::Pictures;
 
 #[derive(clap::Args)]
+#[command(mut_arg("layer", |layer| layer.help(
+    "An ONNX tensor's name, or a module's path such as layer2.0; a .npz takes several [default: the first output]"
+)))]
 pub(super) struct Args {
-    /// A picture, tensor, video or scene; sample:NAME for a bundled photo, pattern:NAME for a test pattern
+    /// A picture, tensor, folder, video or scene; sample:NAME for a bundled photo, pattern:NAME for a test pattern
     input: OsString,
-    /// A .npy for float32 (N, C, H, W), or a .png for the labelled grid of maps
+    /// A .npy for float32 (N, C, H, W), a .npz for several layers, a .png for the labelled grid of maps, or an .mp4 for the grid of every frame
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// How a .png shows a network's layer [default: as what it seems to be]
@@ -37,19 +42,41 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let layer_options = args.layer_flags.options();
-    let format = match &*files::extension(&args.output) {
+    let mut format = match &*files::extension(&args.output) {
         "npy" if args.raw => ResultFormat::Memory,
+        "npz" | "png" | "mp4" if args.raw => {
+            bail!("--raw writes a .npy, not {}", args.output.display())
+        }
         "npy" => ResultFormat::Array,
-        "png" if !args.raw => ResultFormat::Grid,
-        "png" => bail!("--raw writes a .npy, not {}", args.output.display()),
-        _ => bail!("-o {}: the output must be a .npy or a .png", args.output.display()),
+        "npz" => ResultFormat::Archive,
+        "png" => ResultFormat::Grid,
+        "mp4" => ResultFormat::Video,
+        _ => bail!("-o {}: the output must be a .npy, .npz, .png or .mp4", args.output.display()),
     };
+    let wanted = &args.network_flags.layer;
+    ensure!(wanted.len() < 2 || format == ResultFormat::Archive, "several layers need a .npz");
     let mut file = args.input_flags.open(&args.input)?;
-    check_output(&args.output, &file, layer_options.files())?;
     args.network_flags.apply(&mut file.scene)?;
+    check_output(&args.output, &file, layer_options.files())?;
+    let is_saved = SceneFile::is_at(args.input.as_ref());
+    if file.scene.source.is_sequence() {
+        match format {
+            // A scene is of the frame at which it was saved.
+            ResultFormat::Array | ResultFormat::Memory | ResultFormat::Grid if is_saved => {}
+            ResultFormat::Memory | ResultFormat::Grid => tell(format!(
+                "{}: only its first picture is run; a .npy, .npz or .mp4 holds all",
+                file.scene.source.title()
+            )),
+            ResultFormat::Array => format = ResultFormat::Stack,
+            _ => ensure!(!wanted.iter().any(|name| name == "files"), "--layer: `files` is taken"),
+        }
+        if !is_saved || matches!(format, ResultFormat::Archive | ResultFormat::Video) {
+            file.view.frame = Pictures::first_readable(&file.scene.source, file.scene.axes)?;
+        }
+    }
     // Opening the device takes as long as reading a large photo.
     let (input, gpu) = rayon::join(|| layer_options.load(&mut file, &args.input, &tell), Gpu::open);
-    let (input, is_saved) = (input?, SceneFile::is_at(args.input.as_ref()));
+    let input = input?;
     let shape = input.shape(&file.scene)?;
     log::info!("scene: {}", file.scene);
 
@@ -61,14 +88,19 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         Err(problem) => bail!(problem.cause),
         Ok(lowered) => lowered,
     };
-    let (graph, dims) = args.network_flags.graph(&mut file, &lowered)?;
+    let (layers, names, results) = args.network_flags.results(&mut file, &lowered)?;
     if let Some(form) = args.form {
-        ensure!(format == ResultFormat::Grid, "--as {form}: only a picture has a form");
+        ensure!(
+            matches!(format, ResultFormat::Grid | ResultFormat::Video),
+            "--as {form}: only a picture has a form"
+        );
         show_as(form, &mut file.view, &lowered)?;
     }
-    let is_alone = args.network_flags.layer.is_some();
-    let run = SceneRun { file, input, graph, dims, is_alone, shapes: Shapes::of(lowered) };
-    let is_right = run.write(&args.output, format, gpu, &std::env::current_exe()?, &tell)?;
+    let (is_alone, shapes) = (!wanted.is_empty(), Shapes::of(lowered));
+    let run = SceneRun { file, input, shapes, layers, names, results, is_alone };
+    let (program, bar) = (std::env::current_exe()?, Bar::new());
+    let tell = |note| bar.tell(note);
+    let is_right = run.write(&args.output, format, gpu, &program, &bar.progress(), &tell)?;
     Ok(super::verdict(is_right))
 }
 

@@ -91,7 +91,7 @@ impl Source {
             }
         };
         log::info!("read {}: {}", self.title(), shot.frame.shape());
-        Ok(Reading { frame: shot.frame, note: shot.note })
+        Ok(shot.reading())
     }
 
     /// Saves a pasted picture or a grabbed frame as a new PNG in `folder`, so that a scene can name it.

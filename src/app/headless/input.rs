@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::Tell;
 use crate::math::tensor::{Array, Frame, Shape};
 use crate::model::scene::{AxesError, InputDims, Known, Scene, SceneFile, Settled};
-use crate::source::{self, Axes, FeedOptions, FeedSize, Reading, Source};
+use crate::source::{self, Axes, FeedOptions, FeedSize, Framing, Reading, Source};
 
 /// Scaling to fewer pixels takes less time than reading the source twice might.
 const SLOW_TO_SCALE: usize = 1 << 23;
@@ -38,7 +38,16 @@ impl Input {
             let shape = Shape { h, w, ..source.frame(one_pixel, position)?.frame.shape() };
             return Ok(Self::Large { shape, position });
         }
-        read_frame(&file.scene, position, tell).map(Self::Frame)
+        let frame = read_frame(&file.scene, options, position, tell)?;
+        if let FeedSize::Framed(Framing { fit, multiple, size, .. }) = options.size {
+            let (Shape { h, w, .. }, done) = (frame.shape(), fit.participle());
+            let why = match size {
+                None if multiple > 1 => format!(", since the model takes multiples of {multiple}"),
+                _ => String::new(),
+            };
+            tell(format!("{}: {done} to {h}×{w}{why}; --fit chooses", source.title()));
+        }
+        Ok(Self::Frame(frame))
     }
 
     /// The same, where no more is known of it than its scene says.
@@ -72,10 +81,10 @@ impl Input {
     pub fn into_frame(self, scene: &Scene, tell: Tell) -> Result<Frame> {
         match self {
             Self::Frame(frame) => Ok(frame),
-            Self::Large { position, .. } => read_frame(scene, position, tell),
+            Self::Large { position, .. } => read_frame(scene, scene.feed_options(), position, tell),
             Self::Array(array) => {
                 let tensor = array.into_tensor(scene.axes).with_context(|| scene.source.title())?;
-                Ok(scene.feed_options().size.apply(tensor.into(), false)?)
+                Ok(scene.feed_options().size.apply(tensor.into(), false)?.0)
             }
         }
     }
@@ -86,8 +95,8 @@ pub fn read_input(file: &mut SceneFile, tell: Tell) -> Result<Frame> {
     Input::read_and_settle(file, tell)?.into_frame(&file.scene, tell)
 }
 
-fn read_frame(scene: &Scene, position: usize, tell: Tell) -> Result<Frame> {
-    let Reading { frame, note } = scene.source.frame(scene.feed_options(), position)?;
+fn read_frame(scene: &Scene, options: FeedOptions, position: usize, tell: Tell) -> Result<Frame> {
+    let Reading { frame, note } = scene.source.frame(options, position)?;
     if let Some(note) = note {
         tell(format!("{}: {note}", scene.source.title()));
     }

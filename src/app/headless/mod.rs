@@ -4,6 +4,7 @@
 mod input;
 mod layer;
 mod run;
+mod sequence;
 mod trace;
 
 pub use input::{Input, read_input};

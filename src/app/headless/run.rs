@@ -1,15 +1,14 @@
-//! Runs a scene once, and writes its result.
+//! Runs a scene, and writes its result.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Input, Tell};
+use super::{Input, Tell, sequence};
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, Job, RunMode, Snapshot};
 use crate::compute::gpu::{Gpu, GpuError};
-use crate::compute::graph::Graph;
 use crate::compute::kernel::Kernel;
 use crate::compute::plan;
 use crate::debug::check::{self, Case};
@@ -17,7 +16,8 @@ use crate::draw::display::Page;
 use crate::draw::export::{self, GridRenderer};
 use crate::math::budget;
 use crate::math::tensor::Precision;
-use crate::model::evaluation::{Evaluator, Request};
+use crate::model::evaluation::{Evaluator, Request, Stream};
+use crate::model::network::Results;
 use crate::model::scene::{SceneFile, Shapes, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,12 @@ pub enum ResultFormat {
     Memory,
     /// A .png of the labelled grid of maps.
     Grid,
+    /// A .npy with a row for every picture of the source.
+    Stack,
+    /// A .npz with such an array for each layer.
+    Archive,
+    /// An .mp4 with the grid of every picture.
+    Video,
 }
 
 /// A scene that has been lowered for its input.
@@ -35,9 +41,10 @@ pub struct SceneRun {
     pub file: SceneFile,
     pub input: Input,
     pub shapes: Shapes,
-    /// It ends in the wanted layer, whose own axes are `dims`.
-    pub graph: Graph,
-    pub dims: Vec<usize>,
+    /// The wanted layers' positions, and what to call them. Only an archive holds several.
+    pub layers: Vec<usize>,
+    pub names: Vec<String>,
+    pub results: Results,
     /// The layer was asked for by name, so a grid too computes only what it needs.
     pub is_alone: bool,
 }
@@ -51,15 +58,17 @@ impl SceneRun {
         format: ResultFormat,
         gpu: Result<Arc<Gpu>, GpuError>,
         program: &Path,
+        progress: &Progress,
         tell: Tell,
     ) -> Result<bool> {
-        let Self { file, input, shapes, graph, dims, is_alone } = self;
+        let Self { file, input, shapes, layers, names, results, is_alone } = self;
+        let (graph, dims) = (results.graph, results.dims[0].clone());
         let misfits = file.scene.stack_input(&shapes).map(|input| file.scene.misfits(input));
         for (layer, misfit) in misfits.unwrap_or_default() {
             tell(format!("layer {}: {}", layer + 1, misfit.adaptation()));
         }
 
-        let needs_gpu = format == ResultFormat::Grid
+        let needs_gpu = matches!(format, ResultFormat::Grid | ResultFormat::Video)
             || graph.nodes().any(|(_, node)| node.kernel != Kernel::Reference);
         let device = gpu.as_ref().ok().filter(|_| needs_gpu);
         let budget = device.map_or_else(budget::in_system_memory, |gpu| gpu.target.memory_budget);
@@ -72,7 +81,24 @@ impl SceneRun {
         }
 
         let is_raw = format == ResultFormat::Memory;
-        if format == ResultFormat::Grid {
+        if let ResultFormat::Stack | ResultFormat::Archive | ResultFormat::Video = format {
+            let gpu = needs_gpu.then_some(gpu).transpose()?;
+            let has_own_kernel = graph.nodes().any(|(_, node)| node.kernel.path().is_some());
+            if let Some(gpu) = gpu.as_ref().filter(|_| has_own_kernel) {
+                let first = Engine::new(gpu.clone(), RunMode::Once).run(&Job::new(graph, frame))?;
+                is_right &= own_kernels_match(&first, gpu, tell)?;
+            }
+            match gpu {
+                Some(gpu) if format == ResultFormat::Video => {
+                    sequence::write_video(path, (file, is_alone), gpu, progress, tell)?;
+                }
+                gpu => {
+                    let stream = Stream { scene: &file.scene, layers: &layers, gpu };
+                    let names = (format == ResultFormat::Archive).then_some(&names[..]);
+                    sequence::write_arrays(path, stream, names, progress, tell)?;
+                }
+            }
+        } else if format == ResultFormat::Grid {
             let mut request = Request::still(file.scene, frame, &file.view);
             request.focus.alone = is_alone;
             is_right &= write_grid(path, request, &file.view, gpu?, tell)?;

@@ -11,9 +11,9 @@ use crate::debug::check::Failure;
 use crate::diagnose::Part;
 use crate::math::tensor::{Frame, Precision};
 use crate::model::evaluation::Focus;
-use crate::model::import::{ModelSource, Normalize};
+use crate::model::import::ModelSource;
 use crate::model::network::Edit;
-use crate::model::scene::{Layer, LayerId, Other, SceneFile, View, Workspace};
+use crate::model::scene::{Fed, Intake, Layer, LayerId, Other, SceneFile, View, Workspace};
 use crate::source::{Axes, Source};
 
 /// Writes a file, on a thread of its own.
@@ -44,7 +44,9 @@ pub enum Command {
     /// Of the trained layer with this name.
     SetEdit(String, Box<Edit>),
     ResetEdits,
-    SetNormalize(Option<Normalize>),
+    SetIntake(Box<Intake>),
+    /// A file for the further input with this name, or with none for the labels.
+    Supply(Option<String>, PathBuf),
     SetPrecision(Precision),
     /// Keeps the axes and the size, unlike [`Self::OpenSource`].
     SetSource(Source),
@@ -168,9 +170,11 @@ impl Session {
                 self.change_network(|choice| choice.edit(&name, |own| *own = *edit));
             }
             Command::ResetEdits => self.change_network(|choice| choice.edits.clear()),
-            Command::SetNormalize(normalize) => {
-                self.change_network(|choice| choice.normalize = normalize);
-            }
+            Command::SetIntake(intake) => self.change_network(|choice| choice.intake = *intake),
+            Command::Supply(input, path) => self.change_network(|choice| match input {
+                Some(name) => drop(choice.intake.inputs.insert(name, Fed::File(path))),
+                None => choice.intake.labels = Some(path),
+            }),
             Command::SetPrecision(precision) => self.scene.precision = precision,
             Command::SetSource(source) => self.scene.source = source,
             Command::SetAxes(axes) => self.scene.axes = axes,

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use crate::base::worker::Waker;
 use crate::math::tensor::Frame;
-use crate::model::scene::{Scene, View};
+use crate::model::scene::{Feeding, Scene, View};
 use crate::source::{
-    Axes, CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Sample, Source, SourceError,
+    Axes, CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Framing, Sample, Source,
+    SourceError,
 };
 
 /// A larger picture is shrunk to this many pixels, unless the user asks for all of it.
@@ -31,8 +32,16 @@ pub struct Input {
 
 struct Opened {
     source: Source,
-    options: FeedOptions,
+    /// `None` once its model has been read anew, which may ask for something else.
+    wish: Option<Wish>,
     feed: Feed,
+}
+
+/// What a feed is opened for.
+#[derive(Clone, PartialEq)]
+struct Wish {
+    feeding: Feeding,
+    full_size: bool,
 }
 
 impl Input {
@@ -109,6 +118,10 @@ impl Input {
         *self = Self { feeds_opened: self.feeds_opened, ..Self::new(&self.waker, false, frame) };
     }
 
+    pub(super) fn reopen(&mut self) {
+        self.current.iter_mut().for_each(|opened| opened.wish = None);
+    }
+
     pub fn cancel(&mut self) {
         self.candidate = None;
     }
@@ -120,7 +133,8 @@ impl Input {
             (scene.source, self.current, self.camera_allowed) = (source, None, true);
         } else {
             let with_it = Scene { source: source.clone(), axes, resize: None, ..scene.clone() };
-            self.candidate = Some(self.open(source, working_options(&with_it, false)));
+            self.candidate =
+                Some(self.open(source, Wish { feeding: with_it.feeding(), full_size: false }));
         }
     }
 
@@ -142,7 +156,7 @@ impl Input {
             {
                 *scene = Scene {
                     source: candidate.source.clone(),
-                    axes: candidate.options.axes,
+                    axes: candidate.wish.as_ref().and_then(|wish| wish.feeding.axes),
                     resize: None,
                     ..scene.clone()
                 };
@@ -161,18 +175,19 @@ impl Input {
             }
         }
 
-        let options = working_options(scene, view.full_size);
+        let wish = Wish { feeding: scene.feeding(), full_size: view.full_size };
         let is_camera = matches!(scene.source, Source::Camera(_));
         self.camera_allowed &= is_camera;
         if let Some(stale) = self.current.take_if(|open| {
-            open.options != options || unmirrored(&open.source) != unmirrored(&scene.source)
+            open.wish.as_ref() != Some(&wish)
+                || unmirrored(&open.source) != unmirrored(&scene.source)
         }) {
             // A camera that the user has turned off does not come on again by being reopened.
             self.camera_allowed &= self.status.playing || self.status.frame.is_none();
             self.start = if stale.source == scene.source { view.frame } else { 0 };
         }
         if self.current.is_none() && (self.camera_allowed || !is_camera) {
-            let opened = self.open(scene.source.clone(), options);
+            let opened = self.open(scene.source.clone(), wish);
             if self.start > 0 {
                 opened.feed.set_playing(false);
                 opened.feed.seek(std::mem::take(&mut self.start));
@@ -198,16 +213,32 @@ impl Input {
         news
     }
 
-    fn open(&self, source: Source, options: FeedOptions) -> Opened {
-        Opened { feed: Feed::open(source.clone(), options, self.waker.callback()), source, options }
+    fn open(&self, source: Source, wish: Wish) -> Opened {
+        let own = wish.clone();
+        let options = move |source: &Source| own.options(source);
+        let feed = Feed::open_when_known(source.clone(), options, self.waker.callback());
+        Opened { source, wish: Some(wish), feed }
     }
 }
 
-fn working_options(scene: &Scene, full_size: bool) -> FeedOptions {
-    let pixels = if scene.network.is_some() { NETWORK_PIXELS } else { WORKING_PIXELS };
-    let asked = scene.feed_options();
-    let shrinks = asked.size == FeedSize::Full && !full_size;
-    FeedOptions { size: if shrinks { FeedSize::AtMost { pixels } } else { asked.size }, ..asked }
+impl Wish {
+    /// Blocks while the model is read.
+    fn options(&self, source: &Source) -> FeedOptions {
+        let pixels = match self.feeding.has_network() {
+            _ if self.full_size => usize::MAX,
+            true => NETWORK_PIXELS,
+            false => WORKING_PIXELS,
+        };
+        let asked = self.feeding.options(source);
+        let size = match asked.size {
+            FeedSize::Full if !self.full_size => FeedSize::AtMost { pixels },
+            FeedSize::Framed(own) => {
+                FeedSize::Framed(Framing { working_pixels: Some(pixels), ..own })
+            }
+            size => size,
+        };
+        FeedOptions { size, ..asked }
+    }
 }
 
 fn unmirrored(source: &Source) -> Source {

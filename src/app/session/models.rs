@@ -54,7 +54,7 @@ impl Session {
     pub(super) fn restore_model(&mut self, source: ModelSource) {
         self.read_model(source, |session, found, _| {
             if let Some(choice) = &mut session.scene.network {
-                (choice.model, choice.fixed_size) = (found.model, found.fixed_size);
+                choice.model = found.model;
             }
         });
     }
@@ -83,7 +83,7 @@ impl Session {
                 hub.fetch(repository, progress).map_err(|error| anyhow!("{source}: {error}"))?;
             }
             let model = source.read()?;
-            let choice = NetworkChoice::new(source.clone(), &model);
+            let choice = NetworkChoice::new(source.clone());
             let outline = Network::outline(model).with_context(|| source.to_string())?;
             progress.check()?;
             Ok((choice, outline))
@@ -92,6 +92,7 @@ impl Session {
         self.tasks.spawn(&label, Effect::Replace, read, move |session, (choice, outline)| {
             session.watches.clear();
             session.read_files_again();
+            session.input.reopen();
             then(session, choice, &outline)
         });
     }

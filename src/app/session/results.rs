@@ -152,6 +152,7 @@ impl Session {
         self.kernels.resolve(
             &shapes,
             Request {
+                surround: self.input.status.surround.clone(),
                 is_moving: self.input.is_moving(),
                 reading: self.reading(),
                 explained: self.freshness.explained,

@@ -37,8 +37,12 @@ impl Session {
     }
 
     fn reload(&mut self, source: &ModelSource, model: &Model) {
-        if let Some(choice) = self.scene.network.as_mut().filter(|it| it.model == *source) {
-            choice.fixed_size = model.fixed_size();
+        let wish = |model: &Model| (model.framing, model.input_dims.clone());
+        let shown = self.view_data_of_the_model().and_then(|it| it.graph.network.model.clone());
+        let is_own = self.scene.network.as_ref().is_some_and(|choice| choice.model == *source);
+        // A camera or a video plays on, unless the model now asks for other frames.
+        if is_own && shown.is_none_or(|shown| wish(&shown) != wish(model)) {
+            self.input.reopen();
         }
         self.dumps = None;
         self.read_files_again();

@@ -10,7 +10,7 @@ use crate::compute::kernel::{Target, packed};
 use crate::compute::plan::{self, Band, ByteRun, over_elements};
 use crate::compute::shader::Shader;
 use crate::math::layout::Addressing;
-use crate::math::tensor::{Frame, Index, Precision, Shape, Tensor};
+use crate::math::tensor::{Frame, Index, Precision, Rgb8, Shape, Tensor};
 
 /// The scalars that move in one go: enough to hide the round trip, and few enough to stay in cache.
 const PIECE: usize = 1 << 21;
@@ -69,6 +69,38 @@ impl Value {
             value.parts.push((band, buffer));
         }
         Ok(Arc::new(value))
+    }
+
+    /// Frames of one shape, as one batch.
+    pub(super) fn upload_all(
+        gpu: &Gpu,
+        batch: &mut Batch,
+        frames: &[Frame],
+        precision: Precision,
+        target: &Target,
+    ) -> Result<Arc<Self>, EngineError> {
+        let one = frames[0].shape();
+        let shape = Shape { n: one.n * frames.len(), ..one };
+        let mut upload = |frame: &Frame| Self::upload(gpu, batch, frame, precision, target);
+        let pictures = frames.iter().map(|frame| match frame {
+            Frame::Rgb8(picture) => Some(&picture.bytes[..]),
+            Frame::Values(_) => None,
+        });
+        match (pictures.collect::<Option<Vec<_>>>(), &plan::storage(shape, precision, target)?[..])
+        {
+            _ if frames.len() == 1 => upload(&frames[0]),
+            // Pictures of one quad lie in memory just as one tall picture does.
+            (Some(pictures), [band]) => {
+                let tall = Rgb8 { width: one.w, height: shape.n * one.h, bytes: pictures.concat() };
+                let buffer = upload(&tall.into())?.buffer(0).clone();
+                Ok(Self::new(shape, precision, vec![(band.clone(), buffer)]))
+            }
+            _ => {
+                let mut values = Vec::with_capacity(shape.count());
+                frames.iter().for_each(|frame| values.extend(frame.to_tensor().values()));
+                upload(&Tensor::new(shape, values).into())
+            }
+        }
     }
 
     fn fill(
@@ -134,6 +166,19 @@ impl Value {
             }
         }
         Ok(())
+    }
+
+    /// The GPU's buffer that holds all of it, if there is one.
+    pub(super) fn only_buffer(&self) -> Option<&Arc<Buffer>> {
+        match &self.parts[..] {
+            [(_, buffer)] if buffer.host().is_none() => Some(buffer),
+            _ => None,
+        }
+    }
+
+    /// From the bytes of [`Self::only_buffer`].
+    pub(super) fn unpack(&self, bytes: &[u8]) -> Tensor {
+        self.memory(self.shape).unpack(&self.precision.decode(bytes))
     }
 
     /// Reads back just these elements.

@@ -5,6 +5,7 @@ mod drawn_frames;
 mod pictures;
 mod pytorch;
 mod recording;
+mod stacks;
 
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -14,6 +15,7 @@ pub use canvas::Canvas;
 pub use pictures::GridRenderer;
 pub use pytorch::pytorch;
 pub use recording::Recording;
+pub use stacks::Stack;
 
 use crate::base::files::write_atomically;
 use crate::base::progress::Progress;

@@ -25,6 +25,7 @@ pub struct Recording {
     /// The time so far, and the ticks of the encoder's clock that have been written.
     length: Duration,
     ticks: u64,
+    video_fps: f64,
 }
 
 enum Encoder {
@@ -37,6 +38,11 @@ struct Ffmpeg(Child);
 impl Recording {
     /// Every picture must be `[width, height]`.
     pub fn start(path: &Path, size: [usize; 2]) -> Result<Self> {
+        Self::start_at_rate(path, size, VIDEO_FPS)
+    }
+
+    /// The same, with the frames a second that an MP4 has.
+    pub fn start_at_rate(path: &Path, size: [usize; 2], video_fps: f64) -> Result<Self> {
         let pending = PendingFile::new(path).with_context(|| cannot_write(path))?;
         let encoder = match &*files::extension(path) {
             "gif" => {
@@ -46,7 +52,7 @@ impl Recording {
                 encoder.set_repeat(gif::Repeat::Infinite)?;
                 Encoder::Gif(encoder)
             }
-            "mp4" => Encoder::Video(Ffmpeg::start(pending.path(), size)?),
+            "mp4" => Encoder::Video(Ffmpeg::start(pending.path(), size, video_fps)?),
             _ => bail!("{}: a recording must be a .gif or an .mp4", path.display()),
         };
         Ok(Self {
@@ -56,6 +62,7 @@ impl Recording {
             path: path.to_owned(),
             length: Duration::ZERO,
             ticks: 0,
+            video_fps,
         })
     }
 
@@ -67,7 +74,7 @@ impl Recording {
     /// A picture too brief for the format is left out, and the next one lasts longer.
     pub fn push(&mut self, mut picture: RgbaImage, shown_for: Duration) -> Result<()> {
         self.length += shown_for;
-        let rate = if let Encoder::Gif(_) = self.encoder { 100.0 } else { VIDEO_FPS };
+        let rate = if let Encoder::Gif(_) = self.encoder { 100.0 } else { self.video_fps };
         let ticks = (self.length.as_secs_f64() * rate).round() as u64 - self.ticks;
         let written = match &mut self.encoder {
             // Browsers slow down anything under two hundredths of a second.
@@ -104,12 +111,12 @@ impl Recording {
 }
 
 impl Ffmpeg {
-    fn start(path: &Path, [width, height]: [usize; 2]) -> Result<Self> {
+    fn start(path: &Path, [width, height]: [usize; 2], fps: f64) -> Result<Self> {
         let mut output = std::ffi::OsString::from("file:");
         output.push(path);
         let child = process::command(ffmpeg_sidecar::paths::ffmpeg_path())
             .args(["-loglevel", "error", "-y", "-f", "rawvideo", "-pix_fmt", "rgba"])
-            .args(["-s", &format!("{width}x{height}"), "-r", &VIDEO_FPS.to_string(), "-i", "-"])
+            .args(["-s", &format!("{width}x{height}"), "-r", &fps.to_string(), "-i", "-"])
             // Players expect 4:2:0, which needs even sides. Untold, they guess the colour matrix.
             .args(["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709"])
             .args(["-pix_fmt", "yuv420p", "-colorspace", "bt709", "-color_range", "tv"])

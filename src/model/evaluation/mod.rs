@@ -9,6 +9,7 @@ mod readings;
 mod rival;
 mod scale;
 mod staged;
+mod stream;
 mod working;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use rival::{Rival, RivalError};
 use rival::{RivalEvaluator, Side};
 pub use scale::{Scale, hull};
 use staged::Staged;
+pub use stream::{Stream, Streamed};
 pub use working::{Folded, Working};
 
 use crate::base::progress::Progress;
@@ -33,6 +35,7 @@ use crate::model::network::{ClassScore, Form, NetworkError};
 use crate::model::scene::{
     Layer, LayerId, Mode, RangeMode, Scene, SceneGraph, StackError, View, Workspace,
 };
+use crate::source::Surround;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ShowError {
@@ -68,6 +71,8 @@ pub struct Focus {
 pub struct Request {
     pub scene: Arc<Scene>,
     pub frame: Frame,
+    /// What a crop has cut the frame from. It is only drawn.
+    pub surround: Option<Arc<Surround>>,
     /// The frame's place in its video, animation or folder.
     pub position: usize,
     pub focus: Focus,
@@ -170,6 +175,7 @@ impl Request {
         Self {
             scene: Arc::new(scene),
             frame,
+            surround: None,
             position,
             focus,
             is_moving: false,
@@ -293,6 +299,6 @@ impl ViewData {
         self.request.frame.shape() == request.frame.shape()
             && self.request.reading == request.reading
             && self.request.scene == request.scene
-            && !self.request.focus.alone
+            && (!self.request.focus.alone || self.request.focus == request.focus)
     }
 }

@@ -148,7 +148,7 @@ impl RivalEvaluator {
 impl Wanted {
     fn has_picture_of(&self, other: &Self) -> bool {
         (&self.rival, self.frame, self.reading) == (&other.rival, other.frame, other.reading)
-            && self.scene.feed_options() == other.scene.feed_options()
+            && self.scene.feeding() == other.scene.feeding()
     }
 
     /// `picture` is the other one, if it has been read already.
@@ -191,7 +191,7 @@ impl Wanted {
     /// It goes in as the scene's own picture does, and is then scaled to that one's size.
     fn read(&self, scene: &Scene) -> Result<Frame, RivalError> {
         let frame = scene.source.frame(scene.feed_options(), 0).map_err(failed)?.frame;
-        FeedSize::Exactly([self.frame.h, self.frame.w]).apply(frame, false).map_err(failed)
+        Ok(FeedSize::Exactly([self.frame.h, self.frame.w]).apply(frame, false).map_err(failed)?.0)
     }
 }
 

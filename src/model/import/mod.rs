@@ -2,9 +2,11 @@
 
 mod foreign;
 mod hub;
+mod labels;
 mod model;
 mod modules;
 mod onnx;
+mod preprocessing;
 mod tensors;
 mod timm;
 mod watch;
@@ -16,8 +18,8 @@ use std::{fmt, io};
 
 pub use foreign::{Foreign, Library};
 pub use hub::{DownloadError, Hub, Repository};
-pub(super) use model::Statistics;
-pub use model::{Attribute, Model, Normalize, Step};
+pub use labels::read_labels;
+pub use model::{Attribute, FurtherInput, Model, Normalize, Statistics, Step};
 use serde::{Deserialize, Serialize};
 pub use watch::{Changes, Watch};
 
@@ -59,7 +61,7 @@ pub enum Cause {
     NotOnnx(String),
     #[error("it uses ONNX's opset {0}, and only opset 7 and later are read")]
     Opset(i64),
-    #[error("it takes {0} values, and only models that take floats are run")]
+    #[error("it takes {0} values, and only models that take floats or bytes are run")]
     InputType(String),
     #[error("its tensor '{0}' does not hold as many values as its shape says")]
     Damaged(String),
@@ -94,6 +96,10 @@ impl ModelSource {
             _ if timm::has_weights(path) => path.with_file_name(timm::CONFIG).exists(),
             _ => timm::weights_in(path).exists() || Foreign::is_at(path),
         }
+    }
+
+    pub fn is_onnx(&self) -> bool {
+        matches!(self, Self::File(path) if !path.is_dir() && files::extension(path) != SAFETENSORS)
     }
 
     pub fn at(path: PathBuf) -> Self {
@@ -135,10 +141,7 @@ impl ModelSource {
             Self::File(path) if path.is_dir() => {
                 [timm::CONFIG, timm::WEIGHTS, timm::PICKLED_WEIGHTS].map(|it| path.join(it)).into()
             }
-            Self::File(path) if timm::has_weights(path) => {
-                vec![path.clone(), path.with_file_name(timm::CONFIG)]
-            }
-            Self::File(path) => vec![path.clone()],
+            Self::File(path) => [vec![path.clone()], preprocessing::files_beside(path)].concat(),
             Self::Hub(_) => Vec::new(),
         }
     }

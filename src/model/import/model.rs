@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::math::tensor::{Array, Shape};
+use crate::math::tensor::{Array, Number, Shape};
+use crate::source::Framing;
 
 /// A trained network as ONNX would describe it, whatever file it came from, for any input size.
 #[derive(Clone, Debug, Default)]
@@ -12,18 +13,31 @@ pub struct Model {
     pub input: String,
     /// What the model says of its input's axes, and the length of those that are fixed.
     pub input_dims: Option<Vec<Option<usize>>>,
+    /// The input's type, if it takes bytes and not floats.
+    pub integer_input: Option<Number>,
+    pub further_inputs: Vec<FurtherInput>,
     /// In the order that they run.
     pub steps: Vec<Step>,
     pub constants: HashMap<String, Array>,
     /// Tensors that the file names but that we cannot have, and why.
     pub lacking: HashMap<String, String>,
     pub outputs: Vec<String>,
-    /// What the model's configuration asks for.
+    /// What the model's configuration asks for, with red first.
     pub statistics: Option<Statistics>,
+    pub takes_bgr: bool,
+    pub framing: Option<Framing>,
     /// The files beside its own that hold its weights.
     pub external_files: BTreeSet<PathBuf>,
     /// By number. Empty if the model names none.
     pub class_names: HashMap<usize, String>,
+}
+
+/// An input that the source does not feed.
+#[derive(Clone, Debug)]
+pub struct FurtherInput {
+    pub name: String,
+    pub number: Number,
+    pub dims: Option<Vec<Option<usize>>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,11 +62,35 @@ pub enum Attribute {
     Other,
 }
 
-/// A picture's red, green and blue, in 0..1, go in as (value − mean) / deviation.
+/// A picture's colours, in 0..1, go in as (value − mean) / deviation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Statistics {
     pub mean: [f32; 3],
     pub deviation: [f32; 3],
+    /// Blue is the first channel, and has the first mean and deviation.
+    pub bgr: bool,
+}
+
+impl Statistics {
+    pub fn new(mean: [f32; 3], deviation: [f32; 3]) -> Self {
+        Self { mean, deviation, bgr: false }
+    }
+}
+
+impl FurtherInput {
+    /// Such as "1×any×4".
+    pub fn shape(&self) -> String {
+        self.dims.as_deref().map_or("any shape".into(), declared)
+    }
+}
+
+fn declared(dims: &[Option<usize>]) -> String {
+    let lengths = dims.iter().map(|len| len.map_or("any".into(), |len| len.to_string()));
+    match dims {
+        [] | [Some(1)] => "one number".into(),
+        [Some(count)] => format!("{count} numbers"),
+        _ => lengths.collect::<Vec<_>>().join("×"),
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,11 +116,16 @@ impl Normalize {
             Self::Signed => ([0.5; 3], [0.5; 3]),
             Self::Byte => ([0.0; 3], [1.0 / 255.0; 3]),
         };
-        Statistics { mean, deviation }
+        Statistics::new(mean, deviation)
     }
 }
 
 impl Model {
+    /// Such as "1×3×any×any".
+    pub fn input_shape(&self) -> String {
+        self.input_dims.as_deref().map_or("pictures".into(), declared)
+    }
+
     /// Whether it takes pictures as (N, H, W, C).
     pub fn is_channels_last(&self) -> bool {
         matches!(self.input_dims.as_deref(), Some(&[_, h, _, Some(1 | 3)]) if h.is_none_or(|h| h > 16))
@@ -94,9 +137,10 @@ impl Model {
         Some(if self.is_channels_last() { [n, c, a, b] } else { [n, a, b, c] })
     }
 
-    /// One image, in colour and of 224×224 unless the model says otherwise.
+    /// One image in colour, of 224×224, unless the model says otherwise.
     pub fn usual_input(&self) -> Shape {
-        let usual = [1, 3, 224, 224];
+        let [height, width] = self.framing.and_then(|own| own.size).unwrap_or([224; 2]);
+        let usual = [1, 3, height, width];
         match (self.picture_dims(), &self.input_dims) {
             (Some(dims), _) => [0, 1, 2, 3].map(|axis| dims[axis].unwrap_or(usual[axis])).into(),
             (None, Some(dims)) => {

@@ -7,10 +7,13 @@ use std::path::{Component, Path, PathBuf};
 
 use rten_onnx::onnx::{
     AttributeProto, AttributeType, DataLocation, DataType, ModelProto, NodeProto, TensorProto,
+    ValueInfoProto,
 };
 
 use super::modules::{self, Origin};
-use super::{Attribute, Cause, MAX_BYTES, Model, Step, read_file, wire};
+use super::{
+    Attribute, Cause, FurtherInput, MAX_BYTES, Model, Step, preprocessing, read_file, wire,
+};
 use crate::math::tensor::{Array, Number, count_of};
 
 struct Reader {
@@ -58,19 +61,35 @@ pub(super) fn read(path: &Path) -> Result<Model, Cause> {
         let name = input.name.as_deref().unwrap_or_default();
         !model.constants.contains_key(name) && !model.lacking.contains_key(name)
     });
-    let mut inputs = inputs.into_iter().map(|input| (input.name.unwrap_or_default(), input.r#type));
-    let (name, kind) = inputs.next().ok_or_else(|| lacks("input"))?;
-    let kind = kind.and_then(|kind| kind.tensor_type).ok_or_else(|| lacks("tensor as input"))?;
-    let is_real = |kind| Number::from_onnx(kind).is_some_and(Number::is_real);
-    if let Some(other) = kind.elem_type.filter(|&kind| !is_real(kind)) {
-        return Err(Cause::InputType(other.to_string().to_lowercase()));
+    if inputs.is_empty() {
+        return Err(lacks("input"));
     }
-    let fixed = |value: Option<i64>| usize::try_from(value?).ok().filter(|&len| len > 0);
-    model.input = name;
-    model.input_dims = kind.shape.map(|s| s.dim.iter().map(|dim| fixed(dim.dim_value)).collect());
-    model.lacking.extend(
-        inputs.map(|(name, _)| (name, "is a second input, and only the first is fed".into())),
-    );
+    // A picture goes to the first input that can be one, even if a number comes before it.
+    let has_axes =
+        |input: &ValueInfoProto, axes| dims_of(input).is_none_or(|dims| dims.len() >= axes);
+    let picture = inputs.iter().position(|input| has_axes(input, 4));
+    let main = inputs.remove(picture.filter(|_| !has_axes(&inputs[0], 3)).unwrap_or(0));
+    let kind = type_of(&main).ok_or_else(|| lacks("tensor as input"))?;
+    model.integer_input = match Number::from_onnx(kind) {
+        Some(number) if number.is_real() => None,
+        Some(bytes @ (Number::U8 | Number::I8)) => Some(bytes),
+        _ => return Err(Cause::InputType(kind.to_string().to_lowercase())),
+    };
+    model.input_dims = dims_of(&main);
+    model.input = main.name.unwrap_or_default();
+    for input in inputs {
+        let (name, dims) = (input.name.clone().unwrap_or_default(), dims_of(&input));
+        let why = match type_of(&input).and_then(Number::from_onnx) {
+            Some(number) => {
+                model.further_inputs.push(FurtherInput { name: name.clone(), number, dims });
+                format!("is a further input: give it a value, as with --feed {name}=VALUE")
+            }
+            None => "is a further input, of a type that is not read".into(),
+        };
+        model.lacking.insert(name, why);
+    }
+    let metadata = proto.metadata_props.into_iter().filter_map(|it| it.key.zip(it.value)).collect();
+    preprocessing::read(&mut model, path, &metadata)?;
 
     let names = graph.node.iter().map(|node| node.name.clone().unwrap_or_default());
     let origins: Vec<_> = names.zip(scopes).map(|(name, scopes)| Origin { name, scopes }).collect();
@@ -79,6 +98,17 @@ pub(super) fn read(path: &Path) -> Result<Model, Cause> {
     model.outputs = graph.output.into_iter().filter_map(|output| output.name).collect();
     model.external_files = reader.external_files;
     if model.outputs.is_empty() { Err(lacks("output")) } else { Ok(model) }
+}
+
+fn type_of(input: &ValueInfoProto) -> Option<DataType> {
+    Some(input.r#type.as_ref()?.tensor_type.as_ref()?.elem_type.unwrap_or(DataType::FLOAT))
+}
+
+/// With the length of each axis that is fixed.
+fn dims_of(input: &ValueInfoProto) -> Option<Vec<Option<usize>>> {
+    let fixed = |value: Option<i64>| usize::try_from(value?).ok().filter(|&len| len > 0);
+    let shape = input.r#type.as_ref()?.tensor_type.as_ref()?.shape.as_ref()?;
+    Some(shape.dim.iter().map(|dim| fixed(dim.dim_value)).collect())
 }
 
 /// Also gives the file's size. No more than two copies of the weights exist at once.

@@ -51,7 +51,7 @@ impl Message {
             (Self::Value, 2) => Nested(Self::Type),
             (Self::Type, 1) => Nested(Self::TensorType),
             (Self::TensorType, 2) => Nested(Self::Shape),
-            (Self::Model, 8) | (Self::Tensor, 13) | (Self::Shape, 1) => Nested(Self::Flat),
+            (Self::Model, 8 | 14) | (Self::Tensor, 13) | (Self::Shape, 1) => Nested(Self::Flat),
             (Self::Attribute, 7) => Packed(FIXED_32),
             (Self::Attribute, 8) | (Self::Tensor, 1) => Packed(VARINT),
             (Self::Attribute, 4) => Text,

@@ -22,10 +22,11 @@ struct Builder<'a> {
 pub(super) fn build(
     model: &Model,
     settings: &Settings,
+    copies: usize,
 ) -> Result<(Graph, Vec<NamedLayer>), NetworkError> {
     let graph = Graph::new(settings.input, settings.precision);
     let mut lowering = Lowering { graph, name: model.input.clone() };
-    let input = intake::intake(&mut lowering, model, settings.statistics)?;
+    let input = intake::intake(&mut lowering, model, settings.statistics, copies)?;
     let mut builder = Builder {
         model,
         edits: settings.edits,

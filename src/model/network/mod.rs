@@ -1,6 +1,7 @@
 //! Named layers over a graph, for one input shape: those of a trained model, and hand-built ones
 //! after them. `docs/networks.md` lists the operators.
 
+mod batches;
 mod builder;
 mod cards;
 mod classes;
@@ -10,6 +11,7 @@ mod fuse;
 mod intake;
 mod lower;
 mod names;
+mod sizes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,9 +21,11 @@ pub use classes::{ClassScore, Scoring};
 pub use edit::Edit;
 pub use forms::Form;
 pub use fuse::{FusionMap, Unfolded};
+pub(super) use intake::LUMA;
 pub use lower::Refusal;
 use lower::{Lowering, Value};
 pub use names::words;
+pub use sizes::Accepted;
 
 use crate::compute::graph::{Edge, Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
@@ -36,6 +40,8 @@ pub enum NetworkError {
     Import(#[from] ImportError),
     #[error("the model takes {wanted}, and the input is {given}")]
     Input { wanted: String, given: Shape },
+    #[error("{0}")]
+    Intake(String),
     #[error("the model has no layer '{name}'; the nearest are {}", near.join(", "))]
     NoLayer { name: String, near: Vec<String> },
     #[error(transparent)]
@@ -83,8 +89,18 @@ pub struct Network {
     pub trained: usize,
     /// Whether the frame is a picture, and not a tensor that goes in as it is.
     pub normalises: bool,
+    /// How many times the frame goes in, to fill a batch that the model insists on.
+    copies: usize,
     /// The last node that the model made. Those after it run as the user built them, unfused.
     last_fusible: NodeId,
+}
+
+/// A fused graph that computes some layers and nothing else, each in the order of its own axes.
+pub struct Results {
+    pub graph: Graph,
+    /// Where each layer is, and its axes.
+    pub nodes: Vec<NodeId>,
+    pub dims: Vec<Vec<usize>>,
 }
 
 /// All that decides a [`Network`], besides its model.
@@ -106,17 +122,23 @@ impl Network {
             layers: vec![NamedLayer::of_node("input", "Input", Vec::new(), NodeId::INPUT, input)],
             trained: 1,
             normalises: false,
+            copies: 1,
             last_fusible: NodeId::INPUT,
         }
     }
 
-    pub fn new(model: Arc<Model>, settings: Settings) -> Result<Self, NetworkError> {
-        let (plain, mut layers) = builder::build(&model, &settings)?;
+    fn lowered(
+        model: Arc<Model>,
+        settings: &Settings,
+        copies: usize,
+    ) -> Result<Self, NetworkError> {
+        let (plain, mut layers) = builder::build(&model, settings, copies)?;
         names::entitle(&mut layers, &model);
         Ok(Self {
             model: Some(model),
             trained: layers.len(),
             normalises: settings.statistics.is_some(),
+            copies,
             last_fusible: plain.last(),
             plain,
             layers,
@@ -199,15 +221,29 @@ impl Network {
     /// The fused graph whose last tensor has `layer`'s values in the order of its own axes, with
     /// nothing that it does not need.
     pub fn graph_of(&self, layer: usize) -> Result<Graph, Stop> {
-        let NamedLayer { name, operator, .. } = &self.layers[layer];
-        let Edge { node, ty } = self.tensor(layer)?.clone();
+        Ok(self.results(&[layer])?.graph)
+    }
+
+    pub fn results(&self, layers: &[usize]) -> Result<Results, Stop> {
+        let edges =
+            layers.iter().map(|&layer| self.tensor(layer)).collect::<Result<Vec<_>, _>>()?;
         let mut graph = self.plain.up_to(NodeId::INPUT);
-        self.fuse(&[node], &mut graph);
-        let maps = Value::Computed(Edge { node: graph.last(), ty });
-        let mut lowering = Lowering { graph, name: name.clone() };
-        let stop = |cause| Stop { operator: operator.clone(), name: name.clone(), cause };
-        lowering.in_order(&maps, ChannelOrder::First).map_err(stop)?;
-        Ok(lowering.graph)
+        let fusion = self.fuse(&Vec::from_iter(edges.iter().map(|edge| edge.node)), &mut graph);
+        let mut lowering = Lowering { graph, name: String::new() };
+        let (mut nodes, mut dims) = (Vec::new(), Vec::new());
+        for (&layer, edge) in layers.iter().zip(edges) {
+            let NamedLayer { name, operator, .. } = &self.layers[layer];
+            lowering.name.clone_from(name);
+            let node = fusion.get(edge.node).expect("it is wanted");
+            let maps = Value::Computed(Edge { node, ty: edge.ty.clone() });
+            let result = intake::first_copy(&mut lowering, maps, self.copies)
+                .and_then(|own| lowering.in_order(&own, ChannelOrder::First))
+                .and_then(|own| lowering.edge(&own))
+                .map_err(|cause| Stop { operator: operator.clone(), name: name.clone(), cause })?;
+            nodes.push(result.node);
+            dims.push(result.ty.dims().into());
+        }
+        Ok(Results { graph: lowering.graph, nodes, dims })
     }
 
     /// The fused graph of all that can be computed.

@@ -144,7 +144,7 @@ fn load(bytes: &[u8], path: &Path) -> Result<Parsed, Cause> {
         *path = paths::resolve(path, &folder);
     }
     if parsed.version == 1 {
-        migration::from_version_1(&mut parsed.file);
+        migration::from_version_1(&mut parsed.file, parsed.early_intake);
     }
     Ok(parsed)
 }

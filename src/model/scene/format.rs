@@ -4,6 +4,7 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 
+use super::migration::EarlyIntake;
 use super::{Layer, Origin, Scene, SceneFile, View, Weights};
 
 pub(super) const VERSION: u32 = 2;
@@ -33,6 +34,7 @@ pub(super) struct Parsed {
     pub file: SceneFile,
     /// Only a draft has one.
     pub edits_of: Option<Origin>,
+    pub early_intake: EarlyIntake,
 }
 
 #[derive(Serialize)]
@@ -67,6 +69,17 @@ pub(super) fn parse(text: &str) -> Result<Parsed, FormatError> {
     }
     let edits_of = take("edits_of").map(Origin::deserialize).transpose().map_err(located)?;
     let view = take("view").map(View::deserialize).transpose().map_err(located)?;
+    let mut early_intake = EarlyIntake::default();
+    let network = table.get_mut().get_mut("network").map(|network| network.get_mut());
+    if let (1, Some(DeValue::Table(network))) = (version, network) {
+        let mut take = |key| network.remove(key).map(IntoDeserializer::into_deserializer);
+        let normalize = take("normalize").map(Deserialize::deserialize).transpose();
+        let fixed_size = take("fixed_size").map(Deserialize::deserialize).transpose();
+        early_intake = EarlyIntake {
+            normalize: normalize.map_err(located)?,
+            fixed_size: fixed_size.map_err(located)?,
+        };
+    }
     let scene = Scene::deserialize(table.into_deserializer()).map_err(located)?;
 
     let mut file = SceneFile { scene, view: view.unwrap_or_default() };
@@ -77,7 +90,7 @@ pub(super) fn parse(text: &str) -> Result<Parsed, FormatError> {
     // No map is this large, and drawing it would overflow.
     file.view.pin.take_if(|pin| pin.iter().any(|&at| i32::try_from(at).is_err()));
     check(&file)?;
-    Ok(Parsed { version, file, edits_of })
+    Ok(Parsed { version, file, edits_of, early_intake })
 }
 
 fn check(file: &SceneFile) -> Result<(), FormatError> {

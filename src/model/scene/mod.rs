@@ -8,6 +8,8 @@ mod edit;
 mod file;
 mod fit;
 mod format;
+mod further;
+mod intake;
 mod layer;
 mod limits;
 mod lowering;
@@ -27,6 +29,8 @@ pub use edit::Given;
 use edit::WeightsError;
 pub use file::{Draft, EXTENSION, Origin, SceneFile};
 pub use fit::Misfit;
+pub use further::Fed;
+pub use intake::{Feeding, Intake};
 pub use layer::{Kind, Layer, LayerError, MAX_MAPS};
 pub use lowering::{LayerId, SceneGraph};
 pub use network::NetworkChoice;
@@ -38,7 +42,7 @@ pub use work::Work;
 
 use crate::compute::kernel::Kernel;
 use crate::math::tensor::{Precision, Shape};
-use crate::source::{Axes, FeedOptions, FeedSize, Sample, Source};
+use crate::source::{Axes, Sample, Source};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -100,16 +104,6 @@ impl Scene {
             source,
             layers: vec![Layer::default()],
             network: None,
-        }
-    }
-
-    /// For a source at full size, unless the scene or its network resizes it.
-    pub fn feed_options(&self) -> FeedOptions {
-        let fixed = self.network.as_ref().and_then(|network| network.fixed_size);
-        let fixed = fixed.filter(|_| !self.source.is_named_as_array());
-        FeedOptions {
-            axes: self.axes,
-            size: self.resize.or(fixed).map_or(FeedSize::Full, FeedSize::Exactly),
         }
     }
 

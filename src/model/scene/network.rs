@@ -2,9 +2,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Layer, Mode, Scene, View};
+use super::{Intake, Layer, Mode, Scene, View};
 use crate::math::tensor::Shape;
-use crate::model::import::{Model, ModelSource, Normalize};
+use crate::model::import::ModelSource;
 use crate::model::network::{Edit, Network, NetworkError, Settings};
 
 /// A trained model, and what the user has changed in it.
@@ -12,26 +12,22 @@ use crate::model::network::{Edit, Network, NetworkError, Settings};
 #[serde(deny_unknown_fields)]
 pub struct NetworkChoice {
     pub model: ModelSource,
-    /// In place of what the model's configuration says.
-    pub normalize: Option<Normalize>,
-    /// The only height and width that the model takes.
-    pub fixed_size: Option<[usize; 2]>,
     /// The layer that the scene's hand-built layers follow, in place of the first output.
     pub layers_follow: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub intake: Intake,
     /// By the layers' names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub edits: BTreeMap<String, Edit>,
 }
 
+fn is_default(intake: &Intake) -> bool {
+    *intake == Intake::default()
+}
+
 impl NetworkChoice {
-    pub fn new(source: ModelSource, model: &Model) -> Self {
-        Self {
-            model: source,
-            normalize: None,
-            fixed_size: model.fixed_size(),
-            layers_follow: None,
-            edits: BTreeMap::new(),
-        }
+    pub fn new(model: ModelSource) -> Self {
+        Self { model, layers_follow: None, intake: Intake::default(), edits: BTreeMap::new() }
     }
 
     pub fn edit_of(&self, layer: &str) -> Edit {
@@ -46,21 +42,13 @@ impl NetworkChoice {
         self.edits.retain(|_, edit| *edit != Edit::default());
     }
 
-    /// `None` where the model's configuration decides.
-    pub fn normalization(&self, model: &Model) -> Option<Normalize> {
-        self.normalize.or(model.statistics.is_none().then(Normalize::default))
-    }
-
     pub(super) fn build(&self, input: Shape, scene: &Scene) -> Result<Network, NetworkError> {
-        let model = self.model.model()?;
-        let statistics = self.normalization(&model).map(Normalize::statistics).or(model.statistics);
-        let settings = Settings {
-            input,
-            precision: scene.precision,
-            statistics: statistics.filter(|_| !scene.source.is_tensor()),
-            edits: &self.edits,
-        };
+        let model = self.intake.supplied(self.model.model()?, input)?;
+        let statistics = self.intake.is_for(&scene.source).then(|| self.intake.statistics(&model));
+        let settings =
+            Settings { input, precision: scene.precision, statistics, edits: &self.edits };
         let network = Network::new(model, settings)?;
+        self.intake.check_labels(&network)?;
         // An edit of no layer would be ignored. A module's path will not do, as several lead to one.
         for name in self.edits.keys() {
             let own = &network.layers[network.find(name)?].name;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Other, SceneFile};
+use super::{Fed, NetworkChoice, Other, SceneFile};
 use crate::base::files;
 use crate::compute::kernel::Kernel;
 use crate::model::import::ModelSource;
@@ -14,12 +14,18 @@ impl SceneFile {
     pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let Self { scene, view } = self;
         let source = if let Source::File(path) = &mut scene.source { Some(path) } else { None };
-        let (model, edits) =
-            scene.network.as_mut().map(|own| (&mut own.model, &mut own.edits)).unzip();
-        let model = model.and_then(|model| match model {
-            ModelSource::File(path) => Some(path),
-            ModelSource::Hub(_) => None,
-        });
+        let (mut own, mut edits) = (Vec::new(), None);
+        if let Some(NetworkChoice { model, intake, edits: edited, .. }) = &mut scene.network {
+            if let ModelSource::File(path) = model {
+                own.push(path);
+            }
+            own.extend(&mut intake.labels);
+            own.extend(intake.inputs.values_mut().filter_map(|fed| match fed {
+                Fed::File(path) => Some(path),
+                Fed::Values(_) => None,
+            }));
+            edits = Some(edited);
+        }
         let edited =
             edits.into_iter().flat_map(|edits| edits.values_mut()).map(|edit| &mut edit.kernel);
         let layers = scene.layers.iter_mut().chain(&mut view.rival).map(|layer| &mut layer.kernel);
@@ -31,7 +37,7 @@ impl SceneFile {
             }
             _ => None,
         };
-        source.into_iter().chain(other).chain(model).chain(kernels).chain(dumps)
+        source.into_iter().chain(other).chain(own).chain(kernels).chain(dumps)
     }
 
     /// Whether writing to `path` would destroy a file that the scene reads.

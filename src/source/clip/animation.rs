@@ -103,7 +103,7 @@ fn frames(path: &Path, format: ImageFormat) -> Result<Frames<'static>, FileError
 }
 
 /// Counts without decoding, which `image` cannot do.
-fn count_frames(path: &Path, format: ImageFormat) -> Option<usize> {
+pub(super) fn count_frames(path: &Path, format: ImageFormat) -> Option<usize> {
     let mut file = BufReader::new(File::open(path).ok()?);
     let header_bytes = match format {
         ImageFormat::Gif => {

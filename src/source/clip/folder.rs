@@ -8,6 +8,8 @@ use super::{Clip, Shot};
 use crate::source::file::FileKind;
 use crate::source::{FeedOptions, FileError, SourceError, Timeline, natural_key};
 
+pub(super) const FPS: f32 = 4.0;
+
 pub(super) struct Folder {
     /// Never empty.
     files: Vec<PathBuf>,
@@ -17,18 +19,14 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn open(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
-        let mut files = files_in(path).map_err(|error| FileError::from(error).of(path))?;
-        if files.is_empty() {
-            return Err(FileError::EmptyFolder.of(path));
-        }
-        files.sort_by_cached_key(|file| (natural_key(&name(file)), file.clone()));
+        let files = sorted_files(path)?;
         Ok(Self { names: files.iter().map(|file| name(file)).collect(), files, options })
     }
 }
 
 impl Clip for Folder {
     fn timeline(&self, position: usize) -> Timeline {
-        Timeline { position, length: self.files.len(), fps: 4.0, names: Some(self.names.clone()) }
+        Timeline { position, length: self.files.len(), fps: FPS, names: Some(self.names.clone()) }
     }
 
     fn first(&mut self) -> Result<Shot, SourceError> {
@@ -46,11 +44,30 @@ impl Clip for Folder {
 
 /// The pictures and arrays of a folder, in no order.
 pub fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    Ok(paths.filter(|file| belongs(file)).collect())
+    Ok(members(folder)?.collect())
 }
 
-fn name(file: &Path) -> String {
+pub(super) fn members(folder: &Path) -> std::io::Result<impl Iterator<Item = PathBuf>> {
+    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    Ok(paths.filter(|file| belongs(file)))
+}
+
+/// In natural order. There is at least one.
+pub(super) fn sorted_files(folder: &Path) -> Result<Vec<PathBuf>, SourceError> {
+    let mut files = files_in(folder).map_err(|error| FileError::from(error).of(folder))?;
+    if files.is_empty() {
+        return Err(FileError::EmptyFolder.of(folder));
+    }
+    files.sort_by_cached_key(|file| (natural_key(&name(file)), file.clone()));
+    Ok(files)
+}
+
+/// Opens only a file that is not named as a picture.
+pub(super) fn is_array(file: &Path) -> bool {
+    ImageFormat::from_path(file).is_err() && FileKind::of(file).is_ok_and(FileKind::is_array)
+}
+
+pub(super) fn name(file: &Path) -> String {
     file.file_name().unwrap_or_default().display().to_string()
 }
 

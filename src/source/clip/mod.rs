@@ -4,6 +4,7 @@ mod animation;
 mod folder;
 mod hdr;
 mod moving;
+mod pictures;
 mod probe;
 mod video;
 
@@ -12,18 +13,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use folder::files_in;
+pub use pictures::{Label, Pictures};
 pub(super) use video::Ffmpeg;
 
 use super::file::FileKind;
 use super::{
-    CameraChoice, FeedOptions, FeedSize, Pattern, Reading, Source, SourceError, Timeline, read,
+    CameraChoice, FeedOptions, FeedSize, Pattern, Reading, Source, SourceError, Surround, Timeline,
+    read,
 };
-use crate::math::tensor::{Frame, Rgb8, Shape};
+use crate::math::tensor::{Frame, Rgb8};
 
 /// One frame at the working size.
 pub(super) struct Shot {
     pub frame: Frame,
     pub full_size: [usize; 2],
+    pub surround: Option<Surround>,
     pub note: Option<String>,
     /// How long it stays up, where frames differ in that.
     pub delay: Option<Duration>,
@@ -78,29 +82,41 @@ pub(super) fn open(
 }
 
 impl Shot {
-    fn new(frame: Frame, full: Shape) -> Self {
-        Self { frame, full_size: [full.h, full.w], note: None, delay: None }
+    fn new(frame: Frame, size: FeedSize, is_live: bool) -> Result<Self, SourceError> {
+        let full_size = [frame.shape().h, frame.shape().w];
+        let (frame, surround) = size.apply(frame, is_live)?;
+        Ok(Self { frame, full_size, surround, note: None, delay: None })
     }
 
     pub(super) fn live(picture: Rgb8, size: FeedSize) -> Result<Self, SourceError> {
-        let frame = Frame::from(picture);
-        let full = frame.shape();
-        Ok(Self::new(size.apply(frame, true)?, full))
+        Self::new(picture.into(), size, true)
     }
 
     fn still(Reading { frame, note }: Reading, size: FeedSize) -> Result<Self, SourceError> {
-        let full = frame.shape();
-        Ok(Self { note, ..Self::new(size.apply(frame, false)?, full) })
+        Ok(Self { note, ..Self::new(frame, size, false)? })
+    }
+
+    /// `frame` has been scaled from `full_size` as [`FeedSize::before_framing`] asks.
+    fn scaled(frame: Frame, full_size: [usize; 2], size: FeedSize) -> Result<Self, SourceError> {
+        let rest = if let FeedSize::Framed(_) = size { size } else { FeedSize::Full };
+        Ok(Self { full_size, ..Self::new(frame, rest, true)? })
     }
 
     fn of_pattern(pattern: Pattern, size: FeedSize, phase: f64) -> Result<Self, SourceError> {
-        Ok(Self::new(pattern.draw(size.of(pattern.shape())?, phase), pattern.shape()))
+        let full = pattern.shape();
+        Self::scaled(pattern.draw(size.before_framing().of(full)?, phase), [full.h, full.w], size)
+    }
+
+    pub(super) fn reading(self) -> Reading {
+        Reading { frame: self.frame, note: self.note }
     }
 
     fn of_file(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
         let size = match options.size {
             // Averaging suits a photo, and would falsify measurements.
-            FeedSize::AtMost { .. } if FileKind::of(path).is_ok_and(FileKind::is_array) => {
+            FeedSize::AtMost { .. } | FeedSize::Framed(_)
+                if FileKind::of(path).is_ok_and(FileKind::is_array) =>
+            {
                 FeedSize::Full
             }
             size => size,

@@ -44,7 +44,9 @@ impl Ffmpeg {
 pub(super) struct Video {
     path: PathBuf,
     probe: VideoInfo,
+    /// Of what ffmpeg gives, and of what is made of that.
     size: [usize; 2],
+    wanted: FeedSize,
     tone_map: Option<ToneMap>,
     ffmpeg: Arc<Ffmpeg>,
     /// The pipe, and the number of the next frame in it.
@@ -54,13 +56,13 @@ pub(super) struct Video {
 impl Video {
     pub(super) fn open(
         path: &Path,
-        size: FeedSize,
+        wanted: FeedSize,
         ffmpeg: Arc<Ffmpeg>,
     ) -> Result<Self, SourceError> {
         let probe = VideoInfo::of(path).map_err(|cause| cause.of(path))?;
-        let size = size.of(Shape::new(1, 3, probe.size[0], probe.size[1]))?;
+        let size = wanted.before_framing().of(Shape::new(1, 3, probe.size[0], probe.size[1]))?;
         let tone_map = probe.hdr.map(ToneMap::new);
-        Ok(Self { path: path.to_owned(), probe, size, tone_map, ffmpeg, pipe: None })
+        Ok(Self { path: path.to_owned(), probe, size, wanted, tone_map, ffmpeg, pipe: None })
     }
 
     fn start_at(&self, position: usize) -> Result<ChildStdout, FileError> {
@@ -128,7 +130,7 @@ impl Video {
         filters.join(",")
     }
 
-    fn decode(&mut self, position: usize) -> Result<Option<Shot>, FileError> {
+    fn decode(&mut self, position: usize) -> Result<Option<Rgb8>, FileError> {
         let (mut pipe, next) = match self.pipe.take() {
             Some((pipe, next)) if (next..next + MAX_SKIP).contains(&position) => (pipe, next),
             _ => (self.start_at(position)?, position),
@@ -145,8 +147,14 @@ impl Video {
             let planes = std::mem::replace(&mut bytes, allocate(height * width * 3)?);
             tone_map.apply(planes.as_chunks().0, bytes.as_chunks_mut().0);
         }
-        let frame = Rgb8 { width, height, bytes }.into();
-        Ok(Some(Shot { frame, full_size: self.probe.size, note: self.note(), delay: None }))
+        Ok(Some(Rgb8 { width, height, bytes }))
+    }
+
+    fn shot_at(&mut self, position: usize) -> Result<Option<Shot>, SourceError> {
+        let picture = self.decode(position).map_err(|cause| cause.of(&self.path))?;
+        let Some(picture) = picture else { return Ok(None) };
+        let shot = Shot::scaled(picture.into(), self.probe.size, self.wanted)?;
+        Ok(Some(Shot { note: self.note(), ..shot }))
     }
 
     fn note(&self) -> Option<String> {
@@ -166,7 +174,7 @@ impl Clip for Video {
     }
 
     fn first(&mut self) -> Result<Shot, SourceError> {
-        let shot = self.decode(0).map_err(|cause| cause.of(&self.path))?;
+        let shot = self.shot_at(0)?;
         let cause = || format!("ffmpeg gets no frames from its {} video", self.probe.codec);
         shot.ok_or_else(|| FileError::Undecodable(cause()).of(&self.path))
     }
@@ -174,7 +182,7 @@ impl Clip for Video {
     fn shot(&mut self, position: usize) -> Result<Option<Shot>, SourceError> {
         match position {
             0 => self.first().map(Some),
-            _ => self.decode(position).map_err(|cause| cause.of(&self.path)),
+            _ => self.shot_at(position),
         }
     }
 }

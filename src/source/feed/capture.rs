@@ -6,7 +6,7 @@ use super::state::Shared;
 use crate::math::tensor::{Frame, Rgb8};
 use crate::source::camera::Stream;
 use crate::source::clip::Shot;
-use crate::source::{CameraChoice, CameraError, FeedSize, SourceError};
+use crate::source::{CameraChoice, CameraError, FeedSize, SourceError, Surround};
 
 /// How soon a pause or a drop is noticed while no frame comes.
 const POLL: Duration = Duration::from_millis(100);
@@ -20,12 +20,19 @@ pub(super) fn capture(choice: CameraChoice, size: FeedSize, shared: &Shared) {
         shared.wait(None, |state| state.wants_frame() || state.mirror != mirrored)
     {
         let (wants_frame, paused_frame) = (state.wants_frame(), state.status.frame.clone());
+        let surround = state.status.surround.clone();
         drop(state);
         if !wants_frame {
             mirrored = !mirrored;
             if let Some(Frame::Rgb8(picture)) = paused_frame {
                 let flipped = mirror(Rgb8::clone(&picture));
-                shared.change(|state| state.status.frame = Some(flipped.into()));
+                let surround = surround.map(|own| {
+                    let picture = mirror(own.picture.clone());
+                    Surround { picture, placement: own.placement.mirrored() }.into()
+                });
+                shared.change(|state| {
+                    (state.status.frame, state.status.surround) = (Some(flipped.into()), surround);
+                });
             }
         } else if let Err(error) = stream(choice, size, shared, &mut mirrored) {
             shared.change(|state| {

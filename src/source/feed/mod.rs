@@ -10,10 +10,10 @@ use std::thread;
 use state::Shared;
 
 use super::clip::{self, Opened};
-use super::{Axes, FeedSize, Source, SourceError};
+use super::{Axes, FeedSize, Source, SourceError, Surround};
 use crate::math::tensor::Frame;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct FeedOptions {
     pub axes: Option<Axes>,
     pub size: FeedSize,
@@ -26,6 +26,8 @@ pub struct FeedStatus {
     pub frame: Option<Frame>,
     /// The source's own height and width.
     pub full_size: Option<[usize; 2]>,
+    /// What a crop has cut the frame from.
+    pub surround: Option<Arc<Surround>>,
     pub note: Option<String>,
     pub error: Option<Arc<SourceError>>,
     /// A camera, video, animation, folder or moving pattern.
@@ -55,15 +57,27 @@ impl Feed {
         options: FeedOptions,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Self {
-        log::info!("opening {source:?} with {options:?}");
+        Self::open_when_known(source, move |_| options, wake)
+    }
+
+    /// The same, where it may take a while to learn the options.
+    pub fn open_when_known(
+        source: Source,
+        options: impl FnOnce(&Source) -> FeedOptions + Send + 'static,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
         let mirror = matches!(&source, Source::Camera(choice) if choice.mirror);
         let shared = Arc::new(Shared::new(mirror, Box::new(wake)));
         let feed = Self(shared.clone());
-        thread::spawn(move || match clip::open(&source, options, &shared.ffmpeg) {
-            Ok(Opened::Still(shot)) => shared.change(|state| state.show(Ok(shot))),
-            Ok(Opened::Clip(clip)) => player::play(clip, &shared),
-            Ok(Opened::Camera(choice)) => capture::capture(choice, options.size, &shared),
-            Err(error) => shared.change(|state| state.show(Err(error))),
+        thread::spawn(move || {
+            let options = options(&source);
+            log::info!("opening {source:?} with {options:?}");
+            match clip::open(&source, options, &shared.ffmpeg) {
+                Ok(Opened::Still(shot)) => shared.change(|state| state.show(Ok(shot))),
+                Ok(Opened::Clip(clip)) => player::play(clip, &shared),
+                Ok(Opened::Camera(choice)) => capture::capture(choice, options.size, &shared),
+                Err(error) => shared.change(|state| state.show(Err(error))),
+            }
         });
         feed
     }

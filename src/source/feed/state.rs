@@ -35,7 +35,8 @@ impl State {
     pub(super) fn show(&mut self, shot: Result<Shot, SourceError>) {
         let status = &mut self.status;
         match shot {
-            Ok(Shot { frame, full_size, note, .. }) => {
+            Ok(Shot { frame, full_size, surround, note, .. }) => {
+                status.surround = surround.map(Arc::new);
                 (status.frame, status.full_size) = (Some(frame), Some(full_size));
                 (status.note, status.error) = (note, None);
             }

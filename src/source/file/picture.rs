@@ -111,7 +111,7 @@ fn has_jpeg_end(mut bytes: &[u8]) -> bool {
             [0xff, 0xc0..=0xcf | 0xda..=0xfe, high, low, ..] => {
                 2 + usize::from(u16::from_be_bytes([high, low]))
             }
-            _ => 1,
+            _ => 1 + bytes[1..].iter().position(|&byte| byte == 0xff).unwrap_or(bytes.len()),
         };
         bytes = bytes.get(skip..).unwrap_or_default();
     }

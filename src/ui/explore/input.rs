@@ -1,29 +1,35 @@
 //! The source picture, zoomed in step with the maps, with what the cursor's output reads outlined.
 
+use std::sync::Arc;
+
 use egui::emath::GuiRounding;
-use egui::{Color32, Rect, Sense, Ui, pos2, vec2};
+use egui::{Color32, ColorImage, Rect, Sense, TextureHandle, TextureOptions, Ui, pos2, vec2};
 
 use super::{PrintedValues, navigate};
 use crate::compute::graph::{Field, NodeId};
 use crate::draw::display::{
     Grid, LINE_ASPECT, Palette, Picture, Screen, Viewport, paint_line, source_tile, theme,
 };
-use crate::math::tensor::{Frame, Index};
+use crate::math::tensor::{Frame, Index, Shape};
 use crate::model::evaluation::{Portrait, Scale, ViewData};
 use crate::model::scene::Zoom;
+use crate::source::{Placement, Surround};
 use crate::ui::{ViewContext, widgets};
 
 /// Taps are outlined one by one only where a pixel is at least this large, in points.
 const LEAST_TAP: f32 = 3.0;
+/// How much of the cut-off part of a picture shows through.
+const CUT_OFF_OPACITY: f32 = 0.3;
 
 pub(super) struct InputView {
     picture: Picture,
     values: PrintedValues,
+    surround: Option<(Arc<Surround>, TextureHandle)>,
 }
 
 impl InputView {
     pub(super) fn new(screen: &Screen) -> Self {
-        Self { picture: Picture::new(screen), values: PrintedValues::default() }
+        Self { picture: Picture::new(screen), values: PrintedValues::default(), surround: None }
     }
 
     pub(super) fn show(
@@ -51,10 +57,16 @@ impl InputView {
 
         let signal = signal(view_data, channel);
         let aspect = if signal.is_some() { LINE_ASPECT } else { Grid::aspect(source.shape()) };
+        // Everything is in the frame's pixels, and what a crop has cut off lies around those.
+        let frame = Rect::from_min_size(pos2(0.0, 0.0), size_of_maps(source.shape()));
+        let surround = view_data.request.surround.as_ref();
+        let whole = surround.map_or(frame, |surround| in_sight(surround.placement, frame));
+        let aspect = aspect * (whole.aspect_ratio() / frame.aspect_ratio());
         let height = (ui.available_width() / aspect).min(max_height);
         let (id, line) = ui.allocate_space(vec2(ui.available_width(), height));
-        let screen = Rect::from_center_size(line.center(), vec2(height * aspect, height))
-            .round_to_pixels(ui.pixels_per_point());
+        let outer = Rect::from_center_size(line.center(), vec2(height * aspect, height));
+        let around = Viewport { screen: outer, region: whole };
+        let screen = around.to_screen(frame).round_to_pixels(ui.pixels_per_point());
         let response =
             ui.interact(screen, id, Sense::click_and_drag()).accessible_name("Input picture");
         cx.steer(&response, view_data);
@@ -73,6 +85,15 @@ impl InputView {
         }
 
         let (painter, palette) = (ui.painter_at(screen), Palette::new(&cx.view, ui.ctx()));
+        if let Some(surround) = surround {
+            // It zooms with the frame.
+            let picture = viewport.to_screen(picture_of(surround.placement));
+            self.paint_surround(&ui.painter_at(outer), surround, picture);
+            if viewport.region == frame {
+                let stroke = (1.0, ui.visuals().strong_text_color());
+                ui.painter().rect_stroke(screen, 0, stroke, egui::StrokeKind::Outside);
+            }
+        }
         painter.rect_filled(screen, 0, theme::colours(ui.ctx()).control);
         self.picture.paint(
             &painter,
@@ -106,6 +127,35 @@ impl InputView {
         }
         which_one(ui, cx, view_data);
     }
+
+    fn paint_surround(&mut self, painter: &egui::Painter, surround: &Arc<Surround>, place: Rect) {
+        self.surround.take_if(|(drawn, _)| !Arc::ptr_eq(drawn, surround));
+        let (_, texture) = self.surround.get_or_insert_with(|| {
+            let picture = &surround.picture;
+            let image = ColorImage::from_rgb([picture.width, picture.height], &picture.bytes);
+            (
+                surround.clone(),
+                painter.ctx().load_texture("surround", image, TextureOptions::LINEAR),
+            )
+        });
+        let all = Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0));
+        painter.image(texture.id(), place, all, Color32::WHITE.gamma_multiply(CUT_OFF_OPACITY));
+    }
+}
+
+fn size_of_maps(shape: Shape) -> egui::Vec2 {
+    vec2(shape.w as f32, shape.h as f32)
+}
+
+/// The whole picture, in the frame's pixels.
+fn picture_of(Placement { scaled, offset, .. }: Placement) -> Rect {
+    let corner = pos2(-offset[1] as f32, -offset[0] as f32);
+    Rect::from_min_size(corner, vec2(scaled[1] as f32, scaled[0] as f32))
+}
+
+/// The frame and its picture, but not so much of a panorama that the frame gets small.
+fn in_sight(placement: Placement, frame: Rect) -> Rect {
+    picture_of(placement).union(frame).intersect(frame.scale_from_center(2.0))
 }
 
 /// The values of a source of one row, while its maps are lines.
@@ -141,7 +191,7 @@ fn field_of(view_data: &ViewData, at: Index) -> Field {
 /// All that the visible part of the maps reads, in the picture's proportions; the whole picture at most.
 fn region(view_data: &ViewData, zoom: Zoom) -> Rect {
     let (input, output) = (view_data.source.shape(), view_data.maps.shape());
-    let (size, zoom) = (vec2(input.w as f32, input.h as f32), zoom.clamped(output.h.max(output.w)));
+    let (size, zoom) = (size_of_maps(input), zoom.clamped(output.h.max(output.w)));
     let rect_of = |y: usize, x: usize| {
         let Field { rows, columns } = field_of(view_data, Index::new(0, 0, y, x));
         Rect::from_min_max(

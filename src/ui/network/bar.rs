@@ -4,11 +4,11 @@ use egui::{RichText, Ui};
 use strum::VariantArray;
 
 use super::graph::GraphPicture;
+use super::intake;
 use crate::app::session::Command;
 use crate::draw::display::{Screen, number};
 use crate::math::tensor::Precision;
 use crate::model::evaluation::ViewData;
-use crate::model::import::Normalize;
 use crate::ui::shell::stack_bar;
 use crate::ui::{ViewContext, icon, widgets};
 
@@ -51,16 +51,6 @@ impl NetworkBar {
     }
 }
 
-fn normalization_title(normalize: Option<Normalize>) -> &'static str {
-    match normalize {
-        None => "As the model says",
-        Some(Normalize::Imagenet) => "ImageNet's mean and deviation",
-        Some(Normalize::Unit) => "0 to 1",
-        Some(Normalize::Signed) => "−1 to 1",
-        Some(Normalize::Byte) => "0 to 255",
-    }
-}
-
 fn model_card(ui: &mut Ui, cx: &mut ViewContext, view_data: Option<&ViewData>) {
     let Some(choice) = &cx.session.scene().network else { return };
     let shown =
@@ -71,10 +61,9 @@ fn model_card(ui: &mut Ui, cx: &mut ViewContext, view_data: Option<&ViewData>) {
         Some((view_data, model)) => {
             let outputs = &view_data.snapshot.outputs[..=view_data.graph.graph().last().0];
             let time = outputs.iter().filter_map(|output| output.time).sum();
-            let taken = match choice.normalization(model) {
-                _ if !view_data.graph.network.normalises => "input as it is".into(),
-                None => "own normalisation".into(),
-                Some(normalize) => format!("{normalize} normalisation"),
+            let taken = match view_data.graph.network.normalises {
+                true => intake::summary(&choice.intake, model),
+                false => "input as it is".into(),
             };
             format!("{} · {taken}", number::time(time))
         }
@@ -83,10 +72,10 @@ fn model_card(ui: &mut Ui, cx: &mut ViewContext, view_data: Option<&ViewData>) {
     let title = format!("{}{edited}  {}", super::short_name(&choice.model.title(), 26), icon::DOWN);
     let card = stack_bar::card(ui, RichText::new(title), RichText::new(details).weak(), false);
     let mut closes = false;
-    widgets::popover(&card.accessible_name("Model"), 280.0, |ui| {
+    widgets::popover(&card.accessible_name("Model"), 340.0, |ui| {
         widgets::heading(ui, &choice.model.title());
         widgets::note(ui, choice.model.to_string());
-        if let Some((view_data, model)) = shown {
+        if let Some((view_data, _)) = shown {
             let network = &view_data.graph.network;
             let convs =
                 || (0..network.trained).filter_map(|layer| network.window(layer)?.op.conv());
@@ -97,18 +86,8 @@ fn model_card(ui: &mut Ui, cx: &mut ViewContext, view_data: Option<&ViewData>) {
                 ui,
                 format!("{} layers · {weights} weights · {macs} MACs", network.trained - 1),
             );
-            widgets::rule(ui);
-            widgets::heading(ui, "A picture goes in as");
-            let own = model.statistics.is_some().then_some(None);
-            for option in own.into_iter().chain(Normalize::VARIANTS.iter().copied().map(Some)) {
-                if ui
-                    .radio(choice.normalization(model) == option, normalization_title(option))
-                    .clicked()
-                {
-                    cx.send(Command::SetNormalize(option));
-                }
-            }
         }
+        intake::settings(ui, cx, view_data.map(|view_data| &view_data.graph.network));
         widgets::rule(ui);
         widgets::row(ui, "Precision", "How weights and maps are stored", |ui| {
             let mut precision = cx.session.scene().precision;

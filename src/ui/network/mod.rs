@@ -7,6 +7,7 @@ mod classes;
 mod dumps;
 mod filters;
 mod graph;
+mod intake;
 mod menu;
 mod overview;
 mod panel;

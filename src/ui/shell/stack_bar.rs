@@ -98,7 +98,9 @@ pub(crate) fn source(ui: &mut Ui, cx: &mut ViewContext) {
     let shape = cx.session.input().status.frame.as_ref().map(|frame| frame.shape());
     let details = match shape.zip(cx.session.input().status.full_size) {
         Some((shape, [h, w])) if [h, w] != [shape.h, shape.w] => {
-            format!("{} · scaled from {h}×{w}", number::shape(shape))
+            let is_cropped = cx.session.input().status.surround.is_some();
+            let done = if is_cropped { "cropped" } else { "scaled" };
+            format!("{} · {done} from {h}×{w}", number::shape(shape))
         }
         Some((shape, _)) => number::shape(shape),
         None if cx.session.input().is_opening() => "opening…".into(),

@@ -6,9 +6,11 @@ mod commands;
 mod downloads;
 mod foreign;
 mod formats;
+pub mod intake;
 mod names;
 mod operators;
 mod refusals;
+mod sequences;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -58,7 +60,12 @@ pub fn network(case: &str) -> Network {
 
 /// The axes and values of each layer, by its name.
 pub fn answers(case: &str) -> BTreeMap<String, (Vec<usize>, Vec<f32>)> {
-    let file = std::fs::File::open(data("networks").join(case).join("answers.npz")).unwrap();
+    arrays_in(&data("networks").join(case).join("answers.npz"))
+}
+
+/// Those of floats in a .npz.
+pub fn arrays_in(path: &std::path::Path) -> BTreeMap<String, (Vec<usize>, Vec<f32>)> {
+    let file = std::fs::File::open(path).unwrap();
     let mut archive = zip::ZipArchive::new(file).unwrap();
     let names: Vec<String> = archive.file_names().map(|name| name.unwrap().into()).collect();
     let read = |name: String| {
@@ -68,7 +75,7 @@ pub fn answers(case: &str) -> BTreeMap<String, (Vec<usize>, Vec<f32>)> {
         let dims = npy.shape().iter().map(|&len| len as usize).collect();
         (name.trim_end_matches(".npy").into(), (dims, npy.into_vec().unwrap()))
     };
-    names.into_iter().map(read).collect()
+    names.into_iter().filter(|name| name != "files.npy").map(read).collect()
 }
 
 /// Within `tolerance` of the largest right value.

@@ -4,6 +4,7 @@ mod debug;
 mod explore;
 mod freshness;
 pub mod harness;
+mod intake;
 mod keeping;
 mod keyboard;
 mod learn;

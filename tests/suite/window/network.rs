@@ -204,13 +204,7 @@ fn a_network_runs_on_moving_pictures_one_click_after_it_opens() {
 fn a_scene_downloads_nothing_until_the_user_asks() {
     let model = ModelSource::Hub("nobody/not-in-any-cache".to_owned().try_into().unwrap());
     let mut scene = Scene::default();
-    scene.set_network(NetworkChoice {
-        model,
-        normalize: None,
-        fixed_size: None,
-        layers_follow: None,
-        edits: Default::default(),
-    });
+    scene.set_network(NetworkChoice::new(model));
     let window = Window::with(scene);
     assert!(window.says("it has not been downloaded") && window.says("Download it"));
     assert!(!window.session().tasks().is_busy());

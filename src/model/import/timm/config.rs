@@ -6,7 +6,8 @@ use regex_lite::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::model::import::{Cause, Statistics};
+use crate::model::import::Cause;
+use crate::model::import::preprocessing::TimmSettings;
 
 /// Arguments that show in the weights' names and shapes.
 const TOLD_BY_WEIGHTS: &[&str] = &[
@@ -44,10 +45,10 @@ pub(crate) struct Config {
     model_args: Option<Map<String, Value>>,
     #[serde(alias = "labels")]
     label_names: Option<Labels>,
-    pretrained_cfg: Option<Preprocessing>,
+    pretrained_cfg: Option<TimmSettings>,
     /// Where older configurations have it.
     #[serde(flatten)]
-    bare: Option<Preprocessing>,
+    bare: Option<TimmSettings>,
 }
 
 #[derive(Deserialize)]
@@ -56,14 +57,6 @@ enum Labels {
     Listed(Vec<String>),
     /// By class number, which may have gaps.
     Numbered(HashMap<String, String>),
-}
-
-#[derive(Deserialize)]
-struct Preprocessing {
-    #[serde(default)]
-    mean: Vec<f32>,
-    #[serde(default)]
-    std: Vec<f32>,
 }
 
 #[derive(Clone, Copy)]
@@ -136,11 +129,8 @@ impl Config {
         }
     }
 
-    pub(super) fn statistics(&self) -> Option<Statistics> {
-        let three =
-            |values: &[f32]| Some([*values.first()?, values[values.len() / 2], *values.last()?]);
-        let cfg = self.pretrained_cfg.as_ref().or(self.bare.as_ref())?;
-        Some(Statistics { mean: three(&cfg.mean)?, deviation: three(&cfg.std)? })
+    pub(super) fn preprocessing(&self) -> Option<&TimmSettings> {
+        self.pretrained_cfg.as_ref().or(self.bare.as_ref())
     }
 }
 

@@ -57,7 +57,7 @@ pub(super) fn read_beside(weights: &Path) -> Result<Model, Cause> {
     model.input_dims = Some(vec![None, Some(channels), None, None]);
     model.outputs = vec![last];
     model.class_names = config.class_names();
-    model.statistics = config.statistics();
+    config.preprocessing().into_iter().for_each(|settings| settings.describe(&mut model));
     Ok(model)
 }
 
