@@ -284,7 +284,8 @@ impl ViewData {
     pub fn map_name(&self, map: usize) -> Option<String> {
         let LayerId::HandBuilt(number) = self.graph.id(self.layer) else {
             let condition = self.condition(map).filter(|_| self.difference.is_none());
-            return condition.map(|condition| condition.to_string());
+            let class = || self.graph.network.class_of_map(self.layer, map).map(String::from);
+            return condition.map(|condition| condition.to_string()).or_else(class);
         };
         let layers = &self.request.scene.layers[..=number];
         layers.iter().rfind(|layer| !layer.keeps_maps())?.map_name(map, self.maps.shape().c)

@@ -33,7 +33,8 @@ impl Network {
         else {
             return vec![Maps];
         };
-        let (input, scoring) = (self.plain.shape(NodeId::INPUT), self.scoring_at(layer));
+        let input = self.plain.shape(NodeId::INPUT);
+        let scoring = self.scoring_at(layer);
         let is_output = model.outputs.contains(&named.name);
         if shape.area() == 1 {
             return match scoring {
@@ -71,6 +72,13 @@ impl Network {
     pub fn form(&self, layer: usize, wanted: Option<Form>) -> Form {
         let forms = self.forms(layer);
         wanted.filter(|form| forms.contains(form)).unwrap_or(forms[0])
+    }
+
+    /// The name of the class that a map scores, if the layer is an output of classes.
+    pub fn class_of_map(&self, layer: usize, map: usize) -> Option<&str> {
+        let count = self.drawn_shape(layer)?.c;
+        let name = self.class_name(map, count).filter(|_| count > 1)?;
+        [Form::Classes, Form::Mask].contains(&self.form(layer, None)).then_some(name)
     }
 
     /// Whether it is (N, H, W), as ArgMax or a squeeze leaves maps. It is stored as H rows, and drawn

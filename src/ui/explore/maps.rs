@@ -41,6 +41,13 @@ impl MapsView {
             hovered.filter(|_| !response.has_focus() || is_clicked)
         {
             let [y, x] = viewport.pixel_at(pointer, shape);
+            // On a mask of scores, the map in question is the one that is highest there.
+            let map = match view_data.portrait.as_deref() {
+                Some(Portrait::Mask(mask)) if shape.c > 1 => {
+                    mask.classes[y * shape.w + x].map_or(map, |class| class as usize)
+                }
+                _ => map,
+            };
             cx.cursor.point_at(Index::new(view_data.maps.image, map, y, x));
             if is_clicked {
                 (cx.view.map, cx.view.pin) = (map, Some([y, x]));

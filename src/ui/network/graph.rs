@@ -26,6 +26,8 @@ const FRAME: f32 = 3.0;
 const LEVEL: f32 = 3.5;
 /// Under the cards, for the links that skip some.
 const GUTTER: f32 = 7.0 + LEVEL * LEVELS as f32;
+/// The width over which the row fades out where it goes on.
+const FADE: f32 = 16.0;
 
 pub(super) struct GraphPicture {
     thumbnails: Thumbnails,
@@ -125,6 +127,13 @@ impl GraphPicture {
             }
         }
         self.thumbnails.paint(&painter, view_data, &squares, &Palette::new(&cx.view, ui.ctx()));
+        let bounds = painter.clip_rect();
+        if self.offset > 0.5 {
+            fade(&painter, bounds.left(), bounds.left() + FADE);
+        }
+        if self.offset + area.width() < length - 0.5 {
+            fade(&painter, bounds.right(), bounds.right() - FADE);
+        }
 
         let (whole, response) =
             ui.allocate_exact_size(vec2(area.width(), overview::HEIGHT), Sense::click_and_drag());
@@ -206,6 +215,19 @@ fn switch(ui: &Ui, painter: &Painter, unit: &Unit, card: Rect) -> Response {
     let ink = if response.hovered() { colours.text } else { colours.weak };
     painter.text(rect.center(), Align2::CENTER_CENTER, symbol, theme::regular(12.0), ink);
     response.accessible_name(&name).on_hover_text(name)
+}
+
+/// Covers the row with the panel's colour: wholly at x = `edge`, and not at all at `inner`.
+fn fade(painter: &Painter, edge: f32, inner: f32) {
+    let (mut mesh, rows) = (egui::Mesh::default(), painter.clip_rect().y_range());
+    for (x, colour) in [(edge, theme::colours(painter.ctx()).panel), (inner, Color32::TRANSPARENT)]
+    {
+        mesh.colored_vertex(pos2(x, rows.min), colour);
+        mesh.colored_vertex(pos2(x, rows.max), colour);
+    }
+    mesh.add_triangle(0, 1, 2);
+    mesh.add_triangle(1, 2, 3);
+    painter.add(mesh);
 }
 
 /// What lies behind the cards: the frames of open modules, and the links.

@@ -149,7 +149,9 @@ impl<'a> Overview<'a> {
         for run in self.slots[slots].chunk_by(|a, b| path(a) == path(b)) {
             let part = Part { path: path(&run[0]), slots: next..next + run.len() };
             next = part.slots.end;
-            let is_most = part.path.is_some() && 2 * run.len() > self.slots.len();
+            // In cards, so that the names stay when a module opens.
+            let cards = |slots: &[Slot]| slots.iter().map(|slot| slot.cards.len()).sum::<usize>();
+            let is_most = part.path.is_some() && 2 * cards(run) > cards(self.slots);
             let inner =
                 if is_most { self.parts(part.slots.clone(), depth + 1) } else { Vec::new() };
             if inner.iter().any(|part| part.path.is_some()) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use convscope::base::progress::Progress;
 use convscope::draw::export;
 use convscope::model::import::ModelSource;
-use convscope::model::network::Network;
+use convscope::model::network::{Form, Network};
 use serde_json::{Value, json};
 
 use super::{answers, assert_close, input, network};
@@ -130,4 +130,23 @@ fn commands_take_modules_and_suggest_near_ones() {
     let compared = convscope(folder, &format!("compare dumps --input {model}"));
     assert!(compared.stderr.contains("stem_0") && !compared.stderr.contains("attn"));
     compared.succeeds();
+}
+
+#[test]
+fn a_channels_last_output_is_maps_of_its_channels() {
+    let network = outline("channels_last.onnx");
+    let output = network.output().unwrap();
+    let &[n, h, w, c] = network.tensor(output).unwrap().ty.dims() else { panic!("not four axes") };
+    assert_eq!(network.shape(output), Ok([n, c, h, w].into()));
+    assert_eq!((network.find("f"), network.form(output, None)), (Ok(output), Form::Maps));
+}
+
+#[test]
+fn one_logit_is_a_probability_once_its_class_has_a_name() {
+    let network = outline("binary.onnx");
+    assert_eq!(network.top_classes(&[2.0], 5)[0].probability, None);
+    let mut model = convscope::model::import::Model::clone(network.model.as_ref().unwrap());
+    model.class_names = [(0, "cat".into()), (1, "dog".into())].into();
+    let class = Network::outline(model.into()).unwrap().top_classes(&[2.0], 5).remove(0);
+    assert!(class.name == "dog" && (class.probability.unwrap() - 0.880_797).abs() < 1e-6);
 }

@@ -1,5 +1,5 @@
 //! Outputs in the form that suits them. PyTorch exported the models in `networks/outputs`. Each
-//! but `signal` is one 1×1 convolution whose weights the tests repeat.
+//! but `signal` is one convolution whose weights the tests repeat.
 
 use convscope::draw::display::number;
 use convscope::model::evaluation::Portrait;
@@ -45,6 +45,8 @@ fn scores_for_each_pixel_become_a_mask_with_a_legend() {
     assert_eq!(form(&window), Form::Maps, "a bare convolution may as well make features");
     window.click("Mask");
     assert!(window.says("Legend: class 1 50%, class 2 33.3%, class 0 16.7%"));
+    window.click_at(window.control("Maps grid").rect().center() + egui::vec2(60.0, 0.0));
+    assert_eq!(window.session().view().map, 2, "the green stripe's class");
     window.click("Grid");
     assert_eq!((form(&window), window.maps().shape().c), (Form::Maps, 5));
     assert_eq!(window.misnamed(), [""; 0]);
@@ -58,6 +60,16 @@ fn one_sigmoid_map_is_a_mask_one_click_after_it_opens() {
     window.settle();
     window.click("Show the mask");
     assert!(window.says("Legend: background 83.3%, foreground 16.7%"));
+}
+
+#[test]
+fn the_mask_of_a_model_with_no_padding_leaves_out_the_rim() {
+    // As `matte`, but at the middle of a 9×9 filter. Of its 40 columns, the last 4 are the grey's.
+    let mut window = on_stripes("unpadded.onnx");
+    go_to_the_output(&mut window);
+    assert!(window.says("Legend: background 90%, foreground 10%"));
+    let portrait = window.view_data().portrait.clone();
+    assert!(matches!(portrait.as_deref(), Some(Portrait::Mask(mask)) if mask.margin == 4.0));
 }
 
 #[test]
