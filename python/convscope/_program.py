@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import TypeAlias
 
-Flag: TypeAlias = str | os.PathLike[str] | bool | float | Sequence[float] | None
+Flag: TypeAlias = str | os.PathLike[str] | bool | float | Iterable[float] | None
 
 
 class ConvscopeError(RuntimeError):
@@ -44,7 +44,7 @@ def arguments(flags: Mapping[str, Flag]) -> list[str]:
             words.append(flag)
         elif isinstance(value, str | os.PathLike):
             words.append(f"{flag}={os.fspath(value)}")
-        elif isinstance(value, Sequence):
+        elif isinstance(value, Iterable):
             words.append(f"{flag}={','.join(map(str, value))}")
         elif value is not None and value is not False:
             words.append(f"{flag}={value}")

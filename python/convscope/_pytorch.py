@@ -70,7 +70,11 @@ def _first_convolution(model: nn.Module) -> nn.Conv1d | nn.Conv2d | None:
 def _evaluating(model: nn.Module) -> Iterator[None]:
     """Sets the flags itself: `train()` would thaw frozen parts, and some modules change in it."""
     modes = {module: module.training for module in model.modules()}
-    buffers = {name: (buffer, buffer.clone()) for name, buffer in model.named_buffers()}
+    buffers = [
+        (module, name, buffer, buffer.clone())
+        for module in modes
+        for name, buffer in module.named_buffers(recurse=False)
+    ]
     try:
         for module in modes:
             module.training = False
@@ -80,10 +84,11 @@ def _evaluating(model: nn.Module) -> Iterator[None]:
         for module, mode in modes.items():
             module.training = mode
         # Counters and quantisation's observers move in any mode.
-        for name, (buffer, values) in buffers.items():
-            owner, _, attribute = name.rpartition(".")
-            setattr(dict(model.named_modules())[owner], attribute, buffer)
-            buffer.data.resize_as_(values).copy_(values)
+        for module, name, buffer, values in buffers:
+            if getattr(module, name) is not buffer:
+                setattr(module, name, buffer)
+            if not torch.equal(buffer, values):
+                buffer.data = values
 
 
 def _exported(model: nn.Module, x: torch.Tensor, is_stand_in: bool) -> onnx.ModelProto:
