@@ -7,10 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
+from PIL import Image
+from timm.data.transforms_factory import create_transform
 from torch import nn
 
 import convscope
+
+PHOTO = Path(__file__).parents[2] / "assets/photos/coffee.png"
 
 
 def run(*arguments: str) -> torch.Tensor:
@@ -51,7 +56,17 @@ def test_a_module_in_training_is_exported_as_it_evaluates_and_left_as_it_was() -
     torch.testing.assert_close(model.state_dict(), before.state_dict(), rtol=0, atol=0)
     loss.backward()
     assert_same(before.eval(), x)
-    assert_same(before[0], x, "--layer", "conv2d")
+    assert_same(before[0], x, "--layer", "0")
+
+
+def test_a_picture_goes_into_a_timm_model_as_timm_prepares_it() -> None:
+    size, mean, std = (3, 32, 32), (0.1, 0.2, 0.3), (0.5, 0.4, 0.3)
+    stated = {"input_size": size, "mean": mean, "std": std, "crop_pct": 0.8}
+    model = timm.create_model("test_resnet", pretrained_cfg_overlay=stated)
+    convscope.export(model, "m.onnx")
+    prepare = create_transform(size, mean=mean, std=std, crop_pct=0.8, interpolation="bilinear")
+    right, one_level = prepare(Image.open(PHOTO))[None], 1.01 / 255 / min(std)
+    torch.testing.assert_close(run(str(PHOTO), "--layer", "x"), right, rtol=0, atol=one_level)
 
 
 @pytest.mark.filterwarnings("ignore")

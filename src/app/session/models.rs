@@ -34,7 +34,7 @@ impl Session {
     pub(super) fn open_model(&mut self, source: ModelSource) {
         self.read_model(source, |session, choice, outline| {
             let names = |network: &Network| {
-                Vec::from_iter(network.trained_layers().iter().map(|layer| layer.name.clone()))
+                Vec::from_iter(network.trained_layers().iter().map(|layer| layer.title.clone()))
             };
             let graph =
                 session.shapes().graph.filter(|_| session.view.layer.hand_built().is_none());

@@ -53,7 +53,7 @@ impl Session {
     pub(super) fn keep_selected_name(&mut self, new: &ViewData) {
         let LayerId::Trained(number) = self.view.layer else { return };
         let Some(old) = self.view_data_of_the_model() else { return };
-        let name = |network: &Network| Some(network.trained_layers().get(number)?.name.clone());
+        let name = |network: &Network| Some(network.trained_layers().get(number)?.title.clone());
         let (old, new) = (&old.graph.network, &new.graph.network);
         if let Some(found) =
             name(old).filter(|_| name(old) != name(new)).and_then(|it| new.find(&it).ok())

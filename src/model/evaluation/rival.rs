@@ -171,7 +171,7 @@ impl Wanted {
             // It may have had fewer layers.
             (Rival::Kept(_), id) => graph.nearest_computed(id),
             (_, LayerId::Trained(number)) => {
-                graph.network.find(&own.graph.network.layers[number].name).map_err(failed)?
+                graph.network.find(&own.graph.network.layers[number].title).map_err(failed)?
             }
             (_, id) => graph.position(id).ok_or_else(|| {
                 failed(graph.problem.as_ref().expect("only a problem leaves a layer out"))
