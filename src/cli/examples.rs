@@ -15,6 +15,10 @@ const EXAMPLES: &[(&str, &str)] = &[
         "run x.npy --weights w.npy --kernel packed-conv --raw -o dump.npy",
     ),
     ("Get a network's scores", "run photo.jpg --net model.onnx -o scores.npy"),
+    (
+        "Keep two layers for every picture of a folder",
+        "run photos --net model.onnx --layer stem --layer block -o maps.npz",
+    ),
     ("See what its layers are called", "layers --net model.onnx"),
     ("Read a picture as (1, 3, 224, 224)", "convert photo.jpg --resize 224,224 -o photo.npy"),
     ("Pack a tensor for your engine", "convert x.npy --to nc4hw4 -o packed.npy"),

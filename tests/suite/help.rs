@@ -15,6 +15,8 @@ fn furnish(folder: &Path) {
     export::tensor(&folder.join("x.npy"), &input).unwrap();
     export::tensor(&folder.join("w.npy"), &Tensor::random(Shape::new(6, 3, 3, 3), 2)).unwrap();
     image::RgbImage::new(24, 20).save(folder.join("photo.jpg")).unwrap();
+    std::fs::create_dir(folder.join("photos")).unwrap();
+    std::fs::copy(folder.join("photo.jpg"), folder.join("photos/1.jpg")).unwrap();
     let cached = folder.join("models/timm/resnet18.a1_in1k");
     std::fs::create_dir_all(&cached).unwrap();
     for file in ["config.json", "model.safetensors"] {

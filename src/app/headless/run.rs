@@ -74,6 +74,9 @@ impl SceneRun {
         let budget = device.map_or_else(budget::in_system_memory, |gpu| gpu.target.memory_budget);
         plan::check_memory(&graph, budget)?;
         let frame = input.into_frame(&file.scene, tell)?;
+        if let Some(lowered) = &shapes.graph {
+            lowered.network.check_bytes(&frame)?;
+        }
 
         let mut is_right = true;
         for (kernel, case) in Case::of_scene(&file.scene, &shapes) {

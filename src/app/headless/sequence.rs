@@ -82,7 +82,7 @@ pub(super) fn write_video(
     let mut evaluator = Evaluator::new(Engine::new(gpu.clone(), RunMode::Once));
     let mut renderer = GridRenderer::new(gpu, egui::Theme::Dark);
     let (mut started, mut written, mut skipped) = (None, 0, 0);
-    for (label, reading) in pictures {
+    for (label, reading) in &mut pictures {
         let (done, all) = (written + skipped, length.max(written + skipped + 1));
         progress.report_stage(format_args!("{done} of {all}"), done as f32 / all as f32)?;
         let shown = reading.map_err(|error| error.to_string()).map(|reading| {
@@ -114,6 +114,7 @@ pub(super) fn write_video(
         tell(format!("left out: {why}"));
     }
     progress.report_stage(format_args!("{0} of {0}", written + skipped), 1.0)?;
+    pictures.shortfall().iter().for_each(|note| tell(format!("{}: {note}", scene.source.title())));
     account_for(&scene.source, written, skipped, tell)?;
     started.context("nothing was recorded")?.0.finish()
 }

@@ -178,6 +178,7 @@ impl Input {
         let wish = Wish { feeding: scene.feeding(), full_size: view.full_size };
         let is_camera = matches!(scene.source, Source::Camera(_));
         self.camera_allowed &= is_camera;
+        let mut plays_on = false;
         if let Some(stale) = self.current.take_if(|open| {
             open.wish.as_ref() != Some(&wish)
                 || unmirrored(&open.source) != unmirrored(&scene.source)
@@ -185,11 +186,12 @@ impl Input {
             // A camera that the user has turned off does not come on again by being reopened.
             self.camera_allowed &= self.status.playing || self.status.frame.is_none();
             self.start = if stale.source == scene.source { view.frame } else { 0 };
+            plays_on = self.status.playing;
         }
         if self.current.is_none() && (self.camera_allowed || !is_camera) {
             let opened = self.open(scene.source.clone(), wish);
             if self.start > 0 {
-                opened.feed.set_playing(false);
+                opened.feed.set_playing(plays_on);
                 opened.feed.seek(std::mem::take(&mut self.start));
             }
             self.current = Some(opened);

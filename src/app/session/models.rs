@@ -92,7 +92,9 @@ impl Session {
         self.tasks.spawn(&label, Effect::Replace, read, move |session, (choice, outline)| {
             session.watches.clear();
             session.read_files_again();
-            session.input.reopen();
+            if session.scene.network.as_ref().is_some_and(|own| own.model == choice.model) {
+                session.input.reopen();
+            }
             then(session, choice, &outline)
         });
     }

@@ -12,7 +12,7 @@ use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, Fetched, Queued, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::{Graph, NodeId};
-use crate::compute::kernel::{Class, Target};
+use crate::compute::kernel::Target;
 use crate::math::tensor::{Array, Frame, Index, Shape, Tensor};
 use crate::model::network::{Network, Results};
 use crate::model::scene::Scene;
@@ -150,7 +150,7 @@ impl Runner<'_> {
             self.send(Streamed::Note(note))?;
         }
         let mut count = 0;
-        for (label, reading) in pictures {
+        for (label, reading) in &mut pictures {
             self.report(count, self.length.max(count + 1))?;
             count += 1;
             match reading {
@@ -166,6 +166,9 @@ impl Runner<'_> {
         }
         self.start_waiting()?;
         self.finish_in_flight()?;
+        if let Some(note) = pictures.shortfall() {
+            self.send(Streamed::Note(format!("{}: {note}", self.stream.scene.source.title())))?;
+        }
         self.report(count, count)
     }
 
@@ -239,7 +242,6 @@ impl Runner<'_> {
         };
         let work = operations(&lowered.graph).saturating_mul(self.length / lowered.frames);
         let repays = lowered.frames == lowered.best
-            && engine.target.class != Class::Software
             && work > FRAMES_TO_SPECIALISE * engine.target.operations_per_frame();
         // Only a graph that has run before is likely to run again, unless it is a full batch's.
         if repays

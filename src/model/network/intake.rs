@@ -1,9 +1,9 @@
 //! From a frame to the tensor that a model takes.
 
 use super::lower::{Call, Lowering, Refusal, Value};
-use super::{Edit, NetworkError};
+use super::{Edit, Network, NetworkError};
 use crate::compute::graph::NodeId;
-use crate::math::tensor::{Array, Number, Shape};
+use crate::math::tensor::{Array, Frame, Number, Shape};
 use crate::model::import::{Model, Statistics, Step};
 use crate::source::limits;
 
@@ -40,6 +40,26 @@ pub(super) fn intake(
         edge.ty.number = bytes;
     }
     Ok(x)
+}
+
+impl Network {
+    /// Refuses a tensor that an input of bytes could not hold, such as a picture in 0..1.
+    pub fn check_bytes(&self, frame: &Frame) -> Result<(), NetworkError> {
+        let bytes = self.model.as_ref().and_then(|model| model.integer_input);
+        let Some(bytes) = bytes.filter(|_| !self.normalises) else { return Ok(()) };
+        let [least, most] = range_of(bytes);
+        let is_byte = |value: &f32| value.fract() == 0.0 && (least..=most).contains(value);
+        match frame.to_tensor().values().iter().find(|value| !is_byte(value)) {
+            None => Ok(()),
+            Some(value) => Err(NetworkError::Intake(format!(
+                "the model takes whole numbers from {least} to {most}, and the input has {value}"
+            ))),
+        }
+    }
+}
+
+fn range_of(bytes: Number) -> [f32; 2] {
+    if bytes == Number::I8 { [-128.0, 127.0] } else { [0.0, 255.0] }
 }
 
 pub(super) fn misfit(model: &Model, given: Shape) -> NetworkError {
@@ -105,9 +125,9 @@ fn normalised(
 
 /// To the nearest value that `bytes` can hold.
 fn rounded(lowering: &mut Lowering, x: Value, bytes: Number) -> Result<Value, Refusal> {
-    let least: f32 = if bytes == Number::I8 { -128.0 } else { 0.0 };
+    let [least, most] = range_of(bytes);
     let x = operate(lowering, "Add", [x, 0.5.into()])?;
-    let x = operate(lowering, "Clip", [x, least.into(), (least + 255.0).into()])?;
+    let x = operate(lowering, "Clip", [x, least.into(), most.into()])?;
     operate(lowering, "Floor", [x])
 }
 

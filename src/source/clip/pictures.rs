@@ -60,6 +60,14 @@ impl Pictures {
         Ok(readable.unwrap_or(&files[0]).0)
     }
 
+    /// Once all have been read: what to tell the user of a video that has ended well before its time.
+    pub fn shortfall(&self) -> Option<String> {
+        let (read, length) = (self.turn, self.length);
+        (read + 2 + length / 20 < length).then(|| {
+            format!("it ends after {read} frames of about {length}, so it may have been cut short")
+        })
+    }
+
     fn of_folder(path: &Path, options: FeedOptions, ahead: usize) -> Result<Self, SourceError> {
         let (files, note) = batch_of(path)?;
         let files: Arc<[_]> = files.into();
@@ -128,9 +136,9 @@ impl Iterator for Pictures {
     fn next(&mut self) -> Option<Item> {
         let reader = self.readers.get(self.turn.checked_rem(self.readers.len())?)?;
         let item = reader.recv().expect("a reader says when it has finished");
-        self.turn += 1;
-        if item.is_none() {
-            self.readers.clear();
+        match item {
+            Some(_) => self.turn += 1,
+            None => self.readers.clear(),
         }
         item
     }

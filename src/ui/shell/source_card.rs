@@ -9,6 +9,9 @@ use crate::ui::{ViewContext, widgets};
 
 pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext) {
     let (scene, input) = (cx.session.scene(), cx.session.input());
+    let model = cx.session.view_data_of_the_model().and_then(|it| it.graph.network.model.clone());
+    let asks_for_a_size = (scene.network.as_ref().zip(model))
+        .is_some_and(|(choice, model)| choice.intake.framing(&model, None).size.is_some());
     let view = &mut cx.view;
     let (mut resize, mut axes) = (scene.resize, scene.axes);
     widgets::heading(ui, &scene.source.title());
@@ -31,10 +34,11 @@ pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext) {
     {
         (resize, view.full_size) = (None, false);
     }
-    if ui
-        .radio(resize.is_none() && view.full_size, format!("Full size, {height}×{width}"))
-        .clicked()
-    {
+    let full = format!("Full size, {height}×{width}");
+    // A model that asks for a size gets it, unless the scene has one of its own.
+    if asks_for_a_size {
+        ui.radio_value(&mut resize, Some([height, width]), full);
+    } else if ui.radio(resize.is_none() && view.full_size, full).clicked() {
         (resize, view.full_size) = (None, true);
     }
     for (name, divisor) in [("Half", 2), ("A quarter", 4), ("An eighth", 8), ("A sixteenth", 16)] {

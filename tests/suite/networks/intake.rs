@@ -173,7 +173,9 @@ fn further_inputs_are_given_by_name() {
 fn settings_that_cannot_be_honoured_are_refused() {
     let folder = workshop();
     fs::write(folder.path().join("two.txt"), "a\nb\n").unwrap();
+    convscope(folder.path(), "convert photo32.png -o unit.npy").succeeds();
     for (arguments, cause) in [
+        ("unit.npy --net uint8.onnx", "takes whole numbers from 0 to 255, and the input has 0."),
         ("photo.png --net batch10.onnx --fit none", "takes 10×3×32×32, and the input is 1×3×61×83"),
         ("photo.png --net free.onnx --resize 48,80", "multiples of 32, and the input is 48×80"),
         ("photo.png --net same.onnx --std 1,0,1", "the deviation must be above 0"),

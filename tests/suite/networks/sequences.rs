@@ -3,17 +3,21 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use convscope::base::progress::{Cancelled, Progress};
+use convscope::compute::engine::RunMode;
 use convscope::draw::export;
+use convscope::math::tensor::{Frame, Shape};
 use convscope::model::evaluation::{Stream, Streamed};
+use convscope::model::network::Network;
 use convscope::model::scene::Scene;
 use convscope::source::Source;
 
 use super::intake::{answer, run, workshop};
 use super::{answers, arrays_in, assert_close};
 use crate::cli::{Outcome, convscope};
-use crate::fixture::{data, gpu, read_npy};
+use crate::fixture::{data, gpu, read_npy, shader_engine};
 
 fn files_in(path: &Path) -> Vec<String> {
     let mut archive = zip::ZipArchive::new(fs::File::open(path).unwrap()).unwrap();
@@ -133,6 +137,45 @@ fn a_video_is_a_batch_and_renders_to_a_video_of_as_many_frames() {
     fs::write(folder.path().join("s.convscope"), scene).unwrap();
     let (dims, got) = run(folder.path(), "s.convscope");
     assert_eq!((dims[0], got[0]), (1, 3.0 / 255.0));
+}
+
+#[test]
+fn a_video_that_is_cut_short_says_so() {
+    let folder = workshop();
+    let mut ffmpeg = Command::new("ffmpeg");
+    ffmpeg.args("-v error -f lavfi -i testsrc=size=16x16:duration=2 -c:v png clip.mkv".split(' '));
+    assert!(ffmpeg.current_dir(folder.path()).status().unwrap().success());
+    let whole = fs::read(folder.path().join("clip.mkv")).unwrap();
+    fs::write(folder.path().join("cut.mkv"), &whole[..whole.len() / 2]).unwrap();
+    for (name, is_cut) in [("clip", false), ("cut", true)] {
+        let outcome = convscope(folder.path(), &format!("run {name}.mkv --weights box -o y.npy"));
+        assert_eq!(outcome.stderr.contains("of about 50"), is_cut, "{}", outcome.stderr);
+        outcome.succeeds();
+    }
+}
+
+/// As a long folder runs on a real GPU.
+#[test]
+fn batches_that_overlap_on_specialised_shaders_keep_their_own_results() {
+    let x = super::input("resnet");
+    let shape = Shape { n: 2 * x.shape().n, ..x.shape() };
+    let network = Network::new(super::model("resnet"), super::settings(shape)).unwrap();
+    let results = network.results(&[network.find("maxpool").unwrap()]).unwrap();
+    let (graph, mut engine) =
+        (Arc::new(results.graph), shader_engine(RunMode::Benchmark { repeats: 1 }));
+    let (own, blank) = (Frame::from(x.clone()), Frame::from(x.map(|_| 0.0)));
+    let mut queue = |frames: [&Frame; 2]| {
+        engine.prepare(&graph).unwrap();
+        engine
+            .queue(&graph, &frames.map(Frame::clone), &results.nodes, &Progress::default())
+            .unwrap()
+    };
+    let queued = [queue([&own, &blank]), queue([&blank, &own])];
+    let right = &answers("resnet")["maxpool"].1;
+    for (place, batch) in queued.into_iter().enumerate() {
+        let got = engine.collect(batch).unwrap().remove(0).into_tensor(&gpu()).unwrap();
+        assert_close(&got.values()[place * right.len()..][..right.len()], right, 2e-5, "maxpool");
+    }
 }
 
 #[test]

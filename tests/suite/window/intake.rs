@@ -83,3 +83,17 @@ fn further_inputs_are_typed_or_chosen() {
     window.settle();
     assert_close(window.maps().values(), &answer("further").1, 2e-5, "the output");
 }
+
+#[test]
+fn a_moving_source_plays_on_through_a_change_of_fit() {
+    let mut window = Window::on("pattern:moving");
+    window.drop_file(crate::fixture::data("intake/batch10.onnx"));
+    window.until(|window| window.view_data().source.shape().h == 32);
+    window.until(|window| window.view_data().request.position > 0);
+    window.click("Model");
+    window.click("Crop");
+    window.until(|window| window.view_data().request.surround.is_some());
+    let position = window.view_data().request.position;
+    window.until(|window| window.view_data().request.position != position);
+    assert!(window.session().input().status.playing);
+}
