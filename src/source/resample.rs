@@ -1,10 +1,10 @@
 //! Makes the frame that a [`Placement`] describes. Only the part of the picture in it is scaled.
 
+use std::cell::Cell;
 use std::ops::Range;
 
-use bytemuck::Pod;
 use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::{F32, U16x3};
+use fast_image_resize::pixels::{F32, F32x3};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 
 use super::limits::allocate;
@@ -59,8 +59,7 @@ impl Framing {
                 let mut bytes: Vec<u8> = allocate(3 * h * w)?;
                 bytes.as_chunks_mut().0.fill(self.fill);
                 // The library's filters for bytes have too few bits to give Pillow's bytes.
-                let narrow = |level: u16| level.min(255) as u8;
-                resample::<U16x3, _, u16>(&picture.bytes, full, at, by, narrow, &mut bytes)?;
+                resample::<F32x3, _>(&picture.bytes, full, at, by, to_byte, &mut bytes)?;
                 Ok(Rgb8 { width: w, height: h, bytes }.into())
             }
             Frame::Values(tensor) => {
@@ -69,7 +68,7 @@ impl Framing {
                 let planes = tensor.values().chunks(from.area()).zip(values.chunks_mut(h * w));
                 for (number, (plane, result)) in planes.enumerate() {
                     result.fill(f32::from(self.fill[number % from.c % 3]) / 255.0);
-                    resample::<F32, _, f32>(plane, full, at, by, |value| value, result)?;
+                    resample::<F32, _>(plane, full, at, by, |value| value, result)?;
                 }
                 Ok(Tensor::new(shape, values).into())
             }
@@ -102,50 +101,77 @@ impl Span {
     }
 }
 
+/// Rows that are made floats and scaled together: few enough to stay in the cache.
+const STRIP: usize = 48;
+/// A thread keeps working memory of up to this many floats. Mapping it anew for each picture of a
+/// folder would take longer than the scaling.
+const MOST_KEPT: usize = 1 << 22;
+
+thread_local! {
+    static KEPT: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
+}
+
 /// Scales along the rows, rounds that to what `Stored` can hold, and then scales down the columns,
-/// as Pillow does. A pixel `P` is made of `Wide` samples.
-fn resample<P: PixelTrait, Stored: Copy, Wide: Pod + From<Stored>>(
+/// as Pillow does. A pixel `P` is made of floats.
+fn resample<P: PixelTrait, Stored: Copy + Into<f32>>(
     picture: &[Stored],
     full: [usize; 2],
     at: Placement,
     by: Interpolation,
-    narrow: impl Fn(Wide) -> Stored,
+    store: impl Fn(f32) -> Stored,
     frame: &mut [Stored],
 ) -> Result<(), FileError> {
     let [rows, columns] = [0, 1].map(|axis| Span::along(axis, full, at));
-    let channels = size_of::<P>() / size_of::<Wide>();
+    let channels = size_of::<P>() / size_of::<f32>();
     let samples = |pixels: &Range<usize>| channels * pixels.start..channels * pixels.end;
-    let read = [rows.read.len(), columns.read.len()];
-    let mut wide: Vec<Wide> = allocate(read[0] * read[1] * channels)?;
-    let lines = picture.chunks(full[1] * channels).skip(rows.read.start);
-    for (to, from) in wide.chunks_mut(read[1] * channels).zip(lines) {
-        to.iter_mut().zip(&from[samples(&columns.read)]).for_each(|(to, &from)| *to = from.into());
-    }
+    let (height, width) = (rows.target.len(), columns.target.len());
+    let [wide, narrow] = [&columns.read, &columns.target].map(|pixels| samples(pixels).len());
 
-    let size = [rows.target.len(), columns.target.len()];
-    let between = [read[0], size[1]];
-    let mut across = pass::<P, _>(&wide, read, [0.0..read[0] as f64, columns.part], between, by)?;
-    across.iter_mut().for_each(|sample| *sample = narrow(*sample).into());
-    let scaled = pass::<P, _>(&across, between, [rows.part, 0.0..size[1] as f64], size, by)?;
+    let strip_rows = STRIP.min(rows.read.len());
+    let needed = strip_rows * wide + (rows.read.len() + height) * narrow;
+    let mut memory = KEPT.take();
+    if memory.len() < needed {
+        memory = allocate(needed)?;
+    }
+    let (strip, rest) = memory[..needed].split_at_mut(strip_rows * wide);
+    let (across, scaled) = rest.split_at_mut(rows.read.len() * narrow);
+
+    let mut lines = picture.chunks(full[1] * channels).skip(rows.read.start);
+    for result in across.chunks_mut(strip_rows * narrow) {
+        let count = result.len() / narrow;
+        for (to, from) in strip.chunks_mut(wide).zip(&mut lines).take(count) {
+            to.iter_mut().zip(&from[samples(&columns.read)]).for_each(|(to, &it)| *to = it.into());
+        }
+        let part = [0.0..count as f64, columns.part.clone()];
+        pass::<P>((strip, [count, columns.read.len()]), part, (result, [count, width]), by);
+        result.iter_mut().for_each(|sample| *sample = store(*sample).into());
+    }
+    let part = [rows.part, 0.0..width as f64];
+    pass::<P>((across, [rows.read.len(), width]), part, (scaled, [height, width]), by);
 
     let lines = frame.chunks_mut(at.size[1] * channels).skip(rows.target.start);
-    for (to, from) in lines.zip(scaled.chunks(size[1] * channels)) {
-        let to = &mut to[samples(&columns.target)];
-        to.iter_mut().zip(from).for_each(|(to, &from)| *to = narrow(from));
+    for (to, from) in lines.zip(scaled.chunks(narrow)) {
+        to[samples(&columns.target)].iter_mut().zip(from).for_each(|(to, &it)| *to = store(it));
+    }
+    if memory.len() <= MOST_KEPT {
+        KEPT.set(memory);
     }
     Ok(())
 }
 
-/// Scales a part of a picture to `size`.
-fn pass<P: PixelTrait, Sample: Pod>(
-    picture: &[Sample],
-    full: [usize; 2],
+/// Rounds a half up. Adding 2²³ leaves the whole number in the low bits, which vectorises.
+fn to_byte(level: f32) -> u8 {
+    ((level + 1.0 / 32768.0).clamp(0.0, 255.0) + 8_388_608.0).to_bits() as u8
+}
+
+/// Scales a part of one picture to all of another. Each has its height and width.
+fn pass<P: PixelTrait>(
+    (from, full): (&[f32], [usize; 2]),
     [rows, columns]: [Range<f64>; 2],
-    size: [usize; 2],
+    (to, size): (&mut [f32], [usize; 2]),
     by: Interpolation,
-) -> Result<Vec<Sample>, FileError> {
-    let mut scaled = allocate(size[0] * size[1] * size_of::<P>() / size_of::<Sample>())?;
-    let (from, to) = (bytemuck::cast_slice(picture), bytemuck::cast_slice_mut(&mut scaled));
+) {
+    let (from, to) = (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to));
     let from = TypedImageRef::<P>::from_buffer(full[1] as u32, full[0] as u32, from);
     let to = TypedImage::<P>::from_buffer(size[1] as u32, size[0] as u32, to);
     // A part that ends at the picture's edge must not pass it by a rounding error.
@@ -157,7 +183,6 @@ fn pass<P: PixelTrait, Sample: Pod>(
     let options = options.crop(columns.start, rows.start, length(&columns), length(&rows));
     let (from, mut to) = (from.expect("it holds its pixels"), to.expect("it was made to fit"));
     Resizer::new().resize_typed(&from, &mut to, &options).expect("the part lies in the picture");
-    Ok(scaled)
 }
 
 fn algorithm(interpolation: Interpolation) -> ResizeAlg {
