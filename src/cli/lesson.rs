@@ -50,7 +50,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let layer_options = args.layer_flags.options();
-    let names: Vec<_> = LESSONS.iter().map(|lesson| lesson.name).collect();
+    let names: Vec<_> = LESSONS.iter().map(|lesson| lesson.name.as_str()).collect();
     let Some((name, output)) = args.name.as_ref().zip(args.output.as_ref()) else {
         writeln!(std::io::stdout(), "{}", names.join("\n"))?;
         return Ok(ExitCode::SUCCESS);
@@ -60,7 +60,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let all: Vec<_> = first.siblings().collect();
     let numbered = |step: &NonZeroUsize| {
         all.get(step.get() - 1)
-            .copied()
+            .cloned()
             .with_context(|| format!("--step {step}: {name} has {} steps", all.len()))
     };
     let steps = if args.step.is_empty() {
@@ -96,9 +96,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     }
 
     let mut engine = Engine::new(gpu.clone(), RunMode::Once);
-    let mut work = |place: Place| -> Result<_> {
+    let mut work = |place: &Place| -> Result<_> {
         let exercise = place.exercise(&bookmark, file.scene.precision, frame.shape());
-        let worked = Worked::new(&mut engine, place.step().diagram, exercise, &frame);
+        let worked = Worked::new(&mut engine, place, exercise, &frame);
         Ok(Arc::new(worked.with_context(|| format!("step {} of {name}", place.step + 1))?))
     };
     let mut camera =
@@ -106,10 +106,10 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     if format == "gif" {
         camera.film(output, &steps, work, &Progress::default())?;
     } else {
-        let worked = work(steps[0])?;
+        let worked = work(&steps[0])?;
         let beat = args.beat.map_or(worked.beats(), NonZeroUsize::get);
         ensure!(beat <= worked.beats(), "--beat {beat}: this step has {} beats", worked.beats());
-        camera.still(output, (steps[0], &worked), Moment::done(beat - 1), false)?;
+        camera.still(output, &worked, Moment::done(beat - 1), false)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,9 +1,29 @@
-//! A lesson on a trained convolution.
+//! A lesson on a layer of the learner's.
 
 use super::catalogue::Place;
 use crate::math::conv::AxisWindow;
 use crate::math::tensor::{Index, Shape};
-use crate::model::scene::{Bookmark, Changes, Layer, Setting, Weights};
+use crate::model::scene::{Bookmark, Changes, Layer, Weights};
+
+/// Puts `layer`, which reads so many `channels`, into the lesson. The lesson keeps its kernel.
+pub fn borrow(bookmark: &mut Bookmark, layer: &Layer, channels: usize) {
+    bookmark.changes = Changes {
+        channels: Some(channels),
+        kind: Some(layer.kind),
+        size: Some(layer.size),
+        stride: Some(layer.stride),
+        dilation: Some(layer.dilation),
+        pad: Some(layer.pad),
+        pad_mode: Some(layer.pad_mode),
+        maps: Some(layer.maps),
+        groups: Some(layer.groups),
+        bias: Some(layer.bias.clone()),
+        activation: Some(layer.activation),
+        weights: Some(layer.weights.clone()),
+        ..std::mem::take(&mut bookmark.changes)
+    };
+    bookmark.is_borrowed = true;
+}
 
 /// Turns to the lesson on channels with `layer` in it, at the output of `map` that lies in the
 /// middle of a patch around `centre`.
@@ -19,11 +39,8 @@ pub fn teach(bookmark: &mut Bookmark, layer: &Layer, map: usize, centre: [f32; 2
             AxisWindow { dilation: layer.dilation[axis], ..AxisWindow::plain(layer.size[axis]) };
         planned.patch[axis].max(window.span() + 2)
     });
-    bookmark.changes = Changes::default();
-    bookmark.changes.record(&planned, &Setting { patch, channels, layer: layer.clone() });
-    // Even if they are the lesson's own, which would give way to a small source.
-    bookmark.changes.patch = Some(patch);
-    bookmark.changes.size = Some(layer.size);
+    bookmark.changes = Changes { patch: Some(patch), ..Changes::default() };
+    borrow(bookmark, layer, channels);
     (bookmark.cut.centre, bookmark.cut.exact, bookmark.cut.drawn) = (centre, true, false);
     if let Ok(out) = layer.output(Shape::new(1, channels, patch[0], patch[1])) {
         let middle = out.offset(Index::new(0, 0, out.h / 2, out.w / 2));

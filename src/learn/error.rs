@@ -11,6 +11,8 @@ pub(super) const MOST_VALUES: usize = 1 << 22;
 #[derive(Debug, thiserror::Error)]
 pub enum LessonError {
     #[error(transparent)]
+    Mistake(#[from] Mistake),
+    #[error(transparent)]
     Layer(#[from] LayerError),
     #[error(transparent)]
     Conv(#[from] ConvError),
@@ -30,4 +32,20 @@ pub enum LessonError {
     NotClassic(String),
     #[error("lessons run the built-in kernels only, and {0} is not one: try it in Debug")]
     NotBuiltIn(String),
+}
+
+/// In a lesson's file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}: line {line}: {reason}")]
+pub struct Mistake {
+    file: String,
+    line: usize,
+    reason: String,
+}
+
+impl Mistake {
+    pub(super) fn new(file: &str, text: &str, offset: usize, reason: &str) -> Self {
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        Self { file: file.into(), line, reason: reason.trim_end().into() }
+    }
 }

@@ -54,7 +54,9 @@ impl Exercise {
             if bookmark.changes.patch.is_none() && is_small(source) {
                 setting.patch = [source.h, source.w];
             }
-            if bookmark.changes.size.is_none() {
+            // Weights that somebody has written out are never cut.
+            let is_preset = matches!(setting.layer.weights, Weights::Preset(_));
+            if bookmark.changes.size.is_none() && is_preset {
                 setting.layer.size = size_within(&setting.layer, source);
             }
         }

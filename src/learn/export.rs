@@ -35,11 +35,11 @@ impl LessonRenderer {
     pub fn still(
         &mut self,
         path: &Path,
-        (place, worked): (Place, &Worked),
+        worked: &Worked,
         moment: Moment,
         asks: bool,
     ) -> Result<()> {
-        let figure = worked.figure(place, &Page { asks, ..self.page }, moment, None);
+        let figure = worked.figure(&Page { asks, ..self.page }, moment, None);
         match &*files::extension(path) {
             "png" => export::png(path, &self.picture(&figure, 2.0)?),
             "svg" => export::text(path, &figure.svg()),
@@ -52,16 +52,16 @@ impl LessonRenderer {
         &mut self,
         path: &Path,
         steps: &[Place],
-        mut work: impl FnMut(Place) -> Result<Arc<Worked>>,
+        mut work: impl FnMut(&Place) -> Result<Arc<Worked>>,
         progress: &Progress,
     ) -> Result<()> {
         let size = [self.page.size.x as usize, self.page.size.y as usize];
         let mut recording = Recording::start(path, size)?.of_drawings();
-        for (step, &place) in steps.iter().enumerate() {
+        for (step, place) in steps.iter().enumerate() {
             let (worked, page) = (work(place)?, self.page);
             let shots = storyboard(worked.beats(), FRAMES / steps.len()).into_iter();
             let mut figures = shots
-                .map(|(moment, seconds)| (worked.figure(place, &page, moment, None), seconds))
+                .map(|(moment, seconds)| (worked.figure(&page, moment, None), seconds))
                 .peekable();
             let count = figures.len() as f32;
             while let Some((figure, mut seconds)) = figures.next() {

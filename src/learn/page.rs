@@ -1,11 +1,9 @@
 //! The page around a diagram: a title above it; its working, sentences and code below.
 
-use std::collections::BTreeMap;
-
 use egui::emath::TSTransform;
 use egui::{Align, Rect, Theme, Vec2, pos2, vec2};
 
-use super::catalogue::{self, Place};
+use super::catalogue::Place;
 use super::figure::{Cell, Face, Figure, Mark, Text};
 use super::stage::Stage;
 use crate::draw::display::theme::{Colours, DARK, LIGHT};
@@ -43,19 +41,26 @@ impl Page {
         (Self { size: room / scale, ..self }, scale)
     }
 
-    pub(super) fn compose(&self, place: Place, origin: &str, mut drawn: Stage) -> Figure {
+    pub(super) fn compose(&self, place: &Place, origin: &str, mut drawn: Stage) -> Figure {
         let mut page = Stage::new(self.colours, drawn.moment, None);
         let inside = Rect::from_min_size(pos2(0.0, 0.0), self.size).shrink2(vec2(MARGIN, 12.0));
         let (header, rest) = inside.split_top_bottom_at_y(inside.top() + 32.0);
         let (rest, band) =
             rest.split_top_bottom_at_y(rest.bottom() - if self.large_type { 62.0 } else { 122.0 });
         let (room, strip) = rest.split_top_bottom_at_y(rest.bottom() - 42.0);
-        let (step, facts) = (place.step(), &drawn.facts);
+        let step = place.step();
+        let filled = |template: &str| drawn.facts.fill(template).unwrap_or(template.into());
 
-        let title = format!("<b:{}>", filled(&step.title, facts));
-        page.label(header.left_center(), Align::Min, 19.0, &title);
-        let beside = header.width() - Text::parse(&title, &self.colours).width(19.0) - 24.0;
-        let listing = filled(catalogue::listing(drawn.listing.unwrap_or(&step.code)), facts);
+        let title = Text::parse(&filled(step.title()), &self.colours).strong();
+        let size = title.size_within(19.0, 0.6 * header.width());
+        let beside = header.width() - title.width(size) - 24.0;
+        let at = header.left_center();
+        page.marks.push(Mark::Label { at, align: Align::Min, size, text: title });
+        let mut listing = filled(step.listing(drawn.listing));
+        if drawn.is_asking {
+            let bare = listing.lines().map(|line| line.split(" ## ").next().unwrap_or(line));
+            listing = Vec::from_iter(bare).join("\n");
+        }
         let aside = match listing.lines().find_map(|line| line.strip_prefix('>')) {
             Some(running) if self.large_type => {
                 self.code(&running.trim().replace("## ", " ## → "), true)
@@ -74,13 +79,13 @@ impl Page {
         }
 
         let working = match &drawn.prompt {
-            Some(prompt) if self.asks && drawn.moment.is_pending() => &prompt.question,
+            Some(prompt) if drawn.is_asking => &prompt.question,
             _ => &drawn.working,
         };
         page.label_within(strip.center() - vec2(0.0, 2.0), 17.0, strip.width(), working);
         let working = Text::parse(working, &self.colours).to_string();
 
-        let caption = Text::parse(filled(&step.text, facts).trim(), &self.colours);
+        let caption = Text::parse(&words_of(&filled(step.text.get_ref())), &self.colours);
         if self.large_type {
             paragraph(&mut page, band, &caption);
         } else {
@@ -108,10 +113,12 @@ impl Page {
                 .into_iter()
                 .map(|cell| Cell { rect: fit * cell.rect, ..cell })
                 .collect(),
-            caption: caption.to_string().replace('\n', " "),
+            caption: caption.to_string(),
             working,
             origin: origin.into(),
             prompt: drawn.prompt,
+            code: listing,
+            facts: drawn.facts,
         }
     }
 
@@ -172,14 +179,7 @@ fn paragraph(page: &mut Stage, rect: Rect, text: &Text) {
     }
 }
 
-fn filled(template: &str, facts: &BTreeMap<&str, String>) -> String {
-    let mut pieces = template.split('{');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.split_once('}').and_then(|(name, rest)| Some((facts.get(name)?, rest))) {
-            Some((fact, rest)) => text.extend([fact, rest]),
-            None => text.extend(["{", piece]),
-        }
-    }
-    text
+/// With one space between them, however the file breaks its lines.
+fn words_of(text: &str) -> String {
+    Vec::from_iter(text.split_ascii_whitespace()).join(" ")
 }

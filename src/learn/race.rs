@@ -41,10 +41,11 @@ impl Race {
         frame: &Frame,
     ) -> Result<Self, LessonError> {
         let gpu = bench.engine.gpu();
-        // As if dense, so that a depthwise layer races on the same input.
-        let cost = small.geometry().patches().c * small.output().c.max(16);
+        // As if dense and at least 5 × 5, so that the layers of a lesson race on one input.
+        let taps = small.geometry().tap_count().max(25);
+        let cost = small.input().c * taps * small.output().c.max(16);
         let pixels =
-            (gpu.target.operations_per_frame() / 20 / cost).min((1 << 22) / small.input().c);
+            (gpu.target.operations_per_frame() / 12 / cost).min((1 << 22) / small.input().c);
         let side = (pixels.isqrt() / 16 * 16).min(512);
         let shape =
             Shape { h: side.max(small.input().h), w: side.max(small.input().w), ..small.input() };

@@ -1,12 +1,12 @@
 //! What a diagram draws on, in its own units. The page then scales it to fit.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
 use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke, Vec2, pos2, vec2};
 
 use super::board::Board;
+use super::facts::{Facts, UNKNOWN};
 use super::figure::{Cell, Emphasis, Face, Mark, Prompt, Spot, Text};
 use super::moment::Moment;
 use crate::draw::display::theme::{self, Colours};
@@ -16,6 +16,8 @@ pub(super) struct Stage {
     pub colours: Colours,
     pub moment: Moment,
     pub pointer: Option<Spot>,
+    /// A question is open, so nothing may point at its answer.
+    pub is_asking: bool,
     pub marks: Vec<Mark>,
     pub cells: Vec<Cell>,
     /// What must be in sight. It holds still while things move within it.
@@ -23,7 +25,7 @@ pub(super) struct Stage {
     /// The arithmetic of this beat, as markup.
     pub working: String,
     /// What fills in the `{names}` of the step's sentences and code.
-    pub facts: BTreeMap<&'static str, String>,
+    pub facts: Facts,
     pub prompt: Option<Prompt>,
     /// Replaces the step's listing, where the learner's changes have made that untrue.
     pub listing: Option<&'static str>,
@@ -89,6 +91,7 @@ impl Stage {
             colours,
             moment,
             pointer,
+            is_asking: false,
             marks,
             cells,
             bounds: Rect::NOTHING,
@@ -100,7 +103,12 @@ impl Stage {
     }
 
     pub(super) fn fact(&mut self, name: &'static str, value: impl Display) {
-        self.facts.insert(name, value.to_string());
+        self.facts.set(name, value);
+    }
+
+    /// A fact that is held back like the working.
+    pub(super) fn result(&mut self, name: &'static str, value: impl Display) {
+        if self.moment.is_pending() { self.fact(name, UNKNOWN) } else { self.fact(name, value) }
     }
 
     pub(super) fn ask(&mut self, question: String, answer: f32) {

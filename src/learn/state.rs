@@ -48,7 +48,7 @@ impl LessonFile {
 impl LessonState {
     pub fn file_name(&self, kind: LessonFile) -> String {
         let here = Place::of(&self.bookmark);
-        let (name, (_, extension)) = (here.lesson().name, kind.title_and_extension());
+        let (name, (_, extension)) = (&here.lesson.name, kind.title_and_extension());
         match kind {
             LessonFile::Lesson => format!("{name}.{extension}"),
             _ => format!("{name}-{}.{extension}", here.step + 1),
@@ -66,7 +66,7 @@ impl LessonState {
         let mut renderer = LessonRenderer::new(gpu.clone(), self.theme, self.bookmark.large_type);
         let steps = match kind {
             LessonFile::Png | LessonFile::Svg => {
-                return renderer.still(path, (here, &self.worked), self.moment, self.asks);
+                return renderer.still(path, &self.worked, self.moment, self.asks);
             }
             LessonFile::Step => vec![here],
             LessonFile::Lesson => here.siblings().collect(),
@@ -76,13 +76,13 @@ impl LessonState {
     }
 
     /// A step as the learner would find it on turning to it.
-    fn work(&self, engine: &mut Engine, place: Place) -> Result<Arc<Worked>> {
-        if place == Place::of(&self.bookmark) {
+    fn work(&self, engine: &mut Engine, place: &Place) -> Result<Arc<Worked>> {
+        if *place == Place::of(&self.bookmark) {
             return Ok(self.worked.clone());
         }
         let mut bookmark = self.bookmark.clone();
         place.open(&mut bookmark);
         let exercise = place.exercise(&bookmark, self.precision, self.frame.shape());
-        Ok(Arc::new(Worked::new(engine, place.step().diagram, exercise, &self.frame)?))
+        Ok(Arc::new(Worked::new(engine, place, exercise, &self.frame)?))
     }
 }

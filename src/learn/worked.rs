@@ -2,7 +2,7 @@
 
 use super::bench::Bench;
 use super::catalogue::Place;
-use super::diagram::{Diagram, DiagramKind, Setup, tell_layer};
+use super::diagram::{Diagram, Setup, tell_layer};
 use super::error::LessonError;
 use super::example::Example;
 use super::exercise::Exercise;
@@ -16,6 +16,7 @@ use crate::math::tensor::{Frame, Index, Shape, Tensor};
 use crate::model::scene::{Cut, Weights};
 
 pub struct Worked {
+    pub place: Place,
     pub exercise: Exercise,
     pub example: Example,
     diagram: Box<dyn Diagram>,
@@ -27,10 +28,11 @@ impl Worked {
     /// It waits for the GPU.
     pub fn new(
         engine: &mut Engine,
-        kind: DiagramKind,
+        place: &Place,
         exercise: Exercise,
         frame: &Frame,
     ) -> Result<Self, LessonError> {
+        let kind = place.step().diagram;
         let mut bench = Bench { engine, precision: exercise.precision };
         let patch = exercise.input(frame.shape());
         let [h, w] = (kind.least_input)(&exercise, patch)?;
@@ -42,7 +44,31 @@ impl Worked {
         let mut setup = Setup { bench, exercise: &exercise, example: &example, frame, origin };
         let diagram = (kind.prepare)(&mut setup)?;
         let origin = setup.origin;
-        Ok(Self { exercise, example, diagram, origin })
+        let worked = Self { place: place.clone(), exercise, example, diagram, origin };
+        worked.check_its_words()?;
+        Ok(worked)
+    }
+
+    /// Which names a diagram knows shows only once it is drawn.
+    fn check_its_words(&self) -> Result<(), LessonError> {
+        let (step, stage) = (self.place.step(), self.last_stage());
+        let code = step.code.as_ref().unwrap_or(&step.title);
+        let templates = [
+            (step.title.span(), step.title()),
+            (step.text.span(), step.text.get_ref()),
+            (code.span(), step.listing(stage.listing)),
+        ];
+        for (span, template) in templates {
+            if let Err(wrong) = stage.facts.fill(template) {
+                return Err(self.place.lesson.mistake(span, &wrong.quote, &wrong.reason).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// The convolution that the figure is of: the example, or the same on a larger input.
+    pub fn shown(&self) -> &Example {
+        self.diagram.own_example().unwrap_or(&self.example)
     }
 
     pub fn beats(&self) -> usize {
@@ -73,20 +99,23 @@ impl Worked {
         (column / each == group(map)).then(|| Weights::Custom(weights.into()))
     }
 
-    /// `place` gives the words. Whatever `pointer` is on is explained instead of the beat.
-    pub fn figure(
-        &self,
-        place: Place,
-        page: &Page,
-        moment: Moment,
-        pointer: Option<Spot>,
-    ) -> Figure {
+    /// Whatever `pointer` is on is explained instead of the beat.
+    pub fn figure(&self, page: &Page, moment: Moment, pointer: Option<Spot>) -> Figure {
+        page.compose(&self.place, &self.origin, self.stage(page, moment, pointer))
+    }
+
+    fn last_stage(&self) -> Stage {
+        self.stage(&Page::new(egui::Theme::Dark, false), Moment::done(self.beats() - 1), None)
+    }
+
+    fn stage(&self, page: &Page, moment: Moment, pointer: Option<Spot>) -> Stage {
         let beat = moment.beat.min(self.beats() - 1);
         let moment = if pointer.is_some() { Moment::done(beat) } else { Moment { beat, ..moment } };
         let mut stage = Stage::new(page.colours, moment, pointer);
-        tell_layer(&mut stage, &self.example.conv);
+        stage.is_asking = page.asks && moment.is_pending();
+        tell_layer(&mut stage, &self.shown().conv);
         stage.fact("kernel", &self.exercise.setting.layer.kernel);
-        self.diagram.draw(&mut stage, &self.example);
-        page.compose(place, &self.origin, stage)
+        self.diagram.draw(&mut stage, self.shown());
+        stage
     }
 }

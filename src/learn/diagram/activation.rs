@@ -11,7 +11,8 @@ use crate::learn::stage::{Look, Stage, short};
 use crate::math::conv::Activation;
 use crate::math::tensor::Index;
 
-pub(super) const ACTIVATION: DiagramKind = DiagramKind::new("activation", |_| Ok(Box::new(Curve)));
+pub(super) const ACTIVATION: DiagramKind =
+    DiagramKind::new("activation", "activation", |_| Ok(Box::new(Curve)));
 
 struct Curve;
 
@@ -67,10 +68,10 @@ impl Diagram for Curve {
         stage.fill(plot, 8.0, colours.panel);
         stage.title(
             plot.with_min_y(plot.top() + 14.0),
-            &format!(
-                "<b:{}>",
-                if activation == Activation::None { "No activation" } else { activation.title() }
-            ),
+            &match activation {
+                Activation::None => "<b:No activation>".into(),
+                _ => format!("<b:{}>", parts::activation_in_words(activation)),
+            },
             "",
         );
         let axis = stage.tint(colours.weak, 0.55);
@@ -127,7 +128,6 @@ impl Diagram for Curve {
 
         let pairs = || example.sums.values().iter().zip(example.output.values());
         stage.fact("changed", pairs().filter(|(sum, output)| sum != output).count());
-        stage.fact("outputs", out.count());
         let name = if activation == Activation::None { "unchanged" } else { activation.title() };
         parts::explain_output(
             stage,
@@ -135,6 +135,7 @@ impl Diagram for Curve {
             focus,
             format!("{name}(<b:{}>) = <o:{}>", short(example.sums[at]), short(example.output[at])),
         );
+        stage.prompt.take_if(|_| activation == Activation::None);
         // The sums are given here, even while a question hides the output.
         stage.fact("sum", short(example.sums[at]));
     }

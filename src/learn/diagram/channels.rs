@@ -11,8 +11,10 @@ use crate::math::tensor::Index;
 
 const MOST: usize = 4;
 
-pub(super) const CHANNELS: DiagramKind =
-    DiagramKind::new("channels", |_| Ok(Box::new(Channels { listing: None })));
+pub(super) const CHANNELS: DiagramKind = DiagramKind {
+    usual: |setting| (setting.patch, setting.channels) = ([5, 5], 3),
+    ..DiagramKind::new("channels", "channels", |_| Ok(Box::new(Channels { listing: None })))
+};
 
 pub(super) struct Channels {
     /// In place of the step's own, where that is about one channel.
@@ -108,8 +110,14 @@ impl Diagram for Channels {
             .within(Vec2::splat(if maps.len > 1 { 112.0 } else { 170.0 }), 36.0);
         let step = vec2(map.rect().width().max(84.0) + 22.0, map.rect().height() + 36.0);
         let size = step * vec2(across as f32, maps.shown.len().min(2) as f32);
-        let corner =
-            pos2(left + pitch * channels.shown.len() as f32 + 62.0, (sum_y - size.y) / 2.0);
+        let mut right = left + pitch * channels.shown.len() as f32;
+        if example.conv.bias().values().iter().any(|&bias| bias != 0.0) {
+            stage.sign(pos2(right - 8.0, sum_y), "+");
+            let rect = Rect::from_center_size(pos2(right + 40.0, sum_y), vec2(52.0, 32.0));
+            parts::bias(stage, example, rect, at.c);
+            right += 16.0;
+        }
+        let corner = pos2(right + 62.0, (sum_y - size.y) / 2.0);
         stage.leads_to(pos2(corner.x - 30.0, sum_y / 2.0), "");
         let mut target = None;
         for (i, &o) in maps.shown.iter().enumerate() {
@@ -162,5 +170,6 @@ impl Diagram for Channels {
             }
         };
         parts::explain_output(stage, example, focus, working);
+        parts::complete_the_question(stage, example, at);
     }
 }

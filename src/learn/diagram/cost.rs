@@ -48,8 +48,11 @@ fn designs(example: &Example) -> Vec<(String, Vec<Part>)> {
     designs
 }
 
-pub(super) const COST: DiagramKind =
-    DiagramKind { hides: &[Control::Weights], ..DiagramKind::new("cost", |_| Ok(Box::new(Cost))) };
+pub(super) const COST: DiagramKind = DiagramKind {
+    hides: &[Control::Weights],
+    usual: |setting| (setting.channels, setting.layer.maps) = (8, 8),
+    ..DiagramKind::new("cost", "cost", |_| Ok(Box::new(Cost)))
+};
 
 struct Cost;
 
@@ -158,11 +161,16 @@ impl Diagram for Cost {
         };
         let ratio =
             number::significant(100.0 * weights(parts) as f64 / weights(&designs[0].1) as f64, 2);
-        stage.fact("design_groups", parts[0].groups);
+        let listed = parts.iter().map(|part| (part.inputs, part.maps, part.groups, part.taps));
+        stage.fact("parts", format!("{:?}", Vec::from_iter(listed)));
+        stage.result("design_macs", weights(parts) * example.rows());
+        stage.facts.set_count("dense_weights", weights(&designs[0].1));
+        stage.facts.set_count("pair_weights", weights(&designs[designs.len() - 1].1));
         stage.ask(
             format!(
-                "How many <f:weights> does “{name}” take, with {} channels in?",
-                parts[0].inputs
+                "How many <f:weights> does “{name}” take, with {} channels in and {} maps out?",
+                parts[0].inputs,
+                parts[parts.len() - 1].maps
             ),
             weights(parts) as f32,
         );

@@ -26,13 +26,13 @@ const DOUBLING: [usize; 2] = [2, 4];
 pub(super) const FIELD: DiagramKind = DiagramKind {
     hides: &[Control::PatchSize],
     least_input: |exercise, patch| least_input(exercise, patch, ALIKE),
-    ..DiagramKind::new("field", |setup| prepare(setup, ALIKE))
+    ..DiagramKind::new("field", "field", |setup| prepare(setup, ALIKE))
 };
 
 pub(super) const DOUBLING_FIELD: DiagramKind = DiagramKind {
     hides: &[Control::PatchSize],
     least_input: |exercise, patch| least_input(exercise, patch, DOUBLING),
-    ..DiagramKind::new("doubling-field", |setup| prepare(setup, DOUBLING))
+    ..DiagramKind::new("doubling-field", "field", |setup| prepare(setup, DOUBLING))
 };
 
 struct Field {
@@ -185,7 +185,8 @@ impl Diagram for Field {
                 Some([y, x]) if y == x => format!("<o:layer {layer}> <w:dilation {y}>"),
                 Some([y, x]) => format!("<o:layer {layer}> <w:dilation {y}, {x}>"),
             };
-            stage.title(board.rect().with_min_y(board.rect().top() + 14.0), &name, &board.size());
+            let size = if stage.is_asking { String::new() } else { board.size() };
+            stage.title(board.rect().with_min_y(board.rect().top() + 14.0), &name, &size);
         }
         (traced..top).for_each(|layer| {
             stage.outline(
@@ -201,15 +202,28 @@ impl Diagram for Field {
         let [height, width] = reaches[traced].each_ref().map(extent);
         let seen = if traced == 0 { "the <i:input>".into() } else { format!("<o:layer {traced}>") };
         stage.fact("layer", traced + 1);
-        stage.fact("field", if moment.is_pending() { "?".into() } else { width.to_string() });
+        let windows = || layers.iter().map(|(geometry, _)| geometry.x()).enumerate().rev();
+        let listed = windows().map(|(layer, window)| (layer + 1, window.dilation));
+        let field = windows()
+            .filter(|(layer, _)| (traced..top).contains(layer))
+            .fold(1, |field, (_, window)| (field - 1) * window.stride + window.span());
+        stage.fact("layers", format!("{:?}", Vec::from_iter(listed.skip(depth - top))));
+        stage.fact("dilation", layers[traced].0.x().dilation);
+        stage.result("field", field);
+        stage.fact("shrinks", last.area() < example.input.shape().area());
+        stage.fact("gaps", own[0].iter().any(|read| read.len() < extent(read)));
         stage.ask(
             format!("How many pixels wide is the part of {seen} that this <o:output> depends on?"),
             width as f32,
         );
         let read = plural(reaches[traced][0].len() * reaches[traced][1].len(), "pixel");
+        let rest = if width == field { "" } else { " <w:The rest of its field is padding.>" };
         stage.answer(format!(
-        "Through {}, one <o:output> sees <b:{height} × {width}> of {seen}, and reads {read} there.",
-        plural(top - traced, "layer")
-    ));
+            "Through {}, one <o:output> sees <b:{height} × {width}> of {seen}, \
+             and reads {read} there.{rest}",
+            plural(top - traced, "layer")
+        ));
+        // That would take the borders to work out, and not only the rule.
+        stage.prompt.take_if(|_| width != field);
     }
 }

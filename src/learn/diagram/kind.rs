@@ -8,7 +8,7 @@ use crate::learn::exercise::Exercise;
 use crate::learn::origin::{self, Resizing, Scaling};
 use crate::learn::stage::Stage;
 use crate::math::tensor::{Frame, Shape};
-use crate::model::scene::Cut;
+use crate::model::scene::{Cut, Setting};
 
 /// A step's picture, with whatever numbers it needs besides the example. Drawing never uses the GPU.
 pub(in crate::learn) trait Diagram: Send + Sync {
@@ -17,6 +17,11 @@ pub(in crate::learn) trait Diagram: Send + Sync {
 
     /// At the stage's moment.
     fn draw(&self, stage: &mut Stage, example: &Example);
+
+    /// The example that it draws, if that is not the step's.
+    fn own_example(&self) -> Option<&Example> {
+        None
+    }
 
     /// Whether it is a view of something larger, which [`Self::pan`] moves.
     fn can_pan(&self) -> bool {
@@ -34,6 +39,10 @@ pub(super) type Prepared = Result<Box<dyn Diagram>, LessonError>;
 pub struct DiagramKind {
     /// In a lesson's file.
     pub name: &'static str,
+    /// The name of the code beside it, unless the step has other.
+    pub(in crate::learn) listing: &'static str,
+    /// What it needs of a step that sets nothing.
+    pub(in crate::learn) usual: fn(&mut Setting),
     /// The controls that make no difference to it.
     pub(super) hides: &'static [Control],
     /// It shows what only a kernel's description tells.
@@ -76,9 +85,15 @@ pub(in crate::learn) struct Setup<'a> {
 
 impl DiagramKind {
     /// One with every control, and no special needs.
-    pub(super) const fn new(name: &'static str, prepare: fn(&mut Setup) -> Prepared) -> Self {
+    pub(super) const fn new(
+        name: &'static str,
+        listing: &'static str,
+        prepare: fn(&mut Setup) -> Prepared,
+    ) -> Self {
         Self {
             name,
+            listing,
+            usual: |_| {},
             hides: &[],
             needs_a_classic_kernel: false,
             plays_through: false,
@@ -111,4 +126,8 @@ impl<'a> Setup<'a> {
         self.origin =
             origin::of_source(self.frame.shape(), input, Resizing::Cropped, Scaling::None);
     }
+}
+
+pub(super) fn classic(name: &str) -> Kernel {
+    Kernel::built_in().find(|kernel| kernel.to_string() == name).expect("it is built in")
 }

@@ -2,7 +2,7 @@
 
 use egui::{Rect, pos2, vec2};
 
-use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
+use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup, classic};
 use super::parts::{self, emphasis};
 use crate::compute::kernel::Role;
 use crate::learn::board::{Board, VisibleRange};
@@ -20,7 +20,11 @@ const LINE: usize = 16;
 pub(super) const MEMORY: DiagramKind = DiagramKind {
     hides: &[Control::Weights],
     needs_a_classic_kernel: true,
-    ..DiagramKind::new("memory", prepare)
+    usual: |setting| {
+        (setting.patch, setting.channels, setting.layer.kernel) =
+            ([3, 4], 3, classic("packed-conv"));
+    },
+    ..DiagramKind::new("memory", "layout", prepare)
 };
 
 /// An operand as the kernel had it in memory.
@@ -166,7 +170,7 @@ impl Diagram for Stored {
                     .map_or(spare, |at| look(at, held, Emphasis::Plain))
                     .when(is_filled),
             );
-            if offset == 0 {
+            if offset == 0 && !stage.is_asking {
                 stage.label(
                     rect.left_center() - vec2(6.0, 0.0),
                     egui::Align::Max,
@@ -221,8 +225,9 @@ impl Diagram for Stored {
             ("quads", example.input.shape().quads()),
         ];
         facts.into_iter().for_each(|(name, count)| stage.fact(name, count));
-        stage.fact("address", if moment.is_pending() { "?".into() } else { address.to_string() });
-        stage.fact("formula", &formula);
+        stage.result("address", address);
+        stage.result("value", short(self.values[address]));
+        stage.fact("formula", formula.replace('×', " * ").replace('/', " // ").replace('%', " % "));
         stage.fact("spare", memory.size() - shape.count());
         stage.ask(format!("At which address does <i:{name}> lie?"), address as f32);
         stage.answer(format!(

@@ -3,6 +3,7 @@
 mod activation;
 mod channels;
 mod cost;
+mod facts;
 mod field;
 mod kind;
 mod memory;
@@ -18,9 +19,9 @@ mod unroll;
 mod window;
 mod workgroups;
 
+pub(super) use facts::tell_layer;
 pub use kind::{Control, DiagramKind};
 pub(super) use kind::{Diagram, Setup};
-pub(super) use parts::tell_layer;
 use serde::de::{Deserialize, Deserializer, Error};
 
 const KINDS: &[DiagramKind] = &[
@@ -53,16 +54,4 @@ pub(super) fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<DiagramKind,
         let names: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
         D::Error::custom(format!("there is no diagram '{name}': use one of {}", names.join(", ")))
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::learn::catalogue::LessonStep;
-
-    #[test]
-    fn a_misspelt_diagram_is_refused_with_its_line_and_the_choices() {
-        let step = "title = 'A'\ndiagram = 'slid'\ncode = 'slide'\ntext = ''";
-        let error = toml::from_str::<LessonStep>(step).unwrap_err().to_string();
-        assert!(error.contains("line 2") && error.contains("products, slide, picture"), "{error}");
-    }
 }

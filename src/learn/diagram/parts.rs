@@ -6,7 +6,8 @@ use crate::diagnose::numbers::noun_for;
 use crate::draw::display::number;
 use crate::learn::board::{Board, CELL, VisibleRange};
 use crate::learn::example::{Example, Focus, cancels};
-use crate::learn::figure::{Emphasis, Spot};
+use crate::learn::figure::{Cell, Emphasis, Spot};
+use crate::learn::patch;
 use crate::learn::stage::{Look, Stage, factor, short, signed};
 use crate::math::conv::{Activation, AxisWindow, Conv};
 use crate::math::reference::Exact;
@@ -14,6 +15,7 @@ use crate::math::tensor::{Index, Tensor};
 
 /// Longer sums are written with a gap.
 const MOST_TERMS: usize = 12;
+const WHOLE_FILTER: usize = 7;
 
 /// Where the taps of output `at` fall along one axis of the padded input.
 pub(super) fn tapped(axis_window: AxisWindow, at: usize) -> Vec<usize> {
@@ -65,7 +67,8 @@ impl Example {
 
     pub(super) fn filter_board(&self, column: usize, most: usize) -> Board {
         let (size, tap) = (self.conv.weights().shape(), column % self.taps());
-        let most = room_for(self.conv.weights(), most);
+        // A part of a filter is another filter, so it is whole for as long as it can be read.
+        let most = if size.h.max(size.w) <= WHOLE_FILTER { WHOLE_FILTER } else { most };
         Board::new(
             VisibleRange::page(size.h, most, tap / size.w),
             VisibleRange::page(size.w, most, tap % size.w),
@@ -351,50 +354,6 @@ pub(super) fn stacked_inputs(
     channels.shown.iter().enumerate().map(place).collect()
 }
 
-pub(crate) fn tell_layer(stage: &mut Stage, conv: &Conv) {
-    let (input, out, geometry) = (conv.input(), conv.output(), conv.geometry());
-    let (y, x, columns) = (geometry.y(), geometry.x(), geometry.patches().c);
-    let counts = [
-        ("H", input.h),
-        ("W", input.w),
-        ("C", input.c),
-        ("OH", out.h),
-        ("OW", out.w),
-        ("O", out.c),
-        ("KH", y.size),
-        ("KW", x.size),
-        ("taps", geometry.tap_count()),
-        ("rows", out.area()),
-        ("columns", columns),
-        ("sy", y.stride),
-        ("sx", x.stride),
-        ("dy", y.dilation),
-        ("dx", x.dilation),
-        ("top", y.pad[0]),
-        ("left", x.pad[0]),
-        ("span_y", y.span()),
-        ("span_x", x.span()),
-        ("groups", conv.groups()),
-        ("reads", conv.weights().shape().c),
-    ];
-    counts.into_iter().for_each(|(name, count)| stage.fact(name, count));
-    stage.fact("macs", number::count(conv.macs()));
-    stage.fact("weights", number::count(conv.weights().shape().count()));
-    stage.fact(
-        "factor",
-        number::significant(geometry.patches().count() as f64 / input.count() as f64, 2),
-    );
-    let has_bias = conv.bias().values().iter().any(|&bias| bias != 0.0);
-    let total = if has_bias { "total + bias[o]" } else { "total" };
-    stage.fact(
-        "finished",
-        match conv.activation {
-            Activation::None => total.into(),
-            activation => format!("{}({total})", activation.name()),
-        },
-    );
-}
-
 /// The loop indices of `focus`. Those of a term are of the last one, unless it names one.
 pub(super) fn tell_focus(stage: &mut Stage, example: &Example, focus: Focus) {
     let (at, column) = (focus.at, focus.column.unwrap_or(example.columns_of(focus.at.c).end - 1));
@@ -412,17 +371,51 @@ pub(super) fn tell_focus(stage: &mut Stage, example: &Example, focus: Focus) {
     indices.into_iter().for_each(|(name, index)| stage.fact(name, index));
     stage.fact("y", signed(term.y));
     stage.fact("x", signed(term.x));
-    let known = |value: f32| if stage.moment.is_pending() { "?".into() } else { short(value) };
     let values = [
         ("value", term.value),
         ("weight", term.weight.unwrap_or(0.0)),
         ("sum", example.sums[at]),
         ("out", example.output[at]),
     ];
-    values
-        .map(|(name, value)| (name, known(value)))
-        .into_iter()
-        .for_each(|(name, text)| stage.fact(name, text));
+    values.into_iter().for_each(|(name, value)| stage.result(name, short(value)));
+}
+
+/// The bias of `map`, with its name below it.
+pub(super) fn bias(stage: &mut Stage, example: &Example, rect: Rect, map: usize) {
+    let biases = example.conv.bias();
+    let look = Look::new(stage.colours.filter, biases.values()[map], patch::peak(biases));
+    stage.claim(rect);
+    stage.cell(rect, look.of(Spot::Bias(map)));
+    stage.label_within(rect.center_bottom() + vec2(0.0, 14.0), 13.0, rect.width(), "<f:bias>");
+}
+
+/// "ReLU", or "Leaky ReLU (0.1)".
+pub(super) fn activation_in_words(activation: Activation) -> String {
+    match Vec::from_iter(activation.parameters().into_iter().map(short)).join(", ") {
+        none if none.is_empty() => activation.title().into(),
+        parameters => format!("{} ({parameters})", activation.title()),
+    }
+}
+
+/// Makes the question for the sum at `at` a fair one: it names the bias and the activation, and is
+/// not asked unless every weight can be read.
+pub(super) fn complete_the_question(stage: &mut Stage, example: &Example, at: Index) {
+    let is_legible = |cell: &&Cell| {
+        matches!(cell.spot, Spot::Weight { map, .. } if map == at.c)
+            && cell.value.is_some()
+            && cell.rect.size().min_elem() >= Stage::LEGIBLE
+    };
+    let is_fair = stage.cells.iter().filter(is_legible).count() >= example.columns_of(at.c).len();
+    stage.prompt.take_if(|_| !is_fair);
+    let Some(prompt) = &mut stage.prompt else { return };
+    let bias = example.conv.bias().values()[at.c];
+    if bias != 0.0 {
+        prompt.question += &format!(" Its <f:bias> is {}.", short(bias));
+    }
+    if example.conv.activation != Activation::None {
+        prompt.question +=
+            &format!(" It ends in {}.", activation_in_words(example.conv.activation));
+    }
 }
 
 /// Asks for the output in focus, and gives `working` once it is on its way.

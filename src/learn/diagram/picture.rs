@@ -20,7 +20,7 @@ const LONGEST_SIDE: usize = 192;
 pub(super) const PICTURE: DiagramKind = DiagramKind {
     hides: &[Control::Patch, Control::PatchSize],
     plays_through: true,
-    ..DiagramKind::new("picture", prepare)
+    ..DiagramKind::new("picture", "slide", prepare)
 };
 
 /// The whole source, shrunk, through the example's layer.
@@ -53,10 +53,16 @@ impl Diagram for Picture {
         BEATS
     }
 
-    fn draw(&self, stage: &mut Stage, _: &Example) {
-        let whole = &self.0;
-        let is_simple = parts::is_plain(&whole.conv) && whole.conv.input().c == 1;
-        stage.listing = (!is_simple).then_some("activation");
+    fn own_example(&self) -> Option<&Example> {
+        Some(&self.0)
+    }
+
+    fn draw(&self, stage: &mut Stage, whole: &Example) {
+        stage.listing = Some(match whole.conv.activation {
+            _ if parts::is_plain(&whole.conv) && whole.conv.input().c == 1 => "slide",
+            Activation::None => "groups",
+            _ => "activation",
+        });
         let (colours, input, out, mut board_row) =
             (stage.colours, whole.input.shape(), whole.out(), BoardRow::default());
         let share = (stage.moment.beat as f32 + stage.moment.phase) / BEATS as f32;
@@ -117,7 +123,6 @@ impl Diagram for Picture {
             window(stage, rect, colours.output);
             named(stage, rect, name, "purple above zero, grey below");
         }
-        parts::tell_layer(stage, &whole.conv);
         parts::tell_focus(stage, whole, focus);
         let terms = whole.columns_of(0).len();
         stage.fact("sum", short(whole.sums[focus.at]));

@@ -50,7 +50,8 @@ fn repeated(board: &Board, x: f32, [down, across]: [usize; 2], index: usize) -> 
     board.centred(pos2(x, 0.0) + step * place)
 }
 
-pub(super) const FLATTEN: DiagramKind = DiagramKind::new("flatten", |_| Ok(Box::new(Flatten)));
+pub(super) const FLATTEN: DiagramKind =
+    DiagramKind::new("flatten", "flatten", |_| Ok(Box::new(Flatten)));
 
 struct Flatten;
 
@@ -131,7 +132,8 @@ impl Diagram for Flatten {
     }
 }
 
-pub(super) const PRODUCT: DiagramKind = DiagramKind::new("product", |_| Ok(Box::new(Product)));
+pub(super) const PRODUCT: DiagramKind =
+    DiagramKind::new("product", "product", |_| Ok(Box::new(Product)));
 
 struct Product;
 
@@ -190,14 +192,9 @@ impl Diagram for Product {
             );
         }
         parts::explain_output(stage, example, focus, example.sum_in_words(at));
-        stage.ask(
-            format!(
-                "What is <i:row {row}> times <f:column {}>{}?",
-                at.c,
-                if example.sums == example.output { "" } else { ", after the activation" }
-            ),
-            example.output[at],
-        );
+        let question = format!("What does <i:row {row}> times <f:column {}> give?", at.c);
+        stage.ask(question, example.output[at]);
+        parts::complete_the_question(stage, example, at);
     }
 }
 
@@ -219,7 +216,7 @@ fn draw_result(
     stage.rulers(board);
 }
 
-pub(super) const FOLD: DiagramKind = DiagramKind::new("fold", |_| Ok(Box::new(Fold)));
+pub(super) const FOLD: DiagramKind = DiagramKind::new("fold", "fold", |_| Ok(Box::new(Fold)));
 
 struct Fold;
 
@@ -244,9 +241,11 @@ impl Diagram for Fold {
         let boards: Vec<_> = (0..maps.len()).map(|i| repeated(&map, 190.0, block, i)).collect();
         let target = &boards[own.c - maps[0]];
         let run = example.row(own)..example.row(own) + out.w;
-        let from = result.span(run.clone(), own.c..own.c + 1);
+        let from = result.span(run.clone(), own.c..own.c + 1).filter(|_| !stage.is_asking);
         stage.beam(from, target.row(own.y), stage.colours.output);
-        draw_result(stage, example, &result, focus, |_, _| true);
+        // No output is of a second image, so nothing is marked.
+        let marked = if stage.is_asking { Focus::on(Index { n: 1, ..own }) } else { focus };
+        draw_result(stage, example, &result, marked, |_, _| true);
         stage.outline(from, 2.4, stage.colours.output);
         for (&o, board) in maps.iter().zip(&boards) {
             parts::output(stage, example, board, o, focus, |at| at.c * out.h + at.y);

@@ -2,14 +2,15 @@
 
 use egui::{Align, Rect, pos2, vec2};
 
+use super::facts::tell_layer;
 use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
-use super::parts;
 use crate::compute::kernel::Kernel;
 use crate::draw::display::number;
 use crate::learn::example::Example;
 use crate::learn::figure::{Face, Mark, Text};
 use crate::learn::race::{Finish, Race};
 use crate::learn::stage::Stage;
+use crate::math::conv::Padding;
 
 const PITCH: f32 = 38.0;
 /// The left end and the length of each column's longest bar.
@@ -19,7 +20,10 @@ pub(super) const RACE: DiagramKind = DiagramKind {
     hides: &[Control::Patch, Control::PatchSize, Control::Weights, Control::Kernel],
     plays_through: true,
     is_timed: true,
-    ..DiagramKind::new("race", prepare)
+    usual: |setting| {
+        (setting.channels, setting.layer.maps, setting.layer.pad) = (16, 16, Padding::Same);
+    },
+    ..DiagramKind::new("race", "race", prepare)
 };
 
 fn prepare(setup: &mut Setup) -> Prepared {
@@ -130,11 +134,12 @@ impl Diagram for Race {
         );
         stage.label_within(pos2(450.0, bottom), 13.0, 900.0, &note);
 
-        parts::tell_layer(stage, &self.conv);
+        tell_layer(stage, &self.conv);
         let (kernel, finish) = runners(self).nth(moment.beat).unwrap_or(fastest);
         stage.fact("kernel", kernel);
-        stage
-            .fact("time", if moment.is_pending() { "…".into() } else { number::time(finish.time) });
+        stage.result("time", number::time(finish.time));
+        stage.fact("stores", finish.copies > 0);
+        stage.facts.set_count("operations", macs + finish.copies);
         let rate = number::count((macs as f64 / finish.time.as_secs_f64()) as usize);
         let standing = match kernel == fastest.0 {
             true => "the fastest here".into(),

@@ -6,6 +6,7 @@ use super::kind::{Control, Diagram, DiagramKind};
 use super::parts::{emphasis, padded_axis, tapped};
 use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::Example;
+use crate::learn::facts::UNKNOWN;
 use crate::learn::figure::Emphasis;
 use crate::learn::stage::{Look, Stage};
 
@@ -13,7 +14,7 @@ const WIDTH: f32 = 380.0;
 
 pub(super) const SIZE: DiagramKind = DiagramKind {
     hides: &[Control::Maps, Control::Weights],
-    ..DiagramKind::new("size", |_| Ok(Box::new(Size)))
+    ..DiagramKind::new("size", "size", |_| Ok(Box::new(Size)))
 };
 
 struct Size;
@@ -27,9 +28,10 @@ impl Diagram for Size {
     fn draw(&self, stage: &mut Stage, example: &Example) {
         let (colours, moment, geometry) = (stage.colours, stage.moment, example.geometry());
         let (input, out) = (example.input.shape(), example.out());
+        let is_asking = stage.is_asking;
         let is_counted = moment.beat >= out.h.max(out.w);
         let known = |count: usize| {
-            if is_counted && !moment.is_pending() { count.to_string() } else { "?".into() }
+            if is_counted && !moment.is_pending() { count.to_string() } else { UNKNOWN.into() }
         };
         let axes =
             [("height", geometry.y(), input.h, out.h), ("width", geometry.x(), input.w, out.w)];
@@ -68,7 +70,7 @@ impl Diagram for Size {
                 &format!("<i:{name} {len}> <w:+ {pads} of padding{part}>"),
             );
 
-            for &place in places.rows.shown.iter().filter(|&&place| place <= latest) {
+            for &place in places.rows.shown.iter().filter(|&&place| place <= latest && !is_asking) {
                 let back =
                     if place == moment.beat && place > 0 { 1.0 - moment.moved() } else { 0.0 };
                 let shift = -back * vec2(window.stride.min(4) as f32 * side, places.cell.y);
@@ -111,8 +113,8 @@ impl Diagram for Size {
             stage.label(pos2(middle, y), Align::Center, 20.0, &formula);
             stage.claim(Rect::from_center_size(pos2(middle, y), vec2(WIDTH + 30.0, 30.0)));
         }
-        stage.fact("OH", known(out.h));
-        stage.fact("OW", known(out.w));
+        stage.fact("counted_rows", known(out.h));
+        stage.fact("counted_columns", known(out.w));
         stage.working =
             "⌊(<i:input> + padding − <f:span of the filter>) / stride⌋ + 1 = <o:output>".into();
         stage.ask("How many columns does the <o:output> have?".into(), out.w as f32);

@@ -11,8 +11,11 @@ use crate::learn::stage::{Look, Stage, short, signed};
 use crate::math::conv::{AxisWindow, Tap};
 use crate::math::tensor::Index;
 
-pub(super) const SPREAD: DiagramKind =
-    DiagramKind { is_transposed: true, ..DiagramKind::new("spread", |_| Ok(Box::new(Spread))) };
+pub(super) const SPREAD: DiagramKind = DiagramKind {
+    is_transposed: true,
+    usual: |setting| (setting.patch, setting.layer.stride) = ([3, 3], [2, 2]),
+    ..DiagramKind::new("spread", "transposed", |_| Ok(Box::new(Spread)))
+};
 
 struct Spread;
 
@@ -139,6 +142,7 @@ impl Diagram for Spread {
         stage.leads_to(onto - vec2(10.0, 0.0), "add");
 
         let value = short(example.input[pixel]);
+        stage.fact("c", pixel.c);
         stage.fact("y", pixel.y);
         stage.fact("x", pixel.x);
         stage.fact("value", &value);

@@ -14,7 +14,10 @@ const TERMS: usize = 8;
 const BLOCK: usize = 32;
 const SIDE: f32 = 7.0;
 
-pub(super) const STAGING: DiagramKind = DiagramKind::new("staging", |_| Ok(Box::new(Staging)));
+pub(super) const STAGING: DiagramKind = DiagramKind {
+    usual: |setting| (setting.patch, setting.channels, setting.layer.maps) = ([6, 10], 4, 32),
+    ..DiagramKind::new("staging", "staging", |_| Ok(Box::new(Staging)))
+};
 
 struct Staging;
 
@@ -131,7 +134,7 @@ impl Diagram for Staging {
         let (loads, products) = ((rows + maps) * terms, rows * maps * terms);
         stage.fact("base", turn.start);
         stage.fact("loads", loads);
-        stage.fact("products", products);
+        stage.result("products", products);
         stage.ask(format!("How many multiply-adds come of staging {terms} terms for {rows} pixels and {maps} maps?"), products as f32);
         stage.answer(format!("Terms {} to {}: <i:{rows}×{terms} cells> + <f:{terms}×{maps} weights> = <b:{loads}> loads feed {rows}×{maps}×{terms} = <o:{products}> multiply-adds", turn.start, turn.end - 1));
     }

@@ -3,6 +3,7 @@
 
 use egui::{Align, ColorImage, Rect, pos2, vec2};
 
+use super::facts::tell_geometry;
 use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, emphasis};
 use crate::compute::kernel::Kernel;
@@ -31,7 +32,7 @@ pub(super) const WHOLE: DiagramKind = DiagramKind {
         Control::Maps,
         Control::Weights,
     ],
-    ..DiagramKind::new("whole", Survey::prepare)
+    ..DiagramKind::new("whole", "whole", Survey::prepare)
 };
 
 struct Survey {
@@ -275,10 +276,9 @@ impl Diagram for Survey {
         );
 
         let (c, y, x) = tap_of(row, column);
+        tell_geometry(stage, &self.geometry);
+        stage.fact("is_whole", input == self.source);
         let facts = [
-            ("C", input.c),
-            ("rows", zoom.size[0]),
-            ("columns", zoom.size[1]),
             ("row", row),
             ("column", column),
             ("c", c),

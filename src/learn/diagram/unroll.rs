@@ -4,6 +4,7 @@ use egui::{Rect, pos2, vec2};
 
 use super::kind::{Control, Diagram, DiagramKind};
 use super::parts::{self, plural, products_in_words, total};
+use crate::draw::display::number;
 use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::{Example, Focus};
 use crate::learn::figure::{Emphasis, Spot};
@@ -74,7 +75,7 @@ fn cell_in_words(example: &Example, at: Index, column: usize) -> String {
 
 pub(super) const UNROLL: DiagramKind = DiagramKind {
     hides: &[Control::Maps, Control::Weights],
-    ..DiagramKind::new("unroll", |_| Ok(Box::new(Unroll)))
+    ..DiagramKind::new("unroll", "im2col", |_| Ok(Box::new(Unroll)))
 };
 
 struct Unroll;
@@ -127,7 +128,7 @@ impl Diagram for Unroll {
 
 pub(super) const COPIES: DiagramKind = DiagramKind {
     hides: &[Control::Maps, Control::Weights],
-    ..DiagramKind::new("copies", |_| Ok(Box::new(Copies)))
+    ..DiagramKind::new("copies", "im2col", |_| Ok(Box::new(Copies)))
 };
 
 struct Copies;
@@ -169,7 +170,7 @@ impl Diagram for Copies {
         let (cells, pixels) = (example.rows() * example.columns(), example.input.shape().count());
         let whole = format!(
             "<w:In all, {cells} cells for {pixels} pixels: {}× the memory.>",
-            stage.facts["factor"]
+            number::significant(cells as f64 / pixels as f64, 2)
         );
         match focus.pixel {
             Some(pixel) => {
@@ -192,7 +193,8 @@ impl Diagram for Copies {
     }
 }
 
-pub(super) const IMPLICIT: DiagramKind = DiagramKind::new("implicit", |_| Ok(Box::new(Implicit)));
+pub(super) const IMPLICIT: DiagramKind =
+    DiagramKind::new("implicit", "implicit", |_| Ok(Box::new(Implicit)));
 
 struct Implicit;
 
@@ -215,7 +217,8 @@ impl Diagram for Implicit {
             focus.column.unwrap_or(example.columns_of(focus.at.c).end - 1),
         );
         let boards = Boards::new(stage, example, own, 12);
-        boards.draw_inputs(stage, example, focus, example.at(0, moment.previous() / count));
+        let lit = if stage.is_asking { Focus::on(at) } else { focus };
+        boards.draw_inputs(stage, example, lit, example.at(0, moment.previous() / count));
         boards.draw_matrix(stage, example, "never stored", |stage, other_row, other| {
             let look =
                 parts::patch(stage, example, other_row, other, Focus { pixel: None, ..focus });

@@ -7,6 +7,7 @@ use super::kind::{Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, emphasis, products_in_words, total};
 use crate::learn::board::{Board, BoardRow, CELL};
 use crate::learn::example::{Example, Focus};
+use crate::learn::facts::UNKNOWN;
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage, short};
 use crate::math::tensor::Index;
@@ -20,7 +21,7 @@ struct Boards {
 }
 
 pub(super) const PRODUCTS: DiagramKind =
-    DiagramKind::new("products", |setup| on_one_channel(setup, Products));
+    DiagramKind::new("products", "one-output", |setup| on_one_channel(setup, Products));
 
 struct Products;
 
@@ -60,7 +61,7 @@ impl Diagram for Products {
             parts::weight(stage, example, 0, beat, focus),
         );
         parts::tell_focus(stage, example, focus);
-        stage.fact("out", "…");
+        stage.fact("out", UNKNOWN);
         stage.ask(
             "What is the next product: this <i:pixel> times its <f:weight>?".into(),
             total(&terms[beat..]),
@@ -74,7 +75,7 @@ impl Diagram for Products {
 }
 
 pub(super) const SLIDE: DiagramKind =
-    DiagramKind::new("slide", |setup| on_one_channel(setup, Slide));
+    DiagramKind::new("slide", "slide", |setup| on_one_channel(setup, Slide));
 
 struct Slide;
 
@@ -110,6 +111,7 @@ fn deliver(stage: &mut Stage, example: &Example, boards: &Boards, focus: Focus) 
     stage.pending(to);
     stage.fly(Some(boards.sum), to, parts::made(stage, example, focus.at, focus, true));
     parts::explain_output(stage, example, focus, example.sum_in_words(focus.at));
+    parts::complete_the_question(stage, example, focus.at);
 }
 
 /// `own` decides what is in sight, so that nothing moves from under the pointer. The first
@@ -124,7 +126,9 @@ fn draw_boards(
 ) -> Boards {
     stage.listing = (!parts::is_plain(&example.conv)).then_some("geometry");
     let (colours, at, mut board_row) = (stage.colours, focus.at, BoardRow::default());
-    let taps = example.filter_board(own.column.unwrap_or(0), 5).within(vec2(135.0, 200.0), CELL);
+    let taps = example.filter_board(own.column.unwrap_or(0), 5);
+    let wide = (30.0 * taps.columns.shown.len() as f32).clamp(135.0, 180.0);
+    let taps = taps.within(vec2(wide, 200.0), CELL);
     let input = board_row.place(example.input_board(own.at, 12).within(Vec2::splat(290.0), CELL));
     board_row.skip(36.0);
     let (patch, times) = (board_row.place(taps.clone()), board_row.skip(30.0));
@@ -179,6 +183,10 @@ fn draw_boards(
     let is_the_sum = made == terms.len() && example.conv.bias().values()[at.c] == 0.0;
     stage.cell(sum, if is_the_sum { look.of(Spot::Sum(at)) } else { look });
     stage.label_within(sum.center_bottom() + vec2(0.0, 14.0), 13.0, 90.0, "<w:sum>");
+    if example.conv.bias().values()[at.c] != 0.0 {
+        stage.sign(sum.left_center() - vec2(16.0, 0.0), "+");
+        parts::bias(stage, example, sum.translate(vec2(-84.0, 0.0)), at.c);
+    }
 
     parts::output(stage, example, &output, at.c, focus, beat_of);
     let name = if example.out().c > 1 {

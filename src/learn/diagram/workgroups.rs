@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use egui::{Vec2, pos2, vec2};
 
-use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
+use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup, classic};
 use super::parts::{emphasis, plural};
 use crate::compute::kernel::Role;
 use crate::debug::simulator::Simulation;
@@ -20,7 +20,11 @@ type Id = [usize; 3];
 pub(super) const WORKGROUPS: DiagramKind = DiagramKind {
     hides: &[Control::Weights],
     needs_a_classic_kernel: true,
-    ..DiagramKind::new("workgroups", Writers::prepare)
+    usual: |setting| {
+        (setting.patch, setting.layer.maps, setting.layer.kernel) =
+            ([8, 14], 8, classic("packed-conv"));
+    },
+    ..DiagramKind::new("workgroups", "packed-conv", Writers::prepare)
 };
 
 struct Writers {
@@ -92,8 +96,9 @@ impl Diagram for Writers {
             for (y, x, rect) in board.cells() {
                 let (at, inner) = (Index::new(0, c, y, x), rect.shrink(0.7));
                 let writer = self.ids[shape.offset(at)];
-                let stress =
-                    emphasis(self.group(writer) == self.group(id), writer == id, Emphasis::Dim);
+                let is_its_own = writer == id;
+                let is_lit = self.group(writer) == self.group(id) && !stage.is_asking;
+                let stress = emphasis(is_lit, is_its_own, Emphasis::Dim);
                 stage.cell(
                     rect,
                     Look::new(colours.output, example.output[at], example.peaks.output)
@@ -120,7 +125,7 @@ impl Diagram for Writers {
         let part = if shape.c < out.c { format!("{} of ", shape.c) } else { String::new() };
         let note = format!(
             "<b:{}><w:, {part}{}, {}.  Outlined: one workgroup.  Marked: one of its invocations.>",
-            stage.facts["kernel"],
+            stage.facts.text("kernel").unwrap_or_default(),
             plural(out.c, "map"),
             map.size()
         );
@@ -146,8 +151,12 @@ impl Diagram for Writers {
             .for_each(|(name, index)| stage.fact(name, index));
         let in_sight = if shape == out { "" } else { " in sight" };
         stage.ask(
-            format!("How many <o:outputs>{in_sight} does invocation {} make?", words(id)),
-            own as f32,
+            format!(
+                "Each invocation makes what the marked one does. How many <o:outputs>{in_sight} \
+                 does its workgroup of {} make?",
+                words(self.workgroup)
+            ),
+            shared as f32,
         );
         stage.answer(format!(
             "Invocation <b:{}> makes <o:{}>{in_sight}, and its workgroup <b:{}> makes <o:{shared}>",

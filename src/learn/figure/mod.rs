@@ -10,6 +10,7 @@ use egui::emath::TSTransform;
 use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke, Vec2};
 pub use text::{Face, Text, TextRun};
 
+use super::facts::Facts;
 use crate::math::tensor::Index;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +27,9 @@ pub struct Figure {
     /// How the input differs from the user's source. Empty if it does not.
     pub origin: String,
     pub prompt: Option<Prompt>,
+    /// The listing as it is filled in, and all that could have filled it.
+    pub code: String,
+    pub facts: Facts,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,6 +84,8 @@ pub enum Spot {
         map: usize,
         column: usize,
     },
+    /// Of this map.
+    Bias(usize),
     /// A cell of the im2col matrix.
     Patch {
         row: usize,

@@ -73,6 +73,12 @@ impl Text {
         Self(runs)
     }
 
+    pub(crate) fn strong(mut self) -> Self {
+        let regular = self.0.iter_mut().filter(|run| run.face == Face::Regular);
+        regular.for_each(|run| run.face = Face::Strong);
+        self
+    }
+
     pub fn width(&self, size: f32) -> f32 {
         let of_run = |run: &TextRun| run.text.chars().map(|c| run.face.advance(c)).sum::<f32>();
         size * self.0.iter().map(of_run).sum::<f32>()

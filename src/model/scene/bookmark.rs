@@ -21,6 +21,9 @@ pub struct Bookmark {
     pub reduced_motion: bool,
     pub cut: Cut,
     pub changes: Changes,
+    /// Whether the changes are a layer of the learner's, whose filters last through the lesson.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_borrowed: bool,
 }
 
 /// Where a lesson's input comes from.
@@ -95,6 +98,14 @@ changes! {
     weights: Weights = layer.weights,
 }
 
+impl Changes {
+    /// Takes all that says what the filters are, and leaves how they move.
+    pub fn take_filters_of(&mut self, other: Self) {
+        let Self { channels, kind, size, maps, groups, bias, weights, .. } = other;
+        *self = Self { channels, kind, size, maps, groups, bias, weights, ..std::mem::take(self) };
+    }
+}
+
 impl Default for Bookmark {
     fn default() -> Self {
         let (name, cut, changes) = Default::default();
@@ -107,6 +118,7 @@ impl Default for Bookmark {
             reduced_motion: false,
             cut,
             changes,
+            is_borrowed: false,
         }
     }
 }

@@ -38,7 +38,7 @@ const FAINT: f32 = 0.15;
 pub struct Learn {
     work: Query<(Place, Exercise, Still), Result<Arc<Worked>, LessonError>>,
     /// The last step that could be worked. It stays on screen until the next one is.
-    shown: Option<(Place, Arc<Worked>)>,
+    shown: Option<Arc<Worked>>,
     /// The frame that a race or a question is about, while the source moves on.
     held: Option<Still>,
     /// The source on which the patch was last placed for the learner, and where.
@@ -109,18 +109,13 @@ impl Learn {
         let frame = held.or(cx.session.input().frame())?;
         let exercise = place.exercise(bookmark, cx.session.scene().precision, frame.shape());
         let still = self.held.insert(Still(frame.clone(), self.rematches)).clone();
-        let key = (place, exercise.clone(), still);
+        let key = (place.clone(), exercise.clone(), still);
         let work = move || {
-            Worked::new(
-                &mut Engine::new(gpu, RunMode::Once),
-                place.step().diagram,
-                exercise,
-                &frame,
-            )
-            .map(Arc::new)
+            Worked::new(&mut Engine::new(gpu, RunMode::Once), &place, exercise, &frame)
+                .map(Arc::new)
         };
         match self.work.get(&cx.ctx, key, work)? {
-            ((place, ..), Ok(worked)) => self.shown = Some((*place, worked.clone())),
+            (_, Ok(worked)) => self.shown = Some(worked.clone()),
             (_, Err(error)) => return Some(widgets::sentence(error)),
         }
         None
@@ -128,10 +123,7 @@ impl Learn {
 
     /// The numbers of the step that the bookmark is at, once they are in.
     fn current(&self, cx: &ViewContext) -> Option<Arc<Worked>> {
-        self.shown
-            .clone()
-            .filter(|(place, _)| *place == Place::of(&cx.view.lesson))
-            .map(|(_, worked)| worked)
+        self.shown.clone().filter(|worked| worked.place == Place::of(&cx.view.lesson))
     }
 
     fn draw(&mut self, ui: &mut Ui, cx: &mut ViewContext, page: Page, problem: Option<String>) {
@@ -155,7 +147,7 @@ impl Learn {
         let (page, scale) = page.filling(area.size());
         let to_screen = TSTransform::new(area.min.to_vec2(), scale);
 
-        if let Some((place, worked)) = self.shown.clone() {
+        if let Some(worked) = self.shown.clone() {
             let bookmark = &mut cx.view.lesson;
             let pointed = self.figure.as_ref().filter(|_| is_current).and_then(|figure| {
                 let target =
@@ -166,8 +158,7 @@ impl Learn {
                 self.advance(ui.ctx(), bookmark, worked.beats(), pointed.is_some());
             }
             let page = Page { asks: self.quiz.is_asking(bookmark), ..page };
-            let figure =
-                worked.figure(place, &page, self.player.moment, pointed.filter(|_| !page.asks));
+            let figure = worked.figure(&page, self.player.moment, pointed.filter(|_| !page.asks));
             figure.paint(&painter, to_screen);
             if let Some(cell) = self.pointer.keyed.and_then(|point| figure.cell_at(point)) {
                 let ring = (2.0, colours.accent);

@@ -5,9 +5,9 @@ use egui::{Button, Frame, Margin, Panel, Ui, vec2};
 use super::{Learn, settings};
 use crate::app::session::Command;
 use crate::draw::display::theme;
-use crate::learn::{DiagramKind, LESSONS, Place};
+use crate::learn::{self, DiagramKind, LESSONS, Place};
 use crate::math::tensor::Shape;
-use crate::model::scene::{Changes, Layer, Setting, Workspace};
+use crate::model::scene::{Bookmark, Changes, Setting, Workspace};
 use crate::ui::layer::LayerPanel;
 use crate::ui::{ViewContext, widgets};
 
@@ -39,10 +39,11 @@ impl Learn {
     fn contents(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let (here, mut chosen) = (Place::of(&cx.view.lesson), None);
         let numbered = |lesson: usize| format!("{}. {}", lesson + 1, LESSONS[lesson].title);
-        widgets::dropdown(ui, "Lesson", numbered(here.lesson), |ui| {
-            for lesson in 0..LESSONS.len() {
-                if ui.selectable_label(lesson == here.lesson, numbered(lesson)).clicked() {
-                    chosen = Some(Place { lesson, step: 0 });
+        let open = LESSONS.iter().position(|lesson| *lesson == here.lesson).unwrap_or(0);
+        widgets::dropdown(ui, "Lesson", numbered(open), |ui| {
+            for (number, lesson) in LESSONS.iter().enumerate() {
+                if ui.selectable_label(number == open, numbered(number)).clicked() {
+                    chosen = Some(Place::first_of(lesson));
                 }
             }
         });
@@ -50,17 +51,17 @@ impl Learn {
         ui.scope(|ui| {
             ui.spacing_mut().item_spacing.y = 0.0;
             for place in here.siblings() {
-                let title = place.step().title.as_str();
+                let title = place.step().title();
                 let entry = Button::selectable(place == here, title).right_text("");
                 let entry = ui.add(entry.min_size(vec2(ui.available_width(), 0.0)));
                 if entry.accessible_name(title).clicked() {
-                    chosen = Some(place);
+                    chosen = Some(place.clone());
                 }
             }
         });
         if let Some(place) = chosen {
             cx.view.lesson.quiz = false;
-            self.player.open(&mut cx.view.lesson, place);
+            self.player.open(&mut cx.view.lesson, &place);
         }
         widgets::rule(ui);
         if here.step().diagram.is_timed {
@@ -89,15 +90,14 @@ fn edit(cx: &mut ViewContext, controls: impl FnOnce(&mut ViewContext, &mut Setti
 }
 
 /// Between the lesson's layer and Explore's.
-fn exchange(ui: &mut Ui, cx: &mut ViewContext, setting: &mut Setting) {
+fn exchange(ui: &mut Ui, cx: &mut ViewContext, setting: &Setting) {
     ui.horizontal(|ui| {
         let own = cx.layer().filter(|(layer, _)| layer.kind.has_weights());
         let own = own.and_then(|(layer, input)| Some((layer, input?.c)));
         let take = ui.add_enabled(own.is_some(), Button::new("Use my layer"));
         let take = take.on_hover_text("Teach with the layer that is selected in Explore");
         if let Some((layer, channels)) = own.filter(|_| take.clicked()) {
-            let kernel = setting.layer.kernel.clone();
-            (setting.layer, setting.channels) = (Layer { kernel, ..layer }, channels);
+            learn::borrow(&mut cx.view.lesson, &layer, channels);
         }
         let tooltip = "Put this layer in place of the selected one, to see its maps";
         if ui.button("To Explore").on_hover_text(tooltip).clicked() {
@@ -105,10 +105,10 @@ fn exchange(ui: &mut Ui, cx: &mut ViewContext, setting: &mut Setting) {
             cx.view.workspace = Workspace::Explore;
         }
         widgets::trailing(ui, |ui| {
-            let changes = &mut cx.view.lesson.changes;
+            let Bookmark { changes, is_borrowed, .. } = &mut cx.view.lesson;
             let reset = ui.add_enabled(*changes != Changes::default(), Button::new("Reset"));
             if reset.on_hover_text("Go back to the lesson’s own settings").clicked() {
-                *changes = Changes::default();
+                (*changes, *is_borrowed) = (Changes::default(), false);
             }
         });
     });

@@ -58,7 +58,7 @@ impl Player {
         self.until.filter(|until| until.is_finite()).unwrap_or(bookmark.time) as usize
     }
 
-    pub(super) fn open(&mut self, bookmark: &mut Bookmark, place: Place) {
+    pub(super) fn open(&mut self, bookmark: &mut Bookmark, place: &Place) {
         place.open(bookmark);
         let plays_through = place.step().diagram.plays_through;
         self.play_beat(bookmark, 0, if plays_through { Self::THE_END } else { 1.0 });

@@ -56,10 +56,10 @@ impl Learn {
                 bookmark.time = bookmark.time.ceil() - 1.0;
             }
             PlayerAction::Forward | PlayerAction::NextStep => {
-                place.moved(1).into_iter().for_each(|next| self.player.open(bookmark, next))
+                place.moved(1).into_iter().for_each(|next| self.player.open(bookmark, &next))
             }
             PlayerAction::Back | PlayerAction::PreviousStep => {
-                place.moved(-1).into_iter().for_each(|next| self.player.open(bookmark, next))
+                place.moved(-1).into_iter().for_each(|next| self.player.open(bookmark, &next))
             }
             PlayerAction::Quiz if was_quiz => self.player.play_to(bookmark, bookmark.time.ceil()),
             PlayerAction::Quiz => self.ask(bookmark, beats),
@@ -151,7 +151,7 @@ impl Learn {
     }
 
     fn scrubber(&mut self, ui: &mut Ui, bookmark: &mut Bookmark, beats: usize) {
-        let beats = self.shown.as_ref().map_or(1, |(_, worked)| worked.beats()).min(beats);
+        let beats = self.shown.as_ref().map_or(1, |worked| worked.beats()).min(beats);
         ui.spacing_mut().slider_width = ui.available_width() - COUNT - SPEED - 16.0;
         let mut time = bookmark.time;
         let slider = Slider::new(&mut time, 0.0..=beats as f32).smart_aim(false);

@@ -62,8 +62,8 @@ fn the_code_beside_a_step_stays_true_when_its_layer_is_changed() {
         ("sliding-window --step 2", "input[oy : oy + KH"),
         ("sliding-window --step 2 --stride 2 --activation relu", "= relu(total)"),
         ("sliding-window --groups 2", "reads = C"),
-        ("packing --kernel im2col-tiled", "texel = 4 * tile"),
-        ("packing --kernel implicit-gemm", "address = c×12 + y×4 + x×1"),
+        ("packing --kernel im2col-tiled", "16 * tile"),
+        ("packing --kernel implicit-gemm", "address = c * 12 + y * 4 + x * 1"),
         ("packing --step 5 --kernel im2col-rows", "(16, 4, 1)"),
     ];
     for (arguments, code) in cases {

@@ -12,9 +12,9 @@ fn counting(channels: usize, height: usize, width: usize) -> Tensor {
 }
 
 /// The step's input, and what its figure says of that.
-fn shown(place: Place, bookmark: &Bookmark, source: &Tensor) -> (Tensor, String) {
+fn shown(place: &Place, bookmark: &Bookmark, source: &Tensor) -> (Tensor, String) {
     let worked = work(place, bookmark, &source.clone().into());
-    let figure = worked.figure(place, &page(false), Moment::done(0), None);
+    let figure = worked.figure(&page(false), Moment::done(0), None);
     assert!(figure.svg().contains(&figure.origin), "{place} does not draw it");
     (worked.example.input, figure.origin)
 }
@@ -24,7 +24,7 @@ fn no_step_cuts_a_small_input_or_alters_it_in_silence() {
     for source in [counting(3, 5, 5), counting(1, 1, 10), counting(1, 12, 12), counting(2, 7, 1)] {
         let own = source.shape();
         for place in quick_steps() {
-            let (input, origin) = shown(place, &Bookmark::default(), &source);
+            let (input, origin) = shown(&place, &Bookmark::default(), &source);
             let shape = input.shape();
             let label = format!("{place} on {own}: {shape}, '{origin}'");
             assert!(!origin.contains("part of"), "{label}");
@@ -39,8 +39,8 @@ fn no_step_cuts_a_small_input_or_alters_it_in_silence() {
             assert_eq!(origin.contains("repeated"), is_resized, "{label}");
             assert!(
                 !is_resized
-                    || place.step().title.contains("field")
-                    || place.step().title.contains("Doubling"),
+                    || place.step().title().contains("field")
+                    || place.step().title().contains("Doubling"),
                 "{label}"
             );
         }
@@ -51,9 +51,9 @@ fn no_step_cuts_a_small_input_or_alters_it_in_silence() {
 fn im2col_keeps_every_row_and_a_signal_stays_one_row() {
     let step = |step| Place { step, ..Place::named("im2col").unwrap() };
     for (place, source) in [(step(5), counting(3, 5, 5)), (step(0), counting(1, 1, 10))] {
-        assert_eq!(shown(place, &Bookmark::default(), &source), (source, String::new()));
+        assert_eq!(shown(&place, &Bookmark::default(), &source), (source, String::new()));
     }
-    let worked = work(step(0), &Bookmark::default(), &counting(1, 1, 10).into());
+    let worked = work(&step(0), &Bookmark::default(), &counting(1, 1, 10).into());
     assert_eq!(worked.example.output.shape(), Shape::new(1, 2, 1, 8));
 }
 
@@ -61,7 +61,7 @@ fn im2col_keeps_every_row_and_a_signal_stays_one_row() {
 fn every_step_says_what_it_takes_of_a_large_source() {
     let source = noise(3, 300, 200).to_tensor();
     for place in quick_steps() {
-        let (input, origin) = shown(place, &Bookmark::default(), &source);
+        let (input, origin) = shown(&place, &Bookmark::default(), &source);
         let Shape { h, w, .. } = input.shape();
         match place.step().diagram.name {
             "whole" => assert_eq!(origin, ""),
@@ -82,25 +82,25 @@ fn the_learners_own_patch_filter_and_drawing_are_accounted_for() {
     let place = Place::named("sliding-window").unwrap();
     let with = |changes| Bookmark { changes, ..Bookmark::default() };
     let patch = with(Changes { patch: Some([4, 4]), ..Changes::default() });
-    assert_eq!(shown(place, &patch, &counting(1, 5, 5)).1, "Input: a 4 × 4 part of your 5 × 5");
+    assert_eq!(shown(&place, &patch, &counting(1, 5, 5)).1, "Input: a 4 × 4 part of your 5 × 5");
     let filter = with(Changes { size: Some([3, 3]), ..Changes::default() });
-    let origin = shown(place, &filter, &counting(1, 1, 10)).1;
+    let origin = shown(&place, &filter, &counting(1, 1, 10)).1;
     assert_eq!(origin, "Input: your 1 × 10, repeated to fill 3 × 10");
 
     let mut drawing = Bookmark::default();
     drawing.cut.drawn = true;
     drawing.cut.set_digit(0, 5, 5, 7);
-    assert_eq!(shown(place, &drawing, &counting(1, 5, 5)).1, "");
+    assert_eq!(shown(&place, &drawing, &counting(1, 5, 5)).1, "");
     drawing.cut.set_digit(0, 6, 0, 7);
-    assert!(shown(place, &drawing, &counting(1, 5, 5)).1.contains("part of your drawing"));
+    assert!(shown(&place, &drawing, &counting(1, 5, 5)).1.contains("part of your drawing"));
 }
 
 #[test]
 fn tiny_values_are_written_out_and_a_sum_that_cancels_is_zero() {
     let place = Place { step: 1, ..Place::named("sliding-window").unwrap() };
     let working = |source: Tensor| {
-        let worked = work(place, &Bookmark::default(), &source.into());
-        worked.figure(place, &page(false), Moment::done(0), None).working
+        let worked = work(&place, &Bookmark::default(), &source.into());
+        worked.figure(&page(false), Moment::done(0), None).working
     };
     let shape = Shape::new(1, 1, 3, 3);
     // Sobel's filter gives 8 times the slope.

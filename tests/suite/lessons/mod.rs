@@ -1,7 +1,9 @@
 //! Lessons: their numbers against the reference, their pages against real fonts, and their files.
 
+mod claims;
 mod command;
 mod inputs;
+mod listings;
 mod numbers;
 mod pages;
 
@@ -24,9 +26,9 @@ fn noise(channels: usize, height: usize, width: usize) -> Frame {
 }
 
 #[track_caller]
-fn work(place: Place, bookmark: &Bookmark, frame: &Frame) -> Worked {
+fn work(place: &Place, bookmark: &Bookmark, frame: &Frame) -> Worked {
     let exercise = place.exercise(bookmark, Precision::F32, frame.shape());
-    Worked::new(&mut Engine::new(gpu(), RunMode::Once), place.step().diagram, exercise, frame)
+    Worked::new(&mut Engine::new(gpu(), RunMode::Once), place, exercise, frame)
         .unwrap_or_else(|error| panic!("{place} with {:?}: {error}", bookmark.changes))
 }
 
@@ -59,4 +61,20 @@ fn random_bookmark(rng: &mut Rng) -> Bookmark {
     let mut bookmark = Bookmark { changes, ..Bookmark::default() };
     (bookmark.cut.exact, bookmark.cut.centre) = (rng.bool(), [rng.f32(), rng.f32()]);
     bookmark
+}
+
+/// Runs `check` on each step that `wanted` takes, under several random settings.
+fn for_random_settings(
+    rounds: usize,
+    wanted: impl Fn(&'static str) -> bool,
+    mut check: impl FnMut(&mut Rng, &Place, &Worked),
+) {
+    let mut rng = Rng::with_seed(1);
+    for place in quick_steps().filter(|place| wanted(place.step().diagram.name)) {
+        for _ in 0..rounds {
+            let frame = noise(rng.choice([1, 3]).unwrap(), rng.usize(1..24), rng.usize(1..24));
+            let worked = work(&place, &random_bookmark(&mut rng), &frame);
+            check(&mut rng, &place, &worked);
+        }
+    }
 }

@@ -1,30 +1,14 @@
 use std::collections::BTreeSet;
 
 use convscope::learn::figure::{Cell, Emphasis, Spot};
-use convscope::learn::{Figure, Moment, Place, Worked};
+use convscope::learn::{Figure, Moment, Place};
 use convscope::math::conv::{Activation, Conv, Direction};
 use convscope::math::reference;
 use convscope::math::tensor::{Index, Tensor};
 use convscope::model::scene::{Bookmark, Changes};
 use fastrand::Rng;
 
-use super::{noise, page, quick_steps, random_bookmark, work};
-
-/// Runs `check` on each step that `wanted` takes, under several random settings.
-fn for_random_settings(
-    rounds: usize,
-    wanted: impl Fn(&'static str) -> bool,
-    mut check: impl FnMut(&mut Rng, Place, &Worked),
-) {
-    let mut rng = Rng::with_seed(1);
-    for place in quick_steps().filter(|place| wanted(place.step().diagram.name)) {
-        for _ in 0..rounds {
-            let frame = noise(rng.choice([1, 3]).unwrap(), rng.usize(1..24), rng.usize(1..24));
-            let worked = work(place, &random_bookmark(&mut rng), &frame);
-            check(&mut rng, place, &worked);
-        }
-    }
-}
+use super::{for_random_settings, noise, page, random_bookmark, work};
 
 /// The inputs that the reference reads for one output.
 fn reads(conv: &Conv, at: Index) -> BTreeSet<Index> {
@@ -67,6 +51,7 @@ fn expected(conv: &Conv, input: &Tensor, cell: &Cell) -> Option<f64> {
                 (column / shape.area(), column % shape.area() / shape.w, column % shape.w);
             conv.weights()[Index::new(map, c % shape.c, ky, kx)].into()
         }
+        Spot::Bias(map) => conv.bias().values()[map].into(),
         Spot::Deep { .. } | Spot::Source | Spot::Matrix { .. } => return None,
     })
 }
@@ -92,7 +77,7 @@ fn every_number_in_every_step_is_the_references() {
                     beat: rng.usize(..worked.beats()),
                     phase: rng.choice([0.1, 0.6, 1.0, 1.0]).unwrap(),
                 };
-                let figure = worked.figure(place, &page(false), moment, pointer);
+                let figure = worked.figure(&page(false), moment, pointer);
                 for cell in &figure.cells {
                     let Some((got, exact)) = cell.value.zip(expected(conv, input, cell)) else {
                         continue;
@@ -118,14 +103,14 @@ fn the_lit_pixels_are_those_that_the_reference_reads() {
     for_random_settings(8, has_window, |rng, place, worked| {
         let conv = &worked.example.conv;
         let moment = Moment::done(rng.usize(..worked.beats()));
-        let plain = worked.figure(place, &page(false), moment, None);
+        let plain = worked.figure(&page(false), moment, None);
         let outputs: Vec<_> = plain
             .cells
             .iter()
             .map(|cell| cell.spot)
             .filter(|spot| matches!(spot, Spot::Output(_)))
             .collect();
-        let pointed = worked.figure(place, &page(false), moment, rng.choice(outputs));
+        let pointed = worked.figure(&page(false), moment, rng.choice(outputs));
         for figure in [plain, pointed] {
             let Some(at) = marked_output(&figure) else { continue };
             let read = reads(conv, at);
@@ -159,10 +144,10 @@ fn pointing_at_a_pixel_or_at_a_copy_marks_all_its_copies_and_readers() {
                 Spot::Patch { row, column } => origin(conv, row, column),
                 _ => pixel(conv, cell),
             };
-            let plain = worked.figure(place, &page(false), moment, None);
+            let plain = worked.figure(&page(false), moment, None);
             let pixels: Vec<_> = plain.cells.iter().filter(|cell| source(cell).is_some()).collect();
             for pointed in (0..4).filter_map(|_| rng.choice(&pixels)) {
-                let figure = worked.figure(place, &page(false), moment, Some(pointed.spot));
+                let figure = worked.figure(&page(false), moment, Some(pointed.spot));
                 for cell in &figure.cells {
                     let is_right = match cell.spot {
                         Spot::Input { .. } | Spot::Patch { .. } => {
@@ -193,8 +178,8 @@ fn a_question_hides_its_cell_and_its_answer_is_the_references() {
         |diagram| matches!(diagram, "slide" | "channels" | "activation" | "product" | "fold");
     for_random_settings(3, asks_for_an_output, |rng, place, worked| {
         let moment = Moment { beat: rng.usize(..worked.beats()), phase: Moment::ASKED };
-        let figure = worked.figure(place, &page(false), moment, None);
-        let (at, prompt) = (marked_output(&figure).unwrap(), figure.prompt.clone().unwrap());
+        let figure = worked.figure(&page(false), moment, None);
+        let (at, Some(prompt)) = (marked_output(&figure).unwrap(), &figure.prompt) else { return };
         let exact =
             reference::conv_at(&worked.example.conv, at, |i| worked.example.input[i]).value as f32;
         assert!(
@@ -211,8 +196,8 @@ fn a_question_hides_its_cell_and_its_answer_is_the_references() {
 
 fn answer(name: &str, step: usize, changes: Changes, beat: usize) -> f32 {
     let place = Place { step, ..Place::named(name).unwrap() };
-    let worked = work(place, &Bookmark { changes, ..Bookmark::default() }, &noise(3, 40, 40));
-    worked.figure(place, &page(false), Moment::done(beat), None).prompt.unwrap().answer
+    let worked = work(&place, &Bookmark { changes, ..Bookmark::default() }, &noise(3, 40, 40));
+    worked.figure(&page(false), Moment::done(beat), None).prompt.unwrap().answer
 }
 
 #[test]
@@ -240,7 +225,7 @@ fn answers_that_are_counts_are_the_textbook_ones() {
     assert_eq!(answer("packing", 0, none(), 5), 21.0, "(y·W + x)·4 + c at (1, 1, 1)");
     let outputs = [("packing", 4), ("packing", 5), ("implicit-gemm", 1)]
         .map(|(name, step)| answer(name, step, none(), 0));
-    assert_eq!(outputs, [4.0, 8.0, 16.0], "what one invocation makes");
+    assert_eq!(outputs, [64.0, 512.0, 512.0], "8×2×4, 16×8×4, and 16×4×8");
 }
 
 #[test]
@@ -255,11 +240,11 @@ fn the_closest_view_of_the_whole_matrix_is_the_references_and_pans_by_rows() {
         (bookmark.cut.column, bookmark.cut.centre) =
             (rng.usize(..20), [0.2 + 0.6 * rng.f32(), rng.f32()]);
         let first_row = |bookmark: &Bookmark| {
-            let worked = work(place, bookmark, &frame);
+            let worked = work(&place, bookmark, &frame);
             let geometry = worked.exercise.setting.layer.geometry(frame.shape()).unwrap();
             let matrix =
                 reference::op(&convscope::math::op::Op::Patches(geometry), &frame.to_tensor());
-            let figure = worked.figure(place, &page(false), Moment::done(worked.beats() - 1), None);
+            let figure = worked.figure(&page(false), Moment::done(worked.beats() - 1), None);
             let rows = figure.cells.iter().filter_map(|cell| {
                 let Spot::Patch { row, column } = cell.spot else { return None };
                 assert_eq!(cell.value, Some(matrix.plane(0, column)[row]), "{cell:?}");

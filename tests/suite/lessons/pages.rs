@@ -24,7 +24,7 @@ impl Proofreader {
         Self { ctx, faults: Vec::new() }
     }
 
-    fn read(&mut self, place: Place, worked: &Worked, least_type: f32) {
+    fn read(&mut self, place: &Place, worked: &Worked, least_type: f32) {
         let last = worked.beats() - 1;
         let moments = [
             Moment { beat: last / 3, phase: Moment::ASKED },
@@ -34,8 +34,7 @@ impl Proofreader {
         for (moment, large_type) in
             moments.into_iter().flat_map(|moment| [(moment, false), (moment, true)])
         {
-            let figure =
-                worked.figure(place, &Page { asks: true, ..page(large_type) }, moment, None);
+            let figure = worked.figure(&Page { asks: true, ..page(large_type) }, moment, None);
             if let Some(fault) = self.fault(&figure, least_type) {
                 let setting = &worked.exercise.setting;
                 let (conv, weights) = (&worked.example.conv, worked.example.conv.weights().shape());
@@ -96,12 +95,11 @@ impl Proofreader {
 fn every_step_as_the_lesson_has_it_is_clean_and_legible() {
     let (mut reader, frame) = (Proofreader::new(), Sample::Astronaut.tensor().into());
     for place in Place::all() {
-        let worked = work(place, &Bookmark::default(), &frame);
+        let worked = work(&place, &Bookmark::default(), &frame);
         assert!(worked.beats() > 1, "{place} does not move");
-        reader.read(place, &worked, 7.5);
+        reader.read(&place, &worked, 7.5);
         if place.step().diagram.name == "race" {
-            let svg =
-                worked.figure(place, &page(false), Moment::done(worked.beats() - 1), None).svg();
+            let svg = worked.figure(&page(false), Moment::done(worked.beats() - 1), None).svg();
             let kernels = [
                 "auto",
                 "packed-conv",
@@ -137,13 +135,13 @@ fn awkward_settings_and_tiny_sources_stay_clean() {
     for place in quick_steps() {
         for changes in awkward.clone() {
             reader.read(
-                place,
-                &work(place, &Bookmark { changes, ..Bookmark::default() }, &noise(3, 50, 70)),
+                &place,
+                &work(&place, &Bookmark { changes, ..Bookmark::default() }, &noise(3, 50, 70)),
                 0.0,
             );
         }
-        reader.read(place, &work(place, &Bookmark::default(), &noise(1, 1, 2)), 0.0);
-        reader.read(place, &work(place, &random_bookmark(&mut rng), &noise(5, 30, 9)), 0.0);
+        reader.read(&place, &work(&place, &Bookmark::default(), &noise(1, 1, 2)), 0.0);
+        reader.read(&place, &work(&place, &random_bookmark(&mut rng), &noise(5, 30, 9)), 0.0);
     }
     reader.finish();
 }

@@ -86,10 +86,10 @@ fn keys_drive_every_step_in_large_type() {
     (0..10).for_each(|_| window.key(Key::ArrowRight));
     assert!(window.says("Move the window along"), "the tenth beat was the step's last");
     window.key(Key::ArrowUp);
-    for place in Place::all().take_while(|place| place.lesson().name != "race").skip(1) {
+    for place in Place::all().take_while(|place| place.lesson.name != "race").skip(1) {
         window.key(Key::ArrowDown);
         assert_eq!(Place::of(&window.bookmark()), place);
-        assert!(window.figure().svg().contains(&place.step().title), "{place}");
+        assert!(window.figure().svg().contains(place.step().title()), "{place}");
     }
 }
 
