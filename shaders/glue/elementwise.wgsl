@@ -19,6 +19,10 @@ fn apply(a: vec4f, b: vec4f) -> vec4f {
     return larger(a, b);
 {% elif function == "min" %}
     return -larger(-a, -b);
+{% elif function in ["less", "equal"] %}
+    return vec4f((a {{ "<" if function == "less" else "==" }} b) & !is_nan(a) & !is_nan(b));
+{% elif function == "keep" %}
+    return select(a, vec4f(0.0), (b == vec4f(0.0)) & !is_nan(b));
 {% elif function == "prelu" %}
     return select(a, a * b, a < vec4f(0.0));
 {% elif function == "elu" %}

@@ -5,7 +5,8 @@ use rayon::prelude::*;
 use crate::base::progress::{Cancelled, Progress};
 use crate::math::conv::{AxisWindow, Conv, Direction, Geometry, PadMode};
 use crate::math::op::{
-    Elementwise, Function, Gather, GlueKind, MatMul, Op, Pool, Reduce, Reduction, Term,
+    Access, Elementwise, Function, Gather, GlueKind, Indexed, MatMul, Op, Pool, Reduce, Reduction,
+    Term,
 };
 use crate::math::tensor::{Index, Precision, Shape, Tensor, distance, is_unwritten};
 
@@ -137,6 +138,26 @@ fn mat_mul_at(op: &MatMul, at: Index, mut input: impl FnMut(usize, Index) -> f32
     }))
 }
 
+fn indexed_at(op: &Indexed, at: Index, mut input: impl FnMut(usize, Index) -> f32) -> Exact {
+    let mut term = |which, x| term_at(&op.terms, which, Index { x, ..at }, &mut input);
+    match op.access {
+        Access::Lookup => {
+            let column = term(1, at.x);
+            let is_inside = (0.0..op.terms[0].shape().w as f64).contains(&column);
+            Exact::copied(if is_inside { term(0, column as usize) } else { f64::NAN })
+        }
+        Access::Scatter => total(
+            (0..op.depth()).filter_map(|x| (term(1, x).floor() == at.x as f64).then(|| term(0, x))),
+        ),
+        Access::Rank => {
+            let key = |value: f64| (value.is_nan(), if value.is_nan() { 0.0 } else { value });
+            let own = key(term(0, at.x));
+            let is_before = |&x: &usize| (key(term(0, x)), at.x) > (own, x);
+            Exact::copied((0..op.depth()).filter(is_before).count() as f64)
+        }
+    }
+}
+
 fn elementwise_at(
     op: &Elementwise,
     at: Index,
@@ -198,6 +219,7 @@ pub fn node_at(op: &Op, at: Index, mut input: impl FnMut(usize, Index) -> f32) -
         Op::Glue(glue) => match &glue.kind {
             GlueKind::Elementwise(elementwise) => elementwise_at(elementwise, at, input),
             GlueKind::MatMul(product) => mat_mul_at(product, at, input),
+            GlueKind::Indexed(indexed) => indexed_at(indexed, at, input),
             GlueKind::Reduce(reduce) => reduce_at(reduce, at, |i| input(0, i)),
             GlueKind::Gather(gather) => gather_at(gather, at, input),
         },

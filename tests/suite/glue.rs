@@ -7,7 +7,8 @@ use convscope::compute::graph::{Graph, Node, NodeId};
 use convscope::compute::kernel::Kernel;
 use convscope::math::conv::Activation;
 use convscope::math::op::{
-    Elementwise, Function, Gather, GlueKind, MatMul, Op, Pick, Reduce, Reduction, Route, Term,
+    Access, Elementwise, Function, Gather, GlueKind, Indexed, MatMul, Op, Pick, Reduce, Reduction,
+    Route, Term,
 };
 use convscope::math::reference;
 use convscope::math::tensor::{ChannelOrder, Precision, Shape, Tensor, TensorType};
@@ -52,6 +53,23 @@ fn mat_mul(rng: &mut Rng) -> GlueKind {
     GlueKind::MatMul(MatMul { terms })
 }
 
+/// Inputs lie in ±3, so some columns are outside the row.
+fn indexed(rng: &mut Rng, access: Access) -> GlueKind {
+    let output = random_shape(rng);
+    let depth = rng.usize(1..=4);
+    let widths = match access {
+        Access::Lookup => vec![depth, output.w],
+        Access::Scatter => vec![depth; 2],
+        Access::Rank => vec![output.w],
+    };
+    let term = |w| {
+        let [n, c, h] = [output.n, output.c, output.h].map(|len| if rng.bool() { len } else { 1 });
+        Term::Input(Shape { n, c, h, w })
+    };
+    let terms = widths.into_iter().map(term).collect();
+    GlueKind::Indexed(Indexed { access, terms, width: output.w })
+}
+
 fn in_any_order(shape: Shape, rng: &mut Rng) -> TensorType {
     let order = if rng.bool() { ChannelOrder::First } else { ChannelOrder::Last };
     TensorType::from(shape).with_order(order)
@@ -86,6 +104,7 @@ pub fn random_ops(rng: &mut Rng) -> Vec<Op> {
     }
     glue.extend((0..4).map(|_| gather(rng)));
     glue.extend((0..4).map(|_| mat_mul(rng)));
+    glue.extend(Access::VARIANTS.iter().map(|&access| indexed(rng, access)));
     let convs = [Dense, Depthwise, Grouped].map(|grouping| {
         let mut conv = random_conv(rng, grouping, false);
         conv.has_residual = true;
@@ -155,4 +174,13 @@ fn a_product_deeper_than_a_drivers_loops_is_whole() {
     let terms = [Shape::new(1, 1, 1, 70_001), Shape::new(1, 1, 70_001, 2)].map(Term::Input);
     let op = GlueKind::MatMul(MatMul { terms }).into();
     check(&mut Engine::new(gpu(), RunMode::Once), &op, Precision::F32).unwrap();
+}
+
+#[test]
+fn products_that_are_large_enough_for_tiles_are_right_to_their_edges() {
+    for (rows, depth, columns) in [(131, 3, 259), (515, 2, 261), (7, 300, 9)] {
+        let terms = [Shape::new(1, 5, rows, depth), Shape::new(1, 1, depth, columns)];
+        let op = GlueKind::MatMul(MatMul { terms: terms.map(Term::Input) }).into();
+        check(&mut Engine::new(gpu(), RunMode::Once), &op, Precision::F32).unwrap();
+    }
 }

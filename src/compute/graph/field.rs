@@ -56,7 +56,7 @@ impl Graph {
 
     fn sees_all(&self, id: NodeId) -> bool {
         let mut glue = self.nodes[..id.0].iter().filter_map(|node| node.op.glue());
-        glue.any(|glue| matches!(glue, GlueKind::Reduce(_) | GlueKind::MatMul(_)))
+        glue.any(|glue| !matches!(glue, GlueKind::Elementwise(_) | GlueKind::Gather(_)))
     }
 }
 
@@ -80,6 +80,10 @@ impl Field {
             Some(GlueKind::MatMul(product)) => Some(match product.term_of_input(number) {
                 0 => Self { rows, columns: 0..input.w as isize },
                 _ => Self { rows: 0..input.h as isize, columns },
+            }),
+            Some(GlueKind::Indexed(_)) => Some(Self {
+                rows: if input.h == output.h { rows } else { 0..1 },
+                columns: 0..input.w as isize,
             }),
             Some(_) => Some(Self {
                 rows: if input.h == output.h { rows } else { 0..input.h as isize },

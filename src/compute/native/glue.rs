@@ -1,94 +1,121 @@
-//! The glue that lies between most convolutions. The rest is left to its shaders.
+//! The glue that lies between convolutions.
 
-use super::pieces::Piece;
-use super::{Operands, Quad, Rows};
-use crate::math::op::{Elementwise, Function, GlueKind, Reduce, Reduction, Term};
+use super::functions::combine;
+use super::gather::Mover;
+use super::pieces::{Cut, Piece};
+use super::{Level, Operands, Quad, Rows, indexed, mat_mul};
+use crate::math::op::{
+    Elementwise, Function, GlueKind, Indexed, MatMul, Op, Reduce, Reduction, Term,
+};
 
 #[derive(Clone, Debug)]
 pub(super) enum Glue {
-    Elementwise(Elementwise, Combine),
-    /// The sum or the mean of each map.
-    Total(Reduce),
+    Elementwise(Elementwise),
+    MatMul(MatMul),
+    Indexed(Indexed),
+    Reduce(Reduce),
+    Gather(Mover),
 }
-
-/// Replaces a row of first terms by the results, given a row of second terms.
-type Combine = fn(&mut [f32], &[f32]);
 
 impl Glue {
-    pub(super) fn new(glue: &GlueKind) -> Option<Self> {
+    pub(super) fn new(glue: &GlueKind) -> Self {
         match glue {
-            GlueKind::Elementwise(elementwise) => {
-                let combine: Combine = match elementwise.function {
-                    Function::Copy => |_, _| {},
-                    Function::Add => |a, b| each(a, b, |a, b| a + b),
-                    Function::Sub => |a, b| each(a, b, |a, b| a - b),
-                    Function::Mul => |a, b| each(a, b, |a, b| a * b),
-                    Function::Div => |a, b| each(a, b, |a, b| a / b),
-                    Function::Prelu => |a, b| each(a, b, |a, b| if a < 0.0 { a * b } else { a }),
-                    _ => return None,
-                };
-                Some(Self::Elementwise(elementwise.clone(), combine))
-            }
-            GlueKind::Reduce(reduce) => {
-                let (input, output) = (reduce.input, reduce.output());
-                let is_of_maps = (output.n, output.c, output.area()) == (input.n, input.c, 1);
-                let is_total = matches!(reduce.reduction, Reduction::Sum | Reduction::Mean);
-                (is_of_maps && is_total).then_some(Self::Total(*reduce))
-            }
-            _ => None,
+            GlueKind::Elementwise(elementwise) => Self::Elementwise(elementwise.clone()),
+            GlueKind::MatMul(product) => Self::MatMul(product.clone()),
+            GlueKind::Indexed(indexed) => Self::Indexed(indexed.clone()),
+            GlueKind::Reduce(reduce) => Self::Reduce(*reduce),
+            GlueKind::Gather(gather) => Self::Gather(Mover::new(gather)),
         }
     }
 
-    pub(super) fn run(&self, operands: &Operands, piece: &mut Piece) {
+    pub(super) fn cut(&self, op: &Op) -> Cut {
+        let shares_pixels = matches!(self, Self::Gather(mover) if mover.has_channels_last());
+        Cut::for_cores(op, op.output().h, if shares_pixels { op.output().quads() } else { 1 })
+    }
+
+    pub(super) fn run(&self, level: Level, operands: &Operands, piece: &mut Piece) {
         match self {
-            Self::Elementwise(op, combine) => elementwise(op, *combine, operands, piece),
-            Self::Total(op) => total(op, &operands.inputs[0], piece),
+            Self::Elementwise(op) => {
+                elementwise(level, op.function, &terms(&op.terms, operands), piece);
+            }
+            Self::MatMul(op) => mat_mul::run(level, &terms(&op.terms, operands), piece),
+            Self::Indexed(op) => indexed::run(op, &terms(&op.terms, operands), piece),
+            Self::Reduce(op) if op.reduction == Reduction::Max => {
+                let larger = |a, b| Function::Max.apply(a, b);
+                reduce(op, &operands.inputs[0], piece, f64::NEG_INFINITY, larger);
+            }
+            Self::Reduce(op) => reduce(op, &operands.inputs[0], piece, 0.0, |a, b| a + b),
+            Self::Gather(mover) => mover.run(operands.inputs, piece),
         }
     }
 }
 
-fn each(a: &mut [f32], b: &[f32], function: impl Fn(f32, f32) -> f32) {
-    a.iter_mut().zip(b).for_each(|(a, &b)| *a = function(*a, b));
+fn terms<'a>(terms: &[Term], operands: &Operands<'a>) -> Vec<Rows<'a>> {
+    let (mut inputs, mut constants) = (operands.inputs.iter(), operands.constants.iter());
+    let rows = |term: &Term| match term {
+        Term::Input(_) => inputs.next().cloned(),
+        Term::Constant(tensor) => Some(Rows::whole(tensor.shape(), constants.next()?)),
+    };
+    terms.iter().filter_map(rows).collect()
 }
 
-fn elementwise(op: &Elementwise, combine: Combine, operands: &Operands, piece: &mut Piece) {
-    let constants = op.terms.iter().filter_map(Term::constant).zip(operands.constants);
-    let constants: Vec<_> = constants.map(|(it, quads)| Rows::whole(it.shape(), quads)).collect();
-    let (mut inputs, mut constants) = (operands.inputs.iter(), constants.iter());
-    let terms = op.terms.iter().filter_map(|term| match term {
-        Term::Input(_) => inputs.next(),
-        Term::Constant(_) => constants.next(),
-    });
-    let terms: Vec<_> = terms.collect();
-    let (n, mut second) = (piece.n, vec![[0.0; 4]; piece.shape.w]);
-    for (quad, y, row) in piece.rows_mut() {
-        for (term, row) in terms.iter().zip([&mut *row, &mut second]) {
-            broadcast(term, [n, quad, y], row);
+fn elementwise(level: Level, function: Function, terms: &[Rows], piece: &mut Piece) {
+    let (n, width, mut second) = (piece.n, piece.shape.w, vec![[0.0; 4]; piece.planes[0].len()]);
+    for (plane, quad) in piece.planes.iter_mut().zip(piece.first_quad..) {
+        for (term, plane) in terms.iter().zip([&mut **plane, &mut second[..]]) {
+            for (row, y) in plane.chunks_mut(width).zip(piece.rows.clone()) {
+                term.broadcast([n, quad, y], row);
+            }
         }
-        combine(row.as_flattened_mut(), second.as_flattened());
+        combine(level, function, plane.as_flattened_mut(), second.as_flattened());
     }
 }
 
-/// Fills `row` with what `term` gives to this row of the output.
-fn broadcast(term: &Rows, [n, quad, y]: [usize; 3], row: &mut [Quad]) {
-    let shape = term.shape;
-    match term.row(n % shape.n, quad % shape.quads(), y % shape.h) {
-        &[pixel] => row.fill(pixel),
-        pixels => row.copy_from_slice(pixels),
-    }
-    if shape.c == 1 {
-        row.iter_mut().for_each(|pixel| *pixel = [pixel[0]; 4]);
-    }
-}
-
-fn total(op: &Reduce, input: &Rows, piece: &mut Piece) {
-    let divisor = if op.reduction == Reduction::Mean { op.input.area() as f64 } else { 1.0 };
-    let n = piece.n;
-    for (quad, _, output) in piece.rows_mut() {
-        let mut sums = [0.0; 4];
-        for pixel in (0..op.input.h).flat_map(|y| input.row(n, quad, y)) {
-            sums = std::array::from_fn(|lane| sums[lane] + f64::from(pixel[lane]));
+/// In f64, so that a sum may be of any length.
+fn reduce(
+    op: &Reduce,
+    input: &Rows,
+    piece: &mut Piece,
+    nothing: f64,
+    join: impl Fn(f64, f64) -> f64,
+) {
+    let (n, span) = (piece.n, op.span());
+    let divisor = if op.reduction == Reduction::Mean { span.count() as f64 } else { 1.0 };
+    let joined = |so_far: [f64; 4], pixel: &Quad| {
+        let lane = |i: usize| join(so_far[i], pixel[i].into());
+        [lane(0), lane(1), lane(2), lane(3)]
+    };
+    let mut results = vec![[nothing; 4]; piece.shape.w];
+    for (first_quad, top, output) in piece.rows_mut() {
+        results.fill([nothing; 4]);
+        for (n, y) in (n..n + span.n).flat_map(|n| (top..top + span.h).map(move |y| (n, y))) {
+            let line = input.line(n, y);
+            for quad in first_quad..first_quad + span.quads() {
+                let row = line.row(quad);
+                let lanes = (op.input.c - 4 * quad).min(4);
+                // Spare lanes hold zeros, which a maximum must not see.
+                let real = |mut pixel: Quad| {
+                    pixel[lanes..].fill(nothing as f32);
+                    pixel
+                };
+                match (span.w, lanes) {
+                    (1, 4) => (0..row.len()).for_each(|x| results[x] = joined(results[x], &row[x])),
+                    (1, _) => {
+                        (0..row.len()).for_each(|x| results[x] = joined(results[x], &real(row[x])));
+                    }
+                    _ => {
+                        results[0] = row.iter().fold(results[0], |so_far, pixel| {
+                            joined(so_far, &if span.c > 1 { real(*pixel) } else { *pixel })
+                        });
+                    }
+                }
+            }
         }
-        output[0] = sums.map(|sum| (sum / divisor) as f32);
+        for (output, &(mut lanes)) in output.iter_mut().zip(&results) {
+            if span.c > 1 {
+                lanes[0] = join(join(lanes[0], lanes[1]), join(lanes[2], lanes[3]));
+            }
+            *output = lanes.map(|lane| (lane / divisor) as f32);
+        }
     }
 }

@@ -2,7 +2,11 @@
 //! Tensors and weights lie as they do for the tuned shaders.
 
 mod finish;
+mod functions;
+mod gather;
 mod glue;
+mod indexed;
+mod mat_mul;
 mod pieces;
 mod rows;
 mod staging;
@@ -15,7 +19,7 @@ use std::sync::Arc;
 pub use fearless_simd::Level;
 use finish::finish;
 use glue::Glue;
-use pieces::{Cut, Piece};
+use pieces::Piece;
 pub use rows::Rows;
 use window::Window;
 
@@ -50,7 +54,7 @@ impl Layer {
     /// `None` for an operation that is left to its shader.
     pub fn new(op: &Op) -> Option<Self> {
         let work = match op.glue() {
-            Some(glue) => Work::Glue(Glue::new(glue)?),
+            Some(glue) => Work::Glue(Glue::new(glue)),
             None => Work::Window(Box::new(Window::new(op)?)),
         };
         Some(Self { op: op.clone(), work })
@@ -76,7 +80,7 @@ impl Layer {
         let shape = self.op.output();
         let cut = match &self.work {
             Work::Window(window) => window.cut(),
-            Work::Glue(_) => Cut::for_cores(&self.op, shape.h, 1),
+            Work::Glue(glue) => glue.cut(&self.op),
         };
         let residual = self.op.conv().and(operands.inputs.get(1));
         threads::in_parallel(Piece::all(shape, band, cut, output), |mut piece| {
@@ -85,7 +89,7 @@ impl Layer {
             }
             match &self.work {
                 Work::Window(window) => window.run(level, operands, &mut piece),
-                Work::Glue(glue) => glue.run(operands, &mut piece),
+                Work::Glue(glue) => glue.run(level, operands, &mut piece),
             }
             finish(level, &mut piece, residual, self.op.activation());
         });

@@ -1,8 +1,9 @@
 use super::Quad;
 use crate::compute::plan::Band;
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Index, Shape};
 
 /// A tensor in nc4hw4 that is read by rows, whichever bands they lie in.
+#[derive(Clone)]
 pub struct Rows<'a> {
     pub shape: Shape,
     /// Those that are needed.
@@ -16,6 +17,33 @@ impl<'a> Rows<'a> {
 
     pub(super) fn row(&self, n: usize, quad: usize, y: usize) -> &'a [Quad] {
         self.line(n, y).row(quad)
+    }
+
+    /// The row that a result takes from it, where an axis of length 1 is broadcast.
+    pub(super) fn row_for(&self, [n, quad, y]: [usize; 3]) -> &'a [Quad] {
+        self.row(n % self.shape.n, quad % self.shape.quads(), y % self.shape.h)
+    }
+
+    /// Copies that row, and broadcasts its columns and lanes too.
+    pub(super) fn broadcast(&self, at: [usize; 3], row: &mut [Quad]) {
+        let spread = |pixel: Quad| if self.shape.c == 1 { [pixel[0]; 4] } else { pixel };
+        match self.row_for(at) {
+            &[pixel] => row.fill(spread(pixel)),
+            pixels if self.shape.c > 1 => row.copy_from_slice(pixels),
+            pixels => (0..row.len()).for_each(|x| row[x] = spread(pixels[x])),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, Index { n, c, y, x }: Index) -> f32 {
+        match self.bands[..] {
+            [(Band { ref images, ref rows }, quads)] => {
+                let plane = (n - images.start) * self.shape.c.div_ceil(4) + c / 4;
+                let row = plane * (rows.end - rows.start) + y - rows.start;
+                quads[row * self.shape.w + x][c % 4]
+            }
+            _ => self.row(n, c / 4, y)[x][c % 4],
+        }
     }
 
     pub(super) fn line(&self, n: usize, y: usize) -> Line<'a> {

@@ -12,7 +12,7 @@ use super::Quad;
 /// In the widest vector.
 pub(super) const MOST_PIXELS: usize = 4;
 /// Like terms round the same way every time, so a longer sum is a sum in f64 of sums this long.
-const SHORT_SUM: usize = 256;
+pub(super) const SHORT_SUM: usize = 256;
 /// The staged quads that all filters pass over before the next ones are read.
 const QUADS_IN_A_PASS: usize = 1 << 13;
 
@@ -257,7 +257,7 @@ fn carry<S: Simd>(
 }
 
 #[inline(always)]
-fn in_every_pixel<S: Simd>(simd: S, quad: &Quad) -> S::f32s {
+pub(super) fn in_every_pixel<S: Simd>(simd: S, quad: &Quad) -> S::f32s {
     S::f32s::block_splat(f32x4::load_array_ref(simd, quad))
 }
 

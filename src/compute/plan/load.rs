@@ -51,7 +51,9 @@ fn cost(kernel: &Kernel, op: &Op) -> usize {
         }
         Op::Conv(_) | Op::Pool(..) => (op.reads(), UNSHARED_TERM),
         Op::Patches(_) => (1, MOVED_VALUE),
-        Op::Glue(glue) if matches!(glue.kind, GlueKind::MatMul(_)) => (op.reads(), UNSHARED_TERM),
+        Op::Glue(glue) if matches!(glue.kind, GlueKind::MatMul(_) | GlueKind::Indexed(_)) => {
+            (op.reads(), UNSHARED_TERM)
+        }
         Op::Glue(_) => (op.reads(), MOVED_VALUE),
     };
     let all_lanes = match is_tuned {

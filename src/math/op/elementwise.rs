@@ -1,4 +1,4 @@
-use super::{Reach, Term};
+use super::Term;
 use crate::math::conv::Activation;
 use crate::math::tensor::Shape;
 
@@ -24,6 +24,8 @@ pub enum Function {
     Erf,
     Softplus,
     Floor,
+    /// A tie goes to the even number.
+    Round,
     Add,
     Sub,
     Mul,
@@ -35,6 +37,11 @@ pub enum Function {
     Prelu,
     /// `a`, or b·(eᵃ − 1) where that is negative.
     Elu,
+    /// 1 or 0.
+    Less,
+    Equal,
+    /// `a`, or 0 where `b` is 0.
+    Keep,
 }
 
 impl Elementwise {
@@ -43,16 +50,7 @@ impl Elementwise {
     }
 
     pub fn output(&self) -> Shape {
-        let longest = |axis: usize| {
-            self.terms.iter().map(|term| <[usize; 4]>::from(term.shape())[axis]).fold(1, usize::max)
-        };
-        [0, 1, 2, 3].map(longest).into()
-    }
-
-    /// With each term cut down to its `reach`.
-    pub(super) fn cropped(&self, reach: impl Fn(Shape) -> Reach) -> Self {
-        let crop = |term: &Term| term.cropped(&reach(term.shape()));
-        Self { terms: self.terms.iter().map(crop).collect(), ..*self }
+        Term::broadcast(&self.terms)
     }
 }
 
@@ -61,7 +59,8 @@ impl Function {
         self as u8 >= Self::Add as u8
     }
 
-    /// NaN stays NaN. A function of one term ignores `b`.
+    /// NaN stays NaN, but fails a comparison. A function of one term ignores `b`.
+    #[inline]
     pub fn apply(self, a: f64, b: f64) -> f64 {
         match self {
             Self::Copy => a,
@@ -73,6 +72,7 @@ impl Function {
             Self::Erf => erf(a),
             Self::Softplus => a.max(0.0) + (-a.abs()).exp().ln_1p(),
             Self::Floor => a.floor(),
+            Self::Round => a.round_ties_even(),
             Self::Add => a + b,
             Self::Sub => a - b,
             Self::Mul => a * b,
@@ -83,7 +83,10 @@ impl Function {
             Self::Min => a.min(b),
             Self::Prelu if a < 0.0 => a * b,
             Self::Elu if a < 0.0 => b * a.exp_m1(),
-            Self::Prelu | Self::Elu => a,
+            Self::Less => (a < b).into(),
+            Self::Equal => (a == b).into(),
+            Self::Keep if b == 0.0 => 0.0,
+            Self::Prelu | Self::Elu | Self::Keep => a,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod gather;
+mod indexed;
 mod mat_mul;
 mod reduce;
 mod resize;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 pub use elementwise::{Elementwise, Function};
 pub use gather::{Gather, Pick, Route};
+pub use indexed::{Access, Indexed};
 pub use mat_mul::MatMul;
 pub use reduce::{Reduce, Reduction};
 pub use resize::{Coordinates, Interpolation, Nearest, Stretch};
@@ -44,6 +46,7 @@ pub enum GlueKind {
     MatMul(MatMul),
     Reduce(Reduce),
     Gather(Gather),
+    Indexed(Indexed),
 }
 
 /// As in PyTorch, zero padding never wins a maximum and does count in an average.
@@ -143,6 +146,7 @@ impl Op {
             None => self.channels_of(0).len() * self.geometry().tap_count(),
             Some(GlueKind::Reduce(reduce)) => reduce.span().count(),
             Some(GlueKind::MatMul(product)) => 2 * product.depth(),
+            Some(GlueKind::Indexed(indexed)) => indexed.terms.len() * indexed.depth(),
             Some(glue) => glue.inputs().len(),
         }
     }
@@ -154,6 +158,9 @@ impl Op {
             Self::Patches(geometry) | Self::Pool(_, geometry) => geometry.patches().count(),
             Self::Glue(Glue { kind: GlueKind::MatMul(product), .. }) => {
                 self.output().count().saturating_mul(product.depth())
+            }
+            Self::Glue(Glue { kind: GlueKind::Indexed(indexed), .. }) => {
+                self.output().count().saturating_mul(indexed.depth())
             }
             Self::Glue(_) => self.output().count().max(self.input().count()),
         }
@@ -194,17 +201,18 @@ impl Op {
 
 impl GlueKind {
     /// Empty for the kinds that read only inputs.
-    fn terms(&self) -> &[Term] {
+    pub fn terms(&self) -> &[Term] {
         match self {
             Self::Elementwise(elementwise) => &elementwise.terms,
             Self::MatMul(product) => &product.terms,
+            Self::Indexed(indexed) => &indexed.terms,
             Self::Reduce(_) | Self::Gather(_) => &[],
         }
     }
 
     fn inputs(&self) -> Vec<Shape> {
         match self {
-            Self::Elementwise(_) | Self::MatMul(_) => {
+            Self::Elementwise(_) | Self::MatMul(_) | Self::Indexed(_) => {
                 let inputs = self.terms().iter().filter(|term| term.constant().is_none());
                 inputs.map(Term::shape).collect()
             }
@@ -221,6 +229,7 @@ impl GlueKind {
             Self::MatMul(product) => product.output(),
             Self::Reduce(reduce) => reduce.output(),
             Self::Gather(gather) => gather.output(),
+            Self::Indexed(indexed) => indexed.output(),
         }
     }
 
@@ -234,10 +243,17 @@ impl GlueKind {
                 rows: if input.h == output.h { own.rows.clone() } else { whole.rows },
             }
         };
+        let terms =
+            || self.terms().iter().map(|term| term.cropped(&aligned(term.shape()))).collect();
         match self {
             Self::Elementwise(elementwise) => {
-                (Self::Elementwise(elementwise.cropped(aligned)), inputs.map(aligned).collect())
+                let cropped = Elementwise { terms: terms(), ..*elementwise };
+                (Self::Elementwise(cropped), inputs.map(aligned).collect())
             }
+            Self::Indexed(indexed) => (
+                Self::Indexed(Indexed { terms: terms(), ..*indexed }),
+                inputs.map(aligned).collect(),
+            ),
             Self::MatMul(product) => {
                 let [left, right] = &product.terms;
                 let all_rows = 0..right.shape().h as isize;

@@ -26,6 +26,14 @@ impl Term {
         }
     }
 
+    /// Each axis as long as the longest of the terms'.
+    pub(super) fn broadcast(terms: &[Self]) -> Shape {
+        let longest = |axis: usize| {
+            terms.iter().map(|term| <[usize; 4]>::from(term.shape())[axis]).fold(1, usize::max)
+        };
+        [0, 1, 2, 3].map(longest).into()
+    }
+
     pub(super) fn cropped(&self, reach: &Reach) -> Self {
         let shape = reach.shape(self.shape());
         let top = reach.rows.start as usize;
