@@ -2,10 +2,11 @@
 and every 2-D float case of convolution and pooling must pass.
 
     pip install onnx
-    python tests/networks/conformance.py target/release/convscope [PART_OF_A_NAME]
+    python tests/networks/conformance.py target/release/convscope [PATTERN_OF_NAMES]
 """
 
 import collections
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,9 +27,16 @@ def run(program, case, folder):
     """The verdict on each output. All inputs but the first become constants."""
     inputs, outputs = ([as_array(value) for value in values] for values in case.data_sets[0])
     arrays = all(isinstance(value, (np.ndarray, np.generic)) for value in inputs + outputs)
-    if not inputs or not arrays or inputs[0].dtype.name not in ("float16", "float32", "float64"):
+    if not inputs or not arrays or not re.fullmatch(r"float(16|32|64)|u?int(8|16|32|64)|bool", inputs[0].dtype.name):
         return
     graph, x = case.model.graph, np.asarray(inputs[0])
+    if x.dtype.kind != "f":
+        # Integers go in as floats, and a cast gives them their type.
+        port, kind = graph.input[0], graph.input[0].type.tensor_type
+        if not np.array_equal(x.astype("f").astype("d"), x):
+            return
+        graph.node.insert(0, onnx.helper.make_node("Cast", ["as_floats"], [port.name], to=kind.elem_type))
+        port.name, kind.elem_type, x = "as_floats", onnx.TensorProto.FLOAT, x.astype("f")
     for port, value in zip(graph.input[1:], inputs[1:]):
         graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), port.name))
     onnx.save(case.model, folder / "model.onnx")
@@ -42,9 +50,11 @@ def run(program, case, folder):
         elif done.returncode != 0:
             yield "FAILED", done.stderr
         else:
+            inexact = np.asarray(expected).dtype.kind not in "iub"
             got, expected = np.load(folder / "y.npy"), np.asarray(expected).astype("f")
             rtol = 1e-2 if x.dtype == np.float16 else case.rtol
             same = got.shape == expected.shape and np.allclose(got, expected, rtol, 1e-5, equal_nan=True)
+            same = same and (inexact or np.array_equal(got, expected))
             yield ("passed", "") if same else ("FAILED", f"got {got.ravel()[:6]}, not {expected.ravel()[:6]}")
 
 
@@ -53,7 +63,7 @@ def main():
     counts = collections.Counter()
     with tempfile.TemporaryDirectory() as folder:
         for case in collect_testcases(None):
-            for verdict, why in run(program, case, Path(folder)) if wanted in case.name else []:
+            for verdict, why in run(program, case, Path(folder)) if re.search(wanted, case.name) else []:
                 counts[verdict] += 1
                 print(verdict, case.name, why, flush=True)
     print(dict(counts))

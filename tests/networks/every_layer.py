@@ -62,11 +62,13 @@ def main():
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         (scratch / "dumps").mkdir()
         for output, value in zip(session.get_outputs(), session.run(None, {session.get_inputs()[0].name: x})):
-            if value.dtype.kind == "f" and value.size > 0:
-                np.save(scratch / "dumps" / (re.sub(r"\W", "_", output.name) + ".npy"), value)
+            if value.size > 0:
+                np.save(scratch / "dumps" / (re.sub(r"\W", "_", output.name) + ".npy"), value.astype("f"))
         np.save(scratch / "x.npy", x)
-        flags = ["--input", scratch / "x.npy", "--axes", "nchw", "--net", path]
-        sys.exit(subprocess.run([program, "compare", scratch / "dumps", *flags]).returncode)
+        flags = [scratch / "x.npy", "--axes", "nchw", "--net", path]
+        # A layer that cannot be computed is not compared, so the model must run to its end first.
+        subprocess.run([program, "run", *flags, "-o", scratch / "y.npy"], check=True)
+        sys.exit(subprocess.run([program, "compare", scratch / "dumps", "--input", *flags]).returncode)
 
 
 main()

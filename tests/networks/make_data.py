@@ -7,6 +7,7 @@ ONNX Runtime gives the answers for ONNX files, and timm's own modules those for 
 
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,9 @@ import onnxruntime
 import timm
 import torch
 from onnx import helper, numpy_helper
+from onnxruntime import quantization
 from safetensors.torch import save_file
+from timm.layers.grn import GlobalResponseNorm
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 
 DATA = Path(__file__).parent.parent / "data" / "networks"
@@ -52,7 +55,7 @@ class Graph:
         settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         settings.log_severity_level = 3
         values = onnxruntime.InferenceSession(self.model(names).SerializeToString(), settings).run(None, {"x": x})
-        answers = {n: v for n, v in zip(names, values) if not n.startswith("_")}
+        answers = {n: v.astype("f") for n, v in zip(names, values) if not n.startswith("_")}
         onnx.save(self.model(names[-1:], lists_weights), folder(name, x, answers) / "model.onnx", **options)
 
 
@@ -185,6 +188,110 @@ def stopped():
     onnx.save(g.model(["after"]), DATA / "stopped.onnx")
 
 
+def indices() -> None:
+    """Integers, truths and computed indices."""
+    g = Graph(20, [2, 5, 4, 6])
+    g("ArgMax", "mask", "x", axis=1, keepdims=0)
+    g("Round", "coarse", "x")
+    g("ArgMax", "first", "coarse", axis=3), g("ArgMin", "last", "coarse", axis=2, select_last_index=1)
+    g("Gather", "painted", weights(5, 3), "mask")
+    g("Or", "odd", g("Greater", "high", "x", 1.0), g("LessOrEqual", "low", "coarse", -1.0))
+    g("Where", "logs", g("GreaterOrEqual", "positive", "x", 0.0), g("Sqrt", "_roots", "x"), g("Sign", "signs", "x"))
+    g("ReduceSum", "counts", g("Cast", "ones", g("Xor", "either", "odd", "positive"), to=7), [2, 3])
+    g("TopK", "best places", g("Reshape", "flat", "coarse", [2, 120]), [7])
+    g("TopK", "worst rows", "x", [2], axis=2, largest=0)
+    g("Sub", "signed", "places", 60)
+    g("Div", "channels", "signed", 7), g("Mod", "pixels", "signed", 7), g("Mod", "rests", "signed", -7, fmod=1)
+    g("GatherElements", "picked", g("Reshape", "values", "x", [2, 120]), "signed", axis=1)
+    g("GatherND", "found", "values", g("Unsqueeze", "spots", "places", [2]), batch_dims=1)
+    g("ScatterND", "assigned", "x", [[0, 1], [1, -1]], g("Gather", "maps", "coarse", 0, axis=1))
+    g("Cast", "bytes", g("Mul", "scaled", g("Sigmoid", "shares", "x"), 255.0), to=2)
+    g("Resize", "doubled", "bytes", "", [1.0, 1.0, 2.0, 2.0], mode="linear")
+    g("ReduceL2", "lengths", "x", [1]), g("ReduceMin", "least", "x", [0, 2])
+    g("Transpose", "grid", g("Slice", "planes", "x", [1], [3], [1]), perm=[0, 2, 3, 1])
+    g("GridSample", "warped", "x", "grid")
+    g("GridSample", "nearest", "x", "grid", mode="nearest", padding_mode="border", align_corners=1)
+    g("GridSample", "mirrored", "x", "grid", padding_mode="reflection")
+    g("MaxPool", "boxes", g("Unsqueeze", "volume", "x", [1]), kernel_shape=[2, 3, 2], strides=[2, 1, 2], pads=[1, 1, 0] * 2)
+    g.save("indices", (2, 5, 4, 6))
+
+
+def heads() -> None:
+    """Attention and Einsum on tokens that are shifted and cut into windows."""
+    g = Graph(23, [1, 3, 8, 12])
+    g("Transpose", "pixels", g("Conv", "patches", "x", weights(8, 3, 2, 2), strides=[2, 2]), perm=[0, 2, 3, 1])
+    g("Gather", "rolled", "pixels", [1, 2, 3, 4, 5, 0], axis=2)
+    g("Transpose", "cut", g("Reshape", "blocks", "rolled", [2, 2, 2, 3, 8]), perm=[0, 2, 1, 3, 4])
+    g("Relu", "windows", g("MatMul", "sums", g("Reshape", "gathered", "cut", [4, 6, 8]), weights(8, 8)))
+    g("Attention", "causal", "windows", "gathered", "sums", q_num_heads=2, kv_num_heads=2, is_causal=1)
+    g("MatMul", "shared", "causal", weights(8, 4))
+    g("Attention", "masked", "causal", "shared", "shared", np.eye(6) == 0, q_num_heads=4, kv_num_heads=2, softcap=2.0)
+    g("Einsum", "queries", "masked", weights(8, 2, 3), equation="abc,cde->abde")
+    g("Einsum", "scores", "queries", "queries", equation="aecd,abcd->acbe")
+    g("Einsum", "y", "scores", "masked", weights(8), equation="...hij,...jc,c")
+    g.save("heads", (1, 3, 8, 12))
+
+
+def answered(name: str, model: onnx.ModelProto, x: np.ndarray) -> None:
+    """A model that another tool wrote, with an answer for each tensor that depends on its input."""
+    every, layers = onnx.ModelProto(), {model.graph.input[0].name}
+    every.CopyFrom(model)
+    for node in model.graph.node:
+        read = [*node.input, *(i for a in node.attribute for inner in a.g.node for i in inner.input)]
+        if node.op_type != "Shape" and layers.intersection(read):
+            layers.update(node.output[:1])
+    names = sorted(layers - {model.graph.input[0].name})
+    del every.graph.output[:]
+    every.graph.output.extend(onnx.ValueInfoProto(name=layer) for layer in names)
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    values = onnxruntime.InferenceSession(every.SerializeToString(), settings).run(None, {model.graph.input[0].name: x})
+    onnx.save(model, folder(name, x, {n: v.astype("f") for n, v in zip(names, values)}) / "model.onnx")
+
+
+def exported() -> None:
+    """A ViT with its class token, behind a local response norm and ConvNeXt-V2's."""
+    vit = timm.models.VisionTransformer((6, 8), 2, 4, 5, embed_dim=8, depth=1, num_heads=2, mlp_ratio=1)
+    norms = torch.nn.LocalResponseNorm(3, 0.5), GlobalResponseNorm(4, channels_last=False)
+    model, x = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 1), *norms, vit).eval(), weights(1, 3, 6, 8, spread=1)
+    for parameter in model.parameters():
+        parameter.normal_(0, 0.5)
+    with tempfile.NamedTemporaryFile() as file:
+        torch.onnx.export(model, (torch.from_numpy(x),), file.name, dynamo=False, opset_version=17)
+        answered("vit", onnx.load(file.name), x)
+
+
+def quantised() -> None:
+    """One float model in each of the three forms that ONNX Runtime's quantiser writes."""
+    g, x = Graph(17, [1, 3, 8, 8]), weights(1, 3, 8, 8, spread=1)
+    g("Relu", "stem", g("Conv", "sums", "x", weights(6, 3, 3, 3), weights(6), pads=[1] * 4))
+    g("Add", "block", "stem", g("Conv", "inner", "stem", weights(6, 1, 3, 3), group=6, pads=[1] * 4))
+    g("Concat", "joined", g("Mul", "gated", "block", g("Sigmoid", "gate", "block")), "stem", axis=1)
+    g("Flatten", "flat", g("GlobalAveragePool", "mean", g("MaxPool", "pool", "joined", kernel_shape=[2, 2])))
+    g("Softmax", "y", g("Gemm", "scores", g("MatMul", "hidden", "flat", weights(12, 7)), weights(5, 7), weights(5), transB=1))
+    model = g.model([])
+    model.graph.output.append(helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [1, 5]))
+
+    class Fainter(quantization.CalibrationDataReader):
+        """So that the input itself is clipped."""
+
+        def __init__(self) -> None:
+            self.inputs = iter([{"x": x * np.float32(0.7)}])
+
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(self.inputs, None)
+
+    unsigned = {"activation_type": quantization.QuantType.QUInt8, "weight_type": quantization.QuantType.QUInt8}
+    with tempfile.TemporaryDirectory() as scratch:
+        source, target = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
+        onnx.save(model, source)
+        for name, form, types in [("qdq", "QDQ", {}), ("qoperator", "QOperator", unsigned)]:
+            quantization.quantize_static(source, target, Fainter(), quantization.QuantFormat[form], per_channel=not types, **types)
+            answered(name, onnx.load(target), x)
+        quantization.quantize_dynamic(source, target, weight_type=quantization.QuantType.QUInt8)
+        answered("ranged", onnx.load(target), x)
+
+
 def timm_folder(name, architecture, model, modules):
     for norm in (m for m in model.modules() if isinstance(m, torch.nn.BatchNorm2d)):
         for tensor, low in [(norm.weight, 0.8), (norm.bias, -0.1), (norm.running_mean, -0.1), (norm.running_var, 0.5)]:
@@ -215,3 +322,4 @@ blocks = timm.models._efficientnet_builder.decode_arch_def(stages)
 mobile = timm.models.EfficientNet(blocks, num_classes=7, num_features=16, stem_size=16, act_layer=torch.nn.ReLU6)
 timm_folder("mobilenet", "mobilenetv2_100", mobile, ["bn1", "blocks.0.0", "blocks.1.0.bn2", "blocks.1.1", "blocks.4", "bn2", "classifier"])
 last(), attention(), dynamic()
+indices(), heads(), exported(), quantised()

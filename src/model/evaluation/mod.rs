@@ -30,6 +30,7 @@ use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, EngineError, Job, Snapshot, Started};
 use crate::compute::gpu::GpuError;
 use crate::compute::graph::{Node, NodeId};
+use crate::math::conv::Activation;
 use crate::math::tensor::{Frame, Index};
 use crate::model::network::{ClassScore, Form, NetworkError};
 use crate::model::scene::{
@@ -245,9 +246,11 @@ impl Evaluator {
 
     /// The last one is reused if it is of the same values.
     fn portrait(&self, new: &ViewData) -> Result<Option<Arc<Portrait>>, GpuError> {
-        // The sums before an activation are not what the layer's values are.
-        let wanted =
-            if new.maps.id == new.selected { new.request.focus.form } else { Some(Form::Maps) };
+        // The sums before an activation are not what the layer's values are, and Debug shows them as stored.
+        let focus = &new.request.focus;
+        let are_sums = focus.before_activation && new.distribution.activation != Activation::None;
+        let are_as_stored = focus.inspect && new.graph.network.grid(new.layer).is_some();
+        let wanted = if are_sums || are_as_stored { Some(Form::Maps) } else { focus.form };
         let form = new.graph.network.form(new.layer, wanted);
         let last = self.last.as_deref().filter(|last| {
             Arc::ptr_eq(&last.graph, &new.graph)

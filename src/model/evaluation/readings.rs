@@ -31,7 +31,7 @@ impl Readings {
         last: Option<&ViewData>,
     ) -> Result<Self, GpuError> {
         let Staged { ref graph, layer, selected, shown, sums: (sums, channel), .. } = *staged;
-        let (focus, shape) = (&request.focus, snapshot.graph.shape(selected));
+        let (focus, shape) = (&request.focus, snapshot.graph.shape(shown));
         let image = focus.image.min(shape.n - 1);
         let subject = |id| Subject { snapshot, id, image };
 

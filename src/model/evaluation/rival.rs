@@ -180,10 +180,12 @@ impl Wanted {
         let output = graph.network.tensor(layer).map_err(failed)?.node;
         let plain = graph.network.layers[layer].window.filter(|_| self.inspect).unwrap_or(output);
         let mut nodes = graph.network.plain.up_to(NodeId::INPUT);
-        let fused = graph.network.fuse(&[plain], &mut nodes).get(plain).expect("it is wanted");
-        let mut shown = graph.network.drawn(layer, fused, &mut nodes);
+        let mut shown = graph.network.fuse(&[plain], &mut nodes).get(plain).expect("it is wanted");
         if self.before_activation {
             shown = add_sums(&mut nodes, shown, None).0;
+        }
+        if !self.inspect {
+            shown = graph.network.onto_grid(layer, &mut nodes, shown);
         }
         Ok(Prepared { graph: Arc::new(nodes), shown, frame })
     }

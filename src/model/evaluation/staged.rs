@@ -16,7 +16,7 @@ pub(super) struct Staged {
     /// The position of the layer in sight, and its output.
     pub layer: usize,
     pub selected: NodeId,
-    /// The selected node, or its sums if the view is before the activation.
+    /// The selected node, or its sums if the view is before the activation. Tokens are on their grid.
     pub shown: NodeId,
     /// The node and channel that hold the selected map's sums.
     pub sums: (NodeId, usize),
@@ -46,13 +46,19 @@ impl Staged {
         let window = graph.network.layers[layer].window.filter(|_| focus.inspect);
         let plain = window.unwrap_or(graph.network.tensor(layer).expect("it is computed").node);
         let selected = graph.fusion().clone().reveal(&graph.network.plain, plain, &mut nodes);
-        let selected = graph.network.drawn(layer, selected, &mut nodes);
 
-        let map = focus.map.min(nodes.shape(selected).c - 1);
-        let shown =
-            if focus.before_activation { add_sums(&mut nodes, selected, None).0 } else { selected };
+        let drawn = |nodes: &mut Graph, before_activation: bool| {
+            let id = if before_activation { add_sums(nodes, selected, None).0 } else { selected };
+            if focus.inspect { id } else { graph.network.onto_grid(layer, nodes, id) }
+        };
+        let shown = drawn(&mut nodes, focus.before_activation);
+        let map = focus.map.min(nodes.shape(shown).c - 1);
+        let has_activation =
+            nodes.node(selected).is_some_and(|it| it.op.activation() != Activation::None);
         let (sums, channel) = if shown == selected {
             add_sums(&mut nodes, selected, Some(map))
+        } else if has_activation && !focus.before_activation {
+            (drawn(&mut nodes, true), None)
         } else {
             (shown, None)
         };

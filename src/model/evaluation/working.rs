@@ -158,5 +158,6 @@ impl Working {
 pub(super) fn unfolded(graph: &SceneGraph, layer: usize, selected: NodeId) -> Option<Unfolded> {
     let (network, fusion) = (&graph.network, graph.fusion());
     let plain = network.tensor(layer).ok()?.node;
-    fusion.unfolded(network, plain).filter(|_| fusion.get(plain) == Some(selected))
+    let is_in_sight = fusion.get(plain) == Some(selected) && network.grid(layer).is_none();
+    fusion.unfolded(network, plain).filter(|_| is_in_sight)
 }

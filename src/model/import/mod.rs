@@ -19,7 +19,7 @@ use std::{fmt, io};
 pub use foreign::{Foreign, Library};
 pub use hub::{DownloadError, Hub, Repository};
 pub use labels::read_labels;
-pub use model::{Attribute, FurtherInput, Model, Normalize, Statistics, Step};
+pub use model::{Attribute, Branch, FurtherInput, Model, Normalize, Statistics, Step};
 use serde::{Deserialize, Serialize};
 pub use watch::{Changes, Watch};
 

@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -58,8 +59,17 @@ pub enum Attribute {
     /// One number, a list or a tensor.
     Numbers(Array),
     Text(String),
-    /// Such as a graph.
+    Branch(Arc<Branch>),
+    /// Such as a list of texts.
     Other,
+}
+
+/// A graph within a step. What it reads from outside is added to that step's inputs.
+#[derive(Debug)]
+pub struct Branch {
+    pub steps: Vec<Step>,
+    pub constants: HashMap<String, Array>,
+    pub outputs: Vec<String>,
 }
 
 /// A picture's colours, in 0..1, go in as (value − mean) / deviation.

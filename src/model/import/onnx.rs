@@ -1,18 +1,19 @@
 //! ONNX files, with their external data.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
 
 use rten_onnx::onnx::{
-    AttributeProto, AttributeType, DataLocation, DataType, ModelProto, NodeProto, TensorProto,
-    ValueInfoProto,
+    AttributeProto, AttributeType, DataLocation, DataType, GraphProto, ModelProto, NodeProto,
+    TensorProto, ValueInfoProto,
 };
+use rten_onnx::protobuf::{DecodeMessage, ValueReader};
 
 use super::modules::{self, Origin};
 use super::{
-    Attribute, Cause, FurtherInput, MAX_BYTES, Model, Step, preprocessing, read_file, wire,
+    Attribute, Branch, Cause, FurtherInput, MAX_BYTES, Model, Step, preprocessing, read_file, wire,
 };
 use crate::math::tensor::{Array, Number, count_of};
 
@@ -27,6 +28,7 @@ struct Reader {
 pub(super) fn read(path: &Path) -> Result<Model, Cause> {
     let file = read_file(path)?;
     let scopes = wire::node_metadata(&file, modules::SCOPES_KEY);
+    let sparse = wire::sparse_tensors(&file);
     let (proto, size) = parse(file)?;
     let folder = |file: PathBuf| file.parent().unwrap_or(&file).canonicalize();
     let folders = [folder(std::path::absolute(path)?)?, folder(path.canonicalize()?)?];
@@ -53,6 +55,10 @@ pub(super) fn read(path: &Path) -> Result<Model, Cause> {
             }
             Err(cause) => return Err(cause),
         }
+    }
+    for tensor in sparse.ok_or(Cause::NotOnnx("a sparse tensor is cut short".into()))? {
+        let (name, constant) = reader.dense(tensor)?;
+        model.constants.insert(name, constant);
     }
 
     // Older files list their weights as inputs too.
@@ -119,6 +125,19 @@ fn parse(file: Vec<u8>) -> Result<(ModelProto, u64), Cause> {
     Ok((ModelProto::parse_buf(&bytes).map_err(|error| Cause::NotOnnx(error.to_string()))?, size))
 }
 
+/// The tensors that a step's branches read, and do not make themselves.
+fn read_from_outside(attributes: &BTreeMap<String, Attribute>) -> Vec<String> {
+    let mut outside = BTreeSet::new();
+    for attribute in attributes.values() {
+        let Attribute::Branch(branch) = attribute else { continue };
+        let made = branch.steps.iter().flat_map(|step| &step.outputs);
+        let own: BTreeSet<_> = made.chain(branch.constants.keys()).collect();
+        let read = branch.steps.iter().flat_map(|step| &step.inputs).chain(&branch.outputs);
+        outside.extend(read.filter(|name| !name.is_empty() && !own.contains(name)).cloned());
+    }
+    outside.into_iter().collect()
+}
+
 fn is_standard(domain: Option<&str>) -> bool {
     matches!(domain, None | Some("" | "ai.onnx"))
 }
@@ -158,17 +177,61 @@ impl Reader {
             Ok((proto.name.clone().unwrap_or_default(), self.attribute(proto)?))
         };
         let attributes = node.attribute.into_iter().map(named).collect::<Result<_, Cause>>()?;
-        Ok(Step {
-            operator,
-            inputs: node.input,
-            outputs: node.output,
-            attributes,
-            ..Step::default()
-        })
+        let inputs = [node.input, read_from_outside(&attributes)].concat();
+        Ok(Step { operator, inputs, outputs: node.output, attributes, ..Step::default() })
+    }
+
+    fn branch(&mut self, graph: GraphProto) -> Result<Branch, Cause> {
+        let named = |tensor: TensorProto| {
+            Ok((tensor.name.clone().unwrap_or_default(), self.constant(tensor)?))
+        };
+        let constants = graph.initializer.into_iter().map(named);
+        let mut constants = constants.collect::<Result<HashMap<_, _>, Cause>>()?;
+        // Only loops' bodies have inputs, and those do not run. These keep them from being sought outside.
+        for name in graph.input.into_iter().filter_map(|input| input.name) {
+            constants.entry(name).or_insert(Array::scalar(f32::NAN));
+        }
+        let steps = graph.node.into_iter().map(|node| self.step(node)).collect::<Result<_, _>>()?;
+        let outputs = graph.output.into_iter().filter_map(|output| output.name).collect();
+        Ok(Branch { steps, constants, outputs })
+    }
+
+    /// With its name. Its indices are either places in C order, or rows of one for each axis.
+    fn dense(&mut self, sparse: wire::Sparse) -> Result<(String, Array), Cause> {
+        let [values, indices] = [&sparse.values, &sparse.indices].map(|bytes| {
+            let proto = TensorProto::decode(ValueReader::from_buf(bytes));
+            proto.map_err(|error| Cause::NotOnnx(error.to_string()))
+        });
+        let (values, dims) = (values?, sparse.dims);
+        let name = values.name.clone().unwrap_or_default();
+        let bytes = (count_of(&dims) as u64).saturating_mul(8);
+        self.allowance = self.allowance.checked_sub(bytes).ok_or(Cause::TooLarge)?;
+        let values = self.constant(values)?;
+        let mut dense = vec![0.0; count_of(&dims)];
+        if values.count() > 0 {
+            let indices = self.constant(indices?)?;
+            let lengths = if indices.dims.len() == 2 { dims.clone() } else { vec![dense.len()] };
+            if indices.count() != values.count() * lengths.len() {
+                return Err(Cause::Damaged(name));
+            }
+            for (i, value) in values.values().enumerate() {
+                let place = lengths.iter().enumerate().try_fold(0, |place, (axis, &len)| {
+                    let at = indices.get(i * lengths.len() + axis);
+                    (0.0..len as f64).contains(&at).then_some(place * len + at as usize)
+                });
+                dense[place.ok_or_else(|| Cause::Damaged(name.clone()))?] = value;
+            }
+        }
+        Ok((name, Array::from_fn(dims, values.number(), |place| dense[place])))
     }
 
     fn attribute(&mut self, proto: AttributeProto) -> Result<Attribute, Cause> {
-        let AttributeProto { f, i, s, t, floats, ints, .. } = proto;
+        let AttributeProto { f, i, s, t, g, floats, ints, .. } = proto;
+        match g.map(|graph| self.branch(graph)) {
+            Some(Err(Cause::TensorType { .. })) => return Ok(Attribute::Other),
+            Some(branch) => return Ok(Attribute::Branch(branch?.into())),
+            None => {}
+        }
         Ok(Attribute::Numbers(match (proto.r#type, t) {
             (Some(AttributeType::FLOAT), _) => Array::scalar(f.unwrap_or(0.0)),
             (Some(AttributeType::INT), _) => Array::whole(Vec::new(), vec![i.unwrap_or(0)]),

@@ -2,13 +2,30 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::lower::{Call, Lowering, Refusal, Value};
+use super::lower::{Call, Lowering, Quantisation, Refusal, Value};
 use super::{Edit, NamedLayer, NetworkError, Settings, Stop, intake};
 use crate::compute::graph::{Edge, Graph, NodeId};
 use crate::math::conv::Activation;
 use crate::math::op::{Elementwise, Function, GlueKind, Op};
 use crate::math::tensor::{Array, ChannelOrder, Number};
-use crate::model::import::{Model, Step};
+use crate::model::import::{Attribute, Model, Step};
+
+/// The operators whose one convolution or pooling is shown, and can be edited.
+const WITH_A_WINDOW: [&str; 11] = [
+    "Conv",
+    "ConvTranspose",
+    "Gemm",
+    "MatMul",
+    "MaxPool",
+    "AveragePool",
+    "ConvInteger",
+    "MatMulInteger",
+    "QLinearConv",
+    "QLinearMatMul",
+    "com.microsoft.QGemm",
+];
+/// The operators that make a layer of each output.
+const WITH_MANY_LAYERS: [&str; 3] = ["Split", "TopK", "If"];
 
 struct Builder<'a> {
     model: &'a Model,
@@ -17,6 +34,8 @@ struct Builder<'a> {
     values: HashMap<&'a str, Result<Value, Stop>>,
     layers: Vec<NamedLayer>,
     numbers: HashMap<&'a str, usize>,
+    /// By the name of the weights that they give.
+    quantised: HashMap<&'a str, Vec<Quantisation>>,
 }
 
 pub(super) fn build(
@@ -25,7 +44,7 @@ pub(super) fn build(
     copies: usize,
 ) -> Result<(Graph, Vec<NamedLayer>), NetworkError> {
     let graph = Graph::new(settings.input, settings.precision);
-    let mut lowering = Lowering { graph, name: model.input.clone() };
+    let mut lowering = Lowering::new(graph, model.input.clone());
     let input = intake::intake(&mut lowering, model, settings.statistics, copies)?;
     let mut builder = Builder {
         model,
@@ -34,6 +53,7 @@ pub(super) fn build(
         values: HashMap::new(),
         layers: Vec::new(),
         numbers: HashMap::new(),
+        quantised: HashMap::new(),
     };
     builder.add_layer(&model.input, "Input", Vec::new(), Ok(input), None);
     for step in &model.steps {
@@ -47,6 +67,7 @@ impl<'a> Builder<'a> {
         let Some(name) = step.outputs.first() else { return };
         let stop = |cause| Stop { operator: step.operator.clone(), name: name.clone(), cause };
         let (unedited, before) = (Edit::default(), self.lowering.graph.last());
+        let noted = self.lowering.quantisations.len();
         self.lowering.name.clone_from(name);
         let inputs = step.inputs.iter().map(|input| {
             let lacking = || {
@@ -61,12 +82,13 @@ impl<'a> Builder<'a> {
             self.lowering.step(&Call::new(step, self.model.opset, edit, inputs)).map_err(stop)
         });
 
-        let has_window = ["Conv", "ConvTranspose", "Gemm", "MatMul", "MaxPool", "AveragePool"];
         let added = self.lowering.graph.nodes().skip(before.0);
         let windows: Vec<_> =
             added.filter(|(_, node)| matches!(node.op, Op::Conv(_) | Op::Pool(..))).collect();
-        let is_plain =
-            has_window.contains(&step.operator.as_str()) && outputs.is_ok() && windows.len() == 1;
+        let has_maps = |values: &Vec<Value>| values[0].dims().len() <= 4;
+        let is_plain = WITH_A_WINDOW.contains(&step.operator.as_str())
+            && outputs.as_ref().is_ok_and(has_maps)
+            && windows.len() == 1;
         let window = is_plain.then(|| windows[0].0);
         if let Some((window, edit)) = window.zip(self.edits.get(name)) {
             self.lowering.graph.node_mut(window).kernel = edit.kernel.clone();
@@ -84,14 +106,43 @@ impl<'a> Builder<'a> {
             let missing = || stop(Refusal::Unsupported(format!("its output '{output}'")));
             let value =
                 outputs.clone().and_then(|values| values.get(i).cloned().ok_or_else(missing));
-            let is_wanted =
-                i == 0 || step.operator == "Split" || self.model.outputs.contains(output);
+            let is_wanted = i == 0
+                || WITH_MANY_LAYERS.contains(&step.operator.as_str())
+                || self.model.outputs.contains(output);
             if (read.is_empty() && !self.model.outputs.contains(output)) || !is_wanted {
                 self.values.insert(output, value);
+                self.quantised.insert(output, self.lowering.quantisations[noted..].into());
             } else {
                 self.add_layer(output, &step.operator, read.clone(), value, window);
+                let last = self.layers.len() - 1;
+                self.layers[last].quantisations = self.quantisations(step, noted, window);
             }
         }
+    }
+
+    /// Those of the step's weights, and those that it has added since `noted`.
+    fn quantisations(
+        &self,
+        step: &Step,
+        noted: usize,
+        window: Option<NodeId>,
+    ) -> Vec<Quantisation> {
+        let weights = step.inputs.get(1).and_then(|weights| self.quantised.get(weights.as_str()));
+        let all = weights.into_iter().flatten().chain(&self.lowering.quantisations[noted..]);
+        let is_turned = matches!(step.attributes.get("transB"), Some(Attribute::Numbers(it)) if it.values().any(|v| v != 0.0));
+        let is_first =
+            is_turned || (step.operator.contains("Conv") && step.operator != "ConvTranspose");
+        let (axis, maps) =
+            (usize::from(!is_first), window.map(|id| self.lowering.graph.shape(id).c));
+        let with_filters = |it: &Quantisation| {
+            let has_filters = it
+                .integers
+                .constant()
+                .zip(maps)
+                .is_some_and(|(it, maps)| it.dims.get(axis) == Some(&maps));
+            Quantisation { filter_axis: has_filters.then_some(axis), ..it.clone() }
+        };
+        all.map(with_filters).collect()
     }
 
     fn value(&self, name: &str) -> Option<Result<Value, Stop>> {

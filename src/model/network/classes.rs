@@ -73,7 +73,8 @@ impl Network {
             scorings.push(self.scoring_of(layer, &scorings));
         }
         // Stored integers are what they stand for only once they are dequantised.
-        if self.layers[layer].operator == "QuantizeLinear" {
+        let is_whole = self.tensor(layer).is_ok_and(|tensor| !tensor.ty.number.is_real());
+        if is_whole && !matches!(scorings[layer], Scoring::Choice { .. }) {
             Scoring::Plain
         } else {
             scorings[layer]
@@ -137,6 +138,11 @@ impl Network {
         match (layer.operator.as_str(), input) {
             ("Conv" | "ConvTranspose" | "Gemm" | "MatMul", _) => Scoring::Logits,
             ("ArgMax", _) => self.choice_of(layer).unwrap_or(Scoring::Plain),
+            ("QLinearConv" | "QLinearMatMul" | "com.microsoft.QGemm", _)
+            | ("ConvInteger" | "MatMulInteger", _)
+            | ("com.microsoft.QLinearAdd", Scoring::Logits) => Scoring::Logits,
+            ("com.microsoft.QLinearSoftmax", _) => Scoring::Softmax,
+            ("com.microsoft.QLinearSigmoid", _) => Scoring::Sigmoid,
             ("Softmax", _) | ("Exp", Scoring::LogSoftmax) => Scoring::Softmax,
             ("LogSoftmax", _) | ("Log", Scoring::Softmax) => Scoring::LogSoftmax,
             ("Sigmoid" | "HardSigmoid", _) => Scoring::Sigmoid,

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::lower::{Lowering, Value};
 use super::{Network, Scoring};
-use crate::compute::graph::{Edge, Graph, NodeId};
+use crate::compute::graph::NodeId;
+use crate::math::op::Op;
 use crate::math::tensor::{ChannelOrder, Shape};
 
 /// Lines are drawn from a copy of their values on the CPU.
@@ -97,27 +97,8 @@ impl Network {
         })
     }
 
-    /// The node to draw for `layer`, whose values `graph` has in `node`.
-    pub(crate) fn drawn(&self, layer: usize, node: NodeId, graph: &mut Graph) -> NodeId {
-        let (Ok(tensor), Some(shape)) = (self.tensor(layer), self.drawn_shape(layer)) else {
-            return node;
-        };
-        if !self.is_one_map(layer) || graph.shape(node) != tensor.ty.shape() {
-            return node;
-        }
-        let mut lowering = Lowering { graph: graph.clone(), name: self.layers[layer].name.clone() };
-        let rows = Value::Computed(Edge { node, ty: tensor.ty.clone() });
-        let Ok(Value::Computed(map)) = lowering.reshape(&rows, <[usize; 4]>::from(shape).into())
-        else {
-            return node;
-        };
-        *graph = lowering.graph;
-        map.node
-    }
-
     fn drawn_shape(&self, layer: usize) -> Option<Shape> {
-        let shape = self.shape(layer).ok()?;
-        Some(if self.is_one_map(layer) { Shape { c: 1, h: shape.c, ..shape } } else { shape })
+        self.grid(layer).map(Op::output).or_else(|| self.shape(layer).ok())
     }
 
     fn enlarges(&self) -> bool {

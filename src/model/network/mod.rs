@@ -8,13 +8,15 @@ mod classes;
 mod edit;
 mod forms;
 mod fuse;
+mod grid;
 mod intake;
 mod lower;
 mod names;
 mod sizes;
+mod stored;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use cards::Card;
 pub use classes::{ClassScore, Scoring};
@@ -22,10 +24,11 @@ pub use edit::Edit;
 pub use forms::Form;
 pub use fuse::{FusionMap, Unfolded};
 pub(super) use intake::LUMA;
-pub use lower::Refusal;
-use lower::{Lowering, Value};
+use lower::Lowering;
+pub use lower::{Bounds, Quantisation, Refusal, Value};
 pub use names::words;
 pub use sizes::Accepted;
+pub use stored::Stored;
 
 use crate::compute::graph::{Edge, Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
@@ -76,6 +79,8 @@ pub struct NamedLayer {
     pub window: Option<NodeId>,
     /// If it is only an activation, or the user has given it one.
     pub activation: Option<Activation>,
+    /// Of its weights and of its result, where those are stored as integers.
+    pub quantisations: Vec<Quantisation>,
 }
 
 pub struct Network {
@@ -93,6 +98,8 @@ pub struct Network {
     copies: usize,
     /// The last node that the model made. Those after it run as the user built them, unfused.
     last_fusible: NodeId,
+    /// Of the trained layers, once they are asked for.
+    grids: OnceLock<Vec<Option<Op>>>,
 }
 
 /// A fused graph that computes some layers and nothing else, each in the order of its own axes.
@@ -124,6 +131,7 @@ impl Network {
             normalises: false,
             copies: 1,
             last_fusible: NodeId::INPUT,
+            grids: OnceLock::new(),
         }
     }
 
@@ -140,6 +148,7 @@ impl Network {
             normalises: settings.statistics.is_some(),
             copies,
             last_fusible: plain.last(),
+            grids: OnceLock::new(),
             plain,
             layers,
         })
@@ -229,7 +238,7 @@ impl Network {
             layers.iter().map(|&layer| self.tensor(layer)).collect::<Result<Vec<_>, _>>()?;
         let mut graph = self.plain.up_to(NodeId::INPUT);
         let fusion = self.fuse(&Vec::from_iter(edges.iter().map(|edge| edge.node)), &mut graph);
-        let mut lowering = Lowering { graph, name: String::new() };
+        let mut lowering = Lowering::new(graph, String::new());
         let (mut nodes, mut dims) = (Vec::new(), Vec::new());
         for (&layer, edge) in layers.iter().zip(edges) {
             let NamedLayer { name, operator, .. } = &self.layers[layer];
@@ -279,6 +288,7 @@ impl NamedLayer {
             tensor,
             window: None,
             activation: None,
+            quantisations: Vec::new(),
         }
     }
 

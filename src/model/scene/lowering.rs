@@ -1,5 +1,6 @@
 //! From a scene to its graph. A model, hand-built layers, or both, all end as a [`SceneGraph`].
 
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,8 @@ struct Fused {
     graph: Graph,
     fusion: FusionMap,
     cards: Vec<Card>,
+    /// By the last layer of each card.
+    drawn: HashMap<usize, NodeId>,
 }
 
 impl LayerId {
@@ -96,7 +99,8 @@ impl SceneGraph {
         let tensor = self.network.tensor(self.nearest_computed(id)).expect("it is computed");
         let mut graph = self.network.plain.up_to(NodeId::INPUT);
         let fusion = self.network.fuse(&[tensor.node], &mut graph);
-        Self { fused: Fused { graph, fusion, cards: Vec::new() }.into(), ..self }
+        let (cards, drawn) = Default::default();
+        Self { fused: Fused { graph, fusion, cards, drawn }.into(), ..self }
     }
 
     /// Its number among the network's layers. `None` if it is not there.
@@ -153,6 +157,11 @@ impl SceneGraph {
         self.fusion().get(self.network.tensor(layer).ok()?.node)
     }
 
+    /// The same for the last layer of a card, but with tokens on their grid.
+    pub fn drawn(&self, layer: usize) -> Option<NodeId> {
+        self.fused().drawn.get(&layer).copied().or_else(|| self.home(layer))
+    }
+
     /// The nodes that run between the layers before `layer` and `layer` itself.
     pub fn nodes_of(&self, layer: usize) -> impl Iterator<Item = NodeId> {
         let after = (0..layer).filter_map(|layer| self.home(layer)).max().unwrap_or(NodeId::INPUT);
@@ -185,8 +194,14 @@ impl SceneGraph {
 
     fn fused(&self) -> &Fused {
         self.fused.get_or_init(|| {
-            let (graph, fusion) = self.network.whole();
-            Fused { cards: self.network.cards(&fusion), graph, fusion }
+            let (mut graph, fusion) = self.network.whole();
+            let (cards, mut laid_out) = (self.network.cards(&fusion), HashMap::new());
+            let drawn = cards.iter().map(Card::last).filter_map(|layer| {
+                let home = fusion.get(self.network.tensor(layer).ok()?.node)?;
+                let lay_out = || self.network.onto_grid(layer, &mut graph, home);
+                Some((layer, *laid_out.entry(home).or_insert_with(lay_out)))
+            });
+            Fused { drawn: drawn.collect(), cards, graph, fusion }
         })
     }
 }

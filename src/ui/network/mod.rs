@@ -8,6 +8,7 @@ mod dumps;
 mod filters;
 mod graph;
 mod intake;
+mod integers;
 mod menu;
 mod overview;
 mod panel;

@@ -4,6 +4,7 @@ use egui::{Button, Key, Response, ScrollArea, TextEdit, Ui};
 
 use super::channels::{self, Strongest};
 use super::filters::Filters;
+use super::integers::Integers;
 use super::settings::{reset, settings};
 use super::{classes, dumps, operator_title, short_name};
 use crate::app::session::Command;
@@ -22,6 +23,7 @@ pub(crate) struct NetworkPanel {
     /// Each workspace has a panel of its own. In Debug, this starts as true.
     shows_all_settings: Option<bool>,
     filters: Filters,
+    integers: Integers,
     strongest: Strongest,
 }
 
@@ -64,6 +66,7 @@ impl NetworkPanel {
         {
             channels::silence(ui, cx, &view_data, &shown.name);
         }
+        self.integers.show(ui, cx, &view_data);
         widgets::rule(ui);
         let is_debugging = cx.view.workspace == Workspace::Debug;
         settings(ui, cx, graph, wanted, self.shows_all_settings.get_or_insert(is_debugging));

@@ -38,13 +38,13 @@ impl Thumbnails {
         palette: &Palette,
     ) {
         let graph = &view_data.graph;
-        let nodes = places.iter().filter_map(|&(layer, _)| graph.home(layer)).collect();
+        let nodes = places.iter().filter_map(|&(layer, _)| graph.drawn(layer)).collect();
         let tiles = self.tiles(painter.ctx(), view_data, nodes);
         self.pictures.retain(|layer, _| places.iter().any(|(other, _)| other == layer));
         for &(layer, square) in places {
             let shown = match layer {
                 0 => Some((NodeId::INPUT, source_tile(&view_data.source, 0))),
-                _ => graph.home(layer).and_then(|home| Some((home, *tiles.get(&home)?))),
+                _ => graph.drawn(layer).and_then(|home| Some((home, *tiles.get(&home)?))),
             };
             let Some((home, tile)) = shown else { continue };
             let value = view_data.snapshot.value(home);

@@ -11,7 +11,7 @@ use convscope::model::network::{Edit, Network, Settings};
 use super::{CASES, answers, assert_close, input, model, network, settings};
 use crate::fixture::{both_engines, data, gpu, shader_engine};
 
-fn check_every_layer(case: &str, network: &Network, engine: &mut Engine, tolerance: f32) {
+pub fn check_every_layer(case: &str, network: &Network, engine: &mut Engine, tolerance: f32) {
     let ((mut graph, mut fusion), answers) = (network.whole(), answers(case));
     let reveal = |(name, (dims, _)): (&String, &(Vec<usize>, _))| {
         let tensor = network.tensor(network.find(name).unwrap()).unwrap();

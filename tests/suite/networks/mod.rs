@@ -7,10 +7,12 @@ mod downloads;
 mod foreign;
 mod formats;
 pub mod intake;
+mod integers;
 mod names;
 mod operators;
 mod refusals;
 mod sequences;
+mod tokens;
 
 use std::collections::BTreeMap;
 use std::io::Read;

@@ -9,7 +9,7 @@ use super::{assert_close, settings};
 use crate::fixture::gpu;
 
 /// Its output is named after it.
-fn step(operator: &str, inputs: &[&str], attributes: &[(&str, Attribute)]) -> Step {
+pub fn step(operator: &str, inputs: &[&str], attributes: &[(&str, Attribute)]) -> Step {
     Step {
         operator: operator.into(),
         inputs: inputs.iter().map(|&name| name.into()).collect(),
@@ -23,7 +23,7 @@ fn step(operator: &str, inputs: &[&str], attributes: &[(&str, Attribute)]) -> St
 }
 
 /// Of an input `x` with these `dims`.
-fn model(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Model {
+pub fn model(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Model {
     let constant = |&(name, values): &(&str, &[f32])| {
         (name.into(), Array::real(vec![values.len()], values.into()))
     };
@@ -44,7 +44,7 @@ fn network(dims: &[usize], steps: Vec<Step>, constants: &[(&str, &[f32])]) -> Ne
     Network::new(model.into(), settings(input)).unwrap()
 }
 
-fn result(network: &Network, x: &[f32]) -> Vec<f32> {
+pub fn result(network: &Network, x: &[f32]) -> Vec<f32> {
     let graph = network.graph_of(network.layers.len() - 1).unwrap();
     let input = Tensor::new(network.model.as_ref().unwrap().usual_input(), x.into());
     let snapshot = Engine::new(gpu(), RunMode::Once).run(&Job::new(graph, input)).unwrap();
@@ -122,4 +122,13 @@ fn a_cast_like_a_comparison_gives_booleans() {
     ];
     let network = network(&[3], steps, &[("w", &[0.0, 0.5, -3.0])]);
     assert_eq!(result(&network, &[10.0; 3]), [10.0, 11.0, 11.0]);
+}
+
+#[test]
+fn a_gemm_of_two_constants_sums_along_their_rows() {
+    let steps = vec![step("Gemm", &["w", "w"], &[]), step("Add", &["x", "Gemm"], &[])];
+    let mut model = model(&[2, 2], steps, &[]);
+    model.constants.insert("w".into(), Array::real(vec![2, 2], vec![1.0, 2.0, 3.0, 4.0]));
+    let network = Network::new(model.into(), settings([1, 1, 2, 2].into())).unwrap();
+    assert_eq!(result(&network, &[0.0; 4]), [7.0, 10.0, 15.0, 22.0]);
 }

@@ -99,6 +99,9 @@ fn odd_numbers(rng: &mut Rng) -> Array {
 fn spoil(model: &mut Model, operators: &[String], rng: &mut Rng) {
     let (at, other) = (rng.usize(..model.steps.len()), rng.usize(..model.steps.len()));
     let (name, step) = (model.steps[other].outputs[0].clone(), &mut model.steps[at]);
+    if step.inputs.is_empty() {
+        step.inputs.push(String::new());
+    }
     let input = rng.usize(..step.inputs.len());
     match rng.usize(..5) {
         0 | 1 => {
@@ -152,4 +155,23 @@ fn a_model_that_makes_no_sense_stops_and_never_panics() {
         }
     }
     assert!((5000..8900).contains(&stopped), "{stopped} stopped");
+}
+
+#[test]
+fn nor_does_one_with_indices_attention_or_integers() {
+    let cases = ["indices", "heads", "vit", "qdq", "qoperator", "ranged"];
+    let (mut rng, models, mut stopped) = (Rng::with_seed(2), cases.map(model), 0);
+    let steps = models.iter().flat_map(|model| &model.steps);
+    let operators: Vec<_> = steps.map(|step| step.operator.clone()).collect();
+    for (case, model) in cases.into_iter().zip(&models) {
+        let shape = input(case).shape();
+        for _ in 0..500 {
+            let mut model = Model::clone(model);
+            spoil(&mut model, &operators, &mut rng);
+            let network = Network::new(Arc::new(model), settings(shape)).unwrap();
+            assert_eq!(network.grid(0), None);
+            stopped += usize::from(network.stop().is_some());
+        }
+    }
+    assert!((1500..2950).contains(&stopped), "{stopped} stopped");
 }

@@ -222,3 +222,23 @@ fn a_hand_built_layer_takes_one_convolution_of_a_safetensors_file() {
     window.click("layer1.0.conv1.weight");
     assert_close(window.maps().values(), &answers("resnet")["layer1.0.conv1"].1, 2e-5, "conv1");
 }
+
+#[test]
+fn a_quantised_layer_shows_its_integers_their_scale_and_what_was_clipped() {
+    let (mut window, model) = (opened("qdq"), crate::networks::model("qdq"));
+    let [scale, zero_point] = ["x_scale", "x_zero_point"].map(|name| model.constants[name].get(0));
+    let x = crate::networks::input("qdq");
+    let is_past = |&&value: &&f32| (f64::from(value) / scale).round() + zero_point > 127.0;
+    let share = x.values().iter().filter(is_past).count() as f32 / x.values().len() as f32;
+    assert!(share > 0.0);
+    pick(&mut window, "x_QuantizeLinear_Output");
+    assert_eq!(window.maps().values(), answers("qdq")["x_QuantizeLinear_Output"].1);
+    assert!(window.says("Stored as int8"));
+    assert!(window.says(&format!("scale {}", number::significant(scale, 4))));
+    assert!(window.says(&format!("Clipped at 127: {}", number::percent(share))));
+
+    pick(&mut window, "inner");
+    let filter = model.constants["c2_quantized"].values().take(9).map(|v| (v as i64).to_string());
+    assert!(window.says("Filter 0 as int8"));
+    assert!(window.says(&filter.collect::<Vec<_>>().join("  ").replace('-', "−")));
+}

@@ -3,10 +3,11 @@
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use super::call::only;
-use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, invalid};
+use super::known::combine;
+use super::{Call, Lowered, Lowering, Refusal, Value, invalid};
 use crate::math::conv::Activation;
 use crate::math::op::{Elementwise, Function, GlueKind, Term};
-use crate::math::tensor::{Array, ChannelOrder, Number, TensorType, count_of};
+use crate::math::tensor::{ChannelOrder, TensorType, count_of};
 
 impl Lowering {
     pub(super) fn arithmetic(&mut self, call: &Call) -> Lowered {
@@ -19,6 +20,7 @@ impl Lowering {
             "Erf" => Function::Erf,
             "Softplus" => Function::Softplus,
             "Floor" => Function::Floor,
+            "Round" => Function::Round,
             "Add" | "Sum" => Function::Add,
             "Sub" => Function::Sub,
             "Mul" => Function::Mul,
@@ -44,6 +46,20 @@ impl Lowering {
             "Mish" => Activation::Mish,
             "HardSwish" => Activation::HardSwish { a: 1.0 / 6.0, b: 0.5 },
             "Swish" if call.real("alpha", 1.0)? == 1.0 => Activation::Silu,
+            "Clip"
+                if [1, 2]
+                    .iter()
+                    .any(|&i| call.optional(i).is_some_and(|it| it.node().is_some())) =>
+            {
+                let mut x = call.input(0)?;
+                for (i, function) in [(1, Function::Max), (2, Function::Min)] {
+                    x = call
+                        .optional(i)
+                        .iter()
+                        .try_fold(x, |x, limit| self.binary(function, &x, limit))?;
+                }
+                return Ok(x);
+            }
             "Clip" => {
                 let low = only("min", call.setting("min", 1)?, f64::NEG_INFINITY)? as f32;
                 let high = only("max", call.setting("max", 2)?, f64::INFINITY)? as f32;
@@ -65,6 +81,11 @@ impl Lowering {
         let x = || call.input(0);
         match call.step.operator.as_str() {
             "Neg" => self.scaled(&x()?, -1.0),
+            // Not ONNX's, but tf2onnx leaves it in Keras's GELU.
+            "Erfc" => {
+                let erf = self.unary(Function::Erf, &x()?)?;
+                self.binary(Function::Sub, &1.0.into(), &erf)
+            }
             "Reciprocal" => self.binary(Function::Div, &1.0.into(), &x()?),
             "Ceil" => {
                 let negated = self.scaled(&x()?, -1.0)?;
@@ -110,16 +131,26 @@ impl Lowering {
         self.binary(Function::Mul, x, &gate)
     }
 
-    fn fold(&mut self, function: Function, inputs: &[Value]) -> Lowered {
-        if function == Function::Mul
-            && let [a, b] = inputs
-            && let Some(x) =
-                [(a, b), (b, a)].into_iter().find(|(x, gate)| self.is_sigmoid_of(gate, x))
-        {
+    pub(super) fn fold(&mut self, function: Function, inputs: &[Value]) -> Lowered {
+        match (function, inputs) {
             // This is how exporters write SiLU.
-            return self.activate(x.0, Activation::Silu);
+            (Function::Mul, [x, gate] | [gate, x]) if self.is_sigmoid_of(gate, x) => {
+                self.activate(x, Activation::Silu)
+            }
+            (Function::Pow, [x, Value::Constant(power)])
+                if power.dims.is_empty() && [2.0, 3.0].contains(&power.get(0)) =>
+            {
+                self.fold(Function::Mul, &vec![x.clone(); power.get(0) as usize])
+            }
+            (Function::Div, [a, b])
+                if !a.ty().number.is_real() && a.node().or(b.node()).is_some() =>
+            {
+                self.quotient(a, b, true)
+            }
+            _ => {
+                inputs[1..].iter().try_fold(inputs[0].clone(), |a, b| self.binary(function, &a, b))
+            }
         }
-        inputs[1..].iter().try_fold(inputs[0].clone(), |a, b| self.binary(function, &a, b))
     }
 
     fn is_sigmoid_of(&self, gate: &Value, x: &Value) -> bool {
@@ -139,7 +170,7 @@ impl Lowering {
 
     pub(super) fn line(&mut self, x: &Value, slope: f32, offset: f32) -> Lowered {
         let scaled = self.scaled(x, slope)?;
-        self.binary(Function::Add, &scaled, &offset.into())
+        if offset == 0.0 { Ok(scaled) } else { self.binary(Function::Add, &scaled, &offset.into()) }
     }
 
     pub(super) fn unary(&mut self, function: Function, x: &Value) -> Lowered {
@@ -161,8 +192,8 @@ impl Lowering {
         activation: Activation,
     ) -> Lowered {
         if let Some(constants) = super::constants(values.iter().copied()) {
-            let apply = |v: &[f64]| activation.apply(function.apply(v[0], v[v.len() - 1]));
-            return self.combine(&constants, constants[0].number(), apply);
+            let (a, b) = (constants[0], constants[constants.len() - 1]);
+            return combine(a, b, a.number(), |a, b| activation.apply(function.apply(a, b)));
         }
         let dims = broadcast(values.iter().map(|value| value.dims()))?;
         super::check_computable(&dims)?;
@@ -173,10 +204,9 @@ impl Lowering {
         let largest = largest.expect("not all are constants");
         let order =
             if largest.dims().len() == dims.len() { largest.order() } else { ChannelOrder::First };
-        if function == Function::Div && !largest.number.is_real() {
-            return Err(Refusal::Unsupported("a division of computed integers".into()));
-        }
-        let ty = TensorType::new(largest.number, dims, order);
+        // A power has its base's type.
+        let number = if function == Function::Pow { values[0].ty().number } else { largest.number };
+        let ty = TensorType::new(number, dims, order);
         let (terms, inputs) = self.terms(values, &ty)?;
         self.apply(GlueKind::Elementwise(Elementwise { function, terms, activation }), &inputs, ty)
     }
@@ -210,24 +240,6 @@ impl Lowering {
             }
         }
         Ok((terms, inputs))
-    }
-
-    /// A function of broadcast constants.
-    pub(super) fn combine(
-        &mut self,
-        constants: &[&Array],
-        number: Number,
-        function: impl Fn(&[f64]) -> f64,
-    ) -> Lowered {
-        let dims = broadcast(constants.iter().map(|constant| &constant.dims[..]))?;
-        super::check_size(&dims, MAX_CONSTANT_VALUES)?;
-        let spread = |&constant: &&Array| self.repeat(&constant.clone().into(), dims.clone());
-        let spread = constants.iter().map(spread).collect::<Result<Vec<_>, _>>()?;
-        let element = |place| {
-            let values = spread.iter().filter_map(Value::constant).map(|c| c.get(place));
-            function(&values.collect::<Vec<_>>())
-        };
-        Ok(Array::from_fn(dims, number, element).into())
     }
 }
 

@@ -1,7 +1,7 @@
 //! One step's inputs and attributes. Whatever is left unread refuses the step, so that nothing
 //! in a model is ever ignored.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 
 use super::{Refusal, Value, invalid};
@@ -16,6 +16,7 @@ pub(crate) struct Call<'a> {
     inputs: Vec<Option<Value>>,
     read_inputs: RefCell<HashSet<usize>>,
     read_attributes: RefCell<HashSet<&'static str>>,
+    is_handed_on: Cell<bool>,
 }
 
 impl<'a> Call<'a> {
@@ -25,8 +26,21 @@ impl<'a> Call<'a> {
         edit: &'a Edit,
         inputs: Vec<Option<Value>>,
     ) -> Self {
-        let (read_inputs, read_attributes) = Default::default();
-        Self { step, opset, edit, inputs, read_inputs, read_attributes }
+        let (read_inputs, read_attributes, is_handed_on) = Default::default();
+        Self { step, opset, edit, inputs, read_inputs, read_attributes, is_handed_on }
+    }
+
+    /// With no input left out.
+    pub(super) fn of(step: &'a Step, opset: i64, edit: &'a Edit, inputs: Vec<Value>) -> Self {
+        Self::new(step, opset, edit, inputs.into_iter().map(Some).collect())
+    }
+
+    /// A step of another operator, which must read the attributes that are neither read yet nor `kept`.
+    pub(super) fn handed_on(&self, operator: &str, kept: &[&str]) -> Step {
+        self.is_handed_on.set(true);
+        let (mut step, read) = (self.step.clone(), self.read_attributes.borrow());
+        step.attributes.retain(|name, _| !read.contains(&**name) && !kept.contains(&&**name));
+        Step { operator: operator.into(), ..step }
     }
 
     pub(super) fn check_all_read(&self) -> Result<(), Refusal> {
@@ -36,6 +50,7 @@ impl<'a> Call<'a> {
             return Err(Refusal::Unsupported(format!("its input '{}'", self.step.inputs[i])));
         }
         let unread = self.step.attributes.keys().find(|name| !attributes.contains(name.as_str()));
+        let unread = unread.filter(|_| !self.is_handed_on.get());
         unread.map_or(Ok(()), |name| Err(Refusal::Unsupported(format!("the attribute '{name}'"))))
     }
 
@@ -112,6 +127,14 @@ impl<'a> Call<'a> {
         match self.whole(name, usual)? {
             value if value == usual => Ok(()),
             value => Err(Refusal::Unsupported(format!("{name} = {value}"))),
+        }
+    }
+
+    pub(super) fn text(&self, name: &'static str) -> Result<&'a str, Refusal> {
+        self.allow(&[name]);
+        match self.step.attributes.get(name) {
+            Some(Attribute::Text(text)) => Ok(text),
+            _ => Err(invalid(format!("it has no {name}"))),
         }
     }
 

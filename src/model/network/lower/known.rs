@@ -1,35 +1,17 @@
-//! Constants, and the operators that exporters use to work out sizes.
+//! Constants, and what exporters work out from them alone: sizes, masks and positions.
 
-use rten_onnx::onnx::DataType;
+use std::collections::HashMap;
 
-use super::call::{only, sizes, wholes};
-use super::{Call, Lowered, Lowering, MAX_CONSTANT_VALUES, Refusal, Value, check_size, invalid};
+use super::arithmetic::broadcast;
+use super::call::{axis, only, sizes, wholes};
+use super::logic::wrapped;
+use super::{Call, Lowered, Lowering, Refusal, Value, filled, invalid};
 use crate::math::tensor::{Array, Number, count_of};
+use crate::model::import::Attribute;
+use crate::model::network::Edit;
 
 impl Lowering {
     pub(super) fn known(&mut self, call: &Call) -> Lowered {
-        let constants = |count| (0..count).map(|i| call.constant(i)).collect::<Result<Vec<_>, _>>();
-        let (arity, function): (_, fn(&[f64]) -> f64) = match call.step.operator.as_str() {
-            "Equal" => (2, |v| (v[0] == v[1]).into()),
-            "Less" => (2, |v| (v[0] < v[1]).into()),
-            "Greater" => (2, |v| (v[0] > v[1]).into()),
-            "Not" => (1, |v| (v[0] == 0.0).into()),
-            "Where" => (3, |v| if v[0] == 0.0 { v[2] } else { v[1] }),
-            "Mod" if call.flag("fmod")? => (2, |v| v[0] % v[1]),
-            "Mod" => (2, |v| (v[0] % v[1] + v[1]) % v[1]),
-            _ => return self.literal(call),
-        };
-        let constants = constants(arity).map_err(|_| Refusal::Operator)?;
-        let is_test = !["Where", "Mod"].contains(&call.step.operator.as_str());
-        let number = if is_test { Number::Bool } else { constants[arity - 1].number() };
-        self.combine(&constants.iter().collect::<Vec<_>>(), number, function)
-    }
-
-    fn literal(&mut self, call: &Call) -> Lowered {
-        let filled = |dims: Vec<usize>, number, value: &dyn Fn(usize) -> f64| {
-            check_size(&dims, MAX_CONSTANT_VALUES)?;
-            Ok(Array::from_fn(dims, number, value).into())
-        };
         match call.step.operator.as_str() {
             "Constant" => {
                 let names = ["value", "value_float", "value_floats", "value_int", "value_ints"];
@@ -42,14 +24,14 @@ impl Lowering {
                 let value = call.numbers("value")?;
                 let number = value.as_ref().map_or(Number::F32, Array::number);
                 let value = only("value", value, 0.0)?;
-                filled(sizes(&wholes(&call.constant(0)?))?, number, &|_| value)
+                filled(sizes(&wholes(&call.constant(0)?))?, number, |_| value)
             }
             "Range" => {
                 let [start, end, step] =
                     [0, 1, 2].map(|i| only("input", Some(call.constant(i)?), 0.0));
                 let (start, end, step) = (start?, end?, step?);
                 let len = ((end - start) / step).ceil() as usize;
-                filled(vec![len], call.constant(0)?.number(), &|i| start + i as f64 * step)
+                filled(vec![len], call.constant(0)?.number(), |i| start + i as f64 * step)
             }
             "Shape" => {
                 let input = call.input(0)?;
@@ -58,14 +40,22 @@ impl Lowering {
                     |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
                 let (start, end) =
                     (within(call.whole("start", 0)?), within(call.whole("end", rank)?));
-                filled(vec![end.saturating_sub(start)], Number::I64, &|i| {
+                filled(vec![end.saturating_sub(start)], Number::I64, |i| {
                     input.dims()[start + i] as f64
                 })
             }
             "Size" => {
                 let count = count_of(call.input(0)?.dims());
-                filled(Vec::new(), Number::I64, &|_| count as f64)
+                filled(Vec::new(), Number::I64, |_| count as f64)
             }
+            operator @ ("Sin" | "Cos") => {
+                let (x, wave) = (
+                    call.constant(0)?,
+                    if operator == "Sin" { f64::sin } else { f64::cos as fn(_) -> _ },
+                );
+                filled(x.dims.clone(), x.number(), |i| wave(x.get(i)))
+            }
+            "CumSum" => running_sums(call),
             "Identity" => call.input(0),
             "Dropout" => {
                 call.allow(&["seed"]);
@@ -75,27 +65,72 @@ impl Lowering {
                     _ => Err(Refusal::Unsupported("training".into())),
                 }
             }
-            "Cast" => cast(call, DataType(call.whole("to", 0)? as i32)),
-            "CastLike" => cast(call, call.input(1)?.ty().number.to_onnx()),
             _ => Err(Refusal::Operator),
         }
     }
+
+    /// `If`, on a condition that sizes decide. Its further inputs are all that its branches read.
+    pub(super) fn branch(&mut self, call: &Call) -> Result<Vec<Value>, Refusal> {
+        call.allow(&["then_branch", "else_branch"]);
+        let holds = only("condition", Some(call.constant(0)?), 0.0)? != 0.0;
+        let name = if holds { "then_branch" } else { "else_branch" };
+        let Some(Attribute::Branch(branch)) = call.step.attributes.get(name) else {
+            return Err(Refusal::Unsupported(format!("this kind of '{name}'")));
+        };
+        let mut values: HashMap<_, _> = call.step.inputs.iter().zip(call.inputs()?).collect();
+        values.extend(branch.constants.iter().map(|(name, array)| (name, array.clone().into())));
+        let value = |values: &HashMap<_, Value>, name: &String| {
+            values.get(name).cloned().ok_or_else(|| invalid(format!("its {name} cannot be had")))
+        };
+        for step in &branch.steps {
+            let input =
+                |name: &String| (!name.is_empty()).then(|| value(&values, name)).transpose();
+            let inputs = step.inputs.iter().map(input).collect::<Result<_, _>>()?;
+            let outputs = self.step(&Call::new(step, call.opset, &Edit::default(), inputs));
+            let within =
+                |cause| invalid(format!("at the {} in its {name}, {cause}", step.operator));
+            values.extend(step.outputs.iter().zip(outputs.map_err(within)?));
+        }
+        branch.outputs.iter().map(|name| value(&values, name)).collect()
+    }
 }
 
-/// All floats are computed in the engine's precision, so a cast between them changes no value.
-fn cast(call: &Call, to: DataType) -> Lowered {
-    use Number::{Bool, F16, F32, F64, I32, I64};
-    call.allow(&["saturate", "round_mode"]);
-    match (call.input(0)?, Number::from_onnx(to)) {
-        (Value::Constant(from), Some(number)) if from.number() == number => Ok(from.into()),
-        (Value::Constant(from), Some(number @ (F16 | F32 | F64 | Bool | I32 | I64))) => {
-            Ok(from.cast(number).into())
+fn running_sums(call: &Call) -> Lowered {
+    let x = call.constant(0)?;
+    let along = axis(only("axis", Some(call.constant(1)?), 0.0)? as i64, x.dims.len())?;
+    let (len, stride) = (x.dims[along], count_of(&x.dims[along + 1..]));
+    let (is_exclusive, is_reversed) = (call.flag("exclusive")?, call.flag("reverse")?);
+    let mut sums = vec![0.0; x.count()];
+    for i in 0..x.count() {
+        let place = if is_reversed { x.count() - 1 - i } else { i };
+        if i / stride % len > 0 {
+            let before = if is_reversed { place + stride } else { place - stride };
+            sums[place] = sums[before] + x.get(before);
         }
-        (Value::Computed(mut edge), Some(number @ (F16 | F32 | F64))) => {
-            edge.ty.number = number;
-            Ok(Value::Computed(edge))
-        }
-        _ if to == DataType(0) => Err(invalid("it names no type")),
-        _ => Err(Refusal::Unsupported(format!("a cast to {}", to.to_string().to_lowercase()))),
+    }
+    filled(x.dims.clone(), x.number(), |i| sums[i] + if is_exclusive { 0.0 } else { x.get(i) })
+}
+
+/// A function of two broadcast constants.
+pub(super) fn combine(
+    a: &Array,
+    b: &Array,
+    number: Number,
+    function: impl Fn(f64, f64) -> f64,
+) -> Lowered {
+    let dims = broadcast([&a.dims[..], &b.dims].into_iter())?;
+    let (a, b) = (spread(a, &dims), spread(b, &dims));
+    filled(dims.clone(), number, |place| wrapped(function(a(place), b(place)), number))
+}
+
+/// Reads `array` by a place in the `dims` that it is broadcast to.
+fn spread(array: &Array, dims: &[usize]) -> impl Fn(usize) -> f64 {
+    let is_whole = array.count() == count_of(dims);
+    let after = |dims: &[usize], count: usize| count_of(&dims[dims.len() - count..]);
+    let axes = array.dims.iter().rev().enumerate().filter(|&(_, &len)| len > 1);
+    let axes: Vec<_> = axes.map(|(i, &len)| (after(dims, i), len, after(&array.dims, i))).collect();
+    move |place| match is_whole {
+        true => array.get(place),
+        false => array.get(axes.iter().map(|(from, len, to)| place / from % len * to).sum()),
     }
 }

@@ -2,6 +2,7 @@
 //! are tuned, fused and editable.
 
 use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
+use crate::compute::graph::NodeId;
 use crate::math::conv::{AxisWindow, Conv, Geometry, PadMode};
 use crate::math::op::{Function, Op};
 use crate::math::tensor::{Array, ChannelOrder, Number, Shape, Tensor, TensorType, count_of};
@@ -14,7 +15,7 @@ impl Lowering {
         match call.step.operator.as_str() {
             "BatchNormalization" => self.batch_norm(call),
             "Gemm" => self.gemm(call),
-            "MatMul" => self.mat_mul(call),
+            "MatMul" => self.matrix_product(&call.input(0)?, &call.input(1)?, Some(call)),
             _ => Err(Refusal::Operator),
         }
     }
@@ -83,30 +84,52 @@ impl Lowering {
                 let bias =
                     addend.take_if(|c| c.constant().is_some() && c.dims() == &weights.dims[..1]);
                 let bias = bias.and_then(|bias| Some(bias.constant()?.floats().into_owned()));
-                self.pointwise(&a, weights, bias, 1, Some(call))?
+                self.dense(&a, weights, bias, Some(call))?
             }
             None => self.product(&a, &b)?,
         };
         addend.iter().try_fold(product, |product, c| self.binary(Function::Add, &product, c))
     }
 
-    fn mat_mul(&mut self, call: &Call) -> Lowered {
-        let (a, b) = (call.input(0)?, call.input(1)?);
-        let (Value::Computed(_), Some((&inner, outer)), Value::Constant(b), 1..=2) =
-            (&a, a.dims().split_last(), &b, b.rank())
+    /// NumPy's `matmul`. The user's edits are those of `call`.
+    pub(super) fn matrix_product(&mut self, a: &Value, b: &Value, call: Option<&Call>) -> Lowered {
+        let (Value::Computed(_), Some((_, outer)), Value::Constant(b), 1..=2) =
+            (a, a.dims().split_last(), b, b.rank())
         else {
-            return self.product(&a, &b);
+            return self.product(a, b);
         };
         let (dims, columns) = ([outer, &b.dims[1..]].concat(), count_of(&b.dims[1..]));
         let weights = self.transpose(&b.reshaped(vec![b.dims[0], columns]).into(), &[1, 0])?;
-        let weights = weights.constant().expect("a constant stays one");
-        // The axis that is summed must be the channels. Three axes are taken for tokens.
-        let maps = match a.rank() == 3 || a.ty().order() == ChannelOrder::Last {
-            true => self.in_order(&a, ChannelOrder::Last)?,
-            false => self.reshape(&a, vec![count_of(outer), inner])?,
-        };
-        let product = self.pointwise(&maps, weights, None, 1, Some(call))?;
+        let product =
+            self.dense(a, weights.constant().expect("a constant stays one"), None, call)?;
         self.reshape(&product, dims)
+    }
+
+    /// Mixes the last axis of `x` with a matrix of (outputs, inputs).
+    fn dense(
+        &mut self,
+        x: &Value,
+        weights: &Array,
+        bias: Option<Vec<f32>>,
+        call: Option<&Call>,
+    ) -> Lowered {
+        let (outer, inner) = x.dims().split_at(x.rank() - 1);
+        let (rows, images) = (count_of(outer), self.graph.shape(NodeId::INPUT).n);
+        let is_one_pixel = outer.iter().skip(1).all(|&len| len == 1);
+        // The axis that is summed must be the channels. The kernels are slow on many images of one
+        // pixel, so rows that are not the input's images are taken for tokens.
+        let maps = match x.rank() {
+            1 | 2 if rows <= images || x.constant().is_some() => {
+                self.reshape(x, vec![rows, inner[0]])?
+            }
+            3 | 4 if rows <= images || !is_one_pixel => self.in_order(x, ChannelOrder::Last)?,
+            _ => {
+                let dims = vec![1, rows, inner[0]];
+                self.convert(x, &TensorType::new(x.ty().number, dims, ChannelOrder::Last))?
+            }
+        };
+        let product = self.pointwise(&maps, weights, bias, 1, call)?;
+        self.reshape(&product, [outer, &weights.dims[..1]].concat())
     }
 
     /// Mixes the channels of `x`, whose rank is 2 to 4, with a matrix of (outputs, inputs).

@@ -2,23 +2,33 @@
 //! inputs are all constants are worked out here and now.
 
 mod arithmetic;
+mod attention;
+mod bounds;
 mod call;
+mod indexing;
 mod known;
 mod linear;
+mod logic;
 mod moves;
 mod products;
+mod quantised;
 mod reductions;
 mod resize;
+mod sampling;
 mod windows;
 
+use std::collections::HashMap;
+
+pub use bounds::Bounds;
 pub(super) use call::Call;
+pub use quantised::Quantisation;
 
 use crate::compute::graph::{Edge, Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
 use crate::math::conv::ConvError;
 use crate::math::op::{Function, Gather, GlueKind, Op, Pick, Route};
 use crate::math::reference;
-use crate::math::tensor::{Array, ChannelOrder, TensorType, count_of};
+use crate::math::tensor::{Array, ChannelOrder, Number, Precision, TensorType, count_of};
 
 const MAX_RANK: usize = 8;
 const MAX_VALUES: usize = 1 << 31;
@@ -39,6 +49,8 @@ pub enum Refusal {
     NotConstant(String),
     #[error("a tensor of {0:?} is past the limits on rank and size")]
     TooLarge(Vec<usize>),
+    #[error("{}", inexact(*.0))]
+    Inexact(Precision),
     #[error("{0}")]
     Invalid(String),
     #[error(transparent)]
@@ -47,7 +59,7 @@ pub enum Refusal {
 
 /// Any operand of a step, weights included.
 #[derive(Clone, Debug)]
-pub(super) enum Value {
+pub enum Value {
     Constant(Array),
     Computed(Edge),
 }
@@ -56,24 +68,34 @@ pub(super) struct Lowering {
     pub graph: Graph,
     /// For the nodes that are being added.
     pub name: String,
+    /// Of every step so far, in order.
+    pub quantisations: Vec<Quantisation>,
+    bounds: HashMap<NodeId, Bounds>,
 }
 
 type Table = Vec<Option<Pick>>;
 type Lowered = Result<Value, Refusal>;
+
+fn inexact(precision: Precision) -> &'static str {
+    match precision {
+        Precision::F16 => "its integers would not be exact in f16: use f32",
+        Precision::F32 => "its integers could pass 16,777,216, and f32 would round them",
+    }
+}
 
 fn invalid(reason: impl Into<String>) -> Refusal {
     Refusal::Invalid(reason.into())
 }
 
 impl Value {
-    pub(super) fn ty(&self) -> TensorType {
+    pub fn ty(&self) -> TensorType {
         match self {
             Self::Constant(array) => array.ty(),
             Self::Computed(edge) => edge.ty.clone(),
         }
     }
 
-    pub(super) fn dims(&self) -> &[usize] {
+    pub fn dims(&self) -> &[usize] {
         match self {
             Self::Constant(array) => &array.dims,
             Self::Computed(edge) => edge.ty.dims(),
@@ -84,7 +106,14 @@ impl Value {
         self.dims().len()
     }
 
-    fn constant(&self) -> Option<&Array> {
+    pub fn node(&self) -> Option<NodeId> {
+        match self {
+            Self::Constant(_) => None,
+            Self::Computed(edge) => Some(edge.node),
+        }
+    }
+
+    pub fn constant(&self) -> Option<&Array> {
         match self {
             Self::Constant(constant) => Some(constant),
             Self::Computed(_) => None,
@@ -105,6 +134,10 @@ impl From<f32> for Value {
 }
 
 impl Lowering {
+    pub(super) fn new(graph: Graph, name: String) -> Self {
+        Self { graph, name, quantisations: Vec::new(), bounds: HashMap::new() }
+    }
+
     /// The step's first outputs: those that it lacks are not supported.
     pub(super) fn step(&mut self, call: &Call) -> Result<Vec<Value>, Refusal> {
         let families = [
@@ -113,10 +146,18 @@ impl Lowering {
             Self::arithmetic,
             Self::reduction,
             Self::movement,
+            Self::logic,
+            Self::indexing,
+            Self::sampling,
+            Self::contraction,
+            Self::quantised,
             Self::known,
         ];
         let outputs = match call.step.operator.as_str() {
             "Split" => self.split(call)?,
+            "TopK" => self.top(call)?,
+            "DynamicQuantizeLinear" => self.quantise_by_own_range(call)?,
+            "If" => self.branch(call)?,
             _ => {
                 let mut tries = families.iter().map(|family| family(self, call));
                 let known = tries.find(|lowered| !matches!(lowered, Err(Refusal::Operator)));
@@ -126,6 +167,11 @@ impl Lowering {
         call.check_all_read().map(|()| outputs)
     }
 
+    /// The first output of a step that stands in for part of another.
+    fn delegate(&mut self, call: &Call) -> Lowered {
+        Ok(self.step(call)?.swap_remove(0))
+    }
+
     /// Adds a node, unless its inputs are all constants and the reference can work it out now.
     fn apply(&mut self, op: impl Into<Op>, inputs: &[Value], ty: TensorType) -> Lowered {
         check_size(ty.dims(), MAX_VALUES)?;
@@ -133,6 +179,7 @@ impl Lowering {
         assert_eq!(op.output(), ty.shape(), "the output of {}", self.name);
         let is_quick = op.operations().max(ty.shape().count()) <= MAX_FOLDED_OPERATIONS;
         if let Some(constants) = constants(inputs).filter(|_| is_quick) {
+            self.bounds_of(&op, inputs, ty.number, Precision::F32)?;
             let tensors =
                 constants.iter().zip(op.inputs()).map(|(array, shape)| array.tensor(shape));
             let tensors: Vec<_> = tensors.collect();
@@ -141,10 +188,13 @@ impl Lowering {
                 Array::from_fn(ty.dims().into(), ty.number, |i| result[ty.index(i)].into()).into()
             );
         }
+        let bounds = self.bounds_of(&op, inputs, ty.number, self.graph.precision)?;
         let inputs = inputs.iter().map(|value| Ok(self.edge(value)?.node));
         let inputs = inputs.collect::<Result<_, Refusal>>()?;
         let node = Node { name: self.name.clone(), op, kernel: Kernel::Auto, inputs };
-        Ok(Value::Computed(Edge { node: self.graph.push(node), ty }))
+        let node = self.graph.push(node);
+        self.bounds.insert(node, bounds);
+        Ok(Value::Computed(Edge { node, ty }))
     }
 
     /// A constant gets onto the GPU by being added to a zero.
@@ -204,18 +254,22 @@ impl Lowering {
         let routes: Vec<_> = values.iter().zip(tables).map(route).collect();
         // Not by the reference, whose f32 would round the sizes that are moved about.
         if let Some(constants) = constants(&values) {
-            check_size(ty.dims(), MAX_CONSTANT_VALUES)?;
             let element = |place| {
                 let shares = constants.iter().zip(&routes).filter_map(|(constant, route)| {
                     route.follow(place).map(|(offset, weight)| weight * constant.get(offset))
                 });
                 shares.reduce(|a, b| a + b).unwrap_or(fill.into())
             };
-            return Ok(Array::from_fn(ty.dims().into(), ty.number, element).into());
+            return filled(ty.dims().into(), ty.number, element);
         }
         check_computable(ty.dims())?;
         self.apply(GlueKind::Gather(Gather::new(routes, fill, ty.clone())), &values, ty)
     }
+}
+
+fn filled(dims: Vec<usize>, number: Number, value: impl Fn(usize) -> f64) -> Lowered {
+    check_size(&dims, MAX_CONSTANT_VALUES)?;
+    Ok(Array::from_fn(dims, number, value).into())
 }
 
 /// `None` if any is computed.

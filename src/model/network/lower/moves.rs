@@ -24,7 +24,6 @@ impl Lowering {
             "Concat" => self.concat(&call.inputs()?, axis(call.whole("axis", 1)?, x()?.rank())?),
             "Slice" => self.slice(call),
             "Pad" => self.pad(call),
-            "Gather" => self.take(call),
             "Expand" => {
                 let wanted = sizes(&wholes(&call.constant(1)?))?;
                 self.repeat(&x()?, broadcast([x()?.dims(), &wanted].into_iter())?)
@@ -133,10 +132,8 @@ impl Lowering {
             return Err(invalid(format!("{len} cannot be split into {pieces:?}")));
         }
         let piece = |piece| {
-            let mut tables = identity(x.dims())?;
-            tables[axis] = table(x.dims(), axis, piece, |i| Some(start + i))?;
             start += piece;
-            self.rearrange(&x, tables, 0.0)
+            self.part(&x, axis, start - piece, piece)
         };
         pieces.into_iter().map(piece).collect()
     }
@@ -195,22 +192,6 @@ impl Lowering {
             tables[axis] = table(x.dims(), axis, padded, source)?;
         }
         self.rearrange(&x, tables, fill)
-    }
-
-    /// ONNX's Gather.
-    fn take(&mut self, call: &Call) -> Lowered {
-        let (x, indices) = (call.input(0)?, call.constant(1)?);
-        let along = axis(call.whole("axis", 0)?, x.rank())?;
-        let (from, mut tables) = (x.dims(), identity(x.dims())?);
-        let place = |i| axis(indices.get(i) as i64, from[along]).ok();
-        tables[along] = table(from, along, indices.count(), place)?;
-        if tables[along].contains(&None) {
-            return Err(invalid(format!("an index lies outside {from:?}")));
-        }
-        let dims = [&from[..along], &indices.dims, &from[along + 1..]].concat();
-        let order = if along + 1 < x.rank() { x.ty().order() } else { ChannelOrder::First };
-        let ty = TensorType::new(x.ty().number, dims, order);
-        self.gather(vec![(x, tables)], 0.0, ty)
     }
 
     fn shuffle_blocks(&mut self, call: &Call) -> Lowered {

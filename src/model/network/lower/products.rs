@@ -1,7 +1,7 @@
 //! Products of any two operands, and the convolutions that are made of them.
 
 use super::arithmetic::broadcast;
-use super::{Lowered, Lowering, Refusal, Value, check_computable, invalid};
+use super::{Lowered, Lowering, Value, check_computable, invalid};
 use crate::math::conv::{ConvError, Geometry};
 use crate::math::op::{GlueKind, MatMul, Op};
 use crate::math::tensor::{ChannelOrder, Shape, TensorType};
@@ -12,9 +12,6 @@ impl Lowering {
         let misfit = || invalid(format!("{:?} and {:?} cannot be multiplied", a.dims(), b.dims()));
         check_computable(a.dims())?;
         check_computable(b.dims())?;
-        if !a.ty().number.is_real() {
-            return Err(Refusal::Unsupported("a product of integers".into()));
-        }
         // A vector is one row on the left, and one column on the right.
         let (a_batch, rows, depth) = match *a.dims() {
             [] => return Err(misfit()),

@@ -3,7 +3,9 @@
 use strum::VariantNames;
 
 use super::call::{axes, sizes, wholes};
-use super::{Call, Lowered, Lowering, Refusal, Value, identity, invalid, lengths, table};
+use super::{
+    Call, Lowered, Lowering, MAX_TABLE, Refusal, Value, identity, invalid, lengths, table,
+};
 use crate::math::op::{Coordinates, Interpolation, Nearest, Pick, Stretch};
 use crate::math::tensor::{Array, count_of};
 
@@ -34,7 +36,21 @@ impl Lowering {
                 return self.rearrange(&x, tables, 0.0);
             }
         };
-        stretches.into_iter().try_fold(x, |x, along| self.interpolate(&x, along, interpolation))
+        // Integers are cut towards zero, so they are exact only if no product is rounded.
+        let is_exact = |(_, stretch): &(usize, Stretch)| {
+            let mut weights =
+                (0..stretch.to.min(MAX_TABLE)).map(|i| stretch.taps(interpolation, i)[0].1);
+            mode == "linear" && weights.all(|weight| (256.0 * weight).fract() == 0.0)
+        };
+        let (number, real) = (x.ty().number, self.real(&x));
+        let is_short = number.bytes() == 1 && stretches.len() <= 2;
+        if !(number.is_real() || (is_short && stretches.iter().all(is_exact))) {
+            return Err(Refusal::Unsupported("interpolating integers at this scale".into()));
+        }
+        let mixed = stretches
+            .into_iter()
+            .try_fold(real, |x, along| self.interpolate(&x, along, interpolation))?;
+        if number.is_real() { Ok(mixed) } else { self.integers(&mixed, number) }
     }
 
     fn interpolate(

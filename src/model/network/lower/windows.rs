@@ -1,10 +1,11 @@
-//! Convolutions and pooling, along one spatial axis or two.
+//! Convolutions along one spatial axis or two, and pooling along any number.
 
 use super::call::sizes;
 use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::math::conv::{AxisWindow, Conv, ConvError, Geometry, MAX_STEP, PadMode, Padding};
 use crate::math::op::{Function, Op, Pool};
 use crate::math::tensor::{Array, ChannelOrder, Number, Shape, TensorType, count_of};
+use crate::model::import::Attribute;
 use crate::model::network::Edit;
 
 /// The attributes that every sliding operator has. With one spatial axis, there is one row.
@@ -17,6 +18,8 @@ struct Window {
     auto_pad: &'static str,
 }
 
+type Counted<'a> = dyn Fn(AxisWindow, usize, usize) -> usize + 'a;
+
 impl Lowering {
     pub(super) fn window(&mut self, call: &Call) -> Lowered {
         match call.step.operator.as_str() {
@@ -24,18 +27,18 @@ impl Lowering {
             "MaxPool" => {
                 // It orders only the indices, an output that is not supported.
                 call.allow(&["storage_order"]);
-                self.pool(call, &call.input(0)?, Pool::Max, |_, _, _| 1)
+                self.pool(call, &call.input(0)?, Pool::Max, &|_, _, _| 1)
             }
             "AveragePool" => {
                 let counts_padding = call.flag("count_include_pad")?;
-                self.pool(call, &call.input(0)?, Pool::Average, |sweep, len, at| {
+                self.pool(call, &call.input(0)?, Pool::Average, &|sweep, len, at| {
                     let [before, after] = if counts_padding { sweep.pad } else { [0, 0] };
                     let counted = -(before as isize)..(len + after) as isize;
                     (0..sweep.size).filter(|&k| counted.contains(&sweep.position(at, k))).count()
                 })
             }
             "LpPool" => self.norm(call, &call.input(0)?, |this, powers| {
-                this.pool(call, powers, Pool::Average, |_, _, _| 1)
+                this.pool(call, powers, Pool::Average, &|_, _, _| 1)
             }),
             "LRN" => self.local_response(call),
             _ => Err(Refusal::Operator),
@@ -143,13 +146,10 @@ impl Lowering {
 
     /// An average is the window's sum over a divisor: the product, over both axes, of what
     /// `counted` makes of a sweep, the input's length and the output's position.
-    fn pool(
-        &mut self,
-        call: &Call,
-        x: &Value,
-        pool: Pool,
-        counted: impl Fn(AxisWindow, usize, usize) -> usize,
-    ) -> Lowered {
+    fn pool(&mut self, call: &Call, x: &Value, pool: Pool, counted: &Counted) -> Lowered {
+        if x.rank() > 4 {
+            return self.pool_by_axis(call, x, pool, counted);
+        }
         let (window, rounds_up) = (self.read_window(call, x, None)?, call.flag("ceil_mode")?);
         let (stated, lengths) = (window.padded(), window.lengths);
         let [y, x] =
@@ -173,6 +173,46 @@ impl Lowering {
                 }
             },
         )
+    }
+
+    /// A box is pooled one axis after another, each as the rows of some maps.
+    fn pool_by_axis(&mut self, call: &Call, x: &Value, pool: Pool, counted: &Counted) -> Lowered {
+        let (spatial, mut x) = (x.rank() - 2, x.clone());
+        let settings =
+            [("kernel_shape", 1, 1), ("strides", 1, 1), ("dilations", 1, 1), ("pads", 2, 0)];
+        let mut step = call.handed_on(&call.step.operator, &[]);
+        for axis in 2..x.rank() {
+            let mut is_idle = true;
+            for (name, sets, usual) in settings {
+                let Some(list) = call.list(name)? else { continue };
+                if list.len() != sets * spatial {
+                    return Err(invalid(format!("its {name} do not fit {spatial} spatial axes")));
+                }
+                let own = list.chunks(spatial).flat_map(|set| [set[axis - 2], usual]);
+                let own: Vec<_> = own.collect();
+                is_idle &= own.iter().all(|&value| value == usual);
+                let own = Attribute::Numbers(Array::whole(vec![2 * sets], own));
+                step.attributes.insert(name.into(), own);
+            }
+            // The first axis is always pooled, which checks the other attributes.
+            if is_idle && axis > 2 {
+                continue;
+            }
+            let (mut dims, unedited) = (x.dims().to_vec(), Edit::default());
+            let rows = vec![1, count_of(&dims[..axis]), dims[axis], count_of(&dims[axis + 1..])];
+            let rows = self.reshape(&x, rows)?;
+            let along = Call::of(&step, call.opset, &unedited, Vec::new());
+            let pooled = self.pool(&along, &rows, pool, counted)?;
+            along.check_all_read()?;
+            dims[axis] = pooled.dims()[2];
+            x = self.reshape(&pooled, dims)?;
+        }
+        let is_dilated = call.list("dilations")?.is_some_and(|list| list.iter().any(|&it| it > 1));
+        if is_dilated && call.flag("ceil_mode")? && call.flag("count_include_pad")? {
+            let what = "counting the padding of a dilated ceil_mode, on which runtimes disagree,";
+            return Err(Refusal::Unsupported(what.into()));
+        }
+        Ok(x)
     }
 
     fn local_response(&mut self, call: &Call) -> Lowered {

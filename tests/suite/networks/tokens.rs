@@ -1,0 +1,87 @@
+//! Attention, and tokens drawn on the grid that they came from.
+
+use convscope::base::progress::Progress;
+use convscope::compute::engine::{Engine, RunMode};
+use convscope::math::tensor::{Shape, Tensor};
+use convscope::model::evaluation::{Evaluator, Request};
+use convscope::model::scene::{LayerId, SceneFile, View};
+
+use super::answers::check_every_layer;
+use super::{answers, assert_close, input, model_path, network};
+use crate::fixture::{both_engines, gpu};
+
+/// What the window draws of a layer.
+fn drawn(case: &str, layer: &str, before_activation: bool) -> Tensor {
+    let (folder, onnx) =
+        (tempfile::TempDir::new().unwrap(), model_path(case).canonicalize().unwrap());
+    let (path, x) = (folder.path().join("tokens.convscope"), onnx.with_file_name("x.npy"));
+    let text = format!(
+        "version = 2\nlayers = []\n[source]\nfile = {x:?}\n[network.model]\nfile = {onnx:?}\n"
+    );
+    std::fs::write(&path, text).unwrap();
+    let layer = LayerId::Trained(network(case).find(layer).unwrap());
+    let view = View { layer, before_activation, ..View::default() };
+    let request = Request::still(SceneFile::read(&path).unwrap().scene, input(case).into(), &view);
+    let mut evaluator = Evaluator::new(Engine::new(gpu(), RunMode::Once));
+    evaluator.show(request, &Progress::default()).unwrap().maps.value.read(&gpu()).unwrap()
+}
+
+#[test]
+fn every_layer_is_onnx_runtimes() {
+    for case in ["vit", "heads", "attention-in-cnn"] {
+        for mut engine in both_engines() {
+            check_every_layer(case, &network(case), &mut engine, 2e-5);
+        }
+    }
+}
+
+#[test]
+fn a_vits_tokens_are_drawn_on_their_grid_without_the_class_token() {
+    let right = answers("vit");
+    for layer in [
+        "/3/Concat_1_output_0",
+        "/3/blocks/blocks.0/attn/proj/Add_output_0",
+        "/3/blocks/blocks.0/Add_1_output_0",
+    ] {
+        let tokens = &right[layer].1;
+        let grid =
+            Tensor::from_fn(Shape::new(1, 8, 3, 4), |at| tokens[(1 + 4 * at.y + at.x) * 8 + at.c]);
+        let got = drawn("vit", layer, false);
+        assert_eq!(got.shape(), grid.shape(), "{layer}");
+        assert_close(got.values(), grid.values(), 2e-5, layer);
+    }
+}
+
+#[test]
+fn shifted_windows_are_put_back_where_they_came_from() {
+    let right = answers("heads");
+    for (layer, before, values) in
+        [("windows", false, "windows"), ("windows", true, "sums"), ("masked", false, "masked")]
+    {
+        let grid = Tensor::from_fn(Shape::new(1, 8, 4, 6), |at| {
+            let x = (at.x + 5) % 6;
+            let (window, token) = (at.y / 2 * 2 + x / 3, at.y % 2 * 3 + x % 3);
+            right[values].1[(window * 6 + token) * 8 + at.c]
+        });
+        assert_close(drawn("heads", layer, before).values(), grid.values(), 2e-5, layer);
+    }
+}
+
+#[test]
+fn maps_and_rows_that_fill_no_grid_stay_as_they_are() {
+    for (case, layer) in [
+        ("vit", "/3/blocks/blocks.0/attn/Softmax_output_0"),
+        ("heads", "rolled"),
+        ("dynamic", "signal"),
+    ] {
+        let network = network(case);
+        assert_eq!(network.grid(network.find(layer).unwrap()), None, "{layer}");
+    }
+}
+
+#[test]
+fn a_mask_without_its_channel_axis_is_one_map() {
+    let got = drawn("argmax", &super::model("argmax").outputs[0], false);
+    assert_eq!(got.shape(), Shape::new(1, 1, 10, 10));
+    assert_eq!(got.values(), answers("argmax")[&super::model("argmax").outputs[0]].1);
+}
