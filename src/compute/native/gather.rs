@@ -4,7 +4,7 @@
 use super::Rows;
 use super::pieces::Piece;
 use crate::math::op::{Gather, Route};
-use crate::math::tensor::{ChannelOrder, Index, TensorType};
+use crate::math::tensor::{ChannelOrder, Index, Shape, TensorType};
 
 /// The last tables are merged until they make a run this long, or the next is very long itself.
 const SHORTEST_RUN: usize = 128;
@@ -24,6 +24,8 @@ struct Runs {
     starts: Route,
     /// For each output of a run, its weight and how far from the start its source lies.
     steps: Vec<Option<(Index, f32)>>,
+    /// The same as distances in memory, from a start in each lane, where the input is in one piece.
+    distances: [Vec<Option<(u32, f32)>>; 4],
     /// The longest step along each axis.
     reach: Index,
 }
@@ -47,16 +49,24 @@ impl Mover {
             ChannelOrder::First => (pixels, shape.area(), [pixels, 1]),
             ChannelOrder::Last => (channels, shape.c, [1, channels]),
         };
-        let mut values = vec![None; channels * pixels];
-        let stretch = if stretch == apart { values.len() } else { stretch };
-        for (i, values) in values.chunks_mut(stretch).enumerate() {
+        let mut values = vec![self.fill; channels.next_multiple_of(4) * pixels];
+        let stretch = if stretch == apart { channels * pixels } else { stretch };
+        for (i, values) in values[..channels * pixels].chunks_mut(stretch).enumerate() {
+            let place = self.output.place(corner) + i * apart;
+            // The fill stays only where no route picks anything.
+            for (route, input) in self.routes.iter().zip(inputs).filter(|_| self.fill != 0.0) {
+                route.visit(input, place, values, |output, _| *output = 0.0);
+            }
             for (route, input) in self.routes.iter().zip(inputs) {
-                route.add(input, self.output.place(corner) + i * apart, values);
+                route.visit(input, place, values, |output, share| *output += share);
             }
         }
-        for c in 0..channels {
-            for (i, pixel) in piece.planes[c / 4].iter_mut().enumerate() {
-                pixel[c % 4] = values[c * per_channel + i * per_pixel].unwrap_or(self.fill);
+        for (quad, plane) in piece.planes.iter_mut().enumerate() {
+            // Spare lanes get any value, and are cleared later.
+            let lanes = [0, 1, 2, 3].map(|lane| &values[(4 * quad + lane) * per_channel..]);
+            for i in 0..pixels {
+                let at = i * per_pixel;
+                plane[i] = [lanes[0][at], lanes[1][at], lanes[2][at], lanes[3][at]];
             }
         }
     }
@@ -77,31 +87,61 @@ impl Runs {
         let furthest = |a: Index, &(b, _): &(Index, f32)| {
             Index::new(a.n.max(b.n), a.c.max(b.c), a.y.max(b.y), a.x.max(b.x))
         };
-        Self { starts, reach: steps.iter().flatten().fold(Index::default(), furthest), steps }
+        let reach = steps.iter().flatten().fold(Index::default(), furthest);
+        let shape = route.input.shape();
+        let distances = [0, 1, 2, 3].map(|lane| {
+            let distance = |(step, weight): (Index, f32)| {
+                ((address(shape, Index { c: step.c + lane, ..step }) - lane) as u32, weight)
+            };
+            steps.iter().map(|step| step.map(distance)).collect()
+        });
+        Self { starts, steps, distances, reach }
     }
 
-    /// Adds this route's share to the outputs from `place` on.
-    fn add(&self, input: &Rows, mut place: usize, mut outputs: &mut [Option<f32>]) {
-        let ty = &self.starts.input;
+    /// Gives `take` each output from `place` on that this route has a share in, with that share.
+    #[inline(always)]
+    fn visit(
+        &self,
+        input: &Rows,
+        mut place: usize,
+        mut outputs: &mut [f32],
+        take: impl Fn(&mut f32, f32),
+    ) {
+        let (ty, whole) = (&self.starts.input, input.in_one_piece());
         while !outputs.is_empty() {
-            let (number, steps) =
-                (place / self.steps.len(), &self.steps[place % self.steps.len()..]);
-            let len = steps.len().min(outputs.len());
+            let (number, first) = (place / self.steps.len(), place % self.steps.len());
+            let len = outputs.len().min(self.steps.len() - first);
             let run = outputs.split_off_mut(..len).expect("that many are left");
             place += len;
             let Some((offset, scale)) = self.starts.follow(number) else { continue };
-            let start = ty.index(offset);
+            let (start, scale) = (ty.index(offset), scale as f32);
             // A step may run over the end of one axis and into the next.
             let carries = !input.shape.contains(sum(start, self.reach));
-            for i in 0..len {
-                let Some((step, weight)) = steps[i] else { continue };
+            if let Some(values) = whole.filter(|_| !carries) {
+                let values = &values[address(input.shape, start)..];
+                let distances = &self.distances[start.c % 4][first..][..len];
+                for i in 0..len {
+                    let Some((distance, weight)) = distances[i] else { continue };
+                    take(&mut run[i], scale * weight * values[distance as usize]);
+                }
+                continue;
+            }
+            for (output, step) in run.iter_mut().zip(&self.steps[first..]) {
+                let &Some((step, weight)) = step else { continue };
                 let from =
                     if carries { ty.index(offset + ty.place(step)) } else { sum(start, step) };
-                let share = scale as f32 * weight * input.get(from);
-                run[i] = Some(run[i].map_or(share, |so_far| so_far + share));
+                take(
+                    output,
+                    scale * weight * input.row(from.n, from.c / 4, from.y)[from.x][from.c % 4],
+                );
             }
         }
     }
+}
+
+/// In nc4hw4.
+fn address(shape: Shape, Index { n, c, y, x }: Index) -> usize {
+    (((n * shape.quads() + c / 4) * shape.h + y) * shape.w + x) * 4 + c % 4
 }
 
 #[inline(always)]

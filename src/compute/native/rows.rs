@@ -1,6 +1,6 @@
 use super::Quad;
 use crate::compute::plan::Band;
-use crate::math::tensor::{Index, Shape};
+use crate::math::tensor::Shape;
 
 /// A tensor in nc4hw4 that is read by rows, whichever bands they lie in.
 #[derive(Clone)]
@@ -34,16 +34,10 @@ impl<'a> Rows<'a> {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn get(&self, Index { n, c, y, x }: Index) -> f32 {
-        match self.bands[..] {
-            [(Band { ref images, ref rows }, quads)] => {
-                let plane = (n - images.start) * self.shape.c.div_ceil(4) + c / 4;
-                let row = plane * (rows.end - rows.start) + y - rows.start;
-                quads[row * self.shape.w + x][c % 4]
-            }
-            _ => self.row(n, c / 4, y)[x][c % 4],
-        }
+    /// All its values, if they are in one band.
+    pub(super) fn in_one_piece(&self) -> Option<&'a [f32]> {
+        let (band, quads) = self.bands.first()?;
+        (*band == Band::whole(self.shape)).then(|| quads.as_flattened())
     }
 
     pub(super) fn line(&self, n: usize, y: usize) -> Line<'a> {
