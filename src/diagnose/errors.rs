@@ -165,8 +165,13 @@ impl Errors {
     pub fn place(&self) -> String {
         let wrong = self.total.wrong;
         let lanes = only(&self.by_lane, "lane", wrong).filter(|_| self.shape.c > 4);
+        let maps = self.by_channel.iter().filter(|tally| tally.wrong > 0).count();
+        let are_few = wrong >= 3 * maps && unlikely(self.shape.c - maps, self.shape.c, wrong);
         let channels = only(&self.by_channel, "channel", wrong)
-            .filter(|text| lanes.is_none() || !text.contains(','));
+            .or_else(|| are_few.then(|| format!("in {maps} of {} maps", self.shape.c)));
+        let is_one_run = self.by_channel.chunk_by(|a, b| (a.wrong > 0) == (b.wrong > 0));
+        let is_one_run = is_one_run.filter(|run| run[0].wrong > 0).count() == 1;
+        let channels = if is_one_run { channels.or(lanes) } else { lanes.or(channels) };
         let (rows, columns) =
             (only(&self.by_row, "row", wrong), only(&self.by_column, "column", wrong));
         let inside = self.shape.h.saturating_sub(2 * self.depth)
@@ -178,7 +183,7 @@ impl Errors {
         let has_place = rows.is_some() || columns.is_some() || (on_border && self.depth <= 3);
         let cross = if has_place { None } else { self.cross() };
         let images = only(&self.by_image, "image", wrong);
-        let places = [images, channels.or(lanes), rows, columns, cross.or(border)];
+        let places = [images, channels, rows, columns, cross.or(border)];
         let places: Vec<_> = places.into_iter().flatten().collect();
         match self.first {
             Some(first) if wrong == 1 => format!("at {}", first.at),

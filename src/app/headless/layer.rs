@@ -36,6 +36,10 @@ pub struct LayerOptions {
     pub kernel: Option<Kernel>,
     pub precision: Option<Precision>,
     pub patches: bool,
+    /// Another kind of layer than the other flags describe.
+    pub kind: Option<Kind>,
+    /// What `weights` names, where that is read already.
+    pub arranged: Option<Array>,
 }
 
 impl LayerOptions {
@@ -58,12 +62,26 @@ impl LayerOptions {
             return Input::read_and_settle(file, tell);
         }
         let input = Input::read(file, tell)?;
-        self.describe(
-            &mut file.scene,
-            Known { dump, dump_layout, ..Known::of(&input.dims()) },
-            tell,
-        )?;
+        self.describe_for_dump(&mut file.scene, &input, dump, dump_layout, tell)?;
         Ok(input)
+    }
+
+    /// The same for an `input` that is read already, and a new `scene`.
+    pub fn describe_for_dump(
+        &self,
+        scene: &mut Scene,
+        input: &Input,
+        dump: Option<&Dump>,
+        dump_layout: Option<&Layout>,
+        tell: Tell,
+    ) -> Result<()> {
+        self.describe(scene, Known { dump, dump_layout, ..Known::of(&input.dims()) }, tell)
+            .map(drop)
+    }
+
+    /// Takes `weights` of (O, C/groups, …) for those that the flags name.
+    pub fn arrange(&mut self, weights: Array) {
+        (self.arranged, self.weights_axes) = (Some(weights), Some(WeightsAxes::Oihw));
     }
 
     /// Gives a new scene the layer that the flags describe, and its input the axes that fit that.
@@ -291,6 +309,9 @@ impl LayerOptions {
 
     /// `None` for a preset.
     fn read_weights(&self) -> Result<Option<Array>> {
+        if self.arranged.is_some() {
+            return Ok(self.arranged.clone());
+        }
         let Some(name) = self.weights.as_ref().filter(|_| self.preset().is_none()) else {
             ensure!(self.weights_axes.is_none(), "--weights-axes needs --weights with an array");
             return Ok(None);
@@ -330,7 +351,8 @@ impl LayerOptions {
                 false => layer.maps = layer.groups,
             }
         }
-        if self.gives_patches() { Layer { kind: Kind::Patches, ..layer } } else { layer }
+        let kind = self.gives_patches().then_some(Kind::Patches).or(self.kind);
+        Layer { kind: kind.unwrap_or(layer.kind), ..layer }
     }
 
     fn gives_patches(&self) -> bool {
@@ -354,7 +376,9 @@ impl LayerOptions {
             );
             return Ok(Layer { kind: Kind::Patches, ..layer });
         }
-        if matches!(&self.kernel, Some(Kernel::Described(kernel)) if kernel.transposed) {
+        if self.kind == Some(Kind::Transposed)
+            || matches!(&self.kernel, Some(Kernel::Described(kernel)) if kernel.transposed)
+        {
             layer = layer.transposed(channels)?;
         }
         self.set_bias(&mut layer, channels).map(|()| layer)

@@ -80,6 +80,7 @@ impl LayerFlags {
             kernel: flags.kernel,
             precision: flags.precision,
             patches: flags.patches,
+            ..LayerOptions::default()
         }
     }
 }

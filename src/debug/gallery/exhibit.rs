@@ -5,8 +5,7 @@ use crate::model::scene::debugging::{Defect, Exhibit};
 
 impl Exhibit {
     pub fn classic_faults() -> impl Iterator<Item = Self> {
-        let staged = Fault::VARIANTS.iter().take_while(|&&fault| fault != Fault::SumOverrun);
-        let faults = staged.filter(|&&fault| fault != Fault::Im2colNonsquare);
+        let faults = Fault::VARIANTS.iter().filter(|&&fault| fault != Fault::Im2colNonsquare);
         faults.copied().map(Self::Fault)
     }
 

@@ -1,10 +1,12 @@
 //! The bug gallery: known faults, run on the GPU on a live tensor. A faulty kernel is the right
 //! one between two gathers, as a [`Hypothesis`] describes it, so no kernel's shader has a fault.
+//! A fault that does more than move values is run on the CPU.
 
 mod exhibit;
 mod overrun;
 mod showcase;
 mod stage;
+mod ways;
 
 use std::sync::Arc;
 
@@ -52,15 +54,21 @@ impl Rig {
     pub fn run(&mut self, source: &Value) -> Result<Run, EngineError> {
         let Self { engine, stage, hypothesis, faulty_layer, gathers: [first, second, last] } = self;
         let gpu = engine.gpu().clone();
+        let plain = |shape, origin| Gathered { shape, like: None, origin, addend: &|_| 0.0 };
+
+        let staged = |at| Origin::Element(stage.source(at));
+        let input = first.run(&gpu, source, plain(stage.right.subject().input(), &staged))?;
+        let Some(op) = &stage.op else {
+            let input = input.read(&gpu)?.map(|value| stage.value(value));
+            let [expected, got] = [&stage.right, &*hypothesis].map(|kernel| kernel.run(&input));
+            let [input, expected, got] = [input, expected, got].map(|it| Value::of(&gpu, it));
+            return Ok(Run { input: input?, expected: expected?, got: got? });
+        };
         let mut apply = |op: &Op, input: &Arc<Value>| {
             engine
                 .run_on(&Graph::single(op.clone(), stage.kernel.clone(), input.precision()), input)
         };
-        let plain = |shape, origin| Gathered { shape, like: None, origin, addend: &|_| 0.0 };
-
-        let staged = |at| Origin::Element(stage.source(at));
-        let input = first.run(&gpu, source, plain(stage.op.input(), &staged))?;
-        let expected = apply(&stage.op, &input)?;
+        let expected = apply(op, &input)?;
         let output = |origin| Gathered { like: Some(&expected), ..plain(expected.shape(), origin) };
 
         let copied = |at| {

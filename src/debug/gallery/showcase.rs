@@ -70,7 +70,7 @@ impl ExhibitFrame {
         let dump = Dump::Values(self.run.got.read(gpu)?.into_values());
         let input = self.run.input.read(gpu)?;
         let layout = Layout::known("nchw");
-        Ok(Question::new(&self.stage.op, &[&input])
+        Ok(Question::new(self.stage.right.clone(), &[&input])
             .in_layout(Some(&layout))
             .diagnose(&dump, progress)?)
     }

@@ -2,10 +2,13 @@
 //! user's layer and picture, changed as little as an exhibit needs.
 
 use super::overrun::TILE;
+use super::ways::{ways, with_mistakes};
 use crate::compute::kernel::Kernel;
-use crate::diagnose::{Errors, Fault, Hypothesis, InputMap, Mistake, Tail};
-use crate::math::conv::{Activation, Direction, Padding};
-use crate::math::op::Op;
+use crate::diagnose::{
+    Errors, Fault, Hypothesis, InputMap, Integers, Line, Mistake, Resize, Subject,
+};
+use crate::math::conv::{Activation, Conv, Direction, PadMode, Padding};
+use crate::math::op::{Coordinates, Interpolation, Op};
 use crate::math::tensor::{Index, Shape, Tensor};
 use crate::math::tolerance::VISIBLE;
 use crate::model::filter::Preset;
@@ -14,23 +17,28 @@ use crate::model::scene::{Kind, Layer, LayerError, Weights};
 
 /// A larger input or output is cropped, so that its tables and its diagnosis stay quick.
 const MOST_ELEMENTS: usize = 1 << 24;
-const MOST_WAYS: usize = 12;
+/// The largest Σ|w| under which bytes overflow f16 in some outputs, but not in all.
+const OVERFLOWING: f32 = 2048.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stage {
-    pub op: Op,
+    pub right: Hypothesis,
+    /// The same for the GPU. `None` where the fault does more than move values, and so runs on the CPU.
+    pub op: Option<Op>,
     pub kernel: Kernel,
-    /// Ways to have the fault, the likeliest first. Each is one mistake or a few together, or none
-    /// for a defect that changes no value.
+    /// Ways to have the fault, the likeliest first.
     pub ways: Vec<Vec<Mistake>>,
     /// What differs from the user's layer, such as "stride 2".
     pub changes: Vec<&'static str>,
+    /// What is done to the input's values.
+    values: Line,
     source: Shape,
 }
 
 struct Candidate {
     layer: Layer,
     input: Shape,
+    values: Line,
     changes: Vec<&'static str>,
 }
 
@@ -49,14 +57,20 @@ impl Stage {
             }
             _ => None,
         });
-        let mut candidate = Candidate { layer: layer.unwrap_or_default(), input: source, changes };
+        let mut candidate = Candidate {
+            layer: layer.unwrap_or_default(),
+            input: source,
+            values: Line::IDENTITY,
+            changes,
+        };
         candidate.crop_to_limit();
         candidate.make_room(exhibit);
         candidate.crop_to_limit();
         candidate.leave_a_tail(exhibit);
 
         let mut op = candidate.layer.bare_op(candidate.input)?;
-        if ways(exhibit, &op).first().is_none_or(|way| is_hidden(&candidate, way)) {
+        if ways(exhibit, &staged(exhibit, &op)).first().is_none_or(|way| is_hidden(&candidate, way))
+        {
             candidate.change(true, "random filters", |layer| {
                 layer.weights = Weights::Preset(Preset::Random.into());
             });
@@ -70,17 +84,26 @@ impl Stage {
             Exhibit::Fault(_) => own.map(|(_, kernel)| kernel.clone()),
         };
         let kernel = original.filter(|kernel| kernel.check(&op).is_ok()).unwrap_or_default();
-        Ok(Self { ways: ways(exhibit, &op), op, kernel, changes: candidate.changes, source })
+        let (right, Candidate { changes, values, .. }) = (staged(exhibit, &op), candidate);
+        let ways = ways(exhibit, &right);
+        let is_gathered = ways.iter().all(|way| with_mistakes(&right, way).is_gathered());
+        Ok(Self { op: is_gathered.then_some(op), right, kernel, ways, changes, values, source })
     }
 
     pub fn hypothesis(&self, mistakes: &[Mistake]) -> Hypothesis {
-        with_mistakes(&self.op, mistakes)
+        with_mistakes(&self.right, mistakes)
+    }
+
+    /// The staged input's value for one of the user's. Bytes are whole numbers.
+    pub(super) fn value(&self, value: f32) -> f32 {
+        let value = self.values.apply(value.into()) as f32;
+        if self.values.factor == 1.0 { value } else { value.round() }
     }
 
     /// The element of the user's input that lies at `at` of the staged one. That is cut from the
     /// middle, and its further images and channels are mirrored copies.
     pub fn source(&self, at: Index) -> Index {
-        let (whole, staged) = (self.source, self.op.input());
+        let (whole, staged) = (self.source, self.right.subject().input());
         let copy = at.n / whole.n + at.c / whole.c;
         let place = |at: usize, staged: usize, whole: usize, is_mirrored: bool| {
             let at = (at + whole.saturating_sub(staged) / 2) % whole;
@@ -103,19 +126,53 @@ impl Candidate {
         use Fault::*;
         let old = self.layer.clone();
         match exhibit {
-            Exhibit::Fault(WeightsFlipped | WeightsTransposed | SumShort) => self.need_taps(),
+            Exhibit::Fault(WeightsFlipped | WeightsTransposed | SumShort | WeightsOther) => {
+                self.need_taps()
+            }
             Exhibit::Fault(WeightsOrder) => {
                 self.need_taps();
                 self.change(old.maps == 1, "8 maps", |layer| layer.maps = 8);
             }
-            Exhibit::Fault(LanesTransposed | ChannelsReversed | InputLayout) => {
+            Exhibit::Fault(LanesTransposed | ChannelsReversed | InputLayout | InputScaled) => {
                 self.need_channels()
             }
-            Exhibit::Fault(PadOffset | PadMode | RowWrap) => {
-                self.need_taps();
-                let is_padded =
-                    matches!(old.pad, Padding::Sides([top, left, ..]) if top.min(left) > 0);
-                self.change(!is_padded, "padding 1", |layer| layer.pad = Padding::Sides([1; 4]));
+            Exhibit::Fault(PadOffset | PadMode | RowWrap) => self.need_padding(),
+            Exhibit::Fault(TileSeam) => {
+                self.need_padding();
+                self.change(old.stride.iter().any(|&it| it > 2), "stride 1", |l| l.stride = [1, 1]);
+            }
+            Exhibit::Fault(SumOverrun) => {
+                self.need_one_group();
+                self.change(old.maps == 1, "8 maps", |layer| layer.maps = 8);
+            }
+            Exhibit::Fault(GroupsInterleaved) => {
+                self.need_channels();
+                let (groups, has_runs) = (self.input.c, 1 < old.groups && old.groups < old.maps);
+                self.change(!has_runs, "two maps for each channel", |layer| {
+                    (layer.groups, layer.maps) = (groups, 2 * groups);
+                });
+            }
+            Exhibit::Fault(Overflow) => self.need_bytes("pixels of 0–255 and large weights"),
+            Exhibit::Fault(ZeroPoint) => {
+                self.need_padding();
+                self.need_bytes("8-bit pixels and random 8-bit filters");
+                self.layer.weights = Weights::Preset(Preset::Random.into());
+            }
+            Exhibit::Fault(PoolDivisor) => {
+                let pool = Layer::typical(Kind::AveragePool, 0);
+                self.replace("a 7×7 average in its place", Layer { size: [7, 7], ..pool });
+                self.layer.stride = [1, 1];
+            }
+            Exhibit::Fault(PoolStart) => {
+                self.replace("a 2×2 maximum in its place", Layer::typical(Kind::MaxPool, 0));
+                self.change(true, "0.5 taken from the input", |_| {});
+                self.values.offset = -0.5;
+            }
+            Exhibit::Fault(ResizeCoordinates) => {
+                self.replace(
+                    "a bilinear resize to half in its place",
+                    Layer::typical(Kind::MaxPool, 0),
+                );
             }
             Exhibit::Fault(StrideIgnored) => self.need_stride(),
             Exhibit::Fault(DilationIgnored) => self.need_dilation(),
@@ -131,11 +188,7 @@ impl Candidate {
                 let is_plain = old.activation == self::Activation::None;
                 self.change(is_plain, "ReLU", |layer| layer.activation = self::Activation::Relu);
             }
-            Exhibit::Fault(
-                TailPixels | SumOverrun | TileSeam | RowPitch | GroupsInterleaved | OutputScaled
-                | OutputMoved | InputScaled | WeightsOther | Overflow | ZeroPoint | PoolDivisor
-                | PoolStart | ResizeCoordinates,
-            ) => {}
+            Exhibit::Fault(TailPixels | RowPitch | OutputScaled | OutputMoved) => {}
             Exhibit::Fault(TailChannels) => {
                 let is_needed = old.maps < 4 || old.maps.is_multiple_of(4);
                 self.change(is_needed, "6 maps", |layer| (layer.maps, layer.groups) = (6, 1));
@@ -182,6 +235,27 @@ impl Candidate {
             |_| {},
         );
         (self.input.h, self.input.w) = (self.input.h.max(least[0]), self.input.w.max(least[1]));
+    }
+
+    /// What was changed in the old layer no longer matters.
+    fn replace(&mut self, what: &'static str, layer: Layer) {
+        self.changes.retain(|change| change.starts_with("the input"));
+        self.change(true, what, |old| *old = layer);
+    }
+
+    fn need_padding(&mut self) {
+        let is_padded =
+            matches!(self.layer.pad, Padding::Sides([top, left, ..]) if top.min(left) > 0);
+        self.need_taps();
+        self.change(!is_padded, "padding 1", |layer| layer.pad = Padding::Sides([1; 4]));
+    }
+
+    fn need_bytes(&mut self, what: &'static str) {
+        self.values.factor = 255.0;
+        self.change(true, what, |layer| {
+            (layer.bias, layer.activation, layer.pad_mode) =
+                (vec![0.0], Activation::None, PadMode::Zeros);
+        });
     }
 
     fn need_taps(&mut self) {
@@ -254,6 +328,36 @@ impl Candidate {
     }
 }
 
+/// The right kernel of an exhibit whose layer is `op`, with what no [`Layer`] can say.
+fn staged(exhibit: Exhibit, op: &Op) -> Hypothesis {
+    // Whole weights, scaled so that the largest `size` of a filter is `most`.
+    let scaled = |conv: &Conv, most: f32, size: fn(f32, &f32) -> f32| {
+        let filters =
+            conv.weights().values().chunks(conv.weights().values().len() / conv.output().c);
+        let largest = filters.map(|filter| filter.iter().fold(0.0, size)).fold(1e-9, f32::max);
+        conv.with_weights(Tensor::clone(conv.weights()).map(|it| (it * most / largest).round()))
+    };
+    match (exhibit, op.conv()) {
+        (Exhibit::Fault(Fault::Overflow), Some(conv)) => {
+            Hypothesis::right(Subject::Conv(scaled(conv, OVERFLOWING, |sum, it| sum + it.abs())))
+        }
+        (Exhibit::Fault(Fault::ZeroPoint), Some(conv)) => {
+            let integers = Integers { input_zero: 128.0, weight_zeros: vec![9.0], output: None };
+            Hypothesis::of_integers(&scaled(conv, 127.0, |most, it| most.max(it.abs())), integers)
+        }
+        (Exhibit::Fault(Fault::ResizeCoordinates), _) => {
+            let (output, rule) = (op.output(), (Interpolation::Linear, Coordinates::HalfPixel));
+            Hypothesis::right(Subject::Resize(Resize::new(
+                op.input(),
+                [output.h, output.w],
+                None,
+                rule,
+            )))
+        }
+        _ => Hypothesis::right(op),
+    }
+}
+
 /// A forward convolution, or the geometry of patches with the first launch's filters.
 fn as_layer(op: &Op) -> Option<Layer> {
     let geometry = match op {
@@ -280,46 +384,23 @@ fn as_layer(op: &Op) -> Option<Layer> {
     }))
 }
 
-fn ways(exhibit: Exhibit, op: &Op) -> Vec<Vec<Mistake>> {
-    let output = op.output();
-    match exhibit {
-        Exhibit::Fault(fault) => {
-            let mut all = Mistake::all(op);
-            all.retain(|mistake| mistake.fault() == fault);
-            // Dropping every channel leaves nothing to look at.
-            all.sort_by_key(|mistake| matches!(mistake, Mistake::Input(InputMap::WholeQuads(..4))));
-            let mut said = std::collections::HashSet::new();
-            let distinct = all.into_iter().filter(|mistake| said.insert(mistake.to_string()));
-            distinct.take(MOST_WAYS).map(|mistake| vec![mistake]).collect()
-        }
-        Exhibit::Defect(Defect::StepsIgnored) => {
-            vec![vec![
-                Mistake::StrideOne { y: true, x: true },
-                Mistake::DilationOne { y: true, x: true },
-            ]]
-        }
-        Exhibit::Defect(Defect::UnwrittenTail) => {
-            vec![vec![Mistake::Unwritten(Tail::OfBatch(output.n * output.area() % 4))]]
-        }
-        Exhibit::Defect(Defect::ReadsPastEnd) => vec![vec![]],
-    }
-}
-
-fn with_mistakes(op: &Op, mistakes: &[Mistake]) -> Hypothesis {
-    mistakes.iter().fold(Hypothesis::right(op), |kernel, mistake| mistake.made_in(&kernel))
-}
-
 /// Whether the filters are so symmetric that mixing up their weights or channels changes nothing.
 fn is_hidden(candidate: &Candidate, mistakes: &[Mistake]) -> bool {
     let [h, w] = [0, 1].map(|axis| candidate.layer.size[axis] * candidate.layer.dilation[axis] + 1);
     let (
         Ok(op),
-        [Mistake::Filters(_) | Mistake::Input(InputMap::Reversed(_)) | Mistake::Skipped(_)],
+        [
+            Mistake::Filters(_)
+            | Mistake::Input(InputMap::Reversed(_))
+            | Mistake::Skipped(_)
+            | Mistake::Overrun(_),
+        ],
     ) = (candidate.layer.bare_op(Shape { n: 1, h, w, ..candidate.input }), mistakes)
     else {
         return false;
     };
     let input = Tensor::random(op.input(), 1);
-    let [right, wrong] = [&[], mistakes].map(|mistakes| with_mistakes(&op, mistakes).run(&input));
+    let [right, wrong] = [&[], mistakes]
+        .map(|mistakes| with_mistakes(&Hypothesis::right(&op), mistakes).run(&input));
     Errors::between(&right, &wrong, VISIBLE).total.wrong == 0
 }

@@ -14,9 +14,10 @@ use super::verdict_card::{Tone, VerdictCard};
 use crate::base::progress::Progress;
 use crate::compute::engine::{Flat, Snapshot, Value};
 use crate::compute::gpu::Gpu;
-use crate::compute::graph::NodeId;
+use crate::compute::graph::{Node, NodeId};
 use crate::diagnose::{
-    Clue, DiagnoseError, Dump, Errors, LayoutScore, Mistake, Question, Verdict, storage_type,
+    Clue, DiagnoseError, Dump, Errors, Form, LayoutScore, Mistake, Question, Subject, Verdict,
+    storage_type,
 };
 use crate::math::conv::Activation;
 use crate::math::layout::{Addressing, Layout};
@@ -49,10 +50,15 @@ pub struct Findings {
     pub accused: Option<Compared>,
     /// The activation that the kernel is accused of applying.
     pub applied: Option<Activation>,
+    /// Where it `is_rounding`, these are all differences.
     pub errors: Option<Errors>,
+    pub is_rounding: bool,
     pub memory: Addressing,
     /// As the dump's bytes are.
     pub element: Element,
+    pub form: Form,
+    /// The byte at which the tensor starts, and the bytes of an element.
+    pub bytes: [usize; 2],
     /// The evidence for the layout, the chosen one first.
     pub scores: Vec<LayoutScore>,
 }
@@ -93,6 +99,17 @@ impl Inquiry {
         self.snapshot.graph.node(self.id).map(|node| &node.op)
     }
 
+    /// The layer that ends with the node in question, and its first node. A model's average or
+    /// resize has up to three.
+    fn subject(&self) -> Option<(Subject, &Node)> {
+        let (graph, last) = (&self.snapshot.graph, self.snapshot.graph.node(self.id)?);
+        let before = |node: &&Node| graph.node(node.inputs[0]).filter(|it| it.name == last.name);
+        let mut nodes: Vec<_> = std::iter::successors(Some(last), before).take(3).collect();
+        nodes.reverse();
+        let ops: Vec<_> = nodes.iter().map(|node| &node.op).collect();
+        (0..ops.len()).find_map(|first| Some((Subject::of_chain(&ops[first..])?, nodes[first])))
+    }
+
     /// The type that byte offsets count in. An array's values are always `read_as` f32.
     fn element(&self, read_as: Element) -> Element {
         let is_half = match &self.case.dump {
@@ -131,7 +148,7 @@ impl Inquiry {
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         let inputs: Vec<&Tensor> = inputs.iter().map(|input| &**input).collect();
         let diagnosis =
-            Question::new(&node.op, &inputs).in_layout(layout).diagnose(dump, progress)?;
+            Question::new(subject, &inputs).in_layout(layout).diagnose(dump, progress)?;
         let mistakes = match &diagnosis.verdict {
             Verdict::Fault(finding) => std::slice::from_ref(&finding.mistake),
             Verdict::Unknown(Clue::Pair(pair)) => &pair[..],
@@ -141,6 +158,15 @@ impl Inquiry {
             Mistake::Activation(activation) => Some(*activation),
             _ => None,
         });
+        // A verdict of rounding can be challenged only by someone who sees the differences.
+        let is_rounding = matches!(diagnosis.verdict, Verdict::Rounding(_));
+        let differences = is_rounding.then(|| diagnosis.differences());
+        let (element, form) = (self.element(diagnosis.read_as), diagnosis.form);
+        let bytes = match dump {
+            Dump::Bytes(_) => [form.start, form.number.bytes()],
+            Dump::Integers(_, number) => [form.start * number.bytes(), number.bytes()],
+            _ => [form.start * element.bytes(), element.bytes()],
+        };
         let (report, got) = (VerdictCard::of(&diagnosis), Value::of(gpu, diagnosis.got)?);
         let against =
             |tensor| anyhow::Ok(Compared::new(gpu, Value::of(gpu, tensor)?, got.clone())?);
@@ -153,8 +179,11 @@ impl Inquiry {
             accused,
             applied,
             compared: against(diagnosis.expected)?,
-            errors: Some(diagnosis.errors),
-            element: self.element(diagnosis.read_as),
+            errors: differences.or(Some(diagnosis.errors)),
+            is_rounding,
+            element,
+            form,
+            bytes,
             memory: diagnosis.memory,
             scores: diagnosis.scores,
         })
@@ -207,8 +236,11 @@ impl Inquiry {
             accused: None,
             applied: None,
             errors,
+            is_rounding: false,
             memory,
             element,
+            form: Form { start: 0, number: element.into() },
+            bytes: [0, element.bytes()],
             scores: Vec::new(),
         })
     }
@@ -217,7 +249,13 @@ impl Inquiry {
     fn load(&self, dump: &Dump, outcome: Option<&Findings>) -> Option<Loaded> {
         let element = outcome.map(|outcome| outcome.element).or(self.case.element);
         let element = self.element(element.unwrap_or_else(|| dump.likely_element()));
-        let values = Some(dump.values(element)).filter(|values| !values.is_empty())?;
+        let form = outcome.map_or(Form { start: 0, number: element.into() }, |it| it.form);
+        let mut values =
+            Some(dump.values_from(form.start, form.number)).filter(|it| !it.is_empty())?;
+        // A dump may end before the padding of its last row.
+        if let Some(size) = outcome.map(|it| it.memory.size()).filter(|&size| size > values.len()) {
+            values.to_mut().resize(size, 0.0);
+        }
         let row =
             || Layout::known("nchw").bind(Shape::new(1, 1, 1, values.len()), element.bytes()).ok();
         let memory = outcome.map(|outcome| outcome.memory.clone()).or_else(row)?;

@@ -156,6 +156,7 @@ impl Hypothesis {
     }
 
     /// The output of map `o` whose sum, with the early bias, is `total`.
+    #[inline]
     pub(crate) fn activate(&self, o: usize, total: f64) -> f64 {
         self.after_activation(o, self.activation.apply(total))
     }
@@ -174,15 +175,18 @@ impl Hypothesis {
         self.activation.inverse(activated).filter(|total| total.is_finite() && !is_saturated)
     }
 
+    #[inline]
     pub(crate) fn line(&self, o: usize) -> Line {
         Line::among(&self.scaling, o)
     }
 
     /// The slack, and the error of what was fitted to map `o`.
+    #[inline]
     pub(crate) fn leeway(&self, o: usize) -> f64 {
         self.slack + self.fit_errors.get(o).copied().unwrap_or(0.0)
     }
 
+    #[inline]
     pub(crate) fn skips(&self, weight: Index) -> bool {
         self.skipped.is_some_and(|skipped| skipped.covers(weight))
     }
@@ -239,6 +243,7 @@ impl Hypothesis {
     }
 
     /// What is added to map `o` after the activation.
+    #[inline]
     pub fn late_bias(&self, o: usize) -> f32 {
         if self.bias_last { self.bias(o) } else { 0.0 }
     }
@@ -314,10 +319,12 @@ impl Hypothesis {
         Tensor::from_fn(conv.weights().shape(), |at| if self.skips(at) { 0.0 } else { applied(at) })
     }
 
+    #[inline]
     pub(crate) fn early_bias(&self, o: usize) -> f32 {
         if self.bias_last { 0.0 } else { self.bias(o) }
     }
 
+    #[inline]
     fn bias(&self, o: usize) -> f32 {
         let bias = self.subject.conv().map_or(0.0, |conv| conv.bias().values()[o]);
         self.casts.bias.apply(bias) * self.bias_times as f32

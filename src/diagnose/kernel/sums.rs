@@ -32,6 +32,7 @@ impl Sum {
         Self { value: residual.into(), magnitude: residual.abs().into(), residual }
     }
 
+    #[inline]
     pub(crate) fn add(&mut self, product: f32) {
         self.value += f64::from(product);
         self.magnitude += f64::from(product.abs());

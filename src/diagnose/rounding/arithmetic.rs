@@ -1,6 +1,7 @@
 //! The arithmetic that a kernel computes in: what it rounds, and to which format.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::diagnose::numbers::{all_of, counted, number};
 use crate::math::tensor::{Element, FloatFormat, RoundingMode};
@@ -16,11 +17,29 @@ impl Cast {
     pub(crate) const NONE: Self = Self { format: FloatFormat::F32, mode: RoundingMode::Nearest };
 
     /// A value that would overflow is left as it is, because overflow is a fault and not rounding.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn apply(self, value: f32) -> f32 {
-        if self.format == FloatFormat::F32 {
-            return value;
+        let dropped = match self.format {
+            FloatFormat::F32 => return value,
+            FloatFormat::Tf32 | FloatFormat::F16 => 13,
+            FloatFormat::Bf16 => 16,
+        };
+        // Within the normal range of f16, every format only drops the last bits of an f32.
+        const EVERYDAY: Range<f32> = FloatFormat::F16.min_normal() as f32..32768.0;
+        if EVERYDAY.contains(&value.abs()) || value == 0.0 {
+            let (bits, half) = (value.to_bits(), 1 << (dropped - 1));
+            let carry = match self.mode {
+                RoundingMode::Nearest | RoundingMode::Flush => half - 1 + (bits >> dropped & 1),
+                RoundingMode::TiesAway => half,
+                RoundingMode::Truncate => 0,
+            };
+            return f32::from_bits((bits + carry) >> dropped << dropped);
         }
+        self.apply_near_the_ends(value)
+    }
+
+    #[cold]
+    fn apply_near_the_ends(self, value: f32) -> f32 {
         let rounded = self.format.round(value.into(), self.mode) as f32;
         if rounded.is_finite() { rounded } else { value }
     }
@@ -72,12 +91,13 @@ impl Casts {
         if self.weights == Cast::NONE { self.input } else { self.weights }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn product(self, input: f32, weight: f32) -> f32 {
         self.products.apply(self.input.apply(input) * self.weights.apply(weight))
     }
 
     /// `value` as a dump of type `stored` holds it.
+    #[inline]
     pub(crate) fn store(self, stored: Element, value: f64) -> f32 {
         match stored {
             Element::F32 => value as f32,

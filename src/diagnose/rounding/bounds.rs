@@ -212,19 +212,20 @@ impl Bounds {
         let slack = 4.0 * unit * scale;
         let is_flushed =
             types.stored == Element::F16 && got == 0.0 && predicted.abs() < F16_MIN_NORMAL;
+        let of_casts = 4.0 * FloatFormat::Bf16.unit() * magnitude;
         let finishing = bias.abs() + total.abs() + 2.0 * f64::from(sum.residual.abs());
         let grade = if in_f32.0 as f32 <= got && got <= in_f32.1 as f32 {
             Grade::Exact
+        } else if !is_flushed && !holds(reach(spread + of_casts, slack)) {
+            return Mark::exact_if(false, predicted);
         } else if holds(in_f32) {
             Grade::Stored
         } else if is_flushed || holds(reach(unit * finishing, 2.0 * unit * predicted.abs())) {
             Grade::Adjacent
         } else if holds(reach(spread, slack)) {
             Grade::HalfSums
-        } else if holds(reach(spread + 4.0 * FloatFormat::Bf16.unit() * magnitude, slack)) {
-            Grade::OtherCasts
         } else {
-            return Mark::exact_if(false, predicted);
+            Grade::OtherCasts
         };
         let miss = f64::from(got - store(predicted)).abs();
         let noise =

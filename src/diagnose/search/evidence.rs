@@ -68,7 +68,7 @@ pub(crate) fn drowns_in_rounding(got: &Tensor, audit: &Audit) -> bool {
     let (error, size) = pairs.fold((0.0, 0.0), |(error, size), (got, predicted)| {
         (error + f64::from(got - predicted).abs(), size + f64::from(predicted.abs()))
     });
-    audit.worst > Grade::Exact && error > size / 4.0
+    (audit.worst > Grade::Exact || audit.hypothesis.slack > 0.0) && error > size / 4.0
 }
 
 /// The bits of each change from one element to the next that the prediction follows: for where it

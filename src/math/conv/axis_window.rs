@@ -32,6 +32,14 @@ impl AxisWindow {
         Self { pad: [total / 2, total.div_ceil(2)], ..self }
     }
 
+    /// With the padding that `ceil_mode` needs. The last window must still start inside the input.
+    pub fn rounded_up(self, len: usize) -> Self {
+        let reach = (len + self.pad[0] + self.pad[1]).saturating_sub(self.span());
+        let last = reach.div_ceil(self.stride).min((len + self.pad[0] - 1) / self.stride);
+        let after = (last * self.stride + self.span()).saturating_sub(len + self.pad[0]);
+        Self { pad: [self.pad[0], after], ..self }
+    }
+
     /// The number of outputs from `len` inputs, if the filter fits at all.
     pub fn outputs(self, len: usize) -> Option<usize> {
         Some((len + self.pad[0] + self.pad[1]).checked_sub(self.span())? / self.stride + 1)

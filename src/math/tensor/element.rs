@@ -44,6 +44,7 @@ impl From<Element> for Number {
 }
 
 impl Element {
+    #[inline]
     pub fn format(self) -> FloatFormat {
         match self {
             Self::F32 => FloatFormat::F32,
@@ -100,6 +101,7 @@ pub enum RoundingMode {
 
 impl FloatFormat {
     /// The bits of the significand, with its leading one, and the largest exponent.
+    #[inline]
     const fn bits_and_exponent(self) -> (i32, i32) {
         match self {
             Self::F32 => (24, 127),
@@ -110,14 +112,17 @@ impl FloatFormat {
     }
 
     /// The unit roundoff: the largest relative error of one rounding to nearest.
+    #[inline]
     pub const fn unit(self) -> f64 {
         power_of_two(-self.bits_and_exponent().0)
     }
 
+    #[inline]
     pub const fn min_normal(self) -> f64 {
         power_of_two(1 - self.bits_and_exponent().1)
     }
 
+    #[inline]
     pub const fn max(self) -> f64 {
         2.0 * (1.0 - self.unit()) * power_of_two(self.bits_and_exponent().1)
     }
@@ -155,6 +160,7 @@ impl FloatFormat {
     }
 }
 
+#[inline]
 const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }

@@ -27,8 +27,10 @@ pub(super) struct Notes<'a> {
     pub errors: Option<&'a Errors>,
     /// Whether the first tensor is what a fault gives, which leaves none of the `errors`.
     pub is_explained: bool,
-    /// Where `got` lies in its dump, and the bytes of an element.
-    pub memory: Option<(&'a Addressing, usize)>,
+    /// Whether the `errors` are differences that rounding explains.
+    pub is_rounding: bool,
+    /// Where `got` lies in its dump, the byte at which it starts, and the bytes of an element.
+    pub memory: Option<(&'a Addressing, [usize; 2])>,
 }
 
 pub(super) struct ComparisonView {
@@ -85,7 +87,7 @@ impl ComparisonView {
         let at = self.spot(cx, view_data, shape);
         let hovered = self.hovered.take();
         ui.horizontal(|ui| {
-            self.toolbar(ui, cx, view_data, (at, shape), notes.errors);
+            self.toolbar(ui, cx, view_data, (at, shape), notes);
             widgets::flush_right(ui, |ui| {
                 extra(ui);
                 if let Some(by) = keys::zoom(ui, cx) {
@@ -147,7 +149,7 @@ impl ComparisonView {
         let picked = notes.errors.filter(|errors| errors.shape == shape).and_then(|errors| {
             match errors.total.wrong == 0 || notes.is_explained {
                 true => profiles::none(ui),
-                false => profiles::show(ui, errors, at),
+                false => profiles::show(ui, errors, at, notes.is_rounding),
             }
         });
         picked.into_iter().for_each(|at| self.select(cx, view_data, (at, shape)));
@@ -159,7 +161,7 @@ impl ComparisonView {
         cx: &mut ViewContext,
         view_data: &ViewData,
         (at, shape): (Index, Shape),
-        errors: Option<&Errors>,
+        notes: Notes,
     ) {
         let mut chosen = at;
         for (name, value, count) in
@@ -174,10 +176,11 @@ impl ComparisonView {
         if chosen != at {
             self.select(cx, view_data, (chosen, shape));
         }
-        let errors = errors.filter(|errors| errors.shape == shape);
+        let errors = notes.errors.filter(|errors| errors.shape == shape);
+        let largest = if notes.is_rounding { "Largest difference" } else { "Largest error" };
         for (name, error) in [
-            ("First error", errors.and_then(|e| e.first)),
-            ("Largest error", errors.and_then(|e| e.largest)),
+            ("First error", errors.and_then(|e| e.first).filter(|_| !notes.is_rounding)),
+            (largest, errors.and_then(|e| e.largest)),
         ] {
             if let Some(error) = error
                 && ui.button(name).on_hover_text(error.to_string()).clicked()
@@ -240,8 +243,8 @@ impl ComparisonView {
                 .zip(values)
                 .for_each(|(name, &value)| text += &format!("    {name} {}", exactly(value)));
         }
-        if let Some((memory, bytes)) = notes.memory {
-            text += &format!("    byte {:#x}", memory.address(at) * bytes);
+        if let Some((memory, [start, bytes])) = notes.memory {
+            text += &format!("    byte {:#x}", start + memory.address(at) * bytes);
         }
         ui.vertical_centered(|ui| ui.add(egui::Label::new(text).truncate()));
     }

@@ -116,8 +116,10 @@ impl GalleryTab {
             ui,
             |ui| self.diagnoses.controls(ui),
             |ui| {
-                if exhibit == Exhibit::Defect(Defect::ReadsPastEnd) {
-                    overrun(ui, &Overrun::of(shown.stage.op.geometry()));
+                if let (Exhibit::Defect(Defect::ReadsPastEnd), Some(op)) =
+                    (exhibit, &shown.stage.op)
+                {
+                    overrun(ui, &Overrun::of(op.geometry()));
                 }
             },
         );
@@ -174,7 +176,11 @@ fn staging(ui: &mut Ui, stage: &Stage, way: &mut usize) {
         } else {
             format!(", with {}", stage.changes.join(", "))
         };
-        widgets::note(ui, format!("Your layer, run by the {} kernel{changes}.", stage.kernel))
+        let runner = match stage.op {
+            Some(_) => format!("by the {} kernel", stage.kernel),
+            None => "on the CPU".to_owned(),
+        };
+        widgets::note(ui, format!("Your layer, run {runner}{changes}."))
             .on_hover_text("A fault needs room to show. The scene itself is not changed.");
     });
 }

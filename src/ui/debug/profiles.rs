@@ -23,7 +23,7 @@ pub(super) fn none(ui: &mut Ui) -> Option<Index> {
 }
 
 /// Marks `at`. Gives it moved to the bar that was clicked.
-pub(super) fn show(ui: &mut Ui, errors: &Errors, at: Index) -> Option<Index> {
+pub(super) fn show(ui: &mut Ui, errors: &Errors, at: Index, is_rounding: bool) -> Option<Index> {
     let lane = |lane: usize| Index { c: (at.c / 4 * 4 + lane).min(errors.shape.c - 1), ..at };
     let charts: [Chart; 5] = [
         ("row", &errors.by_row, at.y, &|y| Index { y, ..at }),
@@ -38,7 +38,8 @@ pub(super) fn show(ui: &mut Ui, errors: &Errors, at: Index) -> Option<Index> {
     let room = ui.available_width() - ui.spacing().item_spacing.x * (charts.len() - 1) as f32;
     let line = ui.horizontal(|ui| {
         let clicks = charts.iter().filter_map(|&(name, tallies, marked, moved)| {
-            chart(ui, (room * share(tallies) / total).floor(), name, tallies, marked).map(moved)
+            let width = (room * share(tallies) / total).floor();
+            chart(ui, width, (name, is_rounding), tallies, marked).map(moved)
         });
         clicks.fold(None, |_, at| Some(at))
     });
@@ -46,10 +47,19 @@ pub(super) fn show(ui: &mut Ui, errors: &Errors, at: Index) -> Option<Index> {
 }
 
 /// Pale bars are the share of the elements that are wrong, and solid ones their mean error.
-fn chart(ui: &mut Ui, width: f32, name: &str, tallies: &[Tally], marked: usize) -> Option<usize> {
+/// Rounding has only the solid ones, in a colour that accuses nobody.
+fn chart(
+    ui: &mut Ui,
+    width: f32,
+    (name, is_rounding): (&str, bool),
+    tallies: &[Tally],
+    marked: usize,
+) -> Option<usize> {
     let (rect, response) = ui.allocate_exact_size(vec2(width, HEIGHT), Sense::click());
-    let (title, colours, painter) =
-        (format!("Errors by {name}"), theme::colours(ui.ctx()), ui.painter_at(rect));
+    let (colours, painter) = (theme::colours(ui.ctx()), ui.painter_at(rect));
+    let (what, colour) =
+        if is_rounding { ("Rounding", colours.accent) } else { ("Errors", colours.bad) };
+    let title = format!("{what} by {name}");
     painter.rect_filled(rect, 6, colours.panel);
     painter.text(
         rect.min + vec2(7.0, 4.0),
@@ -81,9 +91,11 @@ fn chart(ui: &mut Ui, width: f32, name: &str, tallies: &[Tally], marked: usize) 
     for (i, run) in tallies.chunks(per_bar).enumerate() {
         let wrong = run.iter().map(wrong).fold(0.0, f64::max);
         let error = run.iter().map(size).fold(0.0, f64::max);
+        if wrong > 0.0 && !is_rounding {
+            mesh.add_colored_rect(bar(i, wrong), colour.gamma_multiply(0.25));
+        }
         if wrong > 0.0 {
-            mesh.add_colored_rect(bar(i, wrong), colours.bad.gamma_multiply(0.25));
-            mesh.add_colored_rect(bar(i, error / largest), colours.bad.gamma_multiply(0.85));
+            mesh.add_colored_rect(bar(i, error / largest), colour.gamma_multiply(0.85));
         }
     }
     painter.add(mesh);
@@ -102,6 +114,9 @@ fn chart(ui: &mut Ui, width: f32, name: &str, tallies: &[Tally], marked: usize) 
         worst(((response.hover_pos()?.x - plot.left()) / step) as usize * per_bar, per_bar)?;
     let (Tally { wrong, of, .. }, mean) =
         (tally, number::significant(tally.error / tally.of as f64, 3));
-    let text = format!("{name} {i}: {wrong} of {of} wrong (pale), mean error {mean} (solid)");
+    let text = match is_rounding {
+        true => format!("{name} {i}: mean difference {mean}"),
+        false => format!("{name} {i}: {wrong} of {of} wrong (pale), mean error {mean} (solid)"),
+    };
     response.on_hover_text_at_pointer(text).clicked().then_some(i)
 }

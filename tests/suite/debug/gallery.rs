@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
+use convscope::base::progress::Progress;
 use convscope::compute::engine::Value;
 use convscope::compute::gpu::{Checks, Gpu};
 use convscope::compute::kernel::Kernel;
 use convscope::debug::gallery::{Overrun, Rig, Stage};
-use convscope::diagnose::{Clue, Dump, Errors, Fault, Verdict, diagnose};
+use convscope::diagnose::{Clue, Dump, Errors, Fault, Question, Verdict};
 use convscope::math::conv::Padding;
 use convscope::math::layout::Layout;
 use convscope::math::op::Op;
@@ -27,7 +28,9 @@ fn run(gpu: &Arc<Gpu>, stage: &Arc<Stage>, way: usize, source: &Tensor) -> (Tens
     let run = Rig::new(gpu.clone(), stage.clone(), mistakes).run(&source).unwrap();
     let [input, expected, got] =
         [&run.input, &run.expected, &run.got].map(|v| v.read(gpu).unwrap());
-    assert_matches_reference(&stage.op, &input, &expected, Precision::F32, "the right side");
+    if let Some(op) = &stage.op {
+        assert_matches_reference(op, &input, &expected, Precision::F32, "the right side");
+    }
     let on_cpu = stage.hypothesis(mistakes).run(&input);
     let errors = Errors::between(&on_cpu, &got, 1e-3);
     // Where several invocations race for an element, any may win.
@@ -55,8 +58,10 @@ fn on_the_first_launchs_layer_every_exhibit_is_diagnosed_as_itself() {
                 Arc::new(Stage::new(exhibit, Some((&op, &Kernel::Auto)), picture.shape()).unwrap());
             let (input, got) = run(&gpu(), &stage, 0, &picture);
             let dump = Dump::Values(got.into_values());
-            let diagnosis =
-                diagnose(&dump, &input, &stage.op, Some(&Layout::known("nchw"))).unwrap();
+            let diagnosis = Question::new(stage.right.clone(), &[&input])
+                .in_layout(Some(&Layout::known("nchw")))
+                .diagnose(&dump, &Progress::default())
+                .unwrap();
             let named: Vec<_> = match &diagnosis.verdict {
                 Verdict::Fault(finding) => finding.faults().collect(),
                 Verdict::Unknown(Clue::Pair(pair)) => pair.iter().map(|it| it.fault()).collect(),
@@ -93,7 +98,8 @@ fn any_layer_makes_room_for_every_exhibit() {
             let stage =
                 stage.unwrap_or_else(|error| panic!("{exhibit:?} on {:?}: {error}", op.geometry()));
             assert!(!stage.ways.is_empty(), "{exhibit:?} on {:?}", op.geometry());
-            let last = stage.op.input().index(stage.op.input().count() - 1);
+            let input = stage.right.subject().input();
+            let last = input.index(input.count() - 1);
             assert!(op.input().contains(stage.source(last)));
         }
     }

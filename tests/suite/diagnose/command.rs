@@ -8,7 +8,10 @@ use serde_json::Value;
 use crate::fixture::data;
 
 /// The exit status, standard output and standard error.
-fn diagnose<'a>(folder: &Path, args: impl IntoIterator<Item = &'a str>) -> (i32, String, String) {
+pub fn diagnose<'a>(
+    folder: &Path,
+    args: impl IntoIterator<Item = &'a str>,
+) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
     let output = command.current_dir(folder).arg("diagnose").args(args).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
@@ -34,22 +37,6 @@ fn every_sample_dump_gets_its_answer() {
             "{case}: {report}"
         );
         assert_eq!(status, i32::from(case["verdict"] == "fault" || case["verdict"] == "unknown"));
-    }
-}
-
-#[test]
-fn small_faults_and_overflow_do_not_pass_for_rounding() {
-    let cases = [
-        ("last-term", "dump.bin --pad 1", "fault: sum-short\n728 of 1568 elements are wrong"),
-        ("f16-overflow", "dump.bin --pad 1 --bias b.npy", "fault: overflow\n2569 of 3168"),
-        ("bias-multiplied", "dump.npy --bias b.npy", "fault: output-scaled\n"),
-        ("winograd-f16", "f2x2.npy --pad 1", "rounding\n"),
-        ("winograd-f16", "f4x4_f32.npy --pad 1", "match\n"),
-    ];
-    for (folder, args, start) in cases {
-        let args = args.split(' ').chain(["--input", "x.npy", "--weights", "w.npy"]);
-        let (_, output, errors) = diagnose(&data(format!("subtle/{folder}")), args);
-        assert!(output.starts_with(start), "{folder}: {output}{errors}");
     }
 }
 

@@ -73,6 +73,8 @@ pub fn conv(conv: &Conv, input: &Tensor, bugs: &[Bug], arithmetic: Arithmetic) -
     let output = Tensor::from_fn(conv.output(), |at| {
         let group = if way(Fault::GroupsIgnored, 1).is_some() {
             0
+        } else if way(Fault::GroupsInterleaved, 1).is_some() {
+            at.c % conv.groups()
         } else {
             at.c / (outputs / conv.groups())
         };
@@ -89,6 +91,19 @@ pub fn conv(conv: &Conv, input: &Tensor, bugs: &[Bug], arithmetic: Arithmetic) -
                 );
             }
         }
+        // As a product of im2col's rows and the filters, whose last tile of K is not guarded.
+        let (terms, pixels) = (inputs * kh * kw, Shape { c: 1, ..conv.output() });
+        let tile =
+            way(Fault::SumOverrun, 3).filter(|_| conv.groups() == 1).map_or(1, |way| 4 << way);
+        for k in terms..terms.next_multiple_of(tile) {
+            let (pixel, tap) = (pixels.offset(Index { c: 0, ..at }) + k / terms, k % terms);
+            if let Some(&weight) = conv.weights().values().get(at.c * terms + k)
+                && pixel < pixels.count()
+            {
+                let x = read(pixels.index(pixel), tap / kw / kh, tap / kw % kh, tap % kw);
+                sum = arithmetic.partial(sum + arithmetic.operand(x) * arithmetic.operand(weight));
+            }
+        }
         let times = match way(Fault::BiasRepeated, 3) {
             _ if way(Fault::BiasMissing, 1).is_some() => 0,
             Some(way) => [2, inputs.div_ceil(4), inputs][way],
@@ -99,7 +114,25 @@ pub fn conv(conv: &Conv, input: &Tensor, bugs: &[Bug], arithmetic: Arithmetic) -
         arithmetic.store(if bias_last { activate(sum) + bias } else { activate(sum + bias) })
     });
     let written = if way(Fault::TailChannels, 2) == Some(1) { outputs & !3 } else { outputs };
-    leave_tails(output, bugs, written)
+    leave_tails(moved(output, bugs), bugs, written)
+}
+
+fn moved(output: Tensor, bugs: &[Bug]) -> Tensor {
+    let shape @ Shape { c, h, w, .. } = output.shape();
+    let pitch = w.next_multiple_of(16);
+    let padded =
+        output.values().chunks(w).flat_map(|row| row.iter().copied().chain(vec![0.0; pitch - w]));
+    if way(bugs, Fault::RowPitch, 2) == Some(1) && h > 2 && pitch <= 8 * w {
+        return Tensor::new(shape, padded.take(shape.count()).collect());
+    }
+    Tensor::from_fn(shape, |at| match way(bugs, Fault::OutputMoved, 4) {
+        Some(0) => output[Index { y: h - 1 - at.y, ..at }],
+        Some(1) => output[Index { y: (at.y * w + at.x) % h, x: (at.y * w + at.x) / h, ..at }],
+        Some(2) => output[Index { c: (at.c + 1) % c, ..at }],
+        Some(_) if at.x + 1 == w => 0.0,
+        Some(_) => output[Index { x: at.x + 1, ..at }],
+        None => output[at],
+    })
 }
 
 pub fn patches(geometry: &Geometry, input: &Tensor, bugs: &[Bug]) -> Tensor {
@@ -175,6 +208,16 @@ fn reader<'a>(
     move |at, c, ky, kx| {
         let y = (at.y * sy.stride + ky * sy.dilation) as i64 - sy.pad[0] as i64;
         let x = (at.x * sx.stride + kx * sx.dilation) as i64 - sx.pad[0] as i64;
+        let is_in_tile = |tile: i64| {
+            let holds = |i: i64, own: usize, stride: usize| {
+                let first = own as i64 / tile * tile;
+                (first * stride as i64..(first + tile) * stride as i64).contains(&i)
+            };
+            holds(y, at.y, sy.stride) && holds(x, at.x, sx.stride)
+        };
+        if way(Fault::TileSeam, 2).is_some_and(|way| !is_in_tile(4 << way)) {
+            return 0.0;
+        }
         let x = if way(Fault::RowWrap, 1).is_some() { Some(x) } else { inside(x, w) };
         let Some((y, x)) = inside(y, h).zip(x) else { return 0.0 };
         let pixel = y * w as i64 + x;
@@ -189,7 +232,18 @@ fn reader<'a>(
             Some(_) => ((n * ((channels + 3) / 4) + c / 4) * area + pixel) * 4 + c % 4,
             None => (n * channels + c) * area + pixel,
         };
-        input.values().get(address as usize).copied().unwrap_or(0.0)
+        let address = match way(Fault::RowPitch, 2) {
+            Some(0) if h > 2 => {
+                address / w as i64 * w.next_multiple_of(4) as i64 + address % w as i64
+            }
+            _ => address,
+        };
+        let value = input.values().get(address as usize).copied().unwrap_or(0.0);
+        match way(Fault::InputScaled, 2) {
+            Some(0) => value * (2.0 + c as f32 / 4.0),
+            Some(_) => value * 2.0 - input.values()[0].abs().min(9.0),
+            None => value,
+        }
     }
 }
 

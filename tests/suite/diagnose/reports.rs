@@ -210,6 +210,44 @@ fn two_dumps_are_compared_with_no_reference() {
 }
 
 #[test]
+fn the_period_and_the_extent_of_errors_are_said() {
+    let place = |shape, wrong: fn(Index) -> bool| {
+        let first = Tensor::random(shape, 1);
+        let second = Tensor::from_fn(shape, |at| first[at] + f32::from(wrong(at)));
+        Errors::between(&first, &second, 1e-5).place()
+    };
+    let (maps, signal) = (Shape::new(1, 2, 48, 48), Shape::new(1, 2, 1, 2402));
+    assert_eq!(place(maps, |at| at.x % 8 > 5), "only in columns whose number % 8 is 6–7");
+    assert_eq!(
+        place(maps, |at| at.x % 6 == 5 || at.y == 20),
+        "only along row 20, and along columns whose number % 6 is 5"
+    );
+    assert_eq!(place(signal, |at| at.x >= 2048 && at.x % 50 != 7), "only from x = 2048 on");
+}
+
+#[test]
+fn a_fault_in_no_table_is_described_by_what_its_errors_show() {
+    let (conv, input) = layer();
+    let (right, shape) = (reference::conv(&conv, &input), conv.output());
+    let flipped = faulty::conv(&conv, &input, &[(Fault::WeightsFlipped, 0)], Arithmetic::F32);
+    let noise = Tensor::random(shape, 7);
+    let cases: [(&dyn Fn(Index) -> f32, &str); 3] = [
+        (
+            &|at| flipped[at] + 0.01 * noise[at],
+            "A kernel that rotates each filter by 180° comes near",
+        ),
+        (&|at| right[at] * if at.y > 8 { 3.0 } else { 1.0 }, "they follow the output, times 2."),
+        (&|at| right[Index { x: at.x.min(11), ..at }], "belong to other outputs"),
+    ];
+    for (value, said) in cases {
+        let diagnosis = judge(Tensor::from_fn(shape, value), &conv, &input);
+        let explanation = diagnosis.explanation();
+        assert!(diagnosis.fault().is_none() && explanation.contains(said), "{explanation}");
+        assert!(!explanation.contains("race"), "{explanation}");
+    }
+}
+
+#[test]
 fn an_activations_parameters_are_read_from_the_dump() {
     let (conv, input) = layer();
     for text in ["leaky_relu:0.125", "clip:-0.5,0.75"] {

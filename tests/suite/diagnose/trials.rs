@@ -292,6 +292,23 @@ fn every_visible_fault_is_named() {
     assert!(shown > 200, "only {shown} faults were visible and named");
 }
 
+/// These are many or fitted, so noise or a flat picture may leave one without its name.
+#[test]
+fn the_rarer_faults_do_not_pass_and_get_no_wrong_name() {
+    use Fault::*;
+    let faults = [SumOverrun, TileSeam, RowPitch, GroupsInterleaved, OutputMoved, InputScaled];
+    let named = run_trials(120, &[], |seed| {
+        let mut trial = Trial::new(15_000_000 + seed, false);
+        let bugs = [trial.bug(faults[seed as usize % faults.len()])];
+        trial.label += &format!(", {bugs:?}");
+        let diagnosis = trial.diagnose(&trial.run(&bugs, trial.arithmetic));
+        let is_named = names(&diagnosis, bugs[0].0);
+        let wrong = accuses_wrongly(&trial, &diagnosis, &trial.run(&bugs, Arithmetic::F32));
+        trial.expect(is_named || !wrong, &diagnosis).map(|_| is_named)
+    });
+    assert!(named > 60, "only {named} were named");
+}
+
 /// Whether the dump passes, or gets a name, although what it passes for is not what was computed.
 fn accuses_wrongly(trial: &Trial, diagnosis: &Diagnosis, computed: &Tensor) -> bool {
     match &diagnosis.verdict {

@@ -164,7 +164,11 @@ fn files_dropped_one_by_one_find_their_parts_and_a_new_dump_replaces_the_old() {
     window.drop_file(&wrong);
     assert!(window.says("The dump has 40 bytes"));
     window.choose("Dump file", "dump.npy");
-    assert!(window.says("Right, but for rounding"));
+    assert!(window.says("Right, but for rounding") && !window.says("No element differs"));
+    // The verdict can be challenged: its charts are there, and lead to the differences.
+    window.click("Rounding by row");
+    window.click("Largest difference");
+    assert!(window.session().view().pin.is_some());
 }
 
 #[test]

@@ -153,7 +153,7 @@ impl Lowering {
         let (window, rounds_up) = (self.read_window(call, x, None)?, call.flag("ceil_mode")?);
         let (stated, lengths) = (window.padded(), window.lengths);
         let [y, x] =
-            [0, 1].map(|i| if rounds_up { rounded_up(stated[i], lengths[i]) } else { stated[i] });
+            [0, 1].map(|i| if rounds_up { stated[i].rounded_up(lengths[i]) } else { stated[i] });
         let geometry = Geometry::new(window.x.ty().shape(), y, x, PadMode::Zeros)?;
         let pooled = self.slide(Op::Pool(pool, geometry), &window.x)?;
         if pool == Pool::Max {
@@ -300,14 +300,6 @@ fn pairs(
 
 fn as_pair(set: &[usize], usual: usize) -> [usize; 2] {
     [if set.len() == 2 { set[0] } else { usual }, set[set.len() - 1]]
-}
-
-/// With the padding that `ceil_mode` needs. The last window must still start inside the input.
-fn rounded_up(sweep: AxisWindow, len: usize) -> AxisWindow {
-    let reach = (len + sweep.pad[0] + sweep.pad[1]).saturating_sub(sweep.span());
-    let last = reach.div_ceil(sweep.stride).min((len + sweep.pad[0] - 1) / sweep.stride);
-    let after = (last * sweep.stride + sweep.span()).saturating_sub(len + sweep.pad[0]);
-    AxisWindow { pad: [sweep.pad[0], after], ..sweep }
 }
 
 /// The type of what a window makes of `x`. A signal stays one.

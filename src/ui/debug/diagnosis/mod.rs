@@ -27,8 +27,8 @@ struct Question {
     case: Case,
     readings: u64,
     op: Option<Op>,
-    /// The layer's input, or its output where that is the dump.
-    tensors: [Option<Same<Value>>; 2],
+    /// The layer's inputs, and its output where that is the dump.
+    tensors: Vec<Same<Value>>,
 }
 
 pub(super) struct DiagnoseTab {
@@ -102,11 +102,12 @@ impl DiagnoseTab {
             _ if accused.is_some() => ["Expected with the fault", "Got"],
             _ => ["Expected", "Got"],
         };
-        let memory = Some((&outcome.memory, outcome.element.bytes()));
+        let memory = Some((&outcome.memory, outcome.bytes));
         let notes = Notes {
             titles,
             errors: outcome.errors.as_ref(),
             is_explained: accused.is_some(),
+            is_rounding: outcome.is_rounding,
             memory,
         };
         let compared = accused.unwrap_or(&outcome.compared);
@@ -130,12 +131,12 @@ impl DiagnoseTab {
         let (case, snapshot, id) =
             (cx.view.debug.case.clone(), &view_data.snapshot, view_data.selected);
         let (node, value) = (snapshot.graph.node(id), |id| Same(snapshot.value(id).clone()));
-        let input =
-            node.filter(|_| case.against == Against::Reference).map(|node| value(node.inputs[0]));
+        let inputs = node.filter(|_| case.against == Against::Reference).map(|node| &node.inputs);
+        let ids = inputs.into_iter().flatten().copied().chain(case.dump.is_none().then_some(id));
         let question = Question {
             readings: cx.session.offers().readings,
             op: node.map(|node| node.op.clone()),
-            tensors: [input, case.dump.is_none().then(|| value(id))],
+            tensors: ids.map(value).collect(),
             case: case.clone(),
         };
         let layer = cx.layer().map(|(layer, _)| layer);
@@ -175,7 +176,7 @@ fn invitation(ui: &mut Ui, cx: &mut ViewContext) {
         ui.set_max_width(470.0);
         ui.heading("Drop your kernel's output here, with its input and weights");
         ui.weak(
-            "A dump is a .npy of any shape, or a headerless .bin of f32, f16 or bf16. convscope \
+            "A dump is an array of any shape, a debugger's CSV, or a raw .bin. convscope \
              tells the files apart, finds the dump's layout, and names the fault. Set the stride, \
              padding and activation that you meant on the left.",
         );
