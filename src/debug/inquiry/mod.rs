@@ -142,9 +142,8 @@ impl Inquiry {
         progress: &Progress,
     ) -> Result<Findings> {
         let gpu = &*self.gpu;
-        let node =
-            self.snapshot.graph.node(self.id).context("there is no layer to compare with")?;
-        let inputs = node.inputs.iter().map(|&id| self.snapshot.read(gpu, id));
+        let (subject, first) = self.subject().context("there is no layer to compare with")?;
+        let inputs = first.inputs.iter().map(|&id| self.snapshot.read(gpu, id));
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         let inputs: Vec<&Tensor> = inputs.iter().map(|input| &**input).collect();
         let diagnosis =
