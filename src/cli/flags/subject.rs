@@ -9,7 +9,7 @@ use crate::cli::choices;
 use crate::diagnose::{Counted, Dump, Hypothesis, Integers, Requantisation, Resize, Subject};
 use crate::math::conv::{Conv, Direction, Geometry, PadMode, Padding};
 use crate::math::op::{Coordinates, Interpolation, Nearest, Op};
-use crate::math::tensor::{Array, Number, Shape, Tensor};
+use crate::math::tensor::{Array, Element, Number, Shape, Tensor};
 use crate::model::scene::Kind;
 use crate::source::limits::MAX_VALUES;
 use crate::source::{self, WeightsAxes};
@@ -227,17 +227,31 @@ impl SubjectFlags {
             argument.map(read).transpose().with_context(|| format!("--{flag}"))
         };
         let weight_zeros = for_filters("weights-zero-point", self.weights_zero_point.as_deref())?;
-        let output = match (for_filters("multiplier", self.multiplier.as_deref())?, dump) {
-            (None, _) => None,
-            (Some(scales), &Dump::Integers(_, number @ (Number::I8 | Number::U8))) => {
+        let zero = self.output_zero_point.unwrap_or(0).into();
+        let output = match for_filters("multiplier", self.multiplier.as_deref())? {
+            Some(scales) => {
                 ensure!(scales.iter().all(|&scale| scale > 0.0), "--multiplier must be above 0");
-                let zero = self.output_zero_point.unwrap_or(0).into();
-                Some(Requantisation { scales, zero, is_signed: number == Number::I8 })
+                let is_signed = is_signed(dump).context(
+                    "--multiplier needs a dump of 8 bits: a .npy of them, or --type i8 or u8",
+                )?;
+                Some(Requantisation { scales, zero, is_signed })
             }
-            _ => bail!("--multiplier needs a dump of 8 bits: a .npy of them, or --type i8 or u8"),
+            None => None,
         };
         let input_zero = self.input_zero_point.unwrap_or(0).into();
         Ok(Integers { input_zero, weight_zeros: weight_zeros.unwrap_or_default(), output })
+    }
+}
+
+/// Of a dump of 8 bits. Where its file does not say, its values may.
+fn is_signed(dump: &Dump) -> Option<bool> {
+    match dump {
+        Dump::Integers(_, number @ (Number::I8 | Number::U8)) => Some(*number == Number::I8),
+        Dump::Bytes(_) => None,
+        _ => {
+            let values = dump.values(Element::F32);
+            values.iter().find(|it| !(0.0..128.0).contains(*it)).map(|&odd| odd < 0.0)
+        }
     }
 }
 

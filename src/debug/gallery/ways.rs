@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::diagnose::{
-    Fault, Hypothesis, InputMap, Line, Mistake, Move, OtherFilters, Resize, Scaling, Tail, Vacated,
+    Hypothesis, InputMap, Line, Mistake, Move, OtherFilters, Resize, Scaling, Tail, Vacated,
 };
 use crate::math::op::Coordinates;
 use crate::math::tensor::{Index, Tensor};

@@ -69,7 +69,10 @@ impl Marker<'_> {
                 counts.inexact += usize::from(is_inexact);
             }
             counts.cost += f64::from(mark.cost);
-            if shows_rounding(mark.predicted, left) && prediction.hypothesis.origin(at).is_some() {
+            if self.types.sums != Element::F32
+                && shows_rounding(mark.predicted, left)
+                && prediction.hypothesis.origin(at).is_some()
+            {
                 counts.view_data += 1;
                 counts.shown += usize::from(mark.grade >= Grade::Adjacent);
             }

@@ -137,8 +137,8 @@ fn list(ui: &mut Ui, debug: &mut Debugging) {
     ui.spacing_mut().interact_size.y = 20.0;
     ui.spacing_mut().button_padding = vec2(6.0, 2.0);
     let groups: [(_, Vec<_>); 2] = [
-        ("Classic faults", Exhibit::classic_faults().collect()),
         ("Found in real engines", Exhibit::real_defects().collect()),
+        ("Classic faults", Exhibit::classic_faults().collect()),
     ];
     for (title, exhibits) in groups {
         widgets::note(ui, title);

@@ -127,7 +127,7 @@ fn winograd_is_named_and_excuses_no_flaw() {
             let mut sums_of = Tensor::filled(shape, 0.0);
             for tile in Shape::new(1, 1, shape.h.div_ceil(4), shape.w.div_ceil(4)).indices() {
                 let patch = |c| {
-                    let pixel = |k| {
+                    let pixel = |k: usize| {
                         narrow.of(padded(&setup.input, c, 4 * tile.y + k / 6, 4 * tile.x + k % 6))
                     };
                     transform(&INPUT, &(0..36).map(pixel).collect::<Vec<_>>())
