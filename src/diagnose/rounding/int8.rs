@@ -12,20 +12,27 @@ use crate::diagnose::kernel::sums::{Factors, Prediction};
 use crate::diagnose::kernel::terms::Inputs;
 use crate::diagnose::numbers::{peak, spread_sample};
 use crate::math::conv::Conv;
-use crate::math::tensor::{Element, Index, Tensor};
+use crate::math::tensor::{Element, Index, Tensor, distance};
 
 /// About how many products are computed for each step of the input that is tried.
-const PRODUCTS: usize = 1 << 16;
+const PRODUCTS: usize = 1 << 15;
 /// In fewer distinct outputs, some choice of steps could fit by chance.
 const FEWEST_OUTPUTS: usize = 24;
 /// The ratio of one step of the input that is tried to the next.
-const SCAN: f32 = 1.002;
+const SCAN: f32 = 1.0015;
 /// How far apart two ways to work out a scale in f32 come.
 const F32_DOUBT: f32 = 4e-6;
+/// So many of the best steps are looked at more closely.
+const FINALISTS: usize = 12;
+/// A calibrated range may leave out one value in so many.
+const CLIPPED: usize = 100;
 
-/// Some outputs of a dump, on which steps are tried.
+/// A dump, and some of its outputs on which steps are tried.
 struct Probe<'a> {
     right: &'a Hypothesis,
+    inputs: Inputs<'a>,
+    got: &'a Tensor,
+    grid: Option<Steps>,
     outputs: Vec<(usize, f32, Factors)>,
     /// How far storing moves an output: absolutely, and as a share of it.
     rounding: [f64; 2],
@@ -34,6 +41,15 @@ struct Probe<'a> {
 /// The steps of each filter, and whether they differ.
 type WeightSteps = (Vec<Steps>, bool);
 
+#[derive(Clone, Copy)]
+enum InputSteps {
+    None,
+    /// With the share by which the step may be off.
+    Known(Steps, f32),
+    /// The output's coarser steps hide them.
+    Hidden,
+}
+
 /// How `got` was rounded, if it is the output of `right` in int8.
 pub(crate) fn explain(
     right: &Hypothesis,
@@ -41,66 +57,46 @@ pub(crate) fn explain(
     got: &Tensor,
     stored: Element,
 ) -> Option<Int8> {
-    let grid = output_steps(got.values(), stored);
-    let half = grid.map_or(0.0, |grid| HALF_STEP * f64::from(grid.step));
-    let probe = Probe::new(right, inputs, got, [half, 2.0 * stored.format().unit() + 2e-6])?;
-    let (weights, input) = match right.subject.conv() {
-        Some(conv) => probe.operand_steps(conv, inputs[0]),
-        None => (None, None),
+    let probe = Probe::new(right, inputs, got, stored)?;
+    let plain = probe.loss(&probe.columns(None), None);
+    let with_output_alone = || probe.grid.and_then(|_| probe.verify(None, InputSteps::None));
+    let Some(conv) = right.subject.conv().filter(|_| plain > 0.0) else {
+        return with_output_alone();
     };
-    let by_filter = weights.as_ref().map(|it| it.1);
-    let input_step = input.map(|(steps, _)| steps.step);
-    let mut int8 =
-        Int8 { by_filter, input_step, output_step: grid.map(|it| it.step), saturated: 0 };
-    if by_filter.is_none() && input.is_none() && grid.is_none() {
-        return None;
-    }
-
-    let weights = weights.map(|it| it.0);
-    let mut kernel = right.clone();
-    // The bias is rounded to the product of the two steps.
-    let mut of_bias = 0.0;
-    if let Some(conv) = right.subject.conv() {
-        let [x, w] =
-            [inputs[0], conv.weights()].map(|it| peak(it.values().iter().copied()) / 127.0);
-        of_bias = f64::from(input_step.unwrap_or(x).max(x) * w);
-        if let Some(steps) = &weights {
-            kernel.subject = Subject::Conv(conv.with_weights(rounded(conv.weights(), steps)));
-        }
-    }
-    let stepped = input.map(|(steps, _)| inputs[0].clone().map(|value| steps.round(value)));
-    let mut read = inputs.to_vec();
-    read[0] = stepped.as_ref().unwrap_or(inputs[0]);
-    let predicted = kernel.run_on(&read);
-    let slack = half + of_bias + 2e-6 * f64::from(peak(predicted.values().iter().copied()));
-    let beyond = |offset: usize| {
-        let [got, predicted] = [got, &predicted].map(|it| f64::from(it.values()[offset]));
-        (got - predicted).abs() - slack - probe.rounding[1] * predicted.abs()
+    // Only weights in int8 multiply an input in int8.
+    let ways = probe.weight_steps(conv);
+    let columns: Vec<_> = ways.iter().map(|(steps, _)| probe.columns(Some(steps))).collect();
+    let best_way = |input| least((0..ways.len()).collect(), |way| probe.loss(&columns[way], input));
+    let Some((way, loss)) = best_way(None) else { return with_output_alone() };
+    let read: Vec<f32> = columns[0].iter().flat_map(|it| it[0].iter().copied()).collect();
+    let with_input = |steps: Steps, doubt: f32| {
+        let (way, loss) = best_way(Some(steps)).filter(|_| steps.really_rounds(&read))?;
+        (loss < plain / 8.0)
+            .then(|| probe.verify(Some(&ways[way]), InputSteps::Known(steps, doubt)))?
     };
-    let count = got.values().len();
-    let odd: Vec<usize> =
-        (0..count).into_par_iter().filter(|&it| beyond(it) > 0.0 || beyond(it).is_nan()).collect();
-    let is_saturated = |&&at: &&usize| {
-        grid.is_some_and(|it| it.saturates(predicted.values()[at], got.values()[at]))
+    let with_usual_input = || {
+        let usual =
+            least(Steps::usual(inputs[0].values()), |it| probe.loss(&columns[way], Some(it)));
+        with_input(usual?.0, F32_DOUBT)
     };
-    let (saturated, odd): (Vec<usize>, Vec<usize>) = odd.iter().partition(is_saturated);
-    int8.saturated = saturated.len();
-
-    // An operand that lies between two steps may go to either.
-    let prediction = Prediction::lazy(right, inputs);
-    let of_ties = |at: Index| {
-        let (map, factors) = prediction.factors(at, got[at])?;
-        let of_term = |&(x, w): &(f32, f32)| {
-            let of_input = input.map_or(0.0, |(steps, doubt)| steps.tie(x, doubt) * w.abs());
-            let of_weight = weights.as_ref().map_or(0.0, |it| it[map].tie(w, F32_DOUBT) * x.abs());
-            1.2 * f64::from(of_input + of_weight)
-        };
-        Some(factors.pairs.iter().map(of_term).sum::<f64>())
+    let with_scanned_input = || {
+        // A stored output blurs the step that is read from it.
+        let is_blurred = probe.rounding.iter().sum::<f64>() > 1e-5;
+        let doubt =
+            if is_blurred { (8.0 / read.len() as f32).clamp(2e-5, 1e-3) } else { F32_DOUBT };
+        let steps = probe.scan(&columns[way])?;
+        // Under the input's steps, other weights may fit better, and then show those more sharply.
+        with_input(steps, doubt).or_else(|| {
+            let (other, _) = best_way(Some(steps)).filter(|&(other, _)| other != way)?;
+            with_input(probe.scan(&columns[other])?, doubt)
+        })
     };
-    let is_tie =
-        |&offset: &usize| of_ties(got.shape().index(offset)).is_some_and(|it| beyond(offset) <= it);
-    (saturated.len() <= 1 + count / 100 && odd.len() <= count / 5 && odd.par_iter().all(is_tie))
-        .then_some(int8)
+    let with_weights = |input| probe.verify(Some(&ways[way]), input);
+    with_output_alone()
+        .or_else(|| (loss < plain / 8.0).then(|| with_weights(InputSteps::None))?)
+        .or_else(with_usual_input)
+        .or_else(with_scanned_input)
+        .or_else(|| probe.grid.and_then(|_| with_weights(InputSteps::Hidden)))
 }
 
 fn rounded(weights: &Tensor, steps: &[Steps]) -> Tensor {
@@ -112,9 +108,9 @@ fn rounded(weights: &Tensor, steps: &[Steps]) -> Tensor {
 impl<'a> Probe<'a> {
     fn new(
         right: &'a Hypothesis,
-        inputs: Inputs,
-        got: &Tensor,
-        rounding: [f64; 2],
+        inputs: Inputs<'a>,
+        got: &'a Tensor,
+        stored: Element,
     ) -> Option<Self> {
         let (wanted, mut seen) =
             ((PRODUCTS / right.subject.terms()).clamp(32, 512), HashSet::new());
@@ -127,56 +123,82 @@ impl<'a> Probe<'a> {
             (sum.is_finite() && seen.insert(sum.to_bits())).then_some((map, got[at], factors))
         });
         let outputs: Vec<_> = outputs.take(wanted).collect();
-        (outputs.len() >= FEWEST_OUTPUTS).then_some(Self { right, outputs, rounding })
+        let grid = output_steps(got.values(), stored);
+        let half = grid.map_or(0.0, |grid| HALF_STEP * f64::from(grid.step));
+        let rounding = [half, 2.0 * stored.format().unit() + 2e-6];
+        (outputs.len() >= FEWEST_OUTPUTS).then_some(Self {
+            right,
+            inputs,
+            got,
+            grid,
+            outputs,
+            rounding,
+        })
     }
 
-    /// The steps that fit far better than none. The input's come with their relative doubt.
-    fn operand_steps(
-        &self,
-        conv: &Conv,
-        input: &Tensor,
-    ) -> (Option<WeightSteps>, Option<(Steps, f32)>) {
-        let plain = self.loss(&self.columns(None), None);
-        let ways = self.weight_steps(conv);
-        let columns: Vec<_> = ways.iter().map(|(steps, _)| self.columns(Some(steps))).collect();
-        let best_way = |input: Option<Steps>| {
-            least((0..ways.len()).collect(), |way| self.loss(&columns[way], input))
-        };
-        // Only weights in int8 multiply an input in int8.
-        let Some((mut way, mut loss)) = best_way(None).filter(|_| plain > 0.0) else {
-            return (None, None);
-        };
-        let is_solved = |loss: f64| loss <= plain / 200.0;
-        let read: Vec<f32> = columns[0].iter().flat_map(|it| it[0].iter().copied()).collect();
-        let (usual, mut found) = (Steps::usual(input.values()), None);
-        for is_scanned in [false, true, true] {
-            let steps = match is_scanned {
-                _ if is_solved(loss) => break,
-                true => self.scan(&columns[way], input),
-                false => {
-                    least(usual.clone(), |it| self.loss(&columns[way], Some(it))).map(|it| it.0)
-                }
-            };
-            let steps = steps.filter(|steps| steps.really_rounds(&read));
-            let Some((better, less)) =
-                best_way(steps).filter(|it| steps.is_some() && it.1 < loss / 1.5)
-            else {
-                if is_scanned { break } else { continue }
-            };
-            // A stored output blurs the step that is read from it.
-            let blurred = (4.0 / read.len() as f32).clamp(2e-5, 1e-3);
-            let doubt = if is_scanned && self.rounding[0] + self.rounding[1] > 1e-5 {
-                blurred
-            } else {
-                F32_DOUBT
-            };
-            let is_settled = is_scanned && better == way;
-            (way, loss, found) = (better, less, steps.map(|steps| (steps, doubt)));
-            if is_settled {
-                break;
+    /// Computes the whole layer with these steps, and holds it against the dump.
+    fn verify(&self, weights: Option<&WeightSteps>, input: InputSteps) -> Option<Int8> {
+        let Self { right, inputs, got, grid, rounding: [half, share], .. } = *self;
+        let known = if let InputSteps::Known(steps, _) = input { Some(steps) } else { None };
+        let size = |tensor: &Tensor| peak(tensor.values().iter().copied());
+        let usual_step = size(inputs[0]) / 127.0;
+        // The bias is rounded to the product of the two steps.
+        let (mut kernel, mut of_bias) = (right.clone(), 0.0);
+        if let Some(conv) = right.subject.conv() {
+            of_bias =
+                known.map_or(0.0, |it| it.step).max(usual_step) * size(conv.weights()) / 127.0;
+            if let Some((steps, _)) = weights {
+                kernel.subject = Subject::Conv(conv.with_weights(rounded(conv.weights(), steps)));
             }
         }
-        if loss > plain / 4.0 { (None, None) } else { (Some(ways[way].clone()), found) }
+        let values = inputs[0].values();
+        let clipped =
+            |it: Steps| values.iter().filter(|&&x| (it.round(x) - x).abs() > it.step).count();
+        if known.is_some_and(|steps| clipped(steps) > 1 + values.len() / CLIPPED) {
+            return None;
+        }
+        let stepped = known.map(|steps| inputs[0].clone().map(|value| steps.round(value)));
+        let mut read = inputs.to_vec();
+        read[0] = stepped.as_ref().unwrap_or(inputs[0]);
+        let predicted = kernel.run_on(&read);
+        let slack = half + f64::from(of_bias + 2e-6 * size(&predicted));
+        let pair = |offset: usize| [got, &predicted].map(|it| it.values()[offset]);
+        let beyond = |offset: usize| {
+            let [got, predicted] = pair(offset);
+            f64::from(distance(got, predicted)) - slack - share * f64::from(peak([predicted]))
+        };
+        let count = got.values().len();
+        let odd = (0..count).into_par_iter().filter(|&offset| beyond(offset) > 0.0);
+        let (saturated, odd): (Vec<usize>, Vec<usize>) =
+            odd.partition(|&at| grid.is_some_and(|it| it.saturates(pair(at)[1], pair(at)[0])));
+
+        // An operand that lies between two steps may go to either.
+        let prediction = Prediction::lazy(right, inputs);
+        let allowed = |at: Index| {
+            let (map, Factors { pairs, .. }) = prediction.factors(at, got[at])?;
+            let of_weight = |w: f32| weights.map_or(0.0, |it| it.0[map].tie(w, F32_DOUBT));
+            let of_input: f32 = match input {
+                InputSteps::None => 0.0,
+                InputSteps::Known(steps, doubt) => {
+                    pairs.iter().map(|&(x, w)| steps.tie(x, doubt) * w.abs()).sum()
+                }
+                InputSteps::Hidden => {
+                    usual_step * pairs.iter().map(|(_, w)| w * w).sum::<f32>().sqrt()
+                }
+            };
+            Some(1.2 * (of_input + pairs.iter().map(|&(x, w)| of_weight(w) * x.abs()).sum::<f32>()))
+        };
+        let is_allowed =
+            |&at: &usize| allowed(got.shape().index(at)).is_some_and(|it| beyond(at) <= it.into());
+        let is_right = saturated.len() <= 1 + count / CLIPPED
+            && odd.len() <= count / 5
+            && odd.par_iter().all(is_allowed);
+        is_right.then(|| Int8 {
+            by_filter: weights.map(|it| it.1),
+            input_step: known.map(|it| it.step),
+            output_step: grid.map(|it| it.step),
+            saturated: saturated.len(),
+        })
     }
 
     /// The usual ways to round the weights: those that really round them, or leave them as they are.
@@ -198,17 +220,26 @@ impl<'a> Probe<'a> {
     }
 
     /// Looks for a step that was calibrated on other inputs, and then for the ends of its range.
-    fn scan(&self, columns: &[[Vec<f32>; 2]], input: &Tensor) -> Option<Steps> {
+    fn scan(&self, columns: &[[Vec<f32>; 2]]) -> Option<Steps> {
         let loss = |steps: Steps| self.loss(columns, Some(steps));
-        let widest = peak(input.values().iter().copied()) / 127.0 * 4.0;
+        let near = |steps: Steps, reach: f32| {
+            let factors =
+                [0].into_iter().chain(-12..=12_i8).map(move |it| 1.0 + reach * f32::from(it) / 8.0);
+            factors.map(move |factor| Steps { step: steps.step * factor, ..steps })
+        };
+        let widest = peak(self.inputs[0].values().iter().copied()) / 127.0 * 4.0;
         let steps = std::iter::successors(Some(widest), |step| Some(step / SCAN));
-        let steps = steps.take_while(|&step| step > widest / 32.0);
-        let ranges =
-            steps.flat_map(|step| [127.0, 255.0].map(|high| Steps { step, low: -high, high }));
-        let (mut best, _) = least(ranges.collect(), loss)?;
-        let mut reach = SCAN - 1.0;
+        let steps = steps.take_while(|&step| step > widest / 24.0);
+        // The two ranges differ only where the narrower one clips.
+        let ranges = steps.flat_map(|step| {
+            let highs = [255.0, 127.0].into_iter().take(if 4.0 * step < widest { 2 } else { 1 });
+            highs.map(move |high| Steps { step, low: -high, high })
+        });
+        let finalists = ranked(ranges.collect(), loss).into_iter().take(FINALISTS);
+        let mut reach = (SCAN - 1.0) / 2.0;
+        let (mut best, _) = least(finalists.flat_map(|(it, _)| near(it, reach)).collect(), loss)?;
         for round in 0..6 {
-            if round % 2 == 1 {
+            if round % 2 == 0 {
                 let ranges = (0..=255_u8).map(f32::from).map(|it| Steps {
                     low: -it,
                     high: 255.0 - it,
@@ -216,9 +247,7 @@ impl<'a> Probe<'a> {
                 });
                 best = least([best].into_iter().chain(ranges).collect(), loss)?.0;
             }
-            let near =
-                [0].into_iter().chain(-12..=12_i8).map(|it| 1.0 + reach * f32::from(it) / 8.0);
-            best = least(near.map(|it| Steps { step: best.step * it, ..best }).collect(), loss)?.0;
+            best = least(near(best, reach).collect(), loss)?.0;
             reach /= 6.0;
         }
         Some(best)
@@ -251,11 +280,14 @@ impl<'a> Probe<'a> {
     }
 }
 
-/// The first of the `candidates` with the least `loss`.
-fn least<T: Copy + Send + Sync>(
-    candidates: Vec<T>,
-    loss: impl Fn(T) -> f64 + Sync,
-) -> Option<(T, f64)> {
-    let losses: Vec<_> = candidates.into_par_iter().map(|it| (it, loss(it))).collect();
-    losses.into_iter().filter(|it| it.1.is_finite()).min_by(|a, b| a.1.total_cmp(&b.1))
+/// The `candidates` with their `loss`, the least first. Equal ones keep their order.
+fn ranked<T: Copy + Send>(candidates: Vec<T>, loss: impl Fn(T) -> f64 + Sync) -> Vec<(T, f64)> {
+    let mut losses: Vec<_> = candidates.into_par_iter().map(|it| (it, loss(it))).collect();
+    losses.retain(|it| it.1.is_finite());
+    losses.sort_by(|a, b| a.1.total_cmp(&b.1));
+    losses
+}
+
+fn least<T: Copy + Send>(candidates: Vec<T>, loss: impl Fn(T) -> f64 + Sync) -> Option<(T, f64)> {
+    ranked(candidates, loss).first().copied()
 }

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use super::arithmetic::{Cast, Casts};
 use crate::diagnose::kernel::summation::TermOrder;
 use crate::diagnose::kernel::sums::{Factors, Prediction};
-use crate::diagnose::numbers::median;
 use crate::math::tensor::{Element, FloatFormat, Index, RoundingMode, Shape};
 
 const MOST_OUTPUTS: usize = 64;
@@ -49,18 +48,25 @@ pub(crate) fn partial_sum_type(right: &Prediction, elements: &[(Index, f32)]) ->
     let filter =
         kernel.subject.conv().filter(|_| outputs.len() >= FEWEST_OUTPUTS)?.weights().shape();
 
-    // Coarse sums are also what round operands give, with no rounding at all.
     let formats = [Element::F16, Element::Bf16];
-    let gives_coarse =
-        |casts: Casts| share_coarse(&outputs, |it| it.factors.sum(casts).value) > 0.3;
-    if share_coarse(&outputs, |it| it.sum) > 0.6
-        && !Casts::of_operands().into_iter().any(gives_coarse)
-    {
-        let needs_bf16 = share_coarse_by(&outputs, 1024.0, |it| it.sum) > 0.5
-            && typical_miss(&outputs) > 4.0 * FloatFormat::F16.unit();
-        return Some(formats[usize::from(needs_bf16)]);
+    let share_coarse = |times, sum: &dyn Fn(&Output) -> f64| {
+        outputs.iter().filter(|it| it.is_coarse(sum(it), times)).count() as f64
+            / outputs.len() as f64
+    };
+    let typical = miss(&outputs, Casts::default(), 2);
+    if share_coarse(32.0, &|it| it.sum) > 0.6 {
+        // Operands of few digits give coarse sums too, with no rounding at all.
+        let gives_them = |casts: Casts| {
+            share_coarse(32.0, &|it| it.factors.sum(casts).value) > 0.3
+                && (casts == Casts::default()
+                    || 8.0 * miss(&outputs, casts, 4) < miss(&outputs, Casts::default(), 4))
+        };
+        let needs_bf16 =
+            share_coarse(1024.0, &|it| it.sum) > 0.5 && typical > 4.0 * FloatFormat::F16.unit();
+        return (!Casts::of_operands().into_iter().any(gives_them))
+            .then_some(formats[usize::from(needs_bf16)]);
     }
-    let is_near = (1e-5..0.05).contains(&typical_miss(&outputs));
+    let is_near = (1e-5..0.05).contains(&typical);
     let filter = Shape { n: 1, ..filter };
     let sequences: Vec<_> = TermOrder::usual(filter).iter().map(|it| it.sequence(filter)).collect();
     let sizes = [2, 3, 4, 8, 16, 32, 64, 128, filter.w, filter.area(), 4 * filter.area(), filter.c];
@@ -83,26 +89,22 @@ pub(crate) fn partial_sum_type(right: &Prediction, elements: &[(Index, f32)]) ->
     found.map(|(element, ..)| element)
 }
 
-/// The median error, as a share of the sum.
-fn typical_miss(outputs: &[Output]) -> f64 {
-    let miss = |it: &Output| (it.factors.sum(Casts::default()).value / it.sum - 1.0).abs() as f32;
-    median(outputs.iter().map(miss).collect()).unwrap_or(0.0).into()
-}
-
-/// A sum of a few 16-bit numbers is a multiple of the smallest one's last digit, so it ends in zeros.
-fn share_coarse(outputs: &[Output], sum: impl Fn(&Output) -> f64) -> f64 {
-    share_coarse_by(outputs, 32.0, sum)
-}
-
-fn share_coarse_by(outputs: &[Output], times: f64, sum: impl Fn(&Output) -> f64) -> f64 {
-    let is_coarse = |it: &&Output| {
-        let steps = sum(it) / (times * it.doubt);
-        (steps - steps.round()).abs() * times <= 1.0
-    };
-    outputs.iter().filter(is_coarse).count() as f64 / outputs.len() as f64
+/// The error, as a share of its sum, that one in `every` so many outputs stay under with `casts`.
+fn miss(outputs: &[Output], casts: Casts, every: usize) -> f64 {
+    let miss = |it: &Output| (it.factors.sum(casts).value / it.sum - 1.0).abs();
+    let mut misses: Vec<f64> = outputs.iter().map(miss).collect();
+    misses.sort_by(f64::total_cmp);
+    misses[misses.len() / every]
 }
 
 impl Output {
+    /// A sum of a few 16-bit numbers is a multiple of the smallest one's last digit, so it ends in
+    /// zeros. This asks whether `sum` is a multiple of so many `times` the doubt.
+    fn is_coarse(&self, sum: f64, times: f64) -> bool {
+        let steps = sum / (times * self.doubt);
+        (steps - steps.round()).abs() * times <= 1.0
+    }
+
     /// The sum of these `parts`, each rounded to `format`, and the same with no rounding.
     fn recomputed<'a>(
         &self,

@@ -253,11 +253,15 @@ fn unknown<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
         }
     }
     let (trial, score, mistake) = nearest;
-    // Maps with factors of either sign, or with other filters, need not look like the reference.
-    let others = trials.iter().filter(|&other| !score.beats_chance && !ptr::eq(other, trial));
-    let candidates: Vec<_> = [trial].into_iter().chain(others).collect();
+    // Maps that are scaled, moved or made with other filters need not look like the reference, and
+    // may look a little like it under a wrong layout.
+    let with_others = |is_unsure: bool| {
+        let others = trials.iter().filter(move |&other| is_unsure && !ptr::eq(other, trial));
+        [trial].into_iter().chain(others)
+    };
+    let is_unsure = !score.beats_chance || (score.correlation.abs() < 0.9 && !score.proves_element);
     if let Some((trial, found)) =
-        candidates.iter().find_map(|&it| Some((it, fitted::general(case, it)?)))
+        with_others(is_unsure).find_map(|it| Some((it, fitted::general(case, it)?)))
     {
         return name(case, trial, found);
     }
@@ -272,7 +276,7 @@ fn unknown<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
             return pair(case, trial, first.clone(), second);
         }
     }
-    for &trial in &candidates {
+    for trial in with_others(!score.beats_chance) {
         if let Some(found) = fitted::filters(case, trial, unexplained(case, trial).0) {
             return name(case, trial, found);
         }
