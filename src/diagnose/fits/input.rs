@@ -30,6 +30,8 @@ pub(crate) struct InputFit<'a> {
     weights: Vec<Vec<f64>>,
     /// Σ w over the taps in the border.
     border: Vec<f64>,
+    /// Whether the input has enough levels to show a line for each channel.
+    is_varied: bool,
     /// The relative error of each output.
     noise: f64,
     slack: f64,
@@ -65,7 +67,11 @@ impl<'a> InputFit<'a> {
             let column = |c| rows.iter().map(|row| part(row, c).unwrap_or(0.0)).collect();
             (0..conv.input().c).map(column).collect()
         };
+        let values = inputs[0].values();
+        let levels: HashSet<_> =
+            values.iter().step_by((values.len() / 4096) | 1).map(|it| it.to_bits()).collect();
         Some(Self {
+            is_varied: levels.len() >= (8 * conv.input().c).min(64),
             got,
             errors: rows.iter().map(|row| row.error).collect(),
             products: columns(0),
@@ -89,7 +95,7 @@ impl<'a> InputFit<'a> {
             vec![(0..self.errors.len()).map(|row| columns.iter().map(|it| it[row]).sum()).collect()]
         };
         let mut ways = vec![(pooled(&self.products), pooled(&self.weights))];
-        if (2..=MOST_CHANNELS).contains(&channels) {
+        if self.is_varied && (2..=MOST_CHANNELS).contains(&channels) {
             ways.push((self.products.clone(), self.weights.clone()));
         }
         let mut scalings = Vec::new();

@@ -188,8 +188,9 @@ impl<'a> Probe<'a> {
             };
             Some(1.2 * (of_input + pairs.iter().map(|&(x, w)| of_weight(w) * x.abs()).sum::<f32>()))
         };
-        let is_allowed =
-            |&at: &usize| allowed(got.shape().index(at)).is_some_and(|it| beyond(at) <= it.into());
+        let is_allowed = |&at: &usize| {
+            allowed(got.shape().index(at)).is_some_and(|it| beyond(at) <= f64::from(it))
+        };
         let is_right = saturated.len() <= 1 + count / CLIPPED
             && odd.len() <= count / 5
             && odd.par_iter().all(is_allowed);
