@@ -6,6 +6,9 @@ use super::{Graph, NodeId};
 use crate::math::op::{Gather, GlueKind, Op};
 use crate::math::tensor::Index;
 
+/// Of a longer row, only so many are followed.
+const MOST_TOKENS: usize = 2048;
+
 /// A rectangle of pixels. It may reach past the tensor, into the padding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
@@ -109,6 +112,9 @@ impl Field {
                 spread(&self.columns, output.w, 2).map(move |x| Index::new(n, c, y, x))
             })
         });
+        // A row of tokens is followed closely, since its ends may be tokens that have no pixel.
+        let tokens = (output.h == 1).then(|| spread(&self.columns, output.w, MOST_TOKENS));
+        let lattice = lattice.chain(tokens.into_iter().flatten().map(|x| Index::new(0, 0, 0, x)));
         let sources = lattice.filter_map(|at| gather.sources(at).nth(route).flatten());
         sources.map(|(from, _)| Self::pixel(from.y, from.x)).reduce(|a, b| a.union(&b))
     }

@@ -34,7 +34,9 @@ fn operator_title(operator: &str) -> &str {
         "ConvTranspose" => "Transposed",
         "Relu" => "ReLU",
         "LeakyRelu" => "Leaky ReLU",
-        other => other,
+        "QuantizeLinear" => "Quantise",
+        "DequantizeLinear" => "Dequantise",
+        other => other.trim_start_matches("com.microsoft."),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use convscope::base::progress::Progress;
 use convscope::compute::engine::{Engine, RunMode};
+use convscope::compute::graph::Field;
 use convscope::math::tensor::{Shape, Tensor};
 use convscope::model::evaluation::{Evaluator, Request};
 use convscope::model::scene::{LayerId, SceneFile, View};
@@ -84,4 +85,14 @@ fn a_mask_without_its_channel_axis_is_one_map() {
     let got = drawn("argmax", &super::model("argmax").outputs[0], false);
     assert_eq!(got.shape(), Shape::new(1, 1, 10, 10));
     assert_eq!(got.values(), answers("argmax")[&super::model("argmax").outputs[0]].1);
+}
+
+#[test]
+fn a_token_sees_its_patch_and_after_attention_every_patch() {
+    let network = network("vit");
+    let node = |layer| network.tensor(network.find(layer).unwrap()).unwrap().node;
+    let patches = node("/3/patch_embed/proj/Conv_output_0");
+    let field = |layer| network.plain.receptive_fields(node(layer), 0, 7).swap_remove(patches.0);
+    assert_eq!(field("/3/Add_output_0"), Some(Field { rows: 1..2, columns: 2..3 }));
+    assert_eq!(field("/3/blocks/blocks.0/Add_output_0"), Some(Field { rows: 0..3, columns: 0..4 }));
 }
