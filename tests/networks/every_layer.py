@@ -1,8 +1,9 @@
 """Compares every layer of a model with ONNX Runtime's, through `convscope compare`.
 
     pip install onnx onnxruntime
-    python tests/networks/every_layer.py target/release/convscope MODEL.onnx N,C,H,W
+    python tests/networks/every_layer.py target/release/convscope MODEL.onnx N,C,H,W [unit]
 
+The input is normally distributed or, with `unit`, lies between 0 and 1.
 For a timm folder, ONNX Runtime runs PyTorch's export of each module's output (pip install timm).
 """
 
@@ -52,7 +53,8 @@ def with_every_output(model):
 
 def main():
     program, path, shape = sys.argv[1], Path(sys.argv[2]), [int(n) for n in sys.argv[3].split(",")]
-    x = np.random.default_rng(0).standard_normal(shape).astype("f")
+    rng = np.random.default_rng(0)
+    x = (rng.random(shape) if sys.argv[4:] == ["unit"] else rng.standard_normal(shape)).astype("f")
     with tempfile.TemporaryDirectory() as scratch:
         scratch = Path(scratch)
         model = export_modules(path, x, scratch / "x.onnx") if path.is_dir() else with_every_output(onnx.load(path))
