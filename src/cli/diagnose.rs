@@ -1,3 +1,5 @@
+mod of_network;
+
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -6,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::{InputFlags, LayerFlags, PackedFlags, SubjectFlags, number_type};
+use super::network::NetworkFlags;
 use super::tell;
 use crate::app::headless::Input;
 use crate::base::progress::Progress;
@@ -16,6 +19,9 @@ use crate::math::layout::Layout;
 use crate::math::tensor::{Number, Tensor};
 
 #[derive(clap::Args)]
+#[command(mut_arg("net", |net| net.conflicts_with_all(["LayerFlags", "SubjectFlags", "PackedFlags"])))]
+// Here --interpolation is that of a resizing layer.
+#[command(mut_arg("interpolation", |flag| flag.long("fit-interpolation")))]
 pub(super) struct Args {
     /// The kernel's output as it lay in memory: a .npy, FILE:NAME, a table of numbers, or a headerless .bin
     dump: PathBuf,
@@ -42,6 +48,8 @@ pub(super) struct Args {
     subject_flags: SubjectFlags,
     #[command(flatten)]
     packed_flags: PackedFlags,
+    #[command(flatten)]
+    network_flags: NetworkFlags,
 }
 
 fn offset(text: &str) -> Result<usize, std::num::ParseIntError> {
@@ -96,6 +104,9 @@ impl Args {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let (dump, layout) = (args.read_dump()?, args.layout.as_ref());
+    if args.network_flags.are_given() {
+        return of_network::run(&args, &dump);
+    }
     let (subject, input) = args.read_layer(&dump)?;
     if let Some(layout) = layout.filter(|layout| layout.has_taps()) {
         ensure!(

@@ -110,7 +110,7 @@ impl NetworkFlags {
         self.layer.first().map(|name| find(network, name)).transpose()
     }
 
-    fn are_given(&self) -> bool {
+    pub(super) fn are_given(&self) -> bool {
         self.choose_a_layer() || self.intake.alone() != Intake::default()
     }
 

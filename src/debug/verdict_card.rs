@@ -1,5 +1,6 @@
 //! A diagnosis in words, as the window shows it.
 
+use super::compare::{self, Comparison, LayerFinding};
 use crate::diagnose::{Clue, Diagnosis, Errors, Fault, Verdict, either};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,18 @@ impl VerdictCard {
         };
         let hint = diagnosis.fault().map(|fault| fault.about().hint);
         Self { tone, title, evidence: diagnosis.explanation(), hint }
+    }
+
+    pub fn of_layer(comparison: &Comparison, finding: &LayerFinding) -> Self {
+        let (tone, title) = match &finding.verdict {
+            compare::Verdict::Match => (Tone::Right, "Matches the reference".into()),
+            compare::Verdict::Rounding(_) => (Tone::Right, "Right, but for rounding".into()),
+            compare::Verdict::Fault(it) => (Tone::Wrong, format!("{} ({it})", it.about().title)),
+            compare::Verdict::Unknown => (Tone::Wrong, "Unknown fault".into()),
+            compare::Verdict::Unjudged => (Tone::Unsure, "Not judged".into()),
+        };
+        let title = format!("{}: {title}", comparison.place_by(finding, |it| &it.title));
+        Self { tone, title, evidence: finding.explanation.clone(), hint: finding.hint() }
     }
 
     pub fn between_dumps(errors: &Errors) -> Self {

@@ -21,6 +21,7 @@ pub use errors::{Difference, Errors, Tally};
 pub use faults::fault::{About, Fault};
 pub use faults::mistake::Mistake;
 pub use fits::filters::{Change, FilterFit, OtherFilters};
+pub(crate) use fits::least_squares::least_squares;
 pub use fits::scaling::Scaling;
 pub use kernel::hypothesis::Hypothesis;
 pub use kernel::integers::{Integers, Requantisation};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::dump::file::Dump;
-use super::dump::reading::{Reading, Wanted};
+use super::dump::reading::{Form, Reading, Wanted};
 use super::dump::refusal::DiagnoseError;
 use super::errors::Errors;
 use super::fits::filters::fit_filters;
@@ -35,6 +35,7 @@ pub struct Unpacked {
     pub got: Tensor,
     pub memory: Addressing,
     pub read_as: Element,
+    pub form: Form,
     /// Whether the layout was given, or fits better than chance.
     pub is_read: bool,
     /// How it was read, as a sentence, if there is more to that than its layout.
@@ -98,7 +99,8 @@ impl<'a> Question<'a> {
             self.layout.is_some() || LayoutScore::new(&trial, &case.expected).beats_chance;
         let (got, note, read_as) =
             (trial.reading.tensor(), trial.reading.note(), trial.reading.element);
-        Ok(Unpacked { got, memory: trial.reading.memory, read_as, is_read, note })
+        let Reading { memory, form, .. } = trial.reading;
+        Ok(Unpacked { got, memory, read_as, form, is_read, note })
     }
 
     pub fn diagnose(&self, dump: &Dump, progress: &Progress) -> Result<Diagnosis, DiagnoseError> {

@@ -11,18 +11,16 @@ pub struct Tolerance {
     pub smallest_accurate: f64,
     /// Between two results of one layer, with no reference, as a share of their size.
     pub between_results: f64,
-    /// Between two engines deep in a network, as a share of the layer's largest magnitude.
-    pub between_engines: f64,
 }
 
 impl Tolerance {
     pub fn of(stored: impl Into<Element>) -> Self {
-        let (of_sum, smallest_accurate, between_results, between_engines) = match stored.into() {
-            Element::F32 => (1e-5, 1e-30, 1e-4, 1e-3),
-            Element::F16 => (2e-3, 1e-3, 4e-3, 3e-2),
-            Element::Bf16 => (1.6e-2, 1e-30, 3e-2, 2.4e-1),
+        let (of_sum, smallest_accurate, between_results) = match stored.into() {
+            Element::F32 => (1e-5, 1e-30, 1e-4),
+            Element::F16 => (2e-3, 1e-3, 4e-3),
+            Element::Bf16 => (1.6e-2, 1e-30, 3e-2),
         };
-        Self { of_sum, smallest_accurate, between_results, between_engines }
+        Self { of_sum, smallest_accurate, between_results }
     }
 }
 

@@ -7,6 +7,7 @@ mod cli;
 mod debug;
 mod devices;
 mod diagnose;
+mod engines;
 mod faulty_drivers;
 mod fixture;
 mod frames;

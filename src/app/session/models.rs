@@ -9,7 +9,7 @@ use super::Session;
 use super::tasks::Effect;
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, Job, RunMode};
-use crate::debug::compare::Comparison;
+use crate::debug::compare::{self, Comparison};
 use crate::learn;
 use crate::math::tensor::Frame;
 use crate::model::evaluation::ViewData;
@@ -163,7 +163,7 @@ impl Session {
     }
 
     /// Compares them with the frame on screen, and goes to the first layer that differs.
-    pub(super) fn compare_dumps(&mut self, folder: PathBuf) {
+    pub(super) fn compare_dumps(&mut self, place: PathBuf) {
         let view_data = match self.result() {
             Ok(view_data) => view_data,
             Err(stale) => return self.complain(format_args!("nothing was compared: {stale}")),
@@ -171,15 +171,14 @@ impl Session {
         let lowered = view_data.graph.clone();
         let request = view_data.request.clone();
         self.input.feed().iter().for_each(|feed| feed.set_playing(false));
-        let mut engine = Engine::new(self.gpu.clone(), RunMode::Once);
         let compare = move |progress: &Progress| {
             let (scene, frame) = (request.scene, request.frame);
-            let comparison =
-                lowered.network.compare(&mut engine, frame.clone(), (&folder, None), progress)?;
+            let dumps = compare::Dumps::find(&place, &lowered.network)?;
+            let comparison = Comparison::new(&lowered.network, frame.clone(), dumps, progress)?;
             Ok(Dumps { scene, frame, comparison: Arc::new(comparison) })
         };
         self.tasks.spawn("Comparing the dumps", Effect::Edit, compare, |session, dumps| {
-            if let Some(first) = dumps.comparison.first_difference() {
+            if let Some(first) = dumps.comparison.wrong().next() {
                 first.bring_into(&mut session.view);
             }
             session.dumps = Some(dumps);

@@ -38,7 +38,7 @@ pub(crate) struct SubjectFlags {
     #[arg(long, value_name = "S|H,W", value_delimiter = ',')]
     scale: Vec<f32>,
     /// Resize [default: linear]
-    #[arg(long, value_enum)]
+    #[arg(id = "sampling", long = "interpolation", value_name = "INTERPOLATION", value_enum)]
     interpolation: Option<Sampling>,
     /// Resize: ONNX's coordinate_transformation_mode [default: half_pixel, or for the nearest pixel
     /// asymmetric, as in PyTorch]

@@ -10,6 +10,7 @@ mod mat_mul;
 mod pieces;
 mod rows;
 mod staging;
+mod standalone;
 mod threads;
 mod tile;
 mod window;
@@ -21,6 +22,7 @@ use finish::finish;
 use glue::Glue;
 use pieces::Piece;
 pub use rows::Rows;
+pub use standalone::Standalone;
 use window::Window;
 
 use crate::compute::plan::Band;

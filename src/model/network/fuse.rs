@@ -76,6 +76,11 @@ impl FusionMap {
         self.fusion[plain.0]
     }
 
+    /// The first of the plain nodes that were fused into the home of `id`.
+    pub fn first_part(&self, id: NodeId) -> NodeId {
+        std::iter::successors(Some(id), |part| self.absorbed[part.0]).last().unwrap_or(id)
+    }
+
     /// The parts of the home of `id`, if that is a convolution with other weights than the model's.
     pub(crate) fn unfolded(&self, network: &Network, id: NodeId) -> Option<Unfolded> {
         self.get(id)?;

@@ -7,6 +7,7 @@ mod fields;
 mod gallery;
 mod kernel;
 mod keys;
+mod layer_dump;
 mod memory;
 mod profiles;
 mod same;
@@ -17,6 +18,7 @@ use diagnosis::DiagnoseTab;
 use egui::{CentralPanel, Frame, Margin, Ui};
 use gallery::GalleryTab;
 use kernel::KernelTab;
+use layer_dump::LayerDumpView;
 use memory::MemoryTab;
 use strum::VariantArray;
 
@@ -33,6 +35,7 @@ pub(super) struct Debugger {
     kernel: KernelTab,
     memory: MemoryTab,
     diagnose: DiagnoseTab,
+    layer_dump: LayerDumpView,
     gallery: GalleryTab,
 }
 
@@ -42,6 +45,7 @@ impl Debugger {
             side: Side::default(),
             memory: MemoryTab::new(screen),
             diagnose: DiagnoseTab::new(screen),
+            layer_dump: LayerDumpView::new(screen),
             kernel: KernelTab::new(screen),
             gallery: GalleryTab::new(screen),
         }
@@ -63,6 +67,11 @@ impl Debugger {
                 let view_data = cx.session.view_data().cloned();
                 ui.add_space(2.0);
                 match (cx.view.debug.tab, view_data) {
+                    (Tab::Diagnose, Some(view_data))
+                        if let Some(finding) = layer_dump::finding(cx, &view_data) =>
+                    {
+                        self.layer_dump.show(ui, cx, &view_data, finding);
+                    }
                     (_, Some(view_data)) if !slides_a_window(&view_data) => {
                         offer_a_convolution(ui, cx, &view_data);
                     }

@@ -39,7 +39,10 @@ impl NetworkBar {
             let has_button = cx.session.scene().layers.is_empty();
             let width = ui.available_width() - if has_button { BUTTON_ROOM } else { 0.0 };
             ui.allocate_ui(egui::vec2(width, 0.0), |ui| {
-                ui.vertical(|ui| self.graph.show(ui, cx, view_data));
+                ui.vertical(|ui| {
+                    self.graph.show(ui, cx, view_data);
+                    super::error_chart::show(ui, cx, view_data);
+                });
             });
             if has_button {
                 ui.horizontal(|ui| {

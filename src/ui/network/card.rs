@@ -9,7 +9,7 @@ use egui::{Align2, Color32, Painter, Rect, Stroke, StrokeKind, Ui, Vec2, pos2, v
 
 use super::row::Slot;
 use super::{operator_title, short_name};
-use crate::debug::compare::Comparison;
+use crate::debug::compare::{Comparison, LayerFinding};
 use crate::draw::display::{number, theme};
 use crate::model::evaluation::ViewData;
 use crate::ui::{icon, widgets};
@@ -42,12 +42,14 @@ impl Scenery<'_> {
 
     /// The worst of these layers'. `None` if none has a dump.
     pub(super) fn verdict(&self, layers: &[usize]) -> Option<Mark> {
-        let findings = self.comparison.iter().flat_map(|comparison| &comparison.findings);
-        let own = findings.filter(|finding| layers.contains(&finding.layer));
-        Some(match own.map(|finding| finding.differs).max()? {
-            true => Mark { symbol: icon::ALERT, colour: self.colours.bad, is_fault: true },
-            false => Mark { symbol: icon::CHECK, colour: self.colours.good, is_fault: false },
-        })
+        let verdict = &self.finding(layers)?.verdict;
+        let (symbol, colour) = super::dumps::style(verdict, self.colours);
+        Some(Mark { symbol, colour, is_fault: verdict.is_wrong() })
+    }
+
+    pub(super) fn finding(&self, layers: &[usize]) -> Option<&LayerFinding> {
+        let comparison = self.comparison.as_ref()?;
+        Some(&comparison.findings[comparison.worst_among(layers)?])
     }
 
     /// Its result's axes and its time, or why it has neither.
@@ -88,7 +90,10 @@ impl Scenery<'_> {
             let behind = rect.shrink2(vec2(6.0, 0.0)).translate(vec2(0.0, -3.5));
             painter.rect_filled(behind, 6, colours.hovered.lerp_to_gamma(colours.weak, 0.15));
         }
-        let fault = self.verdict(&slot.layers).filter(|mark| mark.is_fault);
+        let verdict = self.verdict(&slot.layers);
+        let tinted =
+            |mark: Mark| fill.lerp_to_gamma(mark.colour, if mark.is_fault { 0.22 } else { 0.09 });
+        let (fill, fault) = (verdict.map_or(fill, tinted), verdict.filter(|mark| mark.is_fault));
         let edge = is_selected.then_some(colours.accent).or(fault.map(|mark| mark.colour));
         let stroke = edge.map_or(Stroke::NONE, |colour| Stroke::new(1.0, colour));
         painter.rect(rect, 7, fill, stroke, StrokeKind::Inside);

@@ -111,7 +111,10 @@ impl GraphPicture {
                 .accessible_name(format!("Layer {name}"))
                 .on_hover_ui(|ui| scenery.tooltip(ui, slot));
             if response.clicked() {
-                select(cx, graph, slot.last());
+                match scenery.finding(&slot.layers) {
+                    Some(finding) => super::dumps::open(cx, finding),
+                    None => select(cx, graph, slot.last()),
+                }
             }
             let unit = row.units.iter().find(|unit| unit.slots.start == at);
             let text = rect.with_max_x(rect.right() - if unit.is_some() { 14.0 } else { 0.0 });

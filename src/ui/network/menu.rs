@@ -63,12 +63,17 @@ impl ModelsMenu {
         }
         ui.separator();
         ui.add_enabled_ui(cx.session.scene().network.is_some(), |ui| {
-            if ui.button("Compare per-layer dumps…").clicked() {
-                cx.ask_path(
-                    "A folder of per-layer dumps",
-                    Purpose::OpenFolder,
-                    Command::CompareDumps,
-                );
+            for (label, title, purpose) in [
+                ("Compare per-layer dumps…", "A folder of per-layer dumps", Purpose::OpenFolder),
+                (
+                    "Compare dumps in one file…",
+                    "A .npz, .safetensors or .pt of dumps",
+                    Purpose::Open,
+                ),
+            ] {
+                if ui.button(label).clicked() {
+                    cx.ask_path(title, purpose, Command::CompareDumps);
+                }
             }
             if ui.button("Close the model").clicked() {
                 cx.send(Command::CloseModel);

@@ -5,6 +5,7 @@ mod card;
 mod channels;
 mod classes;
 mod dumps;
+mod error_chart;
 mod filters;
 mod graph;
 mod intake;

@@ -122,44 +122,6 @@ fn run_refuses_what_it_cannot_do_and_says_why() {
 }
 
 #[test]
-fn compare_names_the_first_layer_that_differs() {
-    let folder = TempDir::new().unwrap();
-    let dumps = folder.path().join("dumps");
-    write_dumps(&dumps, "resnet");
-    // One dump is raw f16, channels last.
-    let (dims, values) = &answers("resnet")["maxpool"];
-    let (channels, area) = (dims[1], dims[2] * dims[3]);
-    let halves =
-        (0..values.len()).map(|i| half::f16::from_f32(values[i % channels * area + i / channels]));
-    std::fs::write(
-        dumps.join("maxpool.bin"),
-        halves.flat_map(half::f16::to_le_bytes).collect::<Vec<_>>(),
-    )
-    .unwrap();
-    let compare = || {
-        convscope(
-            folder.path(),
-            &format!("compare dumps --input DATA/networks/resnet/x.npy {RESNET}"),
-        )
-    };
-    let report = compare().succeeds();
-    assert!(report.contains("All 9 layers match") && report.contains("read as NHWC"), "{report}");
-
-    for name in ["layer3", "fc"] {
-        let (dims, mut values) = answers("resnet").remove(name).unwrap();
-        values[1] += 0.5;
-        export::npy(&dumps.join(format!("{name}.npy")), &dims, &values).unwrap();
-    }
-    let outcome = compare();
-    assert_eq!(outcome.status, Some(1));
-    assert!(
-        outcome.stdout.ends_with("The first layer that differs is layer3.0.act2.\n"),
-        "{}",
-        outcome.stdout
-    );
-}
-
-#[test]
 fn bench_times_and_checks_a_whole_network() {
     let folder = TempDir::new().unwrap();
     let line =

@@ -169,9 +169,30 @@ fn comparing_dumps_goes_to_the_first_layer_that_differs() {
     export::npy(&dumps.join("layer2_0.npy"), &dims, &values).unwrap();
     window.choose("Models", "Compare per-layer dumps…");
     window.type_path(&dumps, "Open");
-    assert!(window.says("1 of 8 differ"));
+    // The next dump does not follow from this one either.
+    assert!(window.says("2 of 8 differ"));
     assert_eq!((window.session().view().map, window.session().view().pin), (1, Some([0, 1])));
     assert_close(window.maps().values(), &answers("resnet")["layer2.0"].1, 2e-5, "layer2.0");
+
+    window.click("Diagnose layer2_0");
+    window.until(|window| window.says("expected "));
+    assert!(window.says(": Unknown fault") && window.says("Judged on the other engine's"));
+    assert!(window.says("(n 0, c 1, y 0, x 1)"));
+    window.click("Forget the dumps");
+    assert!(!window.says("Unknown fault"));
+}
+
+#[test]
+fn a_click_on_a_card_or_the_chart_opens_its_dump_in_diagnose() {
+    let mut window = opened("resnet");
+    window.choose("Models", "Compare dumps in one file…");
+    window.type_path(&data("networks/resnet/answers.npz"), "Open");
+    assert!(window.says("All 8 match"));
+    window.click("Layer maxpool");
+    assert!(window.says("maxpool: Matches the reference"));
+    let chart = window.control("Errors by layer").rect();
+    window.click_at(chart.right_center() - egui::vec2(12.0, 0.0));
+    assert!(window.says("fc: Matches the reference"));
 }
 
 #[test]

@@ -1,0 +1,29 @@
+//! Sizes of lists of numbers. What is not finite counts as zero.
+
+use crate::math::tensor::{Tensor, distance};
+
+pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
+    let products = a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b));
+    products.filter(|product| product.is_finite()).sum()
+}
+
+pub(super) fn mean_square(values: &[f32]) -> f64 {
+    dot(values, values) / values.len() as f64
+}
+
+pub(super) fn rms(values: &[f32]) -> f64 {
+    mean_square(values).sqrt()
+}
+
+/// a − b, which is infinite unless both are finite or they are alike.
+pub(super) fn minus(a: &Tensor, b: &Tensor) -> Vec<f32> {
+    a.values().iter().zip(b.values()).map(|(&a, &b)| distance(a, b).copysign(a - b)).collect()
+}
+
+/// The typical difference as a share of the typical `expected` value. NaN for a number is infinite.
+pub(super) fn relative_error(got: &Tensor, expected: &Tensor) -> f64 {
+    let gaps = got.values().iter().zip(expected.values());
+    let squares: f64 = gaps.map(|(&a, &b)| f64::from(distance(a, b)).powi(2)).sum();
+    let size = dot(expected.values(), expected.values());
+    if squares == 0.0 { 0.0 } else { (squares / size).sqrt() }
+}

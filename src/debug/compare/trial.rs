@@ -1,0 +1,322 @@
+//! Looks for an arithmetic in which a stretch gives its dump. A narrow one excuses much, so the
+//! dump has to show it.
+
+use std::sync::Arc;
+
+use strum::VariantArray;
+
+use super::arithmetic::{Arithmetic, Depth, Grid, Weights};
+use super::envelope::{Envelope, has_tiles};
+use super::measure::{dot, minus, relative_error, rms};
+use super::noise::suits_winograd;
+use super::replay::{Replay, Slip, rounds_weights};
+use super::storage::Storage;
+use super::stretch::Stretch;
+use crate::base::progress::{Cancelled, Progress};
+use crate::compute::graph::Node;
+use crate::math::tensor::{FloatFormat, RoundingMode, Tensor};
+
+const HALF: Grid = Grid::of(FloatFormat::F16);
+/// More twins widen the envelope less and less. After this many, a dump that is this many times
+/// too far is given up.
+const ROUNDS: [(u32, f64); 4] = [(2, 64.0), (4, 8.0), (8, 2.0), (16, 1.0)];
+/// No rounding makes a larger share of the output wrong.
+const MOST_ROUNDING: f64 = 0.6;
+const DECOYS: u32 = 8;
+
+/// What the dumps before a stretch have shown of the engine.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Habits {
+    /// The last narrow arithmetic that explained one.
+    pub arithmetic: Option<Arithmetic>,
+    /// The numbers that the stretch's own inputs were stored in, if they are narrow.
+    pub inputs: Option<Grid>,
+    /// Whether it reads an input that was worked out, whose last digits are not the engine's.
+    pub has_inferred_input: bool,
+}
+
+/// A stretch on given inputs.
+#[derive(Clone, Copy)]
+pub(super) struct Run<'a> {
+    pub stretch: &'a Stretch,
+    pub given: &'a [Arc<Tensor>],
+    pub slip: Option<Slip<'a>>,
+    pub habits: Habits,
+    pub progress: &'a Progress<'a>,
+}
+
+/// A run, held against a dump.
+pub(super) struct Trial<'a> {
+    pub run: Run<'a>,
+    pub got: &'a Tensor,
+    /// In f32.
+    pub expected: Arc<Tensor>,
+    pub storage: Storage,
+}
+
+/// What the engine would give if it were right, going by its habits.
+pub(super) struct Usual {
+    pub arithmetic: Arithmetic,
+    pub centre: Arc<Tensor>,
+    /// How far from that an element may be.
+    pub slack: f64,
+}
+
+/// A way to round the weights, with what it alone makes of the stretch.
+struct Lead {
+    arithmetic: Arithmetic,
+    centre: Arc<Tensor>,
+    error: f64,
+}
+
+impl Run<'_> {
+    pub(super) fn replay(
+        &self,
+        arithmetic: Arithmetic,
+        twin: Option<u32>,
+    ) -> Result<Arc<Tensor>, Cancelled> {
+        Replay::new(self.stretch, arithmetic, twin).run(self.given, self.slip, self.progress)
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub(super) fn new(run: Run<'a>, got: &'a Tensor, expected: Arc<Tensor>) -> Self {
+        Self { run, got, storage: Storage::of(got, &expected), expected }
+    }
+
+    /// The narrowest explanation, with rounding that reaches no deeper than `deepest`.
+    pub(super) fn clear(&self, deepest: Depth) -> Result<Option<Arithmetic>, Cancelled> {
+        let misses = self.storage.misses(self.got, &self.expected, Arithmetic::EXACT);
+        let mut pairs = misses.iter().zip(self.expected.values());
+        if pairs.all(|(&miss, value)| miss == 0.0 || miss.abs() < f32::EPSILON * value.abs()) {
+            return Ok(Some(Arithmetic::EXACT));
+        }
+        let error = relative_error(self.got, &self.expected);
+        if error > MOST_ROUNDING {
+            return Ok(None);
+        }
+        // Most layers of an engine compute alike, and to try that first saves most of the replays.
+        if let Some(usual) = self.run.habits.arithmetic.filter(|it| self.changes_weights(*it)) {
+            let (lead, mut depths) = (self.lead(usual)?, self.depths(usual, deepest));
+            depths.sort_by_key(|&depth| depth != usual.depth);
+            depths.retain(|_| lead.error < 1.5 * error);
+            if let Some(depth) = self.first_that_passes(&lead, depths)? {
+                return Ok(Some(usual.to(depth)));
+            }
+        }
+        let exact = self.lead(Arithmetic::EXACT)?;
+        let depths = self.depths(exact.arithmetic, Depth::Winograd);
+        if let Some(depth) = self.first_that_passes(&exact, depths)? {
+            return Ok(Some(exact.arithmetic.to(depth)));
+        }
+        for lead in self.leads()? {
+            let mut depths = self.depths(lead.arithmetic, deepest);
+            depths.retain(|&depth| {
+                depth > Depth::Winograd || lead.arithmetic.weights != Weights::None
+            });
+            if let Some(depth) = self.first_that_passes(&lead, depths)? {
+                return Ok(Some(lead.arithmetic.to(depth)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The replay that comes nearest to the dump by rounding its weights, if any does clearly.
+    pub(super) fn nearest(&self) -> Result<Arithmetic, Cancelled> {
+        let error = relative_error(self.got, &self.expected);
+        let best = self.leads()?.into_iter().find(|lead| lead.error < 0.9 * error);
+        Ok(best.map_or(Arithmetic::EXACT, |lead| lead.arithmetic))
+    }
+
+    pub(super) fn usual(&self) -> Result<Usual, Cancelled> {
+        let usual = self.run.habits.arithmetic.unwrap_or(Arithmetic::EXACT);
+        let usual = match self.stored_in() {
+            Some(grid) if !usual.grid.is_like(grid) => {
+                Arithmetic { grid, ..usual }.to(Depth::Results)
+            }
+            Some(_) => usual.to(usual.depth.max(Depth::Results)),
+            None => usual.to(usual.depth.max(Depth::Winograd)),
+        };
+        let centre = self.run.replay(usual, None)?;
+        let mut envelope = Envelope::new(centre.shape(), centre.values(), 0.0);
+        for twin in 0..4 {
+            envelope.widen(&minus(&*self.run.replay(usual, Some(twin))?, &centre));
+        }
+        let slack = envelope.slack();
+        Ok(Usual { arithmetic: usual, centre, slack })
+    }
+
+    fn stored_in(&self) -> Option<Grid> {
+        self.storage.grid().or(self.run.habits.inputs)
+    }
+
+    fn changes_weights(&self, arithmetic: Arithmetic) -> bool {
+        let stretch = self.run.stretch;
+        // A mistake is made in a folded step.
+        let has_form = arithmetic.is_folded || self.run.slip.is_none();
+        has_form && stretch.folded.iter().any(|node| rounds_weights(arithmetic, &node.op))
+    }
+
+    fn lead(&self, arithmetic: Arithmetic) -> Result<Lead, Cancelled> {
+        let arithmetic = arithmetic.to(Depth::Weights);
+        let centre = match arithmetic.weights {
+            Weights::None => self.expected.clone(),
+            _ => self.run.replay(arithmetic, None)?,
+        };
+        Ok(Lead { arithmetic, error: relative_error(self.got, &centre), centre })
+    }
+
+    /// The two that come nearest to the dump, and those in the numbers that the engine is known for.
+    fn leads(&self) -> Result<Vec<Lead>, Cancelled> {
+        let stretch = self.run.stretch;
+        let parameters =
+            |steps: &[Node]| -> usize { steps.iter().map(|node| node.op.parameters()).sum() };
+        let has_folds = parameters(&stretch.plain) != parameters(&stretch.folded);
+        let known = self.stored_in().or(self.run.habits.arithmetic.map(|it| it.grid));
+        let is_known = |lead: &Lead| known.is_some_and(|grid| grid.is_like(lead.arithmetic.grid));
+        let mut leads = Vec::<Lead>::new();
+        for arithmetic in Arithmetic::of_weights() {
+            let is_new = (arithmetic.is_folded || has_folds)
+                && (arithmetic.weights == Weights::All || stretch.products() > 1);
+            if is_new && self.changes_weights(arithmetic) {
+                let lead = self.lead(arithmetic)?;
+                // Ties go to the likelier.
+                let place = leads.partition_point(|other| other.error <= 1.01 * lead.error);
+                leads.insert(place, lead);
+                let (first_known, mut rank) = (leads.iter().position(is_known), 0..);
+                leads.retain(|_| rank.next().is_some_and(|at| at < 2 || Some(at) == first_known));
+            }
+        }
+        if let Some(grid) = known {
+            let truncating = match grid {
+                Grid::Float(format @ FloatFormat::Bf16, _) => {
+                    Some(Grid::Float(format, RoundingMode::Truncate))
+                }
+                _ => None,
+            };
+            for grid in [grid].into_iter().chain(truncating) {
+                let is_folded = self.run.slip.is_some();
+                leads.push(self.lead(Arithmetic { grid, is_folded, ..Arithmetic::EXACT })?);
+            }
+        }
+        Ok(leads)
+    }
+
+    /// Those that make sense for this stretch and these numbers.
+    fn depths(&self, arithmetic: Arithmetic, deepest: Depth) -> Vec<Depth> {
+        let (stretch, grid) = (self.run.stretch, arithmetic.grid);
+        let is_stored = self.stored_in().is_some_and(|stored| stored.is_like(grid));
+        let (is_float, is_long) = (matches!(grid, Grid::Float(..)), stretch.products() > 1);
+        let is_f16 = is_stored && grid.is_like(HALF);
+        let has_winograd = stretch.folded.iter().any(|node| suits_winograd(&node.op));
+        let has_weights = arithmetic.weights == Weights::All;
+        let is_blurred = is_long || self.run.habits.has_inferred_input;
+        let makes_sense = |depth: &Depth| match depth {
+            Depth::Weights => true,
+            Depth::Winograd => has_winograd,
+            Depth::Parameters => is_float,
+            Depth::Operands => has_weights,
+            Depth::Results => is_stored || (has_weights && is_float && is_blurred),
+            Depth::SomeLayers => has_weights && is_long && grid.is_like(HALF),
+            Depth::Sums => is_f16,
+            Depth::HalfWinograd => is_f16 && has_winograd,
+        };
+        Depth::VARIANTS
+            .iter()
+            .copied()
+            .filter(|depth| *depth <= deepest && makes_sense(depth))
+            .collect()
+    }
+
+    fn first_that_passes(
+        &self,
+        lead: &Lead,
+        depths: Vec<Depth>,
+    ) -> Result<Option<Depth>, Cancelled> {
+        let mut is_shown = None;
+        for depth in depths {
+            // To reproduce the dump from the weights alone is proof enough.
+            if depth > Depth::Winograd && is_shown.is_none() {
+                is_shown = Some(self.is_shown(lead)?);
+            }
+            if is_shown != Some(false) && self.passes(lead, depth)? {
+                return Ok(Some(depth));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the dump is in the numbers of `lead`, or its errors contain those that the rounded
+    /// weights cause. Errors of any cause look alike after many layers, so that is held against
+    /// decoys: weights that are rounded as coarsely, but otherwise.
+    fn is_shown(&self, lead: &Lead) -> Result<bool, Cancelled> {
+        let grid = lead.arithmetic.grid;
+        if self.stored_in().is_some_and(|stored| stored.is_like(grid)) {
+            return Ok(true);
+        }
+        let is_usual = self.run.habits.arithmetic.is_some_and(|usual| usual.grid.is_like(grid));
+        let errors = minus(self.got, &self.expected);
+        let share_of = |centre: &Tensor| {
+            let mark = minus(centre, &self.expected);
+            dot(&errors, &mark) / dot(&mark, &mark)
+        };
+        let share = share_of(&lead.centre);
+        if share.is_nan() {
+            // The weights are such numbers already.
+            return Ok(is_usual || (grid.is_like(HALF) && self.run.stretch.products() > 1));
+        }
+        let is_near_one = (0.5..1.6).contains(&share);
+        if is_near_one && is_usual {
+            return Ok(true);
+        }
+        let with_operands = self.run.replay(lead.arithmetic.to(Depth::Operands), None)?;
+        if relative_error(self.got, &with_operands) < 0.3 * relative_error(self.got, &self.expected)
+        {
+            return Ok(true);
+        }
+        // Too few values may fail to show f16 or TF32, which excuse little.
+        let has_the_doubt = is_usual || grid.is_like(HALF);
+        if !is_near_one && !has_the_doubt {
+            return Ok(false);
+        }
+        let mut shares = Vec::new();
+        for number in 0..DECOYS {
+            let decoy = Replay::decoy(self.run.stretch, lead.arithmetic, number);
+            let centre = decoy.run(self.run.given, self.run.slip, self.run.progress)?;
+            shares.push(share_of(&centre) as f32);
+        }
+        let chance = rms(&shares);
+        Ok(match has_the_doubt {
+            true => (share - 1.0).abs() < 0.5 + 3.0 * chance,
+            false => share > 4.0 * chance,
+        })
+    }
+
+    /// Whether the dump is about as near to the replay as twins are.
+    fn passes(&self, lead: &Lead, depth: Depth) -> Result<bool, Cancelled> {
+        let arithmetic = lead.arithmetic.to(depth);
+        let centre = match depth < Depth::Operands {
+            true => lead.centre.clone(),
+            false => self.run.replay(arithmetic, None)?,
+        };
+        let misses = self.storage.misses(self.got, &centre, arithmetic);
+        let is_usual = self.run.habits.arithmetic.is_some_and(|usual| usual.depth == depth);
+        if depth == Depth::HalfWinograd && !is_usual && !has_tiles(&misses, centre.shape()) {
+            return Ok(false);
+        }
+        let unit = if depth >= Depth::Results { arithmetic.grid } else { Arithmetic::EXACT.grid };
+        let mut envelope = Envelope::new(centre.shape(), centre.values(), unit.unit());
+        let mut done = 0;
+        for (twins, hopeless) in ROUNDS {
+            for twin in std::mem::replace(&mut done, twins)..twins {
+                envelope.widen(&minus(&*self.run.replay(arithmetic, Some(twin))?, &centre));
+            }
+            match envelope.excess(&misses) {
+                ..=1.0 => return Ok(true),
+                excess if excess > hopeless => break,
+                _ => {}
+            }
+        }
+        Ok(false)
+    }
+}

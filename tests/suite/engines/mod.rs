@@ -1,0 +1,6 @@
+//! Comparing another engine's dumps with a model.
+
+mod cases;
+mod commands;
+mod engine;
+mod trials;
