@@ -1,23 +1,19 @@
 //! The lessons, which are data under `assets/lessons`, and a place in one.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use include_dir::{Dir, include_dir};
 
 use super::exercise::Exercise;
 use super::lesson::{Lesson, LessonStep};
 use crate::base::embedded;
-use crate::math::conv::Padding;
 use crate::math::tensor::{Precision, Shape};
-use crate::model::filter::Preset;
-use crate::model::scene::{Bookmark, Changes, Layer, Setting, Weights};
+use crate::model::scene::{Bookmark, Changes, Numbers, OwnLesson, Setting};
 
 pub static LESSONS: LazyLock<Vec<Arc<Lesson>>> = LazyLock::new(|| {
     static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/lessons");
-    let parse = |(name, text): (&str, &str)| {
-        Arc::new(Lesson::parse(name, text.into()).unwrap_or_else(|error| panic!("{error}")))
-    };
+    let parse = |(name, text): (&str, &str)| Arc::new(Lesson::new(name, text.into()));
     embedded::numbered_toml(&FOLDER).into_iter().map(parse).collect()
 });
 
@@ -43,8 +39,30 @@ impl Place {
         LESSONS.iter().find(|lesson| lesson.name == name).map(Self::first_of)
     }
 
+    /// The first step of the bookmark's own lesson, if it has one.
+    pub fn own(bookmark: &Bookmark) -> Option<Self> {
+        // It is asked for many times in each frame.
+        static LAST: Mutex<Option<Arc<Lesson>>> = Mutex::new(None);
+        let (own, mut last) =
+            (bookmark.own.as_ref()?, LAST.lock().expect("parsing does not panic"));
+        last.take_if(|last| (&last.name, &last.text) != (&own.name, &own.text));
+        let parse = || Arc::new(Lesson::new(&own.name, own.text.clone()));
+        Some(Self::first_of(last.get_or_insert_with(parse)))
+    }
+
+    /// Turns to a lesson from a file. If it is at that already, it stays at its step.
+    pub fn open_own(own: OwnLesson, bookmark: &mut Bookmark) {
+        let is_new = bookmark.name != own.name;
+        bookmark.own = Some(own);
+        if let Some(first) = Self::own(bookmark).filter(|_| is_new) {
+            first.open(bookmark);
+        }
+    }
+
     pub fn of(bookmark: &Bookmark) -> Self {
-        let lesson = Self::named(&bookmark.name).map_or_else(|| LESSONS[0].clone(), |it| it.lesson);
+        let own = Self::own(bookmark).filter(|own| own.lesson.name == bookmark.name);
+        let first = Self::named(&bookmark.name).or(own);
+        let lesson = first.map_or_else(|| LESSONS[0].clone(), |first| first.lesson);
         Self { step: bookmark.step.min(lesson.steps.len() - 1), lesson }
     }
 
@@ -54,9 +72,13 @@ impl Place {
         (0..lesson.steps.len()).map(move |step| Self { lesson: lesson.clone(), step })
     }
 
-    /// So many steps on, through the ends of lessons.
+    /// So many steps on, through the ends of the built-in lessons.
     pub fn moved(&self, by: isize) -> Option<Self> {
-        Self::all().nth(Self::all().position(|place| place == *self)?.checked_add_signed(by)?)
+        let course = match self.lesson.is_built_in() {
+            true => Vec::from_iter(Self::all()),
+            false => Vec::from_iter(self.siblings()),
+        };
+        course.get(course.iter().position(|place| place == self)?.checked_add_signed(by)?).cloned()
     }
 
     pub fn step(&self) -> &LessonStep {
@@ -65,23 +87,33 @@ impl Place {
 
     /// As the lesson has it, before the learner's changes.
     pub fn setting(&self) -> Setting {
-        let weights = Weights::Preset(Preset::Random.into());
-        let layer = Layer { pad: Padding::Sides([0; 4]), maps: 1, weights, ..Layer::default() };
-        let mut usual = Setting { patch: [6, 6], channels: 1, layer };
-        (self.step().diagram.usual)(&mut usual);
-        self.step().setting.apply(self.lesson.setting.apply(usual))
+        self.lesson.setting_of(self.step())
     }
 
-    /// With the learner's changes, for a source of this shape.
+    /// The numbers that the lesson's file has for it, in place of the learner's source.
+    pub fn input(&self) -> Option<&Numbers> {
+        self.lesson.input_of(self.step())
+    }
+
+    /// With the learner's changes, for a source of this shape. The teacher's questions are about
+    /// the same numbers for everybody.
     pub fn exercise(&self, bookmark: &Bookmark, precision: Precision, source: Shape) -> Exercise {
-        let is_transposed = self.step().diagram.is_transposed;
-        Exercise::new(self.setting(), is_transposed, bookmark, precision, source)
+        let diagram = self.step().diagram;
+        let (mut bookmark, precision) = match self.step().questions.is_empty() {
+            true => (bookmark.clone(), precision),
+            false => (Bookmark::default(), Precision::F32),
+        };
+        let typed = bookmark.cut.given.filter(|_| !diagram.takes_the_source());
+        bookmark.cut.given = typed.or(self.input().cloned());
+        bookmark.cut.drawn &= bookmark.cut.given.is_none();
+        Exercise::new(self.setting(), diagram.is_transposed, &bookmark, precision, source)
     }
 
     /// Turns to this step. The learner's changes last through a lesson, until a step is about
     /// the very thing that was changed. The filters of a borrowed layer last even then.
     pub fn open(&self, bookmark: &mut Bookmark) {
         let from = Self::of(bookmark);
+        bookmark.cut.given.take_if(|_| from.lesson != self.lesson || from.input() != self.input());
         if from.lesson == self.lesson {
             let before = bookmark.changes.clone();
             bookmark.changes.give_way(&from.setting(), &self.setting());
@@ -98,6 +130,6 @@ impl Place {
 impl fmt::Display for Place {
     /// With no words of ours, since the lesson may be in any language.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}  ·  {} / {}", self.lesson.title, self.step + 1, self.lesson.steps.len())
+        write!(f, "{}  ·  {} / {}", self.lesson.title(), self.step + 1, self.lesson.steps.len())
     }
 }

@@ -22,6 +22,8 @@ pub struct Exercise {
     pub precision: Precision,
     /// The lesson chose it, so the layer is adapted to it. The learner's refuses what it cannot do.
     pub is_planned_kernel: bool,
+    /// The lesson chose it, so it grows until the filter can move on it.
+    is_planned_patch: bool,
 }
 
 impl Exercise {
@@ -50,8 +52,11 @@ impl Exercise {
             setting.channels = setting.channels.min(MOST_VALUES).next_multiple_of(layer.groups);
             layer.maps = layer.maps.min(MOST_VALUES).next_multiple_of(layer.groups);
         }
+        let given = bookmark.cut.given.as_ref().map(|given| given.0.shape());
+        let (source, is_planned_patch) =
+            (given.unwrap_or(source), bookmark.changes.patch.is_none());
         if !bookmark.cut.drawn {
-            if bookmark.changes.patch.is_none() && is_small(source) {
+            if given.is_some() || (is_planned_patch && is_small(source)) {
                 setting.patch = [source.h, source.w];
             }
             // Weights that somebody has written out are never cut.
@@ -60,13 +65,14 @@ impl Exercise {
                 setting.layer.size = size_within(&setting.layer, source);
             }
         }
-        Self { setting, cut: bookmark.cut.clone(), precision, is_planned_kernel }
+        Self { setting, cut: bookmark.cut.clone(), precision, is_planned_kernel, is_planned_patch }
     }
 
     /// The patch: large enough for the filter to move on it, and no larger than the source
     /// unless the filter would not fit at all.
     pub fn input(&self, source: Shape) -> Shape {
         let Setting { patch, channels, ref layer } = self.setting;
+        let source = self.cut.given.as_ref().map_or(source, |given| given.0.shape());
         let [h, w] = [(0, source.h), (1, source.w)].map(|(axis, available)| {
             let available = if self.cut.drawn { usize::MAX } else { available };
             let pad = if let Padding::Sides(sides) = layer.pad {
@@ -90,7 +96,7 @@ impl Exercise {
                 Padding::Sides(_) => {
                     let fits = span.saturating_sub(pads);
                     let moves = span.saturating_add(layer.stride[axis].min(8)).saturating_sub(pads);
-                    moves.min(available).max(fits)
+                    if self.is_planned_patch { moves.min(available).max(fits) } else { fits }
                 }
             };
             let mirrored = match layer.pad_mode {

@@ -41,7 +41,10 @@ impl LessonRenderer {
     ) -> Result<()> {
         let figure = worked.figure(&Page { asks, ..self.page }, moment, None);
         match &*files::extension(path) {
-            "png" => export::png(path, &self.picture(&figure, 2.0)?),
+            "png" => {
+                worked.place.lesson.check_letters()?;
+                export::png(path, &self.picture(&figure, 2.0)?)
+            }
             "svg" => export::text(path, &figure.svg()),
             _ => bail!("{}: a figure must be a .png or an .svg", path.display()),
         }
@@ -55,6 +58,7 @@ impl LessonRenderer {
         mut work: impl FnMut(&Place) -> Result<Arc<Worked>>,
         progress: &Progress,
     ) -> Result<()> {
+        steps.iter().take(1).try_for_each(|place| place.lesson.check_letters())?;
         let size = [self.page.size.x as usize, self.page.size.y as usize];
         let mut recording = Recording::start(path, size)?.of_drawings();
         for (step, place) in steps.iter().enumerate() {

@@ -2,14 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use anyhow::Context;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::diagram::{self, DiagramKind};
 use super::error::Mistake;
-use crate::model::scene::Changes;
+use super::words::Words;
+use crate::base::files;
+use crate::draw::display::fonts;
+use crate::math::conv::Padding;
+use crate::model::filter::Preset;
+use crate::model::scene::{Changes, Kind, Layer, Numbers, OwnLesson, Setting, Weights};
+
+const MOST_BYTES: u64 = 1 << 20;
+const MOST_STEPS: usize = 100;
+const MOST_QUESTIONS: usize = 8;
+const MOST_TRIES: usize = 99;
+/// In letters: of a title, of a question or hint, and of a step's text or code.
+const LONGEST: [usize; 3] = [120, 240, 1000];
+const MOST_LINES_OF_CODE: usize = 10;
 
 static LISTINGS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
     toml::from_str(include_str!("../../assets/listings.toml")).expect("the listings are valid")
@@ -18,15 +33,25 @@ static LISTINGS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lesson {
+    /// That of its file, if it is not built in.
     #[serde(skip)]
     pub name: String,
     /// All of its file.
     #[serde(skip)]
     pub text: Arc<str>,
-    pub title: String,
+    /// Why the file could not be read, if this only stands in for it.
+    #[serde(skip)]
+    pub mistake: Option<Mistake>,
+    title: Option<Spanned<String>>,
+    tries: Option<Spanned<usize>>,
+    input: Option<Numbers>,
+    filter: Option<Numbers>,
     #[serde(default)]
-    pub(super) setting: Changes,
+    setting: Changes,
+    #[serde(default)]
     pub steps: Vec<LessonStep>,
+    #[serde(default)]
+    pub(super) words: Arc<Words>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -36,22 +61,232 @@ pub struct LessonStep {
     pub(super) text: Spanned<String>,
     #[serde(deserialize_with = "diagram::by_name")]
     pub diagram: DiagramKind,
-    /// The name of its listing, if that is not the diagram's own.
+    /// The name of a listing, or lines of the teacher's own, or empty for none.
     pub(super) code: Option<Spanned<String>>,
+    input: Option<Numbers>,
+    filter: Option<Numbers>,
     #[serde(default)]
-    pub(super) setting: Changes,
+    setting: Changes,
+    #[serde(default)]
+    pub questions: Vec<Question>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    pub(super) ask: Spanned<String>,
+    /// A number, or a formula.
+    pub(super) answer: Spanned<toml::Value>,
+    pub(super) hint: Option<Spanned<String>>,
 }
 
 impl Lesson {
-    pub(super) fn parse(name: &str, text: Arc<str>) -> Result<Self, Mistake> {
-        let lesson: Self = toml::from_str(&text).map_err(|error| {
-            Mistake::new(name, &text, error.span().map_or(0, |it| it.start), error.message())
-        })?;
-        Ok(Self { name: name.into(), text, ..lesson })
+    /// Whether the file is meant as a lesson. A kernel's description is TOML too.
+    pub fn is_at(path: &Path) -> bool {
+        let marks = regex_lite::Regex::new(r"(?m)^\s*(\[+\s*steps?\s*\]|(steps|diagram)\s*=)");
+        let is_one = |bytes: Vec<u8>| marks.is_ok_and(|marks| marks.is_match(&decode(&bytes)));
+        files::extension(path) == "toml"
+            && files::read_within(path, 16 * MOST_BYTES).is_ok_and(is_one)
+    }
+
+    /// Its text, which may yet have mistakes.
+    pub fn read(path: &Path) -> anyhow::Result<OwnLesson> {
+        let bytes = files::read_within(path, MOST_BYTES);
+        Ok(OwnLesson {
+            text: decode(&bytes.with_context(|| path.display().to_string())?).into(),
+            name: path.file_name().unwrap_or_default().display().to_string(),
+            path: Some(std::path::absolute(path)?),
+            attempts: Vec::new(),
+        })
+    }
+
+    /// A text with a mistake gives a lesson of one step, which cannot be worked.
+    pub(super) fn new(name: &str, text: Arc<str>) -> Self {
+        let parsed = Self::parse(name, text.clone());
+        parsed.unwrap_or_else(|mistake| {
+            let empty = "[[steps]]\ntitle = '…'\ndiagram = 'slide'\ntext = ''";
+            let empty = Self::parse(name, empty.into()).expect("it has no mistake");
+            Self { text, mistake: Some(mistake), ..empty }
+        })
+    }
+
+    fn parse(name: &str, text: Arc<str>) -> Result<Self, Mistake> {
+        let at = |offset, reason: &str| Mistake::new(name, &text, offset, reason);
+        if text.len() as u64 > MOST_BYTES {
+            return Err(at(0, "a lesson may take at most 1 MiB"));
+        }
+        if let Some(offset) = text.find(char::REPLACEMENT_CHARACTER) {
+            return Err(at(offset, "this is not UTF-8: save the file in that encoding"));
+        }
+        let lesson: Self = toml::from_str(&text)
+            .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
+        let lesson = Self { name: name.into(), text, ..lesson };
+        lesson.check()?;
+        Ok(lesson)
+    }
+
+    fn check(&self) -> Result<(), Mistake> {
+        let wrong = |span, reason: String| Err(self.mistake_at(span, "", &reason));
+        if self.steps.is_empty() {
+            return wrong(
+                0..0,
+                "a lesson needs [[steps]], each with a title, diagram and text".into(),
+            );
+        }
+        if let Some(step) = self.steps.get(MOST_STEPS) {
+            return wrong(
+                step.title.span(),
+                format!("a lesson may have at most {MOST_STEPS} steps"),
+            );
+        }
+        if let Some(tries) =
+            self.tries.as_ref().filter(|_| !(1..=MOST_TRIES).contains(&self.tries()))
+        {
+            return wrong(tries.span(), format!("tries must be from 1 to {MOST_TRIES}"));
+        }
+        for (words, longest) in self.all_words() {
+            // XML cannot hold these, even escaped.
+            let is_unfit = |&it: &char| {
+                (it.is_control() && !it.is_ascii_whitespace())
+                    || "\u{c}\u{fffe}\u{ffff}".contains(it)
+            };
+            if let Some(letter) = words.get_ref().chars().find(is_unfit) {
+                return wrong(words.span(), format!("{letter:?} cannot be shown: take it out"));
+            }
+            if words.get_ref().chars().count() > longest {
+                return wrong(words.span(), format!("this may have at most {longest} letters"));
+            }
+        }
+        self.steps.iter().try_for_each(|step| self.check_step(step))
+    }
+
+    fn check_step(&self, step: &LessonStep) -> Result<(), Mistake> {
+        let wrong = |span, reason: String| Err(self.mistake_at(span, "", &reason));
+        if let Some(code) = &step.code {
+            let text = code.get_ref();
+            if !is_code(text) && !LISTINGS.contains_key(text) {
+                let names = Vec::from_iter(LISTINGS.keys().map(String::as_str)).join(", ");
+                return wrong(
+                    code.span(),
+                    format!("there is no listing '{text}': use one of {names}"),
+                );
+            }
+            if text.lines().count() > MOST_LINES_OF_CODE {
+                return wrong(
+                    code.span(),
+                    format!("code may have at most {MOST_LINES_OF_CODE} lines"),
+                );
+            }
+        }
+        if let Some(question) = step.questions.get(MOST_QUESTIONS) {
+            let reason = format!("a step may have at most {MOST_QUESTIONS} questions");
+            return wrong(question.ask.span(), reason);
+        }
+        if let Some(question) = step.questions.first().filter(|_| self.input_of(step).is_none()) {
+            let reason = "questions need numbers that every student has: give this step, or the \
+                          lesson, an input such as input = \"1 2 3; 4 5 6; 7 8 9\"";
+            return wrong(question.ask.span(), reason.into());
+        }
+        let Setting { channels, layer, .. } = self.setting_of(step);
+        let shape = match layer.weights_shape(channels) {
+            Ok(shape) => shape,
+            // The step's channels are rounded up to suit its groups.
+            Err(_) => return Ok(()),
+        };
+        match &layer.weights {
+            _ if !layer.kind.has_weights() => {
+                wrong(step.title.span(), "kind must be conv or depthwise: a diagram pools".into())
+            }
+            Weights::Custom(given) if given.shape() != shape => wrong(
+                step.title.span(),
+                format!(
+                    "this step's filter is {}, and its layer needs {shape} (maps, channels, rows, columns)",
+                    given.shape()
+                ),
+            ),
+            _ if ![1, shape.n].contains(&layer.bias.len()) => wrong(
+                step.title.span(),
+                format!("this step has {} biases for {} maps", layer.bias.len(), shape.n),
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Everything that is shown, with the most letters that it may have.
+    fn all_words(&self) -> impl Iterator<Item = (&Spanned<String>, usize)> {
+        let [title, line, text] = LONGEST;
+        let of_steps = self.steps.iter().flat_map(move |step| {
+            let asked = step.questions.iter().flat_map(|it| [&it.ask].into_iter().chain(&it.hint));
+            let code = step.code.iter().map(move |code| (code, text));
+            let own = [(&step.title, title), (&step.text, text)];
+            own.into_iter().chain(code).chain(asked.map(move |words| (words, line)))
+        });
+        let translations = self.words.translations().map(move |words| (words, line));
+        self.title.iter().map(move |words| (words, title)).chain(of_steps).chain(translations)
+    }
+
+    /// Whether the window, a PNG or a GIF would show its text as it is written. An SVG always does.
+    pub fn check_letters(&self) -> Result<(), Mistake> {
+        let Some((words, (letter, lack))) =
+            self.all_words().find_map(|(words, _)| Some((words, fonts::lack(words.get_ref())?)))
+        else {
+            return Ok(());
+        };
+        let reason = format!("{lack}. An SVG keeps the text for its viewer to draw");
+        Err(self.mistake_at(words.span(), &letter.to_string(), &reason))
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        files::extension(self.name.as_ref()).is_empty()
+    }
+
+    /// What to call the files that are made of it.
+    pub fn stem(&self) -> &str {
+        self.name.rsplit_once('.').map_or(&self.name, |(stem, _)| stem)
+    }
+
+    pub fn title(&self) -> &str {
+        self.title.as_ref().map_or(self.stem(), |title| title.get_ref())
+    }
+
+    /// At each question.
+    pub fn tries(&self) -> usize {
+        self.tries.as_ref().map_or(2, |tries| *tries.get_ref())
+    }
+
+    /// The numbers that stand in for the learner's source.
+    pub(super) fn input_of<'a>(&'a self, step: &'a LessonStep) -> Option<&'a Numbers> {
+        step.input.as_ref().or(self.input.as_ref())
+    }
+
+    /// The step's own over the lesson's, and those over what its diagram needs.
+    pub(super) fn setting_of(&self, step: &LessonStep) -> Setting {
+        let weights = Weights::Preset(Preset::Random.into());
+        let layer = Layer { pad: Padding::Sides([0; 4]), maps: 1, weights, ..Layer::default() };
+        let mut setting = Setting { patch: [6, 6], channels: 1, layer };
+        (step.diagram.usual)(&mut setting);
+        for (filter, changes) in [(&self.filter, &self.setting), (&step.filter, &step.setting)] {
+            let filter = filter.clone().map(|filter| Weights::Custom(filter.0));
+            let changes =
+                Changes { weights: filter.or(changes.weights.clone()), ..changes.clone() };
+            setting = changes.apply(setting);
+            // Weights that are written out say the rest of their shape.
+            if let Some(Weights::Custom(weights)) = &changes.weights {
+                let (shape, layer) = (weights.shape(), &mut setting.layer);
+                let groups = if layer.kind == Kind::Depthwise { shape.n } else { layer.groups };
+                (layer.size, layer.maps) = ([shape.h, shape.w], shape.n);
+                setting.channels = shape.c.saturating_mul(groups);
+                setting = changes.apply(setting);
+            }
+        }
+        if let Some(input) = self.input_of(step) {
+            setting.channels = input.0.shape().c;
+        }
+        setting
     }
 
     /// At `quote`, where `span` has it.
-    pub(super) fn mistake(&self, span: Range<usize>, quote: &str, reason: &str) -> Mistake {
+    pub(super) fn mistake_at(&self, span: Range<usize>, quote: &str, reason: &str) -> Mistake {
         let offset = span.start + self.text[span].find(quote).unwrap_or(0);
         Mistake::new(&self.name, &self.text, offset, reason)
     }
@@ -68,9 +303,20 @@ impl LessonStep {
         self.title.get_ref()
     }
 
-    /// `truer` replaces a listing that the learner's changes have made untrue.
+    /// `truer` replaces a built-in listing that the learner's changes have made untrue.
     pub(super) fn listing(&self, truer: Option<&str>) -> &str {
-        let own = self.code.as_ref().map(|code| code.get_ref().as_str());
-        &LISTINGS[truer.or(own).unwrap_or(self.diagram.listing)]
+        match self.code.as_ref().map(|code| code.get_ref().as_str()) {
+            Some(own) if is_code(own) => own,
+            name => &LISTINGS[truer.or(name).unwrap_or(self.diagram.listing)],
+        }
     }
+}
+
+/// And not the name of a listing.
+fn is_code(text: &str) -> bool {
+    text.is_empty() || !text.chars().all(|letter| letter.is_alphanumeric() || letter == '-')
+}
+
+fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }

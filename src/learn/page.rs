@@ -4,11 +4,13 @@ use egui::emath::TSTransform;
 use egui::{Align, Rect, Theme, Vec2, pos2, vec2};
 
 use super::catalogue::Place;
-use super::figure::{Cell, Face, Figure, Mark, Text};
+use super::figure::{Cell, Face, Figure, Mark, Text, is_unspaced};
+use super::homework::Task;
 use super::stage::Stage;
 use crate::draw::display::theme::{Colours, DARK, LIGHT};
 
 const MARGIN: f32 = 24.0;
+const LEADING: f32 = 1.38;
 const CODE_WIDTH: f32 = 472.0;
 
 #[derive(Clone, Copy)]
@@ -19,6 +21,8 @@ pub struct Page {
     pub large_type: bool,
     /// Whether a beat's question stands where its working will.
     pub asks: bool,
+    /// Which is asked, if the step has questions of the teacher's.
+    pub question: usize,
 }
 
 impl Page {
@@ -32,6 +36,7 @@ impl Page {
             colours: if theme == Theme::Dark { DARK } else { light },
             large_type,
             asks: false,
+            question: 0,
         }
     }
 
@@ -41,8 +46,15 @@ impl Page {
         (Self { size: room / scale, ..self }, scale)
     }
 
-    pub(super) fn compose(&self, place: &Place, origin: &str, mut drawn: Stage) -> Figure {
+    pub(super) fn compose(
+        &self,
+        place: &Place,
+        origin: &str,
+        tasks: &[Task],
+        mut drawn: Stage,
+    ) -> Figure {
         let mut page = Stage::new(self.colours, drawn.moment, None);
+        page.words = drawn.words.clone();
         let inside = Rect::from_min_size(pos2(0.0, 0.0), self.size).shrink2(vec2(MARGIN, 12.0));
         let (header, rest) = inside.split_top_bottom_at_y(inside.top() + 32.0);
         let (rest, band) =
@@ -51,12 +63,13 @@ impl Page {
         let step = place.step();
         let filled = |template: &str| drawn.facts.fill(template).unwrap_or(template.into());
 
-        let title = Text::parse(&filled(step.title()), &self.colours).strong();
+        let title = Text::parse(&words_of(&filled(step.title())), &self.colours).strong();
         let size = title.size_within(19.0, 0.6 * header.width());
         let beside = header.width() - title.width(size) - 24.0;
         let at = header.left_center();
         page.marks.push(Mark::Label { at, align: Align::Min, size, text: title });
-        let mut listing = filled(step.listing(drawn.listing));
+        // The teacher's questions take the place of the code.
+        let mut listing = filled(if tasks.is_empty() { step.listing(drawn.listing) } else { "" });
         if drawn.is_asking {
             let bare = listing.lines().map(|line| line.split(" ## ").next().unwrap_or(line));
             listing = Vec::from_iter(bare).join("\n");
@@ -65,9 +78,9 @@ impl Page {
             Some(running) if self.large_type => {
                 self.code(&running.trim().replace("## ", " ## → "), true)
             }
-            _ => Text::plain(place.to_string(), self.colours.weak, Face::Regular),
+            _ => Text::plain(words_of(&place.to_string()), self.colours.weak, Face::Regular),
         };
-        let note = Text::plain(origin, self.colours.weak, Face::Regular);
+        let note = Text::plain(drawn.words.translate(origin), self.colours.weak, Face::Regular);
         let lines = match origin {
             "" => vec![(0.0, 12.5, aside)],
             _ => vec![(-8.0, 12.5, aside), (9.0, 11.5, note)],
@@ -83,15 +96,17 @@ impl Page {
             _ => &drawn.working,
         };
         page.label_within(strip.center() - vec2(0.0, 2.0), 17.0, strip.width(), working);
-        let working = Text::parse(working, &self.colours).to_string();
+        let working = page.text(working).to_string();
 
         let caption = Text::parse(&words_of(&filled(step.text.get_ref())), &self.colours);
-        if self.large_type {
+        if self.large_type || (listing.is_empty() && tasks.is_empty()) {
             paragraph(&mut page, band, &caption);
         } else {
             let (words, code) = band.split_left_right_at_x(band.right() - CODE_WIDTH);
             paragraph(&mut page, words.with_max_x(words.right() - 14.0), &caption);
+            page.fill(code, 8.0, self.colours.panel);
             self.listing(&mut page, code, &listing);
+            self.questions(&mut page, code, tasks);
         }
 
         let room = room.shrink2(vec2(0.0, 3.0));
@@ -102,7 +117,7 @@ impl Page {
         );
         page.marks.extend(drawn.marks.into_iter().map(|mark| mark.transformed(fit)));
         if let Some(prompt) = &mut drawn.prompt {
-            prompt.question = Text::parse(&prompt.question, &self.colours).to_string();
+            prompt.question = page.text(&prompt.question).to_string();
         }
         Figure {
             size: self.size,
@@ -122,26 +137,53 @@ impl Page {
         }
     }
 
-    /// The line that starts with `>` is running.
-    fn listing(&self, page: &mut Stage, rect: Rect, listing: &str) {
-        page.fill(rect, 8.0, self.colours.panel);
-        let count = listing.lines().count() as f32;
+    /// The heights of so many lines in `rect`, with a bar behind those that are `lit`.
+    fn lines(&self, page: &mut Stage, rect: Rect, lit: &[bool]) -> Vec<f32> {
+        let count = lit.len() as f32;
         let pitch = ((rect.height() - 10.0) / count).min(18.0);
-        let longest =
-            listing.lines().map(|line| self.code(line, false).width(1.0)).fold(0.0, f32::max);
-        let size = 11.5_f32.min((rect.width() - 24.0) / longest);
-        for (i, line) in listing.lines().enumerate() {
-            let y = rect.center().y + pitch * (i as f32 - (count - 1.0) / 2.0);
-            let is_running = line.starts_with('>');
-            if is_running {
-                let bar = Rect::from_center_size(
-                    pos2(rect.center().x, y),
-                    vec2(rect.width() - 10.0, pitch),
-                );
+        let line = |(i, &is_lit): (usize, &bool)| {
+            let middle = rect.center() + vec2(0.0, pitch * (i as f32 - (count - 1.0) / 2.0));
+            if is_lit {
+                let bar = Rect::from_center_size(middle, vec2(rect.width() - 10.0, pitch));
                 page.fill(bar, 4.0, self.colours.panel.lerp_to_gamma(self.colours.accent, 0.16));
             }
-            let (code, values) = line[1..].split_once(" ## ").unwrap_or((&line[1..], ""));
-            let code = self.code(code, is_running);
+            middle.y
+        };
+        lit.iter().enumerate().map(line).collect()
+    }
+
+    /// Numbered, in the largest type that fits.
+    fn questions(&self, page: &mut Stage, rect: Rect, tasks: &[Task]) {
+        let wrapped = |size: f32| {
+            let lines = tasks.iter().enumerate().flat_map(|(i, task)| {
+                let text =
+                    Text::parse(&format!("<a:{}.> {}", i + 1, task.prompt.question), &self.colours);
+                text.wrapped(size, rect.width() - 24.0).into_iter().map(move |line| (i, line))
+            });
+            Vec::from_iter(lines)
+        };
+        let size = largest_type(13.0, rect.height() - 10.0, |size| wrapped(size).len());
+        let lines = wrapped(size);
+        let lit = Vec::from_iter(lines.iter().map(|(i, _)| self.asks && *i == self.question));
+        for (y, (_, text)) in self.lines(page, rect, &lit).into_iter().zip(lines) {
+            let at = pos2(rect.left() + 12.0, y);
+            page.marks.push(Mark::Label { at, align: Align::Min, size, text });
+        }
+    }
+
+    /// The line that starts with `>` is running. If there is one, all have a column for that.
+    fn listing(&self, page: &mut Stage, rect: Rect, listing: &str) {
+        let listing = listing.replace('\t', "    ");
+        let running = Vec::from_iter(listing.lines().map(|line| line.starts_with('>')));
+        let longest =
+            listing.lines().map(|line| self.code(line, false).width(1.0)).fold(0.0, f32::max);
+        let size = largest_type(11.5, rect.height() + 6.0, |_| running.len());
+        let size = size.min((rect.width() - 24.0) / longest);
+        for (line, y) in listing.lines().zip(self.lines(page, rect, &running)) {
+            let (is_running, has_column) = (line.starts_with('>'), running.contains(&true));
+            let line = line.strip_prefix(['>', ' ']).filter(|_| has_column).unwrap_or(line);
+            let (code, values) = line.split_once(" ## ").unwrap_or((line, ""));
+            let code = self.code(code, is_running || !has_column);
             let values = Text::plain(values, self.colours.accent, Face::Code);
 
             for (x, align, text) in
@@ -165,14 +207,14 @@ impl Page {
     }
 }
 
-/// In the largest type that fits.
+/// At which the `lines` that it takes fit in `height`.
+fn largest_type(most: f32, height: f32, lines: impl Fn(f32) -> usize) -> f32 {
+    let mut sizes = (6..=(2.0 * most) as usize).rev().map(|halves| halves as f32 / 2.0);
+    sizes.find(|&size| lines(size) as f32 * size * LEADING <= height + 1.0).unwrap_or(3.0)
+}
+
 fn paragraph(page: &mut Stage, rect: Rect, text: &Text) {
-    const LEADING: f32 = 1.38;
-    let mut sizes = (16..=32).rev().map(|halves| halves as f32 / 2.0);
-    let fits = |&size: &f32| {
-        text.wrapped(size, rect.width()).len() as f32 * size * LEADING <= rect.height() + 1.0
-    };
-    let size = sizes.find(fits).unwrap_or(8.0);
+    let size = largest_type(16.0, rect.height(), |size| text.wrapped(size, rect.width()).len());
     for (i, text) in text.wrapped(size, rect.width()).into_iter().enumerate() {
         let at = rect.min + vec2(0.0, size * LEADING * (i as f32 + 0.5));
         page.marks.push(Mark::Label { at, align: Align::Min, size, text });
@@ -181,5 +223,11 @@ fn paragraph(page: &mut Stage, rect: Rect, text: &Text) {
 
 /// With one space between them, however the file breaks its lines.
 fn words_of(text: &str) -> String {
-    Vec::from_iter(text.split_ascii_whitespace()).join(" ")
+    let mut words = String::new();
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        let runs_on = words.ends_with(is_unspaced) && line.starts_with(is_unspaced);
+        words += if words.is_empty() || runs_on { "" } else { " " };
+        words += &Vec::from_iter(line.split_ascii_whitespace()).join(" ");
+    }
+    words
 }

@@ -38,7 +38,8 @@ pub(super) fn input(frame: &Frame, cut: &Cut, shape: Shape) -> (Tensor, String) 
     let told = |scaling| origin::of_source(source, shape, Resizing::Cropped, scaling);
     let is_averaged = shape.c == 1 && source.c > 1;
     let are_small_integers = patch.values().iter().all(|v| v.fract() == 0.0 && v.abs() < 1000.0);
-    if cut.exact || are_small_integers || (is_small(source) && !is_averaged) {
+    if cut.exact || cut.given.is_some() || are_small_integers || (is_small(source) && !is_averaged)
+    {
         return (patch, told(Scaling::None));
     }
     let [low, high] = range(&patch);

@@ -9,6 +9,7 @@ use super::board::Board;
 use super::facts::{Facts, UNKNOWN};
 use super::figure::{Cell, Emphasis, Face, Mark, Prompt, Spot, Text};
 use super::moment::Moment;
+use super::words::Words;
 use crate::draw::display::theme::{self, Colours};
 use crate::draw::display::{ink_on, number};
 
@@ -18,6 +19,11 @@ pub(super) struct Stage {
     pub pointer: Option<Spot>,
     /// A question is open, so nothing may point at its answer.
     pub is_asking: bool,
+    /// The question is the teacher's, so every output stays empty.
+    pub hides_outputs: bool,
+    pub words: Arc<Words>,
+    /// Every label, before it was translated.
+    pub phrases: Vec<String>,
     pub marks: Vec<Mark>,
     pub cells: Vec<Cell>,
     /// What must be in sight. It holds still while things move within it.
@@ -92,6 +98,9 @@ impl Stage {
             moment,
             pointer,
             is_asking: false,
+            hides_outputs: false,
+            words: Arc::default(),
+            phrases: Vec::new(),
             marks,
             cells,
             bounds: Rect::NOTHING,
@@ -137,15 +146,28 @@ impl Stage {
         self.colours.panel.lerp_to_gamma(hue, 0.1 + most * share)
     }
 
+    /// In the lesson's language.
+    pub(super) fn text(&mut self, markup: &str) -> Text {
+        self.phrases.push(markup.into());
+        Text::parse(&self.words.translate(markup), &self.colours)
+    }
+
     pub(super) fn label(&mut self, at: Pos2, align: Align, size: f32, markup: &str) {
-        self.marks.push(Mark::Label { at, align, size, text: Text::parse(markup, &self.colours) });
+        let text = self.text(markup);
+        // A translation may be wider than the room that was left.
+        if !self.words.is_empty() {
+            let extent = vec2(text.width(size), size);
+            self.claim(egui::Align2([align, Align::Center]).anchor_size(at, extent));
+        }
+        self.marks.push(Mark::Label { at, align, size, text });
     }
 
     /// Centred, and smaller if it would be wider than `room`.
     pub(super) fn label_within(&mut self, at: Pos2, size: f32, room: f32, markup: &str) {
         self.claim(Rect::from_center_size(at, vec2(room, 1.4 * size)));
-        let size = Text::parse(markup, &self.colours).size_within(size, room);
-        self.label(at, Align::Center, size, markup);
+        let text = self.text(markup);
+        let size = text.size_within(size, room);
+        self.marks.push(Mark::Label { at, align: Align::Center, size, text });
     }
 
     pub(super) fn sign(&mut self, at: Pos2, sign: &str) {
@@ -208,6 +230,8 @@ impl Stage {
     pub(super) fn cell(&mut self, rect: Rect, look: Look) {
         let Look { hue, value, peak, spot, emphasis, hollow, struck } = look;
         let colours = self.colours;
+        let value =
+            value.filter(|_| !(self.hides_outputs && matches!(spot, Some(Spot::Output(_)))));
         self.cells.extend(spot.map(|spot| Cell { rect, spot, value, emphasis }));
         let side = rect.size().min_elem();
         let inner = rect.shrink((side / 24.0).clamp(0.4, 1.5));
@@ -270,7 +294,8 @@ impl Stage {
 
     /// The question mark in a cell whose value is about to come.
     pub(super) fn pending(&mut self, rect: Option<Rect>) {
-        if let Some(rect) = rect.filter(|_| self.moment.is_pending() && self.pointer.is_none()) {
+        let is_due = self.moment.is_pending() && self.pointer.is_none() && !self.hides_outputs;
+        if let Some(rect) = rect.filter(|_| is_due) {
             self.label(rect.center(), Align::Center, (0.56 * rect.height()).min(17.0), "<w:?>");
         }
     }

@@ -48,7 +48,7 @@ impl LessonFile {
 impl LessonState {
     pub fn file_name(&self, kind: LessonFile) -> String {
         let here = Place::of(&self.bookmark);
-        let (name, (_, extension)) = (&here.lesson.name, kind.title_and_extension());
+        let (name, (_, extension)) = (here.lesson.stem(), kind.title_and_extension());
         match kind {
             LessonFile::Lesson => format!("{name}.{extension}"),
             _ => format!("{name}-{}.{extension}", here.step + 1),

@@ -6,19 +6,23 @@ use super::diagram::{Diagram, Setup, tell_layer};
 use super::error::LessonError;
 use super::example::Example;
 use super::exercise::Exercise;
-use super::figure::{Figure, Spot};
+use super::figure::{Emphasis, Figure, Spot};
+use super::homework::Task;
 use super::moment::Moment;
 use super::page::Page;
 use super::patch;
 use super::stage::Stage;
+use super::words;
 use crate::compute::engine::Engine;
-use crate::math::tensor::{Frame, Index, Shape, Tensor};
-use crate::model::scene::{Cut, Weights};
+use crate::math::tensor::{Frame, Index, Shape};
+use crate::model::scene::Cut;
 
 pub struct Worked {
     pub place: Place,
     pub exercise: Exercise,
     pub example: Example,
+    /// The teacher's questions.
+    pub tasks: Vec<Task>,
     diagram: Box<dyn Diagram>,
     /// See [`Figure::origin`].
     origin: String,
@@ -27,6 +31,45 @@ pub struct Worked {
 impl Worked {
     /// It waits for the GPU.
     pub fn new(
+        engine: &mut Engine,
+        place: &Place,
+        exercise: Exercise,
+        frame: &Frame,
+    ) -> Result<Self, LessonError> {
+        let lesson = &place.lesson;
+        if let Some(mistake) = &lesson.mistake {
+            return Err(mistake.clone().into());
+        }
+        let given = exercise.cut.given.as_ref().map(|given| Frame::from((*given.0).clone()));
+        let mut worked = match Self::run(engine, place, exercise, given.as_ref().unwrap_or(frame)) {
+            Err(error) if !lesson.is_built_in() => {
+                return Err(lesson
+                    .mistake_at(place.step().title.span(), "", &error.to_string())
+                    .into());
+            }
+            worked => worked?,
+        };
+        // Which names a diagram knows shows only once it is drawn.
+        let (step, stage) = (place.step(), worked.stage_at(Moment::done(worked.beats() - 1)));
+        let code = step.code.as_ref().unwrap_or(&step.title);
+        let templates = [
+            (step.title.span(), step.title()),
+            (step.text.span(), step.text.get_ref()),
+            (code.span(), step.listing(stage.listing)),
+        ];
+        for (span, template) in templates {
+            let filled = stage.facts.fill(template);
+            filled.map_err(|wrong| lesson.mistake_at(span, &wrong.quote, &wrong.reason))?;
+        }
+        let task = |question| Task::new(place, question, &stage.facts, worked.shown());
+        worked.tasks = step.questions.iter().map(task).collect::<Result<_, _>>()?;
+        for i in 0..worked.tasks.len() {
+            worked.tasks[i].beat = worked.tasks[i].output.and_then(|at| worked.beat_that_makes(at));
+        }
+        Ok(worked)
+    }
+
+    fn run(
         engine: &mut Engine,
         place: &Place,
         exercise: Exercise,
@@ -44,26 +87,25 @@ impl Worked {
         let mut setup = Setup { bench, exercise: &exercise, example: &example, frame, origin };
         let diagram = (kind.prepare)(&mut setup)?;
         let origin = setup.origin;
-        let worked = Self { place: place.clone(), exercise, example, diagram, origin };
-        worked.check_its_words()?;
-        Ok(worked)
+        Ok(Self { place: place.clone(), exercise, example, tasks: Vec::new(), diagram, origin })
     }
 
-    /// Which names a diagram knows shows only once it is drawn.
-    fn check_its_words(&self) -> Result<(), LessonError> {
-        let (step, stage) = (self.place.step(), self.last_stage());
-        let code = step.code.as_ref().unwrap_or(&step.title);
-        let templates = [
-            (step.title.span(), step.title()),
-            (step.text.span(), step.text.get_ref()),
-            (code.span(), step.listing(stage.listing)),
-        ];
-        for (span, template) in templates {
-            if let Err(wrong) = stage.facts.fill(template) {
-                return Err(self.place.lesson.mistake(span, &wrong.quote, &wrong.reason).into());
-            }
-        }
-        Ok(())
+    fn beat_that_makes(&self, at: Index) -> Option<usize> {
+        (0..self.beats().min(256)).find(|&beat| {
+            let cells = self.stage_at(Moment::done(beat)).cells;
+            cells.iter().any(|it| (it.spot, it.emphasis) == (Spot::Output(at), Emphasis::Marked))
+        })
+    }
+
+    /// What a translator has to translate, besides the step's own words.
+    pub(super) fn phrases(&self) -> Vec<String> {
+        let beats = (0..self.beats().min(12)).chain([self.beats() - 1]);
+        let stages = beats.map(|beat| self.stage_at(Moment::done(beat)));
+        let said = stages.flat_map(|stage| {
+            let question = stage.prompt.map(|prompt| prompt.question);
+            stage.phrases.into_iter().chain([stage.working, self.origin.clone()]).chain(question)
+        });
+        said.flat_map(|markup| words::phrases(&markup)).collect()
     }
 
     /// The convolution that the figure is of: the example, or the same on a larger input.
@@ -85,27 +127,20 @@ impl Worked {
         self.diagram.pan(cut, by);
     }
 
-    /// The setting's weights with one of the figure's changed, if it has that one.
-    pub fn weights_with(&self, [map, column]: [usize; 2], value: f32) -> Option<Weights> {
-        let (conv, layer) = (&self.example.conv, &self.exercise.setting.layer);
-        // The figure may show the layer with its groups spelled out, and the setting has them packed.
-        let shape = layer.weights_shape(conv.input().c).ok()?;
-        let (each, shown) = (shape.c * shape.area(), conv.weights());
-        let group = |map: usize| map / (shape.n / (conv.input().c / shape.c));
-        let mut weights = Tensor::from_fn(shape, |at| {
-            shown[Index { c: (group(at.n) * shape.c + at.c) % shown.shape().c, ..at }]
-        });
-        weights.values_mut()[map * each + column % each] = value;
-        (column / each == group(map)).then(|| Weights::Custom(weights.into()))
-    }
-
     /// Whatever `pointer` is on is explained instead of the beat.
     pub fn figure(&self, page: &Page, moment: Moment, pointer: Option<Spot>) -> Figure {
-        page.compose(&self.place, &self.origin, self.stage(page, moment, pointer))
+        let Some(task) = self.tasks.get(page.question).filter(|_| page.asks) else {
+            let stage = self.stage(page, moment, pointer);
+            return page.compose(&self.place, &self.origin, &self.tasks, stage);
+        };
+        let moment = Moment { beat: task.beat.unwrap_or(0), phase: Moment::ASKED };
+        let mut stage = self.stage(page, moment, None);
+        stage.prompt = Some(task.prompt.clone());
+        page.compose(&self.place, &self.origin, &self.tasks, stage)
     }
 
-    fn last_stage(&self) -> Stage {
-        self.stage(&Page::new(egui::Theme::Dark, false), Moment::done(self.beats() - 1), None)
+    fn stage_at(&self, moment: Moment) -> Stage {
+        self.stage(&Page::new(egui::Theme::Dark, false), moment, None)
     }
 
     fn stage(&self, page: &Page, moment: Moment, pointer: Option<Spot>) -> Stage {
@@ -113,6 +148,8 @@ impl Worked {
         let moment = if pointer.is_some() { Moment::done(beat) } else { Moment { beat, ..moment } };
         let mut stage = Stage::new(page.colours, moment, pointer);
         stage.is_asking = page.asks && moment.is_pending();
+        stage.hides_outputs = stage.is_asking && !self.tasks.is_empty();
+        stage.words = self.place.lesson.words.clone();
         tell_layer(&mut stage, &self.shown().conv);
         stage.fact("kernel", &self.exercise.setting.layer.kernel);
         self.diagram.draw(&mut stage, self.shown());

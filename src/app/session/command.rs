@@ -1,6 +1,7 @@
 //! Everything that can be done to a session, and the one place where it is done.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -9,6 +10,7 @@ use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
 use crate::debug::check::Failure;
 use crate::diagnose::Part;
+use crate::learn::Lesson;
 use crate::math::tensor::{Frame, Precision};
 use crate::model::evaluation::Focus;
 use crate::model::import::ModelSource;
@@ -77,6 +79,8 @@ pub enum Command {
     OpenKernel(PathBuf),
     /// Writes a working copy of a classic kernel, and opens it.
     CopyKernel(Kernel, PathBuf),
+    /// Writes a lesson as a file to edit, and opens it.
+    CopyLesson(Arc<Lesson>, PathBuf),
     OpenFailure(Kernel, Box<Failure>),
     OpenDraft(PathBuf),
     DiscardEarlierEdits,
@@ -119,6 +123,7 @@ impl Command {
     fn target(&self) -> Option<&Path> {
         match self {
             Self::CopyKernel(_, path)
+            | Self::CopyLesson(_, path)
             | Self::SaveAs(path)
             | Self::Export(_, path, _)
             | Self::WriteFile(path, _) => Some(path),
@@ -195,6 +200,7 @@ impl Session {
             Command::RestoreModel(source) => self.restore_model(source),
             Command::OpenKernel(path) => self.open_kernel(path),
             Command::CopyKernel(original, path) => self.copy_kernel(original, path),
+            Command::CopyLesson(lesson, path) => self.copy_lesson(lesson, path),
             Command::OpenFailure(kernel, failure) => self.open_failure(kernel, *failure),
             Command::OpenDraft(path) => self.open_draft(&path),
             Command::DiscardEarlierEdits => self.document.discard_earlier_edits(),

@@ -12,10 +12,6 @@ pub struct History {
 
 type UndoStep = (Scene, Bookmark);
 
-fn is_same_work(a: &Bookmark, b: &Bookmark) -> bool {
-    (&a.changes, &a.cut.drawing) == (&b.changes, &b.cut.drawing)
-}
-
 impl History {
     pub fn new(scene: &Scene, view: &View) -> Self {
         Self { past: Vec::new(), present: (scene.clone(), view.lesson.clone()), future: Vec::new() }
@@ -23,7 +19,7 @@ impl History {
 
     /// Makes a step, if anything has been edited since the present one.
     pub fn record(&mut self, scene: &Scene, view: &View) -> bool {
-        let is_new = *scene != self.present.0 || !is_same_work(&view.lesson, &self.present.1);
+        let is_new = *scene != self.present.0 || !view.lesson.has_same_edits(&self.present.1);
         if is_new {
             self.past.push(self.present.clone());
             self.past.drain(..self.past.len().saturating_sub(DEPTH));
@@ -59,10 +55,12 @@ impl History {
 
     fn restore(&self, scene: &mut Scene, view: &mut View) {
         let (its_scene, its_lesson) = &self.present;
-        if !is_same_work(its_lesson, &view.lesson) {
+        if !its_lesson.has_same_edits(&view.lesson) {
             let Bookmark { large_type, reduced_motion, .. } = view.lesson;
+            // Neither a save of the lesson's file nor a try at a question is taken back.
+            let own = view.lesson.own.take();
             view.lesson =
-                Bookmark { large_type, reduced_motion, quiz: false, ..its_lesson.clone() };
+                Bookmark { large_type, reduced_motion, own, quiz: false, ..its_lesson.clone() };
             // Nothing is taken back out of sight.
             if its_scene == scene {
                 view.workspace = Workspace::Learn;

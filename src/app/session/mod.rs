@@ -12,6 +12,7 @@ mod history;
 mod input;
 mod kernels;
 mod layers;
+mod lessons;
 mod models;
 mod mystery;
 mod offers;
@@ -36,6 +37,7 @@ use exports::WaitingExport;
 use history::History;
 use input::Input;
 use kernels::Kernels;
+use lessons::LessonWatch;
 use models::Dumps;
 use offers::Offers;
 use opening::WeightsFile;
@@ -100,6 +102,7 @@ pub struct Session {
     input: Input,
     kernels: Kernels,
     watches: Vec<Watch>,
+    lesson_watch: Option<LessonWatch>,
     live: Live,
     freshness: Freshness,
     view_data: Option<Arc<ViewData>>,
@@ -150,6 +153,7 @@ impl Session {
             saving: Saving::default(),
             input: Input::new(&waker, start.camera_allowed, view.frame),
             watches: Vec::new(),
+            lesson_watch: None,
             live: Live::new(gpu.clone(), waker.callback()),
             freshness: Freshness::default(),
             view_data: None,
@@ -221,6 +225,7 @@ impl Session {
     /// Whether anything new came in.
     fn exchange(&mut self) -> bool {
         self.follow_models();
+        self.follow_lesson();
         let news = self.input.follow(&mut self.scene, &mut self.view);
         let is_new = news.is_some();
         match news {

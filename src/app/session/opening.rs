@@ -10,6 +10,7 @@ use super::{History, Session};
 use crate::base::files;
 use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
+use crate::learn::Lesson;
 use crate::math::tensor::{Frame, Rgb8};
 use crate::model::import::{self, ModelSource};
 use crate::model::scene::{Given, Kind, Origin, Scene, SceneFile, Work};
@@ -41,6 +42,8 @@ impl Session {
             self.tasks.spawn("Opening", Effect::Replace, read, |session, (file, origin)| {
                 session.begin(file, Some(origin));
             });
+        } else if Lesson::is_at(&path) {
+            self.open_lesson(path);
         } else if Kernel::is_at(&path) {
             self.open_kernel(path);
         } else if ["csv", "tsv", "txt"].contains(&&*files::extension(&path)) {
@@ -155,6 +158,7 @@ impl Session {
         log::info!("scene: {}", file.scene);
         self.scene = file.scene;
         self.view = file.view;
+        self.lesson_watch = None;
         self.edits.accept(&self.scene, &self.view);
     }
 

@@ -5,6 +5,7 @@ mod caption;
 mod cells;
 mod colour_bar;
 mod flat;
+pub mod fonts;
 mod grid;
 mod mask;
 pub mod number;

@@ -87,12 +87,13 @@ pub fn strong(size: f32) -> FontId {
 
 pub fn install(ctx: &egui::Context) {
     ctx.set_fonts(fonts());
+    ctx.add_font_provider(Arc::new(super::fonts::fallback));
     for (theme, colours) in [(Theme::Dark, DARK), (Theme::Light, LIGHT)] {
         ctx.style_mut_of(theme, |style| restyle(style, colours));
     }
 }
 
-fn fonts() -> FontDefinitions {
+pub(super) fn fonts() -> FontDefinitions {
     let mut fonts = FontDefinitions::default();
     let bundled: [(&str, &[u8]); 3] = [
         ("regular", include_bytes!("../../../assets/fonts/Inter-Regular.otf")),

@@ -104,6 +104,11 @@ impl DiagramKind {
         }
     }
 
+    /// Whether it shows the whole source, and not a patch.
+    pub fn takes_the_source(self) -> bool {
+        !self.shows(Control::Patch)
+    }
+
     pub fn shows(self, control: Control) -> bool {
         !self.hides.contains(&control)
     }

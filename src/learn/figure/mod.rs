@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use egui::emath::TSTransform;
 use egui::{Align, Color32, ColorImage, Pos2, Rect, Stroke, Vec2};
+pub(super) use text::is_unspaced;
 pub use text::{Face, Text, TextRun};
 
 use super::facts::Facts;

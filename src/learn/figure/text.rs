@@ -22,10 +22,17 @@ pub enum Face {
     Code,
 }
 
+/// Chinese and Japanese, whose letters are square, and whose lines break between any two.
+pub(crate) fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '\u{2e80}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ff60}')
+}
+
 impl Face {
     /// A little more than the width of `letter` at size 1, so that text fits with no font at hand.
     fn advance(self, letter: char) -> f32 {
         let regular = match letter {
+            _ if is_unspaced(letter) => return 1.0,
+            '\u{ac00}'..='\u{d7af}' | '\u{1f000}'.. => return 1.0,
             _ if self == Self::Code => return 0.605,
             'i' | 'j' | 'l' | 'I' | ' ' | '.' | ',' | ':' | ';' | '·' | '’' | '\'' | '!' => 0.28,
             'f' | 'r' | 't' | '(' | ')' | '[' | ']' | '/' | '⌊' | '⌋' => 0.38,
@@ -89,22 +96,32 @@ impl Text {
         size.min(room / self.width(1.0).max(0.1))
     }
 
-    /// Broken at spaces into lines of at most `room`.
+    /// Broken into lines of at most `room`: at spaces, and within a word that is too long.
     pub fn wrapped(&self, size: f32, room: f32) -> Vec<Self> {
-        let mut words = vec![Self::default()];
+        let (mut words, mut width, mut before) = (vec![Self::default()], 0.0, ' ');
         for run in &self.0 {
             // A size such as 3 × 3 is one word.
-            for piece in run.text.replace('\n', " ").replace(" × ", "\0×\0").split_inclusive(' ')
-            {
+            for letter in run.text.replace('\n', " ").replace(" × ", "\0×\0").chars() {
+                let shown = if letter == '\0' { ' ' } else { letter };
+                let advance = size * run.face.advance(shown);
+                let may_break = before == ' ' || is_unspaced(before) || is_unspaced(letter);
+                if (may_break && !" 、。，．：；！？）」』".contains(letter))
+                    || width + advance > room
+                {
+                    words.push(Self::default());
+                    width = 0.0;
+                }
                 let last = words.len() - 1;
-                words[last].0.push(TextRun { text: piece.replace('\0', " "), ..*run });
-                words.extend(piece.ends_with(' ').then(Self::default));
+                words[last].append(Self::plain(shown, run.colour, run.face));
+                (width, before) = (width + advance, letter);
             }
         }
         let mut lines = vec![Self::default()];
         for word in words {
             match lines.last_mut() {
-                Some(line) if line.width(size) + word.width(size) <= room => line.append(word),
+                Some(line) if line.0.is_empty() || line.width(size) + word.width(size) <= room => {
+                    line.append(word)
+                }
                 _ => lines.push(word),
             }
         }

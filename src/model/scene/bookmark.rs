@@ -1,8 +1,11 @@
 //! A place in a lesson, and the learner's changes to it. A teacher hands it out with the scene.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Layer, Weights};
+use super::{Kind, Layer, Numbers, Weights};
 use crate::compute::kernel::Kernel;
 use crate::math::conv::Padding;
 use crate::math::conv::{Activation, PadMode};
@@ -24,6 +27,29 @@ pub struct Bookmark {
     /// Whether the changes are a layer of the learner's, whose filters last through the lesson.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_borrowed: bool,
+    pub own: Option<OwnLesson>,
+}
+
+/// A lesson from a file. The scene holds all of it, so that it needs the file only to follow it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnLesson {
+    /// The file's, which is the bookmark's name while it is at this lesson.
+    pub name: String,
+    pub path: Option<PathBuf>,
+    pub text: Arc<str>,
+    #[serde(default)]
+    pub attempts: Vec<Attempt>,
+}
+
+/// A student's answers to one of the teacher's questions. Both are counted from 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attempt {
+    pub step: usize,
+    pub question: usize,
+    pub guesses: Vec<f32>,
+    pub is_right: bool,
 }
 
 /// Where a lesson's input comes from.
@@ -40,6 +66,8 @@ pub struct Cut {
     pub drawn: bool,
     /// Rows of digits for each channel. Whatever is left out is zero.
     pub drawing: Vec<Vec<String>>,
+    /// Numbers that were typed, pasted or handed out. They stand in for the source.
+    pub given: Option<Numbers>,
 }
 
 /// What a step of a lesson computes. It is the lesson's own: the scene's layers are left alone.
@@ -119,7 +147,20 @@ impl Default for Bookmark {
             cut,
             changes,
             is_borrowed: false,
+            own: None,
         }
+    }
+}
+
+impl Bookmark {
+    /// Whether the learner has made the same changes, drawing and numbers in both.
+    pub fn has_same_edits(&self, other: &Self) -> bool {
+        (&self.changes, &self.cut.drawing, &self.cut.given)
+            == (&other.changes, &other.cut.drawing, &other.cut.given)
+    }
+
+    pub fn attempts(&self) -> &[Attempt] {
+        self.own.as_ref().map_or(&[], |own| &own.attempts)
     }
 }
 
@@ -132,6 +173,7 @@ impl Default for Cut {
             exact: false,
             drawn: false,
             drawing: Vec::new(),
+            given: None,
         }
     }
 }

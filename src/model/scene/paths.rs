@@ -37,7 +37,8 @@ impl SceneFile {
             }
             _ => None,
         };
-        source.into_iter().chain(other).chain(own).chain(kernels).chain(dumps)
+        let lesson = view.lesson.own.iter_mut().flat_map(|own| &mut own.path);
+        source.into_iter().chain(lesson).chain(other).chain(own).chain(kernels).chain(dumps)
     }
 
     /// Whether writing to `path` would destroy a file that the scene reads.

@@ -74,7 +74,7 @@ impl Weights {
 }
 
 /// A line for each filter and input channel, with `;` between its rows.
-mod as_text {
+pub(super) mod as_text {
     use serde::de::Error;
     use serde::{Deserializer, Serializer};
 
@@ -87,7 +87,7 @@ mod as_text {
         values: String,
     }
 
-    pub(super) fn serialize<S: Serializer>(
+    pub(crate) fn serialize<S: Serializer>(
         tensor: &Arc<Tensor>,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
@@ -99,7 +99,7 @@ mod as_text {
             .serialize(serializer)
     }
 
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Arc<Tensor>, D::Error> {
         let Text { shape, values } = Text::deserialize(deserializer)?;

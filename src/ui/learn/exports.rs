@@ -9,7 +9,8 @@ use strum::VariantArray;
 use super::Learn;
 use crate::app::session::{Command, Stale};
 use crate::base::progress::Progress;
-use crate::learn::{LessonFile, LessonState, Worked};
+use crate::learn::{self, LessonFile, LessonState, Worked};
+use crate::model::scene::EXTENSION;
 use crate::ui::ViewContext;
 use crate::ui::dialog::Purpose;
 
@@ -24,15 +25,23 @@ impl Learn {
                 self.export(what, cx, worked.clone());
             }
         }
-        let tooltip = "Save the scene. It opens at this step, with your changes \
-                       and any question that is being asked.";
-        if ui.button("This step as an exercise…").on_hover_text(tooltip).clicked() {
-            cx.save_as();
+        let tooltip = "Save a scene that opens at this step, with these very numbers \
+                       and any question that is being asked";
+        let entry =
+            ui.add_enabled(worked.is_some(), egui::Button::new("This step as an exercise…"));
+        if let Some(worked) = worked.filter(|_| entry.on_hover_text(tooltip).clicked()) {
+            let file = learn::exercise(cx.session.scene(), &cx.view.lesson, &worked);
+            let name =
+                format!("{}-{}.{EXTENSION}", worked.place.lesson.stem(), worked.place.step + 1);
+            let write = move |path: &Path, _: &Progress| Ok(file.write(path).map(drop)?);
+            let write = move |path| Command::WriteFile(path, Box::new(write));
+            cx.ask_path("Save the exercise", Purpose::Save(name), write);
         }
     }
 
     fn export(&self, what: LessonFile, cx: &mut ViewContext, worked: Arc<Worked>) {
-        if cx.session.input().is_stand_in() && !cx.view.lesson.cut.drawn {
+        let cut = &worked.exercise.cut;
+        if cx.session.input().is_stand_in() && !cut.drawn && cut.given.is_none() {
             return cx.complain(format_args!("nothing was exported: {}", Stale::SourceStandsIn));
         }
         let Some(frame) = self.held.clone().map(|held| held.0) else { return };

@@ -7,7 +7,9 @@ mod pointer;
 mod quiz;
 mod settings;
 mod source;
+mod teaching;
 mod transport;
+mod typing;
 
 use std::sync::Arc;
 
@@ -20,13 +22,14 @@ use pointer::{FigureOnScreen, Pointer};
 use quiz::Quiz;
 use source::SourcePanel;
 pub(super) use transport::PlayerAction;
+use typing::Typing;
 
 use super::layer::gallery::Gallery;
 use super::query::Query;
 use super::{ViewContext, focus, widgets};
 use crate::compute::engine::{Engine, RunMode};
 use crate::draw::display::theme;
-use crate::learn::{self, Exercise, Figure, LessonError, Page, Place, Worked};
+use crate::learn::{self, Exercise, Figure, Lesson, LessonError, Mistake, Page, Place, Worked};
 use crate::math::tensor::Frame;
 use crate::model::scene::{Bookmark, Cut};
 use crate::source::Source;
@@ -50,6 +53,9 @@ pub struct Learn {
     source: SourcePanel,
     gallery: Gallery,
     quiz: Quiz,
+    typing: Typing,
+    /// Why the text of a lesson would not be drawn as it is written, if it would not.
+    letters: Query<Arc<Lesson>, Option<Mistake>>,
     /// As last drawn.
     pub figure: Option<Figure>,
 }
@@ -75,11 +81,26 @@ impl Learn {
         Panel::bottom("player")
             .frame(bar.inner_margin(Margin::symmetric(12, 6)))
             .show(ui, |ui| self.transport(ui, cx));
+        self.warn_of_letters(ui, cx);
         let problem = self.work(cx);
         let page = Page::new(ui.ctx().theme(), cx.view.lesson.large_type);
         CentralPanel::default()
             .frame(Border::new().fill(page.colours.canvas))
             .show(ui, |ui| self.draw(ui, cx, page, problem));
+    }
+
+    fn warn_of_letters(&mut self, ui: &mut Ui, cx: &ViewContext) {
+        let lesson = Place::of(&cx.view.lesson).lesson;
+        let checked = lesson.clone();
+        let answer =
+            self.letters.get(&cx.ctx, lesson.clone(), move || checked.check_letters().err());
+        if let Some((_, Some(mistake))) = answer.filter(|(of, _)| *of == lesson) {
+            let colours = theme::colours(ui.ctx());
+            let bar = Border::new().fill(colours.panel).inner_margin(Margin::symmetric(12, 6));
+            Panel::top("letters").frame(bar).show(ui, |ui| {
+                ui.colored_label(colours.bad, format!("{mistake}."));
+            });
+        }
     }
 
     /// On each new source, unless somebody has chosen its place.
@@ -148,16 +169,23 @@ impl Learn {
         let to_screen = TSTransform::new(area.min.to_vec2(), scale);
 
         if let Some(worked) = self.shown.clone() {
-            let bookmark = &mut cx.view.lesson;
             let pointed = self.figure.as_ref().filter(|_| is_current).and_then(|figure| {
                 let target =
                     FigureOnScreen { response: &response, to_screen, figure, worked: &worked };
-                self.pointer.follow(target, bookmark, &mut self.player, self.source.ink)
+                self.typing.show(cx, target, self.pointer.keyed);
+                self.pointer.follow(target, &mut cx.view.lesson, &mut self.player, self.source.ink)
             });
+            let bookmark = &mut cx.view.lesson;
             if is_current {
                 self.advance(ui.ctx(), bookmark, worked.beats(), pointed.is_some());
             }
-            let page = Page { asks: self.quiz.is_asking(bookmark), ..page };
+            let question = self.quiz.question(bookmark);
+            // A step that is on its way out must not show the answers that it was hiding.
+            let asks = self.quiz.is_asking(bookmark)
+                || question.is_some()
+                || (!is_current && !worked.tasks.is_empty());
+            let page =
+                Page { asks, question: question.filter(|_| is_current).unwrap_or(0), ..page };
             let figure = worked.figure(&page, self.player.moment, pointed.filter(|_| !page.asks));
             figure.paint(&painter, to_screen);
             if let Some(cell) = self.pointer.keyed.and_then(|point| figure.cell_at(point)) {
@@ -193,7 +221,7 @@ impl Learn {
         }
         self.player.advance(ctx, bookmark, beats, is_held);
         // A scene that was saved with its question answered asks the next one.
-        if self.quiz.is_asking(bookmark) && !self.player.moment.is_pending() {
+        if bookmark.quiz && self.quiz.is_asking(bookmark) && !self.player.moment.is_pending() {
             self.ask(bookmark, beats);
             ctx.request_repaint();
         }

@@ -2,7 +2,7 @@
 
 use egui::{Button, Frame, Margin, Panel, Ui, vec2};
 
-use super::{Learn, settings};
+use super::{Learn, settings, teaching};
 use crate::app::session::Command;
 use crate::draw::display::theme;
 use crate::learn::{self, DiagramKind, LESSONS, Place};
@@ -24,6 +24,11 @@ impl Learn {
                 widgets::scrolling(ui, |ui| {
                     ui.spacing_mut().item_spacing.y = 2.0;
                     self.contents(ui, cx);
+                    teaching::score(ui, cx);
+                    let place = Place::of(&cx.view.lesson);
+                    if !place.step().questions.is_empty() || place.lesson.mistake.is_some() {
+                        return;
+                    }
                     let worked = self.current(cx);
                     edit(cx, |cx, setting, diagram| {
                         self.source.show(ui, cx, setting, diagram, worked.as_deref());
@@ -38,11 +43,16 @@ impl Learn {
 
     fn contents(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let (here, mut chosen) = (Place::of(&cx.view.lesson), None);
-        let numbered = |lesson: usize| format!("{}. {}", lesson + 1, LESSONS[lesson].title);
-        let open = LESSONS.iter().position(|lesson| *lesson == here.lesson).unwrap_or(0);
-        widgets::dropdown(ui, "Lesson", numbered(open), |ui| {
-            for (number, lesson) in LESSONS.iter().enumerate() {
-                if ui.selectable_label(number == open, numbered(number)).clicked() {
+        teaching::menu(ui, cx);
+        let own = Place::own(&cx.view.lesson).map(|own| own.lesson);
+        let numbered =
+            LESSONS.iter().enumerate().map(|(i, it)| (format!("{}. {}", i + 1, it.title()), it));
+        let lessons =
+            Vec::from_iter(own.iter().map(|own| (own.title().into(), own)).chain(numbered));
+        let open = lessons.iter().find(|(_, lesson)| **lesson == here.lesson);
+        widgets::dropdown(ui, "Lesson", open.map_or("", |(title, _)| title), |ui| {
+            for (title, lesson) in &lessons {
+                if ui.selectable_label(**lesson == here.lesson, title).clicked() {
                     chosen = Some(Place::first_of(lesson));
                 }
             }
@@ -105,10 +115,11 @@ fn exchange(ui: &mut Ui, cx: &mut ViewContext, setting: &Setting) {
             cx.view.workspace = Workspace::Explore;
         }
         widgets::trailing(ui, |ui| {
-            let Bookmark { changes, is_borrowed, .. } = &mut cx.view.lesson;
-            let reset = ui.add_enabled(*changes != Changes::default(), Button::new("Reset"));
+            let Bookmark { changes, is_borrowed, cut, .. } = &mut cx.view.lesson;
+            let is_changed = *changes != Changes::default() || cut.given.is_some();
+            let reset = ui.add_enabled(is_changed, Button::new("Reset"));
             if reset.on_hover_text("Go back to the lesson’s own settings").clicked() {
-                (*changes, *is_borrowed) = (Changes::default(), false);
+                (*changes, *is_borrowed, cut.given) = (Changes::default(), false, None);
             }
         });
     });

@@ -7,7 +7,7 @@ use egui::{CursorIcon, Event, PointerButton, Pos2, Response};
 use super::Player;
 use crate::learn::figure::{Cell, Spot};
 use crate::learn::{Figure, Worked};
-use crate::model::scene::Bookmark;
+use crate::model::scene::{Bookmark, Numbers};
 use crate::ui::focus;
 
 /// A pointer that has rested this many seconds lets a playing lesson go on.
@@ -119,7 +119,7 @@ impl Pointer {
                 }
                 return Some(held.spot);
             }
-            Spot::Input { .. } if bookmark.cut.drawn => {
+            Spot::Input { .. } if worked.exercise.cut.drawn => {
                 ctx.set_cursor_icon(CursorIcon::Crosshair);
                 let erases = response.secondary_clicked()
                     || ctx.input(|input| input.pointer.button_down(PointerButton::Secondary));
@@ -131,6 +131,7 @@ impl Pointer {
                 let share = (held.rect.clamp(point) - held.rect.min) / held.rect.size();
                 bookmark.cut.centre = [share.y, share.x];
             }
+            spot if worked.takes_numbers_at(spot) => ctx.set_cursor_icon(CursorIcon::Text),
             _ => {}
         }
         let is_ignored = self.is_parked || (player.is_playing() && rested > RESTING);
@@ -142,7 +143,7 @@ impl Pointer {
 fn write(bookmark: &mut Bookmark, worked: &Worked, cell: &Cell, digit: u32) {
     let shape = worked.example.input.shape();
     if let Spot::Input { c, y, x } = cell.spot
-        && bookmark.cut.drawn
+        && worked.exercise.cut.drawn
         && (0..shape.h as isize).contains(&y)
         && (0..shape.w as isize).contains(&x)
     {
@@ -152,10 +153,10 @@ fn write(bookmark: &mut Bookmark, worked: &Worked, cell: &Cell, digit: u32) {
 
 /// If `cell` is a weight.
 fn turn_weight(bookmark: &mut Bookmark, worked: &Worked, cell: &Cell, notches: f32) {
-    if let (Spot::Weight { map, column }, Some(value)) = (cell.spot, cell.value) {
+    if let (Spot::Weight { .. }, Some(value)) = (cell.spot, cell.value) {
         let step = if bookmark.cut.exact { 0.1 } else { 1.0 };
-        let weights = worked.weights_with([map, column], value + step * notches);
-        bookmark.changes.weights = weights.or(bookmark.changes.weights.take());
+        // A weight that cannot be changed just stays.
+        let _ = worked.put(bookmark, cell.spot, Numbers::one(value + step * notches));
     }
 }
 

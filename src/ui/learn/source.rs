@@ -4,7 +4,7 @@ use egui::{Rect, Sense, TextureHandle, Ui, Vec2, vec2};
 
 use super::Still;
 use crate::draw::display::theme;
-use crate::learn::{self, Control, DiagramKind, Worked};
+use crate::learn::{self, Control, DiagramKind, Place, Worked};
 use crate::model::scene::{Cut, Setting};
 use crate::ui::layer::geometry;
 use crate::ui::{ViewContext, focus, widgets};
@@ -33,6 +33,27 @@ impl SourcePanel {
         diagram: DiagramKind,
         worked: Option<&Worked>,
     ) {
+        let (place, typed) = (Place::of(&cx.view.lesson), &mut cx.view.lesson.cut.given);
+        if typed.is_some() && !diagram.takes_the_source() {
+            widgets::note(
+                ui,
+                "The input is written out. Click a number to type, or paste a matrix.",
+            );
+            let back = if place.input().is_some() {
+                "Back to the lesson’s numbers"
+            } else {
+                "Back to the picture"
+            };
+            typed.take_if(|_| ui.button(back).clicked());
+            return;
+        }
+        if place.input().is_some() {
+            widgets::note(
+                ui,
+                "The input is the lesson’s. Click a number to type, or paste a matrix.",
+            );
+            return;
+        }
         if !diagram.shows(Control::Channels) {
             widgets::note(ui, "The input is the whole source, with all its channels.");
             return;
@@ -86,7 +107,7 @@ impl SourcePanel {
                 "Otherwise the patch is stretched to the digits 0 to 9, and random weights are \
                  whole, so that sums can be done by hand",
             );
-            widgets::note(ui, "Drag to move the patch.");
+            widgets::note(ui, "Drag to move the patch, or click a number to type.");
         }
     }
 

@@ -47,6 +47,13 @@ impl Learn {
         let was_quiz = bookmark.quiz;
         bookmark.quiz &= matches!(command, PlayerAction::LargeType | PlayerAction::ReducedMotion);
         self.pointer.is_parked = true;
+        // The figure stands still while it has answers to hide.
+        let command = match (command, self.quiz.question(bookmark)) {
+            (PlayerAction::PlayPause | PlayerAction::Quiz, Some(_)) => return,
+            (PlayerAction::Forward, Some(_)) => PlayerAction::NextStep,
+            (PlayerAction::Back, Some(_)) => PlayerAction::PreviousStep,
+            _ => command,
+        };
         match command {
             PlayerAction::PlayPause if self.player.is_playing() => self.player.pause(),
             PlayerAction::PlayPause => self.player.play(bookmark, beats),
@@ -103,9 +110,7 @@ impl Learn {
 
     pub(super) fn transport(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         let (beats, mut chosen) = (self.beats(cx), None);
-        if !cx.view.lesson.quiz {
-            self.quiz = Default::default();
-        }
+        let is_quiz = self.quiz.follow(&mut cx.view.lesson);
         let mut button = |ui: &mut Ui, command: PlayerAction, symbol: &str, on: bool| {
             let (name, keys) = command.facts();
             let response = match symbol.is_ascii() {
@@ -134,7 +139,7 @@ impl Learn {
             ui.add_space(8.0);
             ui.allocate_ui(vec2(widgets::room_before_flush(ui), widgets::ROW_HEIGHT), |ui| {
                 ui.spacing_mut().item_spacing.x = 6.0;
-                match cx.view.lesson.quiz {
+                match is_quiz {
                     true => self.quiz(ui, cx, beats),
                     false => self.scrubber(ui, &mut cx.view.lesson, beats),
                 }

@@ -7,6 +7,7 @@ use super::Action;
 use crate::app::session::Command;
 use crate::draw::display::theme;
 use crate::math::tensor::{Frame, Rgb8};
+use crate::model::scene::Workspace;
 use crate::ui::ViewContext;
 
 /// A shortcut that was pressed in a field. It waits for the end of the frame, when the field has
@@ -42,6 +43,8 @@ pub(crate) fn take_events(cx: &mut ViewContext) -> Option<Postponed> {
     let is_typing = ctx.text_edit_focused();
     for event in ctx.input(|input| input.events.clone()).into_iter().filter(|_| !is_typing) {
         match event {
+            // A lesson's figure takes it.
+            Event::Paste(_) if cx.view.workspace == Workspace::Learn => {}
             Event::Paste(text) => cx.send(Command::Paste(text)),
             Event::PasteImage(picture) => cx.send(Command::OpenStill(frame_of(&picture))),
             // By the sign, because keyboards differ in where they have it.

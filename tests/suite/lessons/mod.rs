@@ -2,6 +2,7 @@
 
 mod claims;
 mod command;
+mod files;
 mod inputs;
 mod listings;
 mod numbers;

@@ -24,7 +24,7 @@ impl Window {
         self.harness.state().learn.figure.clone().expect("a figure is on screen")
     }
 
-    fn bookmark(&mut self) -> Bookmark {
+    pub fn bookmark(&mut self) -> Bookmark {
         self.session().view().lesson.clone()
     }
 
@@ -37,7 +37,7 @@ impl Window {
             .unwrap_or_else(|| panic!("{spot:?} is not in sight"))
     }
 
-    fn middle_of(&self, spot: Spot) -> Pos2 {
+    pub fn middle_of(&self, spot: Spot) -> Pos2 {
         let area = self.harness.get_by_label_contains("Figure:").rect().expand(6.0);
         area.min + self.cell(spot).rect.center().to_vec2() * area.width() / self.figure().size.x
     }
@@ -160,7 +160,9 @@ fn a_question_is_marked_and_then_worked() {
     window.click("Next question");
     assert!(window.says("column 2?"));
     reply(&mut window, 1.0);
-    assert!(window.says("The working is above"));
+    assert!(window.says("One more try") && window.figure().working.contains("column 2?"));
+    reply(&mut window, 2.0);
+    assert!(window.says("The working is above") && window.says("Score 1 of 2"));
 }
 
 #[test]

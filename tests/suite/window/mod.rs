@@ -18,5 +18,6 @@ mod own_kernels;
 mod random_use;
 mod readouts;
 mod sources;
+mod teaching;
 mod trained_layers;
 mod two_at_once;
