@@ -10,6 +10,7 @@ pub mod compute;
 pub mod debug;
 pub mod diagnose;
 pub mod draw;
+pub mod explain;
 pub mod learn;
 pub mod math;
 pub mod model;

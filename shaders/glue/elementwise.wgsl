@@ -15,6 +15,10 @@ fn apply(a: vec4f, b: vec4f) -> vec4f {
     return a {{ operator }} b;
 {% elif function == "copy" %}
     return a;
+{% elif function == "second" %}
+    return b;
+{% elif function == "quantise" %}
+    return round(a);
 {% elif function == "max" %}
     return larger(a, b);
 {% elif function == "min" %}

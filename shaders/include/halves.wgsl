@@ -13,7 +13,7 @@ struct Scales {
     // Of each filter's weights.
     largest: array<vec4f, {{ padded_quads }}>,
 }
-@group(0) @binding(6) var<uniform> scales: Scales;
+@group(0) @binding(7) var<uniform> scales: Scales;
 
 fn weight_scale(o: u32) -> f32 {
     let largest = scales.largest[o / 4u][o % 4u];

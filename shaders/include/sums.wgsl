@@ -27,6 +27,6 @@ fn store(part: u32, n: u32, quad: u32, oy: u32, ox: u32, sum: vec4f) {
     partial_sums[output_address(part * layer.images + n, quad, oy, ox)] = sum;
 {% else %}
     let address = output_address(n, quad, oy, ox);
-    output[address] = without_spare_lanes(quad, activate(with_residual(address, sum)));
+    output[address] = without_spare_lanes(quad, stored_value(address, sum));
 {% endif %}
 }

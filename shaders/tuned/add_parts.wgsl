@@ -19,5 +19,5 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     for (var part = 0u; part < {{ parts }}u; part++) {
         sum = add_term(sum, partial_sums[part * count + id.x]);
     }
-    output[id.x] = without_spare_lanes(quad, activate(with_residual(id.x, total(sum))));
+    output[id.x] = without_spare_lanes(quad, stored_value(id.x, total(sum)));
 }

@@ -13,14 +13,15 @@ use super::network::open_model;
 use strum::VariantArray;
 
 use crate::app::bench::{
-    BenchError, FrameCase, FrameTimes, Imagery, Measurement, NetworkTimes, SeededWorkload,
-    WORKLOADS, Workload,
+    BenchError, ExplainCase, FrameCase, FrameTimes, Imagery, Measurement, NetworkTimes,
+    SeededWorkload, WORKLOADS, Workload,
 };
 use crate::compute::engine::{Engine, EngineError, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::compute::kernel::{Kernel, Method};
 use crate::math::tensor::{Precision, Shape};
 use crate::model::network::{Network, Settings};
+use crate::model::scene::Scene;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,6 +40,9 @@ pub(super) struct Args {
     /// Also time each of the network's fused layers by itself
     #[arg(long, requires = "net")]
     each: bool,
+    /// Time the network's Grad-CAM and input gradient, from the call to the result
+    #[arg(long, requires = "net", conflicts_with_all = ["each", "precision"])]
+    explain: bool,
     // They read the next two flags as well, so they must come first.
     #[command(flatten)]
     contest: ContestFlags,
@@ -77,7 +81,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         return args.time_frames();
     }
     if let Some(model) = &args.net {
-        return args.time_network(model);
+        return if args.explain { args.time_explaining(model) } else { args.time_network(model) };
     }
     let workloads: Vec<Workload> = match &args.workloads {
         Some(path) => {
@@ -195,6 +199,29 @@ impl Args {
             );
         }
         Ok(super::verdict(check.passed))
+    }
+
+    fn time_explaining(&self, model: &OsStr) -> Result<ExitCode> {
+        let choice = open_model(model)?;
+        let usual = choice.model.model()?.usual_input();
+        let mut scene = Scene::default();
+        scene.set_network(choice);
+        let graph =
+            Arc::new(scene.lower(self.resize.map_or(usual, |[h, w]| Shape { h, w, ..usual }))?);
+        let (gpu, mut all_right) = (Gpu::open()?, true);
+        eprintln!("timing on {}", gpu.title());
+        for &case in ExplainCase::VARIANTS {
+            let (time, check) = case.measure(self.engine(gpu.clone()), &graph)?;
+            let (name, us, error) = (case.to_string(), time.as_nanos() as f64 / 1e3, check.worst);
+            all_right &= check.passed;
+            if self.json {
+                println!("{}", json!({ "name": name, "us": us, "max_error": error }));
+            } else {
+                let verdict = if check.passed { "" } else { "  WRONG" };
+                println!("{name:<20} {:>8.2} ms  error {error:.1e}{verdict}", us / 1e3);
+            }
+        }
+        Ok(super::verdict(all_right))
     }
 
     fn time_frames(&self) -> Result<ExitCode> {

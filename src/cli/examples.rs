@@ -20,6 +20,14 @@ const EXAMPLES: &[(&str, &str)] = &[
         "run photos --net model.onnx --layer stem --layer block -o maps.npz",
     ),
     ("See what its layers are called", "layers --net model.onnx"),
+    (
+        "See where a class's evidence lies",
+        "explain photo.jpg --net model.onnx --class 2 -o why.png",
+    ),
+    (
+        "Get the gradient of one pixel of a map",
+        "explain x.npy --weights w.npy --map 4 --at 7,7 --method gradient -o gradient.npy",
+    ),
     ("Read a picture as (1, 3, 224, 224)", "convert photo.jpg --resize 224,224 -o photo.npy"),
     ("Pack a tensor for your engine", "convert x.npy --to nc4hw4 -o packed.npy"),
     ("Unpack it again", "convert packed.npy --from nc4hw4 --shape 1,3,16,16 -o back.npy"),

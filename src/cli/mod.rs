@@ -9,6 +9,7 @@ mod convert;
 mod devices;
 mod diagnose;
 mod examples;
+mod explain;
 mod flags;
 mod layers;
 mod lesson;
@@ -43,6 +44,8 @@ enum Command {
     Run(Box<run::Args>),
     /// List a network's layers, by the names that --layer takes
     Layers(layers::Args),
+    /// Show what drove a class or a map: gradients, Grad-CAM and other heat maps
+    Explain(Box<explain::Args>),
     /// Write any picture, tensor or typed matrix as a float32 .npy
     Convert(convert::Args),
     /// Find the layout of a kernel's output, compare it with the reference, and name the bug
@@ -82,6 +85,7 @@ pub fn main() -> ExitCode {
         None => window::run(cli.window),
         Some(Command::Run(args)) => run::run(*args),
         Some(Command::Layers(args)) => layers::run(args),
+        Some(Command::Explain(args)) => explain::run(*args),
         Some(Command::Convert(args)) => convert::run(args),
         Some(Command::Diagnose(args)) => diagnose::run(*args),
         Some(Command::Check(args)) => check::run(args),

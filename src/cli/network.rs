@@ -107,7 +107,7 @@ impl NetworkFlags {
 
     pub(super) fn layer(&self, network: &Network) -> Result<Option<usize>> {
         ensure!(self.layer.len() < 2, "--layer: only `run` to a .npz takes several");
-        self.layer.first().map(|name| find(network, name)).transpose()
+        self.layer.first().map(|name| find(network, "--layer", name)).transpose()
     }
 
     pub(super) fn are_given(&self) -> bool {
@@ -129,7 +129,7 @@ impl NetworkFlags {
         let (mut layers, mut names) = (Vec::new(), Vec::new());
         for name in &self.layer {
             if !names.contains(name) {
-                layers.push(find(network, name)?);
+                layers.push(find(network, "--layer", name)?);
                 names.push(name.clone());
             }
         }
@@ -153,13 +153,13 @@ impl NetworkFlags {
 }
 
 /// A trained layer, or a hand-built one as `layer 2`.
-fn find(network: &Network, name: &str) -> Result<usize> {
+pub(super) fn find(network: &Network, flag: &str, name: &str) -> Result<usize> {
     let own = (network.trained..network.layers.len()).find(|&it| network.layers[it].name == name);
-    ensure!(own.is_some() || network.model.is_some(), "--layer: there is no {name}");
+    ensure!(own.is_some() || network.model.is_some(), "{flag}: there is no {name}");
     if let Some(caveat) = network.caveat(name) {
-        eprintln!("--layer: {caveat}");
+        eprintln!("{flag}: {caveat}");
     }
-    own.map_or_else(|| network.find(name).context("--layer"), Ok)
+    own.map_or_else(|| network.find(name).context(flag.to_owned()), Ok)
 }
 
 /// What to add where a model stops on a size that it does not accept.

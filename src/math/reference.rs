@@ -114,6 +114,25 @@ fn pool_at(
     }
 }
 
+fn max_tap_at(geometry: &Geometry, at: Index, mut input: impl FnMut(Index) -> f32) -> Exact {
+    let width = geometry.x().size;
+    let taps = (0..geometry.tap_count()).filter_map(|k| {
+        let (y, x) = pixel(geometry, at, k / width, k % width)?;
+        Some((k, input(Index { y, x, ..at })))
+    });
+    let winner = taps.reduce(|best, tap| if tap.1 > best.1 || tap.1.is_nan() { tap } else { best });
+    Exact::copied(winner.map_or(0.0, |(k, _)| k as f64))
+}
+
+fn unpool_at(geometry: &Geometry, at: Index, mut input: impl FnMut(usize, Index) -> f32) -> Exact {
+    let width = geometry.x().size;
+    total((0..geometry.tap_count()).filter_map(|k| {
+        let (y, x) = pixel(geometry, at, k / width, k % width)?;
+        let [value, tap] = [0, 1].map(|number| input(number, Index { y, x, ..at }));
+        (tap == k as f32).then_some(value.into())
+    }))
+}
+
 /// Element `at` of term `which`, in which an axis of length 1 is broadcast.
 pub(crate) fn term_at(
     terms: &[Term],
@@ -212,8 +231,13 @@ pub fn node_at(op: &Op, at: Index, mut input: impl FnMut(usize, Index) -> f32) -
     match op {
         Op::Conv(conv) => {
             let residual = if conv.has_residual { input(1, at).into() } else { 0.0 };
-            residual_conv_at(conv, at, residual, |i| input(0, i))
+            let result = residual_conv_at(conv, at, residual, |i| input(0, i));
+            let Some(gate) = conv.gate else { return result };
+            let slope = gate.slope(input(1 + usize::from(conv.has_residual), at).into());
+            Exact { value: if slope == 0.0 { 0.0 } else { slope * result.value }, ..result }
         }
+        Op::MaxTaps(geometry) => max_tap_at(geometry, at, |i| input(0, i)),
+        Op::Unpool(geometry) => unpool_at(geometry, at, input),
         Op::Patches(geometry) => patch_at(geometry, at, |i| input(0, i)),
         Op::Pool(pool, geometry) => pool_at(*pool, geometry, at, |i| input(0, i)),
         Op::Glue(glue) => match &glue.kind {

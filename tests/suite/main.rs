@@ -8,6 +8,7 @@ mod debug;
 mod devices;
 mod diagnose;
 mod engines;
+mod explain;
 mod faulty_drivers;
 mod fixture;
 mod frames;

@@ -9,6 +9,7 @@ use convscope::compute::kernel::{
 };
 use convscope::compute::plan::{self, Band, Settings};
 use convscope::compute::shader::{SHADERS, Shader};
+use convscope::math::conv::Activation;
 use convscope::math::op::{Op, Pool};
 use convscope::math::tensor::Precision;
 use fastrand::Rng;
@@ -31,6 +32,12 @@ fn ops() -> Vec<Op> {
         [Pool::Max, Pool::Average].map(|pool| Op::Pool(pool, random_geometry(&mut rng, 5, false))),
     );
     ops.extend(crate::glue::random_ops(&mut rng));
+    ops.push(Op::MaxTaps(random_geometry(&mut rng, 5, false)));
+    ops.push(Op::Unpool(random_geometry(&mut rng, 5, true)));
+    let mut gated =
+        ops.iter().filter_map(Op::conv).find(|conv| conv.groups() == 1).unwrap().clone();
+    (gated.has_residual, gated.gate) = (true, Some(Activation::Relu));
+    ops.push(Op::Conv(gated));
     ops
 }
 

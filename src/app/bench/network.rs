@@ -34,7 +34,7 @@ impl NetworkTimes {
     }
 }
 
-fn worst_check(gpu: &Gpu, snapshot: &Snapshot) -> Result<SpotCheck, EngineError> {
+pub(super) fn worst_check(gpu: &Gpu, snapshot: &Snapshot) -> Result<SpotCheck, EngineError> {
     let mut worst = SpotCheck::judge(snapshot.graph.precision, []);
     for (id, _) in snapshot.graph.nodes() {
         let check = snapshot.spot_check(gpu, id, 3)?;

@@ -1,12 +1,14 @@
 //! What the subcommands do once their arguments are parsed: read an input, describe a layer, run a
 //! scene and write its result.
 
+mod explain;
 mod input;
 mod layer;
 mod run;
 mod sequence;
 mod trace;
 
+pub use explain::{ExplainRun, ExplanationFormat};
 pub use input::{Input, read_input};
 pub use layer::LayerOptions;
 pub use run::{ResultFormat, SceneRun};

@@ -47,3 +47,10 @@ pub(crate) fn element(text: &str) -> Result<Index, &'static str> {
         _ => Err("expected four whole numbers, as N,C,Y,X"),
     }
 }
+
+pub(crate) fn pixel(text: &str) -> Result<[usize; 2], &'static str> {
+    match numbers(text).as_deref() {
+        Some(&[y, x]) => Ok([y, x]),
+        _ => Err("expected two whole numbers, as Y,X"),
+    }
+}

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::compute::gpu::{Buffer, Gpu};
@@ -34,8 +35,12 @@ impl Constants {
         buffer
     }
 
-    pub(super) fn forget_unused(&mut self, graph: &Graph) {
-        let used: Vec<_> = graph.nodes().flat_map(|(_, node)| node.op.constants()).collect();
-        self.entries.retain(|(tensor, ..)| used.contains(&tensor));
+    pub(super) fn forget_unused(&mut self, graph: &Graph, spared: &[Arc<Tensor>]) {
+        let used = graph.nodes().flat_map(|(_, node)| node.op.constants());
+        let used: Vec<_> = used.chain(spared).collect();
+        let addresses: HashSet<_> = used.iter().map(|tensor| Arc::as_ptr(tensor)).collect();
+        self.entries.retain(|(tensor, ..)| {
+            addresses.contains(&Arc::as_ptr(tensor)) || used.contains(&tensor)
+        });
     }
 }

@@ -41,7 +41,7 @@ use crate::compute::plan::{self, Plan, PlanError};
 use crate::math::budget;
 use crate::math::op::Op;
 use crate::math::reference;
-use crate::math::tensor::Frame;
+use crate::math::tensor::{Frame, Tensor};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EngineError {
@@ -86,6 +86,8 @@ pub struct Engine {
     gpu: Arc<Gpu>,
     pub target: Target,
     pub run_mode: RunMode,
+    /// Constants that stay on the device even while a graph does not use them.
+    pub spared: Vec<Arc<Tensor>>,
     constants: Constants,
     plans: Plans,
     /// Whatever in it is still right is not computed again.
@@ -132,11 +134,21 @@ impl Engine {
             // The last results stay on screen while the next are made.
             target = target.sharing_memory(budget::machine_memory() / 3);
         }
-        Self { target, gpu, run_mode, constants, plans, last: None }
+        Self { target, gpu, run_mode, spared: Vec::new(), constants, plans, last: None }
     }
 
     pub fn gpu(&self) -> &Arc<Gpu> {
         &self.gpu
+    }
+
+    /// What the next job may reuse.
+    pub fn last(&self) -> Option<&Snapshot> {
+        self.last.as_ref()
+    }
+
+    /// Lets the next job reuse the results of another engine on the same device.
+    pub fn adopt(&mut self, snapshot: &Snapshot) {
+        self.last = Some(snapshot.clone());
     }
 
     pub fn run(&mut self, job: &Job) -> Result<Snapshot, EngineError> {
@@ -186,7 +198,7 @@ impl Engine {
         }
         log::debug!("ran a graph on a {} frame in {:.1?}", snapshot.frame.shape(), began.elapsed());
         self.last = Some(snapshot.clone());
-        self.constants.forget_unused(&snapshot.graph);
+        self.constants.forget_unused(&snapshot.graph, &self.spared);
         self.plans.forget_after(snapshot.graph.last());
         self.gpu.trim();
         Ok((snapshot, finished))

@@ -79,7 +79,7 @@ impl Engine {
     pub fn collect(&mut self, queued: Queued) -> Result<Vec<Fetched>, EngineError> {
         let Queued { graph, values, recorded } = queued;
         let (finished, _) = self.scoped(|_, gpu| Ok(recorded.wait(gpu)?))?;
-        self.constants.forget_unused(&graph);
+        self.constants.forget_unused(&graph, &self.spared);
         self.gpu.trim();
         let mut downloads = finished.downloads.into_iter();
         let fetched = |value: Arc<Value>| {

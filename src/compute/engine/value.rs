@@ -140,6 +140,18 @@ impl Value {
         Ok(tensor)
     }
 
+    /// Reads it back with `batch`, which saves a wait. `None` if it is large, or in the CPU's memory.
+    pub fn read_later(&self, batch: &mut Batch) -> Option<Later<Tensor>> {
+        let [(_, buffer)] = &self.parts[..] else { return None };
+        let (memory, precision) = (self.memory(self.shape), self.precision);
+        (memory.size() <= PIECE && buffer.host().is_none()).then(|| {
+            let len = memory.size() * precision.bytes();
+            batch
+                .read::<u8>(buffer)
+                .map(move |bytes| memory.unpack(&precision.decode(&bytes[..len])))
+        })
+    }
+
     /// Hands over all the values, as runs in no fixed order, each with its start in NCHW order.
     pub fn read_runs<E: From<GpuError>>(
         &self,

@@ -240,7 +240,7 @@ impl Description {
             Op::Glue(_) => return Some("does only convolutions".into()),
             Op::Patches(_) if self.has_patches() => return None,
             Op::Patches(_) => return Some("never stores the patches".into()),
-            Op::Pool(..) => return Some("does not pool".into()),
+            Op::Pool(..) | Op::MaxTaps(_) | Op::Unpool(_) => return Some("does not pool".into()),
         };
         let (groups, weights) = (conv.groups(), conv.weights().shape());
         let is_transposed = conv.geometry().direction() == Direction::Transposed;

@@ -22,18 +22,8 @@ impl LayerUniform {
         let (input, output, geometry) = (op.input(), op.output(), op.geometry());
         let (x, y) = (geometry.x(), geometry.y());
         let groups = op.conv().map_or(1, |conv| conv.groups());
-        let (activation, a, b) = match op.activation() {
-            Activation::None => (0, 0.0, 0.0),
-            Activation::Relu => (1, 0.0, 0.0),
-            Activation::LeakyRelu { slope } => (2, slope, 0.0),
-            Activation::Relu6 => (3, 0.0, 6.0),
-            // WGSL has no literal for infinity.
-            Activation::Clip { low, high } => (3, low.max(f32::MIN), high.min(f32::MAX)),
-            Activation::Sigmoid => (4, 0.0, 0.0),
-            Activation::Mish => (5, 0.0, 0.0),
-            Activation::HardSwish { a, b } => (6, a, b),
-            Activation::Silu => (7, 0.0, 0.0),
-        };
+        let (activation, a, b) = encoded(op.activation());
+        let (_, gate_a, gate_b) = encoded(op.conv().and_then(|conv| conv.gate).unwrap_or_default());
         Self {
             shapes: [input.n, input.c, input.h, input.w, output.c, output.h, output.w, groups],
             pairs: [
@@ -43,7 +33,7 @@ impl LayerUniform {
                 [x.pad[0], y.pad[0]],
             ],
             settings: [geometry.pad_mode() as usize, activation, channels.start, channels.end],
-            activation_params: [a, b, 0.0, 0.0],
+            activation_params: [a, b, gate_a, gate_b],
         }
     }
 
@@ -60,5 +50,21 @@ impl LayerUniform {
         let pairs = self.pairs.map(|[x, y]| format!("vec2u({x}u, {y}u), ")).concat();
         let params = self.activation_params.map(|param| format!("{param:e}f")).join(", ");
         format!("Layer({}{pairs}{}vec4f({params}))", list(&self.shapes), list(&self.settings))
+    }
+}
+
+/// Its code in `shaders/include/activation.wgsl`, and its parameters.
+fn encoded(activation: Activation) -> (usize, f32, f32) {
+    match activation {
+        Activation::None => (0, 0.0, 0.0),
+        Activation::Relu => (1, 0.0, 0.0),
+        Activation::LeakyRelu { slope } => (2, slope, 0.0),
+        Activation::Relu6 => (3, 0.0, 6.0),
+        // WGSL has no literal for infinity.
+        Activation::Clip { low, high } => (3, low.max(f32::MIN), high.min(f32::MAX)),
+        Activation::Sigmoid => (4, 0.0, 0.0),
+        Activation::Mish => (5, 0.0, 0.0),
+        Activation::HardSwish { a, b } => (6, a, b),
+        Activation::Silu => (7, 0.0, 0.0),
     }
 }

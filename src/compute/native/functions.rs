@@ -54,6 +54,7 @@ fn combine_by<S: Simd>(simd: S, function: Function, first: &mut [f32], second: &
     }
     match function {
         Function::Copy => {}
+        Function::Second => first.copy_from_slice(&second[..first.len()]),
         Function::Abs => map!(a => a.abs()),
         Function::Sqrt => map!(a => a.sqrt()),
         Function::Exp => map!(a => exp(simd, a)),
@@ -63,7 +64,7 @@ fn combine_by<S: Simd>(simd: S, function: Function, first: &mut [f32], second: &
             (e / (e + 2.0)).copysign(a)
         }),
         Function::Floor => map!(a => a.floor()),
-        Function::Round => map!(a => a.round_ties_even()),
+        Function::Round | Function::Quantise => map!(a => a.round_ties_even()),
         Function::Add => map!(a, b => a + b),
         Function::Sub => map!(a, b => a - b),
         Function::Mul => map!(a, b => a * b),

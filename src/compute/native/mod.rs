@@ -13,6 +13,7 @@ mod staging;
 mod standalone;
 mod threads;
 mod tile;
+mod unpool;
 mod window;
 
 use std::sync::Arc;
@@ -20,12 +21,13 @@ use std::sync::Arc;
 pub use fearless_simd::Level;
 use finish::finish;
 use glue::Glue;
-use pieces::Piece;
+use pieces::{Cut, Piece};
 pub use rows::Rows;
 pub use standalone::Standalone;
 use window::Window;
 
 use crate::compute::plan::Band;
+use crate::math::conv::Geometry;
 use crate::math::layout::Layout;
 use crate::math::op::Op;
 use crate::math::tensor::Tensor;
@@ -44,6 +46,8 @@ pub struct Layer {
 enum Work {
     Window(Box<Window>),
     Glue(Glue),
+    /// The two halves of a max pool's gradient.
+    Taps(fn(&Geometry, &[Rows], &mut Piece)),
 }
 
 pub struct Operands<'a> {
@@ -55,9 +59,11 @@ pub struct Operands<'a> {
 impl Layer {
     /// `None` for an operation that is left to its shader.
     pub fn new(op: &Op) -> Option<Self> {
-        let work = match op.glue() {
-            Some(glue) => Work::Glue(Glue::new(glue)),
-            None => Work::Window(Box::new(Window::new(op)?)),
+        let work = match op {
+            Op::Glue(glue) => Work::Glue(Glue::new(&glue.kind)),
+            Op::MaxTaps(_) => Work::Taps(unpool::max_taps),
+            Op::Unpool(_) => Work::Taps(unpool::unpool),
+            _ => Work::Window(Box::new(Window::new(op)?)),
         };
         Some(Self { op: op.clone(), work })
     }
@@ -66,7 +72,7 @@ impl Layer {
     pub fn constants(&self) -> impl Iterator<Item = (&Arc<Tensor>, Layout)> {
         let layouts = match &self.work {
             Work::Window(window) => [window.weights_layout(), "o/4, o%4"],
-            Work::Glue(_) => ["nc4hw4"; 2],
+            Work::Glue(_) | Work::Taps(_) => ["nc4hw4"; 2],
         };
         self.op.constants().into_iter().zip(layouts.into_iter().map(Layout::known))
     }
@@ -83,8 +89,8 @@ impl Layer {
         let cut = match &self.work {
             Work::Window(window) => window.cut(),
             Work::Glue(glue) => glue.cut(&self.op),
+            Work::Taps(_) => Cut::for_cores(&self.op, shape.h, 1),
         };
-        let residual = self.op.conv().and(operands.inputs.get(1));
         threads::in_parallel(Piece::all(shape, band, cut, output), |mut piece| {
             if is_stopped() {
                 return;
@@ -92,8 +98,9 @@ impl Layer {
             match &self.work {
                 Work::Window(window) => window.run(level, operands, &mut piece),
                 Work::Glue(glue) => glue.run(level, operands, &mut piece),
+                Work::Taps(run) => run(self.op.geometry(), operands.inputs, &mut piece),
             }
-            finish(level, &mut piece, residual, self.op.activation());
+            finish(level, &mut piece, &self.op, operands.inputs);
         });
     }
 }

@@ -49,7 +49,7 @@ fn cost(kernel: &Kernel, op: &Op) -> usize {
         Op::Conv(conv) if conv.groups() == 1 => {
             (4 * conv.input().quads() * conv.geometry().tap_count(), 1)
         }
-        Op::Conv(_) | Op::Pool(..) => (op.reads(), UNSHARED_TERM),
+        Op::Conv(_) | Op::Pool(..) | Op::MaxTaps(_) | Op::Unpool(_) => (op.reads(), UNSHARED_TERM),
         Op::Patches(_) => (1, MOVED_VALUE),
         Op::Glue(glue) if matches!(glue.kind, GlueKind::MatMul(_) | GlueKind::Indexed(_)) => {
             (op.reads(), UNSHARED_TERM)

@@ -122,6 +122,7 @@ fn sample(conv: &Conv, target: &Target) -> Option<Conv> {
     let (mut images, mut rows) = (output.n, output.h);
     let mut sample = conv.with_random_weights();
     sample.has_residual = false;
+    sample.gate = None;
     // Moving a value counts as 500 operations, which also bounds the memory that a sample takes.
     while sample.macs().max(500 * (sample.input().count() + sample.output().count()))
         > most_operations

@@ -40,6 +40,7 @@ impl From<&Op> for Subject {
             Op::Pool(Pool::Max, geometry) => Self::Max(*geometry),
             Op::Pool(Pool::Average, geometry) => Self::Average(*geometry, Counted::all(geometry)),
             Op::Glue(_) => Self::recognised(&[op]).unwrap_or_else(|| Self::Glue(op.clone())),
+            Op::MaxTaps(_) | Op::Unpool(_) => Self::Glue(op.clone()),
         }
     }
 }

@@ -126,7 +126,7 @@ fn diverging(which: Diverging, dark: bool, t: f64) -> [u8; 3] {
 
 /// Blue below zero and orange above, which colour blindness keeps apart. Lightness changes
 /// evenly with magnitude, and equally on both sides.
-fn ice_and_fire(dark: bool, value: f32) -> [u8; 3] {
+pub(crate) fn ice_and_fire(dark: bool, value: f32) -> [u8; 3] {
     let strength = value.abs();
     let lightness = if dark { 0.2 + 0.7 * strength } else { 0.985 - 0.56 * strength };
     let chroma = 0.155 * (strength * 2.4).sin();

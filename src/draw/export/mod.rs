@@ -2,6 +2,7 @@
 
 mod canvas;
 mod drawn_frames;
+mod heat;
 mod pictures;
 mod pytorch;
 mod recording;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 pub use canvas::Canvas;
+pub use heat::{heat_colour, heat_colours, heat_overlay, heat_svg};
 pub use pictures::GridRenderer;
 pub use pytorch::pytorch;
 pub use recording::Recording;

@@ -19,7 +19,7 @@ pub fn pytorch(graph: &Graph) -> String {
                 );
                 conv_lines(conv, id.0)
             }
-            Op::Glue(_) => unreachable!("a stack has no glue"),
+            Op::Glue(_) | Op::MaxTaps(_) | Op::Unpool(_) => unreachable!("no layer of a stack"),
             Op::Pool(pool, geometry) => pool_lines(*pool, geometry),
             Op::Patches(geometry) => {
                 let (mut lines, padding) = padded(geometry);

@@ -96,6 +96,31 @@ impl Activation {
         }
     }
 
+    /// The derivative. At a corner it is that of the flat or leaky side, as in PyTorch.
+    pub fn slope(self, v: f64) -> f64 {
+        let sigmoid = |v| Self::Sigmoid.apply(v);
+        let within = |low: f32, high: f32| f64::from(f64::from(low) < v && v < f64::from(high));
+        match self {
+            Self::None => 1.0,
+            Self::Relu => f64::from(v > 0.0),
+            Self::Relu6 => within(0.0, 6.0),
+            Self::Clip { low, high } => within(low, high),
+            Self::LeakyRelu { .. } if v > 0.0 => 1.0,
+            Self::LeakyRelu { slope } => slope.into(),
+            Self::Sigmoid => sigmoid(v) * sigmoid(-v),
+            Self::Mish => {
+                let factor = v.exp().ln_1p().tanh();
+                factor + v * sigmoid(v) * (1.0 - factor * factor)
+            }
+            Self::HardSwish { a, b } => match f64::from(a) * v + f64::from(b) {
+                ..=0.0 => 0.0,
+                1.0.. => 1.0,
+                factor => factor + f64::from(a) * v,
+            },
+            Self::Silu => sigmoid(v) * (1.0 + v * sigmoid(-v)),
+        }
+    }
+
     pub fn is_piecewise_linear(self) -> bool {
         !matches!(self, Self::Sigmoid | Self::Mish | Self::HardSwish { .. } | Self::Silu)
     }

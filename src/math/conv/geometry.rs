@@ -86,6 +86,11 @@ impl Geometry {
         })
     }
 
+    /// The same window over a batch of another size.
+    pub fn with_images(&self, n: usize) -> Self {
+        Self { input: Shape { n, ..self.input }, ..*self }
+    }
+
     pub fn input(&self) -> Shape {
         self.input
     }

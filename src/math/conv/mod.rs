@@ -72,6 +72,9 @@ pub struct Conv {
     /// A second input, shaped like the output, joins the sum before the activation.
     pub has_residual: bool,
     pub activation: Activation,
+    /// A last input, shaped like the output: the result is multiplied by this activation's slope
+    /// at it. That takes a gradient back through the activation.
+    pub gate: Option<Activation>,
 }
 
 impl Conv {
@@ -97,6 +100,7 @@ impl Conv {
             groups,
             has_residual: false,
             activation: Activation::None,
+            gate: None,
         })
     }
 

@@ -26,6 +26,8 @@ pub enum Function {
     Floor,
     /// A tie goes to the even number.
     Round,
+    /// The same, but that a gradient passes straight through, as in PyTorch's fake quantisation.
+    Quantise,
     Add,
     Sub,
     Mul,
@@ -42,6 +44,8 @@ pub enum Function {
     Equal,
     /// `a`, or 0 where `b` is 0.
     Keep,
+    /// `b`, whatever `a` holds: only its shape counts.
+    Second,
 }
 
 impl Elementwise {
@@ -72,7 +76,7 @@ impl Function {
             Self::Erf => erf(a),
             Self::Softplus => a.max(0.0) + (-a.abs()).exp().ln_1p(),
             Self::Floor => a.floor(),
-            Self::Round => a.round_ties_even(),
+            Self::Round | Self::Quantise => a.round_ties_even(),
             Self::Add => a + b,
             Self::Sub => a - b,
             Self::Mul => a * b,
@@ -87,6 +91,7 @@ impl Function {
             Self::Equal => (a == b).into(),
             Self::Keep if b == 0.0 => 0.0,
             Self::Prelu | Self::Elu | Self::Keep => a,
+            Self::Second => b,
         }
     }
 }

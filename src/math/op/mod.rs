@@ -29,6 +29,11 @@ pub enum Op {
     /// im2col: the taps of every channel, as (N, C·KH·KW, OH, OW).
     Patches(Geometry),
     Pool(Pool, Geometry),
+    /// For each window of a max pool, the number of the first tap that holds its maximum.
+    MaxTaps(Geometry),
+    /// Sends each value of the first input to the tap of its window that the second one names, and
+    /// adds what meets. The geometry is transposed. With `MaxTaps`, it is a max pool's gradient.
+    Unpool(Geometry),
     /// Only networks have these.
     Glue(Glue),
 }
@@ -71,6 +76,7 @@ impl Op {
         match self {
             Self::Conv(conv) => conv.geometry(),
             Self::Patches(geometry) | Self::Pool(_, geometry) => geometry,
+            Self::MaxTaps(geometry) | Self::Unpool(geometry) => geometry,
             Self::Glue(glue) => &glue.geometry,
         }
     }
@@ -96,7 +102,11 @@ impl Op {
 
     pub fn inputs(&self) -> Vec<Shape> {
         match self {
-            Self::Conv(conv) if conv.has_residual => vec![conv.input(), conv.output()],
+            Self::Conv(conv) => {
+                let further = usize::from(conv.has_residual) + usize::from(conv.gate.is_some());
+                [conv.input(), conv.output(), conv.output()][..=further].to_vec()
+            }
+            Self::Unpool(geometry) => vec![geometry.input(); 2],
             Self::Glue(glue) => glue.kind.inputs(),
             _ => vec![self.input()],
         }
@@ -106,7 +116,9 @@ impl Op {
         match self {
             Self::Conv(conv) => conv.output(),
             Self::Patches(geometry) => geometry.patches(),
-            Self::Pool(_, geometry) => geometry.output(geometry.input().c),
+            Self::Pool(_, geometry) | Self::MaxTaps(geometry) | Self::Unpool(geometry) => {
+                geometry.output(geometry.input().c)
+            }
             Self::Glue(glue) => glue.kind.output(),
         }
     }
@@ -135,7 +147,7 @@ impl Op {
         match self {
             Self::Conv(conv) => conv.channels_of(c),
             Self::Patches(geometry) => c / geometry.tap_count()..c / geometry.tap_count() + 1,
-            Self::Pool(..) => c..c + 1,
+            Self::Pool(..) | Self::MaxTaps(_) | Self::Unpool(_) => c..c + 1,
             Self::Glue(_) => 0..0,
         }
     }
@@ -156,6 +168,7 @@ impl Op {
         match self {
             Self::Conv(conv) => conv.macs(),
             Self::Patches(geometry) | Self::Pool(_, geometry) => geometry.patches().count(),
+            Self::MaxTaps(geometry) | Self::Unpool(geometry) => geometry.patches().count(),
             Self::Glue(Glue { kind: GlueKind::MatMul(product), .. }) => {
                 self.output().count().saturating_mul(product.depth())
             }
@@ -184,12 +197,16 @@ impl Op {
         let own = Reach { images: images.clone(), rows: rows.start as isize..rows.end as isize };
         let slid = |op: &dyn Fn(Geometry) -> Self| {
             let (geometry, under) = self.geometry().band(images.len(), rows.clone());
-            let reaches = [Reach { rows: under, ..own.clone() }, own.clone()];
+            let under = Reach { rows: under, ..own.clone() };
+            let further = if self.conv().is_some() { &own } else { &under };
+            let reaches = [&under, further, further].map(Reach::clone);
             (op(geometry), reaches[..self.inputs().len()].to_vec())
         };
         match self {
             Self::Conv(conv) => slid(&|geometry| Self::Conv(conv.with_geometry(geometry))),
             Self::Patches(_) => slid(&Self::Patches),
+            Self::MaxTaps(_) => slid(&Self::MaxTaps),
+            Self::Unpool(_) => slid(&Self::Unpool),
             Self::Pool(pool, _) => slid(&|geometry| Self::Pool(*pool, geometry)),
             Self::Glue(glue) => {
                 let (kind, reaches) = glue.kind.band(&own);

@@ -10,6 +10,7 @@ mod forms;
 mod fuse;
 mod grid;
 mod intake;
+mod logits;
 mod lower;
 mod names;
 mod sizes;
@@ -24,6 +25,7 @@ pub use edit::Edit;
 pub use forms::Form;
 pub use fuse::{FusionMap, Unfolded};
 pub(super) use intake::LUMA;
+pub use logits::ClassError;
 use lower::Lowering;
 pub use lower::{Bounds, Quantisation, Refusal, Value};
 pub use names::words;
@@ -83,6 +85,7 @@ pub struct NamedLayer {
     pub quantisations: Vec<Quantisation>,
 }
 
+#[derive(Clone)]
 pub struct Network {
     pub model: Option<Arc<Model>>,
     /// With nothing fused. Its input is the frame.

@@ -225,7 +225,7 @@ fn total(ui: &mut Ui, working: &Working) {
     };
     ui.add_space(2.0);
     let mut name = match &working.op {
-        None | Some(Op::Glue(_)) => "value".into(),
+        None | Some(Op::Glue(_) | Op::MaxTaps(_) | Op::Unpool(_)) => "value".into(),
         Some(Op::Patches(geometry)) => {
             let tap = working.at.c % geometry.tap_count();
             format!("a copy of tap {}, {}", tap / geometry.x().size, tap % geometry.x().size)

@@ -6,7 +6,7 @@ use super::method::Form;
 use crate::compute::kernel::layer_uniform::LayerUniform;
 use crate::compute::kernel::{Binding, KernelError, Operand, Pass, Program, Role, Target, packed};
 use crate::compute::shader::Shader;
-use crate::math::conv::Direction;
+use crate::math::conv::{Activation, Direction};
 use crate::math::op::Op;
 use crate::math::tensor::{Precision, Shape};
 
@@ -28,7 +28,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// `roles` are bindings 1 to 4, and a residual is 5; a shader need not declare them all.
+    /// `roles` are bindings 1 to 4, the second input is 5 and the last 6; a shader need not declare them all.
     pub(super) fn pass(
         &mut self,
         template: &str,
@@ -42,7 +42,9 @@ impl Builder<'_> {
         values["baked"] = json!((self.form == Form::Specialised).then(|| layer.wgsl()));
         let has_residual = self.op.conv().is_some_and(|conv| conv.has_residual);
         values["residual"] = json!(has_residual);
-        let roles = roles.into_iter().chain([Role::input(usize::from(has_residual))]);
+        values["gate"] = json!(self.op.conv().and_then(|conv| conv.gate).map(Activation::name));
+        let last = self.op.inputs().len() - 1;
+        let roles = roles.into_iter().chain([last.min(1), last].map(Role::input));
         let bindings = [layer.binding()].into_iter().chain(roles.map(Binding::Resource)).collect();
         self.program.passes.push_mut(Pass {
             shader: Shader::new(template, values),

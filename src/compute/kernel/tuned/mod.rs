@@ -46,6 +46,8 @@ pub(super) fn program(
         }
         Op::Glue(glue) => builder.glue(&glue.kind)?,
         Op::Pool(kind, _) => builder.pass_over_quads("tuned/pool.wgsl", json!({ "kind": kind })),
+        Op::MaxTaps(_) => builder.pass_over_quads("tuned/max_taps.wgsl", json!({})),
+        Op::Unpool(_) => builder.pass_over_quads("tuned/unpool.wgsl", json!({})),
     }
     Ok(builder.program)
 }

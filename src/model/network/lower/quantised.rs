@@ -91,7 +91,7 @@ impl Lowering {
         let is_blank = self.binary(Function::Equal, &width, &0.0.into())?;
         let scale = self.binary(Function::Add, &scale, &is_blank)?;
         let steps = self.binary(Function::Div, &below, &scale)?;
-        let steps = self.unary(Function::Round, &steps)?;
+        let steps = self.unary(Function::Quantise, &steps)?;
         let zero_point = self.bounded(&steps, Number::U8, Bounds::of(Number::U8))?;
         Ok(vec![self.quantise(&x, scale.clone(), zero_point.clone())?, scale, zero_point])
     }
@@ -136,7 +136,7 @@ impl Lowering {
         if self.graph.precision == Precision::F16 && steps.constant().is_none() {
             return Err(Refusal::Inexact(Precision::F16));
         }
-        let (rounded, range) = (self.unary(Function::Round, steps)?, Bounds::of(number));
+        let (rounded, range) = (self.unary(Function::Quantise, steps)?, Bounds::of(number));
         let unclipped = self.shifted(Function::Add, &rounded, &zero_point)?;
         // Not one Clip, which fusion would hide the unclipped integers in.
         let capped = self.binary(Function::Min, &unclipped, &(range.high as f32).into())?;
