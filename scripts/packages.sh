@@ -7,6 +7,8 @@ core=(gcc libc6-dev ca-certificates libvulkan1 mesa-vulkan-drivers ffmpeg)
 display=(libx11-6 libx11-xcb1 libxcb1 libxcursor1 libxi6 libxkbcommon0 libxkbcommon-x11-0 libwayland-client0)
 # The tests compile GLSL kernels.
 shader_tools=(glslang-tools spirv-tools)
+# The tests read exported PDF and SVG files with these.
+figure_tools=(poppler-utils librsvg2-bin)
 
 install_missing() {
   if ! command -v apt-get >/dev/null; then

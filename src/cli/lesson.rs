@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::bar::Bar;
 use super::flags::{InputFlags, LayerFlags, pair};
 use crate::app::headless::LayerOptions;
 use crate::base::files;
-use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
-use crate::draw::export;
-use crate::learn::{self, LESSONS, Lesson, LessonRenderer, Moment, Place, Worked};
+use crate::draw::export::{self, Canvas, Format, Style};
+use crate::learn::{self, LESSONS, Lesson, LessonStill, Moment, Page, Place, Worked};
 use crate::model::scene::{Bookmark, Cut, OwnLesson, SceneFile};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(super) struct Args {
     /// A built-in lesson, or a file in their form. Without one, their names are listed
     #[arg(value_name = "NAME|FILE.toml")]
     name: Option<PathBuf>,
-    /// A .gif of the lesson, a .png or .svg of one step, or a .toml copy to edit
+    /// A .gif or .mp4 of the lesson, a .pdf with a page a step, a .png or .svg of one step, or a .toml copy to edit
     #[arg(short, long, value_name = "OUT", requires = "name")]
     output: Option<PathBuf>,
     /// Print the lesson's questions with their answers
@@ -31,15 +31,24 @@ pub(super) struct Args {
     /// The height and width of the input that is cut from the source
     #[arg(long, value_name = "H,W", value_parser = pair, allow_negative_numbers = true)]
     patch: Option<[usize; 2]>,
-    /// Only these steps [default: all for a GIF, and otherwise the first]
+    /// Only these steps [default: the first for a .png or .svg, and otherwise all]
     #[arg(long, value_name = "N,N", value_delimiter = ',')]
     step: Vec<NonZeroUsize>,
-    /// For a .png or .svg, how many beats of the step are done [default: all]
+    /// For a still of one step, how many beats of the step are done [default: all]
     #[arg(long, value_name = "N")]
     beat: Option<NonZeroUsize>,
     /// Use the picture's own values, and not the digits 0 to 9
     #[arg(long)]
     exact: bool,
+    /// Only the diagram, with no title, working, sentences or code
+    #[arg(long)]
+    figure_only: bool,
+    /// The width and height in pixels [default: 1920,1080 for .mp4 and .pdf; 1920,1140 for .png and .svg; 960,570 for .gif]
+    #[arg(long, value_name = "W,H", value_parser = frame, allow_negative_numbers = true)]
+    frame: Option<[usize; 2]>,
+    /// Leave out the background of a .png, .svg or .pdf
+    #[arg(long)]
+    transparent: bool,
     /// Draw in the light theme
     #[arg(long)]
     light: bool,
@@ -74,6 +83,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
             || !args.step.is_empty()
             || args.exact
             || args.light
+            || args.figure_only
+            || args.frame.is_some()
+            || args.transparent
             || args.large_type;
         ensure!(
             !is_of_a_figure,
@@ -96,19 +108,19 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     } else {
         args.step.iter().map(numbered).collect::<Result<_>>()?
     };
-    let format = files::extension(output);
+    let format = Format::of(output).with_context(|| {
+        let kinds = "a .gif, a .png, an .svg, a .pdf or an .mp4, or a .toml copy";
+        format!("-o {}: the output must be {kinds}", output.display())
+    })?;
     ensure!(
-        ["gif", "png", "svg"].contains(&&*format),
-        "-o {}: the output must be a .gif, a .png or an .svg, or a .toml copy",
-        output.display()
+        !format.moves() || args.beat.is_none(),
+        "--beat picks a still, and a GIF or an MP4 shows the beats in turn"
     );
-    ensure!(
-        format != "gif" || args.beat.is_none(),
-        "--beat picks a still, and a GIF shows the beats in turn"
-    );
-    ensure!(format == "gif" || args.step.len() < 2, "--step: a still is of one step");
+    let is_of_one = matches!(format, Format::Png | Format::Svg) || args.beat.is_some();
+    ensure!(!is_of_one || args.step.len() < 2, "--step: a still is of one step");
+    let style = args.style(format)?;
 
-    let shown = if format == "gif" { &steps[..] } else { &steps[..1] };
+    let shown = if is_of_one { &steps[..1] } else { &steps[..] };
     let is_changed = has_layer_flags || args.exact;
     if let Some(place) = shown.iter().find(|it| is_changed && !it.step().questions.is_empty()) {
         bail!(
@@ -162,19 +174,45 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         }
         Ok(Arc::new(worked))
     };
-    let mut camera =
-        LessonRenderer::new(gpu, egui::Theme::from_dark_mode(!args.light), args.large_type);
-    if format == "gif" {
-        camera.film(output, &steps, work, &Progress::default())?;
-    } else {
-        let worked = work(&steps[0])?;
-        let beat = args.beat.map_or(worked.beats(), NonZeroUsize::get);
-        ensure!(beat <= worked.beats(), "--beat {beat}: this step has {} beats", worked.beats());
-        // Questions make a worksheet, and a beat its solution.
-        let asks = args.beat.is_none() && !worked.tasks.is_empty();
-        camera.still(output, &worked, Moment::done(beat - 1), asks)?;
+    let mut canvas = Canvas::new(gpu, style.theme);
+    if format.moves() {
+        let (to, bar) = ((&mut canvas, &style, output.as_path()), Bar::new());
+        learn::film(to, (shown, args.large_type), work, &bar.progress())?;
+        return Ok(ExitCode::SUCCESS);
     }
+    let still = |place| {
+        // Questions make a worksheet, and a beat its solution.
+        let still = LessonStill::summing_up(work(place)?, args.large_type);
+        let (Some(beat), beats) = (args.beat, still.worked.beats()) else { return Ok(still) };
+        ensure!(beat.get() <= beats, "--beat {beat}: this step has {beats} beats");
+        Ok(LessonStill { moment: Moment::done(beat.get() - 1), asks: None, ..still })
+    };
+    let stills = shown.iter().map(still).collect::<Result<Vec<_>>>()?;
+    LessonStill::write(&stills, &mut canvas, &style, output)?;
     Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn style(&self, format: Format) -> Result<Style> {
+        let theme = egui::Theme::from_dark_mode(!self.light);
+        let page = Page::new(theme, self.large_type).size;
+        let pages = |density: f32| [page.x, page.y].map(|side| (density * side) as usize);
+        let pixels = self.frame.unwrap_or(match format {
+            Format::Gif => pages(1.0),
+            Format::Png | Format::Svg => pages(2.0),
+            Format::Pdf | Format::Mp4 => Style::SLIDE,
+        });
+        let plain = Style { with_text: !self.figure_only, ..Style::new(pixels, theme) };
+        plain.check(format).context("--frame")?;
+        let style = Style { is_transparent: self.transparent, ..plain };
+        style.check(format).context("--transparent")?;
+        Ok(style)
+    }
+}
+
+fn frame(text: &str) -> Result<[usize; 2], &'static str> {
+    let sides = pair(text).ok().filter(|sides| sides.iter().all(|&side| side >= 16));
+    sides.ok_or("expected a width and a height of at least 16, as W,H")
 }
 
 fn names() -> Vec<&'static str> {

@@ -61,7 +61,7 @@ enum Command {
     TryKernel { kernel: Kernel, swept: Vec<Sweep> },
     /// Compare another engine's per-layer dumps with a network's own values
     Compare(compare::Args),
-    /// Export a lesson as a GIF, or a step of one as PNG or SVG; or list the lessons
+    /// Export a lesson as GIF, MP4 or PDF, or a step of one as PNG or SVG; or list the lessons
     Lesson(Box<lesson::Args>),
     /// Time layers or frames on the GPU, and check the timed results
     Bench(Box<bench::Args>),

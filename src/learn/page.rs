@@ -91,6 +91,7 @@ impl Page {
             page.marks.push(Mark::Label { at, align: Align::Max, size, text });
         }
 
+        let mut parts = vec![("title", 0), ("working", page.marks.len())];
         let working = match &drawn.prompt {
             Some(prompt) if drawn.is_asking => &prompt.question,
             _ => &drawn.working,
@@ -98,12 +99,14 @@ impl Page {
         page.label_within(strip.center() - vec2(0.0, 2.0), 17.0, strip.width(), working);
         let working = page.text(working).to_string();
 
+        parts.push(("text", page.marks.len()));
         let caption = Text::parse(&words_of(&filled(step.text.get_ref())), &self.colours);
         if self.large_type || (listing.is_empty() && tasks.is_empty()) {
             paragraph(&mut page, band, &caption);
         } else {
             let (words, code) = band.split_left_right_at_x(band.right() - CODE_WIDTH);
             paragraph(&mut page, words.with_max_x(words.right() - 14.0), &caption);
+            parts.push(("code", page.marks.len()));
             page.fill(code, 8.0, self.colours.panel);
             self.listing(&mut page, code, &listing);
             self.questions(&mut page, code, tasks);
@@ -115,6 +118,7 @@ impl Page {
             room.center().to_vec2() - scale * drawn.bounds.center().to_vec2(),
             scale,
         );
+        parts.push(("diagram", page.marks.len()));
         page.marks.extend(drawn.marks.into_iter().map(|mark| mark.transformed(fit)));
         if let Some(prompt) = &mut drawn.prompt {
             prompt.question = page.text(&prompt.question).to_string();
@@ -123,6 +127,8 @@ impl Page {
             size: self.size,
             background: self.colours.canvas,
             marks: page.marks,
+            parts,
+            diagram: fit * drawn.bounds,
             cells: drawn
                 .cells
                 .into_iter()

@@ -6,79 +6,74 @@ use std::sync::Arc;
 use anyhow::Result;
 use strum::VariantArray;
 
-use super::{LessonRenderer, Moment, Place, Worked};
+use super::{LessonStill, Place, Worked, film};
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
+use crate::draw::export::{Canvas, Format, Style};
 use crate::math::tensor::{Frame, Precision};
 use crate::model::scene::Bookmark;
 
-/// All that decides the figure on screen.
+/// All that decides the figure on screen, and those of the lesson's other steps.
 pub struct LessonState {
     pub bookmark: Bookmark,
     pub frame: Frame,
     pub precision: Precision,
-    pub theme: egui::Theme,
-    /// The numbers of the bookmark's step.
-    pub worked: Arc<Worked>,
-    pub moment: Moment,
-    /// Whether a question hides an answer.
-    pub asks: bool,
+    pub still: LessonStill,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, VariantArray)]
-pub enum LessonFile {
-    Lesson,
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display, VariantArray)]
+pub enum LessonPart {
+    #[strum(to_string = "This step")]
     Step,
-    Png,
-    Svg,
-}
-
-impl LessonFile {
-    pub fn title_and_extension(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Lesson => ("This lesson as a GIF", "gif"),
-            Self::Step => ("This step as a GIF", "gif"),
-            Self::Png => ("This figure as PNG", "png"),
-            Self::Svg => ("This figure as SVG", "svg"),
-        }
-    }
+    #[strum(to_string = "The whole lesson")]
+    Whole,
 }
 
 impl LessonState {
-    pub fn file_name(&self, kind: LessonFile) -> String {
-        let here = Place::of(&self.bookmark);
-        let (name, (_, extension)) = (here.lesson.stem(), kind.title_and_extension());
-        match kind {
-            LessonFile::Lesson => format!("{name}.{extension}"),
-            _ => format!("{name}-{}.{extension}", here.step + 1),
+    /// For the name of a file.
+    pub fn stem(&self, part: LessonPart) -> String {
+        let here = &self.still.worked.place;
+        match part {
+            LessonPart::Whole => here.lesson.stem().to_string(),
+            LessonPart::Step => format!("{}-{}", here.lesson.stem(), here.step + 1),
         }
     }
 
     pub fn export(
         &self,
-        kind: LessonFile,
+        part: LessonPart,
         gpu: Arc<Gpu>,
+        style: &Style,
         path: &Path,
         progress: &Progress,
     ) -> Result<()> {
-        let here = Place::of(&self.bookmark);
-        let mut renderer = LessonRenderer::new(gpu.clone(), self.theme, self.bookmark.large_type);
-        let steps = match kind {
-            LessonFile::Png | LessonFile::Svg => {
-                return renderer.still(path, &self.worked, self.moment, self.asks);
-            }
-            LessonFile::Step => vec![here],
-            LessonFile::Lesson => here.siblings().collect(),
+        let (here, large_type) = (Place::of(&self.bookmark), self.still.large_type);
+        let steps = match part {
+            LessonPart::Step => vec![here],
+            LessonPart::Whole => here.siblings().collect(),
         };
+        let mut canvas = Canvas::new(gpu.clone(), style.theme);
         let mut engine = Engine::new(gpu, RunMode::Once);
-        renderer.film(path, &steps, |place| self.work(&mut engine, place), progress)
+        let mut work = |place: &Place| self.work(&mut engine, place);
+        if Format::of(path).is_some_and(Format::moves) {
+            return film((&mut canvas, style, path), (&steps, large_type), work, progress);
+        }
+        let still = |(i, place)| {
+            progress.report(i as f32 / steps.len() as f32)?;
+            Ok(match part {
+                LessonPart::Step => self.still.clone(),
+                LessonPart::Whole => LessonStill::summing_up(work(place)?, large_type),
+            })
+        };
+        let stills = steps.iter().enumerate().map(still).collect::<Result<Vec<_>>>()?;
+        LessonStill::write(&stills, &mut canvas, style, path)
     }
 
     /// A step as the learner would find it on turning to it.
     fn work(&self, engine: &mut Engine, place: &Place) -> Result<Arc<Worked>> {
         if *place == Place::of(&self.bookmark) {
-            return Ok(self.worked.clone());
+            return Ok(self.still.worked.clone());
         }
         let mut bookmark = self.bookmark.clone();
         place.open(&mut bookmark);

@@ -4,6 +4,7 @@ use super::context::Shared;
 use super::debug::Debugger;
 use super::dialog::Dialogs;
 use super::explore::Explore;
+use super::export::ExportDialog;
 use super::focus::KeyboardFocus;
 use super::gesture::GestureTracker;
 use super::learn::Learn;
@@ -26,6 +27,7 @@ pub struct App {
     explore: Explore,
     pub learn: Learn,
     debug: Debugger,
+    export: ExportDialog,
     shared: Shared,
 }
 
@@ -56,6 +58,7 @@ impl App {
             explore: Explore::new(&screen),
             debug: Debugger::new(&screen),
             learn: Learn::default(),
+            export: ExportDialog::new(state),
             shared: Shared {
                 session,
                 screen,
@@ -118,6 +121,7 @@ impl App {
         });
         shell::drop_target(&ctx, room);
         shared.run(&ctx, |cx| {
+            self.export.show(cx, &mut self.learn);
             cx.show_dialogs();
             network::pick_weights(cx);
         });

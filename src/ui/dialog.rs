@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use super::export::Region;
 use super::{ViewContext, widgets};
 use crate::app::session::Command;
 use crate::base::files;
@@ -28,6 +29,8 @@ pub struct Dialogs {
     /// The system's dialog can lie behind the window, where it is easily asked for again.
     system: Option<(Question, mpsc::Receiver<Answer>)>,
     field: Option<(Question, String)>,
+    /// While the export dialog is open, what the views have offered it in this frame.
+    pub(super) figures: Option<Vec<Region>>,
 }
 
 /// What was chosen in the system's dialog, and how long that was open.
@@ -42,11 +45,11 @@ struct Question {
 
 impl Dialogs {
     pub fn new(use_system: bool) -> Self {
-        Self { use_system, system: None, field: None }
+        Self { use_system, system: None, field: None, figures: None }
     }
 
     pub fn is_open(&self) -> bool {
-        self.field.is_some()
+        self.field.is_some() || self.figures.is_some()
     }
 }
 

@@ -6,6 +6,7 @@ mod cursor;
 mod debug;
 mod dialog;
 mod explore;
+mod export;
 mod focus;
 mod gesture;
 mod icon;

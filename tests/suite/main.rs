@@ -10,6 +10,7 @@ mod diagnose;
 mod engines;
 mod explain;
 mod faulty_drivers;
+mod figures;
 mod fixture;
 mod frames;
 mod fuzz;

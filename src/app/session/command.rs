@@ -10,6 +10,7 @@ use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
 use crate::debug::check::Failure;
 use crate::diagnose::Part;
+use crate::draw::export::{MapsPart, Style};
 use crate::learn::Lesson;
 use crate::math::tensor::{Frame, Precision};
 use crate::model::evaluation::Focus;
@@ -107,6 +108,8 @@ pub enum Command {
     SaveOverChanges,
     DismissConflict,
     Export(Export, PathBuf, egui::Theme),
+    /// As a GIF or an MP4, until it is stopped.
+    Record(PathBuf, MapsPart, Style),
     StopRecording,
     WriteFile(PathBuf, Writer),
 
@@ -126,6 +129,7 @@ impl Command {
             | Self::CopyLesson(_, path)
             | Self::SaveAs(path)
             | Self::Export(_, path, _)
+            | Self::Record(path, ..)
             | Self::WriteFile(path, _) => Some(path),
             _ => None,
         }
@@ -223,6 +227,7 @@ impl Session {
             Command::SaveOverChanges => self.save_over_changes(),
             Command::DismissConflict => self.saving.has_conflict = false,
             Command::Export(what, path, theme) => self.export(what, path, theme),
+            Command::Record(path, part, style) => self.record(path, part, style),
             Command::StopRecording => self.recorder = None,
             Command::WriteFile(path, write) => self.write_file(path, write),
 

@@ -9,43 +9,35 @@ use super::tasks::Effect;
 use super::{Session, Stale, Writer};
 use crate::base::progress::Progress;
 use crate::compute::gpu::Gpu;
-use crate::draw::export::{self, GridRenderer};
+use crate::draw::export::{self, GridRenderer, MapsPart, Style};
 use crate::model::evaluation::ViewData;
 use crate::model::scene::View;
 
 /// An export that waits for the scene's maps, and the view of them.
 pub(super) type WaitingExport = mpsc::Sender<Result<(Arc<ViewData>, View), Stale>>;
 
+/// What is written with no choices to make. Figures go through their dialog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
 pub enum Export {
-    Grid,
     Map,
     Array,
     PyTorch,
-    Gif,
-    Video,
 }
 
 impl Export {
     pub fn title(self) -> &'static str {
         match self {
-            Self::Grid => "Labelled grid as PNG",
-            Self::Map => "Selected map as PNG",
+            Self::Map => "Selected map, one pixel a value",
             Self::Array => "All maps as .npy",
             Self::PyTorch => "PyTorch code",
-            Self::Gif => "Record a GIF",
-            Self::Video => "Record a video",
         }
     }
 
     pub fn file_name(self, stem: &str, map: usize) -> String {
         match self {
-            Self::Grid => format!("{stem}-maps.png"),
             Self::Map => format!("{stem}-map-{map}.png"),
             Self::Array => format!("{stem}-maps.npy"),
             Self::PyTorch => "stack.py".into(),
-            Self::Gif => format!("{stem}-maps.gif"),
-            Self::Video => format!("{stem}-maps.mp4"),
         }
     }
 }
@@ -75,12 +67,11 @@ impl Session {
 
     pub(super) fn export(&mut self, what: Export, path: PathBuf, theme: egui::Theme) {
         match what {
-            Export::Gif | Export::Video => self.record(path, theme),
             Export::PyTorch => {
                 let code = self.pytorch();
                 self.write_file(path, Box::new(|path, _| export::text(path, &code?)));
             }
-            Export::Grid | Export::Map | Export::Array => self.export_maps(what, path, theme),
+            Export::Map | Export::Array => self.export_maps(what, path, theme),
         }
     }
 
@@ -99,10 +90,7 @@ impl Session {
             match what {
                 Export::Array => write_array(path, &view_data, &gpu, progress)?,
                 _ => {
-                    let mut camera = GridRenderer::new(gpu, theme);
-                    let draw =
-                        if what == Export::Map { GridRenderer::map } else { GridRenderer::grid };
-                    let picture = draw(&mut camera, &view_data, &view)?;
+                    let picture = GridRenderer::new(gpu, theme).map(&view_data, &view)?;
                     progress.check()?;
                     export::png(path, &picture)?;
                 }
@@ -112,8 +100,8 @@ impl Session {
         self.write_file(path, Box::new(write));
     }
 
-    fn record(&mut self, path: PathBuf, theme: egui::Theme) {
-        let (recorder, record) = ScreenRecorder::new(self.gpu.clone(), theme, path.clone());
+    pub(super) fn record(&mut self, path: PathBuf, part: MapsPart, style: Style) {
+        let (recorder, record) = ScreenRecorder::new(self.gpu.clone(), part, style, path.clone());
         self.recorder = Some(recorder);
         // The error is part of the result, so that a failed recording is ended too.
         let work = |progress: &Progress| Ok(record(progress));

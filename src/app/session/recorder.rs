@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::base::files;
 use crate::base::progress::Progress;
 use crate::compute::gpu::Gpu;
-use crate::draw::export::{GridRenderer, Recording};
+use crate::draw::export::{Canvas, MapsFigure, MapsPart, Recording, Style};
 use crate::model::evaluation::ViewData;
 use crate::model::scene::View;
 
@@ -24,19 +23,18 @@ impl ScreenRecorder {
     /// Also gives the work of encoding, for another thread to do.
     pub fn new(
         gpu: Arc<Gpu>,
-        theme: egui::Theme,
+        part: MapsPart,
+        style: Style,
         path: PathBuf,
     ) -> (Self, impl FnOnce(&Progress) -> Result<()> + use<>) {
         let (frames, received) = mpsc::sync_channel::<(Arc<ViewData>, View, Instant)>(1);
         let encode = move |progress: &Progress| {
             let (mut view_data, mut view, mut time) = received.recv()?;
-            let longest = if files::extension(&path) == "gif" { 720 } else { 1600 };
-            let (pixels, density) = GridRenderer::natural_size(&view_data, &view, longest);
-            let (mut recording, mut camera) =
-                (Recording::start(&path, pixels)?, GridRenderer::new(gpu, theme));
+            let mut recording = Recording::start(&path, style.pixels)?;
+            let mut canvas = Canvas::new(gpu, style.theme);
             loop {
-                camera.draw(&view_data, &view, pixels, density)?;
-                let (picture, next) = (camera.canvas.read()?, received.recv());
+                let figure = MapsFigure::new(part, view_data, view).in_passing();
+                let (picture, next) = (canvas.picture(&figure, &style)?, received.recv());
                 progress.check()?;
                 let Ok(next) = next else {
                     recording.push(picture, time.elapsed().max(Duration::from_millis(40)))?;

@@ -32,6 +32,24 @@ impl ColourBar {
         [title, end(0, "≤ "), end(1, "≥ ")]
     }
 
+    /// As wide as `tile`, with its ends' numbers and no title.
+    pub(super) fn paint_under(&self, painter: &Painter, tile: Rect, palette: &Palette) {
+        let ([_, low, high], y) = (self.labels(), tile.bottom() + 10.0);
+        let write = |x, align, text| {
+            let ink = theme::colours(painter.ctx()).text;
+            painter.text(egui::pos2(x, y), align, text, theme::regular(9.5), ink)
+        };
+        let left = write(tile.left() + 2.0, Align2::LEFT_CENTER, low).right() + 4.0;
+        let right = write(tile.right() - 2.0, Align2::RIGHT_CENTER, high).left() - 4.0;
+        if right - left > 20.0 {
+            self.paint_ramp(
+                painter,
+                Rect::from_x_y_ranges(left..=right, y - 3.0..=y + 3.0),
+                palette,
+            );
+        }
+    }
+
     fn paint_ramp(&self, painter: &Painter, rect: Rect, palette: &Palette) {
         const HEAD: f32 = 9.0;
         let [left, right] = self.clipped.map(|is_clipped| if is_clipped { HEAD } else { 0.0 });

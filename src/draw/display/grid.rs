@@ -36,6 +36,22 @@ impl Grid {
 
     /// `density` is pixels per point: tiles lie on whole pixels.
     pub fn fit(area: Rect, count: usize, aspect: f32, density: f32) -> Self {
+        Self::with_text(area, count, aspect, density, Self::CAPTION)
+    }
+
+    /// With no room for captions.
+    pub fn bare(area: Rect, count: usize, aspect: f32, density: f32) -> Self {
+        Self::with_text(area, count, aspect, density, 0.0)
+    }
+
+    /// With `text` points of room above each tile, unless they are small.
+    pub(super) fn with_text(
+        area: Rect,
+        count: usize,
+        aspect: f32,
+        density: f32,
+        text: f32,
+    ) -> Self {
         let best = |gap: f32, caption: f32| {
             let width_with = |columns: usize| {
                 let (columns, rows) = (columns as f32, count.div_ceil(columns) as f32);
@@ -52,7 +68,7 @@ impl Grid {
             let columns = (1..=count).max_by(|a, b| merit(a).total_cmp(&merit(b))).unwrap_or(1);
             (columns, width_with(columns), gap, caption)
         };
-        let spacings = [(Self::GAP, Self::CAPTION, 48.0), (3.0, 0.0, 24.0), (1.0, 0.0, 3.0)];
+        let spacings = [(Self::GAP, text, 48.0), (3.0, 0.0, 24.0), (1.0, 0.0, 3.0)];
         let mut layouts =
             spacings.into_iter().map(|(gap, caption, least)| (best(gap, caption), least));
         let (columns, width, gap, caption) = layouts

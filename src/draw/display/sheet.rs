@@ -9,7 +9,7 @@ use super::caption::{Caption, extent, paint_title};
 use super::colour_bar::{ColourBar, paint_colour_bar};
 use super::mask::{LEGEND_HEIGHT, MaskPicture, paint_legend};
 use super::plot::{LINE_ASPECT, paint_class, paint_line};
-use super::{Grid, Palette, Picture, Screen, Viewport, number, source_tile, theme};
+use super::{Grid, Palette, Picture, Screen, Viewport, begin_group, number, source_tile, theme};
 use crate::compute::engine::TileRequest;
 use crate::model::evaluation::{Maps, Portrait, Scale, ViewData, hull};
 use crate::model::scene::{MapOrder, Mode, View};
@@ -30,10 +30,14 @@ pub struct Page {
     pub region: Rect,
     /// For the colour bar or the legend. Beside classes, the source is here.
     pub bar: Rect,
+    /// Whether each map has a colour bar under it.
+    has_own_bars: bool,
 }
 
 impl Page {
     pub const MOST_MAPS: usize = 4096;
+    /// The height of a colour bar under one map.
+    pub const OWN_BAR: f32 = 17.0;
 
     /// Every map, in the order that the view asks for.
     pub fn order(view_data: &ViewData, view: &View) -> Vec<usize> {
@@ -106,14 +110,41 @@ impl Page {
             let (source, rows) = area.split_left_right_at_fraction(0.46);
             let source = source.with_max_x(source.right() - 18.0);
             let source = Grid::fit(source, 1, Grid::aspect(view_data.source.shape()), density);
-            return Self { grid: Grid::rows(rows, maps.len()), maps, region, bar: source.tiles[0] };
+            return Self {
+                grid: Grid::rows(rows, maps.len()),
+                maps,
+                region,
+                bar: source.tiles[0],
+                has_own_bars: false,
+            };
         }
         let (tiles, bar) = area.split_top_bottom_at_y(area.bottom() - Self::bar_height(view_data));
         let grid = Grid::fit(tiles, maps.len(), Self::aspect(view_data), density);
         // The bar stays with the maps, however much room they leave.
         let spare = bar.top() - grid.tiles[maps.len() - 1].bottom();
         let bar = bar.translate(vec2(0.0, -(spare - 6.0).max(0.0).floor()));
-        Self { maps, grid, region, bar }
+        Self { maps, grid, region, bar, has_own_bars: false }
+    }
+
+    /// Whether no one colour bar is true of all the maps in sight.
+    pub fn has_several_scales(view_data: &ViewData, view: &View) -> bool {
+        let (maps, scales) = (Self::maps(view_data, view), &view_data.drawn().scales);
+        view_data.portrait.is_none() && maps.iter().any(|&map| scales[map] != scales[maps[0]])
+    }
+
+    /// For where no pointer picks the bar. Gives whether `area` has the room.
+    pub fn give_each_map_a_bar(&mut self, area: Rect, view_data: &ViewData, density: f32) -> bool {
+        let has_marks = self.maps.iter().any(|&map| view_data.drawn().summaries[map].odd > 0);
+        let legend = if has_marks { Self::bar_height(view_data) } else { 0.0 };
+        let (tiles, bar) = area.split_top_bottom_at_y(area.bottom() - legend);
+        let (tiles, text) =
+            (tiles.translate(vec2(0.0, -Self::OWN_BAR)), Grid::CAPTION + Self::OWN_BAR);
+        let grid = Grid::with_text(tiles, self.maps.len(), Self::aspect(view_data), density, text);
+        self.has_own_bars = grid.caption > 0.0 && grid.tiles[0].width() >= 100.0;
+        if self.has_own_bars {
+            (self.grid, self.bar) = (grid, bar);
+        }
+        self.has_own_bars
     }
 
     pub fn viewports(&self) -> impl Iterator<Item = (usize, Viewport)> {
@@ -184,12 +215,14 @@ impl Sheet {
         explained: Option<usize>,
     ) {
         let palette = Palette::new(view, painter.ctx());
+        begin_group(painter, "maps");
         if let Some(portrait) = &view_data.portrait {
             return self.paint_portrait(painter, page, view_data, portrait, &palette);
         }
         let maps = view_data.drawn();
         self.paint_tiles(painter, page, view_data, view, &palette);
         if page.grid.caption > 0.0 {
+            begin_group(painter, "captions");
             // Zero has nearly the colour of the background, so a map needs an edge.
             let edge = (1.0, theme::colours(painter.ctx()).line);
             for (map, viewport) in page.viewports() {
@@ -201,13 +234,20 @@ impl Sheet {
                     Caption::new(view_data, map).paint(
                         painter,
                         viewport.screen,
-                        explained.is_none(),
+                        explained.is_none() && !page.has_own_bars,
                     );
                 }
             }
         }
 
-        let mut bars = if view.mode == Mode::Rgb {
+        begin_group(painter, "colour bars");
+        for (map, viewport) in page.viewports().filter(|_| page.has_own_bars) {
+            if let extent @ Some(_) = extent(view_data, map) {
+                let bar = ColourBar::new("", maps.scales[map], extent);
+                bar.paint_under(painter, viewport.screen, &palette);
+            }
+        }
+        let mut bars = if view.mode == Mode::Rgb || page.has_own_bars {
             Vec::new()
         } else {
             page.colour_bars(view_data, explained)

@@ -1,10 +1,20 @@
+use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::{Context, Result, bail};
 use eframe::egui_wgpu::{Renderer, RendererOptions, ScreenDescriptor};
+use egui::epaint::ClippedShape;
+use egui::{Color32, TextureId};
 use image::RgbaImage;
 
+use super::drawing::Drawing;
+use super::letters::Fonts;
+use super::surface::Surface;
+use super::{Format, Style, Subject, cannot_write, pdf, svg};
+use crate::base::files::write_atomically;
 use crate::compute::gpu::{Gpu, GpuError};
-use crate::draw::display::{Screen, theme};
+use crate::draw::display::{Screen, group_begun_by, keep_groups, theme};
 
 const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
 
@@ -12,28 +22,31 @@ const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
 pub struct Canvas {
     pub screen: Screen,
     /// The theme's canvas colour, unless changed.
-    pub background: egui::Color32,
+    pub background: Color32,
     ctx: egui::Context,
     renderer: Renderer,
-    texture: Option<wgpu::Texture>,
+    surface: Surface,
+    /// Textures that only the last picture needed.
+    spent: Vec<TextureId>,
 }
+
+/// What was painted, and on what.
+type Painted = (Vec<ClippedShape>, ScreenDescriptor);
 
 impl Canvas {
     pub fn new(gpu: Arc<Gpu>, theme: egui::Theme) -> Self {
         let ctx = egui::Context::default();
         theme::install(&ctx);
+        keep_groups(&ctx);
         ctx.set_theme(theme);
-        let renderer = Renderer::new(
-            &gpu.device,
-            FORMAT,
-            RendererOptions { dithering: false, ..Default::default() },
-        );
+        let options = RendererOptions { dithering: false, ..Default::default() };
         Self {
+            renderer: Renderer::new(&gpu.device, FORMAT, options),
+            surface: Surface::new(gpu.clone(), FORMAT),
             screen: Screen::new(gpu, FORMAT),
             background: theme::colours(&ctx).canvas,
             ctx,
-            renderer,
-            texture: None,
+            spent: Vec::new(),
         }
     }
 
@@ -45,95 +58,112 @@ impl Canvas {
         density: f32,
         paint: impl FnMut(&mut egui::Ui),
     ) -> Result<(), GpuError> {
-        let gpu = self.screen.gpu.clone();
-        gpu.scoped(|| self.draw_unscoped(pixels.map(|side| side as u32), density, paint))
-    }
-
-    fn draw_unscoped(
-        &mut self,
-        [width, height]: [u32; 2],
-        density: f32,
-        paint: impl FnMut(&mut egui::Ui),
-    ) -> Result<(), GpuError> {
-        let (gpu, renderer) = (&self.screen.gpu, &mut self.renderer);
-        let area = egui::Rect::from_min_size(
-            egui::Pos2::ZERO,
-            egui::vec2(width as f32, height as f32) / density,
-        );
-        let mut input = egui::RawInput { screen_rect: Some(area), ..Default::default() };
-        input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point =
-            Some(density);
-        let mut output = self.ctx.run_ui(input, paint);
-        let shapes = self.ctx.tessellate(std::mem::take(&mut output.shapes), density);
-
-        let size = wgpu::Extent3d { width, height, depth_or_array_layers: 1 };
-        self.texture.take_if(|texture| texture.size() != size);
-        let usage = wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC;
-        let texture = self.texture.get_or_insert_with(|| {
-            gpu.texture("canvas", [width, height].map(|side| side as usize), FORMAT, usage)
-        });
-
-        for (id, changes) in output.textures_delta.set.drain() {
-            changes
-                .iter()
-                .for_each(|change| renderer.update_texture(&gpu.device, &gpu.queue, id, change));
-        }
-        let (mut batch, screen) = (
-            gpu.batch(),
-            ScreenDescriptor { size_in_pixels: [width, height], pixels_per_point: density },
-        );
-        renderer.update_buffers(&gpu.device, &gpu.queue, batch.encoder(), &shapes, &screen);
-        let [r, g, b, a] = self.background.to_normalized_gamma_f32().map(f64::from);
-        let label = Some("canvas");
-        let target = wgpu::RenderPassColorAttachment {
-            view: &texture
-                .create_view(&wgpu::TextureViewDescriptor { label, ..Default::default() }),
-            resolve_target: None,
-            ops: wgpu::Operations {
-                load: wgpu::LoadOp::Clear(wgpu::Color { r, g, b, a }),
-                store: wgpu::StoreOp::Store,
-            },
-            depth_slice: None,
-        };
-        let descriptor = wgpu::RenderPassDescriptor {
-            label,
-            color_attachments: &[Some(target)],
-            ..Default::default()
-        };
-        renderer.render(
-            &mut batch.encoder().begin_render_pass(&descriptor).forget_lifetime(),
-            &shapes,
-            &screen,
-        );
-        let drawn = batch.submit();
-        // Only now: a texture that lasts one picture is needed until its drawing is queued.
-        output.textures_delta.free.drain().for_each(|id| renderer.free_texture(&id));
-        drawn
+        let painted = self.paint(pixels, density, paint)?;
+        self.rasterise(painted)
     }
 
     /// # Panics
     /// If nothing has been drawn.
     pub fn read(&self) -> Result<RgbaImage, GpuError> {
-        let (gpu, texture) =
-            (&self.screen.gpu, self.texture.as_ref().expect("a picture was drawn"));
-        let row = 4 * texture.width();
-        let pitch = row.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-        let rows = gpu.scoped(|| {
-            let (mut batch, buffer) =
-                (gpu.batch(), gpu.buffer(pitch as usize * texture.height() as usize));
-            let layout =
-                wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
-            let target = wgpu::TexelCopyBufferInfo { buffer: buffer.raw(), layout };
-            batch.encoder().copy_texture_to_buffer(texture.as_image_copy(), target, texture.size());
-            batch.download(&buffer);
-            batch.run()
+        self.surface.read(None)
+    }
+
+    pub fn picture(&mut self, subject: &dyn Subject, style: &Style) -> Result<RgbaImage> {
+        self.preview(subject, style, 1.0)
+    }
+
+    /// The same layout, with each side `scale` times as long.
+    pub fn preview(
+        &mut self,
+        subject: &dyn Subject,
+        style: &Style,
+        scale: f32,
+    ) -> Result<RgbaImage> {
+        let painted = self.paint_subject(subject, style, scale)?;
+        self.rasterise(painted)?;
+        Ok(self.read()?)
+    }
+
+    /// A PNG or an SVG of one subject, or a PDF with a page for each, by the path's extension.
+    pub fn write(&mut self, path: &Path, style: &Style, pages: &[&dyn Subject]) -> Result<()> {
+        let format = Format::of(path);
+        format.map_or(Ok(()), |format| style.check(format))?;
+        let bytes = match (format, pages) {
+            (Some(Format::Png), &[page]) => return super::png(path, &self.picture(page, style)?),
+            (Some(Format::Svg), &[page]) => svg::document(&self.drawing(page, style)?)?.into(),
+            (Some(Format::Pdf), _) => {
+                let pages = pages.iter().map(|&page| self.drawing(page, style));
+                let pages = pages.collect::<Result<Vec<_>>>()?;
+                pdf::document(&pages, &mut Fonts::of(&self.ctx))?
+            }
+            _ => bail!("{}: a figure must be a .png, an .svg or a .pdf", path.display()),
+        };
+        write_atomically(path, |out| out.write_all(&bytes)).with_context(|| cannot_write(path))
+    }
+
+    /// Shapes and text stay what they are. Anything else is drawn alone, and becomes a picture.
+    fn drawing(&mut self, subject: &dyn Subject, style: &Style) -> Result<Drawing> {
+        let (shapes, screen) = self.paint_subject(subject, style, 1.0)?;
+        let mut drawing = Drawing::new(style, screen.pixels_per_point);
+        let mut picture_of = |shape: &ClippedShape| {
+            self.surface.picture_of((&self.ctx, &mut self.renderer), shape, &screen)
+        };
+        let mut fonts = Fonts::of(&self.ctx);
+        for shape in shapes {
+            drawing.add(shape, &mut fonts, &mut picture_of)?;
+        }
+        Ok(drawing)
+    }
+
+    fn paint_subject(
+        &mut self,
+        subject: &dyn Subject,
+        style: &Style,
+        scale: f32,
+    ) -> Result<Painted> {
+        self.ctx.set_theme(style.theme);
+        self.background = style.background();
+        let pixels = style.pixels.map(|side| (side as f32 * scale).round().max(1.0) as usize);
+        let (screen, mut result) = (self.screen.clone(), Ok(()));
+        let paint = |ui: &mut egui::Ui| result = subject.paint(ui, &screen, style);
+        let painted = self.paint(pixels, subject.density(style) * scale, paint)?;
+        result.map(|()| painted)
+    }
+
+    fn paint(
+        &mut self,
+        pixels: [usize; 2],
+        density: f32,
+        paint: impl FnMut(&mut egui::Ui),
+    ) -> Result<Painted, GpuError> {
+        let (gpu, renderer) = (&self.screen.gpu, &mut self.renderer);
+        let size = egui::vec2(pixels[0] as f32, pixels[1] as f32) / density;
+        let mut input = egui::RawInput {
+            screen_rect: Some(egui::Rect::from_min_size(egui::Pos2::ZERO, size)),
+            // For large pictures, and for the atlas of large letters.
+            max_texture_side: Some(Style::LONGEST),
+            ..Default::default()
+        };
+        input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point =
+            Some(density);
+        self.spent.drain(..).for_each(|id| renderer.free_texture(&id));
+        let shapes = gpu.scoped(|| {
+            let mut output = self.ctx.run_ui(input, paint);
+            for (id, changes) in output.textures_delta.set.drain() {
+                for change in &changes {
+                    renderer.update_texture(&gpu.device, &gpu.queue, id, change);
+                }
+            }
+            self.spent.extend(output.textures_delta.free.drain());
+            Ok::<_, GpuError>(std::mem::take(&mut output.shapes))
         })?;
-        let bytes = rows.downloads[0]
-            .chunks(pitch as usize)
-            .map(|line| &line[..row as usize])
-            .collect::<Vec<_>>()
-            .concat();
-        Ok(RgbaImage::from_raw(texture.width(), texture.height(), bytes)
-            .expect("the rows are whole"))
+        let size_in_pixels = pixels.map(|side| side as u32);
+        Ok((shapes, ScreenDescriptor { size_in_pixels, pixels_per_point: density }))
+    }
+
+    fn rasterise(&mut self, (mut shapes, screen): Painted) -> Result<(), GpuError> {
+        shapes.retain(|clipped| group_begun_by(&clipped.shape).is_none());
+        let primitives = self.ctx.tessellate(shapes, screen.pixels_per_point);
+        self.surface.draw(&mut self.renderer, &primitives, &screen, self.background)
     }
 }

@@ -1,23 +1,39 @@
-//! Results as files: pictures, arrays, recordings and PyTorch code.
+//! Results as files: figures, arrays, recordings and PyTorch code.
+//!
+//! A figure is a [`Subject`], which paints with egui on a [`Canvas`]. The GPU makes pixels of those
+//! shapes, and SVG and PDF are written from the same ones.
 
 mod canvas;
+mod capture;
+mod drawing;
 mod drawn_frames;
+mod enlarged;
+mod heading;
 mod heat;
+mod letters;
+mod maps;
+mod pdf;
 mod pictures;
 mod pytorch;
 mod recording;
 mod stacks;
+mod style;
+mod surface;
+mod svg;
 
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 pub use canvas::Canvas;
+pub use capture::Capture;
 pub use heat::{heat_colour, heat_colours, heat_overlay, heat_svg};
+pub use maps::{MapsFigure, MapsPart, layer_heading};
 pub use pictures::GridRenderer;
 pub use pytorch::pytorch;
 pub use recording::Recording;
 pub use stacks::Stack;
+pub use style::{Format, Style, Subject};
 
 use crate::base::files::write_atomically;
 use crate::base::progress::Progress;

@@ -4,12 +4,12 @@ use egui::vec2;
 use image::RgbaImage;
 
 use super::Canvas;
+use super::heading::{HEADING, MARGIN};
+use super::maps::paint_grid;
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::draw::display::{Grid, Page, Palette, Picture, Sheet};
 use crate::model::evaluation::{Portrait, Scale, ViewData};
 use crate::model::scene::{RangeMode, View};
-
-const MARGIN: f32 = 14.0;
 
 /// Takes pictures of the sheet of maps.
 pub struct GridRenderer {
@@ -31,10 +31,7 @@ impl GridRenderer {
         pixels: [usize; 2],
         density: f32,
     ) -> Result<(), GpuError> {
-        self.canvas.draw(pixels, density, |ui| {
-            let page = Page::new(ui.max_rect().shrink(MARGIN), view_data, view, density);
-            self.sheet.paint(ui.painter(), &page, view_data, view, None);
-        })
+        self.canvas.draw(pixels, density, |ui| paint_grid(ui, &mut self.sheet, view_data, view))
     }
 
     /// The pixels and density at which maps are at their own size, as far as `longest` allows.
@@ -58,12 +55,13 @@ impl GridRenderer {
         let width = own * (least / own).ceil();
         let width = width.min(longest as f32 / (counts / vec2(1.0, aspect)).max_elem());
         let density = (2.0 * width / roomy).floor().clamp(1.0, 3.0);
+        let own_bar = if Page::has_several_scales(view_data, view) { Page::OWN_BAR } else { 0.0 };
         let tile = vec2(width, width / aspect).ceil()
-            + density * vec2(Grid::GAP, Grid::GAP + Grid::CAPTION);
+            + density * vec2(Grid::GAP, Grid::GAP + Grid::CAPTION + own_bar);
         let around = density
             * vec2(
                 2.0 * MARGIN - Grid::GAP,
-                2.0 * MARGIN - Grid::GAP + Page::bar_height(view_data),
+                2.0 * MARGIN - Grid::GAP + HEADING + Page::bar_height(view_data),
             );
         let size = (tile * counts + around).max(vec2(640.0 * density, 0.0));
         ([size.x as usize, size.y as usize], density)

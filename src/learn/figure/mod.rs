@@ -1,7 +1,6 @@
-//! Boxes, lines and labels as plain data. egui draws them for the window, PNG and GIF; SVG too.
+//! Boxes, lines and labels as plain data. egui draws them, for the window and for files.
 
 mod paint;
-mod svg;
 mod text;
 
 use std::sync::Arc;
@@ -20,6 +19,10 @@ pub struct Figure {
     pub background: Color32,
     /// From back to front.
     pub marks: Vec<Mark>,
+    /// The names of the page's parts, each with its first mark. The diagram is the last.
+    pub parts: Vec<(&'static str, usize)>,
+    /// Where the diagram lies.
+    pub diagram: Rect,
     /// What the marks stand for, for the pointer and for tests.
     pub cells: Vec<Cell>,
     /// The step's sentences and its working, as plain text.
@@ -140,6 +143,21 @@ impl Prompt {
 }
 
 impl Figure {
+    /// Every label, one to a line.
+    pub fn text(&self) -> String {
+        let label = |mark: &Mark| match mark {
+            Mark::Label { text, .. } => Some(format!("{text}\n")),
+            _ => None,
+        };
+        self.marks.iter().filter_map(label).collect()
+    }
+
+    /// The diagram alone, with its own labels.
+    pub(super) fn without_text(mut self) -> Self {
+        let (name, first) = self.parts[self.parts.len() - 1];
+        Self { marks: self.marks.split_off(first), parts: vec![(name, 0)], ..self }
+    }
+
     /// The topmost cell under `point`.
     pub fn cell_at(&self, point: Pos2) -> Option<&Cell> {
         self.cells.iter().rfind(|cell| cell.rect.contains(point))

@@ -87,6 +87,7 @@ pub struct Request {
     pub explained: Option<Index>,
 }
 
+#[derive(Clone)]
 pub struct ViewData {
     /// Counts up, so that views can tell a new result without keeping the old one.
     pub serial: u64,

@@ -133,6 +133,29 @@ impl Default for Layer {
 }
 
 impl Layer {
+    /// Such as "Conv 3×3 s2 · ReLU".
+    pub fn title(&self) -> String {
+        let pair = |mark: &str, [y, x]: [usize; 2]| match (y, x) {
+            (1, 1) => String::new(),
+            _ if y == x => format!(" {mark}{y}"),
+            _ => format!(" {mark}{y},{x}"),
+        };
+        let kind = match self.kind {
+            Kind::Conv if self.groups > 1 => "Grouped",
+            Kind::Conv => "Conv",
+            Kind::Patches => "Patches",
+            kind => kind.title(),
+        };
+        let dilation =
+            if self.kind.has_dilation() { pair("d", self.dilation) } else { String::new() };
+        let mut title =
+            format!("{kind} {}×{}{}{dilation}", self.size[0], self.size[1], pair("s", self.stride));
+        if self.kind.has_weights() && self.activation != Activation::None {
+            title += &format!(" · {}", self.activation.title());
+        }
+        title
+    }
+
     /// A typical layer of `kind` to follow one with `channels` maps.
     pub fn typical(kind: Kind, channels: usize) -> Self {
         let with = |preset: Preset| Self {

@@ -13,6 +13,7 @@ use crate::math::tensor::{Index, Shape};
 use crate::model::evaluation::ViewData;
 use crate::model::scene::Zoom;
 use crate::ui::explore::navigate;
+use crate::ui::export::FigureStart;
 use crate::ui::query::Query;
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, focus, widgets};
@@ -125,6 +126,7 @@ impl ComparisonView {
             ui.ctx().request_repaint();
         }
 
+        let start = FigureStart::here(ui);
         let scales = self.scales(cx, compared, at);
         let titles = [notes.titles[0], notes.titles[1], "Difference"];
         let (painter, colours) = (ui.painter_at(area.expand(3.0)), theme::colours(ui.ctx()));
@@ -153,6 +155,7 @@ impl ComparisonView {
             }
         });
         picked.into_iter().for_each(|at| self.select(cx, view_data, (at, shape)));
+        cx.offer_figure("Comparison", start);
     }
 
     fn toolbar(

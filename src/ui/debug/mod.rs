@@ -29,6 +29,7 @@ use crate::app::session::Command;
 use crate::draw::display::{Screen, theme};
 use crate::model::evaluation::ViewData;
 use crate::model::scene::debugging::Tab;
+use crate::ui::export::FigureStart;
 
 pub(super) struct Debugger {
     side: Side,
@@ -66,6 +67,7 @@ impl Debugger {
                 });
                 let view_data = cx.session.view_data().cloned();
                 ui.add_space(2.0);
+                let start = FigureStart::here(ui);
                 match (cx.view.debug.tab, view_data) {
                     (Tab::Diagnose, Some(view_data))
                         if let Some(finding) = layer_dump::finding(cx, &view_data) =>
@@ -89,6 +91,7 @@ impl Debugger {
                         drop(ui.weak("There is nothing to look into until the layer has run."))
                     }
                 }
+                cx.offer_figure("Whole view", start);
             },
         );
     }

@@ -27,6 +27,7 @@ use super::{ViewContext, widgets};
 
 use crate::draw::display::{Screen, theme};
 use crate::model::evaluation::ViewData;
+use crate::ui::export::FigureStart;
 
 /// The least width of the input's column: a 3×3 patch beside its filter.
 const COLUMN: f32 = 216.0;
@@ -84,13 +85,17 @@ impl Explore {
             self.input.show(ui, cx, view_data, (room - self.workings - REST).max(110.0));
             let top = ui.cursor().top();
             self.trace.show(ui, cx, view_data);
+            let start = FigureStart::here(ui);
             self.worked_sum.show(ui, cx, view_data, sums);
+            cx.offer_figure("Worked sum", start);
             let workings = (ui.cursor().top() - top).round();
             if std::mem::replace(&mut self.workings, workings) != workings {
                 ui.ctx().request_discard("the worked sum has another height");
             }
             widgets::rule(ui);
+            let start = FigureStart::here(ui);
             histogram::show(ui, view_data);
+            cx.offer_figure("Histogram", start);
         });
     }
 }

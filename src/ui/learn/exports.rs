@@ -1,15 +1,14 @@
-//! Learn's entries of the Export menu.
+//! What Learn gives the Export menu and its dialog.
 
 use std::path::Path;
-use std::sync::Arc;
 
+use anyhow::{Context, Result, ensure};
 use egui::Ui;
-use strum::VariantArray;
 
 use super::Learn;
 use crate::app::session::{Command, Stale};
 use crate::base::progress::Progress;
-use crate::learn::{self, LessonFile, LessonState, Worked};
+use crate::learn::{self, LessonState, LessonStill, Place};
 use crate::model::scene::EXTENSION;
 use crate::ui::ViewContext;
 use crate::ui::dialog::Purpose;
@@ -17,14 +16,6 @@ use crate::ui::dialog::Purpose;
 impl Learn {
     pub(crate) fn export_menu(&self, ui: &mut Ui, cx: &mut ViewContext) {
         let worked = self.current(cx);
-        for &what in LessonFile::VARIANTS {
-            let entry = egui::Button::new(format!("{}…", what.title_and_extension().0));
-            if ui.add_enabled(worked.is_some(), entry).clicked()
-                && let Some(worked) = &worked
-            {
-                self.export(what, cx, worked.clone());
-            }
-        }
         let tooltip = "Save a scene that opens at this step, with these very numbers \
                        and any question that is being asked";
         let entry =
@@ -39,25 +30,22 @@ impl Learn {
         }
     }
 
-    fn export(&self, what: LessonFile, cx: &mut ViewContext, worked: Arc<Worked>) {
-        let cut = &worked.exercise.cut;
-        if cx.session.input().is_stand_in() && !cut.drawn && cut.given.is_none() {
-            return cx.complain(format_args!("nothing was exported: {}", Stale::SourceStandsIn));
+    /// What is on screen, which it pauses. `None` until the step's numbers are in.
+    pub(crate) fn state(&mut self, cx: &ViewContext) -> Result<Option<LessonState>> {
+        self.player.pause();
+        let (bookmark, precision) = (cx.view.lesson.clone(), cx.session.scene().precision);
+        let Some(frame) = self.held.clone().map(|held| held.0) else { return Ok(None) };
+        let exercise = Place::of(&bookmark).exercise(&bookmark, precision, frame.shape());
+        let is_of_the_source = !exercise.cut.drawn && exercise.cut.given.is_none();
+        ensure!(!(is_of_the_source && cx.session.input().is_stand_in()), Stale::SourceStandsIn);
+        let worked = self.current(cx).filter(|worked| worked.exercise == exercise);
+        if self.work.is_busy() && (worked.is_none() || !cx.session.input().status.playing) {
+            return Ok(None);
         }
-        let Some(frame) = self.held.clone().map(|held| held.0) else { return };
-        let state = LessonState {
-            bookmark: cx.view.lesson.clone(),
-            frame,
-            precision: cx.session.scene().precision,
-            theme: cx.ctx.theme(),
-            worked,
-            moment: self.player.moment,
-            asks: self.quiz.is_asking(&cx.view.lesson),
-        };
-        let (title, _) = what.title_and_extension();
-        let name = state.file_name(what);
-        let gpu = cx.screen.gpu.clone();
-        let write = move |path: &Path, progress: &Progress| state.export(what, gpu, path, progress);
-        cx.ask_path(title, Purpose::Save(name), |path| Command::WriteFile(path, Box::new(write)));
+        let worked = worked.context("this step does not run with these settings")?;
+        let asks = self.quiz.question(&bookmark).or(self.quiz.is_asking(&bookmark).then_some(0));
+        let (moment, large_type) = (self.player.moment, bookmark.large_type);
+        let still = LessonStill { worked, moment, large_type, asks };
+        Ok(Some(LessonState { bookmark, frame, precision, still }))
     }
 }

@@ -9,6 +9,7 @@ use crate::app::session::Command;
 use crate::draw::display::{Screen, number};
 use crate::math::tensor::Precision;
 use crate::model::evaluation::ViewData;
+use crate::ui::export::FigureStart;
 use crate::ui::shell::stack_bar;
 use crate::ui::{ViewContext, icon, widgets};
 
@@ -39,10 +40,12 @@ impl NetworkBar {
             let has_button = cx.session.scene().layers.is_empty();
             let width = ui.available_width() - if has_button { BUTTON_ROOM } else { 0.0 };
             ui.allocate_ui(egui::vec2(width, 0.0), |ui| {
+                let start = FigureStart::here(ui);
                 ui.vertical(|ui| {
                     self.graph.show(ui, cx, view_data);
                     super::error_chart::show(ui, cx, view_data);
                 });
+                cx.offer_figure("Network", start);
             });
             if has_button {
                 ui.horizontal(|ui| {

@@ -3,7 +3,7 @@
 use egui::{Key, KeyboardShortcut, Modifiers, Ui};
 use strum::VariantArray;
 
-use crate::app::session::{Command, Export};
+use crate::app::session::Command;
 use crate::model::scene::{Workspace, Zoom};
 use crate::ui::dialog::Purpose;
 use crate::ui::{ViewContext, focus, widgets};
@@ -16,6 +16,7 @@ pub(crate) enum Action {
     OpenFolder,
     Save,
     SaveAs,
+    ExportFigure,
     Undo,
     Redo,
     Explore,
@@ -45,7 +46,6 @@ pub(crate) enum Action {
     ZoomOut,
     ZoomToFit,
     Pin,
-    ExportGrid,
 }
 
 /// Actions that are listed together, and work in the same workspaces.
@@ -69,6 +69,7 @@ impl Action {
             Self::OpenFolder => (Scene, "Open a folder…", shifted, Key::O),
             Self::Save => (Scene, "Save the scene", command, Key::S),
             Self::SaveAs => (Scene, "Save the scene as…", shifted, Key::S),
+            Self::ExportFigure => (Scene, "Export a figure…", command, Key::E),
             Self::Undo => (Scene, "Undo", command, Key::Z),
             Self::Redo => (Scene, "Redo", shifted, Key::Z),
             Self::Explore => (Window, "Explore", command, Key::Num1),
@@ -98,7 +99,6 @@ impl Action {
             Self::ZoomOut => (Maps, "Zoom out", plain, Key::Minus),
             Self::ZoomToFit => (Maps, "Zoom to fit", plain, Key::Num0),
             Self::Pin => (Maps, "Pin or unpin the pixel", plain, Key::P),
-            Self::ExportGrid => (Maps, "Export the grid…", command, Key::E),
         }
     }
 
@@ -148,7 +148,7 @@ impl Action {
             Self::OpenFolder => cx.ask_to_open("Open a folder of pictures", Purpose::OpenFolder),
             Self::Save => cx.save(),
             Self::SaveAs => cx.save_as(),
-            Self::ExportGrid => cx.export(Export::Grid),
+            Self::ExportFigure => cx.dialogs.figures = Some(Vec::new()),
             Self::Undo => cx.send(Command::Undo),
             Self::Redo => cx.send(Command::Redo),
             Self::Explore => view.workspace = Workspace::Explore,

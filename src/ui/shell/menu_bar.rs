@@ -29,9 +29,13 @@ impl MenuBar {
                 self.cameras.show(ui, cx);
                 ui.menu_button("Samples", |ui| samples_menu(ui, cx));
                 self.models.show(ui, cx);
-                ui.menu_button("Export", |ui| match cx.view.workspace {
-                    Workspace::Learn => learn.export_menu(ui, cx),
-                    _ => export_menu(ui, cx),
+                ui.menu_button("Export", |ui| {
+                    Action::ExportFigure.menu_entry(ui, cx);
+                    ui.separator();
+                    match cx.view.workspace {
+                        Workspace::Learn => learn.export_menu(ui, cx),
+                        _ => export_menu(ui, cx),
+                    }
                 });
             });
             ui.add_space(12.0);
@@ -73,28 +77,29 @@ impl MenuBar {
 /// What must be in sight in every workspace: a running camera, and a running recording.
 fn indicators(ui: &mut Ui, cx: &mut ViewContext) {
     let colours = theme::colours(ui.ctx());
-    let pill = |ui: &mut Ui, icon: &str, text: &str| {
+    let pill = |icon: &str, text: &str| {
         let text = RichText::new(format!("{icon}  {text}")).color(colours.bad);
-        ui.add(egui::Button::new(text).fill(colours.panel.lerp_to_gamma(colours.bad, 0.18)))
+        egui::Button::new(text).fill(colours.panel.lerp_to_gamma(colours.bad, 0.18))
     };
+    // Its room is always kept, so that nothing moves when a recording starts.
+    let (_, room) = ui.allocate_space(egui::vec2(92.0, widgets::ROW_HEIGHT));
+    if let Some(recorder) = cx.session.recorder() {
+        let seconds = recorder.start.elapsed().as_secs();
+        ui.ctx().request_repaint_after_secs(0.25);
+        let stop = pill(icon::RECORD, &format!("Stop {}:{:02}", seconds / 60, seconds % 60));
+        if widgets::with_keys(ui.place(room, stop), "Stop recording", "").clicked() {
+            cx.send(Command::StopRecording);
+        }
+    }
     if cx.session.input().is_camera_on()
-        && pill(ui, icon::CAMERA, "Camera on")
+        && ui
+            .add(pill(icon::CAMERA, "Camera on"))
             .accessible_name("Turn the camera off")
             .on_hover_text("Turn the camera off")
             .clicked()
     {
         cx.send(Command::CancelOpening);
         cx.session.input().feed().iter().for_each(|feed| feed.set_playing(false));
-    }
-    if let Some(recorder) = cx.session.recorder() {
-        let seconds = recorder.start.elapsed().as_secs();
-        ui.ctx().request_repaint_after_secs(0.25);
-        if pill(ui, icon::RECORD, &format!("Stop recording  {}:{:02}", seconds / 60, seconds % 60))
-            .accessible_name("Stop recording")
-            .clicked()
-        {
-            cx.send(Command::StopRecording);
-        }
     }
 }
 
@@ -159,16 +164,7 @@ fn samples_menu(ui: &mut Ui, cx: &mut ViewContext) {
 
 fn export_menu(ui: &mut Ui, cx: &mut ViewContext) {
     for &what in Export::VARIANTS {
-        let is_recording = matches!(what, Export::Gif | Export::Video);
-        if matches!(what, Export::PyTorch | Export::Gif) {
-            ui.separator();
-        }
-        let keys =
-            if what == Export::Grid { Action::ExportGrid.keys(ui.ctx()) } else { String::new() };
-        let name = format!("{}…", what.title());
-        let entry = egui::Button::new(&name).shortcut_text(keys);
-        let entry = ui.add_enabled(!is_recording || cx.session.recorder().is_none(), entry);
-        if entry.accessible_name(name).clicked() {
+        if ui.button(format!("{}…", what.title())).clicked() {
             cx.export(what);
         }
         if what == Export::PyTorch && ui.button("Copy the PyTorch code").clicked() {

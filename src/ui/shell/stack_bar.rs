@@ -7,7 +7,6 @@ use egui::{Button, Response, RichText, Sense, Ui};
 use super::source_card;
 use crate::app::session::Command;
 use crate::draw::display::{Screen, number, theme};
-use crate::math::conv::Activation;
 use crate::math::tensor::Shape;
 use crate::model::scene::{Kind, Layer, LayerId};
 use crate::ui::layer::divisors;
@@ -134,7 +133,7 @@ fn layer(ui: &mut Ui, cx: &mut ViewContext, i: usize, input: Option<Shape>, is_c
     let (layer, colours) = (&cx.session.scene().layers[i], theme::colours(ui.ctx()));
     let selected = cx.view.layer == LayerId::HandBuilt(i);
     let (costs, is_brief) = (costs(cx, i), is_crowded && !selected);
-    let mut title = RichText::new(title(layer));
+    let mut title = RichText::new(layer.title());
     let details = match input.map(|input| layer.output(input)) {
         _ if layer.bypassed => {
             title = title.strikethrough().weak();
@@ -175,28 +174,6 @@ fn has_problem(cx: &ViewContext, i: usize) -> bool {
         _ => cx.session.view_data().and_then(|view_data| view_data.graph.problem.as_ref()),
     };
     latest.is_some_and(|problem| problem.layer == i)
-}
-
-fn title(layer: &Layer) -> String {
-    let pair = |mark: &str, [y, x]: [usize; 2]| match (y, x) {
-        (1, 1) => String::new(),
-        _ if y == x => format!(" {mark}{y}"),
-        _ => format!(" {mark}{y},{x}"),
-    };
-    let kind = match layer.kind {
-        Kind::Conv if layer.groups > 1 => "Grouped",
-        Kind::Conv => "Conv",
-        Kind::Patches => "Patches",
-        kind => kind.title(),
-    };
-    let dilation =
-        if layer.kind.has_dilation() { pair("d", layer.dilation) } else { String::new() };
-    let mut title =
-        format!("{kind} {}×{}{}{dilation}", layer.size[0], layer.size[1], pair("s", layer.stride));
-    if layer.kind.has_weights() && layer.activation != Activation::None {
-        title += &format!(" · {}", layer.activation.title());
-    }
-    title
 }
 
 /// Parameters, operations and time, from the last run.

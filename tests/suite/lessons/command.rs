@@ -80,7 +80,7 @@ fn refusals_name_their_cause_and_leave_no_file() {
     let folder = TempDir::new().unwrap();
     let cases = [
         ("lesson pooling -o a.gif", "'pooling' is not a lesson"),
-        ("lesson im2col -o a.jpg", "a .gif, a .png or an .svg"),
+        ("lesson im2col -o a.jpg", "a .gif, a .png, an .svg, a .pdf or an .mp4"),
         ("lesson im2col", "--output"),
         ("lesson im2col --step 8 -o a.png", "has 7 steps"),
         ("lesson im2col --beat 99 -o a.png", "has 12 beats"),

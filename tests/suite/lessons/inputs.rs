@@ -15,7 +15,7 @@ fn counting(channels: usize, height: usize, width: usize) -> Tensor {
 fn shown(place: &Place, bookmark: &Bookmark, source: &Tensor) -> (Tensor, String) {
     let worked = work(place, bookmark, &source.clone().into());
     let figure = worked.figure(&page(false), Moment::done(0), None);
-    assert!(figure.svg().contains(&figure.origin), "{place} does not draw it");
+    assert!(figure.text().contains(&figure.origin), "{place} does not draw it");
     (worked.example.input, figure.origin)
 }
 

@@ -121,7 +121,7 @@ fn the_lit_pixels_are_those_that_the_reference_reads() {
                 .collect();
             assert!(shown.is_subset(&read), "{place}: {shown:?} for {at} of {:?}", worked.exercise);
             // Of a board that shows a part, a pixel may be in sight only as its own mirror image.
-            let is_integer = !figure.svg().contains("part of")
+            let is_integer = !figure.text().contains("part of")
                 || conv.geometry().direction() == Direction::Transposed;
             let missing =
                 cells().find(|(at, _)| is_integer && read.contains(at) && !shown.contains(at));

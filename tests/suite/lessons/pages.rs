@@ -99,7 +99,7 @@ fn every_step_as_the_lesson_has_it_is_clean_and_legible() {
         assert!(worked.beats() > 1, "{place} does not move");
         reader.read(&place, &worked, 7.5);
         if place.step().diagram.name == "race" {
-            let svg = worked.figure(&page(false), Moment::done(worked.beats() - 1), None).svg();
+            let text = worked.figure(&page(false), Moment::done(worked.beats() - 1), None).text();
             let kernels = [
                 "auto",
                 "packed-conv",
@@ -109,8 +109,8 @@ fn every_step_as_the_lesson_has_it_is_clean_and_legible() {
                 "im2col-tiled",
                 "im2col-rows",
             ];
-            assert!(kernels.iter().all(|name| svg.contains(&format!(">{name}<"))));
-            assert_eq!(svg.matches(" MB<").count(), worked.beats(), "each runner has its bars");
+            assert!(kernels.iter().all(|name| text.contains(&format!("\n{name}\n"))));
+            assert_eq!(text.matches(" MB\n").count(), worked.beats(), "each runner has its bars");
         }
     }
     reader.finish();

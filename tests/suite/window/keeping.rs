@@ -95,8 +95,9 @@ fn maps_are_exported_as_pictures_arrays_and_code() {
     };
     assert_eq!(read_tensor(&export(&mut window, "All maps as .npy…", "maps.npy")), window.maps());
 
-    let map =
-        image::open(export(&mut window, "Selected map as PNG…", "map.png")).unwrap().to_rgb8();
+    let map = image::open(export(&mut window, "Selected map, one pixel a value…", "map.png"))
+        .unwrap()
+        .to_rgb8();
     assert_eq!(map.dimensions(), (64, 64));
     assert!(
         map[(31, 20)] == map[(32, 40)]
@@ -105,7 +106,7 @@ fn maps_are_exported_as_pictures_arrays_and_code() {
     );
 
     let grid =
-        image::open(export(&mut window, "Labelled grid as PNG…", "grid.png")).unwrap().to_rgb8();
+        image::DynamicImage::from(window.export_figure("All maps", &[], "grid.png")).to_rgb8();
     let edge_pixels = grid.pixels().filter(|&&pixel| pixel == map[(31, 20)]).count();
     assert!(grid.width() > 4 * 192 && edge_pixels >= 6 * 180, "{edge_pixels} pixels of edge");
 
@@ -123,8 +124,9 @@ fn maps_are_exported_as_pictures_arrays_and_code() {
 #[test]
 fn a_recording_holds_the_changes_made_meanwhile() {
     let mut window = Window::on("pattern:impulse");
-    for (entry, name) in [("Record a GIF…", "live.gif"), ("Record a video…", "live.mp4")] {
-        window.choose("Export", entry);
+    for (format, name) in [("GIF", "live.gif"), ("MP4", "live.mp4")] {
+        window.prepare_figure("All maps", &[format]);
+        window.click("Record…");
         window.type_path(&window.path(name), "Save");
         for dilation in [2.0, 5.0, 9.0] {
             window.set("Dilation", dilation);

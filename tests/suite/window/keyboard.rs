@@ -68,7 +68,7 @@ fn every_control_has_a_name_of_its_own() {
         &["Camera"],
         &["Samples"],
         &["Models"],
-        &["Export"],
+        &["Export", "Export a figure…", "Cancel"],
         &["Source"],
         &["Filter gallery", "Random"],
         &["Kernel of the layer"],

@@ -89,7 +89,7 @@ fn keys_drive_every_step_in_large_type() {
     for place in Place::all().take_while(|place| place.lesson.name != "race").skip(1) {
         window.key(Key::ArrowDown);
         assert_eq!(Place::of(&window.bookmark()), place);
-        assert!(window.figure().svg().contains(place.step().title()), "{place}");
+        assert!(window.figure().text().contains(place.step().title()), "{place}");
     }
 }
 
@@ -181,7 +181,7 @@ fn a_lesson_leaves_the_scenes_layer_alone_until_asked_and_then_can_be_undone() {
     window.click("Learn");
     assert_eq!(window.bookmark().changes.stride, Some([3, 3]));
     window.click("Use my layer");
-    assert!(window.figure().svg().contains("8 maps"));
+    assert!(window.figure().text().contains("8 maps"));
 }
 
 #[test]
@@ -195,8 +195,7 @@ fn an_exercise_opens_as_it_was_saved_and_the_figure_exports_as_it_is_drawn() {
     let (scene, svg) = (window.path("exercise.convscope"), window.path("figure.svg"));
     window.choose("Export", "This step as an exercise…");
     window.type_path(&scene, "Save");
-    window.choose("Export", "This figure as SVG…");
-    window.type_path(&svg, "Save");
+    window.export_figure("This step", &[], "figure.svg");
     assert!(std::fs::read_to_string(svg).unwrap().contains("How many columns does the"));
 
     let launch = Start { scene: Some(SceneFile::read(&scene).unwrap()), ..Start::default() };

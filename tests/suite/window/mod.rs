@@ -2,6 +2,7 @@
 
 mod debug;
 mod explore;
+mod figures;
 mod freshness;
 pub mod harness;
 mod intake;

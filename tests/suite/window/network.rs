@@ -153,7 +153,7 @@ fn a_convolution_goes_to_learn_with_its_own_weights() {
     window.set("Map", 3.0);
     assert_eq!(window.misnamed(), [""; 0]);
     window.click("Send to Learn");
-    assert!(window.figure().svg().contains("filter 3"));
+    assert!(window.figure().text().contains("filter 3"));
     let (scene, view) = (window.session().scene(), window.session().view());
     assert_eq!((view.workspace, view.lesson.changes.channels), (Workspace::Learn, Some(64)));
     assert_eq!(view.lesson.changes.weights.as_ref(), Some(&scene.layers[0].weights));

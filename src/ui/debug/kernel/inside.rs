@@ -20,6 +20,7 @@ use crate::math::tensor::Index;
 use crate::model::scene::debugging::Tab;
 use crate::ui::debug::diagnosing::Diagnosing;
 use crate::ui::debug::same::Same;
+use crate::ui::export::FigureStart;
 use crate::ui::{ViewContext, widgets};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -82,7 +83,7 @@ impl Inside {
                     _ => widgets::note(ui, format!("Output {at}. Click a map for another")),
                 });
             });
-            let layer = layer.clone();
+            let (layer, start) = (layer.clone(), FigureStart::here(ui));
             match self.look {
                 Look::Invocation => {
                     let work = move |progress: &Progress| layer.trace(progress);
@@ -107,11 +108,13 @@ impl Inside {
                     }
                 }
             }
+            cx.offer_figure("Trace", start);
         });
 
         let program = layer.part().program.clone();
         let read = move |_: &Progress| Ok(Files::new(layer.sources()?));
         let Some(files) = answer(ui, cx, &mut self.files, program, read) else { return };
+        let start = FigureStart::here(ui);
         if let Some(line) = self.listing.show(ui, &files, &notes, current.as_ref()) {
             match self.look {
                 Look::Invocation => self.stepper.run_to(line),
@@ -120,6 +123,7 @@ impl Inside {
             }
             ui.ctx().request_repaint();
         }
+        cx.offer_figure("Shader", start);
     }
 }
 

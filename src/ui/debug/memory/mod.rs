@@ -32,6 +32,7 @@ use crate::math::layout::Slot;
 use crate::math::tensor::Index;
 use crate::model::evaluation::ViewData;
 use crate::model::scene::debugging::Tint;
+use crate::ui::export::FigureStart;
 use crate::ui::{ViewContext, focus, widgets};
 
 /// The selected map, and its pinned pixel.
@@ -226,6 +227,7 @@ impl MemoryTab {
         }
 
         let scale = self.cards.scale(subject);
+        let start = FigureStart::here(ui);
         self.matrix.paint(ui, cx, (subject, scale, tint), &page, viewport);
         let painter = ui.painter_at(viewport.screen.expand(3.0));
         if self.lanes.are_shown() {
@@ -242,6 +244,7 @@ impl MemoryTab {
             );
         }
         ui.horizontal(|ui| controls::legend(ui, cx, subject, self.cards.colour_bar(subject), tint));
+        cx.offer_figure("Buffer", start);
     }
 
     fn side(
@@ -256,7 +259,9 @@ impl MemoryTab {
             if let Slot::Element(at) = subject.memory.locate(focus) { Some(at) } else { None };
         let (scale, height) =
             (self.cards.scale(subject), (ui.available_height() - 270.0).max(90.0));
+        let start = FigureStart::here(ui);
         let pointed = self.logical.show(ui, cx, (subject, scale), (elements, element), height);
+        cx.offer_figure("Tensor", start);
         if let Some((at, is_clicked)) = pointed {
             self.point_at(cx, view_data, subject, subject.memory.address(at), is_clicked);
         }
