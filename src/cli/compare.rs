@@ -42,6 +42,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let mut dumps = Dumps::find(&args.dumps, &network)?;
     if let Some(last) = args.network_flags.layer(&network)? {
         dumps.of_layers.retain(|dump| dump.layer <= last);
+        dumps.unreached.retain(|dump| dump.layer <= last);
         ensure!(!dumps.of_layers.is_empty(), "--layer: there is no dump up to that layer");
     }
     network.stop().iter().for_each(|stop| eprintln!("{stop}"));
@@ -50,6 +51,10 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let comparison = Comparison::new(&network, input, dumps, &Progress::default())?;
     let report = if args.json { json(&comparison).to_string() } else { text(&comparison) };
     writeln!(std::io::stdout(), "{report}")?;
+    ensure!(
+        comparison.verdict() != Verdict::Unjudged,
+        "some dumps lie past the layer at which the model stops; --layer compares up to an earlier one"
+    );
     Ok(super::verdict(comparison.verdict().is_right()))
 }
 
@@ -73,7 +78,7 @@ fn json(comparison: &Comparison) -> Value {
         "fault": comparison.verdict().fault(),
         "explanation": comparison.explanation(),
         "layers": comparison.findings.iter().map(layer).collect::<Vec<_>>(),
-        "not_compared": comparison.strays,
+        "not_compared": ([&comparison.unreached[..], &comparison.strays].concat()),
     })
 }
 

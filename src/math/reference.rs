@@ -166,7 +166,7 @@ fn indexed_at(op: &Indexed, at: Index, mut input: impl FnMut(usize, Index) -> f3
             Exact::copied(if is_inside { term(0, column as usize) } else { f64::NAN })
         }
         Access::Scatter => total(
-            (0..op.depth()).filter_map(|x| (term(1, x).floor() == at.x as f64).then(|| term(0, x))),
+            (0..op.depth()).filter(|&x| term(1, x).floor() == at.x as f64).map(|x| term(0, x)),
         ),
         Access::Rank => {
             let key = |value: f64| (value.is_nan(), if value.is_nan() { 0.0 } else { value });

@@ -30,15 +30,18 @@ pub(super) struct Dumps {
 
 impl Session {
     /// Makes it the scene's network, on the same source. Another checkpoint of the same network
-    /// is looked at as the last one was. Only this ever downloads.
+    /// is fed and looked at as the last was. Only this ever downloads.
     pub(super) fn open_model(&mut self, source: ModelSource) {
-        self.read_model(source, |session, choice, outline| {
+        self.read_model(source, |session, mut choice, outline| {
             let names = |network: &Network| {
                 Vec::from_iter(network.trained_layers().iter().map(|layer| layer.title.clone()))
             };
             let graph =
                 session.shapes().graph.filter(|_| session.view.layer.hand_built().is_none());
             let is_checkpoint = graph.is_some_and(|it| names(&it.network) == names(outline));
+            if let Some(last) = session.scene.network.as_ref().filter(|_| is_checkpoint) {
+                choice.intake = last.intake.clone();
+            }
             session.replace_layers(|scene| scene.set_network(choice));
             if is_checkpoint {
                 session.view.rival.clear();

@@ -10,7 +10,7 @@ use crate::app::headless::read_input;
 use crate::cli::{compare, tell, verdict};
 use crate::compute::graph::NodeId;
 use crate::debug::compare::{CompareError, Comparison, LayerDump};
-use crate::diagnose::{DiagnoseError, Diagnosis, Dump, diagnose};
+use crate::diagnose::{DiagnoseError, Diagnosis, Dump, Fault, diagnose};
 use crate::math::conv::{Direction, Geometry};
 use crate::math::op::Op;
 use crate::math::tensor::{Frame, Shape};
@@ -28,11 +28,17 @@ pub(super) fn run(args: &Args, dump: &Dump) -> Result<ExitCode> {
         }
         _ => None,
     };
-    let is_telling = |diagnosis: &Diagnosis| diagnosis.is_right() || diagnosis.fault().is_some();
+    // A model that prepares its input itself may take one of the same shape as the layer does.
+    let blames_the_input = |diagnosis: &Diagnosis| {
+        matches!(diagnosis.fault(), Some(Fault::InputScaled | Fault::ChannelsReversed))
+    };
     let (report, is_right) = match own {
-        Some(own) if is_telling(&own) => of_the_layer(args, &own),
+        Some(own) if own.is_right() => of_the_layer(args, &own),
         own => match (through_the_model(args, dump, file), own) {
-            (Ok((_, false)) | Err(_), Some(own)) if own.layout().is_some() => {
+            (Ok(result), Some(own)) if blames_the_input(&own) => result,
+            (Ok((_, false)) | Err(_), Some(own))
+                if own.layout().is_some() || own.fault().is_some() =>
+            {
                 of_the_layer(args, &own)
             }
             (result, _) => result?,

@@ -245,9 +245,9 @@ impl SubjectFlags {
 
 /// Of a dump of 8 bits. Where its file does not say, its values may.
 fn is_signed(dump: &Dump) -> Option<bool> {
-    match dump {
-        Dump::Integers(_, number @ (Number::I8 | Number::U8)) => Some(*number == Number::I8),
-        Dump::Bytes(_) => None,
+    match (dump, dump.integer_type()) {
+        (_, Some(number @ (Number::I8 | Number::U8))) => Some(number == Number::I8),
+        (Dump::Bytes(_), _) => None,
         _ => {
             let values = dump.values(Element::F32);
             values.iter().find(|it| !(0.0..128.0).contains(*it)).map(|&odd| odd < 0.0)

@@ -31,7 +31,7 @@ pub(super) fn run(level: Level, terms: &[Rows], piece: &mut Piece) {
         for (rows, top) in plane.chunks_mut(ROWS * width).zip(piece.rows.clone().step_by(ROWS)) {
             for y in 0..rows.len() / width {
                 terms[0].broadcast([n, quad, top + y], &mut row[..depth]);
-                (0..depth).for_each(|k| left[k][y] = row[k]);
+                left.iter_mut().zip(&row[..depth]).for_each(|(rows, &value)| rows[y] = value);
             }
             for (right, x) in right.chunks(depth).zip((0..).step_by(COLUMNS)) {
                 let (tile, len) = (long_sums(level, &left, right), COLUMNS.min(width - x));

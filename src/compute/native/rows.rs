@@ -37,7 +37,7 @@ impl<'a> Rows<'a> {
     /// All its values, if they are in one band.
     pub(super) fn in_one_piece(&self) -> Option<&'a [f32]> {
         let (band, quads) = self.bands.first()?;
-        (*band == Band::whole(self.shape)).then(|| quads.as_flattened())
+        (*band == Band::whole(self.shape)).then_some(quads.as_flattened())
     }
 
     pub(super) fn line(&self, n: usize, y: usize) -> Line<'a> {

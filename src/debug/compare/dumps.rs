@@ -1,6 +1,7 @@
 //! Finds the dumps in a folder or a file of arrays, and the layers that they are named after.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::CompareError;
 use crate::base::files;
@@ -19,7 +20,9 @@ pub struct LayerDump {
 #[derive(Clone, Debug, Default)]
 pub struct Dumps {
     pub of_layers: Vec<LayerDump>,
-    /// Those that are named after no layer that can be computed.
+    /// Of layers past the one at which the network stops.
+    pub unreached: Vec<LayerDump>,
+    /// Those that are named after no layer.
     pub strays: Vec<String>,
 }
 
@@ -28,9 +31,14 @@ impl Dumps {
     /// characters but letters and digits stands for any other.
     pub fn find(place: &Path, network: &Network) -> Result<Self, CompareError> {
         let mut dumps = Self::default();
-        for (name, path) in named_in(place)? {
-            match network.find_loosely(&name).filter(|&layer| network.tensor(layer).is_ok()) {
-                Some(layer) => dumps.of_layers.push(LayerDump { layer, name, path }),
+        let named = named_in(place)?;
+        let layers = network.find_loosely(&Vec::from_iter(named.iter().map(|(name, _)| &**name)));
+        for ((name, path), layer) in named.into_iter().zip(layers) {
+            match layer {
+                Some(layer) if network.tensor(layer).is_ok() => {
+                    dumps.of_layers.push(LayerDump { layer, name, path });
+                }
+                Some(layer) => dumps.unreached.push(LayerDump { layer, name, path }),
                 None => dumps.strays.push(name),
             }
         }
@@ -41,6 +49,14 @@ impl Dumps {
         dumps.strays.sort();
         Ok(dumps)
     }
+}
+
+/// The length of the file that holds a dump, and when it was written.
+pub(super) type Stamp = Option<(u64, SystemTime)>;
+
+pub(super) fn stamp(path: &Path) -> Stamp {
+    let metadata = source::split_name(path).0.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
 }
 
 fn named_in(place: &Path) -> Result<Vec<(String, PathBuf)>, CompareError> {

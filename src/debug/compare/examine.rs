@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::arithmetic::Arithmetic;
+use super::dumps::stamp;
 use super::judge::{Outcome, as_one_operation, judge};
 use super::reading::Reader;
 use super::trial::Run;
@@ -25,6 +26,10 @@ impl Comparison {
         progress: &Progress,
     ) -> Result<Diagnosis, CompareError> {
         let own = &self.findings[finding];
+        let mut read = own.after.iter().map(|&before| &self.findings[before]).chain([own]);
+        if let Some(changed) = read.find(|it| it.path.as_deref().and_then(stamp) != it.stamp) {
+            return Err(CompareError::Changed(changed.name.clone()));
+        }
         let dumped = self.findings[..=finding].iter().filter_map(|it| {
             Some(LayerDump { layer: it.layer, name: it.name.clone(), path: it.path.clone()? })
         });

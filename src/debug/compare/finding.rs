@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::dumps::Stamp;
 use super::judge::Judgement;
 use super::measure::relative_error;
 use super::reading::Place;
@@ -49,6 +50,7 @@ pub struct LayerFinding {
     pub is_inferred: bool,
     pub(super) place: Option<Place>,
     pub(super) habits: Habits,
+    pub(super) stamp: Stamp,
 }
 
 impl Verdict {
@@ -95,6 +97,7 @@ impl LayerFinding {
             steps: 0,
             is_inferred: false,
             place: None,
+            stamp: None,
             habits: Habits::default(),
         }
     }

@@ -40,6 +40,14 @@ pub enum CompareError {
     Folder { folder: PathBuf, cause: std::io::Error },
     #[error("{}: no dump there is named after a layer, such as {example}", place.display())]
     NoDumps { place: PathBuf, example: String },
+    #[error(
+        "{}: it is printed with so few decimals that an engine's rounding cannot be judged; \
+         print nine digits, or save it as .npy or .bin",
+        .0.display()
+    )]
+    FewDecimals(PathBuf),
+    #[error("the dump of {0} has changed since it was judged: compare the dumps again")]
+    Changed(String),
     #[error("{0}")]
     Unreadable(String),
     #[error(transparent)]
@@ -58,8 +66,10 @@ impl From<Cancelled> for CompareError {
 pub struct Comparison {
     /// In the order that the layers run. An input that is at fault has one, even with no dump.
     pub findings: Vec<LayerFinding>,
-    /// Dumps that are named after no layer that can be computed.
+    /// Dumps that are named after no layer.
     pub strays: Vec<String>,
+    /// Dumps of layers past the one at which the network stops.
+    pub unreached: Vec<String>,
     frame: Arc<Tensor>,
     /// The other engine's.
     input: Arc<Tensor>,
@@ -83,7 +93,7 @@ impl Comparison {
         named: LayerDump,
         (dump, layout): (&Dump, Option<&Layout>),
     ) -> Result<Self, CompareError> {
-        let dumps = Dumps { of_layers: vec![named], strays: Vec::new() };
+        let dumps = Dumps { of_layers: vec![named], ..Dumps::default() };
         walk::Walk::through(network, frame, dumps, Some((dump, layout)), &Progress::default())
     }
 
@@ -91,10 +101,15 @@ impl Comparison {
         self.findings.iter().filter(|finding| finding.verdict.is_wrong())
     }
 
-    /// That of the first wrong layer, or else the commonest rounding.
+    /// That of the first wrong layer, or else the commonest rounding. No engine is cleared while
+    /// some of its dumps cannot be reached.
     pub fn verdict(&self) -> Verdict {
         let rounding = || Some(Verdict::Rounding(self.arithmetics().first()?.0.into()));
-        self.wrong().next().map(|it| it.verdict.clone()).or_else(rounding).unwrap_or(Verdict::Match)
+        match self.wrong().next() {
+            Some(first) => first.verdict.clone(),
+            None if !self.unreached.is_empty() => Verdict::Unjudged,
+            None => rounding().unwrap_or(Verdict::Match),
+        }
     }
 
     /// The verdict on the whole, in a sentence or a few.
@@ -161,6 +176,13 @@ impl Comparison {
     }
 
     fn clearance(&self) -> String {
+        if let Some(first) = self.unreached.first() {
+            return format!(
+                "Nothing is wrong as far as convscope can run the model, but {} could not be \
+                 compared, from {first} on.",
+                counted(self.unreached.len(), "dump")
+            );
+        }
         let all = match self.findings.len() {
             1 => "The one layer matches".into(),
             count => format!("All {count} layers match"),

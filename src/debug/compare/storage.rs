@@ -8,6 +8,9 @@ use crate::math::tensor::{Element, RoundingMode, Tensor, distance};
 
 /// Fewer different values than this lie on some lattice by chance.
 const FEWEST_LEVELS: usize = 8;
+/// Of int8's 127 steps up to the largest value. Calibration on other inputs leaves some unused, but
+/// a coarser lattice comes from a wrong scale or a stray cast.
+const FEWEST_STEPS: f32 = 24.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Storage {
@@ -35,7 +38,9 @@ impl Storage {
             }
             element => element,
         };
-        let lattice = Lattice::of(got).filter(|_| Lattice::of(expected).is_none());
+        let peak = || expected.values().iter().fold(0.0_f32, |peak, value| value.abs().max(peak));
+        let is_fine = |lattice: &Lattice| lattice.step * FEWEST_STEPS <= peak();
+        let lattice = Lattice::of(got).filter(is_fine).filter(|_| Lattice::of(expected).is_none());
         Self { element, lattice }
     }
 

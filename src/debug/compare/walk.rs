@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::arithmetic::{Arithmetic, Depth, Grid, Weights};
-use super::dumps::{Dumps, LayerDump};
+use super::dumps::{Dumps, LayerDump, stamp};
 use super::input::Suspicion;
 use super::judge::{Judgement, Outcome, judge};
 use super::measure::relative_error;
@@ -132,17 +132,23 @@ impl<'a> Walk<'a> {
             walk.known.retain(|id, _| last_readers.get(id).is_some_and(|&last| last > i));
         }
         let input = walk.known[&walk.input].theirs.clone();
-        Ok(Comparison { findings: walk.findings, strays: dumps.strays, frame, input })
+        dumps.unreached.sort_by_key(|dump| dump.layer);
+        let unreached = dumps.unreached.into_iter().map(|dump| dump.name).collect();
+        Ok(Comparison { findings: walk.findings, strays: dumps.strays, unreached, frame, input })
     }
 
     fn take(&mut self, dump: LayerDump, stretch: &Stretch) -> Result<(), CompareError> {
         let node = node_of(self.network, dump.layer);
         let ours: Vec<_> = stretch.given.iter().map(|id| self.known[id].ours.clone()).collect();
         let ours = Replay::new(stretch, Arithmetic::EXACT, None).run(&ours, None, self.progress)?;
+        let stamp = stamp(&dump.path);
         let (read, forced) = match self.single {
             Some((dump, forced)) => (Cow::Borrowed(dump), forced),
             None => (Cow::Owned(Dump::read(&dump.path)?), None),
         };
+        if read.slack() > 0.0 {
+            return Err(CompareError::FewDecimals(dump.path));
+        }
         let usual = self.layout.clone();
         let judged = match self.judged(stretch, node, &Reader::new(&read, forced, usual.as_ref())) {
             Err(CompareError::Diagnose(misfit @ DiagnoseError::Length(_)))
@@ -154,6 +160,7 @@ impl<'a> Walk<'a> {
         };
         let given = || stretch.given.iter().map(|id| &self.known[id]);
         let mut finding = LayerFinding::new(self.network, dump.layer, dump.name, Some(dump.path));
+        finding.stamp = stamp;
         finding.after = given().filter_map(|known| known.finding).collect();
         (finding.steps, finding.habits) = (stretch.folded.len(), self.habits(stretch));
         let inherited = given().find_map(|known| known.doubt.clone());

@@ -161,10 +161,10 @@ impl Inquiry {
         let is_rounding = matches!(diagnosis.verdict, Verdict::Rounding(_));
         let differences = is_rounding.then(|| diagnosis.differences());
         let (element, form) = (self.element(diagnosis.read_as), diagnosis.form);
+        let width = dump.integer_type().map_or(element.bytes(), |number| number.bytes());
         let bytes = match dump {
             Dump::Bytes(_) => [form.start, form.number.bytes()],
-            Dump::Integers(_, number) => [form.start * number.bytes(), number.bytes()],
-            _ => [form.start * element.bytes(), element.bytes()],
+            _ => [form.start * width, width],
         };
         let (report, got) = (VerdictCard::of(&diagnosis), Value::of(gpu, diagnosis.got)?);
         let against =

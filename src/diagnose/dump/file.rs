@@ -15,6 +15,8 @@ pub enum Dump {
     Values(Vec<f32>),
     /// The same, where that is a type of integers.
     Integers(Vec<f32>, Number),
+    /// From an array of several axes. It states its extent, so none of it is a header or a gap.
+    Shaped(Vec<f32>, Number),
     /// From text.
     Printed(Printed),
     /// Headerless and little-endian.
@@ -54,7 +56,11 @@ impl Dump {
                 }
                 array => {
                     let number = dtype.and_then(|name| Number::named(&name)).unwrap_or(Number::F32);
-                    return Ok(Self::typed(array?.into_floats(), number));
+                    let array = array?;
+                    return Ok(match array.dims.len() {
+                        0 | 1 => Self::typed(array.into_floats(), number),
+                        _ => Self::Shaped(array.into_floats(), number),
+                    });
                 }
             }
         }
@@ -135,9 +141,21 @@ impl Dump {
     /// Its values, or else its bytes.
     fn contents(&self) -> Result<&[f32], &[u8]> {
         match self {
-            Self::Values(values) | Self::Integers(values, _) => Ok(values),
+            Self::Values(values) | Self::Integers(values, _) | Self::Shaped(values, _) => {
+                Ok(values)
+            }
             Self::Printed(printed) => Ok(&printed.values),
             Self::Bytes(bytes) => Err(bytes),
+        }
+    }
+
+    /// The type of integers that the file says it holds.
+    pub fn integer_type(&self) -> Option<Number> {
+        match *self {
+            Self::Integers(_, number) | Self::Shaped(_, number) if !number.is_real() => {
+                Some(number)
+            }
+            _ => None,
         }
     }
 
@@ -180,9 +198,13 @@ impl Printed {
         let mut columns = table.dims.last().copied().unwrap_or(1).max(1);
         let mut values = table.into_floats();
         // A debugger numbers its rows, or gives their addresses.
-        let first: Vec<f32> = values.iter().step_by(columns).copied().collect();
-        let is_even = first.windows(3).all(|it| it[0] < it[1] && it[1] - it[0] == it[2] - it[1]);
-        if columns > 1 && first.len() >= 8 && is_even && are_whole(&first) {
+        let counts_up = |column: usize| {
+            let cells: Vec<f32> = values.iter().skip(column).step_by(columns).copied().collect();
+            let is_even = |it: &[f32]| it[0] < it[1] && it[1] - it[0] == it[2] - it[1];
+            cells.len() >= 8 && cells.windows(3).all(is_even) && are_whole(&cells)
+        };
+        // In the output of a ramp, every column counts up.
+        if counts_up(0) && !counts_up(columns - 1) {
             values = values.chunks(columns).flat_map(|row| &row[1..]).copied().collect();
             columns -= 1;
         }

@@ -105,6 +105,9 @@ impl Dump {
         wanted: Wanted,
         known: &[(Index, f32)],
     ) -> Vec<Reading<'_>> {
+        if let Self::Shaped(..) = self {
+            return Vec::new();
+        }
         let (probes, plain) = (probes(known), wanted.layouts());
         let padded: Vec<_> =
             plain.iter().filter(|_| wanted.layout.is_none()).flat_map(padded).collect();
@@ -235,10 +238,7 @@ impl Reading<'_> {
     }
 
     pub(crate) fn integer_type(&self) -> Option<Number> {
-        match *self.dump {
-            Dump::Integers(_, number) => Some(number),
-            _ => Some(self.form.number).filter(|number| !number.is_real()),
-        }
+        self.dump.integer_type().or(Some(self.form.number).filter(|number| !number.is_real()))
     }
 
     pub(crate) fn is_integer(&self) -> bool {

@@ -73,7 +73,7 @@ impl Marker<'_> {
                 && shows_rounding(mark.predicted, left)
                 && prediction.hypothesis.origin(at).is_some()
             {
-                counts.view_data += 1;
+                counts.telling += 1;
                 counts.shown += usize::from(mark.grade >= Grade::Adjacent);
             }
             if worst.is_none_or(|(.., worst)| mark.severity() > worst.severity()) {
@@ -111,7 +111,7 @@ pub(crate) struct Counts {
     pub wrong: usize,
     pub inexact: usize,
     /// Elements in which 16-bit arithmetic would show, and those of them in which it does.
-    view_data: usize,
+    telling: usize,
     shown: usize,
     pub cost: f64,
 }
@@ -121,7 +121,7 @@ impl Counts {
         Self {
             wrong: self.wrong + other.wrong,
             inexact: self.inexact + other.inexact,
-            view_data: self.view_data + other.view_data,
+            telling: self.telling + other.telling,
             shown: self.shown + other.shown,
             cost: self.cost + other.cost,
         }
@@ -223,8 +223,8 @@ impl Audit {
     /// Whether the dump looks as if made with 16-bit sums. They round all elements alike: a few
     /// small errors among exact values are a bug.
     fn rounds_throughout(&self) -> bool {
-        let Counts { wrong, inexact, view_data, .. } = self.counts;
-        inexact * 20 + wrong >= view_data && inexact * 4 > wrong
+        let Counts { wrong, inexact, telling, .. } = self.counts;
+        inexact * 20 + wrong >= telling && inexact * 4 > wrong
     }
 
     /// Looks at the elements that are within bounds: across all maps, then in the worst ones.

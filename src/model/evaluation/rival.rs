@@ -12,6 +12,7 @@ use crate::compute::graph::{Graph, NodeId};
 use crate::compute::plan;
 use crate::math::op::{Elementwise, Function, GlueKind, Term};
 use crate::math::tensor::{Frame, Shape};
+use crate::model::network::NamedLayer;
 use crate::model::scene::{Layer, LayerId, Other, RangeMode, Scene};
 use crate::source::FeedSize;
 
@@ -29,6 +30,8 @@ pub enum RivalError {
     Failed(String),
     #[error("the scene has no model for that one to take the place of")]
     NoModel,
+    #[error("only one of the two models has a batch norm folded into {0}: compare a later layer")]
+    Folded(String),
     #[error("maps of {own} and of {other} have no difference")]
     Shapes { own: Shape, other: Shape },
 }
@@ -171,7 +174,13 @@ impl Wanted {
             // It may have had fewer layers.
             (Rival::Kept(_), id) => graph.nearest_computed(id),
             (_, LayerId::Trained(number)) => {
-                graph.network.find(&own.graph.network.layers[number].title).map_err(failed)?
+                let own = &own.graph.network.layers[number];
+                let found = graph.network.find(&own.title).map_err(failed)?;
+                let is_folded = |it: &NamedLayer| it.folded.as_ref() == Some(&own.title);
+                if is_folded(own) != is_folded(&graph.network.layers[found]) {
+                    return Err(RivalError::Folded(own.title.clone()));
+                }
+                found
             }
             (_, id) => graph.position(id).ok_or_else(|| {
                 failed(graph.problem.as_ref().expect("only a problem leaves a layer out"))

@@ -90,9 +90,23 @@ impl Network {
         })
     }
 
-    /// The same for a file's name, in which any punctuation may stand for any other. Such a file
-    /// was written where the module still ran alone, so none that has been folded is found.
-    pub fn find_loosely(&self, stem: &str) -> Option<usize> {
+    /// The same for the names of files, in which any punctuation may stand for any other. Such a
+    /// file was written where the module still ran alone, so none that has been folded is found.
+    ///
+    /// `relu` may be both a module and the tensor of its first call. It is then what most of the
+    /// other names are.
+    pub fn find_loosely(&self, stems: &[&str]) -> Vec<Option<usize>> {
+        let meanings: Vec<_> = stems.iter().map(|stem| self.tensor_and_module(stem)).collect();
+        let tensors = meanings.iter().filter(|(tensor, _)| tensor.is_some()).count();
+        let modules = meanings.iter().filter(|(_, module)| module.is_some()).count();
+        let choose = |(tensor, module): (Option<usize>, _)| match modules > tensors {
+            true => Option::or(module, tensor),
+            false => tensor.or(module),
+        };
+        meanings.into_iter().map(choose).collect()
+    }
+
+    fn tensor_and_module(&self, stem: &str) -> (Option<usize>, Option<usize>) {
         let (layers, wanted) = (self.trained_layers(), words(stem));
         let exactly: &dyn Fn(&String) -> bool = &|name| name == stem;
         let loosely: &dyn Fn(&String) -> bool = &|name| words(name) == wanted;
@@ -101,10 +115,7 @@ impl Network {
             let has_title = |it: &NamedLayer| it.folded.is_none() && is(&it.title);
             layers.iter().rposition(|it| has_title(it) || it.modules.iter().any(is))
         };
-        [exactly, loosely]
-            .into_iter()
-            .find_map(tensor)
-            .or_else(|| module(exactly).or(module(loosely)))
+        (tensor(exactly).or_else(|| tensor(loosely)), module(exactly).or_else(|| module(loosely)))
     }
 
     /// The last layer of the module with this path.

@@ -3,4 +3,5 @@
 mod cases;
 mod commands;
 mod engine;
+mod traps;
 mod trials;

@@ -63,7 +63,12 @@ fn every_title_and_every_tensors_name_leads_to_its_own_layer() {
         let network = outline(file);
         for (at, layer) in network.layers.iter().enumerate() {
             assert_eq!([&layer.title, &layer.name].map(|it| network.find(it)), [Ok(at), Ok(at)]);
-            assert_eq!(network.find_loosely(&layer.name), Some(at), "{} of {file}", layer.name);
+            assert_eq!(
+                network.find_loosely(&[&layer.name]),
+                [Some(at)],
+                "{} of {file}",
+                layer.name
+            );
             assert!(!layer.title.contains("getitem") && !layer.title.contains("_output_"));
         }
     }

@@ -164,6 +164,19 @@ fn opening_another_checkpoint_keeps_the_layer_and_the_map() {
 }
 
 #[test]
+fn another_checkpoint_is_fed_as_the_last_one_was() {
+    let mut window = on_the_layer();
+    let intake = |window: &Window| window.session().scene().network.clone().unwrap().intake;
+    let mut chosen = intake(&window);
+    chosen.bgr = Some(true);
+    window.apply(Command::SetIntake(Box::new(chosen.clone())));
+    window.settle();
+    write_checkpoint(&window.path("later"), 2.0);
+    window.drop_file(window.path("later"));
+    assert!(intake(&window) == chosen);
+}
+
+#[test]
 fn a_model_is_read_again_and_half_of_one_changes_nothing() {
     let (mut window, file) = (on_the_layer(), "run/model.safetensors");
     let edit = |window: &mut Window, layer: &str| {
