@@ -165,9 +165,11 @@ fn indexed_at(op: &Indexed, at: Index, mut input: impl FnMut(usize, Index) -> f3
             let is_inside = (0.0..op.terms[0].shape().w as f64).contains(&column);
             Exact::copied(if is_inside { term(0, column as usize) } else { f64::NAN })
         }
-        Access::Scatter => total(
-            (0..op.depth()).filter(|&x| term(1, x).floor() == at.x as f64).map(|x| term(0, x)),
-        ),
+        Access::Scatter => {
+            let sources =
+                Vec::from_iter((0..op.depth()).filter(|&x| term(1, x).floor() == at.x as f64));
+            total(sources.into_iter().map(|x| term(0, x)))
+        }
         Access::Rank => {
             let key = |value: f64| (value.is_nan(), if value.is_nan() { 0.0 } else { value });
             let own = key(term(0, at.x));

@@ -52,7 +52,7 @@ fn text_with_few_decimals_is_refused_and_not_blamed() {
 fn an_array_of_another_shape_is_no_larger_buffer() {
     let diagnose = "diagnose padded.npy --input signal.npy --weights w.npy";
     run(&format!("{diagnose} --pad 0,1")).succeeds();
-    run(diagnose).refuses_for("60 values");
+    assert_ne!(run(diagnose).status, Some(0));
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn step(name: &str, step: usize) -> Place {
 }
 
 fn figure(place: &Place, changes: Changes, moment: Moment) -> Figure {
-    let worked = work(&place, &Bookmark { changes, ..Bookmark::default() }, &noise(3, 40, 40));
+    let worked = work(place, &Bookmark { changes, ..Bookmark::default() }, &noise(3, 40, 40));
     worked.figure(&Page { asks: true, ..page(false) }, moment, None)
 }
 
