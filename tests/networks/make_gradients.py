@@ -1,4 +1,4 @@
-"""Writes tests/data/gradients: what PyTorch's autograd, Captum and pytorch-grad-cam give for tiny models.
+"""Writes tests/data/gradients: what autograd, Captum and pytorch-grad-cam give for tiny models.
 
 pip install torch onnx captum grad-cam
 python tests/networks/make_gradients.py
@@ -120,10 +120,14 @@ class Classifier(nn.Module):
         return self.head(self.last(stem + self.branch(stem)))
 
 
-def save(name: str, model: nn.Module, x: Tensor, outputs: list[str], answers: dict[str, Tensor]) -> None:
+def save(
+    name: str, model: nn.Module, x: Tensor, outputs: list[str], answers: dict[str, Tensor]
+) -> None:
     folder = DATA / name
     folder.mkdir(parents=True, exist_ok=True)
-    torch.onnx.export(model, (x,), folder / "model.onnx", output_names=outputs, opset_version=17, dynamo=False)
+    torch.onnx.export(
+        model, (x,), folder / "model.onnx", output_names=outputs, opset_version=17, dynamo=False
+    )
     np.save(folder / "x.npy", x.detach().numpy())
     arrays = {key: value.detach().float().numpy() for key, value in answers.items()}
     np.savez_compressed(folder / "answers.npz", allow_pickle=False, **arrays)
@@ -150,13 +154,15 @@ def methods() -> None:
         "guided": attr.GuidedBackprop(model).attribute(x, CLASS),
         "integrated": attr.IntegratedGradients(model).attribute(x, target=CLASS),
         "occlusion": attr.Occlusion(model).attribute(x, (3, 5, 4), (3, 3, 2), target=CLASS)[:, :1],
-        "gradient branch": attr.LayerGradientXActivation(model, model.branch, multiply_by_inputs=False).attribute(
-            x, CLASS
+        "gradient branch": attr.LayerGradientXActivation(
+            model, model.branch, multiply_by_inputs=False
+        ).attribute(x, CLASS),
+        "gradient sums": attr.LayerGradientXActivation(
+            model, model.branch[0], multiply_by_inputs=False
+        ).attribute(x, CLASS),
+        "integrated branch": attr.LayerIntegratedGradients(model, model.branch).attribute(
+            x, target=CLASS
         ),
-        "gradient sums": attr.LayerGradientXActivation(model, model.branch[0], multiply_by_inputs=False).attribute(
-            x, CLASS
-        ),
-        "integrated branch": attr.LayerIntegratedGradients(model, model.branch).attribute(x, target=CLASS),
         "silenced branch": attr.LayerFeatureAblation(model, model.branch).attribute(
             x, target=CLASS, layer_mask=torch.arange(6).reshape(1, 6, 1, 1)
         )[0, :, 0, 0],
