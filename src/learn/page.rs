@@ -55,11 +55,16 @@ impl Page {
     ) -> Figure {
         let mut page = Stage::new(self.colours, drawn.moment, None);
         page.words = drawn.words.clone();
-        let inside = Rect::from_min_size(pos2(0.0, 0.0), self.size).shrink2(vec2(MARGIN, 12.0));
+        let inside = Rect::from_min_size(pos2(0.0, 0.0), self.size).shrink2(if self.large_type {
+            vec2(14.0, 4.0)
+        } else {
+            vec2(MARGIN, 12.0)
+        });
         let (header, rest) = inside.split_top_bottom_at_y(inside.top() + 32.0);
         let (rest, band) =
-            rest.split_top_bottom_at_y(rest.bottom() - if self.large_type { 62.0 } else { 122.0 });
-        let (room, strip) = rest.split_top_bottom_at_y(rest.bottom() - 42.0);
+            rest.split_top_bottom_at_y(rest.bottom() - if self.large_type { 54.0 } else { 122.0 });
+        let (room, strip) =
+            rest.split_top_bottom_at_y(rest.bottom() - if self.large_type { 34.0 } else { 42.0 });
         let step = place.step();
         let filled = |template: &str| drawn.facts.fill(template).unwrap_or(template.into());
 

@@ -11,7 +11,7 @@ use super::figure::{Cell, Emphasis, Face, Mark, Prompt, Spot, Text};
 use super::moment::Moment;
 use super::words::Words;
 use crate::draw::display::theme::{self, Colours};
-use crate::draw::display::{ink_on, number};
+use crate::draw::display::{ice_and_fire, ink_on, number};
 
 pub(super) struct Stage {
     pub colours: Colours,
@@ -21,6 +21,10 @@ pub(super) struct Stage {
     pub is_asking: bool,
     /// The question is the teacher's, so every output stays empty.
     pub hides_outputs: bool,
+    /// The input has numbers below zero, so it is coloured by sign like the rest.
+    pub is_input_signed: bool,
+    /// For a projector, numbers fill more of their cells.
+    pub large_type: bool,
     pub words: Arc<Words>,
     /// Every label, before it was translated.
     pub phrases: Vec<String>,
@@ -99,6 +103,8 @@ impl Stage {
             pointer,
             is_asking: false,
             hides_outputs: false,
+            is_input_signed: false,
+            large_type: false,
             words: Arc::default(),
             phrases: Vec::new(),
             marks,
@@ -139,7 +145,20 @@ impl Stage {
         self.colours.canvas.lerp_to_gamma(hue, strength)
     }
 
-    /// The colour of a cell whose value is `share` of the peak.
+    /// Of a number in a grid of this `hue`, at `share` of the grid's peak: blue below zero and
+    /// orange above, as in Explore. A picture's pixels are green, and a sum on its way is paler.
+    pub(super) fn colour_of(&self, hue: Color32, share: f32) -> Color32 {
+        let share = if share.is_nan() { 0.0 } else { share.clamp(-1.0, 1.0) };
+        if hue == self.colours.input && !self.is_input_signed && share >= 0.0 {
+            return self.shade(hue, share);
+        }
+        let is_dark = self.colours.text == theme::DARK.text;
+        let reach = if hue == self.colours.weak { 0.4 } else { 0.625 };
+        let [r, g, b] = ice_and_fire(is_dark, reach * share);
+        self.colours.control.lerp_to_gamma(Color32::from_rgb(r, g, b), (2.5 * share.abs()).min(1.0))
+    }
+
+    /// The hue itself, `share` as strong as it can be.
     pub(super) fn shade(&self, hue: Color32, share: f32) -> Color32 {
         let share = if share.is_nan() { 0.0 } else { share.abs().min(1.0) };
         let (hue, most) = theme::vivid(hue).map_or((hue, 0.66), |vivid| (vivid, 0.9));
@@ -237,11 +256,11 @@ impl Stage {
         let inner = rect.shrink((side / 24.0).clamp(0.4, 1.5));
         let mut fill = match value {
             _ if hollow => colours.canvas,
-            Some(value) => self.shade(hue, value / peak.max(f32::MIN_POSITIVE)),
+            Some(value) => self.colour_of(hue, value / peak.max(f32::MIN_POSITIVE)),
             None => colours.panel,
         };
         if emphasis == Emphasis::Dim {
-            fill = self.tint(fill, 0.42);
+            fill = self.tint(fill, 0.5);
         }
         let outline = match emphasis {
             Emphasis::Marked => Stroke::new((side / 12.0).min(2.6), colours.text),
@@ -270,21 +289,19 @@ impl Stage {
             let face = if emphasis >= Emphasis::Lit { Face::Strong } else { Face::Regular };
             let digits = if (1.0..999.0).contains(&value.abs()) { 3 } else { 4 };
             let text = Text::plain(number::fitted(value, digits), ink, face);
-            let mut size = (0.56 * side).min(17.0);
+            let mut size = self.type_for(side);
             // Among fractions, a number that happens to be short is no larger than the rest.
             if peak.fract() != 0.0 {
                 size = Text::plain("0.00", ink, face).size_within(size, inner.width() - 5.0);
             }
             let size = text.size_within(size, inner.width() - 3.0);
             self.marks.push(Mark::Label { at: rect.center(), align: Align::Center, size, text });
-        } else if value < 0.0
-            && side >= 9.0
-            && matches!(spot, Some(Spot::Input { .. } | Spot::Weight { .. }))
-            && emphasis != Emphasis::Dim
-        {
-            // Colour gives only the magnitude.
-            self.line([-0.18, 0.18].map(|x| rect.center() + vec2(x * side, 0.0)), 1.0, ink);
         }
+    }
+
+    /// Of a number in a cell.
+    fn type_for(&self, side: f32) -> f32 {
+        if self.large_type { (0.7 * side).min(26.0) } else { (0.56 * side).min(18.0) }
     }
 
     pub(super) fn grid(&mut self, board: &Board, look: impl Fn(usize, usize) -> Look) {
@@ -296,7 +313,7 @@ impl Stage {
     pub(super) fn pending(&mut self, rect: Option<Rect>) {
         let is_due = self.moment.is_pending() && self.pointer.is_none() && !self.hides_outputs;
         if let Some(rect) = rect.filter(|_| is_due) {
-            self.label(rect.center(), Align::Center, (0.56 * rect.height()).min(17.0), "<w:?>");
+            self.label(rect.center(), Align::Center, self.type_for(rect.height()), "<w:?>");
         }
     }
 

@@ -149,6 +149,8 @@ impl Worked {
         let mut stage = Stage::new(page.colours, moment, pointer);
         stage.is_asking = page.asks && moment.is_pending();
         stage.hides_outputs = stage.is_asking && !self.tasks.is_empty();
+        stage.large_type = page.large_type;
+        stage.is_input_signed = self.shown().input.values().iter().any(|&value| value < 0.0);
         stage.words = self.place.lesson.words.clone();
         tell_layer(&mut stage, &self.shown().conv);
         stage.fact("kernel", &self.exercise.setting.layer.kernel);

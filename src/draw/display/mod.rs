@@ -27,5 +27,5 @@ pub use mask::legend;
 pub use picture::{Picture, source_tile};
 pub use plot::{LINE_ASPECT, class_value, paint_line};
 pub use ramps::Palette;
-pub(super) use ramps::ice_and_fire;
+pub(crate) use ramps::ice_and_fire;
 pub use sheet::{Page, Sheet};

@@ -108,20 +108,13 @@ impl Diagram for Picture {
             stage.leads_to(board_row.skip(66.0), word);
             let colour = |(i, &value): (usize, &f32)| match value {
                 _ if i >= rows * out.w || value.is_nan() => colours.panel,
-                ..0.0 => colours.panel.lerp_to_gamma(colours.weak, (-value / reach).min(1.0)),
-                _ => colours.panel.lerp_to_gamma(colours.output, (value / reach).min(1.0)),
+                _ => stage.colour_of(colours.output, value / reach),
             };
+            let pixels = map.plane(0, 0).iter().enumerate().map(colour).collect();
             let rect = frame(&mut board_row);
-            stage.raster(
-                rect,
-                ColorImage::new(
-                    [out.w, out.h],
-                    map.plane(0, 0).iter().enumerate().map(colour).collect(),
-                ),
-                None,
-            );
+            stage.raster(rect, ColorImage::new([out.w, out.h], pixels), None);
             window(stage, rect, colours.output);
-            named(stage, rect, name, "purple above zero, grey below");
+            named(stage, rect, name, "orange above zero, blue below");
         }
         parts::tell_focus(stage, whole, focus);
         let terms = whole.columns_of(0).len();

@@ -96,10 +96,7 @@ impl Diagram for Size {
                     vec2(32.0, 26.0),
                 );
                 if moment.has_done(place) {
-                    stage.cell(
-                        tally,
-                        Look::new(colours.output, (place + 1) as f32, outputs as f32 * 1.2),
-                    );
+                    stage.label(tally.center(), Align::Center, 17.0, &format!("<o:{}>", place + 1));
                 }
             }
 

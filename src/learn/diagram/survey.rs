@@ -228,14 +228,13 @@ impl Diagram for Survey {
         );
 
         let lines: Vec<_> = zoom.lines(level, 1).collect();
-        let shade = |row, column| {
-            colours
-                .panel
-                .lerp_to_gamma(colours.input, (self.value(row, column).abs() / self.peak).min(1.0))
-        };
+        stage.is_input_signed = self.values.iter().any(|&value| value < 0.0);
+        let shade =
+            |row, column| stage.colour_of(colours.input, self.value(row, column) / self.peak);
         let pixels: Vec<_> = zoom
             .lines(level, 0)
-            .flat_map(|row| lines.iter().map(move |&column| shade(row, column)))
+            .flat_map(|row| lines.iter().map(move |&column| (row, column)))
+            .map(|(row, column)| shade(row, column))
             .collect();
         stage.raster(
             area,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use egui::{Vec2, pos2, vec2};
+use egui::{pos2, vec2};
 
 use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup, classic};
 use super::parts::{emphasis, plural};
@@ -10,8 +10,8 @@ use crate::compute::kernel::Role;
 use crate::debug::simulator::Simulation;
 use crate::learn::board::{Board, VisibleRange};
 use crate::learn::example::Example;
-use crate::learn::figure::{Emphasis, Spot};
-use crate::learn::stage::{Look, Stage};
+use crate::learn::figure::{Cell, Emphasis, Spot};
+use crate::learn::stage::Stage;
 use crate::math::op::Op;
 use crate::math::tensor::{Index, Shape};
 
@@ -94,45 +94,47 @@ impl Diagram for Writers {
             let board = map.centred(pos2(0.0, 0.0) + step * vec2((c % 4) as f32, (c / 4) as f32));
             stage.claim(board.rect().expand(3.0));
             for (y, x, rect) in board.cells() {
-                let (at, inner) = (Index::new(0, c, y, x), rect.shrink(0.7));
-                let writer = self.ids[shape.offset(at)];
-                let is_its_own = writer == id;
-                let is_lit = self.group(writer) == self.group(id) && !stage.is_asking;
-                let stress = emphasis(is_lit, is_its_own, Emphasis::Dim);
-                stage.cell(
-                    rect,
-                    Look::new(colours.output, example.output[at], example.peaks.output)
-                        .of(Spot::Output(at))
-                        .with(stress),
-                );
-                if writer == id && rect.size().min_elem() < 17.0 {
+                let at = Index::new(0, c, y, x);
+                let (writer, is_told) = (self.ids[shape.offset(at)], !stage.is_asking);
+                let is_lit = self.group(writer) == self.group(id) && is_told;
+                // Flat colours, and no numbers: they are not what this is about.
+                let is_odd = self.group(writer).iter().sum::<usize>() % 2 == 1 && is_told;
+                let others = stage.tint(colours.weak, if is_odd { 0.52 } else { 0.28 });
+                let fill = if is_lit { stage.tint(colours.output, 0.85) } else { others };
+                stage.fill(rect.shrink(0.7), 1.5, fill);
+                if writer == id {
                     stage.fill(
-                        inner.shrink2(
-                            Vec2::splat(0.5) * (1.0 - stage.moment.moved()) * inner.size(),
-                        ),
+                        rect.shrink(0.5 * rect.width() * (1.0 - stage.moment.moved())),
                         1.5,
                         colours.text,
                     );
                 }
+                let emphasis = emphasis(is_lit, writer == id, Emphasis::Dim);
+                stage.cells.push(Cell {
+                    rect,
+                    spot: Spot::Output(at),
+                    value: Some(example.output[at]),
+                    emphasis,
+                });
             }
             stage.label_within(
                 board.rect().center_top() - vec2(0.0, 13.0),
-                13.0,
+                15.0,
                 step.x - 8.0,
                 &format!("<o:map {c}>  <w:quad {}, lane {}>", c / 4, c % 4),
             );
         }
         let part = if shape.c < out.c { format!("{} of ", shape.c) } else { String::new() };
         let note = format!(
-            "<b:{}><w:, {part}{}, {}.  Outlined: one workgroup.  Marked: one of its invocations.>",
+            "<b:{}><w:, {part}{}, {}.  >  <o:■ one workgroup>  <b:■ one of its invocations>  <w:■ the other workgroups>",
             stage.facts.text("kernel").unwrap_or_default(),
             plural(out.c, "map"),
             map.size()
         );
         stage.label_within(
             stage.bounds.center_bottom() + vec2(0.0, 12.0),
-            13.0,
-            stage.bounds.width().max(560.0),
+            15.0,
+            stage.bounds.width().max(700.0),
             &note,
         );
 

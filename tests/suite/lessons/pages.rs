@@ -145,3 +145,32 @@ fn awkward_settings_and_tiny_sources_stay_clean() {
     }
     reader.finish();
 }
+
+#[test]
+fn a_numbers_colour_gives_its_sign_and_large_type_enlarges_it() {
+    let place = Place::named("sliding-window").unwrap();
+    let worked = work(&place, &Bookmark::default(), &noise(1, 20, 20));
+    // Sobel's −2 and 2, as (fill, size of type), in a window of 1280 × 720.
+    let drawn = |theme, large_type, column| {
+        let room = if large_type { egui::vec2(1280.0, 625.0) } else { egui::vec2(1000.0, 625.0) };
+        let (page, scale) = Page::new(theme, large_type).filling(room);
+        let figure = worked.figure(&page, Moment::done(0), None);
+        let spot = convscope::learn::figure::Spot::Weight { map: 0, column };
+        let cell = figure.cells.iter().find(|cell| cell.spot == spot).unwrap().rect;
+        let found = figure.marks.windows(2).find_map(|marks| match marks {
+            [Mark::Box { rect, fill, .. }, Mark::Label { size, .. }]
+                if cell.contains_rect(*rect) =>
+            {
+                Some((*fill, size * scale))
+            }
+            _ => None,
+        });
+        found.unwrap()
+    };
+    for theme in [egui::Theme::Dark, egui::Theme::Light] {
+        let [(below, small), (above, _)] = [3, 5].map(|column| drawn(theme, false, column));
+        assert!(below.b() > below.r() + 60 && above.r() > above.b() + 60, "{below:?}, {above:?}");
+        let (_, large) = drawn(theme, true, 5);
+        assert!(large > 1.4 * small, "{small} became {large}");
+    }
+}
