@@ -15,6 +15,7 @@ use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::draw::export::{self, Canvas, Format, Style};
 use crate::learn::{self, LESSONS, Lesson, LessonStill, Moment, Page, Place, Worked};
+use crate::math::tensor::Shape;
 use crate::model::scene::{Bookmark, Cut, OwnLesson, SceneFile};
 
 #[derive(clap::Args)]
@@ -133,6 +134,12 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         !is_source || shown.iter().any(|place| place.input().is_none()),
         "--input: {name} has an input of its own"
     );
+    let has_a_patch =
+        |place: &Place| place.input().is_none() && !place.step().diagram.takes_the_source();
+    ensure!(
+        args.patch.is_none() || shown.iter().any(has_a_patch),
+        "--patch: this step cuts none from the source"
+    );
 
     let input = args.input.as_deref().unwrap_or("sample:astronaut".as_ref());
     let mut file = args.input_flags.open(input)?;
@@ -160,18 +167,21 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     }
     let mut engine = Engine::new(gpu.clone(), RunMode::Once);
     let mut work = |place: &Place| -> Result<_> {
-        let exercise = place.exercise(&bookmark, file.scene.precision, frame.shape());
-        let worked = Worked::new(&mut engine, place, exercise, &frame);
-        let worked = worked.with_context(|| format!("step {} of {name}", place.step + 1))?;
-        let (input, has_one) =
-            (worked.example.input.shape(), !place.step().diagram.takes_the_source());
-        if let Some([h, w]) = args.patch.filter(|&patch| !has_one || patch != [input.h, input.w]) {
-            let taken = if has_one { format!("{} × {}", input.h, input.w) } else { "all".into() };
+        if let Some(fixed) = place.refused(&bookmark.changes).first() {
             bail!(
-                "--patch {h},{w}: with this filter and source, step {} takes {taken} of it",
+                "step {} of {name} keeps its own {fixed}: choose others with --step",
                 place.step + 1
             );
         }
+        let exercise = place.exercise(&bookmark, file.scene.precision, frame.shape());
+        let worked = Worked::new(&mut engine, place, exercise, &frame);
+        let worked = worked.with_context(|| format!("step {} of {name}", place.step + 1))?;
+        let Shape { h, w, .. } = worked.example.input.shape();
+        ensure!(
+            !has_a_patch(place) || args.patch.is_none_or(|patch| patch == [h, w]),
+            "--patch: with this filter and source, step {} takes {h} × {w}",
+            place.step + 1
+        );
         Ok(Arc::new(worked))
     };
     let mut canvas = Canvas::new(gpu, style.theme);

@@ -5,11 +5,12 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use include_dir::{Dir, include_dir};
 
+use super::control::Control;
 use super::exercise::Exercise;
 use super::lesson::{Lesson, LessonStep};
 use crate::base::embedded;
 use crate::math::tensor::{Precision, Shape};
-use crate::model::scene::{Bookmark, Changes, Numbers, OwnLesson, Setting};
+use crate::model::scene::{Bookmark, Changes, Numbers, OwnLesson, Setting, Weights};
 
 pub static LESSONS: LazyLock<Vec<Arc<Lesson>>> = LazyLock::new(|| {
     static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/lessons");
@@ -56,6 +57,20 @@ impl Place {
         bookmark.own = Some(own);
         if let Some(first) = Self::own(bookmark).filter(|_| is_new) {
             first.open(bookmark);
+        }
+    }
+
+    /// Takes in a save of the own lesson's file. What it changes shows, even where the learner had
+    /// set that, and the tries at its questions go, since those may be others now.
+    pub fn reread(text: Arc<str>, bookmark: &mut Bookmark) {
+        let before = Self::of(bookmark);
+        if let Some(own) = bookmark.own.as_mut().filter(|own| own.text != text) {
+            (own.text, own.attempts) = (text, Vec::new());
+        }
+        let after = Self::of(bookmark);
+        if before.lesson.mistake.is_none() && after.lesson.mistake.is_none() {
+            bookmark.changes.give_way(&before.setting(), &after.setting());
+            bookmark.cut.given.take_if(|_| before.input() != after.input());
         }
     }
 
@@ -106,7 +121,22 @@ impl Place {
         let typed = bookmark.cut.given.filter(|_| !diagram.takes_the_source());
         bookmark.cut.given = typed.or(self.input().cloned());
         bookmark.cut.drawn &= bookmark.cut.given.is_none();
-        Exercise::new(self.setting(), diagram.is_transposed, &bookmark, precision, source)
+        let refused = self.refused(&bookmark.changes);
+        let changes = &mut bookmark.changes;
+        for control in diagram.fixes {
+            control.take_from(changes);
+        }
+        // Weights are of no use without the rest of their shape.
+        let shape = [Control::Size, Control::Channels, Control::Maps, Control::Groups];
+        let is_reshaped = refused.iter().any(|control| shape.contains(control));
+        changes.weights.take_if(|weights| is_reshaped && matches!(weights, Weights::Custom(_)));
+        Exercise::new(self.setting(), diagram, &bookmark, precision, source)
+    }
+
+    /// The settings among `changes` with which its diagram would not be true. It leaves them out.
+    pub fn refused(&self, changes: &Changes) -> Vec<Control> {
+        let planned = self.setting();
+        Control::differing(self.step().diagram.fixes, &planned, &changes.apply(planned.clone()))
     }
 
     /// Turns to this step. The learner's changes last through a lesson, until a step is about

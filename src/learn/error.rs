@@ -30,6 +30,8 @@ pub enum LessonError {
     TooLarge(usize),
     #[error("this step is about a classic kernel's memory and invocations, so it cannot show {0}")]
     NotClassic(String),
+    #[error("this step is about one row, and the filter has {0}")]
+    NotOneRow(usize),
     #[error("lessons run the built-in kernels only, and {0} is not one: try it in Debug")]
     NotBuiltIn(String),
 }

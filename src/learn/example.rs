@@ -231,7 +231,7 @@ pub(super) fn cancels(sum: Exact) -> bool {
     sum.value.is_finite() && sum.value.abs() <= RESIDUE * sum.magnitude
 }
 
-fn clear_residues(conv: &Conv, input: &Tensor, sums: &mut Tensor, output: &mut Tensor) {
+pub(super) fn clear_residues(conv: &Conv, input: &Tensor, sums: &mut Tensor, output: &mut Tensor) {
     let linear = conv.clone().with_activation(Activation::None);
     let terms = conv.weights().shape().count() / conv.output().c;
     // Only these are worth working out again.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::control::Control;
+use super::diagram::DiagramKind;
 use super::error::{LessonError, MOST_VALUES};
 use crate::compute::kernel::Kernel;
 use crate::math::conv::{AxisWindow, Conv, ConvError, PadMode, Padding};
@@ -30,7 +32,7 @@ impl Exercise {
     /// Where the learner has not chosen, the `planned` setting gives way to the `source`.
     pub(super) fn new(
         planned: Setting,
-        is_transposed: bool,
+        diagram: DiagramKind,
         bookmark: &Bookmark,
         precision: Precision,
         source: Shape,
@@ -42,7 +44,7 @@ impl Exercise {
         let mut setting = bookmark.changes.apply(planned);
         let layer = &mut setting.layer;
         layer.kind = match layer.kind {
-            _ if is_transposed => Kind::Transposed,
+            _ if diagram.is_transposed => Kind::Transposed,
             kind if kind == Kind::Depthwise || needs_depthwise => Kind::Depthwise,
             _ => Kind::Conv,
         };
@@ -61,9 +63,15 @@ impl Exercise {
             }
             // Weights that somebody has written out are never cut.
             let is_preset = matches!(setting.layer.weights, Weights::Preset(_));
-            if bookmark.changes.size.is_none() && is_preset {
+            if bookmark.changes.size.is_none()
+                && is_preset
+                && !diagram.fixes.contains(&Control::Size)
+            {
                 setting.layer.size = size_within(&setting.layer, source);
             }
+        }
+        if diagram.is_one_row {
+            (setting.patch[0], setting.layer.size[0]) = (1, 1);
         }
         Self { setting, cut: bookmark.cut.clone(), precision, is_planned_kernel, is_planned_patch }
     }
@@ -96,7 +104,12 @@ impl Exercise {
                 Padding::Sides(_) => {
                     let fits = span.saturating_sub(pads);
                     let moves = span.saturating_add(layer.stride[axis].min(8)).saturating_sub(pads);
-                    if self.is_planned_patch { moves.min(available).max(fits) } else { fits }
+                    let is_one_row = patch[axis] == 1 && span == 1;
+                    if self.is_planned_patch && !is_one_row {
+                        moves.min(available).max(fits)
+                    } else {
+                        fits
+                    }
                 }
             };
             let mirrored = match layer.pad_mode {

@@ -71,7 +71,9 @@ impl Facts {
                 Some((text, None)) => Value::from(text.clone()),
                 None if functions.globals().any(|(known, _)| known == name) => continue,
                 None => {
-                    let names = Vec::from_iter(self.0.keys().copied()).join(", ");
+                    let functions = functions.globals().map(|(name, _)| format!("{name}(…)"));
+                    let names = functions.chain(self.0.keys().map(|&name| name.into()));
+                    let names = Vec::from_iter(names).join(", ");
                     return Err(format!(
                         "this diagram has no '{name}' (write {{{{ for a brace): it has {names}"
                     ));

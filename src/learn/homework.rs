@@ -1,5 +1,6 @@
 //! The teacher's questions on a step: their answers, and what a student has made of them.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use minijinja::value::Rest;
@@ -9,10 +10,10 @@ use toml::Spanned;
 use super::catalogue::Place;
 use super::error::Mistake;
 use super::example::Example;
-use super::facts::Facts;
-use super::figure::Prompt;
+use super::figure::{Prompt, Spot};
 use super::lesson::Question;
-use crate::math::tensor::{Index, Tensor};
+use super::stage::Stage;
+use crate::math::tensor::{Index, Shape, Tensor};
 use crate::model::scene::{Attempt, Bookmark};
 
 /// A question with its numbers filled in.
@@ -29,9 +30,10 @@ impl Task {
     pub(super) fn new(
         place: &Place,
         question: &Question,
-        facts: &Facts,
+        last: &Stage,
         example: &Example,
     ) -> Result<Self, Mistake> {
+        let facts = &last.facts;
         let fill = |words: &Spanned<String>| {
             let filled = facts.fill(words.get_ref());
             let filled =
@@ -45,8 +47,15 @@ impl Task {
             ("filter", &**example.conv.weights(), Arc::default()),
             ("output", &example.output, Arc::clone(&output)),
         ];
-        for (name, tensor, last) in tensors {
-            functions.add_function(name, reader(name, tensor.clone(), last));
+        let grids = named_grids(last);
+        // A pool's or a gradient's figure does not show the layer's output.
+        let has_output =
+            grids.is_empty() || last.cells.iter().any(|it| matches!(it.spot, Spot::Output(_)));
+        for (name, tensor, read) in tensors.into_iter().take(2 + usize::from(has_output)) {
+            functions.add_function(name, reader(name, tensor.clone(), read));
+        }
+        for (name, grid) in grids {
+            functions.add_function(name, reader(name, grid, Arc::default()));
         }
         let answer = match question.answer.get_ref() {
             toml::Value::Integer(number) => Some(*number as f64),
@@ -67,6 +76,23 @@ impl Task {
             beat: None,
         })
     }
+}
+
+/// The diagram's own grids, with NaN where it does not show them.
+fn named_grids(stage: &Stage) -> BTreeMap<&'static str, Tensor> {
+    let mut cells = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for cell in &stage.cells {
+        if let (Spot::Named { grid, y, x }, Some(value)) = (cell.spot, cell.value) {
+            cells.entry(grid).or_default().insert((y, x), value);
+        }
+    }
+    let tensor = |cells: BTreeMap<(usize, usize), f32>| {
+        let (h, w) = cells.keys().fold((0, 0), |(h, w), &(y, x)| (h.max(y + 1), w.max(x + 1)));
+        Tensor::from_fn(Shape::new(1, 1, h, w), |at| {
+            cells.get(&(at.y, at.x)).copied().unwrap_or(f32::NAN)
+        })
+    };
+    cells.into_iter().map(|(name, cells)| (name, tensor(cells))).collect()
 }
 
 /// A function of a row and a column, with a channel or map before them where there are several.

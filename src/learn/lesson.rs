@@ -7,8 +7,10 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::Context;
 use serde::Deserialize;
+use strum::VariantArray;
 use toml::Spanned;
 
+use super::control::Control;
 use super::diagram::{self, DiagramKind};
 use super::error::Mistake;
 use super::words::Words;
@@ -67,6 +69,7 @@ pub struct LessonStep {
     filter: Option<Numbers>,
     #[serde(default)]
     setting: Changes,
+    controls: Option<Vec<Control>>,
     #[serde(default)]
     pub questions: Vec<Question>,
 }
@@ -187,16 +190,23 @@ impl Lesson {
                           lesson, an input such as input = \"1 2 3; 4 5 6; 7 8 9\"";
             return wrong(question.ask.span(), reason.into());
         }
-        let Setting { channels, layer, .. } = self.setting_of(step);
+        let (setting, name) = (self.setting_of(step), step.diagram.name);
+        if let Some(fixed) =
+            Control::differing(step.diagram.fixes, &usual(step.diagram), &setting).first()
+        {
+            return wrong(step.title.span(), format!("the diagram '{name}' keeps its own {fixed}"));
+        }
+        let Setting { channels, layer, .. } = setting;
         let shape = match layer.weights_shape(channels) {
             Ok(shape) => shape,
             // The step's channels are rounded up to suit its groups.
             Err(_) => return Ok(()),
         };
         match &layer.weights {
-            _ if !layer.kind.has_weights() => {
-                wrong(step.title.span(), "kind must be conv or depthwise: a diagram pools".into())
-            }
+            _ if !layer.kind.has_weights() => wrong(
+                step.title.span(),
+                "to pool, choose the diagram max-pool or average-pool".into(),
+            ),
             Weights::Custom(given) if given.shape() != shape => wrong(
                 step.title.span(),
                 format!(
@@ -261,10 +271,7 @@ impl Lesson {
 
     /// The step's own over the lesson's, and those over what its diagram needs.
     pub(super) fn setting_of(&self, step: &LessonStep) -> Setting {
-        let weights = Weights::Preset(Preset::Random.into());
-        let layer = Layer { pad: Padding::Sides([0; 4]), maps: 1, weights, ..Layer::default() };
-        let mut setting = Setting { patch: [6, 6], channels: 1, layer };
-        (step.diagram.usual)(&mut setting);
+        let mut setting = usual(step.diagram);
         for (filter, changes) in [(&self.filter, &self.setting), (&step.filter, &step.setting)] {
             let filter = filter.clone().map(|filter| Weights::Custom(filter.0));
             let changes =
@@ -279,7 +286,9 @@ impl Lesson {
                 setting = changes.apply(setting);
             }
         }
-        if let Some(input) = self.input_of(step) {
+        if let Some(input) =
+            self.input_of(step).filter(|_| !step.diagram.fixes.contains(&Control::Channels))
+        {
             setting.channels = input.0.shape().c;
         }
         setting
@@ -303,6 +312,16 @@ impl LessonStep {
         self.title.get_ref()
     }
 
+    /// Those that the file lists, or else the input, the weights and whatever the step sets.
+    pub fn controls(&self) -> Vec<Control> {
+        let is_about = |control: &Control| {
+            matches!(control, Control::Input | Control::Weights) || control.is_set_in(&self.setting)
+        };
+        self.controls
+            .clone()
+            .unwrap_or_else(|| Control::VARIANTS.iter().copied().filter(is_about).collect())
+    }
+
     /// `truer` replaces a built-in listing that the learner's changes have made untrue.
     pub(super) fn listing(&self, truer: Option<&str>) -> &str {
         match self.code.as_ref().map(|code| code.get_ref().as_str()) {
@@ -310,6 +329,14 @@ impl LessonStep {
             name => &LISTINGS[truer.or(name).unwrap_or(self.diagram.listing)],
         }
     }
+}
+
+fn usual(diagram: DiagramKind) -> Setting {
+    let weights = Weights::Preset(Preset::Random.into());
+    let layer = Layer { pad: Padding::Sides([0; 4]), maps: 1, weights, ..Layer::default() };
+    let mut setting = Setting { patch: [6, 6], channels: 1, layer };
+    (diagram.usual)(&mut setting);
+    setting
 }
 
 /// And not the name of a listing.

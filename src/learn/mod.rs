@@ -5,6 +5,7 @@ mod bench;
 mod board;
 mod borrowed;
 mod catalogue;
+mod control;
 mod diagram;
 mod editing;
 mod error;
@@ -28,7 +29,8 @@ mod worked;
 
 pub use borrowed::{borrow, teach};
 pub use catalogue::{LESSONS, Place};
-pub use diagram::{Control, DiagramKind};
+pub use control::Control;
+pub use diagram::DiagramKind;
 pub use error::{LessonError, Mistake};
 pub use example::Example;
 pub use exercise::Exercise;

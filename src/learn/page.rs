@@ -85,7 +85,9 @@ impl Page {
             }
             _ => Text::plain(words_of(&place.to_string()), self.colours.weak, Face::Regular),
         };
-        let note = Text::plain(drawn.words.translate(origin), self.colours.weak, Face::Regular);
+        let clauses = origin.split(", ").map(|clause| drawn.words.translate(clause));
+        let note =
+            Text::plain(Vec::from_iter(clauses).join(", "), self.colours.weak, Face::Regular);
         let lines = match origin {
             "" => vec![(0.0, 12.5, aside)],
             _ => vec![(-8.0, 12.5, aside), (9.0, 11.5, note)],
@@ -117,7 +119,7 @@ impl Page {
             self.questions(&mut page, code, tasks);
         }
 
-        let room = room.shrink2(vec2(0.0, 3.0));
+        let room = room.with_min_y(room.top() + 3.0).shrink2(vec2(0.0, 3.0));
         let scale = (room.size() / drawn.bounds.size()).min_elem().min(1.3);
         let fit = TSTransform::new(
             room.center().to_vec2() - scale * drawn.bounds.center().to_vec2(),

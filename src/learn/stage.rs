@@ -212,6 +212,11 @@ impl Stage {
         self.marks.push(Mark::Line { points: points.into(), stroke: Stroke::new(width, colour) });
     }
 
+    /// It must be convex.
+    pub(super) fn polygon(&mut self, points: Vec<Pos2>, fill: Color32) {
+        self.marks.push(Mark::Polygon { points, fill });
+    }
+
     pub(super) fn arrow(&mut self, from: Pos2, to: Pos2, colour: Color32) {
         let along = (to - from).normalized();
         let (base, across) = (to - 9.0 * along, 4.5 * along.rot90());
@@ -249,8 +254,9 @@ impl Stage {
     pub(super) fn cell(&mut self, rect: Rect, look: Look) {
         let Look { hue, value, peak, spot, emphasis, hollow, struck } = look;
         let colours = self.colours;
-        let value =
-            value.filter(|_| !(self.hides_outputs && matches!(spot, Some(Spot::Output(_)))));
+        let is_a_result =
+            hue == colours.output && matches!(spot, Some(Spot::Output(_) | Spot::Named { .. }));
+        let value = value.filter(|_| !(self.hides_outputs && is_a_result));
         self.cells.extend(spot.map(|spot| Cell { rect, spot, value, emphasis }));
         let side = rect.size().min_elem();
         let inner = rect.shrink((side / 24.0).clamp(0.4, 1.5));
@@ -350,6 +356,16 @@ impl Stage {
                 &format!("<w:{note}>"),
             );
         }
+    }
+
+    /// Just above `rect`, which has no ruler.
+    pub(super) fn name(&mut self, rect: Rect, name: &str) {
+        self.label_within(
+            rect.center_top() - vec2(0.0, 15.0),
+            15.0,
+            rect.width().max(104.0) + 28.0,
+            name,
+        );
     }
 
     /// A board's name, size and indices.

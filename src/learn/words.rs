@@ -11,7 +11,7 @@ use toml::Spanned;
 /// A label with more numbers is a sum, whose length varies, so it is translated piece by piece.
 const MOST_NUMBERS: usize = 12;
 
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"−?\b\d+(\.\d+)?(e−?\d+)?\b"));
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"−?\b\d+(\.\d+)?(e−?\d+)?( [kMGT])?\b"));
 /// A tag with its words, or the words between two.
 static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(<\w:)?([^<>]+)"));
 /// `#2` is the second number, wherever it stands.

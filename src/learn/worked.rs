@@ -15,7 +15,7 @@ use super::stage::Stage;
 use super::words;
 use crate::compute::engine::Engine;
 use crate::math::tensor::{Frame, Index, Shape};
-use crate::model::scene::Cut;
+use crate::model::scene::{Cut, Weights};
 
 pub struct Worked {
     pub place: Place,
@@ -61,7 +61,7 @@ impl Worked {
             let filled = stage.facts.fill(template);
             filled.map_err(|wrong| lesson.mistake_at(span, &wrong.quote, &wrong.reason))?;
         }
-        let task = |question| Task::new(place, question, &stage.facts, worked.shown());
+        let task = |question| Task::new(place, question, &stage, worked.shown());
         worked.tasks = step.questions.iter().map(task).collect::<Result<_, _>>()?;
         for i in 0..worked.tasks.len() {
             worked.tasks[i].beat = worked.tasks[i].output.and_then(|at| worked.beat_that_makes(at));
@@ -76,6 +76,12 @@ impl Worked {
         frame: &Frame,
     ) -> Result<Self, LessonError> {
         let kind = place.step().diagram;
+        if let Weights::Custom(weights) = &exercise.setting.layer.weights
+            && kind.is_one_row
+            && weights.shape().h > 1
+        {
+            return Err(LessonError::NotOneRow(weights.shape().h));
+        }
         let mut bench = Bench { engine, precision: exercise.precision };
         let patch = exercise.input(frame.shape());
         let [h, w] = (kind.least_input)(&exercise, patch)?;
@@ -103,8 +109,9 @@ impl Worked {
         let stages = beats.map(|beat| self.stage_at(Moment::done(beat)));
         let said = stages.flat_map(|stage| {
             let question = stage.prompt.map(|prompt| prompt.question);
-            stage.phrases.into_iter().chain([stage.working, self.origin.clone()]).chain(question)
+            stage.phrases.into_iter().chain([stage.working]).chain(question)
         });
+        let said = said.chain(self.origin.split(", ").map(String::from));
         said.flat_map(|markup| words::phrases(&markup)).collect()
     }
 

@@ -78,13 +78,10 @@ impl Session {
             self.lesson_watch = path.map(|path| LessonWatch::new(path, self.waker.callback()));
         }
         let newest = self.lesson_watch.as_ref().and_then(|watch| watch.texts.try_iter().last());
-        match (newest, &mut self.view.lesson.own) {
-            (Some(Ok(text)), Some(own)) if text != own.text => {
-                // They were answers to other questions.
-                (own.text, own.attempts) = (text, Vec::new());
-            }
-            (Some(Err(error)), _) => self.complain(error),
-            _ => {}
+        match newest {
+            Some(Ok(text)) => Place::reread(text, &mut self.view.lesson),
+            Some(Err(error)) => self.complain(error),
+            None => {}
         }
     }
 }

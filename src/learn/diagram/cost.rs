@@ -2,9 +2,10 @@
 
 use egui::{Rect, Vec2, pos2, vec2};
 
-use super::kind::{Control, Diagram, DiagramKind};
+use super::kind::{Diagram, DiagramKind};
 use super::parts::plural;
 use crate::draw::display::number;
+use crate::learn::control::Control;
 use crate::learn::example::Example;
 use crate::learn::stage::Stage;
 
@@ -49,7 +50,7 @@ fn designs(example: &Example) -> Vec<(String, Vec<Part>)> {
 }
 
 pub(super) const COST: DiagramKind = DiagramKind {
-    hides: &[Control::Weights],
+    hides: &[Control::Weights, Control::Bias, Control::Activation],
     usual: |setting| (setting.channels, setting.layer.maps) = (8, 8),
     ..DiagramKind::new("cost", "cost", |_| Ok(Box::new(Cost)))
 };

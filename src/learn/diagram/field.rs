@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use egui::Rect;
 
-use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
+use super::kind::{Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{emphasis, plural};
 use crate::learn::board::{Board, BoardRow, CELL, VisibleRange};
+use crate::learn::control::Control;
 use crate::learn::error::LessonError;
 use crate::learn::example::Example;
 use crate::learn::exercise::Exercise;
@@ -24,13 +25,13 @@ const ALIKE: [usize; 2] = [1, 1];
 const DOUBLING: [usize; 2] = [2, 4];
 
 pub(super) const FIELD: DiagramKind = DiagramKind {
-    hides: &[Control::PatchSize],
+    hides: &[Control::Patch],
     least_input: |exercise, patch| least_input(exercise, patch, ALIKE),
     ..DiagramKind::new("field", "field", |setup| prepare(setup, ALIKE))
 };
 
 pub(super) const DOUBLING_FIELD: DiagramKind = DiagramKind {
-    hides: &[Control::PatchSize],
+    hides: &[Control::Patch],
     least_input: |exercise, patch| least_input(exercise, patch, DOUBLING),
     ..DiagramKind::new("doubling-field", "field", |setup| prepare(setup, DOUBLING))
 };

@@ -2,6 +2,10 @@
 
 use crate::compute::kernel::{Description, Kernel};
 use crate::learn::bench::Bench;
+use crate::learn::control::Control;
+use crate::learn::control::Control::{
+    Activation, Bias, Channels, Dilation, Groups, Maps, Padding, PaddingMode, Size, Stride,
+};
 use crate::learn::error::LessonError;
 use crate::learn::example::Example;
 use crate::learn::exercise::Exercise;
@@ -45,6 +49,10 @@ pub struct DiagramKind {
     pub(in crate::learn) usual: fn(&mut Setting),
     /// The controls that make no difference to it.
     pub(super) hides: &'static [Control],
+    /// Those that must stay as it usually has them, for it to be true.
+    pub(in crate::learn) fixes: &'static [Control],
+    /// Its input and its filter have one row.
+    pub is_one_row: bool,
     /// It shows what only a kernel's description tells.
     pub needs_a_classic_kernel: bool,
     /// It makes sense only whole, so its step opens by playing every beat.
@@ -58,19 +66,17 @@ pub struct DiagramKind {
     pub(in crate::learn) prepare: fn(&mut Setup) -> Prepared,
 }
 
-/// A group of the controls beside a figure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Control {
-    /// Where the patch is cut, or the drawing that replaces it.
-    Patch,
-    PatchSize,
-    Channels,
-    /// With the groups.
-    Maps,
-    /// With the bias and the activation.
-    Weights,
-    Kernel,
-}
+/// One filter on one channel, with nothing added to its sums.
+pub(super) const LINEAR: &[Control] = &[Channels, Maps, Groups, Bias, Activation, PaddingMode];
+/// The same, with no gaps and no padding.
+pub(super) const WITH_STRIDE: &[Control] =
+    &[Channels, Maps, Groups, Bias, Activation, PaddingMode, Padding, Dilation];
+pub(super) const PLAIN: &[Control] =
+    &[Channels, Maps, Groups, Bias, Activation, PaddingMode, Padding, Dilation, Stride];
+pub(super) const PLAIN_AND_SIZE: &[Control] =
+    &[Channels, Maps, Groups, Bias, Activation, PaddingMode, Padding, Dilation, Stride, Size];
+/// A layer that is quick to trace, on the one kernel that has workgroup memory.
+pub(super) const TRACED: &[Control] = &[Channels, Maps, Groups, Size, Control::Kernel];
 
 /// What a diagram is prepared from.
 pub(in crate::learn) struct Setup<'a> {
@@ -95,6 +101,8 @@ impl DiagramKind {
             listing,
             usual: |_| {},
             hides: &[],
+            fixes: &[],
+            is_one_row: false,
             needs_a_classic_kernel: false,
             plays_through: false,
             is_timed: false,
@@ -104,13 +112,13 @@ impl DiagramKind {
         }
     }
 
-    /// Whether it shows the whole source, and not a patch.
+    /// Whether it shows the whole source or none of it, and not a patch.
     pub fn takes_the_source(self) -> bool {
-        !self.shows(Control::Patch)
+        !self.shows(Control::Input)
     }
 
     pub fn shows(self, control: Control) -> bool {
-        !self.hides.contains(&control)
+        !self.hides.contains(&control) && !self.fixes.contains(&control)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use egui::{Rect, pos2, vec2};
 
-use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup, classic};
+use super::kind::{Diagram, DiagramKind, Prepared, Setup, classic};
 use super::parts::{self, emphasis};
 use crate::compute::kernel::Role;
 use crate::learn::board::{Board, VisibleRange};
+use crate::learn::control::Control;
 use crate::learn::error::LessonError;
 use crate::learn::example::Example;
 use crate::learn::figure::{Emphasis, Spot};
@@ -18,7 +19,7 @@ use crate::math::tensor::Index;
 const LINE: usize = 16;
 
 pub(super) const MEMORY: DiagramKind = DiagramKind {
-    hides: &[Control::Weights],
+    hides: &[Control::Weights, Control::Bias, Control::Activation],
     needs_a_classic_kernel: true,
     usual: |setting| {
         (setting.patch, setting.channels, setting.layer.kernel) =

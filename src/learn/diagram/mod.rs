@@ -1,26 +1,39 @@
 //! The pictures that steps draw. Each implements [`Diagram`], and is listed in [`KINDS`].
 
 mod activation;
+mod barriers;
 mod channels;
+mod checkerboard;
+mod col2im;
 mod cost;
 mod facts;
 mod field;
 mod kind;
+mod layer;
+mod linear;
 mod memory;
 mod parts;
 mod picture;
+mod planes;
+mod pooling;
 mod product;
 mod race;
+mod requests;
+mod separable;
+mod sigma;
+mod signal;
 mod size;
 mod spread;
 mod staging;
 mod survey;
 mod unroll;
+mod waves;
 mod window;
+mod winograd;
 mod workgroups;
 
 pub(super) use facts::tell_layer;
-pub use kind::{Control, DiagramKind};
+pub use kind::DiagramKind;
 pub(super) use kind::{Diagram, Setup};
 use serde::de::{Deserialize, Deserializer, Error};
 
@@ -46,6 +59,29 @@ const KINDS: &[DiagramKind] = &[
     unroll::IMPLICIT,
     staging::STAGING,
     race::RACE,
+    signal::SIGNAL,
+    sigma::SIGMA,
+    signal::FLIPPED,
+    pooling::MAX_POOL,
+    pooling::AVERAGE_POOL,
+    pooling::SHIFT,
+    pooling::SHIFT_POOL,
+    separable::SEPARABLE,
+    waves::RESPONSE,
+    waves::ALIAS,
+    picture::THINNED,
+    linear::BIG_MATRIX,
+    linear::BIG_TRANSPOSE,
+    col2im::COL2IM,
+    linear::FILTER_GRADIENT,
+    checkerboard::CHECKERBOARD,
+    winograd::WINOGRAD_ROW,
+    winograd::WINOGRAD,
+    requests::COALESCING,
+    requests::BANK_QUEUES,
+    barriers::BARRIERS,
+    layer::VOLUME,
+    layer::FILTERS,
 ];
 
 pub(super) fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<DiagramKind, D::Error> {

@@ -383,7 +383,11 @@ pub(super) fn tell_focus(stage: &mut Stage, example: &Example, focus: Focus) {
 /// The bias of `map`, with its name below it.
 pub(super) fn bias(stage: &mut Stage, example: &Example, rect: Rect, map: usize) {
     let biases = example.conv.bias();
-    let look = Look::new(stage.colours.filter, biases.values()[map], patch::peak(biases));
+    let look = Look::new(
+        stage.colours.filter,
+        biases.values()[map],
+        patch::peak(biases).max(example.peaks.sum),
+    );
     stage.claim(rect);
     stage.cell(rect, look.of(Spot::Bias(map)));
     stage.label_within(rect.center_bottom() + vec2(0.0, 14.0), 13.0, rect.width(), "<f:bias>");

@@ -2,9 +2,11 @@
 
 use egui::{ColorImage, Rect, Vec2, pos2, vec2};
 
-use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
+use super::kind::{Diagram, DiagramKind, Setup, WITH_STRIDE};
 use super::parts::{self, plural};
 use crate::learn::board::{BoardRow, CELL};
+use crate::learn::control::Control;
+use crate::learn::error::LessonError;
 use crate::learn::example::{Example, Focus};
 use crate::learn::exercise::is_small;
 use crate::learn::origin::{self, Resizing, Scaling};
@@ -12,21 +14,25 @@ use crate::learn::patch;
 use crate::learn::stage::{Stage, short};
 use crate::math::conv::Activation;
 use crate::math::tensor::{Index, Tensor};
+use crate::model::filter::Preset;
+use crate::model::scene::Weights;
 
 const BEATS: usize = 4;
 /// The source is shrunk until its longest side is no more than this.
 const LONGEST_SIDE: usize = 192;
 
 pub(super) const PICTURE: DiagramKind = DiagramKind {
-    hides: &[Control::Patch, Control::PatchSize],
+    hides: &[Control::Input, Control::Patch],
     plays_through: true,
-    ..DiagramKind::new("picture", "slide", prepare)
+    ..DiagramKind::new("picture", "slide", |setup| {
+        Ok(Box::new(Picture(on_the_whole_source(setup)?)))
+    })
 };
 
 /// The whole source, shrunk, through the example's layer.
 struct Picture(Example);
 
-fn prepare(setup: &mut Setup) -> Prepared {
+fn on_the_whole_source(setup: &mut Setup) -> Result<Example, LessonError> {
     let Setup { exercise, example: small, frame, .. } = *setup;
     let (layer, least) = (&exercise.setting.layer, small.input.shape());
     let affordable = ((1 << 22) / small.columns().max(small.out().c)).isqrt();
@@ -44,7 +50,7 @@ fn prepare(setup: &mut Setup) -> Prepared {
         input = input.map(|value| 9.0 * value / peak);
     }
     let conv = small.conv.with_geometry(layer.geometry(input.shape())?);
-    Ok(Box::new(Picture(Example::run(&mut setup.bench, conv, &layer.kernel, input)?)))
+    Example::run(&mut setup.bench, conv, &layer.kernel, input)
 }
 
 impl Diagram for Picture {
@@ -126,5 +132,71 @@ impl Diagram for Picture {
             plural(terms, "product"),
             plural(rows * out.w * terms, "multiply-add")
         );
+    }
+}
+
+pub(super) const THINNED: DiagramKind = DiagramKind {
+    name: "thinned",
+    listing: "geometry",
+    usual: |setting| {
+        let layer = &mut setting.layer;
+        (layer.size, layer.stride) = ([7, 7], [4, 4]);
+        layer.weights = Weights::Preset(Preset::Gaussian.into());
+    },
+    fixes: WITH_STRIDE,
+    prepare: |setup| Ok(Box::new(Thinned(on_the_whole_source(setup)?))),
+    ..PICTURE
+};
+
+/// The same, beside the pixels that lie under the middle of its windows.
+struct Thinned(Example);
+
+impl Diagram for Thinned {
+    /// Without the filter, and then with it.
+    fn beats(&self, _: &Example) -> usize {
+        2
+    }
+
+    fn own_example(&self) -> Option<&Example> {
+        Some(&self.0)
+    }
+
+    fn draw(&self, stage: &mut Stage, whole: &Example) {
+        let (y, x, input, out) =
+            (whole.geometry().y(), whole.geometry().x(), whole.input.shape(), whole.out());
+        let middle = |at: Index| {
+            Index::new(0, 0, at.y * y.stride + y.size / 2, at.x * x.stride + x.size / 2)
+        };
+        let kept = Tensor::from_fn(out, |at| whole.input[middle(at)]);
+        let aspect = (input.w as f32 / input.h as f32).clamp(0.4, 2.5);
+        let (size, mut board_row) =
+            (vec2(aspect.min(1.0), aspect.recip().min(1.0)) * 280.0, BoardRow::default());
+        let pictures = [
+            (&whole.input, "<i:input>"),
+            (&kept, "<b:pixels dropped>"),
+            (&whole.output, "<o:filtered first>"),
+        ];
+        for (i, (tensor, name)) in pictures.into_iter().enumerate() {
+            let rect = Rect::from_center_size(board_row.skip(size.x.max(130.0) + 24.0), size);
+            match i.checked_sub(1) {
+                Some(beat) if !stage.moment.has_done(beat) => {
+                    stage.fill(rect, 4.0, stage.colours.panel)
+                }
+                _ => stage.raster(rect, patch::picture(tensor), None),
+            }
+            let note = format!("{} × {}", tensor.shape().h, tensor.shape().w);
+            stage.claim(rect);
+            stage.title(rect.with_min_y(rect.top() + 14.0), name, &note);
+        }
+        parts::tell_focus(stage, whole, Focus::on(out.index(out.count() / 2)));
+        stage.answer(match stage.moment.beat {
+            0 => format!(
+                "One <i:pixel> in {} × {} is kept, and the rest have no say.",
+                y.stride, x.stride
+            ),
+            _ => {
+                format!("Each <o:output> is a weighted sum of {} × {} <i:pixels>.", y.size, x.size)
+            }
+        });
     }
 }

@@ -3,9 +3,10 @@
 use egui::{Align, Rect, pos2, vec2};
 
 use super::facts::tell_layer;
-use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
+use super::kind::{Diagram, DiagramKind, Prepared, Setup};
 use crate::compute::kernel::Kernel;
 use crate::draw::display::number;
+use crate::learn::control::Control;
 use crate::learn::example::Example;
 use crate::learn::figure::{Face, Mark, Text};
 use crate::learn::race::{Finish, Race};
@@ -17,7 +18,14 @@ const PITCH: f32 = 38.0;
 const COLUMNS: [(f32, f32); 3] = [(170.0, 230.0), (490.0, 120.0), (700.0, 120.0)];
 
 pub(super) const RACE: DiagramKind = DiagramKind {
-    hides: &[Control::Patch, Control::PatchSize, Control::Weights, Control::Kernel],
+    hides: &[
+        Control::Input,
+        Control::Patch,
+        Control::Weights,
+        Control::Bias,
+        Control::Activation,
+        Control::Kernel,
+    ],
     plays_through: true,
     is_timed: true,
     usual: |setting| {

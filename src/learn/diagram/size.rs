@@ -2,9 +2,10 @@
 
 use egui::{Align, Rect, pos2, vec2};
 
-use super::kind::{Control, Diagram, DiagramKind};
+use super::kind::{Diagram, DiagramKind};
 use super::parts::{emphasis, padded_axis, tapped};
 use crate::learn::board::{Board, VisibleRange};
+use crate::learn::control::Control;
 use crate::learn::example::Example;
 use crate::learn::facts::UNKNOWN;
 use crate::learn::figure::Emphasis;
@@ -13,7 +14,7 @@ use crate::learn::stage::{Look, Stage};
 const WIDTH: f32 = 380.0;
 
 pub(super) const SIZE: DiagramKind = DiagramKind {
-    hides: &[Control::Maps, Control::Weights],
+    hides: &[Control::Maps, Control::Groups, Control::Weights, Control::Bias, Control::Activation],
     ..DiagramKind::new("size", "size", |_| Ok(Box::new(Size)))
 };
 

@@ -4,11 +4,12 @@
 use egui::{Align, ColorImage, Rect, pos2, vec2};
 
 use super::facts::tell_geometry;
-use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup};
+use super::kind::{Diagram, DiagramKind, Prepared, Setup};
 use super::parts::{self, emphasis};
 use crate::compute::kernel::Kernel;
 use crate::draw::display::number;
 use crate::learn::board::{Board, VisibleRange};
+use crate::learn::control::Control;
 use crate::learn::example::Example;
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::patch;
@@ -26,11 +27,14 @@ const STEP: f32 = 4.0;
 
 pub(super) const WHOLE: DiagramKind = DiagramKind {
     hides: &[
+        Control::Input,
         Control::Patch,
-        Control::PatchSize,
         Control::Channels,
         Control::Maps,
+        Control::Groups,
         Control::Weights,
+        Control::Bias,
+        Control::Activation,
     ],
     ..DiagramKind::new("whole", "whole", Survey::prepare)
 };

@@ -2,10 +2,11 @@
 
 use egui::{Rect, pos2, vec2};
 
-use super::kind::{Control, Diagram, DiagramKind};
+use super::kind::{Diagram, DiagramKind};
 use super::parts::{self, plural, products_in_words, total};
 use crate::draw::display::number;
 use crate::learn::board::{Board, VisibleRange};
+use crate::learn::control::Control;
 use crate::learn::example::{Example, Focus};
 use crate::learn::figure::{Emphasis, Spot};
 use crate::learn::stage::{Look, Stage, short, signed};
@@ -74,7 +75,7 @@ fn cell_in_words(example: &Example, at: Index, column: usize) -> String {
 }
 
 pub(super) const UNROLL: DiagramKind = DiagramKind {
-    hides: &[Control::Maps, Control::Weights],
+    hides: &[Control::Maps, Control::Groups, Control::Weights, Control::Bias, Control::Activation],
     ..DiagramKind::new("unroll", "im2col", |_| Ok(Box::new(Unroll)))
 };
 
@@ -127,7 +128,7 @@ impl Diagram for Unroll {
 }
 
 pub(super) const COPIES: DiagramKind = DiagramKind {
-    hides: &[Control::Maps, Control::Weights],
+    hides: &[Control::Maps, Control::Groups, Control::Weights, Control::Bias, Control::Activation],
     ..DiagramKind::new("copies", "im2col", |_| Ok(Box::new(Copies)))
 };
 

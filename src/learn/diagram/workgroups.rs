@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use egui::{pos2, vec2};
 
-use super::kind::{Control, Diagram, DiagramKind, Prepared, Setup, classic};
+use super::kind::{Diagram, DiagramKind, Prepared, Setup, classic};
 use super::parts::{emphasis, plural};
 use crate::compute::kernel::Role;
 use crate::debug::simulator::Simulation;
 use crate::learn::board::{Board, VisibleRange};
+use crate::learn::control::Control;
 use crate::learn::example::Example;
 use crate::learn::figure::{Cell, Emphasis, Spot};
 use crate::learn::stage::Stage;
@@ -18,7 +19,7 @@ use crate::math::tensor::{Index, Shape};
 type Id = [usize; 3];
 
 pub(super) const WORKGROUPS: DiagramKind = DiagramKind {
-    hides: &[Control::Weights],
+    hides: &[Control::Weights, Control::Bias, Control::Activation],
     needs_a_classic_kernel: true,
     usual: |setting| {
         (setting.patch, setting.layer.maps, setting.layer.kernel) =

@@ -104,6 +104,12 @@ pub enum Spot {
         y: usize,
         x: usize,
     },
+    /// A cell of a grid that is not the layer's own, by its name in the step's code.
+    Named {
+        grid: &'static str,
+        y: usize,
+        x: usize,
+    },
     /// The whole source, on which the patch can be moved.
     Source,
     /// The im2col matrix of the whole source, with this many rows and columns in sight.

@@ -12,31 +12,35 @@ use crate::model::scene::Layer;
 use crate::ui::{icon, widgets};
 
 pub(crate) fn controls(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
-    linked(
-        ui,
-        "Size",
-        "The filter's height and width, in taps",
-        &mut layer.size,
-        &["y", "x"],
-        [1..=15, 1..=128],
-    );
-    linked(
-        ui,
-        "Stride",
-        "How many pixels the filter moves between outputs",
-        &mut layer.stride,
-        &["y", "x"],
-        [1..=8, 1..=256],
-    );
+    size(ui, &mut layer.size);
+    stride(ui, layer);
     dilation_and_padding(ui, layer, input);
 }
 
-pub(crate) fn dilation_and_padding(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
+/// Of both axes, or of the only one.
+pub(crate) fn size(ui: &mut Ui, size: &mut [usize]) {
+    let tooltip = "The filter's height and width, in taps";
+    linked(ui, "Size", tooltip, size, &["y", "x"], [1..=15, 1..=128]);
+}
+
+pub(crate) fn stride(ui: &mut Ui, layer: &mut Layer) {
+    let tooltip = "How many pixels the filter moves between outputs";
+    linked(ui, "Stride", tooltip, &mut layer.stride, &["y", "x"], [1..=8, 1..=256]);
+}
+
+pub(crate) fn dilation(ui: &mut Ui, layer: &mut Layer) {
     if layer.kind.has_dilation() {
         let tooltip = "How many pixels apart the filter's taps are";
         linked(ui, "Dilation", tooltip, &mut layer.dilation, &["y", "x"], [1..=16, 1..=256]);
     }
+}
 
+pub(crate) fn dilation_and_padding(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>) {
+    dilation(ui, layer);
+    padding(ui, layer, input, layer.kind.has_pad_mode());
+}
+
+pub(crate) fn padding(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>, has_mode: bool) {
     let geometry = input.and_then(|input| layer.geometry(input).ok());
     let mut sides = match (layer.pad, geometry) {
         (Padding::Sides(sides), _) => sides,
@@ -68,7 +72,7 @@ pub(crate) fn dilation_and_padding(ui: &mut Ui, layer: &mut Layer, input: Option
         if ui.checkbox(&mut is_same, "Same").on_hover_text(tooltip).changed() {
             layer.pad = if is_same { Padding::Same } else { Padding::Sides(sides) };
         }
-        if layer.kind.has_pad_mode() {
+        if has_mode {
             widgets::choice(ui, "Padding mode", &mut layer.pad_mode, PadMode::VARIANTS)
                 .on_hover_text("What the padding holds");
         }

@@ -7,6 +7,7 @@ mod pointer;
 mod quiz;
 mod settings;
 mod source;
+mod syllabus;
 mod teaching;
 mod transport;
 mod typing;
@@ -21,6 +22,7 @@ use player::Player;
 use pointer::{FigureOnScreen, Pointer};
 use quiz::Quiz;
 use source::SourcePanel;
+use syllabus::Syllabus;
 pub(super) use transport::PlayerAction;
 use typing::Typing;
 
@@ -48,6 +50,9 @@ pub struct Learn {
     placed: Option<(Source, [f32; 2])>,
     /// How many times the race has been asked for again.
     rematches: usize,
+    /// And not only the controls that the step is about.
+    shows_all: bool,
+    syllabus: Syllabus,
     player: Player,
     pointer: Pointer,
     source: SourcePanel,
@@ -83,6 +88,9 @@ impl Learn {
             .show(ui, |ui| self.transport(ui, cx));
         self.warn_of_letters(ui, cx);
         let problem = self.work(cx);
+        if let Some(worked) = self.current(cx) {
+            self.syllabus.mark_seen(cx, &worked.place);
+        }
         let page = Page::new(ui.ctx().theme(), cx.view.lesson.large_type);
         CentralPanel::default()
             .frame(Border::new().fill(page.colours.canvas))

@@ -1,15 +1,19 @@
 //! The lessons and their steps, and everything about the one in sight that can be changed.
 
-use egui::{Button, Frame, Margin, Panel, Ui, vec2};
+use egui::{Button, Frame, Margin, Panel, RichText, Ui};
+use strum::VariantArray;
 
 use super::{Learn, settings, teaching};
 use crate::app::session::Command;
 use crate::draw::display::theme;
-use crate::learn::{self, DiagramKind, LESSONS, Place};
+use crate::learn::{self, Control, Place};
 use crate::math::tensor::Shape;
 use crate::model::scene::{Bookmark, Changes, Setting, Workspace};
 use crate::ui::layer::LayerPanel;
 use crate::ui::{ViewContext, widgets};
+
+/// The height that is kept for a step's controls.
+const CONTROLS: f32 = 220.0;
 
 impl Learn {
     pub(super) fn side_panel(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
@@ -19,75 +23,66 @@ impl Learn {
         panel.exact_size(LayerPanel::WIDTH).show(ui, |ui| {
             let foot = Panel::bottom("exchange").frame(inside(6));
 
-            foot.show(ui, |ui| edit(cx, |cx, setting, _| exchange(ui, cx, setting)));
-            inside(10).show(ui, |ui| {
-                widgets::scrolling(ui, |ui| {
-                    ui.spacing_mut().item_spacing.y = 2.0;
-                    self.contents(ui, cx);
-                    teaching::score(ui, cx);
-                    let place = Place::of(&cx.view.lesson);
-                    if !place.step().questions.is_empty() || place.lesson.mistake.is_some() {
-                        return;
-                    }
-                    let worked = self.current(cx);
-                    edit(cx, |cx, setting, diagram| {
-                        self.source.show(ui, cx, setting, diagram, worked.as_deref());
-                        let input = worked.map(|worked| worked.example.input.shape());
-                        widgets::rule(ui);
-                        settings::show(ui, &mut self.gallery, &cx.view, setting, diagram, input);
-                    });
-                });
-            });
+            foot.show(ui, |ui| edit(cx, |cx, setting| exchange(ui, cx, setting)));
+            // Fixed, so that the controls stay where they are from step to step.
+            let list = Panel::top("syllabus").frame(inside(6)).resizable(false);
+            list.exact_size((ui.available_height() - CONTROLS).clamp(120.0, 520.0))
+                .show(ui, |ui| self.contents(ui, cx));
+            inside(8).show(ui, |ui| widgets::scrolling(ui, |ui| self.controls(ui, cx)));
         });
     }
 
     fn contents(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
-        let (here, mut chosen) = (Place::of(&cx.view.lesson), None);
-        teaching::menu(ui, cx);
-        let own = Place::own(&cx.view.lesson).map(|own| own.lesson);
-        let numbered =
-            LESSONS.iter().enumerate().map(|(i, it)| (format!("{}. {}", i + 1, it.title()), it));
-        let lessons =
-            Vec::from_iter(own.iter().map(|own| (own.title().into(), own)).chain(numbered));
-        let open = lessons.iter().find(|(_, lesson)| **lesson == here.lesson);
-        widgets::dropdown(ui, "Lesson", open.map_or("", |(title, _)| title), |ui| {
-            for (title, lesson) in &lessons {
-                if ui.selectable_label(**lesson == here.lesson, title).clicked() {
-                    chosen = Some(Place::first_of(lesson));
-                }
+        ui.horizontal(|ui| {
+            widgets::heading(ui, "Lessons");
+            widgets::trailing(ui, |ui| teaching::menu(ui, cx));
+        });
+        widgets::scrolling(ui, |ui| {
+            if let Some(place) = self.syllabus.show(ui, cx) {
+                cx.view.lesson.quiz = false;
+                self.player.open(&mut cx.view.lesson, &place);
             }
         });
-        ui.add_space(2.0);
-        ui.scope(|ui| {
-            ui.spacing_mut().item_spacing.y = 0.0;
-            for place in here.siblings() {
-                let title = place.step().title();
-                let entry = Button::selectable(place == here, title).right_text("");
-                let entry = ui.add(entry.min_size(vec2(ui.available_width(), 0.0)));
-                if entry.accessible_name(title).clicked() {
-                    chosen = Some(place.clone());
-                }
-            }
-        });
-        if let Some(place) = chosen {
-            cx.view.lesson.quiz = false;
-            self.player.open(&mut cx.view.lesson, &place);
+    }
+
+    fn controls(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+        ui.spacing_mut().item_spacing.y = 2.0;
+        teaching::score(ui, cx);
+        let place = Place::of(&cx.view.lesson);
+        let (diagram, changes) = (place.step().diagram, &cx.view.lesson.changes);
+        if !place.step().questions.is_empty() || place.lesson.mistake.is_some() {
+            return;
         }
-        widgets::rule(ui);
-        if here.step().diagram.is_timed {
-            let again = ui
-                .add_sized([ui.available_width(), widgets::ROW_HEIGHT], Button::new("Race again"));
-            if again.clicked() {
+        // What the learner has changed still acts, so it stays in sight.
+        let (own, refused) = (place.step().controls(), place.refused(changes));
+        let is_wanted = |it: &Control| self.shows_all || own.contains(it) || it.is_set_in(changes);
+        let possible = Control::VARIANTS.iter().copied().filter(|&control| diagram.shows(control));
+        let shown = Vec::from_iter(possible.filter(is_wanted));
+        if diagram.is_timed {
+            let again = Button::new("Race again");
+            if ui.add_sized([ui.available_width(), widgets::ROW_HEIGHT], again).clicked() {
                 self.rematches += 1;
                 self.player.play(&mut cx.view.lesson, 0);
             }
-            ui.add_space(4.0);
         }
+        if !refused.is_empty() {
+            let names = Vec::from_iter(refused.iter().map(Control::to_string)).join(", ");
+            let note = format!("This step keeps its own {names}, and not yours.");
+            ui.colored_label(ui.visuals().warn_fg_color, note);
+        }
+        let worked = self.current(cx);
+        edit(cx, |cx, setting| {
+            self.source.show(ui, cx, setting, (diagram, &shown), worked.as_deref());
+            let input = worked.map(|worked| worked.example.input.shape());
+            settings::show(ui, &mut self.gallery, &cx.view, setting, (diagram, &shown), input);
+        });
+        ui.add_space(2.0);
+        ui.checkbox(&mut self.shows_all, RichText::new("All controls").weak());
     }
 }
 
 /// Keeps what `controls` do to the step's setting as the learner's changes.
-fn edit(cx: &mut ViewContext, controls: impl FnOnce(&mut ViewContext, &mut Setting, DiagramKind)) {
+fn edit(cx: &mut ViewContext, controls: impl FnOnce(&mut ViewContext, &mut Setting)) {
     let bookmark = &cx.view.lesson;
     // Until the source is open, the lesson is as it would be on a picture.
     let source =
@@ -95,7 +90,7 @@ fn edit(cx: &mut ViewContext, controls: impl FnOnce(&mut ViewContext, &mut Setti
     let place = Place::of(bookmark);
     let exercise = place.exercise(bookmark, cx.session.scene().precision, source);
     let mut setting = exercise.setting.clone();
-    controls(cx, &mut setting, place.step().diagram);
+    controls(cx, &mut setting);
     cx.view.lesson.changes.record(&exercise.setting, &setting);
 }
 

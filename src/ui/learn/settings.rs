@@ -1,4 +1,4 @@
-//! The controls of a lesson's layer: those that make a difference to the step in sight.
+//! The controls of a lesson's layer: those that the step in sight is about, or all that it can take.
 
 use egui::Ui;
 
@@ -15,27 +15,43 @@ pub(super) fn show(
     gallery: &mut Gallery,
     view: &View,
     Setting { layer, channels, .. }: &mut Setting,
-    diagram: DiagramKind,
+    (diagram, shown): (DiagramKind, &[Control]),
     input: Option<Shape>,
 ) {
-    geometry::controls(ui, layer, input);
-    if diagram.shows(Control::Weights) {
+    let shows = |control| shown.contains(&control);
+    if shows(Control::Size) {
+        geometry::size(ui, &mut layer.size[usize::from(diagram.is_one_row)..]);
+    }
+    if shows(Control::Stride) {
+        geometry::stride(ui, layer);
+    }
+    if shows(Control::Dilation) {
+        geometry::dilation(ui, layer);
+    }
+    if shows(Control::Padding) || shows(Control::PaddingMode) {
+        let has_mode = layer.kind.has_pad_mode() && diagram.shows(Control::PaddingMode);
+        geometry::padding(ui, layer, input, has_mode);
+    }
+    if shows(Control::Weights) {
         gallery.controls(ui, layer, *channels, view);
     }
-    if diagram.shows(Control::Maps) && layer.kind.has_maps() {
+    if shows(Control::Maps) && layer.kind.has_maps() {
         widgets::slider_row(ui, "Maps", layer::ABOUT_MAPS, &mut layer.maps, [1..=16, 1..=512]);
     }
-    if diagram.shows(Control::Maps) && *channels > 1 {
+    if shows(Control::Groups) && *channels > 1 {
         widgets::row(ui, "Groups", layer::ABOUT_GROUPS, |ui| groups(ui, layer, *channels));
     }
-    if diagram.shows(Control::Weights) {
+    if shows(Control::Bias) {
         let (mut bias, ranges) = (layer.bias_of(0), [-20.0..=20.0, -1e6..=1e6]);
-        if widgets::slider_row(ui, "Bias", "Added to every sum", &mut bias, ranges) {
+        let tooltip = "Added to every sum. Click a bias in the figure to set it for one map.";
+        if widgets::slider_row(ui, "Bias", tooltip, &mut bias, ranges) {
             layer.bias = vec![bias];
         }
+    }
+    if shows(Control::Activation) {
         activation::controls(ui, &mut layer.activation);
     }
-    if diagram.shows(Control::Kernel) {
+    if shows(Control::Kernel) {
         let tooltip = "The GPU program that makes these numbers";
         widgets::row(ui, "Kernel", tooltip, |ui| kernels(ui, &mut layer.kernel, diagram));
     }

@@ -30,7 +30,7 @@ impl SourcePanel {
         ui: &mut Ui,
         cx: &mut ViewContext,
         setting: &mut Setting,
-        diagram: DiagramKind,
+        (diagram, shown): (DiagramKind, &[Control]),
         worked: Option<&Worked>,
     ) {
         let (place, typed) = (Place::of(&cx.view.lesson), &mut cx.view.lesson.cut.given);
@@ -54,27 +54,26 @@ impl SourcePanel {
             );
             return;
         }
-        if !diagram.shows(Control::Channels) {
-            widgets::note(ui, "The input is the whole source, with all its channels.");
-            return;
-        }
-        if diagram.shows(Control::Patch) {
+        if shown.contains(&Control::Input) {
             ui.horizontal_top(|ui| {
                 self.picture(ui, cx, worked);
                 ui.vertical(|ui| self.origin(ui, &mut cx.view.lesson.cut, worked));
             });
             ui.add_space(3.0);
         }
-        if diagram.shows(Control::PatchSize) {
+        if shown.contains(&Control::Patch) {
             let tooltip = "The input’s height and width. It grows if the filter would not fit.";
             geometry::linked(
                 ui,
                 "Patch",
                 tooltip,
-                &mut setting.patch,
+                &mut setting.patch[usize::from(diagram.is_one_row)..],
                 &["y", "x"],
                 [1..=12, 1..=64],
             );
+        }
+        if !shown.contains(&Control::Channels) {
+            return;
         }
         let tooltip = "One is the source’s brightness. \
                        Those that the source lacks are cut from further along it.";

@@ -137,7 +137,7 @@ fn maps_are_said_to_keep_their_resolution_only_if_they_do() {
         figure(&step("dilation", 2), Changes { pad, ..Changes::default() }, Moment::done(0)).caption
     };
     assert!(caption(None).contains("These maps shrink"));
-    assert!(caption(Some(Padding::Same)).contains("the maps keep their resolution"));
+    assert!(caption(Some(Padding::Same)).contains("lose no resolution"));
 }
 
 #[test]

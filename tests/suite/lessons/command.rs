@@ -9,7 +9,8 @@ use crate::cli::convscope;
 #[test]
 fn the_lessons_are_listed_by_name() {
     let names = convscope(TempDir::new().unwrap().path(), "lesson").succeeds();
-    let expected = "sliding-window padding-stride dilation channels activations depthwise im2col packing implicit-gemm race";
+    let expected = "sliding-window padding-stride dilation channels activations depthwise im2col packing implicit-gemm race \
+                    formula pooling frequency matrix winograd gpu-memory layer";
     assert_eq!(names.lines().collect::<Vec<_>>().join(" "), expected);
 }
 
@@ -79,7 +80,8 @@ fn the_code_beside_a_step_stays_true_when_its_layer_is_changed() {
 fn refusals_name_their_cause_and_leave_no_file() {
     let folder = TempDir::new().unwrap();
     let cases = [
-        ("lesson pooling -o a.gif", "'pooling' is not a lesson"),
+        ("lesson pudding -o a.gif", "'pudding' is not a lesson"),
+        ("lesson winograd --step 2 --stride 2 -o a.svg", "keeps its own stride"),
         ("lesson im2col -o a.jpg", "a .gif, a .png, an .svg, a .pdf or an .mp4"),
         ("lesson im2col", "--output"),
         ("lesson im2col --step 8 -o a.png", "has 7 steps"),

@@ -11,6 +11,11 @@ fn counting(channels: usize, height: usize, width: usize) -> Tensor {
     Tensor::from_fn(shape, |at| 0.25 * shape.offset(at) as f32 - 1.0)
 }
 
+fn steps_on_the_source() -> impl Iterator<Item = Place> {
+    let is_of_waves = |place: &Place| ["response", "alias"].contains(&place.step().diagram.name);
+    quick_steps().filter(move |place| place.input().is_none() && !is_of_waves(place))
+}
+
 /// The step's input, and what its figure says of that.
 fn shown(place: &Place, bookmark: &Bookmark, source: &Tensor) -> (Tensor, String) {
     let worked = work(place, bookmark, &source.clone().into());
@@ -23,7 +28,7 @@ fn shown(place: &Place, bookmark: &Bookmark, source: &Tensor) -> (Tensor, String
 fn no_step_cuts_a_small_input_or_alters_it_in_silence() {
     for source in [counting(3, 5, 5), counting(1, 1, 10), counting(1, 12, 12), counting(2, 7, 1)] {
         let own = source.shape();
-        for place in quick_steps() {
+        for place in steps_on_the_source().filter(|place| !place.step().diagram.is_one_row) {
             let (input, origin) = shown(&place, &Bookmark::default(), &source);
             let shape = input.shape();
             let label = format!("{place} on {own}: {shape}, '{origin}'");
@@ -34,15 +39,11 @@ fn no_step_cuts_a_small_input_or_alters_it_in_silence() {
             }
             assert_eq!(origin.is_empty(), input == source, "{label}");
             assert_eq!(origin.contains("channels"), shape.c != own.c, "{label}");
-            // Only a stack of layers can need more pixels than there are.
+            // Only a stack of layers, or a filter that cannot shrink, needs more pixels than there are.
             let is_resized = (shape.h, shape.w) != (own.h, own.w);
             assert_eq!(origin.contains("repeated"), is_resized, "{label}");
-            assert!(
-                !is_resized
-                    || place.step().title().contains("field")
-                    || place.step().title().contains("Doubling"),
-                "{label}"
-            );
+            let may_grow = ["field", "doubling-field", "flipped", "winograd", "banks", "barriers"];
+            assert!(!is_resized || may_grow.contains(&place.step().diagram.name), "{label}");
         }
     }
 }
@@ -60,12 +61,12 @@ fn im2col_keeps_every_row_and_a_signal_stays_one_row() {
 #[test]
 fn every_step_says_what_it_takes_of_a_large_source() {
     let source = noise(3, 300, 200).to_tensor();
-    for place in quick_steps() {
+    for place in steps_on_the_source() {
         let (input, origin) = shown(&place, &Bookmark::default(), &source);
         let Shape { h, w, .. } = input.shape();
         match place.step().diagram.name {
             "whole" => assert_eq!(origin, ""),
-            "picture" => {
+            "picture" | "thinned" => {
                 assert!(origin.contains("your 300 × 200, shrunk to 150 × 100"), "{origin}")
             }
             _ => assert!(

@@ -43,6 +43,7 @@ pub(super) fn case(worked: &Worked, figure: &Figure) -> Value {
             Spot::Output(at) => ("output", vec![at.c, at.y, at.x]),
             Spot::Patch { row, column } => ("matrix", vec![row, column]),
             Spot::Weight { map, column } => ("weights", vec![column, map]),
+            Spot::Named { grid, y, x } => (grid, vec![y, x]),
             _ => return None,
         };
         Some(json!([name, key, cell.value?, cell.emphasis == Emphasis::Marked]))

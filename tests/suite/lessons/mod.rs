@@ -3,6 +3,7 @@
 mod claims;
 mod command;
 mod files;
+mod further;
 mod inputs;
 mod listings;
 mod numbers;

@@ -52,7 +52,8 @@ fn expected(conv: &Conv, input: &Tensor, cell: &Cell) -> Option<f64> {
             conv.weights()[Index::new(map, c % shape.c, ky, kx)].into()
         }
         Spot::Bias(map) => conv.bias().values()[map].into(),
-        Spot::Deep { .. } | Spot::Source | Spot::Matrix { .. } => return None,
+        // The step's code checks the named ones.
+        Spot::Named { .. } | Spot::Deep { .. } | Spot::Source | Spot::Matrix { .. } => return None,
     })
 }
 
@@ -68,7 +69,7 @@ fn every_number_in_every_step_is_the_references() {
     let mut checked = 0;
     for_random_settings(
         6,
-        |diagram| !matches!(diagram, "whole" | "picture"),
+        |diagram| !matches!(diagram, "whole" | "picture" | "thinned"),
         |rng, place, worked| {
             let (conv, input) = (&worked.example.conv, &worked.example.input);
             let mut pointer = None;

@@ -13,8 +13,10 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+# A number or a grid, as an index has it.
+Value: TypeAlias = Any
 Key = tuple[int, ...]
 Scope = dict[str, Any]
 
@@ -30,7 +32,7 @@ class Grid:
         self.shape, self.value = tuple(shape), value
         self.known: dict[Key, float] = {}
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Value) -> Value:
         index = index if isinstance(index, tuple) else (index,)
         index += (slice(None),) * (len(self.shape) - len(index))
         if any(isinstance(at, int) and at < 0 for at in index):
@@ -41,30 +43,33 @@ class Grid:
                 self.known[index] = self.value(*index)
             return self.known[index]
 
-        def inner(*key: int) -> Any:
+        def inner(*key: int) -> Value:
             rest = iter(key)
             return self[tuple(a if isinstance(a, int) else a[next(rest)] for a in axes)]
 
         return Grid([len(axis) for axis in axes if not isinstance(axis, int)], inner)
 
-    def __setitem__(self, index: Any, value: float) -> None:
+    def __setitem__(self, index: Value, value: float) -> None:
         self.known[index if isinstance(index, tuple) else (index,)] = value
 
-    def zipped(self, other: Any, combine: Callable[[float, float], float]) -> Grid:
+    def zipped(self, other: Value, combine: Callable[[float, float], float]) -> Grid:
         if not isinstance(other, Grid):
             return Grid(self.shape, lambda *at: combine(self[at], other))
         assert self.shape == other.shape, (self.shape, other.shape)
         return Grid(self.shape, lambda *at: combine(self[at], other[at]))
 
-    def __mul__(self, other: Any) -> Grid:
+    def __mul__(self, other: Value) -> Grid:
         return self.zipped(other, lambda a, b: a * b)
 
-    def __add__(self, other: Any) -> Grid:
+    def __add__(self, other: Value) -> Grid:
         return self.zipped(other, lambda a, b: a + b)
 
     __radd__ = __add__
 
-    def __matmul__(self, other: Grid) -> Any:
+    def __truediv__(self, other: float) -> Grid:
+        return self.zipped(other, lambda a, b: a / b)
+
+    def __matmul__(self, other: Grid) -> Value:
         if len(self.shape) == 1:
             return (self * other).sum()
         shape = self.shape[:1] + other.shape[1:]
@@ -73,6 +78,13 @@ class Grid:
     @property
     def T(self) -> Grid:
         return Grid(self.shape[::-1], lambda *at: self[at[::-1]])
+
+    def flatten(self) -> Grid:
+        values = [self[at] for at in positions(*self.shape)]
+        return grid_of([len(values)], values)
+
+    def max(self) -> float:
+        return float(max(self[at] for at in positions(*self.shape)))
 
     def sum(self) -> float:
         return float(sum(self[at] for at in positions(*self.shape)))
@@ -88,7 +100,7 @@ def matrix_of(rows: Sequence[Sequence[float]]) -> Grid:
 
 
 def elementwise(curve: Callable[..., float]) -> Callable[..., Any]:
-    def apply(v: Any, *parameters: float) -> Any:
+    def apply(v: Value, *parameters: float) -> Value:
         if isinstance(v, Grid):
             return v.zipped(0, lambda value, _: curve(value, *parameters))
         return curve(v, *parameters)
@@ -124,7 +136,7 @@ def scope_of(case: Scope) -> Scope:
         ways = {"replicate": min(max(at, 0), length - 1), "reflect": mirrored}
         return (ways | {"circular": at % length}).get(case["pad_mode"], at)
 
-    def padded(*at: int) -> Any:
+    def padded(*at: int) -> Value:
         c, y, x = (0, *at)[-3:]
         y, x = source(y, height), source(x, width)
         return image[c, y, x] if 0 <= y < height and 0 <= x < width else 0
@@ -138,15 +150,22 @@ def scope_of(case: Scope) -> Scope:
         first = o // (maps // (channels // reads)) * reads
         return range(first, first + reads)
 
-    def cell(row: int, column: int) -> Any:
+    def cell(row: int, column: int) -> Value:
         return patch(column // taps, *divmod(row, ow))[divmod(column % taps, kw)]
 
-    def weight(column: int, o: int) -> Any:
+    def weight(column: int, o: int) -> Value:
         c, tap = divmod(column, taps)
         return filters[(o, c % reads, *divmod(tap, kw))] if c in channels_of(o) else 0
 
-    def finish(total: float, o: int) -> Any:
+    def finish(total: float, o: int) -> Value:
         return eval(case["finished"], scope | {"total": total, "o": o})
+
+    def big(row: int, column: int) -> Value:
+        (oy, ox), pixel = divmod(row, ow), divmod(column, width)
+        y, x = oy * size["stride_y"] - size["top"], ox * size["stride_x"] - size["left"]
+        dy, dx = size["dilation_y"], size["dilation_x"]
+        under = ((ky, kx) for ky, kx in positions(kh, kw) if (y + ky * dy, x + kx * dx) == pixel)
+        return sum(filters[0, 0, ky, kx] for ky, kx in under)
 
     matrix, weights = Grid([rows, channels * taps], cell), Grid([channels * taps, maps], weight)
     totals, code = matrix @ weights, case["code"]
@@ -165,6 +184,9 @@ def scope_of(case: Scope) -> Scope:
             [maps, size["OH"], ow], lambda o, y, x: totals[y * ow + x, o] + case["bias"][o]
         ),
         "product": Grid(totals.shape, lambda row, o: finish(totals[row, o], o)),
+        "output": Grid([size["OH"], ow], lambda y, x: finish(totals[y * ow + x, o], o)),
+        "big": Grid([rows, height * width], big),
+        "starts": [int(value) for name, _, value, _ in case["cells"] if name == "starts"],
         "padded": padded,
         "cell": cell,
         "channels_of": channels_of,
@@ -182,7 +204,9 @@ def scope_of(case: Scope) -> Scope:
 
 def numbers_in(text: str) -> tuple[list[float], float]:
     """With the share by which they may have been rounded."""
-    found = re.findall(r"(-?\d[\d.]*(?:e-?\d+)?)(?: ([kMG])\b)?", text.replace("−", "-"))
+    found = re.findall(
+        r"(-?\d[\d.]*(?:e-?\d+)?)(?: ([kMG])\b)?", text.replace("\N{MINUS SIGN}", "-")
+    )
     numbers = [float(digits) * 1000 ** " kMG".index(unit or " ") for digits, unit in found]
     if any(unit for _, unit in found):
         return numbers, 0.05
@@ -194,7 +218,7 @@ def is_near(a: float, b: float, share: float) -> bool:
 
 
 class Notes:
-    """The values after `##`. A line must have its own while the lines that lead to it have theirs."""
+    """The values after `##`. A line must have its own while those above it have theirs."""
 
     def __init__(self) -> None:
         self.wanted: dict[int, tuple[list[float], float, list[int]]] = {}

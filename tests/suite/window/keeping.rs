@@ -148,6 +148,7 @@ fn a_recording_holds_the_changes_made_meanwhile() {
 fn edits_in_a_lesson_survive_closing_too() {
     let mut window = Window::on("pattern:edge");
     window.click("Learn");
+    window.click("All controls");
     window.set("Dilation", 2.0);
     let (folder, changes) = (window.folder.clone(), window.session().view().lesson.changes.clone());
     assert_ne!(changes, Default::default());

@@ -82,7 +82,7 @@ fn every_control_has_a_name_of_its_own() {
         &["Kernel"],
         &["Learn", "Export"],
         &["Drawing", "Ask me what comes next"],
-        &["Lesson", "8. Packing and layouts"],
+        &["Your own", "8. Packing and layouts"],
         &["Samples", "Moving"],
         &["Play or pause", "Explore"],
     ];

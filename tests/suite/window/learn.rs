@@ -20,6 +20,12 @@ impl Window {
         window
     }
 
+    /// A lesson of the list, which may have to scroll to it.
+    pub fn turn_to(&mut self, lesson: &str) {
+        self.control(lesson).click_accesskit();
+        self.settle();
+    }
+
     pub fn figure(&self) -> Figure {
         self.harness.state().learn.figure.clone().expect("a figure is on screen")
     }
@@ -96,7 +102,7 @@ fn keys_drive_every_step_in_large_type() {
 #[test]
 fn the_pointer_links_a_pixel_to_its_copies_and_a_cell_to_its_weight() {
     let mut window = Window::learning();
-    window.choose("Lesson", "7. im2col");
+    window.turn_to("7. im2col");
     window.hover(window.middle_of(Spot::Input { c: 0, y: 2, x: 2 }));
     let is_copy =
         |cell: &&Cell| matches!(cell.spot, Spot::Patch { .. }) && cell.emphasis == Emphasis::Marked;
@@ -131,7 +137,7 @@ fn a_drawing_and_a_dragged_weight_change_the_output() {
     assert_eq!(window.cell(FIRST).value, Some(8.0));
 
     // Undo finds its way back from another lesson and another workspace.
-    window.choose("Lesson", "7. im2col");
+    window.turn_to("7. im2col");
     window.click("Explore");
     window.click("Undo");
     window.hover(Pos2::ZERO);
@@ -169,6 +175,8 @@ fn a_question_is_marked_and_then_worked() {
 fn a_lesson_leaves_the_scenes_layer_alone_until_asked_and_then_can_be_undone() {
     let mut window = Window::learning();
     let scene = window.session().scene().clone();
+    assert!(!window.says("Stride value"), "the first step is not about it");
+    window.click("All controls");
     window.set("Stride value", 3.0);
     assert_eq!(*window.session().scene(), scene);
     window.click("To Explore");
@@ -187,9 +195,10 @@ fn a_lesson_leaves_the_scenes_layer_alone_until_asked_and_then_can_be_undone() {
 #[test]
 fn an_exercise_opens_as_it_was_saved_and_the_figure_exports_as_it_is_drawn() {
     let mut window = Window::learning();
-    window.choose("Lesson", "2. Padding and stride");
+    window.turn_to("2. Padding and stride");
     window.click("The size of the output");
     window.set("Size value", 4.0);
+    window.click("All controls");
     window.click("Drawing");
     window.click("Ask me what comes next");
     let (scene, svg) = (window.path("exercise.convscope"), window.path("figure.svg"));
@@ -207,9 +216,12 @@ fn an_exercise_opens_as_it_was_saved_and_the_figure_exports_as_it_is_drawn() {
 #[test]
 fn a_setting_that_cannot_run_says_why_and_keeps_the_last_figure() {
     let mut window = Window::learning();
-    window.choose("Lesson", "4. Many channels in and out");
+    window.turn_to("4. Many channels in and out");
     let before = window.figure();
-    window.choose("Kernel of the layer", "depthwise");
+    window.click("All controls");
+    window.control("Kernel of the layer").click_accesskit();
+    window.settle();
+    window.click("depthwise");
     assert!(window.says("needs one filter for each channel"));
     assert_eq!(window.figure().cells, before.cells);
 }
@@ -227,9 +239,9 @@ fn the_patch_finds_an_edge_on_a_source_that_is_flat_at_its_usual_place() {
 #[test]
 fn the_whole_matrix_zooms_under_the_wheel_and_pans_with_a_drag() {
     let mut window = Window::learning();
-    window.choose("Lesson", "7. im2col");
+    window.turn_to("7. im2col");
     window.click("The real thing");
-    assert!(window.says("whole source, with all its channels") && !window.says("Channels value"));
+    assert!(!window.says("Channels value"));
     let middle = window.middle_of(Spot::Matrix { rows: 510 * 510, columns: 27 });
     let corner = |window: &Window| {
         window.figure().cells.iter().find_map(|cell| match cell.spot {
@@ -242,4 +254,19 @@ fn the_whole_matrix_zooms_under_the_wheel_and_pans_with_a_drag() {
     let [row, column] = corner(&window).expect("single values are in sight");
     window.drag(middle, middle - vec2(110.0, 75.0));
     assert_eq!(corner(&window), Some([row + 3, column + 3]));
+}
+
+#[test]
+fn the_list_of_lessons_remembers_what_has_been_seen() {
+    let mut window = Window::learning();
+    window.turn_to("15. Winograd");
+    window.key(Key::ArrowDown);
+    let folder = window.folder.clone();
+    drop(window);
+    let mut window = Window::launch(Start::default(), folder);
+    window.click("Learn");
+    window.click("Slide, and do it again");
+    let file = window.session().document().data_folder.join("lessons-seen.txt");
+    let seen = "sliding-window 1\nsliding-window 2\nwinograd 1\nwinograd 2\n";
+    assert_eq!(std::fs::read_to_string(file).unwrap(), seen);
 }

@@ -41,6 +41,10 @@ fn a_copied_lesson_shows_each_save_and_names_a_mistake() {
     window.until(|window| window.says(&format!("mine.toml: line {line}: there is no diagram")));
     fs::write(&path, text.replace("Move the window along", "Сдвиньте окно")).unwrap();
     window.until(|window| window.says("Сдвиньте окно"));
+    window.set("Patch value", 4.0);
+    fs::write(&path, text.replacen("\"slide\"", "\"slide\"\nsetting = { patch = [5, 7] }", 1))
+        .unwrap();
+    window.until(|window| window.figure().origin.contains("5 × 7"));
     window.harness.ctx.set_missing_glyph_policy(egui::MissingGlyphPolicy::Tofu);
     fs::write(&path, text.replace("Move the window along", "\u{50000}")).unwrap();
     window.until(|window| window.says("no font on this computer has"));
