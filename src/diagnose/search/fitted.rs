@@ -12,6 +12,7 @@ use crate::diagnose::fits::scaling::Scaling;
 use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::sums::Prediction;
 use crate::diagnose::rounding::arithmetic::Casts;
+use crate::diagnose::rounding::bounds::Grade;
 use crate::math::tensor::Element;
 
 /// A move, another border, or a scaling of the output or the input: the one with fewest parameters.
@@ -117,6 +118,15 @@ fn first_that_explains(
 ) -> Option<Explanation> {
     let mut mistakes = fit(kernel).into_iter();
     let found = mistakes.find_map(|mistake| trial.explain_by(mistake, kernel))?;
+    // The room that 16-bit sums need can take in the difference between two fits.
+    let is_loose = found.audit.worst == Grade::HalfSums;
+    let rival =
+        mistakes.as_slice().iter().find(|it| is_loose && it.fault() != found.mistake.fault());
+    if let Some(rival) = rival.and_then(|it| trial.explain_by(it.clone(), kernel))
+        && 2.0 * rival.audit.counts.cost < found.audit.counts.cost
+    {
+        return Some(rival);
+    }
     let equals = trial.equals(kernel, &found.mistake, &found.audit, mistakes.as_slice().iter());
     Some(Explanation { equals, ..found })
 }
