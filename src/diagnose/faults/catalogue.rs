@@ -360,7 +360,8 @@ fn of_pitches(subject: &Subject) -> Vec<Mistake> {
     let padded = subject.geometry().map_or(input.w, |it| input.w + it.x().pad[0] + it.x().pad[1]);
     let mut read = pitches(input, &[input.h, output.w, padded, input.w + 1]);
     read.retain(|_| !matches!(subject, Subject::Glue(_)));
-    let written = pitches(output, &[output.h, input.w]).into_iter();
+    // In rows of a few pixels, gaps and tails look alike.
+    let written = pitches(output, &[output.h, input.w]).into_iter().filter(|_| output.w >= 4);
     let read = read.into_iter().map(|pitch| Mistake::Input(InputMap::Pitch(pitch)));
     read.chain(written.map(|pitch| Mistake::Moved(Move::Pitch(pitch)))).collect()
 }

@@ -28,8 +28,11 @@ pub(crate) fn names_a_fault(got: &Tensor, fill: f32, audit: &Audit, reference: &
     let (count, given) = (got.values().len(), || HashSet::from([fill.to_bits()]));
     let mended = (0..count).filter(|&i| {
         let (before, after) = (reference.elements[i], audit.elements[i]);
-        (before.grade > after.grade && before.grade >= Grade::HalfSums)
-            || (before.is_inexact && !after.is_inexact)
+        let is_mended = (before.grade > after.grade && before.grade >= Grade::HalfSums)
+            || (before.is_inexact && !after.is_inexact);
+        // A move's gaps take any zero or NaN, so only what it moves speaks for it.
+        let kernel = &audit.hypothesis;
+        is_mended && (kernel.moved.is_none() || kernel.origin(got.shape().index(i)).is_some())
     });
     // Where they lie says more, the fewer they are.
     let place = 1.0 + (count as f32 / mended.clone().count() as f32).log2();
@@ -43,8 +46,10 @@ pub(crate) fn names_a_fault(got: &Tensor, fill: f32, audit: &Audit, reference: &
         place + if is_new { digits(got, got.abs(), distance(got, predicted)) } else { 0.0 }
     });
     // Behind an activation with a ceiling, an overflow could stand for any value at its bounds.
-    let is_past_f16 =
-        |value: &f32| value.is_nan() || f64::from(value.abs()) >= FloatFormat::F16.max();
+    let has_ceiling = audit.hypothesis.activation.apply(1e30) < FloatFormat::F16.max();
+    let is_past_f16 = |value: &f32| {
+        (value.is_nan() && !has_ceiling) || f64::from(value.abs()) >= FloatFormat::F16.max()
+    };
     count >= FEWEST_OUTPUTS
         && (!audit.hypothesis.overflows || got.values().iter().any(is_past_f16))
         && !rests_on_few_sums(audit)

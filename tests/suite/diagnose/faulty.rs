@@ -122,7 +122,7 @@ fn moved(output: Tensor, bugs: &[Bug]) -> Tensor {
     let pitch = w.next_multiple_of(16);
     let padded =
         output.values().chunks(w).flat_map(|row| row.iter().copied().chain(vec![0.0; pitch - w]));
-    if way(bugs, Fault::RowPitch, 2) == Some(1) && h > 2 && pitch <= 8 * w {
+    if way(bugs, Fault::RowPitch, 2) == Some(1) && h > 2 && w >= 4 && pitch <= 8 * w {
         return Tensor::new(shape, padded.take(shape.count()).collect());
     }
     Tensor::from_fn(shape, |at| match way(bugs, Fault::OutputMoved, 4) {

@@ -320,7 +320,7 @@ fn accuses_wrongly(trial: &Trial, diagnosis: &Diagnosis, computed: &Tensor) -> b
 
 #[test]
 fn two_faults_at_once_get_no_name() {
-    let shown = run_trials(100, &[1987, TINY + 432, TINY + 1253], |seed| {
+    let shown = run_trials(100, &[396, 1987, TINY + 144, TINY + 432, TINY + 1253], |seed| {
         let mut trial = Trial::new(2_000_000 + seed, false);
         let faults = trial.rng.choose_multiple(Fault::VARIANTS[..19].iter().copied(), 2);
         let bugs = [trial.bug(faults[0]), trial.bug(faults[1])];
@@ -334,7 +334,7 @@ fn two_faults_at_once_get_no_name() {
 
 #[test]
 fn races_and_corruption_get_no_name() {
-    let shown = run_trials(100, &[TINY + 898], |seed| {
+    let shown = run_trials(100, &[TINY + 227, TINY + 898], |seed| {
         let mut trial = Trial::new(3_000_000 + seed, seed % 10 == 0);
         let right = trial.run(&[], trial.arithmetic);
         let (mut output, count) = (right.clone(), right.values().len());
