@@ -101,7 +101,9 @@ fn fit_map(points: &[Point], has_offset: bool, stored: Element) -> Option<Line> 
     let rounding = (2.0 * stored.format().unit()).max(1e-6);
     let size = squared_error(points, Line { factor: 0.0, offset: 0.0 });
     let is_right = squared_error(points, Line::IDENTITY) <= size * (rounding / 4.0).powi(2);
-    if is_right { Some(Line::IDENTITY) } else { fit_line(points, has_offset) }
+    // A line passes within the rounding of a few 16-bit values all too easily.
+    let is_enough = stored == Element::F32 || !has_offset || points.len() >= 8;
+    if is_right { Some(Line::IDENTITY) } else { fit_line(points, has_offset).filter(|_| is_enough) }
 }
 
 /// `None` where the dump is constant and the right values are not: that is no scaling.

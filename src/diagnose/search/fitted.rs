@@ -119,7 +119,7 @@ fn first_that_explains(
     let mut mistakes = fit(kernel).into_iter();
     let found = mistakes.find_map(|mistake| trial.explain_by(mistake, kernel))?;
     // The room that 16-bit sums need can take in the difference between two fits.
-    let is_loose = found.audit.worst == Grade::HalfSums;
+    let is_loose = found.audit.worst >= Grade::Adjacent;
     let rival =
         mistakes.as_slice().iter().find(|it| is_loose && it.fault() != found.mistake.fault());
     if let Some(rival) = rival.and_then(|it| trial.explain_by(it.clone(), kernel))
