@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::trial::{Case, Explanation, Trial};
+use super::trial::{Case, EQUALLY, Explanation, Trial};
 use crate::diagnose::errors::Errors;
 use crate::diagnose::faults::mistake::Mistake;
 use crate::diagnose::fits::filters::OtherFilters;
@@ -123,7 +123,7 @@ fn first_that_explains(
     let rival =
         mistakes.as_slice().iter().find(|it| is_loose && it.fault() != found.mistake.fault());
     if let Some(rival) = rival.and_then(|it| trial.explain_by(it.clone(), kernel))
-        && 2.0 * rival.audit.counts.cost < found.audit.counts.cost
+        && f64::from(EQUALLY) * rival.audit.counts.cost < found.audit.counts.cost
     {
         return Some(rival);
     }

@@ -29,7 +29,7 @@ const SAMPLE_PRODUCTS: usize = 1 << 18;
 /// How many elements of the sample show which casts a kernel makes.
 const CAST_SAMPLE: usize = 128;
 /// Hypotheses whose errors on the sample are this close explain it equally well.
-const EQUALLY: f32 = 1.3;
+pub(crate) const EQUALLY: f32 = 1.3;
 /// Where two differ in only a few outputs, rounding can favour either by this much more.
 const LUCK: f32 = 1.0;
 

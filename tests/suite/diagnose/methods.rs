@@ -1,7 +1,7 @@
 //! Seeded trials on kernels that come by their sums in other ways: Winograd's, in int8, or from
 //! 16-bit parts. A right one passes under its name, and one with a flaw does not.
 
-use convscope::diagnose::{Method, Verdict};
+use convscope::diagnose::{Fault, Method, Verdict};
 use convscope::math::conv::Activation;
 use convscope::math::reference;
 use convscope::math::tensor::{Index, Shape, Tensor};
@@ -102,6 +102,8 @@ fn trial(
     }
     let diagnosis = setup.diagnose(&faulty);
     let holds = match &diagnosis.verdict {
+        // Scaled weights are a scaled input.
+        Verdict::Fault(it) if way == 1 && it.faults().any(|it| it == Fault::InputScaled) => true,
         Verdict::Fault(finding) => gap(&finding.predicted, &faulty, None) < 2.0 * noise,
         Verdict::Unknown(_) => true,
         _ => gap(&faulty, &output, None) < 3.0 * noise,
