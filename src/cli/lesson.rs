@@ -173,7 +173,8 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
                 place.step + 1
             );
         }
-        let exercise = place.exercise(&bookmark, file.scene.precision, frame.shape());
+        let mut exercise = place.exercise(&bookmark, file.scene.precision, frame.shape());
+        exercise.leaves_room &= args.patch.is_none();
         let worked = Worked::new(&mut engine, place, exercise, &frame);
         let worked = worked.with_context(|| format!("step {} of {name}", place.step + 1))?;
         let Shape { h, w, .. } = worked.example.input.shape();

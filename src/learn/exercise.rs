@@ -24,8 +24,8 @@ pub struct Exercise {
     pub precision: Precision,
     /// The lesson chose it, so the layer is adapted to it. The learner's refuses what it cannot do.
     pub is_planned_kernel: bool,
-    /// The lesson chose it, so it grows until the filter can move on it.
-    is_planned_patch: bool,
+    /// Whether the patch grows until the filter can move on it, and not only until that fits.
+    pub leaves_room: bool,
 }
 
 impl Exercise {
@@ -61,19 +61,20 @@ impl Exercise {
             if given.is_some() || (is_planned_patch && is_small(source)) {
                 setting.patch = [source.h, source.w];
             }
-            // Weights that somebody has written out are never cut.
-            let is_preset = matches!(setting.layer.weights, Weights::Preset(_));
-            if bookmark.changes.size.is_none()
-                && is_preset
-                && !diagram.fixes.contains(&Control::Size)
-            {
+            if bookmark.changes.size.is_none() && !diagram.fixes.contains(&Control::Size) {
                 setting.layer.size = size_within(&setting.layer, source);
             }
         }
         if diagram.is_one_row {
             (setting.patch[0], setting.layer.size[0]) = (1, 1);
         }
-        Self { setting, cut: bookmark.cut.clone(), precision, is_planned_kernel, is_planned_patch }
+        Self {
+            setting,
+            cut: bookmark.cut.clone(),
+            precision,
+            is_planned_kernel,
+            leaves_room: !diagram.is_one_row,
+        }
     }
 
     /// The patch: large enough for the filter to move on it, and no larger than the source
@@ -104,12 +105,7 @@ impl Exercise {
                 Padding::Sides(_) => {
                     let fits = span.saturating_sub(pads);
                     let moves = span.saturating_add(layer.stride[axis].min(8)).saturating_sub(pads);
-                    let is_one_row = patch[axis] == 1 && span == 1;
-                    if self.is_planned_patch && !is_one_row {
-                        moves.min(available).max(fits)
-                    } else {
-                        fits
-                    }
+                    if self.leaves_room { moves.min(available).max(fits) } else { fits }
                 }
             };
             let mirrored = match layer.pad_mode {
@@ -167,9 +163,15 @@ fn size_within(layer: &Layer, source: Shape) -> [usize; 2] {
     if layer.kind == Kind::Transposed {
         return layer.size;
     }
+    // Weights that somebody has written out are never cut.
+    let written = match &layer.weights {
+        Weights::Custom(weights) => [weights.shape().h, weights.shape().w],
+        Weights::Preset(_) => [0, 0],
+    };
     [(0, source.h), (1, source.w)].map(|(axis, len)| {
         let padded = len.saturating_add(sides[axis]).saturating_add(sides[axis + 2]);
-        layer.size[axis].min((padded - 1) / layer.dilation[axis].max(1) + 1)
+        let fits = (padded - 1) / layer.dilation[axis].max(1) + 1;
+        layer.size[axis].min(fits.max(written[axis]))
     })
 }
 

@@ -74,9 +74,7 @@ impl Facts {
                     let functions = functions.globals().map(|(name, _)| format!("{name}(…)"));
                     let names = functions.chain(self.0.keys().map(|&name| name.into()));
                     let names = Vec::from_iter(names).join(", ");
-                    return Err(format!(
-                        "this diagram has no '{name}' (write {{{{ for a brace): it has {names}"
-                    ));
+                    return Err(format!("this diagram has no '{name}': it has {names}"));
                 }
             };
             values.insert(name, value);
@@ -93,7 +91,10 @@ impl Facts {
             let (piece, after) = split_piece(rest);
             let wrong = |reason: String| Unfilled { quote: piece.into(), reason };
             let lone = || wrong(format!("{piece} has no {{if …}} before it"));
-            let evaluate = |formula| self.evaluate(formula, &functions).map_err(&wrong);
+            let evaluate = |formula| {
+                let value = self.evaluate(formula, &functions);
+                value.map_err(|reason| wrong(reason + ". For a brace itself, write {{"))
+            };
             let is_chosen = open.iter().all(|&(_, is_chosen)| is_chosen);
             let mut filled = String::new();
             match piece.strip_prefix('{').and_then(|piece| piece.strip_suffix('}')) {

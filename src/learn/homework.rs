@@ -22,7 +22,7 @@ pub struct Task {
     pub prompt: Prompt,
     pub hint: Option<String>,
     /// The output that its answer is worked from, which the figure then turns to.
-    pub(super) output: Option<Index>,
+    pub(super) output: Option<Spot>,
     pub(super) beat: Option<usize>,
 }
 
@@ -55,7 +55,7 @@ impl Task {
             functions.add_function(name, reader(name, tensor.clone(), read));
         }
         for (name, grid) in grids {
-            functions.add_function(name, reader(name, grid, Arc::default()));
+            functions.add_function(name, reader(name, grid, Arc::clone(&output)));
         }
         let answer = match question.answer.get_ref() {
             toml::Value::Integer(number) => Some(*number as f64),
@@ -100,7 +100,7 @@ fn named_grids(stage: &Stage) -> BTreeMap<&'static str, Tensor> {
 fn reader(
     name: &'static str,
     tensor: Tensor,
-    last: Arc<Mutex<Option<Index>>>,
+    last: Arc<Mutex<Option<Spot>>>,
 ) -> impl Fn(Rest<usize>) -> Result<f64, Error> + Send + Sync + 'static {
     move |Rest(indices)| {
         let shape = tensor.shape();
@@ -112,7 +112,11 @@ fn reader(
             }
             _ => None,
         };
-        *last.lock().expect("nothing panics with it") = at;
+        let spot = |at: Index| match name {
+            "output" => Spot::Output(at),
+            grid => Spot::Named { grid, y: at.y, x: at.x },
+        };
+        *last.lock().expect("nothing panics with it") = at.map(spot);
         at.map(|at| tensor[at].into()).ok_or_else(|| {
             let first = sides.iter().position(|&side| side > 1).unwrap_or(2).min(2);
             let size = Vec::from_iter(sides[first..].iter().map(usize::to_string)).join(" × ");

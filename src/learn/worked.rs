@@ -14,7 +14,7 @@ use super::patch;
 use super::stage::Stage;
 use super::words;
 use crate::compute::engine::Engine;
-use crate::math::tensor::{Frame, Index, Shape};
+use crate::math::tensor::{Frame, Shape};
 use crate::model::scene::{Cut, Weights};
 
 pub struct Worked {
@@ -96,10 +96,10 @@ impl Worked {
         Ok(Self { place: place.clone(), exercise, example, tasks: Vec::new(), diagram, origin })
     }
 
-    fn beat_that_makes(&self, at: Index) -> Option<usize> {
+    fn beat_that_makes(&self, spot: Spot) -> Option<usize> {
         (0..self.beats().min(256)).find(|&beat| {
             let cells = self.stage_at(Moment::done(beat)).cells;
-            cells.iter().any(|it| (it.spot, it.emphasis) == (Spot::Output(at), Emphasis::Marked))
+            cells.iter().any(|it| (it.spot, it.emphasis) == (spot, Emphasis::Marked))
         })
     }
 

@@ -1,8 +1,9 @@
 //! A step shows the user's input as it is, or says what it has done to it.
 
+use convscope::learn::figure::Spot;
 use convscope::learn::{Moment, Place};
 use convscope::math::tensor::{Shape, Tensor};
-use convscope::model::scene::{Bookmark, Changes};
+use convscope::model::scene::{Bookmark, Changes, Numbers};
 
 use super::{noise, page, quick_steps, work};
 
@@ -110,4 +111,14 @@ fn tiny_values_are_written_out_and_a_sum_that_cancels_is_zero() {
     let values = [0.1, 0.0, 0.3, 0.3, 0.0, 0.1, 0.2, 0.0, 0.4];
     let cancelled = working(Tensor::new(shape, values.into()));
     assert!(cancelled.ends_with("= 0"), "{cancelled}");
+}
+
+#[test]
+fn a_filter_that_has_shrunk_to_a_signal_stays_so_once_a_weight_is_typed() {
+    let (place, signal) = (Place::named("sliding-window").unwrap(), counting(1, 1, 10).into());
+    let mut bookmark = Bookmark::default();
+    let spot = Spot::Weight { map: 0, column: 1 };
+    work(&place, &bookmark, &signal).put(&mut bookmark, spot, Numbers::one(7.0)).unwrap();
+    let conv = work(&place, &bookmark, &signal).example.conv;
+    assert_eq!((conv.output(), conv.weights().values()[1]), (Shape::new(1, 1, 1, 8), 7.0));
 }
