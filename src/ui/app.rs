@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use egui::{Frame, Margin, Panel, Ui};
 
 use super::context::Shared;
@@ -29,6 +31,9 @@ pub struct App {
     debug: Debugger,
     export: ExportDialog,
     shared: Shared,
+    /// The session's threads hold it weakly. It keeps the GPU open, and a driver crashes if one of
+    /// them closes that while the process ends.
+    _context: Arc<egui::Context>,
 }
 
 impl App {
@@ -41,7 +46,9 @@ impl App {
         theme::install(&creation.egui_ctx);
         creation.egui_ctx.add_plugin(Backgrounds::new(&screen));
         creation.egui_ctx.add_plugin(Typeahead::default());
-        let waker = Waker::new(query::waker(&creation.egui_ctx));
+        let context = Arc::new(creation.egui_ctx.clone());
+        let weak = Arc::downgrade(&context);
+        let waker = Waker::new(move || weak.upgrade().iter().for_each(|it| it.request_repaint()));
         let mut session = Session::new(screen.gpu.clone(), waker, launch.start);
         // A draft that could not be read has said so.
         let is_restored = session.notice().is_none_or(|notice| !notice.is_error);
@@ -59,6 +66,7 @@ impl App {
             debug: Debugger::new(&screen),
             learn: Learn::default(),
             export: ExportDialog::new(state),
+            _context: context,
             shared: Shared {
                 session,
                 screen,
