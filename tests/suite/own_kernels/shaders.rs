@@ -117,7 +117,7 @@ fn spir_v_runs_and_a_broken_file_is_refused() {
 fn what_cannot_run_is_named_with_the_change_to_make() {
     let kernels = Kernels::with("separate.comp", "image2D", "image2DArray");
     kernels.edit("separate.comp", "pixel + ivec2(0, quad * output_size.y)", "ivec3(pixel, quad)");
-    kernels.run("check separate.toml").refuses_for("binding 3 is neither a 2-D nor a 3-D image");
+    kernels.run("check separate.toml").refuses_for("`image_array = true`");
 
     let kernels = Kernels::with("separate.toml", "\"o/4, o%4\"", "\"o\"");
     kernels.edit("separate.toml", "N == 1", "C == 3");

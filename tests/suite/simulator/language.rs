@@ -159,11 +159,16 @@ fn wide_and_float_atomics_give_what_the_gpu_gives() {
         "atomicAdd(&sum, u64(u) << 3u); atomicMin(&least, i64(i) << 31u); atomicExchange(&slots[lane], u64(s) << 32u);
         let swap = atomicCompareExchangeWeak(&slots[lane], 3lu << 32u, u64(u) + 9lu);",
     );
-    let expressions = "fold(u32(atomicLoad(&sum))); f32(atomicLoad(&sum) >> 32u); f32(atomicLoad(&least) >> 31u)
+    let expressions = "fold(u32(atomicLoad(&sum))); f32(atomicLoad(&sum) >> 32u)
         f32(swap.exchanged) + f32(swap.old_value >> 32u); fold(u32(atomicLoad(&slots[63u - lane]) >> 20u))";
     if features.contains(wgpu::Features::SHADER_INT64_ATOMIC_ALL_OPS) {
         assert_agreement("wide.wgsl", &wide, "output", expressions);
     }
+    // Not against the GPU: an H100 gives a minimum here that is below every value.
+    let least = format!("{wide} output[lane] = f32(atomicLoad(&least) >> 31u); }}");
+    let scratch = Scratch::new("least.wgsl", &least, 3, 1);
+    let right = scratch.input.values()[..LANES].iter().map(|it| (1000.0 * it) as i32).min();
+    assert_eq!(scratch.simulate().0.values()[..LANES], [right.unwrap() as f32; LANES]);
     let float = "@group(0) @binding(0) var<storage> input: array<f32>;
         @group(0) @binding(1) var<storage, read_write> output: array<atomic<f32>>;
         @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) lane: u32) {
