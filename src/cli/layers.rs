@@ -1,5 +1,4 @@
 use std::ffi::OsString;
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -47,11 +46,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         true => lines.map(|line| serde_json::to_string(&line)).collect::<Result<_, _>>()?,
         false => table(&network, lines),
     };
-    match writeln!(std::io::stdout(), "{}", text.join("\n")) {
-        // The list is long, and is often cut short by `head`.
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => {}
-        written => written?,
-    }
+    super::print_lines(&text)?;
     if let Some(stop) = network.stop() {
         eprintln!("{stop}");
     }

@@ -13,13 +13,17 @@ mod explain;
 mod flags;
 mod layers;
 mod lesson;
+mod likes;
 mod logging;
 mod network;
 mod run;
 mod shell;
+mod synthesize;
+mod top;
 mod trace;
 mod window;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -46,6 +50,10 @@ enum Command {
     Layers(layers::Args),
     /// Show what drove a class or a map: gradients, Grad-CAM and other heat maps
     Explain(Box<explain::Args>),
+    /// Find the pictures of a folder or a video that each map answers most strongly
+    Top(Box<top::Args>),
+    /// Draw what each map looks for, by gradient ascent on the input
+    Synthesize(Box<synthesize::Args>),
     /// Write any picture, tensor or typed matrix as a float32 .npy
     Convert(convert::Args),
     /// Find the layout of a kernel's output, compare it with the reference, and name the bug
@@ -86,6 +94,8 @@ pub fn main() -> ExitCode {
         Some(Command::Run(args)) => run::run(*args),
         Some(Command::Layers(args)) => layers::run(args),
         Some(Command::Explain(args)) => explain::run(*args),
+        Some(Command::Top(args)) => top::run(*args),
+        Some(Command::Synthesize(args)) => synthesize::run(*args),
         Some(Command::Convert(args)) => convert::run(args),
         Some(Command::Diagnose(args)) => diagnose::run(*args),
         Some(Command::Check(args)) => check::run(args),
@@ -112,6 +122,15 @@ pub fn main() -> ExitCode {
 /// Notes go to standard error, so that standard output holds only the answer.
 fn tell(note: String) {
     eprintln!("{note}");
+}
+
+/// A long list is often cut short by `head`, which is no failure.
+fn print_lines(lines: &[String]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    match lines.iter().try_for_each(|line| writeln!(out, "{line}")) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 fn verdict(matching: bool) -> ExitCode {

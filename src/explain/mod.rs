@@ -8,6 +8,7 @@ mod forward;
 mod gradient;
 mod heat;
 mod integrated;
+pub mod likes;
 mod method;
 mod one_pass;
 mod removal;

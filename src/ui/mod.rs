@@ -12,6 +12,7 @@ mod gesture;
 mod icon;
 mod layer;
 mod learn;
+mod likes;
 mod network;
 mod query;
 mod resize_guard;

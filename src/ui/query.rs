@@ -40,6 +40,10 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Query<Key, 
         self.answer.as_ref()
     }
 
+    pub(super) fn answer(&self) -> Option<&(Key, Value)> {
+        self.answer.as_ref()
+    }
+
     pub(super) fn is_busy(&self) -> bool {
         self.worker.as_ref().is_some_and(Worker::is_busy)
     }

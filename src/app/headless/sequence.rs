@@ -36,7 +36,7 @@ pub(super) fn write_arrays(
                 skipped += 1;
                 tell(format!("left out: {why}"));
             }
-            Streamed::Results { pictures, layers } => {
+            Streamed::Results { pictures, layers, .. } => {
                 if let Some((stack, rows)) =
                     stacks.iter().zip(&layers).find(|(it, rows)| !it.takes(rows))
                 {

@@ -16,7 +16,7 @@ use crate::math::tensor::{Frame, Precision};
 use crate::model::evaluation::Focus;
 use crate::model::import::ModelSource;
 use crate::model::network::Edit;
-use crate::model::scene::{Fed, Intake, Layer, LayerId, Other, SceneFile, View, Workspace};
+use crate::model::scene::{Among, Fed, Intake, Layer, LayerId, Other, SceneFile, View, Workspace};
 use crate::source::{Axes, Source};
 
 /// Writes a file, on a thread of its own.
@@ -31,6 +31,8 @@ pub enum Command {
     StepLayer(isize),
     /// Makes it the other side of the wipe or the difference.
     CompareWith(Other),
+    /// The folder or video in which each map's best patches are looked for.
+    ScanForPatches(PathBuf),
 
     // Edits. Each becomes a step of undo, and is kept in a draft.
     SetLayer(LayerId, Box<Layer>),
@@ -164,6 +166,10 @@ impl Session {
             Command::SelectLayer(layer) => self.select_layer(layer),
             Command::StepLayer(steps) => self.step_layer(steps),
             Command::CompareWith(other) => self.compare_with(other),
+            Command::ScanForPatches(path) => {
+                self.view.likes.among =
+                    Some(Among::File(std::path::absolute(&path).unwrap_or(path)));
+            }
 
             Command::SetLayer(id, layer) => {
                 if let Err(error) = self.set_layer(id, *layer) {

@@ -96,6 +96,11 @@ impl Session {
         self.problem.is_some() || is_of_other_files || is_slow
     }
 
+    /// Differs once a model or a kernel may have changed on disk, and not with another source.
+    pub fn files_read(&self) -> u64 {
+        self.freshness.readings
+    }
+
     /// Nothing that was computed is reused, since a file may have changed under its old name.
     pub(super) fn read_files_again(&mut self) {
         self.freshness.readings += 1;

@@ -75,6 +75,25 @@ impl Engine {
         })
     }
 
+    /// For a graph whose input is on the device, such as its own last result. The result can be
+    /// the input of the next before this one has been collected.
+    pub fn queue_on(
+        &mut self,
+        graph: &Arc<Graph>,
+        input: &Arc<Value>,
+        progress: &Progress,
+    ) -> Result<(Arc<Value>, Queued), EngineError> {
+        assert_eq!(graph.shape(NodeId::INPUT), input.shape());
+        plan::check(graph, &self.target)?;
+        self.scoped(|engine, gpu| {
+            let mut recorder = Recorder::new(gpu, Timing::Whole, 1, 1, progress);
+            let mut outputs = engine.run_nodes(&mut recorder, graph, input.clone(), None, None)?;
+            let result = outputs.swap_remove(graph.last().0).value;
+            let (graph, recorded) = (graph.clone(), recorder.submit()?);
+            Ok((result, Queued { graph, values: Vec::new(), recorded }))
+        })
+    }
+
     /// Waits for a batch, and gives the results that were wanted of it.
     pub fn collect(&mut self, queued: Queued) -> Result<Vec<Fetched>, EngineError> {
         let Queued { graph, values, recorded } = queued;

@@ -3,13 +3,16 @@
 
 use std::sync::Arc;
 
-use egui::{Align2, Color32, Painter, Pos2, Rect, vec2};
+use egui::{Color32, Painter, Pos2, Rect, vec2};
 
 use super::caption::{Caption, extent, paint_title};
 use super::colour_bar::{ColourBar, paint_colour_bar};
 use super::mask::{LEGEND_HEIGHT, MaskPicture, paint_legend};
 use super::plot::{LINE_ASPECT, paint_class, paint_line};
-use super::{Grid, Palette, Picture, Screen, Viewport, begin_group, number, source_tile, theme};
+use super::{
+    Grid, Palette, Picture, Screen, Viewport, begin_group, number, paint_footnote, source_tile,
+    theme,
+};
 use crate::compute::engine::TileRequest;
 use crate::model::evaluation::{Maps, Portrait, Scale, ViewData, hull};
 use crate::model::scene::{MapOrder, Mode, View};
@@ -43,7 +46,10 @@ impl Page {
     pub fn order(view_data: &ViewData, view: &View) -> Vec<usize> {
         let mut order: Vec<_> = (0..view_data.maps.shape().c).collect();
         let ranks = match view.order {
-            MapOrder::Number => &[][..],
+            MapOrder::Likeness if view.likes.order.len() == order.len() => {
+                return view.likes.order.to_vec();
+            }
+            MapOrder::Number | MapOrder::Likeness => &[][..],
             MapOrder::Energy => &view_data.drawn().energies,
             MapOrder::Response => &view_data.responses,
         };
@@ -269,16 +275,13 @@ impl Sheet {
         palette: &Palette,
     ) {
         let ViewData { maps, source, .. } = view_data;
-        let (colours, first) = (theme::colours(painter.ctx()), page.grid.tiles[0]);
+        let first = page.grid.tiles[0];
         let title = &view_data.graph.network.layers[view_data.layer].title;
         let mut paint_source = |place: Rect, region: Rect| {
             let tiles = [(place, source_tile(source, 0))];
             self.second.paint(painter, (&source.value, source.image), region, &tiles, palette);
         };
-        let footnote = |text: String| {
-            let font = theme::regular(11.0);
-            painter.text(page.bar.center(), Align2::CENTER_CENTER, text, font, colours.weak);
-        };
+        let footnote = |text: String| paint_footnote(painter, page.bar, &text);
         match &**portrait {
             Portrait::Classes(scoring, classes) => {
                 let size = vec2(source.shape().w as f32, source.shape().h as f32);

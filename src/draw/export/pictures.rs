@@ -110,7 +110,7 @@ impl GridRenderer {
 }
 
 /// For a grid of `count` tiles that is a little wider than high, with full rows if possible.
-fn columns_for(count: usize, aspect: f32) -> usize {
+pub(super) fn columns_for(count: usize, aspect: f32) -> usize {
     let wanted = (count as f32 * 1.8 / aspect).sqrt().round() as usize;
     let is_wide = |columns: &usize| *columns as f32 * aspect >= count.div_ceil(*columns) as f32;
     let near = (wanted.saturating_sub(1).max(1)..=wanted + 1).filter(is_wide);

@@ -34,8 +34,9 @@ pub struct Stream<'a> {
 
 pub enum Streamed {
     /// Each layer in the model's own order of axes. Those of a folder or a video have one row for
-    /// each of `pictures`, along a new first axis if their own does not count images.
-    Results { pictures: Vec<Label>, layers: Vec<Array> },
+    /// each of `pictures`, along a new first axis if their own does not count images. `frames`
+    /// are what went in.
+    Results { pictures: Vec<Label>, layers: Vec<Array>, frames: Vec<Frame> },
     /// Why a picture was left out.
     Skipped(String),
     /// A choice that was made in reading.
@@ -59,6 +60,7 @@ struct Lowered {
 /// The pictures of a batch, which may have been filled up with copies.
 struct Rows {
     labels: Vec<Label>,
+    frames: Vec<Frame>,
     /// In each frame.
     images: usize,
     dims: Vec<Vec<usize>>,
@@ -229,7 +231,8 @@ impl Runner<'_> {
     fn start(&mut self, batch: &[(Label, Frame)]) -> Result<()> {
         let lowered = self.lowered.as_ref().expect("pictures wait for a graph");
         let (labels, mut frames): (Vec<_>, Vec<_>) = batch.iter().cloned().unzip();
-        let rows = Rows { labels, images: lowered.shape.n, dims: lowered.dims.clone() };
+        let (images, dims) = (lowered.shape.n, lowered.dims.clone());
+        let rows = Rows { labels, frames: frames.clone(), images, dims };
         // The last batch is filled up, which is quicker than compiling for another size.
         frames.resize(lowered.frames, frames[0].clone());
         let within = Progress::watched(|_| self.progress.check().is_ok());
@@ -273,7 +276,7 @@ impl Runner<'_> {
 
 impl Rows {
     fn results(self, tensors: Vec<Tensor>, is_sequence: bool) -> Streamed {
-        let Self { labels, images, dims } = self;
+        let Self { labels, frames, images, dims } = self;
         let counts_images = dims.iter().all(|dims| dims.first() == Some(&images));
         let rows_each = if counts_images { images } else { 1 };
         let array = |(tensor, mut dims): (Tensor, Vec<usize>)| {
@@ -289,7 +292,7 @@ impl Rows {
         };
         let layers = tensors.into_iter().zip(dims).map(array).collect();
         let pictures = labels.into_iter().flat_map(|label| std::iter::repeat_n(label, rows_each));
-        Streamed::Results { pictures: pictures.collect(), layers }
+        Streamed::Results { pictures: pictures.collect(), layers, frames }
     }
 }
 

@@ -131,6 +131,15 @@ impl Normalize {
 }
 
 impl Model {
+    /// With an input of any height and width, if it takes pictures.
+    pub fn with_free_size(&self) -> Self {
+        let (mut free, rows) = (self.clone(), if self.is_channels_last() { 1 } else { 2 });
+        if let Some(dims) = free.input_dims.as_mut().filter(|dims| dims.len() == 4) {
+            dims[rows..rows + 2].fill(None);
+        }
+        free
+    }
+
     /// Such as "1×3×any×any".
     pub fn input_shape(&self) -> String {
         self.input_dims.as_deref().map_or("pictures".into(), declared)

@@ -1,13 +1,14 @@
 //! From a scene to its graph. A model, hand-built layers, or both, all end as a [`SceneGraph`].
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use super::{LayerError, Scene, StackError};
 use crate::compute::graph::{Graph, NodeId};
 use crate::math::tensor::Shape;
+use crate::model::import::Model;
 use crate::model::network::{Card, FusionMap, Network, NetworkError};
 
 /// A layer of a scene. It stays the same when layers of the other sort come and go.
@@ -49,8 +50,22 @@ impl LayerId {
 impl Scene {
     /// Blocks while the model is read. Never downloads it.
     pub fn lower(&self, source: Shape) -> Result<SceneGraph, NetworkError> {
+        self.lower_with(source, |model| model)
+    }
+
+    /// The same, even if the model's input has another fixed size. Layers that depend on that size
+    /// then stop, but those before them can be computed.
+    pub fn lower_at_any_size(&self, source: Shape) -> Result<SceneGraph, NetworkError> {
+        self.lower_with(source, |model| Arc::new(model.with_free_size()))
+    }
+
+    fn lower_with(
+        &self,
+        source: Shape,
+        change: fn(Arc<Model>) -> Arc<Model>,
+    ) -> Result<SceneGraph, NetworkError> {
         let mut network = match &self.network {
-            Some(choice) => choice.build(source, self)?,
+            Some(choice) => choice.build(change(choice.model.model()?), source, self)?,
             None => Network::empty(source, self.precision),
         };
         let problem = self.add_layers(&mut network).err();

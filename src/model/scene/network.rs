@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Intake, Layer, Mode, Scene, View};
 use crate::math::tensor::Shape;
-use crate::model::import::ModelSource;
+use crate::model::import::{Model, ModelSource};
 use crate::model::network::{Edit, Network, NetworkError, Settings};
 
 /// A trained model, and what the user has changed in it.
@@ -42,8 +43,13 @@ impl NetworkChoice {
         self.edits.retain(|_, edit| *edit != Edit::default());
     }
 
-    pub(super) fn build(&self, input: Shape, scene: &Scene) -> Result<Network, NetworkError> {
-        let model = self.intake.supplied(self.model.model()?, input)?;
+    pub(super) fn build(
+        &self,
+        model: Arc<Model>,
+        input: Shape,
+        scene: &Scene,
+    ) -> Result<Network, NetworkError> {
+        let model = self.intake.supplied(model, input)?;
         let statistics = self.intake.is_for(&scene.source).then(|| self.intake.statistics(&model));
         let settings =
             Settings { input, precision: scene.precision, statistics, edits: &self.edits };

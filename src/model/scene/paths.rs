@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Fed, NetworkChoice, Other, SceneFile};
+use super::{Among, Fed, NetworkChoice, Other, SceneFile};
 use crate::base::files;
 use crate::compute::kernel::Kernel;
 use crate::model::import::ModelSource;
@@ -37,13 +37,24 @@ impl SceneFile {
             }
             _ => None,
         };
+        let scanned =
+            if let Some(Among::File(path)) = &mut view.likes.among { Some(path) } else { None };
         let lesson = view.lesson.own.iter_mut().flat_map(|own| &mut own.path);
-        source.into_iter().chain(lesson).chain(other).chain(own).chain(kernels).chain(dumps)
+        source
+            .into_iter()
+            .chain(lesson)
+            .chain(other)
+            .chain(scanned)
+            .chain(own)
+            .chain(kernels)
+            .chain(dumps)
     }
 
     /// Whether writing to `path` would destroy a file that the scene reads.
     pub fn reads(&self, path: &Path) -> bool {
+        let is_scanned = |own: &PathBuf| Source::File(own.clone()).reads(path);
         self.scene.source.reads(path)
+            || matches!(&self.view.likes.among, Some(Among::File(own)) if is_scanned(own))
             || self.clone().paths_mut().any(|own| files::is_same(own, path))
     }
 }

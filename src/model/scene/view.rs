@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::debugging::Debugging;
-use super::{Bookmark, Layer, LayerId};
+use super::{Bookmark, Layer, LayerId, Likes};
 use crate::model::import::ModelSource;
 use crate::model::network::Form;
 use crate::source::Source;
@@ -41,6 +41,8 @@ pub struct View {
     pub rival: Vec<Layer>,
     /// What the scene is compared with, in place of those layers and the model as trained.
     pub other: Option<Other>,
+    #[serde(skip_serializing_if = "Likes::is_unused")]
+    pub likes: Likes,
     pub lesson: Bookmark,
     pub debug: Debugging,
 }
@@ -83,6 +85,9 @@ pub enum MapOrder {
     Number,
     #[strum(to_string = "By energy")]
     Energy,
+    /// Maps that correlate are neighbours.
+    #[strum(to_string = "By likeness")]
+    Likeness,
     /// At the pinned pixel.
     #[strum(to_string = "At the pin")]
     Response,
@@ -173,6 +178,7 @@ impl Default for View {
             zoom: Zoom::default(),
             rival: Vec::new(),
             other: None,
+            likes: Likes::default(),
             lesson: Bookmark::default(),
             debug: Debugging::default(),
         }

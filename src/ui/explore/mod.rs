@@ -22,6 +22,7 @@ pub(super) use values::PrintedValues;
 use worked_sum::WorkedSum;
 pub(super) use workings::Workings;
 
+use super::likes::LikesView;
 use super::side::Side;
 use super::{ViewContext, widgets};
 
@@ -39,6 +40,7 @@ pub(super) struct Explore {
     input: InputView,
     worked_sum: WorkedSum,
     trace: Trace,
+    likes: LikesView,
     maps: MapsView,
     /// The height of the trace and the worked sum, as last drawn.
     workings: f32,
@@ -51,6 +53,7 @@ impl Explore {
             input: InputView::new(screen),
             worked_sum: WorkedSum::default(),
             trace: Trace::default(),
+            likes: LikesView::default(),
             maps: MapsView::new(screen),
             workings: 0.0,
         }
@@ -60,6 +63,9 @@ impl Explore {
         let frame =
             Frame::new().fill(theme::colours(ui.ctx()).canvas).inner_margin(Margin::same(10));
         let (view_data, has_panels) = (cx.session.view_data().cloned(), !cx.chrome.hides_panels);
+        if let Some(view_data) = &view_data {
+            self.likes.follow(cx, view_data);
+        }
         if has_panels {
             self.side.show(ui, cx);
         }
@@ -72,7 +78,10 @@ impl Explore {
         CentralPanel::default().frame(frame).show(ui, |ui| {
             if let Some(view_data) = &view_data {
                 toolbar::show(ui, cx, view_data);
-                self.maps.show(ui, cx, view_data);
+                match LikesView::fills_the_grid(&cx.view) {
+                    true => self.likes.grid(ui, cx, view_data),
+                    false => self.maps.show(ui, cx, view_data),
+                }
             }
         });
     }
@@ -85,6 +94,7 @@ impl Explore {
             self.input.show(ui, cx, view_data, (room - self.workings - REST).max(110.0));
             let top = ui.cursor().top();
             self.trace.show(ui, cx, view_data);
+            self.likes.show(ui, cx, view_data);
             let start = FigureStart::here(ui);
             self.worked_sum.show(ui, cx, view_data, sums);
             cx.offer_figure("Worked sum", start);

@@ -67,7 +67,7 @@ impl ViewContext<'_> {
     }
 
     /// The keys of a `picture` that has the focus. The zoom follows the pinned pixel.
-    pub(super) fn steer(&mut self, picture: &Response, view_data: &ViewData) {
+    pub(in crate::ui) fn steer(&mut self, picture: &Response, view_data: &ViewData) {
         for (key, by) in [(egui::Key::PageUp, -1), (egui::Key::PageDown, 1)] {
             if picture.has_focus() && picture.ctx.input(|input| input.key_pressed(key)) {
                 self.step_map(by);

@@ -1,6 +1,7 @@
 //! The figures that the window can make of what it shows.
 
 use std::cmp::Reverse;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,6 +21,9 @@ use crate::ui::{ViewContext, query};
 pub(super) enum Offer {
     #[strum(transparent)]
     Maps(MapsPart),
+    /// What stands in place of the maps.
+    #[strum(to_string = "The grid")]
+    Faces,
     #[strum(transparent)]
     Lesson(LessonPart),
     /// See [`ViewContext::offer_figure`].
@@ -80,6 +84,7 @@ impl Offer {
             (Workspace::Learn, _) => {
                 LessonPart::VARIANTS.iter().copied().map(Self::Lesson).collect()
             }
+            (Workspace::Explore, _) if cx.chrome.faces.is_some() => vec![Self::Faces],
             (Workspace::Explore, Some(view_data)) => {
                 MapsPart::of(view_data, &cx.view).into_iter().map(Self::Maps).collect()
             }
@@ -96,7 +101,7 @@ impl Offer {
         match self {
             Self::Maps(_) | Self::Lesson(LessonPart::Step) => Format::VARIANTS,
             Self::Lesson(LessonPart::Whole) => &[Format::Pdf, Format::Gif, Format::Mp4],
-            Self::Region(_) => Format::STILLS,
+            Self::Faces | Self::Region(_) => Format::STILLS,
         }
     }
 
@@ -134,6 +139,12 @@ impl Offer {
             Err(Stale::Computing) => return Ok(earlier.filter(|_| is_playing)),
             result => result?,
         };
+        if let (Self::Faces, Some(sheet)) = (self, &cx.chrome.faces) {
+            // Its footnote changes as pictures come in.
+            let of = (BuildHasherDefault::<DefaultHasher>::new().hash_one(&sheet.footnote), None);
+            let new = || held(Arc::new(sheet.clone()), format!("{}-faces", cx.session.name()), of);
+            return Ok(Some(earlier.filter(|it| is_playing || it.of == of).unwrap_or_else(new)));
+        }
         let theme = matches!(self, Self::Region(_)).then(|| cx.ctx.theme());
         let of = (view_data.request.revision, theme);
         if let Some(same) = earlier.filter(|earlier| earlier.of == of) {

@@ -26,4 +26,6 @@ pub struct Chrome {
     pub hides_panels: bool,
     /// In the grid of maps, as last drawn.
     pub columns: usize,
+    /// What Explore last drew in place of that grid.
+    pub faces: Option<crate::draw::export::FaceSheet>,
 }

@@ -2,6 +2,7 @@
 
 mod command;
 mod gradients;
+pub mod likes;
 mod methods;
 
 use std::path::PathBuf;

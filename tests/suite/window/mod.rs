@@ -9,6 +9,7 @@ mod intake;
 mod keeping;
 mod keyboard;
 mod learn;
+mod likes;
 mod look;
 mod lost_work;
 mod mishaps;
