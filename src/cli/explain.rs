@@ -22,7 +22,8 @@ use crate::model::network::Network;
 pub(super) struct Args {
     /// A picture, tensor, video or scene; sample:NAME for a bundled photo
     input: OsString,
-    /// A .npy for the values, or a .png or .svg for the heat map over the picture
+    /// A .npy for the values, a .png or .svg for the heat map over the picture, or a .json for the
+    /// maps that count most and for how far the heat map can be trusted
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Explain this class's score, before any final softmax or sigmoid. --layer is then the layer to
@@ -57,7 +58,10 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let format = files::extension(&args.output).parse().map_err(|_| {
-        anyhow!("-o {}: the output must be a .npy, a .png or a .svg", args.output.display())
+        anyhow!(
+            "-o {}: the output must be a .npy, a .png, a .svg or a .json",
+            args.output.display()
+        )
     })?;
     let is_method = |method| args.method == Some(method);
     ensure!(
@@ -88,7 +92,8 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let graph = Arc::new(scene.lower(shape)?.complete()?);
     let (target, question) = args.question(&graph.network)?;
 
-    let run = ExplainRun { graph, frame: input.into_frame(scene, &tell)?, target, question };
+    let (frame, ranked) = (input.into_frame(scene, &tell)?, question.layer);
+    let run = ExplainRun { graph, frame, image: file.view.image, target, question, ranked };
     let bar = Bar::new();
     let summary = run.write(&args.output, format, gpu?, &bar.progress(), &|note| bar.tell(note))?;
     drop(bar);

@@ -64,11 +64,7 @@ impl Explainer {
         questions: &[Question],
         progress: &Progress,
     ) -> Result<Vec<Explanation>, ExplainError> {
-        let layer_of = |question: &Question| match question.layer {
-            Some(layer) => Ok(layer),
-            None if question.method.is_cam() => target.usual_layer(&subject.graph.network),
-            None => Ok(0),
-        };
+        let layer_of = |question: &Question| question.layer_for(target, &subject.graph.network);
         let layers = questions.iter().map(layer_of).collect::<Result<Vec<_>, _>>()?;
         let setting = self.prepare(subject, target, &layers)?;
         let asked = || questions.iter().zip(layers.iter().copied());

@@ -1,26 +1,13 @@
 //! The ways to attribute a target to a layer, and what they give.
 
-use serde::{Deserialize, Serialize};
-
-use super::Target;
+use super::{ExplainError, Target};
 use crate::math::op::Op;
 use crate::math::tensor::Tensor;
+use crate::model::network::Network;
+pub use crate::model::scene::Method;
 
 /// The most runs of the network that one question may take.
 pub const MAX_RUNS: usize = 1 << 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Method {
-    Gradient,
-    GradCam,
-    HiresCam,
-    Guided,
-    Integrated,
-    Occlusion,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Question {
@@ -81,6 +68,17 @@ impl Method {
 
     pub(super) fn is_cam(self) -> bool {
         matches!(self, Self::GradCam | Self::HiresCam)
+    }
+}
+
+impl Question {
+    /// Its own layer, or else its method's usual one.
+    pub fn layer_for(self, target: Target, network: &Network) -> Result<usize, ExplainError> {
+        match self.layer {
+            Some(layer) => Ok(layer),
+            None if self.method.is_cam() => target.usual_layer(network),
+            None => Ok(0),
+        }
     }
 }
 

@@ -22,7 +22,7 @@ pub use forward::Forward;
 pub use gradient::{GradientError, Rule, Transposed, differentiate};
 pub use heat::HeatMap;
 pub use method::{Explanation, MAX_RUNS, Method, Question};
-pub use removal::{Ranking, Trust};
+pub use removal::{Ranking, Trust, by_evidence};
 pub use target::{Seed, Spot, Target};
 
 use crate::base::progress::Cancelled;

@@ -103,8 +103,7 @@ impl Explainer {
     ) -> Result<Ranking, ExplainError> {
         let setting = self.prepare(subject, target, &[layer])?;
         let (estimates, scores) = self.estimates(&setting, layer, image, progress)?;
-        let mut maps: Vec<_> = (0..estimates.len()).collect();
-        maps.sort_by(|&a, &b| estimates[b].total_cmp(&estimates[a]));
+        let mut maps = by_evidence(&estimates);
         let picked = count.saturating_mul(2).max(1);
         if maps.len() / 2 > picked {
             maps.drain(picked..maps.len() - picked);
@@ -183,6 +182,13 @@ impl Explainer {
             random: steps().map(mean).collect(),
         })
     }
+}
+
+/// Maps, from the one with the largest contribution to the one with the lowest.
+pub fn by_evidence(contributions: &[f32]) -> Vec<usize> {
+    let mut maps: Vec<_> = (0..contributions.len()).collect();
+    maps.sort_by(|&a, &b| contributions[b].total_cmp(&contributions[a]));
+    maps
 }
 
 fn patches(len: usize, size: usize, stride: usize) -> Vec<Range<usize>> {

@@ -106,6 +106,13 @@ impl ViewContext<'_> {
         self.send(Command::SetEdit(name.into(), edit));
     }
 
+    pub(super) fn silence(&mut self, layer: &str, map: usize, is_silenced: bool) {
+        self.edit_layer(layer, |edit| match is_silenced {
+            true => drop(edit.silenced.insert(map)),
+            false => drop(edit.silenced.remove(&map)),
+        });
+    }
+
     pub(super) fn ask_to_open(&mut self, title: &str, purpose: Purpose) {
         self.ask_path(title, purpose, |path| Command::Open(vec![path]));
     }

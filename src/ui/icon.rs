@@ -2,12 +2,15 @@
 
 pub(super) const ADD: &str = "\u{e3d4}";
 pub(super) const ALERT: &str = "\u{e4e0}";
+pub(super) const BACK: &str = "\u{e090}";
+pub(super) const BRUSH: &str = "\u{e6f0}";
 pub(super) const BYPASS: &str = "\u{e224}";
 pub(super) const CAMERA: &str = "\u{e4da}";
 pub(super) const CHECK: &str = "\u{e182}";
 pub(super) const CLOSE: &str = "\u{e4f6}";
 pub(super) const COPY: &str = "\u{e1ca}";
 pub(super) const DOWN: &str = "\u{e136}";
+pub(super) const ERASE: &str = "\u{e21e}";
 pub(super) const FIT: &str = "\u{e1d0}";
 pub(super) const FLIP_X: &str = "\u{ed6a}";
 pub(super) const FLIP_Y: &str = "\u{ed6c}";

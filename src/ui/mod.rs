@@ -20,6 +20,7 @@ mod restart;
 mod shell;
 mod side;
 mod typeahead;
+mod why;
 mod widgets;
 
 use std::panic::{self, AssertUnwindSafe};

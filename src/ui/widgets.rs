@@ -263,6 +263,18 @@ pub(super) fn popover<R>(
     shown.map(|shown| shown.inner)
 }
 
+/// The field at the top of the popover of `button`, with the keyboard. Gives whether it was entered.
+pub(super) fn search_field(ui: &mut Ui, name: &str, text: &mut String, button: &Response) -> bool {
+    let field = egui::TextEdit::singleline(text).hint_text(name);
+    let field = ui.add(field.desired_width(f32::INFINITY)).accessible_name(name);
+    // A popup's first frame is only measured, and drops the focus that is asked for in it.
+    if !field.lost_focus() && ui.memory(|memory| memory.focused().is_none_or(|id| id == button.id))
+    {
+        field.request_focus();
+    }
+    field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter))
+}
+
 /// Fills a panel and scrolls. The bar lies in the panel's margin, where it covers nothing.
 pub(super) fn scrolling(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     const BAR: i8 = 10;

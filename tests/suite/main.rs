@@ -28,6 +28,7 @@ mod networks;
 mod non_finite;
 mod numbers;
 mod own_kernels;
+mod paint;
 mod scenes;
 mod session;
 mod shaders;

@@ -56,7 +56,7 @@ fn the_background_finds_a_winner_that_the_next_launch_uses() {
         let (gpu, conv) = (launch(), small());
         let (job, mut tuner) = (job(&conv), Tuner::new(gpu.clone()));
         let mut follow = |is_moving| {
-            tuner.follow(&job.graph, is_moving);
+            tuner.follow(std::slice::from_ref(&job.graph), is_moving);
             while tuner.is_busy() {
                 std::thread::sleep(Duration::from_millis(10));
             }

@@ -4,16 +4,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::Tell;
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::draw::export;
-use crate::explain::{Explainer, Explanation, Question, Subject, Target};
+use crate::explain::{
+    Explainer, Explanation, Question, Ranking, Subject, Target, Trust, by_evidence,
+};
 use crate::math::tensor::Frame;
+use crate::model::evaluation::ViewData;
 use crate::model::network::Network;
-use crate::model::scene::SceneGraph;
+use crate::model::scene::{MapOrder, SceneGraph, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -24,13 +28,23 @@ pub enum ExplanationFormat {
     Png,
     /// The same with a title and a colour bar.
     Svg,
+    /// The ranking of a layer's maps, and the trust curve.
+    Json,
 }
 
+/// On each side, in a file.
+const RANKED: usize = 10;
+
+#[derive(Clone)]
 pub struct ExplainRun {
     pub graph: Arc<SceneGraph>,
     pub frame: Frame,
+    /// The one of a batch that is drawn and measured. An array has them all.
+    pub image: usize,
     pub target: Target,
     pub question: Question,
+    /// The layer whose maps are ranked, in place of [`Target::usual_layer`].
+    pub ranked: Option<usize>,
 }
 
 impl ExplainRun {
@@ -43,7 +57,7 @@ impl ExplainRun {
         progress: &Progress,
         tell: Tell,
     ) -> Result<String> {
-        let Self { graph, frame, target, question } = self;
+        let Self { graph, frame, target, question, .. } = self;
         let subject = Subject { graph, frame, held: None };
         let mut explainer = Explainer::new(Engine::new(gpu, RunMode::Once));
         let explanation = explainer.explain(subject, *target, *question, progress)?;
@@ -54,7 +68,8 @@ impl ExplainRun {
         } else if values.values().iter().all(|&value| value == 0.0) {
             tell("the result is zero everywhere: by this method nothing drives the target".into());
         }
-        let title = format!("{}: {}", describe(*target, network)?, scores[0]);
+        let image = self.image.min(scores.len() - 1);
+        let title = format!("{}: {}", describe(*target, network)?, scores[image]);
         let subtitle = format!("{} at {}", method.title(), network.layers[*layer].title);
 
         if format == ExplanationFormat::Npy {
@@ -67,17 +82,68 @@ impl ExplainRun {
             }
         } else {
             if frame.shape().n > 1 {
-                tell(format!("the picture shows image 0 of {}", frame.shape().n));
+                tell(format!("this is of image {image} of {}", frame.shape().n));
             }
-            let heat = explanation.heat(0);
-            let overlay = export::heat_overlay(frame, 0, &heat);
+            let heat = explanation.heat(image);
+            let overlay = || export::heat_overlay(frame, image, &heat);
             match format {
-                ExplanationFormat::Png => export::png(path, &overlay)?,
-                _ => export::text(path, &export::heat_svg(&overlay, &heat, &title, &subtitle))?,
+                ExplanationFormat::Png => export::png(path, &overlay())?,
+                ExplanationFormat::Svg => {
+                    export::text(path, &export::heat_svg(&overlay(), &heat, &title, &subtitle))?;
+                }
+                _ => {
+                    let ranked = self.ranked.map_or_else(|| target.usual_layer(network), Ok)?;
+                    let Ranking { supporting, opposing, .. } =
+                        explainer.rank_maps(subject, *target, ranked, image, RANKED, progress)?;
+                    let Trust { shares, hottest, random } =
+                        explainer.trust(subject, *target, &heat, image, progress)?;
+                    let falls = |maps: Vec<(usize, f32)>| -> Vec<_> {
+                        maps.into_iter()
+                            .map(|(map, fall)| json!({"map": map, "fall": fall}))
+                            .collect()
+                    };
+                    let report = json!({
+                        "target": describe(*target, network)?,
+                        "score": scores[image],
+                        "ranking": {
+                            "layer": network.layers[ranked].title,
+                            "for": falls(supporting),
+                            "against": falls(opposing),
+                        },
+                        "trust": {
+                            "method": method,
+                            "layer": network.layers[*layer].title,
+                            "removed": shares,
+                            "hottest": hottest,
+                            "random": random,
+                        },
+                    });
+                    export::text(path, &format!("{report:#}\n"))?;
+                }
             }
         }
         Ok(format!("{title}. {subtitle}"))
     }
+}
+
+/// Works out the order of the maps, if `view` has them by their evidence for a class.
+pub(super) fn order_by_evidence(
+    view: &mut View,
+    view_data: &ViewData,
+    gpu: &Arc<Gpu>,
+) -> Result<()> {
+    let ViewData { graph, layer, maps, .. } = view_data;
+    let is_asked = view.order == MapOrder::Evidence && *layer < graph.network.trained;
+    let Some(class) = view.why.class.filter(|_| is_asked) else { return Ok(()) };
+    let mut explainer = Explainer::new(Engine::new(gpu.clone(), RunMode::Once));
+    let lifted = view_data.request.scene.unsilenced(&graph.network.layers[*layer].name);
+    let graph = Arc::new(lifted.lower(view_data.request.frame.shape())?);
+    let (subject, target) =
+        (Subject { graph: &graph, ..Subject::of(view_data) }, Target::Class(class));
+    let contributions =
+        explainer.contributions(subject, target, *layer, maps.image, &Progress::default())?;
+    view.why.order = by_evidence(&contributions);
+    Ok(())
 }
 
 fn describe(target: Target, network: &Network) -> Result<String> {

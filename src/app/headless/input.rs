@@ -77,16 +77,18 @@ impl Input {
         Ok(Shape { h, w, ..shape })
     }
 
-    /// Under the axes that have been settled in `scene`, and at its size.
+    /// Under the axes that have been settled in `scene`, at its size and with its paint.
     pub fn into_frame(self, scene: &Scene, tell: Tell) -> Result<Frame> {
-        match self {
-            Self::Frame(frame) => Ok(frame),
-            Self::Large { position, .. } => read_frame(scene, scene.feed_options(), position, tell),
+        Ok(scene.painted(match self {
+            Self::Frame(frame) => frame,
+            Self::Large { position, .. } => {
+                read_frame(scene, scene.feed_options(), position, tell)?
+            }
             Self::Array(array) => {
                 let tensor = array.into_tensor(scene.axes).with_context(|| scene.source.title())?;
-                Ok(scene.feed_options().size.apply(tensor.into(), false)?.0)
+                scene.feed_options().size.apply(tensor.into(), false)?.0
             }
-        }
+        }))
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+use super::explain::order_by_evidence;
 use super::{Input, Tell, sequence};
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, Job, RunMode, Snapshot};
@@ -133,6 +134,8 @@ fn write_grid(
         );
     }
     let is_right = own_kernels_match(&view_data.snapshot, &gpu, tell)?;
+    let view = &mut view.clone();
+    order_by_evidence(view, &view_data, &gpu)?;
     let shape = view_data.maps.shape();
     let drawn = Page::maps(&view_data, view).len();
     if view_data.portrait.is_some() && shape.n > 1 {

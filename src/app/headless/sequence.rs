@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::Tell;
+use super::explain::order_by_evidence;
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
@@ -73,7 +74,7 @@ pub(super) fn write_video(
     progress: &Progress,
     tell: Tell,
 ) -> Result<()> {
-    let SceneFile { scene, view } = file;
+    let SceneFile { scene, mut view } = file;
     let mut pictures = Pictures::open(&scene.source, scene.feed_options())?;
     pictures.note.take().into_iter().for_each(tell);
     let (length, fps) = (pictures.length, f64::from(pictures.fps));
@@ -86,7 +87,7 @@ pub(super) fn write_video(
         let (done, all) = (written + skipped, length.max(written + skipped + 1));
         progress.report_stage(format_args!("{done} of {all}"), done as f32 / all as f32)?;
         let shown = reading.map_err(|error| error.to_string()).map(|reading| {
-            let mut request = Request::still(scene.clone(), reading.frame, &view);
+            let mut request = Request::still(scene.clone(), scene.painted(reading.frame), &view);
             (request.position, request.is_moving) = (label.position, is_moving);
             request.focus.alone = is_alone;
             evaluator.show(request, &Progress::watched(|_| progress.check().is_ok()))
@@ -97,6 +98,8 @@ pub(super) fn write_video(
                     bail!("the other side of the scene's comparison: {problem}");
                 }
                 if started.is_none() {
+                    // Tiles hold their places through the video.
+                    order_by_evidence(&mut view, &view_data, evaluator.engine.gpu())?;
                     let (size, density) = GridRenderer::natural_size(&view_data, &view, VIDEO_SIDE);
                     started = Some((Recording::start_at_rate(path, size, fps)?, size, density));
                 }

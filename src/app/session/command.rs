@@ -16,7 +16,9 @@ use crate::math::tensor::{Frame, Precision};
 use crate::model::evaluation::Focus;
 use crate::model::import::ModelSource;
 use crate::model::network::Edit;
-use crate::model::scene::{Among, Fed, Intake, Layer, LayerId, Other, SceneFile, View, Workspace};
+use crate::model::scene::{
+    Among, Fed, Intake, Layer, LayerId, Other, SceneFile, Stroke, View, Workspace,
+};
 use crate::source::{Axes, Source};
 
 /// Writes a file, on a thread of its own.
@@ -33,6 +35,8 @@ pub enum Command {
     CompareWith(Other),
     /// The folder or video in which each map's best patches are looked for.
     ScanForPatches(PathBuf),
+    /// About this class, or no longer about any.
+    AskWhy(Option<usize>),
 
     // Edits. Each becomes a step of undo, and is kept in a draft.
     SetLayer(LayerId, Box<Layer>),
@@ -57,6 +61,7 @@ pub enum Command {
     SetSource(Source),
     SetAxes(Option<Axes>),
     SetResize(Option<[usize; 2]>),
+    SetHidden(Vec<Stroke>),
     CloseModel,
     /// Makes this convolution of the network, with its input, the whole scene. A lesson starts at
     /// the output `at`, as (y, x).
@@ -117,6 +122,8 @@ pub enum Command {
 
     // Work under way, and notices.
     CancelOpening,
+    /// Or, with false, goes on.
+    StopExplaining(bool),
     RunAgain,
     Tell(String),
     Complain(String),
@@ -141,8 +148,13 @@ impl Command {
 impl Session {
     pub fn apply(&mut self, command: Command) {
         // A drag sends one of these in every frame.
-        let is_frequent =
-            matches!(command, Command::SetView(_) | Command::SetLayer(..) | Command::SetEdit(..));
+        let is_frequent = matches!(
+            command,
+            Command::SetView(_)
+                | Command::SetLayer(..)
+                | Command::SetEdit(..)
+                | Command::SetHidden(_)
+        );
         let level = if is_frequent { log::Level::Debug } else { log::Level::Info };
         // Only the name: what it carries may be pasted text or a picture.
         log::log!(level, "command {}", <&str>::from(&command));
@@ -170,6 +182,7 @@ impl Session {
                 self.view.likes.among =
                     Some(Among::File(std::path::absolute(&path).unwrap_or(path)));
             }
+            Command::AskWhy(class) => self.ask_about_class(class),
 
             Command::SetLayer(id, layer) => {
                 if let Err(error) = self.set_layer(id, *layer) {
@@ -194,6 +207,7 @@ impl Session {
             Command::SetSource(source) => self.scene.source = source,
             Command::SetAxes(axes) => self.scene.axes = axes,
             Command::SetResize(resize) => self.scene.resize = resize,
+            Command::SetHidden(hidden) => self.scene.hidden = hidden,
             Command::CloseModel => self.close_model(),
             Command::ExtractLayer { layer, workspace, at } => {
                 self.extract_layer(layer, workspace, at)
@@ -241,6 +255,7 @@ impl Session {
                 self.input.cancel();
                 self.weights_file = None;
             }
+            Command::StopExplaining(is_stopped) => self.stop_explaining(is_stopped),
             Command::RunAgain => self.live.retry(),
             Command::Tell(text) => self.tell(text),
             Command::Complain(text) => self.complain(text),

@@ -7,9 +7,11 @@ use anyhow::{Context, Result, bail};
 use super::recorder::ScreenRecorder;
 use super::tasks::Effect;
 use super::{Session, Stale, Writer};
+use crate::app::headless::{ExplainRun, ExplanationFormat};
 use crate::base::progress::Progress;
 use crate::compute::gpu::Gpu;
 use crate::draw::export::{self, GridRenderer, MapsPart, Style};
+use crate::explain::Target;
 use crate::model::evaluation::ViewData;
 use crate::model::scene::View;
 
@@ -21,6 +23,10 @@ pub(super) type WaitingExport = mpsc::Sender<Result<(Arc<ViewData>, View), Stale
 pub enum Export {
     Map,
     Array,
+    HeatPicture,
+    HeatFigure,
+    HeatArray,
+    Evidence,
     PyTorch,
 }
 
@@ -29,7 +35,22 @@ impl Export {
         match self {
             Self::Map => "Selected map, one pixel a value",
             Self::Array => "All maps as .npy",
+            Self::HeatPicture => "Heat map as PNG",
+            Self::HeatFigure => "Labelled heat map as SVG",
+            Self::HeatArray => "Heat map as .npy",
+            Self::Evidence => "Evidence and trust as JSON",
             Self::PyTorch => "PyTorch code",
+        }
+    }
+
+    /// `None` unless it is of what the view asks the reason for.
+    pub fn explanation(self) -> Option<ExplanationFormat> {
+        match self {
+            Self::HeatPicture => Some(ExplanationFormat::Png),
+            Self::HeatFigure => Some(ExplanationFormat::Svg),
+            Self::HeatArray => Some(ExplanationFormat::Npy),
+            Self::Evidence => Some(ExplanationFormat::Json),
+            _ => None,
         }
     }
 
@@ -37,6 +58,10 @@ impl Export {
         match self {
             Self::Map => format!("{stem}-map-{map}.png"),
             Self::Array => format!("{stem}-maps.npy"),
+            Self::HeatPicture => format!("{stem}-why.png"),
+            Self::HeatFigure => format!("{stem}-why.svg"),
+            Self::HeatArray => format!("{stem}-why.npy"),
+            Self::Evidence => format!("{stem}-why.json"),
             Self::PyTorch => "stack.py".into(),
         }
     }
@@ -71,7 +96,7 @@ impl Session {
                 let code = self.pytorch();
                 self.write_file(path, Box::new(|path, _| export::text(path, &code?)));
             }
-            Export::Map | Export::Array => self.export_maps(what, path, theme),
+            _ => self.export_maps(what, path, theme),
         }
     }
 
@@ -87,8 +112,15 @@ impl Session {
         let write = move |path: &Path, progress: &Progress| {
             let (view_data, view) = await_maps(&maps, progress)
                 .with_context(|| format!("{} was not written", path.display()))?;
-            match what {
-                Export::Array => write_array(path, &view_data, &gpu, progress)?,
+            match (what, what.explanation()) {
+                (Export::Array, _) => write_array(path, &view_data, &gpu, progress)?,
+                // It is worked out anew, so it cannot be of an earlier frame or question.
+                (_, Some(format)) => {
+                    let run = ExplainRun::asked_of(&view_data, &view.why)
+                        .context("there is no heat map: click a class, or a pixel of a map")?;
+                    let ranked = matches!(run.target, Target::Class(_)).then_some(view_data.layer);
+                    ExplainRun { ranked, ..run }.write(path, format, gpu, progress, &|_| ())?;
+                }
                 _ => {
                     let picture = GridRenderer::new(gpu, theme).map(&view_data, &view)?;
                     progress.check()?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::worker::Waker;
 use crate::math::tensor::Frame;
-use crate::model::scene::{Feeding, Scene, View};
+use crate::model::scene::{Feeding, Scene, Stroke, View};
 use crate::source::{
     Axes, CameraChoice, Feed, FeedOptions, FeedSize, FeedStatus, Framing, Sample, Source,
     SourceError,
@@ -23,11 +23,19 @@ pub struct Input {
     pub status: FeedStatus,
     /// The last good frame, of this source or an earlier one.
     frame: Option<Frame>,
+    painted: Option<Painted>,
     /// Only the user's own act sets this: never a scene file, a draft or an undo.
     camera_allowed: bool,
     /// Where the next feed starts.
     start: usize,
     feeds_opened: u64,
+}
+
+/// A frame, and the same with the scene's paint.
+struct Painted {
+    bare: Frame,
+    hidden: Vec<Stroke>,
+    frame: Frame,
 }
 
 struct Opened {
@@ -52,15 +60,17 @@ impl Input {
             candidate: None,
             status: FeedStatus::default(),
             frame: None,
+            painted: None,
             camera_allowed,
             start,
             feeds_opened: 0,
         }
     }
 
-    /// The source's frame, or one that stands in for it. `None` while the source opens.
+    /// The source's frame, or one that stands in for it, with the scene's paint. `None` while the
+    /// source opens.
     pub fn frame(&self) -> Option<Frame> {
-        self.frame.clone().filter(|_| !self.is_waiting())
+        self.painted.as_ref().map(|painted| painted.frame.clone()).filter(|_| !self.is_waiting())
     }
 
     /// The source has failed, or is a camera that the user has not turned on.
@@ -158,6 +168,7 @@ impl Input {
                     source: candidate.source.clone(),
                     axes: candidate.wish.as_ref().and_then(|wish| wish.feeding.axes),
                     resize: None,
+                    hidden: Vec::new(),
                     ..scene.clone()
                 };
                 *view = View {
@@ -212,7 +223,19 @@ impl Input {
             // The layers can still be seen and edited while their source is missing.
             self.frame = Some(Sample::default().tensor().into());
         }
+        self.paint(scene);
         news
+    }
+
+    /// The painted frame stays the same one while it can, so that nothing is computed again.
+    fn paint(&mut self, scene: &Scene) {
+        let Some(bare) = &self.frame else { return };
+        if self.painted.as_ref().is_none_or(|old| !old.bare.is(bare) || old.hidden != scene.hidden)
+        {
+            let frame = scene.painted(bare.clone());
+            self.painted =
+                Some(Painted { bare: bare.clone(), hidden: scene.hidden.clone(), frame });
+        }
     }
 
     fn open(&self, source: Source, wish: Wish) -> Opened {

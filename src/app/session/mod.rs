@@ -22,6 +22,7 @@ mod results;
 mod saving;
 mod tasks;
 mod watching;
+mod why;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -46,6 +47,8 @@ use results::Freshness;
 pub use results::Stale;
 use saving::Saving;
 use tasks::{Effect, Tasks};
+use why::Reasons;
+pub use why::{EvidenceQuestion, Heat, Inquiry, Reply, Standing};
 
 use crate::base::worker::Waker;
 use crate::compute::gpu::Gpu;
@@ -107,6 +110,7 @@ pub struct Session {
     freshness: Freshness,
     view_data: Option<Arc<ViewData>>,
     problem: Option<ShowError>,
+    reasons: Reasons,
 
     tasks: Tasks,
     waiting_exports: Vec<WaitingExport>,
@@ -158,6 +162,7 @@ impl Session {
             freshness: Freshness::default(),
             view_data: None,
             problem: None,
+            reasons: Reasons::new(&gpu, &waker),
             tasks: Tasks::new(&waker),
             waiting_exports: Vec::new(),
             recorder: None,
@@ -217,6 +222,7 @@ impl Session {
     /// Whether it is waiting for another thread.
     pub fn is_busy(&self) -> bool {
         self.live.is_busy()
+            || self.reasons.is_busy()
             || self.input.is_opening()
             || self.kernels.is_busy()
             || self.tasks.is_busy()
@@ -235,12 +241,14 @@ impl Session {
         }
         self.keep_selection_in_range();
         self.check_edits();
+        let has_reasons = self.receive_reasons();
         let is_answered = self.update_results();
         if is_answered && !self.input.is_opening() && self.document.end_trial() {
             self.document.keep_draft(self.file());
         }
         self.keep_selection_in_range();
-        is_new || is_answered
+        self.ask_why(self.freshness.is_at_rest);
+        is_new || is_answered || has_reasons
     }
 
     fn step_history(&mut self, step: fn(&mut History, &mut Scene, &mut View)) {

@@ -32,7 +32,7 @@ pub(super) struct Freshness {
     /// When the maps on screen were last new, or up to date.
     seen: Instant,
     /// Shaders are compiled only between gestures.
-    is_at_rest: bool,
+    pub(super) is_at_rest: bool,
     explained: Option<Index>,
 }
 
@@ -113,6 +113,7 @@ impl Session {
         self.view_data = None;
         self.problem = None;
         self.dumps = None;
+        self.reasons.forget();
         self.freshness.outdate();
     }
 
@@ -126,10 +127,19 @@ impl Session {
             return false;
         };
         self.freshness.asked = Some(self.live.ask(request, self.input.status.playing));
-        let Some(answer) = self.live.take_answer(self.freshness.is_at_rest) else { return false };
-        self.freshness.answered = Some(answer.revision);
+        let answer = self.live.take_answer(self.freshness.is_at_rest);
+        let (revision, result) = match answer {
+            Some(answer) if !self.hold_for_heat(answer.result.as_ref().ok()) => {
+                (answer.revision, answer.result)
+            }
+            _ => match self.release_explained() {
+                Some(view_data) => (view_data.request.revision, Ok(view_data)),
+                None => return false,
+            },
+        };
+        self.freshness.answered = Some(revision);
         self.freshness.seen = Instant::now();
-        match answer.result {
+        match result {
             Ok(view_data) => {
                 self.keep_selected_name(&view_data);
                 self.view_data = Some(view_data);

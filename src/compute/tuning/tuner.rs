@@ -20,7 +20,7 @@ pub struct Tuner {
 
 #[derive(Clone)]
 struct TuningRequest {
-    graph: Arc<Graph>,
+    graphs: Vec<Arc<Graph>>,
     is_moving: bool,
 }
 
@@ -29,23 +29,26 @@ impl Tuner {
         let target = gpu.target.clone();
         let work = move |request: Option<TuningRequest>,
                          mailbox: &Mailbox<Option<TuningRequest>, ()>| {
-            let (TuningRequest { graph, is_moving }, target) = (request?, &gpu.target);
+            let (TuningRequest { graphs, is_moving }, target) = (request?, &gpu.target);
             let least = if is_moving { 0 } else { target.operations_per_frame() / SLIGHT_SHARE };
             let progress = Progress::watched(|_| !mailbox.should_stop(|_| true));
-            for conv in untuned(&gpu, target, &graph).iter().filter(|conv| conv.macs() >= least) {
-                progress.check().ok()?;
-                // In the shared pool, compiling would hold up the packing of a slider's weights.
-                let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().ok()?;
-                // After a failure, the layer just keeps the rule's tile.
-                drop(pool.install(|| tune(&gpu, target, conv, graph.precision, &progress)));
+            for graph in &graphs {
+                for conv in untuned(&gpu, target, graph).iter().filter(|conv| conv.macs() >= least)
+                {
+                    progress.check().ok()?;
+                    // In the shared pool, compiling would hold up the packing of a slider's weights.
+                    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().ok()?;
+                    // After a failure, the layer just keeps the rule's tile.
+                    drop(pool.install(|| tune(&gpu, target, conv, graph.precision, &progress)));
+                }
             }
             None
         };
         Self { worker: Worker::spawn("tuner", || (), work), requested: None, target }
     }
 
-    /// Starts on a graph, unless it has. `is_moving` is whether frames follow one another.
-    pub fn follow(&mut self, graph: &Arc<Graph>, is_moving: bool) {
+    /// Starts on some graphs in turn, unless it has. `is_moving` is whether frames follow one another.
+    pub fn follow(&mut self, graphs: &[Arc<Graph>], is_moving: bool) {
         // Each frame has a graph of its own, but with the same layers.
         let kinds = |graph: &Graph| {
             let nodes = graph.nodes().filter(|(_, node)| node.kernel.is_auto());
@@ -54,12 +57,14 @@ impl Tuner {
                 .map(|conv| LayerKind::new(conv, graph.precision, &self.target))
                 .collect::<Vec<_>>()
         };
+        let is_alike =
+            |(a, b): (&Arc<Graph>, &Arc<Graph>)| Arc::ptr_eq(a, b) || kinds(a) == kinds(b);
         let is_same = |request: &TuningRequest| {
-            request.is_moving == is_moving
-                && (Arc::ptr_eq(&request.graph, graph) || kinds(&request.graph) == kinds(graph))
+            (request.is_moving, request.graphs.len()) == (is_moving, graphs.len())
+                && request.graphs.iter().zip(graphs).all(is_alike)
         };
         if !self.requested.as_ref().is_some_and(is_same) {
-            self.requested = Some(TuningRequest { graph: graph.clone(), is_moving });
+            self.requested = Some(TuningRequest { graphs: graphs.into(), is_moving });
             self.worker.send(self.requested.clone());
         }
     }

@@ -49,7 +49,10 @@ impl Page {
             MapOrder::Likeness if view.likes.order.len() == order.len() => {
                 return view.likes.order.to_vec();
             }
-            MapOrder::Number | MapOrder::Likeness => &[][..],
+            MapOrder::Evidence if view.why.order.len() == order.len() => {
+                return view.why.order.clone();
+            }
+            MapOrder::Number | MapOrder::Evidence | MapOrder::Likeness => &[][..],
             MapOrder::Energy => &view_data.drawn().energies,
             MapOrder::Response => &view_data.responses,
         };

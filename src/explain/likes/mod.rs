@@ -22,6 +22,8 @@ use crate::model::scene::Scene;
 /// Without what belongs to the scene's own input. A user's kernel has been checked on its size only.
 pub fn bare(scene: &Scene) -> Scene {
     let mut scene = scene.clone();
+    // Paint belongs to one picture, and would hide parts of all the others.
+    scene.hidden.clear();
     scene.kernels_mut().for_each(|kernel| *kernel = Kernel::Auto);
     scene
 }

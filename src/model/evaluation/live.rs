@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::{Evaluator, Pending, Request, ShowError, ViewData};
 use crate::base::progress::Progress;
 use crate::base::worker::{Mailbox, Worker};
-use crate::compute::engine::{Engine, EngineError, RunMode};
+use crate::compute::engine::{Engine, EngineError, RunMode, Snapshot};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::Graph;
 use crate::compute::kernel::{Class, general_shaders};
@@ -25,16 +25,30 @@ pub struct Answer {
     reading: u64,
 }
 
+/// A graph that has run, and the specialised shaders that it did without.
+pub struct Workload {
+    graph: Arc<Graph>,
+    awaited: Vec<Shader>,
+}
+
+impl Workload {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        Self { graph: snapshot.graph.clone(), awaited: snapshot.awaited() }
+    }
+}
+
 pub struct Live {
     evaluator: Worker<Request, Answer>,
     compiler: Worker<Vec<Shader>, ()>,
     tuner: Tuner,
     /// Of the last result.
-    graph: Option<Arc<Graph>>,
+    own: Option<Arc<Workload>>,
+    /// What other engines run beside it.
+    others: Vec<Arc<Workload>>,
     gpu: Arc<Gpu>,
     sent: Option<Request>,
     revision: u64,
-    /// Specialised shaders that the last result did without, and whether they have been ordered.
+    /// Specialised shaders that all of those did without, and whether they have been ordered.
     awaited: (Vec<Shader>, bool),
     warmed: Option<Precision>,
     running: Arc<Mutex<Running>>,
@@ -129,7 +143,8 @@ impl Live {
             evaluator,
             compiler,
             tuner: Tuner::new(gpu.clone()),
-            graph: None,
+            own: None,
+            others: Vec::new(),
             gpu,
             sent: None,
             revision: 0,
@@ -163,21 +178,18 @@ impl Live {
     /// are compiled, and layers tuned, only while the scene `is_at_rest`.
     pub fn take_answer(&mut self, is_at_rest: bool) -> Option<Answer> {
         let answer = self.evaluator.take();
-        let request = self.sent.as_ref()?;
-        let answer = answer.filter(|answer| answer.reading == request.reading);
+        let Request { reading, is_moving, .. } = *self.sent.as_ref()?;
+        let answer = answer.filter(|answer| answer.reading == reading);
         if let Some(Answer { result: Ok(view_data), .. }) = &answer {
-            let awaited = view_data.snapshot.awaited();
-            if awaited != self.awaited.0 {
-                self.awaited = (awaited, false);
-            }
-            self.graph = Some(view_data.snapshot.graph.clone());
+            self.own = Some(Arc::new(Workload::of(&view_data.snapshot)));
+            self.collect_awaited();
             let precision = view_data.snapshot.graph.precision;
             if self.warmed.replace(precision) != Some(precision) {
                 self.compiler.send(general_shaders(precision, &self.gpu.target));
             }
         }
         // A software driver compiles on the thread that also draws, so there it must be worth a pause.
-        let is_worth_it = self.gpu.target.class != Class::Software || request.is_moving;
+        let is_worth_it = self.gpu.target.class != Class::Software || is_moving;
         if is_at_rest
             && is_worth_it
             && !self.awaited.1
@@ -187,11 +199,29 @@ impl Live {
             self.compiler.send(self.awaited.0.clone());
             self.awaited.1 = true;
         }
-        match &self.graph {
-            Some(graph) if is_at_rest => self.tuner.follow(graph, request.is_moving),
-            _ => self.tuner.pause(),
+        let graphs: Vec<_> = self.workloads().map(|workload| workload.graph.clone()).collect();
+        match is_at_rest && self.own.is_some() {
+            true => self.tuner.follow(&graphs, is_moving),
+            false => self.tuner.pause(),
         }
         answer
+    }
+
+    /// Compiles for these and tunes them too, after the scene's own graph.
+    pub fn refine_too(&mut self, others: Vec<Arc<Workload>>) {
+        self.others = others;
+        self.collect_awaited();
+    }
+
+    fn workloads(&self) -> impl Iterator<Item = &Arc<Workload>> {
+        self.own.iter().chain(&self.others)
+    }
+
+    fn collect_awaited(&mut self) {
+        let awaited: Vec<_> = self.workloads().flat_map(|it| it.awaited.clone()).collect();
+        if awaited != self.awaited.0 {
+            self.awaited = (awaited, false);
+        }
     }
 
     pub fn is_busy(&self) -> bool {

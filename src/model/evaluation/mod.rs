@@ -2,6 +2,7 @@
 //! colour scales of the layer in sight.
 
 mod condition;
+mod lead;
 mod live;
 mod maps;
 mod portrait;
@@ -15,7 +16,8 @@ mod working;
 use std::sync::Arc;
 
 pub use condition::Condition;
-pub use live::Live;
+pub use lead::Lead;
+pub use live::{Live, Workload};
 pub use maps::{Distribution, Maps, percentile_scales};
 pub use portrait::{Mask, Portrait, Region};
 use readings::Readings;
@@ -303,7 +305,7 @@ impl ViewData {
     fn has_layers_of(&self, request: &Request) -> bool {
         self.request.frame.shape() == request.frame.shape()
             && self.request.reading == request.reading
-            && self.request.scene == request.scene
+            && self.request.scene.has_layers_of(&request.scene)
             && (!self.request.focus.alone || self.request.focus == request.focus)
     }
 }

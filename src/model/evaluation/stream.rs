@@ -162,7 +162,7 @@ impl Runner<'_> {
                         self.send(Streamed::Note(format!("{}: {note}", label.name)))?;
                         last_note = Some(note);
                     }
-                    self.add(label, reading.frame)?;
+                    self.add(label, self.stream.scene.painted(reading.frame))?;
                 }
             }
         }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::ViewData;
 use super::maps::Subject;
+use super::{Lead, ViewData};
 use crate::compute::gpu::{Batch, Gpu, GpuError, Later};
 use crate::compute::graph::NodeId;
 use crate::math::conv::Tap;
@@ -25,6 +25,8 @@ pub struct Working {
     pub taps: Vec<Tap>,
     /// What a shortcut adds after that.
     pub residual: Option<f32>,
+    /// For an operation that slides no window, the largest value that it reads of each input.
+    pub operands: Vec<(Lead, f32)>,
     /// For each channel, for each tap.
     inputs: Vec<f32>,
 }
@@ -68,6 +70,7 @@ impl Working {
             channels: 0..0,
             taps: Vec::new(),
             residual: None,
+            operands: Vec::new(),
             inputs: Vec::new(),
         };
         let Some(node) = snapshot.graph.node(maps.id) else {
@@ -87,13 +90,24 @@ impl Working {
         let shortcut = node.op.conv().and(node.inputs.get(1));
         let residual =
             shortcut.map(|&id| snapshot.value(id).pick_later(batch, &[at])).transpose()?;
+        let mut operands = Vec::new();
+        for leads in Lead::read_by_glue(&node.op, at).chunk_by(|a, b| a.input == b.input) {
+            let indices: Vec<_> = leads.iter().map(|lead| lead.at).collect();
+            let values = snapshot.value(node.inputs[leads[0].input]).pick_later(batch, &indices)?;
+            operands.push((leads.to_vec(), values));
+        }
         Ok(Later::new(move |finished| {
+            let largest = |(leads, values): (Vec<Lead>, Later<Vec<f32>>)| {
+                let read = leads.into_iter().zip(values.get(finished));
+                read.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))
+            };
             let mut read = read.get(finished).into_iter();
             let input = |source: Option<Index>| source.and_then(|_| read.next()).unwrap_or(0.0);
             Self {
                 responses: responses.get(finished),
                 inputs: sources.into_iter().map(input).collect(),
                 residual: residual.map(|residual| residual.get(finished)[0]),
+                operands: operands.into_iter().filter_map(largest).collect(),
                 ..working
             }
         }))
@@ -143,14 +157,14 @@ impl Working {
     }
 
     /// The part of a convolution's sum that comes from these input channels.
-    pub fn sum(&self, channels: Range<usize>) -> f64 {
+    pub fn sum(&self, channels: impl IntoIterator<Item = usize>) -> f64 {
         let Some(Op::Conv(conv)) = &self.op else { return 0.0 };
         let products = |c| {
             self.patch(c).map(move |(tap, input)| {
                 f64::from(input) * f64::from(conv.weight(self.at.c, c, tap))
             })
         };
-        channels.flat_map(products).sum()
+        channels.into_iter().flat_map(products).sum()
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 
 use super::migration::EarlyIntake;
-use super::{Layer, Origin, Scene, SceneFile, View, Weights};
+use super::{Layer, Origin, Scene, SceneFile, Stroke, View, Weights};
 
 pub(super) const VERSION: u32 = 2;
 const MAX_LAYERS: usize = 1024;
@@ -24,6 +24,8 @@ pub(super) enum FormatError {
     NoVersion,
     #[error("a scene may have at most {MAX_LAYERS} layers")]
     TooManyLayers,
+    #[error("a scene's paint may have at most {} points", Stroke::MAX_POINTS)]
+    TooMuchPaint,
     #[error("one of the scene's numbers is nan")]
     NotANumber,
 }
@@ -96,6 +98,9 @@ pub(super) fn parse(text: &str) -> Result<Parsed, FormatError> {
 fn check(file: &SceneFile) -> Result<(), FormatError> {
     if file.scene.layers.len().max(file.view.rival.len()) > MAX_LAYERS {
         return Err(FormatError::TooManyLayers);
+    }
+    if Stroke::count_points(&file.scene.hidden) > Stroke::MAX_POINTS {
+        return Err(FormatError::TooMuchPaint);
     }
     // Only a NaN differs from itself.
     if file.clone() == *file { Ok(()) } else { Err(FormatError::NotANumber) }

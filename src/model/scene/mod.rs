@@ -17,10 +17,12 @@ mod lowering;
 mod migration;
 mod network;
 mod numbers;
+mod paint;
 mod paths;
 mod settings;
 mod view;
 mod weights;
+mod why;
 mod work;
 
 use std::fmt;
@@ -38,10 +40,12 @@ pub use likes::{Among, Face, Likes};
 pub use lowering::{LayerId, SceneGraph};
 pub use network::NetworkChoice;
 pub use numbers::Numbers;
+pub use paint::Stroke;
 use serde::{Deserialize, Serialize};
 pub use settings::{Shapes, TrainedSetting};
 pub use view::{Diverging, MapOrder, Mode, Other, RangeMode, Sequential, View, Workspace, Zoom};
 pub use weights::Weights;
+pub use why::{Method, Why};
 pub use work::Work;
 
 use crate::compute::kernel::Kernel;
@@ -61,6 +65,9 @@ pub struct Scene {
     /// Hand-built. They follow one of the network's layers or, with no network, the source.
     #[serde(default)]
     pub layers: Vec<Layer>,
+    /// What has been painted out of every frame.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<Stroke>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -108,6 +115,7 @@ impl Scene {
             source,
             layers: vec![Layer::default()],
             network: None,
+            hidden: Vec::new(),
         }
     }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Intake, Layer, Mode, Scene, View};
+use super::{Intake, Layer, MapOrder, Mode, Scene, View, Why};
 use crate::math::tensor::Shape;
 use crate::model::import::{Model, ModelSource};
 use crate::model::network::{Edit, Network, NetworkError, Settings};
@@ -76,7 +76,9 @@ impl View {
     pub fn for_other_layers(&self) -> Self {
         let Self { layer, map, channel, pin, zoom, rival, other, .. } = Self::default();
         let mode = if self.mode.compares() { Mode::Maps } else { self.mode };
-        Self { layer, map, channel, pin, zoom, rival, other, mode, form: None, ..self.clone() }
+        let order = if self.order == MapOrder::Evidence { MapOrder::Number } else { self.order };
+        let rest = Self { order, why: Why::default(), form: None, ..self.clone() };
+        Self { layer, map, channel, pin, zoom, rival, other, mode, ..rest }
     }
 
     /// Opens a model on `layer`. A deep layer has too many maps to make out at once, so they get pages.
@@ -99,6 +101,16 @@ impl Scene {
         if self.layers.is_empty() {
             self.layers.push(Layer::default());
         }
+    }
+
+    /// With none of this trained layer's maps silenced.
+    pub fn unsilenced(&self, layer: &str) -> Self {
+        let mut scene = self.clone();
+        scene
+            .network
+            .iter_mut()
+            .for_each(|choice| choice.edit(layer, |edit| edit.silenced.clear()));
+        scene
     }
 
     /// With the network as it was trained, and other hand-built layers.

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::debugging::Debugging;
-use super::{Bookmark, Layer, LayerId, Likes};
+use super::{Bookmark, Layer, LayerId, Likes, Why};
 use crate::model::import::ModelSource;
 use crate::model::network::Form;
 use crate::source::Source;
@@ -43,6 +43,8 @@ pub struct View {
     pub other: Option<Other>,
     #[serde(skip_serializing_if = "Likes::is_unused")]
     pub likes: Likes,
+    #[serde(skip_serializing_if = "Why::is_unasked")]
+    pub why: Why,
     pub lesson: Bookmark,
     pub debug: Debugging,
 }
@@ -91,6 +93,9 @@ pub enum MapOrder {
     /// At the pinned pixel.
     #[strum(to_string = "At the pin")]
     Response,
+    /// For the class that is asked about.
+    #[strum(to_string = "By evidence")]
+    Evidence,
 }
 
 /// Which values the ends of the colour bar stand for.
@@ -179,6 +184,7 @@ impl Default for View {
             rival: Vec::new(),
             other: None,
             likes: Likes::default(),
+            why: Why::default(),
             lesson: Bookmark::default(),
             debug: Debugging::default(),
         }

@@ -1,10 +1,12 @@
 //! The source picture, zoomed in step with the maps, with what the cursor's output reads outlined.
+//! Heat maps lie over it, and it can be painted on.
 
 use std::sync::Arc;
 
 use egui::emath::GuiRounding;
 use egui::{Color32, ColorImage, Rect, Sense, TextureHandle, TextureOptions, Ui, pos2, vec2};
 
+use super::brush::Brush;
 use super::{PrintedValues, navigate};
 use crate::compute::graph::{Field, NodeId};
 use crate::draw::display::{
@@ -14,6 +16,7 @@ use crate::math::tensor::{Frame, Index, Shape};
 use crate::model::evaluation::{Portrait, Scale, ViewData};
 use crate::model::scene::Zoom;
 use crate::source::{Placement, Surround};
+use crate::ui::why::HeatOverlay;
 use crate::ui::{ViewContext, widgets};
 
 /// Taps are outlined one by one only where a pixel is at least this large, in points.
@@ -25,11 +28,19 @@ pub(super) struct InputView {
     picture: Picture,
     values: PrintedValues,
     surround: Option<(Arc<Surround>, TextureHandle)>,
+    heat: HeatOverlay,
+    brush: Brush,
 }
 
 impl InputView {
     pub(super) fn new(screen: &Screen) -> Self {
-        Self { picture: Picture::new(screen), values: PrintedValues::default(), surround: None }
+        Self {
+            picture: Picture::new(screen),
+            values: PrintedValues::default(),
+            surround: None,
+            heat: HeatOverlay::default(),
+            brush: Brush::default(),
+        }
     }
 
     pub(super) fn show(
@@ -49,8 +60,12 @@ impl InputView {
             );
             let field = field_of(view_data, marked.unwrap_or_default());
             let text = format!("receptive field {}×{}", field.rows.len(), field.columns.len());
+            self.brush.switch(ui);
+            if self.brush.is_on {
+                return widgets::flush_right(ui, |ui| self.brush.controls(ui, cx));
+            }
             widgets::trailing(ui, |ui| {
-                widgets::note(ui, text)
+                ui.add(egui::Label::new(egui::RichText::new(text).small().weak()).truncate())
                     .on_hover_text("How much of the input one output pixel depends on")
             });
         });
@@ -60,7 +75,9 @@ impl InputView {
         // Everything is in the frame's pixels, and what a crop has cut off lies around those.
         let frame = Rect::from_min_size(pos2(0.0, 0.0), size_of_maps(source.shape()));
         let surround = view_data.request.surround.as_ref();
-        let whole = surround.map_or(frame, |surround| in_sight(surround.placement, frame));
+        // A heat map needs the room more than what is cut off.
+        let most = if cx.view.why.class.is_some() { 1.12 } else { 2.0 };
+        let whole = surround.map_or(frame, |surround| in_sight(surround.placement, frame, most));
         let aspect = aspect * (whole.aspect_ratio() / frame.aspect_ratio());
         let height = (ui.available_width() / aspect).min(max_height);
         let (id, line) = ui.allocate_space(vec2(ui.available_width(), height));
@@ -70,12 +87,16 @@ impl InputView {
         let response =
             ui.interact(screen, id, Sense::click_and_drag()).accessible_name("Input picture");
         cx.steer(&response, view_data);
-        navigate(&response, screen, &mut cx.view.zoom, view_data.maps.shape());
+        if !(self.brush.is_on && response.dragged_by(egui::PointerButton::Primary)) {
+            navigate(&response, screen, &mut cx.view.zoom, view_data.maps.shape());
+        }
         if response.clicked_by(egui::PointerButton::Primary) {
             response.surrender_focus();
         }
         let viewport = Viewport { screen, region: region(view_data, cx.view.zoom) };
-        if let Some(pointer) = response.hover_pos().filter(|_| !response.has_focus()) {
+        if self.brush.is_on {
+            self.brush.paint(cx, &response, viewport, source.shape());
+        } else if let Some(pointer) = response.hover_pos().filter(|_| !response.has_focus()) {
             let [y, x] = viewport.pixel_at(pointer, source.shape());
             let [y, x] = view_data.snapshot.graph.centred_on(view_data.maps.id, y, x);
             cx.cursor.point_at(Index::new(view_data.maps.image, cx.view.map, y, x));
@@ -102,6 +123,10 @@ impl InputView {
             &[(screen, source_tile(source, channel))],
             &palette,
         );
+        // The paint shows through, while there is painting to do.
+        let mut over = painter.clone();
+        over.multiply_opacity(if self.brush.is_on { 0.6 } else { 1.0 });
+        self.heat.paint(&over, cx, viewport);
         if source.shape().c != 3 {
             let grey = |value, scale: Scale| Color32::from_gray((scale.share(value) * 255.0) as u8);
             self.values.paint(
@@ -125,6 +150,7 @@ impl InputView {
                 cx.cursor.tap(),
             );
         }
+        self.brush.outline(&painter, &response);
         which_one(ui, cx, view_data);
     }
 
@@ -153,9 +179,9 @@ fn picture_of(Placement { scaled, offset, .. }: Placement) -> Rect {
     Rect::from_min_size(corner, vec2(scaled[1] as f32, scaled[0] as f32))
 }
 
-/// The frame and its picture, but not so much of a panorama that the frame gets small.
-fn in_sight(placement: Placement, frame: Rect) -> Rect {
-    picture_of(placement).union(frame).intersect(frame.scale_from_center(2.0))
+/// The frame and its picture, but at `most` so many times the frame's size.
+fn in_sight(placement: Placement, frame: Rect, most: f32) -> Rect {
+    picture_of(placement).union(frame).intersect(frame.scale_from_center(most))
 }
 
 /// The values of a source of one row, while its maps are lines.

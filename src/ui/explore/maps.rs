@@ -3,6 +3,7 @@
 use egui::{Rect, Response, Sense, Ui};
 
 use super::{PrintedValues, navigate};
+use crate::app::session::Command;
 use crate::draw::display::{Page, Palette, Screen, Sheet, legend, theme};
 use crate::math::tensor::{Index, Shape};
 use crate::model::evaluation::{Mask, Portrait, ViewData};
@@ -51,6 +52,11 @@ impl MapsView {
             cx.cursor.point_at(Index::new(view_data.maps.image, map, y, x));
             if is_clicked {
                 (cx.view.map, cx.view.pin) = (map, Some([y, x]));
+                if let Some(Portrait::Classes(..)) = view_data.portrait.as_deref() {
+                    // With a class already asked about, the layer stays.
+                    cx.view.why.class = Some(map);
+                    cx.send(Command::AskWhy(Some(map)));
+                }
                 response.surrender_focus();
             }
         } else if is_clicked {

@@ -76,10 +76,21 @@ fn second_line(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
         match view.mode {
             Mode::Maps => {
                 ui.weak(format!("{} of {count} maps", Page::maps(view_data, view).len()));
-                let mut sorts = view.order == MapOrder::Energy;
-                let toggle = ui.checkbox(&mut sorts, "Strongest first");
-                if toggle.on_hover_text("Order the maps by their root mean square").changed() {
-                    view.order = if sorts { MapOrder::Energy } else { MapOrder::Number };
+                let (order, name, tooltip) = match view.why.class {
+                    Some(_) => (
+                        MapOrder::Evidence,
+                        "Evidence first",
+                        "From the most for the class to the most against it",
+                    ),
+                    None => (
+                        MapOrder::Energy,
+                        "Strongest first",
+                        "Order the maps by their root mean square",
+                    ),
+                };
+                let mut sorts = view.order == order;
+                if ui.checkbox(&mut sorts, name).on_hover_text(tooltip).changed() {
+                    view.order = if sorts { order } else { MapOrder::Number };
                     view.map = Page::order(view_data, view)[0];
                 }
             }
@@ -154,7 +165,15 @@ fn display_options(ui: &mut Ui, view: &mut View, view_data: &ViewData) {
         });
     }
     widgets::row(ui, "Order", "Energy is the root mean square of a map", |ui| {
-        widgets::segmented(ui, &mut view.order, MapOrder::VARIANTS, |order| order.to_string())
+        let mut orders = MapOrder::VARIANTS.to_vec();
+        orders.retain(|&order| order != MapOrder::Evidence || view.why.class.is_some());
+        ui.vertical(|ui| {
+            for line in orders.chunks(3) {
+                ui.horizontal(|ui| {
+                    widgets::segmented(ui, &mut view.order, line, |it| it.to_string())
+                });
+            }
+        });
     });
     widgets::row(ui, "On a page", "How many maps are in sight at once", |ui| {
         let lengths = [None, Some(256), Some(64), Some(16), Some(4), Some(1)];

@@ -1,7 +1,6 @@
 //! Writes out the cursor's output as a ledger: patch times filter for each channel, then the
-//! bias, the sum, any batch norm and the activation.
+//! bias, the sum, any batch norm and the activation. A click on a line follows it back a layer.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use egui::{Align2, Color32, Rect, Sense, Ui, Vec2, vec2};
@@ -9,8 +8,10 @@ use egui::{Align2, Color32, Rect, Sense, Ui, Vec2, vec2};
 use super::Workings;
 use crate::draw::display::{Cells, Palette, number, theme};
 use crate::math::conv::{Activation, Tap};
-use crate::math::op::Op;
-use crate::model::evaluation::{Folded, ViewData, Working};
+use crate::math::op::{GlueKind, Op};
+use crate::math::tensor::Index;
+use crate::model::evaluation::{Folded, Lead, ViewData, Working};
+use crate::model::scene::Zoom;
 use crate::ui::{ViewContext, icon, widgets};
 
 const LINE: f32 = 16.0;
@@ -23,8 +24,9 @@ const MOST_CHANNELS: usize = 6;
 #[derive(Default)]
 pub(super) struct WorkedSum {
     working: Workings,
-    /// The first of the filter's channels in sight.
+    /// The place of the first channel in sight, and the layer and output that it was turned to for.
     first: usize,
+    of: (usize, Index),
 }
 
 /// Where one channel's patch and filter go.
@@ -99,40 +101,94 @@ impl WorkedSum {
                     }
                 });
             });
-            self.first = self.first.min(all.len() - count);
-            let in_sight = all.start + self.first..all.start + self.first + count;
-            if let Some((op, block)) = working.op.as_ref().zip(block) {
-                grids(ui, cx, (working, op), block, in_sight.clone());
+            if std::mem::replace(&mut self.of, (view_data.layer, at)) != self.of {
+                self.first = 0;
             }
-            if count < all.len() {
-                let rest = working.sum(all.clone()) - working.sum(in_sight);
+            self.first = self.first.min(all.len() - count);
+            // A few that are all in sight keep their places, as red, green and blue do.
+            let is_whole = count == all.len();
+            let order = if is_whole { all.clone().collect() } else { working.channels_by_size() };
+            let in_sight = &order[self.first..][..count];
+            if let Some((op, block)) = working.op.as_ref().zip(block) {
+                grids(ui, cx, (view_data, working, op), block, in_sight);
+            }
+            if !is_whole {
+                let rest = working.sum(all.clone()) - working.sum(in_sight.iter().copied());
                 let turn = other_channels(ui, all.len() - count, rest);
                 self.first = self.first.saturating_add_signed(turn * count as isize);
             }
-            total(ui, working);
+            operands(ui, cx, view_data, working);
+            if let Some(shortcut) = total(ui, working) {
+                let lead = Lead { input: 1, at };
+                link(ui, cx, view_data, shortcut, (lead, "the shortcut"));
+            }
         });
     }
 }
 
+/// Makes a `line` of the ledger go to the layer, map and pixel that it comes from.
+fn link(
+    ui: &Ui,
+    cx: &mut ViewContext,
+    view_data: &ViewData,
+    line: Line,
+    (lead, name): (Lead, &str),
+) {
+    let Some(layer) = lead.layer(view_data) else { return };
+    let (name, colours) = (format!("Follow {name} back"), theme::colours(ui.ctx()));
+    let id = ui.unique_id().with(&name);
+    let response = ui.interact(line.whole, id, Sense::click()).accessible_name(&name);
+    let is_lit = response.hovered() || response.has_focus();
+    let ink = if is_lit { colours.accent } else { colours.weak };
+    let after = line.words.right_center() + vec2(3.0, -1.0);
+    ui.painter().text(after, Align2::LEFT_CENTER, icon::BACK, theme::regular(11.0), ink);
+    if is_lit {
+        ui.painter().hline(line.words.x_range(), line.words.bottom(), (1.0, ink));
+    }
+    if response.on_hover_cursor(egui::CursorIcon::PointingHand).on_hover_text(name).clicked() {
+        let (view, Index { c, y, x, .. }) = (&mut cx.view, lead.at);
+        (view.layer, view.map, view.pin) = (layer, c, Some([y, x]));
+        (view.channel, view.zoom) = (None, Zoom::default());
+    }
+}
+
+/// What an operation with no window reads.
+fn operands(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, working: &Working) {
+    let colours = theme::colours(ui.ctx());
+    let is_largest = matches!(working.op.as_ref().and_then(Op::glue), Some(GlueKind::Reduce(_)));
+    for &(lead, value) in &working.operands {
+        let Index { c, y, x, .. } = lead.at;
+        let words = format!("{}input {c} at {y}, {x}", if is_largest { "largest: " } else { "" });
+        let line = entry(ui, (&words, colours.input), Some((value.into(), colours.text)));
+        link(ui, cx, view_data, line, (lead, &format!("operand {}", lead.input + 1)));
+    }
+}
+
+/// Where a line of the ledger is.
+#[derive(Clone, Copy)]
+struct Line {
+    whole: Rect,
+    words: Rect,
+}
+
 /// Words on the left and a number on the right.
-fn entry(ui: &mut Ui, (words, ink): (&str, Color32), value: Option<(f64, Color32)>) -> Rect {
+fn entry(ui: &mut Ui, (words, ink): (&str, Color32), value: Option<(f64, Color32)>) -> Line {
     let (line, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE), Sense::hover());
     let painter = ui.painter();
-    painter.text(line.left_center(), Align2::LEFT_CENTER, words, theme::regular(11.0), ink);
+    let mut room = line.width();
     let number = value.map(|(value, colour)| {
-        let number = number::significant(value, 4);
-        painter.text(
-            line.right_center(),
-            Align2::RIGHT_CENTER,
-            &number,
-            theme::strong(11.5),
-            colour,
-        );
+        let (number, font) = (number::significant(value, 4), theme::strong(11.5));
+        let place = painter.text(line.right_center(), Align2::RIGHT_CENTER, &number, font, colour);
+        room -= place.width() + 5.0;
         number
     });
+    // Long words get smaller type, and do not run into the number.
+    let width = painter.layout_no_wrap(words.into(), theme::regular(11.0), ink).size().x;
+    let font = theme::regular((22.0 * room / width).floor().clamp(16.0, 22.0) / 2.0);
+    let written = painter.text(line.left_center(), Align2::LEFT_CENTER, words, font, ink);
     let text = || format!("{words} {}", number.as_deref().unwrap_or_default());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::accesskit::Role::Label, true, text()));
-    line
+    Line { whole: line, words: written }
 }
 
 /// Gives which way their pages were turned.
@@ -140,7 +196,7 @@ fn other_channels(ui: &mut Ui, count: usize, sum: f64) -> isize {
     let colours = theme::colours(ui.ctx());
     ui.add_space(3.0);
     let line = entry(ui, (&format!("{count} more"), colours.input), Some((sum, colours.text)));
-    let place = Rect::from_center_size(line.center(), vec2(2.0, 1.0) * widgets::ROW_HEIGHT);
+    let place = Rect::from_center_size(line.whole.center(), vec2(2.0, 1.0) * widgets::ROW_HEIGHT);
     let layout = egui::Layout::left_to_right(egui::Align::Center);
     let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(place).layout(layout));
     let earlier = widgets::icon_button(ui, icon::LEFT, "Earlier input channels").clicked();
@@ -151,21 +207,26 @@ fn other_channels(ui: &mut Ui, count: usize, sum: f64) -> isize {
 fn grids(
     ui: &mut Ui,
     cx: &mut ViewContext,
-    (working, op): (&Working, &Op),
+    (view_data, working, op): (&ViewData, &Working, &Op),
     block: Block,
-    channels: Range<usize>,
+    channels: &[usize],
 ) {
     let (colours, palette) = (theme::colours(ui.ctx()), Palette::new(&cx.view, ui.ctx()));
     let (rows, columns) = (op.geometry().y().size, op.geometry().x().size);
     let weight = |c, tap: &Tap| op.conv().map_or(0.0, |conv| conv.weight(working.at.c, c, tap));
     let peak = |value: &dyn Fn(usize, &Tap, f32) -> f32| {
         let of = |c| working.patch(c).map(move |(tap, input)| value(c, tap, input).abs());
-        channels.clone().flat_map(of).filter(|value| value.is_finite()).fold(1e-30, f32::max)
+        channels
+            .iter()
+            .copied()
+            .flat_map(of)
+            .filter(|value| value.is_finite())
+            .fold(1e-30, f32::max)
     };
     let (input_peak, weight_peak) = (peak(&|_, _, input| input), peak(&|c, tap, _| weight(c, tap)));
 
-    for c in channels.clone() {
-        let sum = op.conv().map(|_| (working.sum(c..c + 1), colours.text));
+    for &c in channels {
+        let sum = op.conv().map(|_| (working.sum([c]), colours.text));
         let pointed = working.patch(c).find(|(tap, _)| cx.cursor.tap() == Some([tap.ky, tap.kx]));
         let words = match pointed.filter(|_| op.conv().is_some()) {
             Some((tap, input)) => {
@@ -175,7 +236,10 @@ fn grids(
             }
             None => format!("input {c}"),
         };
-        entry(ui, (&words, colours.input), sum);
+        let line = entry(ui, (&words, colours.input), sum);
+        if let Some(lead) = working.lead(c) {
+            link(ui, cx, view_data, line, (lead, &format!("input {c}")));
+        }
         let (_, area) = ui.allocate_space(vec2(ui.available_width(), block.height() - LINE));
         // Grids that are narrower than their room stay next to the sign.
         let first = vec2((block.offset.x - SIGN - block.grid.x).max(0.0), 0.0);
@@ -214,7 +278,9 @@ fn grids(
     }
 }
 
-fn total(ui: &mut Ui, working: &Working) {
+/// Gives the shortcut's line, if there is one.
+fn total(ui: &mut Ui, working: &Working) -> Option<Line> {
+    let mut shortcut = None;
     let colours = theme::colours(ui.ctx());
     let term = |ui: &mut Ui, words: &str, value| {
         entry(ui, (words, colours.weak), Some((value, colours.text)))
@@ -248,7 +314,7 @@ fn total(ui: &mut Ui, working: &Working) {
                 if !working.folded.is_empty() {
                     term(ui, &name, value);
                 }
-                term(ui, "shortcut", residual.into());
+                shortcut = Some(term(ui, "shortcut", residual.into()));
                 name = "sum".into();
             }
             if working.folded.is_empty() || working.residual.is_some() {
@@ -267,6 +333,7 @@ fn total(ui: &mut Ui, working: &Working) {
         name += &format!(" (GPU {})", number::significant(stored, 4));
     }
     entry(ui, (&name, colours.weak), Some((exact, colours.output)));
+    shortcut
 }
 
 /// "batch norm × 0.69 − 0.12"

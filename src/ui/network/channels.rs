@@ -62,10 +62,7 @@ pub(super) fn silence(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, l
         let mut is_silenced = cx.session.edit_of(layer).silenced.contains(&map);
         let silence = ui.checkbox(&mut is_silenced, format!("Silence map {map}"));
         if silence.on_hover_text("Later layers get zeros in its place").changed() {
-            cx.edit_layer(layer, |edit| match is_silenced {
-                true => drop(edit.silenced.insert(map)),
-                false => drop(edit.silenced.remove(&map)),
-            });
+            cx.silence(layer, map, is_silenced);
         }
         widgets::trailing(ui, |ui| idle(ui, cx, view_data, map));
     });

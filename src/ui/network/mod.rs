@@ -19,6 +19,7 @@ mod settings;
 mod thumbnails;
 
 pub(super) use bar::NetworkBar;
+pub(super) use classes::tinted_line;
 pub(super) use menu::{ModelsMenu, remedy};
 pub(super) use panel::NetworkPanel;
 pub(super) use picker::pick_weights;

@@ -1,6 +1,6 @@
 //! The controls of a network's selected layer.
 
-use egui::{Button, Key, Response, ScrollArea, TextEdit, Ui};
+use egui::{Button, Response, ScrollArea, Ui};
 
 use super::channels::{self, Strongest};
 use super::filters::Filters;
@@ -15,7 +15,7 @@ use crate::model::scene::{LayerId, Mode, SceneGraph, Workspace};
 use crate::source::{CameraChoice, Pattern, Source};
 use crate::ui::dialog::Purpose;
 use crate::ui::shell::Action;
-use crate::ui::{ViewContext, focus, icon, widgets};
+use crate::ui::{ViewContext, focus, icon, why, widgets};
 
 #[derive(Default)]
 pub(crate) struct NetworkPanel {
@@ -47,10 +47,11 @@ impl NetworkPanel {
             widgets::rule(ui);
         }
         dumps::show(ui, cx, &view_data);
-        if let Some(class) = classes::show(ui, network.scoring(), &view_data.classes) {
-            cx.view.map = class.number;
-            show_output(cx, network);
+        let asked = cx.view.why.class;
+        if let Some(class) = classes::show(ui, network.scoring(), &view_data.classes, asked) {
+            cx.send(Command::AskWhy(Some(class.number)));
         }
+        let is_ranked = why::ranking(ui, cx, &view_data);
         offer_output(ui, cx, network);
 
         self.header(ui, cx, graph, wanted);
@@ -76,8 +77,11 @@ impl NetworkPanel {
             send(ui, cx, &view_data, layer);
             self.filters.show(ui, cx, &network.layers[layer].name, conv);
         }
-        widgets::rule(ui);
-        self.strongest.show(ui, cx, &view_data);
+        // A strong map may well speak against the class.
+        if !is_ranked {
+            widgets::rule(ui);
+            self.strongest.show(ui, cx, &view_data);
+        }
     }
 
     /// The layer's name, which opens a list of them all, and the other steps of its card.
@@ -112,14 +116,7 @@ impl NetworkPanel {
     /// The layers whose name or kind has what is typed, after the one of that name. Enter takes the first.
     fn list(&mut self, ui: &mut Ui, cx: &mut ViewContext, network: &Network, button: &Response) {
         let layers = network.trained_layers();
-        let field = TextEdit::singleline(&mut self.search).hint_text("Find a layer");
-        let field = ui.add(field.desired_width(f32::INFINITY)).accessible_name("Find a layer");
-        // A popup's first frame is only measured, and drops the focus that is asked for in it.
-        if !field.lost_focus()
-            && ui.memory(|memory| memory.focused().is_none_or(|id| id == button.id))
-        {
-            field.request_focus();
-        }
+        let is_entered = widgets::search_field(ui, "Find a layer", &mut self.search, button);
         let (wanted, kind) =
             (self.search.trim().to_lowercase(), |i: usize| operator_title(&layers[i].operator));
         let is_wanted = |&i: &usize| {
@@ -129,7 +126,6 @@ impl NetworkPanel {
         let named = network.named(self.search.trim());
         let others = (0..layers.len()).filter(is_wanted).filter(|&i| Some(i) != named);
         let found: Vec<_> = named.into_iter().chain(others).collect();
-        let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
         let mut chosen = found.first().copied().filter(|_| is_entered);
         if found.is_empty() {
             ui.weak("No layer has that in its name.");

@@ -164,6 +164,9 @@ fn samples_menu(ui: &mut Ui, cx: &mut ViewContext) {
 
 fn export_menu(ui: &mut Ui, cx: &mut ViewContext) {
     for &what in Export::VARIANTS {
+        if what.explanation().is_some() && cx.session.heat().is_none() {
+            continue;
+        }
         if ui.button(format!("{}…", what.title())).clicked() {
             cx.export(what);
         }

@@ -23,3 +23,4 @@ mod sources;
 mod teaching;
 mod trained_layers;
 mod two_at_once;
+mod why;

@@ -1,7 +1,6 @@
 //! Outputs in the form that suits them. PyTorch exported the models in `networks/outputs`. Each
 //! but `signal` is one convolution whose weights the tests repeat.
 
-use convscope::draw::display::number;
 use convscope::model::evaluation::Portrait;
 use convscope::model::network::Form;
 use convscope::model::scene::{LayerId, Scene};
@@ -87,12 +86,14 @@ fn a_signal_is_a_line() {
 }
 
 #[test]
-fn a_classifiers_output_is_its_classes_and_a_row_selects_its_map() {
+fn a_classifiers_output_is_its_classes_and_a_row_asks_why() {
     let mut window = Window::on("sample:cat");
     window.drop_file(data("networks/multilabel.onnx"));
-    let second = window.view_data().classes[1].clone();
-    window.click(&format!("{}: {}", second.name, number::percent(second.probability.unwrap())));
-    assert_eq!((form(&window), window.session().view().map), (Form::Classes, second.number));
+    go_to_the_output(&mut window);
+    let (second, row) = (window.view_data().classes[1].number, window.page().grid.tiles[1]);
+    window.click_at(row.center());
+    assert_eq!((form(&window), window.session().view().why.class), (Form::Classes, Some(second)));
+    assert!(window.says("20% gone"));
 }
 
 #[test]

@@ -92,6 +92,15 @@ impl User {
         Self { window, rng: Rng::with_seed(seed), files, edits_files: seed % 2 == 1 }
     }
 
+    /// So that a heat map, its ranking and the brush are there to be used.
+    fn ask_why(&mut self) {
+        let window = &mut self.window;
+        window.drop_file(data("gradients/methods/x.npy"));
+        window.drop_file(data("gradients/methods/model.onnx"));
+        window.click_class(2);
+        window.click("Paint to hide");
+    }
+
     /// Says what it did.
     fn act(&mut self) -> String {
         if self.window.harness.state().has_dialog() {
@@ -245,10 +254,13 @@ impl User {
 #[test]
 fn random_use_never_panics() {
     apart(|_| {
-        let [first, end, steps] = numbers_from("RANDOM_USE", [0, 3, 60]);
+        let [first, end, steps] = numbers_from("RANDOM_USE", [0, 4, 60]);
         for seed in first..end {
             let mut user = User::new(seed);
             user.window.click(["Explore", "Learn", "Debug"][seed as usize % 3]);
+            if seed % 6 == 3 {
+                user.ask_why();
+            }
             for step in 0..steps {
                 println!("seed {seed}, step {step}: {}", user.act());
                 if step % 50 == 49 {

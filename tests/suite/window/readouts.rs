@@ -32,8 +32,7 @@ impl Window {
     /// The number at the end of the first line of the worked sum that starts with `words`.
     fn entry(&self, words: &str) -> f64 {
         // The layer's panel, to the left of it, gives the sum of the weights.
-        let panel =
-            self.harness.query_all_by_label_contains("input 0 ").next().unwrap().rect().left();
+        let panel = self.control("Input picture").rect().left();
         let nodes = self.harness.query_all_by_label_contains(words);
         let texts = nodes
             .filter(|node| node.rect().center().x > panel)
