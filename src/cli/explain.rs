@@ -22,7 +22,7 @@ use crate::model::network::Network;
 pub(super) struct Args {
     /// A picture, tensor, video or scene; sample:NAME for a bundled photo
     input: OsString,
-    /// A .npy for the values, a .png or .svg for the heat map over the picture, or a .json for the
+    /// A .npy for the values, a .png, .svg or .pdf for the heat map over the picture, or a .json for the
     /// maps that count most and for how far the heat map can be trusted
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -59,7 +59,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let format = files::extension(&args.output).parse().map_err(|_| {
         anyhow!(
-            "-o {}: the output must be a .npy, a .png, a .svg or a .json",
+            "-o {}: the output must be a .npy, a .png, a .svg, a .pdf or a .json",
             args.output.display()
         )
     })?;

@@ -10,9 +10,9 @@ use super::Tell;
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
-use crate::draw::export;
+use crate::draw::export::{self, Canvas, Format, HeatFigure, Style};
 use crate::explain::{
-    Explainer, Explanation, Question, Ranking, Subject, Target, Trust, by_evidence,
+    Explainer, Explanation, Method, Question, Ranking, Subject, Target, Trust, by_evidence,
 };
 use crate::math::tensor::Frame;
 use crate::model::evaluation::ViewData;
@@ -28,6 +28,7 @@ pub enum ExplanationFormat {
     Png,
     /// The same with a title and a colour bar.
     Svg,
+    Pdf,
     /// The ranking of a layer's maps, and the trust curve.
     Json,
 }
@@ -48,6 +49,13 @@ pub struct ExplainRun {
 }
 
 impl ExplainRun {
+    /// The target with its `score`, and how its heat map was made.
+    pub fn heading(&self, method: Method, layer: usize, score: f32) -> Result<[String; 2]> {
+        let network = &self.graph.network;
+        let title = format!("{}: {score}", describe(self.target, network)?);
+        Ok([title, format!("{} at {}", method.title(), network.layers[layer].title)])
+    }
+
     /// Gives a line that says what was explained.
     pub fn write(
         &self,
@@ -59,7 +67,7 @@ impl ExplainRun {
     ) -> Result<String> {
         let Self { graph, frame, target, question, .. } = self;
         let subject = Subject { graph, frame, held: None };
-        let mut explainer = Explainer::new(Engine::new(gpu, RunMode::Once));
+        let mut explainer = Explainer::new(Engine::new(gpu.clone(), RunMode::Once));
         let explanation = explainer.explain(subject, *target, *question, progress)?;
         let Explanation { method, layer, values, scores, .. } = &explanation;
         let network = &graph.network;
@@ -69,8 +77,7 @@ impl ExplainRun {
             tell("the result is zero everywhere: by this method nothing drives the target".into());
         }
         let image = self.image.min(scores.len() - 1);
-        let title = format!("{}: {}", describe(*target, network)?, scores[image]);
-        let subtitle = format!("{} at {}", method.title(), network.layers[*layer].title);
+        let [title, subtitle] = self.heading(*method, *layer, scores[image])?;
 
         if format == ExplanationFormat::Npy {
             let ty = &network.tensor(*layer)?.ty;
@@ -85,11 +92,16 @@ impl ExplainRun {
                 tell(format!("this is of image {image} of {}", frame.shape().n));
             }
             let heat = explanation.heat(image);
-            let overlay = || export::heat_overlay(frame, image, &heat);
             match format {
-                ExplanationFormat::Png => export::png(path, &overlay())?,
-                ExplanationFormat::Svg => {
-                    export::text(path, &export::heat_svg(&overlay(), &heat, &title, &subtitle))?;
+                ExplanationFormat::Png => {
+                    export::png(path, &export::heat_overlay(frame, image, &heat))?
+                }
+                ExplanationFormat::Svg | ExplanationFormat::Pdf => {
+                    let heading = [title.clone(), subtitle.clone()];
+                    let figure = HeatFigure::new(heat, (frame.clone(), image), heading, None);
+                    let pixels = Format::Pdf.nearest_size(export::Subject::own_size(&figure, true));
+                    let style = Style { is_smooth: true, ..Style::new(pixels, egui::Theme::Light) };
+                    Canvas::new(gpu, style.theme).write(path, &style, &[&figure])?;
                 }
                 _ => {
                     let ranked = self.ranked.map_or_else(|| target.usual_layer(network), Ok)?;

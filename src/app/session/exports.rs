@@ -23,8 +23,6 @@ pub(super) type WaitingExport = mpsc::Sender<Result<(Arc<ViewData>, View), Stale
 pub enum Export {
     Map,
     Array,
-    HeatPicture,
-    HeatFigure,
     HeatArray,
     Evidence,
     PyTorch,
@@ -35,8 +33,6 @@ impl Export {
         match self {
             Self::Map => "Selected map, one pixel a value",
             Self::Array => "All maps as .npy",
-            Self::HeatPicture => "Heat map as PNG",
-            Self::HeatFigure => "Labelled heat map as SVG",
             Self::HeatArray => "Heat map as .npy",
             Self::Evidence => "Evidence and trust as JSON",
             Self::PyTorch => "PyTorch code",
@@ -46,8 +42,6 @@ impl Export {
     /// `None` unless it is of what the view asks the reason for.
     pub fn explanation(self) -> Option<ExplanationFormat> {
         match self {
-            Self::HeatPicture => Some(ExplanationFormat::Png),
-            Self::HeatFigure => Some(ExplanationFormat::Svg),
             Self::HeatArray => Some(ExplanationFormat::Npy),
             Self::Evidence => Some(ExplanationFormat::Json),
             _ => None,
@@ -58,8 +52,6 @@ impl Export {
         match self {
             Self::Map => format!("{stem}-map-{map}.png"),
             Self::Array => format!("{stem}-maps.npy"),
-            Self::HeatPicture => format!("{stem}-why.png"),
-            Self::HeatFigure => format!("{stem}-why.svg"),
             Self::HeatArray => format!("{stem}-why.npy"),
             Self::Evidence => format!("{stem}-why.json"),
             Self::PyTorch => "stack.py".into(),

@@ -141,10 +141,15 @@ impl Page {
         view_data.portrait.is_none() && maps.iter().any(|&map| scales[map] != scales[maps[0]])
     }
 
+    /// Under maps that have a bar each, only the marks of odd values are left to explain.
+    pub fn legend_height(view_data: &ViewData) -> f32 {
+        let has_marks = view_data.drawn().summaries.iter().any(|summary| summary.odd > 0);
+        if has_marks { Self::bar_height(view_data) } else { 0.0 }
+    }
+
     /// For where no pointer picks the bar. Gives whether `area` has the room.
     pub fn give_each_map_a_bar(&mut self, area: Rect, view_data: &ViewData, density: f32) -> bool {
-        let has_marks = self.maps.iter().any(|&map| view_data.drawn().summaries[map].odd > 0);
-        let legend = if has_marks { Self::bar_height(view_data) } else { 0.0 };
+        let legend = Self::legend_height(view_data);
         let (tiles, bar) = area.split_top_bottom_at_y(area.bottom() - legend);
         let (tiles, text) =
             (tiles.translate(vec2(0.0, -Self::OWN_BAR)), Grid::CAPTION + Self::OWN_BAR);

@@ -9,19 +9,23 @@ use egui::{Vec2, vec2};
 use crate::compute::engine::Value;
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::math::tensor::{Frame, Index, Precision, Rgb8, Shape, Tensor};
-use crate::model::evaluation::{Maps, Scale, ViewData};
+use crate::model::evaluation::{Maps, Request, Scale, ViewData};
 use crate::source::{self, FeedOptions, FeedSize, Placement};
 
 /// The longest side of a smoothed map. Past that, its steps are too small to see.
 const SMOOTHEST: f32 = 2048.0;
 
 /// The part of the source that the layers were given, at the source's own resolution.
-pub(super) struct Original(Frame);
+pub(super) struct Original(pub Frame);
 
 impl Original {
     /// `None` unless the source is a photo that has been shrunk, and can be read again.
-    pub(super) fn of(view_data: &ViewData) -> Option<Self> {
-        let (request, given) = (&view_data.request, view_data.request.frame.shape());
+    pub(super) fn of(request: &Request) -> Option<Self> {
+        // The file lacks the paint.
+        if !request.scene.hidden.is_empty() {
+            return None;
+        }
+        let given = request.frame.shape();
         let options = request.scene.feed_options();
         let whole = FeedOptions { size: FeedSize::Full, ..options };
         let Frame::Rgb8(picture) = request.scene.source.frame(whole, request.position).ok()?.frame

@@ -22,10 +22,7 @@ pub struct FaceSheet {
 
 impl Subject for FaceSheet {
     fn density(&self, style: &Style) -> f32 {
-        match style.pixels == self.own_size(style.with_text) {
-            true => 1.0,
-            false => (style.size().x * style.size().y / (960.0 * 540.0)).sqrt(),
-        }
+        style.density_unless((self.own_size(style.with_text), 1.0))
     }
 
     fn paint(&self, ui: &mut Ui, _: &Screen, style: &Style) -> Result<()> {

@@ -1,11 +1,7 @@
 //! A heat map over its picture.
 
-use std::io::Cursor;
-
-use base64::Engine;
 use image::imageops::{self, FilterType};
 use image::{ImageBuffer, Luma, Pixel, Rgb, Rgba, RgbaImage};
-use minijinja::HtmlEscape;
 
 use crate::draw::display::ice_and_fire;
 use crate::explain::HeatMap;
@@ -55,42 +51,6 @@ pub fn heat_overlay(picture: &Frame, image: usize, heat: &HeatMap) -> RgbaImage 
         *colour = Rgba([under[0], under[1], under[2], 255]);
     }
     overlay
-}
-
-/// The overlay under a `title` and over its colour bar. The text stays text.
-pub fn heat_svg(overlay: &RgbaImage, heat: &HeatMap, title: &str, subtitle: &str) -> String {
-    let mut png = Cursor::new(Vec::new());
-    overlay.write_to(&mut png, image::ImageFormat::Png).expect("memory can be written");
-    let png = base64::prelude::BASE64_STANDARD.encode(png.into_inner());
-    let height =
-        (480.0 * overlay.height() as f32 / overlay.width() as f32).clamp(24.0, 960.0).round();
-    let least = if heat.is_signed() { -1.0 } else { 0.0 };
-    let stop = |i: u8| {
-        let offset = f32::from(i) / 16.0;
-        let [r, g, b, _] = heat_colour(least + offset * (1.0 - least)).0;
-        format!("<stop offset=\"{offset}\" stop-color=\"#{r:02x}{g:02x}{b:02x}\"/>")
-    };
-    let stops: String = (0..=16).map(stop).collect();
-    let [low, high] = [least, 1.0].map(|share| match share * heat.peak {
-        0.0 => "0".to_owned(),
-        end => format!("{end:.2e}"),
-    });
-    let [bar, labels, total] = [76.0, 102.0, 116.0].map(|below| height + below);
-    let [title, subtitle] = [title, subtitle].map(|text| text.replace(char::is_control, " "));
-    let (title, subtitle) = (HtmlEscape(&title), HtmlEscape(&subtitle));
-    format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" width="512" height="{total}" viewBox="0 0 512 {total}" font-family="Inter, Helvetica, Arial, sans-serif" font-size="13" fill="#555b66">
-<linearGradient id="ramp">{stops}</linearGradient>
-<rect width="512" height="{total}" fill="#ffffff"/>
-<text x="16" y="30" font-size="17" font-weight="600" fill="#16181d">{title}</text>
-<text x="16" y="50">{subtitle}</text>
-<image x="16" y="64" width="480" height="{height}" xlink:href="data:image/png;base64,{png}"/>
-<rect x="16" y="{bar}" width="480" height="10" rx="2" fill="url(#ramp)"/>
-<text x="16" y="{labels}">{low}</text>
-<text x="496" y="{labels}" text-anchor="end">{high}</text>
-</svg>
-"##
-    )
 }
 
 /// A tensor whose values leave 0 to 1 is scaled into that. Only three channels make colours.

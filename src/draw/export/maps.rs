@@ -3,11 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use egui::emath::GuiRounding;
-use egui::{Painter, Rect, Ui, Vec2, vec2};
+use egui::{Painter, Rect, Ui, vec2};
 
 use super::enlarged::{self, Original};
 use super::heading::{HEADING, MARGIN, paint_heading};
+use super::mount::Mount;
 use super::{GridRenderer, Style, Subject};
 use crate::compute::engine::TileRequest;
 use crate::draw::display::{
@@ -15,11 +15,6 @@ use crate::draw::display::{
 };
 use crate::model::evaluation::{Portrait, Scale, ViewData, hull};
 use crate::model::scene::{LayerId, Mode, View};
-
-/// A small map is enlarged by a whole factor, until its longer side has this many pixels.
-const LEAST_SIDE: usize = 1024;
-/// A slide, in points.
-const SLIDE: Vec2 = vec2(960.0, 540.0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum MapsPart {
@@ -80,12 +75,11 @@ impl MapsFigure {
     }
 
     fn original(&self) -> Option<&Original> {
-        let read = || Original::of(&self.view_data);
+        let read = || Original::of(&self.view_data.request);
         self.lies_on_the_source().then(|| self.original.get_or_init(read).as_ref())?
     }
 
-    /// Of the one picture, with nothing around it.
-    fn picture_size(&self) -> Vec2 {
+    fn mount(&self) -> Mount {
         let ViewData { maps, source, portrait, .. } = &*self.view_data;
         let is_mask = matches!(portrait.as_deref(), Some(Portrait::Mask(_)));
         let shape = match self.original() {
@@ -93,27 +87,16 @@ impl MapsFigure {
             None if self.lies_on_the_source() || is_mask => source.shape(),
             None => maps.shape(),
         };
-        let longer = shape.w.max(shape.h);
-        // A photo keeps its size, unless it is too small to be one.
         let is_photo = self.part == MapsPart::Photo || self.lies_on_the_source() || is_mask;
-        let factor = if is_photo && longer >= 200 { 1 } else { LEAST_SIDE.div_ceil(longer) };
-        factor as f32 * vec2(shape.w as f32, shape.h as f32)
+        Mount::new(shape, is_photo, Page::bar_height(&self.view_data))
     }
 
     /// The pixels and density at which a map's pixels are whole.
     fn natural(&self, with_text: bool) -> ([usize; 2], f32) {
-        if self.part == MapsPart::Grid {
-            return GridRenderer::natural_size(&self.view_data, &self.view, 4096);
+        match self.part {
+            MapsPart::Grid => GridRenderer::natural_size(&self.view_data, &self.view, 4096),
+            MapsPart::Selected | MapsPart::Photo => self.mount().natural(with_text),
         }
-        let picture = self.picture_size();
-        let density = (picture.max_elem() / 512.0).floor().max(1.0);
-        let around =
-            vec2(0.0, HEADING + Page::bar_height(&self.view_data)) + Vec2::splat(2.0 * MARGIN);
-        let size = match with_text {
-            true => (picture + density * around).max(vec2(540.0 * density, 0.0)),
-            false => picture,
-        };
-        ([size.x as usize, size.y as usize], density)
     }
 
     /// The maps that are the photo's red, green and blue; `None` if it is grey.
@@ -141,23 +124,8 @@ impl MapsFigure {
     }
 
     fn paint_one(&self, ui: &Ui, screen: &Screen, style: &Style) -> Result<()> {
-        let (density, mut area) = (ui.pixels_per_point(), ui.max_rect());
-        let bar_height = Page::bar_height(&self.view_data);
-        if style.with_text {
-            area = area.shrink(MARGIN);
-            area.min.y += HEADING;
-            area.max.y -= bar_height;
-        }
-        let picture = self.picture_size();
-        let size = picture * (area.size() / picture).min_elem().max(0.0);
-        let corner = (area.center() - size / 2.0).round_to_pixels(density);
-        let tile = Rect::from_min_size(corner, size.round_to_pixels(density));
-        let line =
-            |top: f32, height: f32| Rect::from_x_y_ranges(area.x_range(), top..=top + height);
-        let bar = line(tile.bottom(), bar_height);
-        if style.with_text {
-            paint_heading(ui.painter(), line(tile.top() - HEADING, HEADING), &self.heading());
-        }
+        let density = ui.pixels_per_point();
+        let [tile, bar] = self.mount().paint(ui, style, &self.heading());
         // This cuts off the captions that the heading replaces; and the bar, if there is no text.
         let painter = ui.painter_at(if style.with_text { tile | bar } else { tile });
 
@@ -166,14 +134,18 @@ impl MapsFigure {
         if let Some(original) = self.original() {
             original.put_under(&mut view_data, &screen.gpu)?;
         }
-        let mut page = Page::new(area, &view_data, &view, density);
+        let mut page = Page::new(ui.max_rect(), &view_data, &view, density);
         let is_one_map = view_data.portrait.is_none() && view.mode != Mode::Rgb;
         let zoom = view_data.maps.shape().w as f32 / page.region.width();
         if style.is_smooth
             && is_one_map
             && self.part == MapsPart::Selected
-            && let Some(by) =
-                enlarged::smooth(&mut view_data, self.map(), size * density * zoom, &screen.gpu)?
+            && let Some(by) = enlarged::smooth(
+                &mut view_data,
+                self.map(),
+                tile.size() * density * zoom,
+                &screen.gpu,
+            )?
         {
             let [min, max] =
                 [page.region.min, page.region.max].map(|it| (it.to_vec2() * by).to_pos2());
@@ -219,10 +191,7 @@ impl MapsFigure {
 
 impl Subject for MapsFigure {
     fn density(&self, style: &Style) -> f32 {
-        match self.natural(style.with_text) {
-            (pixels, density) if pixels == style.pixels => density,
-            _ => (style.size().x * style.size().y / (SLIDE.x * SLIDE.y)).sqrt(),
-        }
+        style.density_unless(self.natural(style.with_text))
     }
 
     fn own_size(&self, with_text: bool) -> [usize; 2] {
@@ -276,8 +245,12 @@ pub(super) fn paint_grid(ui: &Ui, sheet: &mut Sheet, view_data: &ViewData, view:
 
     if shares_colours {
         // Tiles too small for a bar each share their colours, so that one bar is true of all.
-        let joined =
-            page.maps.iter().map(|&map| view_data.drawn().scales[map]).reduce(Scale::joined);
+        // The scale of a map that is zero, or has no finite value, is only a placeholder.
+        let drawn = view_data.drawn();
+        let lit = page.maps.iter().filter(|&&map| {
+            view_data.rival.is_some() || drawn.extent(map).is_some_and(|extent| extent != [0.0; 2])
+        });
+        let joined = lit.map(|&map| drawn.scales[map]).reduce(Scale::joined);
         let mut shared = view_data.clone();
         let sides = [&mut shared.maps].into_iter().chain(&mut shared.rival);
         for maps in sides.chain(&mut shared.difference) {

@@ -55,14 +55,14 @@ impl GridRenderer {
         let width = own * (least / own).ceil();
         let width = width.min(longest as f32 / (counts / vec2(1.0, aspect)).max_elem());
         let density = (2.0 * width / roomy).floor().clamp(1.0, 3.0);
-        let own_bar = if Page::has_several_scales(view_data, view) { Page::OWN_BAR } else { 0.0 };
+        let (own_bar, below) = match Page::has_several_scales(view_data, view) {
+            true => (Page::OWN_BAR, Page::legend_height(view_data)),
+            false => (0.0, Page::bar_height(view_data)),
+        };
         let tile = vec2(width, width / aspect).ceil()
             + density * vec2(Grid::GAP, Grid::GAP + Grid::CAPTION + own_bar);
-        let around = density
-            * vec2(
-                2.0 * MARGIN - Grid::GAP,
-                2.0 * MARGIN - Grid::GAP + HEADING + Page::bar_height(view_data),
-            );
+        let around =
+            density * vec2(2.0 * MARGIN - Grid::GAP, 2.0 * MARGIN - Grid::GAP + HEADING + below);
         let size = (tile * counts + around).max(vec2(640.0 * density, 0.0));
         ([size.x as usize, size.y as usize], density)
     }

@@ -88,6 +88,13 @@ impl Style {
         vec2(self.pixels[0] as f32, self.pixels[1] as f32)
     }
 
+    /// That at which type is as large as on a slide of 960×540 points; but at a subject's own
+    /// `pixels`, its own `density`.
+    pub(super) fn density_unless(&self, (pixels, density): ([usize; 2], f32)) -> f32 {
+        let area = self.size().x * self.size().y;
+        if pixels == self.pixels { density } else { (area / (960.0 * 540.0)).sqrt() }
+    }
+
     /// A light figure is white, so that it has no edge on a slide or a page.
     pub fn background(&self) -> Color32 {
         match self.theme {

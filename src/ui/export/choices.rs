@@ -55,6 +55,7 @@ impl Choices {
             self.with_text = !offer.is_a_picture();
             self.size = if offer.is_a_picture() { Size::Own } else { Size::Wide };
         }
+        self.is_smooth |= offer == Offer::Heat;
         if !offer.formats().contains(&self.format) {
             self.format = offer.formats()[0];
         }
@@ -125,7 +126,7 @@ impl Choices {
                 ui.weak(after);
             }
         });
-        if offer == Offer::Maps(MapsPart::Selected) {
+        if matches!(offer, Offer::Heat | Offer::Maps(MapsPart::Selected)) {
             widgets::row(ui, "Values", "Smooth interpolates between them", |ui| {
                 either(ui, &mut self.is_smooth, ["Blocky", "Smooth"])
             });

@@ -137,6 +137,9 @@ impl ExportDialog {
             let can_copy = is_ready && self.copy.is_none() && !self.choices.format.moves();
             let copy = ui.add_enabled(can_copy, Button::new("Copy"));
             let copy = copy.on_hover_text("Put the picture on the clipboard").clicked();
+            if self.copy.is_some() {
+                ui.weak("Copying…");
+            }
             let save = widgets::flush_right(ui, |ui| {
                 if ui.button("Cancel").clicked() {
                     ui.close();

@@ -5,14 +5,17 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use eframe::egui_wgpu::RenderState;
 use egui::{LayerId, Theme, Ui};
 use strum::VariantArray;
 
 use crate::app::session::Stale;
-use crate::draw::export::{Capture, Format, MapsFigure, MapsPart, Subject, layer_heading};
+use crate::draw::export::{
+    Capture, Format, HeatFigure, MapsFigure, MapsPart, Subject, layer_heading,
+};
 use crate::learn::{LessonPart, LessonState, LessonStill};
+use crate::model::evaluation::ViewData;
 use crate::model::scene::Workspace;
 use crate::ui::learn::Learn;
 use crate::ui::{ViewContext, query};
@@ -21,6 +24,8 @@ use crate::ui::{ViewContext, query};
 pub(super) enum Offer {
     #[strum(transparent)]
     Maps(MapsPart),
+    #[strum(to_string = "Heat map")]
+    Heat,
     /// What stands in place of the maps.
     #[strum(to_string = "The grid")]
     Faces,
@@ -90,6 +95,9 @@ impl Offer {
             }
             _ => Vec::new(),
         };
+        if cx.view.workspace == Workspace::Explore && cx.session.heat().is_some() {
+            offers.insert(if cx.view.why.class.is_some() { 0 } else { offers.len() }, Self::Heat);
+        }
         // A workspace paints its main picture last.
         let mut regions = Vec::from_iter(regions);
         regions.sort_by_key(|region| Reverse(region.shapes.start));
@@ -101,13 +109,13 @@ impl Offer {
         match self {
             Self::Maps(_) | Self::Lesson(LessonPart::Step) => Format::VARIANTS,
             Self::Lesson(LessonPart::Whole) => &[Format::Pdf, Format::Gif, Format::Mp4],
-            Self::Faces | Self::Region(_) => Format::STILLS,
+            Self::Heat | Self::Faces | Self::Region(_) => Format::STILLS,
         }
     }
 
     /// Whether it is one picture, which has a size of its own.
     pub(super) fn is_a_picture(self) -> bool {
-        matches!(self, Self::Maps(MapsPart::Selected | MapsPart::Photo))
+        matches!(self, Self::Heat | Self::Maps(MapsPart::Selected | MapsPart::Photo))
     }
 
     /// `earlier`, if that is still right. `None` while the figure is being worked out.
@@ -157,6 +165,10 @@ impl Offer {
         };
         let subject: Arc<dyn Subject> = match self {
             Self::Maps(part) => Arc::new(MapsFigure::new(part, view_data, cx.view.clone())),
+            Self::Heat => match heat_figure(cx, &view_data)? {
+                Some(figure) => Arc::new(figure),
+                None => return Ok(None),
+            },
             _ => {
                 let is_settled = is_playing || !query::was_busy(&cx.ctx);
                 let region = regions.iter().find(|it| is_settled && Self::Region(it.name) == self);
@@ -171,4 +183,17 @@ impl Offer {
         };
         Ok(Some(held(subject, format!("{}-{stem}", cx.session.name()), of)))
     }
+}
+
+/// `None` until the heat map of these very results is in.
+fn heat_figure(cx: &ViewContext, view_data: &ViewData) -> Result<Option<HeatFigure>> {
+    let Some(standing) = cx.session.heat() else { return Ok(None) };
+    let (asked, Some(reply)) = (&standing.question, standing.reply) else {
+        ensure!(!standing.is_stopped, "the heat map was stopped before it was done");
+        return Ok(None);
+    };
+    let heat = reply.answer.as_ref().map_err(|error| anyhow!("{error}"))?;
+    let heading = asked.heading(asked.question.method, heat.layer, heat.score)?;
+    let (given, request) = ((asked.frame.clone(), asked.image), view_data.request.clone());
+    Ok(Some(HeatFigure::new(heat.map.clone(), given, heading, Some(request))))
 }

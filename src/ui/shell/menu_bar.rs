@@ -82,12 +82,18 @@ fn indicators(ui: &mut Ui, cx: &mut ViewContext) {
         egui::Button::new(text).fill(colours.panel.lerp_to_gamma(colours.bad, 0.18))
     };
     // Its room is always kept, so that nothing moves when a recording starts.
-    let (_, room) = ui.allocate_space(egui::vec2(92.0, widgets::ROW_HEIGHT));
+    let (_, room) = ui.allocate_space(egui::vec2(104.0, widgets::ROW_HEIGHT));
     if let Some(recorder) = cx.session.recorder() {
         let seconds = recorder.start.elapsed().as_secs();
         ui.ctx().request_repaint_after_secs(0.25);
         let stop = pill(icon::RECORD, &format!("Stop {}:{:02}", seconds / 60, seconds % 60));
-        if widgets::with_keys(ui.place(room, stop), "Stop recording", "").clicked() {
+        if widgets::with_keys(
+            ui.place(room, stop.wrap_mode(egui::TextWrapMode::Extend)),
+            "Stop recording",
+            "",
+        )
+        .clicked()
+        {
             cx.send(Command::StopRecording);
         }
     }

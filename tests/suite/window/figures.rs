@@ -190,3 +190,47 @@ fn no_control_moves_when_a_recording_starts() {
     assert_eq!(places(&window), before);
     window.click("Stop recording");
 }
+
+#[test]
+fn a_lesson_is_a_pdf_with_a_page_a_step_and_a_step_may_have_no_background() {
+    let mut window = Window::learning();
+    window.export_figure("The whole lesson", &[], "lesson.pdf");
+    let text = window.text_of("lesson.pdf");
+    assert!(
+        text.matches('\u{c}').count() == 4 && text.contains("Slide, and do it again"),
+        "{text}"
+    );
+    let step = window.export_figure("This step", &["Figure alone", "Transparent"], "step.png");
+    assert!(step[(0, 0)][3] == 0 && step.pixels().any(|pixel| pixel[3] == 255));
+}
+
+#[test]
+fn maps_too_small_for_a_bar_each_share_one_that_is_true_of_all() {
+    let mut window = Window::on("pattern:edge");
+    // Map 0 is dead, and the others reach their number of 256ths.
+    window
+        .open_tensor(&Tensor::from_fn(Shape::new(1, 65, 2, 2), |at| (at.c * at.x) as f32 / 256.0));
+    window.apply(convscope::app::session::Command::RemoveLayer(0));
+    window.export_figure("All maps", &[], "a.pdf");
+    let text = window.text_of("a.pdf");
+    assert_eq!(text.trim().lines().last(), Some("0 0.25"), "{text}");
+}
+
+#[test]
+fn every_figure_can_be_drawn_at_the_most_awkward_sizes() {
+    let mut window = Window::on("pattern:edge");
+    for (workspace, figure) in [
+        ("Explore", "All maps"),
+        ("Explore", "Selected map"),
+        ("Debug", "Whole view"),
+        ("Learn", "This step"),
+    ] {
+        window.click(workspace);
+        window.prepare_figure(figure, &["With its text"]);
+        for (side, pixels) in [("Width", 16), ("Height", 8192), ("Height", 16), ("Width", 8192)] {
+            window.set(&format!("{side} of the figure"), pixels.into());
+        }
+        assert!(window.says("Preview, 8192×16"), "{figure}");
+        window.click("Cancel");
+    }
+}

@@ -104,7 +104,8 @@ impl User {
     /// Says what it did.
     fn act(&mut self) -> String {
         if self.window.harness.state().has_dialog() {
-            return self.answer_dialog();
+            let is_of_a_figure = self.window.says("Export a figure");
+            return if is_of_a_figure { self.use_control() } else { self.answer_dialog() };
         }
         match self.rng.u8(..40) {
             20..26 if self.edits_files => self.drop_odd_scene(),

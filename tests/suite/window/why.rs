@@ -121,17 +121,15 @@ fn the_question_is_saved_and_its_answers_are_exported() {
     let mut window = asked();
     window.choose("Method", "Guided gradient");
     window.select(BRANCH);
-    for (entry, name) in [
-        ("Heat map as .npy…", "why.npy"),
-        ("Heat map as PNG…", "why.png"),
-        ("Labelled heat map as SVG…", "why.svg"),
-        ("Evidence and trust as JSON…", "why.json"),
-    ] {
+    for (entry, name) in
+        [("Heat map as .npy…", "why.npy"), ("Evidence and trust as JSON…", "why.json")]
+    {
         window.choose("Export", entry);
         window.type_path(&window.path(name), "Save");
     }
     assert_close(&read_npy(&window.path("why.npy")).1, &right("guided"), 1e-4, "exported");
-    assert_eq!(image::image_dimensions(window.path("why.png")).unwrap(), (16, 12));
+    assert_eq!(window.export_figure("Heat map", &[], "why.png").dimensions(), (64 * 16, 64 * 12));
+    window.export_figure("Heat map", &["With its text"], "why.svg");
     let text = |name| std::fs::read_to_string(window.path(name)).unwrap();
     assert!(text("why.svg").contains("Guided gradient"));
     let report: serde_json::Value = serde_json::from_str(&text("why.json")).unwrap();
