@@ -20,8 +20,6 @@ use crate::math::tensor::{Number, Tensor};
 
 #[derive(clap::Args)]
 #[command(mut_arg("net", |net| net.conflicts_with_all(["LayerFlags", "SubjectFlags", "PackedFlags"])))]
-// Here --interpolation is that of a resizing layer.
-#[command(mut_arg("interpolation", |flag| flag.long("fit-interpolation")))]
 pub(super) struct Args {
     /// The kernel's output as it lay in memory: a .npy, FILE:NAME, a table of numbers, or a headerless .bin
     dump: PathBuf,

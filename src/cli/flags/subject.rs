@@ -37,9 +37,9 @@ pub(crate) struct SubjectFlags {
     /// Resize: the factor, by which the size is rounded down
     #[arg(long, value_name = "S|H,W", value_delimiter = ',')]
     scale: Vec<f32>,
-    /// Resize [default: linear]
-    #[arg(id = "sampling", long = "interpolation", value_name = "INTERPOLATION", value_enum)]
-    interpolation: Option<Sampling>,
+    /// Resize: how values between pixels are made [default: linear]
+    #[arg(long, value_enum)]
+    sampling: Option<Sampling>,
     /// Resize: ONNX's coordinate_transformation_mode [default: half_pixel, or for the nearest pixel
     /// asymmetric, as in PyTorch]
     #[arg(long, value_name = "RULE", value_parser = choices::<Coordinates>())]
@@ -136,12 +136,12 @@ impl SubjectFlags {
         let size = self.to.or(scales.map(scaled)).context("a resize needs --to or --scale")?;
         let count = size[0].saturating_mul(size[1]).saturating_mul(input.n * input.c);
         ensure!((1..=MAX_VALUES).contains(&count), "the resize would give {count} values");
-        let (interpolation, usual) = match self.interpolation.unwrap_or(Sampling::Linear) {
+        let (interpolation, usual) = match self.sampling.unwrap_or(Sampling::Linear) {
             Sampling::Nearest => (
                 Interpolation::Nearest(self.nearest.unwrap_or(Nearest::Floor)),
                 Coordinates::Asymmetric,
             ),
-            _ if self.nearest.is_some() => bail!("--nearest needs --interpolation nearest"),
+            _ if self.nearest.is_some() => bail!("--nearest needs --sampling nearest"),
             Sampling::Linear => (Interpolation::Linear, Coordinates::HalfPixel),
             Sampling::Cubic => {
                 (Interpolation::Cubic { a: -0.75, excludes_outside: false }, Coordinates::HalfPixel)
@@ -197,7 +197,7 @@ impl SubjectFlags {
         let is_average = matches!(subject, Subject::Average(..));
         let is_pool = is_average || matches!(subject, Subject::Max(_));
         let is_resize = matches!(subject, Subject::Resize(_));
-        let resizes = self.to.is_some() || !self.scale.is_empty() || self.interpolation.is_some();
+        let resizes = self.to.is_some() || !self.scale.is_empty() || self.sampling.is_some();
         let resizes = resizes || self.coordinates.is_some() || self.nearest.is_some();
         let is_integer = self.input_zero_point.is_some() || self.weights_zero_point.is_some();
         let is_integer = is_integer || self.multiplier.is_some();

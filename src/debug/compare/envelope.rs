@@ -97,16 +97,3 @@ impl<'a> Envelope<'a> {
         ROOM * f64::from(finite.fold(0.0_f32, |peak, &error| peak.max(error)))
     }
 }
-
-/// Whether errors repeat with the tiles of Winograd's method, whose outer outputs are the worst.
-pub(super) fn has_tiles(errors: &[f32], shape: Shape) -> bool {
-    [4, 6].into_iter().any(|tile| {
-        let mut places = vec![Vec::new(); tile * tile];
-        for (at, &error) in shape.indices().zip(errors) {
-            places[at.y % tile * tile + at.x % tile].push(error);
-        }
-        let sizes = || places.iter().map(|errors| rms(errors));
-        places.iter().all(|errors| errors.len() >= 32)
-            && sizes().fold(0.0, f64::max) > 1.5 * sizes().fold(f64::INFINITY, f64::min)
-    })
-}

@@ -4,13 +4,14 @@
 use std::sync::Arc;
 
 use super::arithmetic::{Arithmetic, Depth};
-use super::measure::{minus, relative_error, rms};
+use super::measure::{FEW_VALUES, minus, relative_error, rms};
 use super::preparation::{Arrangement, Intake, Preparation};
 use super::reading::Reader;
 use super::replay::Replay;
 use super::trial::{Habits, Run, Trial};
 use crate::base::progress::Cancelled;
 use crate::diagnose::least_squares;
+use crate::diagnose::numbers::dot;
 use crate::math::tensor::Tensor;
 
 /// Past this many channels an input is no picture, and a fit takes too many runs.
@@ -18,12 +19,28 @@ const MOST_CHANNELS: usize = 4;
 /// How many more values than parameters a fit needs.
 const SPARE_VALUES: usize = 8;
 const MOST_STEPS: usize = 16;
+/// A step that leaves more than this share of the error has not got far.
+const SLOW: f64 = 0.8;
+/// The damping and the length of each step that is tried, until one gets far.
+const STEPS: [(f64, f64); 4] = [(0.0, 1.0), (0.02, 1.0), (0.0, 0.3), (0.2, 1.0)];
+/// How many halvings of the error a fit to a few values gets whatever their cause, and how many
+/// more it takes, in all, to blame the input.
+const BITS_OF_ANY_FIT: f64 = 4.0;
+const BITS_TO_BLAME: f64 = 10.0;
 
 /// The other engine's input, under which the stretch gives its dump.
 pub(super) struct OtherInput {
     pub preparation: Preparation,
-    /// Whether it is one of the usual mistakes, and not only a fit.
-    pub is_usual: bool,
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Evidence {
+    /// It is one of the usual mistakes.
+    Usual,
+    Fitted,
+    /// The stretch narrows to so few values that a fit could meet them whatever their cause.
+    Slight,
 }
 
 pub(super) struct Suspicion<'a> {
@@ -84,7 +101,7 @@ impl Suspicion<'_> {
             if search.explains(attempt, &first)? {
                 return Ok(Some(OtherInput {
                     preparation: attempt.preparation.clone(),
-                    is_usual: true,
+                    evidence: Evidence::Usual,
                 }));
             }
         }
@@ -96,8 +113,9 @@ impl Suspicion<'_> {
             let is_astray =
                 start.error > first.error || start.preparation.arrangement != Arrangement::Right;
             let start = if is_like_ours && is_astray { first.clone() } else { start };
-            if let Some(preparation) = search.fit(&exact, start, &first)? {
-                return Ok(Some(OtherInput { preparation, is_usual: false }));
+            if let Some(fitted) = search.fit(&exact, start, &first)? {
+                let evidence = search.evidence(&exact, &fitted, &first)?;
+                return Ok(Some(OtherInput { preparation: fitted.preparation, evidence }));
             }
         }
         Ok(None)
@@ -139,7 +157,7 @@ impl Search<'_> {
         exact: &Replay,
         start: Attempt,
         ours: &Attempt,
-    ) -> Result<Option<Preparation>, Cancelled> {
+    ) -> Result<Option<Attempt>, Cancelled> {
         let mut fitted = self.descend(exact, start)?;
         // Past a global pooling, errors of any cause are mixtures of a few, and a fit meets many.
         let is_pooled = fitted.got.shape().area() == 1;
@@ -158,7 +176,33 @@ impl Search<'_> {
         let factors = || fitted.preparation.lines.iter().map(|line| line.factor.abs());
         let keeps_channels =
             factors().fold(f64::INFINITY, f64::min) > 0.02 * factors().fold(0.0, f64::max);
-        Ok((keeps_channels && self.explains(&fitted, ours)?).then_some(fitted.preparation))
+        Ok((keeps_channels && self.explains(&fitted, ours)?).then_some(fitted))
+    }
+
+    /// A dump says no more of the input than its stretch's narrowest tensor does. Only the values
+    /// of that which outnumber the fit's parameters speak for it, each by how closely it is met.
+    fn evidence(
+        &self,
+        exact: &Replay,
+        fitted: &Attempt,
+        ours: &Attempt,
+    ) -> Result<Evidence, Cancelled> {
+        let alive = |tensor: &Tensor| tensor.values().iter().filter(|&&it| it != 0.0).count();
+        let (waists, mut fewest) = (self.run.stretch.waists(), alive(&fitted.output));
+        exact.watch(
+            &self.given(&fitted.preparation),
+            None,
+            self.run.progress,
+            |step, inputs| {
+                if waists.iter().any(|waist| waist + 1 == step) {
+                    fewest = fewest.min(alive(inputs[0]));
+                }
+            },
+        )?;
+        let spare = fewest.saturating_sub(2 * fitted.preparation.lines.len());
+        let bits = (ours.error.min(1.0) / fitted.error).log2() - BITS_OF_ANY_FIT;
+        let is_enough = fewest >= FEW_VALUES || spare as f64 * bits >= BITS_TO_BLAME;
+        Ok(if is_enough { Evidence::Fitted } else { Evidence::Slight })
     }
 
     /// Gauss and Newton's method. Slopes are measured again only when progress slows.
@@ -167,12 +211,16 @@ impl Search<'_> {
         for _ in 0..MOST_STEPS {
             let is_fresh = kept.is_none();
             let (sizes, slopes) = kept.take().map_or_else(|| self.slopes(replay, &at), Ok)?;
-            let shares = least_squares(&slopes, &difference(&at.got, &at.output));
+            let gaps = difference(&at.got, &at.output);
             let mut next = at.clone();
-            for length in [1.0, 0.3] {
+            for (damping, length) in STEPS {
+                let shares = damped_least_squares(&slopes, &gaps, damping);
                 let steps = sizes.iter().zip(&shares).map(|(size, share)| size * share * length);
-                next = self.attempt(replay, moved(&at.preparation, steps))?;
-                if next.error < at.error {
+                let tried = self.attempt(replay, moved(&at.preparation, steps))?;
+                if tried.error < next.error {
+                    next = tried;
+                }
+                if next.error < SLOW * at.error {
                     break;
                 }
             }
@@ -181,7 +229,7 @@ impl Search<'_> {
             if gain < 1.0 {
                 at = next;
             }
-            if gain.is_nan() || (is_fresh && gain > 0.8) {
+            if gain.is_nan() || (is_fresh && gain > SLOW) {
                 break;
             }
         }
@@ -212,9 +260,20 @@ impl Search<'_> {
 impl Attempt {
     /// A few values are easily met by chance.
     fn is_far_nearer_than(&self, other: &Self) -> bool {
-        let times = if self.got.values().len() < 64 { 50.0 } else { 5.0 };
+        let times = if self.got.values().len() < FEW_VALUES { 50.0 } else { 5.0 };
         self.error * times < other.error.min(1.0)
     }
+}
+
+/// Marquardt's damping keeps a step short in the directions that the dump says little about.
+fn damped_least_squares(slopes: &[Vec<f64>], gaps: &[f64], damping: f64) -> Vec<f64> {
+    let padded = |values: &[f64]| [values, &vec![0.0; slopes.len()]].concat();
+    let damped = slopes.iter().enumerate().map(|(i, slope)| {
+        let mut column = padded(slope);
+        column[slope.len() + i] = damping * dot(slope, slope).sqrt();
+        column
+    });
+    least_squares(&damped.collect::<Vec<_>>(), &padded(gaps))
 }
 
 /// `steps` are those of each channel's factor and offset in turn.

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use super::arithmetic::{Arithmetic, Depth};
-use super::input::Suspicion;
-use super::measure::relative_error;
+use super::input::{Evidence, Suspicion};
+use super::measure::{FEW_VALUES, relative_error};
 use super::preparation::Preparation;
 use super::reading::{Reader, Reading};
 use super::replay::Replay;
@@ -13,11 +13,9 @@ use super::slips::{self, Culprit};
 use super::trial::{Run, Trial, Usual};
 use super::{CompareError, Verdict};
 use crate::base::progress::Cancelled;
-use crate::diagnose::{self, Clue, Diagnosis, Errors, Fault, Question, Subject};
-use crate::math::tensor::{Element, Tensor};
-
-/// Fewer values than this cannot show a coarse arithmetic by their errors.
-const FEW_VALUES: usize = 64;
+use crate::diagnose::numbers::all_of;
+use crate::diagnose::{self, Clue, Diagnosis, Errors, Fault, Method, Question, Subject};
+use crate::math::tensor::{Element, FloatFormat, Tensor};
 
 pub(super) struct Judgement {
     pub verdict: Verdict,
@@ -29,6 +27,18 @@ pub(super) struct Judgement {
     pub arithmetic: Option<Arithmetic>,
     /// Where one was needed: of the stretch as one operation, or else of its result.
     pub diagnosis: Option<Diagnosis>,
+}
+
+impl Judgement {
+    /// Whether it was cleared as Winograd's method in f16.
+    pub(super) fn is_half_winograd(&self) -> bool {
+        match self.diagnosis.as_ref().map(|it| &it.verdict) {
+            Some(diagnose::Verdict::Rounding(it)) if self.verdict.is_right() => {
+                matches!(it.method, Method::Winograd { format: FloatFormat::F16, .. })
+            }
+            _ => self.arithmetic.is_some_and(|it| it.depth == Depth::HalfWinograd),
+        }
+    }
 }
 
 /// Whose the fault is.
@@ -55,7 +65,7 @@ pub(super) fn judge(
         .transpose()?
         .flatten();
     let other = match other {
-        Some(other) if other.is_usual || run.stretch.folded.is_empty() => {
+        Some(other) if other.evidence == Evidence::Usual || run.stretch.folded.is_empty() => {
             return Ok(Outcome::Input(other.preparation));
         }
         other => other,
@@ -65,9 +75,17 @@ pub(super) fn judge(
         return Ok(Outcome::Own(own.into()));
     };
     // A fit of the input yields to a fault that has nothing to do with it.
-    let Verdict::Fault(fault) = own.verdict else { return Ok(Outcome::Input(other.preparation)) };
-    if [Fault::ChannelsReversed, Fault::InputScaled, Fault::WeightsOther].contains(&fault) {
-        return Ok(Outcome::Input(other.preparation));
+    let of_the_input = [Fault::ChannelsReversed, Fault::InputScaled, Fault::WeightsOther];
+    if own.verdict.fault().is_none_or(|fault| of_the_input.contains(&fault)) {
+        if other.evidence == Evidence::Fitted {
+            return Ok(Outcome::Input(other.preparation));
+        }
+        let explanation = "Another input would give this dump, but it passes through so few values \
+            that a fault in a layer could too. Dump the input or an early layer to tell.";
+        let (verdict, explanation) = (Verdict::Unknown, explanation.into());
+        return Ok(Outcome::Own(
+            Judgement { verdict, explanation, arithmetic: None, ..own }.into(),
+        ));
     }
     own.explanation += " Another input would give the same dump. ";
     own.explanation += &suspicion.intake.describe(&other.preparation);
@@ -117,10 +135,13 @@ fn examined(trial: &Trial, reading: &Reading, reader: &Reader) -> Result<Judgeme
     }
     // It may have found the layout of a dump that is nothing like the right one.
     let reading = best.as_ref().map_or(reading, |it| &it.reading).clone();
+    let is_reread = *reading.got != *trial.got;
     let trial = &Trial::new(run, &reading.got, trial.expected.clone());
     let usual = trial.usual()?;
     let mut result = of_the_result(trial, &usual, &reading, reader)?;
-    let culprits = if is_final { Vec::new() } else { slips::find(trial)? };
+    // A diagnosis names no listed fault beside Winograd's method in f16.
+    let is_searched = is_final && !trial.may_be_half(Depth::HalfWinograd);
+    let culprits = if is_searched { Vec::new() } else { slips::find(trial)? };
     if let Some((_, first)) = culprits.first() {
         result.explanation = blame(run, &culprits, result.diagnosis.as_ref().map(|it| &it.errors));
         return Ok(Judgement { verdict: Verdict::Fault(first.fault()), ..result });
@@ -131,7 +152,11 @@ fn examined(trial: &Trial, reading: &Reading, reader: &Reader) -> Result<Judgeme
             return Ok(settled);
         }
     }
-    if !is_final && let Some(arithmetic) = trial.clear(Depth::HalfWinograd)? {
+    let has_untried = is_reread || trial.may_be_half(Depth::Sums);
+    if !is_final
+        && has_untried
+        && let Some(arithmetic) = trial.clear(Depth::HalfWinograd)?
+    {
         return Ok(cleared(trial, &reading, arithmetic));
     }
     // Beside a fault, a diagnosis may miss the arithmetic, which the layers before it have shown.
@@ -221,7 +246,11 @@ fn of_the_result(
     };
     if trial.run.stretch.products() > 1 {
         explanation +=
-            " No one known fault reproduces the dump. Dump more layers to narrow it down.";
+            " No one known fault reproduces the dump. Dump more layers to narrow it down";
+        explanation += &match &trial.run.stretch.layers_to_dump()[..] {
+            [] => ".".to_owned(),
+            names => format!(", such as {}.", all_of(names)),
+        };
         if centre.values().len() < FEW_VALUES && error < 0.1 {
             explanation += " So few values cannot tell a small fault from bf16 or int8.";
         }

@@ -2,6 +2,9 @@
 
 use crate::math::tensor::{Tensor, distance};
 
+/// Fewer values than this are easily met by chance, and cannot show a coarse arithmetic.
+pub(super) const FEW_VALUES: usize = 64;
+
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
     let products = a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b));
     products.filter(|product| product.is_finite()).sum()

@@ -16,6 +16,7 @@ mod replay;
 mod slips;
 mod storage;
 mod stretch;
+mod tiles;
 mod trial;
 mod walk;
 

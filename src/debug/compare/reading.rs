@@ -29,7 +29,8 @@ pub(super) struct Reader<'a> {
     pub forced: Option<&'a Layout>,
     /// That of the dumps before it.
     usual: Option<&'a Layout>,
-    sure: OnceLock<Reading>,
+    /// The first that fitted better than chance.
+    shown: OnceLock<Reading>,
 }
 
 impl<'a> Reader<'a> {
@@ -38,15 +39,16 @@ impl<'a> Reader<'a> {
         forced: Option<&'a Layout>,
         usual: Option<&'a Layout>,
     ) -> Self {
-        Self { dump, forced, usual, sure: OnceLock::new() }
+        Self { dump, forced, usual, shown: OnceLock::new() }
     }
 
+    /// The maps' means alone let several layouts beat chance, so each `expected` chooses anew.
     pub(super) fn like(&self, expected: &Tensor) -> Result<Reading, DiagnoseError> {
-        if let Some(sure) = self.sure.get() {
-            return Ok(sure.clone());
-        }
         let unpack = |layout| Question::of_copy(expected).in_layout(layout).unpack(self.dump);
         let best = unpack(self.forced)?;
+        if let Some(shown) = self.shown.get().filter(|_| !best.is_read) {
+            return Ok(shown.clone());
+        }
         let (is_shown, planar) = (best.is_read, Layout::known("nchw"));
         let layouts = self.usual.into_iter().chain([&planar]).filter(|_| !is_shown);
         let read = layouts.into_iter().find_map(|layout| unpack(Some(layout)).ok()).unwrap_or(best);
@@ -54,7 +56,10 @@ impl<'a> Reader<'a> {
             is_shown || Some(read.memory.layout()) == self.usual || expected.shape().area() == 1;
         let place = Place { memory: read.memory, form: read.form, is_sure, note: read.note };
         let reading = Reading { got: Arc::new(read.got), place };
-        Ok(if is_shown { self.sure.get_or_init(|| reading).clone() } else { reading })
+        if is_shown {
+            self.shown.get_or_init(|| reading.clone());
+        }
+        Ok(reading)
     }
 }
 

@@ -193,6 +193,31 @@ impl<'a> Replay<'a> {
     }
 }
 
+/// The twins in one arithmetic. Every other one has the same weights, which are slow to prepare.
+pub(super) struct Twins<'a> {
+    stretch: &'a Stretch,
+    arithmetic: Arithmetic,
+    kept: [Option<Replay<'a>>; 2],
+}
+
+impl<'a> Twins<'a> {
+    pub(super) fn new(stretch: &'a Stretch, arithmetic: Arithmetic) -> Self {
+        Self { stretch, arithmetic, kept: [None, None] }
+    }
+
+    pub(super) fn get(&mut self, twin: u32) -> &Replay<'a> {
+        let (stretch, arithmetic) = (self.stretch, self.arithmetic);
+        let kept = &mut self.kept[twin as usize % 2];
+        if arithmetic.depth == Depth::SomeLayers {
+            // Each of these has a grid of its own.
+            *kept = None;
+        }
+        let replay = kept.get_or_insert_with(|| Replay::new(stretch, arithmetic, Some(twin)));
+        replay.twin = Some(twin);
+        replay
+    }
+}
+
 pub(super) fn rounds_weights(arithmetic: Arithmetic, op: &Op) -> bool {
     let is_in_scope = match arithmetic.weights {
         Weights::None => false,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::arithmetic::{Arithmetic, Depth};
-use super::measure::relative_error;
+use super::measure::{FEW_VALUES, relative_error};
 use super::replay::Replay;
 use super::trial::{Run, Trial};
 use crate::base::progress::Cancelled;
@@ -28,7 +28,7 @@ pub(super) fn find(trial: &Trial) -> Result<Vec<Culprit>, Cancelled> {
         return Ok(vec![(step, Mistake::Overflow)]);
     }
     // A few values are easily met by chance.
-    let times = if trial.got.values().len() < 64 { 50.0 } else { 8.0 };
+    let times = if trial.got.values().len() < FEW_VALUES { 50.0 } else { 8.0 };
     let near = relative_error(trial.got, &trial.expected).min(1.0) / times;
     let measure = |(step, mistake): Culprit| {
         let output = replay.run(run.given, Some((step, &mistake)), run.progress)?;

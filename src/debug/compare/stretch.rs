@@ -19,6 +19,8 @@ pub(super) struct Stretch {
     pub folded: Steps,
     /// For each folded step, the layer that it begins with.
     pub names: Vec<String>,
+    /// For each, what a dump of its result is called, if it can have one.
+    results: Vec<Option<String>>,
 }
 
 pub(super) struct Cuts<'a> {
@@ -28,6 +30,7 @@ pub(super) struct Cuts<'a> {
     homes: HashMap<NodeId, NodeId>,
     /// Of the nodes of `folded`.
     names: Vec<String>,
+    results: HashMap<NodeId, &'a String>,
 }
 
 impl<'a> Cuts<'a> {
@@ -44,7 +47,10 @@ impl<'a> Cuts<'a> {
                 names[home.0].clone_from(titles.get(&first.name).copied().unwrap_or(&first.name));
             }
         }
-        Self { plain: &network.plain, folded, homes, names }
+        let results = network.layers.iter().enumerate().filter_map(|(i, layer)| {
+            Some((fusion.get(network.tensor(i).ok()?.node)?, &layer.name))
+        });
+        Self { plain: &network.plain, folded, homes, names, results: results.collect() }
     }
 
     pub(super) fn stretch_to(&self, end: NodeId) -> Stretch {
@@ -56,14 +62,46 @@ impl<'a> Cuts<'a> {
         let (folded, _) = walk_back(&self.folded, self.homes[&end], |id| homes.contains(&id));
         let plain = renumbered(self.plain, &given, &inside);
         let names = folded.iter().map(|&id| self.names[id.0].clone()).collect();
-        Stretch { given, plain, folded: renumbered(&self.folded, &homes, &folded), names }
+        let results = folded.iter().map(|id| self.results.get(id).copied().cloned()).collect();
+        Stretch { given, plain, folded: renumbered(&self.folded, &homes, &folded), names, results }
     }
 }
 
 impl Stretch {
     /// For another dump of a tensor that is known.
     pub(super) fn empty(tensor: NodeId) -> Self {
-        Self { given: vec![tensor], plain: Vec::new(), folded: Vec::new(), names: Vec::new() }
+        Self {
+            given: vec![tensor],
+            plain: Vec::new(),
+            folded: Vec::new(),
+            names: Vec::new(),
+            results: Vec::new(),
+        }
+    }
+
+    /// The folded steps, short of the last, whose result is all that later ones have of those before.
+    pub(super) fn waists(&self) -> Vec<usize> {
+        let (mut waists, mut earliest) = (Vec::new(), usize::MAX);
+        for (i, node) in self.folded.iter().enumerate().skip(1).rev() {
+            earliest = node.inputs.iter().map(|id| id.0).fold(earliest, usize::min);
+            waists.extend((earliest == self.given.len() + i - 1).then_some(i - 1));
+        }
+        waists.reverse();
+        waists
+    }
+
+    /// A few whose dumps would cut it into about equal parts, at its waists if it has any.
+    pub(super) fn layers_to_dump(&self) -> Vec<&String> {
+        const PARTS: usize = 5;
+        let mut steps = self.waists();
+        if steps.is_empty() {
+            steps.extend(0..self.folded.len().saturating_sub(1));
+        }
+        let all: Vec<_> = steps.into_iter().filter_map(|it| self.results[it].as_ref()).collect();
+        let mut some: Vec<_> =
+            (1..PARTS).filter_map(|part| all.get(part * all.len() / PARTS).copied()).collect();
+        some.dedup();
+        some
     }
 
     /// Whether the model has it as one operation and perhaps an activation, with no rounding inside.

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use strum::VariantArray;
 
 use super::arithmetic::{Arithmetic, Depth, Grid, Weights};
-use super::envelope::{Envelope, has_tiles};
+use super::envelope::Envelope;
 use super::measure::{dot, minus, relative_error, rms};
 use super::noise::suits_winograd;
-use super::replay::{Replay, Slip, rounds_weights};
+use super::replay::{Replay, Slip, Twins, rounds_weights};
 use super::storage::Storage;
 use super::stretch::Stretch;
+use super::tiles::has_tiles;
 use crate::base::progress::{Cancelled, Progress};
 use crate::compute::graph::Node;
 use crate::math::tensor::{FloatFormat, RoundingMode, Tensor};
@@ -33,6 +34,8 @@ pub(super) struct Habits {
     pub inputs: Option<Grid>,
     /// Whether it reads an input that was worked out, whose last digits are not the engine's.
     pub has_inferred_input: bool,
+    /// Whether one had the tiles of Winograd's method in f16, which small maps cannot show.
+    pub has_tiles: bool,
 }
 
 /// A stretch on given inputs.
@@ -144,6 +147,11 @@ impl<'a> Trial<'a> {
         }
         let slack = envelope.slack();
         Ok(Usual { arithmetic: usual, centre, slack })
+    }
+
+    /// Whether an engine in f16 can have made the dump, with rounding that reaches this deep.
+    pub(super) fn may_be_half(&self, depth: Depth) -> bool {
+        self.depths(Arithmetic { grid: HALF, ..Arithmetic::EXACT }, depth).contains(&depth)
     }
 
     fn stored_in(&self) -> Option<Grid> {
@@ -300,16 +308,17 @@ impl<'a> Trial<'a> {
             false => self.run.replay(arithmetic, None)?,
         };
         let misses = self.storage.misses(self.got, &centre, arithmetic);
-        let is_usual = self.run.habits.arithmetic.is_some_and(|usual| usual.depth == depth);
-        if depth == Depth::HalfWinograd && !is_usual && !has_tiles(&misses, centre.shape()) {
+        let is_tiled = || self.run.habits.has_tiles || has_tiles(&misses, centre.shape());
+        if depth == Depth::HalfWinograd && !is_tiled() {
             return Ok(false);
         }
         let unit = if depth >= Depth::Results { arithmetic.grid } else { Arithmetic::EXACT.grid };
         let mut envelope = Envelope::new(centre.shape(), centre.values(), unit.unit());
-        let mut done = 0;
-        for (twins, hopeless) in ROUNDS {
-            for twin in std::mem::replace(&mut done, twins)..twins {
-                envelope.widen(&minus(&*self.run.replay(arithmetic, Some(twin))?, &centre));
+        let Run { stretch, given, slip, progress, .. } = self.run;
+        let (mut twins, mut done) = (Twins::new(stretch, arithmetic), 0);
+        for (count, hopeless) in ROUNDS {
+            for twin in std::mem::replace(&mut done, count)..count {
+                envelope.widen(&minus(&*twins.get(twin).run(given, slip, progress)?, &centre));
             }
             match envelope.excess(&misses) {
                 ..=1.0 => return Ok(true),

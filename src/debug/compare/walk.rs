@@ -56,6 +56,7 @@ pub(super) struct Walk<'a> {
     input_is: InputIs,
     known: HashMap<NodeId, Known>,
     arithmetic: Option<Arithmetic>,
+    has_tiles: bool,
     layout: Option<Layout>,
     findings: Vec<LayerFinding>,
 }
@@ -117,6 +118,7 @@ impl<'a> Walk<'a> {
                 (node_of(network, 0), ours(&input)),
             ]),
             arithmetic: None,
+            has_tiles: false,
             layout: None,
             findings: Vec::new(),
         };
@@ -199,7 +201,12 @@ impl<'a> Walk<'a> {
         let inputs = stretch.given.iter().find_map(|id| self.known[id].stored_in);
         let mut findings = stretch.given.iter().filter_map(|id| self.known[id].finding);
         let has_inferred_input = findings.any(|it| self.findings[it].is_inferred);
-        Habits { arithmetic: self.arithmetic, inputs, has_inferred_input }
+        Habits {
+            arithmetic: self.arithmetic,
+            inputs,
+            has_inferred_input,
+            has_tiles: self.has_tiles,
+        }
     }
 
     fn learn(&mut self, judgement: &Judgement) {
@@ -210,6 +217,7 @@ impl<'a> Walk<'a> {
             |it: &Arithmetic| has_weights(it) || !self.arithmetic.as_ref().is_some_and(has_weights);
         self.arithmetic =
             judgement.arithmetic.filter(is_narrow).filter(is_news).or(self.arithmetic);
+        self.has_tiles |= judgement.is_half_winograd();
         let memory = &judgement.reading.place.memory;
         if judgement.reading.place.is_sure && memory.shape().area() > 1 && memory.shape().c > 1 {
             self.layout = Some(memory.layout().clone());

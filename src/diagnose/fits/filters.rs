@@ -11,7 +11,7 @@ use crate::diagnose::errors::Errors;
 use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::sums::Prediction;
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::{counted, dot, number};
+use crate::diagnose::numbers::{counted, dot, number, peak};
 use crate::math::conv::Conv;
 use crate::math::tensor::{Element, Index, Shape, Tensor};
 
@@ -92,12 +92,13 @@ impl OtherFilters {
             fit_errors[map] = fit_error(stored.format().unit(), values.map(|&value| value.into()))
                 + 3.0 * right.slack;
         }
+        // The same weights with no bias are a listed fault, whatever kept it from being named.
+        let changes = || fits.iter().flat_map(|fit| &fit.changed);
+        let lacks_only_the_bias = changes().all(|change| change.weight.is_none())
+            && peak(bias.iter().copied()) <= 0.05 * peak(conv.bias().values().iter().copied());
+        let is_other = changes().next().is_some() && !lacks_only_the_bias;
         let conv = conv.with_weights(weights).with_bias(bias).ok()?;
-        fits.iter().any(|fit| !fit.changed.is_empty()).then_some(Self {
-            conv,
-            fits,
-            errors: fit_errors,
-        })
+        is_other.then_some(Self { conv, fits, errors: fit_errors })
     }
 }
 

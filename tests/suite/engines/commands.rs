@@ -84,3 +84,22 @@ fn a_dump_of_the_wrong_length_is_wrong_and_those_after_it_are_still_judged() {
     assert_eq!(report["layers"].as_array().unwrap().last().unwrap()["verdict"], "match");
     assert_eq!(report["not_compared"][0], "nothing");
 }
+
+#[test]
+fn an_unknown_in_a_long_stretch_names_layers_that_can_be_dumped() {
+    let folder = with_dumps();
+    rewrite(folder.path(), "fc", |values| values[1] += 0.5);
+    let report: Value =
+        serde_json::from_str(&compare(folder.path(), "fc.npy --json").stdout).unwrap();
+    let explanation = report["explanation"].as_str().unwrap();
+    let (_, names) = explanation.split_once("such as ").expect(explanation);
+    let names = names.split(". ").next().unwrap().trim_end_matches('.').replace(" and ", ", ");
+    assert!(names.contains(", "), "{names}");
+    std::fs::create_dir(folder.path().join("more")).unwrap();
+    for name in names.split(", ") {
+        std::fs::write(folder.path().join(format!("more/{name}.bin")), [0; 4]).unwrap();
+    }
+    let report: Value =
+        serde_json::from_str(&compare(folder.path(), "more --json").stdout).unwrap();
+    assert_eq!(report["layers"].as_array().unwrap().len(), names.split(", ").count(), "{report}");
+}

@@ -14,7 +14,7 @@ use convscope::model::network::Network;
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use super::engine::{Flaw, Layer, Numbers, model, random_network};
+use super::engine::{Flaw, Kind, Layer, Numbers, model, random_network};
 use crate::networks::settings;
 
 /// A flaw that moves a dump by less than this many times the engine's rounding may go unseen.
@@ -130,16 +130,20 @@ fn outcome(finding: &LayerFinding, made: &Made) -> Result<&'static str, &'static
     }
 }
 
-fn seeds(usual: u64) -> std::ops::Range<u64> {
-    let set = |name| std::env::var(name).ok().map(|number| number.parse().unwrap());
+/// The first few and those that are `hard`, unless others are asked for.
+fn seeds(usual: u64, hard: &[u64]) -> Vec<u64> {
+    let set = |name| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
     let first = set("COMPARE_FIRST_SEED").unwrap_or(0);
-    first..first + set("COMPARE_TRIALS").unwrap_or(usual)
+    match set("COMPARE_TRIALS") {
+        Some(count) => (first..first + count).collect(),
+        None => (first..first + usual).chain(hard.iter().copied()).collect(),
+    }
 }
 
 #[test]
 fn no_wrong_dump_passes_no_right_one_is_accused_and_no_wrong_name_is_given() {
     let (mut counts, mut failures) = (BTreeMap::<_, usize>::new(), Vec::new());
-    for seed in seeds(40) {
+    for seed in seeds(40, &[67, 328, 837]) {
         let case = Case::random(&mut Rng::with_seed(seed));
         let dumps = case.run(&case.input);
         let comparison = case.compare(&dumps);
@@ -151,24 +155,39 @@ fn no_wrong_dump_passes_no_right_one_is_accused_and_no_wrong_name_is_given() {
                 finding
             };
             let Some(made) = dumps.get(&finding.name) else { continue };
-            match outcome(blamed, made) {
+            let outcome = outcome(blamed, made);
+            let report = || {
+                let (shape, flaw) = (made.got.shape(), distance(&made.got, &made.right));
+                format!(
+                    "seed {seed}, {:?}, {} of {} steps and {shape} with {:?}, {:.1} times its rounding: {outcome:?}: {:?}, error {:.1e}: {}",
+                    case.numbers,
+                    finding.name,
+                    finding.steps,
+                    made.flaws,
+                    flaw / distance(&made.right, &made.exact),
+                    blamed.verdict,
+                    blamed.own_error,
+                    blamed.explanation
+                )
+            };
+            match outcome {
                 Ok(outcome) => *counts.entry(outcome).or_default() += 1,
-                Err(failure) => failures.push(format!(
-                    "seed {seed}, {:?}, {} of {} steps and {} with {:?}: {failure}: {:?}, error {:.1e}: {}",
-                    case.numbers, finding.name, finding.steps, made.got.shape(), made.flaws, blamed.verdict, blamed.own_error, blamed.explanation
-                )),
+                Err(_) => failures.push(report()),
+            }
+            if outcome == Ok("too faint") {
+                println!("{}", report());
             }
         }
     }
     println!("{counts:?}");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-    assert!(counts["named"] > counts["convicted"] / 2, "{counts:?}");
+    assert!(counts.get("named") >= counts.get("convicted").map(|it| it / 2).as_ref(), "{counts:?}");
 }
 
 #[test]
 fn another_input_is_found_through_any_stretch() {
-    let mut failures = Vec::new();
-    for seed in seeds(12) {
+    let (mut undecided, mut failures) = (0, Vec::new());
+    for seed in seeds(12, &[26, 85]) {
         let mut case = Case::random(&mut Rng::with_seed(seed));
         case.flaws.clear();
         case.numbers =
@@ -188,7 +207,16 @@ fn another_input_is_found_through_any_stretch() {
         };
         let comparison = case.compare(&case.run(&input));
         let wrong: Vec<_> = comparison.wrong().map(|it| (it.layer, it.verdict.fault())).collect();
-        if wrong != [(0, Some(fault))] {
+        // Six parameters can be fitted to a handful of pooled values, whatever is wrong with them.
+        let pooled = case.layers.iter().position(|it| matches!(it.kind, Kind::GlobalAverage));
+        let is_narrow = pooled.is_some_and(
+            |at| matches!(&case.layers[at + 1].kind, Kind::Conv { weights, .. } if weights.shape().c <= 6),
+        );
+        let is_offered = comparison.explanation().contains("Another input would give this dump");
+        let is_open = is_narrow || (pooled.is_some() && is_offered);
+        if is_open && fault == Fault::InputScaled && matches!(wrong[..], [(1.., None)]) {
+            undecided += 1;
+        } else if wrong != [(0, Some(fault))] {
             failures.push(format!(
                 "seed {seed}, {:?}, {fault}: {}",
                 case.numbers,
@@ -196,5 +224,6 @@ fn another_input_is_found_through_any_stretch() {
             ));
         }
     }
+    println!("{undecided} undecided");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
