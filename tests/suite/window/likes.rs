@@ -41,6 +41,9 @@ fn a_scan_names_each_maps_files_and_a_click_goes_to_one() {
     });
     assert_eq!(window.session().scene().source, Source::File(photos.clone()));
 
+    // The pinned pixel's heat map pushes the rest of the column out of sight.
+    window.change_view(|view| view.pin = None);
+    window.settle();
     window.click("1 dead on all of them");
     assert_eq!(window.session().view().map, 3);
     assert!(!window.says("Patch 1"), "a dead map has no place of its own");
