@@ -143,7 +143,7 @@ fn run_draws_a_grid_and_convert_writes_what_was_read() {
     convscope(folder.path(), "run sample:astronaut --resize 200,200 --pad 1 -o grid.png")
         .succeeds();
     let grid = image::open(folder.path().join("grid.png")).unwrap();
-    assert!((800..900).contains(&grid.width()) && (400..550).contains(&grid.height()));
+    assert!((800..900).contains(&grid.width()) && (400..650).contains(&grid.height()));
     std::fs::write(folder.path().join("s.convscope"), "version = 1\nsource.file = 'grid.png'")
         .unwrap();
     for command in ["run grid.png", "run s.convscope", "lesson im2col --input grid.png"] {

@@ -300,6 +300,17 @@ impl<'a> Trial<'a> {
         })
     }
 
+    /// Truncation excuses far more than rounding, so a dump has to be clearly nearer to it.
+    /// An arithmetic that does not truncate has nothing to show.
+    fn shows_truncation(&self, arithmetic: Arithmetic, misses: &[f32]) -> Result<bool, Cancelled> {
+        let Grid::Float(format, RoundingMode::Truncate) = arithmetic.grid.of_values() else {
+            return Ok(true);
+        };
+        let rounding = Arithmetic { grid: Grid::of(format), ..arithmetic };
+        let others = self.storage.misses(self.got, &*self.run.replay(rounding, None)?, rounding);
+        Ok(rms(misses) <= 0.5 * rms(&others))
+    }
+
     /// Whether the dump is about as near to the replay as twins are.
     fn passes(&self, lead: &Lead, depth: Depth) -> Result<bool, Cancelled> {
         let arithmetic = lead.arithmetic.to(depth);
@@ -310,6 +321,9 @@ impl<'a> Trial<'a> {
         let misses = self.storage.misses(self.got, &centre, arithmetic);
         let is_tiled = || self.run.habits.has_tiles || has_tiles(&misses, centre.shape());
         if depth == Depth::HalfWinograd && !is_tiled() {
+            return Ok(false);
+        }
+        if depth >= Depth::Operands && !self.shows_truncation(arithmetic, &misses)? {
             return Ok(false);
         }
         let unit = if depth >= Depth::Results { arithmetic.grid } else { Arithmetic::EXACT.grid };

@@ -40,7 +40,7 @@ impl Original {
             }
             _ => picture,
         };
-        (picture.width * picture.height > given.area()).then(|| Self(Frame::Rgb8(picture)))
+        (picture.width * picture.height > given.area()).then_some(Self(Frame::Rgb8(picture)))
     }
 
     pub(super) fn shape(&self) -> Shape {
