@@ -169,8 +169,11 @@ fn a_layer_that_stops_running_takes_its_figure_away() {
     assert!(!window.says("Preview, ") && window.control("Save…").accesskit_node().is_disabled());
 
     let mut window = Window::learning();
-    window.choose("Lesson", "4. Many channels in and out");
-    window.choose("Kernel of the layer", "depthwise");
+    window.turn_to("4. Many channels in and out");
+    window.click("All controls");
+    window.control("Kernel of the layer").click_accesskit();
+    window.settle();
+    window.click("depthwise");
     window.press(Modifiers::COMMAND, Key::E);
     assert!(!window.says("Preview, ") && window.control("Save…").accesskit_node().is_disabled());
 }

@@ -135,3 +135,13 @@ fn a_deep_layer_opens_on_a_page_of_its_maps() {
     let energies = &window.view_data().maps.energies;
     assert!(energies.iter().all(|&other| other <= energies[window.session().view().map]));
 }
+
+#[test]
+fn an_argmax_is_one_map_shown_as_a_mask() {
+    // Of the scores of `scores.onnx`, as (N, H, W).
+    let mut window = on_stripes("argmax.onnx");
+    window.click("Show the mask");
+    assert!(window.says("Legend: class 1 50%, class 2 33.3%, class 0 16.7%"));
+    window.click("Grid");
+    assert_eq!(window.maps().shape(), [1, 1, 32, 48].into());
+}
