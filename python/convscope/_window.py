@@ -102,6 +102,8 @@ def show(
     command = [program(), "--announce", *arguments(flags)]
     folder = Path(tempfile.mkdtemp(prefix="convscope-"))
     try:
+        # A scene that is saved takes a copy of what it needs from a folder with this file.
+        (folder / ".removed-on-closing").touch()
         source = settle(picture)
         if isinstance(model, str | os.PathLike):
             command += arguments({"net": model, "resize": size})

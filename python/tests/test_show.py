@@ -21,7 +21,7 @@ def test_the_window_opens_without_blocking_and_its_files_go_when_it_closes(scrat
     window = convscope.show(model, Image.new("L", (20, 10)), size=(12, 12))
     try:
         assert window.is_open
-        files = sorted(file.name for file in scratch.glob("convscope-*/*"))
+        files = sorted(file.name for file in scratch.glob("convscope-*/[!.]*"))
         assert files == ["Sequential.onnx", "picture.png"]
     finally:
         window.close()

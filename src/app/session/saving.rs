@@ -10,7 +10,8 @@ use super::{Drafts, Session};
 use crate::base::files;
 use crate::base::progress::Progress;
 use crate::draw::export::cannot_write;
-use crate::model::scene::{Draft, Origin, SceneFile};
+use crate::model::import::ModelSource;
+use crate::model::scene::{Draft, NetworkChoice, Origin, Scene, SceneFile};
 use crate::source::Source;
 
 #[derive(Default)]
@@ -117,10 +118,16 @@ impl Save {
             self.keep_as_draft(&self.target).context("the scene was not saved")?;
         }
         let mut portable = self.file.clone();
-        if let Source::File(source) = &mut portable.scene.source
-            && source.starts_with(&self.stills)
+        let Scene { source, network, .. } = &mut portable.scene;
+        if let Source::File(source) = source
+            && (source.starts_with(&self.stills) || is_temporary(source))
         {
             *source = self.copy_beside(source)?;
+        }
+        if let Some(NetworkChoice { model: ModelSource::File(model), .. }) = network
+            && is_temporary(model)
+        {
+            *model = self.copy_beside(model)?;
         }
         let commented = self.origin.as_ref().map(|origin| origin.path.as_path());
         let origin = portable.write_with_comments(&self.target, commented);
@@ -133,7 +140,8 @@ impl Save {
         self.drafts.write(&self.drafts.new_path(), &Draft { file, origin: None })
     }
 
-    /// A pasted or grabbed picture has no home but ours, so a copy goes with the scene.
+    /// A pasted or grabbed picture, or a model from Python, has no home but ours, so a copy goes
+    /// with the scene.
     fn copy_beside(&self, still: &Path) -> Result<PathBuf> {
         // A still that is gone must not keep the layers from being saved.
         let Ok(bytes) = fs::read(still) else { return Ok(still.to_owned()) };
@@ -150,4 +158,9 @@ impl Save {
         files::add_numbered(&folder, &name, &files::extension(still), &bytes)
             .with_context(|| cannot_write(&self.target))
     }
+}
+
+/// The Python package marks the folder that it removes when the window closes.
+fn is_temporary(file: &Path) -> bool {
+    file.with_file_name(".removed-on-closing").exists()
 }

@@ -153,6 +153,24 @@ fn a_pasted_picture_is_saved_beside_the_scene_and_replaces_no_file() {
 }
 
 #[test]
+fn a_model_and_input_from_python_are_saved_beside_the_scene() {
+    let mut window = on_a_saved_scene();
+    let passing = window.path("passing");
+    fs::create_dir(&passing).unwrap();
+    fs::write(passing.join(".removed-on-closing"), "").unwrap();
+    for name in ["x.npy", "m.onnx"] {
+        fs::copy(crate::fixture::data("engines/traps").join(name), passing.join(name)).unwrap();
+        window.drop_file(passing.join(name));
+    }
+    window.apply(Command::SaveAs(window.path("t.convscope")));
+    window.settle();
+    let folder = window.folder.clone();
+    drop(window);
+    fs::remove_dir_all(passing).unwrap();
+    crate::cli::convscope(folder.path(), "run t.convscope --layer second -o y.npy").succeeds();
+}
+
+#[test]
 fn after_a_crash_a_scene_offers_its_draft_which_then_saves_to_its_file() {
     let mut crashed = on_a_saved_scene();
     crashed.set("Dilation", 5.0);
