@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +13,8 @@ from ._arrays import Picture, settle
 
 if TYPE_CHECKING:
     import torch
+
+REPLACE_SECONDS = 10
 
 
 def export(
@@ -35,5 +39,16 @@ def export(
     with tempfile.TemporaryDirectory(prefix=".convscope-", dir=target.parent) as folder:
         part = Path(folder, "part")
         part.write_bytes(proto.SerializeToString())
-        part.replace(target)
+        _replace(part, target)
     return Path(path)
+
+
+def _replace(new: Path, target: Path) -> None:
+    """Windows refuses while a window is reading `target`, which must not end a training run."""
+    deadline = time.monotonic() + REPLACE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            new.replace(target)
+            return
+        time.sleep(0.05)
+    new.replace(target)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # What the program prints for `--announce`.
 OPEN = "the window is open\n"
+# Windows has no sessions. A console of its own does the same there.
+HIDDEN_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class Window:
@@ -40,6 +42,7 @@ class Window:
             encoding="utf-8",
             errors="replace",
             start_new_session=True,
+            creationflags=HIDDEN_CONSOLE,
         )
         self._pid: int | None = None
         lines = iter(self._keeper.stdout or ())
@@ -77,7 +80,7 @@ class Window:
 
     def close(self) -> None:
         if self._pid and self.is_open:
-            with suppress(ProcessLookupError):
+            with suppress(OSError):
                 os.kill(self._pid, signal.SIGTERM)
             self.wait()
 

@@ -84,8 +84,10 @@ def test_a_module_that_branches_on_values_is_exported_only_for_its_input() -> No
 @pytest.mark.filterwarnings("ignore")
 def test_torchscript_other_types_and_one_sample_are_exported() -> None:
     model, x = nn.Conv2d(3, 2, 3), torch.rand(1, 3, 6, 7)
-    convscope.export(torch.jit.script(model), "m.onnx", x)
-    assert_same(model, x)
+    # PyTorch 2.16 no longer makes TorchScript.
+    if script := getattr(torch.jit, "script", None):
+        convscope.export(script(model), "m.onnx", x)
+        assert_same(model, x)
     convscope.export(copy.deepcopy(model).double(), "m.onnx", x[0].permute(1, 2, 0).numpy())
     assert_same(model, x)
 
@@ -98,3 +100,20 @@ def test_what_cannot_be_exported_is_named_and_the_last_file_stays() -> None:
     with pytest.raises(TypeError, match="state dict"):
         convscope.export({}, "m.onnx")  # type: ignore[arg-type]
     assert Path("m.onnx").read_text() == "earlier"
+
+
+def test_an_export_waits_for_a_reader_that_holds_the_last_one(
+    monkeypatch: pytest.MonkeyPatch,
+) -> None:
+    refusals, replace = [PermissionError(), PermissionError()], Path.replace
+
+    def as_on_windows(path: Path, target: Path) -> Path:
+        if refusals and Path(target).name == "m.onnx":
+            raise refusals.pop()
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    model, x = nn.Conv2d(3, 2, 3), torch.randn(1, 3, 5, 5)
+    convscope.export(model, "m.onnx", x)
+    assert not refusals
+    assert_same(model, x)

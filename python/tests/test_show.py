@@ -11,7 +11,7 @@ from PIL import Image
 from torch import nn
 
 import convscope
-from convscope._arrays import settle, write_picture
+from convscope._arrays import Picture, settle, write_picture
 
 MODEL = Path(__file__).parents[2] / "tests/data/networks/resnet"
 
@@ -60,7 +60,8 @@ def test_every_form_of_a_picture_has_the_same_values(tmp_path: Path) -> None:
     turned = Image.Exif()
     turned[0x0112] = 6
     picture.save("turned.png", exif=turned)
-    forms = [pixels, planes, planes[None], picture.convert("CMYK"), Image.open("turned.png")]
+    pictures = [picture.convert("CMYK"), Image.open("turned.png")]
+    forms: list[Picture] = [pixels, planes, planes[None], *pictures]
     for form in forms:
         settled = settle(form)
         assert isinstance(settled, Image.Image)
