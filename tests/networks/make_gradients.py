@@ -37,7 +37,7 @@ def shortcut(x: Tensor) -> Tensor:
 def attention(x: Tensor) -> Tensor:
     heads = (x.flatten(2).transpose(1, 2) @ w(4, 18)).reshape(1, 30, 3, 2, 3)
     q, k, v = heads.permute(2, 0, 3, 1, 4)
-    return (q @ k.transpose(2, 3)).softmax(-1) @ v
+    return torch.matmul((q @ k.transpose(2, 3)).softmax(-1), v)
 
 
 # Each takes (1, 4, 5, 6).
@@ -117,7 +117,8 @@ class Classifier(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         stem = self.stem(x)
-        return self.head(self.last(stem + self.branch(stem)))
+        scores: Tensor = self.head(self.last(stem + self.branch(stem)))
+        return scores
 
 
 def save(

@@ -38,7 +38,7 @@ def main() -> None:
     crops = [photo.crop((x, y, x + 48, y + 48)) for y in (0, 48, 96) for x in (0, 48, 96, 144)]
     for number, crop in enumerate(crops):
         crop.save(DATA / "photos" / f"{number}.png", optimize=True)
-    x = torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2) / 255
+    x = torch.from_numpy(np.array(crops)).permute(0, 3, 1, 2) / 255
     model = Tiny().eval().requires_grad_(False)
     torch.onnx.export(model, (x[:1],), DATA / "model.onnx", dynamo=False, output_names=["last"])
 
