@@ -1,17 +1,11 @@
 #!/usr/bin/env bash
 # Makes target/convscope_VERSION_ARCHITECTURE.deb, of a release build or of the PROGRAM given.
 # It needs dpkg-dev. The maintainer is DEBFULLNAME <DEBEMAIL>, or else git's user.
-set -euo pipefail
-umask 022
-program=$(realpath -m "${1:-$(dirname "$0")/../target/release/convscope}")
-cd "$(dirname "$0")/.."
+# shellcheck source=packaging/common.sh
+. "$(dirname "$0")/common.sh"
 : "${DEBFULLNAME:=$(git config user.name)}" "${DEBEMAIL:=$(git config user.email)}"
 maintainer="${DEBFULLNAME:?name the maintainer} <${DEBEMAIL:?give the maintainer an address}>"
-[ $# -gt 0 ] || cargo build --release --locked --target-dir target
 
-version=$("$program" --version | cut -d ' ' -f 2)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 root=$work/debian/convscope
 share=$root/usr/share
 doc=$share/doc/convscope
@@ -20,8 +14,8 @@ doc=$share/doc/convscope
 put() { install -D -m 644 /dev/stdin "$1"; }
 
 install -D -s "$program" "$root/usr/bin/convscope"
-put "$share/applications/convscope.desktop" <packaging/convscope.desktop
-put "$share/mime/packages/convscope.xml" <packaging/convscope.xml
+put "$share/applications/convscope.desktop" <packaging/linux/convscope.desktop
+put "$share/mime/packages/convscope.xml" <packaging/linux/convscope.xml
 put "$share/icons/hicolor/scalable/apps/convscope.svg" <assets/icon/convscope.svg
 put "$share/icons/hicolor/256x256/apps/convscope.png" <assets/icon/convscope.png
 "$program" completions bash | put "$share/bash-completion/completions/convscope"
@@ -32,16 +26,10 @@ mkdir -p "$share/man/man1"
 gzip -9n "$share"/man/man1/*
 
 {
-  tail -n +1 LICENSE assets/*/CREDITS.md assets/fonts/*-LICENSE.txt
+  own_licences
   printf '\nThe Apache licence is in /usr/share/common-licenses/Apache-2.0.\n'
 } | put "$doc/copyright"
-# The crates are linked in, so their licences go along.
-cargo tree --locked --edges normal --prefix none --no-dedupe --format '{p} {l}' | sort -u |
-  while read -r crate release licence; do
-    printf '\n======== %s %s: %s\n' "$crate" "$release" "$licence"
-    find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/ -maxdepth 3 -type f -path "*/$crate-${release#v}/*" \
-      \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' -o -path '*/fonts/*.txt' \) -exec cat {} +
-  done | gzip -9n | put "$doc/licences-of-crates.gz"
+packaging/licences.sh | gzip -9n | put "$doc/licences-of-crates.gz"
 gzip -9n <<END | put "$doc/changelog.gz"
 convscope ($version) unstable; urgency=medium
 
@@ -73,5 +61,4 @@ Description: visualizer for convolutions and their feature maps
  GEMM, and it runs, checks and diagnoses your own GPU kernels.
 END
 (cd "$root" && find usr -type f -exec md5sum {} +) | put "$root/DEBIAN/md5sums"
-mkdir -p target
 dpkg-deb --root-owner-group --build "$root" target

@@ -12,7 +12,7 @@ figure_tools=(poppler-utils librsvg2-bin)
 
 install_missing() {
   if ! command -v apt-get >/dev/null; then
-    echo "Nothing was installed, since this system has no apt-get. The README lists what convscope needs." >&2
+    echo "Nothing was installed, since this system has no apt-get. docs/installing.md lists what convscope needs." >&2
     return
   fi
   local package missing=() as_root=()

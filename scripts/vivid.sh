@@ -2,6 +2,7 @@
 # Boots Debian's kernel in QEMU, loads the vivid driver (a real V4L2 device that draws colour
 # bars) and runs examples/vivid.rs against it. Needs Debian on x86-64, but not root: the packages
 # are unpacked under target/vivid, and nothing is installed.
+# shellcheck disable=SC2046,SC2086 # Lists of packages and libraries are split into words.
 set -eu
 cd "$(dirname "$0")/.."
 cargo build --example vivid
@@ -27,7 +28,7 @@ busybox=$(find "$host" -type f -path '*bin/busybox')
 cp "$busybox" "$host/usr/bin/v4l2-ctl" "$target/debug/examples/vivid" "$guest/bin"
 cp $(ldd "$guest/bin/v4l2-ctl" "$guest/bin/vivid" | awk '/=>/ { print $3 }' | sort -u) "$guest/lib"
 cp /lib64/ld-linux-x86-64.so.2 "$guest/lib64"
-modules="mc videodev rc-core cec v4l2-dv-timings v4l2-tpg videobuf2-common videobuf2-memops
+modules="mc videodev rc-core cec v4l2-dv-timings v4l2-tpg videobuf2-common videobuf2-memops \
     videobuf2-v4l2 videobuf2-vmalloc videobuf2-dma-contig vivid"
 for module in $modules; do cp "$(find "$host" -name "$module.ko*")" "$guest/lib/$module.ko"; done
 echo 'nobody:x:65534:65534::/:/bin/sh' >"$guest/etc/passwd"
@@ -36,7 +37,7 @@ cat >"$guest/init" <<EOF
 #!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t devtmpfs dev /dev && mount -t proc proc /proc && mount -t sysfs sys /sys
-load() { for module in $(echo $modules); do insmod /lib/\$module.ko; done; }
+load() { for module in $modules; do insmod /lib/\$module.ko; done; }
 vivid absent && load && su nobody -c 'vivid denied' && vivid present && echo 'vivid: all passed'
 poweroff -f
 EOF

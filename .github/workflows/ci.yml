@@ -41,13 +41,13 @@ jobs:
         run: |
           packaging/deb.sh target/debug/convscope
           sudo apt-get install -y ./target/convscope_*.deb
-          convscope run sample:astronaut -o "$RUNNER_TEMP/maps.png"
+          scripts/test-installed
 
       - if: runner.os == 'macOS'
-        run: brew install ffmpeg glslang spirv-tools
+        run: brew install ffmpeg glslang spirv-tools poppler librsvg
       - if: runner.os == 'Windows'
         run: |
-          "$CONDA/Scripts/conda" create --yes --prefix "$RUNNER_TEMP/tools" --override-channels --channel conda-forge ffmpeg glslang spirv-tools
+          "$CONDA/Scripts/conda" create --yes --prefix "$RUNNER_TEMP/tools" --override-channels --channel conda-forge ffmpeg glslang spirv-tools poppler librsvg
           printf '%s\n' "$RUNNER_TEMP\\tools\\Library\\bin" >> "$GITHUB_PATH"
       - if: runner.os != 'Linux'
         run: cargo test --locked
