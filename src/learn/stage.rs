@@ -10,8 +10,8 @@ use super::facts::{Facts, UNKNOWN};
 use super::figure::{Cell, Emphasis, Face, Mark, Prompt, Spot, Text};
 use super::moment::Moment;
 use super::words::Words;
-use crate::draw::display::theme::{self, Colours};
-use crate::draw::display::{ice_and_fire, ink_on, number};
+use crate::draw::display::theme::Colours;
+use crate::draw::display::{ink_on, number};
 
 pub(super) struct Stage {
     pub colours: Colours,
@@ -148,21 +148,20 @@ impl Stage {
     /// Of a number in a grid of this `hue`, at `share` of the grid's peak: blue below zero and
     /// orange above, as in Explore. A picture's pixels are green, and a sum on its way is paler.
     pub(super) fn colour_of(&self, hue: Color32, share: f32) -> Color32 {
-        let share = if share.is_nan() { 0.0 } else { share.clamp(-1.0, 1.0) };
-        if hue == self.colours.input && !self.is_input_signed && share >= 0.0 {
-            return self.shade(hue, share);
+        match hue {
+            _ if hue == self.colours.input && !self.is_input_signed && share >= 0.0 => {
+                self.shade(hue, share)
+            }
+            _ if hue == self.colours.weak => {
+                self.colours.signed_cell(0.64 * share.clamp(-1.0, 1.0))
+            }
+            _ => self.colours.signed_cell(share),
         }
-        let is_dark = self.colours.text == theme::DARK.text;
-        let reach = if hue == self.colours.weak { 0.4 } else { 0.625 };
-        let [r, g, b] = ice_and_fire(is_dark, reach * share);
-        self.colours.control.lerp_to_gamma(Color32::from_rgb(r, g, b), (2.5 * share.abs()).min(1.0))
     }
 
     /// The hue itself, `share` as strong as it can be.
     pub(super) fn shade(&self, hue: Color32, share: f32) -> Color32 {
-        let share = if share.is_nan() { 0.0 } else { share.abs().min(1.0) };
-        let (hue, most) = theme::vivid(hue).map_or((hue, 0.66), |vivid| (vivid, 0.9));
-        self.colours.panel.lerp_to_gamma(hue, 0.1 + most * share)
+        self.colours.shaded_cell(hue, share)
     }
 
     /// In the lesson's language.

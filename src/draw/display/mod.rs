@@ -15,6 +15,7 @@ mod picture;
 mod plot;
 mod ramps;
 mod sheet;
+mod signs;
 pub mod theme;
 
 pub use blit::{Backgrounds, Screen};
@@ -29,5 +30,5 @@ pub use mask::legend;
 pub use picture::{Picture, source_tile};
 pub use plot::{LINE_ASPECT, class_value, paint_line};
 pub use ramps::Palette;
-pub(crate) use ramps::ice_and_fire;
 pub use sheet::{Page, Sheet};
+pub(crate) use signs::ice_and_fire;

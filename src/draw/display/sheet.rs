@@ -182,16 +182,21 @@ impl Page {
         if let Some(map) = coloured().find(|&map| Some(map) == explained) {
             return vec![bar(map)];
         }
-        let of_kind = |title: &str, is_signed: bool, ends: [&str; 2]| {
-            let alike = coloured().filter(|&map| scale(map).is_signed() == is_signed).map(bar);
-            let joined = alike.reduce(|a, b| ColourBar {
+        let kind = |map: usize| match scale(map) {
+            scale if scale.is_photo => ["photos", "black", "white"],
+            scale if scale.is_signed() => ["signed maps", "−limit", "+limit"],
+            _ => ["other maps", "low", "high"],
+        };
+        let of_kind = |title: &str| {
+            let alike = || coloured().filter(|&map| kind(map)[0] == title);
+            let [_, ends @ ..] = kind(alike().next()?);
+            let joined = alike().map(bar).reduce(|a, b| ColourBar {
                 clipped: [0, 1].map(|side| a.clipped[side] || b.clipped[side]),
                 ..a
             })?;
             Some(ColourBar { title: title.into(), ends: ends.map(String::from), ..joined })
         };
-        let signed = of_kind("signed maps", true, ["−limit", "+limit"]);
-        signed.into_iter().chain(of_kind("other maps", false, ["low", "high"])).collect()
+        ["signed maps", "photos", "other maps"].into_iter().filter_map(of_kind).collect()
     }
 
     fn tiles(&self, tile: impl Fn(usize) -> Option<TileRequest>) -> Vec<(Rect, TileRequest)> {
@@ -313,7 +318,7 @@ impl Sheet {
             &Portrait::Picture([low, high]) => {
                 let tile = match maps.shape().c {
                     3 => TileRequest::Rgb([0, 1, 2].map(|map| (map, [low, high]))),
-                    _ => Palette::grey_tile(0, Scale { low, high }),
+                    _ => Palette::tile(0, Scale::photo(low, high)),
                 };
                 self.maps.paint(
                     painter,

@@ -8,7 +8,7 @@ use egui::{
 };
 
 /// Each colour means one thing everywhere.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Colours {
     /// Behind pictures.
     pub canvas: Color32,

@@ -74,13 +74,15 @@ impl GridRenderer {
     }
 
     /// The whole of the selected map, with one pixel for each value and nothing around it. With no
-    /// colour bar to say so, it is clipped only to a range that the user has locked.
+    /// colour bar to say so, it is clipped only to a locked range, or as a photo is.
     pub fn map(&mut self, view_data: &ViewData, view: &View) -> Result<RgbaImage, GpuError> {
         const PIECE: usize = 4096;
         let (maps, shape) = (view_data.drawn(), view_data.maps.shape());
         let map = view.map.min(shape.c - 1);
         let scale = match (view.range, maps.extent(map)) {
-            (RangeMode::Percentile, Some([low, high])) if shape.area() > 1 => {
+            (RangeMode::Auto | RangeMode::Percentile, Some([low, high]))
+                if shape.area() > 1 && !maps.scales[map].is_photo =>
+            {
                 let is_signed = view_data.difference.is_some();
                 Scale::holding(if is_signed { low.min(-high) } else { low }, high)
             }

@@ -1,6 +1,6 @@
 //! The same filter at work on the whole source.
 
-use egui::{ColorImage, Rect, Vec2, pos2, vec2};
+use egui::{Color32, ColorImage, Rect, Vec2, pos2, vec2};
 
 use super::kind::{Diagram, DiagramKind, Setup, WITH_STRIDE};
 use super::parts::{self, plural};
@@ -14,6 +14,7 @@ use crate::learn::patch;
 use crate::learn::stage::{Stage, short};
 use crate::math::conv::Activation;
 use crate::math::tensor::{Index, Tensor};
+use crate::model::evaluation::photo_gain;
 use crate::model::filter::Preset;
 use crate::model::scene::Weights;
 
@@ -110,17 +111,22 @@ impl Diagram for Picture {
             ],
             false => &[(&whole.output, "<o:output>", "")],
         };
+        // A filtered photo is drawn as one, unless the step is about what becomes of its signs.
+        let white = photo_gain(&whole.conv, 0, &vec![1.0; input.c]) * patch::peak(&whole.input);
+        let is_photo = white > 0.0 && !has_activation && !stage.is_input_signed;
+        let key = if is_photo { "a photo again" } else { "orange above zero, blue below" };
         for &(map, name, word) in maps {
             stage.leads_to(board_row.skip(66.0), word);
             let colour = |(i, &value): (usize, &f32)| match value {
                 _ if i >= rows * out.w || value.is_nan() => colours.panel,
+                _ if is_photo => Color32::from_gray((255.0 * value / white) as u8),
                 _ => stage.colour_of(colours.output, value / reach),
             };
             let pixels = map.plane(0, 0).iter().enumerate().map(colour).collect();
             let rect = frame(&mut board_row);
             stage.raster(rect, ColorImage::new([out.w, out.h], pixels), None);
             window(stage, rect, colours.output);
-            named(stage, rect, name, "orange above zero, blue below");
+            named(stage, rect, name, key);
         }
         parts::tell_focus(stage, whole, focus);
         let terms = whole.columns_of(0).len();

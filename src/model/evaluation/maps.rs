@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use super::{Scale, hull};
+use super::{Scale, hull, photo};
 use crate::compute::engine::{Histogram, Ranges, Snapshot, Summary, Value};
 use crate::compute::gpu::{Batch, Gpu, GpuError, Later};
-use crate::compute::graph::NodeId;
+use crate::compute::graph::{Graph, NodeId};
 use crate::math::conv::Activation;
 use crate::math::tensor::{Frame, Index, Shape};
 use crate::model::scene::RangeMode;
@@ -85,7 +85,9 @@ impl Maps {
         let is_vector = value.shape().area() == 1 && !matches!(range, RangeMode::Locked(_));
         let mode = if is_vector { RangeMode::Shared } else { range };
         let usual = match mode {
-            RangeMode::Percentile => value.without_tails(batch, image, &extremes)?,
+            RangeMode::Auto | RangeMode::Percentile => {
+                value.without_tails(batch, image, &extremes)?
+            }
             _ => Later::known(Vec::new()),
         };
         let kept = Some(extremes.clone());
@@ -101,7 +103,9 @@ impl Maps {
                     for_all(hull(extents).unwrap_or_default())
                 }
                 RangeMode::Locked(ends) => for_all(ends),
-                RangeMode::Percentile => usual_scales(usual.get(finished), &summaries),
+                RangeMode::Auto | RangeMode::Percentile => {
+                    usual_scales(usual.get(finished), &summaries)
+                }
             };
             let energies = summaries.iter().map(|summary| summary.rms).collect();
             Self { id, value, image, summaries, scales, energies, range, extremes: kept }
@@ -151,10 +155,22 @@ impl Maps {
             maps.scales.fill(if is_picture || high <= low {
                 Scale::UNIT
             } else {
-                Scale { low, high }
+                Scale { low, high, is_photo: false }
             });
             maps
         }))
+    }
+
+    /// Gives the maps that are still photos of `source` its black and white. `graph` made them.
+    pub(super) fn show_photos(&mut self, graph: &Graph, source: &Self) {
+        if self.range != RangeMode::Auto || source.scales[0].is_signed() || self.shape().area() == 1
+        {
+            return;
+        }
+        let maps = self.scales.iter_mut().zip(&self.summaries);
+        for ((scale, summary), gain) in maps.zip(photo::gains(graph, self.id)) {
+            *scale = photo::scale(gain * source.scales[0].high, summary).unwrap_or(*scale);
+        }
     }
 
     /// With zero in the middle of every scale, even where no value is negative.

@@ -5,6 +5,7 @@ mod condition;
 mod lead;
 mod live;
 mod maps;
+mod photo;
 mod portrait;
 mod readings;
 mod rival;
@@ -19,6 +20,7 @@ pub use condition::Condition;
 pub use lead::Lead;
 pub use live::{Live, Workload};
 pub use maps::{Distribution, Maps, percentile_scales};
+pub use photo::photo_gain;
 pub use portrait::{Mask, Portrait, Region};
 use readings::Readings;
 pub use rival::{Rival, RivalError};
@@ -150,6 +152,8 @@ impl From<&View> for Focus {
             view.mode.compares().then(|| view.other.clone().map_or_else(kept, Rival::Other));
         let subtracts = view.mode == Mode::Difference;
         let inspect = view.workspace == Workspace::Debug;
+        // Debug is about the numbers, of which a photo would hide the signs.
+        let range = if inspect && range == RangeMode::Auto { RangeMode::Percentile } else { range };
         let form = if view.mode == Mode::Maps && !inspect { view.form } else { Some(Form::Maps) };
         Self {
             layer,

@@ -1,11 +1,14 @@
 //! All that is read back with a frame. It is asked for in the submission that computes the frame,
 //! so that there is one wait for everything.
 
+use std::sync::Arc;
+
 use super::maps::Subject;
 use super::working::unfolded;
 use super::{Distribution, Maps, Request, Side, Staged, ViewData, Working};
 use crate::compute::engine::Snapshot;
 use crate::compute::gpu::{Batch, Finished, GpuError, Later};
+use crate::compute::graph::{Graph, NodeId};
 use crate::math::tensor::Index;
 use crate::model::network::ClassScore;
 
@@ -14,7 +17,8 @@ const TOP_CLASSES: usize = 5;
 pub(super) struct Readings {
     source: Later<Maps>,
     maps: Later<Maps>,
-    rival: Option<Later<Maps>>,
+    /// With the graph that makes it.
+    rival: Option<(Later<Maps>, Arc<Graph>)>,
     distribution: Later<Distribution>,
     classes: Option<Later<Vec<ClassScore>>>,
     responses: Option<Later<Vec<f32>>>,
@@ -41,7 +45,9 @@ impl Readings {
             Maps::measure(batch, subject(shown), focus.range, earlier.map(|last| &last.maps))?;
         let rival = wiped.map(|side| {
             let earlier = earlier.and_then(|last| last.rival.as_ref());
-            Maps::measure(batch, side.subject(image), focus.range, earlier).map(|(maps, _)| maps)
+            let other = side.subject(image);
+            let measured = Maps::measure(batch, other, focus.range, earlier);
+            measured.map(|(maps, _)| (maps, other.snapshot.graph.clone()))
         });
         let distribution = Distribution::measure(
             batch,
@@ -82,7 +88,19 @@ impl Readings {
         last: Option<&ViewData>,
     ) -> ViewData {
         let mut maps = self.maps.get(finished);
-        let mut rival = self.rival.map(|rival| rival.get(finished));
+        let source = self.source.get(finished);
+        // What a trained layer's weights sum to says nothing of its maps.
+        let has_photos = request.scene.network.is_none() || maps.id == NodeId::INPUT;
+        if has_photos {
+            maps.show_photos(&snapshot.graph, &source);
+        }
+        let mut rival = self.rival.map(|(rival, graph)| {
+            let mut rival = rival.get(finished);
+            if has_photos {
+                rival.show_photos(&graph, &source);
+            }
+            rival
+        });
         if let Some(last) = last.filter(|last| last.is_followed_by(&request)) {
             maps.glide_from(&last.maps);
             if let (Some(rival), Some(earlier)) = (&mut rival, &last.rival) {
@@ -101,7 +119,7 @@ impl Readings {
             layer: staged.layer,
             selected: staged.selected,
             classes: self.classes.map(|it| it.get(finished)).unwrap_or_default(),
-            source: self.source.get(finished),
+            source,
             maps,
             rival,
             difference: None,

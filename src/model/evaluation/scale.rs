@@ -3,21 +3,27 @@
 pub struct Scale {
     pub low: f32,
     pub high: f32,
+    /// The ends are black and white, in either theme and with any colour map.
+    pub is_photo: bool,
 }
 
 impl Scale {
-    pub const UNIT: Self = Self { low: 0.0, high: 1.0 };
+    pub const UNIT: Self = Self { low: 0.0, high: 1.0, is_photo: false };
+
+    pub fn photo(black: f32, white: f32) -> Self {
+        Self { low: black, high: white, is_photo: true }
+    }
 
     /// The smallest scale that holds `low..=high`.
     pub fn holding(low: f32, high: f32) -> Self {
         if low < 0.0 {
             let reach = high.max(-low);
-            Self { low: -reach, high: reach }
+            Self { low: -reach, high: reach, is_photo: false }
         } else if low < high {
-            Self { low, high }
+            Self { low, high, is_photo: false }
         } else {
             // A flat map: show it against zero.
-            Self { low: 0.0, high: if high > 0.0 { high } else { 1.0 } }
+            Self { low: 0.0, high: if high > 0.0 { high } else { 1.0 }, is_photo: false }
         }
     }
 
@@ -26,12 +32,16 @@ impl Scale {
     }
 
     pub fn joined(self, other: Self) -> Self {
-        Self::holding(self.low.min(other.low), self.high.max(other.high))
+        let joined = Self::holding(self.low.min(other.low), self.high.max(other.high));
+        Self { is_photo: self.is_photo && other.is_photo, ..joined }
     }
 
     /// One frame's move towards `target`. It widens faster than it narrows, ignores a wobble,
     /// and once signed stays so, so that video does not flicker.
     pub fn glided(self, target: Self) -> Self {
+        if target.is_photo != self.is_photo {
+            return target;
+        }
         if target.is_signed() && !self.is_signed() {
             return self.joined(target);
         }
@@ -46,7 +56,7 @@ impl Scale {
         } else {
             glide(self.low, target.low, target.low < self.low)
         };
-        Self::holding(low, high)
+        Self { is_photo: self.is_photo, ..Self::holding(low, high) }
     }
 
     /// Where `value` lies between the ends, from 0 to 1.

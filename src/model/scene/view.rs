@@ -102,8 +102,10 @@ pub enum MapOrder {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum RangeMode {
-    /// Each map's own range, without its most extreme values.
+    /// A filtered photo has the source's black and white, and any other map its percentiles.
     #[default]
+    Auto,
+    /// Each map's own range, without its most extreme values.
     Percentile,
     #[strum(to_string = "Per map")]
     PerMap,
@@ -130,7 +132,9 @@ pub enum Diverging {
 #[derive(strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
 pub enum Sequential {
+    /// The upper half of [`Diverging::IceFire`].
     #[default]
+    Fire,
     Magma,
     Viridis,
     Cividis,

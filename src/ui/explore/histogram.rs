@@ -60,10 +60,12 @@ pub(super) fn show(ui: &mut Ui, view_data: &ViewData) {
             pos2(plot.lerp_inside([left, 0.0]).x, top),
             plot.lerp_inside([right, 1.0]),
         );
-        bars.add_colored_rect(
-            bar,
-            colours.canvas.lerp_to_gamma(if is_flat { colours.weak } else { colours.accent }, 0.55),
-        );
+        let fill = match value_at((left + right) / 2.0) < 0.0 {
+            _ if is_flat => colours.canvas.lerp_to_gamma(colours.weak, 0.55),
+            true => colours.negative(),
+            false => colours.positive(),
+        };
+        bars.add_colored_rect(bar, fill);
     }
     painter.add(bars);
     painter.hline(plot.x_range(), plot.bottom(), (1.0, colours.hovered));

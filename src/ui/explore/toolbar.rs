@@ -24,7 +24,7 @@ pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
             let button = ui
                 .add(egui::Button::new("Display").right_text(icon::DOWN))
                 .accessible_name("Display");
-            widgets::popover(&button, 330.0, |ui| display_options(ui, &mut cx.view, view_data));
+            widgets::popover(&button, 370.0, |ui| display_options(ui, &mut cx.view, view_data));
             ui.spacing_mut().item_spacing.x = 2.0;
             Action::ZoomOut.icon_button(ui, icon::ZOOM_OUT, cx);
             Action::ZoomIn.icon_button(ui, icon::ZOOM_IN, cx);
@@ -138,11 +138,13 @@ fn display_options(ui: &mut Ui, view: &mut View, view_data: &ViewData) {
     } else {
         RangeMode::Locked(selected.ends())
     };
-    let tooltip = "Percentile: each map's own range, without the top and bottom 0.5% unless it is small or sparse.\n\
+    let tooltip = "Auto: a filtered photo from black to white, and other maps by percentile.\n\
+                   Percentile: each map's own range, without the top and bottom 0.5% unless it is small or sparse.\n\
                    Per map: each map's whole range.\nShared: one range for all.\nLocked: a range that you set.";
     widgets::row(ui, "Range", tooltip, |ui| {
         ui.spacing_mut().button_padding.x = 5.0;
-        let modes = [RangeMode::Percentile, RangeMode::PerMap, RangeMode::Shared, locked];
+        let modes =
+            [RangeMode::Auto, RangeMode::Percentile, RangeMode::PerMap, RangeMode::Shared, locked];
         widgets::segmented(ui, &mut view.range, &modes, |mode| mode.to_string())
     });
     if let RangeMode::Locked([low, high]) = &mut view.range {

@@ -224,6 +224,7 @@ fn grids(
             .fold(1e-30, f32::max)
     };
     let (input_peak, weight_peak) = (peak(&|_, _, input| input), peak(&|c, tap, _| weight(c, tap)));
+    let is_signed = channels.iter().any(|&c| working.patch(c).any(|(_, input)| input < 0.0));
 
     for &c in channels {
         let sum = op.conv().map(|_| (working.sum([c]), colours.text));
@@ -255,11 +256,10 @@ fn grids(
 
         patch.paint(ui.painter(), |y, x| {
             let (tap, input) = by_tap[y * columns + x]?;
-            let (hue, most) =
-                theme::vivid(colours.input).map_or((colours.input, 0.3), |hue| (hue, 0.6));
-            let shade = colours
-                .control
-                .lerp_to_gamma(hue, 0.08 + most * (input.abs() / input_peak).min(1.0));
+            let shade = match is_signed {
+                true => colours.signed_cell(input / input_peak),
+                false => colours.shaded_cell(colours.input, input / input_peak),
+            };
             let is_real = tap.source.is_some() && input.is_finite();
             Some((input, if is_real { shade } else { colours.panel }))
         });

@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 use crate::draw::display::{Cells, Palette, theme};
 use crate::math::tensor::{Index, Shape, Tensor};
-use crate::model::evaluation::Scale;
+use crate::model::evaluation::{Scale, photo_gain};
 use crate::model::filter::{Knob, Matrix, Preset, Recipe};
 use crate::model::scene::{Layer, View, Weights};
 use crate::source::{self, Sample};
@@ -160,6 +160,7 @@ fn thumbnails(ctx: &egui::Context, palette: &Palette) -> Vec<(TextureHandle, Mat
             ..Layer::default()
         };
         let op = layer.op(face.shape()).expect("the presets fit the photo");
+        let conv = op.conv().expect("it is a convolution");
         let maps = crate::math::reference::op(&op, &face);
         // A bank shows a different map in each quarter.
         let map_at = |at: Index| {
@@ -169,7 +170,9 @@ fn thumbnails(ctx: &egui::Context, palette: &Palette) -> Vec<(TextureHandle, Mat
             .map(|map| {
                 let (low, high) =
                     maps.plane(0, map).iter().fold((0.0, 0.0), |(l, h), &v| (v.min(l), v.max(h)));
-                if low < 0.0 {
+                if photo_gain(conv, map, &[1.0]) > 0.0 {
+                    Scale::photo(0.0, 1.0)
+                } else if low < 0.0 {
                     Scale::holding(0.7 * low, 0.7 * high)
                 } else {
                     Scale::holding(low, high)
@@ -185,7 +188,7 @@ fn thumbnails(ctx: &egui::Context, palette: &Palette) -> Vec<(TextureHandle, Mat
             ColorImage::new([side; 2], pixels.collect()),
             Default::default(),
         );
-        (texture, Matrix::slice_of(op.conv().expect("it is a convolution").weights(), 0, 0))
+        (texture, Matrix::slice_of(conv.weights(), 0, 0))
     };
     Preset::VARIANTS.iter().map(thumbnail).collect()
 }

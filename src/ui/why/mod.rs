@@ -21,9 +21,6 @@ use crate::draw::export::heat_colour;
 use crate::explain::{Method, Target};
 use crate::model::network::Network;
 
-/// What speaks for the target and against it, as in a heat map.
-const FOR: Color32 = Color32::from_rgb(0xe8, 0x7d, 0x1a);
-const AGAINST: Color32 = Color32::from_rgb(0x1f, 0x87, 0xe0);
 /// Work is mentioned only once it has taken this long, so that nothing flickers.
 const BRIEF: Duration = Duration::from_millis(300);
 

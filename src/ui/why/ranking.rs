@@ -2,7 +2,7 @@
 
 use egui::{Align2, Color32, Ui, UiBuilder, vec2};
 
-use super::{AGAINST, FOR, checked};
+use super::checked;
 use crate::draw::display::{number, theme};
 use crate::explain::{Ranking, Target};
 use crate::model::evaluation::ViewData;
@@ -31,9 +31,10 @@ pub(crate) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) -> b
         let Ranking { supporting, opposing, .. } = ranking;
         let most =
             supporting.iter().chain(opposing).fold(0.0, |most, (_, fall)| fall.abs().max(most));
+        let colours = theme::colours(ui.ctx());
         inside.columns_const(|[left, right]| {
-            side(left, cx, &layer.name, ("for", FOR), supporting, most);
-            side(right, cx, &layer.name, ("against", AGAINST), opposing, most);
+            side(left, cx, &layer.name, ("for", colours.positive()), supporting, most);
+            side(right, cx, &layer.name, ("against", colours.negative()), opposing, most);
         });
         let foot = Align2::LEFT_BOTTOM.align_size_within_rect(vec2(place.width(), 14.0), place);
         let text = score(cx, &layer.name, ranking);

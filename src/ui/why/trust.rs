@@ -2,7 +2,7 @@
 
 use egui::{Align2, Rect, Sense, Ui, UiBuilder, remap, vec2};
 
-use super::{FOR, checked};
+use super::checked;
 use crate::app::headless::ExplainRun;
 use crate::app::session::Standing;
 use crate::draw::display::{number, theme};
@@ -65,7 +65,9 @@ fn plot(ui: &mut Ui, Trust { shares, hottest, random }: &Trust) {
     let mut said = removed.clone();
     let mut written =
         painter.text(place.left_bottom(), Align2::LEFT_BOTTOM, removed, font.clone(), colours.weak);
-    for (name, scores, colour) in [("hottest", hottest, FOR), ("random", random, colours.weak)] {
+    for (name, scores, colour) in
+        [("hottest", hottest, colours.positive()), ("random", random, colours.weak)]
+    {
         let pairs = shares.iter().zip(scores).filter(|(_, score)| score.is_finite());
         painter.line(pairs.map(|(&share, &score)| point(share, score)).collect(), (1.8, colour));
         if scores[step].is_finite() {

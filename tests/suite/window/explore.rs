@@ -23,7 +23,7 @@ impl Window {
         viewport.pixel(y, x).center()
     }
 
-    fn colour_of(&mut self, map: usize, y: isize, x: isize) -> Color32 {
+    pub fn colour_of(&mut self, map: usize, y: isize, x: isize) -> Color32 {
         let place = self.place_of(map, y, x);
         let [r, g, b, _] = self.screenshot().get_pixel(place.x as u32, place.y as u32).0;
         Color32::from_rgb(r, g, b)

@@ -1,5 +1,6 @@
 //! The real window, on a real device, used through its widgets' labels.
 
+mod colours;
 mod debug;
 mod explore;
 mod figures;
