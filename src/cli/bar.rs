@@ -79,7 +79,9 @@ impl Bar {
 
 impl Drop for Bar {
     fn drop(&mut self) {
-        self.shown.get_mut().into_iter().for_each(erase);
+        if let Ok(shown) = self.shown.get_mut() {
+            erase(shown);
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::bar::Bar;
-use super::flags::{InputFlags, LayerFlags, check_output, pair, pixel, positive};
-use super::network::{NetworkFlags, find};
+use super::flags::{SceneFlags, pair, pixel, positive};
+use super::network::find;
 use super::{choices, tell};
 use crate::app::headless::ExplainRun;
 use crate::base::files;
@@ -49,11 +49,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "S|H,W", value_parser = pair)]
     patch: Option<[usize; 2]>,
     #[command(flatten)]
-    input_flags: InputFlags,
-    #[command(flatten)]
-    layer_flags: LayerFlags,
-    #[command(flatten)]
-    network_flags: NetworkFlags,
+    scene: SceneFlags,
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
@@ -72,14 +68,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         args.patch.is_none() || is_method(Method::Occlusion),
         "--patch needs --method occlusion"
     );
-    let layer_options = args.layer_flags.options();
-    ensure!(
-        layer_options.kernel.as_ref().is_none_or(|kernel| kernel.is_auto()),
-        "--kernel: gradients run on the built-in kernels"
-    );
-    let mut file = args.input_flags.open(&args.input)?;
-    args.network_flags.apply(&mut file.scene)?;
-    check_output(&args.output, &file, layer_options.files())?;
+    let layer_options = args.scene.layer_flags.options();
+    args.scene.refuse_a_kernel()?;
+    let mut file = args.scene.open(&args.input, Some(&args.output))?;
     let (input, gpu) = rayon::join(|| layer_options.load(&mut file, &args.input, &tell), Gpu::open);
     let (input, scene) = (input?, &file.scene);
     let shape = input.shape(scene)?;
@@ -103,7 +94,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 
 impl Args {
     fn question(&self, network: &Network) -> Result<(Target, Question)> {
-        let layer = self.network_flags.layer(network)?;
+        let layer = self.scene.network_flags.layer(network)?;
         let (target, by) = match &self.class {
             Some(class) => (Target::Class(network.find_class(class).context("--class")?), layer),
             None => {

@@ -3,6 +3,7 @@
 mod bar;
 mod bench;
 mod check;
+mod chosen_maps;
 mod compare;
 mod contest;
 mod convert;
@@ -13,7 +14,6 @@ mod explain;
 mod flags;
 mod layers;
 mod lesson;
-mod likes;
 mod logging;
 mod network;
 mod run;

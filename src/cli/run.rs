@@ -5,8 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use super::bar::Bar;
-use super::flags::{InputFlags, LayerFlags, check_output};
-use super::network::NetworkFlags;
+use super::flags::SceneFlags;
 use super::tell;
 use crate::app::headless::{ResultFormat, SceneRun};
 use crate::base::files;
@@ -33,15 +32,11 @@ pub(super) struct Args {
     #[arg(long)]
     raw: bool,
     #[command(flatten)]
-    input_flags: InputFlags,
-    #[command(flatten)]
-    layer_flags: LayerFlags,
-    #[command(flatten)]
-    network_flags: NetworkFlags,
+    scene: SceneFlags,
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
-    let layer_options = args.layer_flags.options();
+    let layer_options = args.scene.layer_flags.options();
     let mut format = match &*files::extension(&args.output) {
         "npy" if args.raw => ResultFormat::Memory,
         "npz" | "png" | "mp4" if args.raw => {
@@ -53,11 +48,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         "mp4" => ResultFormat::Video,
         _ => bail!("-o {}: the output must be a .npy, .npz, .png or .mp4", args.output.display()),
     };
-    let wanted = &args.network_flags.layer;
+    let wanted = &args.scene.network_flags.layer;
     ensure!(wanted.len() < 2 || format == ResultFormat::Archive, "several layers need a .npz");
-    let mut file = args.input_flags.open(&args.input)?;
-    args.network_flags.apply(&mut file.scene)?;
-    check_output(&args.output, &file, layer_options.files())?;
+    let mut file = args.scene.open(&args.input, Some(&args.output))?;
     let is_saved = SceneFile::is_at(args.input.as_ref());
     if file.scene.source.is_sequence() {
         match format {
@@ -88,7 +81,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         Err(problem) => bail!(problem.cause),
         Ok(lowered) => lowered,
     };
-    let (layers, names, results) = args.network_flags.results(&mut file, &lowered)?;
+    let (layers, names, results) = args.scene.network_flags.results(&mut file, &lowered)?;
     if let Some(form) = args.form {
         ensure!(
             matches!(format, ResultFormat::Grid | ResultFormat::Video),

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::bar::Bar;
-use super::flags::{InputFlags, LayerFlags, pair, positive};
-use super::likes::Subject;
-use super::network::NetworkFlags;
+use super::chosen_maps::ChosenMaps;
+use super::flags::{SceneFlags, pair, positive};
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::draw::display::MapFace;
@@ -40,18 +39,12 @@ pub(super) struct Args {
     #[arg(long)]
     tune: bool,
     #[command(flatten)]
-    input_flags: InputFlags,
-    #[command(flatten)]
-    layer_flags: LayerFlags,
-    #[command(flatten)]
-    network_flags: NetworkFlags,
+    scene: SceneFlags,
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
-    let file = args.input_flags.open(&args.input)?;
-    let flags = (&args.layer_flags, &args.network_flags);
-    let subject = Subject::new(file, &args.input, flags, &args.map, Some(&args.output))?;
-    let Subject { scene, frame, layer, title, maps, gpu } = &subject;
+    let chosen = ChosenMaps::new(&args.input, &args.scene, &args.map, Some(&args.output))?;
+    let ChosenMaps { scene, frame, layer, title, maps, gpu } = &chosen;
     let recipe = Recipe { steps: args.steps, seed: args.seed, size: args.picture };
     let engine = Engine::new(gpu.clone(), RunMode::Once);
     let mut synthesis = Synthesis::new(engine, scene, *frame, *layer, recipe)?;
@@ -77,7 +70,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     } else {
         let face = |(map, picture)| MapFace::single(map, Some(Arc::new(picture)));
         let faces = Vec::from_iter(maps.iter().zip(pictures).map(face));
-        subject.write(&args.output, faces, format!("{title}: what each map looks for"))?;
+        chosen.write(&args.output, faces, format!("{title}: what each map looks for"))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,9 +6,8 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::bar::Bar;
-use super::flags::{InputFlags, LayerFlags, positive};
-use super::likes::Subject;
-use super::network::NetworkFlags;
+use super::chosen_maps::ChosenMaps;
+use super::flags::{SceneFlags, positive};
 use super::print_lines;
 use crate::base::cache;
 use crate::draw::display::MapFace;
@@ -34,11 +33,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "SHEET.png")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    input_flags: InputFlags,
-    #[command(flatten)]
-    layer_flags: LayerFlags,
-    #[command(flatten)]
-    network_flags: NetworkFlags,
+    scene: SceneFlags,
 }
 
 #[derive(Serialize)]
@@ -52,15 +47,16 @@ struct Line<'a> {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     ensure!(args.count <= MOST_HITS, "--count: a map keeps at most {MOST_HITS} pictures");
-    let file = args.input_flags.open(&args.input)?;
-    let (output, flags) = (args.output.as_deref(), (&args.layer_flags, &args.network_flags));
-    let subject = Subject::new(file, &args.input, flags, &args.map, output)?;
-    let Subject { scene, layer, title, maps, gpu, .. } = &subject;
+    let output = args.output.as_deref();
+    let chosen = ChosenMaps::new(&args.input, &args.scene, &args.map, output)?;
+    let ChosenMaps { scene, layer, title, maps, gpu, .. } = &chosen;
 
     let (most_hits, cache) = (args.count, cache::folder());
     let scan = Scan { scene, layer: *layer, most_hits, gpu: gpu.clone(), cache };
     let best = scan.run(&Bar::new().progress(), |_| {})?;
-    best.notes.iter().for_each(|note| eprintln!("{note}"));
+    for note in &best.notes {
+        eprintln!("{note}");
+    }
     let dead = Vec::from_iter(maps.iter().filter(|&&map| best.is_dead(map)).map(usize::to_string));
     if !dead.is_empty() {
         eprintln!("dead on all {} pictures: map {}", best.pictures, dead.join(", "));
@@ -70,7 +66,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         let source = scene.source.title();
         let footnote =
             format!("{title}: the best patches of {} pictures in {source}", best.pictures);
-        subject.write(path, faces, footnote)?;
+        chosen.write(path, faces, footnote)?;
     }
     print_lines(&match args.json {
         true => {

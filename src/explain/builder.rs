@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::compute::kernel::Kernel;
-use crate::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
+use crate::math::conv::{Activation, Conv};
 use crate::math::op::{Elementwise, Function, GlueKind, Op, Reduce, Reduction, Term};
 use crate::math::reference;
 use crate::math::tensor::{Shape, Tensor};
 
-/// The axes of a map, for [`Builder::reduce`].
+/// The axes of a map, for [`GraphBuilder::reduce`].
 pub(super) const PIXELS: [bool; 4] = [false, false, true, true];
 
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub enum Operand {
     Constant(Arc<Tensor>),
 }
 
-pub struct Builder<'a> {
+pub struct GraphBuilder<'a> {
     pub graph: &'a mut Graph,
     /// For the nodes that are being added.
     pub name: String,
@@ -67,7 +67,7 @@ impl Operand {
     }
 }
 
-impl<'a> Builder<'a> {
+impl<'a> GraphBuilder<'a> {
     pub fn new(graph: &'a mut Graph, name: &str) -> Self {
         Self { graph, name: name.into() }
     }
@@ -135,8 +135,6 @@ impl<'a> Builder<'a> {
 
 /// A 1×1 convolution whose weights are all 1: it adds up the channels of each group.
 pub(super) fn channel_sums(input: Shape, groups: usize) -> Conv {
-    let point = AxisWindow::plain(1);
-    let geometry = Geometry::new(input, point, point, PadMode::Zeros).expect("1×1 fits");
     let ones = Tensor::filled(Shape::new(groups, input.c / groups, 1, 1), 1.0);
-    Conv::new(geometry, ones, groups).expect("the weights fit")
+    Conv::pointwise(input, ones, groups).expect("the weights fit")
 }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::builder::Builder;
+use super::builder::GraphBuilder;
 use super::gradient::{counting, dependents, inputs_read};
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::math::conv::Geometry;
@@ -35,7 +35,7 @@ pub(super) fn rerun(
     twins[start.0] = Some(stand_in);
     for id in between(graph, start, end) {
         let node = graph.node(id).expect("it follows another").clone();
-        let mut nodes = Builder::new(graph, &node.name);
+        let mut nodes = GraphBuilder::new(graph, &node.name);
         let mut inputs = Vec::new();
         for &input in &node.inputs {
             // What bypasses `start` is the same for every copy.

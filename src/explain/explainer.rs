@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::one_pass::{OnePass, Reading};
+use super::one_pass::{Attribution, OnePass};
 use super::{ExplainError, Explanation, Forward, Method, Question, Spot, Target, Transposed};
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, Job, Snapshot, Timing};
@@ -28,7 +28,7 @@ pub struct Explainer {
 }
 
 /// A target, with the graph that computes it from a frame.
-pub(super) struct Setting<'a> {
+pub(super) struct Objective<'a> {
     pub forward: Arc<Forward>,
     pub spot: Spot,
     pub frame: &'a Frame,
@@ -56,7 +56,7 @@ impl Explainer {
         Ok(self.explain_all(subject, target, &[question.into()], progress)?.swap_remove(0))
     }
 
-    /// Those whose method is quick share one pass, and one submission.
+    /// Those whose method takes one pass back share that pass, and one submission.
     pub fn explain_all(
         &mut self,
         subject: Subject,
@@ -66,21 +66,21 @@ impl Explainer {
     ) -> Result<Vec<Explanation>, ExplainError> {
         let layer_of = |question: &Question| question.layer_for(target, &subject.graph.network);
         let layers = questions.iter().map(layer_of).collect::<Result<Vec<_>, _>>()?;
-        let setting = self.prepare(subject, target, &layers)?;
+        let objective = self.prepare(subject, target, &layers)?;
         let asked = || questions.iter().zip(layers.iter().copied());
-        let readings =
-            asked().filter_map(|(question, layer)| Some((Reading::of(question.method)?, layer)));
-        let (quick, scores) = self.read(&setting, readings.collect(), progress)?;
+        let attributions = asked()
+            .filter_map(|(question, layer)| Some((Attribution::of(question.method)?, layer)));
+        let (quick, scores) = self.attribute(&objective, attributions.collect(), progress)?;
 
         let (mut quick, mut explanations) = (quick.into_iter(), Vec::new());
         for (&Question { method, steps, patch, .. }, layer) in asked() {
-            let node = setting.forward.node(layer);
+            let node = objective.forward.node(layer);
             let (values, block) = match method {
-                Method::Integrated => (self.integrate(&setting, node, steps, progress)?, [1, 1]),
-                Method::Occlusion => self.occlude(&setting, layer, patch, &scores, progress)?,
+                Method::Integrated => (self.integrate(&objective, node, steps, progress)?, [1, 1]),
+                Method::Occlusion => self.occlude(&objective, layer, patch, &scores, progress)?,
                 _ => (quick.next().expect("it was read"), [1, 1]),
             };
-            let grid = setting.forward.grid(layer).filter(|_| !method.one_map()).cloned();
+            let grid = objective.forward.grid(layer).filter(|_| !method.gives_one_map()).cloned();
             let scores = scores.clone();
             explanations.push(Explanation { method, layer, values, scores, block, grid });
         }
@@ -97,19 +97,20 @@ impl Explainer {
         image: usize,
         progress: &Progress,
     ) -> Result<Vec<f32>, ExplainError> {
-        let setting = self.prepare(subject, target, &[layer])?;
-        Ok(self.estimates(&setting, layer, image, progress)?.0)
+        let objective = self.prepare(subject, target, &[layer])?;
+        Ok(self.estimates(&objective, layer, image, progress)?.0)
     }
 
     /// The same, with the target's value for each image.
     pub(super) fn estimates(
         &mut self,
-        setting: &Setting,
+        objective: &Objective,
         layer: usize,
         image: usize,
         progress: &Progress,
     ) -> Result<(Vec<f32>, Vec<f32>), ExplainError> {
-        let (sums, scores) = self.read(setting, vec![(Reading::Contributions, layer)], progress)?;
+        let (sums, scores) =
+            self.attribute(objective, vec![(Attribution::Contributions, layer)], progress)?;
         // Windows of tokens make several entries of the batch for each image.
         let shape = sums[0].shape();
         let entries = (shape.n / scores.len()).max(1);
@@ -118,13 +119,13 @@ impl Explainer {
         Ok(((0..shape.c).map(total).collect(), scores))
     }
 
-    /// Every one of `layers` has a node in the setting's graph.
+    /// Every one of `layers` has a node in the objective's graph.
     pub(super) fn prepare<'a>(
         &mut self,
         Subject { graph, frame, held }: Subject<'a>,
         target: Target,
         layers: &[usize],
-    ) -> Result<Setting<'a>, ExplainError> {
+    ) -> Result<Objective<'a>, ExplainError> {
         let forward = match &self.forward {
             Some(forward) if forward.serves(graph, target, layers) => forward.clone(),
             _ => {
@@ -138,22 +139,22 @@ impl Explainer {
             self.engine.adopt(held);
         }
         let spot = target.spot(forward.graph.shape(forward.target))?;
-        Ok(Setting { forward, spot, frame })
+        Ok(Objective { forward, spot, frame })
     }
 
     /// Runs `graph`, and reads back with it the tensors `wanted`, and the target's value for each
     /// image of `holder`.
     pub(super) fn run(
         &mut self,
-        setting: &Setting,
+        objective: &Objective,
         graph: Graph,
         wanted: &[NodeId],
         holder: NodeId,
         progress: &Progress,
     ) -> Result<(Vec<Tensor>, Vec<f32>), ExplainError> {
         self.engine.spared = self.transposed.weights().cloned().collect();
-        let spots: Vec<_> = (0..graph.shape(holder).n).map(|n| setting.spot.index(n)).collect();
-        let job = Job { timing: Timing::Whole, ..Job::new(graph, setting.frame.clone()) };
+        let spots: Vec<_> = (0..graph.shape(holder).n).map(|n| objective.spot.index(n)).collect();
+        let job = Job { timing: Timing::Whole, ..Job::new(graph, objective.frame.clone()) };
         let (started, (early, scores)) = self.engine.start(&job, progress, |snapshot, batch| {
             let early: Vec<_> =
                 wanted.iter().map(|&id| snapshot.value(id).read_later(batch)).collect();

@@ -61,13 +61,13 @@ impl Forward {
     }
 
     /// The node that holds `layer`, if there is one. Layer 0 is the model's input.
-    pub fn home(&self, layer: usize) -> Option<NodeId> {
+    pub fn node_of(&self, layer: usize) -> Option<NodeId> {
         self.fusion.get(plain_node(&self.scene.network, layer).ok()?)
     }
 
     /// The same for a layer that it was made for.
     pub(super) fn node(&self, layer: usize) -> NodeId {
-        self.home(layer).expect("it was wanted")
+        self.node_of(layer).expect("it was wanted")
     }
 
     /// What lays `layer` out as it is drawn, if that is not how it is stored.
@@ -79,7 +79,7 @@ impl Forward {
     pub(super) fn serves(&self, scene: &Arc<SceneGraph>, target: Target, layers: &[usize]) -> bool {
         Arc::ptr_eq(&self.scene, scene)
             && self.layer == Self::layer_of(target)
-            && layers.iter().all(|&layer| self.home(layer).is_some())
+            && layers.iter().all(|&layer| self.node_of(layer).is_some())
     }
 
     fn layer_of(target: Target) -> Option<usize> {

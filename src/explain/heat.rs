@@ -41,7 +41,7 @@ impl Explanation {
                 resize(&values, shape.h.div_ceil(self.block[0]), shape.w.div_ceil(self.block[1]));
         }
         // A few pixels of a gradient are far above the rest, and would leave the others dark.
-        let outliers = if self.method.one_map() { 0.0 } else { OUTLIERS };
+        let outliers = if self.method.gives_one_map() { 0.0 } else { OUTLIERS };
         let mut sizes: Vec<_> = values.values().iter().map(|value| value.abs()).collect();
         sizes.retain(|size| size.is_finite() && *size > 0.0);
         let peak = match sizes.len() {

@@ -2,10 +2,10 @@
 
 use std::f64::consts::PI;
 
-use super::builder::Builder;
+use super::builder::GraphBuilder;
 use super::copies::rerun;
-use super::explainer::Setting;
-use super::variants::{Outcome, Variation};
+use super::explainer::Objective;
+use super::variants::{VariantResult, Variation};
 use super::{ExplainError, Explainer, Rule, Seed, differentiate};
 use crate::base::progress::Progress;
 use crate::compute::graph::NodeId;
@@ -16,35 +16,36 @@ impl Explainer {
     /// The baseline is what `layer` holds when the model's input is zero.
     pub(super) fn integrate(
         &mut self,
-        setting: &Setting,
+        objective: &Objective,
         layer: NodeId,
         steps: usize,
         progress: &Progress,
     ) -> Result<Tensor, ExplainError> {
-        let (mut graph, input) = (setting.forward.graph.clone(), setting.forward.node(0));
+        let (mut graph, input) = (objective.forward.graph.clone(), objective.forward.node(0));
         let (mut base, mut change) = (None, layer);
         if layer != input {
-            let zeros = Builder::new(&mut graph, "baseline").combine(Function::Second, input, 0.0);
+            let zeros =
+                GraphBuilder::new(&mut graph, "baseline").combine(Function::Second, input, 0.0);
             let baseline = rerun(&mut graph, input, zeros, layer).expect("it is one copy");
-            change = Builder::new(&mut graph, "path").combine(Function::Sub, layer, baseline);
+            change = GraphBuilder::new(&mut graph, "path").combine(Function::Sub, layer, baseline);
             base = Some(baseline);
         }
         let variation =
             Variation { layer, base, change, mask: Shape::new(1, 1, 1, 1), count: steps };
-        let mut variants = self.variants(setting, graph, variation)?;
+        let mut variants = self.variants(objective, graph, variation)?;
         let (graph, of, by) = (&mut variants.graph, variants.target, [variants.layer]);
-        let seed = Seed::new(graph, of, &[setting.spot]).node();
+        let seed = Seed::new(graph, of, &[objective.spot]).node();
         let gradient = differentiate(graph, of, seed, &by, Rule::Plain, &mut self.transposed)?[0];
-        let attribution = Builder::new(graph, "attribution").times(gradient, change);
+        let attribution = GraphBuilder::new(graph, "attribution").times(gradient, change);
 
         let mut total = Tensor::filled(graph.shape(layer), 0.0);
         let points: Vec<_> = (0..steps).map(|i| gauss_legendre(i, steps)).collect();
-        let add = |Outcome { number, values, .. }: Outcome| {
+        let add = |VariantResult { number, values, .. }: VariantResult| {
             let pairs = total.values_mut().iter_mut().zip(values[0]);
             pairs.for_each(|(total, value)| *total += points[number].weight * value);
         };
         let place = |number: usize, _| points[number].place;
-        self.run_variants(setting, variants, &[attribution], place, add, progress)?;
+        self.run_variants(objective, variants, &[attribution], place, add, progress)?;
         Ok(total)
     }
 }

@@ -25,7 +25,7 @@ pub struct Question {
 pub struct Explanation {
     pub method: Method,
     pub layer: usize,
-    /// Shaped like the layer's maps, or one map as the layer is drawn: see [`Method::one_map`].
+    /// Shaped like the layer's maps, or one map as the layer is drawn: see [`Method::gives_one_map`].
     pub values: Tensor,
     /// The target's value, for each image.
     pub scores: Vec<f32>,
@@ -56,13 +56,8 @@ impl Method {
         }
     }
 
-    /// Whether it takes one pass back through the network, and not many runs.
-    pub fn is_quick(self) -> bool {
-        !matches!(self, Self::Integrated | Self::Occlusion)
-    }
-
     /// Whether it gives one value for each pixel, and not one for each element of the layer.
-    pub fn one_map(self) -> bool {
+    pub fn gives_one_map(self) -> bool {
         self.is_cam() || self == Self::Occlusion
     }
 

@@ -15,7 +15,7 @@ mod removal;
 mod target;
 mod variants;
 
-pub use builder::{Builder, Operand};
+pub use builder::{GraphBuilder, Operand};
 pub use copies::batched;
 pub use explainer::{Explainer, Subject};
 pub use forward::Forward;

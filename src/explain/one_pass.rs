@@ -1,7 +1,7 @@
 //! The methods that need one pass back through the network. All of each is done on the device.
 
-use super::builder::{Builder, PIXELS, channel_sums};
-use super::explainer::Setting;
+use super::builder::{GraphBuilder, PIXELS, channel_sums};
+use super::explainer::Objective;
 use super::{
     ExplainError, Explainer, GradientError, Method, Rule, Seed, Spot, Transposed, differentiate,
 };
@@ -13,7 +13,7 @@ use crate::math::tensor::Tensor;
 
 /// What is made of the gradient by a layer.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(super) enum Attribution {
     Gradient(Rule),
     GradCam,
     HiresCam,
@@ -21,9 +21,9 @@ pub(super) enum Reading {
     Contributions,
 }
 
-/// The graph for some readings. Another class, map or pixel changes only its seed.
+/// The graph for some attributions. Another class, map or pixel changes only its seed.
 pub(super) struct OnePass {
-    readings: Vec<(Reading, usize)>,
+    attributions: Vec<(Attribution, usize)>,
     spot: Spot,
     graph: Graph,
     seed: Seed,
@@ -31,7 +31,7 @@ pub(super) struct OnePass {
     holder: NodeId,
 }
 
-impl Reading {
+impl Attribution {
     /// `None` for a method that takes many runs.
     pub(super) fn of(method: Method) -> Option<Self> {
         match method {
@@ -47,7 +47,7 @@ impl Reading {
         if let Self::Gradient(rule) = self { rule } else { Rule::Plain }
     }
 
-    fn add(self, nodes: &mut Builder, maps: NodeId, gradient: NodeId) -> NodeId {
+    fn add(self, nodes: &mut GraphBuilder, maps: NodeId, gradient: NodeId) -> NodeId {
         let weights = match self {
             Self::Gradient(_) => return gradient,
             Self::GradCam => nodes.reduce(Reduction::Mean, gradient, PIXELS),
@@ -64,56 +64,60 @@ impl Reading {
 
 impl OnePass {
     fn new(
-        Setting { forward, spot, .. }: &Setting,
-        readings: Vec<(Reading, usize)>,
+        Objective { forward, spot, .. }: &Objective,
+        attributions: Vec<(Attribution, usize)>,
         transposed: &mut Transposed,
     ) -> Result<Self, GradientError> {
         let mut graph = forward.graph.clone();
         let holder = spot.holder(&mut graph, forward.target);
         let seed = Seed::new(&mut graph, forward.target, &[*spot]);
-        let mut results = vec![NodeId::INPUT; readings.len()];
+        let mut results = vec![NodeId::INPUT; attributions.len()];
         for rule in [Rule::Plain, Rule::Guided] {
-            let own =
-                || readings.iter().enumerate().filter(|(_, (reading, _))| reading.rule() == rule);
+            let own = || {
+                attributions
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, (attribution, _))| attribution.rule() == rule)
+            };
             let by: Vec<_> = own().map(|(_, &(_, layer))| forward.node(layer)).collect();
             let gradients =
                 differentiate(&mut graph, forward.target, seed.node(), &by, rule, transposed)?;
-            for ((i, &(reading, layer)), gradient) in own().zip(gradients) {
-                let mut nodes = Builder::new(&mut graph, "attribution");
-                let grid = forward
-                    .grid(layer)
-                    .filter(|_| matches!(reading, Reading::GradCam | Reading::HiresCam));
+            for ((i, &(attribution, layer)), gradient) in own().zip(gradients) {
+                let mut nodes = GraphBuilder::new(&mut graph, "attribution");
+                let grid = forward.grid(layer).filter(|_| {
+                    matches!(attribution, Attribution::GradCam | Attribution::HiresCam)
+                });
                 let [maps, gradient] = [forward.node(layer), gradient]
                     .map(|id| grid.map_or(id, |grid| nodes.push(grid.clone(), vec![id])));
-                results[i] = reading.add(&mut nodes, maps, gradient);
+                results[i] = attribution.add(&mut nodes, maps, gradient);
             }
         }
-        Ok(Self { readings, spot: *spot, graph, seed, results, holder })
+        Ok(Self { attributions, spot: *spot, graph, seed, results, holder })
     }
 }
 
 impl Explainer {
-    /// Each reading of its layer, and the target's value for each image.
-    pub(super) fn read(
+    /// Each attribution of its layer, and the target's value for each image.
+    pub(super) fn attribute(
         &mut self,
-        setting: &Setting,
-        readings: Vec<(Reading, usize)>,
+        objective: &Objective,
+        attributions: Vec<(Attribution, usize)>,
         progress: &Progress,
     ) -> Result<(Vec<Tensor>, Vec<f32>), ExplainError> {
-        let spot = setting.spot;
+        let spot = objective.spot;
         let fits = |pass: &OnePass| {
-            pass.readings == readings && pass.spot.at.is_some() == spot.at.is_some()
+            pass.attributions == attributions && pass.spot.at.is_some() == spot.at.is_some()
         };
         let mut pass = match self.one_pass.take().filter(fits) {
             Some(pass) => pass,
-            None => OnePass::new(setting, readings, &mut self.transposed)?,
+            None => OnePass::new(objective, attributions, &mut self.transposed)?,
         };
         if std::mem::replace(&mut pass.spot, spot) != spot {
             pass.seed.aim(&mut pass.graph, &[spot]);
         }
         // It reports no share, since many runs may follow and start again from nothing.
         let quiet = Progress::watched(|_| progress.check().is_ok());
-        let read = self.run(setting, pass.graph.clone(), &pass.results, pass.holder, &quiet);
+        let read = self.run(objective, pass.graph.clone(), &pass.results, pass.holder, &quiet);
         self.one_pass = Some(pass);
         read
     }

@@ -1,9 +1,9 @@
-//! What is measured by setting part of a layer to zero: occlusion, the ranking of maps, and how far
+//! What is measured by objective part of a layer to zero: occlusion, the ranking of maps, and how far
 //! a heat map can be trusted.
 
 use std::ops::Range;
 
-use super::explainer::Setting;
+use super::explainer::Objective;
 use super::{ExplainError, Explainer, HeatMap, Subject, Target};
 use crate::base::progress::Progress;
 use crate::math::op::Op;
@@ -44,14 +44,14 @@ impl Explainer {
     /// their size apart, and those at the end are cut off. Also gives that distance.
     pub(super) fn occlude(
         &mut self,
-        setting: &Setting,
+        objective: &Objective,
         layer: usize,
         patch: Option<[usize; 2]>,
         scores: &[f32],
         progress: &Progress,
     ) -> Result<(Tensor, [usize; 2]), ExplainError> {
-        let (grid, layer) = (setting.forward.grid(layer), setting.forward.node(layer));
-        let stored = setting.forward.graph.shape(layer);
+        let (grid, layer) = (objective.forward.grid(layer), objective.forward.node(layer));
+        let stored = objective.forward.graph.shape(layer);
         let shape = grid.map_or(stored, Op::output);
         let patch @ [height, width] =
             patch.unwrap_or([shape.h, shape.w].map(|len| len.div_ceil(7)));
@@ -72,7 +72,7 @@ impl Explainer {
             f32::from(!place.is_some_and(|at| rows.contains(&at.y) && columns.contains(&at.x)))
         };
         let count = rows.len() * columns.len();
-        let outcomes = self.masked_scores(setting, layer, one_mask, count, is_kept, progress)?;
+        let outcomes = self.masked_scores(objective, layer, one_mask, count, is_kept, progress)?;
 
         let covering = |all: &[Range<usize>], len: usize| -> Vec<usize> {
             (0..len).map(|at| all.iter().filter(|patch| patch.contains(&at)).count()).collect()
@@ -101,18 +101,19 @@ impl Explainer {
         count: usize,
         progress: &Progress,
     ) -> Result<Ranking, ExplainError> {
-        let setting = self.prepare(subject, target, &[layer])?;
-        let (estimates, scores) = self.estimates(&setting, layer, image, progress)?;
+        let objective = self.prepare(subject, target, &[layer])?;
+        let (estimates, scores) = self.estimates(&objective, layer, image, progress)?;
         let mut maps = by_evidence(&estimates);
         let picked = count.saturating_mul(2).max(1);
         if maps.len() / 2 > picked {
             maps.drain(picked..maps.len() - picked);
         }
 
-        let (layer, one_mask) = (setting.forward.node(layer), Shape::new(1, estimates.len(), 1, 1));
+        let (layer, one_mask) =
+            (objective.forward.node(layer), Shape::new(1, estimates.len(), 1, 1));
         let is_kept = |number: usize, at: Index| f32::from(at.c != maps[number]);
         let outcomes =
-            self.masked_scores(&setting, layer, one_mask, maps.len(), is_kept, progress)?;
+            self.masked_scores(&objective, layer, one_mask, maps.len(), is_kept, progress)?;
         let image = image.min(scores.len() - 1);
         let (score, silenced) = (scores[image], outcomes.iter().map(|outcome| outcome[image]));
         let mut falls: Vec<_> = maps.into_iter().zip(silenced.map(|lower| score - lower)).collect();
@@ -134,9 +135,9 @@ impl Explainer {
         image: usize,
         progress: &Progress,
     ) -> Result<Trust, ExplainError> {
-        let setting = self.prepare(subject, target, &[])?;
-        let input = setting.forward.node(0);
-        let shape = setting.forward.graph.shape(input);
+        let objective = self.prepare(subject, target, &[])?;
+        let input = objective.forward.node(0);
+        let shape = objective.forward.graph.shape(input);
         let [rows, columns] = [shape.h, shape.w].map(|len| len.min(AREAS_A_SIDE));
         let (warmth, areas) = (resize(&heat.values, rows, columns).into_values(), rows * columns);
 
@@ -165,7 +166,7 @@ impl Explainer {
         };
         let one_mask = Shape { n: 1, c: 1, ..shape };
         let outcomes =
-            self.masked_scores(&setting, input, one_mask, runs.len(), is_kept, progress)?;
+            self.masked_scores(&objective, input, one_mask, runs.len(), is_kept, progress)?;
 
         let score = |order: usize, step: usize| {
             let run = (if step.is_multiple_of(TRUST_STEPS) { 0 } else { order }, step);

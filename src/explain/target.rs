@@ -1,7 +1,7 @@
 //! What is explained: one number for each image.
 
 use super::ExplainError;
-use super::builder::{Builder, PIXELS};
+use super::builder::{GraphBuilder, PIXELS};
 use crate::compute::graph::{Graph, NodeId};
 use crate::math::op::{Elementwise, Function, GlueKind, Op, Reduction, Term};
 use crate::math::tensor::{Index, Shape, Tensor};
@@ -60,7 +60,7 @@ impl Spot {
     pub(super) fn holder(self, graph: &mut Graph, layer: NodeId) -> NodeId {
         match self.at {
             Some(_) => layer,
-            None => Builder::new(graph, "target").reduce(Reduction::Mean, layer, PIXELS),
+            None => GraphBuilder::new(graph, "target").reduce(Reduction::Mean, layer, PIXELS),
         }
     }
 
@@ -74,7 +74,7 @@ impl Spot {
 impl Seed {
     /// `spots` has one for all the images of `layer`, or one for each.
     pub fn new(graph: &mut Graph, layer: NodeId, spots: &[Spot]) -> Self {
-        let mut nodes = Builder::new(graph, "seed");
+        let mut nodes = GraphBuilder::new(graph, "seed");
         let maps = nodes.combine(Function::Second, layer, 0.0);
         let pixels = spots.iter().any(|spot| spot.at.is_some()).then(|| nodes.times(maps, 1.0));
         let seed = Self { maps, pixels };

@@ -1,9 +1,9 @@
 //! Runs the rest of a network on many variants of one layer, several at a time. What comes before
 //! the layer is computed once.
 
-use super::builder::Builder;
+use super::builder::GraphBuilder;
 use super::copies::{between, rerun};
-use super::explainer::Setting;
+use super::explainer::Objective;
 use super::target::with_constant;
 use super::{ExplainError, Explainer, MAX_RUNS};
 use crate::base::progress::Progress;
@@ -36,7 +36,7 @@ pub(super) struct Variants {
 }
 
 /// What one variant gave.
-pub(super) struct Outcome<'a> {
+pub(super) struct VariantResult<'a> {
     pub number: usize,
     /// For each image.
     pub scores: &'a [f32],
@@ -53,27 +53,27 @@ impl Variation {
 impl Variants {
     /// `None` if `at_once` of them cannot run together.
     fn new(
-        setting: &Setting,
+        objective: &Objective,
         mut graph: Graph,
         variation: Variation,
         at_once: usize,
     ) -> Option<Self> {
-        let mut nodes = Builder::new(&mut graph, "variants");
+        let mut nodes = GraphBuilder::new(&mut graph, "variants");
         let masks = Tensor::filled(variation.masks(at_once), 1.0);
         let masked = nodes.times(variation.change, masks);
         let layer =
             variation.base.map_or(masked, |base| nodes.combine(Function::Add, masked, base));
-        let target = rerun(&mut graph, variation.layer, layer, setting.forward.target)?;
-        let holder = setting.spot.holder(&mut graph, target);
+        let target = rerun(&mut graph, variation.layer, layer, objective.forward.target)?;
+        let holder = objective.spot.holder(&mut graph, target);
         Some(Self { graph, layer, target, variation, at_once, masked, holder })
     }
 }
 
 impl Explainer {
-    /// `graph` is the setting's, with any nodes that `variation` needs.
+    /// `graph` is the objective's, with any nodes that `variation` needs.
     pub(super) fn variants(
         &self,
-        setting: &Setting,
+        objective: &Objective,
         graph: Graph,
         variation: Variation,
     ) -> Result<Variants, ExplainError> {
@@ -81,7 +81,7 @@ impl Explainer {
         if !(1..=MAX_RUNS).contains(&count) {
             return Err(ExplainError::Runs(count));
         }
-        let path = between(&graph, layer, setting.forward.target);
+        let path = between(&graph, layer, objective.forward.target);
         let ops = path.iter().filter_map(|&id| graph.node(id)).map(|node| node.op.operations());
         let sizes =
             path.iter().chain([&layer]).map(|&id| packed_bytes(graph.shape(id), graph.precision));
@@ -91,19 +91,19 @@ impl Explainer {
         let by_time = 8 * device.operations_per_frame() / ops.sum::<usize>().max(1);
         let most = if graph.shape(layer).n == 1 { by_memory.min(by_time).clamp(1, 64) } else { 1 };
         let at_once = count.div_ceil(count.div_ceil(most));
-        let variants = Variants::new(setting, graph.clone(), variation, at_once)
-            .or_else(|| Variants::new(setting, graph, variation, 1));
+        let variants = Variants::new(objective, graph.clone(), variation, at_once)
+            .or_else(|| Variants::new(objective, graph, variation, 1));
         Ok(variants.expect("one at a time always runs"))
     }
 
     /// `mask` gives an element of the mask of a variant, by its number. `take` gets each outcome in turn.
     pub(super) fn run_variants(
         &mut self,
-        setting: &Setting,
+        objective: &Objective,
         variants: Variants,
         wanted: &[NodeId],
         mask: impl Fn(usize, Index) -> f32,
-        mut take: impl FnMut(Outcome),
+        mut take: impl FnMut(VariantResult),
         progress: &Progress,
     ) -> Result<(), ExplainError> {
         let Variants { mut graph, variation, at_once, masked, holder, .. } = variants;
@@ -122,11 +122,11 @@ impl Explainer {
             });
             graph.node_mut(masked).op = with_constant(Function::Mul, change, masks);
             let inner = Progress::watched(|status| report(status.done.unwrap_or(0.0)).is_ok());
-            let (tensors, scores) = self.run(setting, graph.clone(), wanted, holder, &inner)?;
+            let (tensors, scores) = self.run(objective, graph.clone(), wanted, holder, &inner)?;
             for (i, number) in (first..count).take(at_once).enumerate() {
                 let values =
                     tensors.iter().map(|tensor| share(tensor.values(), i, at_once)).collect();
-                take(Outcome { number, scores: share(&scores, i, at_once), values });
+                take(VariantResult { number, scores: share(&scores, i, at_once), values });
             }
         }
         Ok(())
@@ -135,7 +135,7 @@ impl Explainer {
     /// The target's value for each image, under each of `count` masks that multiply `layer`.
     pub(super) fn masked_scores(
         &mut self,
-        setting: &Setting,
+        objective: &Objective,
         layer: NodeId,
         shape: Shape,
         count: usize,
@@ -143,10 +143,10 @@ impl Explainer {
         progress: &Progress,
     ) -> Result<Vec<Vec<f32>>, ExplainError> {
         let variation = Variation { layer, base: None, change: layer, mask: shape, count };
-        let variants = self.variants(setting, setting.forward.graph.clone(), variation)?;
+        let variants = self.variants(objective, objective.forward.graph.clone(), variation)?;
         let mut scores = Vec::new();
-        let take = |outcome: Outcome| scores.push(outcome.scores.to_vec());
-        self.run_variants(setting, variants, &[], mask, take, progress)?;
+        let take = |outcome: VariantResult| scores.push(outcome.scores.to_vec());
+        self.run_variants(objective, variants, &[], mask, take, progress)?;
         Ok(scores)
     }
 }

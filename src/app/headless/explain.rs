@@ -52,7 +52,7 @@ impl ExplainRun {
     /// The target with its `score`, and how its heat map was made.
     pub fn heading(&self, method: Method, layer: usize, score: f32) -> Result<[String; 2]> {
         let network = &self.graph.network;
-        let title = format!("{}: {score}", describe(self.target, network)?);
+        let title = format!("{}: {score}", describe(self.target, network));
         Ok([title, format!("{} at {}", method.title(), network.layers[layer].title)])
     }
 
@@ -66,7 +66,8 @@ impl ExplainRun {
         tell: Tell,
     ) -> Result<String> {
         let Self { graph, frame, target, question, .. } = self;
-        let subject = Subject { graph, frame, held: None };
+        graph.network.check_bytes(frame)?;
+        let subject = self.subject();
         let mut explainer = Explainer::new(Engine::new(gpu.clone(), RunMode::Once));
         let explanation = explainer.explain(subject, *target, *question, progress)?;
         let Explanation { method, layer, values, scores, .. } = &explanation;
@@ -79,62 +80,72 @@ impl ExplainRun {
         let image = self.image.min(scores.len() - 1);
         let [title, subtitle] = self.heading(*method, *layer, scores[image])?;
 
-        if format == ExplanationFormat::Npy {
-            let ty = &network.tensor(*layer)?.ty;
-            if method.one_map() {
-                export::tensor(path, values)?;
-            } else {
+        if format != ExplanationFormat::Npy && frame.shape().n > 1 {
+            tell(format!("this is of image {image} of {}", frame.shape().n));
+        }
+        match format {
+            ExplanationFormat::Npy if method.gives_one_map() => export::tensor(path, values)?,
+            ExplanationFormat::Npy => {
+                let ty = &network.tensor(*layer)?.ty;
                 let in_order = (0..values.shape().count()).map(|place| values[ty.index(place)]);
                 export::npy(path, ty.dims(), &in_order.collect::<Vec<_>>())?;
             }
-        } else {
-            if frame.shape().n > 1 {
-                tell(format!("this is of image {image} of {}", frame.shape().n));
+            ExplanationFormat::Png => {
+                export::png(path, &export::heat_overlay(frame, image, &explanation.heat(image)))?;
             }
-            let heat = explanation.heat(image);
-            match format {
-                ExplanationFormat::Png => {
-                    export::png(path, &export::heat_overlay(frame, image, &heat))?
-                }
-                ExplanationFormat::Svg | ExplanationFormat::Pdf => {
-                    let heading = [title.clone(), subtitle.clone()];
-                    let figure = HeatFigure::new(heat, (frame.clone(), image), heading, None);
-                    let pixels = Format::Pdf.nearest_size(export::Subject::own_size(&figure, true));
-                    let style = Style { is_smooth: true, ..Style::new(pixels, egui::Theme::Light) };
-                    Canvas::new(gpu, style.theme).write(path, &style, &[&figure])?;
-                }
-                _ => {
-                    let ranked = self.ranked.map_or_else(|| target.usual_layer(network), Ok)?;
-                    let Ranking { supporting, opposing, .. } =
-                        explainer.rank_maps(subject, *target, ranked, image, RANKED, progress)?;
-                    let Trust { shares, hottest, random } =
-                        explainer.trust(subject, *target, &heat, image, progress)?;
-                    let falls = |maps: Vec<(usize, f32)>| -> Vec<_> {
-                        maps.into_iter()
-                            .map(|(map, fall)| json!({"map": map, "fall": fall}))
-                            .collect()
-                    };
-                    let report = json!({
-                        "target": describe(*target, network)?,
-                        "score": scores[image],
-                        "ranking": {
-                            "layer": network.layers[ranked].title,
-                            "for": falls(supporting),
-                            "against": falls(opposing),
-                        },
-                        "trust": {
-                            "method": method,
-                            "layer": network.layers[*layer].title,
-                            "removed": shares,
-                            "hottest": hottest,
-                            "random": random,
-                        },
-                    });
-                    export::text(path, &format!("{report:#}\n"))?;
-                }
+            ExplanationFormat::Svg | ExplanationFormat::Pdf => {
+                let (heat, heading) = (explanation.heat(image), [title.clone(), subtitle.clone()]);
+                let figure = HeatFigure::new(heat, (frame.clone(), image), heading, None);
+                let pixels = Format::Pdf.nearest_size(export::Subject::own_size(&figure, true));
+                let style = Style { is_smooth: true, ..Style::new(pixels, egui::Theme::Light) };
+                Canvas::new(gpu, style.theme).write(path, &style, &[&figure])?;
+            }
+            ExplanationFormat::Json => {
+                let report = self.report(&mut explainer, &explanation, image, progress)?;
+                export::text(path, &format!("{report:#}\n"))?;
             }
         }
         Ok(format!("{title}. {subtitle}"))
+    }
+
+    fn subject(&self) -> Subject<'_> {
+        Subject { graph: &self.graph, frame: &self.frame, held: None }
+    }
+
+    /// The ranking of a layer's maps and the trust curve, as `docs/why.md` lists them.
+    fn report(
+        &self,
+        explainer: &mut Explainer,
+        explanation: &Explanation,
+        image: usize,
+        progress: &Progress,
+    ) -> Result<serde_json::Value> {
+        let Self { target, ref graph, .. } = *self;
+        let network = &graph.network;
+        let ranked = self.ranked.map_or_else(|| target.usual_layer(network), Ok)?;
+        let Ranking { supporting, opposing, .. } =
+            explainer.rank_maps(self.subject(), target, ranked, image, RANKED, progress)?;
+        let Trust { shares, hottest, random } =
+            explainer.trust(self.subject(), target, &explanation.heat(image), image, progress)?;
+        let falls = |maps: Vec<(usize, f32)>| -> Vec<_> {
+            maps.into_iter().map(|(map, fall)| json!({"map": map, "fall": fall})).collect()
+        };
+        Ok(json!({
+            "target": describe(target, network),
+            "score": explanation.scores[image],
+            "ranking": {
+                "layer": network.layers[ranked].title,
+                "for": falls(supporting),
+                "against": falls(opposing),
+            },
+            "trust": {
+                "method": explanation.method,
+                "layer": network.layers[explanation.layer].title,
+                "removed": shares,
+                "hottest": hottest,
+                "random": random,
+            },
+        }))
     }
 }
 
@@ -145,7 +156,9 @@ pub(super) fn order_by_evidence(
     gpu: &Arc<Gpu>,
 ) -> Result<()> {
     let ViewData { graph, layer, maps, .. } = view_data;
-    let is_asked = view.order == MapOrder::Evidence && *layer < graph.network.trained;
+    let is_asked = view.order == MapOrder::Evidence
+        && *layer < graph.network.trained
+        && graph.network.class_scores().is_some();
     let Some(class) = view.why.class.filter(|_| is_asked) else { return Ok(()) };
     let mut explainer = Explainer::new(Engine::new(gpu.clone(), RunMode::Once));
     let lifted = view_data.request.scene.unsilenced(&graph.network.layers[*layer].name);
@@ -158,15 +171,15 @@ pub(super) fn order_by_evidence(
     Ok(())
 }
 
-fn describe(target: Target, network: &Network) -> Result<String> {
-    Ok(match target {
-        Target::Class(number) => match &network.class_names()?[number] {
-            unnamed if *unnamed == format!("class {number}") => unnamed.clone(),
+fn describe(target: Target, network: &Network) -> String {
+    match target {
+        Target::Class(number) => match network.class_title(number) {
+            unnamed if unnamed == format!("class {number}") => unnamed,
             name => format!("{name} (class {number})"),
         },
         Target::Map { layer, map, at } => {
             let place = at.map_or("its mean".into(), |[y, x]| format!("row {y}, column {x}"));
             format!("map {map} of {}, {place}", network.layers[layer].title)
         }
-    })
+    }
 }

@@ -94,7 +94,7 @@ impl SceneRun {
             }
             match gpu {
                 Some(gpu) if format == ResultFormat::Video => {
-                    sequence::write_video(path, (file, is_alone), gpu, progress, tell)?;
+                    sequence::write_video(path, file, is_alone, gpu, progress, tell)?;
                 }
                 gpu => {
                     let stream = Stream { scene: &file.scene, layers: &layers, gpu };

@@ -69,14 +69,17 @@ pub(super) fn write_arrays(
 /// One frame of the grid for each of the source's, at the source's own rate.
 pub(super) fn write_video(
     path: &Path,
-    (file, is_alone): (SceneFile, bool),
+    file: SceneFile,
+    is_alone: bool,
     gpu: Arc<Gpu>,
     progress: &Progress,
     tell: Tell,
 ) -> Result<()> {
     let SceneFile { scene, mut view } = file;
     let mut pictures = Pictures::open(&scene.source, scene.feed_options())?;
-    pictures.note.take().into_iter().for_each(tell);
+    if let Some(note) = pictures.note.take() {
+        tell(note);
+    }
     let (length, fps) = (pictures.length, f64::from(pictures.fps));
     // Colour scales glide from frame to frame, but a folder's pictures have nothing in common.
     let is_moving = !matches!(&scene.source, Source::File(path) if path.is_dir());
@@ -117,7 +120,9 @@ pub(super) fn write_video(
         tell(format!("left out: {why}"));
     }
     progress.report_stage(format_args!("{0} of {0}", written + skipped), 1.0)?;
-    pictures.shortfall().iter().for_each(|note| tell(format!("{}: {note}", scene.source.title())));
+    if let Some(note) = pictures.shortfall() {
+        tell(format!("{}: {note}", scene.source.title()));
+    }
     account_for(&scene.source, written, skipped, tell)?;
     started.context("nothing was recorded")?.0.finish()
 }

@@ -6,6 +6,7 @@ mod layer;
 mod numbers;
 mod output;
 mod packed;
+mod scene;
 mod subject;
 
 pub(super) use input::InputFlags;
@@ -14,4 +15,5 @@ pub(super) use layer::LayerFlags;
 pub(super) use numbers::{element, pair, pixel, positive, shape};
 pub(super) use output::check_output;
 pub(super) use packed::{PackedFlags, number_type};
+pub(super) use scene::SceneFlags;
 pub(super) use subject::SubjectFlags;

@@ -89,6 +89,11 @@ impl Graph {
         self.node(id).map_or(self.input, |node| node.op.output())
     }
 
+    /// Of all its nodes together.
+    pub fn operations(&self) -> usize {
+        self.nodes.iter().map(|node| node.op.operations()).sum()
+    }
+
     /// The maps of `id` as they are: floats with the axes N, C, H and W.
     pub fn edge(&self, id: NodeId) -> Edge {
         Edge { node: id, ty: self.shape(id).into() }

@@ -10,7 +10,7 @@ mod windows;
 pub(super) use gather::counting;
 pub use transposed::Transposed;
 
-use super::builder::{Builder, channel_sums};
+use super::builder::{GraphBuilder, channel_sums};
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::math::conv::{Activation, Conv, ConvError};
 use crate::math::op::{Elementwise, Function, GlueKind, Op, Route};
@@ -46,7 +46,7 @@ struct Gate {
 }
 
 struct Backward<'a> {
-    nodes: Builder<'a>,
+    nodes: GraphBuilder<'a>,
     rule: Rule,
     transposed: &'a mut Transposed,
 }
@@ -68,7 +68,7 @@ pub fn differentiate(
     let mut parts: Vec<Vec<Part>> = (0..=of.0).map(|_| Vec::new()).collect();
     parts[of.0].push(seed.into());
     let mut gradients = vec![None; varies.len()];
-    let mut backward = Backward { nodes: Builder::new(graph, ""), rule, transposed };
+    let mut backward = Backward { nodes: GraphBuilder::new(graph, ""), rule, transposed };
 
     for id in (0..=of.0).rev().map(NodeId) {
         let mut own = std::mem::take(&mut parts[id.0]);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::spectrum::{Sampling, colour_weights, frequency_weights};
 use crate::compute::graph::{Graph, Node, NodeId};
 use crate::explain::target::with_constant;
-use crate::explain::{Builder, GradientError, Rule, Transposed, differentiate};
+use crate::explain::{GradientError, GraphBuilder, Rule, Transposed, differentiate};
 use crate::math::conv::Activation;
 use crate::math::op::{Function, GlueKind, MatMul, Op, Reduction, Term};
 use crate::math::tensor::{Index, Shape, Tensor};
@@ -38,7 +38,7 @@ impl Ascent {
             graph.push(Node { inputs, ..node.clone() });
         }
         let layer = graph.last();
-        let mut nodes = Builder::new(&mut graph, "seed");
+        let mut nodes = GraphBuilder::new(&mut graph, "seed");
         let seed = nodes.combine(Function::Second, layer, 0.0);
         let spots = nodes.times(seed, pixels);
         let transposed = &mut Transposed::default();
@@ -46,7 +46,7 @@ impl Ascent {
             differentiate(&mut graph, layer, spots, &[picture], Rule::Plain, transposed)?;
 
         // The sigmoid's slope is left out: the decay keeps values off its flat ends.
-        let mut nodes = Builder::new(&mut graph, "step");
+        let mut nodes = GraphBuilder::new(&mut graph, "step");
         let back = products(&mut nodes, gradient[0]);
         let mut step = back[1];
         if has_priors {
@@ -101,7 +101,7 @@ impl Ascent {
 /// From spectra of `shape` to their pictures, between 0 and 1, in the precision of `network`.
 pub(super) fn drawing(shape: Shape, network: &Graph) -> Graph {
     let mut graph = Graph::new(shape, network.precision);
-    let mut nodes = Builder::new(&mut graph, "picture");
+    let mut nodes = GraphBuilder::new(&mut graph, "picture");
     let [_, sums] = products(&mut nodes, NodeId::INPUT);
     nodes.activate(Activation::Sigmoid, sums);
     graph
@@ -113,7 +113,7 @@ fn least(graph: &Graph) -> f32 {
 }
 
 /// Both sides of `input` times the cosines, unmoved.
-fn products(nodes: &mut Builder, input: NodeId) -> [NodeId; 2] {
+fn products(nodes: &mut GraphBuilder, input: NodeId) -> [NodeId; 2] {
     let shape = nodes.graph.shape(input);
     let ([rows, _], [_, columns]) =
         (Sampling::PLAIN.matrices(shape.h), Sampling::PLAIN.matrices(shape.w));
@@ -129,7 +129,7 @@ fn product_ops(shape: Shape, matrices: [Tensor; 2]) -> [Op; 2] {
 }
 
 /// In two passes, so that a GPU has a workgroup for each row and not just for each image.
-fn over_each_image(nodes: &mut Builder, reduction: Reduction, id: NodeId) -> NodeId {
+fn over_each_image(nodes: &mut GraphBuilder, reduction: Reduction, id: NodeId) -> NodeId {
     let rows = nodes.reduce(reduction, id, [false, false, false, true]);
     nodes.reduce(reduction, rows, [false, true, true, false])
 }

@@ -31,7 +31,7 @@ pub struct Scan<'a> {
 }
 
 /// How the layer's results for frames of one shape become maps.
-struct Reader {
+struct MapReader {
     input: Shape,
     ty: TensorType,
     grid: Option<Op>,
@@ -103,7 +103,7 @@ impl Scan<'_> {
         Some(format!("{:?}", (files, graph, layers, edits, reading, self.layer, self.most_hits)))
     }
 
-    fn reader(&self, input: Shape) -> Result<Reader> {
+    fn reader(&self, input: Shape) -> Result<MapReader> {
         let network = self.scene.lower(input)?.complete()?.network;
         network.layers.get(self.layer).context("the scene has no such layer")?;
         let edge = network.tensor(self.layer)?;
@@ -111,11 +111,11 @@ impl Scan<'_> {
         let drawn = network.onto_grid(self.layer, &mut graph, edge.node);
         let grid = network.grid(self.layer).cloned();
         let ty = edge.ty.with_dims(network.results(&[self.layer])?.dims.swap_remove(0));
-        Ok(Reader { input, ty, grid, footprint: Footprint::new(&graph, drawn) })
+        Ok(MapReader { input, ty, grid, footprint: Footprint::new(&graph, drawn) })
     }
 }
 
-impl Reader {
+impl MapReader {
     fn add(&self, best: &mut Best, (name, position): (&str, usize), frame: &Frame, values: &[f32]) {
         let mut maps = Array::real(self.ty.dims().into(), values.into()).maps(&self.ty);
         if let Some(grid) = self.grid.as_ref().filter(|grid| grid.input() == maps.shape()) {

@@ -3,7 +3,7 @@
 
 use std::f64::consts::PI;
 
-use crate::math::conv::{AxisWindow, Conv, Geometry, PadMode};
+use crate::math::conv::Conv;
 use crate::math::tensor::{Shape, Tensor};
 
 /// A step at frequency f is weighted by f to this power, for waves shorter than the longest here.
@@ -60,7 +60,5 @@ pub(super) fn colour_weights(input: Shape) -> Conv {
         };
         COLOURS.iter().map(part).sum()
     });
-    let point = AxisWindow::plain(1);
-    let geometry = Geometry::new(input, point, point, PadMode::Zeros).expect("1×1 fits");
-    Conv::new(geometry, weights, 1).expect("the weights fit")
+    Conv::pointwise(input, weights, 1).expect("the weights fit")
 }

@@ -28,6 +28,8 @@ const PLAIN_SHARE: f32 = 0.1;
 const SCALING: [f64; 2] = [0.1, 0.03];
 /// A batch is at most this many frames' work: a whole layer on a GPU, and a few maps on a CPU.
 const FRAMES_IN_A_BATCH: usize = 20;
+/// Work of this many frames repays compiling every layer for its own shape.
+const FRAMES_TO_SPECIALISE: usize = 40;
 const LARGEST_SIDE: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +113,7 @@ impl Synthesis {
         if graph.shape(graph.last()).n != 1 || batched(graph, 2).is_none() {
             return 1;
         }
-        let work: usize = graph.nodes().map(|(_, node)| 2 * node.op.operations()).sum();
+        let work = 2 * graph.operations();
         let bytes = |id| packed_bytes(graph.shape(NodeId(id)), graph.precision);
         // Two steps are queued at once, and each has the gradients too.
         let memory = (0..=graph.last().0).map(bytes).sum::<usize>() + 5 * bytes(0);
@@ -170,7 +172,9 @@ impl Synthesis {
                 glimpse(self.pictures(&spectra, maps.len())?);
             }
         }
-        in_flight.map(|last| self.engine.collect(last)).transpose()?;
+        if let Some(last) = in_flight {
+            self.engine.collect(last)?;
+        }
         self.ascent = Some(ascent);
         self.pictures(&spectra, maps.len())
     }
@@ -178,8 +182,8 @@ impl Synthesis {
     /// With its shaders compiled, if its work repays that.
     fn prepared(&mut self, images: usize) -> Result<Ascent> {
         let ascent = self.ascent_for(images)?;
-        let work: usize = ascent.graph.nodes().map(|(_, node)| node.op.operations()).sum();
-        if work.saturating_mul(self.recipe.steps) > 40 * self.engine.target.operations_per_frame() {
+        let work = ascent.graph.operations().saturating_mul(self.recipe.steps);
+        if work > FRAMES_TO_SPECIALISE * self.engine.target.operations_per_frame() {
             let specialised = RunMode::Benchmark { repeats: 1 };
             let usual = std::mem::replace(&mut self.engine.run_mode, specialised);
             let prepared = self.engine.prepare(&ascent.graph);
@@ -264,7 +268,7 @@ fn up_to_the_sums(scene: SceneGraph, layer: usize) -> Result<Graph> {
     let forward =
         Forward::new(&Arc::new(scene), Target::Map { layer, map: 0, at: None }, &[], None)?;
     let mut graph = forward.graph.up_to(forward.target);
-    for id in (1..=forward.home(0).map_or(0, |input| input.0)).map(NodeId) {
+    for id in (1..=forward.node_of(0).map_or(0, |input| input.0)).map(NodeId) {
         let op = &mut graph.node_mut(id).op;
         if let Some(GlueKind::Elementwise(own)) = op.glue()
             && matches!(own.function, Function::Floor | Function::Round)

@@ -58,6 +58,11 @@ impl Geometry {
         Ok(Self { input, y, x, pad_mode, direction: Direction::Forward, out_height, out_width })
     }
 
+    /// Each output pixel reads only the input pixel at its place.
+    pub fn pointwise(input: Shape) -> Result<Self, ConvError> {
+        Self::new(input, AxisWindow::plain(1), AxisWindow::plain(1), PadMode::Zeros)
+    }
+
     /// PyTorch's `conv_transpose2d`: the padding crops the output, and `output_pad` (rows,
     /// columns) extends it at the bottom and right.
     pub fn transposed(

@@ -104,6 +104,11 @@ impl Conv {
         })
     }
 
+    /// A 1×1 convolution, which only mixes the channels of each group.
+    pub fn pointwise(input: Shape, weights: Tensor, groups: usize) -> Result<Self, ConvError> {
+        Self::new(Geometry::pointwise(input)?, weights, groups)
+    }
+
     pub fn with_bias(self, bias: Vec<f32>) -> Result<Self, ConvError> {
         let shape = self.bias.shape();
         if bias.len() != shape.n {

@@ -20,7 +20,7 @@ pub use resize::{Coordinates, Interpolation, Nearest, Stretch};
 use serde::{Deserialize, Serialize};
 pub use term::Term;
 
-use crate::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
+use crate::math::conv::{Activation, Conv, Geometry};
 use crate::math::tensor::{Shape, Tensor};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -295,8 +295,7 @@ impl GlueKind {
 /// If it has no input, or an empty one.
 impl From<GlueKind> for Op {
     fn from(kind: GlueKind) -> Self {
-        let point = AxisWindow::plain(1);
-        let geometry = Geometry::new(kind.inputs()[0], point, point, PadMode::Zeros);
+        let geometry = Geometry::pointwise(kind.inputs()[0]);
         Self::Glue(Glue { geometry: geometry.expect("1×1 fits"), kind })
     }
 }

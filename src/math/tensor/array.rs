@@ -30,7 +30,7 @@ impl Array {
 
     /// # Panics
     /// If `values` does not fill `dims` exactly.
-    pub fn whole(dims: Vec<usize>, values: Vec<i64>) -> Self {
+    pub fn integers(dims: Vec<usize>, values: Vec<i64>) -> Self {
         assert_eq!(values.len(), count_of(&dims));
         Self { dims, number: Number::I64, values: Values::Whole(values.into()) }
     }
@@ -44,7 +44,7 @@ impl Array {
         let values = (0..count_of(&dims)).map(value);
         let constant = match number.is_real() {
             true => Self::real(dims, values.map(|value| value as f32).collect()),
-            false => Self::whole(dims, values.map(|value| value as i64).collect()),
+            false => Self::integers(dims, values.map(|value| value as i64).collect()),
         };
         Self { number, ..constant }
     }
@@ -141,13 +141,13 @@ impl Array {
             Number::F32 => Self::real(dims, each(bytes, f32::from_le_bytes)),
             Number::F64 => Self::real(dims, each(bytes, |b| f64::from_le_bytes(b) as f32)),
             Number::Bool | Number::U8 => {
-                Self::whole(dims, each(bytes, |b| u8::from_le_bytes(b).into()))
+                Self::integers(dims, each(bytes, |b| u8::from_le_bytes(b).into()))
             }
-            Number::I8 => Self::whole(dims, each(bytes, |b| i8::from_le_bytes(b).into())),
-            Number::U16 => Self::whole(dims, each(bytes, |b| u16::from_le_bytes(b).into())),
-            Number::I16 => Self::whole(dims, each(bytes, |b| i16::from_le_bytes(b).into())),
-            Number::I32 => Self::whole(dims, each(bytes, |b| i32::from_le_bytes(b).into())),
-            Number::I64 => Self::whole(dims, each(bytes, i64::from_le_bytes)),
+            Number::I8 => Self::integers(dims, each(bytes, |b| i8::from_le_bytes(b).into())),
+            Number::U16 => Self::integers(dims, each(bytes, |b| u16::from_le_bytes(b).into())),
+            Number::I16 => Self::integers(dims, each(bytes, |b| i16::from_le_bytes(b).into())),
+            Number::I32 => Self::integers(dims, each(bytes, |b| i32::from_le_bytes(b).into())),
+            Number::I64 => Self::integers(dims, each(bytes, i64::from_le_bytes)),
             Number::U32 | Number::U64 | Number::X87 => return None,
         };
         Some(Self { number, ..constant })

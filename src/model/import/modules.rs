@@ -13,29 +13,29 @@ const TENSORFLOWS_OWN: [&str; 5] =
     ["StatefulPartitionedCall", "PartitionedCall", "batchnorm", "moments", "Tensordot"];
 
 /// What a file says of a node, besides what it computes.
-pub(super) struct Origin {
+pub(super) struct NodeInfo {
     pub name: String,
     /// The value of [`SCOPES_KEY`].
     pub scopes: Option<String>,
 }
 
-/// Sets [`Step::modules`] and [`Step::folded`]. There is an origin for each step.
-pub(super) fn assign(steps: &mut [Step], origins: &[Origin]) {
-    let is_from_tensorflow = steps.iter().zip(origins).any(|(step, origin)| {
-        step.outputs.first().is_some_and(|output| output.strip_suffix(":0") == Some(&origin.name))
+/// Sets [`Step::modules`] and [`Step::folded`]. `infos` has one for each step.
+pub(super) fn assign(steps: &mut [Step], infos: &[NodeInfo]) {
+    let is_from_tensorflow = steps.iter().zip(infos).any(|(step, info)| {
+        step.outputs.first().is_some_and(|output| output.strip_suffix(":0") == Some(&info.name))
     });
-    let tensorflow_root = tensorflow_root(steps, origins);
+    let tensorflow_root = tensorflow_root(steps, infos);
     let mut calls = Calls::new(steps);
     let mut unplaced = Vec::new();
     let mut around: Vec<String> = Vec::new();
-    for (at, origin) in origins.iter().enumerate() {
+    for (at, info) in infos.iter().enumerate() {
         let step = &mut steps[at];
-        if let Some(scopes) = &origin.scopes {
+        if let Some(scopes) = &info.scopes {
             from_dynamo(step, scopes);
-        } else if let Some(name) = origin.name.strip_prefix('/') {
+        } else if let Some(name) = info.name.strip_prefix('/') {
             from_torchscript(step, name, &mut calls);
-        } else if is_from_tensorflow && has_scopes(step, origin) {
-            from_tensorflow(step, &origin.name, tensorflow_root);
+        } else if is_from_tensorflow && has_scopes(step, info) {
+            from_tensorflow(step, &info.name, tensorflow_root);
         } else {
             unplaced.push(at);
             continue;
@@ -121,9 +121,9 @@ fn without_count<'a>(name: &'a str, mark: &str) -> Option<&'a str> {
 }
 
 /// tf2onnx moves its own transposes far from the layer that they are named after.
-fn has_scopes(step: &Step, origin: &Origin) -> bool {
-    let is_inserted = step.operator == "Transpose" && without_count(&origin.name, "__").is_some();
-    origin.name.contains('/') && !is_inserted
+fn has_scopes(step: &Step, info: &NodeInfo) -> bool {
+    let is_inserted = step.operator == "Transpose" && without_count(&info.name, "__").is_some();
+    info.name.contains('/') && !is_inserted
 }
 
 /// The scopes in a name like `StatefulPartitionedCall/model/conv2d/BiasAdd`.
@@ -135,9 +135,9 @@ fn tensorflow_scopes(name: &str) -> Vec<&str> {
 }
 
 /// The model's own name, if every node's starts with it.
-fn tensorflow_root<'a>(steps: &[Step], origins: &'a [Origin]) -> Option<&'a str> {
-    let own = steps.iter().zip(origins).filter(|(step, origin)| has_scopes(step, origin));
-    let mut roots = own.filter_map(|(_, origin)| tensorflow_scopes(&origin.name).first().copied());
+fn tensorflow_root<'a>(steps: &[Step], infos: &'a [NodeInfo]) -> Option<&'a str> {
+    let own = steps.iter().zip(infos).filter(|(step, info)| has_scopes(step, info));
+    let mut roots = own.filter_map(|(_, info)| tensorflow_scopes(&info.name).first().copied());
     let first = roots.next()?;
     roots.all(|root| root == first).then_some(first)
 }

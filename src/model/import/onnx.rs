@@ -11,7 +11,7 @@ use rten_onnx::onnx::{
 };
 use rten_onnx::protobuf::{DecodeMessage, ValueReader};
 
-use super::modules::{self, Origin};
+use super::modules::{self, NodeInfo};
 use super::{
     Attribute, Branch, Cause, FurtherInput, MAX_BYTES, Model, Step, preprocessing, read_file, wire,
 };
@@ -98,9 +98,9 @@ pub(super) fn read(path: &Path) -> Result<Model, Cause> {
     preprocessing::read(&mut model, path, &metadata)?;
 
     let names = graph.node.iter().map(|node| node.name.clone().unwrap_or_default());
-    let origins: Vec<_> = names.zip(scopes).map(|(name, scopes)| Origin { name, scopes }).collect();
+    let infos: Vec<_> = names.zip(scopes).map(|(name, scopes)| NodeInfo { name, scopes }).collect();
     model.steps = graph.node.into_iter().map(|node| reader.step(node)).collect::<Result<_, _>>()?;
-    modules::assign(&mut model.steps, &origins);
+    modules::assign(&mut model.steps, &infos);
     model.outputs = graph.output.into_iter().filter_map(|output| output.name).collect();
     model.external_files = reader.external_files;
     if model.outputs.is_empty() { Err(lacks("output")) } else { Ok(model) }
@@ -234,9 +234,9 @@ impl Reader {
         }
         Ok(Attribute::Numbers(match (proto.r#type, t) {
             (Some(AttributeType::FLOAT), _) => Array::scalar(f.unwrap_or(0.0)),
-            (Some(AttributeType::INT), _) => Array::whole(Vec::new(), vec![i.unwrap_or(0)]),
+            (Some(AttributeType::INT), _) => Array::integers(Vec::new(), vec![i.unwrap_or(0)]),
             (Some(AttributeType::FLOATS), _) => Array::real(vec![floats.len()], floats),
-            (Some(AttributeType::INTS), _) => Array::whole(vec![ints.len()], ints),
+            (Some(AttributeType::INTS), _) => Array::integers(vec![ints.len()], ints),
             (Some(AttributeType::STRING), _) => return Ok(Attribute::Text(s.unwrap_or_default())),
             (_, Some(tensor)) => match self.constant(tensor) {
                 Err(Cause::TensorType { .. }) => return Ok(Attribute::Other),

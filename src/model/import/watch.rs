@@ -25,7 +25,7 @@ struct Version {
 }
 
 /// A watched model, as it was when it was last whole.
-struct Held {
+struct Watched {
     source: ModelSource,
     version: Mutex<Option<Version>>,
     /// Only the newest, so that models do not pile up behind a window that is hidden.
@@ -41,11 +41,11 @@ pub struct Changes {
 }
 
 static LATEST: Mutex<Option<(ModelSource, Version)>> = Mutex::new(None);
-static HELD: Mutex<Vec<Arc<Held>>> = Mutex::new(Vec::new());
+static WATCHED: Mutex<Vec<Arc<Watched>>> = Mutex::new(Vec::new());
 
 /// While it lives, [`ModelSource::model`] gives the last version that could be read.
 pub struct Watch {
-    held: Arc<Held>,
+    watched: Arc<Watched>,
     /// Dropping it ends the thread.
     _alive: mpsc::Sender<()>,
 }
@@ -58,8 +58,9 @@ impl ModelSource {
 
     /// The same, unless it is watched, or was read last and its files have not changed.
     pub fn model(&self) -> Result<Arc<Model>, ImportError> {
-        let held = HELD.lock().unwrap().iter().rfind(|held| held.source == *self).cloned();
-        Ok(held.map_or_else(|| self.version_on_disk(), |held| held.version())?.model)
+        let watched =
+            WATCHED.lock().unwrap().iter().rfind(|watched| watched.source == *self).cloned();
+        Ok(watched.map_or_else(|| self.version_on_disk(), |watched| watched.version())?.model)
     }
 
     fn version_on_disk(&self) -> Result<Version, ImportError> {
@@ -94,7 +95,7 @@ impl Stamps {
     }
 }
 
-impl Held {
+impl Watched {
     /// Whoever asks first reads it, and others wait for that.
     fn version(&self) -> Result<Version, ImportError> {
         let mut version = self.version.lock().unwrap();
@@ -156,27 +157,28 @@ impl Held {
 impl Watch {
     /// `wake` is called whenever [`Self::take_changes`] has something.
     pub fn new(source: ModelSource, wake: impl Fn() + Send + 'static) -> Self {
-        let held = Arc::new(Held { source, version: Mutex::new(None), changes: Mutex::default() });
-        HELD.lock().unwrap().push(held.clone());
-        let ((alive, ended), followed) = (mpsc::channel(), held.clone());
+        let watched =
+            Arc::new(Watched { source, version: Mutex::new(None), changes: Mutex::default() });
+        WATCHED.lock().unwrap().push(watched.clone());
+        let ((alive, ended), followed) = (mpsc::channel(), watched.clone());
         std::thread::spawn(move || {
             let pause = || ended.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout);
             followed.follow(pause, wake);
         });
-        Self { held, _alive: alive }
+        Self { watched, _alive: alive }
     }
 
     pub fn source(&self) -> &ModelSource {
-        &self.held.source
+        &self.watched.source
     }
 
     pub fn take_changes(&self) -> Changes {
-        std::mem::take(&mut self.held.changes.lock().unwrap())
+        std::mem::take(&mut self.watched.changes.lock().unwrap())
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        HELD.lock().unwrap().retain(|held| !Arc::ptr_eq(held, &self.held));
+        WATCHED.lock().unwrap().retain(|watched| !Arc::ptr_eq(watched, &self.watched));
     }
 }

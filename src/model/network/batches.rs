@@ -66,7 +66,7 @@ fn with_batch(model: &Model, declared: usize, images: usize) -> Model {
         if lengths.len() > 1 && lengths[0] == declared as i64 {
             lengths[0] = images as i64;
             *name = format!("{name} for {images} images");
-            resized.constants.insert(name.clone(), Array::whole(shape.dims.clone(), lengths));
+            resized.constants.insert(name.clone(), Array::integers(shape.dims.clone(), lengths));
         }
     }
     resized

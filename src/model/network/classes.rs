@@ -73,8 +73,8 @@ impl Network {
             scorings.push(self.scoring_of(layer, &scorings));
         }
         // Stored integers are what they stand for only once they are dequantised.
-        let is_whole = self.tensor(layer).is_ok_and(|tensor| !tensor.ty.number.is_real());
-        if is_whole && !matches!(scorings[layer], Scoring::Choice { .. }) {
+        let is_integer = self.tensor(layer).is_ok_and(|tensor| !tensor.ty.number.is_real());
+        if is_integer && !matches!(scorings[layer], Scoring::Choice { .. }) {
             Scoring::Plain
         } else {
             scorings[layer]

@@ -144,5 +144,6 @@ fn operate<const N: usize>(
 }
 
 fn list(numbers: &[usize]) -> Value {
-    Array::whole(vec![numbers.len()], numbers.iter().map(|&number| number as i64).collect()).into()
+    Array::integers(vec![numbers.len()], numbers.iter().map(|&number| number as i64).collect())
+        .into()
 }

@@ -66,13 +66,26 @@ impl Network {
 
     /// The name of each class, by its number.
     pub fn class_names(&self) -> Result<Vec<String>, ClassError> {
-        let shape = self.class_scores().and_then(|scores| self.shape(scores).ok());
-        let count = shape.ok_or(ClassError::NoClasses)?.c;
-        let name = |number| {
-            let name = if count == 1 { self.lone_class() } else { self.class_name(number, count) };
-            name.map_or_else(|| format!("class {number}"), String::from)
+        let count = self.class_count().ok_or(ClassError::NoClasses)?;
+        Ok((0..count).map(|number| self.title_among(number, count)).collect())
+    }
+
+    /// Its name, or else "class 7".
+    pub fn class_title(&self, number: usize) -> String {
+        self.title_among(number, self.class_count().unwrap_or(0))
+    }
+
+    fn class_count(&self) -> Option<usize> {
+        Some(self.shape(self.class_scores()?).ok()?.c)
+    }
+
+    fn title_among(&self, number: usize, count: usize) -> String {
+        let name = match count {
+            _ if number >= count => None,
+            1 => self.lone_class(),
+            _ => self.class_name(number, count),
         };
-        Ok((0..count).map(name).collect())
+        name.map_or_else(|| format!("class {number}"), String::from)
     }
 
     /// By its number, its name, or one of the synonyms that commas part in its name.

@@ -65,7 +65,7 @@ impl WhyPanel {
     fn class_row(&mut self, ui: &mut Ui, cx: &mut ViewContext, network: &Network, class: usize) {
         ui.horizontal(|ui| {
             widgets::heading(ui, "Why");
-            let name = Button::new(class_name(network, class)).right_text(icon::DOWN).truncate();
+            let name = Button::new(network.class_title(class)).right_text(icon::DOWN).truncate();
             let width = ui.available_width() - widgets::ROW_HEIGHT - ui.spacing().item_spacing.x;
             let button = ui.add_sized([width, widgets::ROW_HEIGHT], name).accessible_name("Class");
             widgets::popover(&button, 280.0, |ui| self.classes(ui, cx, network, &button));
@@ -104,16 +104,6 @@ impl WhyPanel {
             ui.close();
         }
     }
-}
-
-fn class_name(network: &Network, class: usize) -> String {
-    let count = network.class_scores().and_then(|scores| network.shape(scores).ok());
-    let name = match count.map_or(0, |shape| shape.c) {
-        count if class >= count => None,
-        1 => network.lone_class(),
-        count => network.class_name(class, count),
-    };
-    name.map_or_else(|| format!("class {class}"), String::from)
 }
 
 fn method(ui: &mut Ui, chosen: &mut Option<Method>, target: Target) {
@@ -177,7 +167,7 @@ fn legend(ui: &mut Ui, heat: &Heat, asked: &ExplainRun) {
         let peak = number::significant(heat.map.peak, 2);
         // The other methods leave their few largest values beyond the colours.
         let [under, over] =
-            if asked.question.method.one_map() { ["", ""] } else { ["≤ ", "≥ "] };
+            if asked.question.method.gives_one_map() { ["", ""] } else { ["≤ ", "≥ "] };
         let ends = match least < 0.0 {
             true => [format!("against {under}−{peak}"), format!("{over}{peak} for")],
             false => ["0".into(), format!("{over}{peak}")],

@@ -2,7 +2,7 @@
 
 use convscope::compute::engine::{Engine, EngineError, Job, RunMode};
 use convscope::compute::graph::{Graph, NodeId};
-use convscope::explain::{Builder, Rule, Seed, Spot, Transposed, batched, differentiate};
+use convscope::explain::{GraphBuilder, Rule, Seed, Spot, Transposed, batched, differentiate};
 use convscope::math::op::{Elementwise, Function, GlueKind, Op, Pool};
 use convscope::math::reference;
 use convscope::math::tensor::{Precision, Shape, Tensor};
@@ -16,7 +16,7 @@ use crate::networks::{self, arrays_in, assert_close};
 
 /// Adds the gradients of Σ `seed` · `of`.
 fn gradients(graph: &mut Graph, of: NodeId, seed: Tensor, by: &[NodeId]) -> Vec<NodeId> {
-    let seed = Builder::new(graph, "seed").combine(Function::Second, of, seed);
+    let seed = GraphBuilder::new(graph, "seed").combine(Function::Second, of, seed);
     differentiate(graph, of, seed, by, Rule::Plain, &mut Transposed::default()).unwrap()
 }
 
@@ -75,7 +75,7 @@ fn check(engine: &mut Engine, op: &Op, rng: &mut Rng) -> Result<(), EngineError>
 
     let zero = Tensor::filled(Shape::new(1, 1, 1, 1), 0.0);
     let mut graph = Graph::new(zero.shape(), Precision::F32);
-    let mut nodes = Builder::new(&mut graph, "forward");
+    let mut nodes = GraphBuilder::new(&mut graph, "forward");
     let inputs = tensors.iter().map(|x| nodes.combine(Function::Add, NodeId::INPUT, x.clone()));
     let inputs: Vec<_> = inputs.collect();
     let of = nodes.push(op.clone(), inputs.clone());

@@ -15,7 +15,7 @@ fn in_f16(case: &str) -> Network {
 }
 
 fn whole(value: i64) -> Attribute {
-    Attribute::Numbers(Array::whole(Vec::new(), vec![value]))
+    Attribute::Numbers(Array::integers(Vec::new(), vec![value]))
 }
 
 /// The tolerance is far under 1 for all these integers.
@@ -54,7 +54,7 @@ fn integers_past_what_the_precision_holds_are_refused() {
     let cause = |len, precision, factor| {
         let steps = vec![step("ArgMax", &["x"], &[]), step("Mul", &["ArgMax", "factor"], &[])];
         let mut model = operators::model(&[len], steps, &[]);
-        model.constants.insert("factor".into(), Array::whole(Vec::new(), vec![factor]));
+        model.constants.insert("factor".into(), Array::integers(Vec::new(), vec![factor]));
         let settings = Settings { precision, ..settings(model.usual_input()) };
         Network::new(model.into(), settings).unwrap().stop().map(|stop| stop.cause.clone())
     };

@@ -92,7 +92,7 @@ fn odd_numbers(rng: &mut Rng) -> Array {
         (0..rng.choice([0, 1, 1, 1, 2, 4]).unwrap()).map(|_| rng.usize(0..=4)).collect();
     let choices = [0, 1, 1, 2, 2, 3, 4, -1, -2, 7, 1 << 31, i64::MAX, i64::MIN];
     let values = (0..dims.iter().product()).map(|_| rng.choice(choices).unwrap()).collect();
-    Array::whole(dims, values)
+    Array::integers(dims, values)
 }
 
 /// Changes one attribute, constant, input or operator.

@@ -45,7 +45,8 @@ pub(super) fn program(
             builder.pass_over_quads("tuned/patches.wgsl", json!({ "unrolled": unrolled }));
         }
         Op::Glue(glue) => builder.glue(&glue.kind)?,
-        Op::Pool(kind, _) => builder.pass_over_quads("tuned/pool.wgsl", json!({ "kind": kind })),
+        Op::Pool(Pool::Max, _) => builder.pass_over_quads("tuned/max_pool.wgsl", json!({})),
+        Op::Pool(Pool::Average, _) => builder.pass_over_quads("tuned/average_pool.wgsl", json!({})),
         Op::MaxTaps(_) => builder.pass_over_quads("tuned/max_taps.wgsl", json!({})),
         Op::Unpool(_) => builder.pass_over_quads("tuned/unpool.wgsl", json!({})),
     }

@@ -57,7 +57,9 @@ pub(super) fn read_beside(weights: &Path) -> Result<Model, Cause> {
     model.input_dims = Some(vec![None, Some(channels), None, None]);
     model.outputs = vec![last];
     model.class_names = config.class_names();
-    config.preprocessing().into_iter().for_each(|settings| settings.describe(&mut model));
+    if let Some(settings) = config.preprocessing() {
+        settings.describe(&mut model);
+    }
     Ok(model)
 }
 
@@ -152,7 +154,7 @@ impl Writer {
     fn step(&mut self, operator: &str, name: &str, others: &[String], lists: &[(&str, &[i64])]) {
         let first = std::mem::replace(&mut self.last, name.into());
         let attribute = |&(key, list): &(&str, &[i64])| {
-            (key.into(), Attribute::Numbers(Array::whole(vec![list.len()], list.into())))
+            (key.into(), Attribute::Numbers(Array::integers(vec![list.len()], list.into())))
         };
         self.model.steps.push(Step {
             operator: operator.into(),

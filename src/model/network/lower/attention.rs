@@ -24,8 +24,9 @@ impl Lowering {
         // The first is for an output that is not supported, and all floats have one precision.
         call.allow(&["qk_matmul_output_mode", "softmax_precision"]);
         let [queries, keys, values] =
-            [(0, "q_num_heads"), (1, "kv_num_heads"), (2, "kv_num_heads")]
-                .map(|(i, heads)| self.heads(&call.input(i)?, sizes(&[call.whole(heads, 0)?])?[0]));
+            [(0, "q_num_heads"), (1, "kv_num_heads"), (2, "kv_num_heads")].map(|(i, heads)| {
+                self.heads(&call.input(i)?, sizes(&[call.integer(heads, 0)?])?[0])
+            });
         let queries = queries?;
         let &[n, heads, rows, depth] = queries.dims() else { unreachable!("heads have four axes") };
         let [keys, values] = [keys, values].map(|shared| self.for_each_head(&shared?, heads));

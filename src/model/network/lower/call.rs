@@ -103,28 +103,28 @@ impl<'a> Call<'a> {
         name: &'static str,
         i: usize,
     ) -> Result<Option<Vec<i64>>, Refusal> {
-        Ok(self.setting(name, i)?.as_ref().map(wholes))
+        Ok(self.setting(name, i)?.as_ref().map(integers_of))
     }
 
     pub(crate) fn list(&self, name: &'static str) -> Result<Option<Vec<i64>>, Refusal> {
-        Ok(self.numbers(name)?.as_ref().map(wholes))
+        Ok(self.numbers(name)?.as_ref().map(integers_of))
     }
 
     pub(crate) fn real(&self, name: &'static str, usual: f32) -> Result<f32, Refusal> {
         Ok(only(name, self.numbers(name)?, usual.into())? as f32)
     }
 
-    pub(crate) fn whole(&self, name: &'static str, usual: i64) -> Result<i64, Refusal> {
+    pub(crate) fn integer(&self, name: &'static str, usual: i64) -> Result<i64, Refusal> {
         Ok(only(name, self.numbers(name)?, usual as f64)? as i64)
     }
 
     pub(crate) fn flag(&self, name: &'static str) -> Result<bool, Refusal> {
-        Ok(self.whole(name, 0)? != 0)
+        Ok(self.integer(name, 0)? != 0)
     }
 
     /// Refuses any value but the usual one.
     pub(crate) fn require(&self, name: &'static str, usual: i64) -> Result<(), Refusal> {
-        match self.whole(name, usual)? {
+        match self.integer(name, usual)? {
             value if value == usual => Ok(()),
             value => Err(Refusal::Unsupported(format!("{name} = {value}"))),
         }
@@ -156,7 +156,7 @@ impl<'a> Call<'a> {
     }
 }
 
-pub(super) fn wholes(constant: &Array) -> Vec<i64> {
+pub(super) fn integers_of(constant: &Array) -> Vec<i64> {
     constant.values().map(|value| value as i64).collect()
 }
 

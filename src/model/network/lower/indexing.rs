@@ -14,7 +14,7 @@ const MOST_RANKED: usize = 1 << 16;
 
 impl Lowering {
     pub(super) fn indexing(&mut self, call: &Call) -> Lowered {
-        let along = |x: &Value| axis(call.whole("axis", 0)?, x.rank());
+        let along = |x: &Value| axis(call.integer("axis", 0)?, x.rank());
         match call.step.operator.as_str() {
             "Gather" => self.take(&call.input(0)?, along(&call.input(0)?)?, &call.input(1)?),
             "GatherElements" => {
@@ -71,7 +71,7 @@ impl Lowering {
 
     fn take_slices(&mut self, call: &Call) -> Lowered {
         let (x, indices) = (call.input(0)?, call.input(1)?);
-        let batch = axis(call.whole("batch_dims", 0)?, x.rank().min(indices.rank()))?;
+        let batch = axis(call.integer("batch_dims", 0)?, x.rank().min(indices.rank()))?;
         let (numbers, slices) = self.slice_numbers(x.dims(), &indices, batch)?;
         let slices = self.reshape(&x, slices)?;
         self.take(&slices, 0, &numbers)
@@ -91,7 +91,7 @@ impl Lowering {
         let updates = self.reshape(&call.input(2)?, [&[numbers.count()], &slices[1..]].concat())?;
         let old = self.reshape(&x, slices)?;
         let both = self.concat(&[old, updates], 0)?;
-        let new = self.take(&both, 0, &Array::whole(vec![sources.len()], sources).into())?;
+        let new = self.take(&both, 0, &Array::integers(vec![sources.len()], sources).into())?;
         self.reshape(&new, x.dims().into())
     }
 
@@ -113,9 +113,9 @@ impl Lowering {
         let apart = count_of(&outer[batch..]).max(1);
         let mut numbers = filled(outer.into(), Number::I64, |i| (i / apart) as f64)?;
         for (i, &len) in counted[batch..].iter().enumerate() {
-            let places = self.take(indices, outer.len(), &whole(i))?;
+            let places = self.take(indices, outer.len(), &integer(i))?;
             let places = self.counted_forwards(&places, len)?;
-            let earlier = self.binary(Function::Mul, &numbers, &whole(len))?;
+            let earlier = self.binary(Function::Mul, &numbers, &integer(len))?;
             numbers = self.binary(Function::Add, &earlier, &places)?;
         }
         Ok((numbers, [&[count_of(counted)], inner].concat()))
@@ -139,7 +139,7 @@ impl Lowering {
 
     fn place_of_extreme(&mut self, call: &Call) -> Lowered {
         let x = call.input(0)?;
-        let (along, mut x) = (axis(call.whole("axis", 0)?, x.rank())?, self.real(&x));
+        let (along, mut x) = (axis(call.integer("axis", 0)?, x.rank())?, self.real(&x));
         if call.step.operator == "ArgMin" {
             x = self.scaled(&x, -1.0)?;
         }
@@ -163,7 +163,7 @@ impl Lowering {
     pub(super) fn top(&mut self, call: &Call) -> Result<Vec<Value>, Refusal> {
         call.allow(&["sorted"]);
         let x = call.input(0)?;
-        let along = axis(call.whole("axis", -1)?, x.rank())?;
+        let along = axis(call.integer("axis", -1)?, x.rank())?;
         let (len, count) = (x.dims()[along], only("k", call.setting("k", 1)?, 0.0)? as usize);
         if !(1..=len).contains(&count) {
             return Err(invalid(format!("{count} cannot be chosen of {len}")));
@@ -173,7 +173,7 @@ impl Lowering {
         }
         let rows = self.rows(&x, along)?;
         let keys = self.real(&rows);
-        let keys = self.scaled(&keys, if call.whole("largest", 1)? == 0 { -1.0 } else { 1.0 })?;
+        let keys = self.scaled(&keys, if call.integer("largest", 1)? == 0 { -1.0 } else { 1.0 })?;
         let ranks = self.along_rows(Access::Rank, &[&keys], len)?;
         let places = filled(vec![1, 1, len], Number::F32, |i| i as f64)?;
         let places = self.along_rows(Access::Scatter, &[&places, &ranks], count)?;
@@ -216,6 +216,6 @@ impl Lowering {
     }
 }
 
-pub(super) fn whole(number: usize) -> Value {
-    Array::whole(Vec::new(), vec![number as i64]).into()
+pub(super) fn integer(number: usize) -> Value {
+    Array::integers(Vec::new(), vec![number as i64]).into()
 }

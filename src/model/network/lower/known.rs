@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::arithmetic::broadcast;
-use super::call::{axis, only, sizes, wholes};
+use super::call::{axis, integers_of, only, sizes};
 use super::logic::wrapped;
 use super::{Call, Lowered, Lowering, Refusal, Value, filled, invalid};
 use crate::math::tensor::{Array, Number, count_of};
@@ -24,7 +24,7 @@ impl Lowering {
                 let value = call.numbers("value")?;
                 let number = value.as_ref().map_or(Number::F32, Array::number);
                 let value = only("value", value, 0.0)?;
-                filled(sizes(&wholes(&call.constant(0)?))?, number, |_| value)
+                filled(sizes(&integers_of(&call.constant(0)?))?, number, |_| value)
             }
             "Range" => {
                 let [start, end, step] =
@@ -39,7 +39,7 @@ impl Lowering {
                 let within =
                     |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
                 let (start, end) =
-                    (within(call.whole("start", 0)?), within(call.whole("end", rank)?));
+                    (within(call.integer("start", 0)?), within(call.integer("end", rank)?));
                 filled(vec![end.saturating_sub(start)], Number::I64, |i| {
                     input.dims()[start + i] as f64
                 })

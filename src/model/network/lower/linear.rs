@@ -3,7 +3,7 @@
 
 use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, invalid};
 use crate::compute::graph::NodeId;
-use crate::math::conv::{AxisWindow, Conv, Geometry, PadMode};
+use crate::math::conv::{Conv, Geometry};
 use crate::math::op::{Function, Op};
 use crate::math::tensor::{Array, ChannelOrder, Number, Shape, Tensor, TensorType, count_of};
 
@@ -143,9 +143,9 @@ impl Lowering {
         call: Option<&Call>,
     ) -> Lowered {
         check_computable(&weights.dims)?;
-        let (ty, point) = (x.ty(), AxisWindow::plain(1));
+        let ty = x.ty();
         let axis = if ty.order() == ChannelOrder::Last { x.rank() - 1 } else { 1 };
-        let geometry = Geometry::new(ty.shape(), point, point, PadMode::Zeros)?;
+        let geometry = Geometry::pointwise(ty.shape())?;
         let mut weights = weights.tensor(Shape::new(weights.dims[0], weights.dims[1], 1, 1));
         call.iter().try_for_each(|call| call.edit.apply(&mut weights))?;
         let (shape, bias) = (weights.shape(), bias.unwrap_or_else(|| vec![0.0; weights.shape().n]));

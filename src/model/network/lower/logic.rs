@@ -27,7 +27,7 @@ impl Lowering {
                     [("detect_positive", f32::INFINITY), ("detect_negative", f32::NEG_INFINITY)]
                         .map(|(name, infinity)| {
                             let sought =
-                                if call.whole(name, 1)? == 0 { f32::NAN } else { infinity };
+                                if call.integer(name, 1)? == 0 { f32::NAN } else { infinity };
                             self.test(Function::Equal, &a()?, &sought.into())
                         });
                 self.test(Function::Max, &up?, &down?)
@@ -44,7 +44,7 @@ impl Lowering {
             "Where" => self.select(&a()?, &b()?, &call.input(2)?),
             "Trilu" => self.triangle(call),
             "Mod" => self.remainder(&a()?, &b()?, call.flag("fmod")?),
-            "Cast" => self.cast(call, DataType(call.whole("to", 0)? as i32)),
+            "Cast" => self.cast(call, DataType(call.integer("to", 0)? as i32)),
             "CastLike" => self.cast(call, b()?.ty().number.to_onnx()),
             _ => Err(Refusal::Operator),
         }
@@ -94,7 +94,7 @@ impl Lowering {
     fn triangle(&mut self, call: &Call) -> Lowered {
         let (x, shift) = (call.input(0)?, only("k", call.optional_constant(1)?, 0.0)?);
         let &[.., rows, columns] = x.dims() else { return Err(invalid("it needs matrices")) };
-        let is_upper = call.whole("upper", 1)? != 0;
+        let is_upper = call.integer("upper", 1)? != 0;
         let mask = super::filled(vec![rows, columns], Number::Bool, |i| {
             let above = (i % columns) as f64 - (i / columns) as f64;
             (if is_upper { above >= shift } else { above <= shift }).into()

@@ -1,7 +1,7 @@
 //! Operators that only move values.
 
 use super::arithmetic::broadcast;
-use super::call::{axes, axis, only, sizes, wholes};
+use super::call::{axes, axis, integers_of, only, sizes};
 use super::{Call, Lowered, Lowering, Refusal, Table, Value, identity, invalid, lengths, table};
 use crate::compute::graph::Edge;
 use crate::math::op::Gather;
@@ -21,15 +21,15 @@ impl Lowering {
                     &axes(Some(call.list("perm")?.unwrap_or(reversed)), x()?.rank())?,
                 )
             }
-            "Concat" => self.concat(&call.inputs()?, axis(call.whole("axis", 1)?, x()?.rank())?),
+            "Concat" => self.concat(&call.inputs()?, axis(call.integer("axis", 1)?, x()?.rank())?),
             "Slice" => self.slice(call),
             "Pad" => self.pad(call),
             "Expand" => {
-                let wanted = sizes(&wholes(&call.constant(1)?))?;
+                let wanted = sizes(&integers_of(&call.constant(1)?))?;
                 self.repeat(&x()?, broadcast([x()?.dims(), &wanted].into_iter())?)
             }
             "Tile" => {
-                let (x, times) = (x()?, sizes(&wholes(&call.constant(1)?))?);
+                let (x, times) = (x()?, sizes(&integers_of(&call.constant(1)?))?);
                 if times.len() != x.rank() {
                     return Err(invalid("its repeats do not fit"));
                 }
@@ -121,7 +121,7 @@ impl Lowering {
 
     pub(super) fn split(&mut self, call: &Call) -> Result<Vec<Value>, Refusal> {
         let (x, count) = (call.input(0)?, call.step.outputs.len().max(1));
-        let axis = axis(call.whole("axis", 0)?, x.rank())?;
+        let axis = axis(call.integer("axis", 0)?, x.rank())?;
         call.require("num_outputs", count as i64)?;
         let (len, mut start) = (x.dims()[axis], 0);
         let even = |i| len.saturating_sub(i * len.div_ceil(count)).min(len.div_ceil(count));
@@ -144,7 +144,7 @@ impl Lowering {
         let ends = call.list_setting("ends", 2)?.unwrap_or_default();
         let over = call.list_setting("axes", 3)?.unwrap_or((0..starts.len() as i64).collect());
         let steps =
-            call.optional_constant(4)?.map_or(vec![1; starts.len()], |steps| wholes(&steps));
+            call.optional_constant(4)?.map_or(vec![1; starts.len()], |steps| integers_of(&steps));
         if [ends.len(), over.len(), steps.len()] != [starts.len(); 3] || steps.contains(&0) {
             return Err(invalid("its starts, ends, axes and steps do not fit"));
         }
@@ -167,7 +167,7 @@ impl Lowering {
         let mode = call.choice("mode", &["constant", "reflect", "edge", "wrap"])?;
         let pads = call.list_setting("pads", 1)?.unwrap_or_default();
         let fill = only("value", call.setting("value", 2)?, 0.0)? as f32;
-        let over = axes(call.optional_constant(3)?.as_ref().map(wholes), x.rank())?;
+        let over = axes(call.optional_constant(3)?.as_ref().map(integers_of), x.rank())?;
         if pads.len() != 2 * over.len() || pads.iter().any(|&pad| i32::try_from(pad).is_err()) {
             return Err(invalid("its pads do not fit"));
         }
@@ -195,7 +195,7 @@ impl Lowering {
     }
 
     fn shuffle_blocks(&mut self, call: &Call) -> Lowered {
-        let (x, side) = (call.input(0)?, sizes(&[call.whole("blocksize", 0)?])?[0]);
+        let (x, side) = (call.input(0)?, sizes(&[call.integer("blocksize", 0)?])?[0]);
         let (&[n, c, h, w], 1..=65535) = (x.dims(), side) else {
             return Err(invalid(format!("{:?} has no blocks of {side}", x.dims())));
         };
@@ -223,7 +223,7 @@ fn reshaped_dims(call: &Call, from: &[usize]) -> Result<Vec<usize>, Refusal> {
     let rank = from.len();
     match call.step.operator.as_str() {
         "Flatten" => {
-            let at = call.whole("axis", 1)?;
+            let at = call.integer("axis", 1)?;
             let (outer, inner) =
                 from.split_at(if at == rank as i64 { rank } else { axis(at, rank)? });
             Ok(vec![count_of(outer), count_of(inner)])
@@ -243,7 +243,8 @@ fn reshaped_dims(call: &Call, from: &[usize]) -> Result<Vec<usize>, Refusal> {
                 .collect())
         }
         _ => {
-            let (mut wanted, keeps_zero) = (wholes(&call.constant(1)?), call.flag("allowzero")?);
+            let (mut wanted, keeps_zero) =
+                (integers_of(&call.constant(1)?), call.flag("allowzero")?);
             for (len, &old) in
                 wanted.iter_mut().zip(from).filter(|(len, _)| **len == 0 && !keeps_zero)
             {

@@ -39,7 +39,7 @@ impl Lowering {
                 call.require("precision", 0)?;
                 let x = call.input(0)?;
                 let (scale, zero_point) = self.along_axis(call, &x)?;
-                let number = match (call.whole("output_dtype", 0)?, call.optional(2)) {
+                let number = match (call.integer("output_dtype", 0)?, call.optional(2)) {
                     (0, given) => Some(given.map_or(Number::U8, |given| given.ty().number)),
                     (stated, _) => Number::from_onnx(DataType(stated as i32)),
                 };
@@ -98,7 +98,8 @@ impl Lowering {
 
     /// Inputs 1 and 2, for the whole of `x`, for each place along an axis, or for each block of them.
     fn along_axis(&mut self, call: &Call, x: &Value) -> Result<(Value, Value), Refusal> {
-        let (along, block) = (call.whole("axis", 1)?, sizes(&[call.whole("block_size", 0)?])?[0]);
+        let (along, block) =
+            (call.integer("axis", 1)?, sizes(&[call.integer("block_size", 0)?])?[0]);
         let [scale, zero_point] =
             [call.input(1)?, call.optional(2).unwrap_or(0.0.into())].map(|it| {
                 if count_of(it.dims()) == 1 {
@@ -197,7 +198,7 @@ impl Lowering {
         let like = call.input(operands.first().copied().unwrap_or(0))?;
         let [scale, zero_point] = self.target(call, target, &like)?;
         let step = call.handed_on(operator, &["opset"]);
-        let opset = call.whole("opset", call.opset)?;
+        let opset = call.integer("opset", call.opset)?;
         let result = self.delegate(&Call::of(&step, opset, call.edit, inputs))?;
         self.quantise(&result, scale, zero_point)
     }
@@ -257,7 +258,7 @@ impl Lowering {
         let [_, zero_point] = zero_points;
         self.noted(Quantisation::new(
             weights,
-            Array::whole(vec![0], Vec::new()).into(),
+            Array::integers(vec![0], Vec::new()).into(),
             zero_point,
         ));
         let (x, weights, step) = (x?, centred?, call.handed_on(operator, &[]));

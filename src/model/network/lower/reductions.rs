@@ -33,7 +33,7 @@ impl Lowering {
                 let x = call.input(0)?;
                 // Before opset 13 it covers all the axes from `axis` on.
                 let is_old = call.opset < 13;
-                let first = axis(call.whole("axis", if is_old { 1 } else { -1 })?, x.rank())?;
+                let first = axis(call.integer("axis", if is_old { 1 } else { -1 })?, x.rank())?;
                 let over: Vec<_> = (first..if is_old { x.rank() } else { first + 1 }).collect();
                 self.softmax(&x, &over, operator == "LogSoftmax")
             }
@@ -41,13 +41,13 @@ impl Lowering {
             "RMSNormalization" => {
                 call.require("stash_type", 1)?;
                 let x = call.input(0)?;
-                let over: Vec<_> = (axis(call.whole("axis", -1)?, x.rank())?..x.rank()).collect();
+                let over: Vec<_> = (axis(call.integer("axis", -1)?, x.rank())?..x.rank()).collect();
                 let unit = self.over_root_mean_square(call, &x, &over)?;
                 self.binary(Function::Mul, &unit, &call.input(1)?)
             }
             "LpNormalization" => {
                 let x = call.input(0)?;
-                let along = axis(call.whole("axis", -1)?, x.rank())?;
+                let along = axis(call.integer("axis", -1)?, x.rank())?;
                 let norms =
                     self.norm(call, &x, |this, it| this.reduce(it, Reduction::Sum, &[along]))?;
                 let unit = self.binary(Function::Div, &x, &norms)?;
@@ -65,7 +65,7 @@ impl Lowering {
             "LayerNormalization" => {
                 call.require("stash_type", 1)?;
                 let (x, offset) = (call.input(0)?, call.optional(2).unwrap_or(0.0.into()));
-                let over: Vec<_> = (axis(call.whole("axis", -1)?, x.rank())?..x.rank()).collect();
+                let over: Vec<_> = (axis(call.integer("axis", -1)?, x.rank())?..x.rank()).collect();
                 self.standardise(call, &x, &over, &call.input(1)?, &offset)
             }
             _ => Err(Refusal::Operator),
@@ -120,7 +120,7 @@ impl Lowering {
 
     /// Unless `call` keeps them.
     pub(super) fn without_reduced(&mut self, call: &Call, x: &Value, over: &[usize]) -> Lowered {
-        let keeps = call.whole("keepdims", 1)? != 0;
+        let keeps = call.integer("keepdims", 1)? != 0;
         let kept = (0..x.rank()).filter(|axis| keeps || !over.contains(axis));
         self.reshape(x, kept.map(|axis| x.dims()[axis]).collect())
     }
@@ -182,7 +182,7 @@ impl Lowering {
 
     fn group_norm(&mut self, call: &Call) -> Lowered {
         call.require("stash_type", 1)?;
-        let (x, groups) = (call.input(0)?, sizes(&[call.whole("num_groups", 0)?])?[0]);
+        let (x, groups) = (call.input(0)?, sizes(&[call.integer("num_groups", 0)?])?[0]);
         let (&[n, c, ref rest @ ..], 1..) = (x.dims(), groups) else {
             return Err(invalid("it needs channels and groups"));
         };

@@ -2,7 +2,7 @@
 
 use strum::VariantNames;
 
-use super::call::{axes, sizes, wholes};
+use super::call::{axes, integers_of, sizes};
 use super::{
     Call, Lowered, Lowering, MAX_TABLE, Refusal, Value, identity, invalid, lengths, table,
 };
@@ -102,7 +102,7 @@ fn stretches(call: &Call, dims: &[usize], is_old: bool) -> Result<Vec<(usize, St
             from.zip(scales.values()).map(scaled).collect()
         }
         (None, Some(wanted)) if wanted.count() == over.len() => from
-            .zip(sizes(&wholes(&wanted))?)
+            .zip(sizes(&integers_of(&wanted))?)
             .map(|(from, to)| (to as f64, to as f64 / from))
             .collect(),
         _ => return Err(invalid("it needs either scales or sizes, one for each axis")),

@@ -1,6 +1,6 @@
 //! GridSample: a weighted sum of a few lookups among each map's pixels.
 
-use super::call::{sizes, wholes};
+use super::call::{integers_of, sizes};
 use super::{Call, Lowered, Lowering, Refusal, Value, check_computable, filled, invalid};
 use crate::math::conv::Activation;
 use crate::math::op::Function;
@@ -129,7 +129,7 @@ impl Lowering {
     }
 
     fn affine_grid(&mut self, call: &Call) -> Lowered {
-        let (matrices, dims) = (call.input(0)?, sizes(&wholes(&call.constant(1)?))?);
+        let (matrices, dims) = (call.input(0)?, sizes(&integers_of(&call.constant(1)?))?);
         let (&[n, _, h, w], [_, 2, 3]) = (&dims[..], matrices.dims()) else {
             return Err(Refusal::Unsupported(format!("a grid for {dims:?}")));
         };

@@ -94,7 +94,7 @@ impl Lowering {
     }
 
     fn conv(&mut self, call: &Call) -> Lowered {
-        let (mut weights, groups) = (call.input(1)?, sizes(&[call.whole("group", 1)?])?[0]);
+        let (mut weights, groups) = (call.input(1)?, sizes(&[call.integer("group", 1)?])?[0]);
         check_computable(weights.dims())?;
         let window =
             self.read_window(call, &call.input(0)?, weights.dims().get(2..).or(Some(&[])))?;
@@ -191,7 +191,7 @@ impl Lowering {
                 let own = list.chunks(spatial).flat_map(|set| [set[axis - 2], usual]);
                 let own: Vec<_> = own.collect();
                 is_idle &= own.iter().all(|&value| value == usual);
-                let own = Attribute::Numbers(Array::whole(vec![2 * sets], own));
+                let own = Attribute::Numbers(Array::integers(vec![2 * sets], own));
                 step.attributes.insert(name.into(), own);
             }
             // The first axis is always pooled, which checks the other attributes.
@@ -216,7 +216,7 @@ impl Lowering {
     }
 
     fn local_response(&mut self, call: &Call) -> Lowered {
-        let (x, size) = (call.input(0)?, sizes(&[call.whole("size", 0)?])?[0]);
+        let (x, size) = (call.input(0)?, sizes(&[call.integer("size", 0)?])?[0]);
         let [n, c, ref rest @ ..] = *x.dims() else { return Err(invalid("it needs channels")) };
         let squares = self.binary(Function::Mul, &x, &x)?;
         // With the channels as rows, the neighbouring channels' mean is a pooling.

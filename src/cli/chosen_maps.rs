@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::flags::{LayerFlags, check_output};
-use super::network::NetworkFlags;
+use super::flags::SceneFlags;
 use super::tell;
 use crate::base::files;
 use crate::compute::gpu::Gpu;
@@ -17,10 +16,10 @@ use crate::explain::ExplainError;
 use crate::explain::likes::bare;
 use crate::math::op::Op;
 use crate::math::tensor::Shape;
-use crate::model::scene::{Scene, SceneFile};
+use crate::model::scene::Scene;
 use crate::source::Pictures;
 
-pub(super) struct Subject {
+pub(super) struct ChosenMaps {
     pub scene: Scene,
     /// Of the source's first frame.
     pub frame: Shape,
@@ -30,25 +29,19 @@ pub(super) struct Subject {
     pub gpu: Arc<Gpu>,
 }
 
-impl Subject {
+impl ChosenMaps {
     /// With no `maps`, it has them all.
     pub(super) fn new(
-        mut file: SceneFile,
         input: &OsStr,
-        (layer_flags, network_flags): (&LayerFlags, &NetworkFlags),
+        flags: &SceneFlags,
         maps: &[usize],
         output: Option<&Path>,
     ) -> Result<Self> {
-        let options = layer_flags.options();
-        ensure!(
-            options.kernel.as_ref().is_none_or(|kernel| kernel.is_auto()),
-            "--kernel: this runs on the built-in kernels"
-        );
-        network_flags.apply(&mut file.scene)?;
+        flags.refuse_a_kernel()?;
         if let Some(path) = output {
             ensure!(files::extension(path) == "png", "-o {}: it must be a .png", path.display());
-            check_output(path, &file, options.files())?;
         }
+        let mut file = flags.open(input, output)?;
         file.view.frame = Pictures::first_readable(&file.scene.source, file.scene.axes)?;
         // A scan tells of its pictures itself, and synthesis uses none.
         let of_the_input = format!("{}: ", file.scene.source.title());
@@ -58,10 +51,11 @@ impl Subject {
                 tell(note);
             }
         };
-        let frame = options.load(&mut file, input, &tell)?.shape(&file.scene)?;
+        let frame =
+            flags.layer_flags.options().load(&mut file, input, &tell)?.shape(&file.scene)?;
         let scene = bare(&file.scene);
         let network = scene.lower(frame)?.complete()?.network;
-        let layer = network_flags.layer(&network)?.map_or_else(|| network.output(), Ok)?;
+        let layer = flags.network_flags.layer(&network)?.map_or_else(|| network.output(), Ok)?;
         let shape = network.grid(layer).map_or(network.shape(layer)?, Op::output);
         if let Some(&map) = maps.iter().find(|&&map| map >= shape.c) {
             return Err(ExplainError::NoMap { map, shape }.into());
