@@ -38,6 +38,14 @@ pub enum Interpolation {
     Unrounded,
 }
 
+/// How a scaled side becomes a number of pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SideRounding {
+    HalfToEven,
+    HalfUp,
+    Down,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Framing {
     pub fit: Fit,
@@ -54,6 +62,11 @@ pub struct Framing {
     pub fill: [u8; 3],
     /// Where a crop starts at half a pixel, it starts at the one before, and not at the even one.
     pub rounds_down: bool,
+    pub side_rounding: SideRounding,
+    /// A picture that fills the box is scaled less if its longer side would pass this.
+    pub longest_side: Option<usize>,
+    /// The picture lies in the frame's top left corner, and not in its middle.
+    pub is_top_left: bool,
     /// For the window: the most pixels of a frame that follows the picture's size. With it, what a
     /// crop cuts off is kept for drawing.
     pub working_pixels: Option<usize>,
@@ -88,6 +101,9 @@ impl Framing {
             // The grey that YOLO models are trained with.
             fill: [114; 3],
             rounds_down: false,
+            side_rounding: SideRounding::HalfToEven,
+            longest_side: None,
+            is_top_left: false,
             working_pixels: None,
         }
     }
@@ -105,6 +121,7 @@ impl Framing {
             _ => self.around(scaled),
         };
         let offset = [0, 1].map(|axis| match scaled[axis] as isize - size[axis] as isize {
+            _ if self.is_top_left => 0,
             spare if spare < 0 || self.rounds_down => spare / 2,
             spare => (spare as f64 / 2.0).round_ties_even() as isize,
         });
@@ -114,13 +131,29 @@ impl Framing {
     fn scaled(&self, full: [usize; 2], size: [usize; 2]) -> [usize; 2] {
         let bounds = size.map(|side| (side as f64 / self.share) as usize);
         let [down, across] = [0, 1].map(|axis| bounds[axis] as f64 / full[axis] as f64);
-        let by = |scale: f64| full.map(|side| (side as f64 * scale).round_ties_even().max(1.0));
+        let round = match self.side_rounding {
+            SideRounding::HalfToEven => f64::round_ties_even,
+            SideRounding::HalfUp => f64::round,
+            SideRounding::Down => f64::floor,
+        };
+        let by = |scale: f64| full.map(|side| (round(side as f64 * scale) as usize).max(1));
+        let (short, long) = (full[0].min(full[1]), full[0].max(full[1]));
         match self.fit {
-            Fit::Crop if bounds[0] == bounds[1] => {
-                full.map(|side| side.saturating_mul(bounds[0]) / full[0].min(full[1]))
+            Fit::Crop
+                if let Some(most) = self.longest_side
+                    && long as f64 / short as f64 * bounds[0] as f64 > most as f64 =>
+            {
+                // In DETR's own steps, which can leave the longer side a pixel short.
+                let shorter = most as f64 * short as f64 / long as f64;
+                let longer = shorter * long as f64 / short as f64;
+                let scaled = |side| if side == short { shorter.round_ties_even() } else { longer };
+                full.map(|side| (scaled(side) as usize).max(1))
             }
-            Fit::Crop => by(down.max(across)).map(|side| side as usize),
-            Fit::Letterbox => by(down.min(across)).map(|side| side as usize),
+            Fit::Crop if bounds[0] == bounds[1] => {
+                full.map(|side| side.saturating_mul(bounds[0]) / short)
+            }
+            Fit::Crop => by(down.max(across)),
+            Fit::Letterbox => by(down.min(across)),
             Fit::Stretch | Fit::None => bounds,
         }
     }

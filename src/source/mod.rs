@@ -29,7 +29,7 @@ pub use file::{
     BundleFormat, array_dims, file_of, is_named_as_array, list_arrays, read, read_array,
     read_bundle, read_parameter, split_name, stored_dtype, write_npy, write_npy_header,
 };
-pub use framing::{Fit, Framing, Interpolation, Placement, Surround};
+pub use framing::{Fit, Framing, Interpolation, Placement, SideRounding, Surround};
 use matrix::MatrixError;
 pub use matrix::parse_matrix;
 use order::natural_key;

@@ -19,16 +19,15 @@ pub(super) fn files_key(source: &Source) -> Option<u64> {
     };
     files.sort();
     let mut hasher = DefaultHasher::new();
-    std::path::absolute(path).ok()?.hash(&mut hasher);
     for file in &files {
-        stamp(file, &mut hasher)?;
+        stamp(&std::path::absolute(file).ok()?, &mut hasher)?;
     }
     Some(hasher.finish())
 }
 
 fn stamp(path: &Path, hasher: &mut DefaultHasher) -> Option<()> {
     let file = path.metadata().ok()?;
-    (path.file_name(), file.len(), file.modified().ok()?).hash(hasher);
+    (path, file.len(), file.modified().ok()?).hash(hasher);
     // A copy can keep the time of its original, but not these.
     #[cfg(unix)]
     {

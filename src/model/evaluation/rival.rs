@@ -175,10 +175,11 @@ impl Wanted {
             (Rival::Kept(_), id) => graph.nearest_computed(id),
             (_, LayerId::Trained(number)) => {
                 let own = &own.graph.network.layers[number];
-                let found = graph.network.find(&own.title).map_err(failed)?;
-                let is_folded = |it: &NamedLayer| it.folded.as_ref() == Some(&own.title);
+                let found = graph.network.find(own.unfolded_title()).map_err(failed)?;
+                let is_folded =
+                    |it: &NamedLayer| it.folded.as_deref() == Some(own.unfolded_title());
                 if is_folded(own) != is_folded(&graph.network.layers[found]) {
-                    return Err(RivalError::Folded(own.title.clone()));
+                    return Err(RivalError::Folded(own.unfolded_title().into()));
                 }
                 found
             }

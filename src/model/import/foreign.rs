@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use super::frozen::Ends;
+use super::read_file;
 use crate::base::files;
 
 const SAVED_MODEL: &str = "saved_model.pb";
@@ -26,6 +28,7 @@ enum Format {
     Ultralytics,
     Keras,
     SavedModel,
+    FrozenGraph,
     TfLite,
     Ncnn,
 }
@@ -35,6 +38,8 @@ pub struct Foreign {
     format: Format,
     /// Its path, as one word of a command.
     word: String,
+    /// Of a frozen graph.
+    ends: Option<Box<Ends>>,
 }
 
 /// The library whose `config.json` a folder or a repository has.
@@ -45,18 +50,14 @@ pub enum Library {
     Transformers(String),
 }
 
-impl Foreign {
+impl Format {
     /// By its first bytes, whatever it is called.
-    pub(super) fn at(path: &Path) -> Option<Self> {
-        let of = |format, path: &Path| Some(Self { format, word: path_word(path) });
-        if path.is_dir() {
-            return of(Format::SavedModel, path).filter(|_| path.join(SAVED_MODEL).exists());
-        }
-        if path.ends_with(SAVED_MODEL) && path.is_file() {
-            return of(Format::SavedModel, std::path::absolute(path).ok()?.parent()?);
+    fn at(path: &Path) -> Option<Self> {
+        if path.join(SAVED_MODEL).exists() || (path.ends_with(SAVED_MODEL) && path.is_file()) {
+            return Some(Format::SavedModel);
         }
         let head = head(path)?;
-        let format = match &head[..] {
+        Some(match &head[..] {
             [0x89, b'H', b'D', b'F', ..] => Format::Keras,
             [_, _, _, _, b'T', b'F', b'L', b'3', ..] => Format::TfLite,
             // ncnn's magic number, as text and in binary.
@@ -71,9 +72,23 @@ impl Foreign {
             {
                 Format::Checkpoint
             }
+            // Its first field is a node. An ONNX file's is a number, and has no attribute `dtype`.
+            [0x0a, ..] if holds(&head, "\x0a\x05dtype") => Format::FrozenGraph,
             _ => return None,
-        };
-        of(format, path)
+        })
+    }
+}
+
+impl Foreign {
+    pub(super) fn at(path: &Path) -> Option<Self> {
+        let (format, mut path) = (Format::at(path)?, std::path::absolute(path).ok()?);
+        let graph = (format == Format::FrozenGraph).then(|| read_file(&path).ok()).flatten();
+        if format == Format::SavedModel && path.is_file() {
+            path.pop();
+        }
+        // Absolute, so that it is right in any folder and never taken for a flag.
+        let word = word(&path.to_string_lossy());
+        Some(Self { format, word, ends: graph.map(|graph| Ends::of(&graph).into()) })
     }
 
     /// Whether `path` has a model, and not the tensors that PyTorch also saves in its format.
@@ -83,8 +98,8 @@ impl Foreign {
                 || holds(&head, "torch.nn.modules")
                 || files::extension(path) == "ckpt"
         };
-        Self::at(path).is_some_and(|found| {
-            found.format != Format::Checkpoint || head(path).is_some_and(has_modules)
+        Format::at(path).is_some_and(|format| {
+            format != Format::Checkpoint || head(path).is_some_and(has_modules)
         })
     }
 }
@@ -115,6 +130,17 @@ impl fmt::Display for Foreign {
                 "it is a TensorFlow SavedModel. Convert it to ONNX with \
                  `{TF2ONNX} --saved-model {word} {OUTPUT}`"
             ),
+            Format::FrozenGraph => {
+                let [inputs, outputs] = match &self.ends {
+                    Some(ends) => [&ends.inputs, &ends.outputs].map(|names| self::word(names)),
+                    None => ["INPUT:0", "OUTPUT:0"].map(String::from),
+                };
+                write!(
+                    f,
+                    "it is a frozen TensorFlow graph. Convert it to ONNX with \
+                     `{TF2ONNX} --graphdef {word} --inputs={inputs} --outputs={outputs} {OUTPUT}`"
+                )
+            }
             Format::TfLite => write!(
                 f,
                 "it is a TensorFlow Lite model. Convert it to ONNX with \
@@ -168,11 +194,6 @@ fn head(path: &Path) -> Option<Vec<u8>> {
 
 fn holds(bytes: &[u8], text: &str) -> bool {
     bytes.windows(text.len()).any(|window| window == text.as_bytes())
-}
-
-/// Absolute, so that it is right in any folder and never taken for a flag.
-fn path_word(path: &Path) -> String {
-    word(&std::path::absolute(path).unwrap_or(path.into()).to_string_lossy())
 }
 
 /// Quoted for a shell, if it has to be.

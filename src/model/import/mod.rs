@@ -1,6 +1,7 @@
 //! Reads trained models: ONNX files, and timm's models from a folder or Hugging Face.
 
 mod foreign;
+mod frozen;
 mod hub;
 mod labels;
 mod model;

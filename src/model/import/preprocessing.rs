@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Cause, Model, Normalize, Statistics, labels};
 use crate::base::files;
-use crate::source::{Fit, Framing, Interpolation, limits};
+use crate::source::{Fit, Framing, Interpolation, SideRounding, limits};
 
 const PROCESSOR: &str = "preprocessor_config.json";
 const CONFIG: &str = "config.json";
@@ -30,12 +30,16 @@ pub(crate) struct TimmSettings {
 struct Processor {
     do_resize: Option<bool>,
     size: Option<Size>,
+    /// Where older configurations have `longest_edge`.
+    max_size: Option<usize>,
     resample: Option<usize>,
     do_center_crop: Option<bool>,
     crop_size: Option<Size>,
     crop_pct: Option<f64>,
     #[serde(alias = "ensure_multiple_of")]
     size_divisor: Option<usize>,
+    do_pad: Option<bool>,
+    pad_size: Option<Size>,
     do_rescale: Option<bool>,
     rescale_factor: Option<f32>,
     rescale_offset: Option<bool>,
@@ -52,7 +56,8 @@ enum Size {
     Side(usize),
     Listed([usize; 2]),
     Exact { height: usize, width: usize },
-    Shortest { shortest_edge: usize },
+    Shortest { shortest_edge: usize, longest_edge: Option<usize> },
+    Within { max_height: usize, max_width: usize },
     Longest { longest_edge: usize },
 }
 
@@ -158,7 +163,7 @@ impl TimmSettings {
         let mean = model.statistics.unwrap_or(Normalize::Imagenet.statistics()).mean;
         model.framing = checked(Framing {
             share: self.crop_pct.unwrap_or(0.875),
-            fill: mean.map(|mean| (255.0 * mean).round_ties_even() as u8),
+            fill: as_bytes(mean),
             ..Framing::new(fit, Some([height, width]), interpolation)
         });
     }
@@ -180,14 +185,19 @@ impl Processor {
         let mean = mean.map(|mean| (mean + offset) / white);
         model.statistics = Some(Statistics::new(mean, deviation.map(|own| own / white)));
         model.takes_bgr = self.do_flip_channel_order == Some(true);
-        model.framing = self.framing().and_then(checked);
+        model.framing = self.framing().and_then(|own| self.padded(own, mean)).and_then(checked);
     }
 
     fn framing(&self) -> Option<Framing> {
         use Interpolation::*;
         let filters = [Nearest, Lanczos, Bilinear, Bicubic, Box, Hamming];
         let interpolation = *filters.get(self.resample.unwrap_or(2))?;
-        let size = self.size.filter(|_| self.do_resize != Some(false))?;
+        let size = match (self.size.filter(|_| self.do_resize != Some(false))?, self.max_size) {
+            (Size::Side(shortest_edge), longest_edge @ Some(_)) => {
+                Size::Shortest { shortest_edge, longest_edge }
+            }
+            (size, _) => size,
+        };
         let crop = self.crop_size.filter(|_| self.do_center_crop != Some(false));
         let (bounds, crop) = (size.sides()?, crop.and_then(Size::sides));
         let framing = |fit, size| Framing {
@@ -195,8 +205,12 @@ impl Processor {
             multiple: self.size_divisor.unwrap_or(1),
             ..Framing::new(fit, Some(size), interpolation)
         };
-        // Just under the ratio, so that dividing by it gives the bound back.
-        let share = |crop: [usize; 2]| (crop[0] as f64 / bounds[0] as f64).next_down();
+        let share = |crop: [usize; 2]| share_of(crop[0], bounds[0]);
+        let within = |side_rounding| Framing {
+            is_snug: true,
+            side_rounding,
+            ..framing(Fit::Letterbox, bounds)
+        };
         Some(match (size, crop, self.crop_pct) {
             // ConvNeXt's crops only below this size.
             (_, None, Some(_)) if bounds[0] >= 384 => framing(Fit::Stretch, bounds),
@@ -207,23 +221,54 @@ impl Processor {
                 Framing { share: share(crop), ..framing(Fit::Crop, crop) }
             }
             (_, Some(crop), _) => Framing { share: share(crop), ..framing(Fit::Stretch, crop) },
-            (Size::Shortest { .. }, ..) => Framing { is_snug: true, ..framing(Fit::Crop, bounds) },
-            (Size::Longest { .. }, ..) => {
-                Framing { is_snug: true, ..framing(Fit::Letterbox, bounds) }
+            (Size::Shortest { longest_edge: longest_side, .. }, ..) => {
+                Framing { is_snug: true, longest_side, ..framing(Fit::Crop, bounds) }
             }
+            (Size::Longest { .. }, ..) => within(SideRounding::HalfUp),
+            (Size::Within { .. }, ..) => within(SideRounding::Down),
             _ => framing(Fit::Stretch, bounds),
         })
     }
+
+    /// With `pad_size`, zeros are added below and to the right once the picture is normalised. That
+    /// is the colour `mean`. Without it, padding only evens out a batch.
+    fn padded(&self, framing: Framing, mean: [f32; 3]) -> Option<Framing> {
+        let (Some(true), Some(Size::Exact { height, width })) = (self.do_pad, self.pad_size) else {
+            return Some(framing);
+        };
+        let [rows, columns] = framing.size?;
+        if framing.share != 1.0 || rows.checked_mul(width)? != columns.checked_mul(height)? {
+            return None;
+        }
+        Some(Framing {
+            size: Some([height, width]),
+            share: share_of(height, rows),
+            is_snug: false,
+            is_top_left: true,
+            fill: as_bytes(mean),
+            ..framing
+        })
+    }
+}
+
+/// Just under the ratio, so that dividing `side` by it gives `bound` back.
+fn share_of(side: usize, bound: usize) -> f64 {
+    (side as f64 / bound as f64).next_down()
+}
+
+fn as_bytes(colour: [f32; 3]) -> [u8; 3] {
+    colour.map(|share| (255.0 * share).round_ties_even() as u8)
 }
 
 impl Size {
     fn sides(self) -> Option<[usize; 2]> {
         let sides = match self {
             Self::Side(side)
-            | Self::Shortest { shortest_edge: side }
+            | Self::Shortest { shortest_edge: side, .. }
             | Self::Longest { longest_edge: side } => [side; 2],
             Self::Listed(sides) => sides,
-            Self::Exact { height, width } => [height, width],
+            Self::Exact { height, width }
+            | Self::Within { max_height: height, max_width: width } => [height, width],
         };
         (!sides.contains(&0)).then_some(sides)
     }

@@ -145,7 +145,7 @@ pub(super) fn node_metadata(model: &[u8], key: &str) -> Vec<Option<String>> {
 }
 
 /// The values that have this number in a message, as far as its framing is whole.
-fn fields(mut message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
+pub(super) fn fields(mut message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
     let all = std::iter::from_fn(move || {
         let tag = read_varint(&mut message).ok()?;
         Some((tag, take(tag & 7, &mut message)?))

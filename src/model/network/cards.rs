@@ -50,8 +50,9 @@ impl Network {
             inputs.dedup();
             let first = &self.layers[layers[0]];
             // A linear layer's product and its bias are one card, which has the module's name.
-            let mut titles = layers.iter().map(|&layer| self.layers[layer].title.as_str());
-            let title = titles.find(|&title| Some(title) == first.module()).unwrap_or(&first.title);
+            let mut members = layers.iter().map(|&layer| &self.layers[layer]);
+            let named = members.find(|layer| Some(layer.title.as_str()) == first.module());
+            let title = &named.unwrap_or(first).title;
             let unit = first.modules.iter().find(|path| units.contains(path.as_str())).cloned();
             numbers[owner] = Some(cards.len());
             cards.push(Card { title: title.into(), layers, inputs, unit });

@@ -6,6 +6,9 @@ use super::{NamedLayer, Network, NetworkError};
 use crate::base::names::nearest_names;
 use crate::model::import::Model;
 
+/// Ends the title of a convolution whose values are those of the batch norm after it.
+const FOLDED: &str = "+bn";
+
 /// Gives each layer its modules and a title that leads to no other.
 pub(super) fn entitle(layers: &mut [NamedLayer], model: &Model) {
     let outputs = model.steps.iter().flat_map(|step| step.outputs.iter().map(move |it| (it, step)));
@@ -35,7 +38,8 @@ pub(super) fn entitle(layers: &mut [NamedLayer], model: &Model) {
                 continue;
             }
             Some(path) if results[path] == at && (path == layer.name || !taken.contains(path)) => {
-                layer.title = path.into();
+                let mark = if layer.folded.is_some() { FOLDED } else { "" };
+                layer.title = format!("{path}{mark}");
                 continue;
             }
             Some(path) => format!("{path}/{}", layer.operator),
@@ -62,6 +66,11 @@ impl NamedLayer {
     /// The innermost module that it is part of.
     pub fn module(&self) -> Option<&str> {
         self.folded.as_ref().or(self.modules.last()).map(String::as_str)
+    }
+
+    /// Its title as it would be if no batch norm had been folded into it.
+    pub fn unfolded_title(&self) -> &str {
+        self.title.strip_suffix(FOLDED).filter(|_| self.folded.is_some()).unwrap_or(&self.title)
     }
 
     fn paths(&self) -> impl Iterator<Item = &String> {
@@ -133,8 +142,14 @@ impl Network {
                 layer.title
             ))
         } else {
-            (layer.folded.as_deref() == Some(name))
-                .then(|| format!("{name} includes the batch norm that the exporter folded into it"))
+            (layer.folded.as_deref() == Some(name)).then(|| {
+                format!(
+                    "the file does not have {name}'s own values, since the exporter folded the next \
+                     batch norm into it. This is {}, that batch norm's result. Python's \
+                     convscope.export keeps the two apart",
+                    layer.title
+                )
+            })
         }
     }
 }

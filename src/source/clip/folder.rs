@@ -20,7 +20,7 @@ pub(super) struct Folder {
 impl Folder {
     pub(super) fn open(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
         let files = sorted_files(path)?;
-        Ok(Self { names: files.iter().map(|file| name(file)).collect(), files, options })
+        Ok(Self { names: files.iter().map(|file| name(path, file)).collect(), files, options })
     }
 }
 
@@ -47,9 +47,19 @@ pub fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     Ok(members(folder)?.collect())
 }
 
+/// Its own or, if it has none, those of its subfolders: a data set has one for each class.
 pub(super) fn members(folder: &Path) -> std::io::Result<impl Iterator<Item = PathBuf>> {
-    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    Ok(paths.filter(|file| belongs(file)))
+    let mut own = entries(folder)?.filter(|file| belongs(file)).peekable();
+    let subfolders = own.peek().is_none().then(|| entries(folder)).transpose()?;
+    let below = subfolders.into_iter().flatten().filter_map(|it| entries(&it).ok()).flatten();
+    Ok(own.chain(below.filter(|file| belongs(file))))
+}
+
+/// Those that are not hidden.
+fn entries(folder: &Path) -> std::io::Result<impl Iterator<Item = PathBuf> + use<>> {
+    let is_hidden = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    let shown = fs::read_dir(folder)?.flatten().filter(move |entry| !is_hidden(entry));
+    Ok(shown.map(|entry| entry.path()))
 }
 
 /// In natural order. There is at least one.
@@ -58,7 +68,10 @@ pub(super) fn sorted_files(folder: &Path) -> Result<Vec<PathBuf>, SourceError> {
     if files.is_empty() {
         return Err(FileError::EmptyFolder.of(folder));
     }
-    files.sort_by_cached_key(|file| (natural_key(&name(file)), file.clone()));
+    files.sort_by_cached_key(|file| {
+        let parts = name(folder, file).split('/').map(natural_key).collect::<Vec<_>>();
+        (parts, file.clone())
+    });
     Ok(files)
 }
 
@@ -67,8 +80,10 @@ pub(super) fn is_array(file: &Path) -> bool {
     ImageFormat::from_path(file).is_err() && FileKind::of(file).is_ok_and(FileKind::is_array)
 }
 
-pub(super) fn name(file: &Path) -> String {
-    file.file_name().unwrap_or_default().display().to_string()
+/// Its path within `folder`, with `/` on every system.
+pub(super) fn name(folder: &Path, file: &Path) -> String {
+    let parts = file.strip_prefix(folder).unwrap_or(file).iter().map(|part| part.to_string_lossy());
+    parts.collect::<Vec<_>>().join("/")
 }
 
 /// A file that is named as a picture belongs even if it is broken, so that the user hears of it.
@@ -76,7 +91,6 @@ fn belongs(file: &Path) -> bool {
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     let is_named = ImageFormat::from_extension(&extension).is_some()
         || ["npy", "npz", "csv", "tsv", "heic"].iter().any(|known| extension == *known);
-    !name(file).starts_with('.')
-        && file.is_file()
+    file.is_file()
         && (is_named || matches!(FileKind::of(file), Ok(FileKind::Picture(_) | FileKind::Npy)))
 }

@@ -74,10 +74,11 @@ impl Pictures {
         let threads = thread::available_parallelism().map_or(1, NonZero::get).min(files.len());
         let reader = |first: usize| {
             let (files, (sender, receiver)) = (files.clone(), mpsc::sync_channel(ahead));
+            let path = path.to_owned();
             thread::spawn(move || {
                 let mut own = files.iter().skip(first).step_by(threads);
                 own.try_for_each(|(position, file)| {
-                    let label = Label { position: *position, name: folder::name(file) };
+                    let label = Label { position: *position, name: folder::name(&path, file) };
                     sender.send(Some((label, Shot::of_file(file, options).map(Shot::reading))))
                 })?;
                 sender.send(None)
@@ -155,7 +156,7 @@ fn batch_of(path: &Path) -> Result<(Vec<(usize, PathBuf)>, Option<String>), Sour
     }
     let note = arrays.first().map(|(_, first)| {
         let others = if arrays.len() > 1 { " and other arrays are" } else { " is" };
-        format!("{}{others} left out, since the folder has pictures", folder::name(first))
+        format!("{}{others} left out, since the folder has pictures", folder::name(path, first))
     });
     Ok((pictures, note))
 }

@@ -23,6 +23,7 @@ fn another_format_is_named_with_the_command_that_gets_it_in() {
         ("m.keras", "tf2onnx.convert --keras"),
         ("saved", "tf2onnx.convert --saved-model"),
         ("saved/saved_model.pb", "tf2onnx.convert --saved-model"),
+        ("frozen.pb", "--inputs=picture:0 --outputs=Identity:0"),
         ("m.tflite", "tf2onnx.convert --tflite"),
         ("m.ncnn.param", "an ncnn model"),
     ] {

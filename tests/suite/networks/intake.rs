@@ -87,6 +87,21 @@ fn a_picture_goes_in_as_the_file_beside_the_model_says() {
     );
 }
 
+/// The configurations and the answers are those of Transformers' processors for SAM and DETR.
+#[test]
+fn a_picture_is_padded_and_capped_as_transformers_does() {
+    let (folder, mut answers) = (workshop(), arrays_in(&data("intake/padded.npz")));
+    let configs: Value =
+        serde_json::from_slice(&fs::read(data("intake/padded.json")).unwrap()).unwrap();
+    for (name, config) in configs.as_object().unwrap() {
+        fs::write(folder.path().join("preprocessor_config.json"), config.to_string()).unwrap();
+        // SAM's bars, a quarter of its frame, are the nearest bytes to the mean.
+        let share = if name == "sam" { 0.27 } else { 0.02 };
+        let got = run(folder.path(), "photo.png --net same.onnx");
+        assert_same_bytes(got, answers.remove(name).unwrap(), share, name);
+    }
+}
+
 #[test]
 fn flags_say_the_same_as_a_configuration() {
     let folder = workshop();

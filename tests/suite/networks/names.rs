@@ -38,7 +38,9 @@ fn a_modules_path_gives_what_a_forward_hook_sees() {
             let label = format!("{module} of {file}");
             assert_close(&values(&network, "modules", &module), &right, 1e-5, &label);
         }
-        assert!(network.caveat("stem.0").unwrap().contains("batch norm"));
+        assert!(network.caveat("stem.0").unwrap().contains("This is stem.0+bn"));
+        assert_eq!(network.layers[network.find("stem.0").unwrap()].title, "stem.0+bn");
+        assert_eq!(network.caveat("stem.0+bn"), None);
         assert_eq!(network.caveat("layer1.0.conv1"), None);
     }
 }
@@ -98,7 +100,7 @@ fn layers_lists_them_with_no_gpu() {
     let line = |name, kind, shape: &[usize]| json!({"name": name, "kind": kind, "shape": shape});
     assert_eq!(
         listed("dynamo.onnx")[1..],
-        [line("stem", "Conv", &[1, 8, 62, 62]), line("act", "Relu", &[1, 8, 62, 62])]
+        [line("stem+bn", "Conv", &[1, 8, 62, 62]), line("act", "Relu", &[1, 8, 62, 62])]
     );
     assert_eq!(listed("resnet --resize 40,60")[1], line("conv1", "Conv", &[1, 64, 20, 30]));
     let stopped = json!({"name": "odd", "kind": "Hardmax", "shape": null});
@@ -123,7 +125,7 @@ fn commands_take_modules_and_suggest_near_ones() {
     }
     let folded = "run sample:cat --net DATA/networks/dynamo.onnx --layer stem -o y.npy";
     let folded = convscope(folder, folded);
-    assert!(folded.stderr.contains("stem includes the batch norm"));
+    assert!(folded.stderr.contains("This is stem+bn"));
     folded.succeeds();
 
     // A hook on the first convolution saw it before its batch norm, which is no fault of an engine.

@@ -34,6 +34,23 @@ fn flat_pictures(folder: &Path, count: u8, size: impl Fn(u8) -> u32) {
 }
 
 #[test]
+fn a_data_set_with_a_subfolder_for_each_class_is_one_folder() {
+    let folder = workshop();
+    fs::create_dir(folder.path().join("train")).unwrap();
+    for class in ["dog", "cat 2", "cat", ".cache"] {
+        flat_pictures(&folder.path().join("train").join(class), 2, |_| 5);
+    }
+    convscope(folder.path(), "run train --net same.onnx -o y.npz").succeeds();
+    let names = ["cat", "cat 2", "dog"].map(|class| [0, 1].map(|n| format!("{class}/é{n}.png")));
+    assert_eq!(files_in(&folder.path().join("y.npz")), names.as_flattened());
+    // Files of one name in different classes each count.
+    let listed = convscope(folder.path(), "top train --net same.onnx --map 0 --json").succeeds();
+    assert_eq!(listed.lines().count(), 6);
+    convscope(folder.path(), "run train --net same.onnx -o train/cat/é0.png")
+        .refuses_for("overwrite");
+}
+
+#[test]
 fn a_folder_gives_a_row_for_each_picture_in_order_and_a_bad_file_loses_no_other() {
     let folder = workshop();
     let pictures = folder.path().join("in");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::line::{Bench, Inquiry};
+use super::answerer::{Inquiry, Resources};
 use crate::explain::{Ranking, Subject, Target};
 use crate::math::tensor::Frame;
 use crate::model::evaluation::ViewData;
@@ -62,8 +62,8 @@ impl Inquiry for EvidenceQuestion {
     type Answer = Evidence;
     type Check = Ranking;
 
-    fn answer(&self, bench: Bench, last: Option<&Evidence>) -> Result<Evidence> {
-        let Bench { explainer, view_data, progress } = bench;
+    fn answer(&self, resources: Resources, last: Option<&Evidence>) -> Result<Evidence> {
+        let Resources { explainer, view_data, progress } = resources;
         let graph = match last.filter(|last| last.of.has_layers_of(self)) {
             Some(last) => last.graph.clone(),
             None if self.scene.has_layers_of(&view_data.request.scene) => view_data.graph.clone(),
@@ -76,8 +76,8 @@ impl Inquiry for EvidenceQuestion {
         Ok(Evidence { contributions, of: self.clone(), graph })
     }
 
-    fn check(&self, bench: Bench, evidence: &Evidence) -> Result<Ranking> {
-        let Bench { explainer, view_data, progress } = bench;
+    fn check(&self, resources: Resources, evidence: &Evidence) -> Result<Ranking> {
+        let Resources { explainer, view_data, progress } = resources;
         let subject = Subject { graph: &evidence.graph, ..Subject::of(view_data) };
         let target = Target::Class(self.class);
         Ok(explainer.rank_maps(subject, target, self.layer, self.image, RANKED, progress)?)

@@ -7,7 +7,7 @@ use anyhow::Result;
 use egui::ColorImage;
 use image::imageops;
 
-use super::line::{Bench, Inquiry};
+use super::answerer::{Inquiry, Resources};
 use crate::app::headless::ExplainRun;
 use crate::compute::graph::NodeId;
 use crate::draw::export::heat_overlay;
@@ -111,8 +111,8 @@ impl Inquiry for ExplainRun {
     type Answer = Heat;
     type Check = Trust;
 
-    fn answer(&self, bench: Bench, _: Option<&Heat>) -> Result<Heat> {
-        let Bench { explainer, view_data, progress } = bench;
+    fn answer(&self, resources: Resources, _: Option<&Heat>) -> Result<Heat> {
+        let Resources { explainer, view_data, progress } = resources;
         let explanation =
             explainer.explain(Subject::of(view_data), self.target, self.question, progress)?;
         let (map, scores) = (explanation.heat(self.image), &explanation.scores);
@@ -123,7 +123,11 @@ impl Inquiry for ExplainRun {
         Ok(Heat { map, layer: explanation.layer, score, overlay, covers })
     }
 
-    fn check(&self, Bench { explainer, view_data, progress }: Bench, heat: &Heat) -> Result<Trust> {
+    fn check(
+        &self,
+        Resources { explainer, view_data, progress }: Resources,
+        heat: &Heat,
+    ) -> Result<Trust> {
         Ok(explainer.trust(Subject::of(view_data), self.target, &heat.map, self.image, progress)?)
     }
 }

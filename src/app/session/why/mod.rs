@@ -1,17 +1,17 @@
 //! Keeps a heat map and a ranking of the maps following what is on screen. An answer is handed out
 //! only for the very frame and layers that it was worked out from.
 
+mod answerer;
 mod evidence;
 mod heat;
-mod line;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use answerer::{Answerer, Urgency};
+pub use answerer::{Inquiry, Reply};
 pub use evidence::EvidenceQuestion;
 pub use heat::Heat;
-pub use line::{Inquiry, Reply};
-use line::{Line, Manner};
 
 use super::Session;
 use crate::app::headless::ExplainRun;
@@ -27,8 +27,8 @@ const BRIEF: Duration = Duration::from_millis(300);
 const STEADY: f32 = 0.1;
 
 pub(super) struct Reasons {
-    heat: Line<ExplainRun>,
-    evidence: Line<EvidenceQuestion>,
+    heat: Answerer<ExplainRun>,
+    evidence: Answerer<EvidenceQuestion>,
     /// The newest results, while they wait for their heat map to be shown with.
     held: Option<Arc<ViewData>>,
     /// Those that the last heat map was made from, until they have been offered to the screen.
@@ -53,8 +53,8 @@ pub struct Standing<'a, Q: Inquiry> {
 impl Reasons {
     pub(super) fn new(gpu: &Arc<Gpu>, waker: &Waker) -> Self {
         Self {
-            heat: Line::new("heat map", gpu, waker),
-            evidence: Line::new("evidence", gpu, waker),
+            heat: Answerer::new("heat map", gpu, waker),
+            evidence: Answerer::new("evidence", gpu, waker),
             held: None,
             explained: None,
             stopped: None,
@@ -86,10 +86,10 @@ impl Session {
         Some(self.standing(&self.reasons.evidence, self.evidence_question()?))
     }
 
-    fn standing<'a, Q: Inquiry>(&self, line: &'a Line<Q>, question: Q) -> Standing<'a, Q> {
-        let reply = line.reply_to(&question).filter(|_| !self.is_stale());
+    fn standing<'a, Q: Inquiry>(&self, answerer: &'a Answerer<Q>, question: Q) -> Standing<'a, Q> {
+        let reply = answerer.reply_to(&question).filter(|_| !self.is_stale());
         let is_stopped = self.reasons.stopped.is_some();
-        Standing { question, reply, progress: line.progress(), is_stopped }
+        Standing { question, reply, progress: answerer.progress(), is_stopped }
     }
 
     fn heat_question(&self, view_data: &ViewData) -> Option<ExplainRun> {
@@ -193,11 +193,11 @@ impl Session {
             Some(_) if reasons.stopped.is_some() => reasons.heat.stop(),
             Some((question, view_data)) => {
                 let follows = reasons.heat.asked().is_some_and(|it| it.asks_the_same(&question));
-                let manner = Manner {
+                let urgency = Urgency {
                     is_checked: is_checked && matches!(question.target, Target::Class(_)),
                     can_wait: follows && reasons.held.is_some(),
                 };
-                reasons.heat.ask(question, &view_data, manner);
+                reasons.heat.ask(question, &view_data, urgency);
             }
         }
 
@@ -217,8 +217,8 @@ impl Session {
             Some((question, view_data)) => {
                 let follows =
                     reasons.evidence.asked().is_some_and(|it| it.asks_the_same(&question));
-                let manner = Manner { is_checked, can_wait: follows && is_playing };
-                reasons.evidence.ask(question, &view_data, manner);
+                let urgency = Urgency { is_checked, can_wait: follows && is_playing };
+                reasons.evidence.ask(question, &view_data, urgency);
             }
         }
     }

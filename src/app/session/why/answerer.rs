@@ -19,13 +19,13 @@ pub trait Inquiry: Clone + PartialEq + Send + 'static {
     type Check: Send + 'static;
 
     /// `last` is the answer to an earlier question.
-    fn answer(&self, bench: Bench, last: Option<&Self::Answer>) -> Result<Self::Answer>;
+    fn answer(&self, resources: Resources, last: Option<&Self::Answer>) -> Result<Self::Answer>;
 
-    fn check(&self, bench: Bench, answer: &Self::Answer) -> Result<Self::Check>;
+    fn check(&self, resources: Resources, answer: &Self::Answer) -> Result<Self::Check>;
 }
 
 /// What a question is answered with.
-pub struct Bench<'a> {
+pub struct Resources<'a> {
     pub explainer: &'a mut Explainer,
     /// Has the forward pass.
     pub view_data: &'a ViewData,
@@ -43,25 +43,25 @@ pub struct Reply<Q: Inquiry> {
 
 /// How a question is to be treated.
 #[derive(Clone, Copy)]
-pub(super) struct Manner {
+pub(super) struct Urgency {
     pub is_checked: bool,
     /// The answer in hand is still wanted, as that of the frame before is on video.
     pub can_wait: bool,
 }
 
-struct Job<Q: Inquiry> {
+struct Request<Q: Inquiry> {
     question: Q,
     view_data: Arc<ViewData>,
-    manner: Manner,
+    urgency: Urgency,
 }
 
 type Delivery<Q> = (Reply<Q>, Arc<ViewData>);
 /// When the work in hand began, and the share of it that is done.
 type Running = Arc<Mutex<Option<(Instant, f32)>>>;
 
-pub(super) struct Line<Q: Inquiry> {
+pub(super) struct Answerer<Q: Inquiry> {
     /// `None` ends the work in hand, and frees the explainer's memory.
-    worker: Worker<Option<Job<Q>>, Delivery<Q>>,
+    worker: Worker<Option<Request<Q>>, Delivery<Q>>,
     /// With whether it was to be checked.
     asked: Option<(Q, bool)>,
     pub reply: Option<Reply<Q>>,
@@ -69,28 +69,29 @@ pub(super) struct Line<Q: Inquiry> {
 }
 
 /// What the thread owns.
-struct Desk<Q: Inquiry> {
+struct Solver<Q: Inquiry> {
     explainer: Explainer,
     last: Option<(Q, Arc<Q::Answer>, Duration)>,
     workload: Option<Arc<Workload>>,
 }
 
-impl<Q: Inquiry> Line<Q> {
+impl<Q: Inquiry> Answerer<Q> {
     pub(super) fn new(name: &str, gpu: &Arc<Gpu>, waker: &Waker) -> Self {
-        let (running, mut desk) = (Running::default(), None);
+        let (running, mut solver) = (Running::default(), None);
         let (gpu, shared, early) = (gpu.clone(), running.clone(), waker.clone());
-        let worker = Worker::spawn(name, waker.callback(), move |job: Option<Job<Q>>, mailbox| {
-            desk.take_if(|_| job.is_none());
-            let job = job?;
-            let desk = desk.get_or_insert_with(|| Desk {
-                explainer: Explainer::new(Engine::new(gpu.clone(), RunMode::Interactive)),
-                last: None,
-                workload: None,
+        let worker =
+            Worker::spawn(name, waker.callback(), move |request: Option<Request<Q>>, mailbox| {
+                solver.take_if(|_| request.is_none());
+                let request = request?;
+                let solver = solver.get_or_insert_with(|| Solver {
+                    explainer: Explainer::new(Engine::new(gpu.clone(), RunMode::Interactive)),
+                    last: None,
+                    workload: None,
+                });
+                let delivery = solver.work(request, mailbox, &shared, &early);
+                *shared.lock().unwrap() = None;
+                delivery
             });
-            let delivery = desk.work(job, mailbox, &shared, &early);
-            *shared.lock().unwrap() = None;
-            delivery
-        });
         Self { worker, asked: None, reply: None, running }
     }
 
@@ -98,13 +99,13 @@ impl<Q: Inquiry> Line<Q> {
         self.asked.as_ref().map(|(question, _)| question)
     }
 
-    pub(super) fn ask(&mut self, question: Q, view_data: &Arc<ViewData>, manner: Manner) {
+    pub(super) fn ask(&mut self, question: Q, view_data: &Arc<ViewData>, urgency: Urgency) {
         let is_asked = self.asked.as_ref().is_some_and(|(asked, is_checked)| {
-            *asked == question && (*is_checked || !manner.is_checked)
+            *asked == question && (*is_checked || !urgency.is_checked)
         });
         if !is_asked {
-            self.asked = Some((question.clone(), manner.is_checked));
-            self.worker.send(Some(Job { question, view_data: view_data.clone(), manner }));
+            self.asked = Some((question.clone(), urgency.is_checked));
+            self.worker.send(Some(Request { question, view_data: view_data.clone(), urgency }));
         }
     }
 
@@ -140,16 +141,16 @@ impl<Q: Inquiry> Line<Q> {
     }
 }
 
-impl<Q: Inquiry> Desk<Q> {
-    /// `None` if the job has been overtaken.
+impl<Q: Inquiry> Solver<Q> {
+    /// `None` if the request has been overtaken.
     fn work(
         &mut self,
-        Job { question, view_data, manner }: Job<Q>,
-        mailbox: &Mailbox<Option<Job<Q>>, Delivery<Q>>,
+        Request { question, view_data, urgency }: Request<Q>,
+        mailbox: &Mailbox<Option<Request<Q>>, Delivery<Q>>,
         running: &Running,
         waker: &Waker,
     ) -> Option<Delivery<Q>> {
-        let watch = |is_overtaken_by: fn(&Option<Job<Q>>) -> bool| {
+        let watch = |is_overtaken_by: fn(&Option<Request<Q>>) -> bool| {
             let start = Instant::now();
             *running.lock().unwrap() = Some((start, 0.0));
             Progress::watched(move |status| {
@@ -163,10 +164,12 @@ impl<Q: Inquiry> Desk<Q> {
         let (answer, took) = match last.as_ref().filter(|(last, ..)| *last == question) {
             Some((_, answer, took)) => (Ok(answer.clone()), *took),
             None => {
-                let progress = watch(|next| next.as_ref().is_none_or(|job| !job.manner.can_wait));
+                let progress =
+                    watch(|next| next.as_ref().is_none_or(|request| !request.urgency.can_wait));
                 let start = Instant::now();
-                let bench = Bench { explainer, view_data: &view_data, progress: &progress };
-                let answer = question.answer(bench, last.as_ref().map(|(_, answer, _)| &**answer));
+                let resources = Resources { explainer, view_data: &view_data, progress: &progress };
+                let answer =
+                    question.answer(resources, last.as_ref().map(|(_, answer, _)| &**answer));
                 if answer.is_err() && progress.is_cancelled() {
                     return None;
                 }
@@ -180,14 +183,14 @@ impl<Q: Inquiry> Desk<Q> {
             let (question, answer, workload) = (question.clone(), answer.clone(), workload.clone());
             (Reply { question, answer, check, took, workload }, view_data.clone())
         };
-        let Some(answer) = answer.as_ref().ok().filter(|_| manner.is_checked) else {
+        let Some(answer) = answer.as_ref().ok().filter(|_| urgency.is_checked) else {
             return Some(deliver(None));
         };
         mailbox.give(deliver(None));
         waker.wake();
         let progress = watch(|_| true);
-        let bench = Bench { explainer, view_data: &view_data, progress: &progress };
-        let check = question.check(bench, answer);
+        let resources = Resources { explainer, view_data: &view_data, progress: &progress };
+        let check = question.check(resources, answer);
         (check.is_ok() || !progress.is_cancelled()).then(|| deliver(Some(check.map_err(text))))
     }
 }
