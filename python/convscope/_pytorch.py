@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import onnx
 import torch
@@ -13,14 +14,20 @@ from ._arrays import Array
 from ._program import ConvscopeError
 
 USUAL_SIZE = (224, 224)
+# What torchvision's `Resize((height, width))` does.
+USUAL_FIT = {"crop_mode": "squash", "crop_pct": 1.0, "interpolation": "bilinear"}
 
 
 def to_onnx(
-    model: nn.Module, example: Array | None, size: tuple[int, int] | None
+    model: nn.Module, example: Array | None, size: tuple[int, int] | None, stated: dict[str, object]
 ) -> onnx.ModelProto:
-    """With no `example`, it takes one picture, and says how a timm model wants that prepared."""
+    """With no `example`, it takes one picture, and says how that is prepared.
+
+    `stated` goes before a timm model's own configuration.
+    """
     model = _unwrapped(model)
-    config = dict(getattr(model, "pretrained_cfg", None) or {})
+    own = getattr(model, "pretrained_cfg", None) or {}
+    config: dict[str, Any] = {**(own if "mean" in own else USUAL_FIT | own), **stated}
     if example is None:
         convolution = _first_convolution(model)
         channels = convolution.in_channels if convolution else 3
@@ -33,9 +40,9 @@ def to_onnx(
     like = next((weights for weights in model.parameters() if weights.is_floating_point()), x)
     with _evaluating(model):
         proto = _exported(model, x.to(like.device, like.dtype), is_stand_in=example is None)
-    if "mean" in config:
-        stated = {"pretrained_cfg": config, "label_names": config.get("label_names")}
-        proto.metadata_props.add(key="timm_config", value=json.dumps(stated, default=str))
+    if "mean" in own or stated:
+        whole = {"pretrained_cfg": config, "label_names": config.get("label_names")}
+        proto.metadata_props.add(key="timm_config", value=json.dumps(whole, default=str))
     return proto
 
 

@@ -1,5 +1,6 @@
 """Opening the window."""
 
+import json
 import os
 import shutil
 import signal
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -93,20 +94,26 @@ def show(
     picture: Picture = "sample:cat",
     *,
     size: tuple[int, int] | None = None,
+    labels: Sequence[str] | str | os.PathLike[str] | None = None,
     **flags: Flag,
 ) -> Window:
     """Opens the window on `model`, and returns as soon as it is open.
 
     `model` is a PyTorch module, which is exported as by `export`, or whatever `--net` takes.
     `picture` is a path, a PIL picture or an array of bytes, which is prepared as the model expects,
-    or an array or tensor of floats, which goes in as it is. Other keywords are the command's
-    flags, such as `layer="layer2.0"` or `mean=(0.5, 0.5, 0.5)`.
+    or an array or tensor of floats, which goes in as it is. `labels` is a list of the classes'
+    names, or a file of them. Other keywords are the command's flags, such as `layer="layer2.0"`
+    or `mean=(0.5, 0.5, 0.5)`.
     """
     command = [program(), "--announce", *arguments(flags)]
     folder = Path(tempfile.mkdtemp(prefix="convscope-"))
     try:
         # A scene that is saved takes a copy of what it needs from a folder with this file.
         (folder / ".removed-on-closing").touch()
+        if labels is not None and not isinstance(labels, str | os.PathLike):
+            names, labels = json.dumps(list(map(str, labels))), folder / "labels.json"
+            labels.write_text(names)
+        command += arguments({"labels": labels})
         source = settle(picture)
         if isinstance(model, str | os.PathLike):
             command += arguments({"net": model, "resize": size})

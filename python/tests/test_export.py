@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 from timm.data.transforms_factory import create_transform
 from torch import nn
+from torchvision import transforms
 
 import convscope
 
@@ -67,6 +68,22 @@ def test_a_picture_goes_into_a_timm_model_as_timm_prepares_it() -> None:
     prepare = create_transform(size, mean=mean, std=std, crop_pct=0.8, interpolation="bilinear")
     right, one_level = prepare(Image.open(PHOTO))[None], 1.01 / 255 / min(std)
     torch.testing.assert_close(run(str(PHOTO), "--layer", "x"), right, rtol=0, atol=one_level)
+
+
+def test_a_fine_tuned_model_keeps_its_labels_and_its_own_preparation(
+    capfd: pytest.CaptureFixture[str],
+) -> None:
+    mean, std = (0.5, 0.4, 0.3), (0.2, 0.3, 0.4)
+    model = nn.Sequential(nn.Conv2d(3, 2, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    convscope.export(model, "m.onnx", size=(20, 24), labels=["mug", "cup"], mean=mean, std=std)
+    steps = [transforms.Resize((20, 24)), transforms.ToTensor(), transforms.Normalize(mean, std)]
+    right, one_level = transforms.Compose(steps)(Image.open(PHOTO))[None], 1.01 / 255 / min(std)
+    torch.testing.assert_close(run(str(PHOTO), "--layer", "input"), right, rtol=0, atol=one_level)
+    command = ["explain", str(PHOTO), "--net", "m.onnx", "--class", "cup", "-o", "o.npy"]
+    subprocess.run([sys.executable, "-m", "convscope", *command], check=True)
+    assert "cup (class 1)" in capfd.readouterr().out
+    with pytest.raises(ValueError, match="both"):
+        convscope.export(model, "m.onnx", mean=mean)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -18,11 +18,11 @@ MODEL = Path(__file__).parents[2] / "tests/data/networks/resnet"
 
 def test_the_window_opens_without_blocking_and_its_files_go_when_it_closes(scratch: Path) -> None:
     model = nn.Sequential(nn.Conv2d(1, 4, 3), nn.ReLU())
-    window = convscope.show(model, Image.new("L", (20, 10)), size=(12, 12))
+    window = convscope.show(model, Image.new("L", (20, 10)), size=(12, 12), labels=list("abcd"))
     try:
         assert window.is_open
         files = sorted(file.name for file in scratch.glob("convscope-*/[!.]*"))
-        assert files == ["Sequential.onnx", "picture.png"]
+        assert files == ["Sequential.onnx", "labels.json", "picture.png"]
     finally:
         window.close()
     assert not window.is_open
