@@ -6,14 +6,14 @@ use std::time::Duration;
 use ::cameras::{Camera, Device, Error, PixelFormat, Resolution, StreamConfig};
 
 use super::{CameraChoice, Mode, WANTED_FPS};
-use crate::source::CameraError;
 use crate::math::tensor::Rgb8;
+use crate::source::CameraError;
 
-pub fn devices() -> Result<Vec<Device>, CameraError> {
+pub(super) fn devices() -> Result<Vec<Device>, CameraError> {
     Ok(::cameras::devices()?)
 }
 
-pub fn name(device: &Device) -> String {
+pub(super) fn name(device: &Device) -> String {
     device.name.clone()
 }
 
@@ -26,10 +26,10 @@ pub(super) fn modes(device: &Device) -> Result<Vec<Mode<Resolution>>, CameraErro
     Ok(modes.collect())
 }
 
-pub struct Stream(Camera);
+pub(crate) struct Stream(Camera);
 
 impl Stream {
-    pub fn open(choice: CameraChoice) -> Result<Self, CameraError> {
+    pub(crate) fn open(choice: CameraChoice) -> Result<Self, CameraError> {
         let device = choice.device(devices()?)?;
         let mut modes = modes(&device)?;
         if cfg!(windows) {
@@ -46,7 +46,7 @@ impl Stream {
     }
 
     /// `None` if no whole frame came in time.
-    pub fn next_frame(&mut self, timeout: Duration) -> Result<Option<Rgb8>, CameraError> {
+    pub(crate) fn next_frame(&mut self, timeout: Duration) -> Result<Option<Rgb8>, CameraError> {
         let mut frame = match ::cameras::next_frame(&self.0, timeout) {
             Err(Error::Timeout) => return Ok(None),
             frame => frame?,
