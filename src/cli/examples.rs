@@ -43,6 +43,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Check your kernel", "check mine.toml"),
     ("Check a built-in one, for a script", "check depthwise --cases 20 --json"),
     ("Follow one output through your kernel", "trace mine.toml --pad 1 --at 0,2,0,5"),
+    ("See its coalescing and bank conflicts", "trace mine.toml --resize 56,56 --memory"),
     ("Find the first layer that differs", "compare dumps --input x.npy --net model.onnx"),
     ("List the lessons", "lesson"),
     ("Film one step", "lesson im2col --step 1 -o im2col.gif"),

@@ -1,14 +1,14 @@
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::fmt::Display;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use serde::Serialize;
 
 use super::flags::{InputFlags, LayerFlags, element};
 use super::tell;
-use crate::app::headless::{trace_case, trace_scene};
+use crate::app::headless::TracedLayer;
 use crate::compute::kernel::Kernel;
-use crate::debug::trace::InvocationTrace;
 use crate::math::tensor::Index;
 use crate::model::scene::SceneFile;
 
@@ -19,12 +19,15 @@ pub(super) struct Args {
     #[arg(value_name = "KERNEL|SCENE")]
     target: OsString,
     /// The output whose invocation to follow
-    #[arg(long, value_name = "N,C,Y,X", value_parser = element)]
-    at: Index,
+    #[arg(long, value_name = "N,C,Y,X", value_parser = element, required_unless_present = "memory")]
+    at: Option<Index>,
+    /// In place of one invocation, show how each line uses memory: coalescing and bank conflicts
+    #[arg(long, conflicts_with = "at")]
+    memory: bool,
     /// A picture or tensor for a kernel to run on [default: noise, 16 by 16 unless --resize says]
     #[arg(long)]
     input: Option<OsString>,
-    /// Print the trace as one JSON object
+    /// Print one JSON object
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -34,16 +37,22 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
-    let trace = record(&args)?;
-    let text = if args.json { serde_json::to_string(&trace)? } else { trace.to_string() };
-    // A trace is long, and is often piped into `head`.
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(super::verdict(trace.is_right)),
-    }
+    let layer = layer(&args)?;
+    let Some(at) = args.at else {
+        print(&layer.memory_use()?, args.json)?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let trace = layer.trace(at)?;
+    print(&trace, args.json)?;
+    Ok(super::verdict(trace.is_sound()))
 }
 
-fn record(args: &Args) -> Result<InvocationTrace> {
+fn print(report: &(impl Serialize + Display), as_json: bool) -> Result<()> {
+    let text = if as_json { serde_json::to_string(report)? } else { report.to_string() };
+    Ok(super::print_lines(&[text])?)
+}
+
+fn layer(args: &Args) -> Result<TracedLayer> {
     let mut options = args.layer_flags.options();
     let source = if SceneFile::is_at(args.target.as_ref()) {
         ensure!(args.input.is_none(), "a scene has its own input: --input is for a kernel");
@@ -53,14 +62,15 @@ fn record(args: &Args) -> Result<InvocationTrace> {
         let kernel: Kernel = args.target.to_string_lossy().parse()?;
         options.kernel = Some(kernel.clone());
         let Some(input) = &args.input else {
-            let case = options.on_noise(args.input_flags.size_of_noise()?, args.at.n + 1, &tell)?;
+            let images = args.at.unwrap_or_default().n + 1;
+            let case = options.on_noise(args.input_flags.size_of_noise()?, images, &tell)?;
             eprintln!("on noise: {case}");
-            return trace_case(kernel, &case, args.at);
+            return TracedLayer::of_case(kernel, &case);
         };
         input
     };
     let mut file = args.input_flags.open(source)?;
     let input = options.load(&mut file, source, &tell)?;
     super::check::read_kernels(&mut file.scene)?;
-    trace_scene(&file.scene, input, args.at, &tell)
+    TracedLayer::of_scene(&file.scene, input, &tell)
 }

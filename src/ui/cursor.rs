@@ -28,6 +28,11 @@ impl Cursor {
         self.pointing.output = Some(output);
     }
 
+    /// Where it is while nothing is pointed at or pinned.
+    pub(super) fn rest_on(&mut self, output: Index) {
+        self.last = Some(output);
+    }
+
     /// (ky, kx).
     pub(super) fn point_at_tap(&mut self, tap: [usize; 2]) {
         self.pointing.tap = Some(tap);

@@ -12,7 +12,7 @@ pub use explain::{ExplainRun, ExplanationFormat};
 pub use input::{Input, read_input};
 pub use layer::LayerOptions;
 pub use run::{ResultFormat, SceneRun};
-pub use trace::{trace_case, trace_scene};
+pub use trace::TracedLayer;
 
 /// Takes a note for the user, such as a choice that was made in reading a file.
 pub type Tell<'a> = &'a (dyn Fn(String) + Sync);

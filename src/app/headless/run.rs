@@ -16,7 +16,6 @@ use crate::debug::check::{self, Case};
 use crate::draw::display::Page;
 use crate::draw::export::{self, GridRenderer};
 use crate::math::budget;
-use crate::math::tensor::Precision;
 use crate::model::evaluation::{Evaluator, Request, Stream};
 use crate::model::network::Results;
 use crate::model::scene::{SceneFile, Shapes, View};
@@ -188,18 +187,12 @@ fn try_own_kernel(program: &Path, kernel: &Kernel, case: &Case, tell: Tell) -> R
 fn own_kernels_match(snapshot: &Snapshot, gpu: &Gpu, tell: Tell) -> Result<bool> {
     let mut all_match = true;
     for (id, node) in snapshot.graph.nodes().filter(|(_, node)| node.kernel.path().is_some()) {
-        let check = gpu.scoped(|| snapshot.spot_check(gpu, id, 0))?;
-        // It may sum in f16, which only the whole output can tell from a fault.
-        let is_right = check.passed
-            || (snapshot.graph.precision == Precision::F16 && {
-                let read = |id| gpu.scoped(|| snapshot.value(id).read(gpu));
-                check::is_right_in_f16(&node.op, &read(node.inputs[0])?, &read(id)?)
-            });
-        if !is_right {
+        let check = gpu.scoped(|| check::spot_check(snapshot, gpu, id, 0))?;
+        if !check.passed {
             let (kernel, at) = (&node.kernel, check.worst_at);
             tell(format!("{kernel} is wrong: it differs from the reference at {at}"));
         }
-        all_match &= is_right;
+        all_match &= check.passed;
     }
     Ok(all_match)
 }

@@ -20,6 +20,11 @@ use crate::math::tensor::{Precision, Shape};
 pub enum PlanError {
     #[error(transparent)]
     Kernel(#[from] KernelError),
+    #[error(
+        "the layer is too large for one dispatch, so it is cut into bands, each a layer of its own. \
+         Of one band: {0}. Use a smaller input, or let the kernel take that"
+    )]
+    Band(KernelError),
     #[error(transparent)]
     Layout(#[from] LayoutError),
     #[error("this GPU has no f16: use f32")]
@@ -98,9 +103,11 @@ pub fn layer(node: &Node, inputs: &[Vec<Band>], settings: Settings) -> Result<Pl
     if let Some(native) = NativePlan::new(node, inputs, settings)? {
         return Ok(Plan::Native(Box::new(native)));
     }
+    node.kernel.check(&node.op)?;
     let scales = FilterScales::default();
     let bands = band::split(node.op.output(), |band, can_shrink| {
         let (op, reaches) = node.op.band(band.images.clone(), band.rows.clone());
+        node.kernel.check(&op).map_err(PlanError::Band)?;
         if can_shrink && load::needs_bands(&node.kernel, &op, settings) {
             return Ok(None);
         }

@@ -347,7 +347,9 @@ impl SpirV {
     fn type_of(&self, value: u32) -> Option<u32> {
         let types = [Op::TypeBool, Op::TypeInt, Op::TypeFloat, Op::TypeVector];
         let is_type = |id| types.into_iter().flat_map(|op| self.all(op)).any(|ty| ty[0] == id);
-        let mut makers = self.instructions.iter().filter(|i| i.words.get(1) == Some(&value));
+        // The second word of a type's own declaration is a width, which may equal any id.
+        let others = self.instructions.iter().filter(|i| !types.contains(&i.op));
+        let mut makers = others.filter(|i| i.words.get(1) == Some(&value));
         makers.rfind(|i| is_type(i.words[0])).map(|i| i.words[0])
     }
 

@@ -2,6 +2,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::large::LARGE_BIAS;
 use crate::compute::kernel::Kernel;
 use crate::diagnose::numbers::counted;
 use crate::math::conv::{Activation, PadMode, Padding};
@@ -154,8 +155,9 @@ impl fmt::Display for Case {
                 Padding::Same => Some("pad same".into()),
             },
             (pad_mode != PadMode::Zeros).then(|| pad_mode.to_string()),
-            (kind.has_weights() && self.layer.bias.iter().any(|&bias| bias != 0.0))
-                .then(|| "bias".into()),
+            (kind.has_weights() && self.layer.bias.iter().any(|&bias| bias != 0.0)).then(|| {
+                if self.layer.bias[0] >= LARGE_BIAS { "large bias" } else { "bias" }.into()
+            }),
             (kind.has_weights() && activation != Activation::None).then(|| activation.to_string()),
             (self.precision != Precision::F32).then(|| self.precision.to_string()),
         ];

@@ -8,7 +8,7 @@ use crate::debug::simulator::{
 };
 
 /// One for each kind and memory. With `reads_past_ends`, a stray read counts only if it has an effect.
-pub(super) fn symptoms(
+pub(crate) fn symptoms(
     simulation: &Simulation,
     hazards: &[Hazard],
     reads_past_ends: bool,
@@ -73,7 +73,9 @@ fn describe(simulation: &Simulation, hazard: &Hazard) -> String {
                 _ if first.invocation.workgroup != second.invocation.workgroup => {
                     "They are in different workgroups, which no barrier can order"
                 }
-                true => "The barrier between them is for other memory, or only for a subgroup",
+                true => {
+                    "The barrier between them does not wait for the whole workgroup, or is for other memory"
+                }
                 false => "No barrier lies between them",
             };
             format!(
@@ -107,12 +109,15 @@ fn describe(simulation: &Simulation, hazard: &Hazard) -> String {
                 UndefinedCause::IdleLane => {
                     "shuffles from a lane that is inactive or outside the subgroup".into()
                 }
+                UndefinedCause::Arithmetic => "takes `%` of a negative number, divides by zero or \
+                    shifts by 32 or more. Vulkan leaves that undefined, and GPUs differ"
+                    .into(),
             };
             let advice = match effect {
-                Consequence::Output => {
+                Consequence::Output if *cause != UndefinedCause::Arithmetic => {
                     " It may be NaN, so a product with zero does not discard it. `select` does."
                 }
-                Consequence::Address | Consequence::Branch => "",
+                _ => "",
             };
             let effect = match effect {
                 Consequence::Output => "reaches an output",

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::f16_sums::{is_rounding, verdict};
 use super::outcome::{Outcome, Question, Simulated, Task, Wrongness};
 use super::{FailureKind, Named, Probe, Symptom, SymptomPlace, hazards};
 use crate::compute::engine::{Engine, EngineError, Job, RunMode, SpotCheck, standard};
@@ -9,8 +10,7 @@ use crate::compute::gpu::{self, Checks, Gpu, GpuError};
 use crate::compute::graph::Graph;
 use crate::compute::kernel::Kernel;
 use crate::debug::simulator::{Printed, Simulation, SimulationError};
-use crate::diagnose::{self, Clue, Dump, Errors, Verdict};
-use crate::math::layout::Layout;
+use crate::diagnose::{Errors, Verdict};
 use crate::math::op::Op;
 use crate::math::tensor::{Precision, Tensor, is_unwritten};
 
@@ -45,7 +45,7 @@ impl Judge {
             ),
             Err(error) => return Err(error.to_string()),
         };
-        if question.task != Task::Simulate && outcome.worst() != Some(FailureKind::EndlessLoop) {
+        if question.task.uses_gpu() && outcome.worst() != Some(FailureKind::EndlessLoop) {
             match self.compare(question, &op, &input, &mut outcome) {
                 Ok(()) => {}
                 Err(EngineError::Gpu(GpuError::Failed(error))) => {
@@ -82,6 +82,9 @@ impl Judge {
         let mut simulation =
             Simulation::new(&self.kernel, op, question.case.precision, target)?.with_input(input);
         simulation.max_work = question.max_work;
+        if question.task == Task::SimulateLonger {
+            simulation.lift_drivers_limit();
+        }
         let inspected = simulation.inspect();
         let mut outcome = Outcome { work: simulation.work, ..Outcome::default() };
         let inspection = match inspected {
@@ -103,10 +106,11 @@ impl Judge {
             format!("{}, {}: {text}", simulation.line(event.pass, event.site), event.invocation)
         };
         outcome.printed = inspection.printed.into_iter().map(with_place).collect();
+        outcome.subgroup_size = inspection.subgroup_size;
         outcome.simulated =
             if inspection.is_complete { Simulated::Everything } else { Simulated::SomeWorkgroups };
         let result = inspection.is_complete.then(|| simulation.result());
-        outcome.is_winograd = question.task != Task::Simulate && simulation.is_winograd();
+        outcome.is_winograd = question.task.uses_gpu() && simulation.is_winograd();
         Ok((outcome, result))
     }
 
@@ -169,20 +173,6 @@ impl Judge {
         let gpu = self.engine.gpu();
         Ok(gpu.scoped(|| result.read(gpu))?)
     }
-}
-
-/// A kernel that stores f16 may also sum in it. Says whether nothing else is amiss in what it `got`.
-pub fn is_right_in_f16(op: &Op, input: &Tensor, got: &Tensor) -> bool {
-    verdict(op, input, got).is_some_and(|it| matches!(it, Verdict::Match) || is_rounding(&it))
-}
-
-fn is_rounding(verdict: &Verdict) -> bool {
-    matches!(verdict, Verdict::Rounding(_) | Verdict::Unknown(Clue::TooPlain))
-}
-
-fn verdict(op: &Op, input: &Tensor, got: &Tensor) -> Option<Verdict> {
-    let dump = Dump::Values(got.values().to_vec());
-    Some(diagnose::diagnose(&dump, input, op, Some(&Layout::known("nchw"))).ok()?.verdict)
 }
 
 /// The outputs that lie further from the reference than `precision` allows.

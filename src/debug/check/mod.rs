@@ -4,6 +4,7 @@
 mod case;
 mod child;
 mod conditions;
+mod f16_sums;
 mod hazards;
 mod judge;
 mod large;
@@ -20,7 +21,8 @@ use std::time::Duration;
 pub use case::{Case, Extent};
 use child::Child;
 pub use child::{CHILD_COMMAND, serve};
-pub use judge::is_right_in_f16;
+pub use f16_sums::{is_right_in_f16, may_sum_in_f16, spot_check};
+pub(crate) use hazards::symptoms;
 pub use outcome::{FailureKind, Named, Symptom, SymptomPlace};
 use outcome::{Outcome, Question, Simulated, Task};
 pub use probe::{Probe, Read};
@@ -123,6 +125,15 @@ pub fn check(
             }
             outcome => outcome?,
         };
+        // Nor is a loop that ends, though later than this driver allows.
+        if outcome.worst() == Some(FailureKind::EndlessLoop) && report.passed > 0 {
+            let longer = Question { task: Task::SimulateLonger, ..question.clone() };
+            if child.run(&longer, progress)?.symptoms.is_empty() {
+                let reason = "its loops are longer than this driver allows";
+                report.tested.refused.push(format!("{}: {reason}", question.case));
+                continue;
+            }
+        }
         if let (Simulated::Impossible(reason), None) = (&outcome.simulated, outcome.worst()) {
             return Err(CheckError::Unsimulated(reason.clone()));
         }

@@ -20,12 +20,20 @@ pub(super) struct Question {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Task {
     Simulate,
+    /// The same, for longer than a software driver lets loops run.
+    SimulateLonger,
     /// Also run it on the GPU, and compare with the reference.
     Compare,
     /// Also name the fault behind any wrong values.
     Name,
     /// Also find what the first wrong output reads.
     Probe,
+}
+
+impl Task {
+    pub(super) fn uses_gpu(self) -> bool {
+        !matches!(self, Self::Simulate | Self::SimulateLonger)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +47,8 @@ pub(super) struct Outcome {
     pub work: u64,
     /// Whether the simulator saw Winograd's method, which earns a wider bound on rounding.
     pub is_winograd: bool,
+    /// The width of its subgroups, if it uses them.
+    pub subgroup_size: Option<usize>,
     pub wrongness: Option<Wrongness>,
     /// By `debugPrintfEXT`, each with its line and invocation.
     pub printed: Vec<String>,

@@ -36,7 +36,9 @@ pub struct Tested {
     /// On how many the simulator ran every workgroup, and on how many only the first few and the last.
     pub simulated: usize,
     pub partly_simulated: usize,
-    /// Large layers that were past a limit, each with the reason.
+    /// The width of the kernel's subgroups, if it uses them.
+    pub subgroup_size: Option<usize>,
+    /// Layers that were past a limit of the device, each with the reason.
     pub refused: Vec<String>,
 }
 
@@ -59,6 +61,7 @@ impl Report {
 
     pub(super) fn count(&mut self, case: &Case, outcome: &Outcome) {
         self.skipped += usize::from(outcome.is_skipped);
+        self.tested.subgroup_size = self.tested.subgroup_size.or(outcome.subgroup_size);
         if self.printed.is_none() && !outcome.printed.is_empty() {
             self.printed = Some((case.clone(), outcome.printed.clone()));
         }
@@ -180,6 +183,12 @@ impl fmt::Display for Report {
             named.iter().try_for_each(|named| write!(f, "\n\n{named}"))?;
         } else if self.passed > 0 {
             write!(f, "\n{}", self.tested)?;
+        }
+        if let Some(lanes) = self.tested.subgroup_size {
+            write!(
+                f,
+                "\nIt uses subgroups, and was tried only with this GPU's, of {lanes} lanes."
+            )?;
         }
         let Some((case, lines)) = self.printed() else { return Ok(()) };
         write!(f, "\n\nOn {case}, it prints:")?;

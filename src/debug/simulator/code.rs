@@ -49,6 +49,8 @@ pub struct FlatCode {
     /// Its parameters and workgroup memory, which are numbered after the caller's buffers.
     pub own_memories: Vec<Vec<u8>>,
     pub scopes: usize,
+    /// If it does, what it computes may depend on their width.
+    pub uses_subgroups: bool,
 }
 
 pub struct Variable {
@@ -61,6 +63,8 @@ pub struct Variable {
     pub bytes: usize,
     /// The bytes of its narrowest scalar.
     pub grain: usize,
+    /// Of one row, if it is an array of arrays in workgroup memory.
+    pub row_bytes: Option<usize>,
     /// Whether any instruction writes it. naga loses GLSL's `readonly`, so declarations do not tell.
     pub is_written: bool,
     /// Whether atomics exchange its values, as a lock or a compare-and-swap loop does.

@@ -27,7 +27,7 @@ pub enum Hazard {
         location: Location,
         offset: usize,
         accesses: [(Access, Event); 2],
-        /// There was a barrier between them, but not one for this memory or these invocations.
+        /// There was a barrier between them, but not one that orders these two.
         has_weak_barrier: bool,
     },
     Stray {
@@ -55,6 +55,8 @@ pub enum UndefinedCause {
     StrayRead,
     /// A shuffle named a lane that takes no part.
     IdleLane,
+    /// A division by zero, a remainder of a negative number, or a shift by 32 or more.
+    Arithmetic,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

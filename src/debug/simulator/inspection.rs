@@ -15,6 +15,8 @@ pub struct Inspection {
     pub printed: Vec<Printed>,
     /// Whether every workgroup of every pass ran.
     pub is_complete: bool,
+    /// The width of its subgroups, if it uses them.
+    pub subgroup_size: Option<usize>,
 }
 
 impl Simulation<'_> {
@@ -31,8 +33,12 @@ impl Simulation<'_> {
         }
 
         let mut is_complete = true;
+        let mut subgroup_size = None;
         for pass in self.passes() {
             let code = self.code(pass)?;
+            if code.uses_subgroups {
+                subgroup_size = Some(code.grid.subgroup_size);
+            }
             is_complete = self.run(
                 &code,
                 &mut [&mut barriers, &mut races, &mut strays, &mut undefined, &mut printing],
@@ -46,7 +52,7 @@ impl Simulation<'_> {
         let undefined = undefined.hazards(result, |offset| self.element(result, offset).is_some());
         let hazards =
             [barriers.hazards.all, races.hazards.all, undefined, strays.hazards.all].concat();
-        Ok(Inspection { hazards, printed: printing.lines, is_complete })
+        Ok(Inspection { hazards, printed: printing.lines, is_complete, subgroup_size })
     }
 
     /// Whether a user's kernel computes this layer by Winograd's method. It spoils the results.

@@ -21,7 +21,7 @@ pub use hazard::{Consequence, Hazard, Location, UndefinedCause};
 pub use inspection::Inspection;
 pub use machine::{Machine, MachineState, Observer};
 pub use observers::{
-    BANK_BYTES, BANKS, Deed, Factor, Flow, Multiplication, Phase, Phases, Printed, Races,
+    BANK_BYTES, BANKS, Barriers, Deed, Factor, Flow, Multiplication, Phase, Phases, Printed, Races,
     RecordedDeed, SECTOR_BYTES, SUBGROUP_LANES, ShaderScalar, Steps, Terms, Touch, Traffic, Usage,
 };
 pub use simulation::{Simulation, SimulationError};

@@ -18,6 +18,8 @@ pub enum OperationKind {
     And,
     Or,
     FloatProduct,
+    /// The second operand, which the language leaves undefined if the first is true.
+    UndefinedIf,
     Other,
 }
 
@@ -85,6 +87,7 @@ macro_rules! for_any_number {
 
 pub(super) const SELECT: Operation =
     operation!(Select, |test: bool, a: u32, b: u32| if test { a } else { b });
+pub(super) const UNDEFINED_IF: Operation = operation!(UndefinedIf, |_test: bool, a: u32| a);
 pub(super) const AND: Operation = operation!(And, |a: u32, b: u32| a & b);
 pub(super) const OR: Operation = operation!(Or, |a: u32, b: u32| a | b);
 pub(super) const NOT: Operation = operation!(|a: u32| !a);
@@ -127,6 +130,18 @@ impl Operation {
             (B::ShiftRight, Sint) => operation!(|a: i32, b: u32| a.wrapping_shr(b)),
             (B::ShiftRight, _) => operation!(|a: u32, b: u32| a.wrapping_shr(b)),
         }
+    }
+
+    /// Tells the operands for which Vulkan, unlike WGSL, does not define [`Self::binary`].
+    pub fn outside_domain(operator: BinaryOperator, scalar: Scalar) -> Option<Self> {
+        use BinaryOperator as B;
+        Some(match (operator, scalar.kind) {
+            (_, ScalarKind::Float) => return None,
+            (B::Modulo, ScalarKind::Sint) => operation!(|a: i32, b: i32| a < 0 || b <= 0),
+            (B::Divide | B::Modulo, _) => operation!(|_a: u32, b: u32| b == 0),
+            (B::ShiftLeft | B::ShiftRight, _) => operation!(|_a: u32, b: u32| b >= 32),
+            _ => return None,
+        })
     }
 
     pub fn min(scalar: Scalar) -> Self {

@@ -105,8 +105,13 @@ impl<'a> Simulation<'a> {
         })
     }
 
-    /// Fills the operands as the engine does, with NaN in those that the kernel writes.
     pub fn with_input(mut self, input: &Tensor) -> Self {
+        self.fill(input);
+        self
+    }
+
+    /// Fills the operands as the engine does, with NaN in those that the kernel writes.
+    pub fn fill(&mut self, input: &Tensor) {
         let constants = self.op.constants();
         for (operand, buffer) in self.program.operands.iter().zip(&mut self.buffers) {
             let tensor = match (operand.role, &constants[..]) {
@@ -122,7 +127,11 @@ impl<'a> Simulation<'a> {
             let bytes = operand.precision.encode(&values);
             buffer[..bytes.len()].copy_from_slice(&bytes);
         }
-        self
+    }
+
+    /// Lets loops run on where a software driver would end them.
+    pub fn lift_drivers_limit(&mut self) {
+        self.max_turns = MAX_TURNS;
     }
 
     pub fn passes(&self) -> std::ops::Range<usize> {
@@ -144,7 +153,7 @@ impl<'a> Simulation<'a> {
             }
         });
         // Our own shaders run without wgpu's zeroing of workgroup memory.
-        let (zeroes_variables, zeroes_workgroup_memory) = match &own.shader {
+        let (is_wgsl, zeroes_workgroup_memory) = match &own.shader {
             Shader::Template { .. } => (true, false),
             Shader::User(shader) => [shader.code.language() == Language::Wgsl; 2].into(),
         };
@@ -154,7 +163,7 @@ impl<'a> Simulation<'a> {
             buffer_bytes: self.buffers.iter().map(Vec::len).collect(),
             workgroups: own.workgroups,
             subgroup_size: self.subgroup_size,
-            zeroes_variables,
+            is_wgsl,
             zeroes_workgroup_memory,
             pass,
         };

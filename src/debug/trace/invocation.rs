@@ -9,10 +9,14 @@ use super::writers::Writers;
 use crate::compute::engine::{SpotCheck, standard};
 use crate::compute::kernel::{Invocation, Role};
 use crate::compute::shader::SourceLine;
+use crate::debug::check::{self, Symptom, is_right_in_f16, may_sum_in_f16};
 use crate::debug::simulator::{
-    Access, Deed, Flow, RecordedDeed, ShaderScalar, Simulation, SimulationError, Site, Steps, Terms,
+    Access, Barriers, Deed, Flow, Races, RecordedDeed, ShaderScalar, Simulation, SimulationError,
+    Site, Steps, Terms,
 };
-use crate::math::tensor::{Index, Shape, Tensor};
+use crate::math::reference;
+use crate::math::tensor::{FloatFormat, Index, Shape, Tensor};
+use crate::math::tolerance::f32_drift;
 
 /// Of the things that an invocation does.
 const MAX_RECORDED: usize = 1 << 20;
@@ -38,6 +42,9 @@ pub struct InvocationTrace {
     pub reference: f64,
     /// Whether those two differ by no more than rounding.
     pub is_right: bool,
+    /// The races and divergent barriers of the workgroups that write it. The simulator runs in
+    /// lockstep, so its value may be right in spite of them.
+    pub symptoms: Vec<Symptom>,
     /// Of each of the `writers`.
     pub steps: Vec<TraceStep>,
     /// Whether the invocation went on after the last step.
@@ -112,6 +119,8 @@ impl InvocationTrace {
         let offset = result.memory.address(output) * result.precision.bytes();
         let mut steps = Steps::new(MAX_RECORDED);
         let mut terms = Flow::new(Terms::default(), simulation.buffers.len());
+        let mut races = Races::default();
+        let mut barriers = Barriers::default();
         let (mut writers, mut sources) = (BTreeMap::new(), BTreeMap::new());
         for pass in simulation.passes() {
             let code = simulation.code(pass)?;
@@ -128,20 +137,20 @@ impl InvocationTrace {
                 let mut workgroups: Vec<_> =
                     found.iter().map(|(workgroup, _)| *workgroup).collect();
                 workgroups.dedup();
-                simulation.run_workgroups(&code, workgroups, &mut [&mut steps, &mut terms])?;
+                simulation.run_workgroups(
+                    &code,
+                    workgroups,
+                    &mut [&mut steps, &mut terms, &mut races, &mut barriers],
+                )?;
             }
         }
 
         let value = result
             .precision
             .decode(&simulation.buffers[buffer][offset..][..result.precision.bytes()])[0];
-        let precision = simulation.precision;
-        let judged = |is_winograd| {
-            let exact = standard((op, precision, is_winograd), output, None, |_, at| input[at]);
-            (exact.value, SpotCheck::judge(precision, [(output, value, exact)]).passed)
-        };
-        let (reference, is_right) = judged(false);
-        let is_right = is_right || (judged(true).1 && simulation.is_winograd());
+        let reference = reference::node_at(op, output, |_, at| input[at]).value;
+        let is_right = is_right(&mut simulation, input, output, value)?;
+        let hazards = [barriers.hazards.all, races.hazards.all].concat();
         let mut trace = Self {
             output,
             invocation: writers.values().last().copied(),
@@ -149,6 +158,7 @@ impl InvocationTrace {
             value,
             reference,
             is_right,
+            symptoms: check::symptoms(&simulation, &hazards, false),
             steps: by_line(&simulation, steps.steps),
             is_cut_short: steps.is_cut_short,
             sum: None,
@@ -156,6 +166,11 @@ impl InvocationTrace {
         };
         trace.sum = TracedSum::of(&simulation, &trace, input, &terms.products(buffer, offset));
         Ok(trace)
+    }
+
+    /// Whether its value is right, and not by luck.
+    pub fn is_sound(&self) -> bool {
+        self.is_right && self.symptoms.is_empty()
     }
 
     /// Each variable's latest value once `step` is done, in the order in which they first got one.
@@ -189,6 +204,34 @@ impl InvocationTrace {
     pub fn text_of(&self, line: &SourceLine) -> Option<&str> {
         self.sources.get(&*line.file)?.lines().nth(line.number?.checked_sub(1)?)
     }
+}
+
+/// Whether `value` is right for `output`, as the status bar would judge it. It spoils the results.
+fn is_right(
+    simulation: &mut Simulation,
+    input: &Tensor,
+    output: Index,
+    value: f32,
+) -> Result<bool, SimulationError> {
+    let (op, precision) = (simulation.op, simulation.precision);
+    let judged = |is_winograd| {
+        let exact = standard((op, precision, is_winograd), output, None, |_, at| input[at]);
+        SpotCheck::judge(precision, [(output, value, exact)])
+    };
+    let check = judged(false);
+    if check.passed || check.worst <= f32_drift(op.reads()) {
+        return Ok(true);
+    }
+    if !may_sum_in_f16(&simulation.kernel, precision) {
+        return Ok(judged(true).passed && simulation.is_winograd());
+    }
+    // What no order of additions could excuse is not worth a run of the whole layer.
+    if check.worst > (op.reads() + 4) as f64 * FloatFormat::F16.unit() {
+        return Ok(false);
+    }
+    simulation.fill(input);
+    simulation.run_unobserved(simulation.passes())?;
+    Ok(is_right_in_f16(op, input, &simulation.result()))
 }
 
 /// A step ends with its line, or when a loop on that line comes round.

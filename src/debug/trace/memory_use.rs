@@ -1,12 +1,12 @@
 //! How well each line of a kernel uses memory.
 
-use super::writers::Writers;
+use super::lineage::lineage;
 use crate::compute::kernel::Role;
 use crate::compute::shader::SourceLine;
 use crate::debug::simulator::{Access, Simulation, SimulationError, Traffic, Usage};
 use crate::math::tensor::Index;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct MemoryUse {
     /// In the order of the passes, and then of their lines.
     pub lines: Vec<LineUse>,
@@ -42,13 +42,15 @@ impl LineUse {
 }
 
 impl MemoryUse {
+    /// About a fifth of a second for each pass. Its workgroups are much alike.
+    pub const USUAL_WORK: u64 = 200_000_000;
+
     /// Each pass may take the simulation's `max_work`. Where it can be, each line's example is of
-    /// the subgroup that writes `output`.
+    /// the subgroup that writes `output`, or what `output` is made from.
     pub fn measure(mut simulation: Simulation, output: Index) -> Result<Self, SimulationError> {
         let mut measured = Self { lines: Vec::new(), is_complete: true };
-        for pass in simulation.passes() {
+        for (pass, writer) in lineage(&mut simulation, output)?.into_iter().enumerate() {
             let code = simulation.code(pass)?;
-            let writer = Writers::of(&mut simulation, &code, output)?.found.pop();
             let mut traffic = Traffic::new(simulation.lines(pass).clone(), writer);
             let first = writer.map(|(workgroup, _)| workgroup);
             let others = (0..code.grid.workgroup_count()).filter(|&other| Some(other) != first);

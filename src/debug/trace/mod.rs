@@ -2,6 +2,8 @@
 //! memory barrier by barrier, and how well each line uses memory.
 
 mod invocation;
+mod lineage;
+mod memory_table;
 mod memory_use;
 mod running;
 mod sum;

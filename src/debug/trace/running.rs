@@ -15,9 +15,6 @@ use crate::debug::simulator::Simulation;
 use crate::math::op::Op;
 use crate::math::tensor::{Index, Precision, Tensor};
 
-/// About a fifth of a second for each pass. Its workgroups are much alike.
-const WORK_TO_MEASURE: u64 = 200_000_000;
-
 /// The band of a layer that holds one output, with the very shaders that computed it.
 #[derive(Clone)]
 pub struct RunningLayer {
@@ -81,7 +78,7 @@ impl RunningLayer {
     }
 
     pub fn measure_memory(&self, progress: &Progress) -> Result<MemoryUse> {
-        self.measure_within(WORK_TO_MEASURE, progress)
+        self.measure_within(MemoryUse::USUAL_WORK, progress)
     }
 
     /// The same with as few workgroups as give the examples.

@@ -39,7 +39,11 @@ impl fmt::Display for InvocationTrace {
             true => write!(f, "\nIt is {value}, and matches the reference, {reference}.")?,
             false => write!(f, "\nIt is {value}, and should be {reference}.")?,
         }
-        self.sum.iter().filter(|_| !self.is_right).try_for_each(|sum| write!(f, "\n{sum}"))
+        self.sum.iter().filter(|_| !self.is_right).try_for_each(|sum| write!(f, "\n{sum}"))?;
+        if !self.symptoms.is_empty() {
+            f.write_str("\nBut that is in lockstep, and a GPU may give another value:")?;
+        }
+        self.symptoms.iter().try_for_each(|symptom| write!(f, "\n- {}", symptom.text))
     }
 }
 

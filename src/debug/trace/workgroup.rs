@@ -32,6 +32,8 @@ pub struct WorkgroupArray {
     pub memory: usize,
     pub bytes: usize,
     pub scalar_bytes: usize,
+    /// The scalars in a row, if it is declared with rows.
+    pub columns: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +65,7 @@ impl WorkgroupTrace {
             memory: variable.home,
             bytes: variable.bytes,
             scalar_bytes: variable.grain,
+            columns: variable.row_bytes.map(|bytes| bytes / variable.grain),
         });
         let mut lines = BTreeMap::new();
         for phase in &phases.phases {

@@ -27,8 +27,18 @@ impl Writers {
         let operand = &simulation.program.operands[buffer];
         let images = (output.n..operand.memory.shape().n).step_by(simulation.op.output().n);
         let offset = |n| operand.memory.address(Index { n, ..output }) * operand.precision.bytes();
-        let mut writers = Self { buffer, offsets: images.map(offset).collect(), found: Vec::new() };
+        let offsets = images.map(offset).collect();
+        Self::of_bytes(simulation, code, buffer, offsets)
+    }
 
+    /// The same, of any `offsets` in any buffer.
+    pub(super) fn of_bytes(
+        simulation: &mut Simulation,
+        code: &FlatCode,
+        buffer: usize,
+        offsets: Vec<usize>,
+    ) -> Result<Self, SimulationError> {
+        let mut writers = Self { buffer, offsets, found: Vec::new() };
         let mut addresses = simulation.code(code.pass)?;
         addresses.keep_only_addresses_of(buffer);
         if !addresses.body.is_empty() {

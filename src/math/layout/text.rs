@@ -18,6 +18,14 @@ const SYMBOLS: [(&str, Axis); 9] = [
     ("kx", Axis::X),
 ];
 
+/// These are only ever read, so that no search for a dump's layout tries them.
+const NAMED_FOR_WEIGHTS: [(&str, &str); 4] = [
+    ("oihw", "o, c, ky, kx"),
+    ("ohwi", "o, ky, kx, c"),
+    ("hwio", "ky, kx, c, o"),
+    ("iohw", "c, o, ky, kx"),
+];
+
 impl Axis {
     pub fn symbol(self) -> &'static str {
         SYMBOLS.iter().find(|(_, axis)| *axis == self).expect("every axis has a symbol").0
@@ -36,7 +44,7 @@ impl FromStr for Layout {
 
     fn from_str(text: &str) -> Result<Self, LayoutError> {
         let text = text.trim().to_lowercase();
-        let named = NAMED.iter().find(|(name, _)| *name == text);
+        let named = NAMED.iter().chain(&NAMED_FOR_WEIGHTS).find(|(name, _)| *name == text);
         let digits = named.map_or(&*text, |(_, digits)| digits).split(',').map(|digit| {
             parse_digit(digit).ok_or_else(|| LayoutError::Unknown(digit.trim().to_owned()))
         });

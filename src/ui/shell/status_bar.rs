@@ -8,6 +8,7 @@ use crate::app::session::{Command, NOTICEABLE, Stale};
 use crate::compute::engine::SpotCheck;
 use crate::compute::gpu::GpuError;
 use crate::compute::kernel::{Class, Kernel};
+use crate::debug::check::spot_check;
 use crate::draw::display::{number, theme};
 use crate::model::evaluation::ViewData;
 use crate::model::scene::Workspace;
@@ -91,7 +92,7 @@ impl StatusBar {
         let revision = view_data.request.revision;
         let key = (revision, if is_moving { serial / CHECK_EVERY } else { serial });
         let colours = theme::colours(ui.ctx());
-        let check = move || gpu.scoped(|| snapshot.spot_check(&gpu, id, serial));
+        let check = move || gpu.scoped(|| spot_check(&snapshot, &gpu, id, serial));
         match self.check.get(ui.ctx(), key, check).filter(|((of, _), _)| *of == revision) {
             None => drop(ui.weak("Checking…")),
             Some((_, Err(error))) => {

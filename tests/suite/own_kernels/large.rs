@@ -31,6 +31,53 @@ fn a_pixel_number_of_sixteen_bits_is_found() {
     assert_eq!(failure["symptoms"][0]["kind"], "wrong-values", "{failure:#}");
 }
 
+/// With `condition`, and tensors so small that only a setting can be large.
+fn small_direct_with(old: &str, new: &str, condition: &str) -> Kernels {
+    let kernels = Kernels::with("direct.wgsl", old, new);
+    let requires = format!("requires = [\"C * O < 7 and P < 2000\", \"{condition}\"]");
+    kernels.edit("direct.toml", "takes = \"grouped\"", &requires);
+    kernels
+}
+
+#[test]
+fn a_limit_on_the_filter_or_the_stride_is_found() {
+    let smallest = |old, new, condition| {
+        let failure = small_direct_with(old, new, condition).failure("direct.toml --cases 4");
+        failure["smallest"].as_str().unwrap().to_owned()
+    };
+    let tall = smallest("ky < sizes.taps.y", "ky < min(sizes.taps.y, 11)", "N == 1");
+    assert!(tall.contains("12×1 convolution"), "{tall}");
+    let capped = "pixel * min(sizes.stride, vec2i(99, 4))";
+    let strided = smallest("pixel * sizes.stride", capped, "N * KH * KW == 1");
+    assert!(strided.contains("stride 5,1"), "{strided}");
+}
+
+#[test]
+fn a_sigmoid_that_overflows_on_a_large_sum_is_found() {
+    let with = |sigmoid| {
+        let kernels = small_direct_with("max(sum, 0.0)", sigmoid, "KH * KW * SH * SW * N == 1");
+        kernels.edit("direct.toml", "[\"none\", \"relu\"]", "[\"sigmoid\"]");
+        kernels.edit("direct.toml", "'relu'", "'sigmoid'");
+        kernels
+    };
+    with("1 / (1 + exp(-sum))").passes("direct.toml", 4);
+    let failure = with("exp(sum) / (1 + exp(sum))").failure("direct.toml --cases 4");
+    assert!(failure["smallest"].as_str().unwrap().contains("large bias"), "{failure:#}");
+}
+
+#[test]
+fn a_loop_that_is_only_too_long_for_a_software_driver_is_no_fault() {
+    let with = |turns: &str| {
+        let idle =
+            format!("for (var i = 0; sizes.taps.y == 17 && {turns}; i++) {{}}\n let image =");
+        small_direct_with("let image =", &idle, "O * N == 1 and P < 100")
+    };
+    let said = with("i < 70000").run("check direct.toml --cases 4").succeeds();
+    assert!(said.contains("all 4 layers") || said.contains("than this driver allows"), "{said}");
+    let failure = with("i != -1").failure("direct.toml --cases 4");
+    assert_eq!(failure["symptoms"][0]["kind"], "endless-loop");
+}
+
 #[test]
 fn layers_are_built_to_meet_conditions_that_chance_would_not() {
     let conditions = [

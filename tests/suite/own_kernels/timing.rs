@@ -108,6 +108,11 @@ fn a_sum_in_f16_is_right_unless_it_has_a_fault_too() {
     assert!(lines(&kernels, arguments, 0)[0]["max_error"].as_f64().unwrap() > 2e-3);
     let run = "run sample:astronaut --resize 24x24 --kernel direct.toml --precision f16 --weights random --size 11 --bias 4 -o y.npy";
     kernels.run(run).succeeds();
+    let trace = |x| {
+        let flags = "--precision f16 --resize 12,16 --weights random --size 11 --bias 40";
+        kernels.run(&format!("trace direct.toml {flags} --at 0,0,1,{x}")).status
+    };
+    assert_eq!([0, 1, 2].map(trace), [Some(0); 3]);
     kernels.edit("direct.wgsl", "c < depth;", "c < depth - i32(id.y == 9);");
     assert!(lines(&kernels, arguments, 1)[0]["faults"] != json!([]));
     assert_eq!(kernels.run(run).status, Some(1));

@@ -186,3 +186,44 @@ fn a_glsl_kernel_has_its_terms_each_on_the_step_that_makes_it() {
         assert_eq!(trace["steps"][term["step"].as_u64().unwrap() as usize]["line"], term["line"]);
     }
 }
+
+#[test]
+fn a_value_that_is_right_only_in_lockstep_is_no_pass() {
+    let kernels =
+        Kernels::with("tiled.wgsl", "workgroupBarrier(); // the tiles have been used", "");
+    let traced = kernels.run("trace tiled.toml --at 0,1,2,3");
+    let said = traced.stdout;
+    assert!(said.contains("matches the reference") && said.contains("There is a race"), "{said}");
+    assert_eq!(traced.status, Some(1));
+}
+
+#[test]
+fn the_lanes_of_an_earlier_pass_are_those_that_the_output_is_made_from() {
+    let (kernels, (op, input)) = (Kernels::new(), layer(1));
+    let simulation = simulation(&kernels, "winograd.toml", &op).with_input(&input);
+    let measured = MemoryUse::measure(simulation, Index::new(0, 0, 7, 31)).unwrap();
+    // The last of the 64 tiles, which the second subgroup of a workgroup transforms.
+    let line = measured.lines.iter().find(|line| line.pass == 1 && line.usage.name() == "tiles");
+    assert_eq!(line.unwrap().usage.example[0].0, 32);
+}
+
+#[test]
+fn the_command_shows_the_slow_lines_of_the_guide_and_their_cure() {
+    let kernels = Kernels::new();
+    let figures = || {
+        let said = kernels.run("trace halo.toml --resize 56,56 --memory --json").succeeds();
+        let lines: Value = serde_json::from_str::<Value>(&said).unwrap()["lines"].take();
+        let of = |name: &str, figure: &str| {
+            let line = lines.as_array().unwrap().iter().find(|line| line["name"] == name);
+            line.unwrap()[figure].as_f64().unwrap()
+        };
+        (of("input", "share_used"), of("halo", "bank_conflict"))
+    };
+    assert!(kernels.run("trace halo.toml --memory").succeeds().contains("broadcast"));
+    let (used, conflict) = figures();
+    assert!(used < 0.35 && conflict > 8.0, "{used} {conflict}");
+    kernels.edit("halo.wgsl", "vec2u(i / 18, i % 18)", "vec2u(i % 18, i / 18)");
+    kernels.edit("halo.wgsl", "array<f32, 32>", "array<f32, 18>");
+    let (used, conflict) = figures();
+    assert!(used > 0.5 && conflict == 1.0, "{used} {conflict}");
+}

@@ -74,6 +74,14 @@ fn only_barriers_order_accesses_and_none_orders_workgroups() {
     assert_verdicts("k.wgsl", WGSL_HEAD, &cases);
     let cases = [
         ("", "result[own] = x; memoryBarrierBuffer(); barrier(); tile[lane] = result[own ^ 1];"),
+        (
+            "race",
+            "memoryBarrierBuffer(); result[own] = x; barrier(); tile[lane] = result[own ^ 1];",
+        ),
+        (
+            "race",
+            "result[own] = x; if (lane == 0) memoryBarrierBuffer(); barrier(); tile[lane] = result[own ^ 1];",
+        ),
         ("race", "result[own] = x; barrier(); tile[lane] = result[own ^ 1];"),
         ("", "tile[lane] = x; subgroupBarrier(); result[own] = tile[lane ^ 1];"),
         (
@@ -147,4 +155,18 @@ fn an_undefined_value_counts_only_where_it_has_an_effect() {
         ("", "result[own] = mix(subgroupShuffleUp(x, 1), x, gl_SubgroupInvocationID == 0);"),
     ];
     assert_verdicts("k.comp", GLSL_HEAD, &cases);
+}
+
+#[test]
+fn arithmetic_that_vulkan_leaves_undefined_is_defined_in_wgsl() {
+    let cases = [
+        ("address", "result[own] = source[(int(lane) - 1) % 64];"),
+        ("", "result[own] = source[(int(lane) + 63) % 64];"),
+        ("", "int at = (int(lane) - 1) % 64; result[own] = lane > 0 ? source[at] : x;"),
+        ("output", "result[own] = float(own / lane);"),
+        ("branch", "if ((1u << lane) != 0u) { result[own] = x; }"),
+    ];
+    assert_verdicts("k.comp", GLSL_HEAD, &cases);
+    let body = "output[own] = f32((i32(lane) - 1) % 64) + f32(own / lane) + f32(1u << lane);";
+    assert_verdicts("k.wgsl", WGSL_HEAD, &[("", body)]);
 }

@@ -7,9 +7,9 @@ use naga::{
 
 use super::pointer::{Pointer, supported};
 use super::{Compiler, InlinedCall, Lowered, Result, unsupported};
-use crate::debug::simulator::code::Register;
+use crate::debug::simulator::code::{Opcode, Register};
 use crate::debug::simulator::operation::{
-    AND, NOT, OR, Operation, OperationKind, ROUND_TO_F16, SELECT, Word, operation,
+    AND, NOT, OR, Operation, OperationKind, ROUND_TO_F16, SELECT, UNDEFINED_IF, Word, operation,
 };
 
 impl<'a> Compiler<'a> {
@@ -253,7 +253,7 @@ impl<'a> Compiler<'a> {
                 *columns as usize
             }
             (Vector { size, .. }, Matrix { .. }) if is_product => *size as usize,
-            _ => return Ok(self.each(Operation::binary(operator, scalar), &[&a, &b])),
+            _ => return Ok(self.arithmetic(scalar, &a, operator, &b)),
         };
         // A vector on the left is a matrix of one row, and on the right of one column.
         let (height, mut product) = (a.len() / depth, Vec::new());
@@ -264,6 +264,27 @@ impl<'a> Compiler<'a> {
             }
         }
         Ok(product)
+    }
+
+    /// Scalar by scalar, with a mark on each result that the shader's language may not define.
+    fn arithmetic(
+        &mut self,
+        scalar: Scalar,
+        a: &[Register],
+        operator: BinaryOperator,
+        b: &[Register],
+    ) -> Vec<Register> {
+        let mut results = self.each(Operation::binary(operator, scalar), &[a, b]);
+        let test = Operation::outside_domain(operator, scalar).filter(|_| !self.dispatch.is_wgsl);
+        let Some(test) = test else { return results };
+        for (result, is_outside) in results.iter_mut().zip(self.each(test, &[a, b])) {
+            if self.code.constants[is_outside] != Some(0) {
+                let (to, operands) = (self.registers(1), [is_outside, *result, *result, *result]);
+                self.push(Opcode::Compute { operation: UNDEFINED_IF, to, operands });
+                *result = to;
+            }
+        }
+        results
     }
 
     /// Scalar by scalar. An operand that is one scalar goes with each of the others'.

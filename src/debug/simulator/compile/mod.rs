@@ -38,8 +38,8 @@ pub struct Dispatch<'a> {
     pub buffer_bytes: Vec<usize>,
     pub workgroups: [usize; 3],
     pub subgroup_size: usize,
-    /// Whether private variables, and workgroup memory, are promised to start at zero.
-    pub zeroes_variables: bool,
+    /// WGSL starts its variables at zero, and defines all integer arithmetic.
+    pub is_wgsl: bool,
     pub zeroes_workgroup_memory: bool,
     pub pass: usize,
 }
@@ -136,6 +136,7 @@ impl Dispatch<'_> {
                 constants: vec![None; FILLED_REGISTERS],
                 own_memories: Vec::new(),
                 scopes: 0,
+                uses_subgroups: false,
             },
             registers_of_constants: HashMap::new(),
             globals: HashMap::new(),
@@ -177,6 +178,7 @@ impl<'a> Compiler<'a> {
             }
             let home = self.own_memory(vec![0; least]);
             let pointer = self.variable(name, Space::Workgroup, home, least, self.grain(ty));
+            self.code.variables[pointer.variable].row_bytes = self.row_bytes(ty);
             let is_zeroed = self.dispatch.zeroes_workgroup_memory || global.init.is_some();
             self.push(Opcode::Declare { variable: pointer.variable, is_zeroed });
             return Ok(Lowered::Pointer(pointer));
@@ -201,6 +203,13 @@ impl<'a> Compiler<'a> {
         Ok(Lowered::Pointer(self.variable(name, space, home, bytes, self.grain(ty))))
     }
 
+    /// Of the innermost array in an array.
+    fn row_bytes(&self, ty: &TypeInner) -> Option<usize> {
+        let TypeInner::Array { base, stride, .. } = *ty else { return None };
+        let is_row = matches!(self.ty(base), TypeInner::Array { .. });
+        is_row.then(|| self.row_bytes(self.ty(base)).unwrap_or(stride as usize))
+    }
+
     fn built_in(&mut self, binding: Option<&Binding>, ty: Handle<Type>) -> Result<Vec<Register>> {
         use BinaryOperator::{Add, Divide, Modulo, Multiply};
         let DispatchGrid { workgroups, workgroup_size, subgroup_size } = self.code.grid;
@@ -212,6 +221,10 @@ impl<'a> Compiler<'a> {
                 members.iter().map(|member| self.built_in(member.binding.as_ref(), member.ty));
             return Ok(members.collect::<Result<Vec<_>>>()?.concat());
         };
+        self.code.uses_subgroups |= matches!(
+            built_in,
+            BuiltIn::NumSubgroups | BuiltIn::SubgroupId | BuiltIn::SubgroupInvocationId
+        );
         Ok(match built_in {
             BuiltIn::LocalInvocationIndex => vec![LANE],
             BuiltIn::LocalInvocationId => LOCAL_ID.into(),
@@ -261,6 +274,7 @@ impl<'a> Compiler<'a> {
             home,
             bytes,
             grain,
+            row_bytes: None,
             is_written: false,
             is_exchanged: false,
         };
@@ -282,7 +296,7 @@ impl<'a> Compiler<'a> {
         match init {
             Some(init) => self.store(&Pointer::to(pointer.variable, ""), ty, init)?,
             None => {
-                let is_zeroed = self.dispatch.zeroes_variables;
+                let is_zeroed = self.dispatch.is_wgsl;
                 self.push(Opcode::Declare { variable: pointer.variable, is_zeroed });
             }
         }
@@ -350,6 +364,11 @@ impl<'a> Compiler<'a> {
         if let Some((Access::Write | Access::Update, place)) = action.access() {
             self.code.variables[place.variable].is_written = true;
         }
+        self.code.uses_subgroups |= match action {
+            Opcode::Barrier { orders, .. } => orders.contains(naga::Barrier::SUB_GROUP),
+            Opcode::Shuffle { .. } | Opcode::Fold { .. } => true,
+            _ => false,
+        };
         self.code.body.push(Instruction { site: self.site, action });
     }
 

@@ -7,7 +7,7 @@ use crate::debug::simulator::hazard::{Hazard, Hazards};
 use crate::debug::simulator::machine::{MachineState, Observer};
 
 #[derive(Default)]
-pub(crate) struct Barriers {
+pub struct Barriers {
     pub hazards: Hazards,
     /// For each lane, the last branch at which it parted from others.
     partings: Vec<Site>,

@@ -5,7 +5,7 @@ use super::sparse::Sparse;
 use crate::debug::simulator::code::{
     Instruction, Lane, Opcode, Place, Register, Site, Space, Update, Variable,
 };
-use crate::debug::simulator::hazard::Consequence;
+use crate::debug::simulator::hazard::{Consequence, UndefinedCause};
 use crate::debug::simulator::machine::{MachineState, Observer, fold};
 use crate::debug::simulator::operation::{Operation, OperationKind};
 
@@ -51,8 +51,8 @@ pub trait Rule {
     /// Of a result. At least one operand has a mark.
     fn combine(&mut self, at: At, kind: OperationKind, a: Self::Mark, b: Self::Mark) -> Self::Mark;
 
-    /// Of what a shuffle takes from a lane that has no part in it.
-    fn idle_lane(&mut self, _at: At) -> Self::Mark {
+    /// Of a result that the shader's language does not define.
+    fn undefined(&mut self, _at: At, _cause: UndefinedCause) -> Self::Mark {
         Self::Mark::default()
     }
 
@@ -137,6 +137,10 @@ impl<R: Rule> Flow<R> {
             OperationKind::Select => {
                 self.combined(at, OperationKind::Select, a, if word(0) != 0 { b } else { c })
             }
+            OperationKind::UndefinedIf if word(0) != 0 && b == none => {
+                self.rule.undefined(at, UndefinedCause::Arithmetic)
+            }
+            OperationKind::UndefinedIf => b,
             OperationKind::And if settles(0) => none,
             OperationKind::Or if settles(u32::MAX) => none,
             kind => {
@@ -296,8 +300,13 @@ impl<R: Rule> Observer for Flow<R> {
         match *action {
             Opcode::Compute { operation, to, operands: operands @ [a, b, c, d] } => {
                 self.registers[to].clear();
-                if self.is_marked(a) || self.is_marked(b) || self.is_marked(c) || self.is_marked(d)
-                {
+                let may_be_marked = self.is_marked(a)
+                    || self.is_marked(b)
+                    || self.is_marked(c)
+                    || self.is_marked(d)
+                    || (operation.kind == OperationKind::UndefinedIf
+                        && state.unanimous(a) != Some(false));
+                if may_be_marked {
                     for at in first.lanes() {
                         let mark = self.compute(at, operation, operands);
                         self.set(to, at.lane, mark);
@@ -320,7 +329,7 @@ impl<R: Rule> Observer for Flow<R> {
                 for at in first.lanes() {
                     let mark = match state.shuffled_from(source, at.lane) {
                         Some(from) => self.mark(value, from),
-                        None => self.rule.idle_lane(at),
+                        None => self.rule.undefined(at, UndefinedCause::IdleLane),
                     };
                     self.set(to, at.lane, mark);
                 }

@@ -14,7 +14,7 @@ mod transforms;
 mod undefined;
 mod writers;
 
-pub(super) use barriers::Barriers;
+pub use barriers::Barriers;
 pub use flow::Flow;
 pub use phases::{Phase, Phases, Touch};
 pub(super) use printing::Printing;

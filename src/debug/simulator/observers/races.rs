@@ -28,11 +28,12 @@ pub struct Races {
 struct Clock {
     now: u32,
     workgroup_start: u32,
-    /// For each kind of memory, the time of the last barrier of the workgroup and of each subgroup.
-    workgroup_barriers: [u32; 3],
-    subgroup_barriers: Vec<[u32; 3]>,
-    /// What memory barriers have ordered since the last barrier that waited.
-    fenced: Option<Barrier>,
+    /// For each lane and kind of memory, the time of its last barrier, whether or not that waited.
+    fences: Vec<[u32; 3]>,
+    /// The same as of the workgroup's last wait. What a lane did before then, all the others see.
+    published: Vec<[u32; 3]>,
+    /// The time of each subgroup's last barrier, which orders every kind of memory.
+    subgroup_barriers: Vec<u32>,
     subgroup_shift: u32,
 }
 
@@ -87,7 +88,9 @@ impl Observer for Races {
     fn start_dispatch(&mut self, state: &MachineState) {
         let grid = state.code.grid;
         self.clock = Clock {
-            subgroup_barriers: vec![[0; 3]; grid.lanes().div_ceil(grid.subgroup_size)],
+            fences: vec![[0; 3]; grid.lanes()],
+            published: vec![[0; 3]; grid.lanes()],
+            subgroup_barriers: vec![0; grid.lanes().div_ceil(grid.subgroup_size)],
             subgroup_shift: grid.subgroup_size.ilog2(),
             ..Clock::default()
         };
@@ -103,7 +106,6 @@ impl Observer for Races {
     fn start_workgroup(&mut self, _: &MachineState) {
         self.clock.now += 1;
         self.clock.workgroup_start = self.clock.now;
-        self.clock.fenced = None;
     }
 
     fn step(&mut self, state: &MachineState, instruction: &Instruction) {
@@ -199,23 +201,20 @@ fn disagreement(writes: &[Write]) -> Option<Collision> {
 
 impl Clock {
     fn pass_barrier(&mut self, orders: Barrier, waits: bool, active: &[Lane]) {
-        let fenced = self.fenced.take().unwrap_or(Barrier::empty());
-        if !waits {
-            self.fenced = Some(fenced | orders);
-            return;
-        }
         self.now += 1;
-        if orders.contains(Barrier::SUB_GROUP) {
-            self.fenced = Some(fenced);
+        if waits && orders.contains(Barrier::SUB_GROUP) {
             for lane in active {
-                self.subgroup_barriers[lane >> self.subgroup_shift] = [self.now; 3];
+                self.subgroup_barriers[lane >> self.subgroup_shift] = self.now;
             }
             return;
         }
-        for (time, kind) in self.workgroup_barriers.iter_mut().zip(KINDS) {
-            if (orders | fenced).contains(kind) {
-                *time = self.now;
+        for kind in (0..KINDS.len()).filter(|&kind| orders.contains(KINDS[kind])) {
+            for &lane in active {
+                self.fences[lane][kind] = self.now;
             }
+        }
+        if waits {
+            self.published.copy_from_slice(&self.fences);
         }
     }
 }
@@ -238,11 +237,13 @@ impl Visit<'_> {
         let subgroup = self.stamp.lane >> clock.subgroup_shift;
         if earlier.time < clock.workgroup_start {
             if self.follows(earlier) { Distance::Workgroups } else { Distance::Ordered }
-        } else if earlier.time < clock.workgroup_barriers[kind] || earlier.lane == self.stamp.lane {
+        } else if earlier.time < clock.published[earlier.lane as usize][kind]
+            || earlier.lane == self.stamp.lane
+        {
             Distance::Ordered
         } else if earlier.lane >> clock.subgroup_shift != subgroup {
             Distance::Subgroups
-        } else if earlier.time < clock.subgroup_barriers[subgroup as usize][kind] {
+        } else if earlier.time < clock.subgroup_barriers[subgroup as usize] {
             Distance::Ordered
         } else {
             Distance::Lanes

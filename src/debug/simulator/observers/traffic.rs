@@ -41,6 +41,8 @@ pub struct Usage {
     pub bytes_asked: usize,
     /// Summed over requests, in each of which a byte counts once.
     pub bytes_used: usize,
+    /// The requests in which all lanes ask for the same bytes.
+    broadcasts: usize,
     pub sectors: usize,
     /// The cycles that the banks take, and the fewest that so many words could take.
     pub bank_cycles: usize,
@@ -56,10 +58,28 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Of the variable, without its subscripts.
+    pub fn name(&self) -> &str {
+        self.label.split(['[', '(']).next().unwrap_or_default()
+    }
+
     /// Of the bytes that are fetched from a buffer or image.
     pub fn share_used(&self) -> Option<f64> {
         (self.space != Space::Workgroup)
             .then(|| self.bytes_used as f64 / (self.sectors * SECTOR_BYTES) as f64)
+    }
+
+    /// Whether the lanes always share one value, which no layout could fetch more cheaply.
+    pub fn is_broadcast(&self) -> bool {
+        self.broadcasts == self.requests && self.bytes_asked > self.bytes_used
+    }
+
+    /// The sectors or bank cycles that a better pattern could save.
+    pub fn waste(&self) -> usize {
+        match self.space {
+            Space::Workgroup => self.bank_cycles - self.least_bank_cycles,
+            _ => self.sectors - self.requests.max(self.bytes_used / SECTOR_BYTES),
+        }
     }
 
     /// Of workgroup memory: 1 where there is none, and 32 where a subgroup's lanes all queue.
@@ -117,6 +137,7 @@ impl Observer for Traffic {
                     requests: 0,
                     bytes_asked: 0,
                     bytes_used: 0,
+                    broadcasts: 0,
                     sectors: 0,
                     bank_cycles: 0,
                     least_bank_cycles: 0,
@@ -135,6 +156,7 @@ impl Observer for Traffic {
             usage.requests += 1;
             usage.bytes_asked += request.len() * place.bytes();
             usage.bytes_used += 2 * halves.len();
+            usage.broadcasts += usize::from(2 * halves.len() == place.bytes());
             usage.sectors += units(&request, SECTOR_BYTES).len();
             usage.bank_cycles += queues.into_iter().max().unwrap_or(0);
             usage.least_bank_cycles += words.len().div_ceil(BANKS);

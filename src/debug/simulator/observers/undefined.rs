@@ -102,8 +102,8 @@ impl Rule for Undefined {
         if a == Mark::Defined { b } else { a }
     }
 
-    fn idle_lane(&mut self, at: At) -> Mark {
-        self.origin(at, UndefinedCause::IdleLane, None)
+    fn undefined(&mut self, at: At, cause: UndefinedCause) -> Mark {
+        self.origin(at, cause, None)
     }
 
     fn stored(&mut self, at: At, memory: usize, offset: usize) {

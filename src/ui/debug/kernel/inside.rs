@@ -60,6 +60,7 @@ impl Inside {
     ) {
         let at = layer.part().band.global(layer.output);
         let question = (Same(layer.memory.clone()), at);
+        cx.cursor.rest_on(at);
         if layer.memory.bands.len() > 1 {
             let (band, count) = (layer.band + 1, layer.memory.bands.len());
             widgets::note(

@@ -23,7 +23,7 @@ impl Lanes {
         self.wanted = Some(line);
     }
 
-    /// Gives the chosen line: at first, the one that costs most.
+    /// Gives the chosen line: at first, the one that wastes most.
     pub(super) fn show(
         &mut self,
         ui: &mut Ui,
@@ -33,8 +33,7 @@ impl Lanes {
         let lines = &measured.lines;
         let wanted =
             self.wanted.take().and_then(|wanted| lines.iter().position(|it| it.line == wanted));
-        let costliest = (0..lines.len())
-            .max_by_key(|&i| lines[i].usage.sectors.max(lines[i].usage.bank_cycles));
+        let costliest = (0..lines.len()).max_by_key(|&i| lines[i].usage.waste());
         let mut chosen = wanted.or(self.chosen.filter(|&i| i < lines.len())).or(costliest)?;
 
         ui.horizontal_top(|ui| {
@@ -70,32 +69,32 @@ impl Lanes {
     }
 }
 
-/// `None` for workgroup memory with no conflict.
+/// `None` for a broadcast, and for workgroup memory with no conflict.
 pub(super) fn note(line: &LineUse) -> Option<Note> {
     let usage = &line.usage;
     let figure = match (usage.share_used(), usage.bank_conflict()) {
+        _ if usage.is_broadcast() => return None,
         (Some(share), _) => format!("{:.0}% used", 100.0 * share),
         (_, Some(conflict)) if conflict > 1.05 => {
             format!("{}× conflict", number::significant(conflict, 2))
         }
         _ => return None,
     };
-    let brief = format!("{} {figure}", name(usage));
+    let brief = format!("{} {figure}", usage.name());
     Some(Note { line: line.line.clone(), brief, details: details(usage), is_fault: false })
-}
-
-fn name(usage: &Usage) -> &str {
-    usage.label.split(['[', '(']).next().unwrap_or_default()
 }
 
 fn title(line: &LineUse) -> String {
     let verb = if line.usage.access == Access::Read { "Read" } else { "Write" };
-    format!("{verb} {}", name(&line.usage))
+    format!("{verb} {}", line.usage.name())
 }
 
 fn details(usage: &Usage) -> String {
     let each = |total: usize| number::significant(total as f64 / usage.requests as f64, 3);
     let cost = match usage.share_used() {
+        Some(_) if usage.is_broadcast() => {
+            "All lanes share one value, which is fetched once".into()
+        }
         Some(share) => format!(
             "A subgroup fetches {} sectors, and uses {:.0}% of their bytes",
             each(usage.sectors),
@@ -178,11 +177,11 @@ fn sectors(painter: &Painter, area: Rect, usage: &Usage, hue: Color32) -> Vec<f3
         painter.rect_filled(span(sector * SECTOR_BYTES, SECTOR_BYTES), 0, colours.hovered);
     }
     for (_, bytes) in &usage.example {
-        painter.rect_filled(span(bytes.start, bytes.len()), 0, hue);
+        let used = span(bytes.start, bytes.len());
+        painter.rect_filled(used.with_max_x(used.right().max(used.left() + 2.0)), 0, hue);
     }
-    for sector in &fetched {
-        let whole = span(sector * SECTOR_BYTES, SECTOR_BYTES);
-        painter.rect_stroke(whole, 0, (1.0, colours.canvas), egui::StrokeKind::Middle);
+    for pair in fetched.windows(2).filter(|pair| pair[1] == pair[0] + 1) {
+        painter.vline(x(pair[1] * SECTOR_BYTES) - 0.5, rows.clone(), (1.0, colours.canvas));
     }
     usage.example.iter().map(|(_, bytes)| span(bytes.start, bytes.len()).center().x).collect()
 }

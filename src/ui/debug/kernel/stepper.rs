@@ -6,8 +6,9 @@ use egui::{Label, Rect, RichText, ScrollArea, Slider, Ui, vec2};
 
 use crate::compute::kernel::Role;
 use crate::compute::shader::SourceLine;
-use crate::debug::trace::{InvocationTrace, TraceEvent, TracedOutput, TracedSum};
+use crate::debug::trace::{InvocationTrace, OperandElement, TraceEvent, TracedOutput, TracedSum};
 use crate::draw::display::{Cells, number, theme};
+use crate::math::op::Op;
 use crate::math::tensor::{Index, Tensor};
 use crate::ui::{ViewContext, icon, widgets};
 
@@ -23,6 +24,8 @@ pub(super) struct Stepper {
 /// The latest load of one operand.
 struct Load {
     elements: Vec<Index>,
+    /// The input may be read by way of the im2col matrix.
+    buffer: Role,
     byte: usize,
     is_of_this_step: bool,
 }
@@ -47,7 +50,7 @@ impl Stepper {
         if is_another {
             self.step = first_wrong.or(terms.clone().find_map(|term| term.step)).unwrap_or(0);
         }
-        super::verdict(ui, trace.is_right, &summary(trace));
+        super::verdict(ui, trace.is_sound(), &summary(trace));
         let last = trace.steps.len().checked_sub(1)?;
         self.step = self.step.min(last);
         self.controls(ui, trace, first_wrong);
@@ -149,7 +152,13 @@ fn summary(trace: &InvocationTrace) -> String {
     } else {
         format!("and the reference is {reference}")
     };
-    format!("In the simulator, {invocation} gives {value}, {beside}.")
+    let luck = match trace.symptoms.first() {
+        Some(symptom) => {
+            format!(" But its workgroup has a {}.", symptom.kind.to_string().replace('-', " "))
+        }
+        None => String::new(),
+    };
+    format!("In the simulator, {invocation} gives {value}, {beside}.{luck}")
 }
 
 /// What the step did, and then the variables, the newest first.
@@ -185,7 +194,7 @@ fn loads(ui: &mut Ui, cx: &mut ViewContext, traced: &TracedOutput, step: usize) 
     let operands = [Some((Role::Input, &traced.input, colours.input)), weights];
     ui.columns(2, |columns| {
         for (ui, (role, tensor, hue)) in columns.iter_mut().zip(operands.into_iter().flatten()) {
-            let load = factor_of_term(&traced.trace, step, role);
+            let load = factor_of_term(traced, step, role);
             let Some(load) = load.or_else(|| latest_load(&traced.trace, step, role)) else {
                 widgets::note(ui, format!("no {role} yet"));
                 continue;
@@ -198,7 +207,7 @@ fn loads(ui: &mut Ui, cx: &mut ViewContext, traced: &TracedOutput, step: usize) 
             };
             ui.add(Label::new(RichText::new(title).small().color(hue)).truncate());
             neighbours(ui, tensor, &load.elements, hue);
-            byte_in_buffer(ui, load.byte, traced.operand_bytes[&role], hue);
+            byte_in_buffer(ui, load.byte, traced.operand_bytes[&load.buffer], hue);
             if role == Role::Weights && load.is_of_this_step {
                 cx.cursor.point_at_tap([at.y, at.x]);
             }
@@ -207,14 +216,27 @@ fn loads(ui: &mut Ui, cx: &mut ViewContext, traced: &TracedOutput, step: usize) 
 }
 
 /// If the step makes a term. Another invocation may have loaded its factors, and long before.
-fn factor_of_term(trace: &InvocationTrace, step: usize, role: Role) -> Option<Load> {
-    let terms = trace.sum.as_ref()?.terms.iter().filter(|term| term.step == Some(step));
+fn factor_of_term(traced: &TracedOutput, step: usize, role: Role) -> Option<Load> {
+    let terms = traced.trace.sum.as_ref()?.terms.iter().filter(|term| term.step == Some(step));
     let term = terms.min_by_key(|term| term.is_right)?;
-    let (at, byte) = match role {
-        Role::Weights => (term.weight?, term.bytes[1]),
-        _ => (term.factor.filter(|factor| factor.operand == role)?.at, term.bytes[0]),
+    let (at, buffer, byte) = match role {
+        Role::Weights => (term.weight?, role, term.bytes[1]),
+        _ => (pixel_of(&traced.op, term.factor?)?, term.factor?.operand, term.bytes[0]),
     };
-    Some(Load { elements: vec![at], byte, is_of_this_step: true })
+    Some(Load { elements: vec![at], buffer, byte, is_of_this_step: true })
+}
+
+/// The pixel that an element is, or that it stands for in the im2col matrix.
+fn pixel_of(op: &Op, OperandElement { operand, at }: OperandElement) -> Option<Index> {
+    match operand {
+        Role::Input => Some(at),
+        Role::Patches => {
+            let (geometry, taps) = (op.geometry(), op.geometry().tap_count());
+            let (y, x) = geometry.taps(at.y, at.x).nth(at.c % taps)?.source?;
+            Some(Index::new(at.n, at.c / taps, y, x))
+        }
+        _ => None,
+    }
 }
 
 fn latest_load(trace: &InvocationTrace, step: usize, role: Role) -> Option<Load> {
@@ -225,6 +247,7 @@ fn latest_load(trace: &InvocationTrace, step: usize, role: Role) -> Option<Load>
             let elements: Vec<_> = own.map(|element| element.at).collect();
             (!elements.is_empty()).then(|| Load {
                 elements,
+                buffer: role,
                 byte: bytes[0],
                 is_of_this_step: earlier == step,
             })
