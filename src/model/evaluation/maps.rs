@@ -163,8 +163,9 @@ impl Maps {
 
     /// Gives the maps that are still photos of `source` its black and white. `graph` made them.
     pub(super) fn show_photos(&mut self, graph: &Graph, source: &Self) {
-        if self.range != RangeMode::Auto || source.scales[0].is_signed() || self.shape().area() == 1
-        {
+        let is_picture =
+            !source.scales[0].is_signed() && source.summaries.iter().all(photo::is_lit);
+        if self.range != RangeMode::Auto || !is_picture || self.shape().area() == 1 {
             return;
         }
         let maps = self.scales.iter_mut().zip(&self.summaries);

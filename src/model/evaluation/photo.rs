@@ -47,10 +47,15 @@ pub fn photo_gain(conv: &Conv, map: usize, inputs: &[f32]) -> f32 {
     if (gain - 1.0).abs() < 0.01 || gain >= 0.1 * magnitude { gain / spread } else { 0.0 }
 }
 
-/// From black to `white`, unless that would hide the map: where it is the response to a lone dot, or
-/// a bias has moved it out of that range. One that would be too dark is stretched, as a source is.
+/// Whether a map is mostly above zero. Noise is not, and nor is a lone dot.
+pub(super) fn is_lit(map: &Summary) -> bool {
+    map.mean >= 0.15 * map.rms
+}
+
+/// From black to `white`, unless that would hide the map, as where a bias has moved it out of that
+/// range. One that would be too dark is stretched, as a source is.
 pub(super) fn scale(white: f32, map: &Summary) -> Option<Scale> {
-    let is_in_range = white.is_finite() && (0.15 * map.rms..=white).contains(&map.mean);
+    let is_in_range = white.is_finite() && is_lit(map) && map.mean <= white;
     let is_dark = map.high > 0.0 && map.high < 0.3 * white;
     (white > 0.0 && is_in_range).then(|| Scale::photo(0.0, if is_dark { map.high } else { white }))
 }
