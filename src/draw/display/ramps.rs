@@ -5,7 +5,6 @@ use std::sync::Arc;
 use egui::Color32;
 
 use super::ice_and_fire;
-use super::theme::{self, Colours};
 use crate::compute::engine::{Colouring, Marks, Ramp, TileRequest};
 use crate::model::evaluation::Scale;
 use crate::model::scene::{Diverging, Sequential, View};
@@ -14,7 +13,6 @@ use crate::model::scene::{Diverging, Sequential, View};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Palette {
     pub colouring: Colouring,
-    colours: Colours,
 }
 
 const SIGNED: usize = 0;
@@ -40,7 +38,7 @@ impl Palette {
             unwritten: [150, 156, 170, 255],
             size: (3.0 * ctx.pixels_per_point()).round().max(1.0) as usize,
         };
-        Self { colouring: Colouring { ramps: ramps.into(), marks }, colours: theme::colours(ctx) }
+        Self { colouring: Colouring { ramps: ramps.into(), marks } }
     }
 
     /// For laying maps over a picture: the weaker a value, the more shows through.
@@ -77,11 +75,6 @@ impl Palette {
             }
         };
         Color32::from_rgba_premultiplied(r, g, b, a)
-    }
-
-    /// For a cell of a filter whose largest magnitude is `peak`.
-    pub fn weight(&self, weight: f32, peak: f32) -> Color32 {
-        self.colours.signed_cell(weight / peak)
     }
 
     fn ramp_for(scale: Scale) -> usize {

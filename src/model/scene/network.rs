@@ -84,7 +84,7 @@ impl View {
     /// Opens a model on `layer`. A deep layer has too many maps to make out at once, so they get pages.
     pub fn open_model_at(&mut self, layer: usize) {
         self.layer = super::LayerId::Trained(layer);
-        self.per_page.get_or_insert(64);
+        self.per_page.get_or_insert(24);
     }
 }
 

@@ -13,8 +13,7 @@ pub(super) fn show(ui: &mut Ui, view_data: &ViewData) {
     let (map, colours) =
         (view_data.request.focus.map.min(view_data.maps.shape().c - 1), theme::colours(ui.ctx()));
     let summary = view_data.maps.summaries[map];
-    ui.scope(|ui| {
-        ui.spacing_mut().item_spacing.y = 1.0;
+    ui.horizontal(|ui| {
         let what = if *activation == Activation::None { "Values" } else { "Sums" };
         widgets::heading(ui, &format!("{what} of map {map}"));
         let facts = match (flattened, activation) {
@@ -33,13 +32,14 @@ pub(super) fn show(ui: &mut Ui, view_data: &ViewData) {
                 number::significant(summary.rms, 2)
             ),
         };
-        widgets::note(ui, facts);
+        let facts = egui::RichText::new(facts).small().weak();
+        widgets::trailing(ui, |ui| ui.add(egui::Label::new(facts).truncate()));
     });
 
     if histogram.total() == 0 {
         return;
     }
-    let height = ui.available_height().clamp(54.0, 170.0);
+    let height = ui.available_height().clamp(48.0, 220.0);
     let (area, response) =
         ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::hover());
     response

@@ -14,13 +14,13 @@ mod workings;
 
 use std::sync::Arc;
 
-use egui::{CentralPanel, Frame, Margin, Panel, Ui};
+use egui::{CentralPanel, Frame, Margin, Panel, Pos2, Rect, Ui, Vec2, vec2};
 use input::InputView;
 pub(super) use maps::MapsView;
 pub(super) use navigation::{navigate, wheel_zoom};
 use trace::Trace;
 pub(super) use values::PrintedValues;
-use worked_sum::WorkedSum;
+use worked_sum::{Flow, WorkedSum};
 pub(super) use workings::Workings;
 
 use super::likes::LikesView;
@@ -28,7 +28,7 @@ use super::side::Side;
 use super::why::WhyPanel;
 use super::{ViewContext, widgets};
 
-use crate::draw::display::{Screen, theme};
+use crate::draw::display::{Grid, Screen, theme};
 use crate::explain::Target;
 use crate::model::evaluation::ViewData;
 use crate::ui::export::FigureStart;
@@ -37,7 +37,9 @@ use crate::ui::export::FigureStart;
 const COLUMN: f32 = 216.0;
 /// The heights of the picture's heading, and of the smallest histogram.
 const HEADING: f32 = 30.0;
-const HISTOGRAM: f32 = 106.0;
+const HISTOGRAM: f32 = 92.0;
+/// For the margins, the toolbar and the colour bar.
+const AROUND_THE_MAPS: Vec2 = vec2(20.0, 78.0);
 
 pub(super) struct Explore {
     side: Side,
@@ -76,11 +78,20 @@ impl Explore {
             self.side.show(ui, cx);
         }
         if let Some(view_data) = view_data.as_ref().filter(|_| has_panels) {
+            let room = ui.available_size();
             // The input grows with the window, like the maps, and is larger under a class's heat map.
-            let shares = if cx.view.why.class.is_some() { [0.36, 0.66] } else { [0.215, 0.4] };
-            let width = (ui.available_size() * egui::Vec2::from(shares)).min_elem().max(COLUMN);
+            let shares = if cx.view.why.class.is_some() { [0.36, 0.66] } else { [0.26, 0.48] };
+            let width = (room * Vec2::from(shares)).min_elem().max(COLUMN).round();
+            let strip = (0.21 * room.y).clamp(124.0, 190.0).round();
+            let has_strip = can_spare(view_data, room - vec2(width, 0.0), strip);
+            if has_strip {
+                let panel = Panel::bottom("worked sum").frame(frame).resizable(false);
+                panel.exact_size(strip).show(ui, |ui| {
+                    self.worked_sum(ui, cx, view_data, Flow::Across, ui.available_height());
+                });
+            }
             let column = Panel::left("input").frame(frame).resizable(false);
-            column.exact_size(width.round()).show(ui, |ui| self.column(ui, cx, view_data));
+            column.exact_size(width).show(ui, |ui| self.column(ui, cx, view_data, !has_strip));
         }
         CentralPanel::default().frame(frame).show(ui, |ui| {
             if let Some(view_data) = &view_data {
@@ -93,30 +104,34 @@ impl Explore {
         });
     }
 
-    fn column(&mut self, ui: &mut Ui, cx: &mut ViewContext, view_data: &Arc<ViewData>) {
+    fn column(
+        &mut self,
+        ui: &mut Ui,
+        cx: &mut ViewContext,
+        view_data: &Arc<ViewData>,
+        with_sum: bool,
+    ) {
         let room = ui.available_height();
-        let sums = (0.31 * room).clamp(WorkedSum::LEAST_HEIGHT, 340.0);
+        let sums = (0.33 * room).clamp(WorkedSum::LEAST_HEIGHT, 340.0);
         widgets::scrolling(ui, |ui| {
             // The picture gets the height that the rest leaves. A heat map makes the rest scroll sooner.
             let has_heat = cx.session.heat().is_some();
-            let least = if has_heat { 0.38 * room } else { 110.0 };
+            let least = room * if has_heat { 0.38 } else { 0.28 };
             self.input.show(ui, cx, view_data, (room - self.workings - HEADING).max(least));
             let top = ui.cursor().top();
             // A class has no one pixel to work out.
-            let has_sum = !matches!(self.why.show(ui, cx), Some(Target::Class(_)));
+            let has_pixel = !matches!(self.why.show(ui, cx), Some(Target::Class(_)));
             self.trace.show(ui, cx, view_data);
             self.likes.show(ui, cx, view_data);
-            if has_sum {
-                let start = FigureStart::here(ui);
-                self.worked_sum.show(ui, cx, view_data, sums);
-                cx.offer_figure("Worked sum", start);
+            if has_pixel && with_sum {
+                self.worked_sum(ui, cx, view_data, Flow::Down, sums);
             }
             let rest = if has_heat { 0.0 } else { HISTOGRAM };
             let workings = (ui.cursor().top() - top).round() + rest;
             if std::mem::replace(&mut self.workings, workings) != workings {
                 ui.ctx().request_discard("the worked sum has another height");
             }
-            if has_sum {
+            if has_pixel {
                 widgets::rule(ui);
                 let start = FigureStart::here(ui);
                 histogram::show(ui, view_data);
@@ -124,4 +139,27 @@ impl Explore {
             }
         });
     }
+
+    fn worked_sum(
+        &mut self,
+        ui: &mut Ui,
+        cx: &mut ViewContext,
+        view_data: &Arc<ViewData>,
+        flow: Flow,
+        height: f32,
+    ) {
+        let start = FigureStart::here(ui);
+        self.worked_sum.show(ui, cx, view_data, flow, height);
+        cx.offer_figure("Worked sum", start);
+    }
+}
+
+/// Whether maps in a `pane` of this size leave a `strip` under them all but unused. It is judged by eight
+/// maps of the source's shape, so that no slider moves the worked sum. A network's pages fill the pane.
+fn can_spare(view_data: &ViewData, pane: Vec2, strip: f32) -> bool {
+    let tile = |height: f32| {
+        let area = Rect::from_min_size(Pos2::ZERO, vec2(pane.x, height) - AROUND_THE_MAPS);
+        Grid::fit(area, 8, Grid::aspect(view_data.source.shape()), 1.0).tiles[0].width()
+    };
+    view_data.request.scene.network.is_none() && tile(pane.y - strip) >= 0.85 * tile(pane.y)
 }

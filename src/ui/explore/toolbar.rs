@@ -178,7 +178,7 @@ fn display_options(ui: &mut Ui, view: &mut View, view_data: &ViewData) {
         });
     });
     widgets::row(ui, "On a page", "How many maps are in sight at once", |ui| {
-        let lengths = [None, Some(256), Some(64), Some(16), Some(4), Some(1)];
+        let lengths = [None, Some(256), Some(64), Some(24), Some(16), Some(4), Some(1)];
         widgets::segmented(ui, &mut view.per_page, &lengths, |length| {
             length.map_or("All".into(), |length| length.to_string())
         })

@@ -3,23 +3,36 @@
 
 use std::sync::Arc;
 
-use egui::{Align2, Color32, Rect, Sense, Ui, Vec2, vec2};
+use egui::{Align2, Color32, Rect, Sense, Ui, UiBuilder, Vec2, vec2};
 
 use super::Workings;
-use crate::draw::display::{Cells, Palette, number, theme};
+use crate::draw::display::{Cells, number, theme};
 use crate::math::conv::{Activation, Tap};
 use crate::math::op::{GlueKind, Op};
 use crate::math::tensor::Index;
 use crate::model::evaluation::{Folded, Lead, ViewData, Working};
 use crate::model::scene::Zoom;
+use crate::ui::layer::sharers;
 use crate::ui::{ViewContext, icon, widgets};
 
-const LINE: f32 = 16.0;
+const LINE: f32 = 17.0;
 /// Between a patch and its filter.
-const SIGN: f32 = 14.0;
+const SIGN: f32 = 16.0;
 /// The least width of a cell in which a signed fraction is not cramped.
 const DIGITS: f32 = 30.0;
 const MOST_CHANNELS: usize = 6;
+/// Where channels stand side by side: the room for the sign after each, and the ledger's width.
+const PLUS: f32 = 24.0;
+const LEDGER: f32 = 176.0;
+
+/// How the channels follow one another.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Flow {
+    /// Down a column, with the ledger under them.
+    Down,
+    /// Across a strip, with the ledger at its end.
+    Across,
+}
 
 #[derive(Default)]
 pub(super) struct WorkedSum {
@@ -39,17 +52,17 @@ struct Block {
 
 impl Block {
     /// With numbers if there is any way to fit them, and otherwise small enough for three channels.
-    fn new(op: &Op, channels: usize, room: Vec2) -> Self {
-        let taps = vec2(op.geometry().x().size as f32, op.geometry().y().size as f32);
+    fn in_column(op: &Op, channels: usize, room: Vec2) -> Self {
+        let taps = taps_of(op);
         let has_filter = op.conv().is_some();
         let half = if has_filter { (room.x - SIGN) / 2.0 } else { room.x };
         let beside = |grid| Self { grid, offset: vec2(room.x - half, 0.0) };
         let share = room.y / channels.clamp(1, 3) as f32 - LINE;
-        let row = (share / taps.y).clamp(13.0, 22.0).floor();
+        let row = (share / taps.y).clamp(13.0, 26.0).floor();
         let has_digits = |width: f32| taps.y <= 7.0 && width / taps.x >= DIGITS;
         match () {
             () if has_digits(half) => beside(vec2(half, row * taps.y)),
-            () if has_digits(room.x) => {
+            () if has_digits(room.x) && channels == 1 => {
                 let row = ((room.y - LINE) / 2.0 / taps.y).clamp(13.0, 15.0).floor();
                 Self { grid: vec2(room.x, row * taps.y), offset: vec2(0.0, row * taps.y + 5.0) }
             }
@@ -57,14 +70,32 @@ impl Block {
         }
     }
 
-    fn height(self) -> f32 {
-        LINE + self.offset.y + self.grid.y
+    /// As high as `room`, and narrow enough for three channels unless that would lose the numbers.
+    fn in_strip(op: &Op, channels: usize, room: Vec2) -> Self {
+        let (taps, grids) = (taps_of(op), if op.conv().is_some() { 2.0 } else { 1.0 });
+        let widest = |count: usize| (room.x / count as f32 - PLUS - SIGN) / grids / taps.x;
+        let (height, shared) = ((room.y - LINE) / taps.y, widest(channels.clamp(1, 3)));
+        let cell = match height >= 12.0 && widest(1) >= DIGITS {
+            true => vec2(shared.min(1.7 * height).clamp(DIGITS, 64.0), height.min(44.0)).floor(),
+            false => Vec2::splat(shared.min(height)),
+        };
+        let grid = cell * taps;
+        Self { grid, offset: vec2((grids - 1.0) * (grid.x + SIGN), 0.0) }
     }
+
+    /// With its line of the ledger.
+    fn size(self) -> Vec2 {
+        (self.offset + self.grid + vec2(0.0, LINE)).max(vec2(120.0, 0.0))
+    }
+}
+
+fn taps_of(op: &Op) -> Vec2 {
+    vec2(op.geometry().x().size as f32, op.geometry().y().size as f32)
 }
 
 impl WorkedSum {
     /// For the channels of a 3×3 filter on a colour picture.
-    pub(super) const LEAST_HEIGHT: f32 = 3.0 * (LINE + 45.0);
+    pub(super) const LEAST_HEIGHT: f32 = 3.0 * (LINE + 48.0);
 
     /// The grids take about `height`.
     pub(super) fn show(
@@ -72,6 +103,7 @@ impl WorkedSum {
         ui: &mut Ui,
         cx: &mut ViewContext,
         view_data: &Arc<ViewData>,
+        flow: Flow,
         height: f32,
     ) {
         let working = match self.working.get(cx, view_data) {
@@ -79,51 +111,91 @@ impl WorkedSum {
             Some(Err(error)) => return drop(ui.weak(widgets::sentence(error))),
             None => return,
         };
-        let (at, all) = (working.at, working.channels.clone());
-        let mut count = 0;
-        let block = working
-            .op
-            .as_ref()
-            .map(|op| Block::new(op, all.len(), vec2(ui.available_width(), height)));
-        if let Some(block) = block {
-            count = ((height / block.height()) as usize).clamp(1, MOST_CHANNELS).min(all.len());
+        let (at, all, width) = (working.at, working.channels.clone(), ui.available_width());
+        let block = working.op.as_ref().filter(|_| !all.is_empty()).map(|op| match flow {
+            Flow::Down => Block::in_column(op, all.len(), vec2(width, height)),
+            Flow::Across => Block::in_strip(op, all.len(), vec2(width - LEDGER, height)),
+        });
+        let count = block.map_or(0, |block| {
+            let fitting = match flow {
+                Flow::Down => height / block.size().y,
+                Flow::Across => (width - LEDGER) / (block.size().x + PLUS),
+            };
+            ((fitting + 0.01) as usize).clamp(1, MOST_CHANNELS).min(all.len())
+        });
+        if std::mem::replace(&mut self.of, (view_data.layer, at)) != self.of {
+            self.first = 0;
         }
+        self.first = self.first.min(all.len() - count);
+        // A few that are all in sight keep their places, as red, green and blue do.
+        let is_whole = count == all.len();
+        let order = if is_whole { all.clone().collect() } else { working.channels_by_size() };
+        let in_sight = &order[self.first..][..count];
+        let terms = Terms::new(cx, view_data, working, in_sight);
 
-        ui.scope(|ui| {
-            ui.spacing_mut().item_spacing = Vec2::ZERO;
-            ui.horizontal(|ui| {
-                widgets::heading(ui, &format!("Map {} at y {}, x {}", at.c, at.y, at.x));
-                widgets::trailing(ui, |ui| {
-                    if cx.view.pin.is_some()
-                        && widgets::icon_toggle(ui, icon::PIN, "Unpin the pixel", true).clicked()
-                    {
-                        cx.view.pin = None;
-                    }
-                });
-            });
-            if std::mem::replace(&mut self.of, (view_data.layer, at)) != self.of {
-                self.first = 0;
-            }
-            self.first = self.first.min(all.len() - count);
-            // A few that are all in sight keep their places, as red, green and blue do.
-            let is_whole = count == all.len();
-            let order = if is_whole { all.clone().collect() } else { working.channels_by_size() };
-            let in_sight = &order[self.first..][..count];
-            if let Some((op, block)) = working.op.as_ref().zip(block) {
-                grids(ui, cx, (view_data, working, op), block, in_sight);
-            }
+        let mut ledger = |ui: &mut Ui, cx: &mut ViewContext| {
             if !is_whole {
                 let rest = working.sum(all.clone()) - working.sum(in_sight.iter().copied());
-                let turn = other_channels(ui, all.len() - count, rest);
+                let turn = other_channels(ui, all.len() - count, terms.divisor() * rest);
                 self.first = self.first.saturating_add_signed(turn * count as isize);
+            }
+            if terms.sharers > 1 {
+                let (colours, share) = (theme::colours(ui.ctx()), working.sum(all.clone()));
+                let words = format!("together, ÷ {}", terms.sharers);
+                ui.add_space(2.0);
+                entry(ui, (&words, colours.weak), Some((share, colours.text)));
             }
             operands(ui, cx, view_data, working);
             if let Some(shortcut) = total(ui, working) {
                 let lead = Lead { input: 1, at };
                 link(ui, cx, view_data, shortcut, (lead, "the shortcut"));
             }
+        };
+        ui.scope(|ui| {
+            ui.spacing_mut().item_spacing = Vec2::ZERO;
+            if flow == Flow::Down {
+                heading(ui, cx, at);
+                for (block, &c) in block.into_iter().cycle().zip(in_sight) {
+                    terms.show(ui, cx, block, c);
+                }
+                return ledger(ui, cx);
+            }
+            let pitch = block.map_or(0.0, |block| block.size().x + PLUS);
+            let (_, strip) = ui.allocate_space(vec2(width, height));
+            let left = (strip.center().x - (count as f32 * pitch + LEDGER) / 2.0).round();
+            let part = |ui: &mut Ui, place: usize, width: f32| {
+                let corner = egui::pos2(left + place as f32 * pitch, strip.top());
+                let rect = Rect::from_min_size(corner, vec2(width, height));
+                ui.new_child(UiBuilder::new().max_rect(rect))
+            };
+            for (place, (block, &c)) in block.into_iter().cycle().zip(in_sight).enumerate() {
+                let own = &mut part(ui, place, block.size().x);
+                terms.show(own, cx, block, c);
+                let sign = if place + 1 < count { "+" } else { "→" };
+                let after = own.min_rect().right_center() + vec2(PLUS, LINE) / 2.0;
+                let ink = theme::colours(ui.ctx()).weak;
+                ui.painter().text(after, Align2::CENTER_CENTER, sign, theme::regular(15.0), ink);
+            }
+            let own = &mut part(ui, count, LEDGER);
+            own.spacing_mut().interact_size.y = LINE;
+            heading(own, cx, at);
+            ledger(own, cx);
         });
     }
+}
+
+fn heading(ui: &mut Ui, cx: &mut ViewContext, at: Index) {
+    ui.horizontal(|ui| {
+        ui.set_min_height(widgets::ROW_HEIGHT);
+        widgets::heading(ui, &format!("Map {} at y {}, x {}", at.c, at.y, at.x));
+        widgets::trailing(ui, |ui| {
+            if cx.view.pin.is_some()
+                && widgets::icon_toggle(ui, icon::PIN, "Unpin the pixel", true).clicked()
+            {
+                cx.view.pin = None;
+            }
+        });
+    });
 }
 
 /// Makes a `line` of the ledger go to the layer, map and pixel that it comes from.
@@ -177,14 +249,14 @@ fn entry(ui: &mut Ui, (words, ink): (&str, Color32), value: Option<(f64, Color32
     let painter = ui.painter();
     let mut room = line.width();
     let number = value.map(|(value, colour)| {
-        let (number, font) = (number::significant(value, 4), theme::strong(11.5));
+        let (number, font) = (number::significant(value, 4), theme::strong(12.5));
         let place = painter.text(line.right_center(), Align2::RIGHT_CENTER, &number, font, colour);
         room -= place.width() + 5.0;
         number
     });
     // Long words get smaller type, and do not run into the number.
-    let width = painter.layout_no_wrap(words.into(), theme::regular(11.0), ink).size().x;
-    let font = theme::regular((22.0 * room / width).floor().clamp(16.0, 22.0) / 2.0);
+    let width = painter.layout_no_wrap(words.into(), theme::regular(12.0), ink).size().x;
+    let font = theme::regular((24.0 * room / width).floor().clamp(16.0, 24.0) / 2.0);
     let written = painter.text(line.left_center(), Align2::LEFT_CENTER, words, font, ink);
     let text = || format!("{words} {}", number.as_deref().unwrap_or_default());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::accesskit::Role::Label, true, text()));
@@ -196,52 +268,78 @@ fn other_channels(ui: &mut Ui, count: usize, sum: f64) -> isize {
     let colours = theme::colours(ui.ctx());
     ui.add_space(3.0);
     let line = entry(ui, (&format!("{count} more"), colours.input), Some((sum, colours.text)));
-    let place = Rect::from_center_size(line.whole.center(), vec2(2.0, 1.0) * widgets::ROW_HEIGHT);
+    let place = Rect::from_center_size(
+        line.whole.center() - vec2(6.0, 0.0),
+        vec2(2.0, 1.0) * widgets::ROW_HEIGHT,
+    );
     let layout = egui::Layout::left_to_right(egui::Align::Center);
-    let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(place).layout(layout));
+    let ui = &mut ui.new_child(UiBuilder::new().max_rect(place).layout(layout));
     let earlier = widgets::icon_button(ui, icon::LEFT, "Earlier input channels").clicked();
     let later = widgets::icon_button(ui, icon::RIGHT, "Later input channels").clicked();
     isize::from(later) - isize::from(earlier)
 }
 
-fn grids(
-    ui: &mut Ui,
-    cx: &mut ViewContext,
-    (view_data, working, op): (&ViewData, &Working, &Op),
-    block: Block,
-    channels: &[usize],
-) {
-    let (colours, palette) = (theme::colours(ui.ctx()), Palette::new(&cx.view, ui.ctx()));
-    let (rows, columns) = (op.geometry().y().size, op.geometry().x().size);
-    let weight = |c, tap: &Tap| op.conv().map_or(0.0, |conv| conv.weight(working.at.c, c, tap));
-    let peak = |value: &dyn Fn(usize, &Tap, f32) -> f32| {
-        let of = |c| working.patch(c).map(move |(tap, input)| value(c, tap, input).abs());
-        channels
-            .iter()
-            .copied()
-            .flat_map(of)
-            .filter(|value| value.is_finite())
-            .fold(1e-30, f32::max)
-    };
-    let (input_peak, weight_peak) = (peak(&|_, _, input| input), peak(&|c, tap, _| weight(c, tap)));
-    let is_signed = channels.iter().any(|&c| working.patch(c).any(|(_, input)| input < 0.0));
+/// The input channels in sight, each as its patch times its slice of the filter.
+struct Terms<'a> {
+    view_data: &'a ViewData,
+    working: &'a Working,
+    /// The weights are written this many times as large, as the editor has them. The ledger divides.
+    sharers: usize,
+    input_peak: f32,
+    weight_peak: f32,
+    has_negative_inputs: bool,
+}
 
-    for &c in channels {
-        let sum = op.conv().map(|_| (working.sum([c]), colours.text));
+impl<'a> Terms<'a> {
+    fn new(
+        cx: &ViewContext,
+        view_data: &'a ViewData,
+        working: &'a Working,
+        channels: &[usize],
+    ) -> Self {
+        let conv = working.op.as_ref().and_then(Op::conv);
+        let is_summed =
+            cx.view.channel.is_none() && view_data.graph.id(view_data.layer).hand_built().is_some();
+        let sharers =
+            conv.filter(|_| is_summed).map_or(1, |conv| sharers(conv.weights(), working.at.c));
+        let taps = || channels.iter().flat_map(|&c| working.patch(c).map(move |read| (c, read)));
+        let inputs = || taps().map(|(_, (_, input))| input);
+        let weights = taps().filter_map(|(c, (tap, _))| Some(conv?.weight(working.at.c, c, tap)));
+        Self {
+            view_data,
+            working,
+            sharers,
+            input_peak: peak(inputs()),
+            weight_peak: sharers as f32 * peak(weights),
+            has_negative_inputs: inputs().any(|input| input < 0.0),
+        }
+    }
+
+    fn divisor(&self) -> f64 {
+        self.sharers as f64
+    }
+
+    fn show(&self, ui: &mut Ui, cx: &mut ViewContext, block: Block, c: usize) {
+        let (working, colours) = (self.working, theme::colours(ui.ctx()));
+        let Some(op) = &working.op else { return };
+        let (rows, columns) = (op.geometry().y().size, op.geometry().x().size);
+        let weight = |tap: &Tap| {
+            op.conv().map_or(0.0, |conv| self.sharers as f32 * conv.weight(working.at.c, c, tap))
+        };
+        let sum = op.conv().map(|_| (self.divisor() * working.sum([c]), colours.text));
         let pointed = working.patch(c).find(|(tap, _)| cx.cursor.tap() == Some([tap.ky, tap.kx]));
         let words = match pointed.filter(|_| op.conv().is_some()) {
             Some((tap, input)) => {
-                let [input, weight] =
-                    [input, weight(c, tap)].map(|value| number::significant(value, 3));
+                let [input, weight] = [input, weight(tap)].map(|it| number::significant(it, 3));
                 format!("{input} × {weight} + …")
             }
             None => format!("input {c}"),
         };
         let line = entry(ui, (&words, colours.input), sum);
         if let Some(lead) = working.lead(c) {
-            link(ui, cx, view_data, line, (lead, &format!("input {c}")));
+            link(ui, cx, self.view_data, line, (lead, &format!("input {c}")));
         }
-        let (_, area) = ui.allocate_space(vec2(ui.available_width(), block.height() - LINE));
+        let (_, area) = ui.allocate_space(vec2(ui.available_width(), block.size().y - LINE));
         // Grids that are narrower than their room stay next to the sign.
         let first = vec2((block.offset.x - SIGN - block.grid.x).max(0.0), 0.0);
         let [patch, filter] = [first, block.offset].map(|offset| Cells {
@@ -250,32 +348,40 @@ fn grids(
             columns,
         });
         let mut by_tap = vec![None; rows * columns];
-        working
-            .patch(c)
-            .for_each(|(tap, input)| by_tap[tap.ky * columns + tap.kx] = Some((tap, input)));
+        for (tap, input) in working.patch(c) {
+            by_tap[tap.ky * columns + tap.kx] = Some((tap, input));
+        }
 
         patch.paint(ui.painter(), |y, x| {
             let (tap, input) = by_tap[y * columns + x]?;
-            let shade = match is_signed {
-                true => colours.signed_cell(input / input_peak),
-                false => colours.shaded_cell(colours.input, input / input_peak),
+            let fill = match input / self.input_peak {
+                _ if tap.source.is_none() || !input.is_finite() => {
+                    colours.hovered.gamma_multiply(0.4)
+                }
+                share if self.has_negative_inputs => colours.signed_cell(share),
+                share => colours.shaded_cell(colours.input, share),
             };
-            let is_real = tap.source.is_some() && input.is_finite();
-            Some((input, if is_real { shade } else { colours.panel }))
+            Some((input, fill))
         });
         cx.link_taps(ui, patch);
         if op.conv().is_some() {
             filter.paint(ui.painter(), |y, x| {
-                let weight = weight(c, by_tap[y * columns + x]?.0);
-                Some((weight, palette.weight(weight, weight_peak)))
+                let weight = weight(by_tap[y * columns + x]?.0);
+                Some((weight, colours.signed_cell(weight / self.weight_peak)))
             });
             cx.link_taps(ui, filter);
             if block.offset.y == 0.0 {
-                let font = theme::regular(11.0);
-                ui.painter().text(area.center(), Align2::CENTER_CENTER, "×", font, colours.weak);
+                let between = patch.rect.right_center() + vec2(SIGN / 2.0, 0.0);
+                let font = theme::regular(13.0);
+                ui.painter().text(between, Align2::CENTER_CENTER, "×", font, colours.weak);
             }
         }
     }
+}
+
+/// The largest finite magnitude, and never zero.
+fn peak(values: impl Iterator<Item = f32>) -> f32 {
+    values.map(f32::abs).filter(|value| value.is_finite()).fold(1e-30, f32::max)
 }
 
 /// Gives the shortcut's line, if there is one.

@@ -9,7 +9,7 @@ mod weights;
 use egui::Ui;
 use gallery::Gallery;
 use strum::VariantArray;
-pub(super) use weights::WeightEditor;
+pub(super) use weights::{WeightEditor, sharers};
 
 use super::shell::Action;
 use super::{ViewContext, icon, widgets};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use egui::{DragValue, Rect, Sense, Ui, vec2};
+use egui::{DragValue, Rect, Sense, TextStyle, Ui, vec2};
 
 use crate::app::session::Command;
-use crate::draw::display::{Cells, Palette, ink_on, number, theme};
+use crate::draw::display::{Cells, ink_on, number, theme};
 use crate::math::tensor::{Shape, Tensor};
 use crate::model::filter::Matrix;
 use crate::model::scene::{Layer, LayerError, Weights};
@@ -47,6 +47,13 @@ impl WeightEditor {
                 slice
             });
         }
+        if scope.1.is_none() && shape.c > 1 {
+            let text = match sharers(&weights, scope.0) {
+                1 => format!("the sum of {} different slices", shape.c),
+                count => format!("÷ {count} on each of the {count} inputs"),
+            };
+            ui.vertical_centered(|ui| widgets::note(ui, text));
+        }
         edit = edit.and(tools(ui, cx, &mut layer, channels, scope, &filter));
         let mut bias = layer.bias_of(scope.0);
         let slider =
@@ -86,9 +93,8 @@ impl WeightEditor {
         let size = cell * vec2(columns as f32, rows as f32);
         let (_, line) = ui.allocate_space(vec2(ui.available_width(), size.y));
         let cells = Cells { rect: Rect::from_center_size(line.center(), size), rows, columns };
-        let (palette, colours, peak) =
-            (Palette::new(&cx.view, ui.ctx()), theme::colours(ui.ctx()), filter.peak());
-        let fill = |y, x| palette.weight(filter.at(y, x), peak);
+        let (colours, peak) = (theme::colours(ui.ctx()), filter.peak());
+        let fill = |y, x| colours.signed_cell(filter.at(y, x) / peak);
 
         let typed = self.typed;
         let (mut edited, mut focused) = (None, None);
@@ -117,7 +123,8 @@ impl WeightEditor {
                 let style = ui.style_mut();
                 (style.spacing.button_padding, style.spacing.interact_size) =
                     (vec2(0.0, 0.0), cell - vec2(2.0, 2.0));
-                style.drag_value_text_style = egui::TextStyle::Small;
+                style.drag_value_text_style =
+                    if width < 50.0 { TextStyle::Small } else { TextStyle::Body };
                 for state in
                     [&mut style.visuals.widgets.inactive, &mut style.visuals.widgets.hovered]
                 {
@@ -171,6 +178,12 @@ impl ViewContext<'_> {
             widgets::outline(ui.painter(), cells.cell(y, x).shrink(1.0), colour, 4.0);
         }
     }
+}
+
+/// Among how many input channels the filter of `map` is shared equally; 1 if its slices differ.
+pub(crate) fn sharers(weights: &Tensor, map: usize) -> usize {
+    let count = weights.shape().c;
+    if (1..count).all(|c| weights.plane(map, c) == weights.plane(map, 0)) { count } else { 1 }
 }
 
 fn choose_scope(ui: &mut Ui, cx: &mut ViewContext, weights: Shape) -> Scope {

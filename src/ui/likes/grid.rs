@@ -118,7 +118,7 @@ impl LikesView {
         let is_whole = self.collector.found.as_ref().is_some_and(|it| it.state == State::Done);
         match &cx.view.likes.among {
             Some(Among::File(path)) => {
-                let first = if is_whole { "" } else { "the first " };
+                let first = if is_whole || count == 0 { "" } else { "the first " };
                 format!("{first}{pictures} in {}", Source::File(path.clone()).title())
             }
             _ => format!("{pictures} shown"),

@@ -19,11 +19,11 @@ use crate::ui::ViewContext;
 use crate::ui::query::{mark_busy, waker};
 
 const BETWEEN_GLIMPSES: Duration = Duration::from_millis(120);
-/// The layers whose pictures are kept for a return to them.
-const KEPT_LAYERS: usize = 6;
+/// Of the pictures of earlier layers, which are kept for a return to them.
+const KEPT_BYTES: usize = 64 << 20;
 
-/// With the seed.
-type Key = (LayerKey, u32);
+/// With the seed, and the frame's shape, to which a picture is cut.
+type Key = (LayerKey, u32, Shape);
 type Pictures = BTreeMap<usize, Arc<Rgb8>>;
 
 #[derive(Default)]
@@ -40,7 +40,6 @@ pub(super) struct Synthesiser {
 struct Order {
     key: Key,
     scene: Arc<Scene>,
-    frame: Shape,
     /// The most wanted first.
     maps: Vec<usize>,
 }
@@ -80,13 +79,12 @@ impl Synthesiser {
                 Some(studio.serve(&order, mailbox))
             })
         });
-        let key = (layer.clone(), cx.view.likes.seed);
+        let key = (layer.clone(), cx.view.likes.seed, view_data.request.frame.shape());
         self.is_stopped &= self.ordered.as_ref().is_some_and(|(own, _)| *own == key);
         let order = (key.clone(), if self.is_stopped { Vec::new() } else { wanted.clone() });
         if self.ordered.as_ref() != Some(&order) {
             let (key, maps) = self.ordered.insert(order).clone();
-            let (scene, frame) = (view_data.request.scene.clone(), view_data.request.frame.shape());
-            worker.send(Order { key, scene, frame, maps });
+            worker.send(Order { key, scene: view_data.request.scene.clone(), maps });
         }
         self.made = worker.take().or(self.made.take()).filter(|made| made.key == key);
         self.wanted = wanted;
@@ -127,7 +125,12 @@ impl<Wake: Fn()> Studio<Wake> {
         made.problem = self.make(order, &mut made, mailbox).err().map(|error| format!("{error:#}"));
         if !made.finished.is_empty() {
             self.kept.push_front((order.key.clone(), made.finished.clone()));
-            self.kept.truncate(KEPT_LAYERS);
+            let bytes = |(_, pictures): &(Key, Pictures)| -> usize {
+                pictures.values().map(|picture| picture.bytes.len()).sum()
+            };
+            while self.kept.iter().skip(1).map(bytes).sum::<usize>() > KEPT_BYTES {
+                self.kept.pop_back();
+            }
         }
         made
     }
@@ -139,7 +142,7 @@ impl<Wake: Fn()> Studio<Wake> {
         made: &mut Made,
         mailbox: &Mailbox<Order, Made>,
     ) -> Result<()> {
-        let Order { key, scene, frame, maps } = order;
+        let Order { key, scene, maps } = order;
         // It holds the device's memory.
         self.synthesis.take_if(|(own, _)| own != key || maps.is_empty());
         let missing = maps.iter().copied().filter(|map| !made.finished.contains_key(map));
@@ -153,7 +156,7 @@ impl<Wake: Fn()> Studio<Wake> {
                 let engine = Engine::new(self.gpu.clone(), RunMode::Interactive);
                 let recipe = Recipe { seed: key.1.into(), ..Recipe::default() };
                 let scene = bare(scene);
-                let synthesis = Synthesis::new(engine, &scene, *frame, key.0.layer, recipe)?;
+                let synthesis = Synthesis::new(engine, &scene, key.2, key.0.layer, recipe)?;
                 none.insert((key.clone(), synthesis))
             }
         };

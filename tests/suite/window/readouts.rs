@@ -139,6 +139,24 @@ fn the_worked_sum_has_the_models_own_weights_and_adds_up_through_its_batch_norm(
 }
 
 #[test]
+fn a_shared_filter_has_the_same_weights_in_the_editor_and_the_worked_sum() {
+    // Each channel rises by its number plus one from column to column, so Sobel x gives 8 times that.
+    let ramp = Tensor::from_fn(Shape::new(1, 3, 20, 20), |at| ((at.c + 1) * at.x) as f32);
+    let mut window = Window::on("pattern:edge");
+    window.open_tensor(&ramp);
+    assert!(window.says("÷ 3 on each of the 3 inputs"));
+    let lines = ["input 0", "input 1", "input 2", "together, ÷ 3", "sum"];
+    assert_eq!(lines.map(|words| window.entry(words)), [8.0, 16.0, 24.0, 16.0, 16.0]);
+    let weight = window.control("Weight 1, 0").rect().center();
+    window.hover(weight);
+    assert!(window.says("9 × −2 + …"));
+
+    window.choose("Input channel", "input 1");
+    window.hover(weight);
+    assert!(window.says("9 × −0.667 + …") && !window.says("÷ 3"));
+}
+
+#[test]
 fn sigmoids_and_a_lone_score_are_shown_as_the_model_gives_them() {
     let mut window = Window::on("sample:cat");
     window.drop_file(data("networks/multilabel.onnx"));
