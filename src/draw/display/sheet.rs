@@ -21,6 +21,8 @@ pub struct Sheet {
     maps: Picture,
     /// The source under an overlay, or the other side of a wipe.
     second: Picture,
+    /// The source in grey, which takes most of the colour out of it under an overlay.
+    grey: Picture,
     mask: MaskPicture,
 }
 
@@ -220,6 +222,7 @@ impl Sheet {
         Self {
             maps: Picture::new(screen),
             second: Picture::new(screen),
+            grey: Picture::new(screen),
             mask: MaskPicture::default(),
         }
     }
@@ -388,6 +391,11 @@ impl Sheet {
                 );
                 let mut over = painter.clone();
                 over.multiply_opacity(view.opacity.clamp(0.0, 1.0));
+                if source.shape().c == 3 {
+                    // The picture's own orange or blue could pass for a value. Green is nearest to its brightness.
+                    let tiles = page.tiles(|_| Some(Palette::grey_tile(1, source.scales[1])));
+                    self.grey.paint(&over, (&source.value, source.image), region, &tiles, palette);
+                }
                 // A veil of the colour that the map gives zero, against which its strong values stand out.
                 for (map, viewport) in page.viewports() {
                     let Some(&scale) = maps.scales.get(map) else { continue };

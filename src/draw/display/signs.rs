@@ -39,8 +39,8 @@ impl Colours {
     /// Behind a number whose sign says nothing, such as a picture's pixel: `hue`, at `share` of its strength.
     pub fn shaded_cell(&self, hue: Color32, share: f32) -> Color32 {
         let share = if share.is_nan() { 0.0 } else { share.abs().min(1.0) };
-        let (hue, most) = theme::vivid(hue).map_or((hue, 0.66), |vivid| (vivid, 0.9));
-        self.panel.lerp_to_gamma(hue, 0.1 + most * share)
+        let (hue, strengths) = theme::vivid(hue).map_or((hue, 0.1..=0.76), |it| (it, 0.2..=1.0));
+        self.panel.lerp_to_gamma(hue, egui::lerp(strengths, share))
     }
 }
 

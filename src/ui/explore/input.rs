@@ -14,7 +14,7 @@ use crate::draw::display::{
 };
 use crate::math::tensor::{Frame, Index, Shape};
 use crate::model::evaluation::{Portrait, Scale, ViewData};
-use crate::model::scene::Zoom;
+use crate::model::scene::{View, Zoom};
 use crate::source::{Placement, Surround};
 use crate::ui::why::HeatOverlay;
 use crate::ui::{ViewContext, widgets};
@@ -41,6 +41,11 @@ impl InputView {
             heat: HeatOverlay::default(),
             brush: Brush::default(),
         }
+    }
+
+    /// Under a class's heat map or a brush, it needs room more than the maps or what is cut off do.
+    pub(super) fn is_in_use(&self, view: &View) -> bool {
+        view.why.class.is_some() || self.brush.is_on
     }
 
     pub(super) fn show(
@@ -75,8 +80,7 @@ impl InputView {
         // Everything is in the frame's pixels, and what a crop has cut off lies around those.
         let frame = Rect::from_min_size(pos2(0.0, 0.0), size_of_maps(source.shape()));
         let surround = view_data.request.surround.as_ref();
-        // A heat map needs the room more than what is cut off.
-        let most = if cx.view.why.class.is_some() { 1.12 } else { 2.0 };
+        let most = if self.is_in_use(&cx.view) { 1.12 } else { 1.5 };
         let whole = surround.map_or(frame, |surround| in_sight(surround.placement, frame, most));
         let aspect = aspect * (whole.aspect_ratio() / frame.aspect_ratio());
         let height = (ui.available_width() / aspect).min(max_height);

@@ -79,11 +79,12 @@ impl Explore {
         }
         if let Some(view_data) = view_data.as_ref().filter(|_| has_panels) {
             let room = ui.available_size();
-            // The input grows with the window, like the maps, and is larger under a class's heat map.
-            let shares = if cx.view.why.class.is_some() { [0.36, 0.66] } else { [0.26, 0.48] };
-            let width = (room * Vec2::from(shares)).min_elem().max(COLUMN).round();
+            // The input grows with the window, like the maps.
+            let [usual, large] = [vec2(0.26, 0.48), vec2(0.36, 0.66)]
+                .map(|shares| (room * shares).min_elem().max(COLUMN).round());
+            let width = if self.input.is_in_use(&cx.view) { large } else { usual };
             let strip = (0.21 * room.y).clamp(124.0, 190.0).round();
-            let has_strip = can_spare(view_data, room - vec2(width, 0.0), strip);
+            let has_strip = can_spare(view_data, room - vec2(usual, 0.0), strip);
             if has_strip {
                 let panel = Panel::bottom("worked sum").frame(frame).resizable(false);
                 panel.exact_size(strip).show(ui, |ui| {
@@ -116,7 +117,14 @@ impl Explore {
         widgets::scrolling(ui, |ui| {
             // The picture gets the height that the rest leaves. A heat map makes the rest scroll sooner.
             let has_heat = cx.session.heat().is_some();
-            let least = room * if has_heat { 0.38 } else { 0.28 };
+            let least = room
+                * if self.input.is_in_use(&cx.view) {
+                    0.48
+                } else if has_heat {
+                    0.38
+                } else {
+                    0.28
+                };
             self.input.show(ui, cx, view_data, (room - self.workings - HEADING).max(least));
             let top = ui.cursor().top();
             // A class has no one pixel to work out.

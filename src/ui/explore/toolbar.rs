@@ -10,21 +10,30 @@ use crate::model::scene::{Diverging, MapOrder, Mode, RangeMode, Sequential, View
 use crate::ui::shell::Action;
 use crate::ui::{ViewContext, icon, widgets};
 
+/// For **Before activation**. With less room than this, it is under **Display**.
+const SWITCH_WIDTH: f32 = 122.0;
+
 pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     ui.horizontal(|ui| {
         modes(ui, cx, view_data);
+        let has_activation = view_data.distribution.activation != Activation::None;
+        let has_room = widgets::room_before_flush(ui) >= SWITCH_WIDTH;
         ui.scope(|ui| {
-            if view_data.distribution.activation != Activation::None {
+            if has_activation && has_room {
                 ui.add_space(4.0);
-                ui.checkbox(&mut cx.view.before_activation, "Before activation")
-                    .on_hover_text("Show the sums as they go into the activation");
+                before_activation(ui, &mut cx.view);
             }
         });
         widgets::flush_right(ui, |ui| {
             let button = ui
                 .add(egui::Button::new("Display").right_text(icon::DOWN))
                 .accessible_name("Display");
-            widgets::popover(&button, 370.0, |ui| display_options(ui, &mut cx.view, view_data));
+            widgets::popover(&button, 370.0, |ui| {
+                if has_activation && !has_room {
+                    before_activation(ui, &mut cx.view);
+                }
+                display_options(ui, &mut cx.view, view_data);
+            });
             ui.spacing_mut().item_spacing.x = 2.0;
             Action::ZoomOut.icon_button(ui, icon::ZOOM_OUT, cx);
             Action::ZoomIn.icon_button(ui, icon::ZOOM_IN, cx);
@@ -34,6 +43,11 @@ pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     });
     second_line(ui, cx, view_data);
     sides::problem(ui, view_data);
+}
+
+fn before_activation(ui: &mut Ui, view: &mut View) {
+    ui.checkbox(&mut view.before_activation, "Before activation")
+        .on_hover_text("Show the sums as they go into the activation");
 }
 
 /// The forms that the layer has besides its plain maps, and then the ways to show those.

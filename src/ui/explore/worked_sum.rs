@@ -62,7 +62,7 @@ impl Block {
         let has_digits = |width: f32| taps.y <= 7.0 && width / taps.x >= DIGITS;
         match () {
             () if has_digits(half) => beside(vec2(half, row * taps.y)),
-            () if has_digits(room.x) && channels == 1 => {
+            () if has_digits(room.x) => {
                 let row = ((room.y - LINE) / 2.0 / taps.y).clamp(13.0, 15.0).floor();
                 Self { grid: vec2(room.x, row * taps.y), offset: vec2(0.0, row * taps.y + 5.0) }
             }
@@ -141,7 +141,7 @@ impl WorkedSum {
             }
             if terms.sharers > 1 {
                 let (colours, share) = (theme::colours(ui.ctx()), working.sum(all.clone()));
-                let words = format!("together, ÷ {}", terms.sharers);
+                let words = format!("total ÷ {}", terms.sharers);
                 ui.add_space(2.0);
                 entry(ui, (&words, colours.weak), Some((share, colours.text)));
             }
@@ -177,7 +177,7 @@ impl WorkedSum {
                 ui.painter().text(after, Align2::CENTER_CENTER, sign, theme::regular(15.0), ink);
             }
             let own = &mut part(ui, count, LEDGER);
-            own.spacing_mut().interact_size.y = LINE;
+            own.add_space((LINE - widgets::ROW_HEIGHT) / 2.0);
             heading(own, cx, at);
             ledger(own, cx);
         });
@@ -186,7 +186,6 @@ impl WorkedSum {
 
 fn heading(ui: &mut Ui, cx: &mut ViewContext, at: Index) {
     ui.horizontal(|ui| {
-        ui.set_min_height(widgets::ROW_HEIGHT);
         widgets::heading(ui, &format!("Map {} at y {}, x {}", at.c, at.y, at.x));
         widgets::trailing(ui, |ui| {
             if cx.view.pin.is_some()

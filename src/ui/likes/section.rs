@@ -69,6 +69,11 @@ impl LikesView {
             ui.vertical(|ui| {
                 let face = patches.unwrap_or_default();
                 let (tile, id) = tile(self, ui, "Its best patches".into(), &face);
+                if cx.view.likes.among.is_none() {
+                    let (font, ink) = (theme::regular(11.0), theme::colours(ui.ctx()).weak);
+                    let hint = "Choose pictures\nunder “Among”";
+                    ui.painter().text(tile.center(), egui::Align2::CENTER_CENTER, hint, font, ink);
+                }
                 for (rank, cell) in face.cells(tile).enumerate() {
                     let Some(hit) = self.hit(map, rank).cloned() else { continue };
                     let patch = ui.interact(cell, id.with(rank), Sense::click());
@@ -181,6 +186,7 @@ fn small_button(ui: &mut Ui, text: &str) -> egui::Response {
 fn progress(ui: &mut Ui, share: f32, stop: &str) -> bool {
     widgets::trailing(ui, |ui| {
         let is_stopped = widgets::icon_button(ui, icon::CLOSE, stop).clicked();
+        ui.visuals_mut().extreme_bg_color = theme::colours(ui.ctx()).control;
         ui.add(egui::ProgressBar::new(share).desired_height(4.0));
         is_stopped
     })

@@ -71,9 +71,9 @@ pub(crate) fn tinted_line(
         vec2(line.width() * if share > 0.0 { share.min(1.0) } else { 0.0 }, LINE),
     );
     ui.painter().rect_filled(bar, 3, tint.gamma_multiply(0.3));
-    let inside = egui::UiBuilder::new().max_rect(line.shrink2(vec2(6.0, 0.0)));
+    let inside = egui::UiBuilder::new().max_rect(line.shrink2(vec2(5.0, 0.0)));
     let mut ui = ui.new_child(inside.layout(egui::Layout::right_to_left(egui::Align::Center)));
-    ui.add(Label::new(egui::RichText::new(value).weak()).selectable(false));
+    ui.add(Label::new(egui::RichText::new(value).small()).selectable(false));
     ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
         ui.add(Label::new(name).truncate().selectable(false))
     });

@@ -145,7 +145,7 @@ fn a_shared_filter_has_the_same_weights_in_the_editor_and_the_worked_sum() {
     let mut window = Window::on("pattern:edge");
     window.open_tensor(&ramp);
     assert!(window.says("÷ 3 on each of the 3 inputs"));
-    let lines = ["input 0", "input 1", "input 2", "together, ÷ 3", "sum"];
+    let lines = ["input 0", "input 1", "input 2", "total ÷ 3", "sum"];
     assert_eq!(lines.map(|words| window.entry(words)), [8.0, 16.0, 24.0, 16.0, 16.0]);
     let weight = window.control("Weight 1, 0").rect().center();
     window.hover(weight);
