@@ -126,7 +126,7 @@ fn run_draws_a_picture_as_a_picture_and_plain_maps_on_request() {
 fn a_deep_layer_opens_on_a_page_of_its_maps() {
     let mut window = super::network::opened("mobilenet");
     super::network::pick(&mut window, "bn2");
-    assert_eq!(window.session().view().per_page, Some(64));
+    assert_eq!(window.session().view().per_page, Some(24));
     // This model is tiny.
     window.change_view(|view| view.per_page = Some(4));
     window.settle();
