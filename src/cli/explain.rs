@@ -9,13 +9,14 @@ use super::bar::Bar;
 use super::flags::{SceneFlags, pair, pixel, positive};
 use super::network::find;
 use super::{choices, tell};
-use crate::app::headless::ExplainRun;
+use crate::app::headless::{ExplainRun, top_class};
 use crate::base::files;
 use crate::compute::gpu::Gpu;
 use crate::explain::{Method, Question, Target};
 use crate::math::budget;
 use crate::math::tensor::Precision;
-use crate::model::network::Network;
+use crate::model::network::{ClassError, Network};
+use crate::model::scene::SceneFile;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").required(true))]
@@ -26,8 +27,8 @@ pub(super) struct Args {
     /// maps that count most and for how far the heat map can be trusted
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Explain this class's score, before any final softmax or sigmoid. --layer is then the layer to
-    /// attribute it to [default: the input or, for a CAM, the last layer with rows and columns]
+    /// Explain this class's score, before any final softmax or sigmoid; `top` is the highest. --layer is then
+    /// the layer to attribute it to [default: the input or, for a CAM, the last layer with rows and columns]
     #[arg(long, value_name = "N|NAME", group = "target")]
     class: Option<String>,
     /// Explain the mean of this map of --layer, or of the last layer
@@ -81,22 +82,32 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         tell(format!("this is computed in f32: {} is too narrow for gradients", scene.precision));
     }
     let graph = Arc::new(scene.lower(shape)?.complete()?);
-    let (target, question) = args.question(&graph.network)?;
+    let (frame, gpu) = (input.into_frame(scene, &tell)?, gpu?);
+    let class = args.class.as_deref().map(|name| match graph.network.find_class(name) {
+        Err(ClassError::Name { .. }) if name == "top" => {
+            top_class(&graph.network, &frame, file.view.image, &gpu)
+        }
+        found => found.context("--class"),
+    });
+    let (target, question) = args.question(&graph.network, class.transpose()?)?;
+    if scene.source.is_sequence() && !SceneFile::is_at(args.input.as_ref()) {
+        tell(format!("{}: only its first picture is explained", scene.source.title()));
+    }
 
-    let (frame, ranked) = (input.into_frame(scene, &tell)?, question.layer);
+    let ranked = question.layer;
     let run = ExplainRun { graph, frame, image: file.view.image, target, question, ranked };
     let bar = Bar::new();
-    let summary = run.write(&args.output, format, gpu?, &bar.progress(), &|note| bar.tell(note))?;
+    let summary = run.write(&args.output, format, gpu, &bar.progress(), &|note| bar.tell(note))?;
     drop(bar);
     println!("{summary}");
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
-    fn question(&self, network: &Network) -> Result<(Target, Question)> {
+    fn question(&self, network: &Network, class: Option<usize>) -> Result<(Target, Question)> {
         let layer = self.scene.network_flags.layer(network)?;
-        let (target, by) = match &self.class {
-            Some(class) => (Target::Class(network.find_class(class).context("--class")?), layer),
+        let (target, by) = match class {
+            Some(class) => (Target::Class(class), layer),
             None => {
                 let layer = layer.map_or_else(|| network.output(), Ok)?;
                 let map = self.map.expect("there is a class or a map");

@@ -29,6 +29,9 @@ struct Line<'a> {
     kind: &'a str,
     /// `None` if the layer cannot be computed.
     shape: Option<&'a [usize]>,
+    /// Its values are those of the batch norm that the exporter folded into it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    with_batch_norm: bool,
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
@@ -38,7 +41,8 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let input = args.resize.map_or(usual, |[h, w]| Shape { h, w, ..usual });
     let network = Network::outline_for(model, input).with_context(|| source.to_string())?;
     let lines = network.layers.iter().map(|layer| Line {
-        name: &layer.title,
+        name: if args.json { layer.unfolded_title() } else { &layer.title },
+        with_batch_norm: layer.folded.is_some(),
         kind: &layer.operator,
         shape: layer.tensor.as_ref().ok().map(|tensor| tensor.ty.dims()),
     });

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Tell;
 use crate::base::progress::Progress;
-use crate::compute::engine::{Engine, RunMode};
+use crate::compute::engine::{Engine, Job, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::draw::export::{self, Canvas, Format, HeatFigure, Style};
 use crate::explain::{
@@ -16,7 +16,7 @@ use crate::explain::{
 };
 use crate::math::tensor::Frame;
 use crate::model::evaluation::ViewData;
-use crate::model::network::Network;
+use crate::model::network::{ClassError, Network};
 use crate::model::scene::{MapOrder, SceneGraph, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
@@ -147,6 +147,16 @@ impl ExplainRun {
             },
         }))
     }
+}
+
+/// The class with the highest score for one image of `frame`.
+pub fn top_class(network: &Network, frame: &Frame, image: usize, gpu: &Arc<Gpu>) -> Result<usize> {
+    let graph = network.graph_of(network.class_scores().ok_or(ClassError::NoClasses)?)?;
+    let snapshot = Engine::new(gpu.clone(), RunMode::Once).run(&Job::new(graph, frame.clone()))?;
+    let scores = gpu.scoped(|| snapshot.result().value.read(gpu))?;
+    let images = scores.values().chunks(network.class_names()?.len());
+    let own = images.take(image + 1).next_back().expect("there is an image");
+    Ok((0..own.len()).max_by(|&a, &b| own[a].total_cmp(&own[b])).expect("there is a class"))
 }
 
 /// Works out the order of the maps, if `view` has them by their evidence for a class.

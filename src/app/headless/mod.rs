@@ -8,7 +8,7 @@ mod run;
 mod sequence;
 mod trace;
 
-pub use explain::{ExplainRun, ExplanationFormat};
+pub use explain::{ExplainRun, ExplanationFormat, top_class};
 pub use input::{Input, read_input};
 pub use layer::LayerOptions;
 pub use run::{ResultFormat, SceneRun};

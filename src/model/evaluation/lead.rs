@@ -1,64 +1,95 @@
 //! Where an output's value comes from, one layer back.
 
 use super::{ViewData, Working};
+use crate::compute::graph::{Node, NodeId};
 use crate::math::conv::Tap;
 use crate::math::op::{GlueKind, Op};
 use crate::math::tensor::{Index, Shape};
 use crate::model::scene::LayerId;
 
-/// A reduction of more values than this is not searched for its largest.
+/// A reduction or a product of more values than this is not searched for its largest.
 const MOST_SEARCHED: usize = 1 << 14;
 
-/// An element of one of a node's inputs.
+/// An element of one of a node's inputs, as that is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lead {
+    /// The input's number, and its tensor.
     pub input: usize,
+    pub tensor: NodeId,
     pub at: Index,
 }
 
 impl Lead {
-    /// What output `at` of an operation that slides no window reads.
-    pub(super) fn read_by_glue(op: &Op, at: Index) -> Vec<Self> {
-        let indices: Vec<Option<Index>> = match op.glue() {
+    pub(super) fn new(node: &Node, input: usize, at: Index) -> Self {
+        Self { input, tensor: node.inputs[input], at }
+    }
+
+    /// What output `at` of an operation that slides no window reads, input by input.
+    pub(super) fn read_by_glue(node: &Node, at: Index) -> Vec<Self> {
+        let broadcast = |shape: Shape| {
+            Index::new(at.n % shape.n, at.c % shape.c, at.y % shape.h, at.x % shape.w)
+        };
+        let inputs = node.op.inputs().into_iter().enumerate();
+        let read: Vec<(usize, Index)> = match node.op.glue() {
             Some(GlueKind::Elementwise(_)) => {
-                let broadcast = |shape: Shape| {
-                    Some(Index::new(at.n % shape.n, at.c % shape.c, at.y % shape.h, at.x % shape.w))
-                };
-                op.inputs().into_iter().map(broadcast).collect()
+                inputs.map(|(input, shape)| (input, broadcast(shape))).collect()
             }
             Some(GlueKind::Gather(gather)) => {
-                gather.sources(at).map(|source| source.map(|(from, _)| from)).collect()
+                let sources = gather.sources(at).enumerate();
+                sources.filter_map(|(input, source)| Some((input, source?.0))).collect()
             }
             Some(GlueKind::Reduce(reduce)) if reduce.span().count() <= MOST_SEARCHED => {
                 let moved =
                     |by: Index| Index::new(at.n + by.n, at.c + by.c, at.y + by.y, at.x + by.x);
-                return reduce
-                    .span()
-                    .indices()
-                    .map(|by| Self { input: 0, at: moved(by) })
-                    .collect();
+                reduce.span().indices().map(|by| (0, moved(by))).collect()
+            }
+            Some(GlueKind::MatMul(product)) if product.depth() <= MOST_SEARCHED => {
+                let factor = |input, shape, k| match product.term_of_input(input) {
+                    0 => (input, Index { x: k, ..broadcast(shape) }),
+                    _ => (input, Index { y: k, ..broadcast(shape) }),
+                };
+                let factors =
+                    |(input, shape)| (0..product.depth()).map(move |k| factor(input, shape, k));
+                inputs.flat_map(factors).collect()
             }
             _ => Vec::new(),
         };
-        let leads = indices.into_iter().enumerate();
-        leads.filter_map(|(input, at)| Some(Self { input, at: at? })).collect()
+        read.into_iter().map(|(input, at)| Self::new(node, input, at)).collect()
     }
 
-    /// The layer that holds it, if one does and can be selected.
-    pub fn layer(self, view_data: &ViewData) -> Option<LayerId> {
+    /// The layer that it comes from and its place there as that is drawn, if it can be selected.
+    pub fn place(self, view_data: &ViewData) -> Option<(LayerId, Index)> {
         let ViewData { graph, snapshot, layer, .. } = view_data;
-        let (network, node) = (&graph.network, *view_data.node()?.inputs.get(self.input)?);
+        let network = &graph.network;
+        let holding =
+            |lead: Self| (0..*layer).find(|&earlier| graph.home(earlier) == Some(lead.tensor));
         // A step that is fused away has a node only beside the fused ones.
         let fused = network.layers[*layer].inputs.get(self.input).copied().filter(|&earlier| {
             network.window(*layer).is_none()
                 && graph.home(earlier).is_none()
-                && network.shape(earlier) == Ok(snapshot.graph.shape(node))
+                && network.shape(earlier) == Ok(snapshot.graph.shape(self.tensor))
         });
-        let earlier = (0..*layer).find(|&earlier| graph.home(earlier) == Some(node)).or(fused)?;
-        // Tokens are pinned on their grid, and not where they are stored.
-        let can_select =
-            (earlier > 0 || network.model.is_some()) && network.grid(earlier).is_none();
-        can_select.then(|| graph.id(earlier))
+        let further = |lead: &Self| Self::passed_on(snapshot.graph.node(lead.tensor)?, lead.at);
+        let (earlier, at) = match holding(self).or(fused) {
+            Some(earlier) => (earlier, self.at),
+            // An operator such as LayerNormalization is several nodes, which are no layers.
+            None => std::iter::successors(Some(self), further)
+                .find_map(|lead| Some((holding(lead)?, lead.at)))?,
+        };
+        let at = network.drawn_at(earlier, at)?;
+        (earlier > 0 || network.model.is_some()).then(|| (graph.id(earlier), at))
+    }
+
+    /// The element that `node` only moves or changes to make its output `at`.
+    fn passed_on(node: &Node, at: Index) -> Option<Self> {
+        let mut leads = Self::read_by_glue(node, at).into_iter();
+        match node.op.glue()? {
+            GlueKind::Gather(_) => leads.next(),
+            GlueKind::Elementwise(_) => {
+                leads.find(|lead| node.op.inputs()[lead.input] == node.op.output())
+            }
+            _ => None,
+        }
     }
 }
 
@@ -82,6 +113,6 @@ impl Working {
         };
         let inside = self.patch(c).filter(|(tap, _)| tap.source.is_some());
         let (y, x) = inside.max_by(|a, b| part(a).total_cmp(&part(b)))?.0.source?;
-        Some(Lead { input: 0, at: Index { c, y, x, ..self.at } })
+        self.first_input.map(|first| Lead { at: Index { c, y, x, ..first.at }, ..first })
     }
 }

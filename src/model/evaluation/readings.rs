@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use super::maps::Subject;
-use super::working::unfolded;
 use super::{Distribution, Maps, Request, Side, Staged, ViewData, Working};
 use crate::compute::engine::Snapshot;
 use crate::compute::gpu::{Batch, Finished, GpuError, Later};
@@ -67,8 +66,7 @@ impl Readings {
         });
         let pin = focus.pin.filter(|&[y, x]| y < shape.h && x < shape.w);
         let responses = pin.map(|pin| subject(shown).responses(batch, pin));
-        let explain =
-            |at: Index| Working::ask(batch, subject(shown), unfolded(graph, layer, selected), at);
+        let explain = |at: Index| Working::ask(batch, subject(shown), graph, layer, selected, at);
         Ok(Self {
             source,
             maps,

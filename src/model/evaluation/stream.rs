@@ -13,7 +13,8 @@ use crate::compute::engine::{Engine, Fetched, Queued, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::{Graph, NodeId};
 use crate::compute::kernel::Target;
-use crate::math::tensor::{Array, Frame, Index, Shape, Tensor};
+use crate::math::budget::packed_bytes;
+use crate::math::tensor::{Array, Frame, Index, Precision, Shape, Tensor};
 use crate::model::network::{Network, Results};
 use crate::model::scene::Scene;
 use crate::source::{Label, Pictures};
@@ -192,7 +193,12 @@ impl Runner<'_> {
             self.start_waiting()?;
             self.finish_in_flight()?;
             self.lowered = Some(lowered);
-            self.engine.iter_mut().for_each(|engine| engine.run_mode = RunMode::Once);
+            if let Some(engine) = &mut self.engine {
+                engine.run_mode = RunMode::Once;
+            }
+        }
+        if let Some(Err(why)) = self.lowered.as_ref().map(|it| it.network.check_bytes(&frame)) {
+            return self.send(Streamed::Skipped(format!("{}: {why}", label.name)));
         }
         self.waiting.push((label, frame));
         if self.lowered.as_ref().is_some_and(|lowered| self.waiting.len() >= lowered.best) {
@@ -243,7 +249,7 @@ impl Runner<'_> {
             let tensors = lowered.nodes.iter().map(compute).collect::<Result<_, _>>()?;
             return self.send(rows.results(tensors, self.is_sequence));
         };
-        let work = operations(&lowered.graph).saturating_mul(self.length / lowered.frames);
+        let work = lowered.graph.operations().saturating_mul(self.length / lowered.frames);
         let repays = lowered.frames == lowered.best
             && work > FRAMES_TO_SPECIALISE * engine.target.operations_per_frame();
         // Only a graph that has run before is likely to run again, unless it is a full batch's.
@@ -296,19 +302,12 @@ impl Rows {
     }
 }
 
-fn operations(graph: &Graph) -> usize {
-    graph.nodes().map(|(_, node)| node.op.operations()).sum()
-}
-
 /// Enough frames to keep the device busy, while two such batches take little of its memory.
 fn best_batch(graph: &Graph, results: &[NodeId], target: &Target) -> usize {
-    let bytes = |id: NodeId| {
-        let shape = graph.shape(id);
-        Shape { c: 4 * shape.quads(), ..shape }.count() * size_of::<f32>()
-    };
+    let bytes = |id: NodeId| packed_bytes(graph.shape(id), Precision::F32);
     let all = || (0..=graph.last().0).map(NodeId).map(bytes);
     let limits = [
-        3 * target.operations_per_frame() / operations(graph).max(1),
+        3 * target.operations_per_frame() / graph.operations().max(1),
         target.memory_budget / 8 / all().sum::<usize>(),
         target.max_binding / all().max().unwrap_or(1),
         MOST_RESULTS / results.iter().copied().map(bytes).sum::<usize>().max(1),

@@ -14,6 +14,7 @@ use crate::model::scene::SceneGraph;
 
 #[derive(Clone, Debug)]
 pub struct Working {
+    /// As the layer is drawn.
     pub at: Index,
     /// What the kernel wrote at that pixel, in every map.
     pub responses: Vec<f32>,
@@ -25,7 +26,10 @@ pub struct Working {
     pub taps: Vec<Tap>,
     /// What a shortcut adds after that.
     pub residual: Option<f32>,
-    /// For an operation that slides no window, the largest value that it reads of each input.
+    pub shortcut: Option<Lead>,
+    /// The first input, at the place where the output is stored.
+    pub(super) first_input: Option<Lead>,
+    /// For an operation that slides no window, what each input brings to its largest term.
     pub operands: Vec<(Lead, f32)>,
     /// For each channel, for each tap.
     inputs: Vec<f32>,
@@ -49,13 +53,16 @@ impl Working {
     pub fn of(gpu: &Gpu, view_data: &ViewData, near: Index) -> Result<Self, GpuError> {
         let ViewData { snapshot, maps, graph, layer, selected, .. } = view_data;
         let subject = Subject { snapshot, id: maps.id, image: maps.image };
-        gpu.answer(|batch| Self::ask(batch, subject, unfolded(graph, *layer, *selected), near))
+        gpu.answer(|batch| Self::ask(batch, subject, graph, *layer, *selected, near))
     }
 
+    /// `maps` are those of `layer`, which runs as the node `selected`.
     pub(super) fn ask(
         batch: &mut Batch,
         maps: Subject,
-        unfolded: Option<Unfolded>,
+        graph: &SceneGraph,
+        layer: usize,
+        selected: NodeId,
         near: Index,
     ) -> Result<Later<Self>, GpuError> {
         let (snapshot, shape) = (maps.snapshot, maps.value().shape());
@@ -70,16 +77,26 @@ impl Working {
             channels: 0..0,
             taps: Vec::new(),
             residual: None,
+            shortcut: None,
+            first_input: None,
             operands: Vec::new(),
             inputs: Vec::new(),
         };
-        let Some(node) = snapshot.graph.node(maps.id) else {
+        let (mut node, mut at) = (snapshot.graph.node(maps.id), at);
+        // A token is worked out where it is stored.
+        if let Some(grid) = node.filter(|it| Some(&it.op) == graph.network.token_grid(layer)) {
+            let stored = Lead::read_by_glue(grid, at)[0];
+            (node, at) = (snapshot.graph.node(stored.tensor), stored.at);
+        }
+        let Some(node) = node else {
             return Ok(responses.map(move |responses| Self { responses, ..working }));
         };
         working.op = Some(node.op.clone());
         working.channels = node.op.channels_of(c);
-        working.taps = node.op.geometry().taps(y, x).collect();
-        working.unfold(unfolded);
+        working.taps = node.op.geometry().taps(at.y, at.x).collect();
+        working.unfold(unfolded(graph, layer, selected));
+        working.first_input = Some(Lead::new(node, 0, at));
+        working.shortcut = node.op.conv().and(node.inputs.get(1)).map(|_| Lead::new(node, 1, at));
 
         let sources = working.channels.clone().flat_map(|c| {
             working.taps.iter().map(move |tap| tap.source.map(|(y, x)| Index { c, y, x, ..at }))
@@ -87,27 +104,26 @@ impl Working {
         let sources: Vec<_> = sources.collect();
         let inside: Vec<_> = sources.iter().copied().flatten().collect();
         let read = snapshot.value(node.inputs[0]).pick_later(batch, &inside)?;
-        let shortcut = node.op.conv().and(node.inputs.get(1));
         let residual =
-            shortcut.map(|&id| snapshot.value(id).pick_later(batch, &[at])).transpose()?;
+            working.shortcut.map(|it| snapshot.value(it.tensor).pick_later(batch, &[at]));
+        let residual = residual.transpose()?;
         let mut operands = Vec::new();
-        for leads in Lead::read_by_glue(&node.op, at).chunk_by(|a, b| a.input == b.input) {
+        for leads in Lead::read_by_glue(node, at).chunk_by(|a, b| a.input == b.input) {
             let indices: Vec<_> = leads.iter().map(|lead| lead.at).collect();
-            let values = snapshot.value(node.inputs[leads[0].input]).pick_later(batch, &indices)?;
+            let values = snapshot.value(leads[0].tensor).pick_later(batch, &indices)?;
             operands.push((leads.to_vec(), values));
         }
         Ok(Later::new(move |finished| {
-            let largest = |(leads, values): (Vec<Lead>, Later<Vec<f32>>)| {
-                let read = leads.into_iter().zip(values.get(finished));
-                read.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))
-            };
+            let operands = operands.into_iter().map(|(leads, values)| {
+                leads.into_iter().zip(values.get(finished)).collect::<Vec<_>>()
+            });
             let mut read = read.get(finished).into_iter();
             let input = |source: Option<Index>| source.and_then(|_| read.next()).unwrap_or(0.0);
             Self {
                 responses: responses.get(finished),
                 inputs: sources.into_iter().map(input).collect(),
                 residual: residual.map(|residual| residual.get(finished)[0]),
-                operands: operands.into_iter().filter_map(largest).collect(),
+                operands: largest_term(&Vec::from_iter(operands)),
                 ..working
             }
         }))
@@ -168,10 +184,20 @@ impl Working {
     }
 }
 
+/// Each of `operands` has one value for every term. A product's terms multiply theirs.
+fn largest_term(operands: &[Vec<(Lead, f32)>]) -> Vec<(Lead, f32)> {
+    let size = |term: usize| operands.iter().map(|read| read[term].1.abs()).product::<f32>();
+    let terms = 0..operands.first().map_or(0, Vec::len);
+    let Some(largest) = terms.max_by(|&a, &b| size(a).total_cmp(&size(b))) else {
+        return Vec::new();
+    };
+    operands.iter().map(|read| read[largest]).collect()
+}
+
 /// The model's own weights, if `layer` runs as node `selected` with a batch norm folded into them.
-pub(super) fn unfolded(graph: &SceneGraph, layer: usize, selected: NodeId) -> Option<Unfolded> {
+fn unfolded(graph: &SceneGraph, layer: usize, selected: NodeId) -> Option<Unfolded> {
     let (network, fusion) = (&graph.network, graph.fusion());
     let plain = network.tensor(layer).ok()?.node;
-    let is_in_sight = fusion.get(plain) == Some(selected) && network.grid(layer).is_none();
+    let is_in_sight = fusion.get(plain) == Some(selected) && !network.is_one_map(layer);
     fusion.unfolded(network, plain).filter(|_| is_in_sight)
 }

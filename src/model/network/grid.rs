@@ -40,6 +40,21 @@ impl Network {
         all.get(layer)?.as_ref()
     }
 
+    /// The same for tokens alone, which keep their channels.
+    pub fn token_grid(&self, layer: usize) -> Option<&Op> {
+        self.grid(layer).filter(|_| !self.is_one_map(layer))
+    }
+
+    /// Where a stored element of `layer` is drawn. A class token has no place.
+    pub fn drawn_at(&self, layer: usize, stored: Index) -> Option<Index> {
+        let Some(GlueKind::Gather(grid)) = self.grid(layer).and_then(Op::glue) else {
+            return Some(stored);
+        };
+        let c = stored.c % grid.output().c;
+        let mut pixels = Shape { c: 1, ..grid.output() }.indices().map(|at| Index { c, ..at });
+        pixels.find(|&at| grid.sources(at).flatten().any(|(from, _)| from == stored))
+    }
+
     /// Node `id` of `graph`, which has the shape of `layer`, as that is drawn.
     pub fn onto_grid(&self, layer: usize, graph: &mut Graph, id: NodeId) -> NodeId {
         let Some(op) = self.grid(layer).filter(|op| op.input() == graph.shape(id)) else {

@@ -80,11 +80,12 @@ impl NamedLayer {
 
 impl Network {
     /// A trained layer, by its tensor's name, its title, or the path of a module that it ends.
+    /// Unless one is called so, `input` is the model's input.
     pub fn named(&self, name: &str) -> Option<usize> {
         let layers = self.trained_layers();
         let tensor = layers.iter().position(|layer| layer.name == name);
         let titled = || layers.iter().position(|layer| layer.title == name);
-        tensor.or_else(titled).or_else(|| self.result_of(name))
+        tensor.or_else(titled).or_else(|| self.result_of(name)).or((name == "input").then_some(0))
     }
 
     /// The same, with suggestions if there is none.

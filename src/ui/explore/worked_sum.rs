@@ -146,8 +146,7 @@ impl WorkedSum {
                 entry(ui, (&words, colours.weak), Some((share, colours.text)));
             }
             operands(ui, cx, view_data, working);
-            if let Some(shortcut) = total(ui, working) {
-                let lead = Lead { input: 1, at };
+            if let Some((shortcut, lead)) = total(ui, working).zip(working.shortcut) {
                 link(ui, cx, view_data, shortcut, (lead, "the shortcut"));
             }
         };
@@ -205,7 +204,7 @@ fn link(
     line: Line,
     (lead, name): (Lead, &str),
 ) {
-    let Some(layer) = lead.layer(view_data) else { return };
+    let Some((layer, at)) = lead.place(view_data) else { return };
     let (name, colours) = (format!("Follow {name} back"), theme::colours(ui.ctx()));
     let id = ui.unique_id().with(&name);
     let response = ui.interact(line.whole, id, Sense::click()).accessible_name(&name);
@@ -217,8 +216,8 @@ fn link(
         ui.painter().hline(line.words.x_range(), line.words.bottom(), (1.0, ink));
     }
     if response.on_hover_cursor(egui::CursorIcon::PointingHand).on_hover_text(name).clicked() {
-        let (view, Index { c, y, x, .. }) = (&mut cx.view, lead.at);
-        (view.layer, view.map, view.pin) = (layer, c, Some([y, x]));
+        let view = &mut cx.view;
+        (view.layer, view.image, view.map, view.pin) = (layer, at.n, at.c, Some([at.y, at.x]));
         (view.channel, view.zoom) = (None, Zoom::default());
     }
 }
@@ -228,7 +227,7 @@ fn operands(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, working: &W
     let colours = theme::colours(ui.ctx());
     let is_largest = matches!(working.op.as_ref().and_then(Op::glue), Some(GlueKind::Reduce(_)));
     for &(lead, value) in &working.operands {
-        let Index { c, y, x, .. } = lead.at;
+        let Index { c, y, x, .. } = lead.place(view_data).map_or(lead.at, |(_, at)| at);
         let words = format!("{}input {c} at {y}, {x}", if is_largest { "largest: " } else { "" });
         let line = entry(ui, (&words, colours.input), Some((value.into(), colours.text)));
         link(ui, cx, view_data, line, (lead, &format!("operand {}", lead.input + 1)));

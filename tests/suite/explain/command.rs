@@ -75,6 +75,14 @@ fn classes_are_found_by_name_and_names_stay_text() {
 }
 
 #[test]
+fn the_top_class_is_the_one_that_onnx_runtime_scores_highest() {
+    let (scratch, scores) = (tempfile::tempdir().unwrap(), answer("scores"));
+    let top = (0..4).max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap();
+    let said = convscope(scratch.path(), &format!("{CLASSIFIER} --class top -o y.npy")).succeeds();
+    assert!(said.starts_with(&format!("class {top}:")), "{said}");
+}
+
+#[test]
 fn what_cannot_be_explained_is_refused_with_its_cause() {
     let scratch = tempfile::tempdir().unwrap();
     let last = "--layer /0/last/last.0/Conv_output_0";

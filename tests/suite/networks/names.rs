@@ -98,10 +98,10 @@ fn layers_lists_them_with_no_gpu() {
         printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     };
     let line = |name, kind, shape: &[usize]| json!({"name": name, "kind": kind, "shape": shape});
-    assert_eq!(
-        listed("dynamo.onnx")[1..],
-        [line("stem+bn", "Conv", &[1, 8, 62, 62]), line("act", "Relu", &[1, 8, 62, 62])]
-    );
+    let mut stem = line("stem", "Conv", &[1, 8, 62, 62]);
+    stem["with_batch_norm"] = true.into();
+    assert_eq!(listed("dynamo.onnx")[1..], [stem, line("act", "Relu", &[1, 8, 62, 62])]);
+    assert_eq!(outline("dynamo.onnx").find("input"), Ok(0));
     assert_eq!(listed("resnet --resize 40,60")[1], line("conv1", "Conv", &[1, 64, 20, 30]));
     let stopped = json!({"name": "odd", "kind": "Hardmax", "shape": null});
     assert!(listed("stopped.onnx").contains(&stopped));

@@ -1,18 +1,19 @@
 //! Attention, and tokens drawn on the grid that they came from.
 
+use std::sync::Arc;
+
 use convscope::base::progress::Progress;
 use convscope::compute::engine::{Engine, RunMode};
 use convscope::compute::graph::Field;
-use convscope::math::tensor::{Shape, Tensor};
-use convscope::model::evaluation::{Evaluator, Request};
+use convscope::math::tensor::{Index, Shape, Tensor};
+use convscope::model::evaluation::{Evaluator, Request, ViewData, Working};
 use convscope::model::scene::{LayerId, SceneFile, View};
 
 use super::answers::check_every_layer;
 use super::{answers, assert_close, input, model_path, network};
 use crate::fixture::{both_engines, gpu};
 
-/// What the window draws of a layer.
-fn drawn(case: &str, layer: &str, before_activation: bool) -> Tensor {
+fn shown(case: &str, view: &View) -> Arc<ViewData> {
     let (folder, onnx) =
         (tempfile::TempDir::new().unwrap(), model_path(case).canonicalize().unwrap());
     let (path, x) = (folder.path().join("tokens.convscope"), onnx.with_file_name("x.npy"));
@@ -20,11 +21,59 @@ fn drawn(case: &str, layer: &str, before_activation: bool) -> Tensor {
         "version = 2\nlayers = []\n[source]\nfile = {x:?}\n[network.model]\nfile = {onnx:?}\n"
     );
     std::fs::write(&path, text).unwrap();
+    let request = Request::still(SceneFile::read(&path).unwrap().scene, input(case).into(), view);
+    let mut evaluator = Evaluator::new(Engine::new(gpu(), RunMode::Once));
+    evaluator.show(request, &Progress::default()).unwrap()
+}
+
+/// What the window draws of a layer.
+fn drawn(case: &str, layer: &str, before_activation: bool) -> Tensor {
     let layer = LayerId::Trained(network(case).find(layer).unwrap());
     let view = View { layer, before_activation, ..View::default() };
-    let request = Request::still(SceneFile::read(&path).unwrap().scene, input(case).into(), &view);
-    let mut evaluator = Evaluator::new(Engine::new(gpu(), RunMode::Once));
-    evaluator.show(request, &Progress::default()).unwrap().maps.value.read(&gpu()).unwrap()
+    shown(case, &view).maps.value.read(&gpu()).unwrap()
+}
+
+/// Where each line of the worked sum of an output leads.
+fn leads(layer: usize, at: Index) -> (Working, Vec<(usize, Index)>) {
+    let view_data = shown("vit", &View { layer: LayerId::Trained(layer), ..View::default() });
+    let working = Working::of(&gpu(), &view_data, at).unwrap();
+    let channels = working.channels_by_size().into_iter().filter_map(|c| working.lead(c));
+    let has_window = working.op.as_ref().is_some_and(|op| op.glue().is_none());
+    let operands = working.operands.iter().map(|(lead, _)| *lead);
+    let all = channels.filter(|_| has_window).chain(operands).chain(working.shortcut);
+    let places = all.filter_map(|lead| lead.place(&view_data));
+    let places = places.map(|(id, at)| (view_data.graph.position(id).unwrap(), at)).collect();
+    (working, places)
+}
+
+#[test]
+fn a_token_is_worked_out_and_followed_back_through_attention_to_the_input() {
+    let (network, right) = (network("vit"), answers("vit"));
+    let last = "/3/blocks/blocks.0/Add_1_output_0";
+    let (mut layer, mut at) = (network.find(last).unwrap(), Index::new(0, 5, 2, 1));
+    let (working, _) = leads(layer, at);
+    assert!(working.op.as_ref().unwrap().conv().is_some(), "it is the linear layer's sum");
+    assert!((working.exact() as f32 - right[last].1[(1 + 4 * 2 + 1) * 8 + 5]).abs() < 1e-4);
+
+    let mut passed = Vec::new();
+    while layer > 0 {
+        let name = &network.layers[layer].name;
+        let (working, places) = leads(layer, at);
+        if let [(_, left), (_, right)] = working.operands[..]
+            && network.layers[layer].operator == "MatMul"
+        {
+            assert!(left * right != 0.0, "{name} has a largest term");
+        }
+        passed.push(network.layers[layer].operator.as_str());
+        let &(earlier, place) = places.first().unwrap_or_else(|| panic!("{name} leads nowhere"));
+        assert!(earlier < layer);
+        // Until attention mixes them, a token stays at its own place.
+        if network.grid(earlier).is_some() && !passed.contains(&"Softmax") {
+            assert_eq!([place.y, place.x], [2, 1], "from {name}");
+        }
+        (layer, at) = (earlier, place);
+    }
+    assert!(passed.contains(&"Softmax"), "{passed:?}");
 }
 
 #[test]
