@@ -112,7 +112,7 @@ impl Args {
                 let layer = layer.map_or_else(|| network.output(), Ok)?;
                 let map = self.map.expect("there is a class or a map");
                 let by = self.by.as_ref().map(|name| find(network, "--by", name));
-                (Target::Map { layer, map, at: self.at }, by.transpose()?)
+                (Target::Map { layer, map, at: self.at, before_activation: false }, by.transpose()?)
             }
         };
         let usual = Question::from(self.method.unwrap_or(Method::usual_for(target)));

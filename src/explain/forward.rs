@@ -7,6 +7,7 @@ use super::gradient::{dependents, inputs_read};
 use super::{ExplainError, Target};
 use crate::compute::graph::{Graph, NodeId};
 use crate::compute::kernel::Kernel;
+use crate::math::conv::Activation;
 use crate::math::op::Op;
 use crate::math::tensor::Precision;
 use crate::model::network::{FusionMap, Network};
@@ -19,8 +20,8 @@ pub struct Forward {
     pub target: NodeId,
     scene: Arc<SceneGraph>,
     fusion: FusionMap,
-    /// The number of the target's layer or, for a class, `None`.
-    layer: Option<usize>,
+    /// The number of the target's layer and whether its activation is left out. `None` for a class.
+    layer: Option<(usize, bool)>,
 }
 
 impl Forward {
@@ -56,7 +57,13 @@ impl Forward {
         }
         let layer = Self::layer_of(target);
         let own = fusion.get(last).expect("it is wanted");
-        let target = layer.map_or(own, |layer| scene.network.onto_grid(layer, &mut graph, own));
+        if let (Some((_, true)), Some(node)) = (layer, graph.node(own))
+            && let Some(sums) = node.op.with_activation(Activation::None)
+        {
+            graph.node_mut(own).op = sums;
+        }
+        let target =
+            layer.map_or(own, |(layer, _)| scene.network.onto_grid(layer, &mut graph, own));
         Ok(Self { graph, target, scene: scene.clone(), fusion, layer })
     }
 
@@ -82,10 +89,10 @@ impl Forward {
             && layers.iter().all(|&layer| self.node_of(layer).is_some())
     }
 
-    fn layer_of(target: Target) -> Option<usize> {
+    fn layer_of(target: Target) -> Option<(usize, bool)> {
         match target {
             Target::Class(_) => None,
-            Target::Map { layer, .. } => Some(layer),
+            Target::Map { layer, before_activation, .. } => Some((layer, before_activation)),
         }
     }
 }

@@ -12,7 +12,7 @@ pub enum Target {
     /// Its score before any final softmax or sigmoid.
     Class(usize),
     /// The mean of a map, or its value `at` a row and column. `layer` counts among the network's.
-    Map { layer: usize, map: usize, at: Option<[usize; 2]> },
+    Map { layer: usize, map: usize, at: Option<[usize; 2]>, before_activation: bool },
 }
 
 /// A target within its layer.

@@ -187,9 +187,10 @@ fn describe(target: Target, network: &Network) -> String {
             unnamed if unnamed == format!("class {number}") => unnamed,
             name => format!("{name} (class {number})"),
         },
-        Target::Map { layer, map, at } => {
+        Target::Map { layer, map, at, before_activation } => {
+            let stage = if before_activation { " before its activation" } else { "" };
             let place = at.map_or("its mean".into(), |[y, x]| format!("row {y}, column {x}"));
-            format!("map {map} of {}, {place}", network.layers[layer].title)
+            format!("map {map} of {}{stage}, {place}", network.layers[layer].title)
         }
     }
 }

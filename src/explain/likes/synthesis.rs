@@ -13,7 +13,6 @@ use crate::compute::graph::{Graph, NodeId};
 use crate::compute::tuning::tune_graph;
 use crate::explain::{ExplainError, Forward, Target, batched};
 use crate::math::budget::packed_bytes;
-use crate::math::conv::Activation;
 use crate::math::op::{Elementwise, Function, GlueKind};
 use crate::math::tensor::{Frame, Index, Rgb8, Shape, Tensor};
 use crate::model::scene::{Scene, SceneGraph};
@@ -262,11 +261,11 @@ impl Synthesis {
     }
 }
 
-/// The graph of `layer` alone. A last rectifier is left out, since a map that is zero at first would
-/// have no gradient; so is the rounding of a picture to bytes.
+/// The graph of `layer` alone. Its activation is left out, since a map that is zero at first would
+/// have no gradient; so is the rounding of a picture to bytes. Every activation rises with a large sum.
 fn up_to_the_sums(scene: SceneGraph, layer: usize) -> Result<Graph> {
-    let forward =
-        Forward::new(&Arc::new(scene), Target::Map { layer, map: 0, at: None }, &[], None)?;
+    let target = Target::Map { layer, map: 0, at: None, before_activation: true };
+    let forward = Forward::new(&Arc::new(scene), target, &[], None)?;
     let mut graph = forward.graph.up_to(forward.target);
     for id in (1..=forward.node_of(0).map_or(0, |input| input.0)).map(NodeId) {
         let op = &mut graph.node_mut(id).op;
@@ -276,11 +275,6 @@ fn up_to_the_sums(scene: SceneGraph, layer: usize) -> Result<Graph> {
             *op = GlueKind::Elementwise(Elementwise { function: Function::Copy, ..own.clone() })
                 .into();
         }
-    }
-    if forward.target != NodeId::INPUT {
-        let op = &mut graph.node_mut(forward.target).op;
-        // Every activation rises with its sum, at least where it is large.
-        *op = op.with_activation(Activation::None).unwrap_or(op.clone());
     }
     Ok(graph)
 }

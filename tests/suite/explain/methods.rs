@@ -92,7 +92,8 @@ fn a_held_forward_pass_is_reused_whatever_was_asked_before() {
     let held =
         native_engine().run(&Job::new(case.graph.graph().clone(), case.frame.clone())).unwrap();
     let subject = Subject { held: Some(&held), ..case.subject() };
-    let pixel = |map, at| Target::Map { layer: case.layer(LAST_SUMS), map, at };
+    let pixel =
+        |map, at| Target::Map { layer: case.layer(LAST_SUMS), map, at, before_activation: false };
     let mut explainer = Explainer::new(native_engine());
     for (target, right) in [
         (Target::Class(0), None),
@@ -143,7 +144,7 @@ fn lit_corner(precision: Precision, side: usize) -> (Case, Target) {
     let scene = Scene { layers: vec![blur; 3], precision, ..Scene::default() };
     let x =
         Tensor::from_fn(Shape::new(1, 1, side, side), |at| f32::from(at.y.max(at.x) < side / 2));
-    (Case::new(&scene, x), Target::Map { layer: 3, map: 0, at: None })
+    (Case::new(&scene, x), Target::Map { layer: 3, map: 0, at: None, before_activation: false })
 }
 
 #[test]
@@ -165,6 +166,24 @@ fn removing_the_hottest_areas_lowers_a_score_sooner_than_chance() {
     // All the light is in a quarter of the areas, and chance leaves about 70% of it.
     assert_eq!(trust.hottest[3], 0.0);
     assert!((0.55..0.85).contains(&(trust.random[3] / score)), "{trust:?}");
+}
+
+#[test]
+fn before_its_activation_a_pixel_that_a_rectifier_zeroes_still_has_its_sum_explained() {
+    let (case, progress) = (Case::classifier(), Progress::default());
+    let network = &case.graph.network;
+    let (sums, layer) = (case.layer(LAST_SUMS), case.layer(LAST));
+    let values = network.graph_of(sums).unwrap().reference(input("methods"), &progress).unwrap();
+    let at = values.shape().indices().find(|&at| values[at] < -0.01).unwrap();
+    let mut explainer = Explainer::new(native_engine());
+    let mut explain = |layer, before_activation| {
+        let target = Target::Map { layer, map: at.c, at: Some([at.y, at.x]), before_activation };
+        explainer.explain(case.subject(), target, Method::Gradient, &progress).unwrap()
+    };
+    assert!(explain(layer, false).values.values().iter().all(|&slope| slope == 0.0));
+    let (before, own) = (explain(layer, true), explain(sums, false));
+    assert_close(&before.scores, &[values[at]], 1e-4, "the sum");
+    assert_close(before.values.values(), own.values.values(), 1e-5, "its gradient");
 }
 
 #[test]
@@ -218,7 +237,12 @@ fn tokens_are_explained_on_their_grid() {
     let (case, progress) = (Case::new(&scene, networks::input("attention")), Progress::default());
     let mut explainer = Explainer::new(native_engine());
     // The token at row 1, column 2 is made from one 2×2 patch.
-    let target = Target::Map { layer: case.layer("qkv"), map: 0, at: Some([1, 2]) };
+    let target = Target::Map {
+        layer: case.layer("qkv"),
+        map: 0,
+        at: Some([1, 2]),
+        before_activation: false,
+    };
     let mut lit = |method: Method, layer| {
         let question = Question { layer, ..method.into() };
         let heat = explainer.explain(case.subject(), target, question, &progress).unwrap().heat(0);

@@ -42,7 +42,12 @@ impl ExplainRun {
         let (target, method, layer) = match pin.filter(|_| is_deep && layer > 0) {
             Some(at) => {
                 let map = request.focus.map.min(shape.c - 1);
-                (Target::Map { layer, map, at: Some(at) }, why.pixel_method, None)
+                let before_activation = request.focus.before_activation;
+                (
+                    Target::Map { layer, map, at: Some(at), before_activation },
+                    why.pixel_method,
+                    None,
+                )
             }
             None => {
                 let class = why.class.filter(|_| graph.network.class_scores().is_some())?;
