@@ -12,6 +12,7 @@ use super::{choices, tell};
 use crate::app::headless::{ExplainRun, top_class};
 use crate::base::files;
 use crate::compute::gpu::Gpu;
+use crate::draw::export::Origin;
 use crate::explain::{Method, Question, Target};
 use crate::math::budget;
 use crate::math::tensor::Precision;
@@ -96,8 +97,10 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 
     let ranked = question.layer;
     let run = ExplainRun { graph, frame, image: file.view.image, target, question, ranked };
+    let origin = Origin { scene: Arc::new(scene.clone()), position: file.view.frame };
     let bar = Bar::new();
-    let summary = run.write(&args.output, format, gpu, &bar.progress(), &|note| bar.tell(note))?;
+    let summary =
+        run.write(&args.output, format, origin, gpu, &bar.progress(), &|note| bar.tell(note))?;
     drop(bar);
     println!("{summary}");
     Ok(ExitCode::SUCCESS)

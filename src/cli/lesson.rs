@@ -9,13 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::bar::Bar;
 use super::flags::{InputFlags, LayerFlags, pair};
-use crate::app::headless::LayerOptions;
+use crate::app::headless::{LayerOptions, LessonRun};
 use crate::base::files;
-use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
-use crate::draw::export::{self, Canvas, Format, Style};
-use crate::learn::{self, LESSONS, Lesson, LessonStill, Moment, Page, Place, Worked};
-use crate::math::tensor::Shape;
+use crate::draw::export::{self, Format, Style};
+use crate::learn::{self, LESSONS, Lesson, Place};
 use crate::model::scene::{Bookmark, Cut, OwnLesson, SceneFile};
 
 #[derive(clap::Args)]
@@ -35,7 +33,7 @@ pub(super) struct Args {
     /// Only these steps [default: the first for a .png or .svg, and otherwise all]
     #[arg(long, value_name = "N,N", value_delimiter = ',')]
     step: Vec<NonZeroUsize>,
-    /// For a still of one step, how many beats of the step are done [default: all]
+    /// For a still of one step, how many beats of the step are done [default: as on its slide]
     #[arg(long, value_name = "N")]
     beat: Option<NonZeroUsize>,
     /// Use the picture's own values, and not the digits 0 to 9
@@ -44,7 +42,7 @@ pub(super) struct Args {
     /// Only the diagram, with no title, working, sentences or code
     #[arg(long)]
     figure_only: bool,
-    /// The width and height in pixels [default: 1920,1080 for .mp4 and .pdf; 1920,1140 for .png and .svg; 960,570 for .gif]
+    /// The width and height in pixels [default: 1920,1080; half that for a .gif; its own for one still with --figure-only]
     #[arg(long, value_name = "W,H", value_parser = frame, allow_negative_numbers = true)]
     frame: Option<[usize; 2]>,
     /// Leave out the background of a .png, .svg or .pdf
@@ -134,10 +132,8 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         !is_source || shown.iter().any(|place| place.input().is_none()),
         "--input: {name} has an input of its own"
     );
-    let has_a_patch =
-        |place: &Place| place.input().is_none() && !place.step().diagram.takes_the_source();
     ensure!(
-        args.patch.is_none() || shown.iter().any(has_a_patch),
+        args.patch.is_none() || shown.iter().any(Place::cuts_a_patch),
         "--patch: this step cuts none from the source"
     );
 
@@ -160,59 +156,26 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         bookmark.cut.centre = learn::lively_centre(&frame);
     }
 
-    if is_file {
-        // A mistake in a step that is not drawn is the teacher's to know too.
-        let is_unseen = |place: &Place| !shown.contains(place) && !place.step().diagram.is_timed;
-        learn::work_through(gpu.clone(), &first.lesson, is_unseen)?;
-    }
-    let mut engine = Engine::new(gpu.clone(), RunMode::Once);
-    let mut work = |place: &Place| -> Result<_> {
-        if let Some(fixed) = place.refused(&bookmark.changes).first() {
-            bail!(
-                "step {} of {name} keeps its own {fixed}: choose others with --step",
-                place.step + 1
-            );
-        }
-        let mut exercise = place.exercise(&bookmark, file.scene.precision, frame.shape());
-        exercise.leaves_room &= args.patch.is_none();
-        let worked = Worked::new(&mut engine, place, exercise, &frame);
-        let worked = worked.with_context(|| format!("step {} of {name}", place.step + 1))?;
-        let Shape { h, w, .. } = worked.example.input.shape();
-        ensure!(
-            !has_a_patch(place) || args.patch.is_none_or(|patch| patch == [h, w]),
-            "--patch: with this filter and source, step {} takes {h} × {w}",
-            place.step + 1
-        );
-        Ok(Arc::new(worked))
+    let run = LessonRun {
+        steps: shown.to_vec(),
+        bookmark,
+        frame,
+        precision: file.scene.precision,
+        patch: args.patch,
+        beat: args.beat.map(NonZeroUsize::get),
+        large_type: args.large_type,
+        style,
+        has_own_size: args.figure_only && args.frame.is_none() && shown.len() == 1,
     };
-    let mut canvas = Canvas::new(gpu, style.theme);
-    if format.moves() {
-        let (to, bar) = ((&mut canvas, &style, output.as_path()), Bar::new());
-        learn::film(to, (shown, args.large_type), work, &bar.progress())?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    let still = |place| {
-        // Questions make a worksheet, and a beat its solution.
-        let still = LessonStill::summing_up(work(place)?, args.large_type);
-        let (Some(beat), beats) = (args.beat, still.worked.beats()) else { return Ok(still) };
-        ensure!(beat.get() <= beats, "--beat {beat}: this step has {beats} beats");
-        Ok(LessonStill { moment: Moment::done(beat.get() - 1), asks: None, ..still })
-    };
-    let stills = shown.iter().map(still).collect::<Result<Vec<_>>>()?;
-    LessonStill::write(&stills, &mut canvas, &style, output)?;
+    run.write(output, gpu, &Bar::new().progress())?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
     fn style(&self, format: Format) -> Result<Style> {
         let theme = egui::Theme::from_dark_mode(!self.light);
-        let page = Page::new(theme, self.large_type).size;
-        let pages = |density: f32| [page.x, page.y].map(|side| (density * side) as usize);
-        let pixels = self.frame.unwrap_or(match format {
-            Format::Gif => pages(1.0),
-            Format::Png | Format::Svg => pages(2.0),
-            Format::Pdf | Format::Mp4 => Style::SLIDE,
-        });
+        let halved = if format == Format::Gif { 2 } else { 1 };
+        let pixels = self.frame.unwrap_or(Style::SLIDE.map(|side| side / halved));
         let plain = Style { with_text: !self.figure_only, ..Style::new(pixels, theme) };
         plain.check(format).context("--frame")?;
         let style = Style { is_transparent: self.transparent, ..plain };

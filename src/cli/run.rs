@@ -22,7 +22,7 @@ use crate::source::Pictures;
 pub(super) struct Args {
     /// A picture, tensor, folder, video or scene; sample:NAME for a bundled photo, pattern:NAME for a test pattern
     input: OsString,
-    /// A .npy for float32 (N, C, H, W), a .npz for several layers, a .png for the labelled grid of maps, or an .mp4 for the grid of every frame
+    /// A .npy for float32 (N, C, H, W), a .npz for several layers, a .png, .svg or .pdf for the labelled grid of maps, or an .mp4 for the grid of every frame
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// How a .png shows a network's layer [default: as what it seems to be]
@@ -39,14 +39,17 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let layer_options = args.scene.layer_flags.options();
     let mut format = match &*files::extension(&args.output) {
         "npy" if args.raw => ResultFormat::Memory,
-        "npz" | "png" | "mp4" if args.raw => {
+        "npz" | "png" | "svg" | "pdf" | "mp4" if args.raw => {
             bail!("--raw writes a .npy, not {}", args.output.display())
         }
         "npy" => ResultFormat::Array,
         "npz" => ResultFormat::Archive,
-        "png" => ResultFormat::Grid,
+        "png" | "svg" | "pdf" => ResultFormat::Grid,
         "mp4" => ResultFormat::Video,
-        _ => bail!("-o {}: the output must be a .npy, .npz, .png or .mp4", args.output.display()),
+        _ => bail!(
+            "-o {}: the output must be a .npy, .npz, .png, .svg, .pdf or .mp4",
+            args.output.display()
+        ),
     };
     let wanted = &args.scene.network_flags.layer;
     ensure!(wanted.len() < 2 || format == ResultFormat::Archive, "several layers need a .npz");

@@ -7,6 +7,7 @@ use include_dir::{Dir, include_dir};
 
 use super::control::Control;
 use super::exercise::Exercise;
+use super::homework::carried_over;
 use super::lesson::{Lesson, LessonStep};
 use crate::base::embedded;
 use crate::math::tensor::{Precision, Shape};
@@ -61,11 +62,13 @@ impl Place {
     }
 
     /// Takes in a save of the own lesson's file. What it changes shows, even where the learner had
-    /// set that, and the tries at its questions go, since those may be others now.
+    /// set that. Tries stay with their questions, and go with those that have changed.
     pub fn reread(text: Arc<str>, bookmark: &mut Bookmark) {
         let before = Self::of(bookmark);
         if let Some(own) = bookmark.own.as_mut().filter(|own| own.text != text) {
-            (own.text, own.attempts) = (text, Vec::new());
+            let earlier = Arc::new(Lesson::new(&own.name, std::mem::replace(&mut own.text, text)));
+            let later = Arc::new(Lesson::new(&own.name, own.text.clone()));
+            own.attempts = carried_over(&own.attempts, &earlier, &later);
         }
         let after = Self::of(bookmark);
         if before.lesson.mistake.is_none() && after.lesson.mistake.is_none() {
@@ -108,6 +111,11 @@ impl Place {
     /// The numbers that the lesson's file has for it, in place of the learner's source.
     pub fn input(&self) -> Option<&Numbers> {
         self.lesson.input_of(self.step())
+    }
+
+    /// Whether its input is a part of the learner's source.
+    pub fn cuts_a_patch(&self) -> bool {
+        self.input().is_none() && !self.step().diagram.takes_the_source()
     }
 
     /// With the learner's changes, for a source of this shape. The teacher's questions are about

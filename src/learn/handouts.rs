@@ -1,4 +1,5 @@
-//! What a teacher takes away: a copy of a lesson to edit, its answer key, and an exercise.
+//! What a teacher takes away: a copy of a lesson to edit, its answer key, an exercise, and
+//! a student's answers.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -14,7 +15,7 @@ use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
 use crate::draw::display::{number, theme};
 use crate::math::tensor::{Frame, Precision};
-use crate::model::scene::{Bookmark, Numbers, Scene, SceneFile, View, Workspace};
+use crate::model::scene::{Bookmark, Numbers, OwnLesson, Scene, SceneFile, View, Workspace};
 use crate::source::Sample;
 
 const HEADING: &str = "\
@@ -86,5 +87,17 @@ pub fn exercise(scene: &Scene, bookmark: &Bookmark, worked: &Worked) -> SceneFil
     if let Some(own) = &mut lesson.own {
         (own.path, own.attempts) = (None, Vec::new());
     }
-    SceneFile { scene: own, view: View { workspace: Workspace::Learn, lesson, ..View::default() } }
+    in_learn(own, lesson)
+}
+
+/// A scene with a student's tries and the lesson that they are at. It names none of their files, so
+/// the teacher's copy of the lesson cannot take its place.
+pub fn hand_in(bookmark: &Bookmark) -> SceneFile {
+    let own = bookmark.own.clone().map(|own| OwnLesson { path: None, ..own });
+    let (name, step) = (bookmark.name.clone(), bookmark.step);
+    in_learn(Scene::default(), Bookmark { name, step, own, ..Bookmark::default() })
+}
+
+fn in_learn(scene: Scene, lesson: Bookmark) -> SceneFile {
+    SceneFile { scene, view: View { workspace: Workspace::Learn, lesson, ..View::default() } }
 }

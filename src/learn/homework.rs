@@ -11,7 +11,7 @@ use super::catalogue::Place;
 use super::error::Mistake;
 use super::example::Example;
 use super::figure::{Prompt, Spot};
-use super::lesson::Question;
+use super::lesson::{Lesson, Question};
 use super::stage::Stage;
 use crate::math::tensor::{Index, Shape, Tensor};
 use crate::model::scene::{Attempt, Bookmark};
@@ -23,7 +23,8 @@ pub struct Task {
     pub hint: Option<String>,
     /// The output that its answer is worked from, which the figure then turns to.
     pub(super) output: Option<Spot>,
-    pub(super) beat: Option<usize>,
+    /// The one that makes that output.
+    pub beat: Option<usize>,
 }
 
 impl Task {
@@ -166,4 +167,32 @@ impl Place {
         }
         score
     }
+}
+
+/// The tries at those questions of `earlier` that `later` has too, with the same answer on the same
+/// numbers, wherever they now stand. So mending a sentence loses none.
+pub(super) fn carried_over(
+    attempts: &[Attempt],
+    earlier: &Arc<Lesson>,
+    later: &Arc<Lesson>,
+) -> Vec<Attempt> {
+    let essence = |place: &Place, question: usize| {
+        let Question { ask, answer, .. } =
+            place.lesson.steps.get(place.step)?.questions.get(question)?;
+        let words = Vec::from_iter(ask.get_ref().split_whitespace().map(String::from));
+        let numbers = (place.step().diagram.name, place.setting(), place.input().cloned());
+        Some((words, answer.get_ref().clone(), numbers))
+    };
+    let places = Place::first_of(later).siblings().flat_map(|place| {
+        (0..place.step().questions.len()).map(move |question| (place.clone(), question))
+    });
+    let mut free = Vec::from_iter(places.map(|(place, i)| (essence(&place, i), place.step, i)));
+    let carry = |attempt: &Attempt| {
+        let old =
+            essence(&Place { lesson: earlier.clone(), step: attempt.step }, attempt.question)?;
+        let same = free.iter().position(|(new, ..)| new.as_ref() == Some(&old))?;
+        let (_, step, question) = free.remove(same);
+        Some(Attempt { step, question, ..attempt.clone() })
+    };
+    attempts.iter().filter_map(carry).collect()
 }

@@ -1,5 +1,6 @@
-//! Says how a step's input differs from what the user gave.
+//! Says what a figure cannot show: how its input differs from the user's, or how its layer is set.
 
+use crate::math::conv::{Activation, Conv, PadMode};
 use crate::math::tensor::Shape;
 use crate::model::scene::Cut;
 
@@ -20,7 +21,7 @@ pub(super) enum Scaling {
     ToPeakOfNine,
 }
 
-/// "Input: a 6 × 6 part of your 512 × 512, the mean of its 3 channels, stretched to 0–9", or
+/// "Input: 6 × 6 of the source’s 512 × 512, the mean of its 3 channels, stretched to 0–9", or
 /// nothing if `input` is the `source` as it is.
 pub(super) fn of_source(
     source: Shape,
@@ -33,9 +34,9 @@ pub(super) fn of_source(
     let kept = size(source.h.min(input.h), source.w.min(input.w));
     let is_cut = resizing == Resizing::Cropped && kept != whole;
     let mut words = vec![if is_cut {
-        format!("a {kept} part of your {whole}")
+        format!("{kept} of the source’s {whole}")
     } else {
-        format!("your {whole}")
+        format!("the source’s {whole}")
     }];
 
     let changes = [
@@ -74,5 +75,34 @@ pub(super) fn of_drawing(cut: &Cut, input: Shape) -> String {
     if !has_ink_outside {
         return String::new();
     }
-    format!("Input: a {} × {} × {} part of your drawing", input.c, input.h, input.w)
+    format!("Input: {} × {} × {} of the drawing", input.c, input.h, input.w)
+}
+
+/// "stride 2, padding 1, then ReLU", with only what is not as usual.
+pub(super) fn of_layer(conv: &Conv) -> String {
+    let (y, x) = (conv.geometry().y(), conv.geometry().x());
+    let pair = |name: &str, y: usize, x: usize| match (y, x) {
+        (1, 1) => None,
+        _ if y == x => Some(format!("{name} {y}")),
+        _ => Some(format!("{name} {y} down and {x} across")),
+    };
+    let mode = conv.geometry().pad_mode();
+    let mode = if mode == PadMode::Zeros { String::new() } else { format!(" ({mode})") };
+    let padding = match [y.pad, x.pad] {
+        [[0, 0], [0, 0]] => None,
+        [[all, bottom], sides] if [bottom, sides[0], sides[1]] == [all; 3] => {
+            Some(format!("padding {all}{mode}"))
+        }
+        [[top, bottom], [left, right]] => {
+            Some(format!("padding {top} top {left} left {bottom} bottom {right} right{mode}"))
+        }
+    };
+    let clauses = [
+        pair("stride", y.stride, x.stride),
+        pair("dilation", y.dilation, x.dilation),
+        padding,
+        (conv.groups() > 1).then(|| format!("{} groups", conv.groups())),
+        (conv.activation != Activation::None).then(|| format!("then {}", conv.activation.title())),
+    ];
+    Vec::from_iter(clauses.into_iter().flatten()).join(", ")
 }

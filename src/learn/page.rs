@@ -11,6 +11,8 @@ use crate::draw::display::theme::{Colours, DARK, LIGHT};
 
 const MARGIN: f32 = 24.0;
 const LEADING: f32 = 1.38;
+/// The size of their type, where they have room.
+const SENTENCES: f32 = 16.0;
 const CODE_WIDTH: f32 = 472.0;
 
 #[derive(Clone, Copy)]
@@ -23,6 +25,10 @@ pub struct Page {
     pub asks: bool,
     /// Which is asked, if the step has questions of the teacher's.
     pub question: usize,
+    /// Whether that question has had a wrong try, so that its hint is due.
+    pub hints: bool,
+    /// It is in the window, where it can be pointed at, and not in a file.
+    pub is_live: bool,
 }
 
 impl Page {
@@ -37,6 +43,8 @@ impl Page {
             large_type,
             asks: false,
             question: 0,
+            hints: false,
+            is_live: true,
         }
     }
 
@@ -56,17 +64,25 @@ impl Page {
         let mut page = Stage::new(self.colours, drawn.moment, None);
         page.words = drawn.words.clone();
         let inside = Rect::from_min_size(pos2(0.0, 0.0), self.size).shrink2(if self.large_type {
-            vec2(14.0, 4.0)
+            vec2(14.0, 6.0)
         } else {
             vec2(MARGIN, 12.0)
         });
         let (header, rest) = inside.split_top_bottom_at_y(inside.top() + 32.0);
-        let (rest, band) =
-            rest.split_top_bottom_at_y(rest.bottom() - if self.large_type { 54.0 } else { 122.0 });
-        let (room, strip) =
-            rest.split_top_bottom_at_y(rest.bottom() - if self.large_type { 34.0 } else { 42.0 });
         let step = place.step();
         let filled = |template: &str| drawn.facts.fill(template).unwrap_or(template.into());
+        let caption = Text::parse(&words_of(&filled(step.text.get_ref())), &self.colours);
+        let tall = match self.large_type {
+            true => {
+                caption.wrapped(SENTENCES, rest.width()).len().clamp(2, 3) as f32
+                    * SENTENCES
+                    * LEADING
+            }
+            false => 122.0,
+        };
+        let (rest, band) = rest.split_top_bottom_at_y(rest.bottom() - tall);
+        let (room, strip) =
+            rest.split_top_bottom_at_y(rest.bottom() - if self.large_type { 34.0 } else { 42.0 });
 
         let title = Text::parse(&words_of(&filled(step.title())), &self.colours).strong();
         let size = title.size_within(19.0, 0.6 * header.width());
@@ -99,24 +115,28 @@ impl Page {
         }
 
         let mut parts = vec![("title", 0), ("working", page.marks.len())];
+        let is_a_worksheet = !tasks.is_empty() && !self.is_live && !self.large_type;
         let working = match &drawn.prompt {
+            Some(_) if drawn.is_asking && is_a_worksheet => "",
             Some(prompt) if drawn.is_asking => &prompt.question,
             _ => &drawn.working,
         };
         page.label_within(strip.center() - vec2(0.0, 2.0), 17.0, strip.width(), working);
+        let hint = tasks.get(self.question).filter(|_| self.hints).and_then(|it| it.hint.as_ref());
+        let hint = hint
+            .map(|hint| Text::parse(hint, &Colours { text: self.colours.accent, ..self.colours }));
         let working = page.text(working).to_string();
 
         parts.push(("text", page.marks.len()));
-        let caption = Text::parse(&words_of(&filled(step.text.get_ref())), &self.colours);
         if self.large_type || (listing.is_empty() && tasks.is_empty()) {
-            paragraph(&mut page, band, &caption);
+            paragraph(&mut page, band, hint.as_ref().unwrap_or(&caption));
         } else {
             let (words, code) = band.split_left_right_at_x(band.right() - CODE_WIDTH);
             paragraph(&mut page, words.with_max_x(words.right() - 14.0), &caption);
             parts.push(("code", page.marks.len()));
             page.fill(code, 8.0, self.colours.panel);
             self.listing(&mut page, code, &listing);
-            self.questions(&mut page, code, tasks);
+            self.questions(&mut page, code, tasks, hint.as_ref());
         }
 
         let room = room.with_min_y(room.top() + 3.0).shrink2(vec2(0.0, 3.0));
@@ -143,6 +163,7 @@ impl Page {
                 .collect(),
             caption: caption.to_string(),
             working,
+            hint: hint.map(|hint| hint.to_string()).unwrap_or_default(),
             origin: origin.into(),
             prompt: drawn.prompt,
             code: listing,
@@ -151,9 +172,9 @@ impl Page {
     }
 
     /// The heights of so many lines in `rect`, with a bar behind those that are `lit`.
-    fn lines(&self, page: &mut Stage, rect: Rect, lit: &[bool]) -> Vec<f32> {
+    fn lines(&self, page: &mut Stage, rect: Rect, lit: &[bool], most_pitch: f32) -> Vec<f32> {
         let count = lit.len() as f32;
-        let pitch = ((rect.height() - 10.0) / count).min(18.0);
+        let pitch = ((rect.height() - 10.0) / count).min(most_pitch);
         let line = |(i, &is_lit): (usize, &bool)| {
             let middle = rect.center() + vec2(0.0, pitch * (i as f32 - (count - 1.0) / 2.0));
             if is_lit {
@@ -165,22 +186,24 @@ impl Page {
         lit.iter().enumerate().map(line).collect()
     }
 
-    /// Numbered, in the largest type that fits.
-    fn questions(&self, page: &mut Stage, rect: Rect, tasks: &[Task]) {
+    /// Numbered, in the largest type that fits. `hint` goes under the one that is asked.
+    fn questions(&self, page: &mut Stage, rect: Rect, tasks: &[Task], hint: Option<&Text>) {
         let wrapped = |size: f32| {
             let lines = tasks.iter().enumerate().flat_map(|(i, task)| {
                 let text =
                     Text::parse(&format!("<a:{}.> {}", i + 1, task.prompt.question), &self.colours);
-                text.wrapped(size, rect.width() - 24.0).into_iter().map(move |line| (i, line))
+                let texts = [&text].into_iter().chain(hint.filter(|_| i == self.question));
+                let lines = texts.flat_map(|text| text.wrapped(size, rect.width() - 24.0));
+                Vec::from_iter(lines.map(|line| (i, line)))
             });
             Vec::from_iter(lines)
         };
-        let size = largest_type(13.0, rect.height() - 10.0, |size| wrapped(size).len());
+        let size = largest_type(15.0, rect.height() - 10.0, |size| wrapped(size).len());
         let lines = wrapped(size);
-        let lit = Vec::from_iter(lines.iter().map(|(i, _)| self.asks && *i == self.question));
-        for (y, (_, text)) in self.lines(page, rect, &lit).into_iter().zip(lines) {
-            let at = pos2(rect.left() + 12.0, y);
-            page.marks.push(Mark::Label { at, align: Align::Min, size, text });
+        let asked = (self.asks && self.is_live).then_some(self.question);
+        let lit = Vec::from_iter(lines.iter().map(|(i, _)| asked == Some(*i)));
+        for (y, (_, text)) in self.lines(page, rect, &lit, 1.55 * size).into_iter().zip(lines) {
+            line(page, rect.shrink(12.0), y, size, text);
         }
     }
 
@@ -192,7 +215,7 @@ impl Page {
             listing.lines().map(|line| self.code(line, false).width(1.0)).fold(0.0, f32::max);
         let size = largest_type(11.5, rect.height() + 6.0, |_| running.len());
         let size = size.min((rect.width() - 24.0) / longest);
-        for (line, y) in listing.lines().zip(self.lines(page, rect, &running)) {
+        for (line, y) in listing.lines().zip(self.lines(page, rect, &running, 18.0)) {
             let (is_running, has_column) = (line.starts_with('>'), running.contains(&true));
             let line = line.strip_prefix(['>', ' ']).filter(|_| has_column).unwrap_or(line);
             let (code, values) = line.split_once(" ## ").unwrap_or((line, ""));
@@ -227,11 +250,18 @@ fn largest_type(most: f32, height: f32, lines: impl Fn(f32) -> usize) -> f32 {
 }
 
 fn paragraph(page: &mut Stage, rect: Rect, text: &Text) {
-    let size = largest_type(16.0, rect.height(), |size| text.wrapped(size, rect.width()).len());
+    let size =
+        largest_type(SENTENCES, rect.height(), |size| text.wrapped(size, rect.width()).len());
     for (i, text) in text.wrapped(size, rect.width()).into_iter().enumerate() {
-        let at = rect.min + vec2(0.0, size * LEADING * (i as f32 + 0.5));
-        page.marks.push(Mark::Label { at, align: Align::Min, size, text });
+        line(page, rect, rect.top() + size * LEADING * (i as f32 + 0.5), size, text);
     }
+}
+
+/// From the side of `rect` at which its script starts.
+fn line(page: &mut Stage, rect: Rect, y: f32, size: f32, text: Text) {
+    let (x, align) =
+        if text.runs_leftwards() { (rect.right(), Align::Max) } else { (rect.left(), Align::Min) };
+    page.marks.push(Mark::Label { at: pos2(x, y), align, size, text });
 }
 
 /// With one space between them, however the file breaks its lines.

@@ -256,6 +256,8 @@ impl Stage {
         let is_a_result =
             hue == colours.output && matches!(spot, Some(Spot::Output(_) | Spot::Named { .. }));
         let value = value.filter(|_| !(self.hides_outputs && is_a_result));
+        // A student needs all of the teacher's numbers.
+        let emphasis = if self.hides_outputs { emphasis.max(Emphasis::Plain) } else { emphasis };
         self.cells.extend(spot.map(|spot| Cell { rect, spot, value, emphasis }));
         let side = rect.size().min_elem();
         let inner = rect.shrink((side / 24.0).clamp(0.4, 1.5));
@@ -288,11 +290,17 @@ impl Stage {
                 self.tint(colours.bad, 0.8),
             );
         }
-        let ink = if hollow || emphasis == Emphasis::Dim { colours.weak } else { ink_on(fill) };
+        let ink = match emphasis {
+            _ if hollow => colours.weak,
+            Emphasis::Dim => fill.lerp_to_gamma(ink_on(fill), 0.66),
+            _ => ink_on(fill),
+        };
         let Some(value) = value else { return };
         if side >= Self::LEGIBLE {
             let face = if emphasis >= Emphasis::Lit { Face::Strong } else { Face::Regular };
-            let digits = if (1.0..999.0).contains(&value.abs()) { 3 } else { 4 };
+            // A quarter is written out, as it is in the working.
+            let is_brief = (1.0..999.0).contains(&value.abs()) && (4.0 * value).fract() != 0.0;
+            let digits = if is_brief { 3 } else { 4 };
             let text = Text::plain(number::fitted(value, digits), ink, face);
             let mut size = self.type_for(side);
             // Among fractions, a number that happens to be short is no larger than the rest.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use strum::VariantArray;
 
-use super::{LessonStill, Place, Worked, film};
+use super::{Film, LessonStill, Place, Worked};
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, RunMode};
 use crate::compute::gpu::Gpu;
@@ -57,7 +57,12 @@ impl LessonState {
         let mut engine = Engine::new(gpu, RunMode::Once);
         let mut work = |place: &Place| self.work(&mut engine, place);
         if Format::of(path).is_some_and(Format::moves) {
-            return film((&mut canvas, style, path), (&steps, large_type), work, progress);
+            return Film { steps: &steps, large_type, style: *style }.write(
+                path,
+                &mut canvas,
+                work,
+                progress,
+            );
         }
         let still = |(i, place)| {
             progress.report(i as f32 / steps.len() as f32)?;

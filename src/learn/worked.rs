@@ -9,6 +9,7 @@ use super::exercise::Exercise;
 use super::figure::{Emphasis, Figure, Spot};
 use super::homework::Task;
 use super::moment::Moment;
+use super::origin;
 use super::page::Page;
 use super::patch;
 use super::stage::Stage;
@@ -92,7 +93,9 @@ impl Worked {
 
         let mut setup = Setup { bench, exercise: &exercise, example: &example, frame, origin };
         let diagram = (kind.prepare)(&mut setup)?;
-        let origin = setup.origin;
+        // A student has no controls in which to see how the layer is set.
+        let has_questions = !place.step().questions.is_empty();
+        let origin = if has_questions { origin::of_layer(&example.conv) } else { setup.origin };
         Ok(Self { place: place.clone(), exercise, example, tasks: Vec::new(), diagram, origin })
     }
 
@@ -160,6 +163,7 @@ impl Worked {
         stage.is_input_signed = self.shown().input.values().iter().any(|&value| value < 0.0);
         stage.words = self.place.lesson.words.clone();
         tell_layer(&mut stage, &self.shown().conv);
+        stage.fact("live", page.is_live);
         stage.fact("kernel", &self.exercise.setting.layer.kernel);
         self.diagram.draw(&mut stage, self.shown());
         stage

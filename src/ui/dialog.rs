@@ -29,8 +29,9 @@ pub struct Dialogs {
     /// The system's dialog can lie behind the window, where it is easily asked for again.
     system: Option<(Question, mpsc::Receiver<Answer>)>,
     field: Option<(Question, String)>,
-    /// While the export dialog is open, what the views have offered it in this frame.
-    pub(super) figures: Option<Vec<Region>>,
+    pub(super) is_exporting: bool,
+    /// What the views have offered as figures in this frame.
+    pub(super) regions: Vec<Region>,
 }
 
 /// What was chosen in the system's dialog, and how long that was open.
@@ -45,11 +46,11 @@ struct Question {
 
 impl Dialogs {
     pub fn new(use_system: bool) -> Self {
-        Self { use_system, system: None, field: None, figures: None }
+        Self { use_system, system: None, field: None, is_exporting: false, regions: Vec::new() }
     }
 
     pub fn is_open(&self) -> bool {
-        self.field.is_some() || self.figures.is_some()
+        self.field.is_some() || self.is_exporting
     }
 }
 

@@ -138,3 +138,10 @@ fn what_a_file_cannot_be_is_refused() {
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn the_grid_of_a_run_is_a_page_too() {
+    let folder = TempDir::new().unwrap();
+    convscope(folder.path(), "run pattern:edge --resize 16,16 -o a.pdf").succeeds();
+    assert!(tool(folder.path(), "pdftotext a.pdf -").contains("Layer 1: Conv 3×3"));
+}

@@ -10,7 +10,7 @@ use super::Tell;
 use crate::base::progress::Progress;
 use crate::compute::engine::{Engine, Job, RunMode};
 use crate::compute::gpu::Gpu;
-use crate::draw::export::{self, Canvas, Format, HeatFigure, Style};
+use crate::draw::export::{self, Canvas, Format, HeatFigure, Origin, Style};
 use crate::explain::{
     Explainer, Explanation, Method, Question, Ranking, Subject, Target, Trust, by_evidence,
 };
@@ -61,6 +61,7 @@ impl ExplainRun {
         &self,
         path: &Path,
         format: ExplanationFormat,
+        origin: Origin,
         gpu: Arc<Gpu>,
         progress: &Progress,
         tell: Tell,
@@ -83,6 +84,10 @@ impl ExplainRun {
         if format != ExplanationFormat::Npy && frame.shape().n > 1 {
             tell(format!("this is of image {image} of {}", frame.shape().n));
         }
+        let heading = [title.clone(), subtitle.clone()];
+        let figure = || {
+            HeatFigure::new(explanation.heat(image), frame.clone(), image, heading, Some(origin))
+        };
         match format {
             ExplanationFormat::Npy if method.gives_one_map() => export::tensor(path, values)?,
             ExplanationFormat::Npy => {
@@ -90,12 +95,9 @@ impl ExplainRun {
                 let in_order = (0..values.shape().count()).map(|place| values[ty.index(place)]);
                 export::npy(path, ty.dims(), &in_order.collect::<Vec<_>>())?;
             }
-            ExplanationFormat::Png => {
-                export::png(path, &export::heat_overlay(frame, image, &explanation.heat(image)))?;
-            }
+            ExplanationFormat::Png => export::png(path, &figure().overlay(true))?,
             ExplanationFormat::Svg | ExplanationFormat::Pdf => {
-                let (heat, heading) = (explanation.heat(image), [title.clone(), subtitle.clone()]);
-                let figure = HeatFigure::new(heat, (frame.clone(), image), heading, None);
+                let figure = figure();
                 let pixels = Format::Pdf.nearest_size(export::Subject::own_size(&figure, true));
                 let style = Style { is_smooth: true, ..Style::new(pixels, egui::Theme::Light) };
                 Canvas::new(gpu, style.theme).write(path, &style, &[&figure])?;

@@ -4,6 +4,7 @@
 mod explain;
 mod input;
 mod layer;
+mod lesson;
 mod run;
 mod sequence;
 mod trace;
@@ -11,6 +12,7 @@ mod trace;
 pub use explain::{ExplainRun, ExplanationFormat, top_class};
 pub use input::{Input, read_input};
 pub use layer::LayerOptions;
+pub use lesson::LessonRun;
 pub use run::{ResultFormat, SceneRun};
 pub use trace::TracedLayer;
 

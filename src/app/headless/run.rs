@@ -26,7 +26,7 @@ pub enum ResultFormat {
     Array,
     /// A flat .npy of the last kernel's output, as it lies in memory.
     Memory,
-    /// A .png of the labelled grid of maps.
+    /// A .png, an .svg or a .pdf of the labelled grid of maps.
     Grid,
     /// A .npy with a row for every picture of the source.
     Stack,
@@ -143,7 +143,7 @@ fn write_grid(
         let image = view_data.maps.image;
         tell(format!("the grid shows {drawn} maps of image {image} of the {shape} result"));
     }
-    export::png(path, &GridRenderer::new(gpu, egui::Theme::Dark).grid(&view_data, view)?)?;
+    GridRenderer::write(path, gpu, view_data, view)?;
     Ok(is_right)
 }
 

@@ -116,7 +116,7 @@ pub enum Command {
     DismissConflict,
     Export(Export, PathBuf, egui::Theme),
     /// As a GIF or an MP4, until it is stopped.
-    Record(PathBuf, MapsPart, Style),
+    Record(PathBuf, Option<MapsPart>, Style),
     StopRecording,
     WriteFile(PathBuf, Writer),
 

@@ -111,7 +111,15 @@ impl Session {
                     let run = ExplainRun::asked_of(&view_data, &view.why)
                         .context("there is no heat map: click a class, or a pixel of a map")?;
                     let ranked = matches!(run.target, Target::Class(_)).then_some(view_data.layer);
-                    ExplainRun { ranked, ..run }.write(path, format, gpu, progress, &|_| ())?;
+                    let origin = (&view_data.request).into();
+                    ExplainRun { ranked, ..run }.write(
+                        path,
+                        format,
+                        origin,
+                        gpu,
+                        progress,
+                        &|_| (),
+                    )?;
                 }
                 _ => {
                     let picture = GridRenderer::new(gpu, theme).map(&view_data, &view)?;
@@ -124,7 +132,7 @@ impl Session {
         self.write_file(path, Box::new(write));
     }
 
-    pub(super) fn record(&mut self, path: PathBuf, part: MapsPart, style: Style) {
+    pub(super) fn record(&mut self, path: PathBuf, part: Option<MapsPart>, style: Style) {
         let (recorder, record) = ScreenRecorder::new(self.gpu.clone(), part, style, path.clone());
         self.recorder = Some(recorder);
         // The error is part of the result, so that a failed recording is ended too.

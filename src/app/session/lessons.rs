@@ -62,14 +62,19 @@ impl Session {
     }
 
     fn turn_to_lesson(&mut self, mut own: OwnLesson) {
-        match self.view.lesson.own.clone() {
-            Some(before) if before.text == own.text => own.attempts = before.attempts,
-            // The answers to another homework are not lost with it.
-            Some(before) if !before.attempts.is_empty() => self.document.set_aside(self.file()),
-            _ => {}
-        }
+        self.take_in_lesson(own.text.clone());
+        own.attempts = self.view.lesson.attempts().to_vec();
         (self.view.workspace, self.notice) = (Workspace::Learn, None);
         Place::open_own(own, &mut self.view.lesson);
+    }
+
+    /// Answers to questions that `text` lacks can still be recovered.
+    fn take_in_lesson(&mut self, text: Arc<str>) {
+        let before = self.file();
+        Place::reread(text, &mut self.view.lesson);
+        if self.view.lesson.attempts().len() < before.view.lesson.attempts().len() {
+            self.document.set_aside(before);
+        }
     }
 
     pub(super) fn follow_lesson(&mut self) {
@@ -79,7 +84,7 @@ impl Session {
         }
         let newest = self.lesson_watch.as_ref().and_then(|watch| watch.texts.try_iter().last());
         match newest {
-            Some(Ok(text)) => Place::reread(text, &mut self.view.lesson),
+            Some(Ok(text)) => self.take_in_lesson(text),
             Some(Err(error)) => self.complain(error),
             None => {}
         }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use egui::{Color32, Painter, Rect, vec2};
 
-use super::{Palette, Picture, Screen, Viewport};
+use super::{Palette, Picture, Screen, Viewport, redraw};
 use crate::compute::engine::{Flat, FlatId, TileRequest, Value};
 use crate::compute::gpu::Gpu;
 use crate::math::layout::{Folding, Sampling};
@@ -59,6 +59,7 @@ impl FlatPicture {
         let page = viewport.block(&folding.size().map(|cells| 0..cells));
         let painter = painter.with_clip_rect(page.intersect(viewport.screen));
         let tiles = [(viewport.screen, tile)];
+        redraw::offer_flat(&painter, flat, folding, viewport, tile, palette, paper);
         self.picture.paint(&painter, (&value, 0), Rect { min, max }, &tiles, palette);
         self.sampled = Some((flat.id(), sampling, value));
         paint_paper(&painter, folding, viewport, paper);

@@ -14,6 +14,7 @@ pub mod number;
 mod picture;
 mod plot;
 mod ramps;
+pub mod redraw;
 mod sheet;
 mod signs;
 pub mod theme;

@@ -4,7 +4,7 @@ use egui::emath::GuiRounding;
 use egui::{Color32, Painter, Rect, Vec2, pos2, vec2};
 
 use super::blit::Part;
-use super::{Palette, Screen, Viewport};
+use super::{Palette, Screen, Viewport, redraw};
 use crate::compute::engine::{Atlas, AtlasRequest, TileRequest, Value};
 use crate::compute::gpu::GpuError;
 use crate::model::evaluation::Maps;
@@ -83,6 +83,7 @@ impl Picture {
             place: covered.translate(rect.min - first.min),
         });
         let tint = Color32::WHITE.gamma_multiply(painter.opacity());
+        redraw::offer_tiles(painter, value, image, region, tiles, palette);
         painter.add(self.screen.blit(&drawn.texture, parts.collect(), tint));
     }
 

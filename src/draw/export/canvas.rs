@@ -106,7 +106,7 @@ impl Canvas {
         let (shapes, screen) = self.paint_subject(subject, style, 1.0)?;
         let mut drawing = Drawing::new(style, screen.pixels_per_point);
         let mut picture_of = |shape: &ClippedShape| {
-            self.surface.picture_of((&self.ctx, &mut self.renderer), shape, &screen)
+            self.surface.picture_of(&self.ctx, &mut self.renderer, shape, &screen)
         };
         let mut fonts = Fonts::of(&self.ctx);
         for shape in shapes {

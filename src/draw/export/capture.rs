@@ -1,10 +1,11 @@
 //! A part of the window as a figure: the very shapes that it painted, drawn again at any size.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use eframe::egui_wgpu::{RenderState, ScreenDescriptor};
-use egui::epaint::{ClippedShape, TextShape};
+use egui::epaint::{ClippedShape, RectShape, TextShape};
 use egui::{
     Color32, ColorImage, Painter, Pos2, Rect, Shape, TextureId, TextureOptions, Ui, Vec2, vec2,
 };
@@ -13,69 +14,107 @@ use super::heading::{HEADING, MARGIN, paint_heading};
 use super::surface::Surface;
 use super::{Style, Subject};
 use crate::compute::gpu::Gpu;
+use crate::draw::display::redraw::Redraw;
 use crate::draw::display::{Screen, begin_group};
+
+/// A shape of the window's and, if it is a picture of a tensor, the way to paint that again.
+pub type WindowShape = (ClippedShape, Option<Redraw>);
 
 pub struct Capture {
     heading: [String; 2],
-    parts: Vec<Part>,
+    shapes: Vec<WindowShape>,
+    /// Copies of the window's, at their own sizes.
+    textures: HashMap<TextureId, Texture>,
     bounds: Rect,
 }
 
-enum Part {
-    Shape(ClippedShape),
-    /// What only the window's own renderer can draw.
-    Picture(Rect, Arc<ColorImage>),
+type Texture = (Arc<ColorImage>, TextureOptions);
+
+/// Takes captures of the window, one after another.
+pub struct Capturer {
+    window: RenderState,
+    /// Of the last capture. The next is no smaller, so that a recording holds still.
+    bounds: Rect,
+    textures: HashMap<TextureId, Texture>,
 }
 
-impl Capture {
-    /// `shapes` were painted in this frame of the window's `ctx`.
-    pub fn new(
-        (ctx, window): (&egui::Context, &RenderState),
-        gpu: Arc<Gpu>,
-        mut shapes: Vec<ClippedShape>,
-        heading: [String; 2],
-    ) -> Result<Self> {
-        ensure!(
-            window.target_format.block_copy_size(None) == Some(4),
-            "this display's pictures cannot be read back"
-        );
-        // Twice, so that the edges of a map's pixels stay sharp when the picture is scaled.
-        let size = ctx.viewport_rect().size();
-        let most = Style::LONGEST as f32 / size.max_elem();
-        let density = (2.0 * ctx.pixels_per_point()).min(most);
-        let size_in_pixels = [size.x, size.y].map(|side| (side * density) as u32);
-        let screen = ScreenDescriptor { size_in_pixels, pixels_per_point: density };
-        let mut surface = Surface::new(gpu, window.target_format);
+impl Capturer {
+    pub fn new(window: &RenderState) -> Self {
+        Self { window: window.clone(), bounds: Rect::NOTHING, textures: HashMap::new() }
+    }
 
-        let (mut parts, mut bounds) = (Vec::new(), Rect::NOTHING);
-        shapes.reverse();
-        while let Some(clipped) = shapes.pop() {
+    /// `painted` is of this frame of the window's `ctx`. `None` if it has a texture that the
+    /// window has yet to upload.
+    pub fn capture(
+        &mut self,
+        ctx: &egui::Context,
+        gpu: &Arc<Gpu>,
+        mut painted: Vec<WindowShape>,
+        heading: [String; 2],
+    ) -> Result<Option<Capture>> {
+        let (mut shapes, mut textures) = (Vec::new(), HashMap::new());
+        painted.reverse();
+        while let Some((clipped, redraw)) = painted.pop() {
             let clip_rect = clipped.clip_rect;
             if let Shape::Vec(inner) = clipped.shape {
-                shapes.extend(
-                    inner.into_iter().rev().map(|shape| ClippedShape::new(clip_rect, shape)),
-                );
+                let inner = inner.into_iter().rev();
+                painted.extend(inner.map(|shape| (ClippedShape::new(clip_rect, shape), None)));
                 continue;
             }
             let seen = clipped.shape.visual_bounding_rect().intersect(clip_rect);
             if !seen.is_positive() {
                 continue;
             }
-            bounds |= seen;
-            if !is_the_windows(&clipped.shape) {
-                parts.push(Part::Shape(clipped));
-            } else if let Some((rect, picture)) =
-                surface.picture_of((ctx, &mut window.renderer.write()), &clipped, &screen)?
-            {
-                let size = [picture.width() as usize, picture.height() as usize];
-                let picture = ColorImage::from_rgba_unmultiplied(size, &picture);
-                parts.push(Part::Picture(rect, Arc::new(picture)));
+            self.bounds |= seen;
+            let id = clipped.shape.texture_id();
+            if id != TextureId::default() {
+                let Some(texture) = self.copy(ctx, gpu, id)? else { return Ok(None) };
+                textures.insert(id, texture);
             }
+            let is_a_picture = matches!(clipped.shape, Shape::Callback(_));
+            ensure!(
+                !is_a_picture || redraw.is_some(),
+                "this view has a picture that cannot be exported"
+            );
+            shapes.push((clipped, redraw.filter(|_| is_a_picture)));
         }
-        ensure!(bounds.is_positive(), "this view is empty");
-        Ok(Self { heading, parts, bounds })
+        ensure!(!shapes.is_empty(), "this view is empty");
+        self.textures = textures.clone();
+        Ok(Some(Capture { heading, shapes, textures, bounds: self.bounds }))
     }
 
+    /// Only the window's own renderer can draw it.
+    fn copy(
+        &mut self,
+        ctx: &egui::Context,
+        gpu: &Arc<Gpu>,
+        id: TextureId,
+    ) -> Result<Option<Texture>> {
+        if let Some(known) = self.textures.get(&id) {
+            return Ok(Some(known.clone()));
+        }
+        let RenderState { renderer, target_format, .. } = &self.window;
+        ensure!(
+            target_format.block_copy_size(None) == Some(4),
+            "this display's pictures cannot be read back"
+        );
+        let mut renderer = renderer.write();
+        let meta = ctx.tex_manager().read().meta(id).cloned();
+        let Some(meta) = meta.filter(|_| renderer.texture(&id).is_some()) else { return Ok(None) };
+        let size_in_pixels = meta.resolution.map(|side| side as u32);
+        let screen = ScreenDescriptor { size_in_pixels, pixels_per_point: 1.0 };
+        let rect = Rect::from_min_size(Pos2::ZERO, meta.resolution.map(|side| side as f32).into());
+        let whole = Rect::from_min_size(Pos2::ZERO, Vec2::splat(1.0));
+        let shape = ClippedShape::new(rect, Shape::image(id, rect, whole, Color32::WHITE));
+        let primitives = ctx.tessellate(vec![shape], ctx.pixels_per_point());
+        let mut surface = Surface::new(gpu.clone(), *target_format);
+        surface.draw(&mut renderer, &primitives, &screen, Color32::TRANSPARENT)?;
+        let image = ColorImage::from_rgba_unmultiplied(meta.resolution, &surface.read(None)?);
+        Ok(Some(self.textures.entry(id).or_insert((Arc::new(image), meta.options)).clone()))
+    }
+}
+
+impl Capture {
     /// In points.
     fn size(&self, with_text: bool) -> Vec2 {
         let around = if with_text { vec2(0.0, HEADING) } else { Vec2::ZERO };
@@ -92,40 +131,41 @@ impl Subject for Capture {
         <[f32; 2]>::from(self.size(with_text)).map(|side| (2.0 * side).ceil() as usize)
     }
 
-    fn paint(&self, ui: &mut Ui, _: &Screen, style: &Style) -> Result<()> {
+    fn paint(&self, ui: &mut Ui, screen: &Screen, style: &Style) -> Result<()> {
         let (painter, page) = (ui.painter(), ui.max_rect());
         let area = Rect::from_center_size(page.center(), self.size(style.with_text)).shrink(MARGIN);
         if style.with_text {
             let line = Rect::from_x_y_ranges(page.shrink(MARGIN).x_range(), area.y_range());
             paint_heading(painter, line, &self.heading);
         }
+        // egui keeps a dropped texture until the frame has been drawn.
+        let textures = self.textures.iter().map(|(id, (image, options))| {
+            (id, ui.ctx().load_texture("capture", image.clone(), *options).id())
+        });
+        let textures: HashMap<_, _> = textures.collect();
         begin_group(painter, "figure");
         let shift = area.max - self.bounds.max;
-        for part in &self.parts {
-            match part {
-                Part::Shape(ClippedShape { clip_rect, shape, .. }) => {
-                    let mut shape = match shape {
-                        Shape::Text(text) => set_again(painter, text).into(),
-                        shape => shape.clone(),
-                    };
-                    shape.translate(shift);
-                    painter.with_clip_rect(clip_rect.translate(shift)).add(shape);
-                }
-                Part::Picture(rect, picture) => {
-                    // egui keeps a dropped texture until the frame has been drawn.
-                    let texture =
-                        ui.ctx().load_texture("capture", picture.clone(), TextureOptions::LINEAR);
-                    let whole = Rect::from_min_size(Pos2::ZERO, Vec2::splat(1.0));
-                    painter.image(texture.id(), rect.translate(shift), whole, Color32::WHITE);
-                }
+        for (ClippedShape { clip_rect, shape, .. }, redraw) in &self.shapes {
+            let painter = painter.with_clip_rect(clip_rect.translate(shift));
+            if let Some(redraw) = redraw {
+                redraw(&painter, screen, shift);
+                continue;
             }
+            let mut shape = shape.clone();
+            let own = textures.get(&shape.texture_id()).copied();
+            match (&mut shape, own) {
+                (Shape::Text(text), _) => *text = set_again(&painter, text),
+                (Shape::Mesh(mesh), Some(id)) => Arc::make_mut(mesh).texture_id = id,
+                (Shape::Rect(RectShape { brush: Some(brush), .. }), Some(id)) => {
+                    Arc::make_mut(brush).fill_texture_id = id
+                }
+                _ => {}
+            }
+            shape.translate(shift);
+            painter.add(shape);
         }
         Ok(())
     }
-}
-
-fn is_the_windows(shape: &Shape) -> bool {
-    matches!(shape, Shape::Callback(_)) || shape.texture_id() != TextureId::default()
 }
 
 /// In this painter's own letters, which are sharp at its density.

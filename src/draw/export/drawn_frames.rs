@@ -55,7 +55,9 @@ impl DrawnFrames {
 fn palette(runs: &[(Option<u32>, usize)]) -> (Vec<[u8; 3]>, HashMap<u32, u8>) {
     let mut counts = HashMap::<u32, usize>::new();
     for &(colour, length) in runs {
-        colour.into_iter().for_each(|colour| *counts.entry(colour).or_default() += length);
+        if let Some(colour) = colour {
+            *counts.entry(colour).or_default() += length;
+        }
     }
     let mut commonest: Vec<_> = counts.into_iter().collect();
     commonest.sort_unstable_by_key(|&(colour, count)| (std::cmp::Reverse(count), colour));

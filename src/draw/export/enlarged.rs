@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use egui::{Vec2, vec2};
 
+use super::heat::visible;
 use crate::compute::engine::Value;
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::math::tensor::{Frame, Index, Precision, Rgb8, Shape, Tensor};
 use crate::model::evaluation::{Maps, Request, Scale, ViewData};
+use crate::model::scene::Scene;
 use crate::source::{self, FeedOptions, FeedSize, Placement};
 
 /// The longest side of a smoothed map. Past that, its steps are too small to see.
@@ -18,29 +20,36 @@ const SMOOTHEST: f32 = 2048.0;
 /// The part of the source that the layers were given, at the source's own resolution.
 pub(super) struct Original(pub Frame);
 
+/// Where a frame came from, by which it can be read again.
+#[derive(Clone)]
+pub struct Origin {
+    pub scene: Arc<Scene>,
+    /// In its video or folder.
+    pub position: usize,
+}
+
+impl From<&Request> for Origin {
+    fn from(request: &Request) -> Self {
+        Self { scene: request.scene.clone(), position: request.position }
+    }
+}
+
 impl Original {
-    /// `None` unless the source is a photo that has been shrunk, and can be read again.
-    pub(super) fn of(request: &Request) -> Option<Self> {
-        // The file lacks the paint.
-        if !request.scene.hidden.is_empty() {
+    /// `None` unless the source is a photo that has been shrunk to `given`, and can be read again.
+    pub(super) fn of(origin: &Origin, given: Shape) -> Option<Self> {
+        let Origin { scene, position } = origin;
+        if scene.source.is_tensor() {
             return None;
         }
-        let given = request.frame.shape();
-        let options = request.scene.feed_options();
+        let options = scene.feed_options();
         let whole = FeedOptions { size: FeedSize::Full, ..options };
-        let Frame::Rgb8(picture) = request.scene.source.frame(whole, request.position).ok()?.frame
-        else {
-            return None;
-        };
-        let picture = match options.size {
-            FeedSize::Framed(framing) => {
-                let placement = framing.place([picture.height, picture.width]);
-                let is_as_given = placement.size == [given.h, given.w];
-                Arc::new(is_as_given.then(|| cut(&picture, placement, framing.fill))?)
-            }
-            _ => picture,
-        };
-        (picture.width * picture.height > given.area()).then_some(Self(Frame::Rgb8(picture)))
+        let mut picture = as_a_photo(&scene.source.frame(whole, *position).ok()?.frame)?;
+        if let FeedSize::Framed(framing) = options.size {
+            let placement = framing.place([picture.height, picture.width]);
+            let is_as_given = placement.size == [given.h, given.w];
+            picture = is_as_given.then(|| cut(&picture, placement, framing.fill))?;
+        }
+        (picture.width * picture.height > given.area()).then(|| Self(scene.painted(picture.into())))
     }
 
     pub(super) fn shape(&self) -> Shape {
@@ -53,6 +62,18 @@ impl Original {
         source.scales = vec![Scale::UNIT; 3];
         Ok(())
     }
+}
+
+/// `None` if it has other bands than a photo's, or values beyond black and white.
+fn as_a_photo(frame: &Frame) -> Option<Rgb8> {
+    let is_a_photo = match frame {
+        Frame::Rgb8(_) => true,
+        Frame::Values(tensor) => {
+            matches!(tensor.shape().c, 1 | 3)
+                && tensor.values().iter().all(|it| (0.0..=1.0).contains(it))
+        }
+    };
+    is_a_photo.then(|| visible(frame, 0))
 }
 
 /// What `placement` takes of `picture`, with nothing scaled.

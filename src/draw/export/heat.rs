@@ -54,7 +54,7 @@ pub fn heat_overlay(picture: &Frame, image: usize, heat: &HeatMap) -> RgbaImage 
 }
 
 /// A tensor whose values leave 0 to 1 is scaled into that. Only three channels make colours.
-fn visible(picture: &Frame, image: usize) -> Rgb8 {
+pub(super) fn visible(picture: &Frame, image: usize) -> Rgb8 {
     let tensor = match picture {
         Frame::Rgb8(picture) => return Rgb8::clone(picture),
         Frame::Values(tensor) => tensor,

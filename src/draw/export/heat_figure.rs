@@ -6,41 +6,48 @@ use anyhow::Result;
 use egui::{
     Align2, Color32, ColorImage, Mesh, Painter, Pos2, Rect, TextureOptions, Ui, Vec2, vec2,
 };
-use image::imageops;
+use image::{RgbaImage, imageops};
 
-use super::enlarged::Original;
+use super::enlarged::{Origin, Original};
 use super::mount::Mount;
 use super::{Style, Subject, heat_colour, heat_overlay};
 use crate::draw::display::{Screen, begin_group, number, theme};
 use crate::explain::HeatMap;
 use crate::math::tensor::{Frame, Index, Tensor};
-use crate::model::evaluation::Request;
 
 const BAR_HEIGHT: f32 = 30.0;
 
 pub struct HeatFigure {
     heat: HeatMap,
     /// What the model was given, and which image of it.
-    given: (Frame, usize),
+    given: Frame,
+    image: usize,
     heading: [String; 2],
-    /// By which the picture can be read again, at its own resolution.
-    request: Option<Request>,
+    /// Without it, the picture has the size at which it was given.
+    origin: Option<Origin>,
     original: OnceLock<Option<Original>>,
 }
 
 impl HeatFigure {
     pub fn new(
         heat: HeatMap,
-        given: (Frame, usize),
+        given: Frame,
+        image: usize,
         heading: [String; 2],
-        request: Option<Request>,
+        origin: Option<Origin>,
     ) -> Self {
-        Self { heat, given, heading, request, original: OnceLock::new() }
+        Self { heat, given, image, heading, origin, original: OnceLock::new() }
+    }
+
+    /// With a pixel for each of the picture's.
+    pub fn overlay(&self, is_smooth: bool) -> RgbaImage {
+        let blocks = (!is_smooth).then(|| self.in_blocks());
+        heat_overlay(self.picture(), self.image, blocks.as_ref().unwrap_or(&self.heat))
     }
 
     fn picture(&self) -> &Frame {
-        let original = self.original.get_or_init(|| Original::of(self.request.as_ref()?));
-        original.as_ref().map_or(&self.given.0, |original| &original.0)
+        let read = || Original::of(self.origin.as_ref()?, self.given.shape());
+        self.original.get_or_init(read).as_ref().map_or(&self.given, |original| &original.0)
     }
 
     fn mount(&self) -> Mount {
@@ -106,9 +113,7 @@ impl Subject for HeatFigure {
 
     fn paint(&self, ui: &mut Ui, _: &Screen, style: &Style) -> Result<()> {
         let [tile, bar] = self.mount().paint(ui, style, &self.heading);
-        let blocks = (!style.is_smooth).then(|| self.in_blocks());
-        let mut overlay =
-            heat_overlay(self.picture(), self.given.1, blocks.as_ref().unwrap_or(&self.heat));
+        let mut overlay = self.overlay(style.is_smooth);
         let pixels = (tile.size() * ui.pixels_per_point()).round().max(Vec2::splat(1.0));
         if (pixels.x as u32) < overlay.width() || (pixels.y as u32) < overlay.height() {
             overlay = imageops::thumbnail(&overlay, pixels.x as u32, pixels.y as u32);

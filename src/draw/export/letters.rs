@@ -11,6 +11,7 @@ use skrifa::outline::OutlinePen;
 use skrifa::{FontRef, MetadataProvider};
 
 use super::drawing::{Item, Segment, through};
+use crate::draw::display::fonts::runs_leftwards;
 
 /// Letters of one font, size and colour, on one line.
 pub(super) struct Span {
@@ -73,7 +74,7 @@ pub(super) fn read(data: &FontData) -> Result<FontRef<'_>, skrifa::raw::ReadErro
 /// The lines of `shape` that `clip` leaves in sight, with what lies behind and across them.
 pub(super) fn items(shape: &TextShape, clip: Rect, fonts: &mut Fonts) -> Vec<Item> {
     let (job, mut items) = (&shape.galley.job, Vec::new());
-    let mut unplaced = job.text.char_indices().filter(|&(_, letter)| letter != '\n');
+    let mut unplaced = job.text.char_indices().filter(|&(_, letter)| letter != '\n').peekable();
     let section_of =
         |byte| job.sections.partition_point(|it| usize::from(it.byte_range.end) <= byte);
     for (number, row) in shape.galley.rows.iter().enumerate() {
@@ -81,12 +82,26 @@ pub(super) fn items(shape: &TextShape, clip: Rect, fonts: &mut Fonts) -> Vec<Ite
         // the text's own.
         let is_last = number + 1 == shape.galley.rows.len();
         let mark = job.wrap.overflow_character.filter(|_| is_last && shape.galley.elided);
-        let count = if is_last && !shape.galley.elided { usize::MAX } else { row.glyphs.len() };
-        let glyphs = row.glyphs.iter().chain(row.glyphs.last().into_iter().cycle());
-        let place = |((byte, chr), glyph): ((usize, char), &Glyph)| {
-            (section_of(byte), with_letter(*glyph, chr))
-        };
-        let mut placed = Vec::from_iter(unplaced.by_ref().take(count).zip(glyphs).map(place));
+        let mut placed = Vec::new();
+        // A word that runs leftwards has glyphs to spare, so it is matched up whole.
+        for word in row.glyphs.chunk_by(|a, b| runs_leftwards(a.chr) && runs_leftwards(b.chr)) {
+            let (first, last) = (&word[0], &word[word.len() - 1]);
+            let mut put = |(byte, letter), glyph: &Glyph| {
+                placed.push((section_of(byte), with_letter(*glyph, letter)))
+            };
+            let Some(letter) = unplaced.next() else { break };
+            put(letter, first);
+            while let Some(more) =
+                unplaced.next_if(|it| runs_leftwards(first.chr) && runs_leftwards(it.1))
+            {
+                put(more, last);
+            }
+        }
+        if let Some(last) = row.glyphs.last().filter(|_| is_last && !shape.galley.elided) {
+            let rest = unplaced.by_ref();
+            placed
+                .extend(rest.map(|(byte, letter)| (section_of(byte), with_letter(*last, letter))));
+        }
         if let Some(((_, last), mark)) = placed.last_mut().zip(mark) {
             last.chr = mark;
         }

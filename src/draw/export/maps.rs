@@ -75,7 +75,8 @@ impl MapsFigure {
     }
 
     fn original(&self) -> Option<&Original> {
-        let read = || Original::of(&self.view_data.request);
+        let request = &self.view_data.request;
+        let read = || Original::of(&request.into(), request.frame.shape());
         self.lies_on_the_source().then(|| self.original.get_or_init(read).as_ref())?
     }
 

@@ -29,7 +29,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 pub use canvas::Canvas;
-pub use capture::Capture;
+pub use capture::{Capture, Capturer, WindowShape};
+pub use enlarged::Origin;
 pub use faces::FaceSheet;
 pub use heat::{heat_colour, heat_colours, heat_overlay};
 pub use heat_figure::HeatFigure;

@@ -1,11 +1,13 @@
+use std::path::Path;
 use std::sync::Arc;
 
-use egui::vec2;
+use anyhow::Result;
+use egui::{Theme, vec2};
 use image::RgbaImage;
 
-use super::Canvas;
 use super::heading::{HEADING, MARGIN};
 use super::maps::paint_grid;
+use super::{Canvas, Format, MapsFigure, MapsPart, Style, Subject};
 use crate::compute::gpu::{Gpu, GpuError};
 use crate::draw::display::{Grid, Page, Palette, Picture, Sheet};
 use crate::model::evaluation::{Portrait, Scale, ViewData};
@@ -71,6 +73,16 @@ impl GridRenderer {
         let (pixels, density) = Self::natural_size(view_data, view, 4096);
         self.draw(view_data, view, pixels, density)?;
         self.canvas.read()
+    }
+
+    /// The grid at its own size: a dark PNG for the screen, or a light SVG or PDF for a page.
+    pub fn write(path: &Path, gpu: Arc<Gpu>, view_data: Arc<ViewData>, view: &View) -> Result<()> {
+        if Format::of(path) == Some(Format::Png) {
+            return super::png(path, &Self::new(gpu, Theme::Dark).grid(&view_data, view)?);
+        }
+        let figure = MapsFigure::new(MapsPart::Grid, view_data, view.clone());
+        let style = Style::new(Format::Pdf.nearest_size(figure.own_size(true)), Theme::Light);
+        Canvas::new(gpu, style.theme).write(path, &style, &[&figure])
     }
 
     /// The whole of the selected map, with one pixel for each value and nothing around it. With no

@@ -68,7 +68,8 @@ impl Surface {
     /// One shape alone on nothing, and where that picture lies. `None` if it is out of sight.
     pub(super) fn picture_of(
         &mut self,
-        (ctx, renderer): (&egui::Context, &mut Renderer),
+        ctx: &egui::Context,
+        renderer: &mut Renderer,
         shape: &ClippedShape,
         screen: &ScreenDescriptor,
     ) -> Result<Option<(Rect, RgbaImage)>, GpuError> {

@@ -97,7 +97,9 @@ impl Diagram for Separable {
         self.column.draw(stage, &column, colours.filter, plain);
         parts::filter(stage, example, &filter, 0, 0, focus);
         let sign = if self.is_exact { "=" } else { "≠" };
-        stage.sign(above((row.rect().right() + column.rect().left()) / 2.0), "×");
+        // As matrices, a row times a column would be one number.
+        let between = above((row.rect().right() + column.rect().left()) / 2.0);
+        stage.label_within(between, 15.0, 56.0, "<w:then>");
         stage.sign(above((column.rect().right() + filter.rect().left()) / 2.0), sign);
 
         parts::input(stage, example, &input, 0, focus, true);

@@ -73,6 +73,23 @@ impl Writers {
     fn group(&self, id: Id) -> Id {
         std::array::from_fn(|axis| id[axis] / self.workgroup[axis])
     }
+
+    /// Between the workgroups of one map, since a projector may not tell two greys apart.
+    fn draw_borders(&self, stage: &mut Stage, board: &Board, c: usize) {
+        let group = |y, x| {
+            let at = Index::new(0, c, y, x);
+            self.shape.contains(at).then(|| self.group(self.ids[self.shape.offset(at)]))
+        };
+        for (y, x, rect) in board.cells() {
+            let sides =
+                [(group(y, x + 1), rect.right_top()), (group(y + 1, x), rect.left_bottom())];
+            for (neighbour, start) in sides {
+                if neighbour.is_some() && neighbour != group(y, x) {
+                    stage.line([start, rect.right_bottom()], 2.0, stage.colours.text);
+                }
+            }
+        }
+    }
 }
 
 impl Diagram for Writers {
@@ -100,7 +117,7 @@ impl Diagram for Writers {
                 let is_lit = self.group(writer) == self.group(id) && is_told;
                 // Flat colours, and no numbers: they are not what this is about.
                 let is_odd = self.group(writer).iter().sum::<usize>() % 2 == 1 && is_told;
-                let others = stage.tint(colours.weak, if is_odd { 0.52 } else { 0.28 });
+                let others = stage.tint(colours.weak, if is_odd { 0.6 } else { 0.4 });
                 let fill = if is_lit { stage.tint(colours.output, 0.85) } else { others };
                 stage.fill(rect.shrink(0.7), 1.5, fill);
                 if writer == id {
@@ -117,6 +134,9 @@ impl Diagram for Writers {
                     value: Some(example.output[at]),
                     emphasis,
                 });
+            }
+            if !stage.is_asking {
+                self.draw_borders(stage, &board, c);
             }
             stage.label_within(
                 board.rect().center_top() - vec2(0.0, 13.0),

@@ -1,5 +1,6 @@
 //! Boxes, lines and labels as plain data. egui draws them, for the window and for files.
 
+mod direction;
 mod paint;
 mod text;
 
@@ -28,7 +29,10 @@ pub struct Figure {
     /// The step's sentences and its working, as plain text.
     pub caption: String,
     pub working: String,
-    /// How the input differs from the user's source. Empty if it does not.
+    /// The teacher's, once it is due.
+    pub hint: String,
+    /// How the input differs from the user's source or, with the teacher's questions, how the layer
+    /// is set. It may be empty.
     pub origin: String,
     pub prompt: Option<Prompt>,
     /// The listing as it is filled in, and all that could have filled it.
@@ -140,10 +144,14 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// Answers may be worked from numbers as they are printed, which are rounded, unless whole.
+    /// Answers may be worked from numbers as they are printed, which are rounded. Whole numbers,
+    /// halves and quarters are printed in full, and 12.25 is not 12.5.
     pub fn accepts(&self, guess: f32) -> bool {
-        let slack =
-            if self.answer.fract() == 0.0 { 1e-3 } else { 0.02 * self.answer.abs().max(0.5) };
+        let slack = if (4.0 * self.answer).fract() == 0.0 {
+            1e-3
+        } else {
+            0.02 * self.answer.abs().max(0.5)
+        };
         (guess - self.answer).abs() <= slack
     }
 }

@@ -70,7 +70,7 @@ impl Text {
         // In steps, since each size takes room in the font's atlas.
         let size = ((size * 2.0).floor() / 2.0).max(1.0);
         let mut job = LayoutJob::default();
-        for run in &self.0 {
+        for run in &self.as_seen().0 {
             let font = match run.face {
                 Face::Regular => theme::regular(size),
                 Face::Strong => theme::strong(size),

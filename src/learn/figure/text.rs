@@ -3,6 +3,8 @@
 
 use egui::Color32;
 
+use super::direction::RIGHT_TO_LEFT;
+use crate::draw::display::fonts::runs_leftwards;
 use crate::draw::display::theme::Colours;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,12 +35,14 @@ impl Face {
         let regular = match letter {
             _ if is_unspaced(letter) => return 1.0,
             '\u{ac00}'..='\u{d7af}' | '\u{1f000}'.. => return 1.0,
+            RIGHT_TO_LEFT => return 0.0,
             _ if self == Self::Code => return 0.605,
             'i' | 'j' | 'l' | 'I' | ' ' | '.' | ',' | ':' | ';' | '·' | '’' | '\'' | '!' => 0.28,
             'f' | 'r' | 't' | '(' | ')' | '[' | ']' | '/' | '⌊' | '⌋' => 0.38,
             'm' | 'w' | 'M' | 'W' | '…' | '→' | '%' => 0.92,
             'a'..='z' => 0.585,
             '0'..='9' => 0.63,
+            _ if runs_leftwards(letter) => 0.58,
             _ => 0.69,
         };
         if self == Self::Strong { 1.04 * regular } else { regular }
@@ -100,8 +104,10 @@ impl Text {
     pub fn wrapped(&self, size: f32, room: f32) -> Vec<Self> {
         let (mut words, mut width, mut before) = (vec![Self::default()], 0.0, ' ');
         for run in &self.0 {
-            // A size such as 3 × 3 is one word.
-            for letter in run.text.replace('\n', " ").replace(" × ", "\0×\0").chars() {
+            // A size such as 3 × 3 is one word, and so is a piece of code.
+            let (gaps, glued) =
+                if run.face == Face::Code { (" ", "\0") } else { (" × ", "\0×\0") };
+            for letter in run.text.replace('\n', " ").replace(gaps, glued).chars() {
                 let shown = if letter == '\0' { ' ' } else { letter };
                 let advance = size * run.face.advance(shown);
                 let may_break = before == ' ' || is_unspaced(before) || is_unspaced(letter);
@@ -123,6 +129,11 @@ impl Text {
                     line.append(word)
                 }
                 _ => lines.push(word),
+            }
+        }
+        if self.runs_leftwards() {
+            for run in lines.iter_mut().filter_map(|line| line.0.first_mut()) {
+                run.text.insert(0, RIGHT_TO_LEFT);
             }
         }
         lines

@@ -85,7 +85,7 @@ impl Choices {
     pub(super) fn show(
         &mut self,
         ui: &mut Ui,
-        cx: &ViewContext,
+        cx: &mut ViewContext,
         offer: Offer,
         shown: Option<[usize; 2]>,
     ) {
@@ -95,6 +95,11 @@ impl Choices {
         widgets::row(ui, "Text", "", |ui| {
             either(ui, &mut self.with_text, ["Figure alone", "With its text"])
         });
+        if let Offer::Lesson(_) = offer {
+            widgets::row(ui, "Type", "Large type leaves out all but one line of the code", |ui| {
+                either(ui, &mut cx.view.lesson.large_type, ["Usual", "Large"])
+            });
+        }
         widgets::row(ui, "Theme", "", |ui| {
             let mut is_dark = self.theme(&cx.ctx) == Theme::Dark;
             if either(ui, &mut is_dark, ["Light", "Dark"]) {
@@ -136,10 +141,8 @@ impl Choices {
 
     fn note(&self, offer: Offer, pixels: [usize; 2]) -> String {
         match (self.format, offer) {
-            (Format::Gif | Format::Mp4, Offer::Maps(_)) => {
-                "Records the maps as they change, until you stop it.".into()
-            }
-            (Format::Gif | Format::Mp4, _) => "Plays the beats in turn.".into(),
+            (Format::Gif | Format::Mp4, Offer::Lesson(_)) => "Plays the beats in turn.".into(),
+            (Format::Gif | Format::Mp4, _) => "Records it as it changes, until you stop.".into(),
             (Format::Pdf, _) => {
                 let [width, height] = pixels.map(|side| side as f32 / Style::PIXELS_AN_INCH * 2.54);
                 let pages = if offer == Offer::Lesson(LessonPart::Whole) {

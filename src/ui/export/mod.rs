@@ -1,18 +1,22 @@
 //! The one dialog through which every figure is exported, with its preview.
 
 mod choices;
+mod film;
 mod offers;
 mod preview;
+mod regions;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use choices::Choices;
 use eframe::egui_wgpu::RenderState;
-use egui::{Button, ColorImage, ThemePreference, Ui, vec2};
-pub(super) use offers::{FigureStart, Region};
+use egui::{Button, ColorImage, Theme, ThemePreference, Ui, vec2};
+use film::Film;
 use offers::{Held, Offer};
 use preview::Preview;
+use regions::Regions;
+pub(super) use regions::{FigureStart, Region};
 
 use super::dialog::Purpose;
 use super::learn::Learn;
@@ -33,6 +37,8 @@ pub(super) struct ExportDialog {
     preview: Preview,
     /// The picture that is on its way to the clipboard.
     copy: Option<Query<(), Result<ColorImage, String>>>,
+    /// What the last recording that was asked for is of, unless the session has that itself.
+    film: Option<Film>,
     /// The user's own, while the window wears that of a figure which is taken from it.
     theme_before: Option<ThemePreference>,
 }
@@ -45,18 +51,51 @@ enum Outcome {
 
 impl ExportDialog {
     pub(super) fn new(window: &RenderState) -> Self {
-        let (choices, offer, held, preview, copy, theme_before) = Default::default();
-        Self { window: window.clone(), choices, offer, held, preview, copy, theme_before }
+        let (choices, offer, held, preview, copy, film, theme_before) = Default::default();
+        Self { window: window.clone(), choices, offer, held, preview, copy, film, theme_before }
     }
 
     /// Call it when the views have been drawn.
     pub(super) fn show(&mut self, cx: &mut ViewContext, learn: &mut Learn) {
-        let Some(regions) = cx.dialogs.figures.as_mut().map(std::mem::take) else { return };
-        let offers = Offer::all(cx, &regions);
+        let is_filming = cx.session.recorder().is_some_and(|recorder| recorder.part.is_none());
+        let regions = Regions::take(cx, cx.dialogs.is_exporting || is_filming);
+        let film = self.film.as_mut().filter(|_| is_filming);
+        let filmed = film.map(|film| {
+            if !matches!(film.offer, Offer::Region(_)) || film.theme == cx.ctx.theme() {
+                film.shoot(cx, &regions);
+            }
+            (film.offer, film.theme)
+        });
+        if cx.dialogs.is_exporting {
+            self.dialog(cx, learn, &regions);
+        }
+        let chosen = self.offer.map(|offer| (offer, self.choices.theme(&cx.ctx)));
+        let taken = chosen.filter(|_| cx.dialogs.is_exporting).or(filmed);
+        self.wear(&cx.ctx, taken.filter(|it| matches!(it.0, Offer::Region(_))).map(|it| it.1));
+    }
+
+    /// A figure that is taken from the window needs the window in its theme. Otherwise it has its own.
+    fn wear(&mut self, ctx: &egui::Context, theme: Option<Theme>) {
+        let preference = match theme {
+            Some(theme) if theme == ctx.theme() => return,
+            Some(theme) => {
+                self.theme_before.get_or_insert(ctx.options(|options| options.theme_preference));
+                theme.into()
+            }
+            None if let Some(own) = self.theme_before.take() => own,
+            None => return,
+        };
+        ctx.set_theme(preference);
+        query::mark_busy(ctx);
+        ctx.request_repaint();
+    }
+
+    fn dialog(&mut self, cx: &mut ViewContext, learn: &mut Learn, regions: &Regions) {
+        let offers = Offer::all(cx, regions);
         if !self.offer.is_some_and(|offer| offers.contains(&offer)) && !offers.is_empty() {
             self.turn_to(offers[0]);
         }
-        let lack = self.hold(cx, learn, &regions).err();
+        let lack = self.hold(cx, learn, regions).err();
         let ready = self.preview.follow(cx, self.held.as_ref(), &self.choices);
 
         let mut outcome = None;
@@ -101,19 +140,14 @@ impl ExportDialog {
         &mut self,
         cx: &ViewContext,
         learn: &mut Learn,
-        regions: &[Region],
+        regions: &Regions,
     ) -> Result<(), String> {
         let earlier = self.held.take();
         let offer = self.offer.ok_or("There is nothing to export until the layer has run.")?;
-        let theme = self.choices.theme(&cx.ctx);
-        if matches!(offer, Offer::Region(_)) && cx.ctx.theme() != theme {
-            self.theme_before.get_or_insert(cx.ctx.options(|options| options.theme_preference));
-            cx.ctx.set_theme(theme);
-            query::mark_busy(&cx.ctx);
-            cx.ctx.request_repaint();
+        if matches!(offer, Offer::Region(_)) && cx.ctx.theme() != self.choices.theme(&cx.ctx) {
             return Ok(());
         }
-        let held = offer.take(cx, earlier, learn, (regions, &self.window));
+        let held = offer.take(cx, earlier, learn, regions, &self.window);
         self.held = held.map_err(|error| widgets::sentence(format_args!("{error:#}.")))?;
         if self.held.is_none() {
             cx.ctx.request_repaint_after_secs(0.05);
@@ -121,7 +155,7 @@ impl ExportDialog {
         Ok(())
     }
 
-    fn controls(&mut self, ui: &mut Ui, cx: &ViewContext, offers: &[Offer]) {
+    fn controls(&mut self, ui: &mut Ui, cx: &mut ViewContext, offers: &[Offer]) {
         let Some(mut offer) = self.offer else { return };
         ui.spacing_mut().item_spacing.y = 9.0;
         widgets::row(ui, "Figure", "", |ui| widgets::choice(ui, "Figure", &mut offer, offers));
@@ -132,7 +166,7 @@ impl ExportDialog {
     }
 
     fn buttons(&self, ui: &mut Ui, cx: &ViewContext, is_ready: bool) -> Option<Outcome> {
-        let records = self.choices.format.moves() && matches!(self.offer, Some(Offer::Maps(_)));
+        let records = self.offer.is_some_and(|offer| offer.is_recorded_as(self.choices.format));
         let line = ui.horizontal(|ui| {
             let can_copy = is_ready && self.copy.is_none() && !self.choices.format.moves();
             let copy = ui.add_enabled(can_copy, Button::new("Copy"));
@@ -164,9 +198,15 @@ impl ExportDialog {
             _ => Canvas::new(gpu, style.theme).write(path, &style, &[&*subject]),
         };
         let name = Purpose::Save(format!("{stem}.{}", format.extension()));
-        cx.ask_path(&format!("Save the {format}"), name, move |path| match offer {
-            Offer::Maps(part) if format.moves() => Command::Record(path, part, style),
-            _ => Command::WriteFile(path, Box::new(write)),
+        let part = if let Offer::Maps(part) = offer { Some(part) } else { None };
+        if offer.is_recorded_as(format) {
+            self.film = part.is_none().then(|| Film::new(offer, style.theme, &self.window));
+        }
+        cx.ask_path(&format!("Save the {format}"), name, move |path| {
+            match offer.is_recorded_as(format) {
+                true => Command::Record(path, part, style),
+                false => Command::WriteFile(path, Box::new(write)),
+            }
         });
         true
     }
@@ -194,11 +234,8 @@ impl ExportDialog {
     }
 
     fn close(&mut self, cx: &mut ViewContext) {
-        (cx.dialogs.figures, self.held, self.copy) = (None, None, None);
+        (cx.dialogs.is_exporting, self.held, self.copy) = (false, None, None);
         self.preview.forget();
-        if let Some(theme) = self.theme_before.take() {
-            cx.ctx.set_theme(theme);
-        }
         cx.ctx.request_repaint();
     }
 }

@@ -1,18 +1,17 @@
 //! The figures that the window can make of what it shows.
 
-use std::cmp::Reverse;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use eframe::egui_wgpu::RenderState;
-use egui::{LayerId, Theme, Ui};
+use egui::Theme;
 use strum::VariantArray;
 
+use super::regions::Regions;
 use crate::app::session::Stale;
 use crate::draw::export::{
-    Capture, Format, HeatFigure, MapsFigure, MapsPart, Subject, layer_heading,
+    Capture, Capturer, Format, HeatFigure, MapsFigure, MapsPart, Origin, Subject, layer_heading,
 };
 use crate::learn::{LessonPart, LessonState, LessonStill};
 use crate::model::evaluation::ViewData;
@@ -36,16 +35,6 @@ pub(super) enum Offer {
     Region(&'static str),
 }
 
-/// Where a view begins to paint something that can be exported.
-pub(crate) struct FigureStart(LayerId, usize);
-
-/// Some of the shapes of this frame.
-pub(crate) struct Region {
-    name: &'static str,
-    layer: LayerId,
-    shapes: Range<usize>,
-}
-
 /// A figure as it was taken. A source that plays goes on without it.
 pub(super) struct Held {
     pub offer: Offer,
@@ -59,32 +48,8 @@ pub(super) struct Held {
     of: (u64, Option<Theme>),
 }
 
-impl FigureStart {
-    pub(crate) fn here(ui: &Ui) -> Self {
-        Self(ui.layer_id(), painted_so_far(ui.ctx(), ui.layer_id()))
-    }
-}
-
-fn painted_so_far(ctx: &egui::Context, layer: LayerId) -> usize {
-    ctx.graphics(|layers| layers.get(layer).map_or(0, |shapes| shapes.next_idx().0))
-}
-
-impl ViewContext<'_> {
-    /// The export dialog lists whatever has been painted since `start`, under this name.
-    pub(crate) fn offer_figure(
-        &mut self,
-        name: &'static str,
-        FigureStart(layer, first): FigureStart,
-    ) {
-        if let Some(regions) = &mut self.dialogs.figures {
-            let shapes = first..painted_so_far(&self.ctx, layer);
-            regions.extend((!shapes.is_empty()).then_some(Region { name, layer, shapes }));
-        }
-    }
-}
-
 impl Offer {
-    pub(super) fn all(cx: &ViewContext, regions: &[Region]) -> Vec<Self> {
+    pub(super) fn all(cx: &ViewContext, regions: &Regions) -> Vec<Self> {
         let mut offers = match (cx.view.workspace, cx.session.view_data()) {
             (Workspace::Learn, _) => {
                 LessonPart::VARIANTS.iter().copied().map(Self::Lesson).collect()
@@ -98,19 +63,21 @@ impl Offer {
         if cx.view.workspace == Workspace::Explore && cx.session.heat().is_some() {
             offers.insert(if cx.view.why.class.is_some() { 0 } else { offers.len() }, Self::Heat);
         }
-        // A workspace paints its main picture last.
-        let mut regions = Vec::from_iter(regions);
-        regions.sort_by_key(|region| Reverse(region.shapes.start));
-        offers.extend(regions.iter().map(|region| Self::Region(region.name)));
+        offers.extend(regions.names().map(Self::Region));
         offers
     }
 
     pub(super) fn formats(self) -> &'static [Format] {
         match self {
-            Self::Maps(_) | Self::Lesson(LessonPart::Step) => Format::VARIANTS,
             Self::Lesson(LessonPart::Whole) => &[Format::Pdf, Format::Gif, Format::Mp4],
-            Self::Heat | Self::Faces | Self::Region(_) => Format::STILLS,
+            Self::Faces => Format::STILLS,
+            _ => Format::VARIANTS,
         }
+    }
+
+    /// Whether a file of `format` follows it as it changes, until that is stopped.
+    pub(super) fn is_recorded_as(self, format: Format) -> bool {
+        format.moves() && !matches!(self, Self::Lesson(_))
     }
 
     /// Whether it is one picture, which has a size of its own.
@@ -124,7 +91,8 @@ impl Offer {
         cx: &ViewContext,
         earlier: Option<Held>,
         learn: &mut Learn,
-        (regions, window): (&[Region], &RenderState),
+        regions: &Regions,
+        window: &RenderState,
     ) -> Result<Option<Held>> {
         let is_playing = cx.session.input().status.playing;
         let held = |subject: Arc<dyn Subject>, stem, of| {
@@ -135,8 +103,9 @@ impl Offer {
             let Some(state) = learn.state(cx)? else { return Ok(None) };
             let (still, stem) = (state.still.clone(), state.stem(part));
             let is_the_same = |old: &LessonStill| {
-                is_playing
-                    || (Arc::ptr_eq(&old.worked, &still.worked) && old.moment == still.moment)
+                let has_its_numbers =
+                    Arc::ptr_eq(&old.worked, &still.worked) && old.moment == still.moment;
+                (is_playing || has_its_numbers) && old.large_type == still.large_type
             };
             let same =
                 earlier.filter(|it| it.lesson.as_ref().is_some_and(|it| is_the_same(&it.still)));
@@ -163,30 +132,35 @@ impl Offer {
             Self::Maps(MapsPart::Selected) => format!("map-{}", cx.view.map),
             _ => self.to_string().to_lowercase().replace(' ', "-"),
         };
-        let subject: Arc<dyn Subject> = match self {
-            Self::Maps(part) => Arc::new(MapsFigure::new(part, view_data, cx.view.clone())),
-            Self::Heat => match heat_figure(cx, &view_data)? {
-                Some(figure) => Arc::new(figure),
-                None => return Ok(None),
-            },
-            _ => {
-                let is_settled = is_playing || !query::was_busy(&cx.ctx);
-                let region = regions.iter().find(|it| is_settled && Self::Region(it.name) == self);
-                let Some(Region { name, layer, shapes }) = region else { return Ok(None) };
-                let shapes = cx.ctx.graphics(|layers| {
-                    let all = layers.get(*layer).into_iter().flat_map(|list| list.all_entries());
-                    all.take(shapes.end).skip(shapes.start).cloned().collect()
-                });
-                let heading = layer_heading(&view_data, &cx.view, &name.to_lowercase());
-                Arc::new(Capture::new((&cx.ctx, window), cx.screen.gpu.clone(), shapes, heading)?)
+        let subject: Option<Arc<dyn Subject>> = match self {
+            Self::Maps(part) => Some(Arc::new(MapsFigure::new(part, view_data, cx.view.clone()))),
+            Self::Region(_) if !is_playing && query::was_busy(&cx.ctx) => None,
+            Self::Region(name) => {
+                capture(cx, &view_data, name, regions, &mut Capturer::new(window))?
+                    .map(|capture| Arc::new(capture) as _)
             }
+            _ => heat_figure(cx, Some((&view_data.request).into()))?.map(|it| Arc::new(it) as _),
         };
-        Ok(Some(held(subject, format!("{}-{stem}", cx.session.name()), of)))
+        Ok(subject.map(|subject| held(subject, format!("{}-{stem}", cx.session.name()), of)))
     }
 }
 
-/// `None` until the heat map of these very results is in.
-fn heat_figure(cx: &ViewContext, view_data: &ViewData) -> Result<Option<HeatFigure>> {
+/// `None` while the region is out of sight, or not yet whole.
+pub(super) fn capture(
+    cx: &ViewContext,
+    view_data: &ViewData,
+    name: &str,
+    regions: &Regions,
+    capturer: &mut Capturer,
+) -> Result<Option<Capture>> {
+    let Some(region) = regions.named(name) else { return Ok(None) };
+    let Some(shapes) = regions.shapes(&cx.ctx, region) else { return Ok(None) };
+    let heading = layer_heading(view_data, &cx.view, &region.remark);
+    capturer.capture(&cx.ctx, &cx.screen.gpu, shapes, heading)
+}
+
+/// `None` until the heat map of the results in sight is in.
+pub(super) fn heat_figure(cx: &ViewContext, origin: Option<Origin>) -> Result<Option<HeatFigure>> {
     let Some(standing) = cx.session.heat() else { return Ok(None) };
     let (asked, Some(reply)) = (&standing.question, standing.reply) else {
         ensure!(!standing.is_stopped, "the heat map was stopped before it was done");
@@ -194,6 +168,5 @@ fn heat_figure(cx: &ViewContext, view_data: &ViewData) -> Result<Option<HeatFigu
     };
     let heat = reply.answer.as_ref().map_err(|error| anyhow!("{error}"))?;
     let heading = asked.heading(asked.question.method, heat.layer, heat.score)?;
-    let (given, request) = ((asked.frame.clone(), asked.image), view_data.request.clone());
-    Ok(Some(HeatFigure::new(heat.map.clone(), given, heading, Some(request))))
+    Ok(Some(HeatFigure::new(heat.map.clone(), asked.frame.clone(), asked.image, heading, origin)))
 }

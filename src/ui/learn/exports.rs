@@ -9,7 +9,7 @@ use super::Learn;
 use crate::app::session::{Command, Stale};
 use crate::base::progress::Progress;
 use crate::learn::{self, LessonState, LessonStill, Place};
-use crate::model::scene::EXTENSION;
+use crate::model::scene::{EXTENSION, SceneFile};
 use crate::ui::ViewContext;
 use crate::ui::dialog::Purpose;
 
@@ -22,11 +22,8 @@ impl Learn {
             ui.add_enabled(worked.is_some(), egui::Button::new("This step as an exercise…"));
         if let Some(worked) = worked.filter(|_| entry.on_hover_text(tooltip).clicked()) {
             let file = learn::exercise(cx.session.scene(), &cx.view.lesson, &worked);
-            let name =
-                format!("{}-{}.{EXTENSION}", worked.place.lesson.stem(), worked.place.step + 1);
-            let write = move |path: &Path, _: &Progress| Ok(file.write(path).map(drop)?);
-            let write = move |path| Command::WriteFile(path, Box::new(write));
-            cx.ask_path("Save the exercise", Purpose::Save(name), write);
+            let name = format!("{}-{}", worked.place.lesson.stem(), worked.place.step + 1);
+            save_scene(cx, "Save the exercise", &name, file);
         }
     }
 
@@ -48,4 +45,11 @@ impl Learn {
         let still = LessonStill { worked, moment, large_type, asks };
         Ok(Some(LessonState { bookmark, frame, precision, still }))
     }
+}
+
+/// The open scene keeps its own file.
+pub(super) fn save_scene(cx: &mut ViewContext, title: &str, stem: &str, file: SceneFile) {
+    let write = move |path: &Path, _: &Progress| Ok(file.write(path).map(drop)?);
+    let write = move |path| Command::WriteFile(path, Box::new(write));
+    cx.ask_path(title, Purpose::Save(format!("{stem}.{EXTENSION}")), write);
 }

@@ -192,8 +192,13 @@ impl Learn {
             let asks = self.quiz.is_asking(bookmark)
                 || question.is_some()
                 || (!is_current && !worked.tasks.is_empty());
-            let page =
-                Page { asks, question: question.filter(|_| is_current).unwrap_or(0), ..page };
+            let question = question.filter(|_| is_current);
+            let is_open = |it: &usize| worked.place.tries_left(bookmark, *it) > 0;
+            let hints = question
+                .filter(is_open)
+                .and_then(|it| worked.place.attempt(bookmark, it))
+                .is_some();
+            let page = Page { asks, question: question.unwrap_or(0), hints, ..page };
             let figure = worked.figure(&page, self.player.moment, pointed.filter(|_| !page.asks));
             figure.paint(&painter, to_screen);
             if let Some(cell) = self.pointer.keyed.and_then(|point| figure.cell_at(point)) {
@@ -207,13 +212,14 @@ impl Learn {
             self.figure = Some(figure);
         }
         response.widget_info(|| {
-            let words = self
-                .figure
-                .as_ref()
-                .map(|figure| format!("{} {} {}", figure.caption, figure.origin, figure.working));
+            let words = self.figure.as_ref().map(|figure| {
+                [&*figure.caption, &figure.origin, &figure.working, &figure.hint].join(" ")
+            });
             WidgetInfo::labeled(Role::Image, true, format!("Figure: {}", words.unwrap_or_default()))
         });
-        note.into_iter().for_each(|(text, colour)| over_the_figure(ui, area, text, colour));
+        if let Some((text, colour)) = note {
+            over_the_figure(ui, area, text, colour);
+        }
     }
 
     fn advance(

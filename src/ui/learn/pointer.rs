@@ -74,8 +74,8 @@ impl Pointer {
             match event {
                 Event::Text(text) if text == "+" => turn_weight(bookmark, worked, cell, 1.0),
                 Event::Text(text) if text == "-" => turn_weight(bookmark, worked, cell, -1.0),
-                Event::Text(text) => {
-                    text.parse().into_iter().for_each(|digit| write(bookmark, worked, cell, digit))
+                Event::Text(text) if let Ok(digit) = text.parse() => {
+                    write(bookmark, worked, cell, digit)
                 }
                 _ => {}
             }

@@ -4,7 +4,7 @@ use egui::{Key, RichText, TextEdit, Ui};
 
 use super::Learn;
 use crate::draw::display::{number, theme};
-use crate::learn::figure::{Prompt, Text};
+use crate::learn::figure::Prompt;
 use crate::learn::{Moment, Place, Worked};
 use crate::model::scene::Bookmark;
 use crate::ui::{ViewContext, icon, widgets};
@@ -60,13 +60,23 @@ impl Quiz {
 
     /// The field and its button. Gives a number once it is handed in.
     fn field(&mut self, ui: &mut Ui, size: f32) -> Option<f32> {
+        // A student who starts on a number need not click first.
+        let id = egui::Id::unique("guess");
+        let is_a_number = |event: &egui::Event| matches!(event, egui::Event::Text(text) if text.starts_with(|it: char| it.is_ascii_digit() || "-−.".contains(it)));
+        if ui.memory(|memory| memory.focused().is_none() && memory.top_modal_layer().is_none())
+            && ui.input(|input| input.events.iter().any(is_a_number))
+        {
+            ui.memory_mut(|memory| memory.request_focus(id));
+        }
         let field = TextEdit::singleline(&mut self.guess)
-            .id_salt("guess")
+            .id(id)
             .desired_width(110.0)
             .margin(egui::Margin::symmetric(6, if size > 13.0 { 0 } else { 3 }))
             .font(theme::regular(size))
             .hint_text(RichText::new("Your answer").size(size));
         let field = ui.add(field).accessible_name("Your answer");
+        let ring = (1.0, theme::colours(ui.ctx()).accent);
+        ui.painter().rect_stroke(field.rect, 5, ring, egui::StrokeKind::Inside);
         if std::mem::take(&mut self.wants_focus) {
             field.request_focus();
         }
@@ -79,7 +89,7 @@ impl Quiz {
     }
 
     /// `left` is the number of tries after this one.
-    fn judge(&mut self, prompt: &Prompt, guess: f32, left: usize, hint: &str) {
+    fn judge(&mut self, prompt: &Prompt, guess: f32, left: usize) {
         let [answer, said] = [prompt.answer, guess].map(|value| number::significant(value, 4));
         self.guess.clear();
         self.misses += 1;
@@ -88,8 +98,8 @@ impl Quiz {
                 self.verdict = Some((true, format!("{}  Right: {answer}.", icon::CHECK)));
             }
             0 => self.verdict = Some((false, format!("Not {said}: it is {answer}."))),
-            1 => self.nudge = format!("Not {said}. One more try. {hint}"),
-            _ => self.nudge = format!("Not {said}. {left} more tries. {hint}"),
+            1 => self.nudge = format!("Not {said}. One more try."),
+            _ => self.nudge = format!("Not {said}. {left} more tries."),
         }
     }
 }
@@ -125,7 +135,10 @@ impl Learn {
         let [right, all] = question.map_or(self.quiz.score, |_| worked.place.score(bookmark));
         if next.on_hover_text("Enter").clicked() || is_entered {
             match question {
-                Some(_) if is_last => (self.quiz, bookmark.time) = (Quiz::default(), beats as f32),
+                Some(question) if is_last => {
+                    let done = worked.tasks[question].beat.map_or(beats, |beat| beat + 1);
+                    (self.quiz, bookmark.time) = (Quiz::default(), done as f32);
+                }
                 Some(_) => self.quiz.begin_question(),
                 None => self.ask(bookmark, beats),
             }
@@ -145,8 +158,7 @@ impl Learn {
         let Some(guess) = self.quiz.field(ui, size) else { return };
         let (place, task) = (&worked.place, &worked.tasks[question]);
         place.record(bookmark, question, guess, task.prompt.accepts(guess));
-        let hint = Text::parse(task.hint.as_deref().unwrap_or_default(), &theme::DARK).to_string();
-        self.quiz.judge(&task.prompt, guess, place.tries_left(bookmark, question), &hint);
+        self.quiz.judge(&task.prompt, guess, place.tries_left(bookmark, question));
         self.quiz.judged = self.quiz.verdict.as_ref().map(|_| question);
     }
 
@@ -158,7 +170,7 @@ impl Learn {
         let quiz = &mut self.quiz;
         if let Some(guess) = quiz.field(ui, size) {
             let left = Place::of(bookmark).lesson.tries().saturating_sub(quiz.misses + 1);
-            quiz.judge(&prompt, guess, left, "");
+            quiz.judge(&prompt, guess, left);
         }
         if ui.button("Show the answer").clicked() {
             quiz.verdict =

@@ -61,7 +61,7 @@ impl Syllabus {
             false => place.open_question(bookmark).is_none(),
         };
         let tick = || RichText::new(icon::CHECK).color(colours.good);
-        let plain = |markup: &str| Text::parse(markup, &colours).to_string();
+        let plain = |markup: &str| Text::parse(markup, &colours).as_seen().to_string();
         let has_moved = self.shown.replace(here.clone()).is_none_or(|shown| shown != here);
         ui.spacing_mut().item_spacing.y = 0.0;
         ui.spacing_mut().button_padding = vec2(6.0, 1.0);

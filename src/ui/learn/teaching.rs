@@ -4,6 +4,7 @@ use std::path::Path;
 
 use egui::Ui;
 
+use super::exports;
 use crate::app::session::Command;
 use crate::base::progress::Progress;
 use crate::draw::export;
@@ -39,21 +40,33 @@ pub(super) fn menu(ui: &mut Ui, cx: &mut ViewContext) {
 
 /// With every guess at the step's questions, for a teacher who has been handed the scene.
 pub(super) fn score(ui: &mut Ui, cx: &mut ViewContext) {
-    let (place, bookmark) = (Place::of(&cx.view.lesson), &cx.view.lesson);
-    let [right, all] = place.score(bookmark);
+    let place = Place::of(&cx.view.lesson);
+    let [right, all] = place.score(&cx.view.lesson);
     if all == 0 {
         return;
     }
-    widgets::heading(ui, &format!("Score: {right} of {all}"));
+    ui.horizontal(|ui| {
+        widgets::heading(ui, &format!("Score: {right} of {all}"));
+        widgets::trailing(ui, |ui| {
+            let tooltip =
+                "Save a scene with the lesson and your answers, and nothing else of yours";
+            if ui.button("Hand in…").on_hover_text(tooltip).clicked() {
+                let file = learn::hand_in(&cx.view.lesson);
+                exports::save_scene(
+                    cx,
+                    "Hand in",
+                    &format!("{}-answers", place.lesson.stem()),
+                    file,
+                );
+            }
+        });
+    });
+    let bookmark = &cx.view.lesson;
     for question in 0..place.step().questions.len() {
         let Some(attempt) = place.attempt(bookmark, question) else { continue };
         let guesses = Vec::from_iter(attempt.guesses.iter().map(f32::to_string)).join(", then ");
         let verdict = if attempt.is_right { "right" } else { "wrong" };
         ui.weak(format!("Question {}: {}, {verdict}", question + 1, guesses.replace('-', "−")));
-    }
-    let tooltip = "Save the scene, which holds the lesson and your answers";
-    if ui.button("Hand in…").on_hover_text(tooltip).clicked() {
-        cx.save_as();
     }
     widgets::rule(ui);
 }

@@ -43,7 +43,7 @@ impl PlayerAction {
 
 impl Learn {
     fn perform(&mut self, command: PlayerAction, bookmark: &mut Bookmark, beats: usize) {
-        let (done, place) = (self.player.done(bookmark), Place::of(bookmark));
+        let done = self.player.done(bookmark);
         let was_quiz = bookmark.quiz;
         bookmark.quiz &= matches!(command, PlayerAction::LargeType | PlayerAction::ReducedMotion);
         self.pointer.is_parked = true;
@@ -62,16 +62,19 @@ impl Learn {
                 self.player.pause();
                 bookmark.time = bookmark.time.ceil() - 1.0;
             }
-            PlayerAction::Forward | PlayerAction::NextStep => {
-                place.moved(1).into_iter().for_each(|next| self.player.open(bookmark, &next))
-            }
-            PlayerAction::Back | PlayerAction::PreviousStep => {
-                place.moved(-1).into_iter().for_each(|next| self.player.open(bookmark, &next))
-            }
+            PlayerAction::Forward | PlayerAction::NextStep => self.turn(bookmark, 1),
+            PlayerAction::Back | PlayerAction::PreviousStep => self.turn(bookmark, -1),
             PlayerAction::Quiz if was_quiz => self.player.play_to(bookmark, bookmark.time.ceil()),
             PlayerAction::Quiz => self.ask(bookmark, beats),
             PlayerAction::LargeType => bookmark.large_type ^= true,
             PlayerAction::ReducedMotion => bookmark.reduced_motion ^= true,
+        }
+    }
+
+    /// So many steps on, if there is one there.
+    fn turn(&mut self, bookmark: &mut Bookmark, by: isize) {
+        if let Some(place) = Place::of(bookmark).moved(by) {
+            self.player.open(bookmark, &place);
         }
     }
 
@@ -152,7 +155,9 @@ impl Learn {
                 button(ui, PlayerAction::ReducedMotion, "Reduced motion", bookmark.reduced_motion);
             });
         });
-        chosen.into_iter().for_each(|command| self.perform(command, &mut cx.view.lesson, beats));
+        if let Some(command) = chosen {
+            self.perform(command, &mut cx.view.lesson, beats);
+        }
     }
 
     fn scrubber(&mut self, ui: &mut Ui, bookmark: &mut Bookmark, beats: usize) {

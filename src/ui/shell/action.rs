@@ -148,7 +148,7 @@ impl Action {
             Self::OpenFolder => cx.ask_to_open("Open a folder of pictures", Purpose::OpenFolder),
             Self::Save => cx.save(),
             Self::SaveAs => cx.save_as(),
-            Self::ExportFigure => cx.dialogs.figures = Some(Vec::new()),
+            Self::ExportFigure => cx.dialogs.is_exporting = true,
             Self::Undo => cx.send(Command::Undo),
             Self::Redo => cx.send(Command::Redo),
             Self::Explore => view.workspace = Workspace::Explore,

@@ -64,7 +64,8 @@ fn classes_are_found_by_name_and_names_stay_text() {
 
     assert!(explain("--class tabby -o why.png").succeeds().starts_with("tabby (class 3)"));
     let picture = image::open(folder.join("why.png")).unwrap();
-    assert_eq!(2 * picture.width(), 3 * picture.height());
+    // The photo's own size, though the model was given 64 × 96.
+    assert_eq!((picture.width(), picture.height()), (451, 300));
     explain("--class Tabby_Cat --method integrated --steps 3 -o why.svg").succeeds();
     let svg = std::fs::read_to_string(folder.join("why.svg")).unwrap();
     let svg = roxmltree::Document::parse(&svg).unwrap();

@@ -249,3 +249,13 @@ fn a_borrowed_layer_keeps_every_filter_and_bias_through_a_lesson() {
         }
     }
 }
+
+#[test]
+fn an_answer_that_is_printed_in_full_must_be_exact() {
+    let accepts = |answer, guess| {
+        learn::figure::Prompt { question: String::new(), answer, is_of_the_step: false }
+            .accepts(guess)
+    };
+    assert!(accepts(12.5, 12.5) && accepts(10.0 / 3.0, 3.3));
+    assert!(!accepts(12.5, 12.25) && !accepts(100.0, 99.0));
+}

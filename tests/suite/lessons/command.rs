@@ -35,7 +35,7 @@ fn a_gif_moves_and_ends_on_the_picture_that_the_png_shows() {
         .filter(|&(x, y, pixel)| pixel == png.get_pixel(2 * x, 2 * y))
         .count();
     assert!(
-        png.dimensions() == (1920, 1140) && same > 960 * 570 * 8 / 10,
+        png.dimensions() == (1920, 1080) && same > 960 * 540 * 8 / 10,
         "{same} pixels are the same"
     );
 }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use convscope::draw::display::theme;
+use convscope::learn::figure::Text;
 use tempfile::TempDir;
 
 use crate::cli::convscope;
@@ -53,6 +55,9 @@ fn a_mistake_is_named_with_its_line() {
     let cases = [
         (LEAST.replace("slide", "slid"), "line 3: there is no diagram 'slid'"),
         (LEAST.replace("'One'", "One"), "line 2: "),
+        (LEAST.replace("'One'", "“One”"), "This line has curly quotes"),
+        (LEAST.replace("title ", "title\u{a0}"), "no-break space"),
+        (LEAST.replace("'One'", r#""\sigma""#), "For a backslash itself"),
         (LEAST.replace("text", "txet"), "line 4: unknown field `txet`"),
         (
             LEAST.replace("'It has {taps} taps.'", "'''\nIt has\n{tapz}'''"),
@@ -105,13 +110,44 @@ fn the_teachers_text_stays_text_in_any_script_and_however_it_is_saved() {
 #[test]
 fn letters_that_cannot_be_drawn_are_named_and_never_become_boxes() {
     // No font has a letter that Unicode has not assigned.
-    for (text, cause) in
-        [("\u{50000}", "line 4: no font on this computer has"), ("שלום", "right to left")]
-    {
-        let folder = folder_with(LEAST.replace("taps.", text));
-        convscope(folder.path(), "lesson l.toml -o a.png").refuses_for(cause);
-        assert!(labels(folder.path(), "l.toml").concat().contains(text));
+    let folder = folder_with(LEAST.replace("taps.", "\u{50000}"));
+    convscope(folder.path(), "lesson l.toml -o a.png")
+        .refuses_for("line 4: no font on this computer has");
+    assert!(labels(folder.path(), "l.toml").concat().contains('\u{50000}'));
+}
+
+/// Capitals stand for Hebrew letters. A word keeps its order, since the shaper turns that round.
+#[test]
+fn words_that_run_leftwards_are_put_in_the_order_in_which_they_are_seen() {
+    let hebrew = |text: &str| {
+        let letter = |it: char| char::from_u32(0x5d0 + it as u32 - 'A' as u32).unwrap();
+        String::from_iter(
+            text.chars().map(|it| if it.is_ascii_uppercase() { letter(it) } else { it }),
+        )
+    };
+    for (written, seen) in [
+        ("plain words (1, 2).", "plain words (1, 2)."),
+        ("AB CD, EF.", ".EF ,CD AB"),
+        ("AB <i:CD> 3 × 5 EF?", "?EF 3 × 5 CD AB"),
+        ("AB (CD 2) y[i] = −1.5", "y[i] = −1.5 (2 CD) AB"),
+        ("AB 1, CD (4, 7): 50%. relu EF", "EF relu .50% :(4, 7) CD ,1 AB"),
+    ] {
+        let text = Text::parse(&hebrew(written), &theme::DARK).as_seen();
+        assert_eq!(text.to_string().replace('\u{200e}', ""), hebrew(seen));
     }
+}
+
+#[test]
+fn a_slide_stands_at_its_beat_and_asks_nobody_to_point() {
+    let folder = folder_with(
+        format!("{LEAST}beat = 2\n").replace("taps.", "taps{if live} to point at{end}."),
+    );
+    let slide = labels(folder.path(), "l.toml");
+    assert!(
+        slide == labels(folder.path(), "l.toml --beat 2")
+            && slide.contains(&"It has 9 taps.".into())
+    );
+    assert!(labels(folder.path(), "im2col --step 2").concat().contains("9 copies"));
 }
 
 #[test]
@@ -144,6 +180,7 @@ fn a_homework_has_a_key_and_a_worksheet_without_it() {
     let nines = |arguments| labels(folder.path(), arguments).iter().filter(|it| *it == "9").count();
     assert!(nines("l.toml") < nines("l.toml --beat 9"));
     assert!(labels(folder.path(), "l.toml").iter().any(|label| label.starts_with("2. ")));
+    assert!(labels(folder.path(), "l.toml --step 2").contains(&"stride 2, padding 1".into()));
     for (flags, cause) in
         [("--stride 2", "no flag can change"), ("--input sample:edge", "an input of its own")]
     {

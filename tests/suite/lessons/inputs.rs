@@ -33,7 +33,7 @@ fn no_step_cuts_a_small_input_or_alters_it_in_silence() {
             let (input, origin) = shown(&place, &Bookmark::default(), &source);
             let shape = input.shape();
             let label = format!("{place} on {own}: {shape}, '{origin}'");
-            assert!(!origin.contains("part of"), "{label}");
+            assert!(!origin.contains("of the source"), "{label}");
             if place.step().diagram.name == "whole" {
                 assert_eq!(origin, "", "{label}");
                 continue;
@@ -68,10 +68,10 @@ fn every_step_says_what_it_takes_of_a_large_source() {
         match place.step().diagram.name {
             "whole" => assert_eq!(origin, ""),
             "picture" | "thinned" => {
-                assert!(origin.contains("your 300 × 200, shrunk to 150 × 100"), "{origin}")
+                assert!(origin.contains("the source’s 300 × 200, shrunk to 150 × 100"), "{origin}")
             }
             _ => assert!(
-                origin.contains(&format!("a {h} × {w} part of your 300 × 200"))
+                origin.contains(&format!("{h} × {w} of the source’s 300 × 200"))
                     && origin.ends_with("stretched to 0–9"),
                 "{place}: {origin}"
             ),
@@ -84,17 +84,17 @@ fn the_learners_own_patch_filter_and_drawing_are_accounted_for() {
     let place = Place::named("sliding-window").unwrap();
     let with = |changes| Bookmark { changes, ..Bookmark::default() };
     let patch = with(Changes { patch: Some([4, 4]), ..Changes::default() });
-    assert_eq!(shown(&place, &patch, &counting(1, 5, 5)).1, "Input: a 4 × 4 part of your 5 × 5");
+    assert_eq!(shown(&place, &patch, &counting(1, 5, 5)).1, "Input: 4 × 4 of the source’s 5 × 5");
     let filter = with(Changes { size: Some([3, 3]), ..Changes::default() });
     let origin = shown(&place, &filter, &counting(1, 1, 10)).1;
-    assert_eq!(origin, "Input: your 1 × 10, repeated to fill 3 × 10");
+    assert_eq!(origin, "Input: the source’s 1 × 10, repeated to fill 3 × 10");
 
     let mut drawing = Bookmark::default();
     drawing.cut.drawn = true;
     drawing.cut.set_digit(0, 5, 5, 7);
     assert_eq!(shown(&place, &drawing, &counting(1, 5, 5)).1, "");
     drawing.cut.set_digit(0, 6, 0, 7);
-    assert!(shown(&place, &drawing, &counting(1, 5, 5)).1.contains("part of your drawing"));
+    assert!(shown(&place, &drawing, &counting(1, 5, 5)).1.contains("of the drawing"));
 }
 
 #[test]

@@ -5,7 +5,8 @@ use convscope::model::scene::{Mode, Scene, Weights};
 use convscope::source::Source;
 use egui::{Key, Modifiers};
 use egui_kittest::kittest::NodeT;
-use image::{RgbImage, RgbaImage};
+use image::codecs::gif::GifDecoder;
+use image::{AnimationDecoder, RgbImage, RgbaImage};
 
 use super::harness::Window;
 use super::network::opened;
@@ -236,4 +237,45 @@ fn every_figure_can_be_drawn_at_the_most_awkward_sizes() {
         assert!(window.says("Preview, 8192×16"), "{figure}");
         window.click("Cancel");
     }
+}
+
+#[test]
+fn a_view_of_the_window_has_as_much_detail_as_its_file_has_room_for() {
+    let mut window = Window::on("pattern:edge");
+    // Far more columns than the screen has, each unlike its neighbours.
+    window.open_tensor(&Tensor::random(Shape::new(1, 1, 400, 400), 1));
+    window.change_layer(0, |layer| layer.maps = 4);
+    window.choose("Debug", "Memory");
+    window.prepare_figure("Buffer", &["Figure alone"]);
+    window.set("Width of the figure", 3600.0);
+    window.set("Height of the figure", 2400.0);
+    window.click("Save…");
+    window.type_path(&window.path("a.png"), "Save");
+    let png = picture(window.folder.path(), "a.png");
+    let steps = |y| (1..3600).filter(|&x| png[(x, y)][0].abs_diff(png[(x - 1, y)][0]) > 30).count();
+    let most = (1100..1300).map(steps).max().unwrap();
+    assert!(most > 800, "{most} steps along a row");
+}
+
+#[test]
+fn a_view_of_the_window_is_recorded_as_it_changes_in_the_chosen_theme() {
+    let mut window = Window::on("pattern:moving");
+    window.click("Play or pause");
+    window.choose("Debug", "Memory");
+    window.prepare_figure("Buffer", &["GIF", "Light"]);
+    window.set("Width of the figure", 160.0);
+    window.set("Height of the figure", 120.0);
+    window.click("Record…");
+    window.type_path(&window.path("a.gif"), "Save");
+    window.click("Play or pause");
+    let mut serials = std::collections::BTreeSet::new();
+    window.until(|window| serials.insert(window.view_data().serial) && serials.len() > 8);
+    window.click("Stop recording");
+    window.until(|window| window.path("a.gif").exists());
+    assert_eq!(window.harness.ctx.theme(), egui::Theme::Dark);
+
+    let file = std::io::BufReader::new(std::fs::File::open(window.path("a.gif")).unwrap());
+    let frames = GifDecoder::new(file).unwrap().into_frames().collect_frames().unwrap();
+    assert!(frames.iter().all(|frame| frame.buffer()[(0, 0)][0] > 240));
+    assert!(frames.iter().any(|frame| frame.buffer() != frames[0].buffer()));
 }

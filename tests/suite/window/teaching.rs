@@ -56,7 +56,8 @@ fn a_homework_gives_tries_and_a_score_and_is_handed_in_whole() {
     let (path, scene) = (window.path("homework.toml"), window.path("mine.convscope"));
     fs::copy("examples/lessons/homework.toml", &path).unwrap();
     window.drop_file(&path);
-    window.answer("0");
+    window.send(Event::Text("0".into()));
+    window.key(Key::Enter);
     window.click("Next question");
     let shows_outputs = |window: &Window| {
         let cells = window.figure().cells;
@@ -65,19 +66,30 @@ fn a_homework_gives_tries_and_a_score_and_is_handed_in_whole() {
     window.click("Play or pause the lesson");
     window.hover(window.middle_of(FIRST));
     assert!(!shows_outputs(&window));
+    assert!(!window.says("The window starts"));
     window.answer("1");
-    assert!(window.says("2 more tries. The window starts on the 2 × 2"));
+    assert!(window.says("2 more tries") && window.says("The window starts on the 2 × 2"));
     window.answer("2");
     window.answer("3");
     assert!(window.says("Not 3: it is 9") && window.says("Score: 1 of 4"));
     window.click("See the working");
-    assert!(shows_outputs(&window));
+    assert!(shows_outputs(&window) && window.figure().working.ends_with("= 9"));
 
     window.click("Hand in…");
     window.type_path(&scene, "Save");
-    fs::remove_file(path).unwrap();
     let teacher = Window::opening(&scene);
     assert!(teacher.says("Score: 1 of 4") && teacher.says("1, then 2, then 3, wrong"));
+    assert!(!fs::read_to_string(&scene).unwrap().contains("path"));
+
+    // A mended sentence loses no try, and another question takes only its own.
+    let mended =
+        fs::read_to_string(&path).unwrap().replace("Lay the", "Put the").replace('\n', "\r\n");
+    fs::write(&path, &mended).unwrap();
+    window.until(|window| window.says("Put the"));
+    assert!(window.says("Score: 1 of 4") && window.says("1, then 2, then 3, wrong"));
+    fs::write(&path, mended.replace("output(1, 2)", "output(1, 1)")).unwrap();
+    window.until(|window| !window.says("1, then 2"));
+    assert!(window.says("Score: 1 of 4"));
 }
 
 #[test]

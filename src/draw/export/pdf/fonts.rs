@@ -13,6 +13,7 @@ use skrifa::{FontRef, GlyphId, MetadataProvider, Tag};
 use subsetter::GlyphRemapper;
 
 use super::deflated;
+use crate::draw::display::fonts::LEFT_TO_RIGHT;
 use crate::draw::export::letters::{Face, Fonts, Span, read};
 
 /// PDF measures glyphs in thousandths of their size.
@@ -38,7 +39,8 @@ impl EmbeddedFonts {
         // egui gives these a width of its own, so what follows them is placed anew.
         let is_gap = |letter| matches!(letter, '\t' | '\u{2009}' | '\u{202f}');
         let letters = Vec::from_iter(faces);
-        for run in letters.chunk_by(|a, b| a.0.0 == b.0.0 && !is_gap(a.1)) {
+        let stretches = letters.split(|it| it.1 == LEFT_TO_RIGHT);
+        for run in stretches.flat_map(|it| it.chunk_by(|a, b| a.0.0 == b.0.0 && !is_gap(a.1))) {
             let ((face, _, left), size) = (&run[0], span.font.size);
             let text =
                 String::from_iter(run.iter().map(|it| if is_gap(it.1) { ' ' } else { it.1 }));
@@ -92,7 +94,7 @@ impl Embedded {
         let starts = Vec::from_iter(glyphs.iter().map(|(glyph, _)| glyph.cluster as usize));
 
         // Where glyphs share their letters, no table of glyphs gives the text back.
-        let is_tangled = !starts.is_sorted_by(|a, b| a < b);
+        let is_tangled = !starts.is_sorted_by(|a, b| a < b) && !starts.is_sorted_by(|a, b| a > b);
         if is_tangled {
             let mut marked = out.begin_marked_content_with_properties(Name(b"Span"));
             marked.properties().actual_text(TextStr(text));

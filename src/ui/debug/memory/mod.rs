@@ -244,7 +244,10 @@ impl MemoryTab {
             );
         }
         ui.horizontal(|ui| controls::legend(ui, cx, subject, self.cards.colour_bar(subject), tint));
-        cx.offer_figure("Buffer", start);
+        cx.offer_figure(
+            "Buffer",
+            start.of(format!("{} as {}", subject.name, subject.memory.layout())),
+        );
     }
 
     fn side(
@@ -261,7 +264,7 @@ impl MemoryTab {
             (self.cards.scale(subject), (ui.available_height() - 270.0).max(90.0));
         let start = FigureStart::here(ui);
         let pointed = self.logical.show(ui, cx, (subject, scale), (elements, element), height);
-        cx.offer_figure("Tensor", start);
+        cx.offer_figure("Tensor", start.of(subject.name.clone()));
         if let Some((at, is_clicked)) = pointed {
             self.point_at(cx, view_data, subject, subject.memory.address(at), is_clicked);
         }

@@ -1,6 +1,9 @@
 //! A lesson as its file has it. `docs/teaching.md` describes the format.
 
+mod check;
+
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -15,21 +18,14 @@ use super::diagram::{self, DiagramKind};
 use super::error::Mistake;
 use super::words::Words;
 use crate::base::files;
-use crate::draw::display::fonts;
 use crate::math::conv::Padding;
 use crate::model::filter::Preset;
 use crate::model::scene::{Changes, Kind, Layer, Numbers, OwnLesson, Setting, Weights};
 
 const MOST_BYTES: u64 = 1 << 20;
-const MOST_STEPS: usize = 100;
-const MOST_QUESTIONS: usize = 8;
-const MOST_TRIES: usize = 99;
-/// In letters: of a title, of a question or hint, and of a step's text or code.
-const LONGEST: [usize; 3] = [120, 240, 1000];
-const MOST_LINES_OF_CODE: usize = 10;
 
 static LISTINGS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../assets/listings.toml")).expect("the listings are valid")
+    toml::from_str(include_str!("../../../assets/listings.toml")).expect("the listings are valid")
 });
 
 #[derive(Debug, Deserialize)]
@@ -70,6 +66,8 @@ pub struct LessonStep {
     #[serde(default)]
     setting: Changes,
     controls: Option<Vec<Control>>,
+    /// How many beats are done on its slide, if not all.
+    pub(super) beat: Option<NonZeroUsize>,
     #[serde(default)]
     pub questions: Vec<Question>,
 }
@@ -111,139 +109,6 @@ impl Lesson {
             let empty = Self::parse(name, empty.into()).expect("it has no mistake");
             Self { text, mistake: Some(mistake), ..empty }
         })
-    }
-
-    fn parse(name: &str, text: Arc<str>) -> Result<Self, Mistake> {
-        let at = |offset, reason: &str| Mistake::new(name, &text, offset, reason);
-        if text.len() as u64 > MOST_BYTES {
-            return Err(at(0, "a lesson may take at most 1 MiB"));
-        }
-        if let Some(offset) = text.find(char::REPLACEMENT_CHARACTER) {
-            return Err(at(offset, "this is not UTF-8: save the file in that encoding"));
-        }
-        let lesson: Self = toml::from_str(&text)
-            .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
-        let lesson = Self { name: name.into(), text, ..lesson };
-        lesson.check()?;
-        Ok(lesson)
-    }
-
-    fn check(&self) -> Result<(), Mistake> {
-        let wrong = |span, reason: String| Err(self.mistake_at(span, "", &reason));
-        if self.steps.is_empty() {
-            return wrong(
-                0..0,
-                "a lesson needs [[steps]], each with a title, diagram and text".into(),
-            );
-        }
-        if let Some(step) = self.steps.get(MOST_STEPS) {
-            return wrong(
-                step.title.span(),
-                format!("a lesson may have at most {MOST_STEPS} steps"),
-            );
-        }
-        if let Some(tries) =
-            self.tries.as_ref().filter(|_| !(1..=MOST_TRIES).contains(&self.tries()))
-        {
-            return wrong(tries.span(), format!("tries must be from 1 to {MOST_TRIES}"));
-        }
-        for (words, longest) in self.all_words() {
-            // XML cannot hold these, even escaped.
-            let is_unfit = |&it: &char| {
-                (it.is_control() && !it.is_ascii_whitespace())
-                    || "\u{c}\u{fffe}\u{ffff}".contains(it)
-            };
-            if let Some(letter) = words.get_ref().chars().find(is_unfit) {
-                return wrong(words.span(), format!("{letter:?} cannot be shown: take it out"));
-            }
-            if words.get_ref().chars().count() > longest {
-                return wrong(words.span(), format!("this may have at most {longest} letters"));
-            }
-        }
-        self.steps.iter().try_for_each(|step| self.check_step(step))
-    }
-
-    fn check_step(&self, step: &LessonStep) -> Result<(), Mistake> {
-        let wrong = |span, reason: String| Err(self.mistake_at(span, "", &reason));
-        if let Some(code) = &step.code {
-            let text = code.get_ref();
-            if !is_code(text) && !LISTINGS.contains_key(text) {
-                let names = Vec::from_iter(LISTINGS.keys().map(String::as_str)).join(", ");
-                return wrong(
-                    code.span(),
-                    format!("there is no listing '{text}': use one of {names}"),
-                );
-            }
-            if text.lines().count() > MOST_LINES_OF_CODE {
-                return wrong(
-                    code.span(),
-                    format!("code may have at most {MOST_LINES_OF_CODE} lines"),
-                );
-            }
-        }
-        if let Some(question) = step.questions.get(MOST_QUESTIONS) {
-            let reason = format!("a step may have at most {MOST_QUESTIONS} questions");
-            return wrong(question.ask.span(), reason);
-        }
-        if let Some(question) = step.questions.first().filter(|_| self.input_of(step).is_none()) {
-            let reason = "questions need numbers that every student has: give this step, or the \
-                          lesson, an input such as input = \"1 2 3; 4 5 6; 7 8 9\"";
-            return wrong(question.ask.span(), reason.into());
-        }
-        let (setting, name) = (self.setting_of(step), step.diagram.name);
-        if let Some(fixed) =
-            Control::differing(step.diagram.fixes, &usual(step.diagram), &setting).first()
-        {
-            return wrong(step.title.span(), format!("the diagram '{name}' keeps its own {fixed}"));
-        }
-        let Setting { channels, layer, .. } = setting;
-        let shape = match layer.weights_shape(channels) {
-            Ok(shape) => shape,
-            // The step's channels are rounded up to suit its groups.
-            Err(_) => return Ok(()),
-        };
-        match &layer.weights {
-            _ if !layer.kind.has_weights() => wrong(
-                step.title.span(),
-                "to pool, choose the diagram max-pool or average-pool".into(),
-            ),
-            Weights::Custom(given) if given.shape() != shape => wrong(
-                step.title.span(),
-                format!(
-                    "this step's filter is {}, and its layer needs {shape} (maps, channels, rows, columns)",
-                    given.shape()
-                ),
-            ),
-            _ if ![1, shape.n].contains(&layer.bias.len()) => wrong(
-                step.title.span(),
-                format!("this step has {} biases for {} maps", layer.bias.len(), shape.n),
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    /// Everything that is shown, with the most letters that it may have.
-    fn all_words(&self) -> impl Iterator<Item = (&Spanned<String>, usize)> {
-        let [title, line, text] = LONGEST;
-        let of_steps = self.steps.iter().flat_map(move |step| {
-            let asked = step.questions.iter().flat_map(|it| [&it.ask].into_iter().chain(&it.hint));
-            let code = step.code.iter().map(move |code| (code, text));
-            let own = [(&step.title, title), (&step.text, text)];
-            own.into_iter().chain(code).chain(asked.map(move |words| (words, line)))
-        });
-        let translations = self.words.translations().map(move |words| (words, line));
-        self.title.iter().map(move |words| (words, title)).chain(of_steps).chain(translations)
-    }
-
-    /// Whether the window, a PNG or a GIF would show its text as it is written. An SVG always does.
-    pub fn check_letters(&self) -> Result<(), Mistake> {
-        let Some((words, (letter, lack))) =
-            self.all_words().find_map(|(words, _)| Some((words, fonts::lack(words.get_ref())?)))
-        else {
-            return Ok(());
-        };
-        let reason = format!("{lack}. An SVG keeps the text for its viewer to draw");
-        Err(self.mistake_at(words.span(), &letter.to_string(), &reason))
     }
 
     pub fn is_built_in(&self) -> bool {
