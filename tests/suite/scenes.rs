@@ -18,7 +18,7 @@ fn a_version_1_scene_opens_whole() {
     let SceneFile { scene, view } = version_1();
     assert_eq!(
         scene.source,
-        Source::File(data("inputs/tensors/f32_chw.npy").canonicalize().unwrap())
+        Source::File(dunce::canonicalize(data("inputs/tensors/f32_chw.npy")).unwrap())
     );
     let first = &scene.layers[0];
     assert_eq!((first.size, first.stride, first.dilation), ([1, 2], [1, 2], [2, 1]));
@@ -52,7 +52,7 @@ fn a_version_1_scene_opens_whole() {
 #[test]
 fn a_scene_is_written_with_relative_paths_and_read_back_equal() {
     let (folder, mut file) = (tempfile::tempdir().unwrap(), version_1());
-    let root = folder.path().canonicalize().unwrap();
+    let root = dunce::canonicalize(folder.path()).unwrap();
     std::fs::create_dir(root.join("scenes")).unwrap();
     std::fs::write(root.join("a \"quoted\" name.png"), []).unwrap();
     file.scene.source = Source::File(root.join("a \"quoted\" name.png"));

@@ -45,7 +45,10 @@ pub struct Code {
 impl SourceFile {
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let read = || -> io::Result<_> {
-            Ok(Self { bytes: files::read_within(path, MAX_BYTES)?, path: path.canonicalize()? })
+            Ok(Self {
+                bytes: files::read_within(path, MAX_BYTES)?,
+                path: dunce::canonicalize(path)?,
+            })
         };
         read().map_err(|error| FileError { path: path.to_owned(), reason: error.to_string() })
     }
@@ -106,7 +109,7 @@ impl Code {
         let find = |name: &str| {
             let folders = self.include_folders.iter().map(PathBuf::as_path);
             let mut folders = [file.folder()].into_iter().chain(folders);
-            folders.find_map(|folder| folder.join(name).canonicalize().ok())
+            folders.find_map(|folder| dunce::canonicalize(folder.join(name)).ok())
         };
         Some(INCLUDE.captures_iter(&file.text()).filter_map(|found| find(&found[1])).collect())
     }

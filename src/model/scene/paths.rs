@@ -68,7 +68,7 @@ pub(super) fn folder_of(file: &Path) -> io::Result<PathBuf> {
 
 /// Links within `relative` stay unresolved, so that saving writes them again.
 pub(super) fn resolve(relative: &Path, folder: &Path) -> PathBuf {
-    let mut start = folder;
+    let mut start = dunce::simplified(folder);
     let mut rest = relative;
     while let (Ok(below), Some(parent)) = (rest.strip_prefix(".."), start.parent()) {
         start = parent;

@@ -69,7 +69,7 @@ fn a_linear_layer_on_them_is_editable_and_fused_with_its_bias() {
 fn a_silenced_map_is_a_channel_but_was_a_row_in_version_1() {
     let folder = tempfile::TempDir::new().unwrap();
     let path = folder.path().join("silenced.convscope");
-    let onnx = model_path("last").canonicalize().unwrap();
+    let onnx = dunce::canonicalize(model_path("last")).unwrap();
     // The layer is 2×7×9×6.
     for (version, stride, len) in [(1, 9 * 6, 7), (2, 1, 6)] {
         let text = format!(

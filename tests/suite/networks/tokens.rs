@@ -15,7 +15,7 @@ use crate::fixture::{both_engines, gpu};
 
 fn shown(case: &str, view: &View) -> Arc<ViewData> {
     let (folder, onnx) =
-        (tempfile::TempDir::new().unwrap(), model_path(case).canonicalize().unwrap());
+        (tempfile::TempDir::new().unwrap(), dunce::canonicalize(model_path(case)).unwrap());
     let (path, x) = (folder.path().join("tokens.convscope"), onnx.with_file_name("x.npy"));
     let text = format!(
         "version = 2\nlayers = []\n[source]\nfile = {x:?}\n[network.model]\nfile = {onnx:?}\n"

@@ -39,7 +39,7 @@ impl Kernels {
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join(name)
+        dunce::canonicalize(self.0.path()).unwrap().join(name)
     }
 
     pub fn read(&self, name: &str) -> String {
