@@ -2,12 +2,6 @@
 {% include "include/glue.wgsl" %}
 {% include "include/activation.wgsl" %}
 {% include "include/terms.wgsl" %}
-// e^v - 1, without cancelling near zero.
-fn exp_less_one(v: vec4f) -> vec4f {
-    let series = v * (1.0 + v / 2.0 * (1.0 + v / 3.0 * (1.0 + v / 4.0 * (1.0 + v / 5.0 * (1.0 + v / 6.0)))));
-    return select(exp(v) - 1.0, series, abs(v) < vec4f(0.25));
-}
-
 fn apply(a: vec4f, b: vec4f) -> vec4f {
     var nan = vec4u(0x7fc00000u);
 {% set operator = {"add": "+", "sub": "-", "mul": "*", "div": "/"}[function] %}
@@ -32,18 +26,10 @@ fn apply(a: vec4f, b: vec4f) -> vec4f {
 {% elif function == "elu" %}
     return select(a, b * exp_less_one(a), a < vec4f(0.0));
 {% elif function == "tanh" %}
-    let e = exp_less_one(-2.0 * abs(a));
-    return select(sign(a) * -e / (e + 2.0), a, is_nan(a));
+    return steady_tanh(a);
 {% elif function == "softplus" %}
     let e = exp(-abs(a));
     return max(a, vec4f(0.0)) + select(log(1.0 + e), e * (1.0 - e * (0.5 - e / 3.0)), e < vec4f(0.02));
-{% elif function == "erf" %}
-    // Abramowitz and Stegun's 7.1.26, and the Taylor series where that would cancel.
-    let t = 1.0 / (1.0 + 0.3275911 * abs(a));
-    let tail = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
-    let s = a * a;
-    let series = 1.128379167 * a * (1.0 - s * (1.0 / 3.0 - s * (0.1 - s * (1.0 / 42.0 - s / 216.0))));
-    return select(sign(a) * (1.0 - tail * exp(-s)), series, s < vec4f(0.16));
 {% elif function == "pow" %}
     // WGSL's pow is only for a positive base.
     let of_zero = select(select(1.0 / abs(a), vec4f(0.0), b > vec4f(0.0)), vec4f(1.0), b == vec4f(0.0));

@@ -1,3 +1,24 @@
+// e^v - 1, without cancelling near zero.
+fn exp_less_one(v: vec4f) -> vec4f {
+    let series = v * (1.0 + v / 2.0 * (1.0 + v / 3.0 * (1.0 + v / 4.0 * (1.0 + v / 5.0 * (1.0 + v / 6.0)))));
+    return select(exp(v) - 1.0, series, abs(v) < vec4f(0.25));
+}
+
+// A driver's own tanh may overflow, and lose its digits near zero.
+fn steady_tanh(v: vec4f) -> vec4f {
+    let e = exp_less_one(-2.0 * abs(v));
+    return select(sign(v) * -e / (e + 2.0), v, is_nan(v));
+}
+
+// Abramowitz and Stegun's 7.1.26, and the Taylor series where that would cancel.
+fn erf(v: vec4f) -> vec4f {
+    let t = 1.0 / (1.0 + 0.3275911 * abs(v));
+    let tail = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
+    let s = v * v;
+    let series = 1.128379167 * v * (1.0 - s * (1.0 / 3.0 - s * (0.1 - s * (1.0 / 42.0 - s / 216.0))));
+    return select(sign(v) * (1.0 - tail * exp(-s)), series, s < vec4f(0.16));
+}
+
 // NaN stays NaN, as in PyTorch, although min and max may drop it.
 fn activate(v: vec4f) -> vec4f {
     let a = layer.activation_params.x;
@@ -28,6 +49,12 @@ fn activate(v: vec4f) -> vec4f {
         }
         case 7u: { // SiLU
             return v / (1.0 + exp(-v));
+        }
+        case 8u: { // tanh
+            return steady_tanh(v);
+        }
+        case 9u: { // GELU
+            return v * (0.5 + 0.5 * erf(0.707106781 * v));
         }
         default: {
             return v;

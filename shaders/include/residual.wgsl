@@ -19,6 +19,11 @@ fn gate_slope(v: vec4f) -> vec4f {
     return e / ((1.0 + e) * (1.0 + e));
   {% elif gate == "silu" %}
     return (1.0 + v / (1.0 + exp(v))) / (1.0 + exp(-v));
+  {% elif gate == "tanh" %}
+    let e = exp(-2.0 * abs(v));
+    return 4.0 * e / ((1.0 + e) * (1.0 + e));
+  {% elif gate == "gelu" %}
+    return 0.5 + 0.5 * erf(0.707106781 * v) + 0.398942280 * v * exp(-0.5 * v * v);
   {% elif gate == "mish" %}
     let e = exp(min(v, vec4f(20.0)));
     let n = e * (e + 2.0);

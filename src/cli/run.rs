@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use super::bar::Bar;
-use super::flags::SceneFlags;
+use super::flags::{MagnitudeFlag, SceneFlags};
 use super::tell;
 use crate::app::headless::{ResultFormat, SceneRun};
 use crate::base::files;
@@ -33,6 +33,8 @@ pub(super) struct Args {
     raw: bool,
     #[command(flatten)]
     scene: SceneFlags,
+    #[command(flatten)]
+    magnitude: MagnitudeFlag,
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
@@ -73,6 +75,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     // Opening the device takes as long as reading a large photo.
     let (input, gpu) = rayon::join(|| layer_options.load(&mut file, &args.input, &tell), Gpu::open);
     let input = input?;
+    args.magnitude.apply(&mut file);
     let shape = input.shape(&file.scene)?;
     log::info!("scene: {}", file.scene);
 

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::choices;
-use super::flags::{InputFlags, LayerFlags};
+use super::flags::{InputFlags, LayerFlags, MagnitudeFlag};
 use super::network::NetworkFlags;
 use crate::app::headless::LayerOptions;
 use crate::app::session::Start;
@@ -14,7 +15,7 @@ use crate::compute::kernel::Kernel;
 use crate::diagnose::{MOST_OFFERS, Offer, Part, cast};
 use crate::math::tensor::Shape;
 use crate::model::import::ModelSource;
-use crate::model::scene::{InputDims, Known, SceneFile, Workspace};
+use crate::model::scene::{InputDims, Known, SceneFile, StartingScene, Workspace};
 use crate::source::{CameraChoice, Source};
 use crate::ui::{self, Launch};
 
@@ -23,6 +24,9 @@ pub(super) struct Args {
     /// A picture, tensor, video, folder or scene to open; further files open as if dropped on the window
     #[arg(value_name = "FILE")]
     files: Vec<OsString>,
+    /// Open a ready-made scene
+    #[arg(long, value_name = "SCENE", conflicts_with = "files", value_parser = starting_scenes())]
+    start: Option<&'static StartingScene>,
     /// Turn on a camera
     #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "0")]
     camera: Option<usize>,
@@ -39,7 +43,14 @@ pub(super) struct Args {
     #[command(flatten)]
     layer_flags: LayerFlags,
     #[command(flatten)]
+    magnitude: MagnitudeFlag,
+    #[command(flatten)]
     network_flags: NetworkFlags,
+}
+
+fn starting_scenes() -> impl TypedValueParser<Value = &'static StartingScene> {
+    PossibleValuesParser::new(StartingScene::all().iter().map(|start| start.name))
+        .map(|name| StartingScene::named(&name).expect("it is one of their names"))
 }
 
 pub(super) fn run(mut args: Args) -> Result<ExitCode> {
@@ -54,7 +65,11 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     let first = if is_case { input_among(&paths)? } else { args.files.first().cloned() };
     let first = first.unwrap_or("sample:astronaut".into());
     let is_saved = SceneFile::is_at(first.as_ref());
-    let mut file = args.input_flags.open(&first)?;
+    let user = Start::for_user();
+    let mut file = match args.start {
+        Some(start) => args.input_flags.apply(start.open(&user.data_folder)?)?,
+        None => args.input_flags.open(&first)?,
+    };
     if let Some(index) = args.camera {
         file.scene.source = Source::Camera(CameraChoice { index, ..CameraChoice::default() });
     }
@@ -64,12 +79,13 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
     }
     args.network_flags.apply_to_window(&mut file)?;
     let has_flags = layer_options != LayerOptions::default();
-    if is_saved || file.scene.network.is_some() {
+    if is_saved || args.start.is_some() || file.scene.network.is_some() {
         layer_options.adjust(&mut file.scene)?;
     } else if has_flags {
         let input = InputDims::of(&file.scene.source)?;
         layer_options.describe_for_window(&mut file.scene, Known::of(&input), &super::tell)?;
     }
+    args.magnitude.apply(&mut file);
     if let Some(note) = file.scene.state_axes() {
         eprintln!("{}: {note}", file.scene.source.title());
     }
@@ -86,7 +102,7 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode> {
             .collect(),
         camera_allowed: args.camera.is_some(),
         workspace: args.workspace,
-        ..Start::for_user()
+        ..user
     };
     let opened = || {
         if args.announce {

@@ -204,6 +204,9 @@ fn reduce_at(op: &Reduce, at: Index, mut input: impl FnMut(Index) -> f32) -> Exa
         Reduction::Sum => total(values),
         Reduction::Mean => total(values.map(|value| value / op.span().count() as f64)),
         Reduction::Max => largest(values),
+        Reduction::Magnitude => {
+            Exact::copied(values.map(|value| value * value).sum::<f64>().sqrt())
+        }
     }
 }
 

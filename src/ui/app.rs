@@ -10,7 +10,8 @@ use super::export::ExportDialog;
 use super::focus::KeyboardFocus;
 use super::gesture::GestureTracker;
 use super::learn::Learn;
-use super::shell::{self, LayerBar, MenuBar, StatusBar};
+use super::preferences::Keeper;
+use super::shell::{self, LayerBar, MenuBar, Starts, StatusBar};
 use super::typeahead::Typeahead;
 use super::{Failure, Launch, network, query};
 use crate::app::session::{Command, Session};
@@ -20,12 +21,18 @@ use crate::draw::display::{Backgrounds, Screen, theme};
 use crate::math::tensor::Index;
 use crate::model::scene::Workspace;
 
+/// How much large type magnifies Explore and Debug. A lesson lays its page out anew.
+const LARGE_TYPE: f32 = 1.25;
+
 pub struct App {
+    preferences: Keeper,
+    is_magnified: bool,
     focus: KeyboardFocus,
     gesture: GestureTracker,
     menu_bar: MenuBar,
     status_bar: StatusBar,
     layer_bar: LayerBar,
+    starts: Starts,
     explore: Explore,
     pub learn: Learn,
     debug: Debugger,
@@ -48,7 +55,12 @@ impl App {
         creation.egui_ctx.add_plugin(Typeahead::default());
         let context = Arc::new(creation.egui_ctx.clone());
         let weak = Arc::downgrade(&context);
-        let waker = Waker::new(move || weak.upgrade().iter().for_each(|it| it.request_repaint()));
+        let waker = Waker::new(move || {
+            if let Some(context) = weak.upgrade() {
+                context.request_repaint();
+            }
+        });
+        let preferences = Keeper::new(&creation.egui_ctx, &launch.start.data_folder);
         let mut session = Session::new(screen.gpu.clone(), waker, launch.start);
         // A draft that could not be read has said so.
         let is_restored = session.notice().is_none_or(|notice| !notice.is_error);
@@ -57,11 +69,14 @@ impl App {
             session.apply(Command::Complain(text));
         }
         Self {
+            preferences,
+            is_magnified: false,
             focus: KeyboardFocus::default(),
             gesture: GestureTracker::default(),
             menu_bar: MenuBar::default(),
             status_bar: StatusBar::default(),
             layer_bar: LayerBar::new(&screen),
+            starts: Starts::new(&screen),
             explore: Explore::new(&screen),
             debug: Debugger::new(&screen),
             learn: Learn::default(),
@@ -103,6 +118,16 @@ impl App {
         }
     }
 
+    /// It comes on top of whatever zoom the user has chosen with the keys.
+    fn follow_large_type(&mut self, ctx: &egui::Context) {
+        let view = self.session().view();
+        let is_wanted = view.lesson.large_type && view.workspace != Workspace::Learn;
+        if std::mem::replace(&mut self.is_magnified, is_wanted) != is_wanted {
+            let zoom = ctx.zoom_factor();
+            ctx.set_zoom_factor(if is_wanted { zoom * LARGE_TYPE } else { zoom / LARGE_TYPE });
+        }
+    }
+
     fn panels(&mut self, ui: &mut Ui) {
         let ctx = ui.ctx().clone();
         let shared = &mut self.shared;
@@ -118,7 +143,7 @@ impl App {
         // A lesson has a layer of its own.
         if shared.session.view().workspace != Workspace::Learn {
             Panel::top("layers").frame(bar(6)).show(ui, |ui| {
-                shared.run(&ctx, |cx| self.layer_bar.show(ui, cx));
+                shared.run(&ctx, |cx| self.layer_bar.show(ui, cx, &mut self.starts));
             });
         }
         let room = ui.available_rect_before_wrap();
@@ -129,6 +154,7 @@ impl App {
         });
         shell::drop_target(&ctx, room);
         shared.run(&ctx, |cx| {
+            self.starts.show(cx);
             self.export.show(cx, &mut self.learn);
             cx.show_dialogs();
             network::pick_weights(cx);
@@ -143,6 +169,8 @@ impl eframe::App for App {
         let postponed = self.shared.run(&ctx, shell::take_events);
         self.panels(ui);
         self.focus.end_frame(&ctx);
+        self.preferences.follow(&ctx);
+        self.follow_large_type(&ctx);
 
         if self.shared.cursor.settle() {
             ctx.request_repaint();

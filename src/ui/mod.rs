@@ -14,6 +14,7 @@ mod layer;
 mod learn;
 mod likes;
 mod network;
+mod preferences;
 mod query;
 mod resize_guard;
 mod restart;
@@ -30,6 +31,7 @@ use anyhow::{Context, Result};
 pub use app::App;
 use context::ViewContext;
 use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetup, WgpuSetupCreateNew};
+pub use preferences::Preferences;
 pub use query::was_busy;
 use resize_guard::ResizeGuard;
 pub use restart::{AFTER_FAILURE, Failure, Restart};
@@ -70,10 +72,10 @@ pub fn run(launch: Launch, opened: impl FnOnce()) -> Result<()> {
         .context("there is no display to open the window on; the subcommands need none")?;
     let icon =
         eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon/convscope.png"))?;
-    let viewport = egui::ViewportBuilder::default().with_app_id("convscope").with_icon(icon);
+    let viewport = Preferences::read(&launch.start.data_folder).viewport();
     let defaults = eframe::NativeOptions::default();
     let options = eframe::NativeOptions {
-        viewport: viewport.with_inner_size([1440.0, 860.0]).with_min_inner_size([1120.0, 620.0]),
+        viewport: viewport.with_app_id("convscope").with_icon(icon),
         wgpu_options: WgpuConfiguration {
             wgpu_setup: wgpu_setup(),
             ..defaults.wgpu_options.clone()

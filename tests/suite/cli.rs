@@ -163,7 +163,7 @@ fn a_refusal_names_its_cause_and_leaves_no_file() {
         ("DATA/inputs/bad/truncated.jpg", "truncated.jpg"),
         ("sample:cat --stride 0", "--stride"),
         ("sample:cat --pad -1", "--pad"),
-        ("sample:cat --activation gelu", "--activation"),
+        ("sample:cat --activation selu", "--activation"),
         ("sample:cat --weights sobol", "the presets are"),
         ("sample:cat --weights DATA/inputs/bad/ragged.csv", "ragged.csv"),
         (&format!("sample:cat {weights}"), "the input has 3"),

@@ -7,6 +7,7 @@ mod cli;
 mod debug;
 mod devices;
 mod diagnose;
+mod edges_and_curves;
 mod engines;
 mod explain;
 mod faulty_drivers;

@@ -206,8 +206,10 @@ impl LayerOptions {
             scene.network.is_none() || !scene.layers.is_empty(),
             "--kernel: a network's layer is given a kernel in the window, or in its scene's `edits`"
         );
-        let pools = |layer: &Layer| layer.kind.pools() && *kernel != Kernel::Reference;
-        for layer in scene.layers.iter_mut().filter(|layer| !pools(layer)) {
+        let is_meant = |kind: Kind| {
+            kind.has_weights() || kind == Kind::Patches || *kernel == Kernel::Reference
+        };
+        for layer in scene.layers.iter_mut().filter(|layer| is_meant(layer.kind)) {
             layer.kernel = kernel.clone();
         }
         Ok(())

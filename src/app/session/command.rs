@@ -17,7 +17,7 @@ use crate::model::evaluation::Focus;
 use crate::model::import::ModelSource;
 use crate::model::network::Edit;
 use crate::model::scene::{
-    Among, Fed, Intake, Layer, LayerId, Other, SceneFile, Stroke, View, Workspace,
+    Among, Fed, Intake, Layer, LayerId, Other, SceneFile, StartingScene, Stroke, View, Workspace,
 };
 use crate::source::{Axes, Source};
 
@@ -76,6 +76,7 @@ pub enum Command {
     // Opening.
     /// Turns to another scene, which has no file.
     Begin(Box<SceneFile>),
+    OpenStart(&'static StartingScene),
     /// Each as what it is: a source, scene, model, kernel, filter or dump.
     Open(Vec<PathBuf>),
     OpenSource(Source),
@@ -128,6 +129,7 @@ pub enum Command {
     Tell(String),
     Complain(String),
     DismissNotice,
+    DismissHint,
 }
 
 impl Command {
@@ -216,6 +218,7 @@ impl Session {
             Command::Redo => self.step_history(History::redo),
 
             Command::Begin(file) => self.begin(*file, None),
+            Command::OpenStart(start) => self.open_start(start),
             Command::Open(paths) => self.open_all(paths),
             Command::OpenSource(source) => self.open_source(source),
             Command::OpenStill(frame) => self.open_still(frame),
@@ -260,6 +263,7 @@ impl Session {
             Command::Tell(text) => self.tell(text),
             Command::Complain(text) => self.complain(text),
             Command::DismissNotice => self.notice = None,
+            Command::DismissHint => self.start = None,
         }
     }
 }

@@ -20,6 +20,7 @@ mod opening;
 mod recorder;
 mod results;
 mod saving;
+mod starts;
 mod tasks;
 mod watching;
 mod why;
@@ -55,7 +56,7 @@ use crate::compute::gpu::Gpu;
 use crate::math::tensor::Index;
 use crate::model::evaluation::{Live, ShowError, ViewData};
 use crate::model::import::Watch;
-use crate::model::scene::{Origin, Scene, SceneFile, View, Workspace};
+use crate::model::scene::{Origin, Scene, SceneFile, StartingScene, View, Workspace};
 
 /// Work is mentioned only once it has taken this long, so that nothing flickers.
 pub const NOTICEABLE: std::time::Duration = std::time::Duration::from_millis(500);
@@ -119,6 +120,7 @@ pub struct Session {
     dumps: Option<Dumps>,
     weights_file: Option<WeightsFile>,
     notice: Option<Notice>,
+    start: Option<&'static StartingScene>,
 }
 
 pub struct Notice {
@@ -170,6 +172,7 @@ impl Session {
             dumps: None,
             weights_file: None,
             notice: None,
+            start: None,
             gpu,
             waker,
             scene,

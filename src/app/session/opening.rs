@@ -159,6 +159,7 @@ impl Session {
         self.scene = file.scene;
         self.view = file.view;
         self.lesson_watch = None;
+        self.start = None;
         self.edits.accept(&self.scene, &self.view);
     }
 

@@ -28,12 +28,15 @@ impl InputFlags {
 
     /// A saved scene, or a scene of the source that `input` names, with these flags on top.
     pub(crate) fn open(self, input: &OsStr) -> Result<SceneFile> {
-        let mut file = match SceneFile::is_at(input.as_ref()) {
+        self.apply(match SceneFile::is_at(input.as_ref()) {
             true => SceneFile::read(input.as_ref())?,
             false => {
                 SceneFile { scene: Scene::of(Source::try_from(input)?), view: Default::default() }
             }
-        };
+        })
+    }
+
+    pub(crate) fn apply(self, mut file: SceneFile) -> Result<SceneFile> {
         if let Some(axes) = self.axes {
             // A folder may hold arrays, and a missing file has a refusal of its own.
             let source = &file.scene.source;

@@ -9,6 +9,7 @@ use crate::compute::kernel::Kernel;
 use crate::math::conv::{Activation, PadMode, Padding};
 use crate::math::tensor::Precision;
 use crate::model::filter::Preset;
+use crate::model::scene::{Kind, Layer, LayerId, SceneFile};
 use crate::source::WeightsAxes;
 
 #[derive(Clone, clap::Args)]
@@ -46,8 +47,8 @@ pub(crate) struct LayerFlags {
     /// divided by the weights' second axis]
     #[arg(long, value_parser = positive, allow_negative_numbers = true)]
     groups: Option<usize>,
-    /// none, relu, relu6, leaky_relu[:SLOPE], clip:LO,HI, sigmoid, mish, hard_swish[:A,B] or silu
-    /// [default: none]
+    /// none, relu, relu6, leaky_relu[:SLOPE], clip:LO,HI, sigmoid, mish, hard_swish[:A,B], silu,
+    /// tanh or gelu [default: none]
     #[arg(long)]
     activation: Option<Activation>,
     #[arg(long, help = format!(
@@ -61,6 +62,23 @@ pub(crate) struct LayerFlags {
     /// Give im2col's patches, (N, C·KH·KW, OH, OW), and not the convolution
     #[arg(long)]
     patches: bool,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Layer")]
+pub(crate) struct MagnitudeFlag {
+    /// Add a last layer that joins all maps into one: the square root of the sum of their squares
+    #[arg(long, conflicts_with = "layer")]
+    magnitude: bool,
+}
+
+impl MagnitudeFlag {
+    pub(crate) fn apply(self, file: &mut SceneFile) {
+        if self.magnitude {
+            file.view.layer = LayerId::HandBuilt(file.scene.layers.len());
+            file.scene.layers.push(Layer { kind: Kind::Magnitude, ..Layer::default() });
+        }
+    }
 }
 
 impl LayerFlags {

@@ -11,7 +11,7 @@ mod subject;
 
 pub(super) use input::InputFlags;
 pub(super) use intake::IntakeFlags;
-pub(super) use layer::LayerFlags;
+pub(super) use layer::{LayerFlags, MagnitudeFlag};
 pub(super) use numbers::{element, pair, pixel, positive, shape};
 pub(super) use output::check_output;
 pub(super) use packed::{PackedFlags, number_type};

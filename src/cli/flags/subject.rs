@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::numbers::{padding, pair};
 use crate::app::headless::LayerOptions;
 use crate::cli::choices;
-use crate::diagnose::{Counted, Dump, Hypothesis, Integers, Requantisation, Resize, Subject};
-use crate::math::conv::{Conv, Direction, Geometry, PadMode, Padding};
+use crate::diagnose::{Counted, Dump, Hypothesis, Quantisation, Resize, Subject};
+use crate::math::conv::{Direction, Geometry, PadMode, Padding};
 use crate::math::op::{Coordinates, Interpolation, Nearest, Op};
-use crate::math::tensor::{Array, Element, Number, Shape, Tensor};
+use crate::math::tensor::{Array, Number, Shape, Tensor};
 use crate::model::scene::Kind;
 use crate::source::limits::MAX_VALUES;
 use crate::source::{self, WeightsAxes};
@@ -207,7 +207,7 @@ impl SubjectFlags {
         ensure!(is_resize || !resizes, "the flags of a resize need --kind resize");
         match subject.conv() {
             Some(conv) if is_integer => {
-                Ok(Hypothesis::of_integers(conv, self.integers(conv, input, dump)?))
+                Ok(self.quantisation(conv.output().c)?.right(conv, input, dump)?)
             }
             None if is_integer => bail!("zero points and --multiplier need a convolution"),
             None if self.residual.is_some() => bail!("--residual needs a convolution"),
@@ -215,43 +215,17 @@ impl SubjectFlags {
         }
     }
 
-    fn integers(&self, conv: &Conv, input: &Tensor, dump: &Dump) -> Result<Integers> {
-        for (name, tensor) in [("input", input), ("weights", &**conv.weights())] {
-            let odd = tensor.values().iter().find(|value| value.fract() != 0.0);
-            if let Some(odd) = odd {
-                bail!("zero points and --multiplier are for integers, and {odd} is in the {name}");
-            }
-        }
+    fn quantisation(&self, filters: usize) -> Result<Quantisation> {
         let for_filters = |flag: &str, argument: Option<&OsStr>| {
-            let read = |argument| for_each_filter(argument, conv.output().c);
+            let read = |argument| for_each_filter(argument, filters);
             argument.map(read).transpose().with_context(|| format!("--{flag}"))
         };
-        let weight_zeros = for_filters("weights-zero-point", self.weights_zero_point.as_deref())?;
-        let zero = self.output_zero_point.unwrap_or(0).into();
-        let output = match for_filters("multiplier", self.multiplier.as_deref())? {
-            Some(scales) => {
-                ensure!(scales.iter().all(|&scale| scale > 0.0), "--multiplier must be above 0");
-                let is_signed = is_signed(dump).context(
-                    "--multiplier needs a dump of 8 bits: a .npy of them, or --type i8 or u8",
-                )?;
-                Some(Requantisation { scales, zero, is_signed })
-            }
-            None => None,
-        };
-        let input_zero = self.input_zero_point.unwrap_or(0).into();
-        Ok(Integers { input_zero, weight_zeros: weight_zeros.unwrap_or_default(), output })
-    }
-}
-
-/// Of a dump of 8 bits. Where its file does not say, its values may.
-fn is_signed(dump: &Dump) -> Option<bool> {
-    match (dump, dump.integer_type()) {
-        (_, Some(number @ (Number::I8 | Number::U8))) => Some(number == Number::I8),
-        (Dump::Bytes(_), _) => None,
-        _ => {
-            let values = dump.values(Element::F32);
-            values.iter().find(|it| !(0.0..128.0).contains(*it)).map(|&odd| odd < 0.0)
-        }
+        Ok(Quantisation {
+            input_zero: self.input_zero_point,
+            weight_zeros: for_filters("weights-zero-point", self.weights_zero_point.as_deref())?,
+            multipliers: for_filters("multiplier", self.multiplier.as_deref())?,
+            output_zero: self.output_zero_point,
+        })
     }
 }
 

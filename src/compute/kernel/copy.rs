@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{CLASSICS, Description, Kernel, KernelError};
 use crate::base::files;
 use crate::compute::shader::{FileError, Shader};
+use crate::math::conv::Activation;
 use crate::math::tensor::Precision;
 
 impl Kernel {
@@ -32,9 +33,11 @@ impl Kernel {
         let stem = path.file_stem().unwrap_or_default().display().to_string();
         let quoted = |text: &str| toml::Value::from(text).to_string();
 
+        let activations = Activation::ALL.map(Activation::name);
+        let abilities = format!("precisions = [\"{precision}\"]\nactivations = {activations:?}\n");
         let mut text = original_text
             .replace(&format!("name = {}\n", quoted(&original.name)), "")
-            .replace("takes =", &format!("precisions = [\"{precision}\"]\ntakes ="));
+            .replace("takes =", &format!("{abilities}takes ="));
         let mut written = Vec::new();
         for (number, pass) in (1..).zip(&original.passes) {
             let name =

@@ -147,7 +147,12 @@ impl Description {
     }
 
     fn activations(&self) -> Vec<&str> {
-        let usual = &Activation::ALL[..if self.is_told_all() { Activation::ALL.len() } else { 1 }];
+        // A user's shader is not held to the activations after SiLU unless it lists them.
+        let usual = match self.is_told_all() {
+            true if self.path.is_none() => &Activation::ALL[..],
+            true => &Activation::ALL[..9],
+            false => &[Activation::None],
+        };
         match &self.activations {
             Some(names) => names.iter().map(String::as_str).collect(),
             None => usual.iter().map(|activation| activation.name()).collect(),

@@ -66,5 +66,7 @@ fn encoded(activation: Activation) -> (usize, f32, f32) {
         Activation::Mish => (5, 0.0, 0.0),
         Activation::HardSwish { a, b } => (6, a, b),
         Activation::Silu => (7, 0.0, 0.0),
+        Activation::Tanh => (8, 0.0, 0.0),
+        Activation::Gelu => (9, 0.0, 0.0),
     }
 }

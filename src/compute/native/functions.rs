@@ -1,6 +1,6 @@
 //! Activations and other functions, a vector at a time.
 
-use std::f32::consts::{FRAC_2_SQRT_PI, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -59,10 +59,7 @@ fn combine_by<S: Simd>(simd: S, function: Function, first: &mut [f32], second: &
         Function::Sqrt => map!(a => a.sqrt()),
         Function::Exp => map!(a => exp(simd, a)),
         Function::Erf => map!(a => erf(simd, a)),
-        Function::Tanh => map!(a => {
-            let e = exp_less_one(simd, a.abs() * -2.0);
-            (e / (e + 2.0)).copysign(a)
-        }),
+        Function::Tanh => map!(a => tanh(simd, a)),
         Function::Floor => map!(a => a.floor()),
         Function::Round | Function::Quantise => map!(a => a.round_ties_even()),
         Function::Add => map!(a, b => a + b),
@@ -103,6 +100,8 @@ fn activate_by<S: Simd>(simd: S, activation: Activation, values: &mut [f32]) {
         Activation::HardSwish { a, b } => map!(v => v * clip(simd, v * a + b, 0.0, 1.0)),
         Activation::Sigmoid => map!(v => one / (one + exp(simd, -v))),
         Activation::Silu => map!(v => v / (one + exp(simd, -v))),
+        Activation::Tanh => map!(v => tanh(simd, v)),
+        Activation::Gelu => map!(v => v * erf(simd, v * FRAC_1_SQRT_2).mul_add(0.5, 0.5)),
         // v · tanh(ln(1 + eᵛ)), in a form that cannot overflow.
         Activation::Mish => map!(v => {
             let e = exp(simd, clip(simd, v, f32::NEG_INFINITY, 20.0));
@@ -139,6 +138,12 @@ fn exp<S: Simd>(simd: S, v: S::f32s) -> S::f32s {
 fn exp_less_one<S: Simd>(simd: S, v: S::f32s) -> S::f32s {
     let series = polynomial(simd, v, [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0]);
     v.abs().simd_lt(0.25).select(v * series, exp(simd, v) - 1.0)
+}
+
+#[inline(always)]
+fn tanh<S: Simd>(simd: S, v: S::f32s) -> S::f32s {
+    let e = exp_less_one(simd, v.abs() * -2.0);
+    (e / (e + 2.0)).copysign(v)
 }
 
 /// Abramowitz and Stegun's 7.1.26, and the Taylor series where that would cancel.

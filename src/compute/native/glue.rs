@@ -81,8 +81,11 @@ fn reduce(
 ) {
     let (n, span) = (piece.n, op.span());
     let divisor = if op.reduction == Reduction::Mean { span.count() as f64 } else { 1.0 };
+    let has_squares = op.reduction == Reduction::Magnitude;
+    let term = |value: f64| if has_squares { value * value } else { value };
+    let finish = |total: f64| if has_squares { total.sqrt() } else { total / divisor };
     let joined = |so_far: [f64; 4], pixel: &Quad| {
-        let lane = |i: usize| join(so_far[i], pixel[i].into());
+        let lane = |i: usize| join(so_far[i], term(pixel[i].into()));
         [lane(0), lane(1), lane(2), lane(3)]
     };
     let mut results = vec![[nothing; 4]; piece.shape.w];
@@ -115,7 +118,7 @@ fn reduce(
             if span.c > 1 {
                 lanes[0] = join(join(lanes[0], lanes[1]), join(lanes[2], lanes[3]));
             }
-            *output = lanes.map(|lane| (lane / divisor) as f32);
+            *output = lanes.map(|lane| finish(lane) as f32);
         }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 pub use refit::Refit;
 use refit::refits;
+use strum::VariantArray;
 
 use super::compared::Compared;
 use super::verdict_card::{Tone, VerdictCard};
@@ -16,8 +17,8 @@ use crate::compute::engine::{Flat, Snapshot, Value};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::{Node, NodeId};
 use crate::diagnose::{
-    Clue, DiagnoseError, Dump, Errors, Form, LayoutScore, Mistake, Question, Subject, Verdict,
-    storage_type,
+    Clue, DiagnoseError, Dump, Errors, Form, Hypothesis, LayoutScore, Mistake, Quantisation,
+    Question, Subject, Verdict, storage_type,
 };
 use crate::math::conv::Activation;
 use crate::math::layout::{Addressing, Layout};
@@ -73,8 +74,8 @@ pub struct Inquiry {
 }
 
 impl Inquiry {
-    pub fn answer(self, progress: &Progress) -> Answer {
-        let (dump, layout) = match self.gpu.scoped(|| self.dump()) {
+    pub fn answer(mut self, progress: &Progress) -> Answer {
+        let (dump, layout) = match self.gpu.clone().scoped(|| self.dump()) {
             Ok(read) => read,
             Err(error) => return Answer { loaded: None, outcome: Err(error), fitting: Vec::new() },
         };
@@ -116,12 +117,24 @@ impl Inquiry {
             Some(path) => source::stored_dtype(path).is_some_and(|name| name == "float16"),
             None => self.snapshot.graph.precision == Precision::F16,
         };
-        if is_half { Element::F16 } else { read_as }
+        let stated = Element::VARIANTS.iter().find(|&&it| self.case.element == Some(it.into()));
+        if is_half { Element::F16 } else { stated.copied().unwrap_or(read_as) }
     }
 
-    fn dump(&self) -> Result<(Dump, Option<Layout>)> {
-        if let Some(path) = &self.case.dump {
-            return Ok((read(path)?, self.case.layout.clone()));
+    /// Only a headerless dump has use for a type and an offset, so any other makes it forget them.
+    fn dump(&mut self) -> Result<(Dump, Option<Layout>)> {
+        let file = self.case.dump.as_deref().map(read).transpose()?;
+        if !matches!(file, Some(Dump::Bytes(_))) {
+            (self.case.element, self.case.offset) = (None, None);
+        }
+        if let Some(mut dump) = file {
+            if let Some(offset) = self.case.offset {
+                dump = dump.skipping(offset).context("the offset is past the dump")?;
+            }
+            if let Some(number) = self.case.element {
+                dump = dump.of_type(number).context("the type does not fit the dump")?;
+            }
+            return Ok((dump, self.case.layout.clone()));
         }
         let output = &self.snapshot.outputs[self.id.0];
         let (values, layout) = match &output.memory {
@@ -146,8 +159,20 @@ impl Inquiry {
         let inputs = first.inputs.iter().map(|&id| self.snapshot.read(gpu, id));
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         let inputs: Vec<&Tensor> = inputs.iter().map(|input| &**input).collect();
-        let diagnosis =
-            Question::new(subject, &inputs).in_layout(layout).diagnose(dump, progress)?;
+        let zeros = self.case.integers;
+        let right = if zeros.is_empty() {
+            Hypothesis::right(subject)
+        } else {
+            let quantisation = Quantisation {
+                input_zero: zeros.input,
+                weight_zeros: zeros.weights.map(|zero| vec![zero.into()]),
+                multipliers: zeros.multiplier.map(|multiplier| vec![multiplier]),
+                output_zero: zeros.output,
+            };
+            let conv = subject.conv().context("zero points need a convolution")?;
+            quantisation.right(conv, inputs[0], dump)?
+        };
+        let diagnosis = Question::new(right, &inputs).in_layout(layout).diagnose(dump, progress)?;
         let mistakes = match &diagnosis.verdict {
             Verdict::Fault(finding) => std::slice::from_ref(&finding.mistake),
             Verdict::Unknown(Clue::Pair(pair)) => &pair[..],
@@ -161,10 +186,12 @@ impl Inquiry {
         let is_rounding = matches!(diagnosis.verdict, Verdict::Rounding(_));
         let differences = is_rounding.then(|| diagnosis.differences());
         let (element, form) = (self.element(diagnosis.read_as), diagnosis.form);
-        let width = dump.integer_type().map_or(element.bytes(), |number| number.bytes());
+        let number = self.case.element.or(dump.integer_type());
+        let width = number.map_or(element.bytes(), |number| number.bytes());
+        let skipped = self.case.offset.unwrap_or(0);
         let bytes = match dump {
-            Dump::Bytes(_) => [form.start, form.number.bytes()],
-            _ => [form.start * width, width],
+            Dump::Bytes(_) => [skipped + form.start, form.number.bytes()],
+            _ => [skipped + form.start * width, width],
         };
         let (report, got) = (VerdictCard::of(&diagnosis), Value::of(gpu, diagnosis.got)?);
         let against =
@@ -193,7 +220,7 @@ impl Inquiry {
         let shape = case.shape.unwrap_or(self.snapshot.graph.shape(self.id));
         let patches = self.op().filter(|op| matches!(op, Op::Patches(_)) && op.output() == shape);
         let taps = patches.map(|op| op.geometry().tap_count());
-        let (memory, element) = dump.lay_out((shape, taps), layout, case.element)?;
+        let (memory, element) = dump.lay_out((shape, taps), layout, None)?;
         let element = self.element(element);
         let got = memory.unpack(&dump.values(element));
         let (report, compared, errors) = match case
@@ -239,14 +266,17 @@ impl Inquiry {
             memory,
             element,
             form: Form { start: 0, number: element.into() },
-            bytes: [0, element.bytes()],
+            bytes: [
+                case.offset.unwrap_or(0),
+                case.element.map_or(element.bytes(), |it| it.bytes()),
+            ],
             scores: Vec::new(),
         })
     }
 
     /// A dump that fits nothing is still a row of numbers.
     fn load(&self, dump: &Dump, outcome: Option<&Findings>) -> Option<Loaded> {
-        let element = outcome.map(|outcome| outcome.element).or(self.case.element);
+        let element = outcome.map(|outcome| outcome.element);
         let element = self.element(element.unwrap_or_else(|| dump.likely_element()));
         let form = outcome.map_or(Form { start: 0, number: element.into() }, |it| it.form);
         let mut values =

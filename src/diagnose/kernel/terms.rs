@@ -149,7 +149,9 @@ fn glue_terms(op: &Op, inputs: Inputs, at: Index, visit: &mut impl FnMut(f32, f3
             let (value, weight) = ordered(&product.terms, left, right);
             visit(value, weight);
         }),
-        GlueKind::Reduce(reduce) if reduce.reduction != Reduction::Max => {
+        GlueKind::Reduce(reduce)
+            if matches!(reduce.reduction, Reduction::Sum | Reduction::Mean) =>
+        {
             let (span, input) = (reduce.span(), inputs[0]);
             let count = if reduce.reduction == Reduction::Mean { span.count() } else { 1 };
             for k in span.indices() {

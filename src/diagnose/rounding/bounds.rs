@@ -240,9 +240,10 @@ impl Bounds {
     pub(crate) fn magnitude(&self, hypothesis: &Hypothesis, o: usize, sum: Sum) -> f64 {
         let leak = 0.05 * self.filters[o].weight * self.typical_input;
         let leak = match hypothesis.activation {
-            Activation::Relu6 | Activation::Clip { .. } | Activation::Sigmoid => {
-                leak.min(MOST_LEAK)
-            }
+            Activation::Relu6
+            | Activation::Clip { .. }
+            | Activation::Sigmoid
+            | Activation::Tanh => leak.min(MOST_LEAK),
             _ => leak,
         };
         sum.magnitude + f64::from(hypothesis.early_bias(o).abs()) + leak + self.floor
@@ -321,7 +322,9 @@ pub(crate) fn shows_rounding(predicted: f32, neighbour: f32) -> bool {
 pub(crate) fn activation_scale(activation: Activation, sum: f64, result: f64) -> f64 {
     match activation {
         Activation::Sigmoid => result.max(0.25),
-        Activation::Mish | Activation::Silu | Activation::HardSwish { .. } => {
+        // Kernels make it of a sigmoid, or of a difference of exponentials.
+        Activation::Tanh => result.max(0.5),
+        Activation::Mish | Activation::Silu | Activation::Gelu | Activation::HardSwish { .. } => {
             result.max(sum.abs().min(8.0))
         }
         _ => result,
@@ -335,6 +338,7 @@ fn range(activation: Activation, sum: f64, value: f64, spread: f64) -> (f64, f64
         Activation::Mish | Activation::Silu if sum > -4.0 && spread < 1.0 => {
             return (value - 1.1 * spread, value + 1.1 * spread);
         }
+        Activation::Gelu => -0.7518,
         Activation::Mish => -1.1924,
         Activation::Silu => -1.2785,
         Activation::HardSwish { a, b } => f64::from(-b / (2.0 * a)),

@@ -19,6 +19,9 @@ pub fn pytorch(graph: &Graph) -> String {
                 );
                 conv_lines(conv, id.0)
             }
+            op if op.is_magnitude() => {
+                vec!["x = torch.linalg.vector_norm(x, dim=1, keepdim=True)".into()]
+            }
             Op::Glue(_) | Op::MaxTaps(_) | Op::Unpool(_) => unreachable!("no layer of a stack"),
             Op::Pool(pool, geometry) => pool_lines(*pool, geometry),
             Op::Patches(geometry) => {
@@ -112,10 +115,14 @@ fn pad_line(geometry: &Geometry, fill: &str) -> String {
 fn activation(activation: Activation) -> Option<String> {
     Some(match activation {
         Activation::None => return None,
-        Activation::Relu | Activation::Relu6 | Activation::Mish | Activation::Silu => {
+        Activation::Relu
+        | Activation::Relu6
+        | Activation::Mish
+        | Activation::Silu
+        | Activation::Gelu => {
             format!("F.{activation}(x)")
         }
-        Activation::Sigmoid => "torch.sigmoid(x)".into(),
+        Activation::Sigmoid | Activation::Tanh => format!("torch.{activation}(x)"),
         Activation::LeakyRelu { slope } => format!("F.leaky_relu(x, {})", number(slope)),
         Activation::Clip { low, high } => format!("x.clamp({}, {})", number(low), number(high)),
         Activation::HardSwish { a, b } => {

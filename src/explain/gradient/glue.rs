@@ -213,6 +213,12 @@ impl Backward<'_> {
             Reduction::Mean => {
                 self.nodes.times(gradient, Tensor::filled(span, 1.0 / span.count() as f32))
             }
+            Reduction::Magnitude => {
+                // At zero it has a corner, and no gradient.
+                let direction = self.nodes.combine(Div, input, result);
+                let direction = self.nodes.combine(Keep, direction, result);
+                self.nodes.times(direction, gradient)
+            }
             Reduction::Max => {
                 // Equal maxima share it.
                 let winners = self.nodes.combine(Equal, input, result);

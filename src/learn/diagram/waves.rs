@@ -57,30 +57,14 @@ impl Chart {
     }
 }
 
-/// How many times as strong a wave comes out, with so many turns a pixel down and across.
-fn gain(filter: &Matrix, [down, across]: [f32; 2]) -> f32 {
-    let taps = filter.values.iter().enumerate().map(|(tap, &weight)| {
-        let turns = down * (tap / filter.width) as f32 + across * (tap % filter.width) as f32;
-        weight * Vec2::angled(TAU * turns)
-    });
-    let gain = taps.fold(Vec2::ZERO, |sum, tap| sum + tap).length();
-    // What is left where the taps cancel is rounding.
-    if gain > 1e-5 * filter.values.iter().map(|weight| weight.abs()).sum::<f32>() {
-        gain
-    } else {
-        0.0
-    }
-}
-
 pub(super) const RESPONSE: DiagramKind = DiagramKind {
     usual: |setting| setting.layer.weights = Weights::Preset(Preset::Gaussian.into()),
     fixes: PLAIN,
     hides: NO_PATCH,
     ..DiagramKind::new("response", "response", |setup| {
         let filter = Matrix::slice_of(setup.example.conv.weights(), 0, 0);
-        let turns = |at: usize| at as f32 / 32.0 - 0.5;
-        let gains = Matrix::from_fn(33, 33, |y, x| gain(&filter, [turns(y), turns(x)]));
-        let across = (0..=64).map(|i| gain(&filter, [0.0, i as f32 / 128.0])).collect();
+        let gains = filter.responses(33, [1, 1]);
+        let across = (0..=64).map(|i| filter.response([0.0, i as f32 / 128.0])).collect();
         setup.origin.clear();
         Ok(Box::new(Response { filter, gains, across }))
     })
@@ -140,7 +124,7 @@ impl Diagram for Response {
         );
         let curve = self.across.iter().enumerate().map(|(i, &gain)| place(i as f32 / 128.0, gain));
         stage.line(Vec::from_iter(curve), 2.8, colours.filter);
-        let point = place(moving, gain(filter, [0.0, moving]));
+        let point = place(moving, filter.response([0.0, moving]));
         stage.line([place(moving, 0.0), point], 1.4, colours.output);
         stage.fill(Rect::from_center_size(point, Vec2::splat(14.0)), 7.0, colours.output);
         stage.label(
@@ -181,7 +165,7 @@ impl Diagram for Response {
         let spot = map.center() + vec2(moving * map.width() * 32.0 / 33.0, 0.0);
         stage.outline(Rect::from_center_size(spot, Vec2::splat(9.0)), 2.0, colours.text);
 
-        let gain = gain(filter, [0.0, frequency]);
+        let gain = filter.response([0.0, frequency]);
         stage.fact("frequency", frequency);
         stage.result("gain", short(gain));
         stage.fact("flat_gain", short(self.across[0]));

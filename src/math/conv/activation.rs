@@ -1,3 +1,4 @@
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, TAU};
 use std::fmt;
 use std::str::FromStr;
 
@@ -26,13 +27,16 @@ pub enum Activation {
         b: f32,
     },
     Silu,
+    Tanh,
+    /// The exact one, and not its approximation by tanh.
+    Gelu,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ActivationError {
     #[error(
         "expected none, relu, relu6, leaky_relu[:SLOPE], clip:LO,HI, sigmoid, mish, \
-         hard_swish[:A,B] or silu, not '{0}'"
+         hard_swish[:A,B], silu, tanh or gelu, not '{0}'"
     )]
     Unknown(String),
     #[error("clip's LO must not be above its HI")]
@@ -41,7 +45,7 @@ pub enum ActivationError {
 
 impl Activation {
     /// One of each kind, with its usual parameters.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::None,
         Self::Relu,
         Self::Relu6,
@@ -51,6 +55,8 @@ impl Activation {
         Self::Mish,
         Self::HardSwish { a: 1.0 / 6.0, b: 0.5 },
         Self::Silu,
+        Self::Tanh,
+        Self::Gelu,
     ];
 
     pub fn name(self) -> &'static str {
@@ -68,6 +74,8 @@ impl Activation {
             Self::Mish => "Mish",
             Self::HardSwish { .. } => "Hard swish",
             Self::Silu => "SiLU",
+            Self::Tanh => "Tanh",
+            Self::Gelu => "GELU",
         }
     }
 
@@ -93,6 +101,8 @@ impl Activation {
             Self::Mish => v * v.exp().ln_1p().tanh(),
             Self::HardSwish { a, b } => v * (f64::from(a) * v + f64::from(b)).clamp(0.0, 1.0),
             Self::Silu => v * sigmoid(),
+            Self::Tanh => v.tanh(),
+            Self::Gelu => v * normal_share_below(v),
         }
     }
 
@@ -118,11 +128,16 @@ impl Activation {
                 factor => factor + f64::from(a) * v,
             },
             Self::Silu => sigmoid(v) * (1.0 + v * sigmoid(-v)),
+            Self::Tanh => v.cosh().powi(-2),
+            Self::Gelu => normal_share_below(v) + v * (-v * v / 2.0).exp() / TAU.sqrt(),
         }
     }
 
     pub fn is_piecewise_linear(self) -> bool {
-        !matches!(self, Self::Sigmoid | Self::Mish | Self::HardSwish { .. } | Self::Silu)
+        matches!(
+            self,
+            Self::None | Self::Relu | Self::Relu6 | Self::LeakyRelu { .. } | Self::Clip { .. }
+        )
     }
 
     /// The one sum that gives `value`, where the activation is steep enough to tell.
@@ -139,7 +154,8 @@ impl Activation {
             Self::Relu6 => within(0.0, 6.0),
             Self::Clip { low, high } => within(low, high),
             Self::Sigmoid => within(0.01, 0.99).map(|value| (value / (1.0 - value)).ln()),
-            Self::Mish | Self::HardSwish { .. } | Self::Silu => {
+            Self::Tanh => within(-0.98, 0.98).map(f64::atanh),
+            Self::Mish | Self::HardSwish { .. } | Self::Silu | Self::Gelu => {
                 let (mut low, mut high) = (0.0, 16.0 * within(0.0, f32::INFINITY)?);
                 for _ in 0..48 {
                     let middle = f64::midpoint(low, high);
@@ -149,6 +165,25 @@ impl Activation {
             }
         }
     }
+}
+
+/// Φ: the share of a standard normal distribution that lies below `v`.
+fn normal_share_below(v: f64) -> f64 {
+    f64::midpoint(1.0, erf(v * FRAC_1_SQRT_2))
+}
+
+/// By the series 2/√π · e^(−x²) · Σ 2ⁿ x²ⁿ⁺¹ / (2n + 1)!!, whose terms never cancel.
+pub(crate) fn erf(x: f64) -> f64 {
+    if x.abs() >= 6.0 {
+        return x.signum();
+    }
+    let (mut term, mut sum, mut odd) = (x, x, 1.0);
+    while term.abs() > f64::EPSILON * sum.abs() {
+        odd += 2.0;
+        term *= 2.0 * x * x / odd;
+        sum += term;
+    }
+    (FRAC_2_SQRT_PI * (-x * x).exp() * sum).clamp(-1.0, 1.0)
 }
 
 impl FromStr for Activation {
@@ -210,7 +245,7 @@ mod tests {
 
     #[test]
     fn bad_text_is_refused() {
-        for text in ["", "gelu", "clip", "clip:1", "clip:2,1", "relu:1", "leaky_relu:nan"] {
+        for text in ["", "selu", "clip", "clip:1", "clip:2,1", "relu:1", "leaky_relu:nan"] {
             assert!(text.parse::<Activation>().is_err(), "{text}");
         }
     }

@@ -7,6 +7,7 @@ mod geometry;
 use std::sync::Arc;
 
 pub use activation::Activation;
+pub(crate) use activation::erf;
 pub use axis_window::{AxisWindow, PadMode, Padding};
 pub use geometry::{Direction, Geometry, Tap};
 

@@ -32,6 +32,17 @@ pub enum Slot {
     Gap,
 }
 
+fn length(axis: Axis, shape: Shape, taps: usize) -> usize {
+    match axis {
+        Axis::N => shape.n,
+        Axis::C => shape.c / taps,
+        Axis::Y => shape.h,
+        Axis::X => shape.w,
+        Axis::Pixel => shape.n.saturating_mul(shape.area()),
+        Axis::Tap => taps,
+    }
+}
+
 impl Addressing {
     pub(super) fn new(
         layout: &Layout,
@@ -39,14 +50,7 @@ impl Addressing {
         taps: usize,
         element_bytes: usize,
     ) -> Result<Self, LayoutError> {
-        let length = |axis| match axis {
-            Axis::N => shape.n,
-            Axis::C => shape.c / taps,
-            Axis::Y => shape.h,
-            Axis::X => shape.w,
-            Axis::Pixel => shape.n.saturating_mul(shape.area()),
-            Axis::Tap => taps,
-        };
+        let length = |axis| length(axis, shape, taps);
         let has = |axis| layout.digits.iter().any(|digit| digit.axis == axis);
         let placed = |axis| has(axis) || (axis != Axis::C && has(Axis::Pixel));
         let mut axes = [Axis::N, Axis::C, Axis::Y, Axis::X].into_iter();
@@ -66,6 +70,10 @@ impl Addressing {
             }
         }
         Ok(Self { layout: layout.clone(), shape, taps, places, size })
+    }
+
+    pub(super) fn length(&self, axis: Axis) -> usize {
+        length(axis, self.shape, self.taps)
     }
 
     pub fn layout(&self) -> &Layout {

@@ -1,6 +1,6 @@
 //! Addresses for people: the index formula written out, and the reverse of what they type.
 
-use super::Addressing;
+use super::{Addressing, Axis};
 use crate::math::tensor::Index;
 
 /// Why typed text names no place in memory.
@@ -47,6 +47,31 @@ impl std::str::FromStr for Sought {
 }
 
 impl Addressing {
+    /// What one meets in walking through memory, such as "4 maps, then 7 columns, then 5 rows".
+    /// `nouns` are the words for one of each of n, c, y and x.
+    pub fn order_in_words(&self, [n, c, y, x]: [&str; 4]) -> String {
+        let places = self.places().iter().rev().filter(|place| place.extent > 1);
+        let steps = places.map(|place| {
+            let noun = match place.digit.axis {
+                Axis::N => n,
+                Axis::C => c,
+                Axis::Y => y,
+                Axis::X => x,
+                Axis::Pixel => "pixel",
+                Axis::Tap => "tap",
+            };
+            match place.digit.divisor {
+                1 if place.extent > self.length(place.digit.axis) => {
+                    let spare = place.extent - self.length(place.digit.axis);
+                    format!("{} {noun}s ({spare} spare)", place.extent)
+                }
+                1 => format!("{} {noun}s", place.extent),
+                pack => format!("{} packs of {pack} {noun}s", place.extent),
+            }
+        });
+        Vec::from_iter(steps).join(", then ")
+    }
+
     /// The address as a sum over the digits, and the same with the numbers of `at`. Digits that
     /// can only be zero are left out.
     pub fn formula(&self, at: Index) -> [String; 2] {

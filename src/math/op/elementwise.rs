@@ -1,5 +1,5 @@
 use super::Term;
-use crate::math::conv::Activation;
+use crate::math::conv::{Activation, erf};
 use crate::math::tensor::Shape;
 
 /// A function of one or two terms, then an activation. An axis of length 1 is broadcast.
@@ -94,14 +94,4 @@ impl Function {
             Self::Second => b,
         }
     }
-}
-
-/// By the series 2/√π · e^(−x²) · Σ 2ⁿ x²ⁿ⁺¹ / (2n + 1)!!, whose terms never cancel.
-fn erf(x: f64) -> f64 {
-    let x = x.clamp(-6.0, 6.0);
-    let terms = (1..150).scan(x, |term, n| {
-        *term *= 2.0 * x * x / f64::from(2 * n + 1);
-        Some(*term)
-    });
-    std::f64::consts::FRAC_2_SQRT_PI * (-x * x).exp() * (x + terms.sum::<f64>())
 }

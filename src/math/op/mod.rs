@@ -34,7 +34,6 @@ pub enum Op {
     /// Sends each value of the first input to the tap of its window that the second one names, and
     /// adds what meets. The geometry is transposed. With `MaxTaps`, it is a max pool's gradient.
     Unpool(Geometry),
-    /// Only networks have these.
     Glue(Glue),
 }
 
@@ -93,6 +92,10 @@ impl Op {
             Self::Glue(glue) => Some(&glue.kind),
             _ => None,
         }
+    }
+
+    pub fn is_magnitude(&self) -> bool {
+        matches!(self.glue(), Some(GlueKind::Reduce(it)) if it.reduction == Reduction::Magnitude)
     }
 
     /// The first input.

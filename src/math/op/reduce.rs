@@ -15,6 +15,8 @@ pub enum Reduction {
     Sum,
     Mean,
     Max,
+    /// The square root of the sum of squares.
+    Magnitude,
 }
 
 impl Reduce {

@@ -20,7 +20,7 @@ impl ViewData {
         let summary = self.maps.summaries[map];
         let ceiling = match self.node()?.op.activation() {
             Activation::Relu6 => 0.9 * 6.0,
-            Activation::Sigmoid => 0.9,
+            Activation::Sigmoid | Activation::Tanh => 0.9,
             Activation::Clip { low, high } => 0.1 * low.max(0.0) + 0.9 * high,
             _ => f32::INFINITY,
         };

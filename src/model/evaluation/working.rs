@@ -108,7 +108,9 @@ impl Working {
             working.shortcut.map(|it| snapshot.value(it.tensor).pick_later(batch, &[at]));
         let residual = residual.transpose()?;
         let mut operands = Vec::new();
-        for leads in Lead::read_by_glue(node, at).chunk_by(|a, b| a.input == b.input) {
+        let is_written_out = Self::lists_every_operand(&node.op);
+        let together = |a: &Lead, b: &Lead| a.input == b.input && !is_written_out;
+        for leads in Lead::read_by_glue(node, at).chunk_by(together) {
             let indices: Vec<_> = leads.iter().map(|lead| lead.at).collect();
             let values = snapshot.value(leads[0].tensor).pick_later(batch, &indices)?;
             operands.push((leads.to_vec(), values));
@@ -127,6 +129,11 @@ impl Working {
                 ..working
             }
         }))
+    }
+
+    /// And not only the largest of each input.
+    pub fn lists_every_operand(op: &Op) -> bool {
+        op.is_magnitude() && op.reads() <= 8
     }
 
     /// Goes back to the weights that the user sees and edits.

@@ -2,6 +2,7 @@
 
 mod matrix;
 mod preset;
+mod response;
 
 pub use matrix::Matrix;
 pub use preset::{Knob, Preset, Recipe};

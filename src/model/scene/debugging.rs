@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnose::Fault;
 use crate::math::layout::Layout;
-use crate::math::tensor::{Element, Shape};
+use crate::math::tensor::{Number, Shape};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -70,9 +70,30 @@ pub struct Case {
     /// These are found, unless they are given.
     pub layout: Option<Layout>,
     pub other_layout: Option<Layout>,
-    /// These two count only with no reference.
+    /// It counts only with no reference.
     pub shape: Option<Shape>,
-    pub element: Option<Element>,
+    /// Of a headerless dump: the type of its numbers, and the byte at which they start.
+    pub element: Option<Number>,
+    pub offset: Option<usize>,
+    #[serde(skip_serializing_if = "ZeroPoints::is_empty")]
+    pub integers: ZeroPoints,
+}
+
+/// Any of these makes the layer a convolution of integers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ZeroPoints {
+    pub input: Option<i16>,
+    pub weights: Option<i16>,
+    /// What the sums are multiplied by on their way to 8 bits.
+    pub multiplier: Option<f32>,
+    pub output: Option<i16>,
+}
+
+impl ZeroPoints {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Misfit, Weights};
 use crate::compute::kernel::{Kernel, KernelError};
 use crate::math::conv::{Activation, AxisWindow, Conv, ConvError, Geometry, PadMode, Padding};
-use crate::math::op::{Op, Pool};
+use crate::math::op::{GlueKind, Op, Pool, Reduce, Reduction};
 use crate::math::tensor::{Shape, Tensor};
 use crate::model::filter::{Preset, Recipe};
 
@@ -46,6 +46,8 @@ pub enum Kind {
     MaxPool,
     AveragePool,
     Patches,
+    /// One map: at each pixel, the square root of the sum of the channels' squares.
+    Magnitude,
 }
 
 /// A layer as the user sets it, for any input. Pairs are (y, x). Settings that its kind has no
@@ -85,11 +87,16 @@ impl Kind {
             Self::MaxPool => "Max pooling",
             Self::AveragePool => "Average pooling",
             Self::Patches => "Patches (im2col)",
+            Self::Magnitude => "Magnitude",
         }
     }
 
     pub fn pools(self) -> bool {
         matches!(self, Self::MaxPool | Self::AveragePool)
+    }
+
+    pub fn has_window(self) -> bool {
+        self != Self::Magnitude
     }
 
     pub fn has_weights(self) -> bool {
@@ -144,6 +151,7 @@ impl Layer {
             Kind::Conv if self.groups > 1 => "Grouped",
             Kind::Conv => "Conv",
             Kind::Patches => "Patches",
+            Kind::Magnitude => return self.kind.title().into(),
             kind => kind.title(),
         };
         let dilation =
@@ -172,7 +180,7 @@ impl Layer {
             Kind::MaxPool | Kind::AveragePool => {
                 Self { kind, size: [2, 2], stride: [2, 2], ..Self::default() }
             }
-            Kind::Patches => Self { kind, ..Self::default() },
+            Kind::Patches | Kind::Magnitude => Self { kind, ..Self::default() },
         }
     }
 
@@ -187,6 +195,7 @@ impl Layer {
                 pad: [0, 0],
             };
             match self.pad {
+                _ if !self.kind.has_window() => AxisWindow::plain(1),
                 Padding::Sides(sides) => {
                     AxisWindow { pad: [sides[axis], sides[axis + 2]], ..window }
                 }
@@ -237,6 +246,7 @@ impl Layer {
         Ok(match self.kind {
             _ if self.bypassed => input,
             Kind::Patches => self.geometry(input)?.patches(),
+            Kind::Magnitude => Shape { c: 1, ..input },
             _ => self.geometry(input)?.output(self.weights_shape(input.c)?.n),
         })
     }
@@ -263,6 +273,10 @@ impl Layer {
         };
         match self.kind {
             Kind::Patches => Ok(Op::Patches(geometry)),
+            Kind::Magnitude => {
+                let (reduction, axes) = (Reduction::Magnitude, [false, true, false, false]);
+                Ok(GlueKind::Reduce(Reduce { reduction, input, axes }).into())
+            }
             Kind::MaxPool => pool(Pool::Max),
             Kind::AveragePool => pool(Pool::Average),
             Kind::Conv | Kind::Depthwise | Kind::Transposed => {
@@ -296,6 +310,7 @@ impl Layer {
                 map / width % height,
                 map % width
             )),
+            (_, Kind::Magnitude) => Some(self.kind.title().into()),
             (Weights::Preset(recipe), kind) if kind.has_weights() => {
                 recipe.map_name(map, maps, height.max(width), kind == Kind::Depthwise)
             }

@@ -154,7 +154,9 @@ impl ComparisonView {
                 false => profiles::show(ui, errors, at, notes.is_rounding),
             }
         });
-        picked.into_iter().for_each(|at| self.select(cx, view_data, (at, shape)));
+        if let Some(at) = picked {
+            self.select(cx, view_data, (at, shape));
+        }
         cx.offer_figure("Comparison", start);
     }
 
@@ -310,7 +312,7 @@ fn paint_bars(
     has_difference: bool,
 ) {
     let Some((scales, extents)) = measured else { return };
-    let titles = ["Values", "Difference"];
+    let titles = if area.width() < 860.0 { ["", "Diff."] } else { ["Values", "Difference"] };
     let bar = |i: usize| ColourBar::new(titles[i], scales[i], extents[i]);
     let bars: Vec<_> = (0..=usize::from(has_difference)).map(bar).collect();
     paint_colour_bar(ui.painter(), area, &Palette::new(&cx.view, ui.ctx()), &bars, true);

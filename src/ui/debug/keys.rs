@@ -10,6 +10,7 @@ pub(super) fn is_pressed(cx: &ViewContext, action: Action) -> bool {
     let is_arrow = matches!(shortcut.logical_key, Key::ArrowLeft | Key::ArrowRight);
     let is_taken = ctx.text_edit_focused()
         || cx.dialogs.is_open()
+        || cx.chrome.is_covered()
         || (is_arrow && ctx.memory(|memory| memory.focused().is_some()));
     let is_plus = |event: &Event| matches!(event, Event::Text(text) if text == "+");
     !is_taken

@@ -53,7 +53,9 @@ impl Debugger {
     }
 
     pub(super) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
-        self.side.show(ui, cx);
+        if !cx.view.lesson.large_type {
+            self.side.show(ui, cx);
+        }
         let frame = Frame::new().fill(theme::colours(ui.ctx()).canvas);
         CentralPanel::default().frame(frame.inner_margin(Margin::symmetric(12, 10))).show(
             ui,
@@ -63,7 +65,9 @@ impl Debugger {
                 }
                 let tab = &mut cx.view.debug.tab;
                 ui.horizontal(|ui| {
-                    widgets::segmented(ui, tab, Tab::VARIANTS, |tab| tab.to_string())
+                    widgets::segmented(ui, tab, Tab::VARIANTS, |tab| tab.to_string());
+                    ui.add_space(6.0);
+                    ui.add(egui::Label::new(egui::RichText::new(purpose(*tab)).weak()).truncate());
                 });
                 let view_data = cx.session.view_data().cloned();
                 ui.add_space(2.0);
@@ -94,6 +98,17 @@ impl Debugger {
                 cx.offer_figure("Whole view", start);
             },
         );
+    }
+}
+
+fn purpose(tab: Tab) -> &'static str {
+    match tab {
+        Tab::Memory => "GPU memory is one long row of numbers. Point at one to see what it is.",
+        Tab::Diagnose => "Your kernel gives wrong numbers? Have the bug named from its output.",
+        Tab::Gallery => "Switch on a well-known bug, and learn what it looks like.",
+        Tab::Kernel => {
+            "The GPU program that computes this layer: check it, time it, step through it."
+        }
     }
 }
 

@@ -43,7 +43,9 @@ impl VerdictCard {
             if !self.evidence.is_empty() {
                 ui.label(&self.evidence);
             }
-            self.hint.into_iter().for_each(|hint| drop(ui.weak(format!("To fix it: {hint}"))));
+            if let Some(hint) = self.hint {
+                ui.weak(format!("To fix it: {hint}"));
+            }
             below(ui);
         });
     }

@@ -225,12 +225,13 @@ fn link(
 /// What an operation with no window reads.
 fn operands(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, working: &Working) {
     let colours = theme::colours(ui.ctx());
-    let is_largest = matches!(working.op.as_ref().and_then(Op::glue), Some(GlueKind::Reduce(_)));
-    for &(lead, value) in &working.operands {
+    let is_largest = matches!(working.op.as_ref().and_then(Op::glue), Some(GlueKind::Reduce(_)))
+        && !working.op.as_ref().is_some_and(Working::lists_every_operand);
+    for (place, &(lead, value)) in working.operands.iter().enumerate() {
         let Index { c, y, x, .. } = lead.place(view_data).map_or(lead.at, |(_, at)| at);
         let words = format!("{}input {c} at {y}, {x}", if is_largest { "largest: " } else { "" });
         let line = entry(ui, (&words, colours.input), Some((value.into(), colours.text)));
-        link(ui, cx, view_data, line, (lead, &format!("operand {}", lead.input + 1)));
+        link(ui, cx, view_data, line, (lead, &format!("operand {}", place.max(lead.input) + 1)));
     }
 }
 
@@ -395,6 +396,7 @@ fn total(ui: &mut Ui, working: &Working) -> Option<Line> {
     };
     ui.add_space(2.0);
     let mut name = match &working.op {
+        Some(op) if op.is_magnitude() => "√(sum of squares)".into(),
         None | Some(Op::Glue(_) | Op::MaxTaps(_) | Op::Unpool(_)) => "value".into(),
         Some(Op::Patches(geometry)) => {
             let tap = working.at.c % geometry.tap_count();

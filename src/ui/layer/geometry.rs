@@ -54,7 +54,10 @@ pub(crate) fn padding(ui: &mut Ui, layer: &mut Layer, input: Option<Shape>, has_
         // One line, so that rows do not come and go while the size is dragged.
         let [top, left, bottom, right] = sides;
         widgets::row(ui, "Padding", tooltip, |ui| {
-            widgets::note(ui, format!("top {top}, left {left}, bottom {bottom}, right {right}"))
+            let text = format!("↑ {top}   ← {left}   ↓ {bottom}   → {right}");
+            let words = format!("top {top}, left {left}, bottom {bottom}, right {right}");
+            let label = egui::Label::new(RichText::new(text).weak()).truncate();
+            ui.add(label).accessible_name(&words).on_hover_text(words)
         });
     } else if linked(
         ui,
@@ -147,19 +150,15 @@ pub(crate) fn formula(ui: &mut Ui, layer: &Layer, input: Shape) {
     let [rows, columns] =
         [line(geometry.y(), input.h, output.h), line(geometry.x(), input.w, output.w)];
     let text = if rows == columns { rows } else { format!("H  {rows}\nW  {columns}") };
-    let width = ui
-        .painter()
-        .layout_no_wrap(text.clone(), theme::regular(11.5), egui::Color32::WHITE)
-        .size()
-        .x;
-    let size = (11.5 * (ui.available_width() - 16.0) / width).clamp(8.0, 11.5);
-    egui::Frame::new().fill(theme::colours(ui.ctx()).canvas).corner_radius(5).inner_margin(5).show(
-        ui,
-        |ui| {
-            ui.vertical_centered(|ui| {
-                ui.label(RichText::new(text).size(size).weak())
-                    .on_hover_text(format!("The output's size:\n{tooltip}"))
-            });
-        },
-    );
+    plate(ui, &text).on_hover_text(format!("The output's size:\n{tooltip}"));
+}
+
+/// A formula on a plate as wide as the panel. Its type shrinks so that it never wraps.
+pub(super) fn plate(ui: &mut Ui, text: &str) -> egui::Response {
+    let galley =
+        ui.painter().layout_no_wrap(text.into(), theme::regular(11.5), egui::Color32::WHITE);
+    let size = (11.5 * (ui.available_width() - 16.0) / galley.size().x).clamp(8.0, 11.5);
+    let frame = egui::Frame::new().fill(theme::colours(ui.ctx()).canvas).corner_radius(5);
+    let label = |ui: &mut Ui| ui.label(RichText::new(text).size(size).weak());
+    frame.inner_margin(5).show(ui, |ui| ui.vertical_centered(label).inner).inner
 }

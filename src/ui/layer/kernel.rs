@@ -25,7 +25,9 @@ pub(crate) fn controls(ui: &mut Ui, cx: &mut ViewContext, input: Shape) {
                     if entry.on_hover_text(kernel.summary()).clicked() {
                         layer.kernel = kernel;
                     }
-                    refusal.into_iter().for_each(|refusal| reason(ui, &refusal));
+                    if let Some(refusal) = refusal {
+                        reason(ui, &refusal);
+                    }
                 }
                 ui.separator();
                 opens = ui.button("Your own…").on_hover_text("WGSL, GLSL or SPIR-V").clicked();

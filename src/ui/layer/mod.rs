@@ -4,10 +4,12 @@ pub(super) mod activation;
 pub(super) mod gallery;
 pub(super) mod geometry;
 pub(super) mod kernel;
+mod response;
 mod weights;
 
 use egui::Ui;
 use gallery::Gallery;
+use response::ResponseView;
 use strum::VariantArray;
 pub(super) use weights::{WeightEditor, sharers};
 
@@ -22,6 +24,7 @@ pub(super) const ABOUT_GROUPS: &str = "Each filter reads only the input channels
 pub(super) struct LayerPanel {
     gallery: Gallery,
     weights: WeightEditor,
+    response: ResponseView,
 }
 
 impl LayerPanel {
@@ -37,9 +40,15 @@ impl LayerPanel {
         header(ui, cx, number);
         let Some((layer, input)) = cx.layer() else { return };
         ui.add_space(2.0);
-        cx.change_layer(|layer| geometry::controls(ui, layer, input));
+        if layer.kind.has_window() {
+            cx.change_layer(|layer| geometry::controls(ui, layer, input));
+        }
         let Some(input) = input else { return };
-        geometry::formula(ui, &layer, input);
+        if layer.kind.has_window() {
+            geometry::formula(ui, &layer, input);
+        } else {
+            about_magnitude(ui, input.c);
+        }
 
         if layer.kind.has_weights() {
             widgets::rule(ui);
@@ -58,7 +67,23 @@ impl LayerPanel {
             cx.change_layer(|layer| activation::controls(ui, &mut layer.activation));
         }
         kernel::controls(ui, cx, input);
+        if layer.kind.has_weights() {
+            widgets::rule(ui);
+            self.response.show(ui, &cx.view, &layer, input.c);
+        }
     }
+}
+
+fn about_magnitude(ui: &mut Ui, channels: usize) {
+    let squares = match channels {
+        ..=3 => Vec::from_iter((0..channels).map(|c| format!("(map {c})²"))).join(" + "),
+        _ => format!("(map 0)² + … + (map {})²", channels - 1),
+    };
+    geometry::plate(ui, &format!("√( {squares} )"));
+    ui.weak(
+        "Joins all the maps before it into one, pixel by pixel. After a slope across and a slope \
+         down, that is the strength of an edge in any direction.",
+    );
 }
 
 fn header(ui: &mut Ui, cx: &mut ViewContext, at: usize) {

@@ -85,7 +85,7 @@ impl Learn {
 
     pub(super) fn take_keys(&mut self, cx: &mut ViewContext) {
         let ctx = cx.ctx.clone();
-        if cx.dialogs.is_open() || cx.chrome.shows_shortcuts || ctx.any_popup_open() {
+        if cx.dialogs.is_open() || cx.chrome.is_covered() || ctx.any_popup_open() {
             return;
         }
         // A focused control has its own use for the arrows and the space bar.

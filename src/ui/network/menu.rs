@@ -23,6 +23,10 @@ fn repository(name: &str) -> Repository {
     name.to_owned().try_into().expect("the offered names are valid")
 }
 
+pub(crate) fn download_megabytes(model: &Repository) -> Option<u32> {
+    OFFERED.iter().find(|(_, name, _)| repository(name) == *model).map(|&(.., size)| size)
+}
+
 impl ModelsMenu {
     pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
         if ui.menu_button("Models", |ui| self.entries(ui, cx)).inner.is_none() {

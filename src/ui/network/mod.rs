@@ -20,7 +20,7 @@ mod thumbnails;
 
 pub(super) use bar::NetworkBar;
 pub(super) use classes::tinted_line;
-pub(super) use menu::{ModelsMenu, remedy};
+pub(super) use menu::{ModelsMenu, download_megabytes, remedy};
 pub(super) use panel::NetworkPanel;
 pub(super) use picker::pick_weights;
 

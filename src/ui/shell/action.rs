@@ -12,6 +12,7 @@ use crate::ui::{ViewContext, focus, widgets};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub(crate) enum Action {
     New,
+    Starts,
     Open,
     OpenFolder,
     Save,
@@ -25,6 +26,7 @@ pub(crate) enum Action {
     ToTheMenus,
     ToThePicture,
     Theme,
+    LargeType,
     Shortcuts,
     PreviousLayer,
     NextLayer,
@@ -65,6 +67,7 @@ impl Action {
         let shifted = command | Modifiers::SHIFT;
         match self {
             Self::New => (Scene, "New scene", command, Key::N),
+            Self::Starts => (Scene, "Starting scenes…", shifted, Key::N),
             Self::Open => (Scene, "Open…", command, Key::O),
             Self::OpenFolder => (Scene, "Open a folder…", shifted, Key::O),
             Self::Save => (Scene, "Save the scene", command, Key::S),
@@ -78,6 +81,7 @@ impl Action {
             Self::ToTheMenus => (Window, "Go to the menus", plain, Key::F10),
             Self::ToThePicture => (Window, "Go to the maps or the figure", plain, Key::F6),
             Self::Theme => (Window, "Dark or light theme", plain, Key::T),
+            Self::LargeType => (Window, "Large type", plain, Key::L),
             Self::Shortcuts => (Window, "Keys and gestures", plain, Key::F1),
             Self::PreviousLayer => (Layers, "Previous layer", plain, Key::OpenBracket),
             Self::NextLayer => (Layers, "Next layer", plain, Key::CloseBracket),
@@ -132,6 +136,8 @@ impl Action {
             matches!(self, Self::MoveEarlier | Self::MoveLater | Self::Bypass | Self::Remove);
         match self.group() {
             _ if rearranges && cx.view.layer.hand_built().is_none() => false,
+            // A lesson has its own key and button for it.
+            _ if self == Self::LargeType => cx.view.workspace != Workspace::Learn,
             Group::Scene | Group::Window => true,
             Group::Layers | Group::Playback => cx.view.workspace != Workspace::Learn,
             Group::Maps => cx.view.workspace == Workspace::Explore,
@@ -144,6 +150,7 @@ impl Action {
         let at = view.layer.hand_built().unwrap_or_default();
         match self {
             Self::New => cx.send(Command::Begin(Box::default())),
+            Self::Starts => cx.chrome.shows_starts = true,
             Self::Open => cx.ask_to_open("Open a picture, tensor, video or scene", Purpose::Open),
             Self::OpenFolder => cx.ask_to_open("Open a folder of pictures", Purpose::OpenFolder),
             Self::Save => cx.save(),
@@ -166,6 +173,7 @@ impl Action {
                 let is_dark = cx.ctx.theme() == egui::Theme::Dark;
                 cx.ctx.set_theme(egui::Theme::from_dark_mode(!is_dark));
             }
+            Self::LargeType => view.lesson.large_type ^= true,
             Self::Shortcuts => cx.chrome.shows_shortcuts ^= true,
             Self::PreviousLayer => cx.send(Command::StepLayer(-1)),
             Self::NextLayer => cx.send(Command::StepLayer(1)),
@@ -173,11 +181,12 @@ impl Action {
             Self::MoveLater => cx.send(Command::MoveLayer { from: at, to: at + 1 }),
             Self::Bypass => cx.change_layer(|layer| layer.bypassed ^= true),
             Self::Remove => cx.send(Command::RemoveLayer(at)),
-            Self::PlayPause => {
-                feed.iter().for_each(|feed| feed.set_playing(!cx.session.input().status.playing))
-            }
-            Self::PreviousFrame => feed.iter().for_each(|feed| feed.step(-1)),
-            Self::NextFrame => feed.iter().for_each(|feed| feed.step(1)),
+            Self::PlayPause | Self::PreviousFrame | Self::NextFrame => match (self, feed) {
+                (_, None) => {}
+                (Self::PreviousFrame, Some(feed)) => feed.step(-1),
+                (Self::NextFrame, Some(feed)) => feed.step(1),
+                (_, Some(feed)) => feed.set_playing(!cx.session.input().status.playing),
+            },
             Self::PreviousMap => cx.step_map(-1),
             Self::NextMap => cx.step_map(1),
             Self::MapAbove => cx.step_map(-columns),

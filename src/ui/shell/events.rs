@@ -57,7 +57,7 @@ pub(crate) fn take_events(cx: &mut ViewContext) -> Option<Postponed> {
     }
 
     let has_focus = ctx.memory(|memory| memory.focused().is_some()) || ctx.any_popup_open();
-    let is_covered = cx.chrome.shows_shortcuts;
+    let is_covered = cx.chrome.is_covered();
     let is_free = |action: Action| match action.shortcut().logical_key {
         Key::F1 => true,
         _ if is_covered => false,

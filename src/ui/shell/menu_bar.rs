@@ -53,6 +53,12 @@ impl MenuBar {
                     Action::Redo.icon_button(ui, icon::REDO, cx)
                 });
                 ui.separator();
+                if Action::LargeType.applies(cx) {
+                    let is_large = cx.view.lesson.large_type;
+                    Action::LargeType.icon_toggle(ui, icon::LARGE_TYPE, is_large, cx);
+                } else {
+                    ui.allocate_space(egui::Vec2::splat(widgets::ROW_HEIGHT));
+                }
                 Action::Theme.icon_button(ui, icon::THEME, cx);
                 Action::Shortcuts.icon_button(ui, icon::HELP, cx);
             });
@@ -105,12 +111,14 @@ fn indicators(ui: &mut Ui, cx: &mut ViewContext) {
             .clicked()
     {
         cx.send(Command::CancelOpening);
-        cx.session.input().feed().iter().for_each(|feed| feed.set_playing(false));
+        if let Some(feed) = cx.session.input().feed() {
+            feed.set_playing(false);
+        }
     }
 }
 
 fn file_menu(ui: &mut Ui, cx: &mut ViewContext) {
-    [Action::New, Action::Open, Action::OpenFolder]
+    [Action::New, Action::Starts, Action::Open, Action::OpenFolder]
         .into_iter()
         .for_each(|action| action.menu_entry(ui, cx));
     ui.menu_button("Recover unsaved edits", |ui| {

@@ -13,7 +13,7 @@ use crate::draw::display::theme;
 use crate::model::evaluation::ShowError;
 use crate::model::scene::debugging::Tab;
 use crate::model::scene::{Layer, LayerError, LayerId, StackError, Workspace};
-use crate::source::Source;
+use crate::source::{CameraChoice, Source};
 use crate::ui::dialog::Purpose;
 use crate::ui::{ViewContext, icon, network, widgets};
 
@@ -24,6 +24,7 @@ pub(crate) fn problems(ui: &mut Ui, cx: &mut ViewContext) {
     let bar = Panel::bottom("problems").frame(Frame::NONE).show_separator_line(false);
     bar.resizable(false).min_size(0.0).default_size(0.0).show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 0.0;
+        hint(ui, cx);
         earlier_edits(ui, cx);
         save_conflict(ui, cx);
         source_problem(ui, cx);
@@ -50,6 +51,21 @@ pub(super) fn news(ui: &mut Ui, cx: &mut ViewContext) -> bool {
     pill.inner_margin(Margin::symmetric(8, 0))
         .show(ui, |ui| ui.add(Label::new(text.size(12.0)).truncate()));
     true
+}
+
+fn hint(ui: &mut Ui, cx: &mut ViewContext) {
+    let is_in_lesson = cx.view.workspace == Workspace::Learn;
+    let Some(start) = cx.session.start().filter(|_| !is_in_lesson) else { return };
+    card(ui, start.hint, false, |ui| {
+        let has_camera = matches!(cx.session.scene().source, Source::Camera(_));
+        let camera = egui::Button::new(format!("{}  Use the camera", icon::CAMERA));
+        if !has_camera && ui.add(camera).accessible_name("Use the camera").clicked() {
+            cx.send(Command::OpenSource(Source::Camera(CameraChoice::default())));
+        }
+        if widgets::icon_button(ui, icon::CLOSE, "Dismiss the hint").clicked() {
+            cx.send(Command::DismissHint);
+        }
+    });
 }
 
 fn earlier_edits(ui: &mut Ui, cx: &mut ViewContext) {

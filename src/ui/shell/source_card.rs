@@ -20,7 +20,9 @@ pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext) {
         Source::File(path) => drop(widgets::note(ui, path.display().to_string())),
         Source::Pattern(_) | Source::Camera(_) => {}
     }
-    input.status.note.iter().for_each(|note| drop(widgets::note(ui, widgets::sentence(note))));
+    if let Some(note) = &input.status.note {
+        widgets::note(ui, widgets::sentence(note));
+    }
     let Some([height, width]) = input.status.full_size else { return };
 
     widgets::rule(ui);

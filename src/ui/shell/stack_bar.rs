@@ -4,7 +4,7 @@ use egui::scroll_area::ScrollSource;
 use egui::text::{LayoutJob, TextFormat};
 use egui::{Button, Response, RichText, Sense, Ui};
 
-use super::source_card;
+use super::{Starts, source_card};
 use crate::app::session::Command;
 use crate::draw::display::{Screen, number, theme};
 use crate::math::tensor::Shape;
@@ -30,9 +30,14 @@ impl LayerBar {
         Self { model: NetworkBar::new(screen) }
     }
 
-    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, cx: &mut ViewContext, starts: &mut Starts) {
         if cx.session.scene().network.is_none() {
-            return stack(ui, cx, source);
+            ui.horizontal(|ui| {
+                let room = egui::vec2(widgets::room_before_flush(ui), HEIGHT);
+                ui.allocate_ui(room, |ui| stack(ui, cx, source));
+                widgets::flush_right(ui, |ui| starts.button(ui, cx));
+            });
+            return;
         }
         self.model.show(ui, cx);
         if !cx.session.scene().layers.is_empty() {

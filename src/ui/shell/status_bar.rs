@@ -89,6 +89,8 @@ impl StatusBar {
             Err(Stale::Computing) => return drop(ui.weak("Checking…")),
             Err(stale) => return drop(ui.weak(format!("Not checked: {stale}"))),
         }
+        let vetted = node.kernel.path().and_then(|path| cx.session.kernels().vetted(path));
+        let has_symptoms = vetted.is_some_and(|vetted| !vetted.trial.symptoms.is_empty());
         let revision = view_data.request.revision;
         let key = (revision, if is_moving { serial / CHECK_EVERY } else { serial });
         let colours = theme::colours(ui.ctx());
@@ -100,6 +102,10 @@ impl StatusBar {
             }
             Some((_, Ok(check))) => {
                 let (symbol, verdict, colour) = match check.passed {
+                    // This GPU may win a race that another loses.
+                    true if has_symptoms => {
+                        (icon::ALERT, "The kernel has a fault: see Debug ▸ Kernel", colours.bad)
+                    }
                     true => (icon::CHECK, "Matches the reference", colours.good),
                     false => (icon::ALERT, "Differs from the reference", colours.bad),
                 };

@@ -3,6 +3,7 @@
 use convscope::compute::engine::{Engine, EngineError, Job, RunMode};
 use convscope::compute::graph::{Graph, NodeId};
 use convscope::explain::{GraphBuilder, Rule, Seed, Spot, Transposed, batched, differentiate};
+use convscope::math::conv::Activation;
 use convscope::math::op::{Elementwise, Function, GlueKind, Op, Pool};
 use convscope::math::reference;
 use convscope::math::tensor::{Precision, Shape, Tensor};
@@ -71,7 +72,18 @@ fn check(engine: &mut Engine, op: &Op, rng: &mut Rng) -> Result<(), EngineError>
     };
     let mut random = |shape: Shape| Tensor::random(shape, rng.u64(..));
     let tensors: Vec<_> = op.inputs().into_iter().map(|shape| random(shape).map(on_grid)).collect();
-    let seed = random(op.output());
+    let mut seed = random(op.output());
+    // A difference across a corner of the activation is no slope, so such outputs do not count.
+    let activation = op.activation();
+    if let Some(plain) = op.with_activation(Activation::None).filter(|plain| plain != op) {
+        let sums = reference::node(&plain, &Vec::from_iter(&tensors));
+        for at in sums.shape().indices() {
+            let [left, right] = [-1e-4, 1e-4].map(|by| activation.slope(f64::from(sums[at]) + by));
+            if (left - right).abs() > 0.01 {
+                seed[at] = 0.0;
+            }
+        }
+    }
 
     let zero = Tensor::filled(Shape::new(1, 1, 1, 1), 0.0);
     let mut graph = Graph::new(zero.shape(), Precision::F32);
@@ -129,7 +141,7 @@ fn gradients_on_shaders_match_them_too() {
     for op in random_ops(&mut rng).into_iter().chain(windows(&mut rng)) {
         check(&mut shader_engine(RunMode::Once), &op, &mut rng).unwrap();
     }
-    for activation in convscope::math::conv::Activation::ALL {
+    for activation in Activation::ALL {
         let conv = random_conv(&mut rng, Depthwise, false).with_activation(activation);
         check(&mut shader_engine(RunMode::Once), &Op::Conv(conv), &mut rng).unwrap();
     }

@@ -120,6 +120,8 @@ CURVES: dict[str, Callable[..., float]] = {
     "sigmoid": sigmoid,
     "silu": lambda v: v * sigmoid(v),
     "mish": lambda v: v * math.tanh(math.log1p(math.exp(min(v, 40)))),
+    "tanh": math.tanh,
+    "gelu": lambda v: v * (1 + math.erf(v / math.sqrt(2))) / 2,
     "hard_swish": lambda v, a, b: v * min(max(a * v + b, 0), 1),
 }
 

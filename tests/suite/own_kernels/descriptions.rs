@@ -46,7 +46,7 @@ fn a_new_kernel_passes_its_check() {
 fn each_mistake_in_a_description_is_named() {
     let mistakes = [
         ("takes =", "take =", "unknown field `take`"),
-        ("\"relu\"]", "\"gelu\"]", "the activation 'gelu' is none of"),
+        ("\"relu\"]", "\"selu\"]", "the activation 'selu' is none of"),
         ("\"direct.wgsl\"", "\"lost.wgsl\"", "lost.wgsl"),
         ("\"N * O\"", "\"N * * O\"", "the formula 'N * * O' fails"),
         ("\"N * O\"", "\"N * MAPS\"", "'MAPS' is none of A, B, C"),

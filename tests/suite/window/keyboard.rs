@@ -63,12 +63,13 @@ impl Window {
 fn every_control_has_a_name_of_its_own() {
     let mut window = Window::on("pattern:impulse");
     let mut faults = BTreeSet::new();
-    let screens: [&[&str]; 21] = [
+    let screens: [&[&str]; 22] = [
         &["File"],
         &["Camera"],
         &["Samples"],
         &["Models"],
         &["Export", "Export a figure…", "Cancel"],
+        &["Starting scenes"],
         &["Source"],
         &["Filter gallery", "Random"],
         &["Kernel of the layer"],

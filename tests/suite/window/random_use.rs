@@ -18,8 +18,8 @@ use crate::fixture::data;
 use crate::mutation;
 
 const KEYS: &str = "[ ] B A P T Enter Escape Left Right Up Down = - 0 Tab Tab , . Space Home End";
-/// These turn on a camera, or take many seconds by design.
-const AVOIDED: [&str; 6] = ["amera", "Check", "race", "GIF", "video", "ystery"];
+/// These turn on a camera, download a model, or take many seconds by design.
+const AVOIDED: [&str; 7] = ["amera", "trained network", "Check", "race", "GIF", "video", "ystery"];
 const USUAL: [f64; 7] = [-1.0, 0.0, 1.0, 2.0, 3.0, 5.0, 9.0];
 const EXTREME: [f64; 8] = [0.5, 128.0, 16384.0, 1e9, -1e39, 1e-40, f64::INFINITY, f64::NAN];
 const TEXTS: [&str; 14] = [

@@ -6,7 +6,9 @@ use super::builder::Builder;
 use crate::compute::kernel::layer_uniform::LayerUniform;
 use crate::compute::kernel::{Binding, KernelError, Pass, Role};
 use crate::compute::shader::Shader;
-use crate::math::op::{Elementwise, Gather, GlueKind, Indexed, MatMul, Pick, Reduce, Term};
+use crate::math::op::{
+    Elementwise, Gather, GlueKind, Indexed, MatMul, Pick, Reduce, Reduction, Term,
+};
 use crate::math::tensor::{ChannelOrder, Shape, TensorType};
 
 const WORKGROUP: usize = 128;
@@ -86,10 +88,12 @@ impl Builder<'_> {
         let is_abreast = span.w == 1 && self.tiles(1) >= PLENTY;
         let team = if span.count() < WORKGROUP / 4 || is_abreast { 1 } else { WORKGROUP };
         let quads = Shape { c: span.quads(), ..span }.count();
+        // A magnitude goes through its values twice.
+        let rounds = if reduce.reduction == Reduction::Magnitude { 2 } else { 1 };
         let values = json!({
             "reduction": reduce.reduction.to_string(),
             "team": team,
-            "quads_in_a_turn": quads.div_ceil(team * self.target.max_iterations),
+            "quads_in_a_turn": (rounds * quads).div_ceil(team * self.target.max_iterations),
         });
         let invocations = self.tiles(1) * team;
         self.glue_pass("glue/reduce.wgsl", values, &words(span), &[Role::Input], invocations);

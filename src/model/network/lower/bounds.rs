@@ -83,9 +83,8 @@ impl Bounds {
             | Activation::Relu
             | Activation::Relu6
             | Activation::Clip { .. }
-            | Activation::Sigmoid => {
-                Self::around([self.low, self.high].map(|v| activation.apply(v)))
-            }
+            | Activation::Sigmoid
+            | Activation::Tanh => Self::around([self.low, self.high].map(|v| activation.apply(v))),
             _ => Self::ALL,
         }
     }

@@ -1,5 +1,6 @@
 //! Diagnose: a dump beside the reference, with its layout found and its fault named.
 
+mod numbers;
 mod slots;
 
 use std::sync::Arc;
@@ -93,7 +94,9 @@ impl DiagnoseTab {
         let now = Some((case.clone(), cx.session.offers().readings, outcome.report.title.clone()));
         if is_current && self.turned_to != now {
             (self.turned_to, self.shows_accused) = (now, false);
-            outcome.errors.iter().for_each(|errors| self.comparison.turn_to(cx, view_data, errors));
+            if let Some(errors) = &outcome.errors {
+                self.comparison.turn_to(cx, view_data, errors);
+            }
         }
         let accused = outcome.accused.as_ref().filter(|_| self.shows_accused);
         let titles = match (case.against, &outcome.errors) {

@@ -9,7 +9,7 @@ use crate::app::session::Command;
 use crate::compute::graph::NodeId;
 use crate::debug::inquiry::Findings;
 use crate::diagnose::Part;
-use crate::math::tensor::{Element, Shape};
+use crate::math::tensor::Shape;
 use crate::model::evaluation::ViewData;
 use crate::model::scene::Weights;
 use crate::model::scene::debugging::Against;
@@ -113,7 +113,10 @@ pub(super) fn reading(
             if case.against == Against::Reference { "The best fit" } else { "The first that fits" };
         let mut problem = fields::layout(ui, "Layout", hint, &mut case.layout);
         if case.against == Against::Reference {
-            outcome.into_iter().for_each(|outcome| evidence(ui, outcome));
+            super::numbers::button(ui, case);
+            if let Some(outcome) = outcome {
+                evidence(ui, outcome);
+            }
             return problem;
         }
         if case.against == Against::Other {
@@ -133,23 +136,12 @@ pub(super) fn reading(
         );
         problem =
             problem.or(fields::optional(ui, words, 110.0, &mut case.shape, str::parse::<Shape>));
-        let name = |element: Option<Element>| {
-            element.map_or("Any type".into(), |element| element.to_string())
-        };
-        fields::narrow(ui, 86.0, |ui| {
-            let entries = widgets::dropdown(ui, "Type", name(case.element), |ui| {
-                for element in [None].into_iter().chain(Element::VARIANTS.iter().copied().map(Some))
-                {
-                    ui.selectable_value(&mut case.element, element, name(element));
-                }
-            });
-            entries.on_hover_text("The type of a headerless dump's numbers");
-        });
+        super::numbers::button(ui, case);
         problem
     });
-    line.inner
-        .into_iter()
-        .for_each(|problem| drop(ui.colored_label(ui.visuals().warn_fg_color, problem)));
+    if let Some(problem) = line.inner {
+        ui.colored_label(ui.visuals().warn_fg_color, problem);
+    }
 }
 
 fn evidence(ui: &mut Ui, outcome: &Findings) {

@@ -76,7 +76,9 @@ impl Checking {
                 if report.failure.is_none() {
                     ui.weak(report.tested.to_string());
                 }
-                report.failure.iter().for_each(|failure| explain(ui, cx, &report.kernel, failure));
+                if let Some(failure) = &report.failure {
+                    explain(ui, cx, &report.kernel, failure);
+                }
             }
         }
     }

@@ -135,10 +135,15 @@ fn paint_row(
     painter.galley(corner - vec2(0.0, text.size().y / 2.0), text, colours.text);
 
     let mut right = row.right() - 12.0;
+    if !notes.is_empty() {
+        painter.rect_filled(row.with_min_x(right), 0, fill);
+    }
     for (i, note) in notes.iter().enumerate() {
         let ink = if note.is_fault { colours.bad } else { colours.weak };
         let brief = painter.layout_no_wrap(note.brief.clone(), theme::regular(11.0), ink);
         let pill = Rect::from_x_y_ranges(right - brief.size().x - 12.0..=right, row.y_range());
+        // The code under it gives way.
+        painter.rect_filled(pill.with_min_x(pill.left() - 6.0).with_max_x(right + 2.0), 0, fill);
         painter.rect(
             pill.shrink(1.0),
             7,

@@ -137,8 +137,16 @@ fn about(ui: &mut Ui, cx: &mut ViewContext, named: &Kernel, running: Option<&Ker
                 path.file_name().unwrap_or_default().display().to_string()
             };
             let names = description.files().map(name).collect::<Vec<_>>().join(", ");
-            let note = widgets::note(ui, format!("Runs again on each save of: {names}"));
-            note.on_hover_text(String::from(named.clone()));
+            let folder =
+                named.path().and_then(|path| path.parent()).map(|it| it.display().to_string());
+            let folder = folder.unwrap_or_default();
+            widgets::note(ui, format!("Runs again on each save of: {names}"));
+            ui.horizontal(|ui| {
+                if widgets::icon_button(ui, icon::COPY, "Copy the kernel's folder").clicked() {
+                    ui.ctx().copy_text(folder.clone());
+                }
+                ui.add(egui::Label::new(RichText::new(folder).small().weak()).truncate());
+            });
         }
         Kernel::Described(_) | Kernel::File(_) => {}
         _ => drop(widgets::note(

@@ -3,18 +3,52 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use egui::{Color32, RichText, Sense, Slider, Ui, vec2};
+use egui::{Align2, Painter, Rect, Sense, Slider, Ui, vec2};
+use strum::VariantArray;
 
 use crate::compute::shader::SourceLine;
 use crate::debug::simulator::{Access, Touch};
 use crate::debug::trace::{Collision, WorkgroupArray, WorkgroupTrace};
-use crate::draw::display::{Cells, theme};
+use crate::draw::display::{Cells, ink_on, theme};
 use crate::ui::{icon, widgets};
 
 #[derive(Default)]
 pub(super) struct WorkgroupView {
     watched: Option<Arc<Option<WorkgroupTrace>>>,
     phase: usize,
+}
+
+/// What happens to a scalar between two barriers.
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+enum State {
+    Written,
+    Read,
+    Both,
+    Kept,
+    Race,
+}
+
+impl State {
+    /// A large cell has a mark too, for projectors and eyes that do not tell the colours apart.
+    fn paint(self, painter: &Painter, cell: Rect) {
+        let colours = theme::colours(painter.ctx());
+        let (fill, mark) = match self {
+            Self::Written => (colours.output, "W"),
+            Self::Read => (colours.input, "R"),
+            Self::Both => (colours.filter, "RW"),
+            Self::Kept => (colours.weak, ""),
+            Self::Race => (colours.bad, "!"),
+        };
+        painter.rect_filled(cell, 2, fill);
+        if self == Self::Race {
+            painter.rect_stroke(cell, 2, (1.5, colours.text), egui::StrokeKind::Inside);
+        }
+        if cell.width() >= 13.0 {
+            let font = theme::strong((0.55 * cell.width()).min(13.0).round());
+            painter.text(cell.center(), Align2::CENTER_CENTER, mark, font, ink_on(fill));
+        }
+    }
 }
 
 impl WorkgroupView {
@@ -64,7 +98,7 @@ impl WorkgroupView {
     }
 
     fn controls(&mut self, ui: &mut Ui, trace: &WorkgroupTrace) {
-        let (last, colours) = (trace.phases.len() - 1, theme::colours(ui.ctx()));
+        let last = trace.phases.len() - 1;
         ui.horizontal(|ui| {
             ui.spacing_mut().item_spacing.x = 2.0;
             if widgets::icon_button(ui, icon::PREVIOUS, "Previous barrier").clicked() {
@@ -74,19 +108,17 @@ impl WorkgroupView {
                 self.phase = last.min(self.phase + 1);
             }
             ui.spacing_mut().item_spacing.x = 8.0;
-            ui.spacing_mut().slider_width = (ui.available_width() - 400.0).max(60.0);
+            ui.spacing_mut().slider_width = (ui.available_width() - 480.0).clamp(40.0, 200.0);
             widgets::rail(ui, "Barriers passed", Slider::new(&mut self.phase, 0..=last));
             let more = if trace.is_cut_short { "+" } else { "" };
-            widgets::note(ui, format!("after {} of {last}{more} barriers", self.phase));
+            ui.weak(format!("after {} of {last}{more} barriers", self.phase));
             widgets::trailing(ui, |ui| {
-                let key = [
-                    ("kept", colours.weak),
-                    ("both", colours.filter),
-                    ("read", colours.input),
-                    ("written", colours.output),
-                ];
-                for (name, colour) in key {
-                    ui.label(RichText::new(name).small().color(colour));
+                ui.spacing_mut().item_spacing.x = 4.0;
+                for state in State::VARIANTS.iter().rev() {
+                    ui.label(state.to_string());
+                    let (_, swatch) = ui.allocate_space(vec2(12.0, 12.0));
+                    state.paint(ui.painter(), swatch);
+                    ui.add_space(5.0);
                 }
             });
         });
@@ -100,16 +132,16 @@ impl WorkgroupView {
         collisions: &[&Collision],
     ) {
         let (colours, count) = (theme::colours(ui.ctx()), array.bytes / array.scalar_bytes);
-        widgets::note(ui, format!("{} · {} bytes", array.name, array.bytes));
+        widgets::heading(ui, &format!("{} · {} bytes", array.name, array.bytes));
         let room = ui.available_size().max(vec2(16.0, 16.0));
         let side =
             |columns: usize| (room.x / columns as f32).min(room.y / count.div_ceil(columns) as f32);
-        let columns = (0..12)
-            .map(|power| 1 << power)
-            .max_by(|&a, &b| side(a).total_cmp(&side(b)))
-            .unwrap_or(1);
+        let best_fit = (0..12).map(|power| 1 << power).max_by(|&a, &b| side(a).total_cmp(&side(b)));
+        // Its own rows, unless they would leave cells too small to see.
+        let declared = array.columns.filter(|&columns| columns > 0 && side(columns) >= 3.0);
+        let columns = declared.or(best_fit).unwrap_or(1);
         let rows = count.div_ceil(columns);
-        let size = vec2(columns as f32, rows as f32) * side(columns).min(22.0);
+        let size = vec2(columns as f32, rows as f32) * side(columns).min(32.0);
         let (rect, response) = ui.allocate_exact_size(size, Sense::hover());
         let cells = Cells { rect, rows, columns };
         let place = |offset: usize| {
@@ -124,36 +156,33 @@ impl WorkgroupView {
         {
             touches.entry(touch.offset).or_default().push(touch);
         }
-        let colour = |offset| -> Color32 {
+        let is_racy = |offset| {
+            let mut racy = collisions.iter().map(|race| race.touches[0]);
+            racy.any(|touch| (touch.memory, touch.offset) == (array.memory, offset))
+        };
+        let state = |offset| {
             let accesses = || touches.get(&offset).into_iter().flatten().map(|touch| touch.access);
-            match (
-                accesses().any(|it| it != Access::Read),
-                accesses().any(|it| it != Access::Write),
-            ) {
-                (true, true) => colours.filter,
-                (true, false) => colours.output,
-                (false, true) => colours.input,
-                (false, false) if contents.contains_key(&offset) => {
-                    colours.weak.gamma_multiply(0.6)
-                }
-                (false, false) => colours.panel,
+            let is_written = accesses().any(|it| it != Access::Read);
+            match (is_written, accesses().any(|it| it != Access::Write)) {
+                (true, _) if is_racy(offset) => Some(State::Race),
+                (true, true) => Some(State::Both),
+                (true, false) => Some(State::Written),
+                (false, true) => Some(State::Read),
+                (false, false) => contents.contains_key(&offset).then_some(State::Kept),
             }
         };
-        let gap = if cells.size().x > 4.0 { 0.5 } else { 0.0 };
+        let gap = (cells.size().x / 12.0).min(1.5);
         for offset in (0..array.bytes).step_by(array.scalar_bytes) {
-            ui.painter().rect_filled(
-                place(offset).shrink(gap),
-                0,
-                colours.panel.lerp_to_gamma(colour(offset), 0.7),
-            );
-        }
-        for touch in collisions
-            .iter()
-            .map(|race| race.touches[0])
-            .filter(|touch| touch.memory == array.memory)
-        {
-            ui.painter().rect_filled(place(touch.offset), 0, colours.bad);
-            widgets::outline(ui.painter(), place(touch.offset), colours.text, 8.0);
+            let cell = place(offset).shrink(gap);
+            match state(offset) {
+                // However many cells there are, a race can be seen.
+                Some(State::Race) => {
+                    let size = cell.size().max(vec2(8.0, 8.0));
+                    State::Race.paint(ui.painter(), Rect::from_center_size(cell.center(), size));
+                }
+                Some(state) => state.paint(ui.painter(), cell),
+                None => drop(ui.painter().rect_filled(cell, 2, colours.hovered)),
+            }
         }
 
         let Some([row, column]) = response.hover_pos().and_then(|pointer| cells.at(pointer)) else {

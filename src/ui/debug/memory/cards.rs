@@ -118,7 +118,7 @@ impl Cards {
 
             let (inside, painter) = (rect.shrink(6.0), ui.painter_at(rect.shrink(3.0)));
             let (thumbnail, words) =
-                inside.split_left_right_at_x(inside.left() + (width * 0.36).min(84.0));
+                inside.split_left_right_at_x(inside.left() + (width * 0.3).min(64.0));
             let page = FoldedBuffer::new(subject, natural_row(subject), thumbnail);
             let (viewport, tile) =
                 (Lens::default().viewport(&page), Palette::tile(0, self.scale(subject)));
@@ -136,9 +136,10 @@ impl Cards {
             let layout = subject.memory.layout();
             let kind = if subject.image.is_some() { " image" } else { "" };
             let size = format!("{} {}{kind}", size_in_words(subject), subject.element.0);
+            let size = layout.name().map_or(size.clone(), |name| format!("{name} · {size}"));
             let lines = [
                 (title, theme::strong(12.5), colours.text),
-                (layout.to_string(), theme::regular(11.0), colours.weak),
+                (super::words::count(subject), theme::regular(11.0), colours.weak),
                 (size.clone(), theme::regular(11.0), colours.weak),
             ];
             for (line, (text, font, colour)) in lines.into_iter().enumerate() {

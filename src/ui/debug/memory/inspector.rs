@@ -27,9 +27,7 @@ impl Inspector {
     ) {
         let (slot, is_inside) = (subject.memory.locate(address), address < subject.flat.size());
         let title = match slot {
-            Slot::Element(at) => {
-                subject.global(at).map_or("A row of padding".into(), |at| name(subject, at))
-            }
+            Slot::Element(at) => widgets::sentence(super::words::parts(subject, at).join(", ")),
             Slot::Spare(_) => "Spare: it holds no element".into(),
             Slot::Gap if address < subject.memory.size() => {
                 "A gap: it aligns the next stride".into()
@@ -49,7 +47,11 @@ impl Inspector {
         };
         let byte = address * subject.element.1;
         let (texel, lane) = (address / 4, address % 4);
-        let mut facts = vec![("Value", value), ("Byte", format!("{byte:#x} = {byte}"))];
+        let mut facts = vec![("Value", value)];
+        if let Slot::Element(at) = slot {
+            facts.extend(subject.global(at).map(|at| ("Index", name(subject, at))));
+        }
+        facts.push(("Byte", format!("{byte:#x} = {byte}")));
         facts.push(match subject.image {
             Some(image) => {
                 let (x, row) = (texel % image.width, texel / image.width);
@@ -80,8 +82,8 @@ impl Inspector {
         grid.show(ui, |ui| {
             for (label, fact) in facts {
                 let top = egui::Layout::top_down(egui::Align::Min);
-                ui.with_layout(top, |ui| ui.label(RichText::new(label).weak().size(11.5)));
-                ui.add(egui::Label::new(RichText::new(fact).size(11.5)).wrap().selectable(true));
+                ui.with_layout(top, |ui| ui.label(RichText::new(label).weak().size(12.0)));
+                ui.add(egui::Label::new(RichText::new(fact).size(12.0)).wrap().selectable(true));
                 ui.end_row();
             }
         });

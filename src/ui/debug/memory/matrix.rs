@@ -109,7 +109,7 @@ fn paint_ruler(ui: &Ui, subject: &Subject, folding: Folding, viewport: Viewport)
             pos2(min.x - 6.0, viewport.pixel(row as isize, 0).center().y),
             Align2::RIGHT_CENTER,
             format!("{:#x}", address * subject.element.1),
-            egui::FontId::monospace(10.0),
+            egui::FontId::monospace(10.5),
             theme::colours(ui.ctx()).weak,
         );
     }

@@ -8,7 +8,9 @@ mod lanes;
 mod lens;
 mod logical;
 mod matrix;
+mod strip;
 mod tint;
+mod words;
 mod writers;
 
 use cards::Cards;
@@ -19,6 +21,7 @@ use lanes::Lanes;
 use lens::{FoldedBuffer, Lens, natural_row};
 use logical::Logical;
 use matrix::{MatrixView, RULER};
+use strip::Strip;
 use writers::WriterSearch;
 
 use super::keys;
@@ -43,6 +46,7 @@ pub(super) struct MemoryTab {
     matrix: MatrixView,
     logical: Logical,
     inspector: Inspector,
+    strip: Strip,
     lens: Lens,
     /// The buffer that the rest is about.
     name: String,
@@ -68,6 +72,7 @@ impl MemoryTab {
             matrix,
             logical,
             inspector,
+            strip: Strip::default(),
             lens,
             name,
             hovered,
@@ -169,6 +174,7 @@ impl MemoryTab {
         (memory, warning): (Option<&Memory>, Option<String>),
         (linked, focus): (Linked, usize),
     ) {
+        words::introduce(ui, subject);
         let has_writer = subject.tie.as_ref().is_some_and(|tie| tie.has_writers());
         let toolbar = ui.horizontal(|ui| {
             let settings = &mut cx.view.debug.memory;
@@ -189,7 +195,7 @@ impl MemoryTab {
         self.lanes.show(ui, cx, view_data, subject);
 
         ui.add_space(4.0);
-        let size = ui.available_size() - vec2(0.0, widgets::ROW_HEIGHT + 6.0);
+        let size = ui.available_size() - vec2(0.0, widgets::ROW_HEIGHT + Strip::HEIGHT + 11.0);
         let (_, mut area) = ui.allocate_space(size.max(vec2(90.0, 30.0)));
         let response = ui.interact(area, focus::picture(), Sense::click_and_drag());
         area.min += vec2(RULER, 4.0);
@@ -248,6 +254,7 @@ impl MemoryTab {
             "Buffer",
             start.of(format!("{} as {}", subject.name, subject.memory.layout())),
         );
+        self.strip.show(ui, cx, subject, scale, focus);
     }
 
     fn side(
@@ -289,7 +296,9 @@ impl MemoryTab {
         self.hovered = Some(address);
         if let Some((output, tap)) = subject.output(address, cx.explained(view_data)) {
             cx.cursor.point_at(output);
-            tap.into_iter().for_each(|tap| cx.cursor.point_at_tap(tap));
+            if let Some(tap) = tap {
+                cx.cursor.point_at_tap(tap);
+            }
             if pins {
                 let view = &mut cx.view;
                 (view.image, view.map, view.pin) = (output.n, output.c, Some([output.y, output.x]));
