@@ -175,15 +175,20 @@ impl Page {
     fn lines(&self, page: &mut Stage, rect: Rect, lit: &[bool], most_pitch: f32) -> Vec<f32> {
         let count = lit.len() as f32;
         let pitch = ((rect.height() - 10.0) / count).min(most_pitch);
-        let line = |(i, &is_lit): (usize, &bool)| {
-            let middle = rect.center() + vec2(0.0, pitch * (i as f32 - (count - 1.0) / 2.0));
-            if is_lit {
-                let bar = Rect::from_center_size(middle, vec2(rect.width() - 10.0, pitch));
+        let middle = |i: usize| rect.center().y + pitch * (i as f32 - (count - 1.0) / 2.0);
+        let mut next = 0;
+        for run in lit.chunk_by(PartialEq::eq) {
+            let top = middle(next) - pitch / 2.0;
+            next += run.len();
+            if run[0] {
+                let bar = Rect::from_x_y_ranges(
+                    rect.shrink(5.0).x_range(),
+                    top..=middle(next) - pitch / 2.0,
+                );
                 page.fill(bar, 4.0, self.colours.panel.lerp_to_gamma(self.colours.accent, 0.16));
             }
-            middle.y
-        };
-        lit.iter().enumerate().map(line).collect()
+        }
+        (0..lit.len()).map(middle).collect()
     }
 
     /// Numbered, in the largest type that fits. `hint` goes under the one that is asked.

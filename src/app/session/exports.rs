@@ -137,11 +137,13 @@ impl Session {
         self.recorder = Some(recorder);
         // The error is part of the result, so that a failed recording is ended too.
         let work = |progress: &Progress| Ok(record(progress));
-        self.tasks.spawn("Recording", Effect::Outside, work, |session, result| match result {
-            Ok(()) => session.tell_written(path),
-            Err(error) => {
-                session.recorder = None;
-                session.complain(error);
+        self.tasks.spawn("Finishing the recording", Effect::Outside, work, |session, result| {
+            match result {
+                Ok(()) => session.tell_written(path),
+                Err(error) => {
+                    session.recorder = None;
+                    session.complain(error);
+                }
             }
         });
     }

@@ -8,6 +8,7 @@ mod regions;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use choices::Choices;
 use eframe::egui_wgpu::RenderState;
@@ -34,6 +35,8 @@ pub(super) struct ExportDialog {
     choices: Choices,
     offer: Option<Offer>,
     held: Option<Held>,
+    /// Since when there has been no figure to hold.
+    awaited: Option<Instant>,
     preview: Preview,
     /// The picture that is on its way to the clipboard.
     copy: Option<Query<(), Result<ColorImage, String>>>,
@@ -51,8 +54,18 @@ enum Outcome {
 
 impl ExportDialog {
     pub(super) fn new(window: &RenderState) -> Self {
-        let (choices, offer, held, preview, copy, film, theme_before) = Default::default();
-        Self { window: window.clone(), choices, offer, held, preview, copy, film, theme_before }
+        let (choices, offer, held, awaited, preview, copy, film, theme_before) = Default::default();
+        Self {
+            window: window.clone(),
+            choices,
+            offer,
+            held,
+            awaited,
+            preview,
+            copy,
+            film,
+            theme_before,
+        }
     }
 
     /// Call it when the views have been drawn.
@@ -142,14 +155,16 @@ impl ExportDialog {
         learn: &mut Learn,
         regions: &Regions,
     ) -> Result<(), String> {
-        let earlier = self.held.take();
+        let (earlier, awaited) = (self.held.take(), self.awaited.take());
         let offer = self.offer.ok_or("There is nothing to export until the layer has run.")?;
         if matches!(offer, Offer::Region(_)) && cx.ctx.theme() != self.choices.theme(&cx.ctx) {
             return Ok(());
         }
-        let held = offer.take(cx, earlier, learn, regions, &self.window);
+        let awaited = awaited.unwrap_or_else(Instant::now);
+        let held = offer.take(cx, earlier, learn, regions, &self.window, awaited.elapsed());
         self.held = held.map_err(|error| widgets::sentence(format_args!("{error:#}.")))?;
         if self.held.is_none() {
+            self.awaited = Some(awaited);
             cx.ctx.request_repaint_after_secs(0.05);
         }
         Ok(())
@@ -235,6 +250,7 @@ impl ExportDialog {
 
     fn close(&mut self, cx: &mut ViewContext) {
         (cx.dialogs.is_exporting, self.held, self.copy) = (false, None, None);
+        self.awaited = None;
         self.preview.forget();
         cx.ctx.request_repaint();
     }

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use eframe::egui_wgpu::RenderState;
@@ -18,6 +19,9 @@ use crate::model::evaluation::ViewData;
 use crate::model::scene::Workspace;
 use crate::ui::learn::Learn;
 use crate::ui::{ViewContext, query};
+
+/// How long a view may take to come to rest. Some other job may keep the window busy for minutes.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 pub(super) enum Offer {
@@ -46,6 +50,8 @@ pub(super) struct Held {
     pub taken: u64,
     /// Of the request that it answers, and the window's theme if it is drawn in that.
     of: (u64, Option<Theme>),
+    /// It was taken from a window that was still at work, and is taken again when that rests.
+    is_provisional: bool,
 }
 
 impl Offer {
@@ -85,7 +91,8 @@ impl Offer {
         matches!(self, Self::Heat | Self::Maps(MapsPart::Selected | MapsPart::Photo))
     }
 
-    /// `earlier`, if that is still right. `None` while the figure is being worked out.
+    /// `earlier`, if that is still right. `None` while the figure is being worked out, which it has
+    /// been for `waited`.
     pub(super) fn take(
         self,
         cx: &ViewContext,
@@ -93,11 +100,12 @@ impl Offer {
         learn: &mut Learn,
         regions: &Regions,
         window: &RenderState,
+        waited: Duration,
     ) -> Result<Option<Held>> {
         let is_playing = cx.session.input().status.playing;
         let held = |subject: Arc<dyn Subject>, stem, of| {
             let taken = cx.ctx.cumulative_pass_nr();
-            Held { offer: self, subject, lesson: None, stem, taken, of }
+            Held { offer: self, subject, lesson: None, stem, taken, of, is_provisional: false }
         };
         if let Self::Lesson(part) = self {
             let Some(state) = learn.state(cx)? else { return Ok(None) };
@@ -124,7 +132,9 @@ impl Offer {
         }
         let theme = matches!(self, Self::Region(_)).then(|| cx.ctx.theme());
         let of = (view_data.request.revision, theme);
-        if let Some(same) = earlier.filter(|earlier| earlier.of == of) {
+        let is_restless = theme.is_some() && !is_playing && query::was_busy(&cx.ctx);
+        if let Some(same) = earlier.filter(|it| it.of == of && (is_restless || !it.is_provisional))
+        {
             return Ok(Some(same));
         }
         let stem = match self {
@@ -134,14 +144,15 @@ impl Offer {
         };
         let subject: Option<Arc<dyn Subject>> = match self {
             Self::Maps(part) => Some(Arc::new(MapsFigure::new(part, view_data, cx.view.clone()))),
-            Self::Region(_) if !is_playing && query::was_busy(&cx.ctx) => None,
+            Self::Region(_) if is_restless && waited < PATIENCE => None,
             Self::Region(name) => {
                 capture(cx, &view_data, name, regions, &mut Capturer::new(window))?
                     .map(|capture| Arc::new(capture) as _)
             }
             _ => heat_figure(cx, Some((&view_data.request).into()))?.map(|it| Arc::new(it) as _),
         };
-        Ok(subject.map(|subject| held(subject, format!("{}-{stem}", cx.session.name()), of)))
+        let stem = format!("{}-{stem}", cx.session.name());
+        Ok(subject.map(|subject| Held { is_provisional: is_restless, ..held(subject, stem, of) }))
     }
 }
 

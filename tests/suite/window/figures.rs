@@ -279,3 +279,17 @@ fn a_view_of_the_window_is_recorded_as_it_changes_in_the_chosen_theme() {
     assert!(frames.iter().all(|frame| frame.buffer()[(0, 0)][0] > 240));
     assert!(frames.iter().any(|frame| frame.buffer() != frames[0].buffer()));
 }
+
+#[test]
+fn a_view_of_the_window_does_not_wait_for_another_file_to_be_written() {
+    let mut window = Window::on("pattern:edge");
+    window.choose("Debug", "Memory");
+    let (release, gate) = std::sync::mpsc::channel::<()>();
+    let write =
+        move |_: &std::path::Path, _: &convscope::base::progress::Progress| Ok(gate.recv()?);
+    let command = convscope::app::session::Command::WriteFile(window.path("slow"), Box::new(write));
+    window.apply(command);
+    window.harness.key_press_modifiers(Modifiers::COMMAND, Key::E);
+    window.until(|window| window.says("Preview, "));
+    release.send(()).unwrap();
+}
