@@ -33,6 +33,9 @@ impl ScreenRecorder {
         let encode = move |progress: &Progress| {
             let (mut figure, mut time) = received.recv().ok().context("nothing was recorded")?;
             let mut recording = Recording::start(&path, style.pixels)?;
+            if figure.is_a_drawing() {
+                recording = recording.of_drawings();
+            }
             let mut canvas = Canvas::new(gpu, style.theme);
             loop {
                 let (picture, next) = (canvas.picture(&*figure, &style)?, received.recv());

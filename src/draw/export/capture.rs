@@ -131,6 +131,10 @@ impl Subject for Capture {
         <[f32; 2]>::from(self.size(with_text)).map(|side| (2.0 * side).ceil() as usize)
     }
 
+    fn is_a_drawing(&self) -> bool {
+        true
+    }
+
     fn paint(&self, ui: &mut Ui, screen: &Screen, style: &Style) -> Result<()> {
         let (painter, page) = (ui.painter(), ui.max_rect());
         let area = Rect::from_center_size(page.center(), self.size(style.with_text)).shrink(MARGIN);

@@ -18,6 +18,11 @@ pub trait Subject: Send + Sync {
 
     /// The width and height that suit it, in pixels. It may block.
     fn own_size(&self, with_text: bool) -> [usize; 2];
+
+    /// Whether a GIF must keep its small flat colours, such as a legend's, before a photo's shades.
+    fn is_a_drawing(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
