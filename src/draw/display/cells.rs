@@ -71,8 +71,7 @@ impl Cells {
         text: impl FnOnce(usize) -> String,
     ) {
         if Self::is_legible(cell.size()) {
-            let font =
-                ((cell.width() - 3.0) / 2.75).min(cell.height() * 0.75).clamp(9.0, 15.0).floor();
+            let font = (cell.width() / 3.25).min(cell.height() * 0.75).clamp(9.0, 15.0).floor();
             let width = (((cell.width() - 10.0) / (0.62 * font)) as usize).clamp(5, 7) - 1;
             painter.text(
                 cell.center(),

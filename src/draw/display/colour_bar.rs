@@ -39,8 +39,8 @@ impl ColourBar {
             let ink = theme::colours(painter.ctx()).text;
             painter.text(egui::pos2(x, y), align, text, theme::regular(9.5), ink)
         };
-        let left = write(tile.left() + 2.0, Align2::LEFT_CENTER, low).right() + 4.0;
-        let right = write(tile.right() - 2.0, Align2::RIGHT_CENTER, high).left() - 4.0;
+        let left = write(tile.left() + 7.0, Align2::LEFT_CENTER, low).right() + 4.0;
+        let right = write(tile.right() - 7.0, Align2::RIGHT_CENTER, high).left() - 4.0;
         if right - left > 20.0 {
             self.paint_ramp(
                 painter,

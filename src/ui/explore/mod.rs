@@ -35,6 +35,8 @@ use crate::ui::export::FigureStart;
 
 /// The least width of the input's column: a 3×3 patch beside its filter.
 const COLUMN: f32 = 216.0;
+/// The width that the maps keep for their toolbar, while the column can give way.
+const PANE: f32 = 560.0;
 /// The heights of the picture's heading, and of the smallest histogram.
 const HEADING: f32 = 30.0;
 const HISTOGRAM: f32 = 92.0;
@@ -81,8 +83,11 @@ impl Explore {
             let room = ui.available_size();
             // The input grows with the window, like the maps.
             let [usual, large] = [vec2(0.26, 0.48), vec2(0.36, 0.66)]
-                .map(|shares| (room * shares).min_elem().max(COLUMN).round());
-            let width = if self.input.is_in_use(&cx.view) { large } else { usual };
+                .map(|shares| (room * shares).min_elem().min(room.x - PANE).max(COLUMN).round());
+            // A page of a network's maps is limited by its height.
+            let is_large =
+                self.input.is_in_use(&cx.view) || view_data.request.scene.network.is_some();
+            let width = if is_large { large } else { usual };
             let strip = (0.21 * room.y).clamp(124.0, 190.0).round();
             let has_strip = can_spare(view_data, room - vec2(usual, 0.0), strip);
             if has_strip {
@@ -134,12 +139,13 @@ impl Explore {
             if has_pixel && with_sum {
                 self.worked_sum(ui, cx, view_data, Flow::Down, sums);
             }
-            let rest = if has_heat { 0.0 } else { HISTOGRAM };
+            let has_histogram = has_pixel && view_data.maps.shape().area() > 1;
+            let rest = if has_histogram && !has_heat { HISTOGRAM } else { 0.0 };
             let workings = (ui.cursor().top() - top).round() + rest;
             if std::mem::replace(&mut self.workings, workings) != workings {
                 ui.ctx().request_discard("the worked sum has another height");
             }
-            if has_pixel {
+            if has_histogram {
                 widgets::rule(ui);
                 let start = FigureStart::here(ui);
                 histogram::show(ui, view_data);

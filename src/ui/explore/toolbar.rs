@@ -15,6 +15,9 @@ const SWITCH_WIDTH: f32 = 122.0;
 
 pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData) {
     ui.horizontal(|ui| {
+        if ui.available_width() < 540.0 {
+            ui.spacing_mut().button_padding.x = 5.0;
+        }
         modes(ui, cx, view_data);
         let has_activation = view_data.distribution.activation != Activation::None;
         let has_room = widgets::room_before_flush(ui) >= SWITCH_WIDTH;

@@ -153,7 +153,7 @@ impl WorkedSum {
         ui.scope(|ui| {
             ui.spacing_mut().item_spacing = Vec2::ZERO;
             if flow == Flow::Down {
-                heading(ui, cx, at);
+                heading(ui, cx, view_data, at);
                 for (block, &c) in block.into_iter().cycle().zip(in_sight) {
                     terms.show(ui, cx, block, c);
                 }
@@ -162,28 +162,29 @@ impl WorkedSum {
             let pitch = block.map_or(0.0, |block| block.size().x + PLUS);
             let (_, strip) = ui.allocate_space(vec2(width, height));
             let left = (strip.center().x - (count as f32 * pitch + LEDGER) / 2.0).round();
-            let part = |ui: &mut Ui, place: usize, width: f32| {
+            let part = |ui: &mut Ui, place: usize, width: f32, margin: f32| {
                 let corner = egui::pos2(left + place as f32 * pitch, strip.top());
                 let rect = Rect::from_min_size(corner, vec2(width, height));
-                ui.new_child(UiBuilder::new().max_rect(rect))
+                ui.new_child(UiBuilder::new().max_rect(rect.expand2(vec2(0.0, margin))))
             };
             for (place, (block, &c)) in block.into_iter().cycle().zip(in_sight).enumerate() {
-                let own = &mut part(ui, place, block.size().x);
+                let own = &mut part(ui, place, block.size().x, 0.0);
                 terms.show(own, cx, block, c);
                 let sign = if place + 1 < count { "+" } else { "→" };
                 let after = own.min_rect().right_center() + vec2(PLUS, LINE) / 2.0;
                 let ink = theme::colours(ui.ctx()).weak;
                 ui.painter().text(after, Align2::CENTER_CENTER, sign, theme::regular(15.0), ink);
             }
-            let own = &mut part(ui, count, LEDGER);
-            own.add_space((LINE - widgets::ROW_HEIGHT) / 2.0);
-            heading(own, cx, at);
-            ledger(own, cx);
+            // The ledger may use the strip's margins, and scrolls if it has many operands.
+            widgets::scrolling(&mut part(ui, count, LEDGER, 6.0), |ui| {
+                heading(ui, cx, view_data, at);
+                ledger(ui, cx);
+            });
         });
     }
 }
 
-fn heading(ui: &mut Ui, cx: &mut ViewContext, at: Index) {
+fn heading(ui: &mut Ui, cx: &mut ViewContext, view_data: &ViewData, at: Index) {
     ui.horizontal(|ui| {
         widgets::heading(ui, &format!("Map {} at y {}, x {}", at.c, at.y, at.x));
         widgets::trailing(ui, |ui| {
@@ -191,6 +192,10 @@ fn heading(ui: &mut Ui, cx: &mut ViewContext, at: Index) {
                 && widgets::icon_toggle(ui, icon::PIN, "Unpin the pixel", true).clicked()
             {
                 cx.view.pin = None;
+            }
+            // A class that is worked out need not be among those in sight.
+            if let Some(class) = view_data.graph.network.class_of_map(view_data.layer, at.c) {
+                ui.add(egui::Label::new(egui::RichText::new(class).small().weak()).truncate());
             }
         });
     });

@@ -84,7 +84,7 @@ impl WeightEditor {
     ) -> Option<([usize; 2], f32)> {
         let (rows, columns) = (filter.height, filter.width);
         let has_fields = rows.max(columns) <= MOST_FIELDS;
-        let width = (ui.available_width() / columns as f32).min(56.0);
+        let width = (ui.available_width() / columns as f32).min(64.0);
         let cell = if has_fields {
             vec2(width, if rows > 5 { 20.0 } else { 24.0 })
         } else {
@@ -124,7 +124,7 @@ impl WeightEditor {
                 (style.spacing.button_padding, style.spacing.interact_size) =
                     (vec2(0.0, 0.0), cell - vec2(2.0, 2.0));
                 style.drag_value_text_style =
-                    if width < 50.0 { TextStyle::Small } else { TextStyle::Body };
+                    if width < 60.0 { TextStyle::Small } else { TextStyle::Body };
                 for state in
                     [&mut style.visuals.widgets.inactive, &mut style.visuals.widgets.hovered]
                 {

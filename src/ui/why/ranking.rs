@@ -54,21 +54,24 @@ fn side(
     most: f32,
 ) {
     ui.spacing_mut().item_spacing = vec2(1.0, 1.0);
-    widgets::note(ui, if maps.is_empty() { format!("none {title}") } else { title.into() });
+    widgets::note(
+        ui,
+        if maps.is_empty() { format!("none {title}") } else { format!("maps {title}") },
+    );
     let silenced = cx.session.edit_of(layer).silenced;
     for &(map, fall) in maps {
         ui.horizontal(|ui| {
             let sign = if fall > 0.0 { "+" } else { "" };
             let value = format!("{sign}{}", number::significant(fall, 2));
             let size = vec2(ui.available_width() - widgets::ROW_HEIGHT - 1.0, 18.0);
-            let name = format!("map {map}");
+            let name = map.to_string();
             let line = ui
                 .allocate_ui(size, |ui| tinted_line(ui, &name, &value, fall.abs() / most, colour));
             if map == cx.view.map {
                 let edge = (1.0, theme::colours(ui.ctx()).accent);
                 ui.painter().rect_stroke(line.inner.rect, 3, edge, egui::StrokeKind::Inside);
             }
-            if line.inner.clicked() {
+            if line.inner.accessible_name(format!("map {map}: {value}")).clicked() {
                 (cx.view.map, cx.view.pin) = (map, None);
             }
             let is_silenced = silenced.contains(&map);
