@@ -15,6 +15,8 @@ const MAX_RUNS: usize = 400;
 const MAX_WORK: u64 = 3_000_000_000;
 /// A driver on the CPU, and the reference, take about this long for each unit of a layer's cost.
 const WORK_OF_COMPARING: u64 = 20;
+/// Each step from such a layer is slow, so the longest steps come first.
+const COST_OF_A_SLOW_LAYER: usize = 2_000_000;
 /// A fault is named only from this many outputs, and on a layer that costs no more than this.
 const MIN_EVIDENCE: usize = 64;
 const MAX_COST_OF_NAMING: usize = 50_000_000;
@@ -88,8 +90,7 @@ fn shrink(
     while tried.len() < MAX_RUNS && work < MAX_WORK {
         let is_new = |case: &Case| !tried.contains(case) && case.is_taken_by(kernel);
         let mut candidates = smaller(&smallest, &counts);
-        // Each step from a large layer is slow, so the longest come first.
-        if found.max_work < USUAL_WORK {
+        if found.max_work < USUAL_WORK && found.case.cost() > COST_OF_A_SLOW_LAYER {
             candidates.sort_by_key(Case::cost);
         }
         let Some(case) = candidates.into_iter().find(is_new) else { break };

@@ -1,6 +1,7 @@
 //! Each kind of expression and statement gives what the GPU gives.
 
 use convscope::compute::kernel::Form;
+use convscope::debug::simulator::{Hazard, UndefinedCause};
 use convscope::math::tensor::Precision;
 
 use super::{LANES, Scratch};
@@ -114,7 +115,10 @@ fn assert_agreement(name: &str, head: &str, output: &str, expressions: &str) {
     let shader = format!("{head}{}}}", stores.collect::<String>());
     let scratch = Scratch::new(name, &shader, expressions.len().max(3), 1);
     let ((simulated, hazards), real) = (scratch.simulate(), scratch.run_on_gpu());
-    assert_eq!(hazards, []);
+    // Some expressions go past what Vulkan defines on purpose: wgpu gives them WGSL's meaning.
+    let is_meant =
+        |it: &Hazard| matches!(it, Hazard::Undefined { cause: UndefinedCause::Arithmetic, .. });
+    assert!(hazards.iter().all(is_meant), "{hazards:#?}");
     let rows = simulated.values().chunks(LANES).zip(real.values().chunks(LANES));
     let mut differences = Vec::new();
     for (expression, (simulated, real)) in expressions.iter().zip(rows) {
