@@ -27,7 +27,7 @@ pub(super) fn drop_names<'a>(lines: impl Lines<'a>) -> impl Lines<'a> {
 
 /// Drops the row and column numbers that pandas, R and spreadsheets put around a table. A first
 /// column that merely counts up is kept: its heading or its quotes must mark it as an index.
-pub(super) fn drop_index<'a>(rows: impl Lines<'a>, mut headings: impl Lines<'a>) -> impl Lines<'a> {
+pub(super) fn drop_index<'a>(rows: impl Lines<'a>, headings: impl Lines<'a>) -> impl Lines<'a> {
     let (top, below) = (rows.clone().next(), rows.clone().skip(1));
     let header = top.filter(|top| counts_up(top.filled()));
     let (is_header, is_indexed) = match header.zip(below.clone().next()) {
@@ -42,17 +42,40 @@ pub(super) fn drop_index<'a>(rows: impl Lines<'a>, mut headings: impl Lines<'a>)
         }
         None => (false, false),
     };
-    let is_under_heading = headings.any(|heading| {
+    let is_under_heading = headings.clone().any(|heading| {
         let Some(top) = top else { return false };
         // One word, such as a title, can stand over a second column by chance.
         let has_corner = leaves_corner(&heading, &top);
         has_corner && heading.count > 1
-            || (has_corner || names_index(&heading, &top)) && is_counted(rows.clone())
+            || (has_corner || has_rs_names(&heading, &top)) && is_counted(rows.clone())
     });
     let rows = rows.skip(usize::from(is_header));
     let are_quoted = rows.clone().all(|row| row.count == 0 || has_quoted_label(&row));
     let has_index = is_indexed || is_under_heading || are_quoted;
-    rows.map(move |row| if has_index && row.count > 0 { row.without_label() } else { row })
+    let rows =
+        rows.map(move |row| if has_index && row.count > 0 { row.without_label() } else { row });
+    let named = headings.map(|heading| named_indices(&heading, rows.clone())).find(|&it| it != 0);
+    rows.map(move |row| row.without(named.unwrap_or(0)))
+}
+
+/// The columns that `heading` calls an index, wherever they stand, as bits from the lowest.
+fn named_indices<'a>(heading: &Line, rows: impl Lines<'a>) -> u64 {
+    let rows = rows.filter(|row| row.count > 0);
+    let width = rows.clone().next().map_or(0, |top| top.count);
+    // The heading may also stand over a column of labels.
+    let Some(labels @ (0 | 1)) = heading.count.checked_sub(width) else { return 0 };
+    let is_index = |&(column, name): &(u32, &str)| {
+        let mut cells = rows.clone().filter_map(|row| row.filled().nth(column as usize));
+        match name.to_ascii_lowercase().as_str() {
+            "index" | "idx" | "id" | "unnamed: 0" => cells.all(|it| it.parse::<usize>().is_ok()),
+            // These may be words of a title.
+            "row" | "element" => counts_up(cells),
+            _ => false,
+        }
+    };
+    let columns = (0..u64::BITS).zip(heading.filled().skip(labels)).filter(is_index);
+    let bits = columns.fold(0_u64, |bits, (column, _)| bits | 1 << column);
+    if bits.count_ones() as usize == width { 0 } else { bits }
 }
 
 /// Whether `heading` stands over every column of `row` but the first.
@@ -64,11 +87,9 @@ fn leaves_corner(heading: &Line, row: &Line) -> bool {
             || heading.count + 1 == row.count && is_aligned())
 }
 
-/// Whether `heading` calls the first column an index, or has R's names for all but the first.
-fn names_index(heading: &Line, row: &Line) -> bool {
-    let index = regex!(r"(?i)^(index|idx|id|row|element|unnamed: 0)$");
-    heading.count == row.count && row.count > 1 && index.is_match(heading.first())
-        || heading.count + 1 == row.count && ["V1", "X1"].contains(&heading.first())
+/// Whether `heading` has R's names for every column but the first.
+fn has_rs_names(heading: &Line, row: &Line) -> bool {
+    heading.count + 1 == row.count && ["V1", "X1"].contains(&heading.first())
 }
 
 /// R quotes its row numbers, and no values.

@@ -15,6 +15,8 @@ pub(super) struct Line<'a> {
     delimiter: char,
     /// Its first cell is a label, and counts as empty.
     is_labelled: bool,
+    /// So do these of the filled cells that are left, as bits from the lowest.
+    indices: u64,
     /// The cells up to the last filled one, those that are filled, and those that are numbers.
     pub columns: usize,
     pub count: usize,
@@ -55,8 +57,19 @@ impl<'a> Line<'a> {
         let named =
             text.rsplit_once('=').map(|(_, row)| row).filter(|row| first_row(row).is_some());
         let row = named.unwrap_or(text);
-        Self { number, text, row, delimiter, is_labelled: false, columns: 0, count: 0, numbers: 0 }
-            .counted()
+        let (is_labelled, indices) = (false, 0);
+        Self {
+            number,
+            text,
+            row,
+            delimiter,
+            is_labelled,
+            indices,
+            columns: 0,
+            count: 0,
+            numbers: 0,
+        }
+        .counted()
     }
 
     fn counted(self) -> Self {
@@ -72,8 +85,12 @@ impl<'a> Line<'a> {
         Self { is_labelled: true, ..self }.counted()
     }
 
+    pub(super) fn without(self, indices: u64) -> Self {
+        if indices == 0 { self } else { Self { indices, ..self }.counted() }
+    }
+
     pub(super) fn cells(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        let Self { row, delimiter, mut is_labelled, .. } = *self;
+        let Self { row, delimiter, mut is_labelled, mut indices, .. } = *self;
         let by_spaces = delimiter == ' ';
         // Among spaces, quotes hold a label together, but not a row of numbers.
         let has_quotes = !by_spaces
@@ -89,11 +106,14 @@ impl<'a> Line<'a> {
         cells
             .map(move |cell| unquote(if by_spaces { cell.trim_end_matches(',') } else { cell }))
             .filter(move |cell| !(by_spaces && cell.is_empty()))
-            .map(
-                move |cell| {
-                    if !cell.is_empty() && std::mem::take(&mut is_labelled) { "" } else { cell }
-                },
-            )
+            .map(move |cell| {
+                if cell.is_empty() || std::mem::take(&mut is_labelled) {
+                    return "";
+                }
+                let is_index = indices & 1 == 1;
+                indices >>= 1;
+                if is_index { "" } else { cell }
+            })
     }
 
     pub(super) fn filled(&self) -> impl Iterator<Item = &'a str> + use<'a> {

@@ -75,6 +75,11 @@ fn row_labels_are_never_values() {
         ",a,b,c,d\n9,1,-2,0.5,\n4,4,0,6,",
         "name,a,b,c\n\"top\nrow\",1,-2,0.5\nbottom,4,0,6\nTotal,5,-2,6.5",
         "Element, x, y, z\n0, 1, -2, 0.5\n1, 4, 0, 6",
+        "a,index,b,c\n1,0,-2,0.5\n4,1,0,6",
+        "a;b;c;ID\n1;-2;0,5;17\n4;0;6;3",
+        ",index,a,b,c\n0,9,1,-2,0.5\n1,4,4,0,6",
+        "name,id,a,b,c\ntop,1,1,-2,0.5\nbottom,2,4,0,6",
+        "Row filter weights\n1 -2 0.5\n4 0 6",
         "row 1\t1\t-2\t0.5\nrow 2\t4\t0\t6",
         "row 1, 1, -2, 0.5\nrow 2, 4, 0, 6",
     ];
