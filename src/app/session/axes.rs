@@ -28,7 +28,9 @@ impl Session {
         let mut scene = Scene { source, axes: None, resize: None, ..self.scene.clone() };
         let settle = move |_: &Progress| Ok((scene.state_axes(), scene));
         self.tasks.spawn("Opening", Effect::Edit, settle, |session, (note, scene)| {
-            note.into_iter().for_each(|note| session.tell(note));
+            if let Some(note) = note {
+                session.tell(note);
+            }
             session.input.try_source(scene.source, scene.axes, &mut session.scene);
         });
     }
@@ -42,7 +44,9 @@ impl Session {
         self.tasks.spawn("Opening", Effect::Edit, settle, |session, (note, scene)| {
             if session.scene.source == scene.source && session.scene.axes.is_none() {
                 session.scene.axes = scene.axes;
-                note.into_iter().for_each(|note| session.tell(note));
+                if let Some(note) = note {
+                    session.tell(note);
+                }
             }
         });
     }

@@ -31,6 +31,12 @@ impl History {
         is_new
     }
 
+    /// Changes the scene of every step, and makes no new one.
+    pub fn rewrite(&mut self, mut change: impl FnMut(&mut Scene)) {
+        let steps = self.past.iter_mut().chain([&mut self.present]).chain(&mut self.future);
+        steps.for_each(|(scene, _)| change(scene));
+    }
+
     pub fn can_undo(&self) -> bool {
         !self.past.is_empty()
     }

@@ -129,7 +129,9 @@ impl Input {
     }
 
     pub(super) fn reopen(&mut self) {
-        self.current.iter_mut().for_each(|opened| opened.wish = None);
+        if let Some(opened) = &mut self.current {
+            opened.wish = None;
+        }
     }
 
     pub fn cancel(&mut self) {

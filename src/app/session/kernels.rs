@@ -165,7 +165,9 @@ impl Session {
 
     fn use_kernel(&mut self, mut kernel: Kernel, fitted: Option<Case>) -> anyhow::Result<()> {
         let (name, precision) = (kernel.to_string(), self.scene.precision);
-        kernel.path_mut().into_iter().for_each(|path| self.kernels.allow(path));
+        if let Some(path) = kernel.path_mut() {
+            self.kernels.allow(path);
+        }
         let (layer, _) = self.layer().context("add a layer for the kernel to compute")?;
         let layer = Layer { kernel, ..layer };
         let fitted = fitted.filter(|case| *case != Case::new(&layer, case.input, precision));

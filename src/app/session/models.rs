@@ -173,7 +173,9 @@ impl Session {
         };
         let lowered = view_data.graph.clone();
         let request = view_data.request.clone();
-        self.input.feed().iter().for_each(|feed| feed.set_playing(false));
+        if let Some(feed) = self.input.feed() {
+            feed.set_playing(false);
+        }
         let compare = move |progress: &Progress| {
             let (scene, frame) = (request.scene, request.frame);
             let dumps = compare::Dumps::find(&place, &lowered.network)?;

@@ -105,10 +105,11 @@ impl Session {
             Ok((files, news, arrays))
         };
         self.tasks.spawn("Opening", super::Effect::Edit, work, |session, (files, news, arrays)| {
+            let (weights, bias) = arrays;
             session.offers.files = files;
             session.notice = None;
             session.take_dumps(&news);
-            if let Err(error) = session.take_operands(&news, arrays) {
+            if let Err(error) = session.take_operands(&news, weights, bias) {
                 session.complain(error);
             }
         });
@@ -146,7 +147,8 @@ impl Session {
     fn take_operands(
         &mut self,
         news: &[Part],
-        (weights, bias): (Option<Handed>, Option<Array>),
+        weights: Option<Handed>,
+        bias: Option<Array>,
     ) -> Result<()> {
         // Weights from a file make a case of their own, which a trained layer cannot be.
         if weights.is_some() && self.view.layer.hand_built().is_none() {

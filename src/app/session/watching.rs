@@ -2,9 +2,9 @@
 
 use super::Session;
 use crate::model::evaluation::ViewData;
-use crate::model::import::{Model, ModelSource, Watch};
+use crate::model::import::{Model, ModelSource, Step, Watch};
 use crate::model::network::Network;
-use crate::model::scene::{LayerId, Other};
+use crate::model::scene::{LayerId, Other, Scene};
 
 impl Session {
     /// Watches the scene's model and the one that it is compared with, and takes in their changes.
@@ -29,6 +29,7 @@ impl Session {
         for (source, changes) in Vec::from_iter(self.watches.iter().map(changes_of)) {
             if let Some(model) = changes.newest {
                 self.reload(&source, &model);
+                changes.replaced.iter().for_each(|old| self.move_edits(&source, old, &model));
             }
             if let Some(error) = changes.failure {
                 self.complain(format_args!("{error}. Its last good version stays in use."));
@@ -49,6 +50,36 @@ impl Session {
         self.tell(format_args!("{} has changed, and was read again", source.title()));
     }
 
+    /// Edits are kept by their tensors' names, and an exporter numbers those afresh when a layer is
+    /// added. So each moves to its own layer's new name, also in the steps of undo.
+    fn move_edits(&mut self, source: &ModelSource, old: &Model, new: &Model) {
+        let move_in = |scene: &mut Scene| {
+            let mut dropped = 0;
+            if let Some(choice) = scene.network.as_mut().filter(|choice| choice.model == *source) {
+                for (name, edit) in std::mem::take(&mut choice.edits) {
+                    match new_name(&name, old, new) {
+                        Some(name) => drop(choice.edits.insert(name, edit)),
+                        None => dropped += 1,
+                    }
+                }
+                if let Some(name) = &mut choice.layers_follow {
+                    *name = new_name(name, old, new).unwrap_or(name.clone());
+                }
+            }
+            dropped
+        };
+        let before = self.file();
+        self.history.rewrite(|scene| _ = move_in(scene));
+        if move_in(&mut self.scene) > 0 {
+            self.document.set_aside(before);
+            self.tell(format_args!(
+                "{} was read again, and no longer has some layers that you edited. \
+                 File ▸ Recover unsaved edits has those edits.",
+                source.title()
+            ));
+        }
+    }
+
     /// `new` may be of another version of the model, with more or fewer layers before the selected one.
     pub(super) fn keep_selected_name(&mut self, new: &ViewData) {
         let LayerId::Trained(number) = self.view.layer else { return };
@@ -62,4 +93,26 @@ impl Session {
             self.freshness.outdate();
         }
     }
+}
+
+/// What `new` calls the tensor `name` of `old`: that of the same operator in the same module, with
+/// weights of the same shapes. Several such steps are matched in order, if both have as many.
+fn new_name(name: &str, old: &Model, new: &Model) -> Option<String> {
+    let makes_it = |step: &Step| step.outputs.iter().position(|output| output == name);
+    let Some((own, output)) = old.steps.iter().find_map(|step| Some((step, makes_it(step)?)))
+    else {
+        return Some(if name == old.input { new.input.clone() } else { name.into() });
+    };
+    let shapes = |step: &Step, model: &Model| {
+        let constants = step.inputs.iter().filter_map(|input| model.constants.get(input));
+        Vec::from_iter(constants.map(|constant| constant.dims.clone()))
+    };
+    let [before, after] = [old, new].map(|model| {
+        Vec::from_iter(model.steps.iter().filter(|step| {
+            (&step.operator, &step.modules) == (&own.operator, &own.modules)
+                && shapes(step, model) == shapes(own, old)
+        }))
+    });
+    let place = before.iter().position(|step| makes_it(step).is_some())?;
+    after.get(place).filter(|_| after.len() == before.len())?.outputs.get(output).cloned()
 }

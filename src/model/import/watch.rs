@@ -36,6 +36,8 @@ struct Watched {
 #[derive(Default)]
 pub struct Changes {
     pub newest: Option<Arc<Model>>,
+    /// The version that was in use when it was last asked.
+    pub replaced: Option<Arc<Model>>,
     /// Why its files stay unreadable, if they have changed again since.
     pub failure: Option<ImportError>,
 }
@@ -134,9 +136,11 @@ impl Watched {
                 Ok(_) if tried != tried.now() => {}
                 Ok(version) => {
                     (tried, retry, has_model) = (version.stamps.clone(), None, true);
-                    *self.version.lock().unwrap() = Some(version.clone());
-                    *self.changes.lock().unwrap() =
-                        Changes { newest: Some(version.model), failure: None };
+                    let last = self.version.lock().unwrap().replace(version.clone());
+                    let mut changes = self.changes.lock().unwrap();
+                    let replaced = changes.replaced.take().or(last.map(|last| last.model));
+                    *changes = Changes { newest: Some(version.model), replaced, failure: None };
+                    drop(changes);
                     wake();
                 }
                 Err(error) => {

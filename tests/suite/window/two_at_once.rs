@@ -227,3 +227,42 @@ fn external_data_is_watched_and_the_selected_layer_is_found_by_name() {
     rewrite(&mut window, "weights.bin", &zeros, "read again");
     assert!(window.maps() != trained);
 }
+
+#[test]
+fn an_edit_follows_its_layer_to_a_new_name_and_is_dropped_with_it() {
+    let read = || ModelProto::parse_buf(&fs::read(model_path("classifier")).unwrap()).unwrap();
+    let mut window = opened("classifier");
+    fs::copy(model_path("classifier"), window.path("model.onnx")).unwrap();
+    window.drop_file(window.path("model.onnx"));
+    let nodes = read().graph.unwrap().node;
+    let is_conv = |at: &usize| nodes[*at].op_type.as_deref() == Some("Conv");
+    let convs = Vec::from_iter((0..nodes.len()).filter(is_conv));
+    let [first, second] = [0, 1].map(|conv| nodes[convs[conv]].output[0].clone());
+    let mut edit = window.session().edit_of(&first);
+    edit.silenced.insert(1);
+    window.apply(Command::SetEdit(first.clone(), Box::new(edit)));
+    select(&mut window, &first);
+    let scores = window.view_data().classes.clone();
+    let edited = |window: &Window| {
+        Vec::from_iter(window.session().scene().network.clone().unwrap().edits.into_keys())
+    };
+
+    let mut renamed = read();
+    for node in &mut renamed.graph.as_mut().unwrap().node {
+        for name in node.input.iter_mut().chain(&mut node.output) {
+            if [&first, &second].contains(&&*name) {
+                *name = if *name == first { second.clone() } else { first.clone() };
+            }
+        }
+    }
+    rewrite(&mut window, "model.onnx", &renamed.write_buf().unwrap(), "read again");
+    window.apply(Command::Undo);
+    window.apply(Command::Redo);
+    window.settle();
+    assert_eq!((edited(&window), &window.view_data().classes), (vec![second], &scores));
+
+    let node = &mut renamed.graph.as_mut().unwrap().node[convs[0]];
+    node.op_type = Some("ConvTranspose".into());
+    rewrite(&mut window, "model.onnx", &renamed.write_buf().unwrap(), "no longer has");
+    assert_eq!(edited(&window), [""; 0]);
+}
