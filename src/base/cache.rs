@@ -4,7 +4,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 
 use super::files;
 
@@ -13,11 +13,15 @@ const MOST_BYTES: u64 = 128 << 20;
 /// The least that a file takes on a disk.
 const BLOCK: u64 = 4096;
 
+/// In place of the system's folder, for a process that must leave the user's own alone.
+pub static OTHER_FOLDER: OnceLock<PathBuf> = OnceLock::new();
+
 /// `CONVSCOPE_CACHE` names another folder than the system's.
 pub fn folder() -> PathBuf {
     let folders = directories::ProjectDirs::from("", "", "convscope");
     let usual = folders.map_or_else(|| ".convscope".into(), |f| f.cache_dir().to_owned());
-    std::env::var_os("CONVSCOPE_CACHE").map_or(usual, PathBuf::from)
+    let named = std::env::var_os("CONVSCOPE_CACHE").map(PathBuf::from);
+    named.or(OTHER_FOLDER.get().cloned()).unwrap_or(usual)
 }
 
 /// Bytes by key, a file for each, so that any number of processes can share the folder.

@@ -1,6 +1,7 @@
 //! What the tests share: the GPU, their data files, and seeded random layers.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
 use convscope::compute::engine::{Engine, RunMode, SpotCheck};
@@ -13,7 +14,17 @@ use convscope::math::tensor::{Precision, Shape, Tensor};
 use fastrand::Rng;
 use strum::VariantArray;
 
+/// Tests leave the user's own cache alone.
+const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
+
+pub fn program() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+    command.env("CONVSCOPE_CACHE", CACHE);
+    command
+}
+
 pub fn gpu() -> Arc<Gpu> {
+    convscope::base::cache::OTHER_FOLDER.get_or_init(|| CACHE.into());
     static GPU: LazyLock<Arc<Gpu>> = LazyLock::new(|| Gpu::open().expect("the tests need a GPU"));
     GPU.clone()
 }

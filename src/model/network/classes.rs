@@ -74,11 +74,23 @@ impl Network {
         }
         // Stored integers are what they stand for only once they are dequantised.
         let is_integer = self.tensor(layer).is_ok_and(|tensor| !tensor.ty.number.is_real());
-        if is_integer && !matches!(scorings[layer], Scoring::Choice { .. }) {
-            Scoring::Plain
-        } else {
-            scorings[layer]
+        match scorings[layer] {
+            choice @ Scoring::Choice { .. } => choice,
+            _ if is_integer => Scoring::Plain,
+            Scoring::Logits if self.seems_an_embedding(layer) => Scoring::Plain,
+            scoring => scoring,
         }
+    }
+
+    /// A linear layer may end an embedding too. That has no classes, and a round width or a name.
+    fn seems_an_embedding(&self, layer: usize) -> bool {
+        let name = self.layers[layer].name.to_lowercase();
+        let is_named = ["embed", "feat", "latent"].iter().any(|word| name.contains(word));
+        let is_unlabelled_output = self.model.as_ref().is_some_and(|model| {
+            model.class_names.is_empty() && model.outputs.contains(&self.layers[layer].name)
+        });
+        let width = self.shape(layer).ok().filter(|shape| shape.area() == 1).map(|shape| shape.c);
+        is_unlabelled_output && width.is_some_and(|width| is_named || width.is_multiple_of(64))
     }
 
     /// Of one class among `count`. Unless the model names them, a thousand are taken to be ImageNet's.

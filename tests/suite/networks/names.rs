@@ -91,7 +91,7 @@ fn a_tensor_keeps_its_name_when_a_module_has_the_same() {
 #[test]
 fn layers_lists_them_with_no_gpu() {
     let listed = |arguments: &str| -> Vec<Value> {
-        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_convscope"));
+        let mut command = crate::fixture::program();
         command.args(["layers", "--json", "--net"]).args(arguments.split(' '));
         let output = command.current_dir(data("networks")).env("WGPU_BACKEND", "noop").output();
         let printed = crate::cli::Outcome::from(output.unwrap()).succeeds();
@@ -156,4 +156,22 @@ fn one_logit_is_a_probability_once_its_class_has_a_name() {
     model.class_names = [(0, "cat".into()), (1, "dog".into())].into();
     let class = Network::outline(model.into()).unwrap().top_classes(&[2.0], 5).remove(0);
     assert!(class.name == "dog" && (class.probability.unwrap() - 0.880_797).abs() < 1e-6);
+}
+
+#[test]
+fn a_linear_layer_that_ends_an_embedding_gets_no_softmax() {
+    use convscope::model::import::{Model, ModelSource};
+    use convscope::model::network::Network;
+    let read = ModelSource::at(crate::fixture::data("gradients/methods/model.onnx")).read();
+    let model = read.unwrap();
+    for (output, label, has_softmax) in
+        [("y", None, true), ("image_embeds", None, false), ("features", Some("cat"), true)]
+    {
+        let mut model = Model::clone(&model);
+        model.outputs = vec![output.into()];
+        model.steps.last_mut().unwrap().outputs = vec![output.into()];
+        model.class_names.extend(label.map(|label| (0, label.into())));
+        let top = Network::outline(model.into()).unwrap().top_classes(&[0.0, 0.0], 1);
+        assert_eq!(top[0].probability, has_softmax.then_some(0.5), "{output}");
+    }
 }
