@@ -219,6 +219,10 @@ fn labels_are_read_in_the_forms_that_people_keep() {
         ("b.json", r#"{"1": ["n07697537", "hot dog"], "0": ["n02123045", "cat"]}"#),
         ("c.json", r#"{"id2label": {"0": "cat", "1": "hot dog"}}"#),
         ("b.txt", "{0: 'cat',\n 1: 'hot dog'}"),
+        ("d.json", r#"{"hot dog": 1, "cat": 0}"#),
+        ("c.txt", "{'hot dog': 1, 'cat': 0}"),
+        ("d.txt", "\r0 cat\r1 hot dog"),
+        ("a.csv", "id,name\n1,\"hot dog\"\n0,cat\n"),
         ("a.yaml", "path: x\nnames: # two\n  0: cat\n  1: hot dog\n\ndownload: y"),
         ("b.yaml", "nc: 2\nnames: ['cat',\n  'hot dog']\n"),
     ] {
@@ -226,6 +230,13 @@ fn labels_are_read_in_the_forms_that_people_keep() {
         let names = read_labels(&folder.path().join(name)).unwrap();
         assert_eq!(names, [(0, "cat".into()), (1, "hot dog".into())].into(), "{name}");
     }
+    for class in ["ant", "Zebra"] {
+        fs::create_dir(folder.path().join(class)).unwrap();
+    }
+    assert_eq!(
+        read_labels(folder.path()).unwrap(),
+        [(0, "Zebra".into()), (1, "ant".into())].into()
+    );
 }
 
 /// The answers are what 0.1.0 wrote.
