@@ -53,7 +53,7 @@ impl ChosenMaps {
         };
         let frame =
             flags.layer_flags.options().load(&mut file, input, &tell)?.shape(&file.scene)?;
-        let scene = bare(&file.scene);
+        let scene = Scene { hidden: file.scene.hidden.clone(), ..bare(&file.scene) };
         let network = scene.lower(frame)?.complete()?.network;
         let layer = flags.network_flags.layer(&network)?.map_or_else(|| network.output(), Ok)?;
         let shape = network.grid(layer).map_or(network.shape(layer)?, Op::output);

@@ -74,7 +74,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         }
         false => table(&best, maps),
     })?;
-    Ok(ExitCode::SUCCESS)
+    Ok(super::verdict(best.skipped == 0))
 }
 
 fn lines<'a>(best: &'a Best, maps: &'a [usize]) -> impl Iterator<Item = Line<'a>> {

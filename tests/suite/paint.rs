@@ -65,6 +65,23 @@ fn run_paints_every_picture_of_a_folder() {
 }
 
 #[test]
+fn a_folders_arrays_are_painted_zero_and_top_sees_the_paint() {
+    let folder = tempfile::tempdir().unwrap();
+    let arrays = folder.path().join("arrays");
+    std::fs::create_dir(&arrays).unwrap();
+    std::fs::write(arrays.join("a.csv"), "9,9\n-1,-2").unwrap();
+    let mut scene = Scene::of(Source::File(arrays));
+    scene.layers[0].bypassed = true;
+    let upper_row = vec![Stroke { radius: 500, points: vec![[0, 0], [0, 1000]] }];
+    for (hidden, best) in [(Vec::new(), 9.0), (upper_row, 0.0)] {
+        let file = SceneFile { scene: Scene { hidden, ..scene.clone() }, ..SceneFile::default() };
+        file.write(&folder.path().join("s.convscope")).unwrap();
+        let line = convscope(folder.path(), "top s.convscope --json").succeeds();
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&line).unwrap()["value"], best);
+    }
+}
+
+#[test]
 fn a_scene_with_too_much_paint_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let points = "[1, 1], ".repeat(Stroke::MAX_POINTS + 1);

@@ -50,8 +50,8 @@ pub struct SceneRun {
 }
 
 impl SceneRun {
-    /// Gives whether the user's own kernels were right. `gpu` may be an error if no layer needs it.
-    /// `program` is the path of convscope.
+    /// Gives whether the user's own kernels were right, and no picture was left out. `gpu` may be an
+    /// error if no layer needs it. `program` is the path of convscope.
     pub fn write(
         self,
         path: &Path,
@@ -91,16 +91,16 @@ impl SceneRun {
                 let first = Engine::new(gpu.clone(), RunMode::Once).run(&Job::new(graph, frame))?;
                 is_right &= own_kernels_match(&first, gpu, tell)?;
             }
-            match gpu {
+            is_right &= match gpu {
                 Some(gpu) if format == ResultFormat::Video => {
-                    sequence::write_video(path, file, is_alone, gpu, progress, tell)?;
+                    sequence::write_video(path, file, is_alone, gpu, progress, tell)?
                 }
                 gpu => {
                     let stream = Stream { scene: &file.scene, layers: &layers, gpu };
                     let names = (format == ResultFormat::Archive).then_some(&names[..]);
-                    sequence::write_arrays(path, stream, names, progress, tell)?;
+                    sequence::write_arrays(path, stream, names, progress, tell)?
                 }
-            }
+            };
         } else if format == ResultFormat::Grid {
             let mut request = Request::still(file.scene, frame, &file.view);
             request.focus.alone = is_alone;

@@ -20,14 +20,15 @@ use crate::source::{Pictures, Source};
 /// The longest side of a video of maps.
 const VIDEO_SIDE: usize = 1920;
 
-/// With `names` for the layers it is a .npz, and otherwise a .npy of the only one.
+/// With `names` for the layers it is a .npz, and otherwise a .npy of the only one. Gives whether no
+/// picture was left out.
 pub(super) fn write_arrays(
     path: &Path,
     stream: Stream,
     names: Option<&[String]>,
     progress: &Progress,
     tell: Tell,
-) -> Result<()> {
+) -> Result<bool> {
     let mut stacks = stream.layers.iter().map(|_| Stack::new(path)).collect::<Result<Vec<_>>>()?;
     let (mut files, mut skipped) = (Vec::<String>::new(), 0);
     stream.run(progress, |item| {
@@ -61,12 +62,14 @@ pub(super) fn write_arrays(
     })?;
     let source = &stream.scene.source;
     account_for(source, files.len(), skipped, tell)?;
-    let Some(names) = names else { return stacks.swap_remove(0).finish() };
+    let Some(names) = names else { return stacks.swap_remove(0).finish().map(|()| skipped == 0) };
     let files = if source.is_sequence() { &files[..] } else { &[] };
-    Stack::finish_all(path, names.iter().map(String::as_str).zip(stacks).collect(), files)
+    Stack::finish_all(path, names.iter().map(String::as_str).zip(stacks).collect(), files)?;
+    Ok(skipped == 0)
 }
 
-/// One frame of the grid for each of the source's, at the source's own rate.
+/// One frame of the grid for each of the source's, at the source's own rate. Gives whether none was
+/// left out.
 pub(super) fn write_video(
     path: &Path,
     file: SceneFile,
@@ -74,7 +77,7 @@ pub(super) fn write_video(
     gpu: Arc<Gpu>,
     progress: &Progress,
     tell: Tell,
-) -> Result<()> {
+) -> Result<bool> {
     let SceneFile { scene, mut view } = file;
     let mut pictures = Pictures::open(&scene.source, scene.feed_options())?;
     if let Some(note) = pictures.note.take() {
@@ -86,11 +89,12 @@ pub(super) fn write_video(
     let mut evaluator = Evaluator::new(Engine::new(gpu.clone(), RunMode::Once));
     let mut renderer = GridRenderer::new(gpu, egui::Theme::Dark);
     let (mut started, mut written, mut skipped) = (None, 0, 0);
+    let painted = scene.painter();
     for (label, reading) in &mut pictures {
         let (done, all) = (written + skipped, length.max(written + skipped + 1));
         progress.report_stage(format_args!("{done} of {all}"), done as f32 / all as f32)?;
         let shown = reading.map_err(|error| error.to_string()).map(|reading| {
-            let mut request = Request::still(scene.clone(), scene.painted(reading.frame), &view);
+            let mut request = Request::still(scene.clone(), painted(reading.frame), &view);
             (request.position, request.is_moving) = (label.position, is_moving);
             request.focus.alone = is_alone;
             evaluator.show(request, &Progress::watched(|_| progress.check().is_ok()))
@@ -124,7 +128,8 @@ pub(super) fn write_video(
         tell(format!("{}: {note}", scene.source.title()));
     }
     account_for(&scene.source, written, skipped, tell)?;
-    started.context("nothing was recorded")?.0.finish()
+    started.context("nothing was recorded")?.0.finish()?;
+    Ok(skipped == 0)
 }
 
 fn account_for(source: &Source, written: usize, skipped: usize, tell: Tell) -> Result<()> {

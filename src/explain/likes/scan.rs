@@ -99,7 +99,7 @@ impl Scan<'_> {
         // Two settings may give one graph for the first picture, and not for one of another size.
         let layers: Vec<_> = self.scene.layers.iter().map(|layer| layer.pad).collect();
         let edits = self.scene.network.as_ref().map(|choice| &choice.edits);
-        let reading = self.scene.feed_options();
+        let reading = (self.scene.feed_options(), &self.scene.hidden);
         Some(format!("{:?}", (files, graph, layers, edits, reading, self.layer, self.most_hits)))
     }
 

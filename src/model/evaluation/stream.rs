@@ -152,7 +152,7 @@ impl Runner<'_> {
         if let Some(note) = last_note.clone() {
             self.send(Streamed::Note(note))?;
         }
-        let mut count = 0;
+        let (mut count, painted) = (0, self.stream.scene.painter());
         for (label, reading) in &mut pictures {
             self.report(count, self.length.max(count + 1))?;
             count += 1;
@@ -163,7 +163,7 @@ impl Runner<'_> {
                         self.send(Streamed::Note(format!("{}: {note}", label.name)))?;
                         last_note = Some(note);
                     }
-                    self.add(label, self.stream.scene.painted(reading.frame))?;
+                    self.add(label, painted(reading.frame))?;
                 }
             }
         }

@@ -94,6 +94,17 @@ fn runs(strokes: &[Stroke], shape: Shape) -> Vec<Range<usize>> {
 impl Scene {
     /// `frame` with what is hidden turned to mid grey or, in an array, to zero.
     pub fn painted(&self, frame: Frame) -> Frame {
+        self.painter()(frame)
+    }
+
+    /// The same for many frames. It looks only once at what kind of files the source has.
+    pub fn painter(&self) -> impl Fn(Frame) -> Frame {
+        let source = Some(&self.source).filter(|_| !self.hidden.is_empty());
+        let is_array = source.is_some_and(|it| it.is_tensor() || it.is_folder_of_arrays());
+        move |frame| self.paint(frame, if is_array { 0.0 } else { f32::from(GREY) / 255.0 })
+    }
+
+    fn paint(&self, frame: Frame, paint: f32) -> Frame {
         if self.hidden.is_empty() {
             return frame;
         }
@@ -106,7 +117,6 @@ impl Scene {
                 picture.into()
             }
             Frame::Values(_) => {
-                let paint = if self.source.is_tensor() { 0.0 } else { f32::from(GREY) / 255.0 };
                 let mut tensor: Tensor = frame.into_tensor();
                 for map in tensor.values_mut().chunks_mut(shape.area()) {
                     runs.iter().for_each(|run| map[run.clone()].fill(paint));

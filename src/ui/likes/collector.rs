@@ -13,7 +13,7 @@ use crate::compute::gpu::Gpu;
 use crate::explain::likes::{Best, Footprint, Scan, Sighting, USUAL_HITS};
 use crate::math::tensor::Frame;
 use crate::model::evaluation::ViewData;
-use crate::model::scene::{Among, Scene};
+use crate::model::scene::{Among, Scene, Stroke};
 use crate::source::Source;
 use crate::ui::ViewContext;
 use crate::ui::query::{mark_busy, waker};
@@ -22,8 +22,8 @@ const BETWEEN_GLIMPSES: Duration = Duration::from_millis(200);
 /// A camera's frames within this many seconds count as one picture, or one pose would fill all nine.
 const MOMENT: u64 = 2;
 
-/// With the number of times that the user has asked to begin again.
-type Key = (LayerKey, Among, usize);
+/// With the paint on those pictures, and the number of times that the user has asked to begin again.
+type Key = (LayerKey, Among, Vec<Stroke>, usize);
 
 #[derive(Default)]
 pub(super) struct Collector {
@@ -67,7 +67,12 @@ impl Collector {
         layer: &LayerKey,
         in_sight: bool,
     ) {
-        let key = cx.view.likes.among.clone().map(|among| (layer.clone(), among, self.beginnings));
+        let Scene { source, hidden, .. } = &*view_data.request.scene;
+        let key = cx.view.likes.among.clone().map(|among| {
+            let is_other = matches!(&among, Among::File(it) if *source != Source::File(it.clone()));
+            let paint = if is_other { Vec::new() } else { hidden.clone() };
+            (layer.clone(), among, paint, self.beginnings)
+        });
         if self.current.take_if(|(own, _)| Some(&*own) != key.as_ref()).is_some() {
             self.stop();
             (self.found, self.frame) = (None, None);
@@ -172,10 +177,11 @@ fn scan(
     mailbox: &Mailbox<Order, Found>,
     wake: impl Fn() + Sync,
 ) -> Found {
-    let (LayerKey { scene, layer, .. }, Among::File(path), _) = &key else {
+    let (LayerKey { scene, layer, .. }, Among::File(path), paint, _) = &key else {
         unreachable!("only files are scanned")
     };
-    let scene = &Scene { source: Source::File(path.clone()), ..Scene::clone(scene) };
+    let source = Source::File(path.clone());
+    let scene = &Scene { source, hidden: paint.clone(), ..Scene::clone(scene) };
     let (gpu, cache) = (gpu.clone(), cache::folder());
     let progress = Progress::watched(|_| !mailbox.should_stop(|_| true));
     let (mut so_far, mut last) = (None, None::<Instant>);

@@ -62,14 +62,14 @@ fn a_folder_gives_a_row_for_each_picture_in_order_and_a_bad_file_loses_no_other(
     let right = numbers().flat_map(|n| [n, 255 - n, 7]).flat_map(|level| [f32::from(level); 30]);
     let right: Vec<_> = right.collect();
     for shaders_only in ["0", "1"] {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+        let mut command = crate::fixture::program();
         command.args("run in --net same.onnx --normalize byte -o y.npz".split(' '));
         command.envs((shaders_only == "1").then_some(("CONVSCOPE_SHADERS_ONLY", "1")));
         let outcome = Outcome::from(command.current_dir(folder.path()).output().unwrap());
         for said in ["é0.png", "é70.png", "labels.csv", "148 written, and 2 left out", "100%"] {
             assert!(outcome.stderr.contains(said), "{said}: {}", outcome.stderr);
         }
-        assert_eq!(outcome.succeeds(), "");
+        assert_eq!((outcome.status, &*outcome.stdout), (Some(1), ""));
         let names: Vec<_> = numbers().map(|n| format!("é{n}.png")).collect();
         assert_eq!(files_in(&folder.path().join("y.npz")), names);
         let (dims, got) = &arrays_in(&folder.path().join("y.npz"))["y"];
