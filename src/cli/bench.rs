@@ -135,8 +135,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     Ok(super::verdict(all_right))
 }
 
-fn read_workloads(path: &PathBuf) -> Result<Vec<Workload>> {
-    Ok(serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?)
+fn read_workloads(path: &std::path::Path) -> Result<Vec<Workload>> {
+    let bytes = crate::base::files::read_within(path, 1 << 20)?;
+    Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?)
 }
 
 impl Args {

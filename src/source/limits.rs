@@ -1,5 +1,7 @@
 //! The most that a file may hold. Each is checked before anything of that size is allocated.
 
+use std::path::Path;
+
 use super::FileError;
 use crate::math::budget;
 
@@ -28,11 +30,20 @@ pub(super) fn count_values(dims: &[usize]) -> Result<usize, FileError> {
     }
 }
 
+/// All of a picture's or a dump's file.
+pub fn read_whole(path: &Path) -> Result<Vec<u8>, FileError> {
+    let bytes = usize::try_from(path.metadata()?.len()).unwrap_or(usize::MAX);
+    if fits(bytes) { Ok(std::fs::read(path)?) } else { Err(FileError::OutOfMemory { bytes }) }
+}
+
+/// A system may promise more than it has, and end the program when that is written.
+fn fits(bytes: usize) -> bool {
+    bytes <= budget::machine_memory() / 4 * 3
+}
+
 /// Zeros that take no memory until written. Running out is an error, not an abort.
 pub(super) fn allocate<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>, FileError> {
     let bytes = count.saturating_mul(size_of::<T>());
-    // A system may promise more than it has, and end the program when that is written.
-    let fits = bytes <= budget::machine_memory() / 4 * 3;
-    let zeros = fits.then(|| bytemuck::try_zeroed_vec(count).ok()).flatten();
+    let zeros = fits(bytes).then(|| bytemuck::try_zeroed_vec(count).ok()).flatten();
     zeros.ok_or(FileError::OutOfMemory { bytes })
 }

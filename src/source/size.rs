@@ -9,7 +9,7 @@ use crate::math::tensor::{Frame, Shape};
 pub enum FeedSize {
     #[default]
     Full,
-    /// Shrinks a larger picture, keeping its proportions. An array stays as it is.
+    /// Shrinks a larger picture, keeping its proportions. Arrays and other measurements stay as they are.
     AtMost { pixels: usize },
     /// Height and width.
     Exactly([usize; 2]),

@@ -155,11 +155,14 @@ fn layers_and_scenes() {
 #[test]
 fn files_that_are_too_long_are_not_read() {
     let folder = tempfile::tempdir().unwrap();
+    fs::copy(data("intake/further.onnx"), folder.path().join("net.onnx")).unwrap();
     for (name, arguments, cause) in [
         ("m.onnx", "sample:cat --net m.onnx", "at most 2 GiB"),
         ("w.safetensors", "sample:cat --weights w.safetensors:w", "its header claims"),
         ("s.convscope", "s.convscope", "limit of 256 MiB"),
         ("k.toml", "sample:cat --kernel k.toml", "limit of 16 MiB"),
+        ("l.txt", "sample:cat --net net.onnx --labels l.txt", "limit of 16 MiB"),
+        ("f.csv", "sample:cat --net net.onnx --feed mask=f.csv", "limit for text is 256 MiB"),
         ("t.csv", "t.csv", "limit for text is 256 MiB"),
     ] {
         let path = folder.path().join(name);
@@ -167,6 +170,54 @@ fn files_that_are_too_long_are_not_read() {
         // The rest is a hole, which takes no room on the disk.
         File::options().write(true).open(path).unwrap().set_len(5 << 30).unwrap();
         capped(folder.path(), &format!("run {arguments} -o out.npy")).refuses_for(cause);
+    }
+}
+
+#[test]
+fn files_that_memory_cannot_hold_are_not_read() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, arguments, cause) in [
+        ("d.bin", "diagnose d.bin --input pattern:edge", "memory"),
+        ("p.png", "convert p.png -o out.npy", "memory"),
+        ("l.toml", "lesson l.toml -o out.svg", "limit of 1 MiB"),
+        ("w.json", "bench --workloads w.json", "limit of 1 MiB"),
+    ] {
+        let path = folder.path().join(name);
+        fs::copy(data("intake/photo.png"), &path).unwrap();
+        File::options().write(true).open(path).unwrap().set_len(7 << 29).unwrap();
+        capped(folder.path(), arguments).refuses_for(cause);
+    }
+    let scene = format!("version = 2\n[[layers]]\nbias = [{}]", "1,".repeat(3_000_000));
+    fs::write(folder.path().join("s.convscope"), scene).unwrap();
+    under("ulimit -v 1048576", folder.path(), "run s.convscope -o out.npy")
+        .refuses_for("too many keys and values");
+}
+
+#[test]
+fn figures_explanations_and_traces() {
+    let folder = tempfile::tempdir().unwrap();
+    let shader = fs::read_to_string("examples/kernels/direct.wgsl").unwrap();
+    let description = fs::read_to_string("examples/kernels/direct.toml").unwrap();
+    let twice = |i| format!("fn g{}(x: f32) -> f32 {{ return g{i}(g{i}(x)); }}\n", i + 1);
+    let calls = String::from_iter((0..40).map(twice)) + "fn g0(x: f32) -> f32 { return x; }\n";
+    for (name, text) in [
+        ("direct.wgsl", shader.clone()),
+        ("wide.toml", description.replace("invocations = [", "invocations = [1e6, 1e6, 1] # ")),
+        ("deep.wgsl", calls + &shader.replace("] = sum;", "] = g40(sum);")),
+        ("deep.toml", description.replace("direct.wgsl", "deep.wgsl")),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    for (arguments, cause) in [
+        ("lesson im2col --frame 100000,100000 -o out.png", "8192 pixels a side"),
+        ("lesson im2col --frame 8192,8192 -o out.gif", "4096 pixels a side"),
+        ("top pattern:edge --count 1025", "at most 1024"),
+        ("explain pattern:edge --map 0 --method integrated --steps 65537 -o out.npy", "65536"),
+        ("trace packed-conv --at 0,0,0,0 --resize 16000,16000", "memory"),
+        ("trace wide.toml --at 0,0,0,0", "workgroups, and the simulator's limit is 67108864"),
+        ("trace deep.toml --at 0,0,0,0", "over a million expressions"),
+    ] {
+        capped(folder.path(), arguments).refuses_for(cause);
     }
 }
 

@@ -12,7 +12,7 @@ fn numbers(text: &str) -> Option<Vec<usize>> {
 pub(crate) fn positive(text: &str) -> Result<usize, &'static str> {
     match numbers(text).as_deref() {
         Some(&[number @ 1..=usize::MAX]) => Ok(number),
-        _ => Err("expected a whole number above 0"),
+        _ => Err("expected a whole number above 0, and under 2³²"),
     }
 }
 

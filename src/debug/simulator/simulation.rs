@@ -18,6 +18,8 @@ use crate::math::tensor::{Index, Precision, Tensor};
 
 /// Of all the operands together.
 const MAX_BYTES: usize = 1 << 30;
+/// Of all the passes together. Finding an output's writer runs every one.
+const MAX_WORKGROUPS: usize = 1 << 26;
 /// Of all the loops of one invocation, on a device that has no limit of its own.
 const MAX_TURNS: u32 = 1 << 20;
 
@@ -35,6 +37,8 @@ pub enum SimulationError {
         "the layer's buffers take {0} MiB, and the simulator's limit is 1024: use a smaller input"
     )]
     TooLarge(usize),
+    #[error("it dispatches {0} workgroups, and the simulator's limit is {MAX_WORKGROUPS}")]
+    TooManyWorkgroups(usize),
     #[error(
         "it loops for ever, or too long for this GPU: after {turns} turns, {} is still in the loop at {line}",
         event.invocation
@@ -86,6 +90,12 @@ impl<'a> Simulation<'a> {
         let total = program.operands.iter().map(bytes_of).fold(0, usize::saturating_add);
         if total > MAX_BYTES {
             return Err(SimulationError::TooLarge(total >> 20));
+        }
+        let each =
+            program.passes.iter().map(|pass| crate::math::tensor::count_of(&pass.workgroups));
+        let workgroups = each.fold(0, usize::saturating_add);
+        if workgroups > MAX_WORKGROUPS {
+            return Err(SimulationError::TooManyWorkgroups(workgroups));
         }
         let shaders = program.passes.iter().map(|pass| pass.shader.compile());
         // A loop must be stopped before the driver would silently end it.

@@ -66,7 +66,7 @@ impl Dump {
         }
         let bytes = || match path.metadata()?.len() {
             len if len > 4 * MAX_VALUES as u64 => Err(FileError::TooManyValues),
-            _ => Ok(std::fs::read(path)?),
+            _ => source::limits::read_whole(path),
         };
         bytes().map(Self::Bytes).map_err(|cause| SourceError::File { path: path.to_owned(), cause })
     }

@@ -144,7 +144,9 @@ fn draw_boards(
     parts::input(stage, example, &input, 0, focus, true);
     stage.outline(window, 2.6, colours.input);
     let is_padded = example.geometry().y().pad != [0; 2] || example.geometry().x().pad != [0; 2];
-    let has_unread = example.input.shape().indices().any(|at| example.copies(at) == 0);
+    // Whole rows and columns go unread, so the first of each tells.
+    let mut edges = example.input.shape().indices().filter(|at| at.y == 0 || at.x == 0);
+    let has_unread = edges.any(|at| example.copies(at) == 0);
     stage.title(
         input.rect(),
         if is_padded { "<i:input> <w:with its padding>" } else { "<i:input>" },

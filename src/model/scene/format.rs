@@ -9,6 +9,8 @@ use super::{Layer, Origin, Scene, SceneFile, Stroke, View, Weights};
 
 pub(super) const VERSION: u32 = 2;
 const MAX_LAYERS: usize = 1024;
+/// About what the TOML parser takes for each key, value or mark. A string of weights is one.
+const BYTES_PER_TOKEN: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum FormatError {
@@ -26,6 +28,8 @@ pub(super) enum FormatError {
     TooManyLayers,
     #[error("a scene's paint may have at most {} points", Stroke::MAX_POINTS)]
     TooMuchPaint,
+    #[error("it has too many keys and values for this machine's memory")]
+    TooManyTokens,
     #[error("one of the scene's numbers is nan")]
     NotANumber,
 }
@@ -59,8 +63,16 @@ pub(super) fn parse(text: &str) -> Result<Parsed, FormatError> {
     let located = |error: toml::de::Error| {
         let before = text.bytes().take(error.span().map_or(0, |span| span.start));
         let line = 1 + before.filter(|&byte| byte == b'\n').count();
-        FormatError::Read { line, message: error.message().trim_end().into() }
+        let message = match error.message().trim_end() {
+            it if it.starts_with("wanted exactly 1 element") => "this takes exactly one key",
+            it => it,
+        };
+        FormatError::Read { line, message: message.into() }
     };
+    let most_tokens = crate::math::budget::machine_memory() / 2 / BYTES_PER_TOKEN;
+    if text.len() > most_tokens && toml_parser::Source::new(text).lex().nth(most_tokens).is_some() {
+        return Err(FormatError::TooManyTokens);
+    }
     let mut table = DeTable::parse(text).map_err(located)?;
     let stated = Stated::of_layers(table.get_ref());
     let mut take = |key| table.get_mut().remove(key).map(IntoDeserializer::into_deserializer);

@@ -16,7 +16,7 @@ pub use folder::files_in;
 pub use pictures::{Label, Pictures};
 pub(super) use video::Ffmpeg;
 
-use super::file::FileKind;
+use super::file::{FileKind, holds_measurements};
 use super::{
     CameraChoice, FeedOptions, FeedSize, Pattern, Reading, Source, SourceError, Surround, Timeline,
     read,
@@ -112,15 +112,19 @@ impl Shot {
     }
 
     fn of_file(path: &Path, options: FeedOptions) -> Result<Self, SourceError> {
+        let reading = read(path, options.axes)?;
         let size = match options.size {
+            FeedSize::Framed(_) if FileKind::of(path).is_ok_and(FileKind::is_array) => {
+                FeedSize::Full
+            }
             // Averaging suits a photo, and would falsify measurements.
-            FeedSize::AtMost { .. } | FeedSize::Framed(_)
-                if FileKind::of(path).is_ok_and(FileKind::is_array) =>
+            FeedSize::AtMost { pixels }
+                if reading.frame.shape().area() > pixels && holds_measurements(path) =>
             {
                 FeedSize::Full
             }
             size => size,
         };
-        Self::still(read(path, options.axes)?, size)
+        Self::still(reading, size)
     }
 }

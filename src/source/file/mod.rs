@@ -9,7 +9,7 @@ mod picture;
 mod tiff;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 
 pub use bundle::{Format as BundleFormat, split_name};
@@ -19,20 +19,29 @@ pub use npy::{write_npy, write_npy_header};
 pub(super) use picture::decode as decode_picture;
 
 use super::error::guarded;
-use super::limits::{MAX_TEXT_BYTES, count_values};
+use super::limits::{MAX_TEXT_BYTES, count_values, read_whole};
 use super::{Axes, FileError, Reading, SourceError, parse_matrix};
 use crate::math::tensor::Array;
 
 /// Reads a picture, array or typed matrix as (N, C, H, W). `axes` is for arrays only.
 pub fn read(path: &Path, axes: Option<Axes>) -> Result<Reading, SourceError> {
     let read = || match FileKind::of(path)? {
-        FileKind::Picture(ImageFormat::Tiff) => tiff::decode(fs::read(path)?),
-        FileKind::Picture(ImageFormat::OpenExr) => exr::decode(&fs::read(path)?),
-        FileKind::Picture(format) => Ok(picture::decode(&fs::read(path)?, format)?.into()),
+        FileKind::Picture(ImageFormat::Tiff) => tiff::decode(read_whole(path)?),
+        FileKind::Picture(ImageFormat::OpenExr) => exr::decode(&read_whole(path)?),
+        FileKind::Picture(format) => Ok(picture::decode(&read_whole(path)?, format)?.into()),
         FileKind::Other => Err(FileError::UnknownFormat),
         kind => array(path, kind, None)?.into_reading(axes),
     };
     guarded(read).map_err(|cause| cause.of(path))
+}
+
+/// Whether it is an array, or a picture of floats or signed numbers, such as depths or heights.
+pub(super) fn holds_measurements(path: &Path) -> bool {
+    let find = || match FileKind::of(path)? {
+        FileKind::Picture(ImageFormat::Tiff) => tiff::is_signed(read_whole(path)?),
+        kind => Ok(kind.is_array() || kind == FileKind::Picture(ImageFormat::OpenExr)),
+    };
+    guarded(find).unwrap_or(false)
 }
 
 /// Reads a `.npy`, one array of `FILE:NAME` or a typed matrix, with the axes that it was stored with.
@@ -118,7 +127,7 @@ fn array(path: &Path, kind: FileKind, parameter: Option<&str>) -> Result<Array, 
         FileKind::Text if path.metadata()?.len() > MAX_TEXT_BYTES as u64 => {
             Err(FileError::TooMuchText)
         }
-        FileKind::Text => parse_matrix(&kind::text(&fs::read(path)?)).map_err(FileError::Matrix),
+        FileKind::Text => parse_matrix(&kind::text(&read_whole(path)?)).map_err(FileError::Matrix),
         FileKind::Picture(_) | FileKind::Other => Err(FileError::NotAnArray),
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn show(ui: &mut Ui, cx: &mut ViewContext) {
     let automatic = ui.radio(resize.is_none() && !view.full_size, "Automatic");
     if automatic
         .on_hover_text(
-            "A picture is shrunk to 3.7 megapixels, or to 288×288 for a model that states no size, and an array never. The command line works at full size.",
+            "A picture is shrunk to 3.7 megapixels, or to 288×288 for a model that states no size, and an array or a picture of floats never. The command line works at full size.",
         )
         .clicked()
     {

@@ -113,6 +113,21 @@ fn sources_are_named_on_the_command_line_and_in_scenes() {
 }
 
 #[test]
+fn measurements_are_not_shrunk_as_a_photo_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let photo = image::DynamicImage::from(image::RgbImage::new(8, 6));
+    let floats = image::DynamicImage::from(photo.to_rgb32f());
+    for (name, picture, width) in
+        [("a.tif", &photo, 4), ("b.tif", &floats, 8), ("c.exr", &floats, 8)]
+    {
+        picture.save(folder.path().join(name)).unwrap();
+        let options = FeedOptions { axes: None, size: FeedSize::AtMost { pixels: 12 } };
+        let reading = Source::File(folder.path().join(name)).frame(options, 0).unwrap();
+        assert_eq!(reading.frame.shape().w, width, "{name}");
+    }
+}
+
+#[test]
 fn a_still_is_reduced_and_keeps_its_full_size_in_sight() {
     let watched =
         Watched::open(Source::Sample(Sample::Coffee), FeedSize::AtMost { pixels: 60_000 });

@@ -28,6 +28,8 @@ use crate::math::conv::PadMode;
 
 /// Of all the registers of a workgroup, and of its workgroup memory.
 const MAX_BYTES: usize = 1 << 30;
+/// Of a shader, with each function counted as often as it is called.
+const MAX_EXPRESSIONS: usize = 1 << 20;
 
 /// A shader's one entry point, and all that it is run with.
 pub struct Dispatch<'a> {
@@ -92,6 +94,8 @@ struct Compiler<'a> {
     /// Whether any instruction leaves each scope.
     is_left: Vec<bool>,
     site: Site,
+    /// Of the calls that have been inlined.
+    expressions: usize,
 }
 
 /// One inlined call.
@@ -142,6 +146,7 @@ impl Dispatch<'_> {
             globals: HashMap::new(),
             is_left: Vec::new(),
             site: Site::default(),
+            expressions: 0,
         };
         compiler.reserve(0)?;
         for (handle, global) in self.module.global_variables.iter() {

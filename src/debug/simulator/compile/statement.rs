@@ -19,6 +19,12 @@ impl<'a> Compiler<'a> {
         info: &'a FunctionInfo,
         arguments: Vec<Lowered>,
     ) -> Result<Vec<Register>> {
+        self.expressions += 1 + function.expressions.len();
+        if self.expressions > super::MAX_EXPRESSIONS {
+            return super::unsupported(
+                "a shader of over a million expressions, counting each call",
+            );
+        }
         let mut frame = InlinedCall {
             function,
             info,

@@ -7,7 +7,7 @@ mod stack;
 
 use container::{Container, TiffPage};
 use stack::Stack;
-use tiff::tags::{PhotometricInterpretation as Photometric, Tag};
+use tiff::tags::{PhotometricInterpretation as Photometric, SampleFormat, Tag};
 
 use crate::math::tensor::{Shape, Tensor};
 use crate::source::limits::{allocate, check_pixels, count_values};
@@ -28,6 +28,14 @@ pub(super) fn decode(bytes: Vec<u8>) -> Result<Reading, FileError> {
         _ => read_channels(&mut file, &stack, &pages)?,
     };
     Ok(Reading { frame: tensor.into(), note: stack.note })
+}
+
+/// Whether its samples are floats or signed integers.
+pub(super) fn is_signed(bytes: Vec<u8>) -> Result<bool, FileError> {
+    let mut file = Container::new(bytes)?;
+    let first = file.pages()?[0];
+    let formats = file.decoder(first)?.find_tag_unsigned_vec::<u16>(Tag::SampleFormat)?;
+    Ok(formats.into_iter().flatten().any(|format| format != SampleFormat::Uint.to_u16()))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
