@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use crate::own_kernels::Kernels;
@@ -47,7 +47,7 @@ fn a_kill_ends_every_child() {
             fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
-        let mut program = Command::new(env!("CARGO_BIN_EXE_convscope"))
+        let mut program = crate::fixture::program()
             .args(arguments.split(' '))
             .current_dir(kernels.path(""))
             .env("PATH", format!("{}:{}", tools.path().display(), std::env::var("PATH").unwrap()))

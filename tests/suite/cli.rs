@@ -1,7 +1,6 @@
 //! The program as a user runs it.
 
 use std::path::Path;
-use std::process::Command;
 
 use convscope::math::tensor::{Shape, Tensor};
 use serde_json::Value;
@@ -20,7 +19,7 @@ pub fn convscope(folder: &Path, arguments: &str) -> Outcome {
     let arguments = arguments
         .split(' ')
         .map(|word| word.strip_prefix("DATA/").map_or(word.into(), |path| data.join(path)));
-    let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+    let mut command = crate::fixture::program();
     let output = command
         .args(arguments)
         .current_dir(folder)

@@ -40,7 +40,7 @@ impl Machine {
 
     /// Submissions count from 1.
     fn run(&self, output: &str, is_apple: bool, dropped_submission: usize) -> Outcome {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+        let mut command = crate::fixture::program();
         command.args(["run", "scene.convscope", "-o", output]).current_dir(self.0.path());
         command.envs((!is_apple).then_some(("NOT_APPLE", "1")));
         for name in ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {

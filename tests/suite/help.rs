@@ -1,7 +1,6 @@
 //! `--help`, its examples, and what is written for shells.
 
 use std::path::Path;
-use std::process::Command;
 
 use convscope::draw::export;
 use convscope::math::tensor::{Shape, Tensor};
@@ -44,7 +43,7 @@ fn every_subcommand_has_examples_that_run() {
         let help = convscope(folder, format!("{name} --help").trim()).succeeds();
         let (_, examples) = help.split_once("Examples:\n").expect(name);
         for example in examples.lines().filter(|line| !line.starts_with("  # ")) {
-            let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+            let mut command = crate::fixture::program();
             command.args(example.strip_prefix("  convscope").expect(example).split_whitespace());
             command.current_dir(folder).env("CONVSCOPE_CACHE", folder);
             // The window and the long runs go as far as they can with no display or no GPU.

@@ -1,7 +1,5 @@
 //! `RUST_LOG` tells what happened.
 
-use std::process::Command;
-
 use tempfile::TempDir;
 
 use crate::fixture::gpu;
@@ -9,7 +7,7 @@ use crate::fixture::gpu;
 /// What `convscope run` writes on standard error.
 fn log_of_a_run(filter: Option<&str>, size: &str) -> String {
     let folder = TempDir::new().unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+    let mut command = crate::fixture::program();
     command.args(["run", "sample:cat", "--resize", "8,9", "-o", "maps.npy", "--size", size]);
     command.current_dir(&folder).env_remove("RUST_LOG");
     command.envs(filter.map(|filter| ("RUST_LOG", filter)));

@@ -49,6 +49,29 @@ pub fn text(text: &str, others: &[String], rng: &mut Rng) -> String {
     text
 }
 
+/// One or two changes to a shader that mostly still compile: to a number, an operator, a name, or a
+/// whole statement.
+pub fn code(text: &str, rng: &mut Rng) -> String {
+    static PIECES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+        [r"\b\d+", " [-+*/%] ", r"\b[a-z_]+\b", r" +[^{}\n]*;\n"].map(|p| Regex::new(p).unwrap())
+    });
+    let mut text = text.to_owned();
+    for _ in 0..rng.usize(1..=2) {
+        let kind = rng.usize(..PIECES.len());
+        let spans = Vec::from_iter(PIECES[kind].find_iter(&text).map(|found| found.range()));
+        let at = rng.usize(..spans.len());
+        let neighbour = &spans[(at + rng.usize(1..6)) % spans.len()];
+        let new = match kind {
+            0 => rng.choice(["0", "1", "3", "33", "257", "65536", "2147483647", "4294967295"]),
+            1 => rng.choice([" + ", " - ", " * ", " / ", " % ", " << ", " ^ "]),
+            2 => Some(&text[neighbour.clone()]),
+            _ => rng.choice(["", "return;\n", "workgroupBarrier();\n", &text[neighbour.clone()]]),
+        };
+        text = [&text[..spans[at].start], new.unwrap(), &text[spans[at].end..]].concat();
+    }
+    text
+}
+
 /// Only numbers change, so that most results are still read.
 pub fn numbers(text: &str, rng: &mut Rng) -> String {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b\d+(\.\d+)?\b").unwrap());

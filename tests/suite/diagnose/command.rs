@@ -1,7 +1,6 @@
 //! `convscope diagnose`, through the program.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::Value;
 
@@ -12,7 +11,7 @@ pub fn diagnose<'a>(
     folder: &Path,
     args: impl IntoIterator<Item = &'a str>,
 ) -> (i32, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+    let mut command = crate::fixture::program();
     let output = command.current_dir(folder).arg("diagnose").args(args).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))

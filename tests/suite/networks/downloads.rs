@@ -2,7 +2,6 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -217,7 +216,7 @@ fn the_token_goes_to_the_hub_and_not_where_the_hub_sends_us() {
         ("c", ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1"), None),
     ] {
         hub.requests.lock().unwrap().clear();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_convscope"));
+        let mut command = crate::fixture::program();
         command.args(["run", "sample:cat", "--resize=9,9", "--layer=absent", "-o=o.npy", "--net"]);
         command.arg(format!("hf:owner/{name}")).current_dir(&folder).env_clear();
         command.envs(["HF_HOME", "CONVSCOPE_CACHE"].map(|name| (name, folder.path())));

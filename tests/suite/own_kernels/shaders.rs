@@ -123,7 +123,7 @@ fn what_cannot_run_is_named_with_the_change_to_make() {
     kernels.edit("separate.toml", "N == 1", "C == 3");
     kernels.run("check separate.toml").refuses_for("needs 16 bytes or more, and the bias has 12");
 
-    let mut check = Command::new(env!("CARGO_BIN_EXE_convscope"));
+    let mut check = crate::fixture::program();
     let output = check
         .args(["check", "examples/kernels/separate.toml"])
         .env("PATH", kernels.path(""))

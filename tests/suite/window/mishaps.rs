@@ -106,7 +106,7 @@ fn with_no_display_or_no_adapter_the_program_says_so() {
     if cfg!(target_os = "linux") {
         convscope(folder.path(), "sample:cat").refuses_for("no display");
     }
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_convscope"));
+    let mut command = crate::fixture::program();
     // This backend exists only in browsers.
     command.args(["run", "sample:cat", "-o", "out.npy"]).env("WGPU_BACKEND", "webgpu");
     let output = command.current_dir(folder.path()).output().unwrap();

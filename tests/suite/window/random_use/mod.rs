@@ -1,16 +1,18 @@
-//! Seeded random use: whatever is clicked, dragged, dropped, typed or pressed, no thread panics and
-//! the GPU reports no error. `RANDOM_USE=first_seed,end_seed,steps` runs more of it.
+//! Seeded random use: whatever is clicked, dragged, dropped, typed or pressed, no thread panics, the
+//! GPU reports no error, and what is shown, exported and saved is of the scene as it is.
+//! `RANDOM_USE=first_seed,end_seed,steps` runs more of it.
+
+mod audit;
+mod starts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use convscope::compute::engine::EngineError;
-use convscope::compute::gpu::GpuError;
-use convscope::model::evaluation::ShowError;
 use egui::accesskit::Role;
 use egui::{Event, Key, Modifiers, Pos2, pos2, vec2};
 use egui_kittest::kittest::{AccessKitNode, NodeT, Queryable};
 use fastrand::Rng;
+use starts::STARTS;
 
 use super::harness::Window;
 use crate::apart::{apart, numbers_from};
@@ -19,7 +21,8 @@ use crate::mutation;
 
 const KEYS: &str = "[ ] B A P T Enter Escape Left Right Up Down = - 0 Tab Tab , . Space Home End";
 /// These turn on a camera, download a model, or take many seconds by design.
-const AVOIDED: [&str; 7] = ["amera", "trained network", "Check", "race", "GIF", "video", "ystery"];
+const AVOIDED: [&str; 7] = ["camera", "webcam", "trained network", "check", "race", "gif", "mp4"];
+const BELOW_THE_MENUS: f64 = 30.0;
 const USUAL: [f64; 7] = [-1.0, 0.0, 1.0, 2.0, 3.0, 5.0, 9.0];
 const EXTREME: [f64; 8] = [0.5, 128.0, 16384.0, 1e9, -1e39, 1e-40, f64::INFINITY, f64::NAN];
 const TEXTS: [&str; 14] = [
@@ -39,7 +42,7 @@ const TEXTS: [&str; 14] = [
     "3, 2, 1",
 ];
 /// Copied, since a random export may replace one.
-const FILES: [&str; 20] = [
+const FILES: [&str; 26] = [
     "inputs/tensors/f32_nchw.npy",
     "inputs/tensors/nan_inf.npy",
     "inputs/tensors/constant.npy",
@@ -57,6 +60,12 @@ const FILES: [&str; 20] = [
     "networks/classifier/model.onnx",
     "networks/stopped.onnx",
     "networks/resnet/model.safetensors",
+    "networks/resnet/answers.npz",
+    "networks/outputs/picture.onnx",
+    "intake/further.onnx",
+    "intake/photo.png",
+    "inputs/planes/layers.exr",
+    "../../examples/lessons/homework.toml",
     "scenes/version-1.convscope",
     "../../examples/kernels/direct.toml",
     "../../examples/kernels/direct.wgsl",
@@ -66,7 +75,8 @@ struct User {
     window: Window,
     rng: Rng,
     files: Vec<PathBuf>,
-    edits_files: bool,
+    /// Otherwise it mostly stays in the view that it began in.
+    may_leave: bool,
 }
 
 fn label(node: &AccessKitNode) -> String {
@@ -74,7 +84,8 @@ fn label(node: &AccessKitNode) -> String {
 }
 
 fn is_avoided(node: &AccessKitNode) -> bool {
-    AVOIDED.iter().any(|avoided| label(node).contains(avoided))
+    let label = label(node).to_lowercase();
+    label.split(|letter: char| !letter.is_alphanumeric()).any(|word| AVOIDED.contains(&word))
 }
 
 impl User {
@@ -89,16 +100,7 @@ impl User {
         };
         let mut files: Vec<_> = FILES.map(copy).into();
         files.push(window.folder.path().into());
-        Self { window, rng: Rng::with_seed(seed), files, edits_files: seed % 2 == 1 }
-    }
-
-    /// So that a heat map, its ranking and the brush are there to be used.
-    fn ask_why(&mut self) {
-        let window = &mut self.window;
-        window.drop_file(data("gradients/methods/x.npy"));
-        window.drop_file(data("gradients/methods/model.onnx"));
-        window.click_class(2);
-        window.click("Paint to hide");
+        Self { window, rng: Rng::with_seed(seed), files, may_leave: false }
     }
 
     /// Says what it did.
@@ -108,7 +110,8 @@ impl User {
             return if is_of_a_figure { self.use_control() } else { self.answer_dialog() };
         }
         match self.rng.u8(..40) {
-            20..26 if self.edits_files => self.drop_odd_scene(),
+            10 | 11 | 13 if !self.may_leave => self.use_control(),
+            20..24 if self.may_leave => self.drop_odd_scene(),
             0..4 => self.press_key(),
             4..7 => {
                 let shift = Modifiers { shift: self.rng.u8(..3) == 0, ..Modifiers::COMMAND };
@@ -204,6 +207,7 @@ impl User {
 
     fn use_control(&mut self) -> String {
         let (rng, harness) = (&mut self.rng, &self.window.harness);
+        let may_leave = self.may_leave;
         let is_usable = |node: &AccessKitNode| {
             use Role::{GenericContainer, Label, TextRun};
             !matches!(node.role(), Label | TextRun | Role::Window | GenericContainer)
@@ -211,6 +215,7 @@ impl User {
                 && !node.is_disabled()
                 && node.bounding_box().is_some()
                 && !is_avoided(node)
+                && (may_leave || node.bounding_box().is_some_and(|it| it.y0 > BELOW_THE_MENUS))
         };
         // What was drawn last is often an open menu.
         let controls: Vec<_> = harness.query_all_by(is_usable).collect();
@@ -241,42 +246,40 @@ impl User {
         }
     }
 
-    fn check(&mut self) {
-        let session = self.window.session();
-        let notice = session.notice().as_ref().map_or("", |notice| &notice.text);
-        assert!(!notice.contains("GPU failed") && !notice.contains("a bug"), "{notice}");
-        if let Some(ShowError::Engine(EngineError::Gpu(error))) = &session.problem() {
-            assert_eq!(*error, GpuError::OutOfMemory);
+    /// Edits mostly meet results that are out of date, and sometimes wait a little.
+    fn wait(&mut self) {
+        for _ in 0..if self.rng.u8(..3) == 0 { 20 } else { 2 } {
+            self.window.harness.step();
+            audit::frame(&self.window);
+            if !convscope::ui::was_busy(&self.window.harness.ctx) {
+                break;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(3));
         }
-        assert_eq!(session.gpu().take_fault(), None);
     }
 }
 
 #[test]
-fn random_use_never_panics() {
+fn random_use_never_panics_and_shows_exports_and_saves_its_own_scene() {
     apart(|_| {
-        let [first, end, steps] = numbers_from("RANDOM_USE", [0, 4, 60]);
+        let [first, end, steps] = numbers_from("RANDOM_USE", [0, STARTS.len() as u64, 20]);
+        let mut audits = 0;
         for seed in first..end {
             let mut user = User::new(seed);
-            user.window.click(["Explore", "Learn", "Debug"][seed as usize % 3]);
-            if seed % 6 == 3 {
-                user.ask_why();
-            }
+            STARTS[seed as usize % STARTS.len()](&mut user.window, &mut user.rng);
             for step in 0..steps {
+                user.may_leave = 3 * step >= 2 * steps;
                 println!("seed {seed}, step {step}: {}", user.act());
+                user.wait();
+                if step % 10 == 9 {
+                    audits += u64::from(audit::results(&mut user.window));
+                }
                 if step % 50 == 49 {
                     user.window.screenshot();
                 }
-                // Edits mostly meet results that are out of date, and sometimes wait a little.
-                for _ in 0..if user.rng.u8(..3) == 0 { 20 } else { 2 } {
-                    user.window.harness.step();
-                    user.check();
-                    if !convscope::ui::was_busy(&user.window.harness.ctx) {
-                        break;
-                    }
-                    std::thread::sleep(std::time::Duration::from_millis(3));
-                }
             }
         }
+        println!("{audits} results were computed again");
+        assert!(audits >= (end - first) * steps / 40, "too few scenes ran");
     });
 }
