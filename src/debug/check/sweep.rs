@@ -157,6 +157,10 @@ pub fn nearest_layer(kernel: &Kernel, mut case: Case, keeps_input: bool) -> Opti
     if !kinds.contains(&case.layer.kind) {
         case.layer.kind = *kinds.last()?;
     }
+    // A scene may hold any number in these, and the changes multiply them.
+    for count in [&mut case.layer.groups, &mut case.layer.maps] {
+        *count = crate::model::scene::MAX_MAPS.min(*count);
+    }
     nearest(kernel, case, keeps_input, &mut Rng::with_seed(0))
 }
 

@@ -213,3 +213,12 @@ fn the_lanes_of_an_access_are_drawn_on_its_buffer_and_follow_the_pin() {
     window.click("Hide the lanes");
     assert!(!window.says("subgroup"));
 }
+
+#[test]
+fn a_kernel_finds_a_layer_whatever_numbers_the_scene_holds() {
+    let (kernels, mut scene) = (Kernels::new(), small_scene());
+    scene.layers[0].groups = usize::MAX / 2;
+    let mut window = Window::with(scene);
+    window.drop_file(kernels.path("direct.toml"));
+    assert_eq!(running(&mut window), "direct");
+}
