@@ -17,6 +17,8 @@ use crate::model::scene::{Kind, Layer, LayerError, Weights};
 
 /// A larger input or output is cropped, so that its tables and its diagnosis stay quick.
 const MOST_ELEMENTS: usize = 1 << 24;
+/// An output with a longer sum counts as several.
+const TERMS_PER_ELEMENT: usize = 64;
 /// The largest Σ|w| under which bytes overflow f16 in some outputs, but not in all.
 const OVERFLOWING: f32 = 2048.0;
 
@@ -288,11 +290,10 @@ impl Candidate {
     }
 
     fn crop_to_limit(&mut self) {
-        let count = |candidate: &Self| {
-            candidate
-                .layer
-                .output(candidate.input)
-                .map_or(0, |output| output.count().max(candidate.input.count()))
+        let count = |Self { layer, input, .. }: &Self| {
+            let terms = layer.weights_shape(input.c).map_or(1, |it| it.c * it.area());
+            let outputs = layer.output(*input).map_or(0, Shape::count);
+            outputs.saturating_mul(terms.div_ceil(TERMS_PER_ELEMENT)).max(input.count())
         };
         while count(self) > MOST_ELEMENTS
             && (self.input.n > 2 || self.input.h.max(self.input.w) > 64)
