@@ -51,7 +51,10 @@ struct Processor {
 }
 
 #[derive(Clone, Copy, Deserialize)]
-#[serde(untagged)]
+#[serde(
+    untagged,
+    expecting = "a size must be a number, [H, W], a height and a width, or an edge's length"
+)]
 enum Size {
     Side(usize),
     Listed([usize; 2]),

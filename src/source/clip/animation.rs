@@ -119,6 +119,9 @@ pub(super) fn count_frames(path: &Path, format: ImageFormat) -> Option<usize> {
     // Both are lists of chunks, with one chunk of a certain name for each frame.
     let (mut skip, mut count, mut chunk) = (header_bytes, 0, [[0; 4]; 2]);
     while file.seek_relative(skip).is_ok() && file.read_exact(chunk.as_flattened_mut()).is_ok() {
+        if chunk[1] == *b"IEND" || chunk == [[0; 4]; 2] {
+            break;
+        }
         count += usize::from(chunk[1] == *b"fcTL" || chunk[0] == *b"ANMF");
         skip = match format {
             ImageFormat::Png => i64::from(u32::from_be_bytes(chunk[0])) + 4,

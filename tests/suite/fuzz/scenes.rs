@@ -38,7 +38,7 @@ fn scenes() {
         if samples.len() == 2 {
             std::fs::copy(data("gradients/methods/model.onnx"), folder.join("model.onnx")).unwrap();
             let of_a_model = SceneFile::read(&written(copy.clone(), OF_A_MODEL)).unwrap();
-            of_a_model.scene.lower(Shape::new(1, 3, 16, 12)).unwrap().complete().unwrap();
+            of_a_model.scene.lower(Shape::new(1, 3, 12, 16)).unwrap().complete().unwrap();
             SceneFile::default().write(&copy).unwrap();
             samples.extend([std::fs::read_to_string(&copy).unwrap(), OF_A_MODEL.into()]);
         }
@@ -48,7 +48,7 @@ fn scenes() {
         file.write(&copy).unwrap();
         assert_eq!(SceneFile::read(&copy).unwrap(), file, "{text}");
 
-        let (scene, shape) = (file.scene, Shape::new(1, 3, 16, 12));
+        let (scene, shape) = (file.scene, Shape::new(1, 3, 12, 16));
         assert_eq!(scene.painted(Tensor::filled(shape, 1.0).into()).shape(), shape);
         let inputs = scene.inputs(shape);
         let is_small = |(layer, input): (&Layer, &Shape)| {

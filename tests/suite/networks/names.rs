@@ -168,6 +168,7 @@ fn a_linear_layer_that_ends_an_embedding_gets_no_softmax() {
         [("y", None, true), ("image_embeds", None, false), ("features", Some("cat"), true)]
     {
         let mut model = Model::clone(&model);
+        assert_eq!(model.steps.pop().unwrap().operator, "Softmax");
         model.outputs = vec![output.into()];
         model.steps.last_mut().unwrap().outputs = vec![output.into()];
         model.class_names.extend(label.map(|label| (0, label.into())));

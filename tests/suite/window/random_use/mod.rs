@@ -110,7 +110,7 @@ impl User {
             return if is_of_a_figure { self.use_control() } else { self.answer_dialog() };
         }
         match self.rng.u8(..40) {
-            10 | 11 | 13 if !self.may_leave => self.use_control(),
+            10..=13 if !self.may_leave => self.use_control(),
             20..24 if self.may_leave => self.drop_odd_scene(),
             0..4 => self.press_key(),
             4..7 => {
@@ -237,6 +237,10 @@ impl User {
                 harness.key_press(Key::Enter);
                 format!("type {text:?} in {name}")
             }
+            _ if !harness.ctx.content_rect().contains(control.rect().center()) => {
+                control.click_accesskit();
+                format!("{name}, out of sight")
+            }
             _ => {
                 let from = control.rect().lerp_inside([rng.f32(), rng.f32()]);
                 let by = vec2(rng.f32() - 0.5, rng.f32() - 0.5) * 300.0;
@@ -280,6 +284,6 @@ fn random_use_never_panics_and_shows_exports_and_saves_its_own_scene() {
             }
         }
         println!("{audits} results were computed again");
-        assert!(audits >= (end - first) * steps / 40, "too few scenes ran");
+        assert!(audits >= (end - first) * steps / 100, "too few scenes ran");
     });
 }

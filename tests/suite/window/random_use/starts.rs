@@ -57,6 +57,7 @@ fn compare_dumps(window: &mut Window, _: &mut Rng) {
     window.drop_file(model_path("resnet"));
     write_dumps(&window.path("dumps"), "resnet");
     window.apply(Command::CompareDumps(window.path("dumps")));
+    window.settle();
     window.click("Errors by layer");
 }
 
