@@ -45,8 +45,12 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         dumps.unreached.retain(|dump| dump.layer <= last);
         ensure!(!dumps.of_layers.is_empty(), "--layer: there is no dump up to that layer");
     }
-    network.stop().iter().for_each(|stop| eprintln!("{stop}"));
-    dumps.strays.iter().for_each(|stray| eprintln!("not compared: {stray}"));
+    if let Some(stop) = network.stop() {
+        eprintln!("{stop}");
+    }
+    for stray in &dumps.strays {
+        eprintln!("not compared: {stray}");
+    }
 
     let comparison = Comparison::new(&network, input, dumps, &Progress::default())?;
     let report = if args.json { json(&comparison).to_string() } else { text(&comparison) };

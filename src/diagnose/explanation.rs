@@ -26,7 +26,8 @@ impl Diagnosis {
             Verdict::Fault(finding) => {
                 let equals = finding.equals.iter().map(|other| format!(" So does one that {}.", one_that(other)));
                 let (mistake, equals) = (&finding.mistake, equals.collect::<String>());
-                format!("{errors} A kernel that {mistake} reproduces the whole dump.{equals}")
+                let method = finding.method.map(|it| format!(", but for {it}")).unwrap_or_default();
+                format!("{errors} A kernel that {mistake} reproduces the whole dump{method}.{equals}")
             }
             Verdict::Unknown(Clue::TooPlain) => format!(
                 "Read as {} in {}, the dump agrees with the reference within rounding, but it holds so little that a wrong one could too. {TRY_MORE}",

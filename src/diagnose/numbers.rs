@@ -81,6 +81,27 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     a_rest.iter().zip(b_rest).map(|(a, b)| a * b).chain(sums).sum()
 }
 
+/// Pearson's. It is zero if either list is constant.
+pub(crate) fn correlation(a: &[f64], b: &[f64]) -> f64 {
+    let [a, b] = [a, b].map(|values| {
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        Vec::from_iter(values.iter().map(|value| value - mean))
+    });
+    dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt().max(f64::MIN_POSITIVE)
+}
+
+/// The dot product of two lists of values, without the terms that are not finite.
+pub(crate) fn inner(a: &[f32], b: &[f32]) -> f64 {
+    let product = |a: f32, b: f32| Some(f64::from(a) * f64::from(b)).filter(|it| it.is_finite());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.chunks(8).zip(b.chunks(8)) {
+        for ((sum, &a), &b) in sums.iter_mut().zip(a).zip(b) {
+            *sum += product(a, b).unwrap_or(0.0);
+        }
+    }
+    sums.iter().sum()
+}
+
 /// One element from each of `size` equal stretches, so that no map of a few is missed.
 pub(crate) fn spread_sample(shape: Shape, size: usize) -> Vec<Index> {
     if shape.count() <= size {

@@ -13,7 +13,7 @@ use super::kernel::sums::Prediction;
 use super::numbers::peak;
 use super::rounding::partial_sums::partial_sum_type;
 use super::search::conclusion::{Conclusion, conclude};
-use super::search::remarks::remarks;
+use super::search::remarks::{outstanding, remarks};
 use super::search::score::LayoutScore;
 use super::search::trial::{Case, Trial};
 use super::verdict::{Clue, Diagnosis, Verdict};
@@ -104,7 +104,7 @@ impl<'a> Question<'a> {
     }
 
     pub fn diagnose(&self, dump: &Dump, progress: &Progress) -> Result<Diagnosis, DiagnoseError> {
-        let right = self.clone().allowing(dump.slack()).right;
+        let right = self.clone().allowing(dump.blur().absolute.into()).right;
         let case = Case::new(&right, &self.inputs, progress);
         let (whole, loose) = self.readings(&case, dump);
         let known = case.known();
@@ -171,10 +171,12 @@ impl<'a> Question<'a> {
         let mut scores: Vec<_> = scores.collect();
         scores[1..].sort_by(|a, b| b.strength().total_cmp(&a.strength()));
 
-        let errors = Errors::new(trial.answer(), trial.got(), wrong);
+        let mut errors = Errors::new(trial.answer(), trial.got(), wrong);
         if is_read && let Verdict::Unknown(Clue::Fits(fits, remarked)) = &mut verdict {
+            let (large, background) = outstanding(case, &trial, &errors).unzip();
+            errors = large.unwrap_or(errors);
             *fits = fit_filters(case.right, case.inputs, trial.got(), &errors);
-            remarked.extend(remarks(case, &trial, &errors));
+            remarked.extend(remarks(case, &trial, &errors).into_iter().chain(background));
         }
         let Reading { form, element: read_as, .. } = trial.reading;
         let (memory, note) = (trial.reading.memory.clone(), trial.reading.note());

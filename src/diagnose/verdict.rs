@@ -50,6 +50,8 @@ pub struct Finding {
     pub equals: Vec<Mistake>,
     /// What a kernel with `mistake` gives.
     pub predicted: Tensor,
+    /// Winograd's or int8, if that is what lies between `predicted` and the dump.
+    pub method: Option<Arithmetic>,
 }
 
 /// What can be said of a dump that is not shown to be right, or to have one fault.

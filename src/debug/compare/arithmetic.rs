@@ -4,6 +4,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 
+use crate::diagnose::{Cast, Steps};
 use crate::math::tensor::{Element, FloatFormat, RoundingMode};
 
 /// The numbers that values are rounded to.
@@ -43,7 +44,7 @@ pub(super) enum Depth {
     Weights,
     /// 3×3 convolutions may use Winograd's method, in f32.
     Winograd,
-    /// Biases and other constants.
+    /// Other constants, such as those of batch norms.
     Parameters,
     /// The inputs of convolutions and matrix products.
     Operands,
@@ -63,6 +64,8 @@ pub(super) struct Arithmetic {
     pub is_folded: bool,
     /// Whether weights below the normal range of f16 become zero, as in pnnx.
     pub flushes: bool,
+    /// Whether the biases are rounded with the weights.
+    pub has_biases: bool,
     pub depth: Depth,
 }
 
@@ -98,17 +101,16 @@ impl Grid {
     pub(super) fn round(self, values: &mut [f32], filter: usize, jitter: Jitter) {
         let (nudge, shift) = match jitter {
             Jitter::None => (1.0, 1.0),
-            Jitter::Nudge(nudge) => (f64::from(nudge), 1.0),
-            Jitter::Shift(shift) => (1.0, f64::from(shift)),
+            Jitter::Nudge(nudge) => (nudge, 1.0),
+            Jitter::Shift(shift) => (1.0, shift),
         };
         match self {
             Self::Float(format, mode) => {
+                let cast = Cast { format, mode };
                 let round = |value: &mut f32| {
-                    let exact = f64::from(*value) * shift;
-                    let rounded = format.round(exact * nudge, mode);
-                    // An overflow is a fault, and a value on the grid is beside no tie.
-                    if rounded.is_finite() && (nudge == 1.0 || format.round(exact, mode) != exact) {
-                        *value = (rounded / shift) as f32;
+                    // A value on the grid is beside no tie.
+                    if nudge == 1.0 || cast.apply(*value) != *value {
+                        *value = cast.apply(*value * shift * nudge) / shift;
                     }
                 };
                 values.par_chunks_mut(1 << 14).for_each(|some| some.iter_mut().for_each(round));
@@ -116,12 +118,8 @@ impl Grid {
             Self::Int8 { top, by_filter } => {
                 let together = if by_filter { filter } else { values.len() };
                 values.par_chunks_mut(together).for_each(|values| {
-                    let peak = values.iter().fold(f32::MIN_POSITIVE, |peak, it| peak.max(it.abs()));
-                    let step = f64::from(peak / top) / shift;
-                    for value in values {
-                        let steps = (f64::from(*value) * nudge / step).round_ties_even();
-                        *value = (steps.min(127.0 * shift) * step) as f32;
-                    }
+                    let steps = Steps::symmetric(values, top * shift);
+                    values.iter_mut().for_each(|value| *value = steps.round(*value * nudge));
                 });
             }
         }
@@ -134,6 +132,7 @@ impl Arithmetic {
         weights: Weights::None,
         is_folded: true,
         flushes: false,
+        has_biases: false,
         depth: Depth::Weights,
     };
 
@@ -151,18 +150,17 @@ impl Arithmetic {
             .take(2)
             .flat_map(|grid| [(grid, Weights::All, true), (grid, Weights::Linear, false)]);
         all.chain(of_f16).flat_map(|(grid, weights, flushes)| {
-            [true, false].map(|is_folded| Self {
-                grid,
-                weights,
-                is_folded,
-                flushes,
-                depth: Depth::Weights,
-            })
+            [true, false].map(|is_folded| Self { grid, weights, is_folded, flushes, ..Self::EXACT })
         })
     }
 
     pub(super) fn to(self, depth: Depth) -> Self {
         Self { depth, ..self }
+    }
+
+    pub(super) fn truncates_values(self) -> bool {
+        self.depth >= Depth::Operands
+            && matches!(self.grid.of_values(), Grid::Float(_, RoundingMode::Truncate))
     }
 
     /// As "rounding the weights to f16". `None` for plain f32. A dump was `stored` in some type.
@@ -174,6 +172,7 @@ impl Arithmetic {
         };
         let weights = match self.weights {
             Weights::Linear => "the weights of linear layers",
+            _ if self.has_biases => "the parameters",
             _ => "the weights",
         };
         // TF32 has the digits of f16, so within the range of f16 no dump tells them apart.
@@ -187,6 +186,9 @@ impl Arithmetic {
             Depth::HalfWinograd => return Some("Winograd's method in f16".into()),
             Depth::SomeLayers => return Some(format!("computing some layers in {either}")),
             Depth::Results if !has_weights => return Some(format!("{verb} the results to {grid}")),
+            Depth::Parameters if is_stored && !has_weights => {
+                return Some(format!("{verb} the constants and results to {grid}"));
+            }
             _ if self.depth == Depth::Results || (is_stored && has_weights) => {
                 return Some(format!("{verb} the weights and results to {grid}"));
             }

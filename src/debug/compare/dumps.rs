@@ -81,7 +81,7 @@ fn named_in(place: &Path) -> Result<Vec<(String, PathBuf)>, CompareError> {
     for entry in place.read_dir().map_err(unreadable)? {
         let path = entry.map_err(unreadable)?.path();
         let is_dump = source::is_named_as_array(&path)
-            || ["bin", "raw", "csv"].contains(&&*files::extension(&path));
+            || ["bin", "raw", "csv", "tsv", "txt"].contains(&&*files::extension(&path));
         if is_dump && !stem(&path).starts_with('.') {
             named.push((stem(&path), path));
         }

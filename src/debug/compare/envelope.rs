@@ -1,6 +1,7 @@
 //! How far twins lie from a replay, which is how far a right dump may.
 
-use super::measure::{dot, rms};
+use super::measure::rms;
+use crate::diagnose::numbers::inner;
 use crate::math::tensor::Shape;
 
 /// How many times further than the furthest twin a dump may lie.
@@ -13,6 +14,8 @@ struct Sizes {
     by_pixel: Vec<f64>,
     /// Of the part that is a multiple of the output.
     gain: f64,
+    /// Of the part that is a line of the output in each map. Noise has little of it.
+    linear: f64,
 }
 
 /// The largest of each size that any twin has.
@@ -43,9 +46,21 @@ impl Sizes {
             let each = count / sums.len() as f64;
             sums.into_iter().map(|sum| (sum / each).sqrt()).collect()
         });
-        let gain = dot(errors, centre).abs() / (dot(centre, centre) * count).sqrt();
-        Self { all, by_map, by_pixel, gain: gain.max(0.0) }
+        let gain = inner(errors, centre).abs() / (inner(centre, centre) * count).sqrt();
+        let planes = errors.chunks(shape.area()).zip(centre.chunks(shape.area()));
+        let linear: f64 = planes.map(|(errors, centre)| linear_part(errors, centre)).sum();
+        Self { all, by_map, by_pixel, gain: gain.max(0.0), linear: (linear / count).sqrt() }
     }
+}
+
+/// The squared size of the line of `values` that fits `errors` best.
+fn linear_part(errors: &[f32], values: &[f32]) -> f64 {
+    let sum = |list: &[f32]| list.iter().filter(|it| it.is_finite()).map(|&it| f64::from(it)).sum();
+    let (count, [error, value]): (_, [f64; 2]) = (values.len() as f64, [errors, values].map(sum));
+    let (covariance, squares) =
+        (inner(errors, values) - error * value / count, inner(values, values));
+    let variance = (squares - value * value / count).max(1e-9 * squares + f64::MIN_POSITIVE);
+    error * error / count + covariance * covariance / variance
 }
 
 impl<'a> Envelope<'a> {
@@ -55,7 +70,7 @@ impl<'a> Envelope<'a> {
         Self {
             shape,
             centre,
-            sizes: Sizes { all: 0.0, by_map, by_pixel, gain: 0.0 },
+            sizes: Sizes { all: 0.0, by_map, by_pixel, gain: 0.0, linear: 0.0 },
             by_element: vec![0.0; shape.count()],
             gain_floor: unit * rms(centre),
         }
@@ -65,16 +80,18 @@ impl<'a> Envelope<'a> {
     pub(super) fn widen(&mut self, errors: &[f32]) {
         let (new, sizes) = (Sizes::of(errors, self.shape, self.centre), &mut self.sizes);
         (sizes.all, sizes.gain) = (sizes.all.max(new.all), sizes.gain.max(new.gain));
+        sizes.linear = sizes.linear.max(new.linear);
         let old = sizes.by_map.iter_mut().chain(&mut sizes.by_pixel);
         old.zip(new.by_map.iter().chain(&new.by_pixel)).for_each(|(old, &new)| *old = old.max(new));
         self.by_element.iter_mut().zip(errors).for_each(|(old, new)| *old = old.max(new.abs()));
     }
 
-    /// The most that `errors` are of what is allowed: over all, along the output, in one map and
-    /// in one element.
+    /// The most that `errors` are of what is allowed: over all, along the output, along each map,
+    /// in one map and in one element.
     pub(super) fn excess(&self, errors: &[f32]) -> f64 {
         let (own, twins) = (Sizes::of(errors, self.shape, self.centre), &self.sizes);
         let gain = own.gain / (twins.gain + twins.all / 6.0 + self.gain_floor);
+        let linear = own.linear / (twins.linear + twins.all / 6.0 + self.gain_floor / 4.0);
         let maps = own.by_map.iter().zip(&twins.by_map).map(|(own, map)| own / (map + twins.all));
         let area = self.shape.area();
         let planes = errors.chunks(area).zip(self.by_element.chunks(area)).enumerate();
@@ -87,8 +104,9 @@ impl<'a> Envelope<'a> {
                 });
             shares.fold(0.0, f64::max)
         });
+        let wholes = [own.all / twins.all, gain, linear];
         // 0/0 is no excess, and `max` passes over it.
-        maps.chain(elements).chain([own.all / twins.all, gain]).fold(0.0, f64::max) / ROOM
+        maps.chain(elements).chain(wholes).fold(0.0, f64::max) / ROOM
     }
 
     /// An error that no element of a right dump passes.

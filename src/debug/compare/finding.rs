@@ -44,7 +44,7 @@ pub struct LayerFinding {
     pub largest: Option<Difference>,
     /// The findings on the dumps that its stretch starts from.
     pub after: Vec<usize>,
-    /// The fused operations in its stretch.
+    /// The layers in its stretch, where those that fuse count as one.
     pub steps: usize,
     /// Whether it is about an input that was worked out from a later dump.
     pub is_inferred: bool,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::arithmetic::{Arithmetic, Depth};
 use super::input::{Evidence, Suspicion};
-use super::measure::{FEW_VALUES, relative_error};
+use super::measure::{FEW_VALUES, relative_error, rms};
 use super::preparation::Preparation;
 use super::reading::{Reader, Reading};
 use super::replay::Replay;
@@ -14,8 +14,11 @@ use super::trial::{Run, Trial, Usual};
 use super::{CompareError, Verdict};
 use crate::base::progress::Cancelled;
 use crate::diagnose::numbers::all_of;
-use crate::diagnose::{self, Clue, Diagnosis, Errors, Fault, Method, Question, Subject};
+use crate::diagnose::{self, Blur, Clue, Diagnosis, Errors, Fault, Method, Question, Subject};
 use crate::math::tensor::{Element, FloatFormat, Tensor};
+
+/// The coarsest last digit of a printed dump, as a share of its typical value.
+const MOST_BLUR: f64 = 0.02;
 
 pub(super) struct Judgement {
     pub verdict: Verdict,
@@ -30,6 +33,13 @@ pub(super) struct Judgement {
 }
 
 impl Judgement {
+    /// Whether it is cleared only by a `blur` that is a large share of its values.
+    pub(super) fn is_drowned_in(&self, blur: Blur) -> bool {
+        self.verdict.is_right()
+            && self.reading.got != self.expected
+            && f64::from(blur.absolute) > MOST_BLUR * rms(self.expected.values())
+    }
+
     /// Whether it was cleared as Winograd's method in f16.
     pub(super) fn is_half_winograd(&self) -> bool {
         match self.diagnosis.as_ref().map(|it| &it.verdict) {
@@ -105,14 +115,8 @@ fn cleared(trial: &Trial, reading: &Reading, arithmetic: Arithmetic) -> Judgemen
     let explanation =
         reading.place.note.iter().fold(explanation, |text, note| format!("{text} {note}"));
     let (reading, expected) = (reading.clone(), trial.expected.clone());
-    Judgement {
-        verdict,
-        explanation,
-        reading,
-        expected,
-        arithmetic: Some(arithmetic),
-        diagnosis: None,
-    }
+    let (arithmetic, diagnosis) = (Some(arithmetic), None);
+    Judgement { verdict, explanation, reading, expected, arithmetic, diagnosis }
 }
 
 /// For a dump that no plain replay gives.
@@ -161,7 +165,8 @@ fn examined(trial: &Trial, reading: &Reading, reader: &Reader) -> Result<Judgeme
     }
     // Beside a fault, a diagnosis may miss the arithmetic, which the layers before it have shown.
     let is_open = best.as_ref().is_some_and(|it| it.verdict == Verdict::Unknown);
-    if is_open && usual.arithmetic.grid != Arithmetic::EXACT.grid {
+    let is_blurred = run.habits.blur_of_inputs.is_some();
+    if is_open && (is_blurred || usual.arithmetic.grid != Arithmetic::EXACT.grid) {
         let again = as_one_operation(run, reader, (usual.arithmetic, usual.slack))?;
         best = again.filter(|it| !it.is_right()).map(|it| diagnosed(trial, &reading, it)).or(best);
     }
@@ -266,14 +271,8 @@ fn diagnosed(trial: &Trial, reading: &Reading, diagnosis: Diagnosis) -> Judgemen
     };
     let reading = Reading::of(&diagnosis).unwrap_or_else(|| reading.clone());
     let (explanation, expected) = (diagnosis.explanation(), trial.expected.clone());
-    Judgement {
-        verdict,
-        explanation,
-        reading,
-        expected,
-        arithmetic: None,
-        diagnosis: Some(diagnosis),
-    }
+    let (arithmetic, diagnosis) = (None, Some(diagnosis));
+    Judgement { verdict, explanation, reading, expected, arithmetic, diagnosis }
 }
 
 fn blame(run: Run, culprits: &[Culprit], errors: Option<&Errors>) -> String {

@@ -1,17 +1,13 @@
 //! Sizes of lists of numbers. What is not finite counts as zero.
 
+use crate::diagnose::numbers::inner;
 use crate::math::tensor::{Tensor, distance};
 
 /// Fewer values than this are easily met by chance, and cannot show a coarse arithmetic.
 pub(super) const FEW_VALUES: usize = 64;
 
-pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
-    let products = a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b));
-    products.filter(|product| product.is_finite()).sum()
-}
-
 pub(super) fn mean_square(values: &[f32]) -> f64 {
-    dot(values, values) / values.len() as f64
+    inner(values, values) / values.len() as f64
 }
 
 pub(super) fn rms(values: &[f32]) -> f64 {
@@ -27,6 +23,6 @@ pub(super) fn minus(a: &Tensor, b: &Tensor) -> Vec<f32> {
 pub(super) fn relative_error(got: &Tensor, expected: &Tensor) -> f64 {
     let gaps = got.values().iter().zip(expected.values());
     let squares: f64 = gaps.map(|(&a, &b)| f64::from(distance(a, b)).powi(2)).sum();
-    let size = dot(expected.values(), expected.values());
+    let size = inner(expected.values(), expected.values());
     if squares == 0.0 { 0.0 } else { (squares / size).sqrt() }
 }

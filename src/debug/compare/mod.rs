@@ -42,8 +42,8 @@ pub enum CompareError {
     #[error("{}: no dump there is named after a layer, such as {example}", place.display())]
     NoDumps { place: PathBuf, example: String },
     #[error(
-        "{}: it is printed with so few decimals that an engine's rounding cannot be judged; \
-         print nine digits, or save it as .npy or .bin",
+        "{}: it is printed with so few decimals that a fault could hide in them; \
+         print more, or save it as .npy or .bin",
         .0.display()
     )]
     FewDecimals(PathBuf),

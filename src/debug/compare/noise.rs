@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::arithmetic::{Arithmetic, Depth, Grid};
 use super::measure::{mean_square, rms};
 use super::stretch::multiplies;
+use crate::diagnose::Blur;
 use crate::math::conv::{Activation, Conv, Direction};
 use crate::math::op::{Function, GlueKind, Op, Pool, Reduction};
 use crate::math::tensor::{FloatFormat, Tensor};
@@ -57,7 +58,7 @@ pub(super) fn add(
     if only_copies(op) {
         return;
     }
-    let (depth, shape, terms) = (arithmetic.depth, output.shape(), op.reads() as f32);
+    let (depth, terms) = (arithmetic.depth, op.reads() as f32);
     let mut of_sums = F32 * (2.0 + 0.5 * terms.sqrt());
     if op.conv().is_none() {
         // The terms of a mean are alike, so their errors do not cancel.
@@ -71,40 +72,64 @@ pub(super) fn add(
         Depth::HalfWinograd => WINOGRAD[1],
         _ => WINOGRAD[0],
     };
-    let of_parameters = match arithmetic.grid {
-        Grid::Float(format, _) if depth >= Depth::Parameters && op.parameters() > 0 => {
-            0.5 * format.unit() as f32
+    for_each_map(output, op, input, |_, [size, bias], values| {
+        let floor = of_sums * (size + bias) + of_tiles * size;
+        for value in inexact(values) {
+            *value += (floor + of_sums * value.abs()) * seed.noise(value.to_bits());
         }
-        _ => 0.0,
-    };
+    });
+}
+
+/// Adds what rounding the constants of `op` does to its `output`, which is the same all over a map.
+pub(super) fn of_parameters(output: &mut Tensor, op: &Op, input: &Tensor, grid: Grid, seed: Seed) {
+    let Grid::Float(format, _) = grid else { return };
+    let error = 0.5 * format.unit() as f32;
+    for_each_map(output, op, input, |map, [size, bias], values| {
+        // A batch norm's shift is a difference, of terms as large as its products.
+        let (scale, shift) = if multiplies(op) { (0.0, bias) } else { (1.0, bias + size) };
+        let [scale, shift] = [(scale, 0), (shift, 1)]
+            .map(|(size, which)| error * size * seed.noise(2 * map as u32 + which));
+        inexact(values).for_each(|value| *value += scale * *value + shift);
+    });
+}
+
+/// Gives `change` each map's number, the sizes of its typical sum and its bias, and its values.
+fn for_each_map(
+    output: &mut Tensor,
+    op: &Op,
+    input: &Tensor,
+    change: impl Fn(usize, [f32; 2], &mut [f32]) + Sync,
+) {
+    let shape = output.shape();
     let sizes = match op.conv() {
         Some(conv) => typical_sums(conv, input),
-        None if terms > 2.0 => vec![rms(output.values()).max(rms(input.values())) as f32; shape.c],
+        None if op.reads() > 2 => {
+            vec![rms(output.values()).max(rms(input.values())) as f32; shape.c]
+        }
         None => vec![rms(output.values()) as f32; shape.c],
     };
     output.values_mut().par_chunks_mut(shape.area()).enumerate().for_each(|(plane, values)| {
         let map = plane % shape.c;
         let bias = op.conv().map_or(0.0, |conv| conv.bias().values()[map].abs());
-        // A batch norm's shift is a difference, of terms as large as its products.
-        let (scale, shift) = match multiplies(op) {
-            true => (0.0, bias),
-            false => (1.0, bias + sizes[map]),
-        };
-        let [scale, shift] = [(scale, 0), (shift, 1)]
-            .map(|(size, which)| of_parameters * size * seed.noise(2 * map as u32 + which));
-        let floor = of_sums * (sizes[map] + bias) + of_tiles * sizes[map];
-        // Whole numbers are mostly exact, and may be counts or indices.
-        for value in values.iter_mut().filter(|value| value.fract().abs() > 0.0) {
-            let error = (floor + of_sums * value.abs()) * seed.noise(value.to_bits());
-            *value += error + scale * *value + shift;
-        }
+        change(map, [sizes[map], bias], values);
     });
+}
+
+/// Whole numbers are mostly exact, and may be counts or indices.
+fn inexact(values: &mut [f32]) -> impl Iterator<Item = &mut f32> {
+    values.iter_mut().filter(|value| value.abs() < 8e6 && (**value as i32) as f32 != **value)
 }
 
 /// As a few other f32 steps would give it.
 pub(super) fn recomputed(tensor: &Tensor, seed: Seed) -> Tensor {
     let typical = rms(tensor.values()) as f32;
     tensor.clone().map(|it| it + 2.0 * F32 * (typical + it.abs()) * seed.noise(it.to_bits()))
+}
+
+/// As it may have been before it was printed.
+pub(super) fn unprinted(tensor: &Tensor, blur: Blur, seed: Seed) -> Tensor {
+    // Half a unit to either side has a standard deviation of 0.29.
+    tensor.clone().map(|it| it + 0.29 * blur.of(it) * seed.noise(it.to_bits()))
 }
 
 pub(super) fn activate(output: &mut Tensor, activation: Activation, seed: Seed) {
@@ -118,7 +143,7 @@ pub(super) fn activate(output: &mut Tensor, activation: Activation, seed: Seed) 
     });
 }
 
-fn only_copies(op: &Op) -> bool {
+pub(super) fn only_copies(op: &Op) -> bool {
     match op.glue() {
         Some(GlueKind::Elementwise(it)) => {
             matches!(it.function, Function::Copy | Function::Abs | Function::Max | Function::Min)

@@ -11,7 +11,7 @@ use crate::base::progress::{Cancelled, Progress};
 use crate::compute::graph::Node;
 use crate::compute::native::Standalone;
 use crate::diagnose::{Hypothesis, Mistake};
-use crate::math::conv::{Activation, Conv};
+use crate::math::conv::Activation;
 use crate::math::op::Op;
 use crate::math::tensor::{FloatFormat, Tensor, is_unwritten};
 
@@ -25,14 +25,16 @@ pub(super) struct Replay<'a> {
     nodes: &'a [Node],
     /// A twin's have no activation, which it applies after its noise.
     steps: Vec<Standalone>,
+    has_folds: bool,
     arithmetic: Arithmetic,
-    twin: Option<u32>,
+    pub twin: Option<u32>,
 }
 
 impl<'a> Replay<'a> {
     pub(super) fn new(stretch: &'a Stretch, arithmetic: Arithmetic, twin: Option<u32>) -> Self {
         let nodes = if arithmetic.is_folded { &stretch.folded } else { &stretch.plain };
-        let mut replay = Self { nodes, steps: Vec::new(), arithmetic, twin };
+        let mut replay =
+            Self { nodes, steps: Vec::new(), has_folds: stretch.has_folds(), arithmetic, twin };
         let steps = nodes.iter().enumerate().map(|(i, node)| {
             let op = replay.with_rounded_weights(i, &node.op);
             Standalone::new(twin.and_then(|_| op.with_activation(Activation::None)).unwrap_or(op))
@@ -106,16 +108,29 @@ impl<'a> Replay<'a> {
         if let Some(twin) = self.twin {
             let seed = Seed::new(twin, i);
             noise::add(&mut output, op, inputs[0], self.arithmetic, seed);
+            if self.arithmetic.depth >= Depth::Parameters && self.has_unknown_parameters(op) {
+                noise::of_parameters(&mut output, op, inputs[0], self.arithmetic.grid, seed);
+            }
             if mistake.is_none() && activation != Activation::None {
                 noise::activate(&mut output, activation, seed);
             }
         }
         // The last rounding is that of the dump, which the judge allows for.
         let is_rounded = self.twin.is_some() || i + 1 < self.nodes.len();
-        if self.arithmetic.depth >= Depth::Results && is_rounded {
+        let is_on_the_grid = matches!(self.arithmetic.grid, Grid::Float(..))
+            && noise::only_copies(op)
+            && matches!(activation, Activation::None | Activation::Relu | Activation::Relu6);
+        if self.arithmetic.depth >= Depth::Results && is_rounded && !is_on_the_grid {
             self.round(&mut output, self.shift(i, 0));
         }
         output
+    }
+
+    /// Whether the rounding of its constants cannot be replayed. That of a bias can, unless it may
+    /// have been folded from numbers that were rounded first.
+    fn has_unknown_parameters(&self, op: &Op) -> bool {
+        let may_differ = self.has_folds || self.arithmetic.depth == Depth::SomeLayers;
+        op.parameters() > 0 && (may_differ || !rounds_weights(self.arithmetic, op))
     }
 
     /// A dump may itself be a rounded copy of what the engine went on with.
@@ -150,9 +165,9 @@ impl<'a> Replay<'a> {
     }
 
     fn round(&self, tensor: &mut Tensor, jitter: Jitter) {
-        let grid = match (self.arithmetic.grid.of_values(), self.twin) {
-            // Truncation shrinks every result, and an engine may round at fewer steps than we do.
-            (Grid::Float(format, _), Some(twin)) if twin % 2 == 1 => Grid::of(format),
+        let grid = match (self.arithmetic.grid.of_values(), jitter) {
+            // A twin has the noise of truncation, and not its drift.
+            (Grid::Float(format, _), Jitter::Shift(_)) => Grid::of(format),
             (grid, _) => grid,
         };
         let count = tensor.values().len();
@@ -173,11 +188,11 @@ impl<'a> Replay<'a> {
         let mut weights =
             Tensor::clone(conv.weights()).map(|it| if it.abs() < least { 0.0 } else { it });
         self.arithmetic.grid.round(weights.values_mut(), op.reads(), jitter);
-        let rounded = Conv::new(*conv.geometry(), weights, conv.groups())
-            .and_then(|rounded| rounded.with_bias(conv.bias().values().into()));
-        let mut rounded = rounded.expect("the shapes are the same");
-        (rounded.has_residual, rounded.activation) = (conv.has_residual, conv.activation);
-        Op::Conv(rounded)
+        let mut bias = conv.bias().values().to_vec();
+        if self.arithmetic.has_biases {
+            self.arithmetic.grid.round(&mut bias, 1, jitter);
+        }
+        Op::Conv(conv.with_weights(weights).with_bias(bias).expect("the shapes are the same"))
     }
 
     fn nudge(&self) -> Jitter {

@@ -111,6 +111,17 @@ impl Stretch {
         self.folded.len() == 1 && self.plain[1..].iter().all(activates)
     }
 
+    /// Whether folding changes any of its parameters.
+    pub(super) fn has_folds(&self) -> bool {
+        let parameters = |steps: &Steps| steps.iter().map(|it| it.op.parameters()).sum::<usize>();
+        parameters(&self.plain) != parameters(&self.folded)
+    }
+
+    /// How many layers its folded steps begin with. One may be lowered to several steps.
+    pub(super) fn layers(&self) -> usize {
+        self.names.chunk_by(|a, b| a == b).count()
+    }
+
     /// How many of its steps are sums of products.
     pub(super) fn products(&self) -> usize {
         self.folded.iter().filter(|node| multiplies(&node.op)).count()

@@ -7,14 +7,15 @@ use strum::VariantArray;
 
 use super::arithmetic::{Arithmetic, Depth, Grid, Weights};
 use super::envelope::Envelope;
-use super::measure::{dot, minus, relative_error, rms};
-use super::noise::suits_winograd;
+use super::measure::{FEW_VALUES, minus, relative_error, rms};
+use super::noise::{Seed, suits_winograd, unprinted};
 use super::replay::{Replay, Slip, Twins, rounds_weights};
 use super::storage::Storage;
 use super::stretch::Stretch;
 use super::tiles::has_tiles;
 use crate::base::progress::{Cancelled, Progress};
-use crate::compute::graph::Node;
+use crate::diagnose::Blur;
+use crate::diagnose::numbers::inner;
 use crate::math::tensor::{FloatFormat, RoundingMode, Tensor};
 
 const HALF: Grid = Grid::of(FloatFormat::F16);
@@ -24,6 +25,14 @@ const ROUNDS: [(u32, f64); 4] = [(2, 64.0), (4, 8.0), (8, 2.0), (16, 1.0)];
 /// No rounding makes a larger share of the output wrong.
 const MOST_ROUNDING: f64 = 0.6;
 const DECOYS: u32 = 8;
+/// Errors that do not show an arithmetic may be so many times those that its weights cause, and
+/// must contain this share of them.
+const MOST_IN_DOUBT: f64 = 2.0;
+const LEAST_IN_DOUBT: f64 = 0.6;
+/// The least and the most of our own drift by truncation that another engine's may be.
+const DRIFTS: [f64; 2] = [0.5, 1.5];
+/// The drift may take up part of a fault, so what is left has to be so many times nearer.
+const BESIDE_A_DRIFT: f64 = 1.6;
 
 /// What the dumps before a stretch have shown of the engine.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,6 +45,9 @@ pub(super) struct Habits {
     pub has_inferred_input: bool,
     /// Whether one had the tiles of Winograd's method in f16, which small maps cannot show.
     pub has_tiles: bool,
+    /// What printing has done to the stretch's own inputs, and to its dump.
+    pub blur_of_inputs: Blur,
+    pub blur: Blur,
 }
 
 /// A stretch on given inputs.
@@ -78,13 +90,25 @@ impl Run<'_> {
         arithmetic: Arithmetic,
         twin: Option<u32>,
     ) -> Result<Arc<Tensor>, Cancelled> {
-        Replay::new(self.stretch, arithmetic, twin).run(self.given, self.slip, self.progress)
+        self.through(&Replay::new(self.stretch, arithmetic, twin))
+    }
+
+    fn through(&self, replay: &Replay) -> Result<Arc<Tensor>, Cancelled> {
+        let blur = self.habits.blur_of_inputs;
+        let of_twin = |(number, tensor): (usize, &Arc<Tensor>)| match replay.twin {
+            Some(twin) if blur.is_some() => {
+                Arc::new(unprinted(tensor, blur, Seed::new(twin, number)))
+            }
+            _ => tensor.clone(),
+        };
+        let given: Vec<_> = self.given.iter().enumerate().map(of_twin).collect();
+        replay.run(&given, self.slip, self.progress)
     }
 }
 
 impl<'a> Trial<'a> {
     pub(super) fn new(run: Run<'a>, got: &'a Tensor, expected: Arc<Tensor>) -> Self {
-        Self { run, got, storage: Storage::of(got, &expected), expected }
+        Self { run, got, storage: Storage::of(got, &expected, run.habits.blur), expected }
     }
 
     /// The narrowest explanation, with rounding that reaches no deeper than `deepest`.
@@ -103,22 +127,22 @@ impl<'a> Trial<'a> {
             let (lead, mut depths) = (self.lead(usual)?, self.depths(usual, deepest));
             depths.sort_by_key(|&depth| depth != usual.depth);
             depths.retain(|_| lead.error < 1.5 * error);
-            if let Some(depth) = self.first_that_passes(&lead, depths)? {
-                return Ok(Some(usual.to(depth)));
+            if let Some(found) = self.first_that_passes(&lead, depths)? {
+                return Ok(Some(found));
             }
         }
         let exact = self.lead(Arithmetic::EXACT)?;
         let depths = self.depths(exact.arithmetic, Depth::Winograd);
-        if let Some(depth) = self.first_that_passes(&exact, depths)? {
-            return Ok(Some(exact.arithmetic.to(depth)));
+        if let Some(found) = self.first_that_passes(&exact, depths)? {
+            return Ok(Some(found));
         }
         for lead in self.leads()? {
             let mut depths = self.depths(lead.arithmetic, deepest);
             depths.retain(|&depth| {
                 depth > Depth::Winograd || lead.arithmetic.weights != Weights::None
             });
-            if let Some(depth) = self.first_that_passes(&lead, depths)? {
-                return Ok(Some(lead.arithmetic.to(depth)));
+            if let Some(found) = self.first_that_passes(&lead, depths)? {
+                return Ok(Some(found));
             }
         }
         Ok(None)
@@ -155,7 +179,11 @@ impl<'a> Trial<'a> {
     }
 
     fn stored_in(&self) -> Option<Grid> {
-        self.storage.grid().or(self.run.habits.inputs)
+        let habits = self.run.habits;
+        // Printing hides what the values were stored in.
+        let usual = habits.arithmetic.map(|it| it.grid);
+        let usual = usual.filter(|grid| habits.blur.is_some() && matches!(grid, Grid::Float(..)));
+        self.storage.grid().or(habits.inputs).or(usual)
     }
 
     fn changes_weights(&self, arithmetic: Arithmetic) -> bool {
@@ -177,14 +205,11 @@ impl<'a> Trial<'a> {
     /// The two that come nearest to the dump, and those in the numbers that the engine is known for.
     fn leads(&self) -> Result<Vec<Lead>, Cancelled> {
         let stretch = self.run.stretch;
-        let parameters =
-            |steps: &[Node]| -> usize { steps.iter().map(|node| node.op.parameters()).sum() };
-        let has_folds = parameters(&stretch.plain) != parameters(&stretch.folded);
         let known = self.stored_in().or(self.run.habits.arithmetic.map(|it| it.grid));
         let is_known = |lead: &Lead| known.is_some_and(|grid| grid.is_like(lead.arithmetic.grid));
         let mut leads = Vec::<Lead>::new();
         for arithmetic in Arithmetic::of_weights() {
-            let is_new = (arithmetic.is_folded || has_folds)
+            let is_new = (arithmetic.is_folded || stretch.has_folds())
                 && (arithmetic.weights == Weights::All || stretch.products() > 1);
             if is_new && self.changes_weights(arithmetic) {
                 let lead = self.lead(arithmetic)?;
@@ -218,7 +243,8 @@ impl<'a> Trial<'a> {
         let is_f16 = is_stored && grid.is_like(HALF);
         let has_winograd = stretch.folded.iter().any(|node| suits_winograd(&node.op));
         let has_weights = arithmetic.weights == Weights::All;
-        let is_blurred = is_long || self.run.habits.has_inferred_input;
+        let is_blurred =
+            is_long || self.run.habits.has_inferred_input || self.run.habits.blur.is_some();
         let makes_sense = |depth: &Depth| match depth {
             Depth::Weights => true,
             Depth::Winograd => has_winograd,
@@ -240,18 +266,29 @@ impl<'a> Trial<'a> {
         &self,
         lead: &Lead,
         depths: Vec<Depth>,
-    ) -> Result<Option<Depth>, Cancelled> {
-        let mut is_shown = None;
+    ) -> Result<Option<Arithmetic>, Cancelled> {
+        let with_other_biases = self.with_other_biases(lead)?;
+        let (lead, mut is_shown) = (with_other_biases.as_ref().unwrap_or(lead), None);
         for depth in depths {
             // To reproduce the dump from the weights alone is proof enough.
             if depth > Depth::Winograd && is_shown.is_none() {
                 is_shown = Some(self.is_shown(lead)?);
             }
             if is_shown != Some(false) && self.passes(lead, depth)? {
-                return Ok(Some(depth));
+                return Ok(Some(lead.arithmetic.to(depth)));
             }
         }
         Ok(None)
+    }
+
+    /// `lead` with the biases rounded if it does not round them, and the reverse, if that is nearer.
+    fn with_other_biases(&self, lead: &Lead) -> Result<Option<Lead>, Cancelled> {
+        let Arithmetic { grid, weights, has_biases, .. } = lead.arithmetic;
+        if weights == Weights::None || grid.is_like(Grid::INT8) {
+            return Ok(None);
+        }
+        let other = self.lead(Arithmetic { has_biases: !has_biases, ..lead.arithmetic })?;
+        Ok(Some(other).filter(|other| other.error < lead.error))
     }
 
     /// Whether the dump is in the numbers of `lead`, or its errors contain those that the rounded
@@ -266,7 +303,7 @@ impl<'a> Trial<'a> {
         let errors = minus(self.got, &self.expected);
         let share_of = |centre: &Tensor| {
             let mark = minus(centre, &self.expected);
-            dot(&errors, &mark) / dot(&mark, &mark)
+            inner(&errors, &mark) / inner(&mark, &mark)
         };
         let share = share_of(&lead.centre);
         if share.is_nan() {
@@ -283,58 +320,62 @@ impl<'a> Trial<'a> {
             return Ok(true);
         }
         // Too few values may fail to show f16 or TF32, which excuse little.
-        let has_the_doubt = is_usual || grid.is_like(HALF);
-        if !is_near_one && !has_the_doubt {
+        let is_small = rms(&errors) < MOST_IN_DOUBT * rms(&minus(&lead.centre, &self.expected));
+        let is_likely = share > LEAST_IN_DOUBT || errors.len() < FEW_VALUES;
+        let has_the_doubt = is_usual || (grid.is_like(HALF) && is_small && is_likely);
+        if !(0.25..1.6).contains(&share) && !has_the_doubt {
             return Ok(false);
         }
         let mut shares = Vec::new();
         for number in 0..DECOYS {
             let decoy = Replay::decoy(self.run.stretch, lead.arithmetic, number);
-            let centre = decoy.run(self.run.given, self.run.slip, self.run.progress)?;
-            shares.push(share_of(&centre) as f32);
+            shares.push(share_of(&*self.run.through(&decoy)?) as f32);
         }
         let chance = rms(&shares);
-        Ok(match has_the_doubt {
-            true => (share - 1.0).abs() < 0.5 + 3.0 * chance,
-            false => share > 4.0 * chance,
-        })
+        // Where only some layers are in f16, the errors contain only their part.
+        let is_enough = is_near_one || (grid.is_like(HALF) && share < 1.0);
+        Ok((is_enough && share > 4.0 * chance)
+            || (has_the_doubt && (share - 1.0).abs() < 0.2 + 3.0 * chance))
     }
 
-    /// Truncation excuses far more than rounding, so a dump has to be clearly nearer to it.
-    /// An arithmetic that does not truncate has nothing to show.
-    fn shows_truncation(&self, arithmetic: Arithmetic, misses: &[f32]) -> Result<bool, Cancelled> {
-        let Grid::Float(format, RoundingMode::Truncate) = arithmetic.grid.of_values() else {
-            return Ok(true);
-        };
-        let rounding = Arithmetic { grid: Grid::of(format), ..arithmetic };
-        let others = self.storage.misses(self.got, &*self.run.replay(rounding, None)?, rounding);
-        Ok(rms(misses) <= 0.5 * rms(&others))
+    /// What twins lie around: the stretch with the roundings that can be replayed.
+    fn centre(&self, lead: &Lead, depth: Depth) -> Result<Arc<Tensor>, Cancelled> {
+        match depth == Depth::Operands && self.run.stretch.products() <= 1 {
+            true => self.run.replay(lead.arithmetic.to(depth), None),
+            false => Ok(lead.centre.clone()),
+        }
     }
 
-    /// Whether the dump is about as near to the replay as twins are.
+    /// Truncation leaves the noise of rounding, and a drift towards zero besides. That is taken
+    /// as often as the dump has it, since an engine may truncate at more or fewer steps than we do.
+    fn drifted(&self, centre: &Tensor, arithmetic: Arithmetic) -> Result<Tensor, Cancelled> {
+        let drift = minus(&*self.run.replay(arithmetic, None)?, centre);
+        let times = inner(&minus(self.got, centre), &drift) / inner(&drift, &drift);
+        let times = if times.is_nan() { 0.0 } else { times.clamp(DRIFTS[0], DRIFTS[1]) as f32 };
+        let values = centre.values().iter().zip(drift).map(|(value, drift)| value + times * drift);
+        Ok(Tensor::new(centre.shape(), values.collect()))
+    }
+
+    /// Whether the dump is about as near to the centre as twins are.
     fn passes(&self, lead: &Lead, depth: Depth) -> Result<bool, Cancelled> {
-        let arithmetic = lead.arithmetic.to(depth);
-        let centre = match depth < Depth::Operands {
-            true => lead.centre.clone(),
-            false => self.run.replay(arithmetic, None)?,
+        let (arithmetic, centre) = (lead.arithmetic.to(depth), self.centre(lead, depth)?);
+        let misses = match arithmetic.truncates_values() {
+            true => self.storage.misses(self.got, &self.drifted(&centre, arithmetic)?, arithmetic),
+            false => self.storage.misses(self.got, &centre, arithmetic),
         };
-        let misses = self.storage.misses(self.got, &centre, arithmetic);
         let is_tiled = || self.run.habits.has_tiles || has_tiles(&misses, centre.shape());
         if depth == Depth::HalfWinograd && !is_tiled() {
             return Ok(false);
         }
-        if depth >= Depth::Operands && !self.shows_truncation(arithmetic, &misses)? {
-            return Ok(false);
-        }
         let unit = if depth >= Depth::Results { arithmetic.grid } else { Arithmetic::EXACT.grid };
         let mut envelope = Envelope::new(centre.shape(), centre.values(), unit.unit());
-        let Run { stretch, given, slip, progress, .. } = self.run;
-        let (mut twins, mut done) = (Twins::new(stretch, arithmetic), 0);
+        let strictness = if arithmetic.truncates_values() { BESIDE_A_DRIFT } else { 1.0 };
+        let (mut twins, mut done) = (Twins::new(self.run.stretch, arithmetic), 0);
         for (count, hopeless) in ROUNDS {
             for twin in std::mem::replace(&mut done, count)..count {
-                envelope.widen(&minus(&*twins.get(twin).run(given, slip, progress)?, &centre));
+                envelope.widen(&minus(&*self.run.through(twins.get(twin))?, &centre));
             }
-            match envelope.excess(&misses) {
+            match strictness * envelope.excess(&misses) {
                 ..=1.0 => return Ok(true),
                 excess if excess > hopeless => break,
                 _ => {}

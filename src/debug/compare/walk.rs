@@ -19,7 +19,7 @@ use super::trial::{Habits, Run};
 use super::{CompareError, Comparison, LayerFinding, Verdict};
 use crate::base::progress::Progress;
 use crate::compute::graph::NodeId;
-use crate::diagnose::{DiagnoseError, Dump, Fault};
+use crate::diagnose::{Blur, DiagnoseError, Dump, Fault};
 use crate::math::layout::Layout;
 use crate::math::tensor::{Frame, Tensor};
 use crate::model::network::Network;
@@ -31,6 +31,7 @@ struct Known {
     /// From our own input, through our own layers.
     ours: Arc<Tensor>,
     stored_in: Option<Grid>,
+    blur: Blur,
     /// The finding on its dump, if it has one.
     finding: Option<usize>,
     /// Why a stretch that reads it cannot be blamed.
@@ -103,6 +104,7 @@ impl<'a> Walk<'a> {
             theirs: tensor.clone(),
             ours: tensor.clone(),
             stored_in: None,
+            blur: Blur::default(),
             finding: None,
             doubt: None,
         };
@@ -148,9 +150,6 @@ impl<'a> Walk<'a> {
             Some((dump, forced)) => (Cow::Borrowed(dump), forced),
             None => (Cow::Owned(Dump::read(&dump.path)?), None),
         };
-        if read.slack() > 0.0 {
-            return Err(CompareError::FewDecimals(dump.path));
-        }
         let usual = self.layout.clone();
         let judged = match self.judged(stretch, node, &Reader::new(&read, forced, usual.as_ref())) {
             Err(CompareError::Diagnose(misfit @ DiagnoseError::Length(_)))
@@ -160,16 +159,20 @@ impl<'a> Walk<'a> {
             }
             judged => Ok(judged?),
         };
+        if judged.as_ref().is_ok_and(|it| it.is_drowned_in(read.blur())) {
+            return Err(CompareError::FewDecimals(dump.path));
+        }
         let given = || stretch.given.iter().map(|id| &self.known[id]);
         let mut finding = LayerFinding::new(self.network, dump.layer, dump.name, Some(dump.path));
         finding.stamp = stamp;
         finding.after = given().filter_map(|known| known.finding).collect();
-        (finding.steps, finding.habits) = (stretch.folded.len(), self.habits(stretch));
+        (finding.steps, finding.habits) = (stretch.layers(), self.habits(stretch, &read));
         let inherited = given().find_map(|known| known.doubt.clone());
         let mut known = Known {
             theirs: ours.clone(),
             ours,
             stored_in: None,
+            blur: read.blur(),
             finding: Some(self.findings.len()),
             doubt: Some(format!("The dump of {} could not be read.", finding.name)),
         };
@@ -181,7 +184,7 @@ impl<'a> Walk<'a> {
                 known.doubt = doubt(&finding, &judgement, &known.ours);
                 self.learn(&judgement);
                 // An input may be in f16 for an engine that computes in f32.
-                let storage = Storage::of(&known.theirs, &judgement.expected).grid();
+                let storage = Storage::of(&known.theirs, &judgement.expected, known.blur).grid();
                 let kept = finding.habits.inputs.filter(|_| known.theirs == judgement.expected);
                 known.stored_in = storage.filter(|_| node != self.input).or(kept);
             }
@@ -197,15 +200,20 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn habits(&self, stretch: &Stretch) -> Habits {
+    fn habits(&self, stretch: &Stretch, dump: &Dump) -> Habits {
         let inputs = stretch.given.iter().find_map(|id| self.known[id].stored_in);
         let mut findings = stretch.given.iter().filter_map(|id| self.known[id].finding);
         let has_inferred_input = findings.any(|it| self.findings[it].is_inferred);
+        let blurs = stretch.given.iter().map(|id| self.known[id].blur);
         Habits {
             arithmetic: self.arithmetic,
             inputs,
             has_inferred_input,
             has_tiles: self.has_tiles,
+            blur_of_inputs: blurs
+                .max_by(|a, b| a.of(1.0).total_cmp(&b.of(1.0)))
+                .unwrap_or_default(),
+            blur: dump.blur(),
         }
     }
 
@@ -242,7 +250,7 @@ impl<'a> Walk<'a> {
             stretch,
             given: &given,
             slip: None,
-            habits: self.habits(stretch),
+            habits: self.habits(stretch, reader.dump),
             progress: self.progress,
         };
         let outcome = judge(run, reader, suspicion.as_ref())?;

@@ -7,7 +7,7 @@ use crate::compute::kernel::Kernel;
 use crate::diagnose::{
     Errors, Fault, Hypothesis, InputMap, Integers, Line, Mistake, Resize, Subject,
 };
-use crate::math::conv::{Activation, Conv, Direction, PadMode, Padding};
+use crate::math::conv::{Activation, Conv, PadMode, Padding};
 use crate::math::op::{Coordinates, Interpolation, Op};
 use crate::math::tensor::{Index, Shape, Tensor};
 use crate::math::tolerance::VISIBLE;
@@ -361,28 +361,8 @@ fn staged(exhibit: Exhibit, op: &Op) -> Hypothesis {
 
 /// A forward convolution, or the geometry of patches with the first launch's filters.
 fn as_layer(op: &Op) -> Option<Layer> {
-    let geometry = match op {
-        Op::Conv(conv) if conv.geometry().direction() == Direction::Forward => conv.geometry(),
-        Op::Patches(geometry) => geometry,
-        _ => return None,
-    };
-    let (y, x) = (geometry.y(), geometry.x());
-    let layer = Layer {
-        size: [y.size, x.size],
-        stride: [y.stride, x.stride],
-        dilation: [y.dilation, x.dilation],
-        pad: Padding::Sides([y.pad[0], x.pad[0], y.pad[1], x.pad[1]]),
-        pad_mode: geometry.pad_mode(),
-        ..Layer::default()
-    };
-    Some(op.conv().map_or(layer.clone(), |conv| Layer {
-        maps: conv.output().c,
-        groups: conv.groups(),
-        bias: conv.bias().values().to_vec(),
-        activation: conv.activation,
-        weights: Weights::Custom(conv.weights().clone()),
-        ..layer
-    }))
+    let layer = Layer::of_op(op).filter(|it| matches!(it.kind, Kind::Conv | Kind::Patches))?;
+    Some(Layer { kind: Kind::Conv, ..layer })
 }
 
 /// Whether the filters are so symmetric that mixing up their weights or channels changes nothing.

@@ -1,12 +1,9 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use crate::diagnose::numbers::{are_whole, counted};
-use crate::math::tensor::{Array, Element, Number};
+use super::printed::{Blur, Printed};
+use crate::math::tensor::{Element, Number};
 use crate::source::{self, FileError, SourceError, limits::MAX_VALUES};
-
-/// More decimals than this lose nothing that f32 arithmetic keeps.
-const MOST_DECIMALS: i32 = 7;
 
 /// A kernel's output as it lay in memory.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,14 +18,6 @@ pub enum Dump {
     Printed(Printed),
     /// Headerless and little-endian.
     Bytes(Vec<u8>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Printed {
-    values: Vec<f32>,
-    columns: usize,
-    /// If every value has the same few.
-    decimals: Option<i32>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -178,58 +167,13 @@ impl Dump {
     }
 
     /// How far printing may have moved a value.
-    pub(crate) fn slack(&self) -> f64 {
-        let Self::Printed(Printed { decimals: Some(decimals), .. }) = self else { return 0.0 };
-        // Twice half a unit, since a value may have been taken back to its nearest f16.
-        10.0_f64.powi(-decimals)
+    pub(crate) fn blur(&self) -> Blur {
+        if let Self::Printed(printed) = self { printed.blur() } else { Blur::default() }
     }
 
-    /// Such as "a table of 4 columns with 5 decimals".
+    /// Such as "as a table of 4 columns of values with 5 decimals".
     pub(crate) fn description(&self) -> Option<String> {
-        let Self::Printed(Printed { columns, decimals, .. }) = self else { return None };
-        let decimals = decimals.map(|it| format!(" with {}", counted(it as usize, "decimal")));
-        let columns = counted(*columns, "column");
-        Some(format!("as a table of {columns} of values{}", decimals.unwrap_or_default()))
-    }
-}
-
-impl Printed {
-    fn new(table: Array) -> Self {
-        let mut columns = table.dims.last().copied().unwrap_or(1).max(1);
-        let mut values = table.into_floats();
-        // A debugger numbers its rows, or gives their addresses.
-        let counts_up = |column: usize| {
-            let cells: Vec<f32> = values.iter().skip(column).step_by(columns).copied().collect();
-            let is_even = |it: &[f32]| it[0] < it[1] && it[1] - it[0] == it[2] - it[1];
-            cells.len() >= 8 && cells.windows(3).all(is_even) && are_whole(&cells)
-        };
-        // In the output of a ramp, every column counts up.
-        if counts_up(0) && !counts_up(columns - 1) {
-            values = values.chunks(columns).flat_map(|row| &row[1..]).copied().collect();
-            columns -= 1;
-        }
-        let has = |&decimals: &i32| {
-            let scale = 10.0_f64.powi(decimals);
-            let is_kept = |&it: &f32| ((f64::from(it) * scale).round() / scale) as f32 == it;
-            values.iter().filter(|it| it.is_finite()).all(is_kept)
-        };
-        let decimals = (0..=MOST_DECIMALS).find(has).filter(|&decimals| decimals > 0);
-        if let Some(decimals) = decimals {
-            restore_halves(&mut values, 10.0_f32.powi(-decimals));
-        }
-        Self { values, columns, decimals }
-    }
-}
-
-/// Gives 16-bit numbers that were printed to a last digit of `unit` their own values again.
-fn restore_halves(values: &mut [f32], unit: f32) {
-    let was = |element: &Element| {
-        let is_near = |&it: &f32| !it.is_finite() || (element.round(it) - it).abs() <= 0.6 * unit;
-        let is_telling = |it: &&f32| element.format().ulp((**it).into()) > f64::from(8.0 * unit);
-        values.iter().all(is_near) && values.iter().filter(is_telling).count() >= 16
-    };
-    if let Some(element) = [Element::Bf16, Element::F16].into_iter().find(was) {
-        values.iter_mut().for_each(|value| *value = element.round(*value));
+        if let Self::Printed(printed) = self { Some(printed.to_string()) } else { None }
     }
 }
 

@@ -63,7 +63,14 @@ impl Hypothesis {
     }
 
     /// What tap (ky, kx) of the output pixel `at` gets in channel `c`.
-    fn tap_value(&self, input: &Tensor, at: Index, c: usize, ky: usize, kx: usize) -> Option<f32> {
+    pub(crate) fn tap_value(
+        &self,
+        input: &Tensor,
+        at: Index,
+        c: usize,
+        ky: usize,
+        kx: usize,
+    ) -> Option<f32> {
         let (y, x) = self.tap_position(at, ky, kx)?;
         let meant = self.border.source(input.shape(), at.n, c, y, x);
         meant.map(|meant| self.read(input, meant)).or(self.border_value)

@@ -17,6 +17,9 @@ const F16_MIN_NORMAL: f64 = FloatFormat::F16.min_normal();
 /// Past this, what leaks into a sum could pass for any value of an activation with a ceiling.
 const MOST_LEAK: f64 = 100.0;
 
+/// The sum of one output, and the map that it belongs to.
+type MapSum = (usize, Sum);
+
 /// The least rounding that can take a prediction to the dump's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Grade {
@@ -130,10 +133,10 @@ impl Bounds {
         &self,
         hypothesis: &Hypothesis,
         types: Types,
-        (o, sum): (usize, Sum),
+        (o, sum): MapSum,
         got: f32,
     ) -> Mark {
-        let mark = self.mark_rounded(hypothesis, types, o, sum, got);
+        let mark = self.mark_rounded(hypothesis, types, (o, sum), got);
         let is_miscounted = sum.magnitude < types.exact_below
             && mark.grade <= Grade::Stored
             && f64::from((got - mark.predicted).abs()) > hypothesis.slack + 0.25;
@@ -144,8 +147,7 @@ impl Bounds {
         &self,
         hypothesis: &Hypothesis,
         types: Types,
-        o: usize,
-        sum: Sum,
+        (o, sum): MapSum,
         got: f32,
     ) -> Mark {
         let predicted = hypothesis.finish(o, sum);
@@ -162,7 +164,7 @@ impl Bounds {
             return Mark::exact_if(is_right && !is_unwritten(got), predicted);
         }
         let mark = match got.is_finite() {
-            true => self.mark_finite(hypothesis, types, o, sum, got),
+            true => self.mark_finite(hypothesis, types, (o, sum), got),
             false => Mark::exact_if(predicted as f32 == got, predicted),
         };
         if mark.grade > Grade::Stored
@@ -178,8 +180,7 @@ impl Bounds {
         &self,
         hypothesis: &Hypothesis,
         types: Types,
-        o: usize,
-        sum: Sum,
+        (o, sum): MapSum,
         got: f32,
     ) -> Mark {
         let (activation, line) = (hypothesis.activation, hypothesis.line(o));

@@ -10,14 +10,16 @@ use crate::diagnose::kernel::hypothesis::{HALF_STEP, Hypothesis};
 use crate::diagnose::kernel::subject::Subject;
 use crate::diagnose::kernel::sums::{Factors, Prediction};
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::{peak, spread_sample};
+use crate::diagnose::numbers::{inner, peak, spread_sample};
 use crate::math::conv::Conv;
-use crate::math::tensor::{Element, Index, Tensor, distance};
+use crate::math::tensor::{Element, Index, Tensor, distance, is_unwritten};
 
 /// About how many products are computed for each step of the input that is tried.
 const PRODUCTS: usize = 1 << 15;
-/// In fewer distinct outputs, some choice of steps could fit by chance.
-const FEWEST_OUTPUTS: usize = 24;
+/// In fewer distinct outputs, some of the usual steps could fit by chance; and some step of a search.
+const FEWEST_OUTPUTS: usize = 8;
+const FEWEST_TO_SEARCH: usize = 24;
+const SCANS: usize = 4;
 /// The ratio of one step of the input that is tried to the next.
 const SCAN: f32 = 1.0015;
 /// How far apart two ways to work out a scale in f32 come.
@@ -38,8 +40,16 @@ struct Probe<'a> {
     rounding: [f64; 2],
 }
 
-/// The steps of each filter, and whether they differ.
-type WeightSteps = (Vec<Steps>, bool);
+struct WeightSteps {
+    /// Of each filter.
+    steps: Vec<Steps>,
+    by_filter: bool,
+    /// Otherwise the weights lie on them already.
+    are_rounded: bool,
+}
+
+/// How the dump was rounded, or else the outputs that refute steps which are nearly right.
+type Verified = Result<Int8, Vec<Index>>;
 
 #[derive(Clone, Copy)]
 enum InputSteps {
@@ -50,6 +60,12 @@ enum InputSteps {
     Hidden,
 }
 
+impl InputSteps {
+    fn known(self) -> Option<Steps> {
+        if let Self::Known(steps, _) = self { Some(steps) } else { None }
+    }
+}
+
 /// How `got` was rounded, if it is the output of `right` in int8.
 pub(crate) fn explain(
     right: &Hypothesis,
@@ -57,46 +73,24 @@ pub(crate) fn explain(
     got: &Tensor,
     stored: Element,
 ) -> Option<Int8> {
-    let probe = Probe::new(right, inputs, got, stored)?;
-    let plain = probe.loss(&probe.columns(None), None);
-    let with_output_alone = || probe.grid.and_then(|_| probe.verify(None, InputSteps::None));
-    let Some(conv) = right.subject.conv().filter(|_| plain > 0.0) else {
-        return with_output_alone();
-    };
+    let mut probe = Probe::new(right, inputs, got, stored)?;
+    if let Some(Ok(found)) = probe.grid.map(|_| probe.verify(None, InputSteps::None)) {
+        return Some(found);
+    }
     // Only weights in int8 multiply an input in int8.
-    let ways = probe.weight_steps(conv);
-    let columns: Vec<_> = ways.iter().map(|(steps, _)| probe.columns(Some(steps))).collect();
-    let best_way = |input| least((0..ways.len()).collect(), |way| probe.loss(&columns[way], input));
-    let Some((way, loss)) = best_way(None) else { return with_output_alone() };
-    let read: Vec<f32> = columns[0].iter().flat_map(|it| it[0].iter().copied()).collect();
-    let with_input = |steps: Steps, doubt: f32| {
-        let (way, loss) = best_way(Some(steps)).filter(|_| steps.really_rounds(&read))?;
-        (loss < plain / 8.0)
-            .then(|| probe.verify(Some(&ways[way]), InputSteps::Known(steps, doubt)))?
-    };
-    let with_usual_input = || {
-        let usual =
-            least(Steps::usual(inputs[0].values()), |it| probe.loss(&columns[way], Some(it)));
-        with_input(usual?.0, F32_DOUBT)
-    };
-    let with_scanned_input = || {
-        // A stored output blurs the step that is read from it.
-        let is_blurred = probe.rounding.iter().sum::<f64>() > 1e-5;
-        let doubt =
-            if is_blurred { (8.0 / read.len() as f32).clamp(2e-5, 1e-3) } else { F32_DOUBT };
-        let steps = probe.scan(&columns[way])?;
-        // Under the input's steps, other weights may fit better, and then show those more sharply.
-        with_input(steps, doubt).or_else(|| {
-            let (other, _) = best_way(Some(steps)).filter(|&(other, _)| other != way)?;
-            with_input(probe.scan(&columns[other])?, doubt)
-        })
-    };
-    let with_weights = |input| probe.verify(Some(&ways[way]), input);
-    with_output_alone()
-        .or_else(|| (loss < plain / 8.0).then(|| with_weights(InputSteps::None))?)
-        .or_else(with_usual_input)
-        .or_else(with_scanned_input)
-        .or_else(|| probe.grid.and_then(|_| with_weights(InputSteps::Hidden)))
+    let ways = probe.weight_steps(right.subject.conv().filter(|_| probe.plain_loss() > 0.0)?);
+    let likeliest = probe.best(&ways, None)?;
+    let columns = probe.columns(Some(&likeliest.steps));
+    let usual = least(Steps::usual(inputs[0].values()), |it| probe.loss(&columns, Some(it)))?;
+    let with_usual_input =
+        || probe.attempt(probe.best(&ways, Some(usual))?, InputSteps::Known(usual, F32_DOUBT)).ok();
+    let found = probe.attempt(likeliest, InputSteps::None).ok().or_else(with_usual_input);
+    if found.is_some() || probe.outputs.len() < FEWEST_TO_SEARCH {
+        return found;
+    }
+    probe
+        .search(&ways, likeliest)
+        .or_else(|| probe.grid.and_then(|_| probe.verify(Some(likeliest), InputSteps::Hidden).ok()))
 }
 
 fn rounded(weights: &Tensor, steps: &[Steps]) -> Tensor {
@@ -112,34 +106,70 @@ impl<'a> Probe<'a> {
         got: &'a Tensor,
         stored: Element,
     ) -> Option<Self> {
-        let (wanted, mut seen) =
-            ((PRODUCTS / right.subject.terms()).clamp(32, 512), HashSet::new());
-        let mut sample = spread_sample(got.shape(), 4 * wanted);
+        let grid = output_steps(got.values(), stored);
+        let half = grid.map_or(0.0, |grid| HALF_STEP * f64::from(grid.step));
+        let rounding = [half, 2.0 * stored.format().unit() + 2e-6];
+        let mut probe = Self { right, inputs, got, grid, outputs: Vec::new(), rounding };
+        // An activation may leave few outputs that say anything.
+        let mut sample = spread_sample(got.shape(), PRODUCTS);
         fastrand::Rng::with_seed(0).shuffle(&mut sample);
-        let prediction = Prediction::lazy(right, inputs);
-        let outputs = sample.into_iter().filter(|&at| got[at].is_normal()).filter_map(|at| {
+        probe.add(sample);
+        (probe.outputs.len() >= FEWEST_OUTPUTS).then_some(probe)
+    }
+
+    /// Takes in the first few of these outputs that differ from each other.
+    fn add(&mut self, places: Vec<Index>) {
+        let Self { right, inputs, got, .. } = *self;
+        let (prediction, mut seen) = (Prediction::lazy(right, inputs), HashSet::new());
+        let wanted = (PRODUCTS / right.subject.terms()).clamp(32, 512);
+        let alive = places.into_iter().filter(|&at| got[at].is_normal()).take(4 * wanted);
+        let outputs = alive.filter_map(|at| {
             let (map, factors) = prediction.factors(at, got[at])?;
             let sum = factors.sum(right.casts).value;
             (sum.is_finite() && seen.insert(sum.to_bits())).then_some((map, got[at], factors))
         });
-        let outputs: Vec<_> = outputs.take(wanted).collect();
-        let grid = output_steps(got.values(), stored);
-        let half = grid.map_or(0.0, |grid| HALF_STEP * f64::from(grid.step));
-        let rounding = [half, 2.0 * stored.format().unit() + 2e-6];
-        (outputs.len() >= FEWEST_OUTPUTS).then_some(Self {
-            right,
-            inputs,
-            got,
-            grid,
-            outputs,
-            rounding,
-        })
+        self.outputs.extend(outputs.take(wanted));
+    }
+
+    /// For an input whose step was calibrated elsewhere. Each scan sharpens the next, by the weights
+    /// that fit best under its step, and by the outputs that refute it.
+    fn search<'w>(&mut self, ways: &'w [WeightSteps], mut way: &'w WeightSteps) -> Option<Int8> {
+        // A stored output blurs the step that is read from it.
+        let is_blurred = self.rounding.iter().sum::<f64>() > 1e-5;
+        let read = self.outputs.len() * self.right.subject.terms();
+        let doubt = if is_blurred { (8.0 / read as f32).clamp(2e-5, 1e-3) } else { F32_DOUBT };
+        for _ in 0..SCANS {
+            let steps = self.scan(&self.columns(Some(&way.steps)))?;
+            let before = std::mem::replace(&mut way, self.best(ways, Some(steps))?);
+            match self.attempt(way, InputSteps::Known(steps, doubt)) {
+                Ok(found) => return Some(found),
+                Err(witnesses) if witnesses.is_empty() && std::ptr::eq(before, way) => break,
+                Err(witnesses) => self.add(witnesses),
+            }
+        }
+        None
+    }
+
+    fn best<'w>(&self, ways: &'w [WeightSteps], input: Option<Steps>) -> Option<&'w WeightSteps> {
+        least(ways.iter().collect(), |way| self.loss(&self.columns(Some(&way.steps)), input))
+    }
+
+    /// Verifies steps that do clearly better on the probe than none.
+    fn attempt(&self, weights: &WeightSteps, input: InputSteps) -> Verified {
+        let (columns, known) = (self.columns(Some(&weights.steps)), input.known());
+        let read: Vec<f32> = columns.iter().flat_map(|[inputs, _]| inputs).copied().collect();
+        // Steps that only scale the input would excuse a wrong scale in a kernel that is not int8.
+        let rounds = weights.are_rounded || known.is_none_or(|steps| steps.really_rounds(&read));
+        match rounds && self.loss(&columns, known) < self.plain_loss() / 8.0 {
+            true => self.verify(Some(weights), input),
+            false => Err(Vec::new()),
+        }
     }
 
     /// Computes the whole layer with these steps, and holds it against the dump.
-    fn verify(&self, weights: Option<&WeightSteps>, input: InputSteps) -> Option<Int8> {
+    fn verify(&self, weights: Option<&WeightSteps>, input: InputSteps) -> Verified {
         let Self { right, inputs, got, grid, rounding: [half, share], .. } = *self;
-        let known = if let InputSteps::Known(steps, _) = input { Some(steps) } else { None };
+        let known = input.known();
         let size = |tensor: &Tensor| peak(tensor.values().iter().copied());
         let usual_step = size(inputs[0]) / 127.0;
         // The bias is rounded to the product of the two steps.
@@ -147,7 +177,7 @@ impl<'a> Probe<'a> {
         if let Some(conv) = right.subject.conv() {
             of_bias =
                 known.map_or(0.0, |it| it.step).max(usual_step) * size(conv.weights()) / 127.0;
-            if let Some((steps, _)) = weights {
+            if let Some(WeightSteps { steps, .. }) = weights {
                 kernel.subject = Subject::Conv(conv.with_weights(rounded(conv.weights(), steps)));
             }
         }
@@ -155,12 +185,18 @@ impl<'a> Probe<'a> {
         let clipped =
             |it: Steps| values.iter().filter(|&&x| (it.round(x) - x).abs() > it.step).count();
         if known.is_some_and(|steps| clipped(steps) > 1 + values.len() / CLIPPED) {
-            return None;
+            return Err(Vec::new());
         }
         let stepped = known.map(|steps| inputs[0].clone().map(|value| steps.round(value)));
         let mut read = inputs.to_vec();
         read[0] = stepped.as_ref().unwrap_or(inputs[0]);
-        let predicted = kernel.run_on(&read);
+        let mut predicted = kernel.run_on(&read);
+        if !kernel.scaling.is_empty() {
+            // The factor was fitted before the steps were known.
+            let factor = (inner(got.values(), predicted.values())
+                / inner(predicted.values(), predicted.values())) as f32;
+            predicted = predicted.map(|value| factor * value);
+        }
         let slack = half + f64::from(of_bias + 2e-6 * size(&predicted));
         let pair = |offset: usize| [got, &predicted].map(|it| it.values()[offset]);
         let beyond = |offset: usize| {
@@ -168,7 +204,8 @@ impl<'a> Probe<'a> {
             f64::from(distance(got, predicted)) - slack - share * f64::from(peak([predicted]))
         };
         let count = got.values().len();
-        let odd = (0..count).into_par_iter().filter(|&offset| beyond(offset) > 0.0);
+        let odd =
+            (0..count).into_par_iter().filter(|&at| beyond(at) > 0.0 && !is_unwritten(pair(at)[1]));
         let (saturated, odd): (Vec<usize>, Vec<usize>) =
             odd.partition(|&at| grid.is_some_and(|it| it.saturates(pair(at)[1], pair(at)[0])));
 
@@ -176,7 +213,7 @@ impl<'a> Probe<'a> {
         let prediction = Prediction::lazy(right, inputs);
         let allowed = |at: Index| {
             let (map, Factors { pairs, .. }) = prediction.factors(at, got[at])?;
-            let of_weight = |w: f32| weights.map_or(0.0, |it| it.0[map].tie(w, F32_DOUBT));
+            let of_weight = |w: f32| weights.map_or(0.0, |it| it.steps[map].tie(w, F32_DOUBT));
             let of_input: f32 = match input {
                 InputSteps::None => 0.0,
                 InputSteps::Known(steps, doubt) => {
@@ -191,11 +228,16 @@ impl<'a> Probe<'a> {
         let is_allowed = |&at: &usize| {
             allowed(got.shape().index(at)).is_some_and(|it| beyond(at) <= f64::from(it))
         };
-        let is_right = saturated.len() <= 1 + count / CLIPPED
-            && odd.len() <= count / 5
-            && odd.par_iter().all(is_allowed);
-        is_right.then(|| Int8 {
-            by_filter: weights.map(|it| it.1),
+        if saturated.len() > 1 + count / CLIPPED || odd.len() > count / 5 {
+            return Err(Vec::new());
+        }
+        let wrong = odd.into_par_iter().filter(|at| !is_allowed(at));
+        let wrong: Vec<_> = wrong.map(|at| got.shape().index(at)).collect();
+        if !wrong.is_empty() {
+            return Err(wrong);
+        }
+        Ok(Int8 {
+            by_filter: weights.map(|it| it.by_filter),
             input_step: known.map(|it| it.step),
             output_step: grid.map(|it| it.step),
             saturated: saturated.len(),
@@ -207,17 +249,16 @@ impl<'a> Probe<'a> {
         let (weights, maps) = (conv.weights().values(), conv.output().c);
         let filters = weights.chunks(weights.len() / maps);
         let of_each: Vec<_> = filters.clone().map(Steps::usual).collect();
-        let mut ways = Vec::new();
-        for (way, shared) in Steps::usual(weights).into_iter().enumerate() {
-            ways.push((vec![shared; maps], false));
-            ways.push((of_each.iter().map(|usual| usual[way]).collect(), true));
-        }
-        ways.retain(|(steps, _): &WeightSteps| {
-            let mut some = filters.clone().zip(steps).take(8);
-            some.clone().all(|(filter, it)| it.holds(filter))
-                || some.any(|(filter, it)| it.really_rounds(filter))
+        let ways = Steps::usual(weights).into_iter().enumerate().flat_map(|(way, shared)| {
+            [(vec![shared; maps], false), (of_each.iter().map(|it| it[way]).collect(), true)]
         });
-        ways
+        let if_sound = |(steps, by_filter): (Vec<Steps>, bool)| {
+            let mut some = filters.clone().zip(&steps).take(8);
+            let are_kept = some.clone().all(|(filter, it)| it.holds(filter));
+            let are_rounded = some.any(|(filter, it)| it.really_rounds(filter));
+            (are_kept || are_rounded).then_some(WeightSteps { steps, by_filter, are_rounded })
+        };
+        ways.filter_map(if_sound).collect()
     }
 
     /// Looks for a step that was calibrated on other inputs, and then for the ends of its range.
@@ -238,7 +279,7 @@ impl<'a> Probe<'a> {
         });
         let finalists = ranked(ranges.collect(), loss).into_iter().take(FINALISTS);
         let mut reach = (SCAN - 1.0) / 2.0;
-        let (mut best, _) = least(finalists.flat_map(|(it, _)| near(it, reach)).collect(), loss)?;
+        let mut best = least(finalists.flat_map(|it| near(it, reach)).collect(), loss)?;
         for round in 0..6 {
             if round % 2 == 0 {
                 let ranges = (0..=255_u8).map(f32::from).map(|it| Steps {
@@ -246,9 +287,9 @@ impl<'a> Probe<'a> {
                     high: 255.0 - it,
                     ..best
                 });
-                best = least([best].into_iter().chain(ranges).collect(), loss)?.0;
+                best = least([best].into_iter().chain(ranges).collect(), loss)?;
             }
-            best = least(near(best, reach).collect(), loss)?.0;
+            best = least(near(best, reach).collect(), loss)?;
             reach /= 6.0;
         }
         Some(best)
@@ -262,6 +303,10 @@ impl<'a> Probe<'a> {
             [inputs, weights]
         };
         self.outputs.iter().map(of_output).collect()
+    }
+
+    fn plain_loss(&self) -> f64 {
+        self.loss(&self.columns(None), None)
     }
 
     /// The sum of what storing leaves unexplained of each error. Roots keep saturated outputs and
@@ -281,14 +326,14 @@ impl<'a> Probe<'a> {
     }
 }
 
-/// The `candidates` with their `loss`, the least first. Equal ones keep their order.
-fn ranked<T: Copy + Send>(candidates: Vec<T>, loss: impl Fn(T) -> f64 + Sync) -> Vec<(T, f64)> {
+/// The `candidates` by their `loss`, the least first. Equal ones keep their order.
+fn ranked<T: Copy + Send>(candidates: Vec<T>, loss: impl Fn(T) -> f64 + Sync) -> Vec<T> {
     let mut losses: Vec<_> = candidates.into_par_iter().map(|it| (it, loss(it))).collect();
     losses.retain(|it| it.1.is_finite());
     losses.sort_by(|a, b| a.1.total_cmp(&b.1));
-    losses
+    losses.into_iter().map(|(candidate, _)| candidate).collect()
 }
 
-fn least<T: Copy + Send>(candidates: Vec<T>, loss: impl Fn(T) -> f64 + Sync) -> Option<(T, f64)> {
+fn least<T: Copy + Send>(candidates: Vec<T>, loss: impl Fn(T) -> f64 + Sync) -> Option<T> {
     ranked(candidates, loss).first().copied()
 }

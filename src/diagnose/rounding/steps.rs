@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use crate::diagnose::numbers::{peak, rms};
 use crate::math::tensor::Element;
 
-/// Fewer distinct values than this could lie evenly by chance.
-const FEWEST_LEVELS: usize = 16;
+/// Fewer distinct values than this could lie evenly by chance: in f32, and in 16 bits.
+const FEWEST_LEVELS: [usize; 2] = [8, 16];
 
 /// The multiples of `step` from `low` to `high` times it.
 #[derive(Clone, Copy, Debug)]
@@ -17,12 +17,16 @@ pub(crate) struct Steps {
 }
 
 impl Steps {
+    /// The largest of `values` is so many `steps` from zero.
+    pub(crate) fn symmetric(values: &[f32], steps: f32) -> Self {
+        let size = peak(values.iter().copied()).max(1e-30);
+        Self { step: size / steps, low: -steps.ceil(), high: steps.floor() }
+    }
+
     /// The ways that quantisers cover `values`: symmetrically, with a zero point, or with the
     /// fewer steps that leave room for a sum of pairs or for Winograd's transforms.
     pub(crate) fn usual(values: &[f32]) -> Vec<Self> {
-        let size = peak(values.iter().copied()).max(1e-30);
-        let symmetric =
-            |steps: f32| Self { step: size / steps, low: -steps.ceil(), high: steps.floor() };
+        let symmetric = |steps| Self::symmetric(values, steps);
         let [below, above] =
             [-1.0, 1.0].map(|sign| peak(values.iter().map(|it| (sign * it).max(0.0))));
         let step = (below + above).max(1e-30) / 255.0;
@@ -97,7 +101,8 @@ pub(crate) fn output_steps(values: &[f32], stored: Element) -> Option<Steps> {
     let (low, high) =
         levels.iter().fold((0.0_f32, 0.0_f32), |(low, high), &it| (low.min(it), high.max(it)));
     let noise = 2.0 * stored.format().unit() as f32 * high.max(-low);
-    (FEWEST_LEVELS..=255).filter(|_| levels.len() >= FEWEST_LEVELS).find_map(|count| {
+    let fewest = FEWEST_LEVELS[usize::from(stored != Element::F32)];
+    (fewest..=255).filter(|_| levels.len() >= fewest).find_map(|count| {
         let step = (high - low) / count as f32;
         // Small whole numbers pass for a narrow type, and yet were not rounded to it.
         let allowed = 1e-3 + if noise < 0.3 * step { noise / step } else { 0.0 };

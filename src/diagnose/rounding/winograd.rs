@@ -1,5 +1,6 @@
 //! Recognises Winograd's method by its errors. The transforms magnify rounding, by a factor that
-//! depends on an output's place in its tile, and no fault leaves that profile.
+//! depends on an output's place in its tile, and no fault leaves that profile. On a smooth picture
+//! it is flat, and a whole tile shares one error instead.
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
@@ -9,9 +10,9 @@ use super::arithmetic::{Arithmetic, Method};
 use super::bounds::Bounds;
 use super::residuals::{Observed, Residuals};
 use crate::diagnose::kernel::sums::Prediction;
-use crate::diagnose::numbers::{dot, median, spread_sample};
+use crate::diagnose::numbers::{correlation, dot, median, spread_sample};
 use crate::math::conv::{AxisWindow, Conv, Direction};
-use crate::math::tensor::{Element, FloatFormat, Index, Shape, Tensor};
+use crate::math::tensor::{Element, FloatFormat, Index, Shape, Tensor, distance};
 
 /// The points that kernels interpolate at, besides infinity. F(2×2) magnifies next to nothing.
 const POINTS: [&[f64]; 3] = [
@@ -22,8 +23,10 @@ const POINTS: [&[f64]; 3] = [
 /// The profile is looked for in so many maps and tiles.
 const MAPS: usize = 8;
 const TILES: usize = 32;
-/// A transform's terms are rounded before they cancel. Their squares count this much.
+/// A transform's terms may be rounded before they cancel. Their squares then count this much.
 const UNCANCELLED: f32 = 0.1;
+/// In standard errors, how clearly the profile and the tiles must show together.
+const SIGNIFICANT: f64 = 6.0;
 /// In standard deviations: the largest error, and the typical error of one map or place in a tile.
 const LARGEST: f64 = 10.0;
 const TYPICAL: f64 = 3.0;
@@ -33,8 +36,12 @@ type Matrix = Vec<Vec<f32>>;
 
 /// Gives the standard deviation of each output, for a rounding unit of 1.
 struct Model<'a> {
+    prediction: &'a Prediction<'a>,
     conv: &'a Conv,
-    input: &'a Tensor,
+    /// As the kernel reads them.
+    weights: &'a Tensor,
+    /// For the input's transform.
+    uncancelled: f32,
     /// Aᵀ and Bᵀ.
     output_transform: Matrix,
     input_transform: Matrix,
@@ -60,10 +67,12 @@ pub(crate) fn explain(
     {
         return None;
     }
-    POINTS.into_iter().find_map(|points| {
-        let model = Model::new(conv, prediction.inputs[0], points);
-        let sample = model.sample(prediction, tensors);
-        let level = level(&sample, model.tile())?;
+    let weights = prediction.hypothesis.weights(conv);
+    let mut ways = POINTS.into_iter().flat_map(|points| [(points, 0.0), (points, UNCANCELLED)]);
+    ways.find_map(|(points, uncancelled)| {
+        let model = Model { uncancelled, ..Model::new(prediction, conv, &weights, points) };
+        let sample = model.sample(tensors);
+        let (level, is_smooth) = level(&sample, model.tile(), blockiness(tensors, model.tile()))?;
         // Sums over the channels may be rounded too.
         let most = 2.0 + (conv.weights().shape().c as f64).sqrt() / 2.0;
         let formats = [stored.format(), FloatFormat::F16, FloatFormat::Bf16];
@@ -77,7 +86,10 @@ pub(crate) fn explain(
             got: tensors[1][it.at],
             noise: level * it.deviation,
         };
-        let some = sample.iter().step_by((sample.len() * conv.weights().shape().c / (1 << 18)) | 1);
+        // Outputs that share an error count once.
+        let sharing = if is_smooth { model.tile().pow(2) } else { 1 };
+        let affordable = sample.len() * conv.weights().shape().c / (1 << 18);
+        let some = sample.iter().step_by(sharing.max(affordable) | 1);
         let some: Vec<_> = some.map(observed).collect();
         let is_right = Residuals::new(prediction, bounds, arithmetic, &some).pattern().is_none()
             && model.covers(tensors, level, stored);
@@ -94,8 +106,9 @@ struct Sampled {
     excess: f64,
 }
 
-/// The errors' size in deviations, if they follow the profile.
-fn level(sample: &[Sampled], tile: usize) -> Option<f64> {
+/// The errors' size in deviations, if they follow the profile, or lie in `blocks` that clearly;
+/// and whether it is mostly the blocks that show.
+fn level(sample: &[Sampled], tile: usize, blocks: f64) -> Option<(f64, bool)> {
     let typical = |some: &mut dyn Iterator<Item = &Sampled>| {
         let shares: Vec<f32> = some.map(|it| (it.error / it.deviation).abs() as f32).collect();
         (shares.len(), f64::from(median(shares).unwrap_or(0.0)) / 0.675)
@@ -108,19 +121,40 @@ fn level(sample: &[Sampled], tile: usize) -> Option<f64> {
     let surpluses: Vec<f64> = sample.iter().map(|it| surplus(it) - mean).collect();
     let spread = dot(&excesses, &excesses);
     let slope = 1.0 + dot(&excesses, &surpluses) / spread;
-    let follows = (0.6..1.4).contains(&slope) && slope * spread.sqrt() > 6.0 * 1.1;
+    let profile = if (0.6..1.4).contains(&slope) { slope * spread.sqrt() / 1.1 } else { 0.0 };
     let is_even = (0..tile * tile).all(|place| {
         let is_there =
             |it: &&Sampled| (it.at.y % tile, it.at.x % tile) == (place / tile, place % tile);
         let (count, own) = typical(&mut sample.iter().filter(is_there));
         count < 16 || (level / TYPICAL..level * TYPICAL).contains(&own)
     });
-    (level > 0.0 && follows && is_even).then_some(level)
+    (level > 0.0 && is_even && profile.hypot(blocks) > SIGNIFICANT)
+        .then_some((level, profile < blocks / 2.0))
+}
+
+/// How much more the errors change between tiles than within them, in standard errors.
+fn blockiness([expected, got]: [&Tensor; 2], tile: usize) -> f64 {
+    let error = |at: Index| Some(f64::from(got[at] - expected[at])).filter(|it| it.is_normal());
+    let change = |(at, next, place): (Index, Index, usize)| {
+        let (a, b) =
+            (error(at)?, Some(next).filter(|&it| got.shape().contains(it)).and_then(error)?);
+        Some(((a - b).abs() / (a.abs() + b.abs()), f64::from(place % tile == tile - 1)))
+    };
+    let pairs = spread_sample(got.shape(), 4096).into_iter().flat_map(|at| {
+        [(at, Index { y: at.y + 1, ..at }, at.y), (at, Index { x: at.x + 1, ..at }, at.x)]
+    });
+    let (changes, crosses): (Vec<f64>, Vec<f64>) = pairs.filter_map(change).unzip();
+    (correlation(&changes, &crosses) * (changes.len() as f64).sqrt()).max(0.0)
 }
 
 impl<'a> Model<'a> {
     /// By Cook and Toom's construction.
-    fn new(conv: &'a Conv, input: &'a Tensor, points: &[f64]) -> Self {
+    fn new(
+        prediction: &'a Prediction<'a>,
+        conv: &'a Conv,
+        weights: &'a Tensor,
+        points: &[f64],
+    ) -> Self {
         let size = points.len() + 1;
         // Point `i`, which is infinity for the last, as a polynomial of `len` terms sees it.
         let power = |i: usize, k: usize, len: usize| {
@@ -140,8 +174,10 @@ impl<'a> Model<'a> {
             (0..rows).map(|i| (0..columns).map(|j| value(i, j) as f32).collect()).collect()
         };
         Self {
+            prediction,
             conv,
-            input,
+            weights,
+            uncancelled: 0.0,
             output_transform: matrix(size - 2, size, &|k, i| power(i, k, size - 2)),
             input_transform: matrix(size, size, &|i, k| vanishing(i)[k]),
             filter_transform: matrix(size, 3, &|i, k| power(i, k, 3) / norm(i)),
@@ -159,27 +195,19 @@ impl<'a> Model<'a> {
     }
 
     fn filter(&self, o: usize) -> Transformed {
-        let weights = self.conv.weights();
-        transformed(
-            &self.filter_transform,
-            (0..weights.shape().c).map(|c| weights.plane(o, c).into()),
-        )
+        let squares = (0..self.weights.shape().c).map(|c| self.weights.plane(o, c).into());
+        transformed(&self.filter_transform, UNCANCELLED, squares)
     }
 
     fn patch(&self, tile: Index) -> Transformed {
-        let (geometry, shape, size) = (self.conv.geometry(), self.input.shape(), self.tile() + 2);
-        let along = |window: AxisWindow, tile: usize, k: usize, len: usize| {
-            geometry.pad_mode().source(window.position(tile * self.tile(), k), len)
-        };
+        let (kernel, input) = (self.prediction.hypothesis, self.prediction.inputs[0]);
+        let corner = Index { y: tile.y * self.tile(), x: tile.x * self.tile(), ..tile };
+        let size = self.tile() + 2;
         let square = |c: usize| {
-            let pixel = |k: usize| {
-                let y = along(geometry.y(), tile.y, k / size, shape.h)?;
-                let x = along(geometry.x(), tile.x, k % size, shape.w)?;
-                Some(self.input[Index::new(tile.n, c, y, x)])
-            };
+            let pixel = |k: usize| kernel.tap_value(input, corner, c, k / size, k % size);
             (0..size * size).map(|k| pixel(k).unwrap_or(0.0)).collect()
         };
-        transformed(&self.input_transform, (0..shape.c).map(square))
+        transformed(&self.input_transform, self.uncancelled, (0..input.shape().c).map(square))
     }
 
     /// Each output of map `o` in a `tile`, with its deviation.
@@ -189,7 +217,7 @@ impl<'a> Model<'a> {
         (tile, patch): (Index, &Transformed),
     ) -> Vec<(Index, f64)> {
         let (side, area) = (self.tile(), (self.tile() + 2).pow(2));
-        let first = self.conv.channels_of(o).start * area;
+        let first = self.prediction.hypothesis.channels_of(self.conv, o).start * area;
         let [sums, squares] = [0, 1].map(|which| {
             let mut sums = vec![0.0; area];
             for (u, v) in filter[which].chunks(area).zip(patch[which][first..].chunks(area)) {
@@ -208,20 +236,21 @@ impl<'a> Model<'a> {
         outputs.filter(|&(at, _)| self.conv.output().contains(at)).collect()
     }
 
-    fn sample(&self, prediction: &Prediction, [expected, got]: [&Tensor; 2]) -> Vec<Sampled> {
+    fn sample(&self, [expected, got]: [&Tensor; 2]) -> Vec<Sampled> {
         let maps = self.conv.output().c;
         let tiles = spread_sample(self.tiles(), TILES * MAPS.div_ceil(maps));
         // Small maps have few tiles, so more of them are taken.
         let wanted = MAPS * TILES.div_ceil(tiles.len()).min(4);
         let filters: Vec<_> =
             (0..maps).step_by(maps.div_ceil(wanted)).map(|o| (o, self.filter(o))).collect();
-        let kernel = prediction.hypothesis;
+        let kernel = self.prediction.hypothesis;
         let of_tile = |&tile: &Index| {
             let (patch, mut sample) = (self.patch(tile), Vec::new());
             for (o, filter) in &filters {
                 let total = |tensor: &Tensor, at: Index| kernel.total_behind(*o, tensor[at]);
                 let outputs = self.deviations((*o, filter), (tile, &patch)).into_iter();
-                let usable = outputs.filter(|(_, deviation)| deviation.is_normal());
+                let usable =
+                    outputs.filter(|&(at, it)| it.is_normal() && kernel.origin(at).is_some());
                 let usable: Vec<_> = usable
                     .filter_map(|(at, it)| Some((at, total(got, at)? - total(expected, at)?, it)))
                     .collect();
@@ -249,7 +278,7 @@ impl<'a> Model<'a> {
                 let outputs = self.deviations((o, filter), (tile, &patch));
                 outputs.into_iter().try_fold(0.0, |squares, (at, deviation)| {
                     let of_storing = 2.0 * stored.format().ulp(expected[at].into());
-                    let error = f64::from(got[at] - expected[at]).abs();
+                    let error = f64::from(distance(got[at], expected[at]));
                     let share = error / (level * deviation + of_storing);
                     (share <= LARGEST).then_some(squares + share * share)
                 })
@@ -264,13 +293,17 @@ impl<'a> Model<'a> {
     }
 }
 
-fn transformed(transform: &Matrix, squares: impl Iterator<Item = Vec<f32>>) -> Transformed {
+fn transformed(
+    transform: &Matrix,
+    share: f32,
+    squares: impl Iterator<Item = Vec<f32>>,
+) -> Transformed {
     let [mut values, mut rounded] = Transformed::default();
     for square in squares {
         let own = sandwich(transform, &square, |it| it);
         let squared: Vec<f32> = square.iter().map(|it| it * it).collect();
         let uncancelled = sandwich(transform, &squared, |it| it * it);
-        rounded.extend(own.iter().zip(uncancelled).map(|(own, it)| own * own + UNCANCELLED * it));
+        rounded.extend(own.iter().zip(uncancelled).map(|(own, it)| own * own + share * it));
         values.extend(own);
     }
     [values, rounded]

@@ -7,23 +7,20 @@ use rayon::prelude::*;
 
 use super::audit::{Audit, Graded};
 use super::evidence::{drowns_in_rounding, rests_on_few_sums, shows_the_reading};
-use super::fitted;
 use super::remarks::Remark;
 use super::score::LayoutScore;
 use super::trial::{Case, Explanation, Trial};
+use super::{fitted, methods};
+use crate::diagnose::errors::Errors;
 use crate::diagnose::faults::fault::Fault;
 use crate::diagnose::faults::mistake::Mistake;
 use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::sums::Prediction;
-use crate::diagnose::rounding::arithmetic::{Arithmetic, Method};
+use crate::diagnose::rounding::arithmetic::Arithmetic;
 use crate::diagnose::rounding::bounds::Grade;
 use crate::diagnose::rounding::residuals::Pattern;
-use crate::diagnose::rounding::{int8, winograd};
 use crate::diagnose::verdict::{Clue, Finding, Verdict};
 use crate::math::tensor::{Element, Tensor, distance};
-
-/// No right kernel's errors are a larger share of its values.
-const COARSEST: f64 = 0.2;
 
 pub(crate) struct Conclusion<'t, 'a> {
     pub trial: &'t Trial<'a>,
@@ -52,7 +49,7 @@ pub(crate) fn conclude<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusi
     let best =
         agreeing.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal));
     let Some(&trial) = best else {
-        if let Some(arithmetic) = other_method(case, &trials[0]) {
+        if let Some(arithmetic) = methods::of_a_right_kernel(case, &trials[0]) {
             return right(&trials[0], Verdict::Rounding(arithmetic), true);
         }
         return match closest_explanation(case, trials) {
@@ -79,7 +76,7 @@ pub(crate) fn conclude<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusi
         _ if is_doubtful || rests_on_few_sums(reference) => Verdict::Unknown(Clue::TooPlain),
         _ if reference.worst == Grade::Exact && !arithmetic.is_narrow() => Verdict::Match,
         _ if arithmetic.sums == Element::F32 => Verdict::Rounding(arithmetic),
-        _ => Verdict::Rounding(as_winograd(case, trial).unwrap_or(arithmetic)),
+        _ => Verdict::Rounding(methods::as_winograd(case, trial, reference).unwrap_or(arithmetic)),
     };
     right(trial, verdict, !is_doubtful)
 }
@@ -94,25 +91,6 @@ fn right<'t, 'a>(trial: &'t Trial<'a>, verdict: Verdict, is_read: bool) -> Concl
         wrong: vec![false; elements.len()],
         is_read,
     }
-}
-
-/// An arithmetic with larger errors than plain sums have, if the dump shows its marks.
-fn other_method(case: &Case, trial: &Trial) -> Option<Arithmetic> {
-    if trial.relative_error(&case.expected) > COARSEST || case.right.integers.is_some() {
-        return None;
-    }
-    as_winograd(case, trial).or_else(|| {
-        let (got, stored) = (trial.got(), trial.stored());
-        let int8 = int8::explain(case.right, case.inputs, got, stored)?;
-        let casts = case.right.casts;
-        Some(Arithmetic { method: Method::Int8(int8), casts, sums: Element::F32, stored })
-    })
-}
-
-fn as_winograd(case: &Case, trial: &Trial) -> Option<Arithmetic> {
-    let Audit { hypothesis, predicted, .. } = trial.reference();
-    let prediction = Prediction::lazy(hypothesis, case.inputs);
-    winograd::explain(&prediction, &case.bounds, [predicted, trial.got()], trial.stored())
 }
 
 /// Zeros agree with a dead layer, or with one whose values underflow, wherever they come from:
@@ -162,10 +140,24 @@ fn name<'t, 'a>(case: &Case, trial: &'t Trial<'a>, found: Explanation) -> Conclu
     {
         return pair(case, trial, found.mistake, second);
     }
-    let Explanation { mistake, audit, equals } = found;
+    name_in(None, case, trial, found)
+}
+
+fn name_in<'t, 'a>(
+    method: Option<Arithmetic>,
+    case: &Case,
+    trial: &'t Trial<'a>,
+    Explanation { mistake, audit, equals }: Explanation,
+) -> Conclusion<'t, 'a> {
     let wrong = changed_by(case, trial, &audit);
-    let verdict = Verdict::Fault(Box::new(Finding { mistake, equals, predicted: audit.predicted }));
-    Conclusion { trial, verdict, best: audit.hypothesis, wrong, is_read: true }
+    let finding = Finding { mistake, equals, predicted: audit.predicted, method };
+    Conclusion {
+        trial,
+        verdict: Verdict::Fault(Box::new(finding)),
+        best: audit.hypothesis,
+        wrong,
+        is_read: true,
+    }
 }
 
 fn pair<'t, 'a>(
@@ -277,7 +269,12 @@ fn unknown<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
         }
     }
     for trial in with_others(!score.beats_chance) {
-        if let Some(found) = fitted::filters(case, trial, unexplained(case, trial).0) {
+        let errors =
+            Errors::new(&trial.reference().predicted, trial.got(), unexplained(case, trial).0);
+        if let Some((found, method)) = methods::of_a_faulty_kernel(case, trial, &errors) {
+            return name_in(Some(method), case, trial, found);
+        }
+        if let Some(found) = fitted::filters(case, trial, &errors) {
             return name(case, trial, found);
         }
     }

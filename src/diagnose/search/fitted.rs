@@ -74,12 +74,11 @@ fn scaling(
     })
 }
 
-/// Only the maps that have `wrong` elements get other filters.
-pub(crate) fn filters(case: &Case, trial: &Trial, wrong: Vec<bool>) -> Option<Explanation> {
+/// Only the maps that have `errors` get other filters.
+pub(crate) fn filters(case: &Case, trial: &Trial, errors: &Errors) -> Option<Explanation> {
     case.right.subject.conv()?;
-    let errors = Errors::new(&trial.reference().predicted, trial.got(), wrong);
     let fit = |kernel: &Hypothesis| -> Vec<Mistake> {
-        let other = OtherFilters::fit(kernel, case.inputs, trial.got(), &errors, trial.stored());
+        let other = OtherFilters::fit(kernel, case.inputs, trial.got(), errors, trial.stored());
         other.into_iter().map(|other| Mistake::OtherFilters(Arc::new(other))).collect()
     };
     explain(case, trial, fit(case.right), fit)

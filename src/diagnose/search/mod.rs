@@ -4,6 +4,8 @@ pub(crate) mod audit;
 pub(crate) mod conclusion;
 pub(crate) mod evidence;
 pub(crate) mod fitted;
+pub(crate) mod methods;
+pub(crate) mod nearest;
 pub(crate) mod remarks;
 pub(crate) mod score;
 pub(crate) mod trial;

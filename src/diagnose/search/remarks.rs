@@ -4,20 +4,20 @@ use std::fmt;
 
 use rayon::prelude::*;
 
+use super::nearest::{FEWEST_WRONG, nearest, some_wrong};
 use super::trial::{Case, Trial};
 use crate::diagnose::errors::Errors;
 use crate::diagnose::faults::mistake::Mistake;
 use crate::diagnose::kernel::subject::{Resize, Subject};
-use crate::diagnose::kernel::sums::Prediction;
 use crate::diagnose::numbers::{dot, median, rough, typical_size};
 use crate::diagnose::rounding::residuals::{Pattern, PatternKind};
 use crate::math::tensor::{Index, Tensor, distance};
 
-/// How many of the wrong elements are looked at, and how many it takes to remark on anything.
-const MOST_WRONG: usize = 96;
-const FEWEST_WRONG: usize = 16;
 /// Something accounts for the errors if it leaves less than this share of their size.
 const LEFT: f64 = 0.25;
+/// Errors stand out if they are so many times the typical one, and that is a faint share of a value.
+const OUTSTANDING: f32 = 20.0;
+const FAINT: f64 = 0.05;
 
 /// It displays as a sentence.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,8 @@ pub enum Remark {
     Small(Pattern),
     /// The typical error, as a share of the typical value.
     Size(f64),
+    /// The same for the elements that are not counted as wrong, beside far larger errors.
+    Background(f64),
     /// It accounts for most of each error.
     Trend(PatternKind),
     /// A kernel with this mistake leaves only this share of the errors' size.
@@ -34,14 +36,36 @@ pub enum Remark {
     Misplaced(usize, usize),
 }
 
+/// Only the largest `errors`, if they stand far above small ones that lie all over. A coarse
+/// arithmetic leaves those, and counting them would hide where the fault is.
+pub(crate) fn outstanding(case: &Case, trial: &Trial, errors: &Errors) -> Option<(Errors, Remark)> {
+    let (expected, got) = (trial.answer(), trial.got());
+    let (error, share) = typical_error(case, trial, &some_wrong(trial, errors))?;
+    let sizes = || got.values().iter().zip(expected.values()).map(|(&a, &b)| distance(a, b));
+    let is_large = |size: &f32| *size > OUTSTANDING * error;
+    let small = sizes().filter(|size| !is_large(size));
+    let squares =
+        |sizes: &mut dyn Iterator<Item = f32>| sizes.map(|it| f64::from(it).powi(2)).sum::<f64>();
+    let stand_out = share < FAINT
+        && 4 * errors.total.wrong > errors.shape.count()
+        && squares(&mut { small }) < LEFT * LEFT * squares(&mut sizes());
+    let large = || Errors::new(expected, got, sizes().map(|size| is_large(&size)).collect());
+    stand_out.then(|| (large(), Remark::Background(share)))
+}
+
+/// That of the `wrong` elements, and the same as a share of the typical value.
+fn typical_error(case: &Case, trial: &Trial, wrong: &[Index]) -> Option<(f32, f64)> {
+    let (expected, got) = (trial.answer(), trial.got());
+    let error = median(wrong.iter().map(|&at| distance(got[at], expected[at])).collect())?;
+    let typical = typical_size(case.sample.iter().map(|&at| &expected[at]));
+    (typical > f32::MIN_POSITIVE).then(|| (error, f64::from(error / typical)))
+}
+
 pub(crate) fn remarks(case: &Case, trial: &Trial, errors: &Errors) -> Vec<Remark> {
     let (expected, got) = (trial.answer(), trial.got());
-    let mut wrong = errors.some(MOST_WRONG);
-    wrong.retain(|&at| (got[at] - expected[at]).is_finite());
-    let error = median(wrong.iter().map(|&at| distance(got[at], expected[at])).collect());
-    let typical = typical_size(case.sample.iter().map(|&at| &expected[at]));
-    let size = error.filter(|_| typical > f32::MIN_POSITIVE).map(|it| f64::from(it / typical));
-    let mut remarks = Vec::from_iter(size.map(Remark::Size));
+    let wrong = some_wrong(trial, errors);
+    let size = typical_error(case, trial, &wrong).map(|(_, share)| Remark::Size(share));
+    let mut remarks = Vec::from_iter(size);
     if wrong.len() >= FEWEST_WRONG {
         let cause = near(case, trial, &wrong).or_else(|| trend(case, got, &wrong));
         remarks.extend(cause.or_else(|| misplaced(expected, got, &wrong)));
@@ -49,33 +73,14 @@ pub(crate) fn remarks(case: &Case, trial: &Trial, errors: &Errors) -> Vec<Remark
     remarks
 }
 
-/// The listed mistake that does best on the `wrong` elements, if it does well on the sample too.
 fn near(case: &Case, trial: &Trial, wrong: &[Index]) -> Option<Remark> {
-    let (expected, got, marker) = (trial.answer(), trial.got(), trial.marker);
     let mut others = Vec::new();
     if let Subject::Resize(resize) = &case.right.subject {
-        let usual = Resize::usual(resize.input, got.shape());
+        let usual = Resize::usual(resize.input, trial.got().shape());
         others.extend(usual.into_iter().map(Mistake::Resize));
     }
-    let (right, inputs) = (case.right, case.inputs);
-    // The share of the errors at `places` that is left, if it is small.
-    let left = |mistake: &Mistake, places: &[Index]| {
-        let squared = |at: Index, value| f64::from(distance(got[at], value)).powi(2);
-        let places = || places.iter().filter(|&&at| (got[at] - expected[at]).is_finite());
-        let before: f64 = places().map(|&at| squared(at, expected[at])).sum();
-        let kernel = mistake.made_in(right);
-        let prediction = Prediction::lazy(&kernel, inputs);
-        let after = places().try_fold(0.0, |sum, &at| {
-            let sum = sum + squared(at, marker.mark(&prediction, at, got[at]).predicted);
-            (sum < LEFT * LEFT * before).then_some(sum)
-        })?;
-        Some((after / before).sqrt())
-    };
-    let mistakes = case.mistakes().par_iter().chain(&others);
-    let mut good: Vec<_> = mistakes.filter_map(|it| Some((it, left(it, wrong)?))).collect();
-    good.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let places = [wrong, &case.sample].concat();
-    good.into_iter().take(8).find_map(|(it, _)| Some(Remark::Near(it.clone(), left(it, &places)?)))
+    let (mistake, left) = nearest((case, trial), &others, wrong, LEFT).into_iter().next()?;
+    Some(Remark::Near(mistake, left))
 }
 
 /// The one thing that the errors are a multiple of: a constant, the output or a term of its sum.
@@ -140,6 +145,13 @@ impl fmt::Display for Remark {
             }
             Self::Size(share) => {
                 write!(f, "A typical error is {} times a typical value.", rough(share))
+            }
+            Self::Background(share) => {
+                write!(
+                    f,
+                    "The other elements are off too, but only by about {}%.",
+                    rough(100.0 * share)
+                )
             }
             Self::Trend(kind) => write!(f, "Mostly {}.", Pattern { kind, map: None }),
             Self::Near(ref mistake, left) => {

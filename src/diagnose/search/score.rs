@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::trial::Trial;
 use crate::diagnose::kernel::sums::Prediction;
-use crate::diagnose::numbers::typical_size;
+use crate::diagnose::numbers::{correlation, typical_size};
 use crate::diagnose::rounding::bounds::Grade;
 use crate::math::layout::Layout;
 use crate::math::tensor::Number;
@@ -39,7 +39,7 @@ impl LayoutScore {
         let pairs = marks.iter().map(|&(_, got, mark)| (got, mark.predicted));
         let (got, predicted): (Vec<_>, Vec<_>) =
             pairs.filter(|(a, b)| !a.is_nan() && !b.is_nan()).unzip();
-        let correlation = correlation(&centred_ranks(&got), &centred_ranks(&predicted));
+        let correlation = correlation(&ranks(&got), &ranks(&predicted)) as f32;
         Self {
             layout: trial.reading.memory.layout().clone(),
             aliases: trial.reading.aliases.clone(),
@@ -65,16 +65,12 @@ impl LayoutScore {
     }
 }
 
-fn centred_ranks(values: &[f32]) -> Vec<f32> {
+/// Equal values share theirs.
+fn ranks(values: &[f32]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f32::total_cmp);
     let rank = |&value: &f32| {
         sorted.partition_point(|&v| v < value) + sorted.partition_point(|&v| v <= value)
     };
-    values.iter().map(|value| rank(value) as f32 - values.len() as f32).collect()
-}
-
-fn correlation(a: &[f32], b: &[f32]) -> f32 {
-    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
-    dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(1.0)
+    values.iter().map(|value| rank(value) as f64).collect()
 }

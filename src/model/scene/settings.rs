@@ -131,7 +131,7 @@ fn keep_change<T: PartialEq>(edit: &mut Option<T>, old: T, new: T) {
 
 impl Layer {
     /// A transposed convolution's output padding is left out. `None` for what slides no window.
-    fn of_op(op: &Op) -> Option<Self> {
+    pub(crate) fn of_op(op: &Op) -> Option<Self> {
         let geometry = op.geometry();
         let (y, x) = (geometry.y(), geometry.x());
         let window = Self {

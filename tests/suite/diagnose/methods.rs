@@ -74,12 +74,9 @@ fn trial(
 ) -> Result<bool, String> {
     let (output, exact) = (run(&setup), reference::conv(&setup.conv, &setup.input));
     let diagnosis = setup.diagnose(&output);
-    // The like terms of a smooth picture round alike, which can hide a method's marks.
-    let is_open =
-        setup.label.starts_with("Photo") && matches!(diagnosis.verdict, Verdict::Unknown(_));
-    if is_open {
-        println!("left open: {}", setup.failure(seed, "right", &diagnosis));
-    } else if !diagnosis.is_right() {
+    // A ReLU may leave next to nothing, which cannot show a method.
+    let is_dead = output.values().iter().filter(|&&value| value != 0.0).count() < 32;
+    if !diagnosis.is_right() && !(is_dead && diagnosis.fault().is_none()) {
         return Err(setup.failure(seed, "right", &diagnosis));
     }
     let is_named = matches!(diagnosis.verdict, Verdict::Rounding(it) if is_named(it.method));
@@ -101,11 +98,18 @@ fn trial(
             .for_each(|_| faulty.values_mut().swap(rng.usize(..count), rng.usize(..count)));
     }
     let diagnosis = setup.diagnose(&faulty);
+    let is_smooth = setup.label.starts_with("Photo");
     let holds = match &diagnosis.verdict {
         // Scaled weights are a scaled input.
         Verdict::Fault(it) if way == 1 && it.faults().any(|it| it == Fault::InputScaled) => true,
         Verdict::Fault(finding) => gap(&finding.predicted, &faulty, None) < 2.0 * noise,
-        Verdict::Unknown(_) => true,
+        // A listed fault that stands clear of the method's errors is named, or said to come near.
+        Verdict::Unknown(_) => {
+            way > 0
+                || is_smooth
+                || gap(&faulty, &output, None) < 8.0 * noise
+                || diagnosis.explanation().contains("comes near")
+        }
         _ => gap(&faulty, &output, None) < 3.0 * noise,
     };
     if holds { Ok(is_named) } else { Err(setup.failure(seed, way, &diagnosis)) }
@@ -131,6 +135,8 @@ fn winograd_is_named_and_excuses_no_flaw() {
         };
         let run = |setup: &Setup| {
             let (weights, shape) = (setup.conv.weights(), setup.conv.output());
+            let filters: Vec<_> =
+                weights.values().chunks(9).map(|it| transform(&FILTER, it)).collect();
             let mut sums_of = Tensor::filled(shape, 0.0);
             for tile in Shape::new(1, 1, shape.h.div_ceil(4), shape.w.div_ceil(4)).indices() {
                 let patch = |c| {
@@ -143,7 +149,7 @@ fn winograd_is_named_and_excuses_no_flaw() {
                 for o in 0..shape.c {
                     let mut products = [0.0; 36];
                     for (c, patch) in patches.iter().enumerate() {
-                        let filter = transform(&FILTER, weights.plane(o, c));
+                        let filter = &filters[o * patches.len() + c];
                         (0..36).for_each(|k| {
                             products[k] = sums.of(products[k] + filter[k] * patch[k])
                         });
@@ -179,8 +185,13 @@ fn int8_is_named_and_excuses_no_flaw() {
         let mut rng = Rng::with_seed(13_000_000 + seed);
         let [by_filter, is_symmetric, has_grid] = [0; 3].map(|_| rng.bool());
         let setup = setup(&mut rng);
-        // A tight range would clip whole areas of a photo, which is no rounding.
-        let tight = if setup.label.starts_with("Photo") { 2.1 } else { 0.83 };
+        // To clip over 1% of the input is no rounding, and a photo's extremes are whole areas.
+        let values = setup.input.values();
+        let (tight, plain) =
+            (quantised(values, 0.83, is_symmetric), quantised(values, 1.0, is_symmetric));
+        let ends = [f32::min, f32::max].map(|end| tight.iter().copied().fold(0.0, end));
+        let clipped = plain.iter().filter(|&&it| it < ends[0] || it > ends[1]).count();
+        let tight = if clipped > values.len() / 100 { 2.1 } else { 0.83 };
         let room = pick(&mut rng, &[None, Some(1.0), Some(1.37), Some(tight)]);
         let run = |setup: &Setup| {
             let (weights, mut input) = (setup.conv.weights(), setup.input.clone());

@@ -220,7 +220,9 @@ pub fn run_seeds(
     rare: &[u64],
     trial: impl Fn(u64) -> Result<bool, String> + Sync,
 ) -> usize {
-    let seeds: Vec<_> = (0..asked("DIAGNOSE_TRIALS", count)).chain(rare.iter().copied()).collect();
+    let first = asked("DIAGNOSE_FIRST_SEED", 0);
+    let usual = first..first + asked("DIAGNOSE_TRIALS", count);
+    let seeds: Vec<_> = usual.chain(rare.iter().copied()).collect();
     let (count, results): (_, Vec<_>) = (seeds.len(), seeds.into_par_iter().map(&trial).collect());
     let failures: Vec<_> =
         results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();

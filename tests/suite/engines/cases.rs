@@ -83,6 +83,7 @@ fn faults_of_pooling_and_resizing_are_named() {
             let report =
                 report("pool-and-resize", &format!("{command} --input x.npy --net {case}.onnx"));
             assert_eq!(report["fault"], fault, "{report}");
+            assert_says(&report, &["In y: "]);
         }
     }
 }

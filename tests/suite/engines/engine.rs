@@ -15,6 +15,8 @@ pub enum Numbers {
     Tf32,
     F16,
     Bf16,
+    /// As ncnn has it.
+    Bf16Truncated,
     F16Sums,
     Int8,
     WinogradF32,
@@ -159,7 +161,7 @@ pub fn model(layers: &[Layer], input: Shape) -> Model {
 }
 
 impl Numbers {
-    pub const ALL: [Self; 9] = [
+    pub const USUAL: [Self; 9] = [
         Self::F32,
         Self::F16Weights,
         Self::Tf32,
@@ -175,6 +177,7 @@ impl Numbers {
         match self {
             Self::F16 | Self::F16Sums | Self::WinogradF16 => f16::from_f32(value).to_f32(),
             Self::Bf16 => bf16::from_f32(value).to_f32(),
+            Self::Bf16Truncated => f32::from_bits(value.to_bits() & !0xffff),
             _ => value,
         }
     }

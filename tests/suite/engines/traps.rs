@@ -9,6 +9,7 @@ use convscope::source::Source;
 
 use crate::cli::{Outcome, convscope};
 use crate::fixture::{data, read_tensor};
+use crate::networks::arrays_in;
 
 fn run(arguments: &str) -> Outcome {
     convscope(&data("engines/traps"), arguments)
@@ -43,9 +44,31 @@ fn an_engine_is_not_cleared_while_dumps_lie_past_a_stop() {
     run(&format!("{compare} --layer second")).succeeds();
 }
 
+/// Compares the hooks' values as text, after `change` has been given each layer's.
+fn compare_printed(print: impl Fn(f32) -> String, change: impl Fn(&str, &mut [f32])) -> Outcome {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["first", "second"] {
+        let (_, mut values) = arrays_in(&data("engines/traps/hooks.npz")).remove(name).unwrap();
+        change(name, &mut values);
+        let text: String = values.iter().map(|&value| print(value) + "\n").collect();
+        std::fs::write(folder.path().join(format!("{name}.txt")), text).unwrap();
+    }
+    let model = "--input DATA/engines/traps/x.npy --net DATA/engines/traps/m.onnx";
+    convscope(folder.path(), &format!("compare . {model}"))
+}
+
 #[test]
-fn text_with_few_decimals_is_refused_and_not_blamed() {
-    run("compare second.csv --input x.npy --net m.onnx").refuses_for("decimals");
+fn text_is_judged_as_far_as_its_digits_go() {
+    let prints: [fn(f32) -> String; 3] =
+        [|it| format!("{it:.3}"), |it| format!("{it:.6}"), |it| format!("{it:.5e}")];
+    for print in prints {
+        assert!(compare_printed(print, |_, _| {}).succeeds().ends_with("All 2 layers match.\n"));
+        let spoil =
+            |name: &str, values: &mut [f32]| values[5] += 0.02 * f32::from(name == "second");
+        let spoilt = compare_printed(print, spoil).stdout;
+        assert!(spoilt.ends_with("The first layer that differs is second.\n"), "{spoilt}");
+    }
+    compare_printed(|it| format!("{it:.1}"), |_, _| {}).refuses_for("so few decimals");
 }
 
 #[test]

@@ -18,7 +18,7 @@ use super::engine::{Flaw, Kind, Layer, Numbers, model, random_network};
 use crate::networks::settings;
 
 /// A flaw that moves a dump by less than this many times the engine's rounding may go unseen.
-const VISIBLE: f64 = 10.0;
+const VISIBLE: f64 = 5.0;
 
 /// One tensor of the engine's run.
 #[derive(Clone)]
@@ -52,14 +52,18 @@ impl Case {
             let layer = rng.usize(..layers.len());
             (layer + 1, *rng.choice(Flaw::of(&layers[layer].kind)).unwrap())
         });
-        Self {
+        let mut case = Self {
             flaws: flaws.collect(),
             input: Tensor::random(shape, rng.u64(..)),
-            numbers: rng.choice(Numbers::ALL).unwrap(),
+            numbers: rng.choice(Numbers::USUAL).unwrap(),
             layout: Layout::known(rng.choice(["nchw", "nchw", "nhwc", "nc4hw4"]).unwrap()),
             layers,
             dumped,
+        };
+        if matches!(case.numbers, Numbers::F32 | Numbers::Bf16) && rng.u8(..3) == 0 {
+            case.numbers = Numbers::Bf16Truncated;
         }
+        case
     }
 
     /// Gives the dumps. The engine starts from `input`.
@@ -143,7 +147,7 @@ fn seeds(usual: u64, hard: &[u64]) -> Vec<u64> {
 #[test]
 fn no_wrong_dump_passes_no_right_one_is_accused_and_no_wrong_name_is_given() {
     let (mut counts, mut failures) = (BTreeMap::<_, usize>::new(), Vec::new());
-    for seed in seeds(40, &[67, 328, 837, 1676]) {
+    for seed in seeds(40, &[67, 328, 837, 1613, 1676]) {
         let case = Case::random(&mut Rng::with_seed(seed));
         let dumps = case.run(&case.input);
         let comparison = case.compare(&dumps);
@@ -182,6 +186,26 @@ fn no_wrong_dump_passes_no_right_one_is_accused_and_no_wrong_name_is_given() {
     println!("{counts:?}");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     assert!(counts.get("named") >= counts.get("convicted").map(|it| it / 2).as_ref(), "{counts:?}");
+}
+
+#[test]
+fn a_faint_flaw_in_f32_does_not_pass_for_f16() {
+    for seed in seeds(16, &[]) {
+        let mut case = Case::random(&mut Rng::with_seed(seed));
+        (case.dumped, case.flaws) =
+            (vec![case.layers.len()], BTreeMap::from([(1, Flaw::OneWeight)]));
+        case.numbers = Numbers::F16Weights;
+        let (_, half) = case.run(&case.input).pop_last().unwrap();
+        case.numbers = Numbers::F32;
+        let (name, mut made) = case.run(&case.input).pop_last().unwrap();
+        // The flaw is scaled down to a few times what weights in f16 do.
+        let share = 2.5 * distance(&half.right, &half.exact) / distance(&made.got, &made.right);
+        let (got, right) = (made.got.clone(), &made.right);
+        made.got =
+            Tensor::from_fn(got.shape(), |at| right[at] + share as f32 * (got[at] - right[at]));
+        let comparison = case.compare(&BTreeMap::from([(name, made)]));
+        assert!(!comparison.verdict().is_right(), "seed {seed}: {}", comparison.explanation());
+    }
 }
 
 #[test]
