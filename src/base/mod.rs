@@ -1,4 +1,4 @@
-//! Files, child processes, threads, and progress with cancellation.
+//! Files, child processes, threads, progress with cancellation, and wording.
 
 pub mod cache;
 pub mod embedded;
@@ -6,4 +6,5 @@ pub mod files;
 pub mod names;
 pub mod process;
 pub mod progress;
+pub mod wording;
 pub mod worker;

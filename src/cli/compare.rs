@@ -57,7 +57,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     writeln!(std::io::stdout(), "{report}")?;
     ensure!(
         comparison.verdict() != Verdict::Unjudged,
-        "some dumps lie past the layer at which the model stops; --layer compares up to an earlier one"
+        "not every dump could be judged; --layer compares up to an earlier one"
     );
     Ok(super::verdict(comparison.verdict().is_right()))
 }

@@ -118,7 +118,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let inputs: Vec<_> = [&input].into_iter().chain(&residual).collect();
     let question = Question::new(right, &inputs).in_layout(layout);
     let diagnosis = match question.diagnose(&dump, &Progress::default()) {
-        Err(error @ DiagnoseError::Length(_)) => bail!("{}: {error}", args.dump.display()),
+        Err(error @ (DiagnoseError::Length(_) | DiagnoseError::FewDecimals)) => {
+            bail!("{}: {error}", args.dump.display())
+        }
         Err(DiagnoseError::Layout(error)) => bail!("--layout: {error}"),
         result => result?,
     };

@@ -4,7 +4,8 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use super::numbers::{counted, either, number};
+use super::numbers::number;
+use crate::base::wording::{counted, either};
 use crate::math::tensor::{Index, Shape, Tensor, distance, is_unwritten};
 
 /// More runs of rows, columns or channels than this are not listed.

@@ -1,8 +1,10 @@
 //! A diagnosis in sentences.
 
 use super::faults::mistake::Mistake;
-use super::numbers::{either, number, peak};
+use super::numbers::number;
 use super::verdict::{Clue, Diagnosis, Verdict};
+use crate::base::wording::either;
+use crate::math::statistics::peak;
 
 impl Diagnosis {
     /// The evidence for the verdict, in a sentence or a few, and how the dump was read if that is

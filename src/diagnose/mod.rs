@@ -14,6 +14,7 @@ mod rounding;
 mod search;
 mod verdict;
 
+pub use crate::base::wording::either;
 pub use dump::file::{Dump, FormError};
 pub(crate) use dump::printed::Blur;
 pub use dump::reading::Form;
@@ -31,7 +32,6 @@ pub use kernel::line::Line;
 pub use kernel::moves::{Move, Vacated};
 pub use kernel::remap::{Border, InputMap, Tail};
 pub use kernel::subject::{Counted, Resize, Subject};
-pub use numbers::either;
 pub use quantisation::{Quantisation, QuantisationError};
 pub use question::{Question, Unpacked, diagnose};
 pub(crate) use rounding::arithmetic::Cast;

@@ -10,7 +10,6 @@ use super::fits::filters::fit_filters;
 use super::kernel::hypothesis::Hypothesis;
 use super::kernel::subject::{Resize, Subject};
 use super::kernel::sums::Prediction;
-use super::numbers::peak;
 use super::rounding::partial_sums::partial_sum_type;
 use super::search::conclusion::{Conclusion, conclude};
 use super::search::remarks::{outstanding, remarks};
@@ -20,6 +19,7 @@ use super::verdict::{Clue, Diagnosis, Verdict};
 use crate::base::progress::{Cancelled, Progress};
 use crate::math::layout::{Addressing, Layout};
 use crate::math::op::{Elementwise, Function, GlueKind, Interpolation, Op, Term};
+use crate::math::statistics::peak;
 use crate::math::tensor::{Element, FloatFormat, Tensor};
 
 /// What a dump should be: the output of a layer for these inputs.
@@ -104,6 +104,18 @@ impl<'a> Question<'a> {
     }
 
     pub fn diagnose(&self, dump: &Dump, progress: &Progress) -> Result<Diagnosis, DiagnoseError> {
+        let diagnosis = self.under_the_best_reading(dump, progress)?;
+        match diagnosis.is_right() && dump.blur().drowns(&diagnosis.got, &diagnosis.expected) {
+            true => Err(DiagnoseError::FewDecimals),
+            false => Ok(diagnosis),
+        }
+    }
+
+    fn under_the_best_reading(
+        &self,
+        dump: &Dump,
+        progress: &Progress,
+    ) -> Result<Diagnosis, DiagnoseError> {
         let right = self.clone().allowing(dump.blur().absolute.into()).right;
         let case = Case::new(&right, &self.inputs, progress);
         let (whole, loose) = self.readings(&case, dump);

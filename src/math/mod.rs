@@ -5,5 +5,6 @@ pub mod conv;
 pub mod layout;
 pub mod op;
 pub mod reference;
+pub(crate) mod statistics;
 pub mod tensor;
 pub mod tolerance;

@@ -3,8 +3,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::large::LARGE_BIAS;
+use crate::base::wording::counted;
 use crate::compute::kernel::Kernel;
-use crate::diagnose::numbers::counted;
 use crate::math::conv::{Activation, PadMode, Padding};
 use crate::math::op::Op;
 use crate::math::tensor::{Precision, Shape, Tensor};

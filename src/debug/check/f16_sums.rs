@@ -37,7 +37,10 @@ pub fn is_right_in_f16(op: &Op, input: &Tensor, got: &Tensor) -> bool {
 }
 
 pub(super) fn is_rounding(verdict: &Verdict) -> bool {
-    matches!(verdict, Verdict::Rounding(_) | Verdict::Unknown(Clue::TooPlain))
+    match verdict {
+        Verdict::Rounding(arithmetic) => arithmetic.is_within_f16(),
+        _ => *verdict == Verdict::Unknown(Clue::TooPlain),
+    }
 }
 
 pub(super) fn verdict(op: &Op, input: &Tensor, got: &Tensor) -> Option<Verdict> {

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::f16_sums::{is_rounding, verdict};
+use super::f16_sums::{is_rounding, may_sum_in_f16, verdict};
 use super::outcome::{Outcome, Question, Simulated, Task, Wrongness};
 use super::{FailureKind, Named, Probe, Symptom, SymptomPlace, hazards};
 use crate::compute::engine::{Engine, EngineError, Job, RunMode, SpotCheck, standard};
@@ -126,7 +126,7 @@ impl Judge {
         let errors = errors((op, precision, outcome.is_winograd), input, &got);
         let Some(first) = errors.first else { return Ok(()) };
 
-        let is_f16 = precision == Precision::F16;
+        let is_f16 = may_sum_in_f16(&self.kernel, precision);
         let verdict = (question.task == Task::Name || is_f16).then(|| verdict(op, input, &got));
         let verdict = verdict.flatten();
         if is_f16 && verdict.as_ref().is_some_and(is_rounding) {

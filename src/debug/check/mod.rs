@@ -50,6 +50,8 @@ pub enum CheckError {
     Refused(String),
     #[error("no small layer was found that {0} takes: loosen its `requires`, or check a scene")]
     TakesNothing(String),
+    #[error("{0} ran on no layer: it needs f16, which this GPU lacks")]
+    NeedsF16(String),
     #[error(
         "{0}, so races and strays cannot be looked for: `convscope run` still compares it with the reference"
     )]
@@ -150,6 +152,9 @@ pub fn check(
                 break;
             }
         }
+    }
+    if found.is_none() && report.passed == 0 {
+        return Err(CheckError::NeedsF16(kernel.to_string()));
     }
     let explain =
         |(question, outcome)| shrink::explain(&mut child, kernel, question, outcome, progress);

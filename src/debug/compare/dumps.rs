@@ -42,7 +42,9 @@ impl Dumps {
                 None => dumps.strays.push(name),
             }
         }
-        if dumps.of_layers.is_empty() {
+        // The input alone must not clear an engine whose other dumps are misnamed.
+        let has_layer = |dump: &LayerDump| dump.layer > 0 || dumps.strays.is_empty();
+        if !dumps.of_layers.iter().any(has_layer) {
             let example = words(&network.layers[network.first_maps()].name);
             return Err(CompareError::NoDumps { place: place.into(), example });
         }

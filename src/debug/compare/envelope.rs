@@ -1,7 +1,7 @@
 //! How far twins lie from a replay, which is how far a right dump may.
 
 use super::measure::rms;
-use crate::diagnose::numbers::inner;
+use crate::math::statistics::inner;
 use crate::math::tensor::Shape;
 
 /// How many times further than the furthest twin a dump may lie.

@@ -11,7 +11,7 @@ use super::replay::Replay;
 use super::trial::{Habits, Run, Trial};
 use crate::base::progress::Cancelled;
 use crate::diagnose::least_squares;
-use crate::diagnose::numbers::dot;
+use crate::math::statistics::dot;
 use crate::math::tensor::Tensor;
 
 /// Past this many channels an input is no picture, and a fit takes too many runs.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::arithmetic::{Arithmetic, Depth};
 use super::input::{Evidence, Suspicion};
-use super::measure::{FEW_VALUES, relative_error, rms};
+use super::measure::{FEW_VALUES, relative_error};
 use super::preparation::Preparation;
 use super::reading::{Reader, Reading};
 use super::replay::Replay;
@@ -13,12 +13,9 @@ use super::slips::{self, Culprit};
 use super::trial::{Run, Trial, Usual};
 use super::{CompareError, Verdict};
 use crate::base::progress::Cancelled;
-use crate::diagnose::numbers::all_of;
-use crate::diagnose::{self, Blur, Clue, Diagnosis, Errors, Fault, Method, Question, Subject};
+use crate::base::wording::all_of;
+use crate::diagnose::{self, Clue, Diagnosis, Errors, Fault, Method, Question, Subject};
 use crate::math::tensor::{Element, FloatFormat, Tensor};
-
-/// The coarsest last digit of a printed dump, as a share of its typical value.
-const MOST_BLUR: f64 = 0.02;
 
 pub(super) struct Judgement {
     pub verdict: Verdict,
@@ -33,13 +30,6 @@ pub(super) struct Judgement {
 }
 
 impl Judgement {
-    /// Whether it is cleared only by a `blur` that is a large share of its values.
-    pub(super) fn is_drowned_in(&self, blur: Blur) -> bool {
-        self.verdict.is_right()
-            && self.reading.got != self.expected
-            && f64::from(blur.absolute) > MOST_BLUR * rms(self.expected.values())
-    }
-
     /// Whether it was cleared as Winograd's method in f16.
     pub(super) fn is_half_winograd(&self) -> bool {
         match self.diagnosis.as_ref().map(|it| &it.verdict) {

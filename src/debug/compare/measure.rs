@@ -1,6 +1,6 @@
 //! Sizes of lists of numbers. What is not finite counts as zero.
 
-use crate::diagnose::numbers::inner;
+use crate::math::statistics::inner;
 use crate::math::tensor::{Tensor, distance};
 
 /// Fewer values than this are easily met by chance, and cannot show a coarse arithmetic.

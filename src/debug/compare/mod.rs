@@ -27,7 +27,7 @@ pub use dumps::{Dumps, LayerDump};
 pub use finding::{LayerFinding, Verdict};
 
 use crate::base::progress::{Cancelled, Progress};
-use crate::diagnose::numbers::counted;
+use crate::base::wording::counted;
 use crate::diagnose::{DiagnoseError, Dump};
 use crate::math::layout::Layout;
 use crate::math::tensor::{Frame, Tensor};
@@ -41,11 +41,7 @@ pub enum CompareError {
     Folder { folder: PathBuf, cause: std::io::Error },
     #[error("{}: no dump there is named after a layer, such as {example}", place.display())]
     NoDumps { place: PathBuf, example: String },
-    #[error(
-        "{}: it is printed with so few decimals that a fault could hide in them; \
-         print more, or save it as .npy or .bin",
-        .0.display()
-    )]
+    #[error("{}: {}", .0.display(), DiagnoseError::FewDecimals)]
     FewDecimals(PathBuf),
     #[error("the dump of {0} has changed since it was judged: compare the dumps again")]
     Changed(String),
@@ -102,13 +98,17 @@ impl Comparison {
         self.findings.iter().filter(|finding| finding.verdict.is_wrong())
     }
 
+    fn unjudged(&self) -> impl Iterator<Item = &LayerFinding> {
+        self.findings.iter().filter(|finding| finding.verdict == Verdict::Unjudged)
+    }
+
     /// That of the first wrong layer, or else the commonest rounding. No engine is cleared while
-    /// some of its dumps cannot be reached.
+    /// some of its dumps cannot be reached or judged.
     pub fn verdict(&self) -> Verdict {
         let rounding = || Some(Verdict::Rounding(self.arithmetics().first()?.0.into()));
         match self.wrong().next() {
             Some(first) => first.verdict.clone(),
-            None if !self.unreached.is_empty() => Verdict::Unjudged,
+            None if !self.unreached.is_empty() || self.unjudged().count() > 0 => Verdict::Unjudged,
             None => rounding().unwrap_or(Verdict::Match),
         }
     }
@@ -116,7 +116,7 @@ impl Comparison {
     /// The verdict on the whole, in a sentence or a few.
     pub fn explanation(&self) -> String {
         let mut wrong = self.wrong();
-        let Some(first) = wrong.next() else { return self.clearance() };
+        let Some(first) = wrong.next() else { return self.clearance() + &self.left_out() };
         let mut text = format!("{}: {}", self.place(first), first.explanation);
         let others: Vec<_> =
             wrong.map(|it| format!("{} ({})", it.name, it.verdict.label())).collect();
@@ -184,9 +184,13 @@ impl Comparison {
                 counted(self.unreached.len(), "dump")
             );
         }
-        let all = match self.findings.len() {
-            1 => "The one layer matches".into(),
-            count => format!("All {count} layers match"),
+        if let Some(first) = self.unjudged().next() {
+            return format!("{} differs, but cannot be judged. {}", first.name, first.explanation);
+        }
+        let all = match &self.findings[..] {
+            [only] if only.layer == 0 => "No layer is dumped, and the input matches".into(),
+            [_] => "The one layer matches".into(),
+            all => format!("All {} layers match", all.len()),
         };
         let named =
             |&(name, count): &(&str, usize)| format!("{name} ({})", counted(count, "layer"));
@@ -197,6 +201,14 @@ impl Comparison {
                 "{all}, but for {}.",
                 several.iter().map(named).collect::<Vec<_>>().join("; ")
             ),
+        }
+    }
+
+    fn left_out(&self) -> String {
+        let Some(first) = self.strays.first() else { return String::new() };
+        match self.strays.len() {
+            1 => format!(" {first} is named after no layer, and was not compared."),
+            count => format!(" {count} dumps are named after no layer, and were not compared."),
         }
     }
 

@@ -1,13 +1,9 @@
 //! What a dump's own values say of the numbers that it was stored in.
 
 use super::arithmetic::{Arithmetic, Depth, Grid};
-use crate::diagnose::numbers::peak;
 use crate::diagnose::{Blur, Steps, output_steps, storage_type};
+use crate::math::statistics::peak;
 use crate::math::tensor::{Element, RoundingMode, Tensor, distance};
-
-/// Of int8's 127 steps up to the largest value. Calibration on other inputs leaves some unused, but
-/// a coarser lattice comes from a wrong scale or a stray cast.
-const FEWEST_STEPS: f32 = 24.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Storage {
@@ -30,8 +26,7 @@ impl Storage {
             element => element,
         };
         let steps_of = |tensor: &Tensor| output_steps(tensor.values(), Element::F32);
-        let is_fine =
-            |it: &Steps| it.step * FEWEST_STEPS <= peak(expected.values().iter().copied());
+        let is_fine = |it: &Steps| it.is_fine_for(peak(expected.values().iter().copied()));
         // Decimals are steps too.
         let is_rounded = |it: &Steps| it.step > 1.5 * blur.absolute && steps_of(expected).is_none();
         Self { element, steps: steps_of(got).filter(is_fine).filter(is_rounded), blur }
@@ -50,8 +45,16 @@ impl Storage {
         let truncates = arithmetic.grid.of_values() == Grid::Float(format, RoundingMode::Truncate);
         let is_integer = arithmetic.grid.is_like(Grid::INT8) && arithmetic.depth >= Depth::Results;
         let steps = self.steps.filter(|_| is_integer);
+        let pairs = || got.values().iter().zip(centre.values());
+        let is_clipped = |got: f32, centre: f32| {
+            let is_beyond =
+                |it: Steps| it.saturates(centre, got) && (centre - got).abs() > it.step / 2.0;
+            got != 0.0 && steps.is_some_and(is_beyond)
+        };
+        let clipped = pairs().filter(|&(&got, &centre)| is_clipped(got, centre)).count();
+        let may_clip = clipped <= Steps::most_clipped(got.values().len());
         let allowed = |got: f32, centre: f32| match steps {
-            Some(steps) if got != 0.0 && steps.saturates(centre, got) => f32::MAX,
+            Some(_) if may_clip && is_clipped(got, centre) => f32::MAX,
             Some(steps) => steps.step / 2.0,
             None if self.element == Element::F32 => 0.0,
             // GPUs may flush what is subnormal.
@@ -63,6 +66,6 @@ impl Storage {
             gap if gap == 0.0 || gap.is_infinite() => gap,
             gap => (gap - allowed(got, centre) - self.blur.of(got)).max(0.0).copysign(got - centre),
         };
-        got.values().iter().zip(centre.values()).map(miss).collect()
+        pairs().map(miss).collect()
     }
 }

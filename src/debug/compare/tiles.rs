@@ -3,20 +3,16 @@
 use super::measure::rms;
 use crate::math::tensor::{Index, Shape};
 
-/// With fewer errors at each place of a tile, their sizes differ by chance.
-const FEWEST_AT_A_PLACE: usize = 32;
-
+/// Few errors are uneven by chance, and among very many the slightest trend is sure, so both count.
 pub(super) fn has_tiles(errors: &[f32], shape: Shape) -> bool {
     [4, 6].into_iter().any(|tile| {
         let mut places = vec![Vec::new(); tile * tile];
         for (at, &error) in shape.indices().zip(errors) {
             places[at.y % tile * tile + at.x % tile].push(error);
         }
-        if places.iter().any(|errors| errors.len() < FEWEST_AT_A_PLACE) {
-            return has_worse_ends(errors, shape, tile);
-        }
         let sizes = || places.iter().map(|errors| rms(errors));
-        sizes().fold(0.0, f64::max) > 1.5 * sizes().fold(f64::INFINITY, f64::min)
+        let is_uneven = sizes().fold(0.0, f64::max) > 1.5 * sizes().fold(f64::INFINITY, f64::min);
+        is_uneven && has_worse_ends(errors, shape, tile)
     })
 }
 
@@ -34,4 +30,18 @@ fn has_worse_ends(errors: &[f32], shape: Shape, tile: usize) -> bool {
     };
     let (rows, columns) = (lead(|at| at.y), lead(|at| at.x));
     rows > 1.0 && columns > 1.0 && rows + columns > 5.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::tensor::Tensor;
+
+    #[test]
+    fn plain_noise_has_no_tiles() {
+        for shape in [Shape::new(1, 8, 12, 12), Shape::new(1, 16, 12, 12), Shape::new(1, 4, 6, 6)] {
+            let noise = |seed| Tensor::random(shape, seed).map(|value| value.powi(3));
+            assert!((0..60).all(|seed| !has_tiles(noise(seed).values(), shape)), "{shape}");
+        }
+    }
 }

@@ -15,7 +15,7 @@ use super::stretch::Stretch;
 use super::tiles::has_tiles;
 use crate::base::progress::{Cancelled, Progress};
 use crate::diagnose::Blur;
-use crate::diagnose::numbers::inner;
+use crate::math::statistics::inner;
 use crate::math::tensor::{FloatFormat, RoundingMode, Tensor};
 
 const HALF: Grid = Grid::of(FloatFormat::F16);

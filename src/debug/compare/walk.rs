@@ -157,9 +157,15 @@ impl<'a> Walk<'a> {
             {
                 Err(misfit)
             }
+            Err(CompareError::Diagnose(DiagnoseError::FewDecimals)) => {
+                return Err(CompareError::FewDecimals(dump.path));
+            }
             judged => Ok(judged?),
         };
-        if judged.as_ref().is_ok_and(|it| it.is_drowned_in(read.blur())) {
+        let is_drowned = |it: &Judgement| {
+            it.verdict.is_right() && read.blur().drowns(&it.reading.got, &it.expected)
+        };
+        if judged.as_ref().is_ok_and(is_drowned) {
             return Err(CompareError::FewDecimals(dump.path));
         }
         let given = || stretch.given.iter().map(|id| &self.known[id]);
@@ -183,10 +189,15 @@ impl<'a> Walk<'a> {
                 known.theirs = judgement.reading.got.clone();
                 known.doubt = doubt(&finding, &judgement, &known.ours);
                 self.learn(&judgement);
-                // An input may be in f16 for an engine that computes in f32.
-                let storage = Storage::of(&known.theirs, &judgement.expected, known.blur).grid();
-                let kept = finding.habits.inputs.filter(|_| known.theirs == judgement.expected);
-                known.stored_in = storage.filter(|_| node != self.input).or(kept);
+                if known.theirs == judgement.expected {
+                    // Round values, as of a mask, show neither a narrow type nor lost digits.
+                    let Habits { inputs, blur_of_inputs, .. } = finding.habits;
+                    (known.stored_in, known.blur) = (inputs, blur_of_inputs);
+                } else if node != self.input {
+                    // An input may be in f16 for an engine that computes in f32.
+                    known.stored_in =
+                        Storage::of(&known.theirs, &judgement.expected, known.blur).grid();
+                }
             }
         }
         let is_unexplained =

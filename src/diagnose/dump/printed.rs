@@ -2,13 +2,18 @@
 
 use std::fmt;
 
-use crate::diagnose::numbers::{are_whole, counted};
-use crate::math::tensor::{Array, Element};
+use crate::base::wording::counted;
+use crate::math::statistics::{are_whole, inner};
+use crate::math::tensor::{Array, Element, Tensor, distance};
 
 /// More digits than this lose nothing that f32 arithmetic keeps.
 const MOST_DIGITS: usize = 7;
 /// What `%g` and C++'s streams print. With fewer, the values are more likely round numbers.
 const FEWEST_SIGNIFICANT: usize = 6;
+/// The coarsest last digit that can clear a dump, as a share of its typical value.
+const MOST_BLUR: f64 = 0.02;
+/// Errors under this share of the typical value are those of f32, and owe nothing to printing.
+const UNBLURRED: f64 = 1e-5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Printed {
@@ -39,6 +44,17 @@ impl Blur {
 
     pub(crate) fn is_some(self) -> bool {
         self != Self::default()
+    }
+
+    /// Whether `got` needs this blur to pass for `expected`, and it is a large share of their values.
+    pub(crate) fn drowns(self, got: &Tensor, expected: &Tensor) -> bool {
+        if self.absolute == 0.0 {
+            return false;
+        }
+        let (got, expected) = (got.values(), expected.values());
+        let size = (inner(expected, expected) / expected.len() as f64).sqrt();
+        let differs = |(&a, &b): (&f32, &f32)| f64::from(distance(a, b)) > UNBLURRED * size;
+        f64::from(self.absolute) > MOST_BLUR * size && got.iter().zip(expected).any(differs)
     }
 }
 

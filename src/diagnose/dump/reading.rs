@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::file::Dump;
 use super::refusal::{DiagnoseError, Misfit};
-use crate::diagnose::numbers::{all_of, counted, typical_size};
+use crate::base::wording::{all_of, counted};
 use crate::math::layout::{Addressing, Layout, NAMED};
 use crate::math::op::Op;
+use crate::math::statistics::typical_size;
 use crate::math::tensor::{Element, Index, Number, Shape, Tensor};
 
 /// ncnn's packed output, whose planes are 16 bytes apart. In f16 that is not always `nc4hw4`.

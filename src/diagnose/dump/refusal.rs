@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::base::progress::Cancelled;
-use crate::diagnose::numbers::{counted, either};
+use crate::base::wording::{counted, either};
 use crate::math::layout::LayoutError;
 use crate::math::tensor::Shape;
 
@@ -12,6 +12,11 @@ use crate::math::tensor::Shape;
 pub enum DiagnoseError {
     #[error("{0}")]
     Length(Misfit),
+    #[error(
+        "the dump is printed with so few decimals that a fault could hide in them; \
+         print more, or save it as .npy or .bin"
+    )]
+    FewDecimals,
     #[error(transparent)]
     Layout(#[from] LayoutError),
     #[error(transparent)]

@@ -13,10 +13,10 @@ use crate::diagnose::kernel::remap::{
 };
 use crate::diagnose::kernel::subject::{Counted, Resize, Subject};
 use crate::diagnose::kernel::summation::TermOrder;
-use crate::diagnose::numbers::are_whole;
 use crate::math::conv::{Activation, AxisWindow, Conv, Direction, Geometry, PadMode};
 use crate::math::layout::{Addressing, Layout, NAMED};
 use crate::math::op::{Coordinates, GlueKind, Interpolation, Nearest, Reduction};
+use crate::math::statistics::are_whole;
 use crate::math::tensor::Shape;
 
 /// The longest tail that is tried: one pixel short of the largest usual tile.

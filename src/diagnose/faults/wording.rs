@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::fault::Fault;
 use super::mistake::Mistake;
+use crate::base::wording::{all_of, counted};
 use crate::diagnose::kernel::integers::{Limits, Omitted};
 use crate::diagnose::kernel::moves::{Move, Pitch, Vacated};
 use crate::diagnose::kernel::remap::{
@@ -11,7 +12,7 @@ use crate::diagnose::kernel::remap::{
 };
 use crate::diagnose::kernel::subject::{Counted, Resize};
 use crate::diagnose::kernel::summation::TermOrder;
-use crate::diagnose::numbers::{all_of, counted, number};
+use crate::diagnose::numbers::number;
 use crate::math::conv::{Activation, PadMode};
 use crate::math::op::Interpolation;
 use crate::math::tensor::Shape;

@@ -1,7 +1,7 @@
 //! Reads the parameters of an unexpected activation from a dump's values.
 
-use crate::diagnose::numbers::median;
 use crate::math::conv::Activation;
+use crate::math::statistics::median;
 
 /// The median of several slopes, as a round number first.
 pub(crate) fn leaky_relus(slopes: Vec<f32>) -> Vec<Activation> {

@@ -7,12 +7,14 @@ use rayon::prelude::*;
 
 use super::least_squares::least_squares;
 use super::scaling::fit_error;
+use crate::base::wording::counted;
 use crate::diagnose::errors::Errors;
 use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::sums::Prediction;
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::{counted, dot, number, peak};
+use crate::diagnose::numbers::number;
 use crate::math::conv::Conv;
+use crate::math::statistics::{dot, peak};
 use crate::math::tensor::{Element, Index, Shape, Tensor};
 
 /// The most weights in a filter that is fitted: the work grows with their cube.

@@ -10,8 +10,8 @@ use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::line::Line;
 use crate::diagnose::kernel::sums::Prediction;
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::{dot, spread_sample};
 use crate::math::conv::Conv;
+use crate::math::statistics::{dot, spread_sample};
 use crate::math::tensor::{Element, Index, Tensor};
 
 /// About how many products the outputs that are fitted may have.

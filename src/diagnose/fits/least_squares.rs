@@ -1,4 +1,4 @@
-use crate::diagnose::numbers::dot;
+use crate::math::statistics::dot;
 
 /// How many more distinct outputs than parameters a fit needs, to be more than a way through them.
 const SPARE_POINTS: usize = 8;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use strum::VariantArray;
 
 use crate::diagnose::kernel::moves::{Move, Vacated};
-use crate::diagnose::numbers::{spread_sample, typical_size};
+use crate::math::statistics::{spread_sample, typical_size};
 use crate::math::tensor::{Index, Shape, Tensor};
 
 const PROBES: usize = 32;

@@ -5,8 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::least_squares::beats_chance;
+use crate::base::wording::counted;
 use crate::diagnose::kernel::line::Line;
-use crate::diagnose::numbers::{counted, rms};
+use crate::math::statistics::rms;
 use crate::math::tensor::{Element, Shape, Tensor};
 
 /// About how many outputs of each map are fitted.

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::diagnose::numbers::{all_of, counted, number};
+use crate::base::wording::{all_of, counted};
+use crate::diagnose::numbers::number;
 use crate::math::tensor::{Element, FloatFormat, RoundingMode};
 
 /// One conversion to a narrower format. The default changes nothing.
@@ -145,6 +146,19 @@ impl Arithmetic {
     /// The format that the input or the weights are rounded to.
     pub fn operands(self) -> FloatFormat {
         self.casts.of_factors().format
+    }
+
+    /// Whether nothing is rounded more coarsely than to f16.
+    pub fn is_within_f16(self) -> bool {
+        let Casts { input, weights, products, bias, .. } = self.casts;
+        let of_the_method = match self.method {
+            Method::Int8(_) => return false,
+            Method::Winograd { format, .. } => format,
+            Method::Direct | Method::PartialSums => self.sums.format(),
+        };
+        let of_casts = [input, weights, products, bias].map(|cast| cast.format);
+        !of_casts.contains(&FloatFormat::Bf16)
+            && ![of_the_method, self.stored.format()].contains(&FloatFormat::Bf16)
     }
 
     /// Whether more than the output is rounded.

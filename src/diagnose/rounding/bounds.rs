@@ -4,9 +4,9 @@ use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::subject::Subject;
 use crate::diagnose::kernel::sums::Sum;
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::{are_whole, typical_size};
 use crate::math::conv::Activation;
 use crate::math::op::{Function, GlueKind};
+use crate::math::statistics::{are_whole, typical_size};
 use crate::math::tensor::{Element, FloatFormat, distance, is_unwritten};
 use crate::math::tolerance::{F32_ACTIVATION, F32_USUAL, Tolerance, f32_drift};
 
@@ -323,8 +323,6 @@ pub(crate) fn shows_rounding(predicted: f32, neighbour: f32) -> bool {
 pub(crate) fn activation_scale(activation: Activation, sum: f64, result: f64) -> f64 {
     match activation {
         Activation::Sigmoid => result.max(0.25),
-        // Kernels make it of a sigmoid, or of a difference of exponentials.
-        Activation::Tanh => result.max(0.5),
         Activation::Mish | Activation::Silu | Activation::Gelu | Activation::HardSwish { .. } => {
             result.max(sum.abs().min(8.0))
         }

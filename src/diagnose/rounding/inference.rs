@@ -9,7 +9,7 @@ use super::bounds::{Types, f32_noise};
 use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::sums::{Factors, Prediction, Sum};
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::peak;
+use crate::math::statistics::peak;
 use crate::math::tensor::{Element, FloatFormat, Index, RoundingMode};
 use crate::math::tolerance::F32_ACTIVATION;
 

@@ -10,8 +10,8 @@ use crate::diagnose::kernel::hypothesis::{HALF_STEP, Hypothesis};
 use crate::diagnose::kernel::subject::Subject;
 use crate::diagnose::kernel::sums::{Factors, Prediction};
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::{inner, peak, spread_sample};
 use crate::math::conv::Conv;
+use crate::math::statistics::{inner, peak, spread_sample};
 use crate::math::tensor::{Element, Index, Tensor, distance, is_unwritten};
 
 /// About how many products are computed for each step of the input that is tried.
@@ -26,8 +26,6 @@ const SCAN: f32 = 1.0015;
 const F32_DOUBT: f32 = 4e-6;
 /// So many of the best steps are looked at more closely.
 const FINALISTS: usize = 12;
-/// A calibrated range may leave out one value in so many.
-const CLIPPED: usize = 100;
 
 /// A dump, and some of its outputs on which steps are tried.
 struct Probe<'a> {
@@ -106,7 +104,8 @@ impl<'a> Probe<'a> {
         got: &'a Tensor,
         stored: Element,
     ) -> Option<Self> {
-        let grid = output_steps(got.values(), stored);
+        let size = peak(got.values().iter().copied());
+        let grid = output_steps(got.values(), stored).filter(|it| it.is_fine_for(size));
         let half = grid.map_or(0.0, |grid| HALF_STEP * f64::from(grid.step));
         let rounding = [half, 2.0 * stored.format().unit() + 2e-6];
         let mut probe = Self { right, inputs, got, grid, outputs: Vec::new(), rounding };
@@ -184,7 +183,7 @@ impl<'a> Probe<'a> {
         let values = inputs[0].values();
         let clipped =
             |it: Steps| values.iter().filter(|&&x| (it.round(x) - x).abs() > it.step).count();
-        if known.is_some_and(|steps| clipped(steps) > 1 + values.len() / CLIPPED) {
+        if known.is_some_and(|steps| clipped(steps) > Steps::most_clipped(values.len())) {
             return Err(Vec::new());
         }
         let stepped = known.map(|steps| inputs[0].clone().map(|value| steps.round(value)));
@@ -228,7 +227,7 @@ impl<'a> Probe<'a> {
         let is_allowed = |&at: &usize| {
             allowed(got.shape().index(at)).is_some_and(|it| beyond(at) <= f64::from(it))
         };
-        if saturated.len() > 1 + count / CLIPPED || odd.len() > count / 5 {
+        if saturated.len() > Steps::most_clipped(count) || odd.len() > count / 5 {
             return Err(Vec::new());
         }
         let wrong = odd.into_par_iter().filter(|at| !is_allowed(at));

@@ -15,7 +15,8 @@ use super::bounds::{Bounds, activation_scale};
 use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::summation::Summation;
 use crate::diagnose::kernel::sums::Prediction;
-use crate::diagnose::numbers::{dot, rms, rough};
+use crate::diagnose::numbers::rough;
+use crate::math::statistics::{dot, rms};
 use crate::math::tensor::{Element, Index};
 use crate::math::tolerance::{F32_ACTIVATION, F32_BIAS, Tolerance, f32_drift};
 

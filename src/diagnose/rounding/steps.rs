@@ -2,11 +2,17 @@
 
 use std::collections::HashSet;
 
-use crate::diagnose::numbers::{peak, rms};
+use crate::math::statistics::{peak, rms};
 use crate::math::tensor::Element;
 
 /// Fewer distinct values than this could lie evenly by chance: in f32, and in 16 bits.
 const FEWEST_LEVELS: [usize; 2] = [8, 16];
+
+/// Of int8's 127 steps up to the largest value. Calibration on other inputs leaves some unused, but
+/// a coarser lattice comes from a wrong scale or a stray cast.
+const FEWEST_STEPS: f32 = 24.0;
+/// A calibrated range may leave out one value in so many.
+const CLIPPED: usize = 100;
 
 /// The multiples of `step` from `low` to `high` times it.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +40,16 @@ impl Steps {
         let offset = Self { step, low: -zero, high: 255.0 - zero };
         let clamped = Self { low: -127.0, ..symmetric(127.5) };
         vec![symmetric(127.0), offset, symmetric(127.5), clamped, symmetric(64.0), symmetric(31.0)]
+    }
+
+    /// Whether int8 would round values of up to `size` so finely.
+    pub(crate) fn is_fine_for(self, size: f32) -> bool {
+        self.step * FEWEST_STEPS <= size
+    }
+
+    /// How many of `count` values a calibrated range may leave out.
+    pub(crate) fn most_clipped(count: usize) -> usize {
+        1 + count / CLIPPED
     }
 
     pub(crate) fn round(self, value: f32) -> f32 {

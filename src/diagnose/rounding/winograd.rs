@@ -10,8 +10,8 @@ use super::arithmetic::{Arithmetic, Method};
 use super::bounds::Bounds;
 use super::residuals::{Observed, Residuals};
 use crate::diagnose::kernel::sums::Prediction;
-use crate::diagnose::numbers::{correlation, dot, median, spread_sample};
 use crate::math::conv::{AxisWindow, Conv, Direction};
+use crate::math::statistics::{correlation, dot, median, spread_sample};
 use crate::math::tensor::{Element, FloatFormat, Index, Shape, Tensor, distance};
 
 /// The points that kernels interpolate at, besides infinity. F(2×2) magnifies next to nothing.

@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::sums::{Prediction, rows_of};
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::spread_sample;
 use crate::diagnose::rounding::arithmetic::{Arithmetic, Method};
 use crate::diagnose::rounding::bounds::{Bounds, Grade, Mark, Types, shows_rounding};
 use crate::diagnose::rounding::residuals::{Observed, Pattern, Residuals};
+use crate::math::statistics::spread_sample;
 use crate::math::tensor::{Element, Index, Shape, Tensor};
 
 /// How many of the worst elements are kept, to try other hypotheses on.

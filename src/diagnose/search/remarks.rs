@@ -9,8 +9,9 @@ use super::trial::{Case, Trial};
 use crate::diagnose::errors::Errors;
 use crate::diagnose::faults::mistake::Mistake;
 use crate::diagnose::kernel::subject::{Resize, Subject};
-use crate::diagnose::numbers::{dot, median, rough, typical_size};
+use crate::diagnose::numbers::rough;
 use crate::diagnose::rounding::residuals::{Pattern, PatternKind};
+use crate::math::statistics::{dot, median, typical_size};
 use crate::math::tensor::{Index, Tensor, distance};
 
 /// Something accounts for the errors if it leaves less than this share of their size.

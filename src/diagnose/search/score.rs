@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::trial::Trial;
 use crate::diagnose::kernel::sums::Prediction;
-use crate::diagnose::numbers::{correlation, typical_size};
 use crate::diagnose::rounding::bounds::Grade;
 use crate::math::layout::Layout;
+use crate::math::statistics::{correlation, typical_size};
 use crate::math::tensor::Number;
 
 /// How a sample of the dump, read in one way, compares with a prediction.

@@ -16,12 +16,12 @@ use crate::diagnose::fits::activation::{clips, leaky_relus};
 use crate::diagnose::kernel::hypothesis::Hypothesis;
 use crate::diagnose::kernel::sums::Prediction;
 use crate::diagnose::kernel::terms::Inputs;
-use crate::diagnose::numbers::{are_whole, rms, spread_sample};
 use crate::diagnose::rounding::arithmetic::Casts;
 use crate::diagnose::rounding::bounds::{Bounds, Grade, Types};
 use crate::diagnose::rounding::inference::{infer_casts, storage_type, sum_type};
 use crate::diagnose::rounding::residuals::PatternKind;
 use crate::math::conv::Activation;
+use crate::math::statistics::{are_whole, rms, spread_sample};
 use crate::math::tensor::{Element, FloatFormat, Index, Tensor, distance};
 
 /// The most products that one hypothesis may cost on the sample.

@@ -2,7 +2,7 @@
 
 use egui::{Align, Rect, pos2, vec2};
 
-use crate::diagnose::numbers::noun_for;
+use crate::base::wording::noun_for;
 use crate::draw::display::number;
 use crate::learn::board::{Board, CELL, VisibleRange};
 use crate::learn::example::{Example, Focus, cancels};

@@ -1,7 +1,7 @@
 //! Whether a layer's custom weights and biases have the layer's shape.
 
 use super::{Kind, Layer, LayerError, Scene, Weights};
-use crate::diagnose::numbers::counted;
+use crate::base::wording::counted;
 use crate::math::tensor::Shape;
 
 /// One way in which they do not.

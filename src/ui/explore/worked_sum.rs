@@ -9,6 +9,7 @@ use super::Workings;
 use crate::draw::display::{Cells, number, theme};
 use crate::math::conv::{Activation, Tap};
 use crate::math::op::{GlueKind, Op};
+use crate::math::statistics::peak;
 use crate::math::tensor::Index;
 use crate::model::evaluation::{Folded, Lead, ViewData, Working};
 use crate::model::scene::Zoom;
@@ -313,8 +314,8 @@ impl<'a> Terms<'a> {
             view_data,
             working,
             sharers,
-            input_peak: peak(inputs()),
-            weight_peak: sharers as f32 * peak(weights),
+            input_peak: peak(inputs()).max(1e-30),
+            weight_peak: sharers as f32 * peak(weights).max(1e-30),
             has_negative_inputs: inputs().any(|input| input < 0.0),
         }
     }
@@ -381,11 +382,6 @@ impl<'a> Terms<'a> {
             }
         }
     }
-}
-
-/// The largest finite magnitude, and never zero.
-fn peak(values: impl Iterator<Item = f32>) -> f32 {
-    values.map(f32::abs).filter(|value| value.is_finite()).fold(1e-30, f32::max)
 }
 
 /// Gives the shortcut's line, if there is one.

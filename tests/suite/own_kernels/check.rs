@@ -164,3 +164,14 @@ fn run_fails_when_a_users_kernel_is_wrong() {
     assert_eq!(outcome.status, Some(1), "{}", outcome.stderr);
     assert!(outcome.stderr.contains("is wrong") && kernels.path("o.npy").exists());
 }
+
+#[test]
+fn f16_excuses_no_coarser_arithmetic() {
+    let kernels = Kernels::with("direct.wgsl", "array<f32>", "array<f16>");
+    kernels.edit("direct.wgsl", "struct Sizes", "enable f16; struct Sizes");
+    kernels.edit("direct.toml", "takes =", "precisions = [\"f16\"]\ntakes =");
+    kernels.passes("direct.toml", 12);
+    let to_bf16 = "] = f16(bitcast<f32>(bitcast<u32>(f32(sum)) & 0xffff0000));";
+    kernels.edit("direct.wgsl", "] = sum;", to_bf16);
+    kernels.failure("direct.toml --cases 12");
+}
