@@ -167,10 +167,13 @@ impl Search<'_> {
             return Ok(None);
         }
         // The fit has taken up some of the effect of rounded weights, if the engine has those.
-        let nearest = self.trial(&fitted, |trial| trial.nearest())?;
-        if nearest != Arithmetic::EXACT {
+        if let Some(nearest) = self.trial(&fitted, |trial| trial.nearest())? {
             let rounded = Replay::new(self.run.stretch, nearest, None);
-            fitted = self.descend(&rounded, self.attempt(&rounded, fitted.preparation)?)?;
+            let start = self.attempt(&rounded, fitted.preparation.clone())?;
+            let refitted = self.descend(&rounded, start)?;
+            if refitted.error < 0.9 * fitted.error {
+                fitted = refitted;
+            }
         }
         // A channel that is lost is no scaling.
         let factors = || fitted.preparation.lines.iter().map(|line| line.factor.abs());

@@ -148,11 +148,9 @@ impl<'a> Trial<'a> {
         Ok(None)
     }
 
-    /// The replay that comes nearest to the dump by rounding its weights, if any does clearly.
-    pub(super) fn nearest(&self) -> Result<Arithmetic, Cancelled> {
-        let error = relative_error(self.got, &self.expected);
-        let best = self.leads()?.into_iter().find(|lead| lead.error < 0.9 * error);
-        Ok(best.map_or(Arithmetic::EXACT, |lead| lead.arithmetic))
+    /// The way to round the weights that comes nearest to the dump.
+    pub(super) fn nearest(&self) -> Result<Option<Arithmetic>, Cancelled> {
+        Ok(self.leads()?.first().map(|lead| lead.arithmetic))
     }
 
     pub(super) fn usual(&self) -> Result<Usual, Cancelled> {

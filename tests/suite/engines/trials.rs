@@ -18,7 +18,10 @@ use super::engine::{Flaw, Kind, Layer, Numbers, model, random_network};
 use crate::networks::settings;
 
 /// A flaw that moves a dump by less than this many times the engine's rounding may go unseen.
-const VISIBLE: f64 = 5.0;
+/// Behind a global pooling, errors are mixtures of a few, and one engine's rounding varies more.
+fn visible(dump: Shape) -> f64 {
+    if dump.area() == 1 { 10.0 } else { 5.0 }
+}
 
 /// One tensor of the engine's run.
 #[derive(Clone)]
@@ -120,13 +123,12 @@ fn distance(a: &Tensor, b: &Tensor) -> f64 {
 fn outcome(finding: &LayerFinding, made: &Made) -> Result<&'static str, &'static str> {
     let size = distance(&made.exact, &Tensor::filled(made.exact.shape(), 0.0));
     let rounding = distance(&made.right, &made.exact).max(1e-5 * size);
+    let is_faint = distance(&made.got, &made.right) < visible(made.got.shape()) * rounding;
     let is_true = |fault: Fault| made.flaws.len() > 1 || made.flaws[0].names().contains(&fault);
     match (made.got == made.right, finding.verdict.is_right(), finding.verdict.fault()) {
         (true, true, _) => Ok("cleared"),
         (true, false, _) => Err("a right dump is accused"),
-        (false, true, _) if distance(&made.got, &made.right) < VISIBLE * rounding => {
-            Ok("too faint")
-        }
+        (false, true, _) if is_faint => Ok("too faint"),
         (false, true, _) => Err("a wrong dump passes"),
         (false, false, None) => Ok("convicted"),
         (false, false, Some(fault)) if is_true(fault) => Ok("named"),
@@ -199,7 +201,8 @@ fn a_faint_flaw_in_f32_does_not_pass_for_f16() {
         case.numbers = Numbers::F32;
         let (name, mut made) = case.run(&case.input).pop_last().unwrap();
         // The flaw is scaled down to a few times what weights in f16 do.
-        let share = 2.5 * distance(&half.right, &half.exact) / distance(&made.got, &made.right);
+        let times = if made.got.shape().area() == 1 { visible(made.got.shape()) } else { 2.5 };
+        let share = times * distance(&half.right, &half.exact) / distance(&made.got, &made.right);
         let (got, right) = (made.got.clone(), &made.right);
         made.got =
             Tensor::from_fn(got.shape(), |at| right[at] + share as f32 * (got[at] - right[at]));
