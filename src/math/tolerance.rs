@@ -1,4 +1,4 @@
-//! How far a right result may lie from another. Every judge of values takes its limits from here.
+//! How far a right result of one layer may lie from another.
 
 use crate::math::tensor::{Element, FloatFormat};
 

@@ -22,7 +22,7 @@ pub enum Verdict {
     Rounding(String),
     Fault(Fault),
     Unknown,
-    /// It differs, but its input is in doubt, and an earlier layer is blamed for that.
+    /// It differs, but its input is in doubt.
     #[strum(to_string = "unknown")]
     Unjudged,
 }

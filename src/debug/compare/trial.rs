@@ -317,10 +317,11 @@ impl<'a> Trial<'a> {
         {
             return Ok(true);
         }
-        // Too few values may fail to show f16 or TF32, which excuse little.
+        // Too few values may fail to show f16 or TF32, which excuse little unless they truncate.
+        let is_fine = grid.is_like(HALF) && !matches!(grid, Grid::Float(_, RoundingMode::Truncate));
         let is_small = rms(&errors) < MOST_IN_DOUBT * rms(&minus(&lead.centre, &self.expected));
         let is_likely = share > LEAST_IN_DOUBT || errors.len() < FEW_VALUES;
-        let has_the_doubt = is_usual || (grid.is_like(HALF) && is_small && is_likely);
+        let has_the_doubt = is_usual || (is_fine && is_small && is_likely);
         if !(0.25..1.6).contains(&share) && !has_the_doubt {
             return Ok(false);
         }

@@ -65,8 +65,9 @@ impl Rig {
             return Ok(Run { input: input?, expected: expected?, got: got? });
         };
         let mut apply = |op: &Op, input: &Arc<Value>| {
-            engine
-                .run_on(&Graph::single(op.clone(), stage.kernel.clone(), input.precision()), input)
+            let kernel = Some(stage.kernel.clone()).filter(|kernel| kernel.check(op).is_ok());
+            let graph = Graph::single(op.clone(), kernel.unwrap_or_default(), input.precision());
+            engine.run_on(&graph, input)
         };
         let expected = apply(op, &input)?;
         let output = |origin| Gathered { like: Some(&expected), ..plain(expected.shape(), origin) };

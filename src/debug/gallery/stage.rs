@@ -27,6 +27,7 @@ pub struct Stage {
     pub right: Hypothesis,
     /// The same for the GPU. `None` where the fault does more than move values, and so runs on the CPU.
     pub op: Option<Op>,
+    /// It takes `op`, but may not take the layer that a mistake makes of it.
     pub kernel: Kernel,
     /// Ways to have the fault, the likeliest first.
     pub ways: Vec<Vec<Mistake>>,

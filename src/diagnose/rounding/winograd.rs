@@ -42,6 +42,8 @@ struct Model<'a> {
     weights: &'a Tensor,
     /// For the input's transform.
     uncancelled: f32,
+    /// Whether the bias is added in a narrow type, as only a dump of that type can show.
+    rounds_bias: bool,
     /// Aᵀ and Bᵀ.
     output_transform: Matrix,
     input_transform: Matrix,
@@ -70,7 +72,9 @@ pub(crate) fn explain(
     let weights = prediction.hypothesis.weights(conv);
     let mut ways = POINTS.into_iter().flat_map(|points| [(points, 0.0), (points, UNCANCELLED)]);
     ways.find_map(|(points, uncancelled)| {
-        let model = Model { uncancelled, ..Model::new(prediction, conv, &weights, points) };
+        let rounds_bias = stored != Element::F32;
+        let model =
+            Model { uncancelled, rounds_bias, ..Model::new(prediction, conv, &weights, points) };
         let sample = model.sample(tensors);
         let (level, is_smooth) = level(&sample, model.tile(), blockiness(tensors, model.tile()))?;
         // Sums over the channels may be rounded too.
@@ -178,6 +182,7 @@ impl<'a> Model<'a> {
             conv,
             weights,
             uncancelled: 0.0,
+            rounds_bias: false,
             output_transform: matrix(size - 2, size, &|k, i| power(i, k, size - 2)),
             input_transform: matrix(size, size, &|i, k| vanishing(i)[k]),
             filter_transform: matrix(size, 3, &|i, k| power(i, k, 3) / norm(i)),
@@ -228,7 +233,7 @@ impl<'a> Model<'a> {
         let variances: Vec<f32> =
             sums.iter().zip(squares).map(|(sum, it)| sum * sum + it).collect();
         let variances = sandwich(&self.output_transform, &variances, |it| it * it);
-        let bias = f64::from(self.conv.bias().values()[o]);
+        let bias = if self.rounds_bias { f64::from(self.conv.bias().values()[o]) } else { 0.0 };
         let outputs = variances.into_iter().enumerate().map(|(k, variance)| {
             let at = Index::new(tile.n, o, tile.y * side + k / side, tile.x * side + k % side);
             (at, (f64::from(variance) + bias * bias).sqrt())

@@ -49,10 +49,17 @@ pub(crate) fn conclude<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusi
     let best =
         agreeing.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal));
     let Some(&trial) = best else {
-        if let Some(arithmetic) = methods::of_a_right_kernel(case, &trials[0]) {
+        let closest = closest_explanation(case, trials);
+        // These methods excuse so much that a fault which gives the very dump comes first.
+        let is_reproduced = |(trial, found): &(&Trial, Explanation)| {
+            trial.bears_out(found) && found.audit.worst < Grade::HalfSums
+        };
+        if !closest.as_ref().is_some_and(is_reproduced)
+            && let Some(arithmetic) = methods::of_a_right_kernel(case, &trials[0])
+        {
             return right(&trials[0], Verdict::Rounding(arithmetic), true);
         }
-        return match closest_explanation(case, trials) {
+        return match closest {
             Some((trial, found)) if trial.bears_out(&found) => name(case, trial, found),
             Some((trial, found)) => guess(case, trials, trial, found),
             None => unknown(case, trials),

@@ -25,6 +25,8 @@ const MOST_CHANNELS: usize = 6;
 /// Where channels stand side by side: the room for the sign after each, and the ledger's width.
 const PLUS: f32 = 24.0;
 const LEDGER: f32 = 176.0;
+/// Room for the arrow of a line that leads back a layer.
+const ARROW: f32 = 17.0;
 
 /// How the channels follow one another.
 #[derive(Clone, Copy, PartialEq)]
@@ -256,7 +258,7 @@ fn entry(ui: &mut Ui, (words, ink): (&str, Color32), value: Option<(f64, Color32
     let number = value.map(|(value, colour)| {
         let (number, font) = (number::significant(value, 4), theme::strong(12.5));
         let place = painter.text(line.right_center(), Align2::RIGHT_CENTER, &number, font, colour);
-        room -= place.width() + 5.0;
+        room -= place.width() + ARROW;
         number
     });
     // Long words get smaller type, and do not run into the number.

@@ -106,6 +106,17 @@ fn any_layer_makes_room_for_every_exhibit() {
 }
 
 #[test]
+fn every_exhibit_runs_beside_a_kernel_that_takes_few_layers() {
+    let kernel = Kernel::read("examples/kernels/halo.toml".as_ref()).unwrap();
+    let source = Tensor::random(Shape::new(1, 3, 12, 12), 0);
+    let op = Layer::default().op(source.shape()).unwrap();
+    for exhibit in exhibits() {
+        let stage = Stage::new(exhibit, Some((&op, &kernel)), source.shape()).unwrap();
+        run(&gpu(), &Arc::new(stage), 0, &source);
+    }
+}
+
+#[test]
 fn every_way_runs_in_bands_on_a_small_device() {
     let limits = wgpu::Limits { max_storage_buffer_binding_size: 24 << 10, ..Default::default() };
     let describe = |_: &_| wgpu::DeviceDescriptor { required_limits: limits, ..Default::default() };

@@ -9,6 +9,7 @@ use crate::compute::shader::SourceLine;
 use crate::debug::trace::{InvocationTrace, OperandElement, TraceEvent, TracedOutput, TracedSum};
 use crate::draw::display::{Cells, number, theme};
 use crate::math::op::Op;
+use crate::math::statistics::peak;
 use crate::math::tensor::{Index, Tensor};
 use crate::ui::{ViewContext, icon, widgets};
 
@@ -206,7 +207,7 @@ fn loads(ui: &mut Ui, cx: &mut ViewContext, traced: &TracedOutput, step: usize) 
                 _ => format!("pixel {}, {}, {}", at.c, at.y, at.x),
             };
             ui.add(Label::new(RichText::new(title).small().color(hue)).truncate());
-            neighbours(ui, tensor, &load.elements, hue);
+            neighbours(ui, role, tensor, &load.elements, hue);
             byte_in_buffer(ui, load.byte, traced.operand_bytes[&load.buffer], hue);
             if role == Role::Weights && load.is_of_this_step {
                 cx.cursor.point_at_tap([at.y, at.x]);
@@ -256,7 +257,7 @@ fn latest_load(trace: &InvocationTrace, step: usize, role: Role) -> Option<Load>
 }
 
 /// A fixed block of the plane, so that the mark moves and the picture does not.
-fn neighbours(ui: &mut Ui, tensor: &Tensor, elements: &[Index], hue: egui::Color32) {
+fn neighbours(ui: &mut Ui, role: Role, tensor: &Tensor, elements: &[Index], hue: egui::Color32) {
     let (at, shape, colours) = (elements[0], tensor.shape(), theme::colours(ui.ctx()));
     let (rows, columns) = (shape.h.min(MOST_CELLS), shape.w.min(MOST_CELLS));
     let top = (at.y / rows * rows).min(shape.h - rows);
@@ -267,10 +268,11 @@ fn neighbours(ui: &mut Ui, tensor: &Tensor, elements: &[Index], hue: egui::Color
     let (_, rect) = ui.allocate_space(vec2(columns as f32, rows as f32) * side);
     let cells = Cells { rect, rows, columns };
     let value = |y, x| tensor[Index { y: top + y, x: left + x, ..at }];
-    let sizes = (0..rows * columns).map(|i| value(i / columns, i % columns).abs());
-    let peak = sizes.filter(|size| size.is_finite()).fold(f32::MIN_POSITIVE, f32::max);
-    let fill = |value: f32| {
-        colours.control.lerp_to_gamma(colours.weak, 0.6 * (value.abs() / peak).min(1.0))
+    let values = || (0..rows * columns).map(|i| value(i / columns, i % columns));
+    let (peak, is_signed) = (peak(values()), role == Role::Weights || values().any(|it| it < 0.0));
+    let fill = |value: f32| match is_signed {
+        true => colours.signed_cell(value / peak),
+        false => colours.shaded_cell(colours.input, value / peak),
     };
     cells.paint(ui.painter(), |y, x| Some((value(y, x), fill(value(y, x)))));
     for element in elements.iter().filter(|element| (element.n, element.c) == (at.n, at.c)) {
