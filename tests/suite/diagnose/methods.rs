@@ -76,7 +76,8 @@ fn trial(
     let diagnosis = setup.diagnose(&output);
     // A ReLU may leave next to nothing, which cannot show a method.
     let is_dead = output.values().iter().filter(|&&value| value != 0.0).count() < 32;
-    if !diagnosis.is_right() && !(is_dead && diagnosis.fault().is_none()) {
+    let is_excused = is_dead && diagnosis.fault().is_none();
+    if !diagnosis.is_right() && !is_excused {
         return Err(setup.failure(seed, "right", &diagnosis));
     }
     let is_named = matches!(diagnosis.verdict, Verdict::Rounding(it) if is_named(it.method));
