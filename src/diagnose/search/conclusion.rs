@@ -6,7 +6,7 @@ use std::ptr;
 use rayon::prelude::*;
 
 use super::audit::{Audit, Graded};
-use super::evidence::{drowns_in_rounding, rests_on_few_sums, shows_the_reading};
+use super::evidence::{drowns_in_rounding, may_round_alike, rests_on_few_sums, shows_the_reading};
 use super::remarks::Remark;
 use super::score::LayoutScore;
 use super::trial::{Case, Explanation, Trial};
@@ -35,6 +35,25 @@ pub(crate) struct Conclusion<'t, 'a> {
 
 /// `trials` come likeliest first, and are not empty.
 pub(crate) fn conclude<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
+    let conclusion = weigh(case, trials);
+    let trial = conclusion.trial;
+    let is_sure = match &conclusion.verdict {
+        Verdict::Match | Verdict::Rounding(_) => true,
+        // A listed mistake has nothing to fit, and f32 has many digits to meet.
+        Verdict::Fault(finding) => {
+            use Mistake::{InputScaled, OtherFilters, Scaled};
+            let is_fitted = matches!(finding.mistake, Scaled(_) | InputScaled(_) | OtherFilters(_));
+            trial.stored() == Element::F32 && !is_fitted
+        }
+        Verdict::Unknown(_) => false,
+    };
+    match !is_sure && may_round_alike(trial.got(), trial.reference()) {
+        true => right(trial, Verdict::Unknown(Clue::TooPlain), conclusion.is_read),
+        false => conclusion,
+    }
+}
+
+fn weigh<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
     let agreeing: Vec<_> = trials.iter().filter(|trial| trial.agrees()).collect();
     let rank = |trial: &Trial| {
         let reference = trial.reference();
