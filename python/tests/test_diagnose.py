@@ -25,7 +25,7 @@ def test_a_right_result_matches_however_it_is_stored() -> None:
 
 def test_a_wrong_result_is_false_and_its_fault_is_named() -> None:
     x, w, b = operands()
-    result = convscope.diagnose(conv2d(x, w.flip(2, 3), b, padding=1), x, w, b, pad=1)
+    result = convscope.diagnose(conv2d(x, w.flip(2, 3), b, padding=1), x, w, b, padding=1)
     assert not result
     assert (result.verdict, result.fault) == ("fault", "weights-flipped")
     assert "weights-flipped" in repr(result)
@@ -50,8 +50,8 @@ def test_other_types_are_right_within_their_rounding(dtype: torch.dtype) -> None
 
 def test_a_refusal_is_raised_and_a_value_is_never_a_flag() -> None:
     x, w, _ = operands()
-    with pytest.raises(convscope.ConvscopeError, match="--padding"):
-        convscope.diagnose(conv2d(x, w), x, w, padding=1)
+    with pytest.raises(convscope.ConvscopeError, match="--strides"):
+        convscope.diagnose(conv2d(x, w), x, w, strides=1)
     with pytest.raises(convscope.ConvscopeError, match="invalid value '--help'"):
         convscope.diagnose(conv2d(x, w), x, w, activation="--help")
     with pytest.raises(TypeError, match="real numbers"):

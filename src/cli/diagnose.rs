@@ -12,9 +12,8 @@ use super::network::NetworkFlags;
 use super::tell;
 use crate::app::headless::Input;
 use crate::base::progress::Progress;
-use crate::diagnose::{
-    DiagnoseError, Diagnosis, Dump, LayoutScore, Question, Subject, Verdict, either,
-};
+use crate::base::wording::either;
+use crate::diagnose::{DiagnoseError, Diagnosis, Dump, LayoutScore, Question, Subject, Verdict};
 use crate::math::layout::Layout;
 use crate::math::tensor::{Number, Tensor};
 

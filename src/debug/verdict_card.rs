@@ -1,7 +1,8 @@
 //! A diagnosis in words, as the window shows it.
 
 use super::compare::{self, Comparison, LayerFinding};
-use crate::diagnose::{Clue, Diagnosis, Errors, Fault, Verdict, either};
+use crate::base::wording::either;
+use crate::diagnose::{Clue, Diagnosis, Errors, Fault, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {

@@ -14,7 +14,6 @@ mod rounding;
 mod search;
 mod verdict;
 
-pub use crate::base::wording::either;
 pub use dump::file::{Dump, FormError};
 pub(crate) use dump::printed::Blur;
 pub use dump::reading::Form;

@@ -38,7 +38,7 @@ pub(crate) struct LayerFlags {
     #[arg(long, value_name = "D|H,W", value_parser = pair, allow_negative_numbers = true)]
     dilation: Option<[usize; 2]>,
     /// With `same` the output is ceil(H / stride) high [default: 0]
-    #[arg(long, value_name = "P|H,W|TOP,LEFT,BOTTOM,RIGHT|same", value_parser = padding, allow_negative_numbers = true)]
+    #[arg(long, alias = "padding", value_name = "P|H,W|TOP,LEFT,BOTTOM,RIGHT|same", value_parser = padding, allow_negative_numbers = true)]
     pad: Option<Padding>,
     /// What the padding holds [default: zeros]
     #[arg(long, value_parser = choices::<PadMode>())]

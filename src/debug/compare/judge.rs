@@ -14,8 +14,11 @@ use super::trial::{Run, Trial, Usual};
 use super::{CompareError, Verdict};
 use crate::base::progress::Cancelled;
 use crate::base::wording::all_of;
-use crate::diagnose::{self, Clue, Diagnosis, Errors, Fault, Method, Question, Subject};
+use crate::diagnose::{self, Clue, Diagnosis, Errors, Fault, Method, Mistake, Question, Subject};
 use crate::math::tensor::{Element, FloatFormat, Tensor};
+
+/// Some factor brings fewer wrong values than this within a long stretch's rounding.
+const FEWEST_SCALED: usize = 8;
 
 pub(super) struct Judgement {
     pub verdict: Verdict,
@@ -199,11 +202,13 @@ fn by_its_last_step(
     let diagnosis = Question::new(&last.op, &inputs)
         .in_layout(reader.forced)
         .diagnose(reader.dump, run.progress)?;
-    // Its input is another layer's output, whose scale is that layer's doing.
-    if diagnosis.fault().is_none_or(|fault| fault == Fault::InputScaled) {
-        return Ok(None);
-    }
-    Ok(Some(diagnosed(trial, reading, diagnosis)))
+    let diagnose::Verdict::Fault(finding) = &diagnosis.verdict else { return Ok(None) };
+    // Its input is another layer's output, whose scale and shift are that layer's doing.
+    let may_be_earlier = match &finding.mistake {
+        Mistake::OtherFilters(other) => other.changes_a_bias() && run.stretch.products() > 1,
+        mistake => mistake.fault() == Fault::InputScaled,
+    };
+    Ok((!may_be_earlier).then(|| diagnosed(trial, reading, diagnosis)))
 }
 
 fn inputs_of_the_last(run: Run) -> Result<Vec<Tensor>, Cancelled> {
@@ -226,7 +231,10 @@ fn of_the_result(
 ) -> Result<Judgement, CompareError> {
     let question = Question::of_copy(centre).in_layout(reader.forced).allowing(*slack);
     let diagnosis = question.diagnose(reader.dump, trial.run.progress)?;
-    let (is_named, is_small) = (diagnosis.fault().is_some(), diagnosis.is_right());
+    let is_thin =
+        |fault| fault == Fault::OutputScaled && diagnosis.errors.total.wrong < FEWEST_SCALED;
+    let (is_named, is_small) =
+        (diagnosis.fault().is_some_and(|it| !is_thin(it)), diagnosis.is_right());
     let errors = diagnosis.errors.to_string();
     let judgement = diagnosed(trial, reading, diagnosis);
     if is_named {

@@ -66,6 +66,10 @@ impl OtherFilters {
         Self { conv: right.with_weights(weights), fits, errors: Vec::new() }
     }
 
+    pub(crate) fn changes_a_bias(&self) -> bool {
+        self.fits.iter().flat_map(|fit| &fit.changed).any(|change| change.weight.is_none())
+    }
+
     /// `None` unless the worst map fits cleanly, and all wrong maps can be fitted in good time.
     pub(crate) fn fit(
         right: &Hypothesis,

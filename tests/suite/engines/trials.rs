@@ -149,7 +149,7 @@ fn seeds(usual: u64, hard: &[u64]) -> Vec<u64> {
 #[test]
 fn no_wrong_dump_passes_no_right_one_is_accused_and_no_wrong_name_is_given() {
     let (mut counts, mut failures) = (BTreeMap::<_, usize>::new(), Vec::new());
-    for seed in seeds(40, &[67, 328, 837, 1613, 1676]) {
+    for seed in seeds(40, &[67, 328, 837, 964, 1613, 1676, 1718]) {
         let case = Case::random(&mut Rng::with_seed(seed));
         let dumps = case.run(&case.input);
         let comparison = case.compare(&dumps);
