@@ -38,7 +38,9 @@ impl VerdictCard {
             Verdict::Unknown(Clue::Guesses(_)) => {
                 (Tone::Unsure, "Wrong, with too little to say why".into())
             }
-            Verdict::Unknown(Clue::TooPlain) => (Tone::Unsure, "Too little to tell".into()),
+            Verdict::Unknown(Clue::TooPlain | Clue::Flat) => {
+                (Tone::Unsure, "Too little to tell".into())
+            }
         };
         let hint = diagnosis.fault().map(|fault| fault.about().hint);
         Self { tone, title, evidence: diagnosis.explanation(), hint }

@@ -36,6 +36,9 @@ impl Diagnosis {
                 self.memory.layout(),
                 self.element
             ),
+            Verdict::Unknown(Clue::Flat) => format!(
+                "The dump differs a little, but its maps are so flat that a small fault cannot be told from rounding. {TRY_MORE}"
+            ),
             Verdict::Unknown(Clue::Guesses(guesses)) => format!(
                 "{errors} That is too little to name a fault, though it fits a kernel that {}. {TRY_MORE}",
                 either(guesses.iter().take(3).map(one_that))

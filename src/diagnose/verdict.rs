@@ -59,6 +59,8 @@ pub struct Finding {
 pub enum Clue {
     /// It agrees with the reference under one reading, but so might a wrong dump.
     TooPlain,
+    /// It differs by what some rounding could give, on flat maps, where that looks like a fault.
+    Flat,
     /// Each reproduces it, but in too few values to rule out chance.
     Guesses(Vec<Mistake>),
     /// They reproduce it together.

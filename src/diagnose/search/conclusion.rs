@@ -37,8 +37,8 @@ pub(crate) struct Conclusion<'t, 'a> {
 pub(crate) fn conclude<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
     let conclusion = weigh(case, trials);
     let trial = conclusion.trial;
-    let is_sure = match &conclusion.verdict {
-        Verdict::Match | Verdict::Rounding(_) => true,
+    let stands = match &conclusion.verdict {
+        Verdict::Match | Verdict::Rounding(_) | Verdict::Unknown(Clue::TooPlain) => true,
         // A listed mistake has nothing to fit, and f32 has many digits to meet.
         Verdict::Fault(finding) => {
             use Mistake::{InputScaled, OtherFilters, Scaled};
@@ -47,8 +47,8 @@ pub(crate) fn conclude<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusi
         }
         Verdict::Unknown(_) => false,
     };
-    match !is_sure && may_round_alike(trial.got(), trial.reference()) {
-        true => right(trial, Verdict::Unknown(Clue::TooPlain), conclusion.is_read),
+    match !stands && may_round_alike(trial.got(), trial.reference()) {
+        true => Conclusion { verdict: Verdict::Unknown(Clue::Flat), ..conclusion },
         false => conclusion,
     }
 }
