@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::judge::Judge;
-use super::outcome::{Outcome, Question};
+use super::outcome::{Outcome, Question, Refusal};
 use super::{CheckError, FailureKind};
 use crate::base::progress::Progress;
 use crate::compute::kernel::Kernel;
@@ -16,7 +16,7 @@ pub const CHILD_COMMAND: &str = "try-kernel";
 /// Drivers print too, so answers are marked.
 const MARK: &str = "answer ";
 
-type Answer = Result<Outcome, String>;
+type Answer = Result<Outcome, Refusal>;
 
 /// It is started when first needed, and again after it has died.
 pub(super) struct Child {
@@ -120,7 +120,7 @@ pub fn serve(kernel: Kernel) -> io::Result<()> {
         let question: Question = serde_json::from_str(&line)?;
         let answer: Answer = match &mut judge {
             Ok(judge) => judge.outcome(&question),
-            Err(error) => Err(error.to_string()),
+            Err(error) => Err(Refusal::Device(error.to_string())),
         };
         writeln!(io::stdout(), "\n{MARK}{}", serde_json::to_string(&answer)?)?;
     }

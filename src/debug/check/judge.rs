@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 
 use super::f16_sums::{is_rounding, may_sum_in_f16, verdict};
-use super::outcome::{Outcome, Question, Simulated, Task, Wrongness};
+use super::outcome::{Outcome, Question, Refusal, Simulated, Task, Wrongness};
 use super::{FailureKind, Named, Probe, Symptom, SymptomPlace, hazards};
 use crate::compute::engine::{Engine, EngineError, Job, RunMode, SpotCheck, standard};
 use crate::compute::gpu::{self, Checks, Gpu, GpuError};
 use crate::compute::graph::Graph;
-use crate::compute::kernel::Kernel;
+use crate::compute::kernel::{Kernel, KernelError};
 use crate::debug::simulator::{Printed, Simulation, SimulationError};
 use crate::diagnose::{Errors, Verdict};
 use crate::math::op::Op;
@@ -25,10 +25,10 @@ impl Judge {
         Ok(Self { engine: Engine::new(gpu, RunMode::Once), kernel })
     }
 
-    /// An error is a refusal, such as of a shader that does not compile.
-    pub(super) fn outcome(&mut self, question: &Question) -> Result<Outcome, String> {
+    pub(super) fn outcome(&mut self, question: &Question) -> Result<Outcome, Refusal> {
         let case = &question.case;
-        let op = case.layer.bare_op(case.input).map_err(|error| error.to_string())?;
+        let op =
+            case.layer.bare_op(case.input).map_err(|error| Refusal::Device(error.to_string()))?;
         if case.precision == Precision::F16 && !self.engine.gpu().target.f16 {
             return Ok(Outcome { is_skipped: true, ..Outcome::default() });
         }
@@ -43,7 +43,10 @@ impl Judge {
                 },
                 None,
             ),
-            Err(error) => return Err(error.to_string()),
+            Err(error) if is_the_kernels_own(&error) => {
+                return Err(Refusal::Broken(error.to_string()));
+            }
+            Err(error) => return Err(Refusal::Device(error.to_string())),
         };
         if question.task.uses_gpu() && outcome.worst() != Some(FailureKind::EndlessLoop) {
             match self.compare(question, &op, &input, &mut outcome) {
@@ -56,7 +59,7 @@ impl Judge {
                         places: Vec::new(),
                     });
                 }
-                Err(error) => return Err(error.to_string()),
+                Err(error) => return Err(Refusal::Device(error.to_string())),
             }
         }
         let has_cause = outcome.symptoms.len() > 1 && outcome.wrongness.is_some();
@@ -173,6 +176,15 @@ impl Judge {
         let gpu = self.engine.gpu();
         Ok(gpu.scoped(|| result.read(gpu))?)
     }
+}
+
+fn is_the_kernels_own(error: &SimulationError) -> bool {
+    use KernelError::{Formula, Mismatch, Shader};
+    matches!(
+        error,
+        SimulationError::Shader(_)
+            | SimulationError::Kernel(Formula { .. } | Mismatch(_) | Shader(_))
+    )
 }
 
 /// The outputs that lie further from the reference than `precision` allows.

@@ -23,7 +23,7 @@ use child::Child;
 pub use child::{CHILD_COMMAND, serve};
 pub use f16_sums::{is_right_in_f16, may_sum_in_f16, spot_check};
 pub(crate) use hazards::symptoms;
-pub use outcome::{FailureKind, Named, Symptom, SymptomPlace};
+pub use outcome::{FailureKind, Named, Refusal, Symptom, SymptomPlace};
 use outcome::{Outcome, Question, Simulated, Task};
 pub use probe::{Probe, Read};
 pub use report::{Failure, Report, Tested};
@@ -45,9 +45,10 @@ const WORK_ON_LARGE: u64 = 10_000_000;
 pub enum CheckError {
     #[error(transparent)]
     Kernel(#[from] KernelError),
-    /// The kernel does not compile or cannot be planned, or there is no GPU.
-    #[error("{0}")]
-    Refused(String),
+    #[error(transparent)]
+    Refused(Refusal),
+    #[error("on {layer}, {reason}\nIf it is not meant for such a layer, say so in `requires`")]
+    BrokenWhenLarge { layer: String, reason: String },
     #[error("no small layer was found that {0} takes: loosen its `requires`, or check a scene")]
     TakesNothing(String),
     #[error("{0} ran on no layer: it needs f16, which this GPU lacks")]
@@ -120,10 +121,18 @@ pub fn check(
         let stage = format_args!("Trying layer {} of {}", done + 1, questions.len());
         progress.report_stage(stage, done as f32 / questions.len() as f32)?;
         let mut outcome = match child.run(question, progress) {
-            // A limit of the device is no fault of the kernel.
-            Err(CheckError::Refused(reason)) if question.max_work == WORK_ON_LARGE => {
-                report.tested.refused.push(format!("{}: {reason}", question.case));
-                continue;
+            Err(CheckError::Refused(refusal)) if question.max_work == WORK_ON_LARGE => {
+                let layer = question.case.to_string();
+                match refusal {
+                    Refusal::Broken(reason) => {
+                        return Err(CheckError::BrokenWhenLarge { layer, reason });
+                    }
+                    // A limit of the device is no fault of the kernel.
+                    Refusal::Device(reason) => {
+                        report.tested.refused.push(format!("{layer}: {reason}"));
+                        continue;
+                    }
+                }
             }
             outcome => outcome?,
         };

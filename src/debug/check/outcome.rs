@@ -56,6 +56,17 @@ pub(super) struct Outcome {
     pub probe: Option<Probe>,
 }
 
+/// Why a layer has no outcome.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Refusal {
+    /// The kernel's formulas or its shader fail, as they would on any device.
+    #[error("{0}")]
+    Broken(String),
+    /// There is no device, or the layer is past a limit of it or of the simulator.
+    #[error("{0}")]
+    Device(String),
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Simulated {
     /// The kernel has no shader.

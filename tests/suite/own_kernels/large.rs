@@ -31,6 +31,33 @@ fn a_pixel_number_of_sixteen_bits_is_found() {
     assert_eq!(failure["symptoms"][0]["kind"], "wrong-values", "{failure:#}");
 }
 
+/// With an array of workgroup memory whose length is this formula.
+fn direct_with_room(length: &str) -> Kernels {
+    let kernels = direct_with("let image =", "if id.z == 999999 { room[0] = 1; }\n let image =");
+    let room = "override ROOM: i32;\nvar<workgroup> room: array<f32, ROOM>;\noverride RELU";
+    kernels.edit("direct.wgsl", "override RELU", room);
+    kernels.edit("direct.toml", "constants = {", &format!("constants = {{ ROOM = \"{length}\","));
+    kernels
+}
+
+#[test]
+fn a_kernel_whose_formula_or_shader_breaks_only_on_a_large_layer_does_not_pass() {
+    for length in ["1 if O < 257 else 1 // 0", "257 - O"] {
+        let kernels = direct_with_room(length);
+        kernels.passes("direct.toml", 3);
+        let outcome = kernels.run("check direct.toml --cases 4");
+        assert_eq!(outcome.status, Some(2), "{}", outcome.stdout);
+        assert!(outcome.stderr.contains("say so in `requires`"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_large_layer_past_a_limit_of_the_device_is_listed() {
+    let kernels = direct_with_room("1 if O < 257 else 20000");
+    let said = kernels.run("check direct.toml --cases 4").succeeds();
+    assert!(said.contains("It could not be tried on"), "{said}");
+}
+
 /// With `condition`, and tensors so small that only a setting can be large.
 fn small_direct_with(old: &str, new: &str, condition: &str) -> Kernels {
     let kernels = Kernels::with("direct.wgsl", old, new);
