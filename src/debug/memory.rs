@@ -6,12 +6,11 @@ use crate::compute::engine::{EngineError, Flat, Memory};
 use crate::compute::gpu::Gpu;
 use crate::compute::graph::Node;
 use crate::compute::kernel::{ImageSize, Invocation, Kernel, Linked, Program, Role};
-use crate::compute::plan::Band;
 use crate::debug::inquiry::Loaded;
 use crate::debug::simulator::WriterMap;
 use crate::math::layout::{Addressing, Layout, Slot};
 use crate::math::op::Op;
-use crate::math::tensor::Index;
+use crate::math::tensor::{Band, Index};
 use crate::model::evaluation::hull;
 
 #[derive(Clone)]

@@ -6,9 +6,9 @@ use convscope::base::progress::Progress;
 use convscope::compute::engine::{Engine, Job, RunMode};
 use convscope::compute::graph::{Graph, NodeId};
 use convscope::compute::kernel::{Class, Form, Kernel, Target};
-use convscope::compute::plan::{self, Band, Plan, PlanError, Settings};
+use convscope::compute::plan::{self, Plan, PlanError, Settings};
 use convscope::math::op::Op;
-use convscope::math::tensor::{Precision, Shape, Tensor, is_unwritten};
+use convscope::math::tensor::{Band, Precision, Shape, Tensor, is_unwritten};
 use convscope::model::scene::Layer;
 
 use crate::fixture::{assert_matches_reference, gpu};

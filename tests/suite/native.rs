@@ -6,10 +6,9 @@ use convscope::compute::engine::{EngineError, Job, Timing};
 use convscope::compute::graph::{Graph, Node, NodeId};
 use convscope::compute::kernel::{Kernel, packed};
 use convscope::compute::native::{Layer, Level, Operands, Rows};
-use convscope::compute::plan::Band;
 use convscope::math::conv::{Activation, AxisWindow, Conv, Geometry, PadMode};
 use convscope::math::op::{Op, Pool};
-use convscope::math::tensor::{Index, Precision, Shape, Tensor, UNWRITTEN};
+use convscope::math::tensor::{Band, Index, Precision, Shape, Tensor, UNWRITTEN};
 use fastrand::Rng;
 
 use crate::fixture::{assert_matches_reference, gpu, native_engine};

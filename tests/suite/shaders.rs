@@ -9,11 +9,11 @@ use convscope::compute::graph::{Node, NodeId};
 use convscope::compute::kernel::{
     Candidates, Class, Form, Kernel, Matrices, Method, Target, general_shaders,
 };
-use convscope::compute::plan::{self, Band, Settings};
+use convscope::compute::plan::{self, Settings};
 use convscope::compute::shader::{SHADERS, Shader};
 use convscope::math::conv::Activation;
 use convscope::math::op::{Op, Pool};
-use convscope::math::tensor::Precision;
+use convscope::math::tensor::{Band, Precision};
 use fastrand::Rng;
 use naga::back::{hlsl, msl};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};

@@ -7,10 +7,10 @@ use serde_json::json;
 use super::{EngineError, Value};
 use crate::compute::gpu::{Buffer, Gpu, GpuError};
 use crate::compute::kernel::{Binding, Pass, packed};
-use crate::compute::plan::{self, Band, ByteRun, PlanError, over_elements, within};
+use crate::compute::plan::{self, ByteRun, PlanError, over_elements, within};
 use crate::compute::shader::Shader;
 use crate::math::layout::{Addressing, Sampling};
-use crate::math::tensor::{Index, Precision, Shape};
+use crate::math::tensor::{Band, Index, Precision, Shape};
 
 /// Clones are cheap.
 #[derive(Clone)]

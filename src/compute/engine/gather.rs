@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use super::{EngineError, Value};
 use crate::compute::gpu::{Buffer, Gpu, GpuError};
 use crate::compute::kernel::Binding;
-use crate::compute::plan::{self, Band, over_elements};
-use crate::math::tensor::{Index, Precision, Shape, Tensor};
+use crate::compute::plan::{self, over_elements};
+use crate::math::tensor::{Band, Index, Precision, Shape, Tensor};
 
 const ZERO: u32 = u32::MAX - 1;
 const UNWRITTEN: u32 = u32::MAX;

@@ -3,10 +3,9 @@ use std::sync::Arc;
 use super::Flat;
 use crate::compute::gpu::{Buffer, Gpu, GpuError};
 use crate::compute::kernel::{Operand, Program};
-use crate::compute::plan::Band;
 use crate::math::layout::{Axis, Place, Slot};
 use crate::math::op::Op;
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Band, Shape};
 
 /// A layer's operands, exactly as its kernel read and left them.
 pub struct Memory {

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use super::{Engine, EngineError, Output, Recorder, Value};
 use crate::compute::graph::{Node, NodeId};
 use crate::compute::native::{Level, Operands, Quad, Rows};
-use crate::compute::plan::{Band, NativeBand, NativePlan};
-use crate::math::tensor::Frame;
+use crate::compute::plan::{NativeBand, NativePlan};
+use crate::math::tensor::{Band, Frame};
 
 impl Engine {
     pub(super) fn run_native(

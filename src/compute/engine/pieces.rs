@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use crate::compute::plan::Band;
-use crate::math::tensor::{Index, Shape};
+use crate::math::tensor::{Band, Index, Shape};
 
 /// A block of a tensor that lies in one stretch of its band's buffer, as nc4hw4 of its own.
 pub(super) struct Piece {

@@ -6,9 +6,9 @@ use super::RunMode;
 use crate::compute::gpu::{Gpu, LayerKind};
 use crate::compute::graph::{Node, NodeId};
 use crate::compute::kernel::{Form, Kernel, Method, Target};
-use crate::compute::plan::{self, Band, Plan, PlanError, Settings};
+use crate::compute::plan::{self, Plan, PlanError, Settings};
 use crate::compute::shader::Shader;
-use crate::math::tensor::Precision;
+use crate::math::tensor::{Band, Precision};
 
 /// A command specialises a layer once it has had this many frames' work of it, about as long as
 /// compiling takes. A winner's shader was kept, and only has to be loaded.

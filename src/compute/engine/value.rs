@@ -7,10 +7,10 @@ use super::native;
 use super::pieces::Piece;
 use crate::compute::gpu::{Batch, Buffer, Gpu, GpuError, Later};
 use crate::compute::kernel::{Target, packed};
-use crate::compute::plan::{self, Band, ByteRun, over_elements};
+use crate::compute::plan::{self, ByteRun, over_elements};
 use crate::compute::shader::Shader;
 use crate::math::layout::Addressing;
-use crate::math::tensor::{Frame, Index, Precision, Rgb8, Shape, Tensor};
+use crate::math::tensor::{Band, Frame, Index, Precision, Rgb8, Shape, Tensor};
 
 /// The scalars that move in one go: enough to hide the round trip, and few enough to stay in cache.
 const PIECE: usize = 1 << 21;

@@ -26,11 +26,10 @@ pub use rows::Rows;
 pub use standalone::Standalone;
 use window::Window;
 
-use crate::compute::plan::Band;
 use crate::math::conv::Geometry;
 use crate::math::layout::Layout;
 use crate::math::op::Op;
-use crate::math::tensor::Tensor;
+use crate::math::tensor::{Band, Tensor};
 
 /// Four channels of one pixel.
 pub type Quad = [f32; 4];

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::Quad;
-use crate::compute::plan::Band;
 use crate::math::op::Op;
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Band, Shape};
 
 /// Fewer operations than this take less time than waking a thread.
 const LEAST_OPERATIONS: usize = 1 << 17;

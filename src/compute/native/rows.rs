@@ -1,6 +1,5 @@
 use super::Quad;
-use crate::compute::plan::Band;
-use crate::math::tensor::Shape;
+use crate::math::tensor::{Band, Shape};
 
 /// A tensor in nc4hw4 that is read by rows, whichever bands they lie in.
 #[derive(Clone)]

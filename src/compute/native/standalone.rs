@@ -1,11 +1,10 @@
 //! An operation on tensors in the CPU's memory, with no device and no engine.
 
 use super::{Layer, Level, Operands, Rows};
-use crate::compute::plan::Band;
 use crate::math::layout::{Addressing, Layout};
 use crate::math::op::Op;
 use crate::math::reference;
-use crate::math::tensor::{Shape, Tensor};
+use crate::math::tensor::{Band, Shape, Tensor};
 
 /// Its constants are packed once, for any number of runs.
 pub struct Standalone {

@@ -5,7 +5,6 @@ mod load;
 mod native;
 mod steps;
 
-pub use band::Band;
 pub use native::{NativeBand, NativePlan};
 pub use steps::{BandPlan, ByteRun, Local, PlanStep, Slot, over_elements, repack};
 
@@ -14,7 +13,7 @@ use crate::compute::kernel::{FilterScales, Form, KernelError, Target, packed};
 use crate::compute::shader::Shader;
 use crate::math::budget::{self, MemoryError};
 use crate::math::layout::LayoutError;
-use crate::math::tensor::{Precision, Shape};
+use crate::math::tensor::{Band, Precision, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PlanError {

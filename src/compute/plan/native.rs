@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use super::{Band, PlanError, Settings, storage};
+use super::{PlanError, Settings, storage};
 use crate::compute::graph::Node;
 use crate::compute::kernel::{Operand, Role};
 use crate::compute::native::Layer;
 use crate::math::op::Op;
-use crate::math::tensor::Tensor;
+use crate::math::tensor::{Band, Tensor};
 
 /// A layer that the CPU computes by itself.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Band, PlanError, Settings, load, within};
+use super::{PlanError, Settings, load, within};
 use crate::compute::graph::Node;
 use crate::compute::kernel::{
     Binding, FilterScales, ImageSize, Kernel, Operand, Pass, Program, Role, Target,
@@ -15,7 +15,7 @@ use crate::compute::shader::Shader;
 use crate::math::budget::packed_bytes;
 use crate::math::layout::{Addressing, Digit};
 use crate::math::op::{Op, Reach};
-use crate::math::tensor::{Precision, Shape, Tensor};
+use crate::math::tensor::{Band, Precision, Shape, Tensor};
 
 #[derive(Clone, Debug)]
 pub struct BandPlan {

@@ -1,6 +1,7 @@
 //! Values on the CPU, as (N, C, H, W) maps or as arrays of any rank, and their types.
 
 mod array;
+mod band;
 mod element;
 mod frame;
 mod number;
@@ -9,6 +10,7 @@ mod shape;
 mod tensor_type;
 
 pub use array::Array;
+pub use band::Band;
 pub use element::{Element, FloatFormat, RoundingMode, UNWRITTEN, distance, is_unwritten};
 pub use frame::{Frame, Rgb8};
 pub use number::Number;
