@@ -136,10 +136,11 @@ impl Array {
             return None;
         }
         let constant = match number {
-            Number::F16 => Self::real(dims, each(bytes, |b| half::f16::from_le_bytes(b).into())),
-            Number::Bf16 => Self::real(dims, each(bytes, |b| half::bf16::from_le_bytes(b).into())),
-            Number::F32 => Self::real(dims, each(bytes, f32::from_le_bytes)),
-            Number::F64 => Self::real(dims, each(bytes, |b| f64::from_le_bytes(b) as f32)),
+            Number::F16 | Number::Bf16 | Number::F32 | Number::F64 => {
+                let mut values = vec![0.0; count_of(&dims)];
+                number.decode(bytes, &mut values);
+                Self::real(dims, values)
+            }
             Number::Bool | Number::U8 => {
                 Self::integers(dims, each(bytes, |b| u8::from_le_bytes(b).into()))
             }
