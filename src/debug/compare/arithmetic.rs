@@ -70,6 +70,7 @@ pub(super) struct Arithmetic {
 }
 
 impl Grid {
+    pub(super) const HALF: Self = Self::of(FloatFormat::F16);
     pub(super) const INT8: Self = Self::Int8 { top: 127.0, by_filter: true };
 
     pub(super) const fn of(format: FloatFormat) -> Self {
@@ -92,7 +93,7 @@ impl Grid {
     /// Converters truncate weights to f16, but no processor does so to its results.
     pub(super) fn of_values(self) -> Self {
         match self {
-            Self::Float(FloatFormat::F16, _) => Self::of(FloatFormat::F16),
+            Self::Float(FloatFormat::F16, _) => Self::HALF,
             grid => grid,
         }
     }
@@ -176,7 +177,7 @@ impl Arithmetic {
             _ => "the weights",
         };
         // TF32 has the digits of f16, so within the range of f16 no dump tells them apart.
-        let may_be_either = grid.is_like(Grid::of(FloatFormat::F16)) && !is_stored;
+        let may_be_either = grid.is_like(Grid::HALF) && !is_stored;
         let either = if may_be_either { "f16 or TF32".into() } else { grid.to_string() };
         let is_tf32 = matches!(grid, Grid::Float(FloatFormat::Tf32, _));
         let grid = if is_tf32 { either.clone() } else { grid.to_string() };

@@ -6,7 +6,7 @@ use super::arithmetic::Arithmetic;
 use super::dumps::stamp;
 use super::judge::{Outcome, as_one_operation, judge};
 use super::reading::Reader;
-use super::trial::Run;
+use super::run::Run;
 use super::walk::{node_of, stretches};
 use super::{CompareError, Comparison, LayerDump, LayerFinding};
 use crate::base::progress::Progress;

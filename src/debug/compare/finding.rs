@@ -6,7 +6,7 @@ use super::dumps::Stamp;
 use super::judge::Judgement;
 use super::measure::relative_error;
 use super::reading::Place;
-use super::trial::Habits;
+use super::run::Habits;
 use crate::diagnose::{Difference, Fault};
 use crate::math::layout::Layout;
 use crate::math::tensor::Tensor;

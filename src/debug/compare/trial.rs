@@ -7,58 +7,26 @@ use strum::VariantArray;
 
 use super::arithmetic::{Arithmetic, Depth, Grid, Weights};
 use super::envelope::Envelope;
-use super::measure::{FEW_VALUES, minus, relative_error, rms};
-use super::noise::{Seed, suits_winograd, unprinted};
-use super::replay::{Replay, Slip, Twins, rounds_weights};
+use super::leads::Lead;
+use super::measure::{minus, relative_error};
+use super::noise::suits_winograd;
+use super::replay::Twins;
+use super::run::Run;
 use super::storage::Storage;
-use super::stretch::Stretch;
 use super::tiles::has_tiles;
-use crate::base::progress::{Cancelled, Progress};
-use crate::diagnose::Blur;
+use crate::base::progress::Cancelled;
 use crate::math::statistics::inner;
-use crate::math::tensor::{FloatFormat, RoundingMode, Tensor};
+use crate::math::tensor::Tensor;
 
-const HALF: Grid = Grid::of(FloatFormat::F16);
 /// More twins widen the envelope less and less. After this many, a dump that is this many times
 /// too far is given up.
 const ROUNDS: [(u32, f64); 4] = [(2, 64.0), (4, 8.0), (8, 2.0), (16, 1.0)];
 /// No rounding makes a larger share of the output wrong.
 const MOST_ROUNDING: f64 = 0.6;
-const DECOYS: u32 = 8;
-/// Errors that do not show an arithmetic may be so many times those that its weights cause, and
-/// must contain this share of them.
-const MOST_IN_DOUBT: f64 = 2.0;
-const LEAST_IN_DOUBT: f64 = 0.6;
 /// The least and the most of our own drift by truncation that another engine's may be.
 const DRIFTS: [f64; 2] = [0.5, 1.5];
 /// The drift may take up part of a fault, so what is left has to be so many times nearer.
 const BESIDE_A_DRIFT: f64 = 1.6;
-
-/// What the dumps before a stretch have shown of the engine.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Habits {
-    /// The last narrow arithmetic that explained one.
-    pub arithmetic: Option<Arithmetic>,
-    /// The numbers that the stretch's own inputs were stored in, if they are narrow.
-    pub inputs: Option<Grid>,
-    /// Whether it reads an input that was worked out, whose last digits are not the engine's.
-    pub has_inferred_input: bool,
-    /// Whether one had the tiles of Winograd's method in f16, which small maps cannot show.
-    pub has_tiles: bool,
-    /// What printing has done to the stretch's own inputs, and to its dump.
-    pub blur_of_inputs: Blur,
-    pub blur: Blur,
-}
-
-/// A stretch on given inputs.
-#[derive(Clone, Copy)]
-pub(super) struct Run<'a> {
-    pub stretch: &'a Stretch,
-    pub given: &'a [Arc<Tensor>],
-    pub slip: Option<Slip<'a>>,
-    pub habits: Habits,
-    pub progress: &'a Progress<'a>,
-}
 
 /// A run, held against a dump.
 pub(super) struct Trial<'a> {
@@ -75,35 +43,6 @@ pub(super) struct Usual {
     pub centre: Arc<Tensor>,
     /// How far from that an element may be.
     pub slack: f64,
-}
-
-/// A way to round the weights, with what it alone makes of the stretch.
-struct Lead {
-    arithmetic: Arithmetic,
-    centre: Arc<Tensor>,
-    error: f64,
-}
-
-impl Run<'_> {
-    pub(super) fn replay(
-        &self,
-        arithmetic: Arithmetic,
-        twin: Option<u32>,
-    ) -> Result<Arc<Tensor>, Cancelled> {
-        self.through(&Replay::new(self.stretch, arithmetic, twin))
-    }
-
-    fn through(&self, replay: &Replay) -> Result<Arc<Tensor>, Cancelled> {
-        let blur = self.habits.blur_of_inputs;
-        let of_twin = |(number, tensor): (usize, &Arc<Tensor>)| match replay.twin {
-            Some(twin) if blur.is_some() => {
-                Arc::new(unprinted(tensor, blur, Seed::new(twin, number)))
-            }
-            _ => tensor.clone(),
-        };
-        let given: Vec<_> = self.given.iter().enumerate().map(of_twin).collect();
-        replay.run(&given, self.slip, self.progress)
-    }
 }
 
 impl<'a> Trial<'a> {
@@ -173,10 +112,10 @@ impl<'a> Trial<'a> {
 
     /// Whether an engine in f16 can have made the dump, with rounding that reaches this deep.
     pub(super) fn may_be_half(&self, depth: Depth) -> bool {
-        self.depths(Arithmetic { grid: HALF, ..Arithmetic::EXACT }, depth).contains(&depth)
+        self.depths(Arithmetic { grid: Grid::HALF, ..Arithmetic::EXACT }, depth).contains(&depth)
     }
 
-    fn stored_in(&self) -> Option<Grid> {
+    pub(super) fn stored_in(&self) -> Option<Grid> {
         let habits = self.run.habits;
         // Printing hides what the values were stored in.
         let usual = habits.arithmetic.map(|it| it.grid);
@@ -184,61 +123,12 @@ impl<'a> Trial<'a> {
         self.storage.grid().or(habits.inputs).or(usual)
     }
 
-    fn changes_weights(&self, arithmetic: Arithmetic) -> bool {
-        let stretch = self.run.stretch;
-        // A mistake is made in a folded step.
-        let has_form = arithmetic.is_folded || self.run.slip.is_none();
-        has_form && stretch.folded.iter().any(|node| rounds_weights(arithmetic, &node.op))
-    }
-
-    fn lead(&self, arithmetic: Arithmetic) -> Result<Lead, Cancelled> {
-        let arithmetic = arithmetic.to(Depth::Weights);
-        let centre = match arithmetic.weights {
-            Weights::None => self.expected.clone(),
-            _ => self.run.replay(arithmetic, None)?,
-        };
-        Ok(Lead { arithmetic, error: relative_error(self.got, &centre), centre })
-    }
-
-    /// The two that come nearest to the dump, and those in the numbers that the engine is known for.
-    fn leads(&self) -> Result<Vec<Lead>, Cancelled> {
-        let stretch = self.run.stretch;
-        let known = self.stored_in().or(self.run.habits.arithmetic.map(|it| it.grid));
-        let is_known = |lead: &Lead| known.is_some_and(|grid| grid.is_like(lead.arithmetic.grid));
-        let mut leads = Vec::<Lead>::new();
-        for arithmetic in Arithmetic::of_weights() {
-            let is_new = (arithmetic.is_folded || stretch.has_folds())
-                && (arithmetic.weights == Weights::All || stretch.products() > 1);
-            if is_new && self.changes_weights(arithmetic) {
-                let lead = self.lead(arithmetic)?;
-                // Ties go to the likelier.
-                let place = leads.partition_point(|other| other.error <= 1.01 * lead.error);
-                leads.insert(place, lead);
-                let (first_known, mut rank) = (leads.iter().position(is_known), 0..);
-                leads.retain(|_| rank.next().is_some_and(|at| at < 2 || Some(at) == first_known));
-            }
-        }
-        if let Some(grid) = known {
-            let truncating = match grid {
-                Grid::Float(format @ FloatFormat::Bf16, _) => {
-                    Some(Grid::Float(format, RoundingMode::Truncate))
-                }
-                _ => None,
-            };
-            for grid in [grid].into_iter().chain(truncating) {
-                let is_folded = self.run.slip.is_some();
-                leads.push(self.lead(Arithmetic { grid, is_folded, ..Arithmetic::EXACT })?);
-            }
-        }
-        Ok(leads)
-    }
-
     /// Those that make sense for this stretch and these numbers.
     fn depths(&self, arithmetic: Arithmetic, deepest: Depth) -> Vec<Depth> {
         let (stretch, grid) = (self.run.stretch, arithmetic.grid);
         let is_stored = self.stored_in().is_some_and(|stored| stored.is_like(grid));
         let (is_float, is_long) = (matches!(grid, Grid::Float(..)), stretch.products() > 1);
-        let is_f16 = is_stored && grid.is_like(HALF);
+        let is_f16 = is_stored && grid.is_like(Grid::HALF);
         let has_winograd = stretch.folded.iter().any(|node| suits_winograd(&node.op));
         let has_weights = arithmetic.weights == Weights::All;
         let is_blurred =
@@ -249,7 +139,7 @@ impl<'a> Trial<'a> {
             Depth::Parameters => is_float,
             Depth::Operands => has_weights,
             Depth::Results => is_stored || (has_weights && is_float && is_blurred),
-            Depth::SomeLayers => has_weights && is_long && grid.is_like(HALF),
+            Depth::SomeLayers => has_weights && is_long && grid.is_like(Grid::HALF),
             Depth::Sums => is_f16,
             Depth::HalfWinograd => is_f16 && has_winograd,
         };
@@ -277,64 +167,6 @@ impl<'a> Trial<'a> {
             }
         }
         Ok(None)
-    }
-
-    /// `lead` with the biases rounded if it does not round them, and the reverse, if that is nearer.
-    fn with_other_biases(&self, lead: &Lead) -> Result<Option<Lead>, Cancelled> {
-        let Arithmetic { grid, weights, has_biases, .. } = lead.arithmetic;
-        if weights == Weights::None || grid.is_like(Grid::INT8) {
-            return Ok(None);
-        }
-        let other = self.lead(Arithmetic { has_biases: !has_biases, ..lead.arithmetic })?;
-        Ok(Some(other).filter(|other| other.error < lead.error))
-    }
-
-    /// Whether the dump is in the numbers of `lead`, or its errors contain those that the rounded
-    /// weights cause. Errors of any cause look alike after many layers, so that is held against
-    /// decoys: weights that are rounded as coarsely, but otherwise.
-    fn is_shown(&self, lead: &Lead) -> Result<bool, Cancelled> {
-        let grid = lead.arithmetic.grid;
-        if self.stored_in().is_some_and(|stored| stored.is_like(grid)) {
-            return Ok(true);
-        }
-        let is_usual = self.run.habits.arithmetic.is_some_and(|usual| usual.grid.is_like(grid));
-        let errors = minus(self.got, &self.expected);
-        let share_of = |centre: &Tensor| {
-            let mark = minus(centre, &self.expected);
-            inner(&errors, &mark) / inner(&mark, &mark)
-        };
-        let share = share_of(&lead.centre);
-        if share.is_nan() {
-            // The weights are such numbers already.
-            return Ok(is_usual || (grid.is_like(HALF) && self.run.stretch.products() > 1));
-        }
-        let is_near_one = (0.5..1.6).contains(&share);
-        if is_near_one && is_usual {
-            return Ok(true);
-        }
-        let with_operands = self.run.replay(lead.arithmetic.to(Depth::Operands), None)?;
-        if relative_error(self.got, &with_operands) < 0.3 * relative_error(self.got, &self.expected)
-        {
-            return Ok(true);
-        }
-        // Too few values may fail to show f16 or TF32, which excuse little unless they truncate.
-        let is_fine = grid.is_like(HALF) && !matches!(grid, Grid::Float(_, RoundingMode::Truncate));
-        let is_small = rms(&errors) < MOST_IN_DOUBT * rms(&minus(&lead.centre, &self.expected));
-        let is_likely = share > LEAST_IN_DOUBT || errors.len() < FEW_VALUES;
-        let has_the_doubt = is_usual || (is_fine && is_small && is_likely);
-        if !(0.25..1.6).contains(&share) && !has_the_doubt {
-            return Ok(false);
-        }
-        let mut shares = Vec::new();
-        for number in 0..DECOYS {
-            let decoy = Replay::decoy(self.run.stretch, lead.arithmetic, number);
-            shares.push(share_of(&*self.run.through(&decoy)?) as f32);
-        }
-        let chance = rms(&shares);
-        // Where only some layers are in f16, the errors contain only their part.
-        let is_enough = is_near_one || (grid.is_like(HALF) && share < 1.0);
-        Ok((is_enough && share > 4.0 * chance)
-            || (has_the_doubt && (share - 1.0).abs() < 0.2 + 3.0 * chance))
     }
 
     /// What twins lie around: the stretch with the roundings that can be replayed.
