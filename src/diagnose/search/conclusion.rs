@@ -91,8 +91,11 @@ fn weigh<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusion<'t, 'a> {
     let found = if is_doubtful {
         closest_explanation(case, trials)
     } else if arithmetic.sums != Element::F32 {
-        // The room that 16-bit sums need could hide a small fault.
-        trial.explain().or_else(|| fitted::output_scaling(case, trial)).map(|found| (trial, found))
+        // The room that 16-bit sums need could hide a small fault. But a mistake that makes the
+        // sums huge gets room for any value, and so fits without coming near.
+        let drowns = |audit: &Audit| drowns_in_rounding(trial.got(), audit);
+        let listed = trial.explain().filter(|found| !drowns(&found.audit) || drowns(reference));
+        listed.or_else(|| fitted::output_scaling(case, trial)).map(|found| (trial, found))
     } else {
         None
     };
