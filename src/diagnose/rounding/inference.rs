@@ -135,7 +135,14 @@ pub(crate) fn infer_casts(
         all.map(move |casts| (casts, misses_of(casts, &sums)))
     });
     let candidates: Vec<(Casts, Vec<f64>)> = candidates.collect();
-    let evident = candidates.iter().filter(|(_, misses)| is_evident(stored, misses, &uncast));
+    // No kernel adds bf16 operands in f16, and truncating them would excuse a factor such as 255/256.
+    let suits_the_sums = |casts: &Casts| {
+        (stored, sums) != (Element::F32, Element::F16)
+            || casts.of_factors().format != FloatFormat::Bf16
+    };
+    let evident = candidates
+        .iter()
+        .filter(|(casts, misses)| suits_the_sums(casts) && is_evident(stored, misses, &uncast));
     // 16-bit sums blur every prediction. Their operands have the same type, or are not rounded.
     let narrow = if is_partial { sums } else { stored }.format();
     let usual = candidates.iter().filter(|(casts, _)| {

@@ -6,7 +6,7 @@ use std::ptr;
 use rayon::prelude::*;
 
 use super::audit::{Audit, Graded};
-use super::evidence::{drowns_in_rounding, may_round_alike, rests_on_few_sums, shows_the_reading};
+use super::evidence::{drowns_in_rounding, is_flat, rests_on_few_sums, shows_the_reading};
 use super::remarks::Remark;
 use super::score::LayoutScore;
 use super::trial::{Case, Explanation, Trial};
@@ -47,7 +47,7 @@ pub(crate) fn conclude<'t, 'a>(case: &Case, trials: &'t [Trial<'a>]) -> Conclusi
         }
         Verdict::Unknown(_) => false,
     };
-    match !stands && may_round_alike(trial.got(), trial.reference()) {
+    match !stands && trial.reference().worst < Grade::Wrong && is_flat(trial.got()) {
         true => Conclusion { verdict: Verdict::Unknown(Clue::Flat), ..conclusion },
         false => conclusion,
     }

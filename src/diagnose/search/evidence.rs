@@ -66,18 +66,17 @@ pub(crate) fn rests_on_few_sums(audit: &Audit) -> bool {
     (audit.worst == Grade::HalfSums || is_coarse) && audit.elements.len() < FEWEST_ROUNDED
 }
 
-/// Whether some rounding could give each value of `got`, and its maps are flat. All of a flat area
-/// rounds alike, so its errors have the look of a fault.
-pub(crate) fn may_round_alike(got: &Tensor, reference: &Audit) -> bool {
+/// Whether each map has only a few different values. All of a flat area rounds alike, so rounding
+/// has the look of a fault there, and a fault that of rounding.
+pub(crate) fn is_flat(got: &Tensor) -> bool {
     let area = got.shape().area();
-    let is_flat = |map: &[f32]| {
+    got.values().chunks(area).all(|map| {
         let mut seen = HashSet::new();
         map.iter().all(|value| {
             seen.insert(value.to_bits());
             seen.len() < FEWEST_ROUNDED.min(area / 4)
         })
-    };
-    reference.worst < Grade::Wrong && got.values().chunks(area).all(is_flat)
+    })
 }
 
 /// Whether what passes for rounding is as large as the values themselves.

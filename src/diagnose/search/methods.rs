@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::audit::Audit;
+use super::evidence::is_flat;
 use super::nearest::{FEWEST_WRONG, nearest, some_wrong};
 use super::trial::{Case, EQUALLY, Explanation, Trial};
 use crate::diagnose::errors::Errors;
@@ -54,6 +55,9 @@ pub(crate) fn of_a_faulty_kernel(
 }
 
 pub(crate) fn as_winograd(case: &Case, trial: &Trial, audit: &Audit) -> Option<Arithmetic> {
+    if is_flat(trial.got()) {
+        return None;
+    }
     let prediction = Prediction::lazy(&audit.hypothesis, case.inputs);
     winograd::explain(&prediction, &case.bounds, [&audit.predicted, trial.got()], trial.stored())
 }
